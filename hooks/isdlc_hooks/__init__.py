@@ -1,0 +1,1 @@
+"""What the client runs: one module per event, behind the launchers."""

@@ -1,0 +1,1 @@
+"""Plans and applies an install, and checks that it works."""

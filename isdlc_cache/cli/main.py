@@ -1,0 +1,101 @@
+"""The entry point: picks the command, and is the one boundary for errors."""
+
+import io
+import os
+import sys
+
+from isdlc_cache import __version__
+from isdlc_cache.errors import IsdlcError, from_os_error
+
+# Only the chosen command's module is imported.
+COMMANDS = {
+    "init": ("init", "Install into a project, with a starter framework if it has none"),
+    "update": ("update", "Refresh and repair an install"),
+    "uninstall": ("uninstall", "Undo an install and keep your own work"),
+    "doctor": ("doctor", "Check that context reaches the model"),
+    "config": ("config", "Read or change a setting"),
+    "cache": ("cache", "Rebuild, inspect or print the session cache and briefs"),
+    "skill": ("skill", "Add, wire, remove or list external skills"),
+    "discover": ("discover", "Scan the project and write its project skills"),
+    "session": ("session", "Keep a goal alive, and close it with a pull request"),
+    "hook-activate": ("hook_activate", "Turn on the reminder for a goal"),
+    "hook-deactivate": ("hook_deactivate", "Turn off the reminder"),
+    "delegate": ("delegate", "Hand a task to a cheaper model"),
+    "stage": ("stage", "Cache any command's output"),
+    "run": ("run", "Run a pipeline of cached stages"),
+    "stats": ("stats", "Count reads, parts and briefs in your real conversations"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv[:1] == ["hook"]:
+        from isdlc_hooks.main import main as run_hook
+
+        return run_hook(argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        status = _dispatch(argv)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except BrokenPipeError:
+        # The reader has left, as `head` does; this keeps the last flush quiet.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except IsdlcError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(str(from_os_error(error)))
+    except Exception as error:
+        if os.environ.get("ISDLC_DEBUG"):
+            raise
+        return _fail(f"unexpected {error!r}. Set ISDLC_DEBUG=1 for a traceback, and report it.")
+
+
+def _dispatch(argv: list[str]) -> int:
+    from importlib import import_module
+
+    from isdlc_cache.cli import parsing
+
+    parser = parsing.new_parser("Gives Claude Code a project's static knowledge once.")
+    parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
+    commands = parsing.subcommands(parser)
+    chosen = _chosen(argv)
+    for name in [chosen] if chosen in COMMANDS else COMMANDS:
+        module, summary = COMMANDS[name]
+        command = parsing.add_command(commands, name, summary)
+        if name == chosen:
+            import_module(f"isdlc_cache.cli.{module}").register(command)
+    arguments = parser.parse_args(argv or ["--help"])
+    _stop_cleanly_on_signals()
+    return int(arguments.handler(arguments) or 0)
+
+
+def _chosen(argv: list[str]) -> str:
+    words = iter(argv)
+    for word in words:
+        if word == "-C":
+            next(words, None)
+        elif not word.startswith("-C"):
+            return word
+    return ""
+
+
+def _stop_cleanly_on_signals() -> None:
+    """Make `kill` and a closed terminal unwind like Ctrl-C, so that no child is left behind."""
+    import signal
+
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, frame: sys.exit(128 + received))
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"isdlc: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

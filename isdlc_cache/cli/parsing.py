@@ -1,0 +1,58 @@
+"""What every command's parser shares: `-C`, `--json` and an example in its help."""
+
+import argparse
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+
+def new_parser(description: str) -> argparse.ArgumentParser:
+    epilog = "example:\n  isdlc init\n\nEach command has --help."
+    parser = argparse.ArgumentParser("isdlc", epilog=epilog, **_style(description))
+    _add_folder(parser, default=".")
+    return parser
+
+
+def subcommands(parser: argparse.ArgumentParser, example: str = "") -> "Commands":
+    if example:
+        parser.epilog = f"example:\n  {example}"
+    return parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+
+def add_command(commands: "Commands", name: str, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, **_style(f"{summary}."))
+    _add_folder(parser, default=argparse.SUPPRESS)
+    return parser
+
+
+def handle(
+    parser: argparse.ArgumentParser,
+    handler: "Callable[[argparse.Namespace], int | None]",
+    example: str,
+    *,
+    json: bool = True,
+) -> argparse.ArgumentParser:
+    """Make `handler` the command's action. It finds the `-C` folder in `arguments.folder`."""
+    parser.epilog = f"example:\n  {example}"
+    parser.set_defaults(handler=handler)
+    if json:
+        parser.add_argument("--json", action="store_true", help="report as JSON")
+    return parser
+
+
+def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
+    text = "look for the project from DIR"
+    parser.add_argument("-C", dest="folder", metavar="DIR", default=default, help=text)
+
+
+def _style(description: str) -> "dict[str, Any]":
+    # A fixed width spares every run the import of shutil, which argparse uses to measure it.
+    def formatter(prog: str) -> argparse.HelpFormatter:
+        return argparse.RawDescriptionHelpFormatter(prog, width=96)
+
+    # Abbreviated flags would become promises that any new flag could break.
+    return {"description": description, "formatter_class": formatter, "allow_abbrev": False}

@@ -1,0 +1,1 @@
+"""Running the Claude Code client, and a loopback stand-in for its API."""

@@ -1,0 +1,70 @@
+"""Running `claude -p` and reading its result."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from isdlc_cache import processes
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.files import StrPath
+
+_LOGGED_OUT = ("/login", "not logged in", "invalid api key", "failed to authenticate")
+
+
+class Answer(NamedTuple):
+    text: str
+    input_tokens: int
+    output_tokens: int
+
+
+class AuthenticationError(IsdlcError):
+    """The client has no credentials, or the endpoint refused them."""
+
+
+def find() -> str:
+    program = shutil.which("claude")
+    if not program:
+        raise IsdlcError("`claude` is not on PATH", remedy="Install Claude Code and log in.")
+    return program
+
+
+def ask(
+    prompt: str,
+    options: Sequence[str] = (),
+    *,
+    cwd: StrPath,
+    env: Mapping[str, str],
+    timeout: float | None,
+) -> Answer:
+    """One run with our hooks off. The prompt goes by stdin, so it can be any text of any size."""
+    result = processes.run(
+        [find(), "-p", "--output-format", "json", *options],
+        cwd=cwd,
+        env={**env, "ISDLC_HOOKS": "off"},
+        stdin=prompt.encode(errors="replace"),
+        timeout=timeout,
+    )
+    report = _report(result.stdout)
+    if result.returncode or report.get("is_error") or "result" not in report:
+        output = (result.stderr or result.stdout).decode(errors="replace")
+        said = " ".join(str(report.get("result") or output).split())[:400].rstrip(".")
+        if any(sign in said.lower() for sign in _LOGGED_OUT):
+            remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
+            raise AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
+        cause = f"`claude` failed with exit code {result.returncode}: {said or 'no output'}"
+        raise IsdlcError(cause, remedy="Check that `claude -p hello` works.")
+    usage = report.get("usage") or {}
+    kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    read = sum(usage.get(kind) or 0 for kind in kinds)
+    return Answer(str(report["result"]), read, usage.get("output_tokens") or 0)
+
+
+def _report(stdout: bytes) -> dict[str, Any]:
+    try:
+        report = json.loads(stdout)
+    except ValueError:
+        return {}
+    # With `verbose` on in the user's settings, the result is the last of a list of messages.
+    report = report[-1] if isinstance(report, list) and report else report
+    return report if isinstance(report, dict) else {}

@@ -1,0 +1,186 @@
+"""A loopback stand-in for the Messages API that keeps every request it gets."""
+
+import json
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, Self
+
+Block = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call to the model, as the client sent it."""
+
+    body: dict[str, Any]
+    headers: dict[str, str]
+
+    @property
+    def text(self) -> str:
+        """All that the model would read, tool definitions and tool inputs aside."""
+        return "\n".join(_texts([self.body.get("system", ""), self.body["messages"]]))
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool["name"] for tool in self.body.get("tools", [])]
+
+    def blocks(self, kind: str) -> list[Block]:
+        """The conversation's content blocks of one type, such as `tool_result`."""
+        contents = (message["content"] for message in self.body["messages"])
+        return [b for c in contents if isinstance(c, list) for b in c if b["type"] == kind]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An HTTP error to answer with."""
+
+    status: int
+    message: str
+
+
+Reply = str | list[Block] | Refusal
+
+
+def tool_use(name: str, /, **arguments: Any) -> Block:
+    return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": arguments}
+
+
+def delegation(request: Request, agent: str, prompt: str, **more: Any) -> Block:
+    """A call that starts a subagent, under the tool name that this client uses."""
+    name = "Agent" if "Agent" in request.tools else "Task"
+    fields = {"description": "Delegated work", "run_in_background": False, **more}
+    return tool_use(name, subagent_type=agent, prompt=prompt, **fields)
+
+
+class StandIn:
+    """Serves `respond`'s replies on a free loopback port while the context is open."""
+
+    def __init__(self, respond: Callable[[Request], Reply] = lambda request: "ok") -> None:
+        self.respond = respond
+        self.requests: list[Request] = []
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.standin = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def environment(self, home: Path, path: str = os.defpath) -> dict[str, str]:
+        """An environment built from nothing, in which the client talks to this stand-in."""
+        environment = {
+            "PATH": path,
+            "HOME": str(home),
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        if os.name == "nt":
+            system = {k: os.environ[k] for k in ("SYSTEMROOT", "COMSPEC") if k in os.environ}
+            environment |= {"USERPROFILE": str(home), **system}
+        return environment
+
+
+class _Server(ThreadingHTTPServer):
+    standin: StandIn
+    request_queue_size = 64
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
+    def do_POST(self) -> None:
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.partition("?")[0].endswith("/v1/messages"):
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            self._answer(Request(json.loads(data), headers))
+        else:
+            self._refuse(Refusal(404, "not served by the stand-in"))
+
+    def _answer(self, request: Request) -> None:
+        self.server.standin.requests.append(request)
+        reply = self.server.standin.respond(request)
+        if isinstance(reply, Refusal):
+            self._refuse(reply)
+            return
+        blocks = [{"type": "text", "text": reply}] if isinstance(reply, str) else reply
+        message = _message(request, blocks)
+        if request.body.get("stream"):
+            events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
+            self._send(200, "text/event-stream", "".join(events))
+        else:
+            self._send(200, "application/json", json.dumps(message))
+
+    def _refuse(self, refusal: Refusal) -> None:
+        kind = "authentication_error" if refusal.status == 401 else "invalid_request_error"
+        error = {"type": "error", "error": {"type": kind, "message": refusal.message}}
+        self._send(refusal.status, "application/json", json.dumps(error))
+
+    def _send(self, status: int, content_type: str, text: str) -> None:
+        data = text.encode()
+        try:
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+        except ConnectionError:
+            # The client was stopped while it waited.
+            self.close_connection = True
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Keep the access log off the terminal."""
+
+
+def _texts(content: Any) -> Iterator[str]:
+    if isinstance(content, str):
+        yield content
+    elif isinstance(content, list):
+        for element in content:
+            yield from _texts(element)
+    elif isinstance(content, dict):
+        yield from _texts(content.get("text") or content.get("content"))
+
+
+def _message(request: Request, blocks: list[Block]) -> Block:
+    calls_tool = any(block["type"] == "tool_use" for block in blocks)
+    return {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.body.get("model"),
+        "content": blocks,
+        "stop_reason": "tool_use" if calls_tool else "end_turn",
+        "stop_sequence": None,
+        # The usual estimate of four characters a token.
+        "usage": {
+            "input_tokens": len(request.text) // 4,
+            "output_tokens": len(json.dumps(blocks)) // 4,
+        },
+    }
+
+
+def _events(message: Block) -> Iterator[Block]:
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            start = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": message["usage"]}
+    yield {"type": "message_stop"}

@@ -1,0 +1,1 @@
+"""The session cache: from sources to parts and briefs."""

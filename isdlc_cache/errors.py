@@ -1,0 +1,49 @@
+"""The one kind of failure that users are meant to see."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+
+class IsdlcError(Exception):
+    """An expected failure, shown as one line: the file, the cause and the remedy."""
+
+    def __init__(self, cause: str, *, path: object = None, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.path = None if path is None else str(path)
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        place = f"{self.path}: " if self.path else ""
+        return f"{place}{self.cause}. {self.remedy}".rstrip()
+
+
+def from_os_error(error: OSError, path: object = None) -> IsdlcError:
+    """Restate what the system refused, with the usual remedy for it."""
+    import errno
+
+    remedies = {
+        errno.ENOSPC: "Free some disk space and run it again.",
+        errno.EDQUOT: "Free some disk space and run it again.",
+        errno.EROFS: "Run it in a writable copy of the project.",
+        errno.EACCES: "Check its permissions.",
+        errno.EPERM: "Check its permissions.",
+    }
+    cause = (error.strerror or str(error)).lower()
+    remedy = remedies.get(error.errno or 0, "Check the path and run it again.")
+    return IsdlcError(cause, path=path or error.filename, remedy=remedy)
+
+
+def suggest(name: str, known: "Iterable[str]") -> str:
+    """A remedy for an unknown name: the nearest known one, else a short list."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.7)
+    nearest = nearest or [n for n in names if name and name.lower() in n]
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    if not names:
+        return "There are none yet."
+    return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else '.'}"

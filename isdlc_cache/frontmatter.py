@@ -1,0 +1,73 @@
+"""The YAML header of a Markdown file, read as people write it."""
+
+import re
+
+from isdlc_cache.errors import IsdlcError
+
+_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(
+    r"^[\"']?([A-Za-z_][\w-]*)[\"']?[ \t]*:(.*(?:\n(?![^\s-]).*)*)",
+    re.MULTILINE,
+)
+_BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(?:#.*)?\n")
+
+
+def split(text: str) -> tuple[dict[str, str], str]:
+    """The header's top-level fields as text, by lower-case key, and the body after it.
+
+    Fields are read one by one, so `description: Use when: x`, which YAML refuses, is just
+    that text. Unquoted values are folded to one line; lists and maps stay as raw text.
+    """
+    block = _BLOCK.match(text)
+    if not block:
+        return {}, text
+    fields = {key.lower(): _scalar(raw.strip()) for key, raw in _FIELD.findall(block[1])}
+    return fields, text[block.end() :]
+
+
+def require(text: str, path: object) -> tuple[dict[str, str], str]:
+    """As `split`, for a file that must have a header."""
+    fields, body = split(text)
+    if fields:
+        return fields, body
+    opened = text.lstrip().startswith("---")
+    cause = "the frontmatter is empty or never closed" if opened else "no frontmatter"
+    raise IsdlcError(cause, path=path, remedy="Start the file with fields between two --- lines.")
+
+
+def render(fields: dict[str, str | bool], body: str = "") -> str:
+    """A file with this header. Strings are quoted, so any text stays text."""
+    import yaml
+
+    lines = []
+    for key, value in fields.items():
+        is_plain = isinstance(value, bool) or re.fullmatch(r"[\w][\w ,./()-]*", value)
+        style = None if is_plain else '"'
+        scalar = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=2**31)
+        lines.append(f"{key}: {scalar.splitlines()[0]}\n")
+    return f"---\n{''.join(lines)}---\n{body}"
+
+
+def _scalar(raw: str) -> str:
+    if marker := _BLOCK_SCALAR.match(raw):
+        return " ".join(raw[marker.end() :].split())
+    if raw.startswith(('"', "'")):
+        inner = raw[1:-1]
+        if raw.endswith(raw[0]) and not any(mark in inner for mark in (raw[0], "\\", "\n")):
+            return inner
+        return _unquote(raw)
+    # A `#` after a single word is a comment; within a sentence it is more likely "issue #12".
+    return " ".join(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw).split())
+
+
+def _unquote(raw: str) -> str:
+    import yaml
+
+    try:
+        # Only the first token is scanned, so nothing in the value can expand or recurse.
+        tokens = yaml.scan(raw, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        token = next(t for t in tokens if isinstance(t, yaml.ScalarToken))
+    except yaml.YAMLError:
+        return " ".join(raw.strip(raw[0]).split())
+    rest = raw[token.end_mark.index :].strip()
+    return str(token.value) if not rest or rest[0] == "#" else " ".join(raw.split())

@@ -1,0 +1,1 @@
+"""External skills: their manifest, bindings and discovery."""

@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from isdlc_cache.client.standin import StandIn
+from tests.support.machine import Machine
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def machine(tmp_path, monkeypatch):
+    """Every test runs in a throw-away home, with an environment built from nothing."""
+    machine = Machine(tmp_path)
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in machine.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(machine.project)
+    return machine
+
+
+@pytest.fixture
+def project(machine):
+    """An empty folder, under a path with spaces and accents."""
+    return machine.project
+
+
+@pytest.fixture
+def standin(machine):
+    """The loopback stand-in, with the pinned client on PATH and pointed at it."""
+    with StandIn() as standin:
+        machine.use_client(standin)
+        yield standin

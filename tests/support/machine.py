@@ -1,0 +1,96 @@
+"""A throw-away machine: a home, a project, and a PATH that holds only what a test asked for."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+IN_CI = bool(os.environ.get("CI"))
+CLIENT = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+ISDLC = Path(sys.executable).parent / "isdlc"
+_OUTER_PATH = os.environ.get("PATH", os.defpath)
+# The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
+_BASICS = "sh bash cat sleep git env ls mkdir rm mv cp echo true false printf head sed grep uname"
+
+
+def missing(what):
+    """Skip for want of `what`, except in CI, which must have it."""
+    (pytest.fail if IN_CI else pytest.skip)(f"needs {what}")
+
+
+def write(path, content):
+    """Write text, bytes or a JSON value, making folders as needed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(content, (str, bytes)):
+        content = json.dumps(content, indent=2) + "\n"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def snapshot(folder):
+    """Every file's bytes by relative path, git's own aside."""
+    paths = (p for p in folder.rglob("*") if p.is_file() and ".git" not in p.parts)
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
+
+
+class Machine:
+    def __init__(self, folder):
+        self.home = folder / "home"
+        self.project = folder / "My Project (ü)"
+        self.bin = folder / "bin"
+        for path in (self.home, self.project, self.bin, folder / "tmp"):
+            path.mkdir()
+        for name in _BASICS.split():
+            (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH))
+        self.env = {
+            "PATH": str(self.bin),
+            "HOME": str(self.home),
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+        write(self.home / ".gitconfig", identity)
+
+    def use_tool(self, name):
+        """Put a real program, such as `node` or `gh`, on this machine's PATH."""
+        (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH) or missing(name))
+
+    def use_client(self, standin):
+        (self.bin / "claude").symlink_to(CLIENT)
+        self.env |= standin.environment(self.home, self.env["PATH"])
+        self.standin = standin
+
+    def run(self, *command, cwd=None, env=None, stdin="", status=0, timeout=120):
+        """Run a command to its end and check its exit status, unless that is None."""
+        result = subprocess.run(
+            [str(word) for word in command],
+            cwd=cwd or self.project,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8" if isinstance(stdin, str) else None,
+            timeout=timeout,
+        )
+        assert status in (None, result.returncode), (result.stdout, result.stderr)
+        return result
+
+    def isdlc(self, *arguments, **options):
+        return self.run(ISDLC, *arguments, **options)
+
+    def report(self, *arguments, **options):
+        return json.loads(self.isdlc(*arguments, "--json", **options).stdout)
+
+    def git(self, *arguments, **options):
+        return self.run("git", *arguments, **options).stdout.strip()
+
+    def claude(self, prompt, *arguments, **options):
+        """Run the pinned client once and return the requests that it sent."""
+        before = len(self.standin.requests)
+        self.run("claude", "-p", prompt, *arguments, **options)
+        return self.standin.requests[before:]
