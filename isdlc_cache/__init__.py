@@ -3,12 +3,17 @@
 # Every hook imports this package, so public names load on first use and `typing` not at all.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from isdlc_cache.context.api import CacheResult, rebuild_session_cache
     from isdlc_cache.errors import IsdlcError
 
 __version__ = "0.1.0"
-__all__ = ["IsdlcError", "__version__"]
+__all__ = ["CacheResult", "IsdlcError", "__version__", "rebuild_session_cache"]
 
-_HOMES = {"IsdlcError": "errors"}
+_HOMES = {
+    "CacheResult": "context.api",
+    "IsdlcError": "errors",
+    "rebuild_session_cache": "context.api",
+}
 
 
 def __getattr__(name: str) -> object:

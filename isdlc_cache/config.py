@@ -104,10 +104,9 @@ def user_file() -> str:
         base = os.environ.get("XDG_CONFIG_HOME", "").strip()
         base = base if os.path.isabs(base) else os.path.expanduser("~/.config")
         return os.path.join(base, "isdlc", "isdlc.toml")
-    else:
-        import platformdirs
+    import platformdirs
 
-        return os.path.join(platformdirs.user_config_dir("isdlc", appauthor=False), "isdlc.toml")
+    return os.path.join(platformdirs.user_config_dir("isdlc", appauthor=False), "isdlc.toml")
 
 
 def load(

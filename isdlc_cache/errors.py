@@ -40,10 +40,11 @@ def suggest(name: str, known: "Iterable[str]") -> str:
     from difflib import get_close_matches
 
     names = sorted(known)
-    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.7)
-    nearest = nearest or [n for n in names if name and name.lower() in n]
+    lowered = {known_name.lower(): known_name for known_name in names}
+    nearest = get_close_matches(name.lower(), lowered, n=1, cutoff=0.7)
+    nearest = nearest or [n for n in lowered if name and name.lower() in n]
     if nearest:
-        return f"Did you mean '{nearest[0]}'?"
+        return f"Did you mean '{lowered[nearest[0]]}'?"
     if not names:
         return "There are none yet."
     return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else '.'}"

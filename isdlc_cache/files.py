@@ -106,16 +106,24 @@ def is_inside(path: StrPath, folder: StrPath) -> bool:
 
 
 def write_atomic(
-    path: StrPath, data: bytes, *, mode: int | None = None, durable: bool = True
+    path: StrPath,
+    data: bytes,
+    *,
+    mode: int | None = None,
+    durable: bool = True,
+    locked: bool = False,
 ) -> None:
     """Replace a file in one step, through any link, keeping its mode unless one is given.
 
     `durable=False` skips the flush to disk, for files that can be generated again.
+    `locked=True` says that no other writer runs, so the next write can clear up after a kill.
     """
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
-    temporary = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.isdlc-tmp")
+    unique = "" if locked else f".{os.urandom(4).hex()}"
+    temporary = os.path.join(folder, f".{name[:60]}{unique}.isdlc-tmp")
     try:
+        remove(temporary)
         os.makedirs(folder, exist_ok=True)
         if mode is None and os.path.exists(target):
             mode = stat.S_IMODE(os.stat(target).st_mode)
@@ -131,5 +139,14 @@ def write_atomic(
     except OSError as error:
         raise from_os_error(error, path) from error
     finally:
-        if os.path.lexists(temporary):
-            os.unlink(temporary)
+        remove(temporary)
+
+
+def remove(path: StrPath) -> None:
+    """Delete a file or link, if there is one."""
+    try:
+        if os.path.lexists(path):
+            os.unlink(path)
+    except FileNotFoundError:
+        # Another process was quicker.
+        return

@@ -6,7 +6,7 @@ from isdlc_cache.errors import IsdlcError
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(
-    r"^[\"']?([A-Za-z_][\w-]*)[\"']?[ \t]*:(.*(?:\n(?![^\s-]).*)*)",
+    r"^[\"']?([A-Za-z_][\w-]*)[\"']?[ \t]*:(.*(?:\n(?![^\s-]).*)*+)",
     re.MULTILINE,
 )
 _BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(?:#.*)?\n")

@@ -58,8 +58,7 @@ def own_group() -> dict[str, Any]:
     """The `Popen` arguments that give a child its own process group."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    else:
-        return {"start_new_session": True}
+    return {"start_new_session": True}
 
 
 def end_group(child: "subprocess.Popen[bytes]") -> None:

@@ -39,7 +39,7 @@ def local_dir(root: files.StrPath, *names: str) -> str:
     folder = os.path.join(base, *names)
     os.makedirs(folder, exist_ok=True)
     if not os.path.exists(ignore):
-        files.write_atomic(ignore, b"*\n", durable=False)
+        files.write_atomic(ignore, b"*\n")
     return folder
 
 

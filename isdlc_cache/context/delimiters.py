@@ -1,0 +1,21 @@
+"""Section delimiters, and keeping a source's own text from passing for one."""
+
+import re
+
+_LOOKALIKE = re.compile(
+    r"<(?=!--\s*+/?\s*+(?:SECTION:|SESSION CACHE:))|\[(?=isdlc (?:part|brief)\b)"
+)
+
+
+def wrap(name: str, body: str) -> str:
+    return f"<!-- SECTION: {name} -->\n{body}\n<!-- /SECTION: {name} -->"
+
+
+def inert(text: str) -> str:
+    """The same Markdown, with any lookalike's first character written as an entity."""
+    return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
+
+
+def inert_json(text: str) -> str:
+    """The same JSON value, with any lookalike's first character written as an escape."""
+    return _LOOKALIKE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -1,0 +1,90 @@
+"""Divides one item that is too long for a part, losing nothing."""
+
+from __future__ import annotations
+
+import re
+
+from isdlc_cache import jsonfile
+from isdlc_cache.context.delimiters import inert_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# From the most natural place to break to the least. Each keeps every character.
+_BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
+
+
+class Indivisible(Exception):
+    """No fragments of this JSON value that fit would merge back into it."""
+
+
+def units(text: str) -> int:
+    """The length as the client counts it, in UTF-16 code units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def split_text(text: str, limit: int, level: int = 0) -> list[str]:
+    """Fragments of at most `limit` units that join back into `text`."""
+    if units(text) <= limit:
+        return [text]
+    if level == len(_BREAKS):
+        step = limit if units(text) == len(text) else limit // 2
+        return [text[start : start + step] for start in range(0, len(text), step)]
+    fragments, size = [""], 0
+    for block in re.split(_BREAKS[level], text):
+        for piece in split_text(block, limit, level + 1):
+            length = units(piece)
+            if size + length > limit:
+                fragments.append("")
+                size = 0
+            fragments[-1] += piece
+            size += length
+    return fragments
+
+
+def dump(value: Any) -> str:
+    return inert_json(jsonfile.minify(value))
+
+
+def split_json(value: Any, limit: int) -> list[Any]:
+    """Values that each dump to at most `limit` units.
+
+    In order, they merge back into `value`: objects key by key, lists and strings end to end.
+    """
+    if units(dump(value)) <= limit:
+        return [value]
+    if isinstance(value, str) and len(value) > 1:
+        middle = len(value) // 2
+        return split_json(value[:middle], limit) + split_json(value[middle:], limit)
+    if isinstance(value, list) and value:
+        return _gather([[element] for element in value], limit)
+    if isinstance(value, dict) and value:
+        members = [
+            {key: fragment}
+            for key, member in value.items()
+            for fragment in split_json(member, limit - units(dump({key: 0})) + 1)
+        ]
+        return _gather(members, limit)
+    raise Indivisible
+
+
+def _gather(singles: list[Any], limit: int) -> list[Any]:
+    """Join neighbouring one-member containers while they fit."""
+    groups: list[Any] = []
+    size = limit
+    for single in singles:
+        length = units(dump(single))
+        if length > limit:
+            raise Indivisible
+        repeats_key = isinstance(single, dict) and groups and next(iter(single)) in groups[-1]
+        if repeats_key or size + length - 1 > limit:
+            groups.append(single)
+            size = length
+            continue
+        if isinstance(single, dict):
+            groups[-1].update(single)
+        else:
+            groups[-1].extend(single)
+        size += length - 1
+    return groups

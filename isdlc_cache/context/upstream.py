@@ -1,0 +1,27 @@
+"""Keeps a brief from setting off iSDLC's PostToolUse hooks, which search the whole prompt."""
+
+import os
+import re
+
+from isdlc_cache.context.workflow import lookup
+
+JOINER = "\u2060"
+
+_LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
+# During requirements, iSDLC takes these for the user's menu choices and finished steps.
+_MENU_WORDS = (
+    r"s(?=elect(?:ed|ion)?:?\s*\[?[arcsx])|c(?=hose:?\s*\[?[arcsx])|\[(?=[arcsx]\]\s*[arcse])"
+    r"|y(?=our choice:)|e(?=nter selection)|p(?=roceeding\s+to\s+next)|s(?=aving\s+artifacts)"
+    r"|a(?=rtifacts\s+saved)|r(?=equirements\s+finalized)|s(?=tep\s+[1-7].*(?:complete|done))"
+    r"|[pfu](?=(?:roject\s+discovery|ersona.*identification|unctional.*requirements"
+    r"|ser\s+stories|rioritization).*complete)"
+)
+
+
+def quieten(brief: str, root: str, active: object) -> str:
+    """Put an invisible joiner into each word that a hook is listening for right now."""
+    if not active or not os.path.exists(os.path.join(root, _LISTENER)):
+        return brief
+    patterns = [_MENU_WORDS] if lookup(active, "current_phase") == "01-requirements" else []
+    patterns += ["d(?=iscover)"] if lookup(active, "type") == "discover" else []
+    return re.sub(f"(?i){'|'.join(patterns)}", rf"\g<0>{JOINER}", brief) if patterns else brief

@@ -1,0 +1,113 @@
+"""The external skills manifest, in both of its shapes."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from isdlc_cache import files, jsonfile
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Entry = dict[str, Any]
+
+SOURCES = ("user", "discover", "skills.sh")
+DELIVERIES = ("context", "instruction", "reference")
+INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
+SKILLS_LOCK = "skills-lock.json"
+
+
+class Manifest:
+    """Edits happen in place on the parsed JSON, so keys that we do not know survive."""
+
+    def __init__(self, data: Any, path: object) -> None:
+        remedy = "Correct it by hand; nothing was changed."
+        skills = data.setdefault("skills", []) if isinstance(data, dict) else None
+        if not isinstance(skills, (list, dict)):
+            raise IsdlcError("`skills` is not a list or an object", path=path, remedy=remedy)
+        self.data: dict[str, Any] = data
+        self._skills = skills
+        self.problems = [
+            IsdlcError(f"skill entry {key} is not an object with a name", path=path, remedy=remedy)
+            for key, entry in (skills.items() if isinstance(skills, dict) else enumerate(skills, 1))
+            if not isinstance(entry, dict) or not isinstance(entry.get("name", key), str)
+        ]
+
+    def entries(self) -> dict[str, Entry]:
+        if isinstance(self._skills, dict):
+            return {name: e for name, e in self._skills.items() if isinstance(e, dict)}
+        named = (e for e in self._skills if isinstance(e, dict) and isinstance(e.get("name"), str))
+        return {entry["name"]: entry for entry in named}
+
+    def ensure(self, name: str) -> Entry:
+        if isinstance(self._skills, dict):
+            self._skills.setdefault(name, {"name": name})
+        elif name not in self.entries():
+            self._skills.append({"name": name})
+        return self.entries()[name]
+
+    def remove(self, name: str) -> None:
+        if isinstance(self._skills, dict):
+            del self._skills[name]
+        else:
+            self._skills[:] = [entry for entry in self._skills if entry["name"] != name]
+
+
+def find(layout: Layout) -> str:
+    """The manifest's path: where one exists, else where a new one belongs."""
+    folders = (os.path.join(layout.root, folder) for folder in layout.manifest_folders)
+    paths = [files.find_file(folder, EXTERNAL_MANIFEST) for folder in folders]
+    return next((path for path in paths if os.path.lexists(path)), paths[0])
+
+
+def parse(data: bytes, path: str) -> Manifest:
+    """A manifest that is sound enough to edit."""
+    content = jsonfile.parse_object(files.decode(data, path), path) or {"version": "1.0.0"}
+    manifest = Manifest(content, path)
+    if manifest.problems:
+        raise manifest.problems[0]
+    return manifest
+
+
+def bindings(entry: Entry) -> tuple[list[str], list[str], str, str]:
+    """An entry's phases, agents, injection mode and delivery type."""
+    bound = entry.get("bindings")
+    bound = bound if isinstance(bound, dict) else {"agents": entry.get("available_to")}
+    mode = str(bound.get("injection_mode") or "always").lower()
+    delivery = str(bound.get("delivery_type")).lower()
+    delivery = delivery if delivery in DELIVERIES else "context"
+    return _names(bound.get("phases")), _names(bound.get("agents")), mode, delivery
+
+
+def skill_path(layout: Layout, name: str, entry: Entry) -> str:
+    """Where an entry's file or folder is, from the root. It must be in a skills folder."""
+    written = str(entry.get("file") or entry.get("path") or f"{name}.md").replace("\\", "/")
+    allowed = tuple(f"{folder}/" for folder in skill_folders(layout))
+    base = "" if written.removeprefix("./").startswith(allowed) else layout.external_folder
+    path = posixpath.normpath(posixpath.join(base, written))
+    if not path.startswith(allowed) or "\0" in path:
+        cause = f"external skill '{name}' points outside the skills folder ({written})"
+        raise IsdlcError(cause, path=EXTERNAL_MANIFEST, remedy="Add it with `isdlc skill add`.")
+    return path
+
+
+def skill_folders(layout: Layout) -> tuple[str, ...]:
+    return (layout.external_folder, *INSTALLED_FOLDERS, *SKILL_FOLDERS)
+
+
+def locked_names(root: str) -> list[str]:
+    """The skills that `npx skills add` has installed."""
+    path = os.path.join(root, SKILLS_LOCK)
+    if not os.path.exists(path):
+        return []
+    skills = jsonfile.parse_object(files.read_text(path), path).get("skills")
+    return list(skills) if isinstance(skills, dict) else []
+
+
+def _names(value: object) -> list[str]:
+    listed = value if isinstance(value, list) else [value]
+    return [name.strip() for name in listed if isinstance(name, str) and name.strip()]
