@@ -1,21 +1,26 @@
 """What a hook is given, and the shapes of what it may answer."""
 
 import json
-from typing import Any, NamedTuple
 
-# The client swaps longer output for a preview. It counts UTF-16 code units.
-OUTPUT_CAP = 10_000
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
-class Event(NamedTuple):
-    root: str
-    arguments: list[str]
-    input: dict[str, Any]
+class Event:
+    def __init__(self, root: str, arguments: list[str], fields: "dict[str, Any]") -> None:
+        self.root = root
+        self.arguments = arguments
+        self.fields = fields
 
     def text(self, key: str) -> str:
         """A string field of the client's input; anything else counts as empty."""
-        value = self.input.get(key)
+        value = self.fields.get(key)
         return value if isinstance(value, str) else ""
+
+    @property
+    def cwd(self) -> str:
+        return self.text("cwd") or self.root
 
 
 def session_start_output(context: str, notice: str = "") -> str:

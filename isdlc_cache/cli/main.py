@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
     if argv[:1] == ["hook"]:
         from isdlc_hooks.main import main as run_hook
 
-        return run_hook(argv[1:])
+        run_hook(argv[1:])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             encoding = None if stream.isatty() else "utf-8"
