@@ -1,5 +1,6 @@
 """The YAML header of a Markdown file, read as people write it."""
 
+import json
 import re
 
 from isdlc_cache.errors import IsdlcError
@@ -9,6 +10,7 @@ _FIELD = re.compile(
     r"^[\"']?([A-Za-z_][\w-]*)[\"']?[ \t]*:(.*(?:\n(?![^\s-]).*)*+)",
     re.MULTILINE,
 )
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(?:#.*)?\n")
 
 
@@ -35,17 +37,18 @@ def require(text: str, path: object) -> tuple[dict[str, str], str]:
     raise IsdlcError(cause, path=path, remedy="Start the file with fields between two --- lines.")
 
 
-def render(fields: dict[str, str | bool], body: str = "") -> str:
-    """A file with this header. Strings are quoted, so any text stays text."""
-    import yaml
+def update(text: str, fields: dict[str, str | bool]) -> str:
+    """`text` with these fields set and all else kept. Strings are quoted, so they stay text."""
+    block = _BLOCK.match(text)
+    header, body = (block[1], text[block.end() :]) if block else ("", text)
+    lines = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
+    header = _FIELD.sub(lambda m: lines.pop(m[1].lower(), m[0]), header.rstrip("\n"))
+    return "\n".join(["---", *filter(None, [header]), *lines.values(), "---", body])
 
-    lines = []
-    for key, value in fields.items():
-        is_plain = isinstance(value, bool) or re.fullmatch(r"[\w][\w ,./()-]*", value)
-        style = None if is_plain else '"'
-        scalar = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=2**31)
-        lines.append(f"{key}: {scalar.splitlines()[0]}\n")
-    return f"---\n{''.join(lines)}---\n{body}"
+
+def _quote(value: str | bool) -> str:
+    # JSON is YAML, once the characters that YAML takes for line breaks or refuses are escaped.
+    return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def _scalar(raw: str) -> str:
@@ -55,7 +58,10 @@ def _scalar(raw: str) -> str:
         inner = raw[1:-1]
         if raw.endswith(raw[0]) and not any(mark in inner for mark in (raw[0], "\\", "\n")):
             return inner
-        return _unquote(raw)
+        try:
+            return str(json.loads(raw))
+        except ValueError:
+            return _unquote(raw)
     # A `#` after a single word is a comment; within a sentence it is more likely "issue #12".
     return " ".join(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw).split())
 

@@ -1,7 +1,6 @@
 """How to start this same installation again, whatever PATH and the working folder are."""
 
 import os
-import site
 import sys
 from importlib.util import find_spec
 
@@ -30,8 +29,8 @@ def _bootstrap() -> str:
 
 def _search_path() -> str:
     # The launchers skip `site`, which is slow and would hide a `--user` install under `-I`.
-    sites = {*site.getsitepackages(), site.getusersitepackages()}
-    folders = [*map(_home_of, _PACKAGES), *(folder for folder in sys.path if folder in sites)]
+    sites = (folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))
+    folders = [*map(_home_of, _PACKAGES), *sites]
     return os.pathsep.join(dict.fromkeys(filter(None, folders)))
 
 

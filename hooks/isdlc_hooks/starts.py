@@ -42,7 +42,7 @@ class Start:
                 return output
             draft = f"{self._folder}.{os.urandom(4).hex()}"
             os.mkdir(draft)
-            for name, text in {**outputs, f"{number}.taken": "", "expires": ""}.items():
+            for name, text in [*outputs.items(), (f"{number}.taken", ""), ("expires", "")]:
                 with open(os.path.join(draft, str(name)), "wb") as file:
                     file.write(text.encode(errors="replace"))
             os.utime(os.path.join(draft, "expires"), (time.time() + _LIFETIME,) * 2)

@@ -1,0 +1,61 @@
+"""The bytes that files had before we changed them, kept on this machine for `uninstall`."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from isdlc_cache import files, jsonfile
+from isdlc_cache.errors import IsdlcError
+
+FORMAT = 1
+
+
+class Backups:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._index = folder / "index.json"
+        self._unsaved: dict[str, bytes] = {}
+        stored = (
+            jsonfile.parse_object(files.read_text(self._index), self._index)
+            if self._index.exists()
+            else {}
+        )
+        if stored.get("version", FORMAT) != FORMAT:
+            raise IsdlcError("written by a newer isdlc", path=self._index, remedy="Upgrade isdlc.")
+        # For each path, the hashes of its content without us (`before`) and with us (`after`).
+        self._records: dict[str, dict[str, str]] = stored.get("files", {})
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._records
+
+    def original(self, path: str) -> bytes | None:
+        """None if the file did not exist, or if its backup is not on this machine."""
+        name = self._records.get(path, {}).get("before", "")
+        if name in self._unsaved:
+            return self._unsaved[name]
+        backup = self._folder / Path(name).name
+        data = backup.read_bytes() if backup.is_file() else None
+        return data if _hash(data) == name else None
+
+    def can_restore(self, path: str, current: bytes | None) -> bool:
+        """Whether the file is as we left it, and we still know what it was before."""
+        record = self._records.get(path)
+        if not record or record["after"] != _hash(current):
+            return False
+        return record["before"] == _hash(self.original(path))
+
+    def note(self, path: str, before: bytes | None, after: bytes | None) -> None:
+        self._records[path] = {"before": _hash(before), "after": _hash(after)}
+        if before is not None:
+            self._unsaved[_hash(before)] = before
+
+    def save(self) -> None:
+        for name, data in self._unsaved.items():
+            # Settings can hold secrets.
+            files.write_atomic(self._folder / name, data, mode=0o600, locked=True)
+        index = json.dumps({"version": FORMAT, "files": self._records}, indent=2)
+        files.write_atomic(self._index, index.encode(), locked=True)
+
+
+def _hash(data: bytes | None) -> str:
+    return "" if data is None else hashlib.sha256(data).hexdigest()

@@ -1,0 +1,86 @@
+"""The edits to iSDLC's manifests, and how to take them back."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from isdlc_cache import files, frontmatter, jsonfile, layout
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import Layout
+from isdlc_cache.skills import manifest
+from isdlc_installer.plan import Plan
+
+_LOOKUPS = ("path_lookup", "skill_paths")
+
+
+def migrate(plan: Plan) -> None:
+    root = plan.target.root
+    for path in _skills_manifests(root):
+        data = plan.read(path) or b""
+        content = jsonfile.parse_object(files.decode(data, path), path)
+        if any(key in content for key in _LOOKUPS):
+            kept = {key: value for key, value in content.items() if key not in _LOOKUPS}
+            plan.patch(path, jsonfile.update(data, kept), _restore_lookups)
+    for member, path in _external_manifests(root):
+        data = plan.read(path) or b""
+        listed = manifest.parse(data, path)
+        unsourced = {name: e for name, e in listed.entries().items() if not e.get("source")}
+        for name, entry in unsourced.items():
+            entry["source"] = _infer_source(member, name, entry)
+        if unsourced:
+            plan.patch(path, jsonfile.update(data, listed.data), _keep)
+
+
+def revert(plan: Plan) -> None:
+    root = plan.target.root
+    for path in _skills_manifests(root):
+        plan.unpatch(path, _restore_lookups)
+    for _, path in _external_manifests(root):
+        plan.unpatch(path, _keep)
+
+
+def _skills_manifests(root: Path) -> Iterator[str]:
+    for folder in layout.CONFIG_FOLDERS:
+        yield from _existing(root, folder, layout.SKILLS_MANIFEST)
+
+
+def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
+    homes = (root / "docs/isdlc/projects", root / ".isdlc/projects")
+    members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
+    for member in (Layout(str(root), name) for name in ["", *sorted(members)]):
+        for folder in member.manifest_folders:
+            yield from ((member, p) for p in _existing(root, folder, layout.EXTERNAL_MANIFEST))
+
+
+def _existing(root: Path, folder: str, name: str) -> Iterator[str]:
+    path = Path(files.find_file(root / folder, name))
+    if path.is_file() and files.is_inside(path, root):
+        yield f"{folder}/{path.name}"
+
+
+def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:
+    if entry.get("sourcePhase") or str(entry.get("skill_id")).startswith("PROJ-"):
+        return "discover"
+    try:
+        if name in manifest.locked_names(member.root) or "skills.sh" in str(entry.get("url")):
+            return "skills.sh"
+        path = Path(member.root, manifest.skill_path(member, name, entry))
+        fields = frontmatter.split(files.read_text(path))[0]
+    except IsdlcError:
+        # The build that follows reports what is wrong with it.
+        return "unknown"
+    return "discover" if fields.get("owner") == "discover-orchestrator" else "unknown"
+
+
+def _restore_lookups(data: bytes, original: bytes | None) -> bytes:
+    try:
+        now, before = (jsonfile.parse_object(files.decode(d or b"")) for d in (data, original))
+    except IsdlcError:
+        return data
+    dropped = {key: before[key] for key in _LOOKUPS if key in before and key not in now}
+    return jsonfile.update(data, now | dropped) if dropped else data
+
+
+def _keep(data: bytes, original: bytes | None) -> bytes:
+    """Once the user has edited a manifest, its `source` fields are theirs too."""
+    return data

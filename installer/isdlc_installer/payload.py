@@ -1,0 +1,76 @@
+"""The files that an install brings, with their placeholders filled in."""
+
+from collections.abc import Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import Path, PurePosixPath
+
+from isdlc_cache import launchers, layout
+from isdlc_installer import blocks
+
+COMMANDS = ("isdlc.md", "discover.md")
+LAUNCHER_MARK = b"isdlc launcher:"
+
+# Packaging tools pass over hidden folders, so the data keeps them under plain names.
+_STARTER_FOLDERS = {"claude": ".claude", "config": ".isdlc/config", "docs": "docs/isdlc"}
+
+
+def launcher(runtime: str) -> bytes:
+    name = PurePosixPath(launchers.SCRIPTS[runtime]).name
+    return (resources.files("isdlc_hooks") / name).read_text("utf-8").encode()
+
+
+class Payload:
+    def __init__(self, root: Path, cli: str) -> None:
+        self._root = root
+        self._cli = cli
+
+    def template(self, name: str) -> str:
+        return self._fill(resources.files("isdlc_installer") / "templates" / name)
+
+    def starter(self) -> Iterator[tuple[str, bytes]]:
+        """Each file of the starter framework, by its path in a project."""
+        for name, folder in _STARTER_FOLDERS.items():
+            top = resources.files("isdlc_installer") / "starter" / name
+            for path, resource in _walk(top, folder):
+                data = self._fill(resource).encode()
+                if resource.name in COMMANDS:
+                    data = blocks.MARKDOWN.put(data, self.template(resource.name), path)
+                yield path, data
+
+    def _fill(self, resource: Traversable) -> str:
+        text = resource.read_text("utf-8").replace("{{cli}}", self._cli)
+        return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
+
+    def _file_table(self) -> str:
+        """Where each section's files really are in this project."""
+        places = layout.Layout(str(self._root))
+        skills, agents = self._first(layout.SKILL_FOLDERS), self._first(layout.AGENT_FOLDERS)
+        manifest = self._first(places.manifest_folders, f"/{layout.EXTERNAL_MANIFEST}")
+        rows = {
+            "CONSTITUTION": f"`{self._first(places.constitution_folders, '/constitution.md')}`",
+            **{
+                section: f"`{self._first(layout.CONFIG_FOLDERS, f'/{name}')}`"
+                for section, name in layout.CONFIG_FILES.items()
+            },
+            "SKILL_INDEX": f"`{skills}/*/*/SKILL.md`, each naming its owner",
+            "EXTERNAL_SKILLS": f"`{manifest}` if it exists, and `{places.external_folder}/`",
+            "ROUNDTABLE_CONTEXT": f"`{agents}/persona-*.md`, `{layout.PERSONA_FOLDER}/*.md`,"
+            f" `{skills}/{layout.TOPICS}/*/*.md`",
+        }
+        if (self._root / layout.MONOREPO).exists():
+            rows["One project's own"] = "`docs/isdlc/projects/ID/`, `.isdlc/projects/ID/skills/`"
+        lines = ["| Section | Files |", "|---|---|", *(f"| {k} | {v} |" for k, v in rows.items())]
+        return "\n".join(f"  {line}" for line in lines)
+
+    def _first(self, folders: tuple[str, ...], ending: str = "") -> str:
+        paths = [folder + ending for folder in folders]
+        return next((path for path in paths if (self._root / path).exists()), paths[0])
+
+
+def _walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, Traversable]]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _walk(entry, f"{prefix}/{entry.name}")
+        else:
+            yield f"{prefix}/{entry.name}", entry

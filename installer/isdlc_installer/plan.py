@@ -1,0 +1,134 @@
+"""A plan: the changes to make, decided in full before the first write."""
+
+import difflib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from isdlc_cache import files
+from isdlc_cache.errors import IsdlcError
+from isdlc_installer import receipt as receipts
+from isdlc_installer.backups import Backups
+from isdlc_installer.receipt import Receipt, fingerprint
+from isdlc_installer.target import Target
+
+# Takes our edit out of a file that has changed since, given its backup if there is one.
+Undo = Callable[[bytes, bytes | None], bytes | None]
+
+_MAX_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def action(self) -> str:
+        return "create" if self.before is None else "remove" if self.after is None else "change"
+
+    def diff(self) -> str:
+        old, new = (
+            (data or b"").decode(files.detect_encoding(data or b"")[1], "replace").splitlines()
+            for data in (self.before, self.after)
+        )
+        source = "/dev/null" if self.before is None else f"a/{self.path}"
+        destination = "/dev/null" if self.after is None else f"b/{self.path}"
+        return "\n".join(difflib.unified_diff(old, new, source, destination, lineterm=""))
+
+
+class Plan:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.journal = target.local / "journal.json"
+        self.installed = receipts.load(target.receipt)
+        # The receipt that a run was about to write when it was killed.
+        self.interrupted = receipts.load(self.journal)
+        self.receipt = Receipt()
+        self.backups = Backups(target.local / "backups")
+        self.notes: list[str] = []
+        self._changes: dict[str, Change] = {}
+
+    @property
+    def previous(self) -> Receipt | None:
+        return self.interrupted or self.installed
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self._changes.values() if change.before != change.after]
+
+    def owned_paths(self) -> list[str]:
+        listed = {path for r in (self.installed, self.interrupted) if r for path in r.files}
+        # A receipt arrives with a clone, so it is not trusted to name files elsewhere.
+        return sorted(path for path in listed if self._is_ours_to_touch(path))
+
+    def read(self, path: str) -> bytes | None:
+        """The file as it will be once the changes so far are made."""
+        if path not in self._changes:
+            full = self.target.root / path
+            data = files.read_bytes(full, _MAX_BYTES) if full.exists() else None
+            self._changes[path] = Change(path, data, data)
+        return self._changes[path].after
+
+    def put(self, path: str, data: bytes | None) -> None:
+        self.read(path)
+        self._changes[path] = Change(path, self._changes[path].before, data)
+
+    def is_unedited(self, path: str) -> bool:
+        current = self.read(path)
+        known = {r.files.get(path) for r in (self.installed, self.interrupted) if r}
+        return current is not None and fingerprint(current) in known
+
+    def own(self, path: str, data: bytes, *, restore: bool = True) -> bool:
+        """Write a file that is wholly ours, unless the user has made it theirs.
+
+        With `restore=False`, one that the user deleted stays deleted.
+        """
+        current = self.read(path)
+        recorded = self.installed.files.get(path) if self.installed else None
+        if current is None and not self._is_ours_to_touch(path):
+            remedy = "Replace the link with a real folder or file."
+            raise IsdlcError("links outside the project", path=path, remedy=remedy)
+        is_same = current is not None and fingerprint(current) == fingerprint(data)
+        if is_same or self.is_unedited(path) or (current is None and (restore or not recorded)):
+            if not is_same or path.endswith(".sh"):
+                self.put(path, data)
+            self.receipt.files[path] = fingerprint(data)
+            return True
+        if recorded:
+            self.receipt.files[path] = recorded
+        return False
+
+    def displace(self, path: str, data: bytes) -> None:
+        """Own a file in place of another tool's, which `disown` brings back."""
+        self.backups.note(path, self.read(path), data)
+        self.put(path, data)
+        self.receipt.files[path] = fingerprint(data)
+
+    def disown(self, path: str) -> None:
+        if self.is_unedited(path):
+            self.put(path, self.backups.original(path))
+        elif self.read(path) not in (None, self.backups.original(path)):
+            self.notes.append(f"Kept {path}, which you have edited.")
+
+    def patch(self, path: str, data: bytes, undo: Undo) -> None:
+        """Edit a file that we share with the user or another tool."""
+        if data != self.read(path):
+            self.backups.note(path, self._without_us(path, undo), data)
+            self.put(path, data)
+
+    def unpatch(self, path: str, undo: Undo) -> None:
+        self.put(path, self._without_us(path, undo))
+
+    def _without_us(self, path: str, undo: Undo) -> bytes | None:
+        current, original = self.read(path), self.backups.original(path)
+        if self.backups.can_restore(path, current):
+            return original
+        return current if current in (None, original) else undo(current or b"", original)
+
+    def _is_ours_to_touch(self, path: str) -> bool:
+        root = self.target.root
+        homes = [root, root / self.target.claude]
+        is_plain = self.target.is_user or not (os.path.isabs(path) or ".." in path.split("/"))
+        return is_plain and any(files.is_inside(root / path, home) for home in homes)

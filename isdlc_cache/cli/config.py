@@ -1,0 +1,66 @@
+"""`isdlc config`."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from isdlc_cache import config, config_edit, files, layout
+from isdlc_cache.cli import output, parsing
+from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.locks import Lock
+from isdlc_cache.project import find_project, find_workspace, local_dir
+from isdlc_installer import registration
+from isdlc_installer.target import Target
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    commands = parsing.subcommands(parser, "isdlc config set cache.delivery lean")
+    command = parsing.add_command(commands, "get", "Print a setting's value in force, or all")
+    command.add_argument("key", nargs="?", metavar="KEY")
+    parsing.handle(command, _get, "isdlc config get cache.budget")
+    command = parsing.add_command(commands, "set", "Change a setting, and the hooks with it")
+    command.add_argument("key", metavar="KEY")
+    command.add_argument("value", metavar="VALUE", help="for a list, separate with commas")
+    command.add_argument("--user", action="store_true", help="in your own file, for every project")
+    parsing.handle(command, _set, "isdlc config set cache.budget 96000")
+
+
+def _get(arguments: argparse.Namespace) -> None:
+    settings = config.load(find_workspace(arguments.folder), output.warn)
+    key = arguments.key and arguments.key.lower()
+    if key and key not in settings:
+        raise IsdlcError(f"unknown setting '{key}'", remedy=suggest(key, settings))
+    if arguments.json:
+        output.print_json({key: settings[key]} if key else settings)
+    elif key:
+        print(settings[key] if isinstance(settings[key], str) else _show(settings[key]))
+    else:
+        print("\n".join(f"{name} = {_show(value)}" for name, value in settings.items()))
+
+
+def _set(arguments: argparse.Namespace) -> None:
+    key = arguments.key.lower()
+    root = find_workspace(arguments.folder) if arguments.user else find_project(arguments.folder)
+    path = config.user_file() if arguments.user else os.path.join(root, config.PROJECT_FILE)
+    value = config.check(key, config_edit.from_text(key, arguments.value), path)
+    with Lock(
+        os.path.join(os.path.dirname(path) if arguments.user else local_dir(root), "config.lock")
+    ):
+        files.write_atomic(path, config_edit.edited(path, key, value), locked=True)
+    if arguments.json:
+        output.print_json({"key": key, "value": value, "path": path})
+    else:
+        print(f"{key} = {_show(value)} in {path}")
+    if config.load(root, strict=False)[key] != value:
+        output.warn(f"this project's {config.PROJECT_FILE} overrides it.")
+    target = Target(Path(root))
+    if key.startswith("cache.") and target.receipt.exists():
+        if registration.adjust(target) and not arguments.json:
+            print("Adjusted the registered hooks; they apply from the next start.")
+        rebuild_after_change(layout.select(root, arguments.folder), quiet=arguments.json)
+
+
+def _show(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

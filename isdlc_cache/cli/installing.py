@@ -1,0 +1,85 @@
+"""What `init`, `update` and `uninstall` share: their flags, and showing a plan."""
+
+import argparse
+from pathlib import Path
+
+from isdlc_cache import layout
+from isdlc_cache.cli import output
+from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import find_project
+from isdlc_installer import apply
+from isdlc_installer.install import plan_install
+from isdlc_installer.plan import Change, Plan
+from isdlc_installer.target import Target
+
+_MOST_LISTED = 12
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show a diff and change nothing")
+
+
+def add_installed_flags(parser: argparse.ArgumentParser) -> None:
+    add_dry_run(parser)
+    parser.add_argument("--scope", choices=["user"], help="act on the install for every project")
+
+
+def installed_target(arguments: argparse.Namespace) -> Target:
+    is_user = arguments.scope == "user"
+    target = Target.user() if is_user else Target(Path(find_project(arguments.folder)))
+    if not target.receipt.exists() and not target.local.exists():
+        remedy = f"Run `isdlc init{' --scope user' if is_user else ''}`."
+        raise IsdlcError("isdlc is not installed here", path=target.root, remedy=remedy)
+    return target
+
+
+def install(
+    arguments: argparse.Namespace, target: Target, scope: str | None, runtime: str | None
+) -> Plan:
+    # The first plan refuses bad input before even the lock is created.
+    plan = plan_install(target, scope, runtime)
+    if not arguments.dry_run:
+        with apply.exclusive(target):
+            plan = plan_install(target, scope, runtime)
+            apply.install(plan)
+    show(arguments, plan, plan.receipt.dump())
+    if not arguments.dry_run and not target.is_user:
+        root = str(target.root)
+        rebuild_after_change(layout.select(root, root), quiet=arguments.json)
+    return plan
+
+
+def show(arguments: argparse.Namespace, plan: Plan, receipt: bytes | None) -> None:
+    changes = plan.changes
+    before = plan.installed and plan.installed.dump()
+    if before != receipt:
+        path = plan.target.receipt.relative_to(plan.target.root).as_posix()
+        changes.append(Change(path, before or None, receipt))
+    if arguments.json:
+        listed = [{"path": change.path, "action": change.action} for change in changes]
+        about = {"root": str(plan.target.root), "dry_run": arguments.dry_run}
+        output.print_json({**about, "changes": listed, "notes": plan.notes})
+        return
+    if arguments.dry_run:
+        for change in changes:
+            print(change.diff())
+        print(f"Dry run: {output.count(len(changes), 'file')} would change in {plan.target.root}.")
+    elif changes:
+        print(f"In {plan.target.root}:")
+        for action in ("create", "change", "remove"):
+            _list(action, [change.path for change in changes if change.action == action])
+    else:
+        print(f"Nothing to change in {plan.target.root}.")
+    for note in plan.notes:
+        print(note)
+
+
+def _list(action: str, paths: list[str]) -> None:
+    groups: dict[str, list[str]] = {}
+    for path in sorted(paths):
+        folder = "/".join(path.split("/")[:2]) if len(paths) > _MOST_LISTED else path
+        groups.setdefault(folder, []).append(path)
+    for folder, members in groups.items():
+        name = members[0] if len(members) == 1 else f"{folder}/ ({len(members)} files)"
+        print(f"  {action}d  {name}")
