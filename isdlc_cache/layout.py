@@ -29,8 +29,11 @@ CACHE = ".isdlc/session-cache.md"
 class Layout:
     """The paths, from `root`, of one project: the only one, or a member of a monorepo."""
 
-    def __init__(self, root: str, member: str = "", problem: IsdlcError | None = None) -> None:
+    def __init__(
+        self, root: str, member: str = "", code_folder: str = "", problem: IsdlcError | None = None
+    ) -> None:
         self.root = root
+        self.code_folder = code_folder or root
         self.member = member
         # Why no member could be selected; the shared sources then stand in.
         self.problem = problem
@@ -48,12 +51,12 @@ def select(root: str, cwd: str = ".", member: str = "") -> Layout:
     if not os.path.exists(path):
         return Layout(root)
     try:
-        return Layout(root, _choose(root, path, cwd, member or os.environ.get("ISDLC_PROJECT")))
+        return _choose(root, path, cwd, member or os.environ.get("ISDLC_PROJECT"))
     except IsdlcError as problem:
         return Layout(root, problem=problem)
 
 
-def _choose(root: str, path: str, cwd: str, named: str | None) -> str:
+def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
     from isdlc_cache import files, jsonfile
 
     monorepo = jsonfile.parse_object(files.read_text(path), MONOREPO)
@@ -72,4 +75,4 @@ def _choose(root: str, path: str, cwd: str, named: str | None) -> str:
         raise IsdlcError(f"no project '{chosen}'", path=MONOREPO, remedy=suggest(chosen, members))
     if chosen == ".." or "/" in chosen or "\\" in chosen:
         raise IsdlcError(f"'{chosen}' cannot name a folder", path=MONOREPO, remedy="Rename it.")
-    return chosen
+    return Layout(root, chosen, folders.get(chosen, ""))

@@ -1,0 +1,1 @@
+"""A quick scan of a codebase, with no model, and the project skills that it gives."""
