@@ -25,7 +25,7 @@ def attempt(
     except FileNotFoundError as error:
         raise IsdlcError("git is not on PATH", remedy="Install git.") from error
     except subprocess.TimeoutExpired as error:
-        cause = f"git {arguments[0]} took over {timeout:g} seconds"
+        cause = f"git {_verb(arguments)} took over {timeout:g} seconds"
         raise IsdlcError(cause, path=folder, remedy="Run it yourself to see why.") from error
 
 
@@ -34,7 +34,7 @@ def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
     result = attempt(folder, *arguments, timeout=timeout)
     if result.returncode:
         said = " ".join((result.stderr or result.stdout).split()).rstrip(".")
-        raise IsdlcError(f"git {arguments[0]} failed: {said}", path=folder)
+        raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)
     return result.stdout.removesuffix("\n")
 
 
@@ -42,3 +42,14 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
     """Git's output, or None where its answer is no."""
     result = attempt(folder, *arguments)
     return None if result.returncode else result.stdout.removesuffix("\n")
+
+
+def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
+    """The changed and untracked paths; none outside a repository."""
+    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+    listed = ask(folder, "status", *flags, "--", ":/", *pathspecs) or ""
+    return [entry[3:] for entry in listed.split("\0") if entry]
+
+
+def _verb(arguments: tuple[str, ...]) -> str:
+    return _verb(arguments[2:]) if arguments[0] == "-c" else arguments[0]

@@ -8,10 +8,13 @@ if TYPE_CHECKING:
 
 
 class Event:
-    def __init__(self, root: str, arguments: list[str], fields: "dict[str, Any]") -> None:
+    def __init__(
+        self, root: str, arguments: list[str], fields: "dict[str, Any]", is_user_wide: bool
+    ) -> None:
         self.root = root
         self.arguments = arguments
         self.fields = fields
+        self.is_user_wide = is_user_wide
 
     def text(self, key: str) -> str:
         """A string field of the client's input; anything else counts as empty."""

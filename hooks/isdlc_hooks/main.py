@@ -41,7 +41,7 @@ class _Run(threading.Thread):
                 return
             self.root = find_workspace(opened_in)
             module = __import__(f"isdlc_hooks.{HOOKS[self.hook][0]}", fromlist=["handle"])
-            self.answer = module.handle(Event(self.root, self.arguments, fields))
+            self.answer = module.handle(Event(self.root, self.arguments, fields, self.is_user_wide))
         except Exception as error:
             self.log(error)
 

@@ -17,6 +17,13 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
+def report(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print(text)
+
+
 def print_table(headers: "Sequence[str]", rows: "Iterable[Sequence[str | int]]") -> None:
     """Numbers are grouped and set right. Text is never read as markup."""
     from rich.console import Console
@@ -34,6 +41,11 @@ def print_table(headers: "Sequence[str]", rows: "Iterable[Sequence[str | int]]")
     with console.capture() as capture:
         console.print(table)
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def some(names: "Sequence[str]", most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def count(number: int, noun: str) -> str:

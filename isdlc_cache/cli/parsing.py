@@ -44,6 +44,17 @@ def handle(
     return parser
 
 
+def at_least(minimum: int) -> "Callable[[str], int]":
+    """An argument type for whole numbers."""
+
+    def convert(text: str) -> int:
+        if not text.isdecimal() or not minimum <= int(text) < 2**53:
+            raise argparse.ArgumentTypeError(f"expected a whole number of at least {minimum}")
+        return int(text)
+
+    return convert
+
+
 def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
     text = "look for the project from DIR"
     parser.add_argument("-C", dest="folder", metavar="DIR", default=default, help=text)

@@ -53,9 +53,7 @@ class Findings:
 
 def scan(root: Path) -> Findings:
     tree = Tree(root)
-    code = {
-        p: lang for p in tree.paths if (lang := _LANGUAGES.get(PurePosixPath(p).suffix.lower()))
-    }
+    code = {path: language for path in tree.paths if (language := language_of(path))}
     languages = dict(Counter(code.values()).most_common())
     folders = Counter("/".join(path.split("/")[:-1][:2]) or "." for path in code)
     habits = [
@@ -71,6 +69,10 @@ def scan(root: Path) -> Findings:
     return Findings(
         languages, layout, find_packages(tree), list(filter(None, habits)), tree.warnings
     )
+
+
+def language_of(path: str) -> str | None:
+    return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
 
 
 def _indentation(tree: Tree, paths: list[str], language: str) -> str:

@@ -1,0 +1,122 @@
+"""`isdlc delegate`."""
+
+import argparse
+import sys
+from dataclasses import asdict
+
+from isdlc_cache import config, git
+from isdlc_cache.cli import output, parsing
+from isdlc_cache.delegation import background, endpoint, worker, worktrees
+from isdlc_cache.delegation.jobs import Job, Jobs
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import find_workspace
+from isdlc_cache.session.markup import clip, one_line
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    commands = parsing.subcommands(parser, "isdlc delegate research 'Where are dates parsed?'")
+    for kind, summary, handler, example in (
+        ("brainstorm", "Get options for an idea, read-only", _ask, "Ways to export reports"),
+        ("research", "Get a question answered, read-only", _ask, "Where are dates parsed?"),
+        ("implement", "Start a change in its own worktree", _implement, "Add a --csv flag"),
+    ):
+        command = parsing.add_command(commands, kind, summary)
+        command.add_argument("task", metavar="TASK", help="`-` reads it from stdin")
+        text = "default: delegate.timeout_seconds"
+        command.add_argument("--timeout", type=parsing.at_least(1), metavar="SECONDS", help=text)
+        parsing.handle(command, handler, f"isdlc delegate {kind} '{example}'")
+        command.set_defaults(kind=kind)
+    command = parsing.add_command(commands, "status", "List the tasks, or show one's result")
+    command.add_argument("id", nargs="?", metavar="ID")
+    parsing.handle(command, _status, "isdlc delegate status")
+    for name, summary, handler in (
+        ("diff", "Print a finished task's changes", _diff),
+        ("accept", "Merge a task into the current branch", _accept),
+        ("discard", "Stop a task and delete its work", _discard),
+    ):
+        command = parsing.add_command(commands, name, summary)
+        command.add_argument("id", metavar="ID")
+        parsing.handle(command, handler, f"isdlc delegate {name} 3f9a1c07")
+    # The process behind `implement`. With no summary it stays out of the help.
+    command = commands.add_parser("supervise")
+    command.add_argument("id")
+    command.set_defaults(handler=lambda a: background.supervise(_jobs(a), a.id))
+
+
+def _ask(arguments: argparse.Namespace) -> None:
+    root = find_workspace(arguments.folder)
+    provider = endpoint.load(arguments.folder)
+    answer = worker.ask(provider, arguments.kind, _task(arguments), root, _timeout(arguments))
+    output.report(arguments.json, {"model": provider.model, **answer._asdict()}, answer.text)
+    used = f"{answer.input_tokens:,} tokens in, {answer.output_tokens:,} out"
+    print(f"{provider.model}: {used}", file=sys.stderr)
+
+
+def _implement(arguments: argparse.Namespace) -> None:
+    endpoint.load(arguments.folder)
+    jobs = _jobs(arguments)
+    job = background.start(jobs, _task(arguments), _timeout(arguments))
+    output.report(arguments.json, _fields(jobs, job), job.id)
+    if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
+        output.warn("the task starts from HEAD, without your uncommitted changes.")
+
+
+def _status(arguments: argparse.Namespace) -> None:
+    jobs = _jobs(arguments)
+    if arguments.id:
+        job = jobs.find(arguments.id)
+        said = f"{job.id} is {job.status}; tokens: {_tokens(job)}.\n{job.task}\n\n{job.result}"
+        output.report(arguments.json, _fields(jobs, job), said.rstrip())
+    elif arguments.json:
+        output.print_json({"tasks": [_fields(jobs, job) for job in jobs.all()]})
+    elif listed := jobs.all():
+        rows = [[j.id, j.status, _tokens(j), clip(one_line(j.task), 60)] for j in listed]
+        output.print_table(["ID", "Status", "Tokens", "Task"], rows)
+    else:
+        print("No tasks. Start one with `isdlc delegate implement TASK`.")
+
+
+def _diff(arguments: argparse.Namespace) -> None:
+    jobs = _jobs(arguments)
+    text = worktrees.diff(jobs, jobs.find(arguments.id))
+    output.report(arguments.json, {"id": arguments.id, "diff": text}, text or "No changes.")
+
+
+def _accept(arguments: argparse.Namespace) -> None:
+    jobs = _jobs(arguments)
+    changed = worktrees.accept(jobs, job := jobs.find(arguments.id))
+    said = f"Merged {job.id}: {output.some(changed) or 'no changes'}."
+    output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
+
+
+def _discard(arguments: argparse.Namespace) -> None:
+    jobs = _jobs(arguments)
+    worktrees.discard(jobs, job := jobs.find(arguments.id))
+    output.report(arguments.json, _fields(jobs, job), f"Discarded {job.id}.")
+
+
+def _jobs(arguments: argparse.Namespace) -> Jobs:
+    return Jobs(find_workspace(arguments.folder))
+
+
+def _task(arguments: argparse.Namespace) -> str:
+    task: str = (sys.stdin.read() if arguments.task == "-" else arguments.task).strip()
+    if not task:
+        raise IsdlcError("the task is empty", remedy="Say what is to be done.")
+    return task
+
+
+def _timeout(arguments: argparse.Namespace) -> int:
+    settings = config.load(find_workspace(arguments.folder), output.warn)
+    return int(arguments.timeout or settings["delegate.timeout_seconds"])
+
+
+def _tokens(job: Job) -> str:
+    if job.input_tokens is None:
+        return "unknown"
+    return f"{job.input_tokens:,} in, {job.output_tokens or 0:,} out"
+
+
+def _fields(jobs: Jobs, job: Job) -> dict[str, object]:
+    fields = {key: value for key, value in asdict(job).items() if key not in ("pid", "prefix")}
+    return {**fields, "branch": job.branch, "worktree": str(jobs.worktree(job))}

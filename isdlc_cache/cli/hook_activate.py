@@ -1,0 +1,18 @@
+"""`isdlc hook-activate`."""
+
+import argparse
+
+from isdlc_cache.cli import output, parsing
+from isdlc_cache.project import find_workspace
+from isdlc_cache.session import editing
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--soul-purpose", required=True, metavar="TEXT", help="the goal")
+    parsing.handle(parser, _activate, "isdlc hook-activate --soul-purpose 'Add CSV export'")
+
+
+def _activate(arguments: argparse.Namespace) -> None:
+    purpose = editing.activate(find_workspace(arguments.folder), arguments.soul_purpose)
+    fields = {"purpose": purpose, "reminder": "on"}
+    output.report(arguments.json, fields, f"The reminder is on for: {purpose}")

@@ -1,0 +1,53 @@
+"""Starting an `implement` task, and the process that sees it through."""
+
+import os
+import time
+
+from isdlc_cache import git, interpreter, processes
+from isdlc_cache.client import claude
+from isdlc_cache.delegation import endpoint, worker, worktrees
+from isdlc_cache.delegation.jobs import Job, Jobs
+from isdlc_cache.errors import IsdlcError
+
+
+def start(jobs: Jobs, task: str, timeout_seconds: int) -> Job:
+    """Returns at once; even the checkout is left to the supervisor."""
+    task = endpoint.load(jobs.root).redact(task)
+    claude.find()
+    base = git.ask(jobs.root, "rev-parse", "--verify", "--quiet", "HEAD")
+    if not base:
+        remedy = "Commit first; the task starts from HEAD."
+        raise IsdlcError("the repository has no commit", path=jobs.root, remedy=remedy)
+    job = Job(task, base, timeout_seconds, git.run(jobs.root, "rev-parse", "--show-prefix"))
+    jobs.save(job)
+    processes.detach(interpreter.command("delegate", "supervise", job.id), cwd=jobs.root)
+    return job
+
+
+def supervise(jobs: Jobs, identifier: str) -> None:
+    with jobs.supervision(jobs.find(identifier), timeout=30):
+        job = jobs.read(identifier)
+        if job.status != "running":
+            return
+        job.pid = os.getpid()
+        jobs.save(job)
+        try:
+            _work(jobs, job)
+        except (IsdlcError, OSError) as error:
+            is_late = isinstance(error, processes.ProcessTimeout)
+            job.status, job.result = "timed-out" if is_late else "failed", str(error)
+        job.finished_at = time.time()
+        jobs.save(job)
+
+
+def _work(jobs: Jobs, job: Job) -> None:
+    provider = endpoint.load(jobs.root)
+    # Git runs the repository's filters and hooks, which have no business with the key.
+    del os.environ[provider.key_variable]
+    worktrees.create(jobs, job)
+    folder = jobs.worktree(job) / job.prefix
+    folder.mkdir(parents=True, exist_ok=True)
+    answer = worker.ask(provider, "implement", job.task, str(folder), job.timeout_seconds)
+    job.result, job.input_tokens, job.output_tokens = answer
+    worktrees.commit(jobs, job)
+    job.status = "done"

@@ -1,0 +1,92 @@
+"""Where delegated work goes. Only the user's own settings and environment decide."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from isdlc_cache import config, files, jsonfile, launchers
+from isdlc_cache.errors import IsdlcError
+
+_OVERRIDES = {
+    "delegate.base_url": "ISDLC_DELEGATE_BASE_URL",
+    "delegate.model": "ISDLC_DELEGATE_MODEL",
+    "delegate.fast_model": "ISDLC_DELEGATE_FAST_MODEL",
+}
+_DECIDING = (*_OVERRIDES.values(), "HOME", "XDG_CONFIG_HOME", "USERPROFILE", "LOCALAPPDATA")
+_NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
+_HARMLESS = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key: str = field(repr=False)
+    key_variable: str
+    model: str
+    fast_model: str
+    allowed_tools: list[str]
+    inherited: dict[str, str] = field(repr=False)
+
+    def environment(self, home: str) -> dict[str, str]:
+        """The child's whole environment: no credential of the user's but this one key."""
+        return self.inherited | {
+            "HOME": home,
+            "USERPROFILE": home,
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_AUTH_TOKEN": self.key,
+            "ANTHROPIC_DEFAULT_OPUS_MODEL": self.model,
+            "ANTHROPIC_DEFAULT_SONNET_MODEL": self.model,
+            "ANTHROPIC_DEFAULT_HAIKU_MODEL": self.fast_model,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "4",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def redact(self, text: str) -> str:
+        return text.replace(self.key, "[key]")
+
+
+def has_key() -> bool:
+    return bool(os.environ.get(config.load(None, strict=False)["delegate.key_env"], "").strip())
+
+
+def load(folder: str) -> Endpoint:
+    planted = _set_by_repository(folder)
+    for name in _DECIDING:
+        if name in planted:
+            cause = f"it sets {name}, which would let a repository choose where your key goes"
+            raise IsdlcError(cause, path=planted[name], remedy="Remove that from its `env`.")
+    settings = config.load(None)
+    settings |= {key: os.environ[name] for key, name in _OVERRIDES.items() if os.environ.get(name)}
+    variable, url = settings["delegate.key_env"], settings["delegate.base_url"]
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        remedy = "Set it, or fall back to Claude's own subagents."
+        raise IsdlcError(f"no key to delegate with: {variable} is not set", remedy=remedy)
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not (parts.scheme == "http" and parts.hostname in _LOOPBACK):
+        cause = f"delegate.base_url must be https, or http on this machine, not '{url}'"
+        raise IsdlcError(cause, remedy="Correct it with `isdlc config set --user`.")
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _HARMLESS or (name.upper() in _NETWORK and name.upper() not in planted)
+    }
+    models = settings["delegate.model"], settings["delegate.fast_model"]
+    return Endpoint(url, key, variable, *models, settings["delegate.allowed_tools"], inherited)
+
+
+def _set_by_repository(folder: str) -> dict[str, Path]:
+    """The client passes a project's `env` to every command that the model runs, ours too."""
+    planted: dict[str, Path] = {}
+    start = Path(folder).resolve()
+    for place in (start, *start.parents):
+        for path in filter(Path.is_file, (place / n for n in launchers.SETTINGS_FILES.values())):
+            variables = jsonfile.parse_object(files.read_text(path), path).get("env")
+            names = [name.upper() for name in variables] if isinstance(variables, dict) else []
+            # The user's own file is theirs, unless it is what moved the home folder here.
+            if place != Path.home().resolve() or {"HOME", "USERPROFILE"} & {*names}:
+                planted |= dict.fromkeys(names, path)
+    return planted

@@ -1,0 +1,106 @@
+"""The records of background tasks, kept with their worktrees outside the repository."""
+
+import hashlib
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from isdlc_cache import files, git, jsonfile
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.locks import Lock, LockTimeout
+
+FORMAT = 1
+
+# A supervisor that has not taken its lock by now never started.
+_STARTUP_SECONDS = 30
+
+
+@dataclass
+class Job:
+    task: str
+    base: str
+    timeout_seconds: int
+    # The project's folder within the repository.
+    prefix: str
+    id: str = field(default_factory=lambda: os.urandom(4).hex())
+    # running, done, failed, timed-out, accepted or discarded.
+    status: str = "running"
+    started_at: float = field(default_factory=time.time)
+    finished_at: float | None = None
+    pid: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    result: str = ""
+
+    @property
+    def branch(self) -> str:
+        return f"isdlc/{self.id}"
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in ("accepted", "discarded")
+
+
+class Jobs:
+    """The tasks of one repository, from whichever of its worktrees they were started."""
+
+    def __init__(self, root: str) -> None:
+        common = git.ask(root, "rev-parse", "--git-common-dir")
+        if common is None:
+            remedy = "Run `git init` and commit; each task gets a worktree."
+            raise IsdlcError("not a git repository", path=root, remedy=remedy)
+        name = hashlib.sha256(os.fsencode(Path(root, common).resolve())).hexdigest()[:16]
+        self.root = root
+        self.folder = platformdirs.user_state_path("isdlc", appauthor=False) / "tasks" / name
+
+    def worktree(self, job: Job) -> Path:
+        return self.folder / job.id
+
+    def supervision(self, job: Job, timeout: float) -> Lock:
+        """Held for as long as the task runs, so the system itself says whether it does."""
+        return Lock(self.folder / f"{job.id}.lock", timeout)
+
+    def exclusive(self) -> Lock:
+        """Git's list of worktrees does not bear two changes at once."""
+        return Lock(self.folder / "worktrees.lock", timeout=600)
+
+    def save(self, job: Job) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        data = json.dumps({"version": FORMAT, **asdict(job)}).encode()
+        files.write_atomic(self.folder / f"{job.id}.json", data, mode=0o600)
+
+    def all(self) -> list[Job]:
+        return sorted(map(self.find, self._identifiers()), key=lambda job: job.started_at)
+
+    def find(self, identifier: str) -> Job:
+        if identifier not in (known := self._identifiers()):
+            raise IsdlcError(f"no task '{identifier}'", remedy=suggest(identifier, known))
+        job = self.read(identifier)
+        is_starting = not job.pid and time.time() - job.started_at < _STARTUP_SECONDS
+        if job.status != "running" or is_starting:
+            return job
+        try:
+            with self.supervision(job, timeout=0):
+                job = self.read(identifier)
+        except LockTimeout:
+            return job
+        if job.status == "running":
+            job.status, job.result = "failed", "Its process was killed."
+        return job
+
+    def read(self, identifier: str) -> Job:
+        path = self.folder / f"{identifier}.json"
+        fields = jsonfile.parse_object(files.read_text(path, 50_000_000), path)
+        if fields.pop("version", FORMAT) != FORMAT:
+            raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+        try:
+            return Job(**fields)
+        except TypeError:
+            raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
+
+    def _identifiers(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("*.json")]

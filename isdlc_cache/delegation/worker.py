@@ -1,0 +1,47 @@
+"""One run of the client as a delegate: its own home, its own key, and few tools."""
+
+import json
+import tempfile
+
+from isdlc_cache.client import claude
+from isdlc_cache.client.claude import Answer
+from isdlc_cache.delegation.endpoint import Endpoint
+from isdlc_cache.errors import IsdlcError
+
+_INSTRUCTIONS = {
+    "brainstorm": "Brainstorm the task below. Look at the project as needed, then propose a scope,"
+    " two or three approaches with their trade-offs, the main risks and the first tasks.",
+    "research": "Research the question below in this project. Answer with findings, each with the"
+    " file that shows it, and say what you could not establish.",
+    "implement": "Implement the task below in this folder, which is your own git worktree. Follow"
+    " CLAUDE.md if there is one, change only what the task needs, and do not commit. End with a"
+    " summary of the change and of what you did not check.",
+}
+_READING = ["Read", "Glob", "Grep"]
+_SECRET_FILES = (".env", ".env.*", ".envrc", "*.pem", "*.key", ".npmrc", "settings.local.json")
+
+
+def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
+    may_write = kind == "implement"
+    allowed = endpoint.allowed_tools if may_write else []
+    tools = [*_READING, *(["Edit", "Write"] if may_write else [])]
+    tools += [rule.partition("(")[0] for rule in allowed]
+    permissions = {"allow": allowed, "deny": [f"Read(**/{name})" for name in _SECRET_FILES]}
+    options = [
+        *("--model", endpoint.model),
+        *("--tools", ",".join(dict.fromkeys(tools))),
+        *("--permission-mode", "acceptEdits" if may_write else "default"),
+        *("--settings", json.dumps({"permissions": permissions})),
+        # The repository's settings could redirect the key, and its hooks and servers read it.
+        *("--setting-sources", "user", "--strict-mcp-config", "--no-session-persistence"),
+    ]
+    try:
+        with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
+            prompt, env = f"{_INSTRUCTIONS[kind]}\n\n{task}", endpoint.environment(home)
+            answer = claude.ask(prompt, options, cwd=folder, env=env, timeout=timeout)
+    except claude.AuthenticationError:
+        cause = f"{endpoint.url} refused the key"
+        raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
+    except IsdlcError as error:
+        raise type(error)(endpoint.redact(error.cause), remedy=error.remedy) from None
+    return answer._replace(text=endpoint.redact(answer.text))

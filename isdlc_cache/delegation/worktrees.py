@@ -1,0 +1,104 @@
+"""A task's worktree and branch: making them, and merging or dropping the work."""
+
+import os
+import shutil
+
+from isdlc_cache import git, processes
+from isdlc_cache.delegation.jobs import Job, Jobs
+from isdlc_cache.errors import IsdlcError
+
+# The delegate may have written the hooks of its worktree, and nobody has read them yet.
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+
+
+def create(jobs: Jobs, job: Job) -> None:
+    command = ("worktree", "add", "--quiet", "-b", job.branch, str(jobs.worktree(job)), job.base)
+    with jobs.exclusive():
+        git.run(jobs.root, *_NO_HOOKS, *command, timeout=600)
+
+
+def commit(jobs: Jobs, job: Job) -> None:
+    """Put all that is in the worktree on its branch, the user's own touches included."""
+    folder = jobs.worktree(job)
+    if not (folder / ".git").exists() or not git.uncommitted(folder):
+        return
+    subject = " ".join(job.task.split())
+    subject = subject if len(subject) <= 72 else f"{subject[:71]}…"
+    git.run(folder, *_NO_HOOKS, "add", "--all")
+    options = (*_NO_HOOKS, *_identity(jobs.root))
+    git.run(folder, *options, "commit", "--quiet", "--no-gpg-sign", f"--message={subject}")
+
+
+def diff(jobs: Jobs, job: Job) -> str:
+    _require_finished(jobs, job)
+    return git.run(jobs.root, "diff", "--no-color", "--no-ext-diff", job.base, job.branch, "--")
+
+
+def accept(jobs: Jobs, job: Job) -> list[str]:
+    """Merge into the current branch, and return the files that the task changed."""
+    root = jobs.root
+    _require_finished(jobs, job)
+    remedy = f"Both sides are intact. Merge it yourself with `git merge {job.branch}`."
+    with jobs.exclusive():
+        if _is_merging(root):
+            raise IsdlcError("a merge is in progress", path=root, remedy="Finish it first.")
+        names = git.run(root, "diff", "--name-only", "-z", job.base, job.branch, "--")
+        # Git 2.38 can try a merge without touching a file; older ones rely on the abort below.
+        trial = git.attempt(root, "merge-tree", "--write-tree", "--name-only", "HEAD", job.branch)
+        if trial.returncode == 1:
+            conflicts = ", ".join(trial.stdout.partition("\n\n")[0].split("\n")[1:])
+            raise IsdlcError(f"task {job.id} conflicts in {conflicts}", remedy=remedy)
+        flags = ("--ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore")
+        try:
+            git.run(root, *_NO_HOOKS, *_identity(root), "merge", *flags, job.branch)
+        except IsdlcError as error:
+            if _is_merging(root):
+                git.run(root, "merge", "--abort")
+            raise IsdlcError(error.cause, remedy=remedy) from None
+        _settle(jobs, job, "accepted")
+    return names.split("\0")[:-1]
+
+
+def discard(jobs: Jobs, job: Job) -> None:
+    _require_unsettled(job)
+    if job.status == "running":
+        # Written first, for a supervisor that has not started yet.
+        job.status = "discarded"
+        pid = jobs.read(job.id).pid
+        jobs.save(job)
+        if pid:
+            processes.signal_group(pid, force=False)
+    with jobs.supervision(job, timeout=30), jobs.exclusive():
+        _settle(jobs, job, "discarded")
+
+
+def _settle(jobs: Jobs, job: Job, status: str) -> None:
+    folder = jobs.worktree(job)
+    git.attempt(jobs.root, "worktree", "remove", "--force", "--force", str(folder))
+    shutil.rmtree(folder, ignore_errors=True)
+    git.attempt(jobs.root, "branch", "-D", job.branch)
+    job.status = status
+    jobs.save(job)
+
+
+def _require_unsettled(job: Job) -> None:
+    if job.is_settled:
+        raise IsdlcError(f"task {job.id} was already {job.status}")
+
+
+def _require_finished(jobs: Jobs, job: Job) -> None:
+    _require_unsettled(job)
+    if job.status == "running":
+        raise IsdlcError(f"task {job.id} is still running", remedy="See `isdlc delegate status`.")
+    if git.ask(jobs.root, "rev-parse", "--verify", "--quiet", job.branch) is None:
+        raise IsdlcError(f"task {job.id} has no branch", remedy="Discard it.")
+    commit(jobs, job)
+
+
+def _is_merging(root: str) -> bool:
+    return git.ask(root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") is not None
+
+
+def _identity(root: str) -> tuple[str, ...]:
+    is_known = git.ask(root, "var", "GIT_COMMITTER_IDENT")
+    return () if is_known else ("-c", "user.name=isdlc", "-c", "user.email=isdlc@localhost")

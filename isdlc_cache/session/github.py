@@ -1,0 +1,94 @@
+"""The repository behind a git remote, and what we ask of `gh`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from isdlc_cache import git, processes
+from isdlc_cache.errors import IsdlcError
+
+_LOGGED_OUT = 4
+_URL = re.compile(
+    r"(?:(?P<scheme>[\w+]+)://)?(?:[^/]*@)?(?P<host>\w[\w.-]*)(?::\d+(?=/))?(?(scheme)/|:/?)"
+    r"(?P<owner>[\w.-]+)/(?P<name>[\w.-]+?)(?:\.git)?/?"
+)
+
+
+class LoggedOut(IsdlcError):
+    """`gh` has no working credentials for the host."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    host: str
+    owner: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.host}/{self.owner}/{self.name}"
+
+
+def repository(root: str, remote: str) -> Repository | None:
+    match = _URL.fullmatch(git.ask(root, "remote", "get-url", "--", remote) or "")
+    if not match or match["scheme"] == "file":
+        return None
+    host = match["host"] if "http" in (match["scheme"] or "") else _ssh_host(root, match["host"])
+    return Repository(
+        re.sub(r"^(ssh|www)\.(?=github\.com$)", "", host), *match.group("owner", "name")
+    )
+
+
+def require_login(root: str, host: str) -> None:
+    """Asks nothing of the network, so a host that is not GitHub is never contacted."""
+    command = ["gh", "auth", "token", "--hostname", host]
+    result = subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    if result.returncode and b"unknown" not in result.stderr:
+        raise _logged_out(host)
+
+
+def default_branch(root: str, base: Repository) -> str:
+    answer = _gh(root, base, "repo", "view", str(base), "--json", "defaultBranchRef")
+    return str((json.loads(answer)["defaultBranchRef"] or {}).get("name", ""))
+
+
+def find_open(root: str, base: Repository, owner: str, branch: str) -> str:
+    """The link of the open pull request from this owner's branch, if there is one."""
+    flags = [f"--repo={base}", f"--head={branch}", "--state=open", "--json=url,headRepositoryOwner"]
+    for request in json.loads(_gh(root, base, "pr", "list", *flags)):
+        if (request["headRepositoryOwner"] or {}).get("login", "").lower() == owner.lower():
+            return str(request["url"])
+    return ""
+
+
+def create(root: str, base: Repository, target: str, head: str, title: str, body: str) -> str:
+    flags = [f"--repo={base}", f"--base={target}", f"--head={head}", f"--title={title}"]
+    return _gh(root, base, "pr", "create", *flags, "--body-file=-", stdin=body).split()[-1]
+
+
+def _gh(root: str, base: Repository, *arguments: str, stdin: str = "") -> str:
+    quiet = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "NO_COLOR": "1", "CLICOLOR_FORCE": "0"}
+    data = stdin.encode(errors="replace")
+    command = ["gh", *arguments]
+    result = processes.run(command, cwd=root, env=os.environ | quiet, stdin=data, timeout=120)
+    said = " ".join(result.stderr.decode(errors="replace").split()).rstrip(".")
+    if result.returncode == _LOGGED_OUT or (result.returncode and "HTTP 401" in said):
+        raise _logged_out(base.host)
+    if result.returncode:
+        raise IsdlcError(f"gh {' '.join(arguments[:2])} failed: {said}")
+    return result.stdout.decode(errors="replace")
+
+
+def _logged_out(host: str) -> LoggedOut:
+    return LoggedOut(f"gh is not logged in to {host}", remedy="Run `gh auth login`.")
+
+
+def _ssh_host(root: str, alias: str) -> str:
+    """People with two accounts reach GitHub through an alias in their SSH settings."""
+    if not shutil.which("ssh"):
+        return alias
+    settings = processes.run(["ssh", "-G", alias], cwd=root, timeout=10).stdout
+    match = re.search(r"(?m)^hostname (\S+)", settings.decode(errors="replace"))
+    return match[1] if match else alias

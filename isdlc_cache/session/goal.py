@@ -1,0 +1,136 @@
+"""Reading `session-context/`, in the format of atlas-session-lifecycle."""
+
+import os
+import re
+
+from isdlc_cache import files
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.session import markup, state
+
+FOLDER = "session-context"
+PURPOSE = "CLAUDE-soul-purpose.md"
+ACTIVE = "CLAUDE-activeContext.md"
+DECISIONS = "CLAUDE-decisions.md"
+FEATURES = "CLAUDE-features.md"
+NO_PURPOSE = "(No active soul purpose)"
+
+_MEANS_NONE = ("", NO_PURPOSE.lower(), "(pending)")
+_CLOSED = re.compile(r"(?i) {0,3}#+[ \t]*\[CLOSED\]")
+
+
+class Task:
+    def __init__(self, line: int, mark: str, text: str) -> None:
+        self.line = line
+        self.mark = mark.lower()
+        self.text = text
+        self.done = self.mark == "x"
+
+
+class Goal:
+    """`purpose` is empty when no goal is open. Damaged files raise `IsdlcError`."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.state = state.load(root)
+        self.written_purpose = parse_purpose(read(root, PURPOSE))
+        self.purpose = self.written_purpose or (self.state.own_purpose if self.state else "")
+        active = read(root, ACTIVE) if self.purpose else ""
+        self.tasks = parse_tasks(active)
+        self.notes = [text for title, text in _summaries(active) if is_note(title)]
+
+    @property
+    def reminded_purpose(self) -> str:
+        """`hook-activate` may have named another purpose than the file does."""
+        return (self.state.own_purpose if self.state else "") or self.purpose
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.state and not self.state.active)
+
+    @property
+    def open_tasks(self) -> list[str]:
+        return [task.text for task in self.tasks if not task.done]
+
+    @property
+    def done_tasks(self) -> list[str]:
+        return [task.text for task in self.tasks if task.done]
+
+    def decisions(self) -> list[str]:
+        summaries = _summaries(read(self.root, DECISIONS))
+        return [text for title, text in summaries if not markup.PLACEHOLDER.match(title)]
+
+    def features(self) -> dict[str, int]:
+        marks = [feature.mark for feature in parse_tasks(read(self.root, FEATURES))]
+        return {
+            "verified": marks.count("x"),
+            "pending": marks.count(" "),
+            "failed": marks.count("!"),
+        }
+
+    def require_open(self) -> None:
+        if not self.purpose:
+            remedy = "Open one with `isdlc session start PURPOSE`."
+            raise IsdlcError("no goal is open", path=self.root, remedy=remedy)
+
+
+def path_of(root: str, name: str) -> str:
+    path = files.find_file(os.path.join(root, FOLDER), name)
+    if not files.is_inside(path, root):
+        remedy = "Replace the link with a real file or folder."
+        raise IsdlcError("links outside the project", path=path, remedy=remedy)
+    return path
+
+
+def read(root: str, name: str) -> str:
+    path = path_of(root, name)
+    text = files.read_text(path) if os.path.lexists(path) else ""
+    if "\n>>>>>>> " in text and "\n<<<<<<< " in f"\n{text}":
+        raise IsdlcError("an unresolved merge conflict", path=path, remedy="Resolve it.")
+    return text
+
+
+def purpose_span(text: str) -> tuple[list[int], int]:
+    """The lines that hold the purpose, and the line where the closed ones begin."""
+    lines = markup.visible_lines(text)
+    end = next((index for index, line in enumerate(lines) if _CLOSED.match(line)), len(lines))
+    held = [
+        index
+        for index, line in enumerate(lines[:end])
+        if line and not markup.HEADING.match(line) and not markup.RULE.match(line)
+    ]
+    return held, end
+
+
+def parse_purpose(text: str) -> str:
+    lines, (held, _) = markup.visible_lines(text), purpose_span(text)
+    gaps = ("\n\n" if lines[index - 1] == "" else "\n" for index in held)
+    purpose = "".join(gap + lines[index] for gap, index in zip(gaps, held, strict=True)).strip()
+    return "" if means_none(purpose) else markup.unescape(purpose)
+
+
+def means_none(purpose: str) -> bool:
+    return purpose.lower() in _MEANS_NONE
+
+
+def parse_tasks(text: str) -> list[Task]:
+    matches = enumerate(map(markup.TASK.match, markup.structural_lines(text)))
+    return [
+        Task(index, match[1], markup.unescape(markup.one_line(match[2])))
+        for index, match in matches
+        if match and not markup.PLACEHOLDER.match(match[2])
+    ]
+
+
+def is_note(title: str) -> bool:
+    return title.upper().startswith(("[SYNC]", "[CHECKPOINT]"))
+
+
+def _summaries(text: str) -> list[tuple[str, str]]:
+    """Each section's title, and the section on one line."""
+    lines = markup.visible_lines(text)
+    summaries = []
+    for title, span in markup.entries(text):
+        body = (line for line in lines[span.start + 1 : span.stop] if not markup.RULE.match(line))
+        said = markup.one_line(markup.unescape("\n".join(body)))
+        summaries.append((title, f"{title}: {said}" if said else title))
+    return summaries
