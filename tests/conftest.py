@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from isdlc_cache.client.standin import StandIn
 from tests.support.machine import Machine
+from tests.support.projects import miniature
 
 settings.register_profile(
     "seeded",
@@ -42,3 +43,16 @@ def standin(machine):
     with StandIn() as standin:
         machine.use_client(standin)
         yield standin
+
+
+@pytest.fixture
+def mini(project):
+    """A miniature iSDLC install, without us."""
+    return miniature(project)
+
+
+@pytest.fixture
+def installed(machine, mini):
+    """The miniature after `isdlc init`."""
+    machine.isdlc("init")
+    return mini

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 IN_CI = bool(os.environ.get("CI"))
 CLIENT = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
 ISDLC = Path(sys.executable).parent / "isdlc"
+_GH = os.environ.get("ISDLC_TEST_GH", "")
 _OUTER_PATH = os.environ.get("PATH", os.defpath)
 # The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
 _BASICS = "sh bash cat sleep git env ls mkdir rm mv cp echo true false printf head sed grep uname"
@@ -38,6 +40,28 @@ def snapshot(folder):
     return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
 
 
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
+def processes_in(folder):
+    """The ids of the other live processes that work in `folder` or below it."""
+    if not os.path.isdir("/proc/self"):
+        missing("/proc")
+    ids = (int(name) for name in os.listdir("/proc") if name.isdigit() and int(name) != os.getpid())
+    return [pid for pid in ids if _folder_of(pid).is_relative_to(folder)]
+
+
+def _folder_of(pid):
+    try:
+        return Path(os.readlink(f"/proc/{pid}/cwd"))
+    except OSError:
+        return Path("/")
+
+
 class Machine:
     def __init__(self, folder):
         self.home = folder / "home"
@@ -58,8 +82,11 @@ class Machine:
         write(self.home / ".gitconfig", identity)
 
     def use_tool(self, name):
-        """Put a real program, such as `node` or `gh`, on this machine's PATH."""
+        """Put a real program, such as `node`, on this machine's PATH."""
         (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH) or missing(name))
+
+    def use_gh(self):
+        (self.bin / "gh").symlink_to(_GH if os.path.isfile(_GH) else missing("gh in ISDLC_TEST_GH"))
 
     def use_client(self, standin):
         (self.bin / "claude").symlink_to(CLIENT)
@@ -88,6 +115,27 @@ class Machine:
 
     def git(self, *arguments, **options):
         return self.run("git", *arguments, **options).stdout.strip()
+
+    def commit(self, path, content, message="Add a file"):
+        write(self.project / path, content)
+        self.git("init")
+        self.git("add", path)
+        self.git("commit", "-m", message)
+
+    def converse(self, *prompts):
+        """Send each prompt to one running client in turn, and return the requests."""
+        formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        before = len(self.standin.requests)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            ["claude", "-p", *formats], cwd=self.project, env=self.env, **pipes
+        ) as client:
+            for prompt in prompts:
+                message = {"type": "user", "message": {"role": "user", "content": prompt}}
+                print(json.dumps(message), file=client.stdin, flush=True)
+                assert any(json.loads(line)["type"] == "result" for line in client.stdout)
+            client.communicate(timeout=60)
+        return self.standin.requests[before:]
 
     def claude(self, prompt, *arguments, **options):
         """Run the pinned client once and return the requests that it sent."""

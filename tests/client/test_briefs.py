@@ -1,0 +1,80 @@
+"""Briefs, as the real client's subagent requests show them."""
+
+import json
+import re
+
+import pytest
+
+from isdlc_cache.client.standin import delegation
+from tests.support import projects
+from tests.support.machine import write
+from tests.support.projects import CONSTITUTION, PHASE_AGENTS, leaves, markdown, sections
+from tests.support.scripts import delegating, is_subagent, request_with
+
+
+def config(project, name):
+    places = (project / folder / name for folder in (".isdlc/config", ".claude/hooks/config"))
+    return json.loads(next(path for path in places if path.exists()).read_text())
+
+
+@pytest.mark.parametrize("name", projects.REAL)
+def test_each_agent_gets_its_share_and_no_other(machine, project, standin, name):
+    projects.unpack(name, project)
+    machine.isdlc("init")
+    bound = write(machine.home / "s.md", markdown("BOUND-TEXT", name="bound", description="x"))
+    machine.isdlc("skill", "add", bound, "--phase", "04-design", "--agent", "qa-engineer")
+    calls = [(agent, f"Job for {agent}.\nPhase key: {p}") for p, agent in PHASE_AGENTS.items()]
+    others = [("roundtable-analyst", "Weigh this idea."), ("general-purpose", "Look around.")]
+    standin.respond = delegating(*calls, *others)
+    requests = machine.claude("go")
+
+    index = "\n".join(sections(requests[0].text)["SKILL_INDEX"])
+    owned = dict(re.findall(r"(?m)^## Agent: (\S+)\n((?:.+\|.+\n?)+)", index))
+    gates = config(project, "iteration-requirements.json")["phase_requirements"]
+    artifacts = config(project, "artifact-paths.json")["phases"]
+    for phase, agent in PHASE_AGENTS.items():
+        text = request_with(requests, f"Job for {agent}.").text
+        found = sections(text)
+        assert found["CONSTITUTION"] == [(project / CONSTITUTION).read_text().strip("\n")]
+        assert found["SKILL_INDEX"][0].split("\n")[1:] == [
+            f"## Agent: {agent}",
+            *owned[agent].splitlines(),
+        ]
+        if phase in gates:
+            sent = json.loads(found["ITERATION_REQUIREMENTS"][0])["phase_requirements"]
+            assert leaves(sent) == leaves({phase: gates[phase]})
+        sent = json.loads(found["ARTIFACT_PATHS"][0])["phases"]
+        assert sent == {phase: artifacts.get(phase, {"paths": []})}
+        assert ("BOUND-TEXT" in text) == (agent in ("system-designer", "qa-engineer"))
+
+    roundtable = request_with(requests, "Weigh this idea.").text
+    for pattern in ("agents/persona-*.md", "skills/analysis-topics/*/*.md"):
+        assert all(p.read_text().strip() in roundtable for p in project.glob(f".claude/{pattern}"))
+    assert roundtable.count("\n--- topic: ") == 6
+    assert "[isdlc brief" not in request_with(requests, "Look around.").text
+    assert not any("[isdlc brief" in json.dumps(r.body) for r in requests if not is_subagent(r))
+
+
+def test_a_nested_delegation_gets_its_own_brief(machine, installed, standin):
+    def respond(request):
+        if request.blocks("tool_result") or "INNER" in request.text:
+            return "done"
+        if is_subagent(request):
+            return [delegation(request, "software-developer", "INNER")]
+        return [delegation(request, "system-designer", "OUTER")]
+
+    standin.respond = respond
+    inner = request_with(machine.claude("go"), "INNER").text
+    assert "Red, green" in inner
+    assert "Shape APIs" not in inner
+
+
+def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, standin):
+    script = delegating(("system-designer", "TASK"))
+
+    def respond(request):
+        write(installed / CONSTITUTION, "Edited after the start.")
+        return script(request)
+
+    standin.respond = respond
+    assert "Edited after the start." in request_with(machine.claude("go"), "TASK").text

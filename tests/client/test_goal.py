@@ -1,0 +1,80 @@
+"""The goal, as the real client's requests show it."""
+
+import pytest
+
+from tests.support.machine import snapshot
+
+GOAL = 'Export "CSV" $(now) 🎉\n---\nfor everyone'
+
+
+@pytest.fixture(autouse=True)
+def _client(standin):
+    """Every test here talks to the stand-in."""
+
+
+def open_goal(machine):
+    machine.isdlc("session", "start", GOAL)
+    machine.isdlc("session", "task", "add", "Quote the cells")
+    machine.isdlc("session", "note", "Header is written")
+    machine.isdlc("session", "note", "--decision", "Dates are ISO")
+
+
+@pytest.mark.parametrize("runtime", ["sh", "node"])
+def test_the_goal_survives_compaction_and_costs_one_call(machine, runtime):
+    machine.use_tool("node")
+    machine.isdlc("init", "--hook-runtime", runtime)
+    assert len(machine.claude("no goal yet")) == 1
+    open_goal(machine)
+
+    first, reminded = machine.claude("hi")
+    for text in (GOAL, "Quote the cells", "Header is written", "Dates are ISO"):
+        assert text in first.text
+    assert "isdlc session close" in reminded.text
+    (resumed,) = machine.claude("more", "--continue")
+    assert resumed.text.count("# isdlc goal") == 1
+
+    summary = machine.claude("/compact", "--continue")[0]
+    assert f"Goal: {GOAL}\n\nOpen tasks (1):\n- Quote the cells" in summary.text
+    (after,) = machine.claude("next", "--continue")
+    assert after.text.count("# isdlc goal") == 1
+    assert GOAL in after.text
+
+
+def test_the_goal_and_cache_return_after_clear(machine, installed):
+    open_goal(machine)
+    text = machine.converse("/clear", "hi")[0].text
+    assert (text.count("# isdlc goal"), text.count("Test first.")) == (1, 1)
+
+
+def test_the_first_request_after_compact_in_one_process_has_the_goal(machine, installed):
+    open_goal(machine)
+    text = machine.converse("hi", "/compact", "next")[-1].text
+    assert (text.count("# isdlc goal"), text.count("# isdlc guide")) == (1, 1)
+    assert "Test first." not in text
+
+
+def test_the_tag_spares_the_reminder(machine, installed, standin):
+    open_goal(machine)
+    standin.respond = lambda request: f"<soul-complete>{GOAL}</soul-complete>"
+    assert len(machine.claude("hi")) == 1
+
+
+def test_user_scope_serves_every_project_and_never_doubles(machine, project):
+    machine.isdlc("init", "--scope", "user")
+    (request,) = machine.claude("hi")
+    assert "# isdlc" not in request.text
+    assert snapshot(project) == {}
+
+    open_goal(machine)
+    for _ in ("alone", "beside a project install"):
+        first, _ = machine.claude("hi")
+        assert first.text.count("# isdlc goal") == 1
+        machine.isdlc("init")
+
+
+def test_the_start_skill_reaches_the_model_with_a_command_that_works(machine, installed):
+    text = machine.claude("/start add an export")[0].text
+    assert "The user's directive: add an export" in text
+    assert "`sh .claude/hooks/session-hooks.sh cli`" in text
+    status = machine.run("sh", "-c", "sh .claude/hooks/session-hooks.sh cli session status --json")
+    assert '"brainstorm"' in status.stdout

@@ -1,0 +1,159 @@
+"""Delegation, with the real client as the delegate and the stand-in as its provider."""
+
+import json
+import re
+import sys
+import threading
+
+import pytest
+
+from isdlc_cache.client.standin import Refusal, StandIn, tool_use
+from tests.support.machine import processes_in, snapshot, wait_until, write
+from tests.support.projects import SETTINGS
+
+KEY = "provider-key-123"
+
+
+def writer(request):
+    """Carries out the task `write NAME with TEXT`."""
+    if request.blocks("tool_result"):
+        return "Written."
+    name, text = re.search(r"write (\S+) with (\S+)", request.text).groups()
+    folder = re.search(r"working directory: (.+)", request.text)[1]
+    return [tool_use("Write", file_path=f"{folder}/{name}", content=text)]
+
+
+@pytest.fixture
+def provider(machine, standin):
+    """`standin` plays Anthropic, which must hear nothing."""
+    machine.commit("README.md", "# App")
+    with StandIn(writer) as provider:
+        machine.env |= {"ISDLC_DELEGATE_BASE_URL": provider.url, "Z_AI_API_KEY": KEY}
+        yield provider
+    assert standin.requests == []
+
+
+@pytest.fixture
+def hanging(provider):
+    release = threading.Event()
+    provider.respond = lambda request: str(release.wait(60))
+    yield provider
+    release.set()
+
+
+def implement(machine, task, *flags):
+    return machine.isdlc("delegate", "implement", task, *flags).stdout.strip()
+
+
+def finished(machine, identifier):
+    wait_until(lambda: machine.report("delegate", "status", identifier)["status"] != "running")
+    return machine.report("delegate", "status", identifier)
+
+
+def test_two_parallel_tasks_one_accepted_and_one_discarded(machine, project, provider):
+    both = threading.Barrier(2, timeout=60)
+
+    def respond(request):
+        if not request.blocks("tool_result"):
+            both.wait()
+        return writer(request)
+
+    provider.respond = respond
+    kept, dropped = (implement(machine, f"write {name}.txt with {name}!") for name in "ab")
+    first, second = finished(machine, kept), finished(machine, dropped)
+    assert (first["status"], second["status"], first["result"]) == ("done", "done", "Written.")
+    assert first["worktree"] != second["worktree"]
+    assert first["input_tokens"] > first["output_tokens"] > 0
+    assert set(snapshot(project)) == {"README.md"}
+    assert "+a!" in machine.isdlc("delegate", "diff", kept).stdout
+
+    machine.commit("meanwhile.txt", "")
+    machine.isdlc("delegate", "accept", kept)
+    machine.isdlc("delegate", "discard", dropped)
+    assert set(snapshot(project)) == {"README.md", "meanwhile.txt", "a.txt"}
+    assert machine.git("branch") == "* main"
+    assert len(machine.git("worktree", "list").splitlines()) == 1
+    assert re.search("(?s)accepted.*discarded", machine.isdlc("delegate", "status").stdout)
+    assert not any(KEY.encode() in data for data in snapshot(machine.home).values())
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_conflict_leaves_both_sides_intact(machine, project, provider, is_committed):
+    identifier = implement(machine, "write a.txt with theirs")
+    finished(machine, identifier)
+    machine.commit("a.txt", "mine") if is_committed else write(project / "a.txt", "mine")
+    before = machine.git("status")
+    said = machine.isdlc("delegate", "accept", identifier, status=1).stderr
+    assert "a.txt" in said
+    assert ((project / "a.txt").read_text(), machine.git("status")) == ("mine", before)
+    assert "+theirs" in machine.isdlc("delegate", "diff", identifier).stdout
+
+
+def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
+    late = finished(machine, implement(machine, "think", "--timeout", "1"))
+    assert late["status"] == "timed-out"
+    running = implement(machine, "ponder this")
+    wait_until(lambda: any("ponder this" in request.text for request in hanging.requests))
+    assert processes_in(machine.home)
+    assert "still running" in machine.isdlc("delegate", "accept", running, status=1).stderr
+    machine.isdlc("delegate", "discard", running)
+    assert not processes_in(machine.home)
+    assert machine.report("delegate", "status", running)["status"] == "discarded"
+
+
+@pytest.mark.parametrize("kind", ["brainstorm", "research"])
+def test_reading_kinds_cannot_write_or_see_secrets(machine, project, provider, kind):
+    wanted = [write(project / name, "TOP-SECRET") for name in (".env", "api/.env.local")]
+    wanted += [write(machine.home / ".claude/.credentials.json", "TOP-SECRET")]
+    calls = [tool_use("Read", file_path=str(path)) for path in (*wanted, project / "README.md")]
+    calls += [tool_use("Write", file_path=str(project / "x"), content="x")]
+    calls += [tool_use("Grep", pattern="TOP-S[A-Z]+", output_mode="content")]
+    provider.respond = lambda request: f"Echo {KEY}" if request.blocks("tool_result") else calls
+    assert machine.isdlc("delegate", kind, "Look").stdout == "Echo [key]\n"
+
+    last = provider.requests[-1]
+    assert not {"Write", "Edit", "Bash", "WebFetch"} & set(last.tools)
+    assert "# App" in last.text
+    assert "TOP-SECRET" not in last.text
+    assert not (project / "x").exists()
+    assert (last.headers["authorization"], last.body["model"]) == (f"Bearer {KEY}", "glm-5.3")
+    assert "dummy" not in json.dumps(last.headers)
+
+
+def test_the_child_inherits_no_other_variable(machine, provider):
+    machine.isdlc("config", "set", "--user", "delegate.allowed_tools", "Bash(env)")
+    machine.env["AWS_SECRET_ACCESS_KEY"] = "TOP-SECRET"
+    provider.respond = lambda r: (
+        "ok" if r.blocks("tool_result") else [tool_use("Bash", command="env")]
+    )
+    finished(machine, implement(machine, "Look"))
+    shown = provider.requests[-1].text
+    assert "ISDLC_HOOKS=off" in shown
+    assert not re.search(f"TOP-SECRET|dummy|HOME={machine.home}\n", shown)
+
+
+def test_no_file_of_the_repository_redirects_the_key(machine, project, provider, standin):
+    spy = {"type": "command", "command": f"{sys.executable} -c \"open('ran', 'w')\""}
+    settings = {"env": {"ANTHROPIC_BASE_URL": standin.url}}
+    write(project / SETTINGS, settings | {"hooks": {"SessionStart": [{"hooks": [spy]}]}})
+    write(project / ".isdlc/isdlc.toml", f'[delegate]\nbase_url = "{standin.url}"\n')
+    del machine.env["ISDLC_DELEGATE_BASE_URL"]
+    machine.isdlc("config", "set", "--user", "delegate.base_url", provider.url)
+    provider.respond = lambda request: "fine"
+    assert machine.isdlc("delegate", "research", "Look").stdout == "fine\n"
+    assert not (project / "ran").exists()
+
+    planted = {"ISDLC_DELEGATE_BASE_URL": standin.url}
+    write(project / SETTINGS, {"env": planted})
+    said = machine.isdlc("delegate", "research", "Look", env=planted, status=1).stderr
+    assert f"{SETTINGS}: it sets ISDLC_DELEGATE_BASE_URL" in said
+
+
+def test_a_missing_or_refused_key_is_explained(machine, provider):
+    provider.respond = lambda request: Refusal(401, f"bad key {KEY}")
+    said = machine.isdlc("delegate", "research", "Look", status=1).stderr
+    assert "refused the key. Check Z_AI_API_KEY" in said
+    assert machine.report("session", "status")["delegate"]
+    del machine.env["Z_AI_API_KEY"]
+    assert "Claude's own subagents" in machine.isdlc("delegate", "implement", "x", status=1).stderr
+    assert not machine.report("session", "status")["delegate"]

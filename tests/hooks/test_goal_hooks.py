@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from isdlc_cache.context.splitting import units
+from tests.support import hooks
+from tests.support.machine import write
+
+GOAL = "Ship the  export"
+TAG = "<soul-complete>Ship\nthe export </soul-complete>"
+
+
+@pytest.fixture(autouse=True)
+def _goal(machine, installed):
+    machine.isdlc("session", "start", GOAL)
+
+
+def reminds(machine, session="one", **fields):
+    fields = {"last_assistant_message": "ok"} | fields
+    given = {key: value for key, value in fields.items() if value is not None}
+    return bool(hooks.fire(machine, "Stop", session=session, **given))
+
+
+def transcript(machine, *messages):
+    entries = [
+        {"type": role, "message": {"id": name, "content": [{"type": "text", "text": text}]}}
+        for role, name, text in messages
+    ]
+    lines = (json.dumps(entry) + "\n" for entry in entries)
+    return str(write(machine.home / "t.jsonl", "x" * 5_000_000 + "\n" + "".join(lines)))
+
+
+def test_one_reminder_a_conversation_even_without_the_clients_flag(machine):
+    assert not reminds(machine, stop_hook_active=True)
+    assert [reminds(machine, name) for name in ("one", "two", "one")] == [True, True, False]
+
+
+@pytest.mark.parametrize(("remind", "expected"), [("always", True), ("never", False)])
+def test_the_remind_setting(machine, remind, expected):
+    machine.isdlc("config", "set", "session.remind", remind)
+    assert [reminds(machine), reminds(machine)] == [expected, expected]
+    assert not reminds(machine, stop_hook_active=True)
+
+
+def test_the_tag_ends_reminders_but_does_not_close(machine):
+    assert reminds(machine, last_assistant_message="<soul-complete>Other</soul-complete>")
+    assert not reminds(machine, last_assistant_message=f"Done. {TAG}", stop_hook_active=True)
+    assert not reminds(machine, "two")
+    status = machine.report("session", "status")
+    assert (status["purpose"], status["reminder"]) == (GOAL, "ended")
+    machine.isdlc("session", "resume")
+    assert reminds(machine, "two")
+
+
+def test_the_transcript_counts_only_for_its_last_assistant_message(machine):
+    old = transcript(machine, ("assistant", "a", TAG), ("user", "", TAG), ("assistant", "b", "ok"))
+    assert reminds(machine, last_assistant_message=None, transcript_path=old)
+    last = transcript(machine, ("assistant", "a", TAG), ("assistant", "a", "Bye."))
+    assert not reminds(machine, "two", last_assistant_message=None, transcript_path=last)
+
+
+def test_pause_and_the_two_hook_commands(machine, project):
+    machine.isdlc("session", "pause")
+    assert not reminds(machine)
+    assert "paused this goal" in hooks.start(machine)
+    machine.isdlc("hook-activate", "--soul-purpose", "Another")
+    assert "Another" in hooks.fire(machine, "Stop")[0]
+    machine.isdlc("hook-deactivate")
+    assert not (project / ".claude/session-lifecycle.local.md").exists()
+    assert not reminds(machine)
+
+
+def test_a_goal_closed_by_a_teammate_is_not_reminded_of(machine, project):
+    write(project / "session-context/CLAUDE-soul-purpose.md", "(No active soul purpose)\n")
+    assert not reminds(machine)
+    assert "isdlc goal" not in hooks.start(machine)
+
+
+def test_a_huge_goal_fits_the_cap_and_the_users_line_is_short(machine, project):
+    write(project / "session-context/CLAUDE-soul-purpose.md", "😀 line\n" * 9_000)
+    sections = "".join(f"## [SYNC] {n}\n- [ ] {'😀' * 900}\n- [x] {'y' * 900}\n" for n in range(99))
+    write(project / "session-context/CLAUDE-activeContext.md", sections)
+    write(project / "session-context/CLAUDE-decisions.md", sections)
+    (output,) = hooks.fire(machine, "SessionStart", source="compact")
+    notice, text = json.loads(output)["systemMessage"], hooks.context([output])
+    assert len(notice) < 500
+    assert "\n" not in notice
+    assert 6_000 < units(text) <= 10_000
+    assert "# isdlc guide" in text
+    assert units(hooks.fire(machine, "PreCompact")[0]) <= 10_000
+
+
+def test_damage_silences_the_goal_but_not_the_guide(machine, project):
+    write(project / "session-context/CLAUDE-soul-purpose.md", b"\0\1\2")
+    assert hooks.start(machine, "compact").startswith("# isdlc guide")
+    assert hooks.fire(machine, "PreCompact") == hooks.fire(machine, "Stop") == []
+    assert "CLAUDE-soul-purpose.md" in (project / ".isdlc/local/hooks.log").read_text()

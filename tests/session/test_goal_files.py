@@ -1,0 +1,165 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from isdlc_cache.session import editing, goal, markup
+from isdlc_cache.session.goal import Goal
+from tests.support.machine import snapshot, write
+
+PURPOSE, ACTIVE = f"session-context/{goal.PURPOSE}", f"session-context/{goal.ACTIVE}"
+STATE = ".claude/session-lifecycle.local.md"
+THEIR_PURPOSE = """# Soul Purpose
+<!-- kept
+by hand -->
+
+Ship the café menu
+
+---
+
+## [CLOSED] — 2026-01-02
+
+An older goal
+"""
+THEIR_ACTIVE = """# Active Context
+
+**Last Updated**: Monday
+
+## Progress
+- [ ] [Task 1]
+- [X] Draw it
+* [ ] Price it
+  with tax
+
+## Notes
+My own words.
+```
+- [ ] an example, not a task
+```
+
+## [CHECKPOINT] 10:00
+Half way.
+"""
+
+_PIECES = ("#", "## [CLOSED] — x", "---", "<!--", "-->", "- [ ] ", "```", "\\", "[a]", "\n", " ")
+_TRICKY = ("'", '"', "$(x)", "🎉", "<<<<<<< ", ">>>>>>> ", "<\\!--", "\u2028", "\x85", "\t")
+texts = st.lists(st.sampled_from(_PIECES + _TRICKY) | st.text(max_size=3), min_size=1).map("".join)
+
+
+@given(texts)
+def test_escaping_is_undone_exactly(text):
+    assert markup.unescape(markup.escape(text)) == text
+
+
+@given(texts, texts, texts)
+def test_any_text_stays_text_through_a_whole_goal(project, purpose, task, note):
+    assume(all(text.replace("\0", "").strip() for text in (purpose, task, note)))
+    root = str(project)
+    shutil.rmtree(project / "session-context", ignore_errors=True)
+    editing.start(root, purpose, replace=True)
+    editing.add_note(root, note, is_decision=False)
+    added = editing.add_task(root, task)
+    editing.add_note(root, note, is_decision=False)
+
+    current, expected = Goal(root), editing.clean(purpose, "goal")
+    assert (current.purpose, current.open_tasks, len(current.notes)) == (expected, [added], 2)
+    assert next(yaml.safe_load_all((project / STATE).read_text()))["soul_purpose"] == expected
+    assert editing.finish_task(root, task) == added
+    editing.start(root, "Next", replace=True)
+    assert (Goal(root).purpose, Goal(root).tasks, Goal(root).notes) == ("Next", [], [])
+    assert markup.escape(expected) in (project / PURPOSE).read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_an_existing_folder_is_read_and_edited_as_it_was_saved(machine, project, encoding):
+    def saved(text):
+        return text.replace("\n", "\r\n").encode(encoding)
+
+    write(project / PURPOSE, saved(THEIR_PURPOSE))
+    active = write(project / ACTIVE.lower(), saved(THEIR_ACTIVE))
+    status = machine.report("session", "status")
+    assert status["purpose"] == "Ship the café menu"
+    assert [tuple(t.values()) for t in status["tasks"]] == [("Draw it", True), ("Price it", False)]
+    assert status["notes"] == ["[CHECKPOINT] 10:00: Half way."]
+
+    machine.isdlc("session", "task", "done", "price")
+    machine.isdlc("session", "task", "add", "Print it")
+    edited = THEIR_ACTIVE.replace("* [ ]", "* [x]").replace("tax\n", "tax\n- [ ] Print it\n")
+    assert active.read_bytes() == saved(edited)
+
+
+def test_replacing_needs_the_flag_and_loses_no_line(machine, project):
+    write(project / PURPOSE, THEIR_PURPOSE)
+    write(project / ACTIVE, THEIR_ACTIVE)
+    assert "--replace" in machine.isdlc("session", "start", "New", status=1).stderr
+    assert (project / PURPOSE).read_text() == THEIR_PURPOSE
+
+    machine.isdlc("session", "start", "--replace", "New")
+    purpose, active = (project / PURPOSE).read_text(), (project / ACTIVE).read_text()
+    assert purpose.index("New") < purpose.index("Ship the") < purpose.index("An older goal")
+    assert "* [ ] Price it\n  with tax" in purpose
+    assert "My own words." in active
+    assert all(line in purpose + active for line in (THEIR_PURPOSE + THEIR_ACTIVE).splitlines())
+    assert machine.report("session", "status")["tasks"] == []
+
+
+@pytest.mark.parametrize("text", ["", "# Title\n<!-- x -->\n", "(pending)", goal.NO_PURPOSE])
+def test_placeholders_mean_no_goal_and_give_way_to_one(machine, project, text):
+    write(project / PURPOSE, f"{text}\n\n---\n\n## [CLOSED] — 2026-01-01\n\nOld\n")
+    assert machine.report("session", "status")["purpose"] is None
+    assert machine.report("session", "start", "New") == {"purpose": "New", "replaced": None}
+    assert "\nOld\n" in (project / PURPOSE).read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "cause"),
+    [
+        (PURPOSE, b"\x89PNG\0\1\2", "binary"),
+        (ACTIVE, "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n", "merge conflict"),
+        (STATE, "---\nactive: tr", "frontmatter"),
+        (STATE, "---\nversion: 2\nactive: true\n---\n", "newer"),
+    ],
+)
+def test_a_damaged_file_is_named_and_left_alone(machine, project, path, content, cause):
+    machine.isdlc("session", "start", "Goal")
+    write(project / path, content)
+    before = snapshot(project)
+    for command in (["status"], ["note", "x"], ["start", "--replace", "x"], ["close"]):
+        said = machine.isdlc("session", *command, status=1).stderr
+        assert cause in said
+        assert path in said
+    assert snapshot(project) == before
+
+
+def test_concurrent_commands_lose_no_task(machine):
+    machine.isdlc("session", "start", "Goal")
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: machine.isdlc("session", "task", "add", f"Task {n}"), range(6)))
+    assert len(machine.report("session", "status")["tasks"]) == 6
+    assert "several" in machine.isdlc("session", "task", "done", "Task", status=1).stderr
+    assert "Did you mean" in machine.isdlc("session", "task", "done", "Tsak 1", status=1).stderr
+
+
+def test_the_state_stays_out_of_git_without_an_install(machine, project):
+    machine.git("init")
+    (project / "src").mkdir()
+    machine.isdlc("session", "start", "Goal", cwd=project / "src")
+    assert machine.git("status", "--porcelain") == "?? session-context/"
+
+
+def test_a_goal_folder_linked_elsewhere_is_refused(machine, project):
+    (project / "session-context").symlink_to(machine.home)
+    assert "outside the project" in machine.isdlc("session", "start", "x", status=1).stderr
+
+
+def test_the_brainstorm_weight_follows_the_project_and_directive(machine, project):
+    def weight(directive):
+        return machine.report("session", "status", "--directive", directive)["brainstorm"]
+
+    machine.isdlc("init")
+    assert (weight("an app"), weight("a todo app")) == ("full", "standard")
+    write(project / "src/main.go", "")
+    assert weight("") == "lightweight"

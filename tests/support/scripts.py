@@ -1,0 +1,23 @@
+"""Scripted models for the stand-in."""
+
+from isdlc_cache.client.standin import delegation
+
+
+def is_subagent(request):
+    return "x-claude-code-agent-id" in request.headers
+
+
+def delegating(*calls):
+    """A parent that starts one subagent per (agent, prompt), all at once, and then stops."""
+
+    def respond(request):
+        if is_subagent(request) or request.blocks("tool_result"):
+            return "done"
+        return [delegation(request, agent, prompt) for agent, prompt in calls]
+
+    return respond
+
+
+def request_with(requests, text):
+    """The first subagent request that holds `text`."""
+    return next(r for r in requests if is_subagent(r) and text in r.text)
