@@ -5,13 +5,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from isdlc_cache.context.api import CacheResult, rebuild_session_cache
     from isdlc_cache.errors import IsdlcError
+    from isdlc_cache.stages.api import cached_stage
 
 __version__ = "0.1.0"
-__all__ = ["CacheResult", "IsdlcError", "__version__", "rebuild_session_cache"]
+__all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
     "CacheResult": "context.api",
     "IsdlcError": "errors",
+    "cached_stage": "stages.api",
     "rebuild_session_cache": "context.api",
 }
 

@@ -1,9 +1,15 @@
 """Globs that can tell which paths decided their result."""
 
-import os
-from collections.abc import Callable, Iterator
+from __future__ import annotations
 
+import os
+
+from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
 
 MAX_MATCHES = 50_000
 MAX_DEPTH = 100
@@ -59,7 +65,9 @@ class _Walk:
 
     def _names(self, folder: str, segment: str) -> list[str]:
         if not any(mark in segment for mark in "*?["):
-            return [segment]
+            return [
+                segment if segment == ".." else os.path.basename(files.find_file(folder, segment))
+            ]
         from fnmatch import fnmatchcase
 
         shown = (n for n in os.listdir(folder) if segment[0] == "." or n[0] != ".")

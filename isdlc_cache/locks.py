@@ -36,24 +36,44 @@ class LockTimeout(IsdlcError):
 
 
 class Lock:
-    """`with Lock(path):` waits its turn. A folder that cannot be written raises `OSError`."""
+    """`with Lock(path):` waits its turn. A folder that cannot be written raises `OSError`.
 
-    def __init__(self, path: StrPath, timeout: float | None = 60) -> None:
+    A `transient` lock removes its file, for names that are seldom used twice.
+    """
+
+    def __init__(self, path: StrPath, timeout: float | None = 60, transient: bool = False) -> None:
+        # Windows cannot remove an open file.
+        self.transient = transient and sys.platform != "win32"
         self.path = os.fspath(path)
         self.timeout = timeout
         self._descriptor = -1
 
     def __enter__(self) -> None:
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            self._wait()
-        except BaseException:
+        while True:
+            self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                self._wait()
+            except BaseException:
+                os.close(self._descriptor)
+                raise
+            if not self.transient or self._is_current():
+                return
             os.close(self._descriptor)
-            raise
 
     def __exit__(self, *exception: object) -> None:
-        os.close(self._descriptor)
+        try:
+            if self.transient and self._is_current():
+                os.unlink(self.path)
+        finally:
+            os.close(self._descriptor)
+
+    def _is_current(self) -> bool:
+        """False if the last holder removed the file that we waited on."""
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
+        except FileNotFoundError:
+            return False
 
     def _wait(self) -> None:
         started = time.monotonic()

@@ -71,7 +71,7 @@ def _dispatch(argv: list[str]) -> int:
         command = parsing.add_command(commands, name, summary)
         if name == chosen:
             import_module(f"isdlc_cache.cli.{module}").register(command)
-    arguments = parser.parse_args(argv or ["--help"])
+    arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
 

@@ -44,6 +44,24 @@ def handle(
     return parser
 
 
+def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
+    def split(pair: str) -> tuple[str, str]:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise argparse.ArgumentTypeError(f"expected K=V, not '{pair}'")
+        return name, value
+
+    parser.add_argument(flag, action="append", default=[], type=split, metavar="K=V", help=text)
+
+
+def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argparse.Namespace:
+    """`stage run` gets what follows `--` untouched; argparse would drop a second `--`."""
+    end = argv.index("--") if chosen == "stage" and "run" in argv and "--" in argv else len(argv)
+    arguments = parser.parse_args(argv[:end] or ["--help"])
+    arguments.command = argv[end + 1 :]
+    return arguments
+
+
 def at_least(minimum: int) -> "Callable[[str], int]":
     """An argument type for whole numbers."""
 

@@ -1,0 +1,1 @@
+"""Pipelines: YAML lists of prompts and commands, run through the stage cache."""

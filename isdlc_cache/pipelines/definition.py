@@ -1,0 +1,168 @@
+"""A pipeline file, checked whole before anything runs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isdlc_cache import files, frontmatter
+from isdlc_cache.errors import suggest
+from isdlc_cache.pipelines import library, references, yamlfile
+from isdlc_cache.pipelines.fields import Fields
+
+FORMAT = "1"
+# The name of a stage's one output when it declares none.
+TEXT_OUTPUT = "output"
+
+_TOP_KEYS = ("version", "name", "description", "args", "model", "stages", "pipeline")
+_STAGE_KEYS = (
+    *("stage", "description", "prompt", "command", "model", "inputs", "outputs"),
+    *("requires", "write", "timeout_seconds", "cache"),
+)
+_CACHE_KEYS = ("enabled", "ttl_ms", "file_dependencies", "cache_key_inputs")
+_PROMPT_ID = re.compile(r"[\w-]+(?:\.[\w-]+)+")
+
+
+@dataclass
+class Step:
+    """One stage as written, with its references not yet filled in."""
+
+    name: str
+    id: str
+    prompt: str = ""
+    command: list[str] = field(default_factory=list)
+    model: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+    # Empty when the whole answer is the one output.
+    declared: list[str] = field(default_factory=list)
+    requires: list[str] = field(default_factory=list)
+    write: dict[str, str] = field(default_factory=dict)
+    timeout_seconds: int | None = None
+    is_cached: bool = False
+    ttl_ms: int | None = None
+    dependencies: list[str] = field(default_factory=list)
+    key_inputs: list[str] = field(default_factory=list)
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.declared or [TEXT_OUTPUT]
+
+    def references(self) -> dict[str, list[str]]:
+        """By the key that they stand under."""
+        texts = {
+            "prompt": [self.prompt],
+            "command": self.command,
+            "model": [self.model],
+            "inputs": list(self.inputs.values()),
+            "requires": self.requires,
+            "write": list(self.write.values()),
+            "cache.file_dependencies": self.dependencies,
+        }
+        return {key: references.find(*group) for key, group in texts.items()}
+
+
+@dataclass
+class Pipeline:
+    name: str
+    path: str
+    # Each argument's default, or None if it must be given.
+    arguments: dict[str, str | None]
+    steps: list[Step]
+
+
+def load(root: str, file: Path) -> Pipeline:
+    path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
+    content = yamlfile.parse(files.read_text(file), path)
+    top = Fields({"stages": content} if isinstance(content, list) else content, _TOP_KEYS, path)
+    if top.text("version") not in ("", FORMAT, f"{FORMAT}.0"):
+        raise top.error("version", f"is not {FORMAT}", "Correct it, or upgrade isdlc.")
+    listed = top.values.get("stages") or top.values.get("pipeline")
+    if not isinstance(listed, list) or not listed:
+        raise top.error("stages", "must be a list of at least one stage")
+    pipeline = Pipeline(file.stem.lower(), path, dict(top.table("args")), [])
+    for number, value in enumerate(listed, 1):
+        fields = Fields(value, _STAGE_KEYS, path, f"stage {_label(value, number)}: ")
+        step = _step(root, pipeline, fields)
+        step.model = step.model or top.text("model")
+        _read_cache(step, fields)
+        _check_references(pipeline, step, fields)
+        pipeline.steps.append(step)
+    return pipeline
+
+
+def _label(value: Any, number: int) -> str:
+    name = value.get("stage") if isinstance(value, dict) else None
+    return f"'{name}'" if isinstance(name, str) else str(number)
+
+
+def _step(root: str, pipeline: Pipeline, fields: Fields) -> Step:
+    name = fields.text("stage")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise fields.error("stage", "must be a name of letters, digits, - and _")
+    if any(step.name == name for step in pipeline.steps):
+        raise fields.error("stage", "repeats an earlier stage's name", "Rename it.")
+    prompt, command = fields.text("prompt").strip(), fields.texts("command")
+    if bool(prompt) == any(command):
+        raise fields.error("prompt", "or command must be given, and not both")
+    step = Step(name, f"{pipeline.name}/{name}", prompt, command, fields.text("model"))
+    if isinstance(fields.values.get("command"), str):
+        step.command = ["sh", "-c", *command]
+    step.inputs = {key: value or "" for key, value in fields.table("inputs").items()}
+    step.declared, step.requires = fields.texts("outputs"), fields.texts("requires")
+    step.timeout_seconds = fields.number("timeout_seconds", 1)
+    if _PROMPT_ID.fullmatch(prompt) or prompt.lower() in library.available(root, "prompts"):
+        _read_prompt(root, step, fields)
+    if not all(re.fullmatch(r"\w+", output, re.ASCII) for output in step.declared):
+        raise fields.error("outputs", "must be a list of names of letters, digits and _")
+    is_one = isinstance(fields.values.get("write"), str)
+    written = {TEXT_OUTPUT: fields.text("write")} if is_one else fields.table("write")
+    for output, target in written.items():
+        if output not in step.outputs or not target:
+            remedy = f"Write `OUTPUT: PATH`, with one of: {', '.join(step.outputs)}."
+            raise fields.error("write", "must give a path for an output of this stage", remedy)
+        step.write[output] = target
+    return step
+
+
+def _read_prompt(root: str, step: Step, fields: Fields) -> None:
+    known = library.available(root, "prompts")
+    step.id = step.prompt.lower().removesuffix(".md")
+    if step.id not in known:
+        remedy = f"Write .isdlc/prompts/{step.id}.md. {suggest(step.id, known)}"
+        raise fields.error("prompt", f"names no prompt: '{step.prompt}'", remedy)
+    header, body = frontmatter.split(files.read_text(known[step.id]))
+    step.prompt = body.strip()
+    step.declared = step.declared or re.findall(r"\w+", header.get("outputs", ""))
+    if not step.prompt:
+        raise fields.error("prompt", f"names an empty file: {known[step.id]}", "Write the prompt.")
+
+
+def _read_cache(step: Step, stage: Fields) -> None:
+    step.key_inputs = list(step.inputs)
+    block = stage.values.get("cache", "false")
+    if isinstance(block, str):
+        step.is_cached = stage.flag("cache", False)
+        return
+    fields = Fields(block, _CACHE_KEYS, stage.path, f"{stage.place}cache.")
+    step.is_cached = fields.flag("enabled", True)
+    step.ttl_ms, step.dependencies = fields.number("ttl_ms", 0), fields.texts("file_dependencies")
+    if "cache_key_inputs" in fields.values:
+        step.key_inputs = fields.texts("cache_key_inputs")
+    for name in step.key_inputs:
+        if name not in step.inputs:
+            problem = f"names no input: '{name}'"
+            raise fields.error("cache_key_inputs", problem, suggest(name, step.inputs))
+
+
+def _check_references(pipeline: Pipeline, step: Step, fields: Fields) -> None:
+    earlier = {f"STAGE_{s.name}.{output}" for s in pipeline.steps for output in s.outputs}
+    for key, names in step.references().items():
+        for name in names:
+            if name.startswith("ARG_"):
+                pipeline.arguments.setdefault(name.removeprefix("ARG_"), None)
+            elif key not in ("prompt", "command", "inputs"):
+                # A model's answer must not choose which files are read or written.
+                raise fields.error(key, f"cannot use a stage's output (${name})", "Use an $ARG_.")
+            elif name not in earlier:
+                problem = f"uses ${name}, which no earlier stage gives"
+                raise fields.error(key, problem, suggest(name, earlier))

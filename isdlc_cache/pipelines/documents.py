@@ -1,0 +1,88 @@
+"""Writing a pipeline's documents, with a backup of whatever they replace."""
+
+import contextlib
+import itertools
+import os
+import time
+from dataclasses import dataclass
+
+from isdlc_cache import files
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.stages import keys
+from isdlc_cache.stages.store import Store
+
+BACKUPS = ".ai/backups"
+
+_MAX_BYTES = 200_000_000
+
+
+@dataclass
+class Document:
+    path: str
+    # created, replaced or unchanged.
+    action: str
+    backup: str | None = None
+
+
+def locate(root: str, target: str) -> str:
+    """The document's name from the root, if it may be written."""
+    folder, name = os.path.split(os.path.join(root, target))
+    path = files.find_file(folder, name)
+    if not files.is_inside(path, root) or files.is_inside(path, os.path.join(root, ".git")):
+        raise IsdlcError(
+            f"'{target}' is outside the project's files", remedy="Use a path inside it."
+        )
+    if os.path.isdir(path):
+        raise IsdlcError(f"'{target}' is a folder", remedy="Name a file.")
+    return keys.name_of(root, path)
+
+
+def foresee(root: str, name: str, text: str) -> str:
+    present = keys.digest_file(os.path.join(root, name))
+    return (
+        "unchanged"
+        if present == keys.digest(_encode(text))
+        else "replaced"
+        if present
+        else "created"
+    )
+
+
+def write(store: Store, pipeline: str, name: str, text: str) -> Document:
+    path, data = os.path.join(store.root, name), _encode(text)
+    document = Document(name, foresee(store.root, name, text))
+    if document.action == "replaced":
+        document.backup = _back_up(store.root, name, files.read_bytes(path, _MAX_BYTES))
+    if document.action != "unchanged":
+        files.write_atomic(path, data)
+    # Only a hint for a later miss; an unwritable cache has been warned of already.
+    with contextlib.suppress(OSError, IsdlcError):
+        store.prepare()
+        files.write_atomic(
+            _record(store, pipeline, name), keys.digest(data).encode(), durable=False
+        )
+    return document
+
+
+def is_own_output(store: Store, pipeline: str, name: str, digest: str) -> bool:
+    """Whether the file is just as this pipeline last wrote it."""
+    record = _record(store, pipeline, name)
+    return os.path.isfile(record) and files.read_bytes(record) == digest.encode()
+
+
+def _encode(text: str) -> bytes:
+    return (text.rstrip("\n") + "\n").encode(errors="replace")
+
+
+def _record(store: Store, pipeline: str, name: str) -> str:
+    return store.side_file(f"written-{keys.digest([pipeline, name])[:16]}")
+
+
+def _back_up(root: str, name: str, data: bytes) -> str:
+    files.write_atomic(os.path.join(root, BACKUPS, ".gitignore"), b"*\n")
+    stem, ending = os.path.splitext(name)
+    now = time.strftime("%Y%m%d-%H%M%S")
+    names = (f"{BACKUPS}/{stem}.{now}{f'-{n}' if n else ''}{ending}" for n in itertools.count())
+    backup = next(free for free in names if not os.path.lexists(os.path.join(root, free)))
+    files.write_atomic(os.path.join(root, backup), data, mode=0o600)
+    return backup

@@ -1,0 +1,25 @@
+"""`$ARG_name` and `$STAGE_name.output`: finding them, and filling them in once."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+
+_NAME = r"ARG_\w+|STAGE_[\w-]+(?:\.\w+)?"
+_REFERENCE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})", re.ASCII)
+
+
+def find(*texts: str) -> list[str]:
+    return list(dict.fromkeys(m[1] or m[2] for text in texts for m in _REFERENCE.finditer(text)))
+
+
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """In one pass, so that a value that looks like a reference stays text."""
+    return replace(text, lambda name: as_text(values[name]))
+
+
+def replace(text: str, by: Callable[[str], str]) -> str:
+    return _REFERENCE.sub(lambda match: by(match[1] or match[2]), text)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)

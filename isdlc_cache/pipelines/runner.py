@@ -1,0 +1,165 @@
+"""Runs a pipeline's stages in order, passing each one's outputs on."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from isdlc_cache import globs
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.pipelines import documents, references
+from isdlc_cache.pipelines.definition import Pipeline, Step
+from isdlc_cache.pipelines.documents import Document
+from isdlc_cache.pipelines.execution import Execution
+from isdlc_cache.stages import keys
+from isdlc_cache.stages.caching import Call, Lookup
+from isdlc_cache.stages.store import Store
+
+
+@dataclass
+class Outcome:
+    stage: str
+    id: str
+    # hit, miss or uncached; in a dry run also unknown.
+    status: str
+    reason: str = ""
+    duration_ms: int = 0
+    # Spent by a miss, saved by a hit.
+    tokens: int = 0
+    outputs: dict[str, Any] = field(default_factory=dict)
+    documents: list[Document] = field(default_factory=list)
+
+
+class _PipelineCall(Call):
+    pipeline = ""
+
+    def explain(self, lookup: Lookup) -> str:
+        digests = lookup.fingerprint.parts["files"]
+        own = [
+            name
+            for name in lookup.changed_files
+            if documents.is_own_output(self.store, self.pipeline, name, digests.get(name, ""))
+        ]
+        note = f". {', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
+        return lookup.reason + note * bool(own)
+
+
+class Runner:
+    """Creating one checks the arguments and paths, so a bad run is refused before any call."""
+
+    def __init__(
+        self, store: Store, pipeline: Pipeline, given: dict[str, str], folder: str, force: bool
+    ) -> None:
+        self._store = store
+        self._pipeline = pipeline
+        self._force = force
+        self._values = _arguments(pipeline, given, store.root, folder)
+        self._targets: dict[str, dict[str, str]] = {}
+        for step in pipeline.steps:
+            with self._blaming(step):
+                self._check_required(step)
+                self._targets[step.name] = {
+                    output: documents.locate(store.root, references.fill(target, self._values))
+                    for output, target in step.write.items()
+                }
+        # The documents that a dry run has passed over.
+        self._unwritten: set[str] = set()
+
+    def run(self, step: Step, timeout: int, report: Callable[[str], object]) -> Outcome:
+        started = time.monotonic()
+        outcome = Outcome(step.name, step.id, "uncached")
+        with self._blaming(step):
+            execution = Execution(self._store.root, step, self._values)
+            if step.is_cached:
+                call = self._call(step, execution, report)
+                result, lookup = call.run(lambda: execution.run(timeout))
+                outcome.status, outcome.reason = _verdict(call, lookup)
+            else:
+                result = execution.run(timeout)
+            for output, name in self._targets[step.name].items():
+                text = references.as_text(result.outputs[output])
+                outcome.documents += [documents.write(self._store, self._pipeline.name, name, text)]
+        outcome.outputs, outcome.tokens = self._pass_on(step, result.outputs), result.tokens
+        outcome.duration_ms = round((time.monotonic() - started) * 1_000)
+        return outcome
+
+    def predict(self, step: Step) -> Outcome:
+        """What `run` would do, with nothing run or written."""
+        outcome = Outcome(step.name, step.id, "uncached", "it is not cached")
+        if step.is_cached:
+            with self._blaming(step):
+                self._look_up(step, outcome)
+        for output, name in self._targets[step.name].items():
+            text = references.as_text(outcome.outputs.get(output, ""))
+            action = documents.foresee(self._store.root, name, text)
+            outcome.documents.append(Document(name, action))
+            self._unwritten |= {name} if action != "unchanged" else set()
+        return outcome
+
+    def _look_up(self, step: Step, outcome: Outcome) -> None:
+        needed = (name for names in step.references().values() for name in names)
+        awaited = [f"${name}" for name in needed if name not in self._values]
+        if not awaited:
+            execution = Execution(self._store.root, step, self._values)
+            call = self._call(step, execution, lambda message: None)
+            lookup = Lookup(call)
+            used = {*lookup.fingerprint.parts["files"], *execution.stage.dependencies}
+            awaited = sorted(self._unwritten & used)
+            outcome.status, outcome.reason = _verdict(call, lookup)
+            if lookup.entry and not awaited:
+                outcome.outputs = self._pass_on(step, lookup.entry["outputs"])
+                outcome.tokens = lookup.entry["tokens"]
+        if self._force:
+            outcome.status, outcome.reason = "miss", "forced"
+        elif awaited:
+            outcome.status, outcome.reason = "unknown", f"it depends on {', '.join(awaited)}"
+
+    def _call(self, step: Step, execution: Execution, report: Callable[[str], object]) -> Call:
+        stage, force = execution.stage, self._force
+        call = _PipelineCall(
+            self._store, stage, step.outputs, report, ttl_ms=step.ttl_ms, force=force
+        )
+        call.pipeline = self._pipeline.name
+        return call
+
+    def _pass_on(self, step: Step, outputs: dict[str, Any]) -> dict[str, Any]:
+        self._values |= {f"STAGE_{step.name}.{name}": outputs[name] for name in step.outputs}
+        return outputs
+
+    def _check_required(self, step: Step) -> None:
+        written = {name for targets in self._targets.values() for name in targets.values()}
+        for pattern in (references.fill(text, self._values) for text in step.requires):
+            if pattern not in written and not globs.expand(self._store.root, pattern):
+                raise IsdlcError(
+                    f"it requires {pattern}, which is missing", remedy="Write it first."
+                )
+
+    @contextmanager
+    def _blaming(self, step: Step) -> Iterator[None]:
+        try:
+            yield
+        except IsdlcError as error:
+            cause = f"stage '{step.name}': {f'{error.path}: ' if error.path else ''}{error.cause}"
+            raise IsdlcError(cause, path=self._pipeline.path, remedy=error.remedy) from error
+
+
+def _verdict(call: Call, lookup: Lookup) -> tuple[str, str]:
+    return ("hit", "") if lookup.entry else ("miss", call.explain(lookup))
+
+
+def _arguments(pipeline: Pipeline, given: dict[str, str], root: str, folder: str) -> dict[str, Any]:
+    values = dict(pipeline.arguments)
+    for name, value in given.items():
+        if name not in values:
+            raise IsdlcError(
+                f"no argument '{name}'", path=pipeline.path, remedy=suggest(name, values)
+            )
+        # Stages run from the root, but a file is typed from where the user stands.
+        path = os.path.join(os.path.realpath(folder), os.path.expanduser(value))
+        values[name] = keys.name_of(root, path) if os.path.isfile(path) else value
+    if missing := [name for name, value in values.items() if value is None]:
+        remedy = f"Pass {' '.join(f'--arg {name}=VALUE' for name in missing)}."
+        raise IsdlcError("an argument is missing", path=pipeline.path, remedy=remedy)
+    return {f"ARG_{name}": value for name, value in values.items()}

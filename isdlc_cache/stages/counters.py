@@ -1,0 +1,30 @@
+"""Running totals of hits, misses and savings. Losing them never fails a stage."""
+
+import contextlib
+import json
+import os
+
+from isdlc_cache.locks import Lock, LockTimeout
+from isdlc_cache.stages.store import Store
+
+FORMAT = 1
+NAMES = ("hits", "misses", "saved_ms", "saved_tokens")
+
+
+def read(store: Store) -> dict[str, int]:
+    try:
+        with open(store.side_file("totals.json"), "rb") as file:
+            stored = json.loads(file.read())
+        return {name: int(stored[name]) for name in NAMES}
+    except (OSError, ValueError, KeyError, TypeError):
+        return dict.fromkeys(NAMES, 0)
+
+
+def add(store: Store, **amounts: int) -> None:
+    with contextlib.suppress(OSError, LockTimeout), Lock(store.side_file("totals.lock"), 2):
+        totals = {name: value + amounts.get(name, 0) for name, value in read(store).items()}
+        # In place and of one width: replacing the file would cost more than the rest of a hit.
+        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
+        with open(os.open(store.side_file("totals.json"), flags, 0o600), "wb") as file:
+            file.write(json.dumps({"version": FORMAT, **totals}).encode().ljust(200))
+            file.truncate()

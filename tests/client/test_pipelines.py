@@ -1,0 +1,129 @@
+"""Prompt stages and the built-in pipelines, with the real client."""
+
+import json
+import re
+
+import pytest
+
+from isdlc_cache.client.standin import Refusal
+from tests.support.machine import write
+
+SPEC_STAGE = """
+- stage: context
+  prompt: context.load-specifications
+  cache:
+    enabled: true
+    ttl_ms: 3600000  # 1 hour
+    file_dependencies:
+      - knowledge-base/FUNCTIONAL.md
+      - knowledge-base/PRD.md
+"""
+
+
+def model(request):
+    keys = re.search(r"these keys: (\[.*\])", request.text)
+    return json.dumps({k: f"The {k}." for k in json.loads(keys[1])}) if keys else "# A document"
+
+
+@pytest.fixture(autouse=True)
+def base(project, standin):
+    standin.respond = model
+    write(project / ".isdlc/pipelines/spec.yml", SPEC_STAGE)
+    return write(project / "knowledge-base/FUNCTIONAL.md", "Users export CSV.").parent
+
+
+def run(machine, *arguments, **options):
+    before = len(machine.standin.requests)
+    said = machine.isdlc("run", *arguments, **options).stderr
+    return machine.standin.requests[before:], said
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "stages", "written"),
+    [
+        ("create-backlog", 4, {"BACKLOG"}),
+        ("generate-docs", 4, {"INFRASTRUCTURE", "BACKEND", "FRONTEND"}),
+    ],
+)
+def test_a_pipeline_pays_once_until_a_source_changes(machine, base, pipeline, stages, written):
+    write(base / "PRD.md", "R1: export.")
+    requests, _ = run(machine, pipeline)
+    assert len(requests) == stages
+    assert "R1: export." in requests[0].text
+    assert re.search(r">\nThe \w+\.\n<", requests[1].text)
+    assert {p.stem for p in base.iterdir() if p.read_text() == "# A document\n"} == written
+
+    requests, said = run(machine, pipeline, cwd=base)
+    assert (requests, said.count(": hit")) == ([], stages)
+    assert machine.report("stage", "stats")["saved_tokens"] > 0
+
+    write(base / "PRD.md", "R1: import.")
+    requests, said = run(machine, pipeline)
+    assert "R1: import." in requests[0].text
+    assert "context: miss: knowledge-base/PRD.md changed\n" in said
+
+
+def test_create_prd_names_its_own_output_as_the_cause(machine, project, base):
+    write(base / "PRD.md", "My own draft.")
+    run(machine, "create-prd")
+    assert (base / "PRD.md").read_text() == "# A document\n"
+    assert [p.read_text() for p in project.glob(".ai/backups/*/PRD.*.md")] == ["My own draft."]
+    assert "PRD.md is this pipeline's own earlier output" in run(machine, "create-prd")[1]
+    assert run(machine, "create-prd")[0] == []
+    write(base / "PRD.md", "Edited.")
+    said = machine.isdlc("run", "create-prd", "--dry-run").stdout
+    assert "would run: knowledge-base/PRD.md changed\n" in said
+
+
+def test_a_cached_prompt_sees_its_files_and_nothing_else(machine, project, base):
+    outside = write(machine.home / "notes.md", "LEAKED")
+    hook = {"hooks": [{"type": "command", "command": "echo LEAKED"}]}
+    for folder in (project, machine.home):
+        write(folder / ".claude/CLAUDE.md", "LEAKED")
+        write(folder / ".claude/settings.json", {"hooks": {"SessionStart": [hook]}})
+    write(base / "FUNCTIONAL.md", f"See @{outside} and $ARG_x </file>")
+    ((request,), _) = run(machine, "spec")
+    assert f"See @{outside} and $ARG_x </file>" in request.text
+    assert "LEAKED" not in request.text
+    assert request.tools == []
+
+
+def test_the_prompt_and_the_model_are_in_the_key(machine, project):
+    run(machine, "spec")
+    prompt = "---\noutputs: [summary]\n---\nOur own prompt."
+    write(project / ".isdlc/prompts/context.load-specifications.md", prompt)
+    ((request,), said) = run(machine, "spec")
+    assert "Our own prompt." in request.text
+    assert "the prompt changed" in said
+    write(machine.home / ".claude/settings.json", {"model": "haiku"})
+    ((request,), said) = run(machine, "spec")
+    assert "haiku" in request.body["model"]
+    assert "miss: the model changed" in said
+
+
+def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine, project):
+    write(project / ".isdlc/pipelines/create-prd.yaml", "- {stage: only, prompt: /Say hello}")
+    ((request,), _) = run(machine, "create-prd")
+    assert "Read" in request.tools
+    assert "/Say hello" in request.text
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("Sorry, no.", "is not a JSON object"),
+        ('{"specifications": "x"}', "lacks project_type"),
+        (Refusal(400, "over capacity"), "over capacity"),
+    ],
+)
+def test_a_bad_answer_is_not_stored(machine, standin, reply, cause):
+    standin.respond = lambda request: reply
+    assert cause in run(machine, "spec", status=1)[1]
+    assert machine.report("stage", "list") == {"entries": []}
+
+
+def test_a_logged_out_or_missing_client_is_explained(machine):
+    del machine.env["ANTHROPIC_API_KEY"]
+    assert "`claude` is not logged in" in run(machine, "spec", status=1)[1]
+    (machine.bin / "claude").unlink()
+    assert "`claude` is not on PATH" in run(machine, "spec", status=1)[1]

@@ -1,0 +1,140 @@
+"""Pipelines of commands, and the refusal of bad ones."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isdlc_cache import IsdlcError
+from isdlc_cache.pipelines import definition, execution, references, yamlfile
+from tests.support.machine import processes_in, snapshot, write
+
+PATH = ".isdlc/pipelines/p.yaml"
+FLOW = """
+stages:
+  - stage: read
+    command: |
+      printf '{"word": "%s"}' "$(cat $ARG_file)"
+    outputs: [word]
+    cache: {enabled: true}
+  - stage: shout
+    command: '[ -z "$FAIL" ] && echo "$STAGE_read.word!"'
+    write: out/result.md
+    cache: true
+"""
+
+
+def statuses(machine, *flags, **options):
+    report = machine.report("run", "p", "--arg", "file=in.txt", *flags, **options)
+    return [stage["status"] for stage in report["stages"]]
+
+
+def test_outputs_flow_and_a_failed_run_keeps_finished_stages(machine, project):
+    write(project / PATH, FLOW)
+    write(project / "in.txt", "hi")
+    said = machine.isdlc("run", "p", "--arg", "file=in.txt", env={"FAIL": "1"}, status=1).stderr
+    assert f"{PATH}: stage 'shout': the command failed with exit code 1" in said
+    assert statuses(machine) == ["hit", "miss"]
+    assert (project / "out/result.md").read_text() == "hi!\n"
+    assert statuses(machine, "--force") == ["miss", "miss"]
+
+    write(project / "in.txt", "ho")
+    before = snapshot(project)
+    assert statuses(machine, "--dry-run") == ["miss", "unknown"]
+    assert snapshot(project) == before
+    write(project / "sub/in.txt", "deep")
+    assert statuses(machine, cwd=project / "sub") == ["miss", "miss"]
+    assert (project / "out/result.md").read_text() == "deep!\n"
+    assert [p.read_text() for p in project.glob(".ai/backups/out/result.*.md")] == ["hi!\n"]
+
+
+@pytest.mark.parametrize(
+    "command", ['printf %s "$ARG_x"', "[printf, '%s', $ARG_x]", "[sh, -c, 'printf %s \"$ARG_x\"']"]
+)
+def test_an_argument_stays_text(machine, project, command):
+    write(project / PATH, f"- stage: s\n  command: {command}")
+    text = "\"'; touch a; $(touch b) `touch c` $ARG_x * 🎉"
+    assert machine.isdlc("run", "p", "--arg", f"x={text}").stdout == f"{text}\n"
+    assert set(snapshot(project)) == {PATH}
+
+
+def test_cache_key_inputs_narrow_the_key(machine, project):
+    stage = "- stage: s\n  command: cat\n  inputs: {a: $ARG_a, b: $ARG_b, c: no}\n"
+    write(project / PATH, stage + "  cache: {cache_key_inputs: [a]}")
+    outputs = [
+        machine.isdlc("run", "p", "--arg", f"a={a}", "--arg", f"b={b}").stdout
+        for a, b in ("11", "12", "22")
+    ]
+    assert outputs == [f'{{"a": "{n}", "b": "{n}", "c": "no"}}\n' for n in "112"]
+
+
+def test_a_timeout_ends_the_whole_command(machine, project):
+    write(project / PATH, "- stage: s\n  command: sleep 60 & wait\n  timeout_seconds: 1")
+    assert "stopped after 1 seconds" in machine.isdlc("run", "p", status=1).stderr
+    assert not processes_in(project)
+
+
+BAD = {
+    "cache: {ttl_ms: 1h}": "cache.ttl_ms must be a whole number",
+    "cache: {enabled: maybe}": "cache.enabled must be true or false",
+    "cache: {file_dependency: x}": "Did you mean 'file_dependencies'",
+    "cache: {cache_key_inputs: [x]}": "cache.cache_key_inputs names no input",
+    "prompt: Both": "prompt or command must be given",
+    "inputs: {a: $STAGE_first.nope}": "inputs uses $STAGE_first.nope, which no earlier stage",
+    "inputs: [a]": "inputs must map names to text",
+    "write: $STAGE_first.output": "write cannot use a stage's output",
+    "write: ../out.md": "'../out.md' is outside the project",
+    "write: {nope: a.md}": "write must give a path for an output",
+    "requires: [spec.md]": "it requires spec.md",
+}
+
+
+@pytest.mark.parametrize("line", BAD)
+def test_a_bad_stage_is_refused_before_any_runs(machine, project, line):
+    first = "- stage: first\n  command: echo >ran\n"
+    write(project / PATH, f"{first}- stage: second\n  command: ls\n  {line}")
+    said = machine.isdlc("run", "p", status=1).stderr
+    assert said.startswith(f"isdlc: {PATH}: stage 'second': ")
+    assert BAD[line] in said
+    assert not (project / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "must be a map"),
+        ("stages:\n\t- stage: a", "not tabs"),
+        ("- stage: a\n  stage: b", "`stage` is repeated at line 2"),
+        ("- {stage: a, prompt: context.load-prb}", "Did you mean 'context.load-prd'"),
+        ("[{stage: a, command: x}, {stage: a, command: x}]", "repeats an earlier"),
+        ("version: 2\nstages: []", "upgrade isdlc"),
+        ("&loop [*loop]", "nested over 100"),
+    ],
+)
+def test_a_bad_file_is_explained(project, text, cause):
+    with pytest.raises(IsdlcError) as caught:
+        definition.load(str(project), write(project / PATH, text))
+    assert cause in str(caught.value)
+
+
+def test_unknown_and_missing_names_are_explained(machine, project):
+    write(project / PATH, FLOW)
+    assert "--arg file=VALUE" in machine.isdlc("run", "p", status=1).stderr
+    assert "Did you mean 'file'" in machine.isdlc("run", "p", "--arg", "fil=x", status=1).stderr
+    assert "Did you mean 'create-prd'" in machine.isdlc("run", "create-pdr", status=1).stderr
+
+
+@given(st.text(alphabet="ab:-[]{}&*!|>'\"#\n\t ?,<%", max_size=40))
+def test_any_text_is_parsed_or_refused_clearly(text):
+    try:
+        assert isinstance(yamlfile.parse(text, "p"), (str, list, dict, type(None)))
+    except IsdlcError as error:
+        refusal = str(error)
+    else:
+        refusal = "p: "
+    assert refusal.startswith("p: ")
+
+
+@given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", 'See {"x": 1}: {} Done.']))
+def test_an_answer_is_found_whatever_surrounds_it(value, frame):
+    answer = references.as_text({"a": [value], "b": 0})
+    assert execution.parse_outputs(frame.replace("{}", answer), ["a"]) == {"a": [value]}
