@@ -3,7 +3,11 @@
 import os
 
 from isdlc_cache import launchers
+from isdlc_cache.context import tags
+from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.session import messages
+from isdlc_cache.session.goal import FOLDER, Goal
 from isdlc_hooks.event import Event, session_start_output
 
 TYPE_CHECKING = False
@@ -42,14 +46,13 @@ def _guide(event: Event) -> str:
 
 
 def _goal(event: Event, used: int) -> tuple[str, str]:
-    from isdlc_cache.context.delimiters import inert
-    from isdlc_cache.session import messages
-    from isdlc_cache.session.goal import Goal
-
     goal = Goal(event.root)
+    was_sent = event.text("source") == "resume" and os.path.isdir(os.path.join(event.root, FOLDER))
+    earlier = tags.held_by(event.text("transcript_path")).get(tags.GOAL, []) if was_sent else []
     if not goal.purpose:
-        return "", ""
+        return tags.tag("goal", messages.CLOSED, earlier) if earlier else "", ""
     home = os.path.expanduser("~") if event.is_user_wide else event.root
     runtime = launchers.registered(home).get(f"{'--user ' * event.is_user_wide}session-start")
     cli = launchers.cli_command(runtime, user=event.is_user_wide) if runtime else "isdlc"
-    return inert(messages.for_model(goal, cli, messages.ROOM - used)), messages.for_user(goal)
+    text = inert(messages.for_model(goal, cli, messages.ROOM - used))
+    return tags.tag("goal", text, earlier), messages.for_user(goal)

@@ -13,12 +13,14 @@ from isdlc_installer.receipt import refuse_downgrade
 from isdlc_installer.target import Target
 
 
-def wanted(plan: Plan) -> settings.Hooks:
+def wanted(plan: Plan, *, spare_parts: bool = True) -> settings.Hooks:
+    """Without `spare_parts`, just the hooks that today's sources need."""
     target, runtime = plan.target, plan.receipt.runtime
     if target.is_user:
         return settings.wanted(runtime, 0, user=True)
     chosen = config.load(target.root)
-    parts = settings.parts_for(chosen, _parts_needed(str(target.root)))
+    needed = _parts_needed(str(target.root))
+    parts = settings.parts_for(chosen, needed) if spare_parts else max(needed, 1)
     return settings.wanted(runtime, parts, after_compact=chosen["cache.after_compact"])
 
 

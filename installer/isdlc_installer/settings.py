@@ -76,6 +76,13 @@ def is_ours(command: str) -> bool:
     return bool((match and match[1]) or is_user_wide or _SH_IN_PROJECT.search(command))
 
 
+def is_verbatim(command: str) -> bool:
+    """Whether it is just as we write it, with nothing of anyone else's added."""
+    match = re.search(r'" ([\w -]+); exit 0$', command)
+    written = (launchers.hook_command(r, match[1] if match else "") for r in launchers.SCRIPTS)
+    return command in written
+
+
 def register(
     data: bytes | None, path: object, hooks: Hooks, is_replaced: Callable[[str], bool]
 ) -> bytes | None:

@@ -1,6 +1,7 @@
 """Running `claude -p` and reading its result."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -27,6 +28,15 @@ def find() -> str:
     if not program:
         raise IsdlcError("`claude` is not on PATH", remedy="Install Claude Code and log in.")
     return program
+
+
+def version(env: Mapping[str, str]) -> str:
+    """Such as `2.1.358`."""
+    result = processes.run([find(), "--version"], cwd=env["HOME"], env=env, timeout=30)
+    match = re.search(rb"\d+\.\d+\.\d+", result.stdout)
+    if not match:
+        raise IsdlcError("`claude --version` gave no version", remedy="Reinstall Claude Code.")
+    return match[0].decode()
 
 
 def ask(

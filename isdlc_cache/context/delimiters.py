@@ -3,12 +3,22 @@
 import re
 
 _LOOKALIKE = re.compile(
-    r"<(?=!--\s*+/?\s*+(?:SECTION:|SESSION CACHE:))|\[(?=isdlc (?:part|brief)\b)"
+    r"<(?=!--\s*+/?\s*+(?:SECTION:|SESSION CACHE:))|\[(?=isdlc (?:part|brief|goal)\b)"
 )
 
 
 def wrap(name: str, body: str) -> str:
     return f"<!-- SECTION: {name} -->\n{body}\n<!-- /SECTION: {name} -->"
+
+
+def extract(text: str) -> dict[str, list[str]]:
+    """The body of each piece in `text`, by section."""
+    pieces: dict[str, list[str]] = {}
+    for name, body in re.findall(
+        r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text
+    ):
+        pieces.setdefault(name, []).append(body)
+    return pieces
 
 
 def inert(text: str) -> str:

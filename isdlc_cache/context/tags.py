@@ -4,7 +4,10 @@ import os
 import re
 import zlib
 
-_TAG = re.compile(rb"\[isdlc part (\d+), id ([0-9a-f]{8})\]")
+# The goal is tagged like a part, and kept under this number.
+GOAL = 0
+
+_TAG = re.compile(rb"\[isdlc (?:part (\d+)|goal), id ([0-9a-f]{8})\]")
 _EVENT = b'"hookEvent":"SessionStart"'
 _COMPACTED = b'"subtype":"compact_boundary"'
 _BLOCK = 1 << 20
@@ -17,18 +20,18 @@ _WITHDRAWN = "This part is now empty."
 def label(parts: list[str], held: dict[int, list[str]]) -> dict[int, str]:
     """The tagged text to send, by number: only what the conversation lacks or has outdated."""
     texts = dict.fromkeys(held, _WITHDRAWN) | dict(enumerate(parts, 1))
-    outgoing = {}
-    for number, text in texts.items():
-        identifier = f"{zlib.crc32(text.encode(errors='replace')):08x}"
-        earlier = held.get(number, [])
-        if earlier[-1:] == [identifier]:
-            continue
-        # The count keeps a reverted edit from being dropped by the client as a repeat.
-        note = f" Revision {len(earlier) + 1}: this replaces all earlier text of part {number}."
-        outgoing[number] = (
-            f"[isdlc part {number}, id {identifier}]{note if earlier else ''}\n{text}"
-        )
-    return outgoing
+    tagged = ((n, tag(f"part {n}", text, held.get(n, []))) for n, text in texts.items())
+    return {number: text for number, text in tagged if text and number != GOAL}
+
+
+def tag(name: str, text: str, earlier: list[str]) -> str:
+    """`text` under its tag, or nothing if it is the last of the ids that were sent `earlier`."""
+    identifier = f"{zlib.crc32(text.encode(errors='replace')):08x}"
+    if earlier[-1:] == [identifier]:
+        return ""
+    # The count keeps a reverted edit from being dropped by the client as a repeat.
+    note = f" Revision {len(earlier) + 1}: this replaces all earlier text of {name}."
+    return f"[isdlc {name}, id {identifier}]{note if earlier else ''}\n{text}"
 
 
 def in_line(line: bytes) -> set[tuple[int, str]]:
@@ -39,7 +42,7 @@ def in_line(line: bytes) -> set[tuple[int, str]]:
     if b'"type":"hook_success"' in line and b'"content":""' in line:
         # The raw output of a JSON answer; its context follows as a line of its own.
         return set()
-    return {(int(number), identifier.decode()) for number, identifier in _TAG.findall(line)}
+    return {(int(number or GOAL), name.decode()) for number, name in _TAG.findall(line)}
 
 
 def held_by(transcript: str) -> dict[int, list[str]]:

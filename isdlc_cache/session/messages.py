@@ -5,6 +5,7 @@ from isdlc_cache.session.markup import clip, one_line
 
 # The client's cap on one hook, less a margin for the headings.
 ROOM = 9_200
+CLOSED = "The goal has been closed, and none is open."
 
 _PURPOSE_ROOM = 4_000
 _RECENT = 3

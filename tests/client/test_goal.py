@@ -40,6 +40,16 @@ def test_the_goal_survives_compaction_and_costs_one_call(machine, runtime):
     assert GOAL in after.text
 
 
+def test_a_resume_hears_of_a_changed_or_closed_goal(machine, installed):
+    open_goal(machine)
+    machine.claude("hi")
+    machine.isdlc("session", "task", "add", "A later task")
+    text = machine.claude("more", "--continue")[0].text
+    assert "A later task" in text.partition("this replaces all earlier text of goal")[2]
+    machine.isdlc("session", "close")
+    assert "The goal has been closed" in machine.claude("more", "--continue")[0].text
+
+
 def test_the_goal_and_cache_return_after_clear(machine, installed):
     open_goal(machine)
     text = machine.converse("/clear", "hi")[0].text

@@ -1,0 +1,115 @@
+"""Every check that needs no conversation. Nothing is written."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from packaging.version import Version
+
+from isdlc_cache import hooklog
+from isdlc_cache.client import claude
+from isdlc_cache.context import build, status
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import Layout
+from isdlc_cache.session.goal import Goal
+from isdlc_installer import registration
+from isdlc_installer.doctor import hook_checks
+from isdlc_installer.doctor.client_settings import ClientSettings
+from isdlc_installer.doctor.findings import Finding, from_error
+from isdlc_installer.install import plan_install
+from isdlc_installer.plan import Plan
+from isdlc_installer.target import Target
+
+_FAILURE_SECONDS = 7 * 24 * 3_600
+_RESTORES_AFTER_COMPACTION = Version("2.1.150")
+
+
+def examine(target: Target, selected: Layout | None) -> list[Finding]:
+    """`selected` is None for the user-wide install, which has no cache."""
+    checks: list[tuple[str, str, Callable[[], Iterable[Finding]]]] = [
+        ("error", "hooks", lambda: _hooks(target)),
+        ("warning", "install", lambda: _install(target)),
+    ]
+    if selected:
+        checks += [
+            ("error", "cache", lambda: _cache(selected)),
+            ("error", "goal", lambda: _goal(selected.root)),
+            ("warning", "log", lambda: _failures(selected.root)),
+        ]
+    findings: list[Finding] = []
+    for level, name, check in [*checks, ("warning", "client", _client)]:
+        try:
+            findings += check()
+        except IsdlcError as error:
+            finding = from_error(level, name, error)
+            findings += [] if finding.message in (f.message for f in findings) else [finding]
+    return findings
+
+
+def _hooks(target: Target) -> Iterator[Finding]:
+    plan, client = Plan(target), ClientSettings(target)
+    if not plan.installed or plan.interrupted:
+        cause = "the install is unfinished" if plan.interrupted else "isdlc is not installed here"
+        raise IsdlcError(cause, path=target.root, remedy="Run `isdlc init`.")
+    plan.receipt = plan.installed
+    needed = registration.wanted(plan, spare_parts=False)
+    yield from hook_checks.registration(target, client, needed)
+    yield from hook_checks.duplicates(target, client)
+    yield hook_checks.launcher(target, plan.installed)
+    if not target.is_user:
+        yield from hook_checks.competitors(target, client)
+
+
+def _install(target: Target) -> Iterator[Finding]:
+    plan = plan_install(target)
+    paths = [change.path for change in plan.changes]
+    if paths and plan.installed:
+        listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if paths[4:] else "")
+        message = f"Out of date, or undone by iSDLC's updater: {listed}."
+        yield Finding("warning", "install", message, hook_checks.update_remedy(target))
+
+
+def _cache(selected: Layout) -> Iterator[Finding]:
+    changes, upcoming = status.check(selected)
+    report = upcoming["report"]
+    size = f"{report['characters']:,} of {report['budget']:,} characters"
+    if changes:
+        listed = ", ".join(f"{path} {change}" for path, change in list(changes.items())[:3])
+        remedy = "The next start rebuilds it; `isdlc cache rebuild` does it now."
+        yield Finding("warning", "cache", f"Stale ({listed}).", remedy)
+    else:
+        yield Finding("ok", "cache", f"Fresh: {size}; parts: {report['parts']}.")
+    for problem in build.problems(report):
+        message, stop, remedy = problem.rpartition(". ")
+        yield Finding("warning", "sources", message + stop.strip() or remedy, remedy * bool(stop))
+    if unresolved := report["unresolved_skills"]:
+        message = f"The skills manifest lists {len(unresolved)} with no SKILL.md, such as"
+        remedy = f"Restore them, or take them out of {upcoming['catalog']['skills_manifest']}."
+        yield Finding("warning", "skills", f"{message} {', '.join(unresolved[:3])}.", remedy)
+
+
+def _goal(root: str) -> Iterator[Finding]:
+    goal = Goal(root)
+    if goal.purpose:
+        counts = f"open tasks: {len(goal.open_tasks)}, decisions: {len(goal.decisions())}"
+        yield Finding("ok", "goal", f"One is {'paused' if goal.is_paused else 'open'}; {counts}.")
+
+
+def _failures(root: str) -> Iterator[Finding]:
+    latest = {cause: (when, hook) for when, hook, cause in hooklog.recent(root, _FAILURE_SECONDS)}
+    for cause, (when, hook) in sorted(latest.items(), key=lambda pair: pair[1])[-3:]:
+        date = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
+        remedy = f"Once that is mended, delete {hooklog.LOG}."
+        yield Finding("warning", "log", f"The {hook} hook failed at {date}: {cause}", remedy)
+
+
+def _client() -> Iterator[Finding]:
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
+        version = claude.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
+    if Version(version) < _RESTORES_AFTER_COMPACTION:
+        message = f"Claude Code {version} may not restore the goal and guide after compaction."
+        yield Finding("warning", "client", message, "Run `claude update`.")
+    else:
+        yield Finding("ok", "client", f"Claude Code {version}.")

@@ -1,0 +1,1 @@
+"""What real conversations did, from the client's own transcripts."""
