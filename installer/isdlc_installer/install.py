@@ -12,7 +12,7 @@ from isdlc_installer.receipt import Receipt, refuse_downgrade
 from isdlc_installer.target import Target
 
 IGNORED = {
-    ".isdlc/.gitignore": "/local/\n/session-cache.md",
+    ".isdlc/.gitignore": "/local/\n/session-cache.md\n*.isdlc-tmp",
     ".claude/.gitignore": "/session-lifecycle.local.*\n/settings.local.json",
 }
 COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")

@@ -35,6 +35,9 @@ def editing(layout: Layout) -> Iterator[Manifest]:
 def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) -> Row:
     with editing(layout) as listed:
         if skill.name in listed.entries():
+            row = _row(layout, skill.name, listed.ensure(skill.name))
+            if _is_repeat(layout, row, skill, bindings) and source in (None, row["source"]):
+                return row
             raise IsdlcError(
                 f"the skill '{skill.name}' is already registered",
                 path=manifest.find(layout),
@@ -141,6 +144,18 @@ def _row(layout: Layout, name: str, entry: dict[str, Any]) -> Row:
         "injection_mode": mode,
         "delivery": delivery,
     }
+
+
+def _is_repeat(layout: Layout, row: Row, skill: Skill, bindings: Bindings) -> bool:
+    """Whether this very `add` has been done, as when one was cut off before its rebuild."""
+    wanted = bindings._replace(delivery=bindings.delivery or row["delivery"])
+    if not row["exists"] or wanted != (row["phases"], row["agents"], row["delivery"]):
+        return False
+    home = Path(layout.root, layout.external_folder)
+    return bool(_in_place(layout, skill.file) == row["path"]) or all(
+        (home / name).is_file() and (home / name).read_bytes() == path.read_bytes()
+        for name, path in skillfile.contents(skill).items()
+    )
 
 
 def _in_place(layout: Layout, file: Path) -> str | None:

@@ -71,6 +71,8 @@ class Machine:
             path.mkdir()
         for name in _BASICS.split():
             (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH))
+        # Put before every command, such as to set a limit.
+        self.wrapper = []
         self.env = {
             "PATH": str(self.bin),
             "HOME": str(self.home),
@@ -96,7 +98,7 @@ class Machine:
     def run(self, *command, cwd=None, env=None, stdin="", status=0, timeout=120):
         """Run a command to its end and check its exit status, unless that is None."""
         result = subprocess.run(
-            [str(word) for word in command],
+            [str(word) for word in (*self.wrapper, *command)],
             cwd=cwd or self.project,
             env=self.env | (env or {}),
             input=stdin,

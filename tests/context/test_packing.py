@@ -1,0 +1,77 @@
+"""Properties of splitting, the budget and parts."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isdlc_cache.context import budget, parts, splitting, tags
+from isdlc_cache.context.sections import Item, Section
+from isdlc_cache.context.splitting import units
+from tests.support import projects
+
+_BITS = ("word ", "\n", "\n\n", "# Title\n", "😀", "é", "x", "<!-- /SECTION: A -->")
+long_texts = st.lists(st.tuples(st.sampled_from(_BITS), st.integers(1, 3_000)), max_size=5).map(
+    lambda runs: "start" + "".join(bit * count for bit, count in runs)
+)
+section_lists = st.lists(st.lists(long_texts, min_size=1, max_size=4), min_size=1, max_size=3).map(
+    lambda groups: [
+        Section(name, [Item(f"{name}{n}", text, f"{name}{n}.md") for n, text in enumerate(texts)])
+        for name, texts in zip("ABC", groups, strict=False)
+    ]
+)
+values = st.recursive(
+    st.text(max_size=200) | st.integers() | st.lists(st.integers(0, 99), max_size=60),
+    lambda inner: st.dictionaries(st.text("abc😀", max_size=3), inner, max_size=5),
+    max_leaves=12,
+)
+
+
+def merge(left, right):
+    if isinstance(left, dict):
+        return left | {k: merge(left[k], v) if k in left else v for k, v in right.items()}
+    return left + right
+
+
+@given(long_texts, st.integers(50, 5_000))
+def test_text_splits_within_the_limit_and_joins_back(text, limit):
+    fragments = splitting.split_text(text, limit)
+    assert "".join(fragments) == text
+    assert max(map(units, fragments)) <= limit
+
+
+@given(values, st.integers(200, 400))
+def test_json_splits_into_values_that_merge_back(value, limit):
+    first, *rest = dumped = [splitting.dump(piece) for piece in splitting.split_json(value, limit)]
+    merged = json.loads(first)
+    for text in rest:
+        merged = merge(merged, json.loads(text))
+    assert merged == value
+    assert max(map(units, dumped)) <= limit
+
+
+def test_a_list_element_over_the_limit_is_refused_and_not_cut():
+    with pytest.raises(splitting.Indivisible):
+        splitting.split_json([{"a": "x" * 500}], 100)
+
+
+@given(section_lists, st.integers(2_000, 60_000))
+def test_the_budget_holds_and_every_item_is_whole_or_named(sections, room):
+    fitted, left_out = budget.fit(sections, room, ["C", "A"])
+    text, dropped = budget.render(fitted), [item for _, item in left_out]
+    assert len(text) <= room
+    for item in (item for section in sections for item in section.items):
+        assert item.text in text if item not in dropped else "left out for size" in text.lower()
+
+
+@given(section_lists, st.integers(0, 6))
+def test_each_part_fits_the_cap_and_together_they_lose_nothing(sections, limit):
+    rendered = parts.render(parts.Packer().pack("guide", sections, limit))
+    outgoing = tags.label(rendered, {n + 1: ["00000000"] * 99 for n in range(len(rendered))})
+    assert max(map(units, outgoing.values())) <= 10_000
+    found = [projects.sections(text) for text in outgoing.values()]
+    for section in sections:
+        arrived = "".join(body for part in found for body in part.get(section.name, []))
+        sent = "".join(item.text for item in section.items)
+        assert sorted(arrived.replace("\n", "")) == sorted(sent.replace("\n", ""))

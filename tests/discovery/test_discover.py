@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.machine import write
+from tests.support.projects import CACHE
+
+STACK = ".claude/skills/external/project-stack.md"
+PROJECTS = {
+    "Python": (
+        {"pyproject.toml": "[project]\ndependencies = ['fastapi', 'pytest', 'ruff']", "a.py": ""},
+        ["FastAPI", "pytest", "ruff check"],
+    ),
+    "TypeScript": (
+        {
+            "package.json": {"scripts": {"test": "vitest"}, "dependencies": {"react": "1"}},
+            "pnpm-lock.yaml": "",
+            "src/a.ts": "",
+        },
+        ["React", "pnpm"],
+    ),
+    "Go": ({"go.mod": "require github.com/gin-gonic/gin v1", "a.go": ""}, ["with gin", "go test"]),
+    "Rust": ({"Cargo.toml": "[dependencies]\naxum = '1'", "src/a.rs": ""}, ["Axum", "cargo test"]),
+    "Java": ({"pom.xml": "<artifactId>spring-boot</artifactId>", "A.java": ""}, ["Spring", "mvn"]),
+}
+
+
+@pytest.mark.parametrize("language", PROJECTS)
+def test_each_ecosystem_reaches_the_cache(machine, mini, language):
+    contents, facts = PROJECTS[language]
+    for path, content in contents.items():
+        write(mini / path, content)
+    assert list(machine.report("discover")["languages"]) == [language]
+    cache = (mini / CACHE).read_text().lower()
+    assert [fact for fact in (*facts, "Source: discover") if fact.lower() not in cache] == []
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_ignored_files_are_not_scanned(machine, mini, in_git):
+    if in_git:
+        machine.git("init")
+    for path, content in {".gitignore": "out/\n", "out/a.rs": "", "a.py": ""}.items():
+        write(mini / path, content)
+    assert machine.report("discover")["languages"] == {"Python": 1}
+
+
+def test_a_second_run_updates_facts_and_keeps_edits_and_bindings(machine, mini):
+    write(mini / "a.py", "")
+    machine.isdlc("discover")
+    machine.isdlc("skill", "wire", "project-stack", "--phase", "04-design")
+    write(mini / STACK, (mini / STACK).read_text() + "\nMy own words.\n")
+    write(mini / "b.go", "")
+    machine.isdlc("discover")
+    text = (mini / STACK).read_text()
+    assert ("Go" in text, "My own words." in text) == (True, True)
+    assert machine.report("skill", "list")["skills"][1]["phases"] == ["04-design"]
+
+    write(mini / STACK, edited := text.replace("Python", "Python 3"))
+    assert "kept" in machine.isdlc("discover").stdout
+    assert (mini / STACK).read_text() == edited

@@ -1,0 +1,73 @@
+"""A command that is killed at any write is completed by running it again."""
+
+import itertools
+import shutil
+import sys
+
+import pytest
+
+from tests.support import projects
+from tests.support.machine import snapshot, write
+from tests.support.projects import CACHE, EXTERNAL_MANIFEST, SETTINGS, markdown
+
+KILLER = """
+import os, signal, sys
+from isdlc_cache.cli.main import main
+left = int(sys.argv[1])
+def count(event, arguments):
+    global left
+    if event in ("os.rename", "os.remove") and "__pycache__" not in str(arguments[0]):
+        left -= 1
+        if not left:
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(count)
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+def lasting(project):
+    """What must come out the same, less the time at which a skill was added."""
+    files = {k: v for k, v in snapshot(project).items() if "/local/" not in k and k != CACHE}
+    lines = files.get(EXTERNAL_MANIFEST, b"").splitlines()
+    return files | {EXTERNAL_MANIFEST: [line for line in lines if b"added_at" not in line]}
+
+
+def kill_at_each_write(machine, *command, stride=1):
+    """Yields after each kill and the run that follows it. The project is reset in between."""
+    project, saved = machine.project, machine.home / "saved"
+    shutil.copytree(project, saved)
+    machine.isdlc(*command)
+    expected = lasting(project)
+    for number in itertools.count(1, stride):
+        for path in project.iterdir():
+            shutil.rmtree(path)
+        shutil.copytree(saved, project, dirs_exist_ok=True)
+        if not machine.run(sys.executable, "-c", KILLER, number, *command, status=None).returncode:
+            assert number > 3
+            return
+        machine.isdlc(*command)
+        assert lasting(project) == expected, number
+        yield
+
+
+@pytest.mark.parametrize(("layout", "stride"), [("april", 1), ("starter", 13)])
+def test_init(machine, project, layout, stride):
+    if layout != "starter":
+        projects.miniature(project, layout)
+    write(project / SETTINGS, '{ "mine":true }')
+    before = snapshot(project)
+    for _ in kill_at_each_write(machine, "init", stride=stride):
+        machine.isdlc("uninstall")
+        assert snapshot(project) == before
+
+
+def test_update(machine, installed):
+    projects.miniature(installed)
+    write(installed / SETTINGS, {"mine": True})
+    assert len(list(kill_at_each_write(machine, "update"))) > 5
+
+
+def test_skill_add(machine, installed):
+    write(machine.home / "s/SKILL.md", markdown(name="s", description="x"))
+    write(machine.home / "s/more.txt", "More.")
+    assert len(list(kill_at_each_write(machine, "skill", "add", machine.home / "s"))) > 3

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from isdlc_cache.context.upstream import JOINER
+from tests.support import hooks
+from tests.support.machine import write
+from tests.support.projects import CONSTITUTION, external
+
+STATE = ".isdlc/state.json"
+
+
+def test_the_phase_comes_from_the_prompt_then_the_state_then_the_agent(machine, installed):
+    assert "design gate" in hooks.delegate(machine, "system-designer", "Go.")
+    active = {"type": "feature", "current_phase": "06-implementation", "artifact_folder": "REQ-1"}
+    write(installed / STATE, {"active_workflow": active})
+    assert "code gate" in hooks.delegate(machine, "system-designer", "Go.")
+    brief = hooks.delegate(machine, "system-designer", "**Phase:** `04-design`")
+    for text in ("design gate", "docs/REQ-1/design.md", "Use nouns.", f"- {CONSTITUTION}"):
+        assert text in brief
+    assert "code gate" not in brief
+
+
+def test_other_fields_are_kept_and_no_permission_is_decided(machine, installed):
+    call = {"subagent_type": "system-designer", "prompt": "Go 😀", "model": "haiku", "new": [1]}
+    answer = json.loads(hooks.fire(machine, "PreToolUse", tool_input=call)[0])["hookSpecificOutput"]
+    assert set(answer) == {"hookEventName", "updatedInput"}
+    assert answer["updatedInput"]["prompt"].startswith("Go 😀\n\n[isdlc brief")
+    assert answer["updatedInput"] | {"prompt": "Go 😀"} == call
+
+
+def test_nothing_is_added_that_the_prompt_holds(machine, installed):
+    brief = hooks.delegate(machine, "system-designer", (installed / CONSTITUTION).read_text())
+    assert brief.count("Test first.") == 1
+    assert hooks.delegate(machine, "system-designer", brief) == brief
+
+
+@pytest.mark.parametrize("call", [None, [], {"prompt": 1}, {"subagent_type": "x", "prompt": "y"}])
+def test_any_other_call_goes_ahead_unchanged(machine, installed, call):
+    assert hooks.fire(machine, "PreToolUse", tool_input=call) == []
+
+
+def test_a_monorepo_uses_the_selected_projects_sources(machine, installed):
+    members = {name: {"path": f"apps/{name}"} for name in ("api", "web")}
+    write(installed / ".isdlc/monorepo.json", {"default_project": "api", "projects": members})
+    for name in members:
+        docs = installed / "docs/isdlc/projects" / name
+        write(docs / "constitution.md", f"Law of {name}")
+        write(docs / "external-skills-manifest.json", {"skills": [external("s", ["all"])]})
+        write(installed / f".isdlc/projects/{name}/skills/external/s.md", f"Skill of {name}")
+    folder = str(write(installed / "apps/web/x", "").parent)
+    for name, options in (
+        ("api", {}),
+        ("web", {"cwd": folder}),
+        ("api", {"cwd": folder, "env": {"ISDLC_PROJECT": "api"}}),
+    ):
+        brief = hooks.delegate(machine, "system-designer", "Go.", **options)
+        assert (f"Law of {name}" in brief, f"Skill of {name}" in brief) == (True, True)
+        assert brief.count(" of api") + brief.count(" of web") == 2
+    assert hooks.delegate(machine, "system-designer", "Go.", env={"ISDLC_PROJECT": "x"}) == "Go."
+
+
+def test_words_that_isdlcs_hooks_listen_for_are_masked_only_while_they_listen(machine, installed):
+    write(installed / CONSTITUTION, "Run discover first.")
+    write(installed / ".claude/hooks/dispatchers/post-task-dispatcher.cjs", "")
+    assert "Run discover first." in hooks.delegate(machine, "system-designer", "Go.")
+    write(installed / STATE, {"active_workflow": {"type": "discover"}})
+    assert f"Run d{JOINER}iscover first." in hooks.delegate(machine, "system-designer", "Go.")
