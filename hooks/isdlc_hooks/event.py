@@ -1,7 +1,5 @@
 """What a hook is given, and the shapes of what it may answer."""
 
-import json
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -28,6 +26,8 @@ class Event:
 
 def session_start_output(context: str, notice: str = "") -> str:
     """`context` goes to the model and `notice` to the user."""
+    import json
+
     output: dict[str, Any] = {"systemMessage": notice} if notice else {}
     if context:
         specific = {"hookEventName": "SessionStart", "additionalContext": context}

@@ -1,10 +1,10 @@
 """Runs one hook. Whatever happens, it exits 0 in time with a whole answer or none."""
 
-import json
 import os
 import sys
 import threading
 
+from isdlc_cache import quickjson
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
 from isdlc_hooks.event import Event
@@ -55,7 +55,7 @@ class _Run(threading.Thread):
             return {}
         data = b"".join(iter(lambda: os.read(0, 1 << 20), b""))
         try:
-            fields = json.loads(data) if data.strip() else {}
+            fields = quickjson.loads(data) if data.strip() else {}
         except (ValueError, RecursionError):
             fields = None
         if not isinstance(fields, dict):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 def new_parser(description: str) -> argparse.ArgumentParser:
+    # Our help is English only, and argparse would search the disk for each phrase's translation.
+    vars(argparse)["_"] = lambda phrase: phrase
     epilog = "example:\n  isdlc init\n\nEach command has --help."
     parser = argparse.ArgumentParser("isdlc", epilog=epilog, **_style(description))
     _add_folder(parser, default=".")

@@ -3,11 +3,10 @@
 Every hook loads this module, so it imports nothing that only a rebuild needs.
 """
 
-import json
 import os
 import zlib
 
-from isdlc_cache import __version__, files
+from isdlc_cache import __version__, files, quickjson
 from isdlc_cache.layout import CACHE, Layout
 from isdlc_cache.project import local_dir
 
@@ -37,10 +36,12 @@ def load(layout: Layout) -> "Index | None":
             header, body = file.readline(), file.read()
     except OSError:
         return None
-    return json.loads(body) if header == _header(body) else None
+    return quickjson.loads(body) if header == _header(body) else None
 
 
 def save(layout: Layout, index: "Index") -> None:
+    import json
+
     local_dir(layout.root)
     body = json.dumps(index, separators=(",", ":"), check_circular=False).encode()
     files.write_atomic(_path(layout), _header(body) + body, durable=False, locked=True)

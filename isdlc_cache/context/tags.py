@@ -1,13 +1,12 @@
 """The tag that opens each part, and finding in a transcript which parts a conversation holds."""
 
 import os
-import re
 import zlib
 
 # The goal is tagged like a part, and kept under this number.
 GOAL = 0
 
-_TAG = re.compile(rb"\[isdlc (?:part (\d+)|goal), id ([0-9a-f]{8})\]")
+_TAG = rb"\[isdlc (?:part (\d+)|goal), id ([0-9a-f]{8})\]"
 _EVENT = b'"hookEvent":"SessionStart"'
 _COMPACTED = b'"subtype":"compact_boundary"'
 _BLOCK = 1 << 20
@@ -42,7 +41,9 @@ def in_line(line: bytes) -> set[tuple[int, str]]:
     if b'"type":"hook_success"' in line and b'"content":""' in line:
         # The raw output of a JSON answer; its context follows as a line of its own.
         return set()
-    return {(int(number or GOAL), name.decode()) for number, name in _TAG.findall(line)}
+    import re
+
+    return {(int(number or GOAL), name.decode()) for number, name in re.findall(_TAG, line)}
 
 
 def held_by(transcript: str) -> dict[int, list[str]]:

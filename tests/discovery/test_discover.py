@@ -19,7 +19,10 @@ PROJECTS = {
     ),
     "Go": ({"go.mod": "require github.com/gin-gonic/gin v1", "a.go": ""}, ["with gin", "go test"]),
     "Rust": ({"Cargo.toml": "[dependencies]\naxum = '1'", "src/a.rs": ""}, ["Axum", "cargo test"]),
-    "Java": ({"pom.xml": "<artifactId>spring-boot</artifactId>", "A.java": ""}, ["Spring", "mvn"]),
+    "Java": (
+        {"pom.xml": "<groupId>org.springframework.boot</groupId>", "A.java": ""},
+        ["Spring", "mvn"],
+    ),
 }
 
 

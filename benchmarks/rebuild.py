@@ -1,0 +1,65 @@
+"""`isdlc cache rebuild` on the February corpus, with its 242 skills copied to larger counts."""
+
+import itertools
+import re
+import statistics
+from functools import partial
+
+from benchmarks.bench import Bench, medians, timed
+from tests.support.machine import Machine, write
+
+_NODE_STARTS = {242: 3, 2_420: 6}
+# A small parent, because a child's peak starts from its parent's.
+_PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    " print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def run(bench: Bench) -> None:
+    april = bench.machine("april")
+    april.run(bench.isdlc, "init")
+    bench.row(
+        "April corpus, from nothing", medians(9, cold=partial(_cold, bench, april))["cold"], "ms"
+    )
+    costs = {count: _measure(bench, count) for count in (242, 2_420, 24_200)}
+    for small, large in itertools.pairwise(costs):
+        for name, before, after in zip(("time", "memory"), costs[small], costs[large], strict=True):
+            bench.row(f"{name}, {large:,} / {small:,} skills", after / before, "x", most=10)
+
+
+def _measure(bench: Bench, count: int) -> tuple[float, float]:
+    machine = bench.machine("february")
+    skills = machine.project / ".claude/skills"
+    originals = sorted(skills.rglob("SKILL.md"))
+    for path, copy in itertools.product(originals, range(1, count // len(originals))):
+        text = re.sub(r"\b([A-Z]+)(-\d{3})\b", rf"\g<1>{copy}\2", path.read_text())
+        write(skills / f"{copy}-{path.relative_to(skills)}", text)
+    machine.run(bench.isdlc, "init")
+
+    def after_edit() -> float:
+        write(originals[0], originals[0].read_text() + "\nOne more line.")
+        # A person's edit is never younger than one tick of the file system's clock.
+        machine.run("sleep", "0.03")
+        return timed(machine, bench.isdlc, "cache", "rebuild")
+
+    node = partial(timed, machine, "node", write(machine.home / "empty.js", ""))
+    cold = partial(_cold, bench, machine)
+    times = medians(15 if count in _NODE_STARTS else 3, node=node, edit=after_edit, cold=cold)
+    peak = statistics.median(_peak_megabytes(bench, machine) for _ in range(3))
+    label = f"{count:,} skills, after one edit ({times['edit']:,.0f} ms) / Node start"
+    bench.row(label, times["edit"] / times["node"], "x", most=_NODE_STARTS.get(count))
+    bench.row(f"{count:,} skills, from nothing", times["cold"], "ms")
+    bench.row(f"{count:,} skills, peak memory", peak, "MB", most=100 if count == 2_420 else None)
+    return times["cold"], peak
+
+
+def _cold(bench: Bench, machine: Machine) -> float:
+    (machine.project / ".isdlc/local/index").unlink()
+    return timed(machine, bench.isdlc, "cache", "rebuild")
+
+
+def _peak_megabytes(bench: Bench, machine: Machine) -> float:
+    (machine.project / ".isdlc/local/index").unlink()
+    printed = machine.run(bench.python, "-c", _PEAK, bench.isdlc, "cache", "rebuild").stdout
+    return int(printed.split()[-1]) / 1_000
