@@ -4,7 +4,7 @@ import os
 import sys
 
 from isdlc_cache import files
-from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ class Setting:
     def check(self, value: "Any") -> "Any":
         """The value in its standard form. `ValueError` says what was expected instead."""
         if self.choices:
-            if str(value).lower() not in self.choices:
+            if str(value).strip().lower() not in self.choices:
                 raise ValueError(" or ".join(self.choices))
-            return value.lower()
+            return value.strip().lower()
         if type(self.default) is int:
             if type(value) is not int or not self.within[0] <= value <= self.within[1]:
                 low, high = self.within
@@ -151,8 +151,9 @@ def parse(text: str, path: str) -> "dict[str, Any]":
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         why = "nested too deep" if isinstance(error, RecursionError) else error
-        raise IsdlcError(f"invalid TOML: {why}", path=path, remedy="Correct it.") from error
-    if tables.pop("version", FORMAT) != FORMAT:
+        remedy = pasting_remedy(text, "Correct it.")
+        raise IsdlcError(f"invalid TOML: {why}", path=path, remedy=remedy) from error
+    if str(tables.pop("version", FORMAT)) != str(FORMAT):
         raise IsdlcError(f"not settings version {FORMAT}", path=path, remedy="Upgrade isdlc.")
     return tables
 

@@ -48,3 +48,13 @@ def suggest(name: str, known: "Iterable[str]") -> str:
     if not names:
         return "There are none yet."
     return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else '.'}"
+
+
+def pasting_remedy(text: str, otherwise: str) -> str:
+    """For a file that does not parse: the remedy for what copying from a page leaves behind."""
+    if text.lstrip().startswith("```"):
+        return "Remove the Markdown fence around it."
+    if "\xa0" in text:
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        return f"{otherwise} Line {line} has a no-break space, which is not white space here."
+    return otherwise

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from isdlc_cache import files
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, pasting_remedy
 
 MAX_NESTING = 100
 
@@ -27,7 +27,8 @@ def parse(text: str, path: object = None) -> Any:
         value = json.loads(text, parse_constant=refuse)
     except json.JSONDecodeError as error:
         cause = f"invalid JSON at line {error.lineno}, column {error.colno} ({_why(error)})"
-        raise IsdlcError(cause, path=path, remedy="Correct it and try again.") from error
+        remedy = pasting_remedy(text, "Correct it and try again.")
+        raise IsdlcError(cause, path=path, remedy=remedy) from error
     except ValueError as error:
         raise IsdlcError("a number is too long", path=path, remedy="Quote it.") from error
     except RecursionError:

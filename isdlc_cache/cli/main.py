@@ -30,6 +30,8 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if sys.getfilesystemencoding() == "ascii":
+        _restart_in_utf8(argv)
     # Short runs make many objects and few cycles.
     gc.set_threshold(50_000)
     if argv[:1] == ["hook"]:
@@ -79,6 +81,14 @@ def _dispatch(argv: list[str]) -> int:
     arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
+
+
+def _restart_in_utf8(argv: list[str]) -> None:
+    """Under an ASCII locale, Python could neither read nor pass on a name with an accent."""
+    from isdlc_cache import interpreter
+
+    python, *rest = interpreter.command(*argv)
+    os.execv(python, [python, "-X", "utf8", *rest])
 
 
 def _chosen(argv: list[str]) -> str:

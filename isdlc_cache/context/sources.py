@@ -113,6 +113,8 @@ class Sources:
 
     def json(self, path: str) -> Any:
         text = self.text(path)
+        if text is not None and not text.strip():
+            self.warn(f"{path}: the file is empty. Restore or delete it.")
         try:
             return jsonfile.parse(text, path) if text and text.strip() else None
         except IsdlcError as error:

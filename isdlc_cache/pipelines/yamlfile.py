@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, pasting_remedy
 
 MAX_NESTING = 100
 MAX_VALUES = 20_000
@@ -28,7 +28,8 @@ def parse(text: str, path: str) -> Any:
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         has_tab = mark and "\t" in text.split("\n")[min(mark.line, text.count("\n"))]
         remedy = "Indent with spaces, not tabs." if has_tab else "Correct it, or quote the value."
-        raise IsdlcError(f"invalid YAML{place}: {problem}", path=path, remedy=remedy) from None
+        cause = f"invalid YAML{place}: {problem}"
+        raise IsdlcError(cause, path=path, remedy=pasting_remedy(text, remedy)) from None
 
 
 def _check_nesting(text: str) -> None:

@@ -77,8 +77,8 @@ def bindings(entry: Entry) -> tuple[list[str], list[str], str, str]:
     """An entry's phases, agents, injection mode and delivery type."""
     bound = entry.get("bindings")
     bound = bound if isinstance(bound, dict) else {"agents": entry.get("available_to")}
-    mode = str(bound.get("injection_mode") or "always").lower()
-    delivery = str(bound.get("delivery_type")).lower()
+    mode = str(bound.get("injection_mode") or "always").strip().lower()
+    delivery = str(bound.get("delivery_type")).strip().lower()
     delivery = delivery if delivery in DELIVERIES else "context"
     return _names(bound.get("phases")), _names(bound.get("agents")), mode, delivery
 

@@ -72,15 +72,23 @@ def test_each_change_is_right_in_the_next_start(machine, installed):
     assert len(sections(text)) == len(sections((installed / CACHE).read_text())) == 7
 
 
-@pytest.mark.parametrize("name", ["starter", "february"])
-def test_a_source_grown_by_twenty_thousand_characters_arrives(machine, project, name):
+@pytest.mark.parametrize(
+    ("name", "growth", "fits"),
+    [
+        ("starter", 20_000, True),
+        ("february", 20_000, True),
+        ("april", 9_000, True),
+        ("april", 20_000, False),
+    ],
+)
+def test_a_grown_source_arrives_whole_in_the_next_start(machine, project, name, growth, fits):
     projects.unpack(name, project)
     machine.isdlc("init")
-    added = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(200)]
+    added = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(growth // 100)]
     write(project / CONSTITUTION, "\n".join([(project / CONSTITUTION).read_text(), *added]))
     text = first_request(machine)
     assert [line for line in added if line not in text] == []
-    assert "Left out" not in text
+    assert ("Left out for size" not in text) == fits
 
 
 def test_three_resumes_leave_one_copy_and_an_edit_replaces_its_part(machine, installed):

@@ -132,8 +132,10 @@ def test_one_bad_source_costs_only_itself(mini):
     write(mini / ".isdlc/config/workflows.json", '{\n  "a": 1,\n}')
     write(mini / SKILL, b"\0\1\2")
     os.mkfifo(mini / ".claude/agents/persona-pipe.md")
+    write(mini / MANIFEST, "")
     found, warnings = build(mini)
     assert set(config.SECTIONS) - set(found) == {"WORKFLOW_CONFIG"}
+    assert f"{MANIFEST}: the file is empty" in warnings
     assert "DES-001" in found["SKILL_INDEX"]
     assert ".isdlc/config/workflows.json: invalid JSON at line" in warnings
     assert f"{SKILL}: binary data" in warnings

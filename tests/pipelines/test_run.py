@@ -57,6 +57,12 @@ def test_an_argument_stays_text(machine, project, command):
     assert set(snapshot(project)) == {PATH}
 
 
+def test_an_ascii_locale_loses_no_accent(machine, project):
+    write(project / PATH, "- {stage: s, command: [echo, café, $ARG_x]}")
+    env = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert machine.isdlc("run", "p", "--arg", "x=ü", env=env).stdout == "café ü\n"
+
+
 def test_cache_key_inputs_narrow_the_key(machine, project):
     stage = "- stage: s\n  command: cat\n  inputs: {a: $ARG_a, b: $ARG_b, c: no}\n"
     write(project / PATH, stage + "  cache: {cache_key_inputs: [a]}")
@@ -107,6 +113,8 @@ def test_a_bad_stage_is_refused_before_any_runs(machine, project, line):
         ("- {stage: a, prompt: context.load-prb}", "Did you mean 'context.load-prd'"),
         ("[{stage: a, command: x}, {stage: a, command: x}]", "repeats an earlier"),
         ("version: 2\nstages: []", "upgrade isdlc"),
+        ("```yaml\n- stage: a\n```", "Markdown fence"),
+        ("version:\xa01\nstages: []", "Line 1 has a no-break space"),
         ("&loop [*loop]", "nested over 100"),
     ],
 )
