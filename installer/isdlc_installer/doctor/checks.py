@@ -22,7 +22,7 @@ from isdlc_installer.plan import Plan
 from isdlc_installer.target import Target
 
 _FAILURE_SECONDS = 7 * 24 * 3_600
-_RESTORES_AFTER_COMPACTION = Version("2.1.150")
+_OLDEST_TRIED = Version("2.1.50")
 
 
 def examine(target: Target, selected: Layout | None) -> list[Finding]:
@@ -108,8 +108,8 @@ def _client() -> Iterator[Finding]:
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
         version = claude.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
-    if Version(version) < _RESTORES_AFTER_COMPACTION:
-        message = f"Claude Code {version} may not restore the goal and guide after compaction."
+    if Version(version) < _OLDEST_TRIED:
+        message = f"Claude Code {version} is older than {_OLDEST_TRIED}, the oldest one tried."
         yield Finding("warning", "client", message, "Run `claude update`.")
     else:
         yield Finding("ok", "client", f"Claude Code {version}.")

@@ -1,0 +1,65 @@
+"""What a release has stored must open in every later one. Add samples here; never edit one."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from isdlc_cache import config
+from isdlc_cache.delegation.jobs import Jobs
+from isdlc_cache.stages.caching import Call, Lookup
+from isdlc_cache.stages.keys import Stage
+from isdlc_cache.stages.store import Store
+from tests.support.machine import snapshot, write
+
+
+def test_an_install_of_version_1_is_undone(machine, project):
+    def digest(text):
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    launcher, before, after = ".claude/hooks/session-hooks.sh", '{"a": 1}', '{"hooks": {}}'
+    receipt = {"version": 1, "release": "0.1.0", "scope": "project", "runtime": "sh"}
+    receipt |= {"starter": False, "files": {launcher: digest("# old")[:32]}}
+    record = {".claude/settings.json": {"before": digest(before), "after": digest(after)}}
+    write(project / ".isdlc/receipt.json", receipt)
+    write(project / ".isdlc/local/backups/index.json", {"version": 1, "files": record})
+    write(project / ".isdlc/local/backups" / digest(before), before)
+    write(project / ".claude/settings.json", after)
+    write(project / launcher, "# old")
+    machine.isdlc("uninstall")
+    assert snapshot(project) == {".claude/settings.json": before.encode()}
+
+
+def test_settings_of_version_1(project):
+    write(project / ".isdlc/isdlc.toml", "version = 1\n[cache]\nbudget = 9000\n")
+    assert config.load(project)["cache.budget"] == 9_000
+
+
+def test_goal_state_of_version_1(machine, project):
+    fields = 'version: "1"\nactive: false\nsoul_purpose: "A \\"goal\\""\nstarted_at: "then"\n'
+    write(project / ".claude/session-lifecycle.local.md", f"---\n{fields}goal_file: false\n---\n")
+    features = {"verified": 0, "pending": 0, "failed": 0}
+    summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": features}
+    pending = {"version": 1, "summary": summary, "branch": "b", "failed": True}
+    write(project / ".claude/session-lifecycle.local.pr.json", pending)
+    status = machine.report("session", "status")
+    names = ("purpose", "reminder", "started_at", "failed_pull_request")
+    assert [status[name] for name in names] == ['A "goal"', "paused", "then", "Old"]
+
+
+def test_a_stage_entry_of_version_1_is_still_a_hit(project):
+    sample = (Path(__file__).parent / "samples/stage-entry-1.json").read_bytes()
+    write(
+        project / f".ai/cache/stages/0f4657778ae1-{json.loads(sample)['entry']['key']}.json", sample
+    )
+    write(project / "a.txt", "a")
+    stage = Stage("s", str(project), {"prompt": "p"}, {"k": "v"}, ["a.txt"])
+    call = Call(Store(str(project), config.load(None)), stage, ["output"], print, ttl_ms=2**53)
+    assert Lookup(call).entry["outputs"] == {"output": "kept"}
+
+
+def test_a_delegated_task_of_version_1(machine, project):
+    machine.git("init")
+    job = {"version": 1, "task": "T", "base": "0", "timeout_seconds": 1, "prefix": "", "id": "ab"}
+    job |= {"status": "done", "started_at": 1.0, "finished_at": 2.0, "pid": 3, "result": "R"}
+    write(Jobs(str(project)).folder / "ab.json", job | {"input_tokens": 4, "output_tokens": 5})
+    assert "done; tokens: 4 in, 5 out" in machine.isdlc("delegate", "status", "ab").stdout
