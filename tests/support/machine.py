@@ -17,7 +17,9 @@ ISDLC = Path(sys.executable).parent / "isdlc"
 _GH = os.environ.get("ISDLC_TEST_GH", "")
 _OUTER_PATH = os.environ.get("PATH", os.defpath)
 # The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
-_BASICS = "sh bash cat sleep git env ls mkdir rm mv cp echo true false printf head sed grep mkfifo"
+_BASICS = (
+    "sh bash cat sleep git env ls mkdir rm mv cp echo true false printf head sed grep mkfifo wc"
+)
 
 
 def missing(what):
