@@ -10,6 +10,7 @@ from isdlc_cache.errors import IsdlcError, pasting_remedy
 
 MAX_NESTING = 100
 
+_MAX_RECORD_BYTES = 50_000_000
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
@@ -44,6 +45,14 @@ def parse_object(text: str, path: object = None) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise IsdlcError("not a JSON object", path=path, remedy="Wrap its content in { }.")
     return value
+
+
+def read_record(path: files.StrPath, version: int) -> dict[str, Any]:
+    """The fields of a file of our own, less its `version`, which must be this one."""
+    fields = parse_object(files.read_text(path, _MAX_RECORD_BYTES), path)
+    if fields.pop("version", version) != version:
+        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    return fields
 
 
 def minify(value: Any) -> str:

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from isdlc_cache import files, jsonfile
-from isdlc_cache.errors import IsdlcError
 
 FORMAT = 1
 
@@ -15,13 +14,7 @@ class Backups:
         self._folder = folder
         self._index = folder / "index.json"
         self._unsaved: dict[str, bytes] = {}
-        stored = (
-            jsonfile.parse_object(files.read_text(self._index), self._index)
-            if self._index.exists()
-            else {}
-        )
-        if stored.get("version", FORMAT) != FORMAT:
-            raise IsdlcError("written by a newer isdlc", path=self._index, remedy="Upgrade isdlc.")
+        stored = jsonfile.read_record(self._index, FORMAT) if self._index.exists() else {}
         # For each path, the hashes of its content without us (`before`) and with us (`after`).
         self._records: dict[str, dict[str, str]] = stored.get("files", {})
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from isdlc_cache import __version__, files, jsonfile, launchers
+from isdlc_cache import __version__, jsonfile, launchers
 from isdlc_cache.errors import IsdlcError
 
 FORMAT = 1
@@ -34,9 +34,7 @@ def fingerprint(data: bytes) -> str:
 def load(path: Path) -> Receipt | None:
     if not path.exists():
         return None
-    fields = jsonfile.parse_object(files.read_text(path), path)
-    if isinstance(fields.get("version"), int) and fields["version"] > FORMAT:
-        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    fields = jsonfile.read_record(path, FORMAT)
     blank = asdict(Receipt())
     is_sound = all(isinstance(fields.get(key), type(value)) for key, value in blank.items())
     if not is_sound or fields["scope"] not in SCOPES or fields["runtime"] not in launchers.SCRIPTS:

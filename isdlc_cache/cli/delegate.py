@@ -10,7 +10,7 @@ from isdlc_cache.delegation import background, endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
-from isdlc_cache.session.markup import clip, one_line
+from isdlc_cache.text import clip, one_line, some
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +85,7 @@ def _diff(arguments: argparse.Namespace) -> None:
 def _accept(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     changed = worktrees.accept(jobs, job := jobs.find(arguments.id))
-    said = f"Merged {job.id}: {output.some(changed) or 'no changes'}."
+    said = f"Merged {job.id}: {some(changed) or 'no changes'}."
     output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
 
 

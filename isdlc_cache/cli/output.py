@@ -43,11 +43,6 @@ def print_table(headers: "Sequence[str]", rows: "Iterable[Sequence[str | int]]")
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def some(names: "Sequence[str]", most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -9,7 +9,7 @@ from isdlc_cache.delegation import endpoint
 from isdlc_cache.project import find_workspace
 from isdlc_cache.session import brainstorm, completion, editing, goal, settlement
 from isdlc_cache.session.goal import Goal
-from isdlc_cache.session.markup import one_line
+from isdlc_cache.text import one_line, some
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -128,7 +128,7 @@ def _close(arguments: argparse.Namespace) -> None:
     settled = settlement.close(root, no_pr=arguments.no_pr, retry=arguments.retry, dry_run=dry_run)
     request = settled.pull_request
     if settled.uncommitted:
-        listed = output.some(settled.uncommitted)
+        listed = some(settled.uncommitted)
         output.warn(f"uncommitted work is in no pull request: {listed}.")
     if request.status == "failed":
         output.warn(f"{request.reason} Then run `isdlc session close` to try again.")

@@ -48,6 +48,8 @@ def ask(
     timeout: float | None,
 ) -> Answer:
     """One run with our hooks off. The prompt goes by stdin, so it can be any text of any size."""
+    # Some clients refuse to start inside another, which they tell by this variable.
+    env = {name: value for name, value in env.items() if name != "CLAUDECODE"}
     result = processes.run(
         [find(), "-p", "--output-format", "json", *options],
         cwd=cwd,

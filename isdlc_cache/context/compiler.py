@@ -11,6 +11,7 @@ from isdlc_cache.context.delivery import Delivery
 from isdlc_cache.context.sections import Item, Section
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.layout import CACHE, MONOREPO, Layout
+from isdlc_cache.text import some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,8 +106,7 @@ def explain_left_out(report: Report, most: int = 8) -> list[str]:
     lines = []
     for reason, sentence in sentences.items():
         if items := [entry["item"] for entry in report["left_out"] if entry["reason"] == reason]:
-            more = f" and {len(items) - most:,} more" if len(items) > most else ""
-            lines.append(sentence.format(", ".join(items[:most]) + more))
+            lines.append(sentence.format(some(items, most)))
     return lines
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from isdlc_cache.context import splitting
 from isdlc_cache.context.sections import SEPARATOR, Item, Section
-from isdlc_cache.context.splitting import units
+from isdlc_cache.text import units
 
 # The client's cap is 10,000; the rest is for the part's tag and a note that it replaces another.
 CAPACITY = 9_820

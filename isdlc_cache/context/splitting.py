@@ -6,6 +6,7 @@ import re
 
 from isdlc_cache import jsonfile
 from isdlc_cache.context.delimiters import inert_json
+from isdlc_cache.text import units
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,11 +18,6 @@ _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
 
 class Indivisible(Exception):
     """No fragments of this JSON value that fit would merge back into it."""
-
-
-def units(text: str) -> int:
-    """The length as the client counts it, in UTF-16 code units."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def split_text(text: str, limit: int, level: int = 0) -> list[str]:

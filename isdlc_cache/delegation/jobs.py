@@ -94,9 +94,7 @@ class Jobs:
 
     def read(self, identifier: str) -> Job:
         path = self.folder / f"{identifier}.json"
-        fields = jsonfile.parse_object(files.read_text(path, 50_000_000), path)
-        if fields.pop("version", FORMAT) != FORMAT:
-            raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+        fields = jsonfile.read_record(path, FORMAT)
         try:
             return Job(**fields)
         except TypeError:

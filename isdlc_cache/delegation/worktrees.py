@@ -1,11 +1,14 @@
 """A task's worktree and branch: making them, and merging or dropping the work."""
 
+import contextlib
 import os
 import shutil
 
 from isdlc_cache import git, processes
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.locks import LockTimeout
+from isdlc_cache.text import clip, one_line
 
 # The delegate may have written the hooks of its worktree, and nobody has read them yet.
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -22,8 +25,7 @@ def commit(jobs: Jobs, job: Job) -> None:
     folder = jobs.worktree(job)
     if not (folder / ".git").exists() or not git.uncommitted(folder):
         return
-    subject = " ".join(job.task.split())
-    subject = subject if len(subject) <= 72 else f"{subject[:71]}…"
+    subject = clip(one_line(job.task), 72)
     git.run(folder, *_NO_HOOKS, "add", "--all")
     options = (*_NO_HOOKS, *_identity(jobs.root))
     git.run(folder, *options, "commit", "--quiet", "--no-gpg-sign", f"--message={subject}")
@@ -61,15 +63,13 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
 
 def discard(jobs: Jobs, job: Job) -> None:
     _require_unsettled(job)
-    if job.status == "running":
-        # Written first, for a supervisor that has not started yet.
-        job.status = "discarded"
-        pid = jobs.read(job.id).pid
-        jobs.save(job)
-        if pid:
+    for seconds in (0.1, 1, 5, 10, 10):
+        with contextlib.suppress(LockTimeout), jobs.supervision(job, seconds), jobs.exclusive():
+            # A supervisor that starts only now finds nothing to do.
+            return _settle(jobs, job, "discarded")
+        if pid := jobs.read(job.id).pid:
             processes.signal_group(pid, force=False)
-    with jobs.supervision(job, timeout=30), jobs.exclusive():
-        _settle(jobs, job, "discarded")
+    raise IsdlcError(f"task {job.id} does not stop", remedy=f"End process {pid}, then try again.")
 
 
 def _settle(jobs: Jobs, job: Job, status: str) -> None:

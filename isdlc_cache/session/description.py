@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from isdlc_cache.session.markup import clip, escape, one_line
+from isdlc_cache.session.markup import escape
+from isdlc_cache.text import clip, one_line
 
 _MAX_TITLE = 256
 # Three such blocks stay under the body's limit of 65,536.

@@ -11,6 +11,7 @@ from isdlc_cache import files, git
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.session import goal, markup, state
 from isdlc_cache.session.goal import ACTIVE, DECISIONS, PURPOSE, Goal, Task
+from isdlc_cache.text import clip, one_line
 
 MAX_TEXT = 2_000
 
@@ -54,7 +55,7 @@ def start(root: str, purpose: str, *, replace: bool) -> str:
         # A purpose that only `hook-activate` knew is taken over, not replaced.
         earlier = "" if current.purpose == purpose != current.written_purpose else current.purpose
         if earlier and not replace:
-            cause = f"a goal is already open: {markup.clip(markup.one_line(earlier), 120)}"
+            cause = f"a goal is already open: {clip(one_line(earlier), 120)}"
             raise IsdlcError(cause, remedy="Close it, or pass --replace to archive it.")
         if earlier:
             archive(current)
@@ -84,7 +85,7 @@ def archive(current: Goal) -> None:
 
 
 def add_task(root: str, text: str) -> str:
-    text = markup.one_line(clean(text, "task"))
+    text = one_line(clean(text, "task"))
     with changing(root) as current:
         if text in current.open_tasks:
             return text
@@ -104,7 +105,7 @@ def add_task(root: str, text: str) -> str:
 
 def finish_task(root: str, text: str) -> str:
     with changing(root) as current:
-        task = _find_task(current.tasks, markup.one_line(clean(text, "task")))
+        task = _find_task(current.tasks, one_line(clean(text, "task")))
         lines = goal.read(root, ACTIVE).split("\n")
         lines[task.line] = re.sub(r"\[[ !xX]\]", "[x]", lines[task.line], count=1)
         _save(root, ACTIVE, "\n".join(lines))

@@ -6,6 +6,7 @@ import re
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.session import markup, state
+from isdlc_cache.text import one_line
 
 FOLDER = "session-context"
 PURPOSE = "CLAUDE-soul-purpose.md"
@@ -115,7 +116,7 @@ def means_none(purpose: str) -> bool:
 def parse_tasks(text: str) -> list[Task]:
     matches = enumerate(map(markup.TASK.match, markup.structural_lines(text)))
     return [
-        Task(index, match[1], markup.unescape(markup.one_line(match[2])))
+        Task(index, match[1], markup.unescape(one_line(match[2])))
         for index, match in matches
         if match and not markup.PLACEHOLDER.match(match[2])
     ]
@@ -131,6 +132,6 @@ def _summaries(text: str) -> list[tuple[str, str]]:
     summaries = []
     for title, span in markup.entries(text):
         body = (line for line in lines[span.start + 1 : span.stop] if not markup.RULE.match(line))
-        said = markup.one_line(markup.unescape("\n".join(body)))
+        said = one_line(markup.unescape("\n".join(body)))
         summaries.append((title, f"{title}: {said}" if said else title))
     return summaries

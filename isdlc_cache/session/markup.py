@@ -59,15 +59,3 @@ def entries(text: str) -> list[tuple[str, range]]:
         for (start, match), end in zip(starts, ends, strict=False)
         if len(match[1]) == 2
     ]
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def clip(text: str, limit: int) -> str:
-    """At most `limit` UTF-16 units, which is how the client and GitHub count at worst."""
-    data = text.encode("utf-16-le", "replace")
-    if len(data) <= 2 * limit:
-        return text
-    return data[: 2 * max(0, limit - 1)].decode("utf-16-le", "ignore") + "…"

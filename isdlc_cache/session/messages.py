@@ -1,7 +1,7 @@
 """What the hooks say about a goal, to the model, the summariser and the user."""
 
 from isdlc_cache.session.goal import FOLDER, Goal
-from isdlc_cache.session.markup import clip, one_line
+from isdlc_cache.text import clip, one_line, units
 
 # The client's cap on one hook, less a margin for the headings.
 ROOM = 9_200
@@ -13,7 +13,7 @@ _RECENT = 3
 
 def for_model(goal: Goal, cli: str, room: int = ROOM) -> str:
     purpose = clip(goal.purpose, _PURPOSE_ROOM)
-    room -= _units(purpose)
+    room -= units(purpose)
     progress = [*(f"Done: {task}" for task in goal.done_tasks[-_RECENT:]), *goal.notes[-_RECENT:]]
     paragraphs = [
         "# isdlc goal",
@@ -36,7 +36,7 @@ def for_user(goal: Goal) -> str:
 
 def for_summariser(goal: Goal) -> str:
     purpose = clip(goal.purpose, _PURPOSE_ROOM)
-    tasks = _listed(f"Open tasks ({len(goal.open_tasks)})", goal.open_tasks, ROOM - _units(purpose))
+    tasks = _listed(f"Open tasks ({len(goal.open_tasks)})", goal.open_tasks, ROOM - units(purpose))
     lead = "Keep this goal and its open tasks in the summary, word for word, with any progress."
     return "\n\n".join(filter(None, [lead, f"Goal: {purpose}", tasks]))
 
@@ -57,13 +57,9 @@ def _listed(title: str, entries: list[str], room: int) -> str:
     lines = [f"{title}:"]
     for shown, entry in enumerate(entries):
         line = f"- {clip(entry, min(600, room // 2 + 100))}"
-        room -= _units(line) + 1
+        room -= units(line) + 1
         if room < 0:
             lines.append(f"- and {len(entries) - shown:,} more")
             break
         lines.append(line)
     return "\n".join(lines) if entries else ""
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2

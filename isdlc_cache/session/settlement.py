@@ -56,9 +56,7 @@ def load_pending(root: str) -> Pending | None:
     path = state.path(root, "pr.json")
     if not os.path.exists(path):
         return None
-    fields = jsonfile.parse_object(files.read_text(path, 20_000_000), path)
-    if fields.pop("version", FORMAT) != FORMAT:
-        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    fields = jsonfile.read_record(path, FORMAT)
     try:
         return Pending(Summary(**fields["summary"]), fields["branch"], fields["failed"])
     except (KeyError, TypeError):

@@ -9,6 +9,7 @@ from isdlc_cache.locks import LockTimeout
 from isdlc_cache.stages import counters, keys
 from isdlc_cache.stages.keys import Fingerprint, Stage
 from isdlc_cache.stages.store import Damaged, Store, is_expired
+from isdlc_cache.text import some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ class Call:
     def _keep(self, lookup: Lookup, result: Result, seconds: float) -> str:
         fingerprint = lookup.fingerprint
         if changed := fingerprint.changed_by(Fingerprint(self.store.root, self.stage)):
-            return f"{', '.join(changed[:4])} changed during the run"
+            return f"{some(changed)} changed during the run"
         entry: Entry = {
             "stage": self.stage.id,
             "key": fingerprint.key,

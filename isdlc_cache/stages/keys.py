@@ -6,6 +6,7 @@ import os
 
 from isdlc_cache import globs
 from isdlc_cache.errors import from_os_error
+from isdlc_cache.text import some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
     # Digests by name, under `definition`, `inputs` and `files`.
     Parts = dict[str, dict[str, str]]
-
-_MOST_NAMED = 4
 
 
 class Stage:
@@ -104,9 +103,7 @@ def changed_names(old: dict[str, str], new: dict[str, str]) -> list[str]:
 
 
 def explain(old: "Parts", new: "Parts") -> str:
-    reasons = list(_reasons(old, new))
-    more = f" and {len(reasons) - _MOST_NAMED:,} more" if len(reasons) > _MOST_NAMED else ""
-    return ", ".join(reasons[:_MOST_NAMED]) + more
+    return some(list(_reasons(old, new)))
 
 
 def _reasons(old: "Parts", new: "Parts") -> "Iterator[str]":

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache.context import budget, parts, splitting, tags
 from isdlc_cache.context.sections import Item, Section
-from isdlc_cache.context.splitting import units
+from isdlc_cache.text import units
 from tests.support import projects
 
 _BITS = ("word ", "\n", "\n\n", "# Title\n", "😀", "é", "x", "<!-- /SECTION: A -->")

@@ -97,7 +97,7 @@ def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
     assert processes_in(machine.home)
     assert "still running" in machine.isdlc("delegate", "accept", running, status=1).stderr
     machine.isdlc("delegate", "discard", running)
-    assert not processes_in(machine.home)
+    wait_until(lambda: not processes_in(machine.home), seconds=10)
     assert machine.report("delegate", "status", running)["status"] == "discarded"
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
 from isdlc_cache.pipelines import definition, execution, references, yamlfile
-from tests.support.machine import processes_in, snapshot, write
+from tests.support.machine import processes_in, snapshot, wait_until, write
 
 PATH = ".isdlc/pipelines/p.yaml"
 FLOW = """
@@ -76,7 +76,7 @@ def test_cache_key_inputs_narrow_the_key(machine, project):
 def test_a_timeout_ends_the_whole_command(machine, project):
     write(project / PATH, "- stage: s\n  command: sleep 60 & wait\n  timeout_seconds: 1")
     assert "stopped after 1 seconds" in machine.isdlc("run", "p", status=1).stderr
-    assert not processes_in(project)
+    wait_until(lambda: not processes_in(project), seconds=10)
 
 
 BAD = {

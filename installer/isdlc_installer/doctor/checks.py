@@ -13,6 +13,7 @@ from isdlc_cache.context import build, status
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.session.goal import Goal
+from isdlc_cache.text import some
 from isdlc_installer import registration
 from isdlc_installer.doctor import hook_checks
 from isdlc_installer.doctor.client_settings import ClientSettings
@@ -65,8 +66,7 @@ def _install(target: Target) -> Iterator[Finding]:
     plan = plan_install(target)
     paths = [change.path for change in plan.changes]
     if paths and plan.installed:
-        listed = ", ".join(paths[:4]) + (f" and {len(paths) - 4} more" if paths[4:] else "")
-        message = f"Out of date, or undone by iSDLC's updater: {listed}."
+        message = f"Out of date, or undone by iSDLC's updater: {some(paths)}."
         yield Finding("warning", "install", message, hook_checks.update_remedy(target))
 
 

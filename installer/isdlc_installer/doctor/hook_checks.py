@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isdlc_cache import __version__, launchers, processes
+from isdlc_cache.text import some
 from isdlc_installer import payload, settings
 from isdlc_installer.doctor.client_settings import ClientSettings, Hook
 from isdlc_installer.doctor.findings import Finding, from_error
@@ -33,8 +34,7 @@ def registration(
     ]
     parts = len({name for _, _, name in present if name.startswith("part ")})
     if absent:
-        listed = ", ".join(absent[:4]) + (f" and {len(absent) - 4} more" if absent[4:] else "")
-        message = f"Not registered as they should be: {listed}."
+        message = f"Not registered as they should be: {some(absent)}."
         yield Finding("error", "hooks", message, update_remedy(target))
     else:
         message = f"{len(present)} are registered, {parts} of them for parts."

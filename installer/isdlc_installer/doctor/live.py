@@ -23,7 +23,7 @@ from isdlc_cache.context.upstream import JOINER
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.session.goal import Goal
-from isdlc_cache.session.markup import clip
+from isdlc_cache.text import clip
 from isdlc_installer import settings
 from isdlc_installer.doctor.client_settings import ClientSettings
 from isdlc_installer.target import Target

@@ -1,0 +1,27 @@
+"""Measuring and shortening text."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+def units(text: str) -> int:
+    """The length as the client counts it, in UTF-16 code units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` units, ending in an ellipsis if any were cut."""
+    if units(text) <= limit:
+        return text
+    data = text[:limit].encode("utf-16-le", "replace")
+    return data[: 2 * max(0, limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def some(names: "Sequence[str]", most: int = 4) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
