@@ -12,14 +12,12 @@ def attempt(
 ) -> subprocess.CompletedProcess[str]:
     """Run git without a prompt and return whatever came of it."""
     try:
-        return subprocess.run(
+        result = subprocess.run(
             ["git", *arguments],
             cwd=folder,
             env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
             timeout=timeout,
         )
     except FileNotFoundError as error:
@@ -27,6 +25,11 @@ def attempt(
     except subprocess.TimeoutExpired as error:
         cause = f"git {_verb(arguments)} took over {timeout:g} seconds"
         raise IsdlcError(cause, path=folder, remedy="Run it yourself to see why.") from error
+    # Decoded here, as text mode would drop the carriage returns from a diff.
+    stdout, stderr = (
+        data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
+    )
+    return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
 
 
 def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:

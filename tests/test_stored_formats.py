@@ -39,11 +39,12 @@ def test_goal_state_of_version_1(machine, project):
     write(project / ".claude/session-lifecycle.local.md", f"---\n{fields}goal_file: false\n---\n")
     features = {"verified": 0, "pending": 0, "failed": 0}
     summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": features}
-    pending = {"version": 1, "summary": summary, "branch": "b", "failed": True}
+    pending = {"version": 1, "branches": {"b": {"summary": summary, "failed": True}}}
     write(project / ".claude/session-lifecycle.local.pr.json", pending)
     status = machine.report("session", "status")
-    names = ("purpose", "reminder", "started_at", "failed_pull_request")
-    assert [status[name] for name in names] == ['A "goal"', "paused", "then", "Old"]
+    names = ("purpose", "reminder", "started_at")
+    assert [status[name] for name in names] == ['A "goal"', "paused", "then"]
+    assert status["waiting_pull_requests"] == [{"branch": "b", "purpose": "Old", "failed": True}]
 
 
 def test_a_stage_entry_of_version_1_is_still_a_hit(project):

@@ -78,13 +78,17 @@ def _status(arguments: argparse.Namespace) -> None:
 
 def _diff(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
-    text = worktrees.diff(jobs, jobs.find(arguments.id))
+    text = worktrees.diff(jobs, job := jobs.find(arguments.id))
+    if names := worktrees.ignored(jobs, job):
+        output.warn(f"git ignores these, so they are not shown or merged: {some(names)}.")
     output.report(arguments.json, {"id": arguments.id, "diff": text}, text or "No changes.")
 
 
 def _accept(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     changed = worktrees.accept(jobs, job := jobs.find(arguments.id))
+    if jobs.leftovers(job).exists():
+        output.warn(f"files that git ignores were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {some(changed) or 'no changes'}."
     output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
 

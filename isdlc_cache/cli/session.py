@@ -7,7 +7,7 @@ from pathlib import Path
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.project import find_workspace
-from isdlc_cache.session import brainstorm, completion, editing, goal, settlement
+from isdlc_cache.session import brainstorm, completion, editing, goal, pull_request, settlement
 from isdlc_cache.session.goal import Goal
 from isdlc_cache.text import one_line, some
 
@@ -41,7 +41,7 @@ def register(parser: argparse.ArgumentParser) -> None:
     command = parsing.add_command(commands, "close", "Archive the goal and open a pull request")
     command.add_argument("--no-pr", action="store_true", help="push nothing and open nothing")
     command.add_argument("--dry-run", action="store_true", help="show it and change nothing")
-    text = "only try the last pull request again; the default when no goal is open"
+    text = "only try a waiting pull request again, and leave the open goal alone"
     command.add_argument("--retry", action="store_true", help=text)
     parsing.handle(command, _close, "isdlc session close --dry-run")
 
@@ -56,9 +56,8 @@ def _start(arguments: argparse.Namespace) -> None:
 
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    current, pending = Goal(root), settlement.load_pending(root)
+    current, waiting = Goal(root), settlement.load_waiting(root)
     decisions, reminder = current.decisions(), _reminder(current)
-    waiting = pending.summary.purpose if pending and pending.failed else None
     if arguments.json:
         fields = {
             "purpose": current.purpose or None,
@@ -68,7 +67,10 @@ def _status(arguments: argparse.Namespace) -> None:
             "notes": current.notes,
             "decisions": decisions,
             "features": current.features(),
-            "failed_pull_request": waiting,
+            "waiting_pull_requests": [
+                {"branch": branch, "purpose": pending.summary.purpose, "failed": pending.failed}
+                for branch, pending in waiting.items()
+            ],
             "brainstorm": brainstorm.weight(Path(root), arguments.directive),
             "delegate": endpoint.has_key(),
         }
@@ -85,10 +87,10 @@ def _status(arguments: argparse.Namespace) -> None:
                 print(f"{label} {entry.removeprefix('[SYNC] ')}")
         if reminder != "on":
             print(f"Reminder: {reminder}. `isdlc session resume` turns it on.")
-    if waiting:
-        output.warn(
-            f"'{one_line(waiting)}' has no pull request. Run `isdlc session close --retry`."
-        )
+    for branch, pending in waiting.items():
+        if pending.failed or branch == pull_request.current_branch(root):
+            print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
+            print("  `isdlc session close --retry` tries again.")
 
 
 def _reminder(current: Goal) -> str:

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 
-from isdlc_cache import config, globs
+from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
 from isdlc_cache.stages import commands, counters
 from isdlc_cache.stages.caching import Call, Result
@@ -45,11 +46,14 @@ def _run(arguments: argparse.Namespace) -> int:
     command, folder = arguments.command, os.path.realpath(arguments.folder)
     if not command:
         arguments.refuse("give the command after --")
+    if any(word.startswith("/dev/fd/") for word in command):
+        remedy = "Pipe it in with --stdin, or save it to a file."
+        raise IsdlcError("`<(…)` can be read only once, so it cannot be in the key", remedy=remedy)
     store, inputs = _store(arguments), dict(arguments.input)
     stdin = sys.stdin.buffer.read() if arguments.stdin else b""
     if not arguments.stdin and _is_input_waiting():
         output.warn("the command gets no stdin. Add --stdin to pass it on.")
-    words = [*commands.file_words(command), *inputs.values()]
+    words = [*commands.file_words(command, folder, os.environ), *inputs.values()]
     definition = {**commands.definition(command, folder), "standard input": stdin}
     stage = Stage(arguments.id, folder, definition, inputs, arguments.dep, words)
 
@@ -57,9 +61,6 @@ def _run(arguments: argparse.Namespace) -> int:
         print(f"isdlc: {stage.id}: {message}", file=sys.stderr)
 
     def execute() -> Result:
-        for pattern in stage.dependencies:
-            if not globs.expand(folder, pattern):
-                report(f"warning: --dep '{pattern}' matches no file yet")
         return commands.stream(command, folder, stdin, _emit, store.max_bytes)
 
     options = {"ttl_ms": arguments.ttl_ms, "force": arguments.force}

@@ -10,6 +10,9 @@ from isdlc_cache import processes
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
 
+TRY_IT = "Check that `claude -p hello` works."
+
+_CONTINUE = "Output token limit"
 _LOGGED_OUT = ("/login", "not logged in", "invalid api key", "failed to authenticate")
 
 
@@ -51,32 +54,50 @@ def ask(
     # Some clients refuse to start inside another, which they tell by this variable.
     env = {name: value for name, value in env.items() if name != "CLAUDECODE"}
     result = processes.run(
-        [find(), "-p", "--output-format", "json", *options],
+        [find(), "-p", "--output-format", "stream-json", "--verbose", *options],
         cwd=cwd,
         env={**env, "ISDLC_HOOKS": "off"},
         stdin=prompt.encode(errors="replace"),
         timeout=timeout,
     )
-    report = _report(result.stdout)
+    events = [_event(line) for line in result.stdout.split(b"\n")]
+    report = [{}, *(event for event in events if event.get("type") == "result")][-1]
     if result.returncode or report.get("is_error") or "result" not in report:
-        output = (result.stderr or result.stdout).decode(errors="replace")
+        output = (result.stderr or result.stdout[-400:]).decode(errors="replace")
         said = " ".join(str(report.get("result") or output).split())[:400].rstrip(".")
         if any(sign in said.lower() for sign in _LOGGED_OUT):
             remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
             raise AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
         cause = f"`claude` failed with exit code {result.returncode}: {said or 'no output'}"
-        raise IsdlcError(cause, remedy="Check that `claude -p hello` works.")
+        raise IsdlcError(cause, remedy=TRY_IT)
     usage = report.get("usage") or {}
     kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     read = sum(usage.get(kind) or 0 for kind in kinds)
-    return Answer(str(report["result"]), read, usage.get("output_tokens") or 0)
+    return Answer(
+        _last_reply(events) or str(report["result"]), read, usage.get("output_tokens") or 0
+    )
 
 
-def _report(stdout: bytes) -> dict[str, Any]:
+def _event(line: bytes) -> dict[str, Any]:
     try:
-        report = json.loads(stdout)
+        event = json.loads(line)
     except ValueError:
         return {}
-    # With `verbose` on in the user's settings, the result is the last of a list of messages.
-    report = report[-1] if isinstance(report, list) and report else report
-    return report if isinstance(report, dict) else {}
+    return event if isinstance(event, dict) else {}
+
+
+def _last_reply(events: list[dict[str, Any]]) -> str:
+    """A reply that hits the output limit goes on in another message; `result` has only the last."""
+    pieces: list[str] = []
+    for event in events:
+        message = event.get("message")
+        if not isinstance(message, dict) or event.get("parent_tool_use_id"):
+            continue
+        content = message.get("content")
+        blocks = content if isinstance(content, list) else [{"text": str(content)}]
+        text = "".join(block.get("text", "") for block in blocks)
+        if event["type"] == "user" and not text.startswith(_CONTINUE):
+            pieces = []
+        elif event["type"] == "assistant" and message.get("model") != "<synthetic>":
+            pieces.append(text)
+    return "".join(pieces)

@@ -43,6 +43,10 @@ class Refusal:
     message: str
 
 
+class CutOff(str):
+    """Text that ends at the model's limit on output."""
+
+
 Reply = str | list[Block] | Refusal
 
 
@@ -115,6 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         blocks = [{"type": "text", "text": reply}] if isinstance(reply, str) else reply
         message = _message(request, blocks)
+        if isinstance(reply, CutOff):
+            message["stop_reason"] = "max_tokens"
         if request.body.get("stream"):
             events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
             self._send(200, "text/event-stream", "".join(events))

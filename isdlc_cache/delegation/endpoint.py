@@ -65,8 +65,7 @@ def load(folder: str) -> Endpoint:
     if not key:
         remedy = "Set it, or fall back to Claude's own subagents."
         raise IsdlcError(f"no key to delegate with: {variable} is not set", remedy=remedy)
-    parts = urlsplit(url)
-    if parts.scheme != "https" and not (parts.scheme == "http" and parts.hostname in _LOOPBACK):
+    if not _is_private(url):
         cause = f"delegate.base_url must be https, or http on this machine, not '{url}'"
         raise IsdlcError(cause, remedy="Correct it with `isdlc config set --user`.")
     inherited = {
@@ -76,6 +75,15 @@ def load(folder: str) -> Endpoint:
     }
     models = settings["delegate.model"], settings["delegate.fast_model"]
     return Endpoint(url, key, variable, *models, settings["delegate.allowed_tools"], inherited)
+
+
+def _is_private(url: str) -> bool:
+    """Whether a key sent there is safe on the way."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
 
 
 def _set_by_repository(folder: str) -> dict[str, Path]:

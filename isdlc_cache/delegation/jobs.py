@@ -60,6 +60,10 @@ class Jobs:
     def worktree(self, job: Job) -> Path:
         return self.folder / job.id
 
+    def leftovers(self, job: Job) -> Path:
+        """Where an accepted task's ignored files are kept."""
+        return self.folder / f"{job.id}-ignored"
+
     def supervision(self, job: Job, timeout: float) -> Lock:
         """Held for as long as the task runs, so the system itself says whether it does."""
         return Lock(self.folder / f"{job.id}.lock", timeout)

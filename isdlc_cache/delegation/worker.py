@@ -18,7 +18,7 @@ _INSTRUCTIONS = {
     " summary of the change and of what you did not check.",
 }
 _READING = ["Read", "Glob", "Grep"]
-_SECRET_FILES = (".env", ".env.*", ".envrc", "*.pem", "*.key", ".npmrc", "settings.local.json")
+_SECRET_FILES = (".env*", "*.pem", "*.key", ".npmrc", "settings.local.json")
 
 
 def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
@@ -43,5 +43,8 @@ def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -
         cause = f"{endpoint.url} refused the key"
         raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
     except IsdlcError as error:
-        raise type(error)(endpoint.redact(error.cause), remedy=error.remedy) from None
+        remedy = error.remedy.replace(
+            claude.TRY_IT, f"Check your account and model at {endpoint.url}."
+        )
+        raise type(error)(endpoint.redact(error.cause), remedy=remedy) from None
     return answer._replace(text=endpoint.redact(answer.text))

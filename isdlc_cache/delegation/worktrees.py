@@ -36,6 +36,14 @@ def diff(jobs: Jobs, job: Job) -> str:
     return git.run(jobs.root, "diff", "--no-color", "--no-ext-diff", job.base, job.branch, "--")
 
 
+def ignored(jobs: Jobs, job: Job) -> list[str]:
+    """What the task wrote where git does not look, so that no diff or merge carries it."""
+    folder = jobs.worktree(job)
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = git.ask(folder, "ls-files", *flags) if (folder / ".git").exists() else ""
+    return (listed or "").split("\0")[:-1]
+
+
 def accept(jobs: Jobs, job: Job) -> list[str]:
     """Merge into the current branch, and return the files that the task changed."""
     root = jobs.root
@@ -44,6 +52,11 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
     with jobs.exclusive():
         if _is_merging(root):
             raise IsdlcError("a merge is in progress", path=root, remedy="Finish it first.")
+        if git.ask(root, "merge-base", "--is-ancestor", job.base, "HEAD") is None:
+            raise IsdlcError(
+                f"task {job.id} began at {job.base[:8]}, which this branch lacks",
+                remedy=f"Switch back, or run `git cherry-pick {job.base[:8]}..{job.branch}`.",
+            )
         names = git.run(root, "diff", "--name-only", "-z", job.base, job.branch, "--")
         # Git 2.38 can try a merge without touching a file; older ones rely on the abort below.
         trial = git.attempt(root, "merge-tree", "--write-tree", "--name-only", "HEAD", job.branch)
@@ -57,6 +70,10 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
             if _is_merging(root):
                 git.run(root, "merge", "--abort")
             raise IsdlcError(error.cause, remedy=remedy) from None
+        for name in ignored(jobs, job):
+            (kept := jobs.leftovers(job) / name).parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(source := jobs.worktree(job) / name):
+                source.rename(kept)
         _settle(jobs, job, "accepted")
     return names.split("\0")[:-1]
 

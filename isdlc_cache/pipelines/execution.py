@@ -25,8 +25,8 @@ class Execution:
         self._command = [self._fill(word) for word in step.command]
         self._variables: dict[str, str] = {}
         if index := commands.script_index(step.command):
-            # A shell gets values as variables, so that none is ever read as code.
-            self._command[index] = references.replace(step.command[index], self._export)
+            self._command[index] = self._export(step.command[index])
+        self._model = prompting.choose_model(root, self._fill(step.model)) if step.prompt else ""
         self.stage = self._identify()
 
     def run(self, timeout: int) -> Result:
@@ -42,7 +42,7 @@ class Execution:
         inline = {f"${n}": self._values[n] for n in references.find(step.prompt, *step.command)}
         inputs = {name: self._inputs[name] for name in step.key_inputs} | inline
         if step.prompt:
-            definition = prompting.model_definition(self._fill(step.model))
+            definition = prompting.model_definition(self._model)
             definition["prompt"] = step.prompt
             # A file's name in an earlier answer must not put that file into the prompt.
             typed = [name for name in step.key_inputs if "STAGE_" not in step.inputs[name]]
@@ -51,7 +51,8 @@ class Execution:
         else:
             definition = commands.definition(self._command, self._root)
             definition["command"] = step.command
-            words = [*commands.file_words(self._command), *map(references.as_text, inputs.values())]
+            words = commands.file_words(self._command, self._root, os.environ | self._variables)
+            words += map(references.as_text, inputs.values())
         shape = {**definition, "list of outputs": step.declared}
         return Stage(step.id, self._root, shape, inputs, map(self._fill, step.dependencies), words)
 
@@ -59,9 +60,7 @@ class Execution:
         step, root = self._step, self._root
         paths = {keys.name_of(root, path): path for path in self.stage.files()}
         text = prompting.compose(self._fill(step.prompt), self._inputs, paths, step.declared)
-        answer = prompting.ask(
-            text, self._fill(step.model), root, timeout, is_sealed=step.is_cached
-        )
+        answer = prompting.ask(text, self._model, root, timeout, is_sealed=step.is_cached)
         return answer.text, answer.input_tokens + answer.output_tokens
 
     def _spawn(self, timeout: int) -> str:
@@ -89,20 +88,27 @@ class Execution:
     def _fill(self, text: str) -> str:
         return references.fill(text, self._values)
 
-    def _export(self, reference: str) -> str:
-        variable = f"ISDLC_VALUE_{len(self._variables)}"
-        self._variables[variable] = references.as_text(self._values[reference])
-        return f"${{{variable}}}"
+    def _export(self, script: str) -> str:
+        """A shell gets values as variables, so that none is ever read as code."""
+        variables: dict[str, str] = {}
+        for reference in references.find(script):
+            variable = re.sub(r"\W", "_", reference)
+            while variable in self._variables:
+                variable += "_"
+            variables[reference] = variable
+            self._variables[variable] = references.as_text(self._values[reference])
+        return references.replace(script, lambda name: f"${{{variables[name]}}}")
 
 
 def parse_outputs(text: str, names: list[str]) -> dict[str, Any]:
     """The named members of the JSON object in `text`, which may have a fence or prose around it."""
-    missing = None
-    for opening in list(re.finditer(r'\{\s*"', text))[:20]:
+    missing, position = None, 0
+    while opening := re.compile(r'\{\s*"').search(text, position):
         try:
-            found = json.JSONDecoder().raw_decode(text, opening.start())[0]
+            found, position = json.JSONDecoder().raw_decode(text, opening.start())
         except (ValueError, RecursionError):
-            continue
+            # Whatever is nested in a broken object is not the answer.
+            break
         lacking = [name for name in names if found.get(name) in (None, "")]
         if not lacking:
             return {name: found[name] for name in names}

@@ -4,8 +4,10 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from isdlc_cache import files, jsonfile
+from isdlc_cache import files, jsonfile, launchers
 from isdlc_cache.client import claude, home
 from isdlc_cache.client.claude import Answer
 from isdlc_cache.errors import IsdlcError
@@ -23,20 +25,29 @@ _SEALED_OPTIONS = (
     *("--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"),
 )
 _SEALED_FEATURES = ("ATTACHMENTS", "FILE_MENTIONS", "CLAUDE_MDS", "AUTO_MEMORY", "GIT_INSTRUCTIONS")
+_STYLE = ("language", "effortLevel", "alwaysThinkingEnabled")
 _ROUTING = (
     *("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"),
     *(f"ANTHROPIC_DEFAULT_{family}_MODEL" for family in ("OPUS", "SONNET", "HAIKU")),
 )
 
 
+def choose_model(root: str, named: str) -> str:
+    """The stage's own, else as the client would choose in the project. Empty for its default."""
+    paths = [Path(root, name) for name in reversed(launchers.SETTINGS_FILES.values())]
+    settings = [*map(_read, paths), _read(home.folder() / "settings.json")]
+    from_env = (_variables(content).get("ANTHROPIC_MODEL") for content in settings)
+    choices = (named, *from_env, *(content.get("model") for content in settings))
+    return str(next(filter(None, choices), ""))
+
+
 def model_definition(model: str) -> dict[str, object]:
-    """Whatever picks the model that will answer: the stage, the environment or the settings."""
-    path = home.folder() / "settings.json"
-    settings = jsonfile.parse_object(files.read_text(path), path) if path.is_file() else {}
-    variables = {**os.environ, **(settings["env"] if isinstance(settings.get("env"), dict) else {})}
+    """The model, and what else in the user's own settings shapes its answer."""
+    settings = _read(home.folder() / "settings.json")
     return {
-        "model": model or variables.get("ANTHROPIC_MODEL") or settings.get("model"),
-        "provider": [variables.get(name) for name in _ROUTING],
+        "model": model,
+        "provider": [_variables(settings).get(name) for name in _ROUTING],
+        "client's language or effort": [settings.get(name) for name in _STYLE],
     }
 
 
@@ -70,3 +81,11 @@ def ask(prompt: str, model: str, root: str, timeout: int, *, is_sealed: bool) ->
     env = os.environ | {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _SEALED_FEATURES}
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as empty:
         return claude.ask(prompt, [*options, *_SEALED_OPTIONS], cwd=empty, env=env, timeout=timeout)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return jsonfile.parse_object(files.read_text(path), path) if path.is_file() else {}
+
+
+def _variables(settings: dict[str, Any]) -> dict[str, Any]:
+    return {**os.environ, **(settings["env"] if isinstance(settings.get("env"), dict) else {})}

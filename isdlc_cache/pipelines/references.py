@@ -9,7 +9,9 @@ _REFERENCE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})", re.ASCII)
 
 
 def find(*texts: str) -> list[str]:
-    return list(dict.fromkeys(m[1] or m[2] for text in texts for m in _REFERENCE.finditer(text)))
+    """Also those in a shell's own forms, such as `${ARG_file%.md}`."""
+    names = (name for text in texts for name in re.findall(rf"\$\{{?({_NAME})", text, re.ASCII))
+    return list(dict.fromkeys(names))
 
 
 def fill(text: str, values: Mapping[str, object]) -> str:

@@ -131,6 +131,10 @@ class Runner:
     def _check_required(self, step: Step) -> None:
         written = {name for targets in self._targets.values() for name in targets.values()}
         for pattern in (references.fill(text, self._values) for text in step.requires):
+            if os.path.isdir(os.path.join(self._store.root, pattern)):
+                raise IsdlcError(
+                    f"it requires a file, and '{pattern}' is a folder", remedy="Name one."
+                )
             if pattern not in written and not globs.expand(self._store.root, pattern):
                 raise IsdlcError(
                     f"it requires {pattern}, which is missing", remedy="Write it first."

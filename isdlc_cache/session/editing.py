@@ -70,14 +70,15 @@ def start(root: str, purpose: str, *, replace: bool) -> str:
 def archive(current: Goal) -> None:
     """Move the purpose, tasks and notes into a closed entry. The caller holds the lock."""
     root = current.root
-    text = goal.read(root, PURPOSE) or _TITLES[PURPOSE]
-    if not current.written_purpose:
-        text = _with_purpose(text, markup.escape(current.purpose))
+    _write_down(current)
+    text = goal.read(root, PURPOSE)
     lines, (held, end) = text.split("\n"), goal.purpose_span(text)
-    body = re.sub(r"\n+-{3,}$", "", "\n".join(lines[held[0] : end]).strip())
+    # A heading below the title belongs to the goal.
+    first = min([held[0], *(span.start for _, span in markup.entries(text))])
+    body = re.sub(r"\n+-{3,}$", "", "\n".join(lines[first:end]).strip())
     kept, moved = _take_work(goal.read(root, ACTIVE))
     heading = f"## [CLOSED] — {time.strftime('%Y-%m-%d')}"
-    head, older = "\n".join(lines[: held[0]]), "\n".join(lines[end:])
+    head, older = "\n".join(lines[:first]), "\n".join(lines[end:])
     _save(root, PURPOSE, _join(head, goal.NO_PURPOSE, "---", heading, body, moved, older))
     if moved:
         _save(root, ACTIVE, _join(kept))
@@ -87,6 +88,7 @@ def archive(current: Goal) -> None:
 def add_task(root: str, text: str) -> str:
     text = one_line(clean(text, "task"))
     with changing(root) as current:
+        _write_down(current)
         if text in current.open_tasks:
             return text
         content = goal.read(root, ACTIVE) or _TITLES[ACTIVE]
@@ -115,7 +117,8 @@ def finish_task(root: str, text: str) -> str:
 def add_note(root: str, text: str, *, is_decision: bool) -> None:
     text = markup.escape(clean(text, "note"))
     name, label = (DECISIONS, "") if is_decision else (ACTIVE, "[SYNC] ")
-    with changing(root):
+    with changing(root) as current:
+        _write_down(current)
         heading = f"## {label}{time.strftime('%Y-%m-%d %H:%M')}"
         _save(root, name, _join(goal.read(root, name) or _TITLES[name], heading, text))
 
@@ -136,6 +139,13 @@ def activate(root: str, purpose: str) -> str:
         is_written = goal.parse_purpose(goal.read(root, PURPOSE)) == purpose
         state.activate(root, purpose, goal_file=is_written)
     return purpose
+
+
+def _write_down(current: Goal) -> None:
+    """Work on a purpose that only `hook-activate` knew must not pass to the next goal."""
+    if not current.written_purpose:
+        text = goal.read(current.root, PURPOSE) or _TITLES[PURPOSE]
+        _save(current.root, PURPOSE, _with_purpose(text, markup.escape(current.purpose)))
 
 
 def _find_task(tasks: list[Task], text: str) -> Task:

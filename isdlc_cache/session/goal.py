@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
@@ -36,6 +37,7 @@ class Goal:
         self.written_purpose = parse_purpose(read(root, PURPOSE))
         self.purpose = self.written_purpose or (self.state.own_purpose if self.state else "")
         active = read(root, ACTIVE) if self.purpose else ""
+        self._decisions, self._features = read(root, DECISIONS), read(root, FEATURES)
         self.tasks = parse_tasks(active)
         self.notes = [text for title, text in _summaries(active) if is_note(title)]
 
@@ -57,11 +59,11 @@ class Goal:
         return [task.text for task in self.tasks if task.done]
 
     def decisions(self) -> list[str]:
-        summaries = _summaries(read(self.root, DECISIONS))
+        summaries = _summaries(self._decisions)
         return [text for title, text in summaries if not markup.PLACEHOLDER.match(title)]
 
     def features(self) -> dict[str, int]:
-        marks = [feature.mark for feature in parse_tasks(read(self.root, FEATURES))]
+        marks = [feature.mark for feature in parse_tasks(self._features)]
         return {
             "verified": marks.count("x"),
             "pending": marks.count(" "),
@@ -114,12 +116,15 @@ def means_none(purpose: str) -> bool:
 
 
 def parse_tasks(text: str) -> list[Task]:
-    matches = enumerate(map(markup.TASK.match, markup.structural_lines(text)))
-    return [
-        Task(index, match[1], markup.unescape(one_line(match[2])))
-        for index, match in matches
-        if match and not markup.PLACEHOLDER.match(match[2])
-    ]
+    lines, tasks = markup.structural_lines(text), []
+    for index, match in enumerate(map(markup.TASK.match, lines)):
+        if match and not markup.PLACEHOLDER.match(match[2]):
+            following = (lines[later] for later in range(index + 1, len(lines)))
+            wrapped = takewhile(markup.WRAPPED.match, following)
+            tasks.append(
+                Task(index, match[1], markup.unescape(one_line(" ".join([match[2], *wrapped]))))
+            )
+    return tasks
 
 
 def is_note(title: str) -> bool:

@@ -4,6 +4,8 @@ import re
 
 TASK = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]+\[([ xX!])\][ \t]*(\S.*)")
 HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*))?$")
+# An indented line that goes on with a list item and starts none.
+WRAPPED = re.compile(r"[ \t]+(?![-*+][ \t]|\d+[.)][ \t])\S")
 RULE = re.compile(r"\s*-{3,}\s*$")
 # What a template has in place of content, such as `[Task 1]`.
 PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
@@ -26,12 +28,14 @@ def unescape(text: str) -> str:
 
 def visible_lines(text: str) -> list[str]:
     """Each line of `text` less its comments, at the same index and with columns kept."""
-    kept, position = [], 0
-    while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start)) >= 0:
-        comment = text[start : end + 3].split("\n")
-        kept += [text[position:start], "\n".join(" " * len(line) for line in comment)]
-        position = end + 3
-    return [line.rstrip() for line in "".join([*kept, text[position:]]).split("\n")]
+
+    def blank(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] == "`" else re.sub(r"[^\n]", " ", match[0])
+
+    # As in CommonMark, code holds no comment, and only one that opens a line can span lines.
+    pattern = r"`[^`\n]*`|<!--.*?-->|(?m:^[ \t]*)<!--(?s:(?!<!--).)*?-->"
+    shown = re.sub(pattern, blank, text) if "-->" in text else text
+    return [line.rstrip() for line in shown.split("\n")]
 
 
 def structural_lines(text: str) -> list[str]:

@@ -19,6 +19,7 @@ class Outcome:
     status: str = "skipped"
     reason: str = ""
     url: str = ""
+    # Empty unless it is a feature branch.
     branch: str = ""
     base: str = ""
     title: str = ""
@@ -30,8 +31,13 @@ class _Skip(IsdlcError):
     """There is no pull request to make, which is no failure."""
 
 
-def submit(root: str, summary: Summary, branch: str = "", *, dry_run: bool) -> Outcome:
-    """Never raises for git's or GitHub's sake. `branch` defaults to the current one."""
+def current_branch(root: str) -> str:
+    reference = git.ask(root, "symbolic-ref", "--quiet", "HEAD") if shutil.which("git") else None
+    return (reference or "").removeprefix("refs/heads/")
+
+
+def submit(root: str, summary: Summary, branch: str, *, dry_run: bool) -> Outcome:
+    """Never raises for git's or GitHub's sake."""
     outcome = Outcome()
     try:
         _submit(root, summary, branch, outcome, dry_run)
@@ -43,13 +49,15 @@ def submit(root: str, summary: Summary, branch: str = "", *, dry_run: bool) -> O
 
 
 def _submit(root: str, summary: Summary, branch: str, outcome: Outcome, dry_run: bool) -> None:
-    branch = _branch(root, branch)
+    _require_feature_branch(root, branch)
+    outcome.branch = branch
     remote, base_remote = _remotes(root, branch)
     head, base = github.repository(root, remote), github.repository(root, base_remote)
     target = _default_branch(root, base_remote, base)
-    if branch in (target, *_USUAL_DEFAULTS):
+    if branch == target:
+        outcome.branch = ""
         raise _Skip(f"{branch} is the default branch")
-    outcome.branch, outcome.base = branch, target
+    outcome.base = target
     commits = _commits(root, branch, base_remote, target)
     if not shutil.which("gh"):
         raise _Skip("gh is not on PATH", remedy="Install the GitHub CLI.")
@@ -71,14 +79,15 @@ def _submit(root: str, summary: Summary, branch: str, outcome: Outcome, dry_run:
         outcome.status = "created"
 
 
-def _branch(root: str, wanted: str) -> str:
+def _require_feature_branch(root: str, branch: str) -> None:
     if not shutil.which("git") or git.ask(root, "rev-parse", "--git-dir") is None:
         raise _Skip("this is not a git repository")
-    if wanted and _exists(root, f"refs/heads/{wanted}"):
-        return wanted
-    if current := git.ask(root, "symbolic-ref", "--quiet", "HEAD"):
-        return current.removeprefix("refs/heads/")
-    raise _Skip("HEAD is detached", remedy="Switch to a branch.")
+    if not branch:
+        raise _Skip("HEAD is detached")
+    if branch in _USUAL_DEFAULTS:
+        raise _Skip(f"{branch} is the default branch")
+    if not _exists(root, f"refs/heads/{branch}"):
+        raise _Skip(f"{branch} has no commits")
 
 
 def _remotes(root: str, branch: str) -> tuple[str, str]:

@@ -29,58 +29,65 @@ class Pending:
     """A closed goal whose pull request has not been made."""
 
     summary: Summary
-    branch: str = ""
     failed: bool = True
 
 
 def close(root: str, *, no_pr: bool, retry: bool, dry_run: bool) -> Settlement:
-    current = Goal(root)
-    pending = load_pending(root) if retry or not current.purpose else None
-    if retry and not pending:
-        raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
-    is_new = pending is None
-    if not pending:
+    current, waiting, branch = Goal(root), load_waiting(root), pull_request.current_branch(root)
+    is_new = not retry and bool(current.purpose or branch not in waiting)
+    if is_new:
         current.require_open()
-        pending = Pending(_summarise(current)) if dry_run else _archive(root)
+        summary = _summarise(current) if dry_run else _archive(root, branch)
+    else:
+        failed = [name for name, pending in waiting.items() if pending.failed]
+        if branch not in waiting and not failed:
+            raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
+        branch = branch if branch in waiting else failed[-1]
+        summary = waiting[branch].summary
     outcome = Outcome(reason="--no-pr was given.")
     if not no_pr:
-        outcome = pull_request.submit(root, pending.summary, pending.branch, dry_run=dry_run)
-    if not dry_run and (no_pr or outcome.url) and outcome.status != "failed":
-        files.remove(state.path(root, "pr.json"))
-    elif not dry_run:
-        _save_pending(root, Pending(pending.summary, outcome.branch, outcome.status == "failed"))
-    return Settlement(pending.summary.purpose, is_new, _uncommitted(root), outcome)
+        outcome = pull_request.submit(root, summary, branch, dry_run=dry_run)
+    if not dry_run:
+        is_failed = outcome.status == "failed"
+        waits = is_failed or (outcome.status == "skipped" and outcome.branch)
+        with state.lock(root):
+            _set_waiting(root, branch, Pending(summary, is_failed) if waits else None)
+    return Settlement(summary.purpose, is_new, _uncommitted(root), outcome)
 
 
-def load_pending(root: str) -> Pending | None:
+def load_waiting(root: str) -> dict[str, Pending]:
+    """By branch, oldest first."""
     path = state.path(root, "pr.json")
     if not os.path.exists(path):
-        return None
-    fields = jsonfile.read_record(path, FORMAT)
+        return {}
     try:
-        return Pending(Summary(**fields["summary"]), fields["branch"], fields["failed"])
-    except (KeyError, TypeError):
+        entries = jsonfile.read_record(path, FORMAT)["branches"].items()
+        return {name: Pending(Summary(**e["summary"]), e["failed"]) for name, e in entries}
+    except (KeyError, TypeError, AttributeError):
         raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
 
 
-def _archive(root: str) -> Pending:
+def _archive(root: str, branch: str) -> Summary:
     with editing.changing(root) as current:
         current.require_open()
-        pending = Pending(_summarise(current))
-        _save_pending(root, pending)
+        summary = _summarise(current)
+        _set_waiting(root, branch, Pending(summary))
         editing.archive(current)
-    return pending
+    return summary
 
 
 def _summarise(current: Goal) -> Summary:
     return Summary(current.purpose, current.done_tasks, current.open_tasks, current.features())
 
 
-def _save_pending(root: str, pending: Pending) -> None:
+def _set_waiting(root: str, branch: str, pending: Pending | None) -> None:
     path = state.path(root, "pr.json")
-    if os.path.islink(path):
+    others = {name: asdict(entry) for name, entry in load_waiting(root).items() if name != branch}
+    branches = others | ({branch: asdict(pending)} if pending else {})
+    if os.path.islink(path) or not branches:
         files.remove(path)
-    files.write_atomic(path, json.dumps({"version": FORMAT, **asdict(pending)}).encode())
+    if branches:
+        files.write_atomic(path, json.dumps({"version": FORMAT, "branches": branches}).encode())
 
 
 def _uncommitted(root: str) -> list[str]:

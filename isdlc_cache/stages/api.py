@@ -1,26 +1,23 @@
 """The stage cache's public Python face."""
 
-import dis
 import functools
 import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
-from types import CodeType
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Callable, Collection, Iterable
+from typing import ParamSpec, TypeVar
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
+from isdlc_cache.stages import functions
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
-
-_SCALARS = (str, int, float, bytes, type(None))
 
 
 def cached_stage(
@@ -48,7 +45,7 @@ def cached_stage(
     def decorate(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
         signature, inner = inspect.signature(function), inspect.unwrap(function)
         _check(inner, set(cache_key_inputs or ()) - set(signature.parameters))
-        code, names = _describe(inner.__code__), _names_read(inner.__code__)
+        code, constants = functions.describe(inner.__code__), functions.Constants(inner)
 
         @functools.wraps(function)
         def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
@@ -56,16 +53,25 @@ def cached_stage(
             bound.apply_defaults()
             wanted = bound.arguments if cache_key_inputs is None else cache_key_inputs
             words: list[str] = []
-            inputs = {name: _plain(bound.arguments[name], name, words) for name in wanted}
+            inputs = {name: _input(name, bound.arguments[name], words) for name in wanted}
             root = find_workspace(project)
-            definition = {"code": code, "version": version, **_constants(inner, names)}
+            named = constants.read(words)
+            definition = {f"constant {name}": value for name, value in named.items()}
+            definition |= {"code": code, "version": version}
             folder = os.getcwd()
             up = os.path.relpath(root, folder)
             globs = [os.path.join(up, os.path.expanduser(pattern)) for pattern in patterns]
             stage = Stage(stage_id, folder, definition, inputs, globs, words)
             store = Store(root, config.load(root))
             call = Call(store, stage, ["value"], tell, ttl_ms=ttl_ms, force=force)
-            value: Value = call.run(lambda: _result(function(*args, **kwargs)))[0].outputs["value"]
+
+            def execute() -> Result:
+                try:
+                    return _result(function(*args, **kwargs))
+                finally:
+                    constants.note_run(named)
+
+            value: Value = call.run(execute)[0].outputs["value"]
             return value
 
         return wrapper
@@ -90,51 +96,10 @@ def _result(value: object) -> Result:
     return Result({"value": value}, flaw="" if is_json else "JSON cannot hold the result as it is")
 
 
-def _plain(value: Any, name: str, words: list[str]) -> object:
-    """`value` as JSON that tells types apart. Whatever may name a file goes into `words`."""
-    if isinstance(value, (str, os.PathLike)):
-        words.append(os.fspath(value))
-        return [type(value).__name__, words[-1]]
-    if isinstance(value, _SCALARS):
-        return repr(value)
-    if isinstance(value, (list, tuple, dict)):
-        members = value.items() if isinstance(value, dict) else value
-        return [type(value).__name__, [_plain(member, name, words) for member in members]]
-    cause = f"the argument `{name}` holds a {type(value).__name__}, which cannot be in a key"
-    raise IsdlcError(cause, remedy="Pass plain data, or leave it out with cache_key_inputs.")
-
-
-def _describe(value: object) -> object:
-    """Code less its line numbers, so that moving a function costs nothing."""
-    if isinstance(value, CodeType):
-        tables = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
-        return [repr(tables), [_describe(constant) for constant in value.co_consts]]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
-
-
-def _names_read(code: CodeType) -> set[str]:
-    """The outer names that code reads and never assigns."""
-    steps = [(step.opname, step.argval) for step in _instructions(code)]
-    read = {name for kind, name in steps if kind in ("LOAD_GLOBAL", "LOAD_DEREF")}
-    return read - {name for kind, name in steps if kind in ("STORE_GLOBAL", "STORE_DEREF")}
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
-
-
-def _constants(function: Any, names: set[str]) -> dict[str, str]:
-    """Such as a prompt or a model's name kept at the top of the module."""
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    values = {name: function.__globals__.get(name) for name in names}
-    values |= {name: cell.cell_contents for name, cell in cells if name in names}
-    return {f"constant {name}": repr(v) for name, v in values.items() if _is_constant(v)}
-
-
-def _is_constant(value: object) -> bool:
-    if isinstance(value, tuple):
-        return all(map(_is_constant, value))
-    return isinstance(value, (*_SCALARS, os.PathLike))
+def _input(name: str, value: object, words: list[str]) -> object:
+    try:
+        return functions.plain(value, words)
+    except functions.NotPlain as kind:
+        cause = f"the argument `{name}` holds the type {kind}, which cannot be in a key"
+        remedy = "Pass plain data, or leave it out with cache_key_inputs."
+        raise IsdlcError(cause, remedy=remedy) from None

@@ -117,6 +117,8 @@ class Call:
 
     def _miss(self, lookup: Lookup, execute: "Callable[[], Result]", is_writable: bool) -> Result:
         self.report(f"miss: {self.explain(lookup)}")
+        for pattern in self.stage.unmatched():
+            self.report(f"warning: the dependency '{pattern}' matches no file")
         if not is_writable:
             return execute()
         if lookup.is_damaged:

@@ -8,7 +8,7 @@ from isdlc_cache.stages import keys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from isdlc_cache.stages.caching import Result
 
@@ -43,10 +43,13 @@ def script_index(command: "Sequence[str]") -> int | None:
     return None
 
 
-def file_words(command: "Sequence[str]") -> list[str]:
+def file_words(command: "Sequence[str]", folder: str, variables: "Mapping[str, str]") -> list[str]:
     """Whatever could be a file: each word, the value of `--flag=value`, and `@file`."""
-    index = script_index(command)
-    words = [*command, *(_script_words(command[index]) if index else ())]
+    words = list(command)
+    if index := script_index(command):
+        from isdlc_cache.stages import scripts
+
+        words += scripts.candidates(command[index], folder, variables)
     forms = ((word, word.partition("=")[2], word.removeprefix("@")) for word in words)
     return list(dict.fromkeys(form for group in forms for form in group if form))
 
@@ -107,20 +110,3 @@ def _encode(stdout: bytes) -> dict[str, str]:
         return {"encoding": "utf-8", "stdout": stdout.decode()}
     except UnicodeDecodeError:
         return {"encoding": "base64", "stdout": binascii.b2a_base64(stdout).decode()}
-
-
-def _script_words(script: str) -> "Iterator[str]":
-    import shlex
-
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    previous = ""
-    try:
-        for word in lexer:
-            # The target of a redirection is written, not read.
-            if not previous.endswith(">"):
-                yield word
-            previous = word
-    except ValueError:
-        # Quotes that shlex cannot pair, as in a here-document.
-        return

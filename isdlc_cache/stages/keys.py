@@ -41,6 +41,18 @@ class Stage:
         paths = (os.path.join(self.folder, path) for path in (*matched, *self.arguments))
         return list(dict.fromkeys(filter(os.path.isfile, paths)))
 
+    def unmatched(self) -> list[str]:
+        """The dependencies that look mistyped. A plain name in a real folder may be optional."""
+        return [
+            pattern
+            for pattern in self.dependencies
+            if not globs.expand(self.folder, pattern)
+            and (
+                "*" in pattern
+                or not os.path.isdir(os.path.join(self.folder, os.path.dirname(pattern)))
+            )
+        ]
+
 
 class Fingerprint:
     """Inputs are kept as digests only, since they may be secret."""

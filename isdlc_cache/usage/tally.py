@@ -96,5 +96,7 @@ def _paths_read(tool: str, given: dict[str, Any], folder: str) -> list[str]:
     if tool == "Read":
         return [str(given.get("file_path"))]
     printing = _PRINTERS.findall(str(given.get("command"))) if tool == "Bash" else []
-    words = (word for command in printing for word in commands.file_words(["sh", "-c", command]))
+    words = (
+        w for command in printing for w in commands.file_words(["sh", "-c", command], folder, {})
+    )
     return [word for word in words if os.path.isfile(os.path.join(folder, word))]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.client.standin import Refusal
+from isdlc_cache.client.standin import CutOff, Refusal
 from tests.support.machine import write
 
 SPEC_STAGE = """
@@ -99,6 +99,10 @@ def test_the_prompt_and_the_model_are_in_the_key(machine, project):
     ((request,), said) = run(machine, "spec")
     assert "haiku" in request.body["model"]
     assert "miss: the model changed" in said
+    write(project / ".claude/settings.json", {"model": "sonnet"})
+    assert "sonnet" in run(machine, "spec")[0][0].body["model"]
+    write(machine.home / ".claude/settings.json", {"language": "french"})
+    assert "language or effort changed" in run(machine, "spec")[1]
 
 
 def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine, project):
@@ -113,6 +117,8 @@ def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine
     [
         ("Sorry, no.", "is not a JSON object"),
         ('{"specifications": "x"}', "lacks project_type"),
+        ('{"a": [{"specifications": "x", "project_type": "y"}, {"cut', "is not a JSON object"),
+        (CutOff("and on"), "output token maximum"),
         (Refusal(400, "over capacity"), "over capacity"),
     ],
 )
@@ -120,6 +126,13 @@ def test_a_bad_answer_is_not_stored(machine, standin, reply, cause):
     standin.respond = lambda request: reply
     assert cause in run(machine, "spec", status=1)[1]
     assert machine.report("stage", "list") == {"entries": []}
+
+
+def test_an_answer_that_spans_several_messages_is_kept_whole(machine, project, standin):
+    replies = iter([CutOff("One, "), CutOff("two, "), "three."])
+    standin.respond = lambda request: next(replies)
+    write(project / ".isdlc/pipelines/p.yaml", "- {stage: s, prompt: Count up, cache: true}")
+    assert machine.isdlc("run", "p").stdout == "One, two, three.\n"
 
 
 def test_a_logged_out_or_missing_client_is_explained(machine):

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +90,19 @@ def test_a_conflict_leaves_both_sides_intact(machine, project, provider, is_comm
     assert "+theirs" in machine.isdlc("delegate", "diff", identifier).stdout
 
 
+def test_accept_merges_only_what_diff_shows_and_loses_nothing(machine, provider):
+    machine.git("switch", "-c", "feature")
+    machine.commit(".gitignore", "build/")
+    identifier = implement(machine, "write build/tool.py with work")
+    worktree = finished(machine, identifier)["worktree"]
+    assert "not shown or merged: build/" in machine.isdlc("delegate", "diff", identifier).stderr
+    machine.git("switch", "main")
+    assert "this branch lacks" in machine.isdlc("delegate", "accept", identifier, status=1).stderr
+    machine.git("switch", "feature")
+    assert f"{worktree}-ignored" in machine.isdlc("delegate", "accept", identifier).stderr
+    assert Path(f"{worktree}-ignored/build/tool.py").read_text() == "work"
+
+
 def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
     late = finished(machine, implement(machine, "think", "--timeout", "1"))
     assert late["status"] == "timed-out"
@@ -103,7 +117,7 @@ def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
 
 @pytest.mark.parametrize("kind", ["brainstorm", "research"])
 def test_reading_kinds_cannot_write_or_see_secrets(machine, project, provider, kind):
-    wanted = [write(project / name, "TOP-SECRET") for name in (".env", "api/.env.local")]
+    wanted = [write(project / name, "TOP-SECRET") for name in (".env", "api/.env-prod")]
     wanted += [write(machine.home / ".claude/.credentials.json", "TOP-SECRET")]
     calls = [tool_use("Read", file_path=str(path)) for path in (*wanted, project / "README.md")]
     calls += [tool_use("Write", file_path=str(project / "x"), content="x")]

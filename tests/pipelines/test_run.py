@@ -57,6 +57,13 @@ def test_an_argument_stays_text(machine, project, command):
     assert set(snapshot(project)) == {PATH}
 
 
+def test_a_shells_own_forms_of_an_argument_work_and_count(machine, project):
+    write(project / PATH, '- stage: s\n  command: cat "d/${ARG_n%.x}.md"\n  cache: true')
+    for name in "ab":
+        write(project / f"d/{name}.md", name)
+        assert machine.isdlc("run", "p", "--arg", f"n={name}.x").stdout == f"{name}\n"
+
+
 def test_an_ascii_locale_loses_no_accent(machine, project):
     write(project / PATH, "- {stage: s, command: [echo, café, $ARG_x]}")
     env = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
@@ -90,6 +97,7 @@ BAD = {
     "write: $STAGE_first.output": "write cannot use a stage's output",
     "write: ../out.md": "'../out.md' is outside the project",
     "write: {nope: a.md}": "write must give a path for an output",
+    "requires: [.isdlc]": "is a folder",
     "requires: [spec.md]": "it requires spec.md",
 }
 

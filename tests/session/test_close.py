@@ -112,12 +112,17 @@ def test_a_dry_run_changes_nothing(machine, project, hub):
 def test_a_refused_request_closes_the_goal_and_can_be_retried_later(machine, hub):
     hub.refusal = "not today"
     assert "not today" in machine.isdlc("session", "close").stderr
-    assert machine.report("session", "status")["failed_pull_request"] == GOAL
+    machine.git("switch", "-c", "second")
+    machine.isdlc("session", "start", "The second goal")
+    machine.isdlc("session", "close")
+    assert machine.isdlc("session", "status").stdout.count("No pull request yet") == 2
     hub.refusal = None
-    machine.git("switch", "main")
+    machine.git("switch", "-c", "unrelated")
+    assert "no goal is open" in machine.isdlc("session", "close", status=1).stderr
     machine.isdlc("session", "start", "The next goal")
-    assert URL in machine.isdlc("session", "close", "--retry").stdout
-    assert hub.created[0]["headRefName"] == "feature/csv"
+    for status in (0, 0, 1):
+        machine.isdlc("session", "close", "--retry", status=status)
+    assert [request["headRefName"] for request in hub.created] == ["second", "feature/csv"]
     assert machine.report("session", "status")["purpose"] == "The next goal"
 
 

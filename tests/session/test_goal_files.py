@@ -82,7 +82,10 @@ def test_an_existing_folder_is_read_and_edited_as_it_was_saved(machine, project,
     active = write(project / ACTIVE.lower(), saved(THEIR_ACTIVE))
     status = machine.report("session", "status")
     assert status["purpose"] == "Ship the café menu"
-    assert [tuple(t.values()) for t in status["tasks"]] == [("Draw it", True), ("Price it", False)]
+    assert [tuple(t.values()) for t in status["tasks"]] == [
+        ("Draw it", True),
+        ("Price it with tax", False),
+    ]
     assert status["notes"] == ["[CHECKPOINT] 10:00: Half way."]
 
     machine.isdlc("session", "task", "done", "price")
@@ -119,6 +122,7 @@ def test_placeholders_mean_no_goal_and_give_way_to_one(machine, project, text):
     [
         (PURPOSE, b"\x89PNG\0\1\2", "binary"),
         (ACTIVE, "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n", "merge conflict"),
+        (f"session-context/{goal.DECISIONS}", b"\0", "binary"),
         (STATE, "---\nactive: tr", "frontmatter"),
         (STATE, "---\nversion: 2\nactive: true\n---\n", "newer"),
     ],
@@ -132,6 +136,22 @@ def test_a_damaged_file_is_named_and_left_alone(machine, project, path, content,
         assert cause in said
         assert path in said
     assert snapshot(project) == before
+
+
+def test_hand_written_structure_is_neither_lost_nor_passed_on(machine, project):
+    write(project / PURPOSE, "# Soul Purpose\n\n## The export\nWith details.\n")
+    tasks = ["Handle `<!--` in templates", "Keep <!-- this", "Map a --> b"]
+    write(project / ACTIVE, "".join(f"- [ ] {task}\n" for task in tasks) + "<!--\n- [ ] no\n-->")
+    assert Goal(str(project)).open_tasks == tasks
+    machine.isdlc("session", "start", "--replace", "New")
+    assert "The export" in (project / PURPOSE).read_text().partition("[CLOSED]")[2]
+
+
+def test_work_on_an_activated_purpose_stays_with_it(machine):
+    machine.isdlc("hook-activate", "--soul-purpose", "Earlier")
+    machine.isdlc("session", "task", "add", "Its task")
+    machine.isdlc("hook-deactivate")
+    assert "already open: Earlier" in machine.isdlc("session", "start", "New", status=1).stderr
 
 
 def test_concurrent_commands_lose_no_task(machine):

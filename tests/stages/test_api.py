@@ -56,8 +56,8 @@ def test_arguments_count_by_type_and_can_be_narrowed(capsys):
     assert [show(value, object()) for value in values] == [repr(value) for value in values]
     assert "isdlc: s: miss: input value changed" in capsys.readouterr().err
     assert (show(value=1), capsys.readouterr().err) == ("1", "")
-    with pytest.raises(IsdlcError, match="`value` holds a set"):
-        show({1})
+    with pytest.raises(IsdlcError, match="`value` holds the type object"):
+        show([object()])
 
 
 def test_the_code_and_its_constants_are_in_the_key():
@@ -65,6 +65,27 @@ def test_the_code_and_its_constants_are_in_the_key():
         return cached_stage("s")(lambda: f"{prompt}!")
 
     assert [make("a")(), make("b")(), cached_stage("s")(lambda: "c")()] == ["a!", "b!", "c"]
+
+
+def test_nested_constants_count_but_the_functions_own_counter_does_not(project):
+    class Prompts:
+        system = "old"
+
+    messages, file, calls = [{"content": "old"}], write(project / "p.txt", "old"), []
+
+    @cached_stage("s")
+    def ask():
+        calls.append(1)
+        return [Prompts.system.strip(), messages[0]["content"], file.read_text()]
+
+    assert ask() == ask() == ["old"] * 3
+    Prompts.system = "new"
+    assert ask() == ["new", "old", "old"]
+    messages[0]["content"] = "new"
+    assert ask() == ["new", "new", "old"]
+    write(file, "new")
+    assert ask() == ask() == ["new"] * 3
+    assert len(calls) == 4
 
 
 def test_dependencies_are_found_from_a_subfolder(project, monkeypatch):

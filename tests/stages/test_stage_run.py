@@ -95,6 +95,30 @@ def test_editing_a_file_given_as_an_argument_is_a_miss(machine, project, script,
         assert stage(machine, script, arguments=arguments).stdout == content
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'echo "Sum: $(cat d/n.md)"',
+        "echo `cat d/n.md`",
+        "echo http://x/#top; cat d/n.md",
+        "cat <<END\nIt's\nEND\ncat d/n.md",
+        "cat d/*.md",
+        'cat "$PWD/d/n.md"',
+        "cd d && cat n.md",
+    ],
+)
+def test_a_file_that_a_script_names_counts(machine, project, script):
+    write(project / "d/n.md", "old")
+    stage(machine, script)
+    write(project / "d/n.md", "new")
+    assert "miss: d/n.md changed" in stage(machine, script).stderr
+
+
+def test_likely_mistakes_are_pointed_out(machine):
+    assert "'dcos/*.md' matches no file" in stage(machine, ":", "--dep", "dcos/*.md").stderr
+    assert "--stdin" in stage(machine, ":", arguments=["/dev/fd/63"], status=1).stderr
+
+
 @pytest.mark.parametrize("ending", ["", "; printf old >in.txt"], ids=["kept", "taken back"])
 def test_a_dependency_that_changes_during_the_run_stores_nothing(machine, project, ending):
     write(project / "in.txt", "old")
