@@ -114,13 +114,15 @@ def load(
     warn: "Callable[[str], object]" = lambda message: None,
     *,
     strict: bool = True,
+    personal: bool = True,
 ) -> "dict[str, Any]":
     """Every setting by its dotted key.
 
     A bad file or value raises; with `strict=False` it is a warning and costs only itself.
+    `personal=False` leaves the user's own file out.
     """
     settings = {key: setting.default for key, setting in SETTINGS.items()}
-    paths = [user_file(), *([os.path.join(root, PROJECT_FILE)] if root else [])]
+    paths = [*[user_file()] * personal, *([os.path.join(root, PROJECT_FILE)] if root else [])]
     for path in filter(os.path.exists, paths):
         try:
             pairs = list(_flatten(parse(files.read_text(path), path)))

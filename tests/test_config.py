@@ -3,7 +3,7 @@ import pytest
 
 from isdlc_cache import config
 from tests.support import hooks
-from tests.support.machine import write
+from tests.support.machine import snapshot, write
 
 TOML = ".isdlc/isdlc.toml"
 
@@ -21,11 +21,24 @@ def test_set_keeps_comments_overrides_the_user_and_adjusts_the_hooks(machine, in
 
     before, comments = part_hooks(), (installed / TOML).read_text()
     machine.isdlc("config", "set", "--user", "cache.budget", "400000")
-    assert part_hooks() == 50
     machine.isdlc("config", "set", "cache.budget", "16000")
     assert machine.report("config", "get", "cache.budget") == {"cache.budget": 16_000}
     assert (before, part_hooks()) == (16, 2)
     assert (installed / TOML).read_text().startswith(comments)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "own"),
+    [("delivery", "lean", 0), ("budget", "400000", 34), ("after_compact", "true", 16)],
+)
+def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key, value, own):
+    shared = snapshot(installed)[".claude/settings.json"]
+    machine.isdlc("config", "set", "--user", f"cache.{key}", value)
+    after = snapshot(installed)
+    assert after[".claude/settings.json"] == shared
+    assert after.get(".claude/settings.local.json", b"").count(b" part ") == own
+    findings = machine.report("doctor")["findings"]
+    assert [finding["check"] for finding in findings if finding["level"] != "ok"] == ["client"]
 
 
 @pytest.mark.parametrize(

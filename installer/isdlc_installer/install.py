@@ -1,9 +1,10 @@
 """Plans `init` and `update`."""
 
 import os
+import shutil
 from pathlib import Path
 
-from isdlc_cache import config, files, launchers, layout
+from isdlc_cache import config, files, git, launchers, layout
 from isdlc_cache.context.skill_index import OWN_SKILL_MARK
 from isdlc_cache.errors import IsdlcError
 from isdlc_installer import blocks, migrations, payload, registration
@@ -30,8 +31,12 @@ def plan_install(target: Target, scope: str | None = None, runtime: str | None =
     registration.register(plan)
     _plan_start_skill(plan, texts)
     if not target.is_user:
-        plan.receipt.starter = previous.starter or not find_framework(target.root)
+        framework = find_framework(target.root)
+        plan.receipt.starter = previous.starter or not framework
+        if not plan.receipt.starter and not plan.previous:
+            plan.notes.append(f"Found a framework ({framework}), so the starter was left out.")
         _plan_project(plan, texts)
+        _note_effects_on_team(plan)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
             plan.disown(path)
@@ -48,7 +53,8 @@ def find_framework(root: Path) -> str | None:
         (".isdlc", "monorepo.json"),
     ]
     found = (files.find_file(root / folder, name) for folder, name in signs)
-    return next((os.path.relpath(path, root) for path in found if os.path.lexists(path)), None)
+    theirs = (path for path in found if os.path.lexists(path) and not _is_starters(Path(path)))
+    return next((os.path.relpath(path, root) for path in theirs), None)
 
 
 def command_files(root: Path) -> dict[str, str]:
@@ -61,10 +67,17 @@ def command_files(root: Path) -> dict[str, str]:
     return paths
 
 
+def _is_starters(path: Path) -> bool:
+    """What an uninstall kept of the starter, because it was edited, is no other framework."""
+    return path.is_file() and payload.STARTER_MARK in path.read_bytes()
+
+
 def _plan_launcher(plan: Plan) -> None:
     runtime = plan.receipt.runtime
     path, data = launchers.SCRIPTS[runtime], payload.launcher(runtime)
     current = plan.read(path) or b""
+    if not current:
+        plan.put(path, None)
     if current and payload.LAUNCHER_MARK not in current:
         if runtime != "node" or b"session-cache.md" not in current:
             other = "node" if runtime == "sh" else "sh"
@@ -73,9 +86,23 @@ def _plan_launcher(plan: Plan) -> None:
         plan.displace(path, data)
     elif not plan.own(path, data):
         plan.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
-    if runtime == "sh" and not plan.target.is_user:
+    # Files that the user edited may still name the launcher of an earlier runtime.
+    for earlier, script in launchers.SCRIPTS.items():
+        if earlier != runtime and plan.is_unedited(script):
+            plan.own(script, payload.launcher(earlier))
+    if launchers.SCRIPTS["sh"] in plan.receipt.files and not plan.target.is_user:
         # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
-        plan.own(".claude/hooks/.gitattributes", b"session-hooks.sh text eol=lf\n", restore=False)
+        rule = b"session-hooks.sh text eol=lf\n"
+        plan.own(".claude/hooks/.gitattributes", rule, restore=not current)
+
+
+def _note_effects_on_team(plan: Plan) -> None:
+    root, shared = plan.target.root, launchers.SETTINGS_FILES["project"]
+    if plan.previous and (plan.previous.scope, plan.receipt.scope) == ("project", "local"):
+        plan.notes.append(f"The hooks leave {shared}. Committing that turns them off for others.")
+    is_new = plan.receipt.scope == "project" and not plan.previous
+    if is_new and root.is_dir() and shutil.which("git") and git.ask(root, "check-ignore", shared):
+        plan.notes.append(f"Git ignores {shared}, so each clone needs its own `isdlc init`.")
 
 
 def _plan_start_skill(plan: Plan, texts: payload.Payload) -> None:
@@ -103,7 +130,9 @@ def _plan_project(plan: Plan, texts: payload.Payload) -> None:
         is_shadowing = (
             path.endswith("constitution.md") and (root / ".isdlc/constitution.md").exists()
         )
-        if not is_shadowing and not plan.own(path, data, restore=False) and not plan.previous:
+        # A clone lacks all of .claude where git ignores it; nobody deleted those files.
+        restore = path.startswith(".claude/") and not (root / ".claude/hooks").exists()
+        if not is_shadowing and not plan.own(path, data, restore=restore) and not plan.previous:
             plan.notes.append(f"Kept your own {path} in place of the starter's.")
     for path, name in command_files(root).items():
         is_frameworks = not plan.receipt.starter or name == "isdlc.md" or path in plan.receipt.files

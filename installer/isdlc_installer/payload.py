@@ -10,6 +10,7 @@ from isdlc_installer import blocks
 
 COMMANDS = ("isdlc.md", "discover.md")
 LAUNCHER_MARK = b"isdlc launcher:"
+STARTER_MARK = b"isdlc starter"
 
 # Packaging tools pass over hidden folders, so the data keeps them under plain names.
 _STARTER_FOLDERS = {"claude": ".claude", "config": ".isdlc/config", "docs": "docs/isdlc"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from isdlc_cache import config, launchers, layout
 from isdlc_cache.context.compiler import compile_context
@@ -12,16 +13,24 @@ from isdlc_installer.plan import Plan, Undo
 from isdlc_installer.receipt import refuse_downgrade
 from isdlc_installer.target import Target
 
+_DECIDING = ("cache.budget", "cache.delivery", "cache.after_compact")
 
-def wanted(plan: Plan, *, spare_parts: bool = True) -> settings.Hooks:
-    """Without `spare_parts`, just the hooks that today's sources need."""
+
+def wanted(plan: Plan) -> dict[str, settings.Hooks]:
+    """The hooks for each scope's file."""
     target, runtime = plan.target, plan.receipt.runtime
     if target.is_user:
-        return settings.wanted(runtime, 0, user=True)
-    chosen = config.load(target.root)
-    needed = _parts_needed(str(target.root))
-    parts = settings.parts_for(chosen, needed) if spare_parts else max(needed, 1)
-    return settings.wanted(runtime, parts, after_compact=chosen["cache.after_compact"])
+        return {"user": settings.wanted(runtime, 0, user=True)}
+    own, shared = config.load(target.root), config.load(target.root, personal=False)
+    parts, resent = _parts_for(str(target.root), own, runtime), own["cache.after_compact"]
+    if plan.receipt.scope == "local" or all(own[key] == shared[key] for key in _DECIDING):
+        return {plan.receipt.scope: settings.wanted(runtime, parts, after_compact=resent)}
+    # One person's settings must not change the team's file.
+    for_all, resent_for_all = settings.parts_for(shared), shared["cache.after_compact"]
+    return {
+        "project": settings.wanted(runtime, for_all, after_compact=resent_for_all),
+        "local": settings.beyond(runtime, parts, resent, for_all, resent_for_all),
+    }
 
 
 def register(plan: Plan) -> None:
@@ -31,9 +40,9 @@ def register(plan: Plan) -> None:
     def is_replaced(command: str) -> bool:
         return is_ours(command) or (settings.is_upstreams(command) and not plan.target.is_user)
 
+    hooks = wanted(plan)
     for scope, path in plan.target.settings_files.items():
-        hooks = wanted(plan) if scope == plan.receipt.scope else {}
-        if data := settings.register(plan.read(path), path, hooks, is_replaced):
+        if data := settings.register(plan.read(path), path, hooks.get(scope, {}), is_replaced):
             plan.patch(path, data, _undo(path, is_ours))
 
 
@@ -66,13 +75,18 @@ def _recogniser(plan: Plan) -> Callable[[str], bool]:
     """Our entries are known by their script's path, unless another tool's script is there."""
     script = launchers.SCRIPTS["sh"]
     content = plan.read(script)
-    is_foreign = content is not None and payload.LAUNCHER_MARK not in content
+    is_foreign = bool(content and payload.LAUNCHER_MARK not in content)
     return lambda command: settings.is_ours(command) and not (is_foreign and script in command)
 
 
-def _parts_needed(root: str) -> int:
+def _parts_for(root: str, chosen: dict[str, Any], runtime: str) -> int:
+    """Enough hooks for the budget, and more only if today's sources would not fit them."""
+    usual = settings.parts_for(chosen)
+    hooks = {f"part {number + 1}": runtime for number in range(usual)}
     try:
-        return compile_context(layout.select(root, root), hooks={}).index["report"]["parts_needed"]
+        report = compile_context(layout.select(root, root), hooks=hooks).index["report"]
     except TooMuch:
         # The build at the end of the install reports it.
-        return 0
+        return usual
+    is_short = any(entry["reason"] == "hooks" for entry in report["left_out"])
+    return report["parts_needed"] if is_short else usual

@@ -4,6 +4,7 @@ import copy
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from isdlc_cache import files, jsonfile, launchers
@@ -21,20 +22,15 @@ _SH_IN_PROJECT = re.compile(_IN_PROJECT + re.escape(launchers.SCRIPTS["sh"]))
 _NODE = re.compile(r"""inject-session-cache\.cjs["']?( +(?:--user|[a-z]))?""")
 
 
-def parts_for(settings: dict[str, Any], needed: int) -> int:
-    """Enough hooks for the budget, and for what the sources need today."""
-    budget = settings["cache.budget"]
+def parts_for(settings: dict[str, Any]) -> int:
+    budget: int = settings["cache.budget"]
     if settings["cache.delivery"] == "lean":
         budget = min(budget, _LEAN_CHARACTERS)
-    return max(math.ceil(budget / _CHARACTERS_PER_PART), needed, 2)
+    return max(math.ceil(budget / _CHARACTERS_PER_PART), 2)
 
 
 def wanted(runtime: str, parts: int, *, after_compact: bool = False, user: bool = False) -> Hooks:
-    def entry(matcher: str, timeout: int, *hooks: str) -> dict[str, Any]:
-        commands = (launchers.hook_command(runtime, hook, user=user) for hook in hooks)
-        listed = [{"type": "command", "command": c, "timeout": timeout} for c in commands]
-        return {"matcher": matcher, "hooks": listed} if matcher else {"hooks": listed}
-
+    entry = partial(_entry, runtime, user)
     hooks = {
         "SessionStart": [entry(f"{_STARTS}|compact", 5, "session-start")],
         "PreCompact": [entry("", 3, "pre-compact")],
@@ -42,9 +38,19 @@ def wanted(runtime: str, parts: int, *, after_compact: bool = False, user: bool 
     }
     if not user:
         matcher = f"{_STARTS}|compact" if after_compact else _STARTS
-        hooks["SessionStart"].insert(0, entry(matcher, 5, *(f"part {n + 1}" for n in range(parts))))
+        hooks["SessionStart"].insert(0, entry(matcher, 5, *_parts(0, parts)))
         hooks["PreToolUse"] = [entry("Task|Agent", 5, "brief")]
     return hooks
+
+
+def beyond(runtime: str, parts: int, resent: bool, shared: int, shared_resent: bool) -> Hooks:
+    """The part hooks that one person needs besides the `shared` ones."""
+    groups = {
+        _STARTS: _parts(shared, parts),
+        "compact": _parts(shared if shared_resent else 0, max(parts, shared)) if resent else [],
+    }
+    entries = [_entry(runtime, False, on, 5, *names) for on, names in groups.items() if names]
+    return {"SessionStart": entries} if entries else {}
 
 
 def parse(data: bytes | None, path: object) -> dict[str, Any]:
@@ -114,6 +120,16 @@ def undo(
                     listed = settings.setdefault("hooks", {}).setdefault(event, [])
                     listed.append({**entry, "hooks": theirs})
     return jsonfile.update(data, settings) if settings or original else None
+
+
+def _entry(runtime: str, user: bool, matcher: str, timeout: int, *hooks: str) -> dict[str, Any]:
+    commands = (launchers.hook_command(runtime, hook, user=user) for hook in hooks)
+    listed = [{"type": "command", "command": c, "timeout": timeout} for c in commands]
+    return {"matcher": matcher, "hooks": listed} if matcher else {"hooks": listed}
+
+
+def _parts(after: int, last: int) -> list[str]:
+    return [f"part {number + 1}" for number in range(after, last)]
 
 
 def _replace(settings: dict[str, Any], ours: Hooks, is_replaced: Callable[[str], bool]) -> None:

@@ -29,7 +29,7 @@ def _discover(arguments: argparse.Namespace) -> None:
             facts = [*package.frameworks, *(f"`{c}`" for c in package.commands.values())]
             print(f"{package.ecosystem} in {package.folder}: {', '.join(facts)}")
         for outcome in outcomes:
-            why = " (you have edited it)" if outcome.action == "kept" else ""
+            why = " (you have edited or removed it)" if outcome.action == "kept" else ""
             print(f"  {outcome.action}  {outcome.path}{why}")
     else:
         print("Found no code to describe. Run it again once the project has some.")

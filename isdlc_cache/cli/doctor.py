@@ -48,6 +48,8 @@ def _doctor(arguments: argparse.Namespace) -> int:
 def _verdict(arrivals: list[Arrival]) -> Finding:
     expected, arrived = sum(a.expected for a in arrivals), sum(a.arrived for a in arrivals)
     message = f"{arrived:,} of {expected:,} characters reached the client's requests."
+    if all(arrival.to == "main" for arrival in arrivals):
+        message += " No agent has a brief to try."
     if arrived == expected:
         return Finding("ok", "live", message)
     remedy = "Mend any error above. If there is none, the client has changed: report its version."

@@ -46,7 +46,10 @@ def _add(arguments: argparse.Namespace) -> None:
     row = registry.add(selected, skill, chosen, arguments.source)
     if len(skill.body) > MAX_INLINE_SKILL:
         output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
-    _finish(arguments, selected, row, f"Added {row['name']} ({row['path']}) for {_targets(row)}.")
+    is_named = arguments.phase or arguments.agent
+    hint = "" if is_named else " That is a suggestion; `isdlc skill wire` changes it."
+    said = f"Added {row['name']} ({row['path']}) for {_targets(row)}.{hint}"
+    _finish(arguments, selected, row, said)
 
 
 def _wire(arguments: argparse.Namespace) -> None:
@@ -91,10 +94,6 @@ def _bindings(arguments: argparse.Namespace, selected: Layout, summary: str, bod
     )
     if not phases and not agents:
         phases = bindings.suggest_phases(summary, body, known)
-        if not arguments.json:
-            print(
-                "No bindings were given, so these are suggested; `isdlc skill wire` changes them."
-            )
     return Bindings(phases, agents, arguments.delivery)
 
 

@@ -37,6 +37,7 @@ def collect(layout: Layout, sources: Sources) -> Catalog:
         "personas": _personas(sources),
         "topics": _topics(sources),
         "unowned": [],
+        "unknown_owners": [],
         "unresolved": [],
     }
     for section, name in places.CONFIG_FILES.items():
@@ -166,6 +167,8 @@ def _add_agents(catalog: Catalog, sources: Sources) -> None:
     for folder in places.AGENT_FOLDERS:
         for path in sources.walk(folder):
             name, is_framework = sources.fields(path, _parse_agent) or ("", "")
+            if name in catalog["unknown_owners"]:
+                catalog["unknown_owners"].remove(name)
             if name and is_framework:
                 skill_index.agent_entry(catalog, name)
             elif name:

@@ -47,6 +47,8 @@ class Catalog(TypedDict):
     personas: list[Document]
     topics: list[Topic]
     unowned: list[str]
+    # Owners that only a skill names: no manifest lists them and no agent file has the name.
+    unknown_owners: list[str]
     unresolved: list[str]
 
 

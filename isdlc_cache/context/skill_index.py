@@ -55,6 +55,8 @@ def add_skills(catalog: Catalog, sources: Sources, external_paths: Collection[st
     owned = _assign(skills, _read_manifest(catalog, sources), catalog)
     for skill in skills:
         if not skill.is_listed and skill.owner:
+            if skill.owner not in owned and skill.owner not in catalog["agents"]:
+                catalog["unknown_owners"].append(skill.owner)
             owned.setdefault(skill.owner, []).append(skill)
         elif not skill.is_listed:
             catalog["unowned"].append(skill.path)

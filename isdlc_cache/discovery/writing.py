@@ -29,7 +29,8 @@ def write_skills(layout: Layout, findings: Findings) -> list[Outcome]:
         "project-style": ("The conventions that this project's code follows", _style(findings)),
     }
     outcomes: list[Outcome] = []
-    if not any(facts for _, facts in drafts.values()):
+    is_known = any(row["name"] in drafts for row in registry.rows(layout))
+    if not is_known and not any(facts for _, facts in drafts.values()):
         return outcomes
     with registry.editing(layout) as listed:
         for name, (description, facts) in drafts.items():
@@ -37,7 +38,9 @@ def write_skills(layout: Layout, findings: Findings) -> list[Outcome]:
             if not facts and not entry:
                 continue
             path = manifest.skill_path(layout, name, entry or {})
-            is_theirs = entry and entry.get("source") != "discover"
+            # A file without an entry was removed on purpose, or was never ours.
+            exists = Path(layout.root, path).exists()
+            is_theirs = entry.get("source") != "discover" if entry else exists
             header = frontmatter.update("", {"name": name, "description": description})
             action = "kept" if is_theirs else _refresh(Path(layout.root, path), header, facts)
             if not entry and action != "kept":
@@ -82,7 +85,7 @@ def _stack(findings: Findings) -> str:
 
 def _layout(findings: Findings) -> str:
     lines = [f"- `{folder}/`: {count}" for folder, count in findings.layout.items()]
-    return "\n".join(["Source files by folder:", *lines]) if lines else ""
+    return "\n".join(["Source files in the main folders:", *lines]) if lines else ""
 
 
 def _style(findings: Findings) -> str:

@@ -59,7 +59,7 @@ def contents(skill: Skill) -> dict[str, Path]:
             if path.is_symlink() and (path.is_dir() or not files.is_inside(path, skill.folder)):
                 cause = "a link to a folder, or to a file outside the skill"
                 raise IsdlcError(cause, path=path, remedy="Replace it with a copy.")
-            if path.is_file():
+            if path.is_file() and path.name != ".env":
                 found[f"{skill.name}/{path.relative_to(skill.folder).as_posix()}"] = path
                 size += path.stat().st_size
         if len(found) > MAX_FILES or size > MAX_TOTAL_BYTES:

@@ -8,13 +8,13 @@ from typing import Any
 
 from isdlc_cache.context import briefs, status, tags
 from isdlc_cache.layout import CACHE, Layout
-from isdlc_cache.stages import commands, keys
+from isdlc_cache.stages import keys, scripts
 from isdlc_cache.usage import transcripts
 from isdlc_cache.usage.transcripts import Transcript
 
 _OFTEN = 3
 _MOST_SUGGESTED = 10
-_PRINTERS = re.compile(r"(?:^|[;&|]\s*)((?:cat|head|tail|sed -n|jq|less)\s[^;&|\n]+)", re.MULTILINE)
+_PRINTERS = ("cat", "head", "tail", "jq", "less")
 _CHANGING = re.compile(r"session-context/|\.isdlc/.*state\.json$|\.git/")
 
 
@@ -95,8 +95,12 @@ class Tally:
 def _paths_read(tool: str, given: dict[str, Any], folder: str) -> list[str]:
     if tool == "Read":
         return [str(given.get("file_path"))]
-    printing = _PRINTERS.findall(str(given.get("command"))) if tool == "Bash" else []
-    words = (
-        w for command in printing for w in commands.file_words(["sh", "-c", command], folder, {})
-    )
-    return [word for word in words if os.path.isfile(os.path.join(folder, word))]
+    paths: list[str] = []
+    for step in re.split(r"[;&|\n]+", str(given.get("command"))) if tool == "Bash" else ():
+        program, _, rest = step.strip().partition(" ")
+        if program == "cd":
+            folder = os.path.join(folder, rest.strip("\"' "))
+        elif program in _PRINTERS or step.strip().startswith("sed -n"):
+            found = {os.path.join(folder, word) for word in scripts.candidates(rest, folder, {})}
+            paths += filter(os.path.isfile, found)
+    return paths

@@ -21,7 +21,7 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin)
             return reads
         return [
             *reads,
-            tool_use("Bash", command=f"ls && cat {CONSTITUTION} | head -1"),
+            tool_use("Bash", command="cd docs/isdlc && cat *.md | head -1"),
             tool_use("Write", file_path=str(code), content="x"),
             delegation(request, "system-designer", "x" * 100),
             delegation(request, "general-purpose", "y" * 20),

@@ -45,6 +45,16 @@ def test_ignored_files_are_not_scanned(machine, mini, in_git):
     assert machine.report("discover")["languages"] == {"Python": 1}
 
 
+def test_a_removed_skill_stays_removed_and_old_facts_go(machine, mini):
+    code = write(mini / "a.py", "")
+    machine.isdlc("discover")
+    machine.isdlc("skill", "remove", "project-layout")
+    code.unlink()
+    machine.isdlc("discover")
+    cache = (mini / CACHE).read_text()
+    assert ("project-layout" in cache, "Python" in cache) == (False, False)
+
+
 def test_a_second_run_updates_facts_and_keeps_edits_and_bindings(machine, mini):
     write(mini / "a.py", "")
     machine.isdlc("discover")

@@ -53,6 +53,11 @@ FAULTS = {
     f"Stale ({CONSTITUTION} edited)": (0, lambda p: write(p / CONSTITUTION, "New.")),
     "pointers are sent for: constitution": (0, lambda p: write(p / CONSTITUTION, "x " * 70_000)),
     "DEV-001 (software-developer)": (0, lambda p: (p / ".claude/skills/dev/tdd/SKILL.md").unlink()),
+    "There is no constitution": (0, lambda p: (p / CONSTITUTION).unlink()),
+    "is no agent: devloper": (
+        0,
+        lambda p: write(p / ".claude/skills/a/SKILL.md", projects.skill("A-1", "devloper", "x")),
+    ),
     "also rewrites tool input": (0, rewriter),
 }
 
@@ -73,6 +78,14 @@ def test_each_fault_is_found_with_a_remedy(machine, installed, message):
     findings = machine.report("doctor", status=status)["findings"]
     assert any(message in finding["message"] for finding in findings)
     assert all(finding["remedy"] for finding in findings if finding["level"] != "ok")
+
+
+def test_a_cache_that_needs_tight_packing_is_no_fault(machine, project):
+    projects.unpack("april", project)
+    machine.isdlc("init")
+    text = projects.markdown("word " * 1_100, name="s", description="x")
+    machine.isdlc("skill", "add", write(machine.home / "s.md", text))
+    assert "isdlc update" not in machine.isdlc("doctor").stdout
 
 
 def test_a_recent_hook_failure_is_shown(machine, installed):

@@ -134,6 +134,32 @@ def test_the_starter_never_overwrites_or_deletes_the_users_work(machine, project
     }
 
 
+def test_the_starter_comes_back_around_what_is_left_of_it(machine, project):
+    machine.git("init")
+    write(project / ".gitignore", ".claude/\n")
+    assert "each clone needs its own" in machine.isdlc("init").stdout
+    names, workflows = set(tracked(project)), project / ".isdlc/config/workflows.json"
+    write(workflows, workflows.read_text() + " ")
+    for loss in ([ISDLC, "uninstall"], ["rm", "-r", ".isdlc"], ["rm", "-r", ".claude"]):
+        machine.run(*loss)
+        machine.isdlc("init")
+        assert set(tracked(project)) == names
+
+
+def test_an_emptied_launcher_is_renewed(machine, installed):
+    before = tracked(installed)
+    write(installed / ".claude/hooks/session-hooks.sh", "")
+    machine.isdlc("update")
+    assert tracked(installed) == before
+
+
+def test_the_earlier_launcher_outlives_a_change_of_runtime(machine, installed):
+    machine.isdlc("init", "--hook-runtime", "node")
+    assert all(command.startswith("node ") for command in hooks.commands(installed, "Stop"))
+    machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "uninstall")
+    assert not (installed / ".claude/hooks").exists()
+
+
 def test_the_starter_is_not_laid_over_a_framework(installed):
     assert not (installed / ".claude/agents/qa-engineer.md").exists()
 
@@ -155,7 +181,7 @@ def test_a_clone_and_a_worktree_work_without_init(machine, installed):
 
 
 def test_changing_scope_moves_the_hooks(machine, installed):
-    machine.isdlc("init", "--scope", "local")
+    assert "off for others" in machine.isdlc("init", "--scope", "local").stdout
     assert "session-hooks" in (installed / ".claude/settings.local.json").read_text()
     assert b"session-hooks" not in snapshot(installed).get(SETTINGS, b"")
 

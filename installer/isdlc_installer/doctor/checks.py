@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from packaging.version import Version
 
-from isdlc_cache import hooklog
+from isdlc_cache import config, hooklog
 from isdlc_cache.client import claude
 from isdlc_cache.context import build, status
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.session.goal import Goal
 from isdlc_cache.text import some
-from isdlc_installer import registration
+from isdlc_installer import settings
 from isdlc_installer.doctor import hook_checks
 from isdlc_installer.doctor.client_settings import ClientSettings
 from isdlc_installer.doctor.findings import Finding, from_error
@@ -29,7 +29,7 @@ _OLDEST_TRIED = Version("2.1.50")
 def examine(target: Target, selected: Layout | None) -> list[Finding]:
     """`selected` is None for the user-wide install, which has no cache."""
     checks: list[tuple[str, str, Callable[[], Iterable[Finding]]]] = [
-        ("error", "hooks", lambda: _hooks(target)),
+        ("error", "hooks", lambda: _hooks(target, selected)),
         ("warning", "install", lambda: _install(target)),
     ]
     if selected:
@@ -48,13 +48,18 @@ def examine(target: Target, selected: Layout | None) -> list[Finding]:
     return findings
 
 
-def _hooks(target: Target) -> Iterator[Finding]:
+def _hooks(target: Target, selected: Layout | None) -> Iterator[Finding]:
     plan, client = Plan(target), ClientSettings(target)
     if not plan.installed or plan.interrupted:
         cause = "the install is unfinished" if plan.interrupted else "isdlc is not installed here"
         raise IsdlcError(cause, path=target.root, remedy="Run `isdlc init`.")
-    plan.receipt = plan.installed
-    needed = registration.wanted(plan, spare_parts=False)
+    needed = settings.wanted(plan.installed.runtime, 0, user=True)
+    if selected:
+        report = status.check(selected).upcoming["report"]
+        is_short = any(entry["reason"] == "hooks" for entry in report["left_out"])
+        parts = max(report["parts_needed" if is_short else "parts"], 1)
+        resent = config.load(target.root)["cache.after_compact"]
+        needed = settings.wanted(plan.installed.runtime, parts, after_compact=resent)
     yield from hook_checks.registration(target, client, needed)
     yield from hook_checks.duplicates(target, client)
     yield hook_checks.launcher(target, plan.installed)
@@ -83,6 +88,12 @@ def _cache(selected: Layout) -> Iterator[Finding]:
     for problem in build.problems(report):
         message, stop, remedy = problem.rpartition(". ")
         yield Finding("warning", "sources", message + stop.strip() or remedy, remedy * bool(stop))
+    if not upcoming["catalog"]["constitution"]:
+        remedy = f"Write {selected.constitution_folders[0]}/constitution.md."
+        yield Finding("warning", "sources", "There is no constitution.", remedy)
+    if strangers := upcoming["catalog"]["unknown_owners"]:
+        message = f"Skills name an `owner` that is no agent: {some(strangers)}."
+        yield Finding("warning", "skills", message, "Correct the name in their SKILL.md.")
     if unresolved := report["unresolved_skills"]:
         message = f"The skills manifest lists {len(unresolved)} with no SKILL.md, such as"
         remedy = f"Restore them, or take them out of {upcoming['catalog']['skills_manifest']}."

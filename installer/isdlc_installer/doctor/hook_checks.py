@@ -26,13 +26,18 @@ def registration(
 ) -> Iterator[Finding]:
     for error in client.unreadable:
         yield from_error("warning", "settings", error)
-    present = {(h.event, str(h.matcher), _name(h.command)) for h in client.ours()}
+    present: dict[tuple[str, str], list[Hook]] = {}
+    for hook in client.ours():
+        present.setdefault((hook.event, _name(hook.command)), []).append(hook)
     absent = [
         _name(command)
         for event, matcher, command in settings.commands({"hooks": wanted})
-        if (event, str(matcher), _name(command)) not in present
+        if not all(
+            any(hook.matches(occasion) for hook in present.get((event, _name(command)), []))
+            for occasion in (matcher or "").split("|")
+        )
     ]
-    parts = len({name for _, _, name in present if name.startswith("part ")})
+    parts = sum(name.startswith("part ") for _, name in present)
     if absent:
         message = f"Not registered as they should be: {some(absent)}."
         yield Finding("error", "hooks", message, update_remedy(target))
@@ -44,9 +49,11 @@ def registration(
 
 
 def duplicates(target: Target, client: ClientSettings) -> Iterator[Finding]:
-    commands: dict[str, list[str]] = {}
+    commands: dict[tuple[str, bool], list[str]] = {}
     for hook in client.ours():
-        commands.setdefault(_name(hook.command), []).append(hook.command)
+        commands.setdefault((_name(hook.command), hook.matcher == "compact"), []).append(
+            hook.command
+        )
     if any(len(set(same)) > 1 for same in commands.values()):
         message = "Some are registered twice with different commands, so both run."
         yield Finding("error", "duplicates", message, update_remedy(target))
