@@ -62,7 +62,7 @@ def _scalar(raw: str) -> str:
             return str(json.loads(raw))
         except ValueError:
             return _unquote(raw)
-    # A `#` after a single word is a comment; within a sentence it is more likely "issue #12".
+    # A `#` after a single word is a comment; within a sentence it is more likely text.
     return " ".join(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw).split())
 
 

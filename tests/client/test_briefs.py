@@ -78,3 +78,17 @@ def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, standi
 
     standin.respond = respond
     assert "Edited after the start." in request_with(machine.claude("go"), "TASK").text
+
+
+@pytest.mark.parametrize("name", projects.REAL)
+@pytest.mark.parametrize("command", ["/isdlc analyze an export", "/discover"])
+def test_each_command_reaches_the_model_with_fallbacks_that_exist(
+    machine, project, standin, name, command
+):
+    projects.unpack(name, project)
+    machine.isdlc("init")
+    text = machine.claude(command, env={"ISDLC_HOOKS": "off"})[0].text
+    assert "`sh .claude/hooks/session-hooks.sh cli cache show SECTION`" in text
+    paths = re.findall(r"(?m)^  \| [A-Z_]+ \| `([^`]+)`(?! if it exists)", text)
+    assert len(paths) == 6
+    assert all(any(project.glob(path)) for path in paths)
