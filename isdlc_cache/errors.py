@@ -15,8 +15,12 @@ class IsdlcError(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        place = f"{self.path}: " if self.path else ""
-        return f"{place}{self.cause}. {self.remedy}".rstrip()
+        return f"{placed_cause(self)}. {self.remedy}".rstrip()
+
+
+def placed_cause(error: IsdlcError) -> str:
+    """The file and the cause, for messages that give the remedy apart."""
+    return f"{error.path}: {error.cause}" if error.path else error.cause
 
 
 def from_os_error(error: OSError, path: object = None) -> IsdlcError:

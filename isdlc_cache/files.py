@@ -112,12 +112,16 @@ def write_atomic(
     mode: int | None = None,
     durable: bool = True,
     locked: bool = False,
+    follow_link: bool = True,
 ) -> None:
     """Replace a file in one step, through any link, keeping its mode unless one is given.
 
     `durable=False` skips the flush to disk, for files that can be generated again.
     `locked=True` says that no other writer runs, so the next write can clear up after a kill.
+    `follow_link=False` replaces a link, which a cloned repository could aim at another file.
     """
+    if not follow_link and os.path.islink(path):
+        remove(path)
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
     unique = "" if locked else f".{os.urandom(4).hex()}"

@@ -4,6 +4,10 @@ import json
 import re
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.text import one_line
+
+# YAML's words for true and false.
+FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(
@@ -53,7 +57,7 @@ def _quote(value: str | bool) -> str:
 
 def _scalar(raw: str) -> str:
     if marker := _BLOCK_SCALAR.match(raw):
-        return " ".join(raw[marker.end() :].split())
+        return one_line(raw[marker.end() :])
     if raw.startswith(('"', "'")):
         inner = raw[1:-1]
         if raw.endswith(raw[0]) and not any(mark in inner for mark in (raw[0], "\\", "\n")):
@@ -63,7 +67,7 @@ def _scalar(raw: str) -> str:
         except ValueError:
             return _unquote(raw)
     # A `#` after a single word is a comment; within a sentence it is more likely text.
-    return " ".join(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw).split())
+    return one_line(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw))
 
 
 def _unquote(raw: str) -> str:
@@ -74,6 +78,6 @@ def _unquote(raw: str) -> str:
         tokens = yaml.scan(raw, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         token = next(t for t in tokens if isinstance(t, yaml.ScalarToken))
     except yaml.YAMLError:
-        return " ".join(raw.strip(raw[0]).split())
+        return one_line(raw.strip(raw[0]))
     rest = raw[token.end_mark.index :].strip()
-    return str(token.value) if not rest or rest[0] == "#" else " ".join(raw.split())
+    return str(token.value) if not rest or rest[0] == "#" else one_line(raw)

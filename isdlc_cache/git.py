@@ -1,10 +1,12 @@
 """Running git."""
 
 import os
+import shutil
 import subprocess
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
+from isdlc_cache.text import one_line
 
 
 def attempt(
@@ -36,7 +38,7 @@ def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
     """Git's output without its last line end. A failure raises, in git's own words."""
     result = attempt(folder, *arguments, timeout=timeout)
     if result.returncode:
-        said = " ".join((result.stderr or result.stdout).split()).rstrip(".")
+        said = one_line(result.stderr or result.stdout).rstrip(".")
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)
     return result.stdout.removesuffix("\n")
 
@@ -45,6 +47,16 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
     """Git's output, or None where its answer is no."""
     result = attempt(folder, *arguments)
     return None if result.returncode else result.stdout.removesuffix("\n")
+
+
+def in_repository(folder: StrPath) -> bool:
+    """False too where there is no git."""
+    return bool(shutil.which("git") and ask(folder, "rev-parse", "--git-dir"))
+
+
+def resolve(folder: StrPath, reference: str) -> str | None:
+    """What a reference points at, or None if there is no such reference."""
+    return ask(folder, "rev-parse", "--verify", "--quiet", reference)
 
 
 def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:

@@ -15,8 +15,8 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
 
-def read(path: files.StrPath) -> Any:
-    return parse(files.read_text(path), path)
+def read_object(path: files.StrPath, limit: int = files.MAX_SOURCE_BYTES) -> dict[str, Any]:
+    return parse_object(files.read_text(path, limit), path)
 
 
 def parse(text: str, path: object = None) -> Any:
@@ -47,9 +47,18 @@ def parse_object(text: str, path: object = None) -> dict[str, Any]:
     return value
 
 
+def parse_line(line: bytes) -> dict[str, Any]:
+    """One object of a JSON Lines stream. Empty if it is damaged, or still being written."""
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
 def read_record(path: files.StrPath, version: int) -> dict[str, Any]:
     """The fields of a file of our own, less its `version`, which must be this one."""
-    fields = parse_object(files.read_text(path, _MAX_RECORD_BYTES), path)
+    fields = read_object(path, _MAX_RECORD_BYTES)
     if fields.pop("version", version) != version:
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
     return fields

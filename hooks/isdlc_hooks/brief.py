@@ -1,7 +1,6 @@
 """PreToolUse on a delegation: appends the agent's brief to its prompt."""
 
 import json
-import os
 
 from isdlc_cache import layout
 from isdlc_cache.context import briefs, store, upstream, workflow
@@ -15,7 +14,7 @@ def handle(event: Event) -> str:
     agent, prompt = workflow.lookup(call, "subagent_type"), workflow.lookup(call, "prompt")
     if not (isinstance(call, dict) and isinstance(agent, str) and isinstance(prompt, str)):
         return ""
-    if agent in _BUILT_IN or not os.path.isdir(os.path.join(event.root, ".isdlc")):
+    if agent in _BUILT_IN or not event.has_project:
         return ""
     member = workflow.stated(prompt, "MONOREPO CONTEXT", "--project ")
     selected = layout.select(event.root, event.cwd, member)

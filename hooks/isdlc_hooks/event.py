@@ -1,5 +1,7 @@
 """What a hook is given, and the shapes of what it may answer."""
 
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -22,6 +24,10 @@ class Event:
     @property
     def cwd(self) -> str:
         return self.text("cwd") or self.root
+
+    @property
+    def has_project(self) -> bool:
+        return os.path.isdir(os.path.join(self.root, ".isdlc"))
 
 
 def session_start_output(context: str, notice: str = "") -> str:

@@ -36,7 +36,7 @@ class _Preparation(threading.Thread):
 
 
 def handle(event: Event) -> str:
-    if not os.path.isdir(os.path.join(event.root, ".isdlc")):
+    if not event.has_project:
         return ""
     start = Start(event.root, _safe(event.text("session_id")) or os.urandom(8).hex())
     try:

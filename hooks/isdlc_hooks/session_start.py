@@ -37,7 +37,7 @@ def _attempt(event: Event, work: "Callable[[], Answer]") -> "Answer | None":
 
 def _guide(event: Event) -> str:
     is_wanted = event.text("source") == "compact" and not event.is_user_wide
-    if not is_wanted or not os.path.isdir(os.path.join(event.root, ".isdlc")):
+    if not is_wanted or not event.has_project:
         return ""
     from isdlc_cache import layout
     from isdlc_cache.context import store

@@ -19,9 +19,7 @@ def handle(event: Event) -> str:
 
 def _remind(event: Event, goal: Goal) -> str:
     current, purpose = goal.state, goal.reminded_purpose
-    if not current or not current.active or not purpose:
-        return ""
-    if current.completed == completion.fingerprint(purpose):
+    if not current or completion.reminder_status(goal) != "on":
         return ""
     message = event.text("last_assistant_message")
     if "last_assistant_message" not in event.fields:

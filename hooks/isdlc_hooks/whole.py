@@ -1,7 +1,5 @@
 """The Node launcher with no argument: the whole cache, as iSDLC's own hook prints it."""
 
-import os
-
 from isdlc_cache import layout
 from isdlc_cache.context import store
 from isdlc_cache.context.compiler import compile_context
@@ -9,7 +7,7 @@ from isdlc_hooks.event import Event
 
 
 def handle(event: Event) -> str:
-    if not os.path.isdir(os.path.join(event.root, ".isdlc")):
+    if not event.has_project:
         return ""
     selected = layout.select(event.root, event.cwd)
     # Compiled, not read back: the file may be stale where the disk refused the rebuild.

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from isdlc_cache import config, launchers, layout
-from isdlc_cache.context.compiler import compile_context
+from isdlc_cache.context.compiler import compile_context, lacks_hooks
 from isdlc_cache.context.sources import TooMuch
 from isdlc_cache.errors import IsdlcError
 from isdlc_installer import apply, payload, settings
@@ -88,5 +88,4 @@ def _parts_for(root: str, chosen: dict[str, Any], runtime: str) -> int:
     except TooMuch:
         # The build at the end of the install reports it.
         return usual
-    is_short = any(entry["reason"] == "hooks" for entry in report["left_out"])
-    return report["parts_needed"] if is_short else usual
+    return report["parts_needed"] if lacks_hooks(report) else usual

@@ -57,11 +57,8 @@ def _rebuild(arguments: argparse.Namespace) -> None:
     report = build.rebuild(selected)["report"]
     for problem in build.problems(report):
         output.warn(problem)
-    if arguments.json:
-        output.print_json(report)
-    else:
-        path = os.path.join(selected.root, report["path"])
-        print(f"{path}: {report['characters']:,} characters")
+    path = os.path.join(selected.root, report["path"])
+    output.report(arguments.json, report, f"{path}: {report['characters']:,} characters")
 
 
 def _status(arguments: argparse.Namespace) -> int:
@@ -111,10 +108,7 @@ def _show(arguments: argparse.Namespace) -> None:
     if name and name not in sections:
         raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
     text = sections[name].render() if name else compiled.text.rstrip("\n")
-    if arguments.json:
-        output.print_json({"section": name, "text": text})
-    else:
-        print(text)
+    output.report(arguments.json, {"section": name, "text": text}, text)
 
 
 def _brief(arguments: argparse.Namespace) -> None:
@@ -131,8 +125,5 @@ def _brief(arguments: argparse.Namespace) -> None:
     if task.problem:
         output.warn(str(task.problem))
     text = briefs.compose(catalog, task)
-    if arguments.json:
-        about = {"agent": agent, "phase": task.phase or None, "workflow": task.workflow or None}
-        output.print_json({**about, "text": text})
-    else:
-        print(text)
+    about = {"agent": agent, "phase": task.phase or None, "workflow": task.workflow or None}
+    output.report(arguments.json, {**about, "text": text}, text)

@@ -49,10 +49,8 @@ def _set(arguments: argparse.Namespace) -> None:
         os.path.join(os.path.dirname(path) if arguments.user else local_dir(root), "config.lock")
     ):
         files.write_atomic(path, config_edit.edited(path, key, value), locked=True)
-    if arguments.json:
-        output.print_json({"key": key, "value": value, "path": path})
-    else:
-        print(f"{key} = {_show(value)} in {path}")
+    fields = {"key": key, "value": value, "path": path}
+    output.report(arguments.json, fields, f"{key} = {_show(value)} in {path}")
     if config.load(root, strict=False)[key] != value:
         output.warn(f"this project's {config.PROJECT_FILE} overrides it.")
     target = Target(Path(root))

@@ -57,7 +57,7 @@ def _start(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     current, waiting = Goal(root), settlement.load_waiting(root)
-    decisions, reminder = current.decisions(), _reminder(current)
+    decisions, reminder = current.decisions(), completion.reminder_status(current)
     if arguments.json:
         fields = {
             "purpose": current.purpose or None,
@@ -91,13 +91,6 @@ def _status(arguments: argparse.Namespace) -> None:
         if pending.failed or branch == pull_request.current_branch(root):
             print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
             print("  `isdlc session close --retry` tries again.")
-
-
-def _reminder(current: Goal) -> str:
-    if not current.state or not current.purpose:
-        return "off"
-    is_met = current.state.completed == completion.fingerprint(current.reminded_purpose)
-    return "paused" if current.is_paused else "ended" if is_met else "on"
 
 
 def _add_task(arguments: argparse.Namespace) -> None:

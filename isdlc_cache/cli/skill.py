@@ -102,8 +102,5 @@ def _targets(row: registry.Row) -> str:
 
 
 def _finish(arguments: argparse.Namespace, selected: Layout, row: registry.Row, said: str) -> None:
-    if arguments.json:
-        output.print_json(row)
-    else:
-        print(said)
+    output.report(arguments.json, row, said)
     rebuild_after_change(selected, quiet=arguments.json)

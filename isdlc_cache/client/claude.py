@@ -1,14 +1,14 @@
 """Running `claude -p` and reading its result."""
 
-import json
 import re
 import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache import processes
+from isdlc_cache import jsonfile, processes
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
+from isdlc_cache.text import one_line
 
 TRY_IT = "Check that `claude -p hello` works."
 
@@ -60,11 +60,11 @@ def ask(
         stdin=prompt.encode(errors="replace"),
         timeout=timeout,
     )
-    events = [_event(line) for line in result.stdout.split(b"\n")]
+    events = [jsonfile.parse_line(line) for line in result.stdout.split(b"\n")]
     report = [{}, *(event for event in events if event.get("type") == "result")][-1]
     if result.returncode or report.get("is_error") or "result" not in report:
         output = (result.stderr or result.stdout[-400:]).decode(errors="replace")
-        said = " ".join(str(report.get("result") or output).split())[:400].rstrip(".")
+        said = one_line(str(report.get("result") or output))[:400].rstrip(".")
         if any(sign in said.lower() for sign in _LOGGED_OUT):
             remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
             raise AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
@@ -76,14 +76,6 @@ def ask(
     return Answer(
         _last_reply(events) or str(report["result"]), read, usage.get("output_tokens") or 0
     )
-
-
-def _event(line: bytes) -> dict[str, Any]:
-    try:
-        event = json.loads(line)
-    except ValueError:
-        return {}
-    return event if isinstance(event, dict) else {}
 
 
 def _last_reply(events: list[dict[str, Any]]) -> str:

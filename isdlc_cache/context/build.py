@@ -26,10 +26,8 @@ def rebuild(layout: Layout, *, only_if_stale: bool = False) -> Index:
                 return previous
             compiled = _compile_settled(layout, previous)
             path = os.path.join(layout.root, CACHE)
-            if os.path.islink(path):
-                # A cloned repository must not aim our write at another file.
-                os.unlink(path)
-            files.write_atomic(path, compiled.text.encode(), durable=False, locked=True)
+            data = compiled.text.encode()
+            files.write_atomic(path, data, durable=False, locked=True, follow_link=False)
             compiled.index["cache_signature"] = store.signature_of(path)
             store.save(layout, compiled.index)
             return compiled.index

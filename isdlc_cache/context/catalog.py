@@ -13,6 +13,7 @@ from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.skills import manifest
+from isdlc_cache.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ def _external_skill(
     if not os.path.exists(sources.full(path)):
         remedy = f"Restore it, or run `isdlc skill remove {name}`."
         raise IsdlcError("this external skill's file is missing", path=path, remedy=remedy)
-    document = _document(sources, " ".join(name.split()), path)
+    document = _document(sources, one_line(name), path)
     if not document:
         return None
     phases, agents, mode, delivery = manifest.bindings(entry)
@@ -148,7 +149,7 @@ def _external_skill(
     return {
         **document,
         "text": "" if delivery == "reference" else document["text"],
-        "description": " ".join(str(description or entry.get("description") or "").split()),
+        "description": one_line(str(description or entry.get("description") or "")),
         "source": str(entry.get("source") or "unknown"),
         "phases": phases,
         "agents": agents,

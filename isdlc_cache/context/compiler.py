@@ -93,6 +93,10 @@ def compile_context(
     return Compiled(text, index, whole)
 
 
+def lacks_hooks(report: Report) -> bool:
+    return any(entry["reason"] == "hooks" for entry in report["left_out"])
+
+
 def explain_left_out(report: Report, most: int = 8) -> list[str]:
     """One sentence for each reason that something was replaced by a pointer."""
     sentences = {

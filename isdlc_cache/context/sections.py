@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from isdlc_cache import jsonfile
 from isdlc_cache.context.delimiters import inert, inert_json, wrap
+from isdlc_cache.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class Item:
     """The unit that is kept whole or replaced by its pointer."""
 
     def __init__(self, label: str, text: str, path: str, pointer: str = "") -> None:
-        self.label = " ".join(label.split())
+        self.label = one_line(label)
         self.text = inert(text)
         self.path = path
         self.pointer = inert(f"Left out for size: {self.label}. {pointer or f'Read `{path}`.'}")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from isdlc_cache import frontmatter, layout
 from isdlc_cache.context.sources import Sources
+from isdlc_cache.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def parse_skill(text: str) -> list[str]:
         r"(?i)^## +(?:Description|Purpose)\s+((?:[^#\n].*\n?)+)", body
     )
     owner = "*" if OWN_SKILL_MARK in body else owner.lower()
-    return [" ".join(value.split()) for value in (identifier, owner, description)]
+    return [one_line(value) for value in (identifier, owner, description)]
 
 
 def add_skills(catalog: Catalog, sources: Sources, external_paths: Collection[str]) -> None:

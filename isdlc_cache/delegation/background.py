@@ -14,7 +14,7 @@ def start(jobs: Jobs, task: str, timeout_seconds: int) -> Job:
     """Returns at once; even the checkout is left to the supervisor."""
     task = endpoint.load(jobs.root).redact(task)
     claude.find()
-    base = git.ask(jobs.root, "rev-parse", "--verify", "--quiet", "HEAD")
+    base = git.resolve(jobs.root, "HEAD")
     if not base:
         remedy = "Commit first; the task starts from HEAD."
         raise IsdlcError("the repository has no commit", path=jobs.root, remedy=remedy)

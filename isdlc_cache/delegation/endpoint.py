@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from isdlc_cache import config, files, jsonfile, launchers
+from isdlc_cache import config, jsonfile, launchers
 from isdlc_cache.errors import IsdlcError
 
 _OVERRIDES = {
@@ -92,7 +92,7 @@ def _set_by_repository(folder: str) -> dict[str, Path]:
     start = Path(folder).resolve()
     for place in (start, *start.parents):
         for path in filter(Path.is_file, (place / n for n in launchers.SETTINGS_FILES.values())):
-            variables = jsonfile.parse_object(files.read_text(path), path).get("env")
+            variables = jsonfile.read_object(path).get("env")
             names = [name.upper() for name in variables] if isinstance(variables, dict) else []
             # The user's own file is theirs, unless it is what moved the home folder here.
             if place != Path.home().resolve() or {"HOME", "USERPROFILE"} & {*names}:

@@ -107,13 +107,13 @@ def _require_finished(jobs: Jobs, job: Job) -> None:
     _require_unsettled(job)
     if job.status == "running":
         raise IsdlcError(f"task {job.id} is still running", remedy="See `isdlc delegate status`.")
-    if git.ask(jobs.root, "rev-parse", "--verify", "--quiet", job.branch) is None:
+    if not git.resolve(jobs.root, job.branch):
         raise IsdlcError(f"task {job.id} has no branch", remedy="Discard it.")
     commit(jobs, job)
 
 
 def _is_merging(root: str) -> bool:
-    return git.ask(root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") is not None
+    return git.resolve(root, "MERGE_HEAD") is not None
 
 
 def _identity(root: str) -> tuple[str, ...]:

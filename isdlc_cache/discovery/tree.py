@@ -1,7 +1,6 @@
 """The project's own files, as git sees them."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,7 +20,7 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.warnings: list[str] = []
-        self.in_git = bool(shutil.which("git") and git.ask(root, "rev-parse", "--git-dir"))
+        self.in_git = git.in_repository(root)
         wanted = (path for path in self._list() if _is_wanted(path))
         self.paths = sorted(set(islice(wanted, MAX_FILES)))
         if len(self.paths) == MAX_FILES:

@@ -14,6 +14,7 @@ from isdlc_cache.pipelines.definition import TEXT_OUTPUT, Step
 from isdlc_cache.stages import commands, keys
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.keys import Stage
+from isdlc_cache.text import one_line
 
 
 class Execution:
@@ -113,6 +114,6 @@ def parse_outputs(text: str, names: list[str]) -> dict[str, Any]:
         if not lacking:
             return {name: found[name] for name in names}
         missing = missing or lacking
-    said = " ".join(text.split())[:120]
+    said = one_line(text)[:120]
     cause = f"lacks {', '.join(missing)}" if missing else f"is not a JSON object ('{said}')"
     raise IsdlcError(f"its output {cause}", remedy="Nothing was stored; run it again.")

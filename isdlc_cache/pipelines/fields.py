@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from isdlc_cache import frontmatter
 from isdlc_cache.errors import IsdlcError, suggest
-
-_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 
 class Fields:
@@ -53,6 +52,6 @@ class Fields:
 
     def flag(self, key: str, default: bool) -> bool:
         text = self.text(key).lower()
-        if text and text not in _FLAGS:
+        if text and text not in frontmatter.FLAGS:
             raise self.error(key, f"must be true or false, not '{text}'")
-        return _FLAGS.get(text, default)
+        return frontmatter.FLAGS.get(text, default)

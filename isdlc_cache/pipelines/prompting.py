@@ -84,7 +84,7 @@ def ask(prompt: str, model: str, root: str, timeout: int, *, is_sealed: bool) ->
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return jsonfile.parse_object(files.read_text(path), path) if path.is_file() else {}
+    return jsonfile.read_object(path) if path.is_file() else {}
 
 
 def _variables(settings: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isdlc_cache import globs
-from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.errors import IsdlcError, placed_cause, suggest
 from isdlc_cache.pipelines import documents, references
 from isdlc_cache.pipelines.definition import Pipeline, Step
 from isdlc_cache.pipelines.documents import Document
@@ -145,7 +145,7 @@ class Runner:
         try:
             yield
         except IsdlcError as error:
-            cause = f"stage '{step.name}': {f'{error.path}: ' if error.path else ''}{error.cause}"
+            cause = f"stage '{step.name}': {placed_cause(error)}"
             raise IsdlcError(cause, path=self._pipeline.path, remedy=error.remedy) from error
 
 

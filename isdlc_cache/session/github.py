@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from isdlc_cache import git, processes
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.text import one_line
 
 _LOGGED_OUT = 4
 _URL = re.compile(
@@ -73,7 +74,7 @@ def _gh(root: str, base: Repository, *arguments: str, stdin: str = "") -> str:
     data = stdin.encode(errors="replace")
     command = ["gh", *arguments]
     result = processes.run(command, cwd=root, env=os.environ | quiet, stdin=data, timeout=120)
-    said = " ".join(result.stderr.decode(errors="replace").split()).rstrip(".")
+    said = one_line(result.stderr.decode(errors="replace")).rstrip(".")
     if result.returncode == _LOGGED_OUT or (result.returncode and "HTTP 401" in said):
         raise _logged_out(base.host)
     if result.returncode:

@@ -80,13 +80,13 @@ def _submit(root: str, summary: Summary, branch: str, outcome: Outcome, dry_run:
 
 
 def _require_feature_branch(root: str, branch: str) -> None:
-    if not shutil.which("git") or git.ask(root, "rev-parse", "--git-dir") is None:
+    if not git.in_repository(root):
         raise _Skip("this is not a git repository")
     if not branch:
         raise _Skip("HEAD is detached")
     if branch in _USUAL_DEFAULTS:
         raise _Skip(f"{branch} is the default branch")
-    if not _exists(root, f"refs/heads/{branch}"):
+    if not git.resolve(root, f"refs/heads/{branch}"):
         raise _Skip(f"{branch} has no commits")
 
 
@@ -113,7 +113,7 @@ def _remotes(root: str, branch: str) -> tuple[str, str]:
 def _default_branch(root: str, remote: str, base: Repository | None) -> str:
     prefix = f"refs/remotes/{remote}/"
     head = git.ask(root, "symbolic-ref", "--quiet", f"{prefix}HEAD")
-    if head and _exists(root, head):
+    if head and git.resolve(root, head):
         return head.removeprefix(prefix)
     if base and shutil.which("gh"):
         # Whatever is wrong with gh is met again, and reported, when it is next needed.
@@ -122,18 +122,14 @@ def _default_branch(root: str, remote: str, base: Repository | None) -> str:
             if name := github.default_branch(root, base):
                 return name
     places = ((home, name) for home in (prefix, "refs/heads/") for name in _USUAL_DEFAULTS)
-    return next((name for home, name in places if _exists(root, home + name)), "main")
+    return next((name for home, name in places if git.resolve(root, home + name)), "main")
 
 
 def _commits(root: str, branch: str, remote: str, target: str) -> list[str]:
     bases = (f"refs/remotes/{remote}/{target}", f"refs/heads/{target}")
-    known = [f"^{reference}" for reference in bases if _exists(root, reference)][:1]
+    known = [f"^{reference}" for reference in bases if git.resolve(root, reference)][:1]
     flags = ("--reverse", "--no-show-signature", "--format=%h %s")
     log = git.ask(root, "log", *flags, f"refs/heads/{branch}", *known, "--")
     if not log:
         raise _Skip(f"{branch} has no commits that {target} lacks", remedy="Commit your work.")
     return log.split("\n")
-
-
-def _exists(root: str, reference: str) -> bool:
-    return git.ask(root, "rev-parse", "--verify", "--quiet", reference) is not None

@@ -84,10 +84,11 @@ def _set_waiting(root: str, branch: str, pending: Pending | None) -> None:
     path = state.path(root, "pr.json")
     others = {name: asdict(entry) for name, entry in load_waiting(root).items() if name != branch}
     branches = others | ({branch: asdict(pending)} if pending else {})
-    if os.path.islink(path) or not branches:
-        files.remove(path)
     if branches:
-        files.write_atomic(path, json.dumps({"version": FORMAT, "branches": branches}).encode())
+        data = json.dumps({"version": FORMAT, "branches": branches}).encode()
+        files.write_atomic(path, data, follow_link=False)
+    else:
+        files.remove(path)
 
 
 def _uncommitted(root: str) -> list[str]:

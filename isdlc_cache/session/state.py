@@ -10,13 +10,12 @@ from isdlc_cache.locks import Lock
 FORMAT = 1
 STEM = ".claude/session-lifecycle.local"
 
-_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _REMEMBERED_CONVERSATIONS = 100
 
 
 class State:
     def __init__(self, fields: dict[str, str]) -> None:
-        self.active = _FLAGS[fields["active"].lower()]
+        self.active = frontmatter.FLAGS[fields["active"].lower()]
         self.started_at = fields.get("started_at", "")
         # `session start` leaves the purpose to the goal file, where a teammate may close it.
         self.own_purpose = (
@@ -41,7 +40,7 @@ def load(root: str) -> State | None:
     fields = frontmatter.split(files.read_text(path(root)))[0]
     if fields.get("version", str(FORMAT)) != str(FORMAT):
         raise IsdlcError("written by a newer isdlc", path=path(root), remedy="Upgrade isdlc.")
-    if fields.get("active", "").lower() not in _FLAGS:
+    if fields.get("active", "").lower() not in frontmatter.FLAGS:
         cause = "its frontmatter is damaged: no `active: true` or `active: false`"
         remedy = "Correct it, or remove it with `isdlc hook-deactivate`."
         raise IsdlcError(cause, path=path(root), remedy=remedy)
@@ -66,10 +65,8 @@ def deactivate(root: str) -> None:
 
 def update(root: str, **fields: str | bool) -> None:
     text = frontmatter.update(files.read_text(path(root)), fields)
-    # A cloned repository must not aim our write at another file.
-    if os.path.islink(path(root)):
-        deactivate(root)
-    files.write_atomic(path(root), text.encode(errors="replace"), durable=False, locked=True)
+    data = text.encode(errors="replace")
+    files.write_atomic(path(root), data, durable=False, locked=True, follow_link=False)
 
 
 def note_reminder(root: str, current: State, conversation: str) -> None:

@@ -104,7 +104,7 @@ def locked_names(root: str) -> list[str]:
     path = os.path.join(root, SKILLS_LOCK)
     if not os.path.exists(path):
         return []
-    skills = jsonfile.parse_object(files.read_text(path), path).get("skills")
+    skills = jsonfile.read_object(path).get("skills")
     return list(skills) if isinstance(skills, dict) else []
 
 

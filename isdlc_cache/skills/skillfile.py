@@ -7,6 +7,7 @@ from pathlib import Path
 
 from isdlc_cache import files, frontmatter
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.text import one_line
 
 MAX_FILES = 1_000
 MAX_TOTAL_BYTES = 50_000_000
@@ -30,7 +31,7 @@ def read(path: Path) -> Skill:
     if path.is_dir() and not file.exists():
         raise IsdlcError("no SKILL.md in this folder", path=path, remedy="Name a skill's folder.")
     fields, body = frontmatter.require(files.read_text(file), file)
-    name, description = fields.get("name", ""), " ".join(fields.get("description", "").split())
+    name, description = fields.get("name", ""), one_line(fields.get("description", ""))
     if not _NAME.fullmatch(name) or len(name) > 64:
         cause = f"the name '{name[:80]}' is not valid" if name else "no `name` in the frontmatter"
         remedy = "Use 1 to 64 lower-case letters, digits and single hyphens."

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from isdlc_cache import jsonfile
 from isdlc_cache.context import briefs, status, tags
 from isdlc_cache.layout import CACHE, Layout
 from isdlc_cache.stages import keys, scripts
@@ -64,7 +65,7 @@ class Tally:
         conversation.subagents += transcript.is_subagent
         awaits_prompt, seen = transcript.is_subagent, set()
         for line in transcripts.lines(transcript.path):
-            if awaits_prompt and transcripts.parse(line).get("type") == "user":
+            if awaits_prompt and jsonfile.parse_line(line).get("type") == "user":
                 awaits_prompt = False
                 conversation.briefs += briefs.TAG.encode() in line
             conversation.parts += sum(number != tags.GOAL for number, _ in tags.in_line(line))

@@ -1,12 +1,11 @@
 """Finding a project's transcripts, and streaming the lines that matter."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isdlc_cache import files
+from isdlc_cache import files, jsonfile
 from isdlc_cache.client import home
 
 # The client shortens a longer folder name and adds a hash.
@@ -27,7 +26,7 @@ def find(root: str) -> Iterator[Transcript]:
     name = re.sub(r"[^A-Za-z0-9]", lambda m: "--" if ord(m[0]) > 0xFFFF else "-", root)
     for folder in sorted((home.folder() / "projects").glob(f"{name[:_NAME_LENGTH]}*")):
         for path in sorted(folder.rglob("*.jsonl")):
-            entries = (parse(line) for line in lines(path) if b'"cwd"' in line)
+            entries = (jsonfile.parse_line(line) for line in lines(path) if b'"cwd"' in line)
             first = next((entry for entry in entries if isinstance(entry.get("cwd"), str)), None)
             if first and files.is_inside(first["cwd"], root):
                 is_subagent = path.name.startswith("agent-")
@@ -45,18 +44,9 @@ def lines(path: Path) -> Iterator[bytes]:
             is_rest = is_cut
 
 
-def parse(line: bytes) -> dict[str, Any]:
-    """Empty for a line that is damaged, or still being written."""
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return entry if isinstance(entry, dict) else {}
-
-
 def tool_calls(line: bytes) -> Iterator[tuple[str, str, dict[str, Any], str]]:
     """The id, name, input and working folder of each call that the model made in this line."""
-    entry = parse(line) if b'"tool_use"' in line and b'"assistant"' in line else {}
+    entry = jsonfile.parse_line(line) if b'"tool_use"' in line and b'"assistant"' in line else {}
     message = entry.get("message") if entry.get("type") == "assistant" else None
     content = message.get("content") if isinstance(message, dict) else None
     for block in content if isinstance(content, list) else ():

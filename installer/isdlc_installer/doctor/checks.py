@@ -10,6 +10,7 @@ from packaging.version import Version
 from isdlc_cache import config, hooklog
 from isdlc_cache.client import claude
 from isdlc_cache.context import build, status
+from isdlc_cache.context.compiler import lacks_hooks
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.session.goal import Goal
@@ -56,8 +57,7 @@ def _hooks(target: Target, selected: Layout | None) -> Iterator[Finding]:
     needed = settings.wanted(plan.installed.runtime, 0, user=True)
     if selected:
         report = status.check(selected).upcoming["report"]
-        is_short = any(entry["reason"] == "hooks" for entry in report["left_out"])
-        parts = max(report["parts_needed" if is_short else "parts"], 1)
+        parts = max(report["parts_needed" if lacks_hooks(report) else "parts"], 1)
         resent = config.load(target.root)["cache.after_compact"]
         needed = settings.wanted(plan.installed.runtime, parts, after_compact=resent)
     yield from hook_checks.registration(target, client, needed)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, placed_cause
 
 
 @dataclass(frozen=True)
@@ -15,5 +15,4 @@ class Finding:
 
 
 def from_error(level: str, check: str, error: IsdlcError) -> Finding:
-    place = f"{error.path}: " if error.path else ""
-    return Finding(level, check, f"{place}{error.cause}.", error.remedy)
+    return Finding(level, check, f"{placed_cause(error)}.", error.remedy)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isdlc_cache import __version__, launchers, processes
-from isdlc_cache.text import some
+from isdlc_cache.text import one_line, some
 from isdlc_installer import payload, settings
 from isdlc_installer.doctor.client_settings import ClientSettings, Hook
 from isdlc_installer.doctor.findings import Finding, from_error
@@ -76,7 +76,7 @@ def launcher(target: Target, receipt: Receipt) -> Finding:
         return Finding("error", "launcher", f"`{receipt.runtime}` is not on PATH.", other)
     command = [receipt.runtime, str(path), *["--user"] * target.is_user, "cli", "--version"]
     result = processes.run(command, cwd=target.root, timeout=30)
-    said = " ".join((result.stdout or result.stderr).decode(errors="replace").split())[-200:]
+    said = one_line((result.stdout or result.stderr).decode(errors="replace"))[-200:]
     if result.returncode or not said.startswith("isdlc "):
         return Finding("error", "launcher", f"{name} does not start isdlc: {said}", remedy)
     if said != f"isdlc {__version__}":

@@ -23,7 +23,7 @@ from isdlc_cache.context.upstream import JOINER
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.session.goal import Goal
-from isdlc_cache.text import clip
+from isdlc_cache.text import clip, one_line
 from isdlc_installer import settings
 from isdlc_installer.doctor.client_settings import ClientSettings
 from isdlc_installer.target import Target
@@ -115,7 +115,7 @@ def _converse(selected: Layout, agent: str) -> list[Request]:
             shutil.rmtree(Path(selected.root, ".isdlc/local/starts", session), ignore_errors=True)
     if requests := [request for request in standin.requests if request.tools]:
         return requests
-    said = " ".join((result.stderr or result.stdout).decode(errors="replace").split())[:300]
+    said = one_line((result.stderr or result.stdout).decode(errors="replace"))[:300]
     raise IsdlcError(f"`claude` sent no request: {said}", remedy="Check that it starts.")
 
 
