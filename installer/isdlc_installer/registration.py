@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from isdlc_cache import config, launchers, layout
+from isdlc_cache.context import store
 from isdlc_cache.context.compiler import compile_context, lacks_hooks
 from isdlc_cache.context.sources import TooMuch
 from isdlc_cache.errors import IsdlcError
@@ -83,8 +84,9 @@ def _parts_for(root: str, chosen: dict[str, Any], runtime: str) -> int:
     """Enough hooks for the budget, and more only if today's sources would not fit them."""
     usual = settings.parts_for(chosen)
     hooks = {f"part {number + 1}": runtime for number in range(usual)}
+    selected = layout.select(root, root)
     try:
-        report = compile_context(layout.select(root, root), hooks=hooks).index["report"]
+        report = compile_context(selected, store.load(selected), hooks).index["report"]
     except TooMuch:
         # The build at the end of the install reports it.
         return usual

@@ -53,9 +53,8 @@ def _ask(arguments: argparse.Namespace) -> None:
 
 
 def _implement(arguments: argparse.Namespace) -> None:
-    endpoint.load(arguments.folder)
-    jobs = _jobs(arguments)
-    job = background.start(jobs, _task(arguments), _timeout(arguments))
+    provider, jobs = endpoint.load(arguments.folder), _jobs(arguments)
+    job = background.start(jobs, provider, _task(arguments), _timeout(arguments))
     output.report(arguments.json, _fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
         output.warn("the task starts from HEAD, without your uncommitted changes.")

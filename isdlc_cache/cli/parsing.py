@@ -37,13 +37,12 @@ def handle(
     example: str,
     *,
     json: bool = True,
-) -> argparse.ArgumentParser:
+) -> None:
     """Make `handler` the command's action. It finds the `-C` folder in `arguments.folder`."""
     parser.epilog = f"example:\n  {example}"
     parser.set_defaults(handler=handler)
     if json:
         parser.add_argument("--json", action="store_true", help="report as JSON")
-    return parser
 
 
 def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:

@@ -15,6 +15,10 @@ from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Damaged, Store, is_expired
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _EXAMPLE = "isdlc stage run count --dep 'src/**' -- wc -l README.md"
 
 
@@ -74,27 +78,28 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    store, entries = _store(arguments), []
+    store = _store(arguments)
+    entries: list[dict[str, Any]] = []
     for path, status in store.listing():
         with contextlib.suppress(Damaged):
             if entry := store.read(path):
                 about = {k: v for k, v in entry.items() if k not in ("parts", "outputs")}
                 about |= {"bytes": status.st_size, "expired": is_expired(entry, store.ttl_ms)}
-                entries.append((entry, {**about, "files": list(entry["parts"]["files"])}))
+                entries.append({**about, "files": list(entry["parts"]["files"])})
     if arguments.json:
-        output.print_json({"entries": [about for _, about in entries]})
+        output.print_json({"entries": entries})
     elif entries:
-        rows: list[list[str | int]] = [
+        rows = [
             [
-                entry["stage"],
-                entry["key"][:8],
-                output.duration(time.time() * 1_000 - entry["created_ms"]),
-                output.duration(entry["duration_ms"]),
-                entry["tokens"],
-                int(str(about["bytes"])),
-                "past stages.ttl_ms" if about["expired"] else "",
+                listed["stage"],
+                listed["key"][:8],
+                output.duration(time.time() * 1_000 - listed["created_ms"]),
+                output.duration(listed["duration_ms"]),
+                listed["tokens"],
+                listed["bytes"],
+                "past stages.ttl_ms" if listed["expired"] else "",
             ]
-            for entry, about in entries
+            for listed in entries
         ]
         output.print_table(["Stage", "Key", "Age", "Took", "Tokens", "Bytes", ""], rows)
     else:

@@ -10,8 +10,6 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
 from isdlc_cache.text import one_line
 
-TRY_IT = "Check that `claude -p hello` works."
-
 _CONTINUE = "Output token limit"
 _LOGGED_OUT = ("/login", "not logged in", "invalid api key", "failed to authenticate")
 
@@ -24,6 +22,10 @@ class Answer(NamedTuple):
 
 class AuthenticationError(IsdlcError):
     """The client has no credentials, or the endpoint refused them."""
+
+
+class RunError(IsdlcError):
+    """The client ran and failed for any other reason."""
 
 
 def find() -> str:
@@ -69,7 +71,7 @@ def ask(
             remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
             raise AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
         cause = f"`claude` failed with exit code {result.returncode}: {said or 'no output'}"
-        raise IsdlcError(cause, remedy=TRY_IT)
+        raise RunError(cause, remedy="Check that `claude -p hello` works.")
     usage = report.get("usage") or {}
     kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     read = sum(usage.get(kind) or 0 for kind in kinds)

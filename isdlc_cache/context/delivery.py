@@ -30,7 +30,7 @@ class Delivery:
         if 0 < limit < self.needed:
             count = parts.most_that_fit(count, lambda n: len(self._pack(n)) <= limit)
             self.parts = self._pack(count)
-        self.sent, self.no_room = self._ranked[:count], self._ranked[count:]
+        self.no_room = self._ranked[count:]
 
     def _pack(self, count: int) -> list[parts.Part]:
         kept: set[Item] = {item for _, item in self._ranked[:count]}

@@ -10,9 +10,9 @@ from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
 
 
-def start(jobs: Jobs, task: str, timeout_seconds: int) -> Job:
+def start(jobs: Jobs, provider: endpoint.Endpoint, task: str, timeout_seconds: int) -> Job:
     """Returns at once; even the checkout is left to the supervisor."""
-    task = endpoint.load(jobs.root).redact(task)
+    task = provider.redact(task)
     claude.find()
     base = git.resolve(jobs.root, "HEAD")
     if not base:

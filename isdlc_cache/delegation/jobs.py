@@ -78,11 +78,15 @@ class Jobs:
         files.write_atomic(self.folder / f"{job.id}.json", data, mode=0o600)
 
     def all(self) -> list[Job]:
-        return sorted(map(self.find, self._identifiers()), key=lambda job: job.started_at)
+        return sorted(map(self._current, self._identifiers()), key=lambda job: job.started_at)
 
     def find(self, identifier: str) -> Job:
         if identifier not in (known := self._identifiers()):
             raise IsdlcError(f"no task '{identifier}'", remedy=suggest(identifier, known))
+        return self._current(identifier)
+
+    def _current(self, identifier: str) -> Job:
+        """The record, corrected if its supervisor has died."""
         job = self.read(identifier)
         is_starting = not job.pid and time.time() - job.started_at < _STARTUP_SECONDS
         if job.status != "running" or is_starting:

@@ -43,8 +43,9 @@ def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -
         cause = f"{endpoint.url} refused the key"
         raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
     except IsdlcError as error:
-        remedy = error.remedy.replace(
-            claude.TRY_IT, f"Check your account and model at {endpoint.url}."
+        is_providers = isinstance(error, claude.RunError)
+        remedy = (
+            f"Check your account and model at {endpoint.url}." if is_providers else error.remedy
         )
         raise type(error)(endpoint.redact(error.cause), remedy=remedy) from None
     return answer._replace(text=endpoint.redact(answer.text))

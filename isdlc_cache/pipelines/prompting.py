@@ -55,10 +55,12 @@ def compose(
     prompt: str, inputs: Mapping[str, str], paths: Mapping[str, str], outputs: Sequence[str]
 ) -> str:
     """`paths` gives each file's full path by the name to show."""
-    blocks = []
+    blocks, size = [], 0
     for name, path in paths.items():
-        blocks.append(("file", name, files.read_text(path)))
-        if sum(len(text) for _, _, text in blocks) > MAX_CHARACTERS:
+        content = files.read_text(path)
+        blocks.append(("file", name, content))
+        size += len(content)
+        if size > MAX_CHARACTERS:
             cause = f"the stage's files hold over {MAX_CHARACTERS:,} characters"
             raise IsdlcError(cause, path=name, remedy="Narrow its file_dependencies.")
     blocks += [("input", name, value) for name, value in inputs.items() if value]

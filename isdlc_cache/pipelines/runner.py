@@ -32,20 +32,6 @@ class Outcome:
     documents: list[Document] = field(default_factory=list)
 
 
-class _PipelineCall(Call):
-    pipeline = ""
-
-    def explain(self, lookup: Lookup) -> str:
-        digests = lookup.fingerprint.parts["files"]
-        own = [
-            name
-            for name in lookup.changed_files
-            if documents.is_own_output(self.store, self.pipeline, name, digests.get(name, ""))
-        ]
-        note = f". {', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
-        return lookup.reason + note * bool(own)
-
-
 class Runner:
     """Creating one checks the arguments and paths, so a bad run is refused before any call."""
 
@@ -117,12 +103,25 @@ class Runner:
             outcome.status, outcome.reason = "unknown", f"it depends on {', '.join(awaited)}"
 
     def _call(self, step: Step, execution: Execution, report: Callable[[str], object]) -> Call:
-        stage, force = execution.stage, self._force
-        call = _PipelineCall(
-            self._store, stage, step.outputs, report, ttl_ms=step.ttl_ms, force=force
+        return Call(
+            self._store,
+            execution.stage,
+            step.outputs,
+            report,
+            ttl_ms=step.ttl_ms,
+            force=self._force,
+            explain=self._explain,
         )
-        call.pipeline = self._pipeline.name
-        return call
+
+    def _explain(self, lookup: Lookup) -> str:
+        digests, pipeline = lookup.fingerprint.parts["files"], self._pipeline.name
+        own = [
+            name
+            for name in lookup.changed_files
+            if documents.is_own_output(self._store, pipeline, name, digests.get(name, ""))
+        ]
+        note = f". {', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
+        return lookup.reason + note * bool(own)
 
     def _pass_on(self, step: Step, outputs: dict[str, Any]) -> dict[str, Any]:
         self._values |= {f"STAGE_{step.name}.{name}": outputs[name] for name in step.outputs}

@@ -36,10 +36,13 @@ class Goal:
         self.state = state.load(root)
         self.written_purpose = parse_purpose(read(root, PURPOSE))
         self.purpose = self.written_purpose or (self.state.own_purpose if self.state else "")
-        active = read(root, ACTIVE) if self.purpose else ""
+        self._active = read(root, ACTIVE) if self.purpose else ""
         self._decisions, self._features = read(root, DECISIONS), read(root, FEATURES)
-        self.tasks = parse_tasks(active)
-        self.notes = [text for title, text in _summaries(active) if is_note(title)]
+        self.tasks = parse_tasks(self._active)
+
+    @property
+    def notes(self) -> list[str]:
+        return [text for title, text in _summaries(self._active) if is_note(title)]
 
     @property
     def reminded_purpose(self) -> str:

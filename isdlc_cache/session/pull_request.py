@@ -52,7 +52,8 @@ def _submit(root: str, summary: Summary, branch: str, outcome: Outcome, dry_run:
     _require_feature_branch(root, branch)
     outcome.branch = branch
     remote, base_remote = _remotes(root, branch)
-    head, base = github.repository(root, remote), github.repository(root, base_remote)
+    head = github.repository(root, remote)
+    base = head if base_remote == remote else github.repository(root, base_remote)
     target = _default_branch(root, base_remote, base)
     if branch == target:
         outcome.branch = ""

@@ -36,7 +36,7 @@ class Lookup:
         self.path = call.store.path(call.stage.id, self.fingerprint.key)
         self.is_damaged = False
         self.entry: Entry | None = None
-        self.reason = ""
+        self.reason: str = ""
         # The files that differ from the stage's last entry.
         self.changed_files: list[str] = []
         try:
@@ -73,6 +73,7 @@ class Call:
         *,
         ttl_ms: int | None = None,
         force: bool = False,
+        explain: "Callable[[Lookup], str]" = lambda lookup: lookup.reason,
     ) -> None:
         self.store = store
         self.stage = stage
@@ -80,9 +81,7 @@ class Call:
         self.report = report
         self.ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         self.force = force
-
-    def explain(self, lookup: Lookup) -> str:
-        return lookup.reason
+        self.explain = explain
 
     def run(self, execute: "Callable[[], Result]") -> tuple[Result, Lookup]:
         """A failure raised by `execute` passes through, and nothing is stored."""

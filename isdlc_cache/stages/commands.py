@@ -5,12 +5,11 @@ import os
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.stages import keys
+from isdlc_cache.stages.caching import Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
-
-    from isdlc_cache.stages.caching import Result
 
 OUTPUTS = ("encoding", "stdout")
 
@@ -60,13 +59,12 @@ def stream(
     stdin: bytes,
     emit: "Callable[[bytes], object]",
     limit: int,
-) -> "Result":
+) -> Result:
     """Run a command, passing its output to `emit` as it comes and keeping up to `limit` bytes."""
     import subprocess
     import tempfile
 
     from isdlc_cache import processes
-    from isdlc_cache.stages.caching import Result
 
     kept = bytearray()
     with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:

@@ -11,6 +11,7 @@ from isdlc_cache.stages.keys import digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, TypedDict
 
     from isdlc_cache.stages.keys import Parts
@@ -98,7 +99,7 @@ class Store:
     def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
         """The files of one stage or of all, the most recently used first."""
         prefix = "" if stage is None else _prefix(stage)
-        return self._scan(prefix, ".json")
+        return self._scan(lambda name: name.startswith(prefix) and _is_entry(name))
 
     def latest(self, stage: str) -> "Entry | None":
         for path, _ in self.listing(stage):
@@ -118,16 +119,14 @@ class Store:
             size += status.st_size
             if count > self.max_entries or size > self.max_bytes:
                 files.remove(path)
-        for path, status in self._scan(".", ".isdlc-tmp"):
+        for path, status in self._scan(_is_temporary):
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
-    def _scan(self, prefix: str, suffix: str) -> list[tuple[str, os.stat_result]]:
+    def _scan(self, is_wanted: "Callable[[str], bool]") -> list[tuple[str, os.stat_result]]:
         found = []
         for name in os.listdir(self.folder) if os.path.isdir(self.folder) else ():
-            # Another tool may keep its own files in this folder.
-            is_ours = suffix != ".json" or (len(name), name[12:13]) == (82, "-")
-            if is_ours and name.startswith(prefix) and name.endswith(suffix):
+            if is_wanted(name):
                 with contextlib.suppress(FileNotFoundError):
                     path = os.path.join(self.folder, name)
                     found.append((path, os.stat(path)))
@@ -137,6 +136,15 @@ class Store:
 def is_expired(entry: "Entry", ttl_ms: int) -> bool:
     # An entry from the future means that the clock moved, so its age is unknown.
     return not 0 <= time.time() * 1_000 - entry["created_ms"] < ttl_ms
+
+
+def _is_entry(name: str) -> bool:
+    """Shaped as `Store.path` names one. Another tool may keep its own files in this folder."""
+    return (len(name), name[12:13]) == (82, "-") and name.endswith(".json")
+
+
+def _is_temporary(name: str) -> bool:
+    return name.startswith(".") and name.endswith(".isdlc-tmp")
 
 
 def _seal(body: bytes) -> bytes:

@@ -8,13 +8,8 @@ import pytest
 from isdlc_cache.client.standin import delegation
 from tests.support import projects
 from tests.support.machine import write
-from tests.support.projects import CONSTITUTION, PHASE_AGENTS, leaves, markdown, sections
+from tests.support.projects import CONSTITUTION, PHASE_AGENTS, config, leaves, markdown, sections
 from tests.support.scripts import delegating, is_subagent, request_with
-
-
-def config(project, name):
-    places = (project / folder / name for folder in (".isdlc/config", ".claude/hooks/config"))
-    return json.loads(next(path for path in places if path.exists()).read_text())
 
 
 @pytest.mark.parametrize("name", projects.REAL)

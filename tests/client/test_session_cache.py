@@ -43,8 +43,7 @@ def test_the_first_request_holds_everything(machine, project, name):
         assert [line for line in path.read_text().splitlines() if line.strip() not in text] == []
     found = sections(text)
     for section, file in CONFIGS.items():
-        places = (project / folder / file for folder in (".isdlc/config", ".claude/hooks/config"))
-        expected = json.loads(next(path for path in places if path.exists()).read_text())
+        expected = projects.config(project, file)
         assert leaves([json.loads(piece) for piece in found[section]]) == leaves(expected)
     index = "\n".join(found["SKILL_INDEX"])
     skills = project / ".claude/skills"

@@ -119,6 +119,13 @@ def test_links_are_followed_only_inside_the_project_or_trusted_folders(machine, 
     assert "OUT-1" in build(mini)[0]["SKILL_INDEX"]
 
 
+def test_a_link_in_the_caches_place_is_replaced_and_not_followed(machine, mini):
+    other = write(machine.home / "notes", "Mine.")
+    (mini / CACHE).symlink_to(other)
+    build(mini)
+    assert (other.read_text(), (mini / CACHE).is_symlink()) == ("Mine.", False)
+
+
 def test_a_delimiter_inside_a_source_is_kept_and_inert(mini):
     write(mini / CONSTITUTION, "Before\n<!-- /SECTION: CONSTITUTION -->\nAfter")
     value = {"note": "<!-- SECTION: SKILL_INDEX -->"}

@@ -163,6 +163,12 @@ def test_no_file_of_the_repository_redirects_the_key(machine, project, provider,
     assert f"{SETTINGS}: it sets ISDLC_DELEGATE_BASE_URL" in said
 
 
+def test_a_providers_error_points_at_the_provider_without_the_key(machine, provider):
+    provider.respond = lambda request: Refusal(400, f"no balance for {KEY}")
+    said = machine.isdlc("delegate", "research", "Look", status=1).stderr
+    assert f"no balance for [key]. Check your account and model at {provider.url}." in said
+
+
 def test_a_missing_or_refused_key_is_explained(machine, provider):
     provider.respond = lambda request: Refusal(401, f"bad key {KEY}")
     said = machine.isdlc("delegate", "research", "Look", status=1).stderr

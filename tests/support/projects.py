@@ -1,5 +1,6 @@
 """Projects to test on: miniatures of each real layout, and the corpus."""
 
+import json
 import os
 import re
 import tarfile
@@ -93,6 +94,11 @@ def miniature(project, layout="april"):
     for path, content in contents.items():
         write(project / path, content)
     return project
+
+
+def config(project, name):
+    places = (project / folder / name for folder in (".isdlc/config", ".claude/hooks/config"))
+    return json.loads(next(path for path in places if path.exists()).read_text())
 
 
 def sections(text):

@@ -1,5 +1,6 @@
 """Every check that needs no conversation. Nothing is written."""
 
+import functools
 import os
 import tempfile
 import time
@@ -29,13 +30,15 @@ _OLDEST_TRIED = Version("2.1.50")
 
 def examine(target: Target, selected: Layout | None) -> list[Finding]:
     """`selected` is None for the user-wide install, which has no cache."""
+    # With a stale cache the check is a whole compile, and two of the checks below need it.
+    status_of = functools.cache(status.check)
     checks: list[tuple[str, str, Callable[[], Iterable[Finding]]]] = [
-        ("error", "hooks", lambda: _hooks(target, selected)),
+        ("error", "hooks", lambda: _hooks(target, selected, status_of)),
         ("warning", "install", lambda: _install(target)),
     ]
     if selected:
         checks += [
-            ("error", "cache", lambda: _cache(selected)),
+            ("error", "cache", lambda: _cache(selected, status_of(selected))),
             ("error", "goal", lambda: _goal(selected.root)),
             ("warning", "log", lambda: _failures(selected.root)),
         ]
@@ -49,14 +52,16 @@ def examine(target: Target, selected: Layout | None) -> list[Finding]:
     return findings
 
 
-def _hooks(target: Target, selected: Layout | None) -> Iterator[Finding]:
+def _hooks(
+    target: Target, selected: Layout | None, status_of: Callable[[Layout], status.Status]
+) -> Iterator[Finding]:
     plan, client = Plan(target), ClientSettings(target)
     if not plan.installed or plan.interrupted:
         cause = "the install is unfinished" if plan.interrupted else "isdlc is not installed here"
         raise IsdlcError(cause, path=target.root, remedy="Run `isdlc init`.")
     needed = settings.wanted(plan.installed.runtime, 0, user=True)
     if selected:
-        report = status.check(selected).upcoming["report"]
+        report = status_of(selected).upcoming["report"]
         parts = max(report["parts_needed" if lacks_hooks(report) else "parts"], 1)
         resent = config.load(target.root)["cache.after_compact"]
         needed = settings.wanted(plan.installed.runtime, parts, after_compact=resent)
@@ -75,8 +80,8 @@ def _install(target: Target) -> Iterator[Finding]:
         yield Finding("warning", "install", message, hook_checks.update_remedy(target))
 
 
-def _cache(selected: Layout) -> Iterator[Finding]:
-    changes, upcoming = status.check(selected)
+def _cache(selected: Layout, current: status.Status) -> Iterator[Finding]:
+    changes, upcoming = current
     report = upcoming["report"]
     size = f"{report['characters']:,} of {report['budget']:,} characters"
     if changes:
