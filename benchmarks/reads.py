@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import Bench
-from isdlc_cache.client.standin import Reply, Request, StandIn, delegation, tool_use
+from isdlc_cache.clients.claude.standin import Reply, Request, StandIn, agent_call, tool_use
 from isdlc_cache.context.skill_index import parse_skill
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, SETTINGS, leaves
@@ -52,7 +52,7 @@ class Script:
         prompt = "\n".join([task.prompt, *(need.pasted for need in to_paste)])
         self.written += len(prompt)
         self.delegated += 1
-        return [delegation(request, task.agent, prompt)]
+        return [agent_call(request, task.agent, prompt)]
 
     def _read(self, request: Request, needs: list[Need]) -> list[dict[str, object]]:
         done = {call["input"].get("file_path") for call in request.blocks("tool_use")}

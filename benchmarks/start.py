@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from benchmarks.bench import Bench, medians
-from isdlc_cache.client.standin import StandIn
+from isdlc_cache.clients.claude.standin import StandIn
 from tests.support import hooks
 from tests.support.machine import Machine, write
 from tests.support.projects import SETTINGS, sections

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from isdlc_cache.client.standin import StandIn
+from isdlc_cache.clients.claude.standin import StandIn
 from tests.support.machine import Machine
 from tests.support.projects import miniature
 

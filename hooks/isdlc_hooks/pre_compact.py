@@ -1,7 +1,7 @@
 """PreCompact: tells the summariser to keep the goal and its open tasks."""
 
-from isdlc_cache.session import messages
-from isdlc_cache.session.goal import Goal
+from isdlc_cache.goals import messages
+from isdlc_cache.goals.goal import Goal
 from isdlc_hooks.event import Event
 
 

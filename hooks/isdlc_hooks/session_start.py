@@ -6,8 +6,8 @@ from isdlc_cache import launchers
 from isdlc_cache.context import tags
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.session import messages
-from isdlc_cache.session.goal import FOLDER, Goal
+from isdlc_cache.goals import messages
+from isdlc_cache.goals.goal import FOLDER, Goal
 from isdlc_hooks.event import Event, session_start_output
 
 TYPE_CHECKING = False

@@ -4,8 +4,8 @@ import json
 import os
 
 from isdlc_cache import config
-from isdlc_cache.session import completion, messages, state
-from isdlc_cache.session.goal import Goal
+from isdlc_cache.goals import completion, messages, state
+from isdlc_cache.goals.goal import Goal
 from isdlc_hooks.event import Event
 
 

@@ -3,8 +3,8 @@
 import argparse
 
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.goals import editing
 from isdlc_cache.project import find_workspace
-from isdlc_cache.session import editing
 
 
 def register(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.goals import completion, editing, goal, pull_request, settlement
+from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project import find_workspace
-from isdlc_cache.session import completion, editing, goal, pull_request, settlement
-from isdlc_cache.session.goal import Goal
 from isdlc_cache.text import one_line, some
 
 
@@ -59,7 +59,7 @@ def _status(arguments: argparse.Namespace) -> None:
     decisions, reminder = current.decisions(), completion.reminder_status(current)
     if arguments.json:
         from isdlc_cache.delegation import endpoint
-        from isdlc_cache.session import brainstorm
+        from isdlc_cache.goals import brainstorm
 
         fields = {
             "purpose": current.purpose or None,

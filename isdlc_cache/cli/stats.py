@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from isdlc_cache import config, layout
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.client import home
+from isdlc_cache.clients.claude import home
 from isdlc_cache.project import find_workspace
 from isdlc_cache.usage.tally import Tally
 

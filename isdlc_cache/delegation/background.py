@@ -4,7 +4,7 @@ import os
 import time
 
 from isdlc_cache import git, interpreter, processes
-from isdlc_cache.client import claude
+from isdlc_cache.clients.claude import running
 from isdlc_cache.delegation import endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
@@ -13,7 +13,7 @@ from isdlc_cache.errors import IsdlcError
 def start(jobs: Jobs, provider: endpoint.Endpoint, task: str, timeout_seconds: int) -> Job:
     """Returns at once; even the checkout is left to the supervisor."""
     task = provider.redact(task)
-    claude.find()
+    running.find()
     base = git.resolve(jobs.root, "HEAD")
     if not base:
         remedy = "Commit first; the task starts from HEAD."

@@ -3,8 +3,8 @@
 import json
 import tempfile
 
-from isdlc_cache.client import claude
-from isdlc_cache.client.claude import Answer
+from isdlc_cache.clients.claude import running
+from isdlc_cache.clients.claude.running import Answer
 from isdlc_cache.delegation.endpoint import Endpoint
 from isdlc_cache.errors import IsdlcError
 
@@ -38,12 +38,12 @@ def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -
     try:
         with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
             prompt, env = f"{_INSTRUCTIONS[kind]}\n\n{task}", endpoint.environment(home)
-            answer = claude.ask(prompt, options, cwd=folder, env=env, timeout=timeout)
-    except claude.AuthenticationError:
+            answer = running.ask(prompt, options, cwd=folder, env=env, timeout=timeout)
+    except running.AuthenticationError:
         cause = f"{endpoint.url} refused the key"
         raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
     except IsdlcError as error:
-        is_providers = isinstance(error, claude.RunError)
+        is_providers = isinstance(error, running.RunError)
         remedy = (
             f"Check your account and model at {endpoint.url}." if is_providers else error.remedy
         )

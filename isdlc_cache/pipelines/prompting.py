@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache import files, jsonfile, launchers
-from isdlc_cache.client import claude, home
-from isdlc_cache.client.claude import Answer
+from isdlc_cache.clients.claude import home, running
+from isdlc_cache.clients.claude.running import Answer
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.stages import keys
 
@@ -79,10 +79,12 @@ def ask(prompt: str, model: str, root: str, timeout: int, *, is_sealed: bool) ->
     """Sealed, the client has no tools, hooks, memory or project: only what is in the key."""
     options = [f"--model={model}"] if model else []
     if not is_sealed:
-        return claude.ask(prompt, options, cwd=root, env=os.environ, timeout=timeout)
+        return running.ask(prompt, options, cwd=root, env=os.environ, timeout=timeout)
     env = os.environ | {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _SEALED_FEATURES}
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as empty:
-        return claude.ask(prompt, [*options, *_SEALED_OPTIONS], cwd=empty, env=env, timeout=timeout)
+        return running.ask(
+            prompt, [*options, *_SEALED_OPTIONS], cwd=empty, env=env, timeout=timeout
+        )
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isdlc_cache import jsonfile
+from isdlc_cache.clients.claude import transcripts
+from isdlc_cache.clients.claude.transcripts import Transcript
 from isdlc_cache.context import briefs, status, tags
 from isdlc_cache.layout import CACHE, Layout
 from isdlc_cache.stages import keys, scripts
-from isdlc_cache.usage import transcripts
-from isdlc_cache.usage.transcripts import Transcript
 
 _OFTEN = 3
 _MOST_SUGGESTED = 10

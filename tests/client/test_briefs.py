@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.client.standin import delegation
+from isdlc_cache.clients.claude.standin import agent_call
 from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, PHASE_AGENTS, config, leaves, markdown, sections
@@ -55,8 +55,8 @@ def test_a_nested_delegation_gets_its_own_brief(machine, installed, standin):
         if request.blocks("tool_result") or "INNER" in request.text:
             return "done"
         if is_subagent(request):
-            return [delegation(request, "software-developer", "INNER")]
-        return [delegation(request, "system-designer", "OUTER")]
+            return [agent_call(request, "software-developer", "INNER")]
+        return [agent_call(request, "system-designer", "OUTER")]
 
     standin.respond = respond
     inner = request_with(machine.claude("go"), "INNER").text

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.client.standin import CutOff, Refusal
+from isdlc_cache.clients.claude.standin import CutOff, Refusal
 from tests.support.machine import write
 
 SPEC_STAGE = """

@@ -2,7 +2,7 @@
 
 import tomllib
 
-from isdlc_cache.client.standin import delegation, tool_use
+from isdlc_cache.clients.claude.standin import agent_call, tool_use
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
 from tests.support.scripts import is_subagent
@@ -23,8 +23,8 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin)
             *reads,
             tool_use("Bash", command="cd docs/isdlc && cat *.md | head -1"),
             tool_use("Write", file_path=str(code), content="x"),
-            delegation(request, "system-designer", "x" * 100),
-            delegation(request, "general-purpose", "y" * 20),
+            agent_call(request, "system-designer", "x" * 100),
+            agent_call(request, "general-purpose", "y" * 20),
         ]
 
     standin.respond = respond

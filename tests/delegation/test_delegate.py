@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.client.standin import Refusal, StandIn, tool_use
+from isdlc_cache.clients.claude.standin import Refusal, StandIn, tool_use
 from tests.support.machine import processes_in, snapshot, wait_until, write
 from tests.support.projects import SETTINGS
 

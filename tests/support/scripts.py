@@ -1,6 +1,6 @@
 """Scripted models for the stand-in."""
 
-from isdlc_cache.client.standin import delegation
+from isdlc_cache.clients.claude.standin import agent_call
 
 
 def is_subagent(request):
@@ -13,7 +13,7 @@ def delegating(*calls):
     def respond(request):
         if is_subagent(request) or request.blocks("tool_result"):
             return "done"
-        return [delegation(request, agent, prompt) for agent, prompt in calls]
+        return [agent_call(request, agent, prompt) for agent, prompt in calls]
 
     return respond
 

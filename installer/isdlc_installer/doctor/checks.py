@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from packaging.version import Version
 
 from isdlc_cache import config, hooklog
-from isdlc_cache.client import claude
+from isdlc_cache.clients.claude import running
 from isdlc_cache.context import build, status
 from isdlc_cache.context.compiler import lacks_hooks
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
-from isdlc_cache.session.goal import Goal
 from isdlc_cache.text import some
 from isdlc_installer import settings
 from isdlc_installer.doctor import hook_checks
@@ -123,7 +123,7 @@ def _failures(root: str) -> Iterator[Finding]:
 def _client() -> Iterator[Finding]:
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-        version = claude.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
+        version = running.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
     if Version(version) < _OLDEST_TRIED:
         message = f"Claude Code {version} is older than {_OLDEST_TRIED}, the oldest one tried."
         yield Finding("warning", "client", message, "Run `claude update`.")

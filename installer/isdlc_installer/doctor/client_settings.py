@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache import files
-from isdlc_cache.client import home
+from isdlc_cache.clients.claude import home
 from isdlc_cache.errors import IsdlcError
 from isdlc_installer import settings
 from isdlc_installer.target import Target

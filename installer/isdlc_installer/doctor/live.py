@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache import processes
-from isdlc_cache.client import claude
-from isdlc_cache.client.standin import Reply, Request, StandIn, delegation
+from isdlc_cache.clients.claude import running
+from isdlc_cache.clients.claude.standin import Reply, Request, StandIn, agent_call
 from isdlc_cache.context import briefs, delimiters, status, workflow
 from isdlc_cache.context.upstream import JOINER
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
-from isdlc_cache.session.goal import Goal
 from isdlc_cache.text import clip, one_line
 from isdlc_installer import settings
 from isdlc_installer.doctor.client_settings import ClientSettings
@@ -84,7 +84,7 @@ def _converse(selected: Layout, agent: str) -> list[Request]:
     def respond(request: Request) -> Reply:
         is_parent = _TASK not in request.text and not request.blocks("tool_result")
         return (
-            [delegation(request, agent, _TASK)] if agent and is_parent and request.tools else "ok"
+            [agent_call(request, agent, _TASK)] if agent and is_parent and request.tools else "ok"
         )
 
     session = str(uuid.uuid4())
@@ -109,7 +109,7 @@ def _converse(selected: Layout, agent: str) -> list[Request]:
             "ISDLC_PROJECT": selected.member,
         }
         try:
-            command = [claude.find(), "-p", "Delivery check.", *options]
+            command = [running.find(), "-p", "Delivery check.", *options]
             result = processes.run(command, cwd=selected.root, env=env, timeout=_SECONDS)
         finally:
             shutil.rmtree(Path(selected.root, ".isdlc/local/starts", session), ignore_errors=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isdlc_cache.session.markup import escape
+from isdlc_cache.goals.markup import escape
 from isdlc_cache.text import clip, one_line
 
 _MAX_TITLE = 256

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.session import description, github
-from isdlc_cache.session.description import Summary
-from isdlc_cache.session.github import Repository
+from isdlc_cache.goals import description, github
+from isdlc_cache.goals.description import Summary
+from isdlc_cache.goals.github import Repository
 
 _USUAL_DEFAULTS = ("main", "master")
 

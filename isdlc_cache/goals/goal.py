@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.session import markup, state
+from isdlc_cache.goals import markup, state
 from isdlc_cache.text import one_line
 
 FOLDER = "session-context"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache import files, jsonfile
-from isdlc_cache.client import home
+from isdlc_cache.clients.claude import home
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200

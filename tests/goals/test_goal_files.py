@@ -6,8 +6,8 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from isdlc_cache.session import editing, goal, markup
-from isdlc_cache.session.goal import Goal
+from isdlc_cache.goals import editing, goal, markup
+from isdlc_cache.goals.goal import Goal
 from tests.support.machine import snapshot, write
 
 PURPOSE, ACTIVE = f"session-context/{goal.PURPOSE}", f"session-context/{goal.ACTIVE}"

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 
 from isdlc_cache import files, git, jsonfile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.session import editing, goal, pull_request, state
-from isdlc_cache.session.description import Summary
-from isdlc_cache.session.goal import Goal
-from isdlc_cache.session.pull_request import Outcome
+from isdlc_cache.goals import editing, goal, pull_request, state
+from isdlc_cache.goals.description import Summary
+from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.pull_request import Outcome
 
 FORMAT = 1
 

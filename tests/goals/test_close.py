@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.session import description, github
+from isdlc_cache.goals import description, github
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 

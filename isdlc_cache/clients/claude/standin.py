@@ -54,7 +54,7 @@ def tool_use(name: str, /, **arguments: Any) -> Block:
     return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": arguments}
 
 
-def delegation(request: Request, agent: str, prompt: str, **more: Any) -> Block:
+def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
     """A call that starts a subagent, under the tool name that this client uses."""
     name = "Agent" if "Agent" in request.tools else "Task"
     fields = {"description": "Delegated work", "run_in_background": False, **more}

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 
-from isdlc_cache.session.goal import Goal
+from isdlc_cache.goals.goal import Goal
 
 # A message further back than this is not the one that has just ended.
 _TAIL_BYTES = 4_000_000

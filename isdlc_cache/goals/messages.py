@@ -1,6 +1,6 @@
 """What the hooks say about a goal, to the model, the summariser and the user."""
 
-from isdlc_cache.session.goal import FOLDER, Goal
+from isdlc_cache.goals.goal import FOLDER, Goal
 from isdlc_cache.text import clip, one_line, units
 
 # The client's cap on one hook, less a margin for the headings.

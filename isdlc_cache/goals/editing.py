@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from isdlc_cache import files, git
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.session import goal, markup, state
-from isdlc_cache.session.goal import ACTIVE, DECISIONS, PURPOSE, Goal, Task
+from isdlc_cache.goals import goal, markup, state
+from isdlc_cache.goals.goal import ACTIVE, DECISIONS, PURPOSE, Goal, Task
 from isdlc_cache.text import clip, one_line
 
 MAX_TEXT = 2_000

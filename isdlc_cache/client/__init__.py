@@ -1,1 +1,0 @@
-"""Running the Claude Code client, and a loopback stand-in for its API."""
