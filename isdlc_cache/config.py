@@ -2,14 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import Any
 
 FORMAT = 1
 PROJECT_FILE = ".isdlc/isdlc.toml"
@@ -29,7 +26,7 @@ class Setting:
 
     def __init__(
         self,
-        default: "Any",
+        default: Any,
         *,
         choices: tuple[str, ...] = (),
         within: tuple[int, int] = (1, 2**53),
@@ -41,7 +38,7 @@ class Setting:
         # A cloned repository must not choose where keys go or which outside files are read.
         self.user_only = user_only
 
-    def check(self, value: "Any") -> "Any":
+    def check(self, value: Any) -> Any:
         """The value in its standard form. `ValueError` says what was expected instead."""
         if self.choices:
             if str(value).strip().lower() not in self.choices:
@@ -61,7 +58,7 @@ class Setting:
 
 
 class _Extras(Setting):
-    def check(self, value: "Any") -> "Any":
+    def check(self, value: Any) -> Any:
         expected = "[[cache.extra]] tables, each with `name` and `files` (globs) and no other key"
         extras: dict[str, list[str]] = {}
         for table in value if isinstance(value, list) else [value]:
@@ -111,11 +108,11 @@ def user_file() -> str:
 
 def load(
     root: files.StrPath | None,
-    warn: "Callable[[str], object]" = lambda message: None,
+    warn: Callable[[str], object] = lambda message: None,
     *,
     strict: bool = True,
     personal: bool = True,
-) -> "dict[str, Any]":
+) -> dict[str, Any]:
     """Every setting by its dotted key.
 
     A bad file or value raises; with `strict=False` it is a warning and costs only itself.
@@ -142,7 +139,7 @@ def load(
     return settings
 
 
-def parse(text: str, path: str) -> "dict[str, Any]":
+def parse(text: str, path: str) -> dict[str, Any]:
     # A new project's file holds comments only, and importing the parser is not free.
     lines = (line.strip() for line in text.split("\n"))
     if all(not line or line[0] == "#" or line == f"version = {FORMAT}" for line in lines):
@@ -160,7 +157,7 @@ def parse(text: str, path: str) -> "dict[str, Any]":
     return tables
 
 
-def check(key: str, value: "Any", path: str) -> "Any":
+def check(key: str, value: Any, path: str) -> Any:
     """`value` in its standard form, if the file at `path` may give it to `key`."""
     if key not in SETTINGS:
         raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
@@ -178,7 +175,7 @@ def _is_allowed(key: str, path: str) -> bool:
     return key in SETTINGS and (not SETTINGS[key].user_only or path == user_file())
 
 
-def _flatten(tables: "dict[str, Any]") -> "Iterator[tuple[str, Any]]":
+def _flatten(tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for table, entries in tables.items():
         if isinstance(entries, dict):
             yield from ((f"{table}.{key}".lower(), value) for key, value in entries.items())

@@ -1,8 +1,7 @@
 """The one kind of failure that users are meant to see."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+import errno
+from collections.abc import Iterable
 
 
 class IsdlcError(Exception):
@@ -25,8 +24,6 @@ def placed_cause(error: IsdlcError) -> str:
 
 def from_os_error(error: OSError, path: object = None) -> IsdlcError:
     """Restate what the system refused, with the usual remedy for it."""
-    import errno
-
     remedies = {
         errno.ENOSPC: "Free some disk space and run it again.",
         errno.EDQUOT: "Free some disk space and run it again.",
@@ -39,7 +36,7 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
     return IsdlcError(cause, path=path or error.filename, remedy=remedy)
 
 
-def suggest(name: str, known: "Iterable[str]") -> str:
+def suggest(name: str, known: Iterable[str]) -> str:
     """A remedy for an unknown name: the nearest known one, else a short list."""
     from difflib import get_close_matches
 

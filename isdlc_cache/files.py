@@ -4,20 +4,28 @@ import codecs
 import os
 import stat
 
+import webencodings
+
 from isdlc_cache.errors import IsdlcError, from_os_error
 
 StrPath = str | os.PathLike[str]
 
 MAX_SOURCE_BYTES = 2_000_000
 
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_AMBIGUOUS = "binary data or text in another encoding"
+_CONVERT = (
+    "Save it as UTF-8, or name its encoding to `isdlc update --from-encoding NAME`"
+    " (such as windows-1252)."
 )
+
+
+class NotText(IsdlcError):
+    """The bytes are neither UTF-8 nor marked UTF-16, and we do not guess."""
 
 
 def read_bytes(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> bytes:
@@ -40,54 +48,53 @@ def read_text(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> str:
 
 
 def decode(data: bytes, path: object = None) -> str:
-    """The text of UTF-8, UTF-16, UTF-32 or Windows-1252 bytes, with LF line ends."""
+    """The text of UTF-8 bytes, or of UTF-16 with its mark, with LF line ends."""
     return decode_exactly(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode_exactly(data: bytes, path: object = None) -> str:
     """As `decode`, with the line ends left as they are."""
-    mark, encoding = detect_encoding(data)
-    remedy = "Save it as UTF-8 text."
     try:
-        text = data[len(mark) :].decode(encoding)
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        cause = f"not valid {encoding} at byte {error.start + len(mark)}"
-        raise IsdlcError(cause, path=path, remedy=remedy) from error
+        cause = f"not valid {error.encoding.upper()} at byte {error.start}, so {_AMBIGUOUS}"
+        raise NotText(cause, path=path, remedy=_CONVERT) from error
     if "\0" in text:
-        raise IsdlcError("binary data (a NUL byte), not text", path=path, remedy=remedy)
-    return text.lstrip("\ufeff")
+        cause = f"{_AMBIGUOUS} (it has a NUL byte)"
+        raise NotText(cause, path=path, remedy=_CONVERT)
+    return text
 
 
-def detect_encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark, if any, and the name of the encoding."""
-    for mark, encoding in _MARKS:
+def saved_as(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the encoding with which to write the file back."""
+    for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return mark, encoding
-    head = data[:512]
-    if b"\0" in head and len(data) % 2 == 0:
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if max(even, odd) > len(head) // 8 >= 4 * min(even, odd):
-            return b"", "utf-16-be" if even > odd else "utf-16-le"
-    return b"", "utf-8" if data.isascii() or _is_mostly_utf8(data) else "cp1252"
-
-
-def _is_mostly_utf8(data: bytes) -> bool:
-    # UTF-8 with one stray byte must be reported, not read as Windows-1252 mojibake.
-    text = data.decode(errors="replace")
-    broken = text.count("\ufffd") - data.count("\ufffd".encode())
-    return 2 * broken < len(text) - len(text.encode("ascii", "ignore"))
+    return b"", "utf-8"
 
 
 def encode_like(text: str, original: bytes) -> bytes:
     """Encode `text` the way `original` was saved: its mark, encoding and line ends."""
-    mark, encoding = detect_encoding(original)
+    mark, encoding = saved_as(original)
     before = original.decode(encoding, "replace")
     if "\r\n" in before and before.count("\r\n") * 2 >= before.count("\n"):
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-    try:
-        return mark + text.encode(encoding)
-    except UnicodeEncodeError:
-        return text.encode(errors="backslashreplace")
+    return mark + text.encode(encoding, errors="backslashreplace")
+
+
+def refuse_conflict(text: str, path: object) -> None:
+    """Raise if git left both sides of a merge in the text. An example in a fence is no conflict."""
+    if "\n>>>>>>> " not in text:
+        return
+    is_fenced = has_opened = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.lstrip().startswith(("```", "~~~")) and not has_opened:
+            is_fenced = not is_fenced
+        elif line.startswith("<<<<<<< ") and not is_fenced:
+            has_opened = True
+        elif line.startswith(">>>>>>> ") and has_opened:
+            cause = f"an unresolved merge conflict, ending at line {number}"
+            raise IsdlcError(cause, path=path, remedy="Resolve it.")
 
 
 def find_file(folder: StrPath, name: str) -> str:
@@ -105,10 +112,18 @@ def is_inside(path: StrPath, folder: StrPath) -> bool:
     return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
 
 
+def require_inside(path: StrPath, folder: StrPath) -> None:
+    """Call this before a write or a delete: a cloned repository can aim a link anywhere."""
+    if not is_inside(path, folder):
+        remedy = "Replace the link with a real file or folder."
+        raise IsdlcError("links outside the project", path=path, remedy=remedy)
+
+
 def write_atomic(
     path: StrPath,
     data: bytes,
     *,
+    inside: StrPath | None = None,
     mode: int | None = None,
     durable: bool = True,
     locked: bool = False,
@@ -116,10 +131,13 @@ def write_atomic(
 ) -> None:
     """Replace a file in one step, through any link, keeping its mode unless one is given.
 
+    `inside` is the folder that the file must really lie in.
     `durable=False` skips the flush to disk, for files that can be generated again.
     `locked=True` says that no other writer runs, so the next write can clear up after a kill.
     `follow_link=False` replaces a link, which a cloned repository could aim at another file.
     """
+    if inside is not None:
+        require_inside(path if follow_link else os.path.dirname(path), inside)
     if not follow_link and os.path.islink(path):
         remove(path)
     target = os.path.realpath(path)
@@ -144,6 +162,13 @@ def write_atomic(
         raise from_os_error(error, path) from error
     finally:
         remove(temporary)
+
+
+def open_own(path: StrPath, flags: int) -> int:
+    """Open a generated file in place. A link that stands there is dropped, not followed."""
+    if os.path.islink(path):
+        remove(path)
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)
 
 
 def remove(path: StrPath) -> None:

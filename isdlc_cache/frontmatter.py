@@ -1,39 +1,53 @@
-"""The YAML header of a Markdown file, read as people write it."""
+"""The YAML header of a Markdown file, read as the client reads it."""
 
 import json
 import re
+from typing import Any
 
+from isdlc_cache import yamlfile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import one_line
 
+# By lower-case key. Each value is text, a list, a map or None.
+Fields = dict[str, Any]
 # YAML's words for true and false.
 FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_FIELD = re.compile(
-    r"^[\"']?([A-Za-z_][\w-]*)[\"']?[ \t]*:(.*(?:\n(?![^\s-]).*)*+)",
-    re.MULTILINE,
-)
+_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")
+_NEXT_FIELD = re.compile(r"\n(?=[^\s-])")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-_BLOCK_SCALAR = re.compile(r"[>|][+\-0-9]{0,2}[ \t]*(?:#.*)?\n")
 
 
-def split(text: str) -> tuple[dict[str, str], str]:
-    """The header's top-level fields as text, by lower-case key, and the body after it.
-
-    Fields are read one by one, so `description: Use when: x`, which YAML refuses, is just
-    that text. Unquoted values are folded to one line; lists and maps stay as raw text.
-    """
+def parse(text: str, path: object) -> tuple[Fields, str]:
+    """The header's fields and the body after it. A header that cannot be read raises."""
     block = _BLOCK.match(text)
     if not block:
         return {}, text
-    fields = {key.lower(): _scalar(raw.strip()) for key, raw in _FIELD.findall(block[1])}
-    return fields, text[block.end() :]
+    try:
+        fields = yamlfile.parse(block[1], path)
+    except IsdlcError:
+        # Like the client, take `description: Use when: x`, which YAML refuses, for that text.
+        fields = {}
+        for field in _NEXT_FIELD.split(block[1]):
+            fields |= _read_alone(field, path)
+    if not isinstance(fields, dict):
+        # Prose between two rules is no header.
+        return {}, text[block.end() :] if fields is None else text
+    return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
-def require(text: str, path: object) -> tuple[dict[str, str], str]:
-    """As `split`, for a file that must have a header."""
-    fields, body = split(text)
+def split(text: str) -> tuple[Fields, str]:
+    """As `parse`, for a file that is still of use when its header cannot be read."""
+    try:
+        return parse(text, None)
+    except IsdlcError:
+        return {}, _BLOCK.sub("", text, count=1)
+
+
+def require(text: str, path: object) -> tuple[Fields, str]:
+    """As `parse`, for a file that must have a header."""
+    fields, body = parse(text, path)
     if fields:
         return fields, body
     opened = text.lstrip().startswith("---")
@@ -41,43 +55,52 @@ def require(text: str, path: object) -> tuple[dict[str, str], str]:
     raise IsdlcError(cause, path=path, remedy="Start the file with fields between two --- lines.")
 
 
+def text_of(fields: Fields, key: str) -> str:
+    """A field that should be text. A list or a map counts as empty."""
+    value = fields.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def list_of(fields: Fields, key: str) -> list[str]:
+    """A field that is a YAML list, or words with commas between them."""
+    value = fields.get(key)
+    if isinstance(value, str):
+        value = value.split(",")
+    if not isinstance(value, list):
+        return []
+    return [word.strip() for word in value if isinstance(word, str) and word.strip()]
+
+
 def update(text: str, fields: dict[str, str | bool]) -> str:
     """`text` with these fields set and all else kept. Strings are quoted, so they stay text."""
     block = _BLOCK.match(text)
     header, body = (block[1], text[block.end() :]) if block else ("", text)
-    lines = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
-    header = _FIELD.sub(lambda m: lines.pop(m[1].lower(), m[0]), header.rstrip("\n"))
-    return "\n".join(["---", *filter(None, [header]), *lines.values(), "---", body])
+    pending = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
+    kept = []
+    for field in _NEXT_FIELD.split(header.rstrip("\n")):
+        if key := _KEY.match(field):
+            kept.append(pending.pop(key[1].lower(), field))
+        elif field:
+            kept.append(field)
+    return "\n".join(["---", *kept, *pending.values(), "---", body])
+
+
+def _read_alone(field: str, path: object) -> Fields:
+    key = _KEY.match(field)
+    try:
+        value = yamlfile.parse(field, path)
+    except IsdlcError as error:
+        line = field.partition("\n")[0]
+        written = line[key.end() :].strip() if key else ""
+        is_unclosed = written.startswith(("[", "{")) and not written.endswith(("]", "}"))
+        if not key or not written or is_unclosed:
+            cause = f"the frontmatter is not valid YAML at `{line[:60]}`"
+            raise IsdlcError(cause, path=path, remedy=error.remedy) from None
+        return {key[1]: one_line(field[key.end() :])}
+    return value if isinstance(value, dict) else {}
 
 
 def _quote(value: str | bool) -> str:
     # JSON is YAML, once the characters that YAML takes for line breaks or refuses are escaped.
-    return _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
-
-
-def _scalar(raw: str) -> str:
-    if marker := _BLOCK_SCALAR.match(raw):
-        return one_line(raw[marker.end() :])
-    if raw.startswith(('"', "'")):
-        inner = raw[1:-1]
-        if raw.endswith(raw[0]) and not any(mark in inner for mark in (raw[0], "\\", "\n")):
-            return inner
-        try:
-            return str(json.loads(raw))
-        except ValueError:
-            return _unquote(raw)
-    # A `#` after a single word is a comment; within a sentence it is more likely text.
-    return one_line(re.sub(r"^(\S+)[ \t]+#.*|[ \t]+# .*", r"\1", raw))
-
-
-def _unquote(raw: str) -> str:
-    import yaml
-
-    try:
-        # Only the first token is scanned, so nothing in the value can expand or recurse.
-        tokens = yaml.scan(raw, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        token = next(t for t in tokens if isinstance(t, yaml.ScalarToken))
-    except yaml.YAMLError:
-        return one_line(raw.strip(raw[0]))
-    rest = raw[token.end_mark.index :].strip()
-    return str(token.value) if not rest or rest[0] == "#" else one_line(raw)
+    quoted = json.dumps(value, ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

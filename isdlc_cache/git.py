@@ -54,6 +54,15 @@ def in_repository(folder: StrPath) -> bool:
     return bool(shutil.which("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
+def is_tracked(path: StrPath) -> bool:
+    """Whether git tracks this file, or any file in this folder, once links are followed."""
+    folder, name = os.path.split(os.path.realpath(path))
+    if not os.path.isdir(folder) or not shutil.which("git"):
+        return False
+    pathspec = f":(literal,icase){name}"
+    return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
+
+
 def resolve(folder: StrPath, reference: str) -> str | None:
     """What a reference points at, or None if there is no such reference."""
     return ask(folder, "rev-parse", "--verify", "--quiet", reference)

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 
+from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import local_dir
 
@@ -24,7 +25,7 @@ def record(root: str, hook: str, problem: object) -> None:
         local_dir(root)
         if os.path.exists(path) and os.path.getsize(path) > _MAX_BYTES:
             os.replace(path, f"{path}.old")
-        with open(path, "a", encoding="utf-8") as log:
+        with open(path, "a", encoding="utf-8", opener=files.open_own) as log:
             log.write(json.dumps(entry) + "\n")
     except (OSError, IsdlcError):
         # The client keeps a hook's stderr in its transcript.

@@ -8,7 +8,7 @@ PROJECT_RECORD = ".isdlc/local/interpreter"
 USER_RECORD = ".claude/isdlc/interpreter"
 
 _HEADER = "isdlc-interpreter 1"
-_PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "rich", "tomlkit")
+_PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "webencodings")
 
 
 def command(*arguments: str) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 
+from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
 
@@ -51,7 +52,7 @@ class Lock:
     def __enter__(self) -> None:
         os.makedirs(os.path.dirname(self.path), exist_ok=True)
         while True:
-            self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
+            self._descriptor = files.open_own(self.path, os.O_RDWR | os.O_CREAT)
             try:
                 self._wait()
             except BaseException:

@@ -34,12 +34,17 @@ def find_workspace(start: files.StrPath = ".") -> str:
 
 def local_dir(root: files.StrPath, *names: str) -> str:
     """A folder under `.isdlc/local/`, which holds this machine's files and hides from git."""
-    base = os.path.join(root, ".isdlc", "local")
-    ignore = os.path.join(base, ".gitignore")
-    folder = os.path.join(base, *names)
+    folder = os.path.join(root, ".isdlc")
+    files.require_inside(folder, root)
+    for name in ("local", *names):
+        folder = os.path.join(folder, name)
+        # We make no links here, so this one came with a clone.
+        if os.path.islink(folder):
+            files.remove(folder)
     os.makedirs(folder, exist_ok=True)
-    if not os.path.exists(ignore):
-        files.write_atomic(ignore, b"*\n")
+    ignore = os.path.join(root, ".isdlc", "local", ".gitignore")
+    if not os.path.isfile(ignore):
+        files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
     return folder
 
 

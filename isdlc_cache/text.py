@@ -1,8 +1,6 @@
 """Measuring and shortening text."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
 
 
 def units(text: str) -> int:
@@ -22,6 +20,6 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def some(names: "Sequence[str]", most: int = 4) -> str:
+def some(names: Sequence[str], most: int = 4) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

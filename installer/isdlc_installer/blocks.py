@@ -48,5 +48,5 @@ def _after_frontmatter(text: str) -> int:
 
 
 def _encode(text: str, original: bytes) -> bytes:
-    mark, encoding = files.detect_encoding(original)
+    mark, encoding = files.saved_as(original)
     return mark + text.encode(encoding)

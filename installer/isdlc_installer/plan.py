@@ -30,7 +30,7 @@ class Change:
 
     def diff(self) -> str:
         old, new = (
-            (data or b"").decode(files.detect_encoding(data or b"")[1], "replace").splitlines()
+            (data or b"").decode(files.saved_as(data or b"")[1], "replace").splitlines()
             for data in (self.before, self.after)
         )
         source = "/dev/null" if self.before is None else f"a/{self.path}"

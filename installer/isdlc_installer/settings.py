@@ -99,7 +99,7 @@ def register(
     if settings == before:
         return data
     # The client reads settings as UTF-8 only.
-    encoding = files.detect_encoding(data or b"")[1]
+    encoding = files.saved_as(data or b"")[1]
     if encoding != "utf-8":
         data = files.decode_exactly(data or b"").encode()
     return jsonfile.update(data or b"", settings)

@@ -161,7 +161,7 @@ def _external_skill(
 def _parse_agent(text: str) -> list[str]:
     fields = frontmatter.split(text)[0]
     # iSDLC gives each of its agents this field, even one with no skills.
-    return [fields.get("name", ""), "framework" if "owned_skills" in fields else ""]
+    return [frontmatter.text_of(fields, "name"), "framework" if "owned_skills" in fields else ""]
 
 
 def _add_agents(catalog: Catalog, sources: Sources) -> None:

@@ -36,11 +36,13 @@ class _Skill:
 def parse_skill(text: str) -> list[str]:
     """A skill's id, owner and description, from its frontmatter or else its headings."""
     fields, body = frontmatter.split(text)
-    identifier = fields.get("skill_id") or _first(r"^# +([A-Z][A-Z0-9]*-\d+):", body)
-    owner = fields.get("owner") or _first(
+    identifier = frontmatter.text_of(fields, "skill_id") or _first(
+        r"^# +([A-Z][A-Z0-9]*-\d+):", body
+    )
+    owner = frontmatter.text_of(fields, "owner") or _first(
         r"(?i)^## +Owner\s+(?:[-*] +)?(?:\**Agent\**:\** *)?`?(\w[\w-]*)", body
     )
-    description = fields.get("description") or _first(
+    description = frontmatter.text_of(fields, "description") or _first(
         r"(?i)^## +(?:Description|Purpose)\s+((?:[^#\n].*\n?)+)", body
     )
     owner = "*" if OWN_SKILL_MARK in body else owner.lower()

@@ -16,13 +16,13 @@ _REMEMBERED_CONVERSATIONS = 100
 class State:
     def __init__(self, fields: dict[str, str]) -> None:
         self.active = frontmatter.FLAGS[fields["active"].lower()]
-        self.started_at = fields.get("started_at", "")
+        self.started_at = frontmatter.text_of(fields, "started_at")
         # `session start` leaves the purpose to the goal file, where a teammate may close it.
         self.own_purpose = (
-            "" if fields.get("goal_file") == "true" else fields.get("soul_purpose", "")
+            "" if fields.get("goal_file") == "true" else frontmatter.text_of(fields, "soul_purpose")
         )
-        self.reminded = fields.get("reminded", "").split()
-        self.completed = fields.get("completed", "")
+        self.reminded = frontmatter.text_of(fields, "reminded").split()
+        self.completed = frontmatter.text_of(fields, "completed")
 
 
 def path(root: str, suffix: str = "md") -> str:
@@ -40,7 +40,7 @@ def load(root: str) -> State | None:
     fields = frontmatter.split(files.read_text(path(root)))[0]
     if fields.get("version", str(FORMAT)) != str(FORMAT):
         raise IsdlcError("written by a newer isdlc", path=path(root), remedy="Upgrade isdlc.")
-    if fields.get("active", "").lower() not in frontmatter.FLAGS:
+    if frontmatter.text_of(fields, "active").lower() not in frontmatter.FLAGS:
         cause = "its frontmatter is damaged: no `active: true` or `active: false`"
         remedy = "Correct it, or remove it with `isdlc hook-deactivate`."
         raise IsdlcError(cause, path=path(root), remedy=remedy)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import files, frontmatter
+from isdlc_cache import files, frontmatter, yamlfile
 from isdlc_cache.errors import suggest
-from isdlc_cache.pipelines import library, references, yamlfile
+from isdlc_cache.pipelines import library, references
 from isdlc_cache.pipelines.fields import Fields
 
 FORMAT = "1"
@@ -132,7 +132,9 @@ def _read_prompt(root: str, step: Step, fields: Fields) -> None:
         raise fields.error("prompt", f"names no prompt: '{step.prompt}'", remedy)
     header, body = frontmatter.split(files.read_text(known[step.id]))
     step.prompt = body.strip()
-    step.declared = step.declared or re.findall(r"\w+", header.get("outputs", ""))
+    step.declared = step.declared or re.findall(
+        r"\w+", " ".join(frontmatter.list_of(header, "outputs"))
+    )
     if not step.prompt:
         raise fields.error("prompt", f"names an empty file: {known[step.id]}", "Write the prompt.")
 

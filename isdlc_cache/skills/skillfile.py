@@ -31,7 +31,10 @@ def read(path: Path) -> Skill:
     if path.is_dir() and not file.exists():
         raise IsdlcError("no SKILL.md in this folder", path=path, remedy="Name a skill's folder.")
     fields, body = frontmatter.require(files.read_text(file), file)
-    name, description = fields.get("name", ""), one_line(fields.get("description", ""))
+    name, description = (
+        frontmatter.text_of(fields, "name"),
+        one_line(frontmatter.text_of(fields, "description")),
+    )
     if not _NAME.fullmatch(name) or len(name) > 64:
         cause = f"the name '{name[:80]}' is not valid" if name else "no `name` in the frontmatter"
         remedy = "Use 1 to 64 lower-case letters, digits and single hyphens."

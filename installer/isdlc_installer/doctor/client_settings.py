@@ -74,7 +74,7 @@ class ClientSettings:
 
 def _read(path: Path) -> dict[str, Any]:
     data = files.read_bytes(path)
-    if (encoding := files.detect_encoding(data)[1]).startswith(("utf-16", "utf-32")):
+    if (encoding := files.saved_as(data)[1]).startswith(("utf-16", "utf-32")):
         cause = f"saved as {encoding}, which the client does not read"
         raise IsdlcError(cause, path=path, remedy="Save it as UTF-8.")
     return settings.parse(data, path)

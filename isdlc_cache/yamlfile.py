@@ -16,7 +16,7 @@ class _Refused(Exception):
     """Valid YAML that we do not take."""
 
 
-def parse(text: str, path: str) -> Any:
+def parse(text: str, path: object) -> Any:
     try:
         _check_nesting(text)
         node = yaml.compose(text, Loader=_LOADER)

@@ -1,0 +1,39 @@
+"""What to type to run this program. iSDLC's own is called `isdlc` too, and would undo our hooks."""
+
+import os
+import shlex
+import sys
+
+_OURS = b"isdlc_cache"
+
+
+def name() -> str:
+    if os.path.basename(sys.argv[0]) == "isdlc-cache" and _on_path("isdlc-cache"):
+        return "isdlc-cache"
+    first = _on_path("isdlc")
+    if not first or _is_ours(first):
+        return "isdlc"
+    if _on_path("isdlc-cache"):
+        return "isdlc-cache"
+    beside_python = os.path.join(os.path.dirname(sys.executable), "isdlc-cache")
+    if os.path.isfile(beside_python):
+        return shlex.quote(beside_python)
+    return f"{shlex.quote(sys.executable)} -m isdlc_cache"
+
+
+def in_remedies(message: str) -> str:
+    """`message` with each `isdlc …` command spelled so that it runs this program."""
+    return message.replace("`isdlc ", f"`{name()} ") if "`isdlc " in message else message
+
+
+def _on_path(command: str) -> str:
+    paths = (os.path.join(folder, command) for folder in os.get_exec_path())
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
+
+
+def _is_ours(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return _OURS in file.read(4_096)
+    except OSError:
+        return False

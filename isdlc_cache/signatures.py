@@ -1,0 +1,47 @@
+"""Telling from `stat` alone that files are as they were, so that a hook need not read them."""
+
+import os
+import time
+
+# Stands for a file that could change again without a trace. It equals no signature.
+UNSETTLED = "?"
+_CLOCK_TICK_NS = 20_000_000
+_SECOND_NS = 1_000_000_000
+
+
+def current(path: str) -> str:
+    """Empty if there is no such file."""
+    try:
+        return _of(os.stat(path))
+    except (OSError, ValueError):
+        return ""
+
+
+def settled(status: os.stat_result) -> str:
+    """The signature to record before reading a file. Any later edit gives another."""
+    # A second edit within one tick of the file system's clock would leave no trace.
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+    age = time.time_ns() - changed
+    if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:
+        return UNSETTLED
+    if 0 <= age < _CLOCK_TICK_NS:
+        time.sleep((_CLOCK_TICK_NS - age) / _SECOND_NS)
+    return _of(status)
+
+
+def record(path: str) -> str:
+    """As `settled`, by path. Empty if there is no such file."""
+    try:
+        return settled(os.stat(path))
+    except (OSError, ValueError):
+        return ""
+
+
+def are_unchanged(root: str, recorded: dict[str, str]) -> bool:
+    """Paths are from `root`, or absolute."""
+    return all(current(os.path.join(root, path)) == known for path, known in recorded.items())
+
+
+def _of(status: os.stat_result) -> str:
+    # ctime and the inode catch an edit that keeps the size and puts the mtime back.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
