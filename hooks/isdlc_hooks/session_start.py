@@ -6,8 +6,8 @@ from isdlc_cache import launchers
 from isdlc_cache.context import tags
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import messages
-from isdlc_cache.goals.goal import FOLDER, Goal
+from isdlc_cache.goals import messages, snapshot
+from isdlc_cache.goals.places import FOLDER
 from isdlc_hooks.event import Event, session_start_output
 
 TYPE_CHECKING = False
@@ -46,7 +46,7 @@ def _guide(event: Event) -> str:
 
 
 def _goal(event: Event, used: int) -> tuple[str, str]:
-    goal = Goal(event.root)
+    goal = snapshot.current(event.root)
     was_sent = event.text("source") == "resume" and os.path.isdir(os.path.join(event.root, FOLDER))
     earlier = tags.held_by(event.text("transcript_path")).get(tags.GOAL, []) if was_sent else []
     if not goal.purpose:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.goals import completion, editing, goal, pull_request, settlement
+from isdlc_cache.goals import editing, places, pull_request, settlement
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project import find_workspace
 from isdlc_cache.text import one_line, some
@@ -56,7 +56,7 @@ def _start(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     current, waiting = Goal(root), settlement.load_waiting(root)
-    decisions, reminder = current.decisions(), completion.reminder_status(current)
+    decisions, reminder = current.decisions(), current.reminder_status
     if arguments.json:
         from isdlc_cache.delegation import endpoint
         from isdlc_cache.goals import brainstorm
@@ -108,7 +108,7 @@ def _finish_task(arguments: argparse.Namespace) -> None:
 def _note(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     editing.add_note(root, arguments.text, is_decision=arguments.decision)
-    path = f"{goal.FOLDER}/{goal.DECISIONS if arguments.decision else goal.ACTIVE}"
+    path = f"{places.FOLDER}/{places.DECISIONS if arguments.decision else places.ACTIVE}"
     output.report(arguments.json, {"path": path}, f"Noted in {path}.")
 
 
@@ -133,7 +133,9 @@ def _close(arguments: argparse.Namespace) -> None:
         output.print_json({**asdict(settled), "dry_run": dry_run})
         return
     if settled.archived:
-        print(f"{'Would archive' if dry_run else 'Archived'} in {goal.FOLDER}/: {settled.purpose}")
+        print(
+            f"{'Would archive' if dry_run else 'Archived'} in {places.FOLDER}/: {settled.purpose}"
+        )
     lines = {
         "created": f"Pushed {request.branch} and opened {request.url}",
         "exists": f"{'Would push' if dry_run else 'Pushed'} {request.branch} to {request.url}",

@@ -4,8 +4,6 @@ import json
 import os
 import zlib
 
-from isdlc_cache.goals.goal import Goal
-
 # A message further back than this is not the one that has just ended.
 _TAIL_BYTES = 4_000_000
 
@@ -17,14 +15,6 @@ def is_claimed(message: str, purpose: str) -> bool:
 def fingerprint(purpose: str) -> str:
     """Ties a claim to its purpose, so that an edited goal is reminded of again."""
     return f"{zlib.crc32(_squeeze(purpose).encode(errors='replace')):08x}"
-
-
-def reminder_status(goal: Goal) -> str:
-    """One of on, off, paused and ended."""
-    if not goal.state or not goal.purpose:
-        return "off"
-    is_met = goal.state.completed == fingerprint(goal.reminded_purpose)
-    return "paused" if goal.is_paused else "ended" if is_met else "on"
 
 
 def last_message(transcript: str) -> str:

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 
 from isdlc_cache import files, git
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.goals import goal, markup, state
-from isdlc_cache.goals.goal import ACTIVE, DECISIONS, PURPOSE, Goal, Task
+from isdlc_cache.goals import goal, markup, places, snapshot, state
+from isdlc_cache.goals.goal import Goal, Task
+from isdlc_cache.goals.places import ACTIVE, DECISIONS, PURPOSE
 from isdlc_cache.text import clip, one_line
 
 MAX_TEXT = 2_000
@@ -34,6 +35,7 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
     _hide_state_from_git(root)
     with state.lock(root):
         yield Goal(root)
+    snapshot.refresh(root)
 
 
 def clean(text: str, what: str) -> str:
@@ -203,15 +205,18 @@ def _save(root: str, name: str, text: str) -> None:
     if len(data) > files.MAX_SOURCE_BYTES:
         cause = f"it would grow past the limit of {files.MAX_SOURCE_BYTES:,} bytes"
         raise IsdlcError(cause, path=path, remedy="Move its oldest entries to another file.")
-    files.write_atomic(path, data, locked=True)
+    files.write_atomic(path, data, inside=root, locked=True)
 
 
 def _hide_state_from_git(root: str) -> None:
     """Without an install there is no `.gitignore` of ours, so git's private list is used."""
-    if os.path.exists(state.path(root, "lock")) or not shutil.which("git"):
+    if os.path.exists(os.path.join(root, places.LOCK)) or not shutil.which("git"):
         return
-    if git.attempt(root, "check-ignore", "--quiet", state.path(root, "lock")).returncode == 1:
+    if (
+        git.attempt(root, "check-ignore", "--quiet", os.path.join(root, places.LOCK)).returncode
+        == 1
+    ):
         path = os.path.join(root, git.run(root, "rev-parse", "--git-path", "info/exclude"))
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "a", encoding="utf-8") as exclude:
-            exclude.write(f"\n**/{state.STEM}.*\n")
+            exclude.write(f"\n**/{places.LOCAL_STEM}.*\n")

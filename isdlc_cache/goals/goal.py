@@ -6,14 +6,10 @@ from itertools import takewhile
 
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import markup, state
+from isdlc_cache.goals import completion, markup, places, state
+from isdlc_cache.goals.places import ACTIVE, DECISIONS, FEATURES, PURPOSE
 from isdlc_cache.text import one_line
 
-FOLDER = "session-context"
-PURPOSE = "CLAUDE-soul-purpose.md"
-ACTIVE = "CLAUDE-activeContext.md"
-DECISIONS = "CLAUDE-decisions.md"
-FEATURES = "CLAUDE-features.md"
 NO_PURPOSE = "(No active soul purpose)"
 
 _MEANS_NONE = ("", NO_PURPOSE.lower(), "(pending)")
@@ -50,6 +46,17 @@ class Goal:
         return (self.state.own_purpose if self.state else "") or self.purpose
 
     @property
+    def reminder_status(self) -> str:
+        """One of on, off, paused and ended."""
+        if not self.state or not self.purpose:
+            return "off"
+        if self.is_paused:
+            return "paused"
+        if self.state.completed == completion.fingerprint(self.reminded_purpose):
+            return "ended"
+        return "on"
+
+    @property
     def is_paused(self) -> bool:
         return bool(self.state and not self.state.active)
 
@@ -80,7 +87,7 @@ class Goal:
 
 
 def path_of(root: str, name: str) -> str:
-    path = files.find_file(os.path.join(root, FOLDER), name)
+    path = places.goal_file(root, name)
     if not files.is_inside(path, root):
         remedy = "Replace the link with a real file or folder."
         raise IsdlcError("links outside the project", path=path, remedy=remedy)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from isdlc_cache import files, git, jsonfile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import editing, goal, pull_request, state
+from isdlc_cache.goals import editing, places, pull_request, state
 from isdlc_cache.goals.description import Summary
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import Outcome
@@ -57,7 +57,7 @@ def close(root: str, *, no_pr: bool, retry: bool, dry_run: bool) -> Settlement:
 
 def load_waiting(root: str) -> dict[str, Pending]:
     """By branch, oldest first."""
-    path = state.path(root, "pr.json")
+    path = os.path.join(root, places.WAITING)
     if not os.path.exists(path):
         return {}
     try:
@@ -81,7 +81,7 @@ def _summarise(current: Goal) -> Summary:
 
 
 def _set_waiting(root: str, branch: str, pending: Pending | None) -> None:
-    path = state.path(root, "pr.json")
+    path = os.path.join(root, places.WAITING)
     others = {name: asdict(entry) for name, entry in load_waiting(root).items() if name != branch}
     branches = others | ({branch: asdict(pending)} if pending else {})
     if branches:
@@ -92,4 +92,4 @@ def _set_waiting(root: str, branch: str, pending: Pending | None) -> None:
 
 
 def _uncommitted(root: str) -> list[str]:
-    return git.uncommitted(root, f":!{goal.FOLDER}") if shutil.which("git") else []
+    return git.uncommitted(root, f":!{places.FOLDER}") if shutil.which("git") else []

@@ -6,11 +6,11 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import editing, goal, markup
+from isdlc_cache.goals import editing, goal, markup, places
 from isdlc_cache.goals.goal import Goal
 from tests.support.machine import snapshot, write
 
-PURPOSE, ACTIVE = f"session-context/{goal.PURPOSE}", f"session-context/{goal.ACTIVE}"
+PURPOSE, ACTIVE = f"session-context/{places.PURPOSE}", f"session-context/{places.ACTIVE}"
 STATE = ".claude/session-lifecycle.local.md"
 THEIR_PURPOSE = """# Soul Purpose
 <!-- kept
@@ -73,7 +73,7 @@ def test_any_text_stays_text_through_a_whole_goal(project, purpose, task, note):
     assert markup.escape(expected) in (project / PURPOSE).read_text()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-8"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_existing_folder_is_read_and_edited_as_it_was_saved(machine, project, encoding):
     def saved(text):
         return text.replace("\n", "\r\n").encode(encoding)
@@ -122,7 +122,7 @@ def test_placeholders_mean_no_goal_and_give_way_to_one(machine, project, text):
     [
         (PURPOSE, b"\x89PNG\0\1\2", "binary"),
         (ACTIVE, "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n", "merge conflict"),
-        (f"session-context/{goal.DECISIONS}", b"\0", "binary"),
+        (f"session-context/{places.DECISIONS}", b"\0", "binary"),
         (STATE, "---\nactive: tr", "frontmatter"),
         (STATE, "---\nversion: 2\nactive: true\n---\n", "newer"),
     ],

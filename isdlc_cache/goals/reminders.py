@@ -1,0 +1,74 @@
+"""Whether a reply should be followed by a reminder of the open goal."""
+
+import os
+
+from isdlc_cache import config
+from isdlc_cache.goals import completion, messages, places, snapshot
+
+_REMEMBERED_CONVERSATIONS = 100
+_LOCK_SECONDS = 2
+
+
+def due(
+    root: str,
+    conversation: str,
+    last_message: str,
+    *,
+    is_continuing: bool,
+    is_waiting: bool,
+    cli: str,
+) -> str:
+    """The reminder that is due at the end of this reply, or an empty string.
+
+    `is_continuing`: a hook has already prolonged this reply.
+    `is_waiting`: the reply has only paused, for work in the background.
+    """
+    if not os.path.lexists(os.path.join(root, places.STATE)):
+        return ""
+    goal = snapshot.current(root)
+    if not goal.reminded_purpose:
+        return ""
+    if completion.is_claimed(last_message, goal.reminded_purpose):
+        _record(root, goal, completed=completion.fingerprint(goal.reminded_purpose))
+        return ""
+    if is_continuing or is_waiting:
+        return ""
+    conversation = conversation_key(conversation) or "unknown"
+    if conversation == goal.opened_in:
+        _record(root, goal, opened_in="")
+        return ""
+    remind = config.load(root, strict=False)["session.remind"]
+    if remind == "always" or (remind == "once" and _take_turn(root, goal, conversation)):
+        return messages.reminder(goal, cli)
+    return ""
+
+
+def conversation_key(conversation: str) -> str:
+    """A client's name for a conversation, as one short word for the state file."""
+    return "".join(conversation.split())[:64]
+
+
+def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
+    """Spend this conversation's one reminder. False if it was spent before."""
+    while conversation not in goal.reminded_conversations:
+        reminded = [*goal.reminded_conversations, conversation][-_REMEMBERED_CONVERSATIONS:]
+        # Where the mark cannot be written this raises: no reminder beats an endless one.
+        if _record(root, goal, reminded=" ".join(reminded)):
+            return True
+        goal = snapshot.current(root)
+        if not goal.reminded_purpose:
+            break
+    return False
+
+
+def _record(root: str, seen: snapshot.Snapshot, **fields: str) -> bool:
+    """Change the state, unless another process has changed the goal since it was `seen`."""
+    # This brings in the YAML parser, which the many replies that change nothing must not pay for.
+    from isdlc_cache.goals import state
+
+    with state.lock(root, _LOCK_SECONDS):
+        if snapshot.current(root) != seen:
+            return False
+        state.update(root, **fields)
+    snapshot.refresh(root)
+    return True

@@ -1,0 +1,106 @@
+"""What the hooks need of a goal, stored so that they parse nothing while its files stand still.
+
+The copy lies in the home folder, so a project that is read-only or has no install stays untouched.
+"""
+
+import contextlib
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from isdlc_cache import files, seals, signatures
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import places
+
+FORMAT = 1
+RECENT = 3
+
+_KEPT_SECONDS = 30 * 24 * 3_600
+
+
+class Snapshot(NamedTuple):
+    # Empty when no goal is open.
+    purpose: str = ""
+    is_paused: bool = False
+    open_tasks: Sequence[str] = ()
+    done_tasks: Sequence[str] = ()
+    # Oldest first.
+    recent_notes: Sequence[str] = ()
+    recent_decisions: Sequence[str] = ()
+    # Empty unless the reminder is on.
+    reminded_purpose: str = ""
+    reminded_conversations: Sequence[str] = ()
+    # The conversation whose current reply turned the reminder on.
+    opened_in: str = ""
+
+
+def current(root: str) -> Snapshot:
+    """The goal as its files stand now. Damaged files raise `IsdlcError`."""
+    if not any(os.path.lexists(os.path.join(root, name)) for name in (places.FOLDER, places.STATE)):
+        return Snapshot()
+    stored = seals.load(_path(root))
+    if stored and stored["version"] == FORMAT and signatures.are_unchanged(root, stored["files"]):
+        return Snapshot(**stored["snapshot"])
+    return refresh(root)
+
+
+def refresh(root: str) -> Snapshot:
+    """Read the goal files, and store the result where the home folder allows it."""
+    recorded = _record_files(os.path.abspath(root))
+    snapshot = _read(root)
+    stored = {"version": FORMAT, "files": recorded, "snapshot": snapshot._asdict()}
+    with contextlib.suppress(IsdlcError, OSError):
+        seals.save(_path(root), stored, inside=_folder())
+        _drop_old_copies()
+    return snapshot
+
+
+def _read(root: str) -> Snapshot:
+    # This brings in the Markdown and YAML parsers, which a warm hook must not pay for.
+    from isdlc_cache.goals.goal import Goal
+
+    goal = Goal(root)
+    snapshot = Snapshot(
+        purpose=goal.purpose,
+        is_paused=goal.is_paused,
+        open_tasks=goal.open_tasks,
+        done_tasks=goal.done_tasks,
+        recent_notes=goal.notes[-RECENT:],
+        recent_decisions=goal.decisions()[-RECENT:],
+    )
+    if not goal.state or goal.reminder_status != "on":
+        return snapshot
+    return snapshot._replace(
+        reminded_purpose=goal.reminded_purpose,
+        reminded_conversations=goal.state.reminded,
+        opened_in=goal.state.opened_in,
+    )
+
+
+def _record_files(root: str) -> dict[str, str]:
+    # The folder comes first: it changes when a file appears under another letter case.
+    recorded = {}
+    for name in (places.FOLDER, places.STATE):
+        recorded[name] = signatures.record(os.path.join(root, name))
+    for name in (places.PURPOSE, places.ACTIVE, places.DECISIONS, places.FEATURES):
+        path = places.goal_file(root, name)
+        recorded[path] = signatures.record(path)
+    return recorded
+
+
+def _folder() -> str:
+    return os.path.join(os.path.expanduser("~"), os.path.dirname(seals.KEY_FILE), "goals")
+
+
+def _path(root: str) -> str:
+    name = hashlib.blake2b(os.fsencode(os.path.realpath(root)), digest_size=16).hexdigest()
+    return os.path.join(_folder(), name)
+
+
+def _drop_old_copies() -> None:
+    """Projects and worktrees are deleted without a word to us."""
+    for entry in list(os.scandir(_folder())):
+        if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
+            files.remove(entry.path)
