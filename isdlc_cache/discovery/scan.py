@@ -7,29 +7,26 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from isdlc_cache import git
-from isdlc_cache.discovery.ecosystems import Package, find_packages
+from isdlc_cache.discovery.grouping import find_packages
+from isdlc_cache.discovery.packages import Package
 from isdlc_cache.discovery.tree import Tree
 
 _LANGUAGES = {
-    ending: language
-    for language, endings in {
-        "Python": ".py",
-        "JavaScript": ".js .jsx .mjs .cjs",
-        "TypeScript": ".ts .tsx .mts",
-        "Go": ".go",
-        "Rust": ".rs",
-        "Java": ".java",
-        "Kotlin": ".kt",
-        "C": ".c",
-        "C++": ".cc .cpp",
-        "C#": ".cs",
-        "Ruby": ".rb",
-        "PHP": ".php",
-        "Swift": ".swift",
-        "Vue": ".vue",
-        "Shell": ".sh",
-    }.items()
-    for ending in endings.split()
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "JavaScript"),
+    **dict.fromkeys((".ts", ".tsx", ".mts"), "TypeScript"),
+    **dict.fromkeys((".cc", ".cpp"), "C++"),
+    ".py": "Python",
+    ".go": "Go",
+    ".rs": "Rust",
+    ".java": "Java",
+    ".kt": "Kotlin",
+    ".c": "C",
+    ".cs": "C#",
+    ".rb": "Ruby",
+    ".php": "PHP",
+    ".swift": "Swift",
+    ".vue": "Vue",
+    ".sh": "Shell",
 }
 _TEST_NAMES = ("test_*.py", "*_test.*", "*.test.*", "*.spec.*", "*Test.java", "*Tests.java")
 _RULE_FILES = re.compile(
@@ -37,8 +34,11 @@ _RULE_FILES = re.compile(
     r"|biome\.json|tsconfig\.json|\.?ruff\.toml|\.?rustfmt\.toml|\.golangci\..*|contributing\..*"
     r"|\.github/workflows/.*|\.gitlab-ci\.yml"
 )
+_TYPED_SUBJECT = re.compile(r"(feat|fix|chore|docs|refactor|test|ci|build)\b[^ ]*: ")
 _SAMPLE = 40
 _MOST_FOLDERS = 20
+_MOST_LANGUAGES = 3
+_FEWEST_COMMITS = 3
 
 
 @dataclass(frozen=True)
@@ -55,24 +55,34 @@ def scan(root: Path) -> Findings:
     tree = Tree(root)
     code = {path: language for path in tree.paths if (language := language_of(path))}
     languages = dict(Counter(code.values()).most_common())
-    folders = Counter("/".join(path.split("/")[:-1][:2]) or "." for path in code)
-    habits = [
-        *(
-            _indentation(tree, [p for p in code if code[p] == name], name)
-            for name in list(languages)[:3]
-        ),
-        _test_names(list(code)),
-        _commit_style(tree),
-        _rule_files(tree),
-    ]
-    layout = dict(sorted(folders.most_common(_MOST_FOLDERS)))
+    conventions = []
+    for language in list(languages)[:_MOST_LANGUAGES]:
+        paths = [path for path in code if code[path] == language]
+        conventions.append(_indentation(tree, paths, language))
+    conventions += [_test_names(list(code)), _commit_style(tree), _rule_files(tree)]
+    folders = Counter(map(_main_folder, code))
     return Findings(
-        languages, layout, find_packages(tree), list(filter(None, habits)), tree.warnings
+        languages=languages,
+        layout=dict(sorted(folders.most_common(_MOST_FOLDERS))),
+        packages=find_packages(tree),
+        conventions=[convention for convention in conventions if convention],
+        warnings=tree.warnings,
     )
+
+
+def test_commands(root: Path) -> list[tuple[str, str]]:
+    """Each folder (from `root`, which is `.`) and the shell command that runs its tests."""
+    tested = (package for package in find_packages(Tree(root)) if "test" in package.commands)
+    return [(package.folder, package.commands["test"]) for package in tested]
 
 
 def language_of(path: str) -> str | None:
     return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
+
+
+def _main_folder(path: str) -> str:
+    """The first two folders of a file's path."""
+    return "/".join(PurePosixPath(path).parent.parts[:2]) or "."
 
 
 def _indentation(tree: Tree, paths: list[str], language: str) -> str:
@@ -88,22 +98,24 @@ def _indentation(tree: Tree, paths: list[str], language: str) -> str:
 
 
 def _test_names(paths: list[str]) -> str:
-    tests = [(n, p) for p in paths for n in _TEST_NAMES if fnmatchcase(p.rpartition("/")[2], n)]
-    if not tests:
+    def matching(pattern: str) -> list[str]:
+        return [path for path in paths if fnmatchcase(path.rpartition("/")[2], pattern)]
+
+    tests = {pattern: matching(pattern) for pattern in _TEST_NAMES}
+    usual = max(tests, key=lambda pattern: len(tests[pattern]))
+    if not tests[usual]:
         return ""
-    pattern, count = Counter(pattern for pattern, _ in tests).most_common(1)[0]
-    example = next(path for name, path in tests if name == pattern)
-    return f"Tests are named `{pattern}` ({count} of them), such as `{example}`."
+    return f"Tests are named `{usual}` ({len(tests[usual])} of them), such as `{tests[usual][0]}`."
 
 
 def _commit_style(tree: Tree) -> str:
-    log = tree.in_git and git.ask(tree.root, "log", "-50", "--no-merges", "--format=%s")
-    subjects = log.splitlines() if log else []
-    typed = sum(
-        bool(re.match(r"(feat|fix|chore|docs|refactor|test|ci|build)\b[^ ]*: ", s))
-        for s in subjects
-    )
-    return "Commit subjects follow Conventional Commits." if 2 * typed > len(subjects) >= 3 else ""
+    if not tree.in_git:
+        return ""
+    subjects = (git.ask(tree.root, "log", "-50", "--no-merges", "--format=%s") or "").splitlines()
+    typed = [subject for subject in subjects if _TYPED_SUBJECT.match(subject)]
+    if len(subjects) >= _FEWEST_COMMITS and len(typed) > len(subjects) / 2:
+        return "Commit subjects follow Conventional Commits."
+    return ""
 
 
 def _rule_files(tree: Tree) -> str:

@@ -1,7 +1,8 @@
-"""The project's own files, as git sees them."""
+"""The project's own files, as git sees them, less what tools and frameworks installed."""
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -12,8 +13,26 @@ from isdlc_cache.errors import IsdlcError
 
 MAX_FILES = 200_000
 
-_NOT_CODE = {".git", ".claude", ".isdlc", ".agents", ".ai", "session-context"}
-_NOT_THEIRS = {"node_modules", "vendor", "third_party", ".venv", "venv", "__pycache__"}
+_INSTALLED = "node_modules/ vendor/ third_party/ .venv/ venv/ .tox/ .nox/ __pycache__/ .git/"
+_CLIENTS = (
+    ".claude/ .agents/ .codex/ .gemini/ .cursor/ .opencode/ .windsurf/ .clinerules/ .roo/"
+    " /.github/agents/ /.github/hooks/ /.github/skills/ /.github/get-shit-done/ /.github/gsd-core/"
+)
+_FRAMEWORKS = (
+    ".isdlc/ .ai/ session-context/ /docs/isdlc/ .planning/ .kiro/ .specify/ .bmad-*/ _bmad/"
+    " _bmad-output/"
+)
+# These could be anyone's, so they are a framework's only where its marker is.
+_MARKED = {
+    ".specify": "/specs/[0-9]*/",
+    "openspec/config.yaml": "/openspec/",
+    "openspec/changes": "/openspec/",
+    "agent-os/standards": "/agent-os/",
+    "memory-bank/projectbrief.md": "/memory-bank/",
+}
+
+# A folder, and its .gitignore.
+_Rules = tuple[str, GitIgnoreSpec]
 
 
 class Tree:
@@ -21,23 +40,33 @@ class Tree:
         self.root = root
         self.warnings: list[str] = []
         self.in_git = git.in_repository(root)
-        wanted = (path for path in self._list() if _is_wanted(path))
-        self.paths = sorted(set(islice(wanted, MAX_FILES)))
+        marked = [folder for marker, folder in _MARKED.items() if (root / marker).exists()]
+        patterns = f"{_INSTALLED} {_CLIENTS} {_FRAMEWORKS}".split()
+        foreign = GitIgnoreSpec.from_lines(patterns + marked)
+        self._is_foreign = cache(foreign.match_file)
+        self.paths = sorted(set(islice(self._list(), MAX_FILES)))
         if len(self.paths) == MAX_FILES:
-            self.warnings.append(f"only the first {MAX_FILES:,} files were scanned.")
+            self.warn(f"only the first {MAX_FILES:,} files were scanned.")
         self._known = set(self.paths)
 
     def __contains__(self, path: str) -> bool:
         return path in self._known
 
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
     def text(self, path: str) -> str:
         """Empty if the file is ignored, missing or unreadable."""
         if path not in self or not files.is_inside(self.root / path, self.root):
             return ""
+        return self._read(self.root / path)
+
+    def _read(self, path: Path) -> str:
         try:
-            return files.read_text(self.root / path)
+            return files.read_text(path)
         except IsdlcError as error:
-            self.warnings.append(str(error))
+            self.warn(str(error))
             return ""
 
     def _list(self) -> Iterator[str]:
@@ -46,26 +75,31 @@ class Tree:
         listed = self.in_git and git.ask(self.root, *listing)
         if not listed:
             return self._walk("", [])
-        return (path for path in listed.split("\0") if os.path.isfile(self.root / path))
+        return filter(self._is_own_file, listed.split("\0"))
 
-    def _walk(self, prefix: str, rules: list[tuple[str, GitIgnoreSpec]]) -> Iterator[str]:
+    def _is_own_file(self, path: str) -> bool:
+        folder = path.rpartition("/")[0]
+        return not self._is_foreign(f"{folder}/") and os.path.isfile(self.root / path)
+
+    def _walk(self, prefix: str, rules: list[_Rules]) -> Iterator[str]:
         folder = self.root / prefix
         if (folder / ".gitignore").is_file():
-            lines = files.read_text(folder / ".gitignore").splitlines()
+            lines = self._read(folder / ".gitignore").splitlines()
             rules = [(prefix, GitIgnoreSpec.from_lines(lines)), *rules]
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            path = f"{prefix}{entry.name}{'/' * is_folder}"
-            verdicts = (spec.check_file(path.removeprefix(base)).include for base, spec in rules)
-            if next((v for v in verdicts if v is not None), False) or not _is_wanted(path):
-                continue
-            if is_folder and os.access(entry, os.R_OK):
-                yield from self._walk(path, rules)
-            elif entry.is_file():
+            path = prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                is_skipped = self._is_foreign(f"{path}/") or _is_ignored(f"{path}/", rules)
+                if not is_skipped and os.access(entry, os.R_OK):
+                    yield from self._walk(f"{path}/", rules)
+            elif entry.is_file() and not _is_ignored(path, rules):
                 yield path
 
 
-def _is_wanted(path: str) -> bool:
-    folders = path.split("/")[:-1]
-    is_ours = path.startswith("docs/isdlc/") or not _NOT_CODE.isdisjoint(folders)
-    return not is_ours and _NOT_THEIRS.isdisjoint(folders)
+def _is_ignored(path: str, rules: list[_Rules]) -> bool:
+    """The nearest .gitignore that says anything about the path decides."""
+    for folder, spec in rules:
+        verdict = spec.check_file(path.removeprefix(folder)).include
+        if verdict is not None:
+            return verdict
+    return False

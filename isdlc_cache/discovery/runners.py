@@ -1,0 +1,62 @@
+"""The project's own ways to run its checks, whatever its language."""
+
+import os
+import re
+from typing import NamedTuple
+
+from isdlc_cache.discovery.packages import SCRIPT_NAMES, Folder, script_commands, table
+
+# Each runner reads the first of its files that exists.
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_JUSTFILES = ("justfile", "Justfile", ".justfile")
+_TASKFILES = ("Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml")
+FILES = (*_MAKEFILES, *_JUSTFILES, *_TASKFILES)
+
+_MAKE_RULE = re.compile(r"(?m)^(\w[^:=#\n]*)::?(?![:=])(?![^=\n;#]*=)")
+# A recipe can be run bare if each of its parameters is `*rest` or has a default.
+_OPTIONAL_PARAMETER = r"""\*\$?[\w-]+|[+*]?\$?[\w-]+ ?= ?(?:"[^"\n]*"|'[^'\n]*'|[\w-]+)"""
+_JUST_RECIPE = re.compile(rf"(?m)^@?([\w-]+)(?: +(?:{_OPTIONAL_PARAMETER}))* *:(?!=)")
+
+
+class Runner(NamedTuple):
+    name: str
+    commands: dict[str, str]
+    # The file that defines them.
+    text: str
+
+
+def find(folder: Folder) -> list[Runner]:
+    """The most preferred first."""
+    runners = [_just(folder), _make(folder), _task(folder), *_scripts(folder)]
+    return [runner for runner in runners if runner.commands]
+
+
+def _first(folder: Folder, names: tuple[str, ...]) -> str:
+    return next(filter(folder.has, names), names[0])
+
+
+def _make(folder: Folder) -> Runner:
+    text = folder.text(_first(folder, _MAKEFILES))
+    targets = " ".join(_MAKE_RULE.findall(text)).split()
+    return Runner("Make", script_commands("make", targets), text)
+
+
+def _just(folder: Folder) -> Runner:
+    text = folder.text(_first(folder, _JUSTFILES))
+    return Runner("just", script_commands("just", _JUST_RECIPE.findall(text)), text)
+
+
+def _task(folder: Folder) -> Runner:
+    name = _first(folder, _TASKFILES)
+    tasks = table(folder.parsed(name), "tasks")
+    return Runner("Task", script_commands("task", tasks), folder.text(name))
+
+
+def _scripts(folder: Folder) -> list[Runner]:
+    found = []
+    for kind, names in SCRIPT_NAMES.items():
+        for home in ("scripts", "script", "bin"):
+            for path in filter(folder.has, (f"{home}/{names[0]}", f"{home}/{names[0]}.sh")):
+                if os.access(folder.tree.root / folder.path / path, os.X_OK):
+                    found.append(Runner("Scripts", {kind: f"./{path}"}, folder.text(path)))
+    return found
