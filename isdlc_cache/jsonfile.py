@@ -56,10 +56,10 @@ def parse_line(line: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def read_record(path: files.StrPath, version: int) -> dict[str, Any]:
-    """The fields of a file of our own, less its `version`, which must be this one."""
+def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[str, Any]:
+    """The fields of a file of our own, less its `version`: this one, or one from `oldest` on."""
     fields = read_object(path, _MAX_RECORD_BYTES)
-    if fields.pop("version", version) != version:
+    if fields.pop("version", version) not in range(oldest or version, version + 1):
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
     return fields
 

@@ -17,7 +17,9 @@ def test_the_users_file_is_where_platformdirs_puts_it(monkeypatch, moved):
 
 def test_set_keeps_comments_overrides_the_user_and_adjusts_the_hooks(machine, installed):
     def part_hooks():
-        return sum(" part " in command for command in hooks.commands(installed, "SessionStart"))
+        return sum(
+            " part " in command for command in hooks.commands(installed, "SessionStart", "startup")
+        )
 
     before, comments = part_hooks(), (installed / TOML).read_text()
     machine.isdlc("config", "set", "--user", "cache.budget", "400000")
@@ -29,7 +31,7 @@ def test_set_keeps_comments_overrides_the_user_and_adjusts_the_hooks(machine, in
 
 @pytest.mark.parametrize(
     ("key", "value", "own"),
-    [("delivery", "lean", 0), ("budget", "400000", 34), ("after_compact", "true", 16)],
+    [("delivery", "lean", 0), ("budget", "400000", 34), ("after_compact", "true", 13)],
 )
 def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key, value, own):
     shared = snapshot(installed)[".claude/settings.json"]

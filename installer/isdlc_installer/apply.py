@@ -5,7 +5,7 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from isdlc_cache import files, interpreter
+from isdlc_cache import files, interpreter, launchers
 from isdlc_cache.locks import Lock
 from isdlc_cache.project import local_dir
 from isdlc_installer.plan import Change, Plan
@@ -24,8 +24,8 @@ def install(plan: Plan) -> None:
     if plan.changes or plan.interrupted or plan.receipt != plan.installed:
         plan.backups.save()
         files.write_atomic(plan.journal, receipt, locked=True)
-        # Settings go last, so that no hook is registered before its launcher exists.
-        for change in sorted(plan.changes, key=lambda c: c.path in target.settings_files.values()):
+        # The launcher goes first, so that no hook is registered before it exists.
+        for change in sorted(plan.changes, key=lambda c: c.path not in launchers.SCRIPTS.values()):
             _make(target.root, change)
         if plan.receipt != plan.installed:
             files.write_atomic(target.receipt, receipt, locked=True)

@@ -2,11 +2,16 @@
 
 import os
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache import config, files, git, launchers, layout
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Registration
 from isdlc_cache.context.skill_index import OWN_SKILL_MARK
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.text import some
 from isdlc_installer import blocks, migrations, payload, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -19,24 +24,40 @@ IGNORED = {
 COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
 
 
-def plan_install(target: Target, scope: str | None = None, runtime: str | None = None) -> Plan:
-    """Scope and runtime default to those of the install that is already there."""
+@dataclass(frozen=True)
+class Choices:
+    """What the user asked for. The rest stays as in the install that is already there."""
+
+    scope: str | None = None
+    runtime: str | None = None
+    added: Sequence[str] = ()
+    dropped: Sequence[str] = ()
+
+
+def plan_install(target: Target, choices: Choices | None = None) -> Plan:
+    choices = choices or Choices()
     plan = Plan(target)
-    previous = plan.previous or Receipt(scope="user" if target.is_user else "project")
+    previous = plan.previous or Receipt(scope="user" if target.is_user else "project", clients=[])
     refuse_downgrade(previous, target.receipt)
-    plan.receipt = Receipt(scope=scope or previous.scope, runtime=runtime or previous.runtime)
+    clients = dict.fromkeys([*previous.clients, *choices.added])
+    plan.receipt = Receipt(
+        scope=choices.scope or previous.scope,
+        runtime=choices.runtime or previous.runtime,
+        clients=[name for name in clients if name not in choices.dropped] or [table.DEFAULT],
+    )
     cli = launchers.cli_command(plan.receipt.runtime, user=target.is_user)
     texts = payload.Payload(target.root, cli)
     _plan_launcher(plan)
-    registration.register(plan)
-    _plan_start_skill(plan, texts)
+    registrations = registration.register(plan)
+    for registered in registrations:
+        _plan_start_skill(plan, registered, texts)
     if not target.is_user:
         framework = find_framework(target.root)
         plan.receipt.starter = previous.starter or not framework
         if not plan.receipt.starter and not plan.previous:
             plan.notes.append(f"Found a framework ({framework}), so the starter was left out.")
         _plan_project(plan, texts)
-        _note_effects_on_team(plan)
+        _note_effects_on_team(plan, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
             plan.disown(path)
@@ -80,12 +101,11 @@ def _plan_launcher(plan: Plan) -> None:
         plan.put(path, None)
     if current and payload.LAUNCHER_MARK not in current:
         if runtime != "node" or b"session-cache.md" not in current:
-            other = "node" if runtime == "sh" else "sh"
-            remedy = f"Move it away, or use --hook-runtime {other}."
+            remedy = f"Move it away, or use --hook-runtime {payload.other_runtime(runtime)}."
             raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)
         plan.displace(path, data)
     elif not plan.own(path, data):
-        plan.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
+        plan.note_kept(path)
     # Files that the user edited may still name the launcher of an earlier runtime.
     for earlier, script in launchers.SCRIPTS.items():
         if earlier != runtime and plan.is_unedited(script):
@@ -96,24 +116,34 @@ def _plan_launcher(plan: Plan) -> None:
         plan.own(".claude/hooks/.gitattributes", rule, restore=not current)
 
 
-def _note_effects_on_team(plan: Plan) -> None:
-    root, shared = plan.target.root, launchers.SETTINGS_FILES["project"]
-    if plan.previous and (plan.previous.scope, plan.receipt.scope) == ("project", "local"):
-        plan.notes.append(f"The hooks leave {shared}. Committing that turns them off for others.")
+def _note_effects_on_team(plan: Plan, registrations: list[Registration]) -> None:
+    root = plan.target.root
+    paths: list[str] = []
+    for registered in registrations:
+        paths += registered.owned
+        paths += [shared.path for shared in registered.shared if not shared.is_personal]
+    if plan.previous and plan.previous.scope == "project" and plan.receipt.scope == "local":
+        plan.notes.append(
+            f"The hooks leave {some(paths)}. Committing that turns them off for others."
+        )
     is_new = plan.receipt.scope == "project" and not plan.previous
-    if is_new and root.is_dir() and shutil.which("git") and git.ask(root, "check-ignore", shared):
-        plan.notes.append(f"Git ignores {shared}, so each clone needs its own `isdlc init`.")
+    if is_new and root.is_dir() and shutil.which("git"):
+        for path in paths:
+            if git.ask(root, "check-ignore", path):
+                plan.notes.append(f"Git ignores {path}, so each clone needs its own `isdlc init`.")
 
 
-def _plan_start_skill(plan: Plan, texts: payload.Payload) -> None:
-    path = f"{plan.target.claude}/skills/start/SKILL.md"
-    for target in (plan.target, Target.user()):
-        home = target.root / target.claude
-        skill = Path(files.find_file(home / "skills/start", "SKILL.md"))
-        is_theirs = skill.is_file() and OWN_SKILL_MARK.encode() not in skill.read_bytes()
-        is_taken = is_theirs or (home / "commands/start.md").exists()
-        if is_taken and (target is plan.target or path not in plan.owned_paths()):
-            plan.notes.append(f"You have your own /start in {home}, so ours was left out.")
+def _plan_start_skill(plan: Plan, registered: Registration, texts: payload.Payload) -> None:
+    root, path = plan.target.root, registered.start_skill
+    if not path:
+        return
+    for place in (path, *registered.rival_starts):
+        rival = Path(files.find_file((root / place).parent, Path(place).name))
+        if not rival.is_file() or OWN_SKILL_MARK.encode() in files.read_bytes(rival):
+            continue
+        # One person's own /start does not take the team's away.
+        if rival.is_relative_to(root) or path not in plan.owned_paths():
+            plan.notes.append(f"You have your own /start in {rival}, so ours was left out.")
             return
     plan.own(path, texts.template("start.md").encode())
 

@@ -21,6 +21,10 @@ def launcher(runtime: str) -> bytes:
     return (resources.files("isdlc_hooks") / name).read_text("utf-8").encode()
 
 
+def other_runtime(runtime: str) -> str:
+    return next(name for name in launchers.SCRIPTS if name != runtime)
+
+
 class Payload:
     def __init__(self, root: Path, cli: str) -> None:
         self._root = root

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from isdlc_cache import files
@@ -48,6 +48,8 @@ class Plan:
         self.receipt = Receipt()
         self.backups = Backups(target.local / "backups")
         self.notes: list[str] = []
+        # Files that stay out of git, so that a sound clone may lack our entries in them.
+        self.personal_paths: set[str] = set()
         self._changes: dict[str, Change] = {}
 
     @property
@@ -58,10 +60,28 @@ class Plan:
     def changes(self) -> list[Change]:
         return [change for change in self._changes.values() if change.before != change.after]
 
+    def known_clients(self) -> list[str]:
+        """Each client that an earlier run registered with, or was about to."""
+        names: list[str] = []
+        for receipt in self._receipts():
+            names += receipt.clients
+        return list(dict.fromkeys(names))
+
+    def require_clients(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.known_clients():
+                remedy = f"Run `isdlc init --client {name}` to add it."
+                raise IsdlcError(f"not installed for {name}", path=self.target.root, remedy=remedy)
+
     def owned_paths(self) -> list[str]:
-        listed = {path for r in (self.installed, self.interrupted) if r for path in r.files}
+        listed: set[str] = set()
+        for receipt in self._receipts():
+            listed.update(receipt.files)
         # A receipt arrives with a clone, so it is not trusted to name files elsewhere.
-        return sorted(path for path in listed if self._is_ours_to_touch(path))
+        return sorted(filter(self._is_ours_to_touch, listed))
+
+    def note_kept(self, path: str) -> None:
+        self.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
 
     def read(self, path: str) -> bytes | None:
         """The file as it will be once the changes so far are made."""
@@ -77,7 +97,7 @@ class Plan:
 
     def is_unedited(self, path: str) -> bool:
         current = self.read(path)
-        known = {r.files.get(path) for r in (self.installed, self.interrupted) if r}
+        known = {receipt.files.get(path) for receipt in self._receipts()}
         return current is not None and fingerprint(current) in known
 
     def own(self, path: str, data: bytes, *, restore: bool = True) -> bool:
@@ -127,8 +147,12 @@ class Plan:
             return original
         return current if current in (None, original) else undo(current or b"", original)
 
+    def _receipts(self) -> list[Receipt]:
+        return [receipt for receipt in (self.installed, self.interrupted) if receipt]
+
     def _is_ours_to_touch(self, path: str) -> bool:
-        root = self.target.root
-        homes = [root, root / self.target.claude]
-        is_plain = self.target.is_user or not (os.path.isabs(path) or ".." in path.split("/"))
-        return is_plain and any(files.is_inside(root / path, home) for home in homes)
+        if self.target.is_user:
+            return True
+        if os.path.isabs(path) or ".." in path.split("/"):
+            return False
+        return files.is_inside(self.target.root / path, self.target.root)

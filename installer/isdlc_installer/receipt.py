@@ -4,11 +4,15 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
 
 from isdlc_cache import __version__, jsonfile, launchers
+from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 
-FORMAT = 1
+FORMAT = 2
 SCOPES = ("project", "local", "user")
 
 
@@ -18,6 +22,7 @@ class Receipt:
     scope: str = "project"
     runtime: str = "sh"
     starter: bool = False
+    clients: list[str] = field(default_factory=lambda: [table.DEFAULT])
     # The fingerprint of each file that is wholly ours, as we wrote it.
     files: dict[str, str] = field(default_factory=dict)
 
@@ -34,18 +39,25 @@ def fingerprint(data: bytes) -> str:
 def load(path: Path) -> Receipt | None:
     if not path.exists():
         return None
-    fields = jsonfile.read_record(path, FORMAT)
-    blank = asdict(Receipt())
-    is_sound = all(isinstance(fields.get(key), type(value)) for key, value in blank.items())
-    if not is_sound or fields["scope"] not in SCOPES or fields["runtime"] not in launchers.SCRIPTS:
+    fields = jsonfile.read_record(path, FORMAT, oldest=1)
+    # Version 1 knew only one client.
+    fields.setdefault("clients", ["claude"])
+    if not _is_sound(fields):
         remedy = "Restore it from git, or delete it and run `isdlc init`."
         raise IsdlcError("not a valid receipt", path=path, remedy=remedy)
-    return Receipt(**{key: fields[key] for key in blank})
+    return Receipt(**{key: fields[key] for key in asdict(Receipt())})
+
+
+def _is_sound(fields: dict[str, Any]) -> bool:
+    for key, default in asdict(Receipt()).items():
+        if not isinstance(fields.get(key), type(default)):
+            return False
+    if not all(isinstance(text, str) for text in [*fields["clients"], *fields["files"].values()]):
+        return False
+    return fields["scope"] in SCOPES and fields["runtime"] in launchers.SCRIPTS
 
 
 def refuse_downgrade(receipt: Receipt, path: Path) -> None:
-    from packaging.version import InvalidVersion, Version
-
     try:
         is_newer = Version(receipt.release) > Version(__version__)
     except InvalidVersion as error:

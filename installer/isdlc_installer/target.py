@@ -1,10 +1,9 @@
-"""What is being installed into: a project, or the user's own Claude Code folder."""
+"""What is being installed into: a project, or the home folder for every project."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import interpreter, launchers
+from isdlc_cache import interpreter
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,3 @@ class Target:
     @property
     def receipt(self) -> Path:
         return self.local / "receipt.json" if self.is_user else self.root / ".isdlc/receipt.json"
-
-    @property
-    def claude(self) -> str:
-        """The client's folder, from the root."""
-        moved = self.is_user and os.environ.get("CLAUDE_CONFIG_DIR")
-        return Path(os.path.relpath(moved, self.root)).as_posix() if moved else ".claude"
-
-    @property
-    def settings_files(self) -> dict[str, str]:
-        if self.is_user:
-            return {"user": f"{self.claude}/settings.json"}
-        return launchers.SETTINGS_FILES

@@ -1,14 +1,22 @@
 """Plans `uninstall`."""
 
+from collections.abc import Sequence
+
 from isdlc_cache import layout
+from isdlc_cache.clients import table
 from isdlc_installer import blocks, install, migrations, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.target import Target
 
 
-def plan_uninstall(target: Target) -> Plan:
+def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
+    """Remove the named clients. With none named, or none left, remove everything."""
     plan = Plan(target)
-    registration.unregister(plan)
+    plan.require_clients(clients)
+    if clients and set(plan.known_clients()) - set(clients):
+        return install.plan_install(target, install.Choices(dropped=clients))
+    plan.receipt.clients = []
+    registration.unregister(plan, plan.known_clients() or [table.DEFAULT])
     owned = plan.owned_paths()
     if not target.is_user:
         for path in install.command_files(target.root):

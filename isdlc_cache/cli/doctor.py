@@ -4,67 +4,53 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache import layout
-from isdlc_cache.cli import output, parsing
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache import layout, program
+from isdlc_cache.cli import installing, output, parsing
 from isdlc_cache.project import find_project, find_workspace
-from isdlc_installer.doctor import checks, live
-from isdlc_installer.doctor.findings import Finding, from_error
-from isdlc_installer.doctor.live import Arrival
+from isdlc_installer.doctor.checks import Report, examine
 from isdlc_installer.target import Target
 
 
 def register(parser: argparse.ArgumentParser) -> None:
-    text = "also run your `claude` against a stand-in on this machine, and show what arrived"
+    text = "also run your client against a stand-in on this machine, and show what arrived"
     parser.add_argument("--live", action="store_true", help=text)
+    installing.add_clients(parser, "check only this client")
     parsing.handle(parser, _doctor, "isdlc doctor --live")
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
+    clients = installing.chosen_clients(arguments)
     has_project = Path(find_workspace(arguments.folder), ".isdlc").is_dir()
-    arrivals: list[Arrival] = []
     if Target.user().receipt.exists() and not has_project and not arguments.live:
-        findings = checks.examine(Target.user(), None)
+        report = examine(Target.user(), None, clients)
     else:
         selected = layout.select(find_project(arguments.folder), arguments.folder)
-        findings = checks.examine(Target(Path(selected.root)), selected)
-        if arguments.live:
-            try:
-                arrivals = live.measure(selected)
-                findings.append(_verdict(arrivals))
-            except IsdlcError as error:
-                findings.append(from_error("error", "live", error))
-    is_working = all(finding.level != "error" for finding in findings)
-    if arguments.json:
-        measured = [asdict(arrival) for arrival in arrivals] if arguments.live else None
-        output.print_json(
-            {"ok": is_working, "findings": [*map(asdict, findings)], "live": measured}
+        report = examine(Target(Path(selected.root)), selected, clients, is_live=arguments.live)
+    is_working = all(finding.level != "error" for finding in report.findings)
+    report.findings = [
+        finding._replace(
+            message=program.in_remedies(finding.message), remedy=program.in_remedies(finding.remedy)
         )
+        for finding in report.findings
+    ]
+    if arguments.json:
+        findings = [finding._asdict() for finding in report.findings]
+        live = [asdict(arrival) for arrival in report.arrivals] if arguments.live else None
+        output.print_json({"ok": is_working, "findings": findings, "live": live})
     else:
-        _show(findings, arrivals)
-    return int(not is_working)
+        _show(report)
+    return 0 if is_working else 1
 
 
-def _verdict(arrivals: list[Arrival]) -> Finding:
-    expected, arrived = sum(a.expected for a in arrivals), sum(a.arrived for a in arrivals)
-    message = f"{arrived:,} of {expected:,} characters reached the client's requests."
-    if all(arrival.to == "main" for arrival in arrivals):
-        message += " No agent has a brief to try."
-    if arrived == expected:
-        return Finding("ok", "live", message)
-    remedy = "Mend any error above. If there is none, the client has changed: report its version."
-    return Finding("error", "live", message, remedy)
-
-
-def _show(findings: list[Finding], arrivals: list[Arrival]) -> None:
-    for finding in findings:
+def _show(report: Report) -> None:
+    for finding in report.findings:
         print(f"{finding.level:8} {finding.check:10} {finding.message}")
         if finding.remedy:
             print(f"{'':19} {finding.remedy}")
-    if arrivals:
-        rows: list[list[str | int]] = [
-            [a.to, a.section, a.expected, a.arrived, f"{100 * a.arrived // max(1, a.expected)}%"]
-            for a in arrivals
-        ]
+    rows: list[list[str | int]] = []
+    for row in report.arrivals:
+        share = f"{100 * row.arrived // max(1, row.expected)}%"
+        rows.append([row.client, row.to, row.section, row.expected, row.arrived, share])
+    if rows:
         print()
-        output.print_table(["To", "Section", "Sent", "Arrived", ""], rows)
+        output.print_table(["Client", "To", "Section", "Sent", "Arrived", ""], rows)

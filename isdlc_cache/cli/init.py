@@ -7,6 +7,7 @@ from isdlc_cache import launchers
 from isdlc_cache.cli import installing, parsing
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
+from isdlc_installer.install import Choices
 from isdlc_installer.receipt import SCOPES
 from isdlc_installer.target import Target
 
@@ -21,17 +22,18 @@ def register(parser: argparse.ArgumentParser) -> None:
         " the goal hooks for every project",
     )
     parser.add_argument("--hook-runtime", choices=launchers.SCRIPTS, help="default: sh")
+    installing.add_clients(parser, "add this client; a new install has claude unless told")
     parsing.handle(parser, _init, "isdlc init my-project")
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    plan = installing.install(
-        arguments, _target(arguments), arguments.scope, arguments.hook_runtime
-    )
+    clients = installing.chosen_clients(arguments)
+    choices = Choices(scope=arguments.scope, runtime=arguments.hook_runtime, added=clients)
+    plan = installing.install(arguments, _target(arguments), choices)
     if not (arguments.json or arguments.dry_run or plan.installed):
         place = "in any project" if plan.target.is_user else "there"
         steps = "/start" if plan.target.is_user else "/discover, /start or /isdlc"
-        print(f"Next: run `claude` {place} and try {steps}.")
+        print(f"Next: run `{plan.receipt.clients[0]}` {place} and try {steps}.")
 
 
 def _target(arguments: argparse.Namespace) -> Target:

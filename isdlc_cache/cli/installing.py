@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from isdlc_cache import layout
+from isdlc_cache import layout, program
 from isdlc_cache.cli import output
 from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_project
 from isdlc_installer import apply
-from isdlc_installer.install import plan_install
+from isdlc_installer.install import Choices, plan_install
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
 
@@ -18,6 +19,15 @@ _MOST_LISTED = 12
 
 def add_dry_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="show a diff and change nothing")
+
+
+def add_clients(parser: argparse.ArgumentParser, text: str) -> None:
+    text += f" ({', '.join(table.CLIENTS)}); can be repeated"
+    parser.add_argument("--client", action="append", default=[], metavar="NAME", help=text)
+
+
+def chosen_clients(arguments: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(table.find(name).name for name in arguments.client))
 
 
 def add_installed_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +44,12 @@ def installed_target(arguments: argparse.Namespace) -> Target:
     return target
 
 
-def install(
-    arguments: argparse.Namespace, target: Target, scope: str | None, runtime: str | None
-) -> Plan:
+def install(arguments: argparse.Namespace, target: Target, choices: Choices) -> Plan:
     # The first plan refuses bad input before even the lock is created.
-    plan = plan_install(target, scope, runtime)
+    plan = plan_install(target, choices)
     if not arguments.dry_run:
         with apply.exclusive(target):
-            plan = plan_install(target, scope, runtime)
+            plan = plan_install(target, choices)
             apply.install(plan)
     show(arguments, plan, plan.receipt.dump())
     if not arguments.dry_run and not target.is_user:
@@ -52,6 +60,7 @@ def install(
 
 def show(arguments: argparse.Namespace, plan: Plan, receipt: bytes | None) -> None:
     changes = plan.changes
+    notes = [program.in_remedies(note) for note in dict.fromkeys(plan.notes)]
     before = plan.installed and plan.installed.dump()
     if before != receipt:
         path = plan.target.receipt.relative_to(plan.target.root).as_posix()
@@ -59,7 +68,7 @@ def show(arguments: argparse.Namespace, plan: Plan, receipt: bytes | None) -> No
     if arguments.json:
         listed = [{"path": change.path, "action": change.action} for change in changes]
         about = {"root": str(plan.target.root), "dry_run": arguments.dry_run}
-        output.print_json({**about, "changes": listed, "notes": plan.notes})
+        output.print_json({**about, "changes": listed, "notes": notes})
         return
     if arguments.dry_run:
         for change in changes:
@@ -71,7 +80,7 @@ def show(arguments: argparse.Namespace, plan: Plan, receipt: bytes | None) -> No
             _list(action, [change.path for change in changes if change.action == action])
     else:
         print(f"Nothing to change in {plan.target.root}.")
-    for note in plan.notes:
+    for note in notes:
         print(note)
 
 

@@ -9,15 +9,22 @@ from isdlc_installer.uninstall import plan_uninstall
 
 def register(parser: argparse.ArgumentParser) -> None:
     installing.add_installed_flags(parser)
+    installing.add_clients(parser, "remove only this client")
     parsing.handle(parser, _uninstall, "isdlc uninstall --dry-run")
 
 
 def _uninstall(arguments: argparse.Namespace) -> None:
     target = installing.installed_target(arguments)
-    plan = plan_uninstall(target)
+    clients = installing.chosen_clients(arguments)
+    plan = plan_uninstall(target, clients)
+    is_partial = bool(plan.receipt.clients)
     if not arguments.dry_run:
         with apply.exclusive(target):
-            plan = plan_uninstall(target)
-            apply.uninstall(plan)
-        apply.remove_local(target)
-    installing.show(arguments, plan, None)
+            plan = plan_uninstall(target, clients)
+            if is_partial:
+                apply.install(plan)
+            else:
+                apply.uninstall(plan)
+        if not is_partial:
+            apply.remove_local(target)
+    installing.show(arguments, plan, plan.receipt.dump() if is_partial else None)

@@ -3,6 +3,7 @@
 import argparse
 
 from isdlc_cache.cli import installing, parsing
+from isdlc_installer.install import Choices
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -11,4 +12,4 @@ def register(parser: argparse.ArgumentParser) -> None:
 
 
 def _update(arguments: argparse.Namespace) -> None:
-    installing.install(arguments, installing.installed_target(arguments), None, None)
+    installing.install(arguments, installing.installed_target(arguments), Choices())

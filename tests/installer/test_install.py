@@ -69,7 +69,12 @@ def test_older_entries_of_ours_and_upstreams_are_replaced(machine, mini):
         e: [(x.get("matcher"), x["hooks"][0]["timeout"]) for x in entries[e]] for e in entries
     }
     assert summary == {
-        "SessionStart": [("startup|resume|clear", 5), ("startup|resume|clear|compact", 5)],
+        "SessionStart": [
+            ("startup|resume|clear|fork", 5),
+            ("compact", 5),
+            ("startup|resume|clear|compact|fork", 5),
+        ],
+        "SubagentStart": [(None, 5)],
         "PreToolUse": [("Task|Agent", 5)],
         "PreCompact": [(None, 3)],
         "Stop": [(None, 10)],

@@ -44,7 +44,9 @@ def unpack(name, project):
     """Lay a corpus install into `project`. For the starter, leave it empty."""
     if name != "starter":
         with tarfile.open(corpus_file(_ARCHIVES[name])) as archive:
-            archive.extractall(project, filter="data")
+            # Python 3.11.2 has no filters, and newer ones warn when none is chosen.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(project)
 
 
 def markdown(body="Body.", **fields):

@@ -1,83 +1,100 @@
-"""Every check that needs no conversation. Nothing is written."""
+"""Everything that `isdlc doctor` checks."""
 
 import functools
-import os
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
-
-from packaging.version import Version
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from isdlc_cache import config, hooklog
-from isdlc_cache.clients.claude import running
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Finding, Needs, Setup
 from isdlc_cache.context import build, status
 from isdlc_cache.context.compiler import lacks_hooks
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
 from isdlc_cache.text import some
-from isdlc_installer import settings
-from isdlc_installer.doctor import hook_checks
-from isdlc_installer.doctor.client_settings import ClientSettings
-from isdlc_installer.doctor.findings import Finding, from_error
+from isdlc_installer import registration
+from isdlc_installer.doctor import launcher, live
 from isdlc_installer.install import plan_install
 from isdlc_installer.plan import Plan
+from isdlc_installer.receipt import Receipt
 from isdlc_installer.target import Target
 
 _FAILURE_SECONDS = 7 * 24 * 3_600
-_OLDEST_TRIED = Version("2.1.50")
 
 
-def examine(target: Target, selected: Layout | None) -> list[Finding]:
-    """`selected` is None for the user-wide install, which has no cache."""
-    # With a stale cache the check is a whole compile, and two of the checks below need it.
-    status_of = functools.cache(status.check)
-    checks: list[tuple[str, str, Callable[[], Iterable[Finding]]]] = [
-        ("error", "hooks", lambda: _hooks(target, selected, status_of)),
-        ("warning", "install", lambda: _install(target)),
-    ]
-    if selected:
-        checks += [
-            ("error", "cache", lambda: _cache(selected, status_of(selected))),
-            ("error", "goal", lambda: _goal(selected.root)),
-            ("warning", "log", lambda: _failures(selected.root)),
-        ]
-    findings: list[Finding] = []
-    for level, name, check in [*checks, ("warning", "client", _client)]:
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    arrivals: list[live.Arrival] = field(default_factory=list)
+
+    def run(self, level: str, name: str, check: Callable[[], Iterable[Finding]]) -> None:
+        """Add a check's findings. If it fails, that is a finding of `level`, shown once."""
         try:
-            findings += check()
+            for finding in check():
+                self.findings.append(finding)
         except IsdlcError as error:
-            finding = from_error(level, name, error)
-            findings += [] if finding.message in (f.message for f in findings) else [finding]
-    return findings
+            failure = Finding.from_error(level, name, error)
+            if all(failure.message != finding.message for finding in self.findings):
+                self.findings.append(failure)
 
 
-def _hooks(
-    target: Target, selected: Layout | None, status_of: Callable[[Layout], status.Status]
-) -> Iterator[Finding]:
-    plan, client = Plan(target), ClientSettings(target)
+def examine(
+    target: Target, selected: Layout | None, clients: Sequence[str], *, is_live: bool = False
+) -> Report:
+    """Check the named clients, or all. `selected` is None for the user-wide install."""
+    report = Report()
+    try:
+        receipt = _finished_receipt(target, clients)
+    except IsdlcError as error:
+        report.findings.append(Finding.from_error("error", "hooks", error))
+        return report
+    setup = registration.bare_setup(target, receipt)
+    report.run("error", "launcher", lambda: [launcher.check(target, setup)])
+    report.run("warning", "install", lambda: _install(target, setup))
+    if selected:
+        # With a stale cache this is a whole compile, and two steps need it.
+        current = functools.cache(lambda: status.check(selected))
+        report.run("error", "cache", lambda: _cache(selected, current()))
+        report.run("error", "goal", lambda: _goal(selected.root))
+        report.run("warning", "log", lambda: _failures(selected.root))
+        setup = setup._replace(personal=_least_needs(selected, current))
+    for client in map(table.find, clients or receipt.clients):
+        report.run("error", "hooks", functools.partial(client.checks, setup))
+        if selected and is_live:
+            arrivals, findings = live.measure(client, setup, selected)
+            report.arrivals += arrivals
+            report.findings += findings
+    return report
+
+
+def _finished_receipt(target: Target, clients: Sequence[str]) -> Receipt:
+    plan = Plan(target)
     if not plan.installed or plan.interrupted:
         cause = "the install is unfinished" if plan.interrupted else "isdlc is not installed here"
         raise IsdlcError(cause, path=target.root, remedy="Run `isdlc init`.")
-    needed = settings.wanted(plan.installed.runtime, 0, user=True)
-    if selected:
-        report = status_of(selected).upcoming["report"]
-        parts = max(report["parts_needed" if lacks_hooks(report) else "parts"], 1)
-        resent = config.load(target.root)["cache.after_compact"]
-        needed = settings.wanted(plan.installed.runtime, parts, after_compact=resent)
-    yield from hook_checks.registration(target, client, needed)
-    yield from hook_checks.duplicates(target, client)
-    yield hook_checks.launcher(target, plan.installed)
-    if not target.is_user:
-        yield from hook_checks.competitors(target, client)
+    plan.require_clients(clients)
+    return plan.installed
 
 
-def _install(target: Target) -> Iterator[Finding]:
+def _least_needs(selected: Layout, current: Callable[[], status.Status]) -> Needs:
+    """The hooks without which something would be lost today."""
+    try:
+        report = current().upcoming["report"]
+        is_resent = config.load(selected.root)["cache.after_compact"]
+    except IsdlcError:
+        # Another check has reported it.
+        return Needs(start=1, compact=0, brief=0, command=0)
+    start = max(report["parts_needed"] if lacks_hooks(report) else report["parts"], 1)
+    return Needs(start=start, compact=start if is_resent else 0, brief=0, command=0)
+
+
+def _install(target: Target, setup: Setup) -> Iterator[Finding]:
     plan = plan_install(target)
-    paths = [change.path for change in plan.changes]
-    if paths and plan.installed:
+    if paths := [change.path for change in plan.changes if change.path not in plan.personal_paths]:
         message = f"Out of date, or undone by iSDLC's updater: {some(paths)}."
-        yield Finding("warning", "install", message, hook_checks.update_remedy(target))
+        yield Finding("warning", "install", message, setup.update_remedy)
 
 
 def _cache(selected: Layout, current: status.Status) -> Iterator[Finding]:
@@ -118,14 +135,3 @@ def _failures(root: str) -> Iterator[Finding]:
         date = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
         remedy = f"Once that is mended, delete {hooklog.LOG}."
         yield Finding("warning", "log", f"The {hook} hook failed at {date}: {cause}", remedy)
-
-
-def _client() -> Iterator[Finding]:
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-        version = running.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
-    if Version(version) < _OLDEST_TRIED:
-        message = f"Claude Code {version} is older than {_OLDEST_TRIED}, the oldest one tried."
-        yield Finding("warning", "client", message, "Run `claude update`.")
-    else:
-        yield Finding("ok", "client", f"Claude Code {version}.")

@@ -1,35 +1,19 @@
-"""Runs the user's own client against the stand-in, and measures what its requests hold.
+"""Measures how much of what we send is in a real client's requests."""
 
-The client loads none of the project's settings, which could send it elsewhere or run other
-tools' hooks. It gets a copy of our own entries instead.
-"""
-
-import json
 import os
-import shlex
-import shutil
-import tempfile
-import uuid
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from isdlc_cache import processes
-from isdlc_cache.clients.claude import running
-from isdlc_cache.clients.claude.standin import Reply, Request, StandIn, agent_call
+from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
 from isdlc_cache.context import briefs, delimiters, status, workflow
 from isdlc_cache.context.upstream import JOINER
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
-from isdlc_cache.text import clip, one_line
-from isdlc_installer import settings
-from isdlc_installer.doctor.client_settings import ClientSettings
-from isdlc_installer.target import Target
+from isdlc_cache.text import clip
 
 _TASK = "Delivery check for a subagent."
-_SECONDS = 120
+_PREFERRED_AGENT = "software-developer"
 # The client has a throw-away home, but our hooks must see the user's own settings.
 _FOR_HOOKS = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
 
@@ -38,97 +22,83 @@ _FOR_HOOKS = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
 class Arrival:
     """How many of a section's characters were in the request."""
 
+    client: str
     to: str
     section: str
     expected: int
     arrived: int
 
 
-def measure(selected: Layout) -> list[Arrival]:
+@dataclass(frozen=True)
+class _Expected:
+    """What a start and one agent's brief should carry."""
+
+    start: str
+    goal: str
+    agent: str
+    brief: str
+
+
+def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arrival], list[Finding]]:
+    if not isinstance(client, Probed):
+        message = f"{client.title} has no live check."
+        return [], [Finding("warning", "live", message, "Ask it what context it was given.")]
+    environment = {name: os.environ[name] for name in _FOR_HOOKS if name in os.environ}
+    environment["ISDLC_PROJECT"] = selected.member
+    try:
+        expected = _expect(selected)
+        received = client.probe(setup, Trial(expected.agent, _TASK, environment))
+    except IsdlcError as error:
+        return [], [Finding.from_error("error", "live", error)]
+    arrivals = _compare(client.name, "main", expected.start, received.start)
+    if expected.goal:
+        arrived = len(expected.goal) if expected.goal in received.start else 0
+        arrivals.append(Arrival(client.name, "main", "goal", len(expected.goal), arrived))
+    if expected.agent and received.subagent is not None:
+        brief = received.subagent.replace(JOINER, "")
+        arrivals += _compare(client.name, expected.agent, expected.brief, brief)
+    return arrivals, [*received.findings, _verdict(client, arrivals, expected.agent)]
+
+
+def _expect(selected: Layout) -> _Expected:
     index = status.check(selected).upcoming
-    agents = sorted(briefs.recipients(index["catalog"]))
-    agent = next((name for name in ("software-developer", *agents) if name in agents), "")
-    requests = _converse(selected, agent)
-    start = requests[0].text
-    arrivals = _compare("main", "\n".join(index["parts"]), start)
-    if purpose := delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…"):
-        arrivals.append(Arrival("main", "goal", len(purpose), len(purpose) * (purpose in start)))
+    catalog = index["catalog"]
+    agents = briefs.recipients(catalog)
+    agent = _PREFERRED_AGENT if _PREFERRED_AGENT in agents else min(agents, default="")
+    brief = ""
     if agent:
-        brief = briefs.compose(
-            index["catalog"], workflow.Assignment(selected, index["catalog"], agent)
-        )
-        received = next((request.text for request in requests if _TASK in request.text), "")
-        arrivals += _compare(agent, brief, received.replace(JOINER, ""))
-    return arrivals
+        brief = briefs.compose(catalog, workflow.Assignment(selected, catalog, agent))
+    goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
+    return _Expected("\n".join(index["parts"]), goal, agent, brief)
 
 
-def _compare(to: str, sent: str, received: str) -> list[Arrival]:
+def _compare(client: str, to: str, sent: str, received: str) -> list[Arrival]:
     found = delimiters.extract(received)
     arrivals = []
     for section, pieces in delimiters.extract(sent).items():
-        expected, arrived = _lines(pieces), _lines(found.get(section, []))
-        sizes = (sum(map(len, lines.elements())) for lines in (expected, expected & arrived))
-        arrivals.append(Arrival(to, section, *sizes))
+        expected = _lines(pieces)
+        arrived = expected & _lines(found.get(section, []))
+        arrivals.append(Arrival(client, to, section, _size(expected), _size(arrived)))
     return arrivals
 
 
 def _lines(pieces: list[str]) -> Counter[str]:
-    # The client escapes its own tag, which loses nothing.
-    lines = (
-        line for piece in pieces for line in piece.split("\n") if "system-reminder" not in line
-    )
-    return Counter(lines)
+    lines = "\n".join(pieces).split("\n")
+    # Claude Code escapes its own tag, which loses nothing.
+    return Counter(line for line in lines if "system-reminder" not in line)
 
 
-def _converse(selected: Layout, agent: str) -> list[Request]:
-    def respond(request: Request) -> Reply:
-        is_parent = _TASK not in request.text and not request.blocks("tool_result")
-        return (
-            [agent_call(request, agent, _TASK)] if agent and is_parent and request.tools else "ok"
-        )
-
-    session = str(uuid.uuid4())
-    described = (
-        {agent: {"description": "A delivery check.", "prompt": "Reply ok."}} if agent else {}
-    )
-    options = [
-        *("--setting-sources", "user", "--strict-mcp-config"),
-        *("--session-id", session, "--agents", json.dumps(described)),
-    ]
-    with (
-        tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home,
-        StandIn(respond) as standin,
-    ):
-        Path(home, ".claude").mkdir()
-        Path(home, ".claude/settings.json").write_text(json.dumps(_our_settings(selected)), "utf-8")
-        env = standin.environment(Path(home), os.environ.get("PATH", os.defpath)) | {
-            # Anything else that the client might fetch ends at the stand-in too.
-            **dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), standin.url),
-            "NO_PROXY": "127.0.0.1",
-            "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
-            "ISDLC_PROJECT": selected.member,
-        }
-        try:
-            command = [running.find(), "-p", "Delivery check.", *options]
-            result = processes.run(command, cwd=selected.root, env=env, timeout=_SECONDS)
-        finally:
-            shutil.rmtree(Path(selected.root, ".isdlc/local/starts", session), ignore_errors=True)
-    if requests := [request for request in standin.requests if request.tools]:
-        return requests
-    said = one_line((result.stderr or result.stdout).decode(errors="replace"))[:300]
-    raise IsdlcError(f"`claude` sent no request: {said}", remedy="Check that it starts.")
+def _size(lines: Counter[str]) -> int:
+    return sum(len(line) for line in lines.elements())
 
 
-def _our_settings(selected: Layout) -> dict[str, Any]:
-    client = ClientSettings(Target(Path(selected.root)))
-    real = " ".join(f"{n}={shlex.quote(os.environ[n])}" for n in _FOR_HOOKS if n in os.environ)
-    hooks: settings.Hooks = {}
-    # Stop is left out: it would record a reminder.
-    for hook in client.ours():
-        if hook.event in ("SessionStart", "PreToolUse") and settings.is_verbatim(hook.command):
-            command = f"export {real}; {hook.command}" if real else hook.command
-            listed = [{"type": "command", "command": command, "timeout": 5}]
-            hooks.setdefault(hook.event, []).append(
-                {"matcher": hook.matcher or "", "hooks": listed}
-            )
-    return {"hooks": hooks, "disableAllHooks": bool(client.switches())}
+def _verdict(client: Client, arrivals: list[Arrival], agent: str) -> Finding:
+    expected = sum(arrival.expected for arrival in arrivals)
+    arrived = sum(arrival.arrived for arrival in arrivals)
+    message = f"{arrived:,} of {expected:,} characters reached {client.title}'s requests."
+    if not agent:
+        message += " No agent has a brief to try."
+    if arrived == expected:
+        return Finding("ok", "live", message)
+    remedy = "Mend any error above. If there is none, the client has changed: report its version."
+    return Finding("error", "live", message, remedy)

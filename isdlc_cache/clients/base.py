@@ -1,0 +1,121 @@
+"""What a client adapter is. Every hook imports this module, so it holds only light types."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from isdlc_cache.errors import IsdlcError, placed_cause
+
+
+class Needs(NamedTuple):
+    """How many capped hooks each occasion takes. A client without a cap needs only one."""
+
+    start: int
+    compact: int
+    brief: int
+    command: int
+
+
+class Setup(NamedTuple):
+    """One install, as the installer describes it to a client."""
+
+    # The project, or the home folder where the scope is `user`.
+    root: str
+    # `project` is for the team, `local` for this checkout, and `user` for every project.
+    scope: str
+    # Which launcher the hooks go through: a key of `launchers.SCRIPTS`.
+    runtime: str
+    # By the project's settings alone, which decide what goes into tracked files.
+    team: Needs
+    # With this person's own settings as well.
+    personal: Needs
+
+    @property
+    def is_user(self) -> bool:
+        return self.scope == "user"
+
+    @property
+    def update_remedy(self) -> str:
+        return "Run `isdlc update --scope user`." if self.is_user else "Run `isdlc update`."
+
+
+class SharedFile(NamedTuple):
+    """A file in which our entries stand among the user's. None stands for no file."""
+
+    path: str
+    # The file with exactly our entries in it. Applied twice, it changes nothing more.
+    add: Callable[[bytes | None], bytes | None]
+    # The file without them, given also what it held before the install, if that is known.
+    remove: Callable[[bytes, bytes | None], bytes | None]
+    # Whether the file stays out of git, so that a sound clone may lack our entries.
+    is_personal: bool = False
+
+
+class Registration(NamedTuple):
+    """What the installer writes for a client. Paths are from the root, with forward slashes."""
+
+    # Files that are wholly ours, by path.
+    owned: Mapping[str, bytes] = {}
+    shared: Sequence[SharedFile] = ()
+    # Shown when the registration changes, such as a step that the user must take in the client.
+    notes: Sequence[str] = ()
+    # Where the client would find our /start skill, if it has skills.
+    start_skill: str = ""
+    # Other places in which the user may have a /start of their own.
+    rival_starts: Sequence[str] = ()
+
+
+class Finding(NamedTuple):
+    """One line of `isdlc doctor`."""
+
+    # ok, warning, or error: something of ours is not working.
+    level: str
+    check: str
+    message: str
+    remedy: str = ""
+
+    @classmethod
+    def from_error(cls, level: str, check: str, error: IsdlcError) -> "Finding":
+        return cls(level, check, f"{placed_cause(error)}.", error.remedy)
+
+
+class Trial(NamedTuple):
+    """What a live probe does: one start and, if there is an agent, one delegation to it."""
+
+    agent: str
+    task: str
+    # Variables that our hooks must see, although the client itself gets a throw-away home.
+    hook_environment: Mapping[str, str]
+
+
+class Received(NamedTuple):
+    """The text of the client's requests, with any escaping of its own undone."""
+
+    start: str
+    # None where the client cannot be made to delegate.
+    subagent: str | None = None
+    findings: Sequence[Finding] = ()
+
+
+class Client(Protocol):
+    """One coding agent. A new one is a class like this and a line in `table.py`."""
+
+    # As typed after `--client`, which is also the program to run.
+    name: str
+    title: str
+
+    def registration(self, setup: Setup) -> Registration:
+        """Describe the files that make the client run our hooks. Nothing is written here."""
+
+    def checks(self, setup: Setup) -> Iterable[Finding]:
+        """Find what would stop our hooks, without a conversation.
+
+        Here `setup.personal` is the least that today's content needs.
+        """
+
+
+@runtime_checkable
+class Probed(Protocol):
+    """A client that `doctor --live` can try."""
+
+    def probe(self, setup: Setup, trial: Trial) -> Received:
+        """Run the user's own client against a stand-in. Nothing may leave the machine."""

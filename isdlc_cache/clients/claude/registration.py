@@ -1,0 +1,150 @@
+"""Which hooks stand in which of the client's settings files."""
+
+import copy
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from isdlc_cache import files, jsonfile, launchers
+from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
+from isdlc_cache.clients.claude import home, settings
+from isdlc_cache.clients.claude.settings import Hooks
+
+NO_NEEDS = Needs(start=0, compact=0, brief=0, command=0)
+
+_STARTS = "startup|resume|clear|fork"
+_EVERY_START = "startup|resume|clear|compact|fork"
+_LAUNCHER_MARK = b"isdlc launcher:"
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One entry of a settings file."""
+
+    event: str
+    matcher: str
+    hooks: list[str]
+    seconds: int = 5
+
+
+def describe(setup: Setup) -> Registration:
+    shared = []
+    for scope, path in settings_files(setup).items():
+        editor = _Editor(setup, path, _hooks_in(scope, setup))
+        shared.append(SharedFile(path, editor.add, editor.remove, is_personal=scope == "local"))
+    folder = _folder(setup)
+    rival_starts = [
+        f"{folder}/commands/start.md",
+        str(home.folder() / "skills/start/SKILL.md"),
+        str(home.folder() / "commands/start.md"),
+    ]
+    start_skill = f"{folder}/skills/start/SKILL.md"
+    return Registration(shared=shared, start_skill=start_skill, rival_starts=rival_starts)
+
+
+def settings_files(setup: Setup) -> dict[str, str]:
+    """The path of each scope's file."""
+    if setup.is_user:
+        return {"user": f"{_folder(setup)}/settings.json"}
+    return launchers.SETTINGS_FILES
+
+
+def all_hooks(setup: Setup, needs: Needs) -> Hooks:
+    rows = _numbered_rows(NO_NEEDS, needs)
+    rows.append(_Row("SessionStart", _EVERY_START, ["session-start"]))
+    if not setup.is_user:
+        rows.append(_Row("PreToolUse", "Task|Agent", ["brief"]))
+    rows.append(_Row("PreCompact", "", ["pre-compact"], seconds=3))
+    rows.append(_Row("Stop", "", ["stop"], seconds=10))
+    return _as_hooks(setup, rows)
+
+
+def _hooks_in(scope: str, setup: Setup) -> Hooks:
+    if setup.scope != "project":
+        return all_hooks(setup, setup.personal) if scope == setup.scope else {}
+    if scope == "project":
+        return all_hooks(setup, setup.team)
+    # One person's settings must not change the team's file.
+    return _as_hooks(setup, _numbered_rows(setup.team, setup.personal))
+
+
+def _numbered_rows(present: Needs, wanted: Needs) -> list[_Row]:
+    """The capped hooks that `wanted` has beyond those `present`."""
+
+    def numbered(name: str, after: int, last: int) -> list[str]:
+        return [f"{name} {number}" for number in range(after + 1, last + 1)]
+
+    commands = numbered("command", present.command, wanted.command)
+    return [
+        _Row("SessionStart", _STARTS, numbered("part", present.start, wanted.start)),
+        _Row("SessionStart", "compact", numbered("part", present.compact, wanted.compact)),
+        _Row("SubagentStart", "", numbered("subagent", present.brief, wanted.brief)),
+        _Row("UserPromptExpansion", "", commands),
+        _Row("PostToolUse", "Skill", commands),
+    ]
+
+
+def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
+    hooks: Hooks = {}
+    for row in rows:
+        if not row.hooks:
+            continue
+        entry: settings.Entry = {"matcher": row.matcher} if row.matcher else {}
+        entry["hooks"] = []
+        for arguments in row.hooks:
+            command = launchers.hook_command(setup.runtime, arguments, user=setup.is_user)
+            entry["hooks"].append({"type": "command", "command": command, "timeout": row.seconds})
+        hooks.setdefault(row.event, []).append(entry)
+    return hooks
+
+
+def _folder(setup: Setup) -> str:
+    if setup.is_user:
+        return Path(os.path.relpath(home.folder(), setup.root)).as_posix()
+    return ".claude"
+
+
+class _Editor:
+    """Adds our entries to one settings file, and takes them out again."""
+
+    def __init__(self, setup: Setup, path: str, hooks: Hooks) -> None:
+        self._setup = setup
+        self._path = path
+        self._hooks = hooks
+        script = Path(setup.root, launchers.SCRIPTS["sh"])
+        content = files.read_bytes(script) if script.is_file() else b""
+        self._is_script_foreign = bool(content) and _LAUNCHER_MARK not in content
+
+    def add(self, data: bytes | None) -> bytes | None:
+        before = settings.parse(data, self._path)
+        after = copy.deepcopy(before)
+        settings.replace_hooks(after, self._hooks, self._is_replaced, self._path)
+        if after == before:
+            return data
+        data = data or b""
+        # The client reads settings as UTF-8 only.
+        if files.saved_as(data)[1] != "utf-8":
+            data = files.decode_exactly(data).encode()
+        return jsonfile.update(data, after)
+
+    def remove(self, data: bytes, original: bytes | None) -> bytes | None:
+        before = settings.parse(data, self._path)
+        after = copy.deepcopy(before)
+        settings.replace_hooks(after, {}, self._is_ours, self._path)
+        if after == before:
+            return data
+        settings.restore_upstreams(after, settings.parse(original, self._path))
+        if not after and not original:
+            return None
+        return jsonfile.update(data, after)
+
+    def _is_ours(self, command: str) -> bool:
+        """Our entries are known by their script's path, unless another tool's script is there."""
+        if self._is_script_foreign and launchers.SCRIPTS["sh"] in command:
+            return False
+        return settings.is_ours(command)
+
+    def _is_replaced(self, command: str) -> bool:
+        if settings.is_upstreams(command):
+            return not self._setup.is_user
+        return self._is_ours(command)
