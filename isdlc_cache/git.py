@@ -54,6 +54,16 @@ def in_repository(folder: StrPath) -> bool:
     return bool(shutil.which("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
+def raise_if_refused(folder: StrPath) -> None:
+    """Raise, in git's own words, if there is a repository and git will not work in it."""
+    if not shutil.which("git"):
+        return
+    result = attempt(folder, "rev-parse", "--git-dir")
+    if result.returncode and "not a git repository (or any" not in result.stderr:
+        said = one_line(result.stderr).removeprefix("fatal: ").rstrip(".")
+        raise IsdlcError(f"git refuses to work here: {said}")
+
+
 def is_tracked(path: StrPath) -> bool:
     """Whether git tracks this file, or any file in this folder, once links are followed."""
     folder, name = os.path.split(os.path.realpath(path))
@@ -68,12 +78,24 @@ def resolve(folder: StrPath, reference: str) -> str | None:
     return ask(folder, "rev-parse", "--verify", "--quiet", reference)
 
 
+def setting(folder: StrPath, key: str) -> str:
+    """Empty if it is not set."""
+    return ask(folder, "config", "--get", key) or ""
+
+
 def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
-    """The changed and untracked paths; none outside a repository."""
+    """As `changed`, for the whole repository less what `pathspecs` exclude."""
+    return changed(folder, ":/", *pathspecs)
+
+
+def changed(folder: StrPath, *pathspecs: str) -> list[str]:
+    """The changed and untracked paths that match; none outside a repository."""
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
-    listed = ask(folder, "status", *flags, "--", ":/", *pathspecs) or ""
+    listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
     return [entry[3:] for entry in listed.split("\0") if entry]
 
 
 def _verb(arguments: tuple[str, ...]) -> str:
-    return _verb(arguments[2:]) if arguments[0] == "-c" else arguments[0]
+    while arguments[0] == "-c":
+        arguments = arguments[2:]
+    return arguments[0]

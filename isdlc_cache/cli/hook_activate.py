@@ -3,6 +3,7 @@
 import argparse
 
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.cli.session import running_conversation
 from isdlc_cache.goals import editing
 from isdlc_cache.project import find_workspace
 
@@ -13,6 +14,7 @@ def register(parser: argparse.ArgumentParser) -> None:
 
 
 def _activate(arguments: argparse.Namespace) -> None:
-    purpose = editing.activate(find_workspace(arguments.folder), arguments.soul_purpose)
+    root = find_workspace(arguments.folder)
+    purpose = editing.activate(root, arguments.soul_purpose, conversation=running_conversation())
     fields = {"purpose": purpose, "reminder": "on"}
     output.report(arguments.json, fields, f"The reminder is on for: {purpose}")

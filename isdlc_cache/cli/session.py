@@ -1,12 +1,19 @@
 """`isdlc session`."""
 
 import argparse
+import os
 from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.goals import editing, places, pull_request, settlement
+from isdlc_cache.delegation import endpoint
+from isdlc_cache.discovery.scan import language_of
+from isdlc_cache.discovery.tree import Tree
+from isdlc_cache.goals import brainstorm, editing, places, pull_request, settlement, waiting
 from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.pull_request import Outcome
+from isdlc_cache.goals.reminders import conversation_key
+from isdlc_cache.goals.snapshot import RECENT
 from isdlc_cache.project import find_workspace
 from isdlc_cache.text import one_line, some
 
@@ -42,12 +49,21 @@ def register(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--dry-run", action="store_true", help="show it and change nothing")
     text = "only try a waiting pull request again, and leave the open goal alone"
     command.add_argument("--retry", action="store_true", help=text)
+    command.add_argument("--no-commit", action="store_true", help="leave the archive uncommitted")
+    command.add_argument("--draft", action="store_true", help="open the pull request as a draft")
     parsing.handle(command, _close, "isdlc session close --dry-run")
+
+
+def running_conversation() -> str:
+    """The conversation whose reply is running this command; empty in a terminal."""
+    return conversation_key(os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
 
 
 def _start(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    replaced = editing.start(root, arguments.purpose, replace=arguments.replace)
+    replaced = editing.start(
+        root, arguments.purpose, replace=arguments.replace, conversation=running_conversation()
+    )
     purpose = Goal(root).purpose
     said = f"Archived: {replaced}\nGoal: {purpose}" if replaced else f"Goal: {purpose}"
     output.report(arguments.json, {"purpose": purpose, "replaced": replaced or None}, said)
@@ -55,44 +71,56 @@ def _start(arguments: argparse.Namespace) -> None:
 
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    current, waiting = Goal(root), settlement.load_waiting(root)
-    decisions, reminder = current.decisions(), current.reminder_status
+    current, requests = Goal(root), waiting.load(root)
     if arguments.json:
-        from isdlc_cache.delegation import endpoint
-        from isdlc_cache.goals import brainstorm
-
-        fields = {
-            "purpose": current.purpose or None,
-            "reminder": reminder,
-            "started_at": current.state.started_at if current.state else None,
-            "tasks": [{"text": task.text, "done": task.done} for task in current.tasks],
-            "notes": current.notes,
-            "decisions": decisions,
-            "features": current.features(),
-            "waiting_pull_requests": [
-                {"branch": branch, "purpose": pending.summary.purpose, "failed": pending.failed}
-                for branch, pending in waiting.items()
-            ],
-            "brainstorm": brainstorm.weight(Path(root), arguments.directive),
-            "delegate": endpoint.has_key(),
-        }
-        output.print_json(fields)
+        output.print_json(_status_fields(current, requests, arguments.directive))
         return
-    if not current.purpose:
-        print("No goal is open. Open one with `isdlc session start PURPOSE`.")
+    if current.purpose:
+        _print_goal(current)
     else:
-        print(f"Goal: {current.purpose}")
-        for task in current.tasks:
-            print(f"  [{task.mark}] {task.text}")
-        for label, entries in (("Note", current.notes), ("Decision", decisions)):
-            for entry in entries[-3:]:
-                print(f"{label} {entry.removeprefix('[SYNC] ')}")
-        if reminder != "on":
-            print(f"Reminder: {reminder}. `isdlc session resume` turns it on.")
-    for branch, pending in waiting.items():
+        print("No goal is open. Open one with `isdlc session start PURPOSE`.")
+    for branch, pending in requests.items():
         if pending.failed or branch == pull_request.current_branch(root):
-            print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
+            place = f" on {branch}" if branch else ""
+            print(f"No pull request yet{place} for: {one_line(pending.summary.purpose)}")
             print("  `isdlc session close --retry` tries again.")
+
+
+def _status_fields(
+    current: Goal, requests: dict[str, waiting.Pending], directive: str
+) -> dict[str, object]:
+    return {
+        "purpose": current.purpose or None,
+        "reminder": current.reminder_status,
+        "started_at": current.state.started_at if current.state else None,
+        "tasks": [{"text": task.text, "done": task.done} for task in current.tasks],
+        "notes": current.notes,
+        "decisions": current.decisions(),
+        "features": current.features(),
+        "waiting_pull_requests": [
+            {"branch": branch, "purpose": pending.summary.purpose, "failed": pending.failed}
+            for branch, pending in requests.items()
+        ],
+        "brainstorm": brainstorm.weight(directive, has_work=_has_work(Path(current.root))),
+        "delegate": endpoint.has_key(),
+    }
+
+
+def _has_work(root: Path) -> bool:
+    if any(path.name.lower().startswith("readme") for path in root.iterdir()):
+        return True
+    return any(language_of(path) for path in Tree(root).paths)
+
+
+def _print_goal(current: Goal) -> None:
+    print(f"Goal: {current.purpose}")
+    for task in current.tasks:
+        print(f"  [{task.mark}] {task.text}")
+    for label, entries in (("Note", current.notes), ("Decision", current.decisions())):
+        for entry in entries[-RECENT:]:
+            print(f"{label} {entry.removeprefix('[SYNC] ')}")
+    if current.reminder_status != "on":
+        print(f"Reminder: {current.reminder_status}. `isdlc session resume` turns it on.")
 
 
 def _add_task(arguments: argparse.Namespace) -> None:
@@ -113,35 +141,56 @@ def _note(arguments: argparse.Namespace) -> None:
 
 
 def _set_active(arguments: argparse.Namespace) -> None:
-    purpose = editing.set_active(find_workspace(arguments.folder), active=arguments.active)
-    fields = {"purpose": purpose, "reminder": "on" if arguments.active else "paused"}
-    output.report(
-        arguments.json, fields, f"{'Resumed' if arguments.active else 'Paused'}: {purpose}"
-    )
+    root = find_workspace(arguments.folder)
+    purpose = editing.set_active(root, active=arguments.active, conversation=running_conversation())
+    if arguments.active:
+        reminder, said = "on", f"Resumed: {purpose}"
+    else:
+        reminder, said = "paused", f"Paused: {purpose}"
+    output.report(arguments.json, {"purpose": purpose, "reminder": reminder}, said)
 
 
 def _close(arguments: argparse.Namespace) -> None:
-    root, dry_run = find_workspace(arguments.folder), arguments.dry_run
-    settled = settlement.close(root, no_pr=arguments.no_pr, retry=arguments.retry, dry_run=dry_run)
-    request = settled.pull_request
-    if settled.uncommitted:
-        listed = some(settled.uncommitted)
-        output.warn(f"uncommitted work is in no pull request: {listed}.")
-    if request.status == "failed":
-        output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
+    settled = settlement.close(
+        find_workspace(arguments.folder),
+        no_pr=arguments.no_pr,
+        retry=arguments.retry,
+        dry_run=arguments.dry_run,
+        commit=not arguments.no_commit,
+        draft=arguments.draft,
+    )
+    _warn_about(settled)
     if arguments.json:
-        output.print_json({**asdict(settled), "dry_run": dry_run})
+        output.print_json({**asdict(settled), "dry_run": arguments.dry_run})
         return
     if settled.archived:
-        print(
-            f"{'Would archive' if dry_run else 'Archived'} in {places.FOLDER}/: {settled.purpose}"
-        )
-    lines = {
-        "created": f"Pushed {request.branch} and opened {request.url}",
-        "exists": f"{'Would push' if dry_run else 'Pushed'} {request.branch} to {request.url}",
-        "planned": f"Would push {request.branch} and open a pull request into {request.base}:"
+        verb = "Would archive" if arguments.dry_run else "Archived"
+        print(f"{verb} in {places.FOLDER}/: {settled.purpose}")
+    if settled.committed:
+        print("Would commit the archive." if arguments.dry_run else "Committed the archive.")
+    print(_describe(settled.pull_request).rstrip())
+
+
+def _warn_about(settled: settlement.Settlement) -> None:
+    request = settled.pull_request
+    if settled.uncommitted:
+        output.warn(f"uncommitted work is in no pull request: {some(settled.uncommitted)}.")
+    if settled.commit_error and settled.commit_error != request.reason:
+        output.warn(settled.commit_error)
+    if request.status == "failed":
+        output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
+
+
+def _describe(request: Outcome) -> str:
+    kind = "a draft pull request" if request.draft else "a pull request"
+    verb = "Pushed" if request.pushed else "Would push"
+    note = " as a draft" if request.draft else ""
+    descriptions = {
+        "created": f"Pushed {request.branch} and opened {request.url}{note}",
+        "exists": f"{verb} {request.branch} to {request.url}",
+        "planned": f"Would push {request.branch} and open {kind} into {request.base}:"
         f"\n\n# {request.title}\n\n{request.body}",
         "skipped": f"No pull request: {request.reason}",
         "failed": "No pull request was made.",
     }
-    print(lines[request.status].rstrip())
+    return descriptions[request.status]

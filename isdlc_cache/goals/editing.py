@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from isdlc_cache import files, git
+from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.goals import goal, markup, places, snapshot, state
+from isdlc_cache.goals import completion, goal, local_files, markup, snapshot, state
 from isdlc_cache.goals.goal import Goal, Task
 from isdlc_cache.goals.places import ACTIVE, DECISIONS, PURPOSE
 from isdlc_cache.text import clip, one_line
@@ -32,9 +31,12 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
     current = Goal(root)
     if must_be_open:
         current.require_open()
-    _hide_state_from_git(root)
-    with state.lock(root):
-        yield Goal(root)
+    local_files.hide_from_git(root)
+    with local_files.lock(root):
+        current = Goal(root)
+        if must_be_open:
+            current.require_open()
+        yield current
     snapshot.refresh(root)
 
 
@@ -50,7 +52,7 @@ def clean(text: str, what: str) -> str:
     return text
 
 
-def start(root: str, purpose: str, *, replace: bool) -> str:
+def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> str:
     """Open a goal. Returns the one that it replaced, if any."""
     purpose = clean(purpose, "goal")
     with changing(root, must_be_open=False) as current:
@@ -65,7 +67,10 @@ def start(root: str, purpose: str, *, replace: bool) -> str:
             if not os.path.lexists(goal.path_of(root, name)):
                 _save(root, name, title)
         _save(root, PURPOSE, _with_purpose(goal.read(root, PURPOSE), markup.escape(purpose)))
-        state.activate(root, purpose, goal_file=True)
+        decided = [completion.fingerprint(decision) for decision in current.decisions()]
+        state.activate(
+            root, purpose, goal_file=True, conversation=conversation, earlier_decisions=decided
+        )
     return earlier
 
 
@@ -125,21 +130,21 @@ def add_note(root: str, text: str, *, is_decision: bool) -> None:
         _save(root, name, _join(goal.read(root, name) or _TITLES[name], heading, text))
 
 
-def set_active(root: str, *, active: bool) -> str:
+def set_active(root: str, *, active: bool, conversation: str = "") -> str:
     with changing(root) as current:
         if not current.state:
             state.activate(root, current.purpose, goal_file=True)
-        state.update(root, active=active, completed="")
+        state.update(root, active=active, completed="", opened_in=conversation)
     return current.purpose
 
 
-def activate(root: str, purpose: str) -> str:
+def activate(root: str, purpose: str, *, conversation: str = "") -> str:
     """Turn the reminder on for `purpose`, whatever the goal files say."""
     purpose = clean(purpose, "goal")
-    _hide_state_from_git(root)
-    with state.lock(root):
+    local_files.hide_from_git(root)
+    with local_files.lock(root):
         is_written = goal.parse_purpose(goal.read(root, PURPOSE)) == purpose
-        state.activate(root, purpose, goal_file=is_written)
+        state.activate(root, purpose, goal_file=is_written, conversation=conversation)
     return purpose
 
 
@@ -206,17 +211,3 @@ def _save(root: str, name: str, text: str) -> None:
         cause = f"it would grow past the limit of {files.MAX_SOURCE_BYTES:,} bytes"
         raise IsdlcError(cause, path=path, remedy="Move its oldest entries to another file.")
     files.write_atomic(path, data, inside=root, locked=True)
-
-
-def _hide_state_from_git(root: str) -> None:
-    """Without an install there is no `.gitignore` of ours, so git's private list is used."""
-    if os.path.exists(os.path.join(root, places.LOCK)) or not shutil.which("git"):
-        return
-    if (
-        git.attempt(root, "check-ignore", "--quiet", os.path.join(root, places.LOCK)).returncode
-        == 1
-    ):
-        path = os.path.join(root, git.run(root, "rev-parse", "--git-path", "info/exclude"))
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "a", encoding="utf-8") as exclude:
-            exclude.write(f"\n**/{places.LOCAL_STEM}.*\n")

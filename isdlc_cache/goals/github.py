@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from isdlc_cache import git, processes
+from isdlc_cache import files, git, processes, yamlfile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import one_line
 
@@ -32,20 +32,43 @@ class Repository:
         return f"{self.host}/{self.owner}/{self.name}"
 
 
+@dataclass(frozen=True)
+class OpenRequest:
+    url: str
+    is_draft: bool
+
+
 def repository(root: str, remote: str) -> Repository | None:
     match = _URL.fullmatch(git.ask(root, "remote", "get-url", "--", remote) or "")
     if not match or match["scheme"] == "file":
         return None
-    host = match["host"] if "http" in (match["scheme"] or "") else _ssh_host(root, match["host"])
-    return Repository(
-        re.sub(r"^(ssh|www)\.(?=github\.com$)", "", host), *match.group("owner", "name")
-    )
+    host = match["host"]
+    if "http" not in (match["scheme"] or ""):
+        host = _ssh_host(root, host)
+    host = host.lower()
+    if host in ("ssh.github.com", "www.github.com"):
+        host = "github.com"
+    return Repository(host, match["owner"], match["name"])
+
+
+def is_known_host(host: str) -> bool:
+    """Whether gh would pick a remote on this host. Told to use any other, it sends it a token."""
+    if chosen := os.environ.get("GH_HOST"):
+        return host == chosen.lower()
+    if host == "github.com":
+        return True
+    path = os.path.join(_config_folder(), "hosts.yml")
+    if not os.path.exists(path):
+        return False
+    hosts = yamlfile.parse(files.read_text(path), path)
+    return isinstance(hosts, dict) and host in map(str.lower, hosts)
 
 
 def require_login(root: str, host: str) -> None:
-    """Asks nothing of the network, so a host that is not GitHub is never contacted."""
+    """Asks nothing of the network."""
     command = ["gh", "auth", "token", "--hostname", host]
     result = subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    # An old gh does not know this command, and says later if it is logged out.
     if result.returncode and b"unknown" not in result.stderr:
         raise _logged_out(host)
 
@@ -55,18 +78,34 @@ def default_branch(root: str, base: Repository) -> str:
     return str((json.loads(answer)["defaultBranchRef"] or {}).get("name", ""))
 
 
-def find_open(root: str, base: Repository, owner: str, branch: str) -> str:
-    """The link of the open pull request from this owner's branch, if there is one."""
-    flags = [f"--repo={base}", f"--head={branch}", "--state=open", "--json=url,headRepositoryOwner"]
-    for request in json.loads(_gh(root, base, "pr", "list", *flags)):
+def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
+    """The open pull request from this owner's branch, if there is one."""
+    flags = [f"--repo={base}", f"--head={branch}", "--state=open"]
+    answer = _gh(root, base, "pr", "list", *flags, "--json=url,isDraft,headRepositoryOwner")
+    for request in json.loads(answer):
         if (request["headRepositoryOwner"] or {}).get("login", "").lower() == owner.lower():
-            return str(request["url"])
-    return ""
+            return OpenRequest(request["url"], request["isDraft"])
+    return None
 
 
-def create(root: str, base: Repository, target: str, head: str, title: str, body: str) -> str:
+def create(
+    root: str, base: Repository, target: str, head: str, title: str, body: str, *, draft: bool
+) -> str:
+    """The link of the new pull request."""
     flags = [f"--repo={base}", f"--base={target}", f"--head={head}", f"--title={title}"]
+    if draft:
+        flags.append("--draft")
     return _gh(root, base, "pr", "create", *flags, "--body-file=-", stdin=body).split()[-1]
+
+
+def _config_folder() -> str:
+    if folder := os.environ.get("GH_CONFIG_DIR"):
+        return folder
+    if folder := os.environ.get("XDG_CONFIG_HOME"):
+        return os.path.join(folder, "gh")
+    if os.name == "nt" and (folder := os.environ.get("APPDATA")):
+        return os.path.join(folder, "GitHub CLI")
+    return os.path.expanduser("~/.config/gh")
 
 
 def _gh(root: str, base: Repository, *arguments: str, stdin: str = "") -> str:

@@ -72,6 +72,20 @@ class Goal:
         summaries = _summaries(self._decisions)
         return [text for title, text in summaries if not markup.PLACEHOLDER.match(title)]
 
+    def own_decisions(self) -> list[str]:
+        """The decisions that were made for this goal; the file keeps those of all goals."""
+        decisions = self.decisions()
+        if self.state and self.state.earlier_decisions is not None:
+            earlier = set(self.state.earlier_decisions)
+            return [text for text in decisions if completion.fingerprint(text) not in earlier]
+        # The goal was opened elsewhere, so only the dates can tell.
+        text = read(self.root, PURPOSE)
+        closed = text.split("\n")[purpose_span(text)[1] :]
+        if not closed:
+            return decisions
+        since = _date_in(closed[0])
+        return [text for text in decisions if _date_in(text) >= since]
+
     def features(self) -> dict[str, int]:
         marks = [feature.mark for feature in parse_tasks(self._features)]
         return {
@@ -135,6 +149,11 @@ def parse_tasks(text: str) -> list[Task]:
                 Task(index, match[1], markup.unescape(one_line(" ".join([match[2], *wrapped]))))
             )
     return tasks
+
+
+def _date_in(text: str) -> str:
+    date = re.search(r"\d{4}-\d\d-\d\d", text)
+    return date[0] if date else ""
 
 
 def is_note(title: str) -> bool:

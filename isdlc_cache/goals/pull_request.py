@@ -1,16 +1,17 @@
 """Pushing a feature branch and opening its pull request, or saying why not."""
 
-import contextlib
 import shutil
 from dataclasses import dataclass
 
 from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import description, github
+from isdlc_cache.goals import archive_commit, description, github, remotes, templates
 from isdlc_cache.goals.description import Summary
 from isdlc_cache.goals.github import Repository
+from isdlc_cache.goals.remotes import Destination
 
 _USUAL_DEFAULTS = ("main", "master")
+_PUSH_SECONDS = 900
 
 
 @dataclass
@@ -25,22 +26,50 @@ class Outcome:
     title: str = ""
     body: str = ""
     pushed: bool = False
+    draft: bool = False
+
+
+@dataclass(frozen=True)
+class _Route:
+    destination: Destination
+    head: Repository
+    base: Repository
+    target: str
 
 
 class _Skip(IsdlcError):
     """There is no pull request to make, which is no failure."""
 
 
+class _DefaultBranch(_Skip):
+    def __init__(self, branch: str) -> None:
+        super().__init__(f"{branch} is the default branch")
+
+
 def current_branch(root: str) -> str:
-    reference = git.ask(root, "symbolic-ref", "--quiet", "HEAD") if shutil.which("git") else None
-    return (reference or "").removeprefix("refs/heads/")
+    """Empty on a detached head, and wherever git does not answer."""
+    if not shutil.which("git"):
+        return ""
+    reference = git.ask(root, "symbolic-ref", "--quiet", "HEAD") or ""
+    return reference.removeprefix("refs/heads/")
 
 
-def submit(root: str, summary: Summary, branch: str, *, dry_run: bool) -> Outcome:
-    """Never raises for git's or GitHub's sake."""
-    outcome = Outcome()
+def submit(
+    root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
+) -> Outcome:
+    """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
+    outcome = Outcome(draft=summary.draft)
     try:
-        _submit(root, summary, branch, outcome, dry_run)
+        _require_feature_branch(root, branch)
+        outcome.branch = branch
+        route = _find_route(root, branch)
+        _plan(root, summary, route, outcome)
+        if obstacle:
+            outcome.status, outcome.reason = "failed", obstacle
+        elif not dry_run:
+            _carry_out(root, route, outcome)
+    except _DefaultBranch as skip:
+        return Outcome(reason=str(skip), draft=summary.draft)
     except (_Skip, github.LoggedOut) as skip:
         outcome.status, outcome.reason = "skipped", str(skip)
     except (IsdlcError, OSError) as error:
@@ -48,89 +77,99 @@ def submit(root: str, summary: Summary, branch: str, *, dry_run: bool) -> Outcom
     return outcome
 
 
-def _submit(root: str, summary: Summary, branch: str, outcome: Outcome, dry_run: bool) -> None:
-    _require_feature_branch(root, branch)
-    outcome.branch = branch
-    remote, base_remote = _remotes(root, branch)
-    head = github.repository(root, remote)
-    base = head if base_remote == remote else github.repository(root, base_remote)
-    target = _default_branch(root, base_remote, base)
-    if branch == target:
-        outcome.branch = ""
-        raise _Skip(f"{branch} is the default branch")
-    outcome.base = target
-    commits = _commits(root, branch, base_remote, target)
-    if not shutil.which("gh"):
-        raise _Skip("gh is not on PATH", remedy="Install the GitHub CLI.")
-    if not head or not base:
-        raise _Skip(f"the remote {base_remote if head else remote} is not a GitHub repository")
-    github.require_login(root, base.host)
-    outcome.title, outcome.body = description.title(summary), description.body(summary, commits)
-    outcome.url = github.find_open(root, base, head.owner, branch)
-    outcome.status = "exists" if outcome.url else "planned"
-    if dry_run:
-        return
-    # A full refspec, so that no setting can turn this into a forced push or another branch's.
-    reference = f"refs/heads/{branch}"
-    git.run(root, "push", "-u", "--", remote, f"{reference}:{reference}", timeout=900)
-    outcome.pushed = True
-    if not outcome.url:
-        source = branch if head == base else f"{head.owner}:{branch}"
-        outcome.url = github.create(root, base, target, source, outcome.title, outcome.body)
-        outcome.status = "created"
-
-
 def _require_feature_branch(root: str, branch: str) -> None:
     if not git.in_repository(root):
+        git.raise_if_refused(root)
         raise _Skip("this is not a git repository")
     if not branch:
         raise _Skip("HEAD is detached")
     if branch in _USUAL_DEFAULTS:
-        raise _Skip(f"{branch} is the default branch")
+        raise _DefaultBranch(branch)
     if not git.resolve(root, f"refs/heads/{branch}"):
         raise _Skip(f"{branch} has no commits")
 
 
-def _remotes(root: str, branch: str) -> tuple[str, str]:
-    """The remote to push to, and the one that gets the pull request."""
-    names = git.run(root, "remote").split()
-    if not names:
+def _find_route(root: str, branch: str) -> _Route:
+    if not remotes.names(root):
         raise _Skip("the repository has no remote", remedy="Add one with `git remote add`.")
+    remote = remotes.destination(root, branch, set(_USUAL_DEFAULTS)).remote
+    try:
+        head = _reachable_repository(root, remote)
+    except IsdlcError:
+        # GitHub cannot be asked, so what git remembers decides whether a retry is worth keeping.
+        remembered = git.ask(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
+        if remembered == f"refs/remotes/{remote}/{branch}":
+            raise _DefaultBranch(branch) from None
+        raise
+    base = remotes.resolved_base(root) or head
+    # git's `origin/HEAD` is not updated when the default branch changes, so GitHub is asked.
+    defaults = [github.default_branch(root, place) for place in dict.fromkeys([base, head])]
+    if branch in defaults:
+        raise _DefaultBranch(branch)
+    target = git.setting(root, f"branch.{branch}.gh-merge-base") or defaults[0] or "main"
+    if branch == target and head == base:
+        raise _Skip(f"{branch} is its own gh-merge-base", remedy="Set that to another branch.")
+    destination = remotes.destination(root, branch, {target, *defaults, *_USUAL_DEFAULTS})
+    if destination.remote != remote:
+        head = _reachable_repository(root, destination.remote)
+    return _Route(destination, head, base, target)
 
-    def setting(key: str) -> str | None:
-        return git.ask(root, "config", "--get", key)
 
-    choices = (
-        setting(f"branch.{branch}.pushRemote"),
-        setting("remote.pushDefault"),
-        "origin",
-        setting(f"branch.{branch}.remote"),
+def _reachable_repository(root: str, remote: str) -> Repository:
+    if not shutil.which("gh"):
+        raise _Skip("gh is not on PATH", remedy="Install the GitHub CLI.")
+    repository = github.repository(root, remote)
+    if not repository:
+        raise _Skip(f"the remote {remote} is not a GitHub repository")
+    if not github.is_known_host(repository.host):
+        cause = f"the remote {remote} is on {repository.host}, not a GitHub host that gh uses here"
+        raise _Skip(cause, remedy="If it is one, run `gh auth login` for it and check GH_HOST.")
+    github.require_login(root, repository.host)
+    return repository
+
+
+def _plan(root: str, summary: Summary, route: _Route, outcome: Outcome) -> None:
+    outcome.base = route.target
+    commits = _commits(root, outcome.branch, route)
+    outcome.title = description.title(summary)
+    outcome.body = description.body(summary, commits, templates.default_text(root))
+    outcome.status = "planned"
+    if existing := github.find_open(root, route.base, route.head.owner, route.destination.branch):
+        outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+
+
+def _carry_out(root: str, route: _Route, outcome: Outcome) -> None:
+    # A full refspec, so that no setting can turn this into a forced push or another branch's.
+    refspec = f"refs/heads/{outcome.branch}:refs/heads/{route.destination.branch}"
+    git.run(root, "push", "-u", "--", route.destination.remote, refspec, timeout=_PUSH_SECONDS)
+    outcome.pushed = True
+    if outcome.url:
+        return
+    source = route.destination.branch
+    if route.head != route.base:
+        source = f"{route.head.owner}:{source}"
+    outcome.url = github.create(
+        root, route.base, route.target, source, outcome.title, outcome.body, draft=outcome.draft
     )
-    remote = next((name for name in choices if name and name in names), names[0])
-    # `gh repo set-default` records the choice of someone who works in a fork.
-    return remote, next((n for n in names if setting(f"remote.{n}.gh-resolved") == "base"), remote)
+    outcome.status = "created"
 
 
-def _default_branch(root: str, remote: str, base: Repository | None) -> str:
-    prefix = f"refs/remotes/{remote}/"
-    head = git.ask(root, "symbolic-ref", "--quiet", f"{prefix}HEAD")
-    if head and git.resolve(root, head):
-        return head.removeprefix(prefix)
-    if base and shutil.which("gh"):
-        # Whatever is wrong with gh is met again, and reported, when it is next needed.
-        with contextlib.suppress(IsdlcError):
-            github.require_login(root, base.host)
-            if name := github.default_branch(root, base):
-                return name
-    places = ((home, name) for home in (prefix, "refs/heads/") for name in _USUAL_DEFAULTS)
-    return next((name for home, name in places if git.resolve(root, home + name)), "main")
-
-
-def _commits(root: str, branch: str, remote: str, target: str) -> list[str]:
-    bases = (f"refs/remotes/{remote}/{target}", f"refs/heads/{target}")
-    known = [f"^{reference}" for reference in bases if git.resolve(root, reference)][:1]
+def _commits(root: str, branch: str, route: _Route) -> list[str]:
+    revisions = [f"refs/heads/{branch}"]
+    if start := _nearest_target(root, route):
+        revisions.append(f"^{start}")
     flags = ("--reverse", "--no-show-signature", "--format=%h %s")
-    log = git.ask(root, "log", *flags, f"refs/heads/{branch}", *known, "--")
+    less_archives = ("--fixed-strings", "--invert-grep", f"--grep={archive_commit.SUBJECT}")
+    log = git.run(root, "log", *flags, *less_archives, *revisions, "--")
     if not log:
-        raise _Skip(f"{branch} has no commits that {target} lacks", remedy="Commit your work.")
+        cause = f"{branch} has no commits that {route.target} lacks"
+        raise _Skip(cause, remedy="Commit your work.")
     return log.split("\n")
+
+
+def _nearest_target(root: str, route: _Route) -> str | None:
+    """The target branch as far as this clone knows it; it may never have been fetched."""
+    remote = remotes.name_of(root, route.base) or route.destination.remote
+    references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
+    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULTS)]
+    return next((reference for reference in references if git.resolve(root, reference)), None)

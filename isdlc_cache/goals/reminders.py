@@ -64,9 +64,9 @@ def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
 def _record(root: str, seen: snapshot.Snapshot, **fields: str) -> bool:
     """Change the state, unless another process has changed the goal since it was `seen`."""
     # This brings in the YAML parser, which the many replies that change nothing must not pay for.
-    from isdlc_cache.goals import state
+    from isdlc_cache.goals import local_files, state
 
-    with state.lock(root, _LOCK_SECONDS):
+    with local_files.lock(root, _LOCK_SECONDS):
         if snapshot.current(root) != seen:
             return False
         state.update(root, **fields)

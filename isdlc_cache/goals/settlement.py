@@ -1,18 +1,17 @@
 """Closing a goal: the archive first, then a pull request that can be tried again."""
 
-import json
-import os
 import shutil
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from isdlc_cache import files, git, jsonfile
+from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import editing, places, pull_request, state
-from isdlc_cache.goals.description import Summary
+from isdlc_cache.goals import archive_commit, editing, local_files, places, pull_request, waiting
+from isdlc_cache.goals.description import MAX_BODY, Summary
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import Outcome
-
-FORMAT = 1
+from isdlc_cache.goals.waiting import UNKNOWN_BRANCH, Pending
+from isdlc_cache.text import clip
 
 
 @dataclass
@@ -22,74 +21,112 @@ class Settlement:
     archived: bool
     uncommitted: list[str]
     pull_request: Outcome
+    # Whether the archive was committed, or in a dry run would be.
+    committed: bool = False
+    # Why git did not commit it.
+    commit_error: str = ""
 
 
-@dataclass
-class Pending:
-    """A closed goal whose pull request has not been made."""
+def close(
+    root: str,
+    *,
+    no_pr: bool,
+    retry: bool,
+    dry_run: bool,
+    commit: bool = True,
+    extra: Mapping[str, str] | None = None,
+    draft: bool = False,
+) -> Settlement:
+    """Close the open goal, or try the pull request of a closed one again.
 
-    summary: Summary
-    failed: bool = True
-
-
-def close(root: str, *, no_pr: bool, retry: bool, dry_run: bool) -> Settlement:
-    current, waiting, branch = Goal(root), load_waiting(root), pull_request.current_branch(root)
-    is_new = not retry and bool(current.purpose or branch not in waiting)
+    `extra` holds more sections for the request's body, as Markdown by title. It and `draft` are
+    kept with the goal that is being closed, and a retry uses what was kept.
+    """
+    current, entries = Goal(root), waiting.load(root)
+    checked_out = pull_request.current_branch(root)
+    is_waiting_here = checked_out in entries or UNKNOWN_BRANCH in entries
+    is_new = not retry and (bool(current.purpose) or not is_waiting_here)
     if is_new:
         current.require_open()
-        summary = _summarise(current) if dry_run else _archive(root, branch)
+        key = checked_out
+        pending = Pending(_summarise(current, extra or {}, draft), commit=commit)
+        if not dry_run:
+            _archive(root, key, pending)
     else:
-        failed = [name for name, pending in waiting.items() if pending.failed]
-        if branch not in waiting and not failed:
-            raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
-        branch = branch if branch in waiting else failed[-1]
-        summary = waiting[branch].summary
-    outcome = Outcome(reason="--no-pr was given.")
+        key = _choose_retry(entries, checked_out)
+        pending = entries[key]
+    branch = key or checked_out
+
+    settled = Settlement(pending.summary.purpose, is_new, [], Outcome(reason="--no-pr was given."))
+    # Once the next goal is open, the files hold more than this archive.
+    holds_archive = branch == checked_out and (is_new or not current.purpose)
+    if commit and pending.commit and branch and holds_archive:
+        _commit(root, settled, dry_run)
     if not no_pr:
-        outcome = pull_request.submit(root, summary, branch, dry_run=dry_run)
-    if not dry_run:
-        is_failed = outcome.status == "failed"
-        waits = is_failed or (outcome.status == "skipped" and outcome.branch)
-        with state.lock(root):
-            _set_waiting(root, branch, Pending(summary, is_failed) if waits else None)
-    return Settlement(summary.purpose, is_new, _uncommitted(root), outcome)
+        settled.pull_request = pull_request.submit(
+            root, pending.summary, branch, dry_run=dry_run, obstacle=settled.commit_error
+        )
+    # A retry from a branch that can have no request says nothing about the unknown one.
+    is_unanswered = not (is_new or no_pr or key or settled.pull_request.branch)
+    if not dry_run and not is_unanswered:
+        _remember(root, key, branch, pending, settled)
+    settled.uncommitted = _uncommitted(root)
+    return settled
 
 
-def load_waiting(root: str) -> dict[str, Pending]:
-    """By branch, oldest first."""
-    path = os.path.join(root, places.WAITING)
-    if not os.path.exists(path):
-        return {}
-    try:
-        entries = jsonfile.read_record(path, FORMAT)["branches"].items()
-        return {name: Pending(Summary(**e["summary"]), e["failed"]) for name, e in entries}
-    except (KeyError, TypeError, AttributeError):
-        raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
+def _summarise(current: Goal, extra: Mapping[str, str], draft: bool) -> Summary:
+    return Summary(
+        purpose=current.purpose,
+        done_tasks=current.done_tasks,
+        open_tasks=current.open_tasks,
+        features=current.features(),
+        decisions=current.own_decisions(),
+        extra={title: clip(text, MAX_BODY) for title, text in extra.items()},
+        draft=draft,
+    )
 
 
-def _archive(root: str, branch: str) -> Summary:
+def _archive(root: str, branch: str, pending: Pending) -> None:
     with editing.changing(root) as current:
-        current.require_open()
-        summary = _summarise(current)
-        _set_waiting(root, branch, Pending(summary))
+        # Another command may have added to the goal before the lock was ours.
+        pending.summary = _summarise(current, pending.summary.extra, pending.summary.draft)
+        waiting.put(root, branch, pending)
         editing.archive(current)
-    return summary
 
 
-def _summarise(current: Goal) -> Summary:
-    return Summary(current.purpose, current.done_tasks, current.open_tasks, current.features())
+def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
+    for branch in (checked_out, UNKNOWN_BRANCH):
+        if branch in entries:
+            return branch
+    failed = [branch for branch, pending in entries.items() if pending.failed]
+    if not failed:
+        raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
+    return failed[-1]
 
 
-def _set_waiting(root: str, branch: str, pending: Pending | None) -> None:
-    path = os.path.join(root, places.WAITING)
-    others = {name: asdict(entry) for name, entry in load_waiting(root).items() if name != branch}
-    branches = others | ({branch: asdict(pending)} if pending else {})
-    if branches:
-        data = json.dumps({"version": FORMAT, "branches": branches}).encode()
-        files.write_atomic(path, data, follow_link=False)
-    else:
-        files.remove(path)
+def _commit(root: str, settled: Settlement, dry_run: bool) -> None:
+    if not archive_commit.is_wanted(root):
+        return
+    try:
+        settled.committed = settled.archived if dry_run else archive_commit.make(root)
+    except IsdlcError as error:
+        settled.commit_error = str(error)
+
+
+def _remember(root: str, key: str, branch: str, pending: Pending, settled: Settlement) -> None:
+    """Keep the request for a retry if it failed, or was skipped on a feature branch."""
+    outcome = settled.pull_request
+    pending.failed = outcome.status == "failed"
+    pending.commit = pending.commit and not settled.committed
+    with local_files.lock(root):
+        if pending.failed or (outcome.status == "skipped" and outcome.branch):
+            waiting.put(root, branch, pending)
+            if key == branch:
+                return
+        waiting.drop(root, key)
 
 
 def _uncommitted(root: str) -> list[str]:
-    return git.uncommitted(root, f":!{places.FOLDER}") if shutil.which("git") else []
+    if not shutil.which("git"):
+        return []
+    return git.uncommitted(root, f":!{places.FOLDER}")

@@ -4,10 +4,9 @@ import os
 import time
 from dataclasses import dataclass
 
-from isdlc_cache import files, frontmatter, git
+from isdlc_cache import files, frontmatter
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import places
-from isdlc_cache.locks import Lock
+from isdlc_cache.goals import local_files, places
 
 FORMAT = 1
 
@@ -20,28 +19,18 @@ class State:
     own_purpose: str
     reminded: list[str]
     completed: str
+    # The conversation whose current reply turned the reminder on.
     opened_in: str
-
-
-def lock(root: str, timeout: float = 60) -> Lock:
-    """Held for every change to the goal files and to the local ones."""
-    path = os.path.join(root, places.LOCK)
-    files.require_inside(os.path.dirname(path), root)
-    return Lock(path, timeout)
-
-
-def is_own(root: str, name: str) -> bool:
-    """Whether this local file is there and was made here. A link or a tracked file was cloned."""
-    path = os.path.join(root, name)
-    if not os.path.exists(path) or os.path.islink(path):
-        return False
-    return files.is_inside(path, root) and not git.is_tracked(path)
+    # Fingerprints of the decisions that were there before this goal; None if not recorded.
+    earlier_decisions: list[str] | None
 
 
 def load(root: str) -> State | None:
-    if not is_own(root, places.STATE):
-        return None
     path = os.path.join(root, places.STATE)
+    if not local_files.exists(root, path):
+        return None
+    if not _is_sealed(root, path) and local_files.is_cloned(path):
+        return None
     fields, _ = frontmatter.split(files.read_text(path))
     if fields.get("version", str(FORMAT)) != str(FORMAT):
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
@@ -51,6 +40,9 @@ def load(root: str) -> State | None:
         remedy = "Correct it, or remove it with `isdlc hook-deactivate`."
         raise IsdlcError(cause, path=path, remedy=remedy)
     is_in_goal_file = fields.get("goal_file") == "true"
+    earlier_decisions = None
+    if "earlier_decisions" in fields:
+        earlier_decisions = frontmatter.text_of(fields, "earlier_decisions").split()
     return State(
         active=active,
         started_at=frontmatter.text_of(fields, "started_at"),
@@ -58,38 +50,53 @@ def load(root: str) -> State | None:
         reminded=frontmatter.text_of(fields, "reminded").split(),
         completed=frontmatter.text_of(fields, "completed"),
         opened_in=frontmatter.text_of(fields, "opened_in"),
+        earlier_decisions=earlier_decisions,
     )
 
 
-def activate(root: str, purpose: str, *, goal_file: bool, conversation: str = "") -> None:
-    """`conversation` is the one that is running this command, if any."""
+def activate(
+    root: str,
+    purpose: str,
+    *,
+    goal_file: bool,
+    conversation: str = "",
+    earlier_decisions: list[str] | None = None,
+) -> None:
     fields: dict[str, str | bool] = {
         "version": str(FORMAT),
         "active": True,
         "soul_purpose": purpose,
         "started_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "goal_file": goal_file,
+        "opened_in": conversation,
     }
-    if conversation:
-        fields["opened_in"] = conversation
+    if earlier_decisions is not None:
+        fields["earlier_decisions"] = " ".join(earlier_decisions)
     _save(root, frontmatter.update("", fields))
 
 
 def deactivate(root: str) -> None:
-    remove(root, places.STATE)
+    local_files.remove(root, os.path.join(root, places.STATE))
 
 
 def update(root: str, **fields: str | bool) -> None:
     _save(root, frontmatter.update(files.read_text(os.path.join(root, places.STATE)), fields))
 
 
-def remove(root: str, name: str) -> None:
-    path = os.path.join(root, name)
-    files.require_inside(os.path.dirname(path), root)
-    files.remove(path)
-
-
 def _save(root: str, text: str) -> None:
     path = os.path.join(root, places.STATE)
-    data = text.encode(errors="replace")
+    data = _sealed(root, text).encode(errors="replace")
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
+
+
+def _sealed(root: str, text: str) -> str:
+    seal = local_files.seal(root, frontmatter.update(text, {"seal": ""}))
+    return frontmatter.update(text, {"seal": seal})
+
+
+def _is_sealed(root: str, path: str) -> bool:
+    try:
+        text = files.read_text(path)
+    except IsdlcError:
+        return False
+    return text == _sealed(root, text)

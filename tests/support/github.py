@@ -11,6 +11,8 @@ class GitHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.created = []
         self.open = []
+        # The host of every request, also of those that were turned away.
+        self.contacted = []
         self.refusal = None
         self.default_branch = "main"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -57,7 +59,12 @@ class GitHub(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        self.server.contacted.append(self.path.partition(":")[0])
+        self.send_error(502)
+
     def do_POST(self):
+        self.server.contacted.append(self.headers["Host"])
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         data = json.dumps(self.server.answer(request["query"], request.get("variables") or {}))
         self.send_response(200)
