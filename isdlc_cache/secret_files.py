@@ -3,12 +3,15 @@
 from fnmatch import fnmatchcase
 
 NAMES = (
-    *(".env*", "*.env", "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "settings.local.json", "*.tfstate"),
-    *(".npmrc", ".pypirc", ".netrc", ".git-credentials", "credentials", "credentials.json"),
-    *("secrets.json", "secrets.y*ml", "secrets.toml"),
+    *(".env*", "*.env", "*.env.local", ".dev.vars", "settings.local.json", "*.tfstate", "*.tfvars"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
+    *(".npmrc", ".pypirc", ".netrc", ".pgpass", ".htpasswd", ".git-credentials"),
+    *("credentials", "credentials.json", ".credentials.json", "token.json"),
+    *("client_secret*.json", "service[-_]account*.json"),
+    *(".secrets", "secrets.json", "secrets.y*ml", "secrets.toml"),
 )
-_FOLDERS = {".ssh", ".aws", ".gnupg", ".git"}
+_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
 
 
 def is_secret(path: str) -> bool:

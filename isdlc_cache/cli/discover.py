@@ -1,17 +1,33 @@
 """`isdlc discover`."""
 
 import argparse
+import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache import files
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.cache import rebuild_after_change, select
-from isdlc_cache.discovery.scan import scan
-from isdlc_cache.discovery.writing import write_skills
+from isdlc_cache.context.catalog import MAX_INLINE_SKILL
+from isdlc_cache.discovery.scan import Findings, scan
+from isdlc_cache.discovery.writing import Outcome, save_notes, write_skills
+from isdlc_cache.errors import IsdlcError
+
+_MAX_NOTES_BYTES = 200_000
 
 
 def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(parser, _discover, "isdlc discover")
+    commands = parsing.subcommands(parser)
+    commands.required = False
+    command = parsing.add_command(commands, "save", "Save notes in a project skill, or a new one")
+    command.add_argument("name", metavar="NAME", help="such as project-stack")
+    command.add_argument("--text", help="default: standard input")
+    command.add_argument("--description", default="", metavar="TEXT", help="what the skill is for")
+    parsing.handle(
+        command, _save, "isdlc discover save project-layout --text 'Routes are in api/.'"
+    )
 
 
 def _discover(arguments: argparse.Namespace) -> None:
@@ -21,16 +37,46 @@ def _discover(arguments: argparse.Namespace) -> None:
     for warning in findings.warnings:
         output.warn(warning)
     if arguments.json:
-        output.print_json({**asdict(findings), "skills": [o._asdict() for o in outcomes]})
+        skills = [outcome._asdict() for outcome in outcomes]
+        output.print_json(asdict(findings) | {"skills": skills})
     elif outcomes:
-        counts = (f"{name} ({output.count(n, 'file')})" for name, n in findings.languages.items())
-        print(f"Languages: {', '.join(counts) or 'none found'}")
-        for package in findings.packages:
-            facts = [*package.frameworks, *(f"`{c}`" for c in package.commands.values())]
-            print(f"{package.ecosystem} in {package.folder}: {', '.join(facts)}")
-        for outcome in outcomes:
-            why = " (you have edited or removed it)" if outcome.action == "kept" else ""
-            print(f"  {outcome.action}  {outcome.path}{why}")
+        _print_findings(findings, outcomes)
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
+
+
+def _print_findings(findings: Findings, outcomes: list[Outcome]) -> None:
+    counts = (f"{name} ({output.count(n, 'file')})" for name, n in findings.languages.items())
+    print(f"Languages: {', '.join(counts) or 'none found'}")
+    for package in findings.packages:
+        commands = [f"`{command}`" for command in package.commands.values()]
+        print(
+            f"{package.ecosystem} in {package.folder}: {', '.join(package.frameworks + commands)}"
+        )
+    for outcome in outcomes:
+        why = " (you have edited or removed it)" if outcome.action == "kept" else ""
+        print(f"  {outcome.action}  {outcome.path}{why}")
+
+
+def _save(arguments: argparse.Namespace) -> None:
+    selected = select(arguments)
+    outcome = save_notes(selected, arguments.name, _notes(arguments), arguments.description)
+    if len(files.read_text(Path(selected.root, outcome.path))) > MAX_INLINE_SKILL:
+        output.warn(
+            f"{outcome.path} is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer"
+            " to it. Save a shorter text, and the rest under another name."
+        )
+    output.report(arguments.json, outcome._asdict(), f"{outcome.action}  {outcome.path}")
+    rebuild_after_change(selected, quiet=arguments.json)
+
+
+def _notes(arguments: argparse.Namespace) -> str:
+    if arguments.text is not None:
+        return files.decode(os.fsencode(arguments.text), "--text")
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(_MAX_NOTES_BYTES + 1)
+    if len(data) > _MAX_NOTES_BYTES:
+        raise IsdlcError(f"the text is over {_MAX_NOTES_BYTES:,} bytes", remedy="Shorten it.")
+    return files.decode(data, "standard input")

@@ -1,6 +1,7 @@
 """`isdlc skill`."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
@@ -8,9 +9,11 @@ from isdlc_cache.cli.cache import rebuild_after_change, select
 from isdlc_cache.context import store, workflow
 from isdlc_cache.context.catalog import MAX_INLINE_SKILL
 from isdlc_cache.context.compiler import compile_context
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.skills import bindings, manifest, registry, skillfile
 from isdlc_cache.skills.bindings import Bindings
+from isdlc_cache.skills.registry import Row
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +23,11 @@ def register(parser: argparse.ArgumentParser) -> None:
     _add_binding_flags(command)
     command.add_argument("--source", choices=manifest.SOURCES, help="default: user")
     parsing.handle(command, _add, "isdlc skill add api-style.md --phase 04-design")
-    command = parsing.add_command(commands, "wire", "Replace a skill's bindings")
+    command = parsing.add_command(commands, "wire", "Replace or add to a skill's bindings")
     command.add_argument("name", metavar="NAME")
     _add_binding_flags(command)
-    parsing.handle(command, _wire, "isdlc skill wire api-style --agent software-developer")
+    command.add_argument("--add", action="store_true", help="keep the present bindings too")
+    parsing.handle(command, _wire, "isdlc skill wire api-style --add --agent software-developer")
     command = parsing.add_command(commands, "remove", "Unregister a skill")
     command.add_argument("name", metavar="NAME")
     command.add_argument("--delete", action="store_true", help="delete its files too")
@@ -41,66 +45,87 @@ def _add_binding_flags(parser: argparse.ArgumentParser) -> None:
 
 def _add(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    skill = skillfile.read(Path(arguments.folder, Path(arguments.path).expanduser()).absolute())
+    skill = skillfile.read(Path(arguments.folder, Path(arguments.path).expanduser()))
     chosen = _bindings(arguments, selected, f"{skill.name} {skill.description}", skill.body)
-    row = registry.add(selected, skill, chosen, arguments.source)
+    row, secrets = registry.add(selected, skill, chosen, arguments.source)
+    for warning in skill.warnings:
+        output.warn(warning)
     if len(skill.body) > MAX_INLINE_SKILL:
         output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
-    is_named = arguments.phase or arguments.agent
-    hint = "" if is_named else " That is a suggestion; `isdlc skill wire` changes it."
-    said = f"Added {row['name']} ({row['path']}) for {_targets(row)}.{hint}"
-    _finish(arguments, selected, row, said)
+    said = f"Added {row.name} ({row.path}) for {_targets(row)}."
+    if not arguments.phase and not arguments.agent:
+        said += " That is a suggestion; `isdlc skill wire` changes it."
+    if secrets:
+        said += f"\nLeft out, as they may hold secrets: {', '.join(secrets)}."
+    _finish(arguments, selected, asdict(row) | {"left_out": secrets}, said)
 
 
 def _wire(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     row = registry.find(selected, arguments.name)
-    is_named = arguments.phase or arguments.agent
-    if arguments.delivery and not is_named and (row["phases"] or row["agents"]):
-        chosen = Bindings(row["phases"], row["agents"], arguments.delivery)
+    is_named = bool(arguments.phase or arguments.agent)
+    if arguments.add and not is_named:
+        raise IsdlcError("nothing to add", remedy="Name it with --agent or --phase.")
+    keep = arguments.add
+    if arguments.delivery and not is_named and row.bindings.targets:
+        chosen, keep = Bindings([], [], arguments.delivery), True
     else:
-        chosen = _bindings(arguments, selected, f"{row['name']} {row['description']}", "")
-    row = registry.wire(selected, arguments.name, chosen)
-    _finish(arguments, selected, row, f"Wired {row['name']} to {_targets(row)}.")
+        chosen = _bindings(arguments, selected, f"{row.name} {row.description}", "")
+    row, removed = registry.wire(selected, row.name, chosen, keep=keep)
+    said = f"Wired {row.name} to {_targets(row)}."
+    if removed.targets:
+        lost = [f"phase {name}" for name in removed.phases]
+        lost += [f"agent {name}" for name in removed.agents]
+        said += f"\nRemoved its bindings to {', '.join(lost)}; --add would have kept them."
+    report = asdict(row) | {"removed": {"phases": removed.phases, "agents": removed.agents}}
+    _finish(arguments, selected, report, said)
 
 
 def _remove(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     row = registry.remove(selected, arguments.name, delete=arguments.delete)
-    fate = " and deleted its files" if arguments.delete else f"; {row['path']} is kept"
-    _finish(arguments, selected, row, f"Removed {row['name']}{fate if row['exists'] else ''}.")
+    fate = ""
+    if row.exists:
+        fate = " and deleted its files" if arguments.delete else f"; {row.path} is kept"
+    _finish(arguments, selected, asdict(row), f"Removed {row.name}{fate}.")
 
 
 def _list(arguments: argparse.Namespace) -> None:
     rows = registry.rows(select(arguments))
     if arguments.json:
-        output.print_json({"skills": rows})
+        output.print_json({"skills": [asdict(row) for row in rows]})
     elif rows:
-        cells = [
-            [r["name"], r["source"], r["delivery"] if r["exists"] else "file missing", _targets(r)]
-            for r in rows
-        ]
-        output.print_table(["Name", "Source", "Delivery", "Bound to"], cells)
+        output.print_table(["Name", "Source", "Delivery", "Bound to"], map(_cells, rows))
     else:
         print("No external skills. Add one with `isdlc skill add PATH`, or run `isdlc discover`.")
 
 
+def _cells(row: Row) -> list[str]:
+    return [row.name, row.source, row.delivery if row.exists else "file missing", _targets(row)]
+
+
 def _bindings(arguments: argparse.Namespace, selected: Layout, summary: str, body: str) -> Bindings:
-    catalog = compile_context(selected, store.load(selected)).index["catalog"]
-    known = workflow.known_phases(catalog)
-    phases = bindings.check("phase", arguments.phase, known)
-    agents = bindings.check(
-        "agent", arguments.agent, [*catalog["agents"], *catalog["other_agents"]]
-    )
-    if not phases and not agents:
-        phases = bindings.suggest_phases(summary, body, known)
+    """Those that the flags name, else those that the skill's words suggest."""
+    known_phases, known_agents = _phases_and_agents(selected)
+    if not arguments.phase and not arguments.agent:
+        suggested = bindings.suggest_bindings(summary, body, known_phases)
+        return suggested._replace(delivery=arguments.delivery)
+    phases = bindings.check_phases(arguments.phase, known_phases)
+    agents, unchecked = bindings.check_agents(arguments.agent, known_agents)
+    for agent in unchecked:
+        output.warn(f"no installed plugin has the agent '{agent}', so its spelling is unchecked.")
     return Bindings(phases, agents, arguments.delivery)
 
 
-def _targets(row: registry.Row) -> str:
-    return ", ".join(dict.fromkeys([*row["phases"], *row["agents"]])) or "nothing (not wired)"
+def _phases_and_agents(selected: Layout) -> tuple[list[str], list[str]]:
+    catalog = compile_context(selected, store.load(selected)).index["catalog"]
+    return workflow.known_phases(catalog), [*catalog["agents"], *catalog["other_agents"]]
 
 
-def _finish(arguments: argparse.Namespace, selected: Layout, row: registry.Row, said: str) -> None:
-    output.report(arguments.json, row, said)
+def _targets(row: Row) -> str:
+    return ", ".join(row.bindings.targets) or "nothing (not wired)"
+
+
+def _finish(arguments: argparse.Namespace, selected: Layout, report: object, said: str) -> None:
+    output.report(arguments.json, report, said)
     rebuild_after_change(selected, quiet=arguments.json)

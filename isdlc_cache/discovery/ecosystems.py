@@ -96,6 +96,9 @@ def _jvm_frameworks(text: str) -> list[str]:
 def is_workspace(folder: Folder, ecosystem: str) -> bool:
     """Whether a command of this ecosystem in `folder` stands for the packages below it too."""
     match ecosystem:
+        case "Python":
+            has_members = bool(table(folder.parsed("pyproject.toml"), "tool", "uv", "workspace"))
+            return has_members and "testpaths" not in folder.text("pyproject.toml", "pytest.ini")
         case "Node":
             has_members = "workspaces" in folder.parsed("package.json")
             return has_members or folder.has("pnpm-workspace.yaml")

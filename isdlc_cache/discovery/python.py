@@ -90,7 +90,8 @@ def _build_command(folder: Folder, environment: Environment) -> str:
     if not _is_package(folder, environment):
         return ""
     if environment.manager in ("uv", "poetry", "pdm"):
-        return f"{environment.manager} build"
+        scope = " --all-packages" if environment.settings("uv", "workspace") else ""
+        return f"{environment.manager} build{scope}"
     return "python -m build"
 
 

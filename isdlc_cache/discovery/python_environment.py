@@ -45,18 +45,24 @@ class Environment:
         group = self._holder(package)
         if not self.manager:
             return command
-        if package == "python" or (group and group.is_default):
-            return f"{self.manager} run {command}"
         if self.manager == "uv":
-            option = f"--{group.kind} {shlex.quote(group.name)}" if group else f"--with {package}"
-            return f"uv run {option} {command}"
-        if not group:
+            return shlex.join(["uv", "run", *self._uv_options(package, group)]) + f" {command}"
+        if not group or group.is_default:
             return f"{self.manager} run {command}"
         option = "--with"
         if self.manager == "poetry" and group.kind == "extra":
             option = "--extras"
         install = f"{self.manager} install {option} {shlex.quote(group.name)}"
         return f"{install} && {self.manager} run {command}"
+
+    def _uv_options(self, package: str, group: Group | None) -> list[str]:
+        # Run from a workspace's root, a tool meets the members' code too.
+        options = ["--all-packages"] if self.settings("uv", "workspace") else []
+        if group and not group.is_default:
+            options += [f"--{group.kind}", group.name]
+        elif not group and package != "python":
+            options += ["--with", package]
+        return options
 
     def _holder(self, package: str) -> Group | None:
         def rank(group: Group) -> tuple[bool, bool, bool]:

@@ -1,18 +1,24 @@
 """Turns findings into project skills, keeping whatever the user or the model has added."""
 
-import hashlib
-import re
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from isdlc_cache import files, frontmatter
+from isdlc_cache.discovery import blocks
 from isdlc_cache.discovery.scan import Findings
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
-from isdlc_cache.skills import manifest, registry
+from isdlc_cache.skills import manifest, registry, skillfile
 from isdlc_cache.skills.bindings import Bindings
+from isdlc_cache.skills.manifest import Entry, Manifest
 
-_END = "<!-- /isdlc:scan -->"
-_BLOCK = re.compile(rf"(?s)<!-- isdlc:scan (\w+)[^\n]*\n(.*?)\n{_END}")
+_SOURCE = "discover"
+_SCANNED = {
+    "project-stack": "This project's languages, frameworks and commands",
+    "project-layout": "Where this project keeps its code",
+    "project-style": "The conventions that this project's code follows",
+}
 
 
 class Outcome(NamedTuple):
@@ -24,53 +30,113 @@ class Outcome(NamedTuple):
 
 def write_skills(layout: Layout, findings: Findings) -> list[Outcome]:
     drafts = {
-        "project-stack": ("This project's languages, frameworks and commands", _stack(findings)),
-        "project-layout": ("Where this project keeps its code", _layout(findings)),
-        "project-style": ("The conventions that this project's code follows", _style(findings)),
+        "project-stack": _stack(findings),
+        "project-layout": _layout(findings),
+        "project-style": _style(findings),
     }
-    outcomes: list[Outcome] = []
-    is_known = any(row["name"] in drafts for row in registry.rows(layout))
-    if not is_known and not any(facts for _, facts in drafts.values()):
-        return outcomes
+    if not any(drafts.values()) and drafts.keys().isdisjoint(registry.entries(layout)):
+        return []
+    outcomes = []
     with registry.editing(layout) as listed:
-        for name, (description, facts) in drafts.items():
+        for name, facts in drafts.items():
             entry = listed.entries().get(name)
             if not facts and not entry:
                 continue
             path = manifest.skill_path(layout, name, entry or {})
-            # A file without an entry was removed on purpose, or was never ours.
-            exists = Path(layout.root, path).exists()
-            is_theirs = entry.get("source") != "discover" if entry else exists
-            header = frontmatter.update("", {"name": name, "description": description})
-            action = "kept" if is_theirs else _refresh(Path(layout.root, path), header, facts)
-            if not entry and action != "kept":
-                registry.register(layout, listed, name, description, path, "discover")
-                registry.bind(listed.ensure(name), Bindings(["all"], ["all"], "context"))
+            action = "kept"
+            if _is_ours(layout, path, entry):
+                action = _refresh(layout, path, name, facts)
+                _enlist(layout, listed, name, _SCANNED[name], path)
             outcomes.append(Outcome(name, path, action))
     return outcomes
 
 
-def _refresh(path: Path, header: str, facts: str) -> str:
-    facts = facts.replace("<!--", "&lt;!--").encode(errors="replace").decode()
-    opening = f"<!-- isdlc:scan {_digest(facts)} (add your own text below this block) -->"
-    block = f"{opening}\n{facts}\n{_END}"
-    if not path.exists():
-        files.write_atomic(path, f"{header}\n{block}\n".encode(), locked=True)
-        return "created"
-    original = files.read_bytes(path)
-    text = files.decode(original, path)
-    match = _BLOCK.search(text)
-    if not match or match[1] != _digest(match[2]):
+def save_notes(layout: Layout, name: str, text: str, description: str = "") -> Outcome:
+    """Put `text` in the project skill `name`, in place of what was last saved there."""
+    if not name or name != skillfile.slug(name):
+        remedy = "Use up to 64 lower-case letters, digits and single hyphens."
+        raise IsdlcError(f"'{name[:80]}' cannot name a skill", remedy=remedy)
+    fields, notes = frontmatter.split(text)
+    # A model may hand back the whole file that it has read.
+    notes = blocks.NOTES.unwrap(blocks.SCAN.drop(notes)).strip("\n")
+    if not notes.strip():
+        raise IsdlcError("no text to save", remedy="Give it on standard input, or with --text.")
+    description = description or frontmatter.text_of(fields, "description")
+    with registry.editing(layout) as listed:
+        entry = listed.entries().get(name)
+        path = manifest.skill_path(layout, name, entry or {})
+        if not _is_ours(layout, path, entry):
+            cause = "this skill is not discovery's own, or was removed"
+            raise IsdlcError(cause, path=path, remedy="Save under another name.")
+        summary = description or _SCANNED.get(name) or skillfile.describe({}, notes)
+        content = _read(layout, path) or _new_skill(name, summary)
+        if description:
+            content = frontmatter.update(content, {"description": description})
+        action = _write(layout, path, _with_notes(content, notes))
+        _enlist(layout, listed, name, summary, path)
+        if description:
+            listed.ensure(name)["description"] = description
+    return Outcome(name, path, action)
+
+
+def _is_ours(layout: Layout, path: str, entry: Entry | None) -> bool:
+    if entry:
+        return entry.get("source") == _SOURCE
+    # A file without an entry was removed on purpose, or was never ours.
+    return not os.path.lexists(os.path.join(layout.root, path))
+
+
+def _enlist(layout: Layout, listed: Manifest, name: str, description: str, path: str) -> None:
+    """Bind a new skill to every agent. One that is listed keeps its bindings."""
+    if name not in listed.entries():
+        entry = registry.register(layout, listed, name, description, path, _SOURCE)
+        registry.bind(entry, Bindings(["all"], ["all"], "context"))
+
+
+def _new_skill(name: str, description: str) -> str:
+    header = frontmatter.update("", {"name": name, "description": description})
+    return f"{header}\n{blocks.SCAN.wrap('')}\n" if name in _SCANNED else header
+
+
+def _refresh(layout: Layout, path: str, name: str, facts: str) -> str:
+    content = _read(layout, path) or _new_skill(name, _SCANNED[name])
+    block = blocks.SCAN.find(content)
+    if not block or block.is_edited:
         return "kept"
-    if match[2] == facts:
+    # Facts hold the names of files, which could be anything.
+    facts = facts.replace("<!--", "&lt;!--")
+    return _write(layout, path, block.before + blocks.SCAN.wrap(facts) + block.after)
+
+
+def _with_notes(content: str, notes: str) -> str:
+    block = blocks.NOTES.find(content)
+    if block and not block.is_edited:
+        return block.before + blocks.NOTES.wrap(notes) + block.after
+    # Notes that the user has edited are theirs from now on.
+    kept = blocks.NOTES.unwrap(content).rstrip("\n")
+    return f"{kept}\n\n{blocks.NOTES.wrap(notes)}\n"
+
+
+def _read(layout: Layout, path: str) -> str:
+    """A project skill's text, if it has any. A link must not aim the coming write elsewhere."""
+    file = Path(layout.root, path)
+    files.require_inside(file, layout.root)
+    homes = (Path(layout.root, folder) for folder in manifest.skill_folders(layout))
+    if file.resolve().suffix.lower() != ".md" or not any(files.is_inside(file, h) for h in homes):
+        cause = "not a Markdown file in a skills folder"
+        raise IsdlcError(cause, path=path, remedy="Remove the skill, and run this again.")
+    text = files.read_text(file) if file.exists() else ""
+    files.refuse_conflict(text, path)
+    return text
+
+
+def _write(layout: Layout, path: str, content: str) -> str:
+    file = Path(layout.root, path)
+    original = files.read_bytes(file) if file.exists() else b""
+    if content == files.decode(original, file):
         return "unchanged"
-    text = text[: match.start()] + block + text[match.end() :]
-    files.write_atomic(path, files.encode_like(text, original), locked=True)
-    return "updated"
-
-
-def _digest(facts: str) -> str:
-    return hashlib.sha256(facts.encode()).hexdigest()[:8]
+    files.write_atomic(file, files.encode_like(content, original), inside=layout.root, locked=True)
+    return "updated" if original else "created"
 
 
 def _stack(findings: Findings) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from isdlc_cache.clients.claude import installed_agents
 from isdlc_cache.errors import IsdlcError, suggest
 
 # Word stems that point at a phase, by the part of its key after the number.
@@ -19,6 +20,8 @@ _STEMS = {
     "production": "deploy|release|rollback",
 }
 _MOST_SUGGESTED = 3
+# One word in the name or description suggests a phase, as do this many in the body.
+_SUMMARY_WEIGHT = 3
 
 
 class Bindings(NamedTuple):
@@ -26,26 +29,85 @@ class Bindings(NamedTuple):
     agents: list[str]
     delivery: str | None = None
 
+    @property
+    def targets(self) -> list[str]:
+        return _distinct([*self.phases, *self.agents])
 
-def check(kind: str, names: list[str], known: Collection[str]) -> list[str]:
-    """The names as the project spells them. Commas separate names too."""
-    spelled = {name.lower(): name for name in (*known, "all")}
-    given = [word.strip() for name in names for word in name.split(",")]
-    for name in given:
-        if name.lower() not in spelled:
-            raise IsdlcError(f"no {kind} '{name}'", remedy=suggest(name, spelled.values()))
-    return list(dict.fromkeys(spelled[name.lower()] for name in given))
+    def plus(self, more: "Bindings") -> "Bindings":
+        phases = _distinct([*self.phases, *more.phases])
+        return Bindings(phases, _distinct([*self.agents, *more.agents]), more.delivery)
+
+    def less(self, other: "Bindings") -> "Bindings":
+        return Bindings(_without(self.phases, other.phases), _without(self.agents, other.agents))
 
 
-def suggest_phases(summary: str, body: str, phases: Collection[str]) -> list[str]:
-    """The phases that the skill's words point at; implementation if they point at none."""
+def check_phases(typed: list[str], known: Collection[str]) -> list[str]:
+    """The phases as the project spells them."""
+    return _distinct([_spell("phase", word, known) for word in _words(typed)])
+
+
+def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[str], list[str]]:
+    """The agents as the client spells them, and those of them that could not be checked.
+
+    A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
+    """
+    known = [*in_project, *installed_agents.names()]
+    plugins = {_plugin(name) for name in known}
+    agents, unchecked = [], []
+    for word in _words(typed):
+        if _plugin(word) in plugins:
+            agents.append(_spell("agent", word, known))
+        else:
+            agents.append(word)
+            unchecked.append(word)
+    return _distinct(agents), unchecked
+
+
+def suggest_bindings(summary: str, body: str, phases: Collection[str]) -> Bindings:
+    """The phases that the skill's words point at, else implementation, else every agent."""
     scores = {}
     for phase in phases:
         if stems := _STEMS.get(phase.partition("-")[2]):
-            in_summary, in_body = (
-                len(re.findall(rf"(?i)\b(?:{stems})", t)) for t in (summary, body)
-            )
-            scores[phase] = 3 * in_summary + in_body
-    likely = sorted((p for p in scores if scores[p] >= 3), key=lambda phase: -scores[phase])
-    fallback = [phase for phase in phases if phase.endswith("-implementation")] or ["all"]
-    return sorted(likely[:_MOST_SUGGESTED]) or fallback
+            find = re.compile(rf"(?i)\b(?:{stems})").findall
+            scores[phase] = _SUMMARY_WEIGHT * len(find(summary)) + len(find(body))
+    likely = [phase for phase in scores if scores[phase] >= _SUMMARY_WEIGHT]
+    likely.sort(key=lambda phase: scores[phase], reverse=True)
+    if likely:
+        return Bindings(sorted(likely[:_MOST_SUGGESTED]), [])
+    if implementation := [phase for phase in phases if phase.endswith("-implementation")]:
+        return Bindings(implementation, [])
+    return Bindings(["all"], ["all"])
+
+
+def _words(typed: list[str]) -> list[str]:
+    """Commas separate names too."""
+    return [word.strip() for word in ",".join(typed).split(",")] if typed else []
+
+
+def _spell(kind: str, word: str, known: Collection[str]) -> str:
+    names = ["all", *known]
+    if word in names:
+        return word
+    for name in names:
+        if installed_agents.key(name) == installed_agents.key(word):
+            return name
+    raise IsdlcError(f"no {kind} '{word}'", remedy=suggest(word, names))
+
+
+def _plugin(agent: str) -> str:
+    """Empty for an agent that is no plugin's."""
+    plugin, _, name = installed_agents.key(agent).partition(":")
+    return plugin if name else ""
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The first spelling of each."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(installed_agents.key(name), name)
+    return list(spellings.values())
+
+
+def _without(names: list[str], others: list[str]) -> list[str]:
+    keys = set(map(installed_agents.key, others))
+    return [name for name in names if installed_agents.key(name) not in keys]

@@ -1,24 +1,28 @@
 """The external skills manifest, in both of its shapes."""
 
-from __future__ import annotations
-
 import os
 import posixpath
+from typing import Any, NamedTuple
 
 from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Entry = dict[str, Any]
+Entry = dict[str, Any]
 
 SOURCES = ("user", "discover", "skills.sh")
 DELIVERIES = ("context", "instruction", "reference")
 INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
 SKILLS_LOCK = "skills-lock.json"
+
+
+class Bound(NamedTuple):
+    """Who gets a skill, and how, as its entry says."""
+
+    phases: list[str]
+    agents: list[str]
+    mode: str
+    delivery: str
 
 
 class Manifest:
@@ -33,15 +37,14 @@ class Manifest:
         self._skills = skills
         self.problems = [
             IsdlcError(f"skill entry {key} is not an object with a name", path=path, remedy=remedy)
-            for key, entry in (skills.items() if isinstance(skills, dict) else enumerate(skills, 1))
-            if not isinstance(entry, dict) or not isinstance(entry.get("name", key), str)
+            for key, entry in self._by_key().items()
+            if not _is_named(key, entry)
         ]
 
     def entries(self) -> dict[str, Entry]:
         if isinstance(self._skills, dict):
-            return {name: e for name, e in self._skills.items() if isinstance(e, dict)}
-        named = (e for e in self._skills if isinstance(e, dict) and isinstance(e.get("name"), str))
-        return {entry["name"]: entry for entry in named}
+            return {name: entry for name, entry in self._skills.items() if isinstance(entry, dict)}
+        return {entry["name"]: entry for entry in self._skills if _is_named(None, entry)}
 
     def ensure(self, name: str) -> Entry:
         if isinstance(self._skills, dict):
@@ -55,6 +58,10 @@ class Manifest:
             del self._skills[name]
         else:
             self._skills[:] = [entry for entry in self._skills if entry["name"] != name]
+
+    def _by_key(self) -> dict[Any, Any]:
+        """By name in an object, and by position in a list."""
+        return self._skills if isinstance(self._skills, dict) else dict(enumerate(self._skills, 1))
 
 
 def find(layout: Layout) -> str:
@@ -73,14 +80,17 @@ def parse(data: bytes, path: str) -> Manifest:
     return manifest
 
 
-def bindings(entry: Entry) -> tuple[list[str], list[str], str, str]:
-    """An entry's phases, agents, injection mode and delivery type."""
-    bound = entry.get("bindings")
-    bound = bound if isinstance(bound, dict) else {"agents": entry.get("available_to")}
-    mode = str(bound.get("injection_mode") or "always").strip().lower()
-    delivery = str(bound.get("delivery_type")).strip().lower()
-    delivery = delivery if delivery in DELIVERIES else "context"
-    return _names(bound.get("phases")), _names(bound.get("agents")), mode, delivery
+def bindings(entry: Entry) -> Bound:
+    written = entry.get("bindings")
+    if not isinstance(written, dict):
+        written = {"agents": entry.get("available_to")}
+    delivery = str(written.get("delivery_type")).strip().lower()
+    return Bound(
+        phases=_names(written.get("phases")),
+        agents=_names(written.get("agents")),
+        mode=str(written.get("injection_mode") or "always").strip().lower(),
+        delivery=delivery if delivery in DELIVERIES else "context",
+    )
 
 
 def skill_path(layout: Layout, name: str, entry: Entry) -> str:
@@ -106,6 +116,10 @@ def locked_names(root: str) -> list[str]:
         return []
     skills = jsonfile.read_object(path).get("skills")
     return list(skills) if isinstance(skills, dict) else []
+
+
+def _is_named(key: object, entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("name", key), str)
 
 
 def _names(value: object) -> list[str]:

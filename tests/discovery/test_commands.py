@@ -50,6 +50,11 @@ def lay_out(project, contents):
         (uv(f"{GROUPS}dev = ['pytest']") | {".gitignore": "uv.lock"}, "uv run pytest"),
         (uv(f"{GROUPS}dev = ['pytest']") | {"tox.ini": TOX}, "uv run pytest"),
         (uv(f"{GROUPS}dev = ['poethepoet']\n[tool.poe.tasks]\ntest = 'x'"), "uv run poe test"),
+        (
+            uv(f"{GROUPS}dev = ['pytest']\n[tool.uv.workspace]\nmembers = ['lib']")
+            | {"lib/pyproject.toml": "[tool.pytest]"},
+            "uv run --all-packages pytest",
+        ),
         ({"pyproject.toml": POETRY + POETRY_GROUP}, "poetry run pytest"),
         (
             {"pyproject.toml": f"{POETRY}[tool.poetry.group.qa]\noptional = true\n{POETRY_GROUP}"},

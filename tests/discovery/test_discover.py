@@ -1,5 +1,6 @@
 import pytest
 
+from isdlc_cache.discovery.scan import scan
 from tests.support.machine import write
 from tests.support.projects import CACHE
 
@@ -52,7 +53,8 @@ def test_a_removed_skill_stays_removed_and_old_facts_go(machine, mini):
     code.unlink()
     machine.isdlc("discover")
     cache = (mini / CACHE).read_text()
-    assert ("project-layout" in cache, "Python" in cache) == (False, False)
+    assert "project-layout" not in cache
+    assert "Python" not in cache
 
 
 def test_a_second_run_updates_facts_and_keeps_edits_and_bindings(machine, mini):
@@ -63,9 +65,24 @@ def test_a_second_run_updates_facts_and_keeps_edits_and_bindings(machine, mini):
     write(mini / "b.go", "")
     machine.isdlc("discover")
     text = (mini / STACK).read_text()
-    assert ("Go" in text, "My own words." in text) == (True, True)
+    assert "Go" in text
+    assert "My own words." in text
     assert machine.report("skill", "list")["skills"][1]["phases"] == ["04-design"]
 
     write(mini / STACK, edited := text.replace("Python", "Python 3"))
     assert "kept" in machine.isdlc("discover").stdout
     assert (mini / STACK).read_text() == edited
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_what_a_framework_installed_is_not_the_projects_code(machine, project, in_git):
+    if in_git:
+        machine.git("init")
+    theirs = (
+        ".specify/scripts/bash/common.sh specs/001-export/contracts/api.ts _bmad/scripts/resolve.py"
+        " .bmad-core/package.json .claude/gsd-core/bin/tools.cjs .planning/spikes/a.js"
+        " .kiro/hooks/a.sh .codex/get-shit-done/bin/a.cjs agent-os/standards/a.rb"
+    )
+    for path in (*theirs.split(), "main.go", "openspec/parser.go", "specs/parser_test.go"):
+        write(project / path, "")
+    assert scan(project).languages == {"Go": 3}

@@ -51,8 +51,8 @@ def test_a_skill_from_skills_sh_is_listed_and_can_be_wired(machine, mini):
 @pytest.mark.parametrize(
     ("damage", "flags", "cause"),
     [
-        (("SKILL.md", "No header."), [], "no frontmatter"),
-        (("SKILL.md", markdown(name="Bad Name", description="x")), [], "is not valid"),
+        (("SKILL.md", " \n"), [], "is empty"),
+        (("SKILL.md", "<<<<<<< a\nx\n=======\ny\n>>>>>>> b\n"), [], "merge conflict"),
         (("SKILL.md", markdown(name="house", description="x")), [], "already registered"),
         ((EXTERNAL_MANIFEST, '{"skills": ['), [], "invalid JSON"),
         (("x", ""), ["--phase", "04-desing"], "Did you mean '04-design'"),
@@ -72,3 +72,54 @@ def test_concurrent_adds_lose_no_entry(machine, mini):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda path: machine.isdlc("skill", "add", path), paths))
     assert (mini / CACHE).read_text().count("### External Skill: ") == 7
+
+
+@pytest.mark.parametrize("link", [".claude/skills/external", "docs/isdlc", EXTERNAL_MANIFEST])
+@pytest.mark.parametrize("command", ["add", "remove", "discover", "save"])
+def test_no_command_follows_a_link_out_of_the_project(machine, mini, link, command):
+    outside = machine.home / "outside"
+    outside.mkdir()
+    (mini / link).symlink_to((mini / link).rename(outside / "moved"))
+    write(mini / "a.py", "")
+    arguments = {
+        "add": ["skill", "add", skill_file(machine)],
+        "remove": ["skill", "remove", "house", "--delete"],
+        "discover": ["discover"],
+        "save": ["discover", "save", "notes", "--text", "x"],
+    }
+    before = snapshot(outside)
+    machine.isdlc(*arguments[command], status=1)
+    assert snapshot(outside) == before
+
+
+def test_a_locked_name_that_is_no_folder_name_is_listed_and_wired(machine, mini):
+    text = markdown("Small parts.", name="react:components", description="x")
+    write(mini / ".claude/skills/react-components/SKILL.md", text)
+    write(mini / "skills-lock.json", {"version": 1, "skills": {"react:components": {}}})
+    assert "react:components" in machine.isdlc("skill", "list").stdout
+    machine.isdlc("skill", "wire", "react-components", "--agent", "system-designer")
+    listed = machine.report("skill", "list")["skills"]
+    assert [skill["name"] for skill in listed] == ["house", "react:components"]
+    assert "Small parts." in machine.isdlc("cache", "brief", "system-designer").stdout
+
+
+def test_secrets_are_left_out_and_named(machine, mini):
+    folder = skill_file(machine).parent
+    key = "-----BEGIN PRIVATE KEY-----\n" + "A" * 64
+    write(folder / ".env.local", "TOKEN=1")
+    write(folder / "deploy", key)
+    write(folder / "keys.md", "A key starts with -----BEGIN PRIVATE KEY-----.")
+    (folder / "settings").symlink_to(".env.local")
+    (folder / ".env").symlink_to(write(machine.home / ".env", "TOKEN=2"))
+    said = machine.isdlc("skill", "add", folder).stdout
+    assert "secrets: .env, .env.local, deploy, settings." in said
+    assert set(snapshot(mini / ".claude/skills/external/api-style")) == {"SKILL.md", "keys.md"}
+
+
+def test_wire_says_what_it_removed_and_add_keeps_it(machine, mini):
+    kept = machine.report("skill", "wire", "house", "--add", "--agent", "Software Developer")
+    assert kept["phases"] == ["04-design"]
+    assert kept["removed"] == {"phases": [], "agents": []}
+    said = machine.isdlc("skill", "wire", "house", "--agent", "explore").stdout
+    assert "Wired house to Explore." in said
+    assert "Removed its bindings to phase 04-design, agent software-developer;" in said

@@ -1,0 +1,66 @@
+"""The agents that the client can start besides a project's own."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from isdlc_cache import files, frontmatter, jsonfile
+from isdlc_cache.clients.claude import home
+from isdlc_cache.errors import IsdlcError
+
+BUILT_IN = ("general-purpose", "Explore", "Plan", "claude", "claude-code-guide", "statusline-setup")
+
+
+def names() -> list[str]:
+    """The built-in agents, the user's and those of plugins, as the client lists them."""
+    personal = map(_declared_name, sorted((home.folder() / "agents").rglob("*.md")))
+    return [*BUILT_IN, *filter(None, personal), *_plugin_agents()]
+
+
+def key(name: str) -> str:
+    """What all spellings of a name share: the client ignores case, spaces, `-` and `_`."""
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+def _plugin_agents() -> Iterator[str]:
+    installed = _read_json(home.folder() / "plugins" / "installed_plugins.json").get("plugins")
+    if not isinstance(installed, dict):
+        return
+    for identifier, installs in installed.items():
+        # The first version of this file has one install of a plugin, and no list.
+        for install in _as_list(installs):
+            if isinstance(install, dict) and isinstance(install.get("installPath"), str):
+                yield from _agents_of(Path(install["installPath"]), identifier.partition("@")[0])
+
+
+def _agents_of(folder: Path, plugin: str) -> Iterator[str]:
+    about = _read_json(folder / ".claude-plugin" / "plugin.json")
+    plugin = str(about.get("name") or plugin)
+    for place in ("agents", *_as_list(about.get("agents") or [])):
+        top = folder / str(place)
+        if top.is_file():
+            yield f"{plugin}:{_declared_name(top) or top.stem}"
+        for path in sorted(top.rglob("*.md")):
+            subfolders = path.parent.relative_to(top).parts
+            yield ":".join([plugin, *subfolders, _declared_name(path) or path.stem])
+
+
+def _declared_name(path: Path) -> str:
+    try:
+        return frontmatter.text_of(frontmatter.split(files.read_text(path))[0], "name")
+    except IsdlcError:
+        # An agent that cannot be read must not keep the others from being named.
+        return ""
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return jsonfile.read_object(path)
+    except IsdlcError:
+        # Most users have no plugins, and a plugin needs no manifest.
+        return {}
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,61 @@
+import pytest
+
+from isdlc_cache.clients.claude import installed_agents
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.skills import bindings
+from tests.support.machine import write
+from tests.support.projects import markdown
+from tests.support.scripts import delegating, request_with
+
+
+def agent(name):
+    return markdown(name=name, description="x")
+
+
+@pytest.fixture
+def plugin(machine, standin):
+    """The plugin `kit`, installed by the client, and an agent of the user's."""
+    market = machine.home / "market"
+    listing = {"name": "market", "owner": {"name": "x"}}
+    listing["plugins"] = [{"name": "kit", "source": "./kit"}]
+    write(market / ".claude-plugin/marketplace.json", listing)
+    write(market / "kit/.claude-plugin/plugin.json", {"name": "kit"})
+    write(market / "kit/agents/a.md", agent("checker"))
+    write(market / "kit/agents/deep/unnamed.md", "Text.")
+    write(machine.home / ".claude/agents/mine/a.md", agent("my-own"))
+    machine.run("claude", "plugin", "marketplace", "add", market)
+    machine.run("claude", "plugin", "install", "kit@market")
+
+
+def test_every_agent_that_the_client_offers_is_known(machine, standin, plugin):
+    standin.respond = delegating(("nobody", "Go."))
+    refusal = machine.claude("Go")[-1].blocks("tool_result")[0]["content"]
+    offered = set(refusal.partition("Available agents: ")[2].split(", "))
+    assert {"kit:deep:unnamed", "my-own"} < offered <= set(installed_agents.names())
+    with pytest.raises(IsdlcError, match="Did you mean 'kit:checker'"):
+        bindings.check_agents(["kit:cheker"], [])
+
+
+def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
+    machine, installed, standin, plugin
+):
+    wired = machine.report("skill", "wire", "house", "--agent", "KIT:Checker, My Own,explore")
+    assert wired["agents"] == ["kit:checker", "my-own", "Explore"]
+    standin.respond = delegating(*((name, f"Task of {name}.") for name in wired["agents"]))
+    requests = machine.claude("Go")
+    for name in wired["agents"][:2]:
+        assert "Use nouns." in request_with(requests, f"Task of {name}.").text
+
+
+@pytest.mark.parametrize("typed", ["qa-engineer", "QA Engineer", "qa_engineer", "qaengineer"])
+def test_an_agent_is_stored_as_the_project_spells_it(typed):
+    assert bindings.check_agents([typed], ["qa-engineer"]) == (["qa-engineer"], [])
+
+
+def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
+    assert "unchecked" in machine.isdlc("skill", "wire", "house", "--agent", "kit:checker").stderr
+    assert machine.report("skill", "list")["skills"][0]["agents"] == ["kit:checker"]
+
+
+def test_a_project_without_phases_suggests_every_agent():
+    assert bindings.suggest_bindings("Schema design", "", []).agents == ["all"]
