@@ -14,13 +14,15 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import some
 from isdlc_installer import blocks, migrations, payload, registration
 from isdlc_installer.plan import Plan
-from isdlc_installer.receipt import Receipt, refuse_downgrade
+from isdlc_installer.receipt import Receipt, fingerprint, refuse_downgrade
 from isdlc_installer.target import Target
 
 IGNORED = {
     ".isdlc/.gitignore": "/local/\n/session-cache.md\n*.isdlc-tmp",
     ".claude/.gitignore": "/session-lifecycle.local.*\n/settings.local.json",
 }
+# iSDLC's own state is not ours to hide.
+STARTER_IGNORED = {".isdlc/.gitignore": "\n/state.json\n/projects/*/state.json"}
 COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
 
 
@@ -148,15 +150,32 @@ def _plan_start_skill(plan: Plan, registered: Registration, texts: payload.Paylo
     plan.own(path, texts.template("start.md").encode())
 
 
+def _is_persona_left_behind(plan: Plan, path: str) -> bool:
+    """Personas once lay among the agents. One that was edited or deleted there does not move."""
+    folder, _, name = path.rpartition("/")
+    if folder != layout.PERSONA_FOLDER or plan.read(path) is not None:
+        return False
+    former = f".claude/agents/persona-{name}"
+    if plan.read(former) is not None:
+        return not plan.is_unedited(former)
+    return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
+
+
 def _plan_project(plan: Plan, texts: payload.Payload) -> None:
     root = plan.target.root
     for path, patterns in IGNORED.items():
+        if plan.receipt.starter:
+            patterns += STARTER_IGNORED.get(path, "")
         ignored = blocks.GITIGNORE.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, blocks.GITIGNORE.remove)
     plan.own(config.PROJECT_FILE, texts.template("isdlc.toml").encode())
     if not plan.previous and (cache := plan.read(layout.CACHE)) is not None:
         plan.backups.note(layout.CACHE, cache, None)
     for path, data in texts.starter() if plan.receipt.starter else ():
+        if _is_persona_left_behind(plan, path):
+            # Listed as ours and absent, so that no later update brings it either.
+            plan.receipt.files[path] = fingerprint(data)
+            continue
         is_shadowing = (
             path.endswith("constitution.md") and (root / ".isdlc/constitution.md").exists()
         )

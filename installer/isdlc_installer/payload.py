@@ -13,7 +13,12 @@ LAUNCHER_MARK = b"isdlc launcher:"
 STARTER_MARK = b"isdlc starter"
 
 # Packaging tools pass over hidden folders, so the data keeps them under plain names.
-_STARTER_FOLDERS = {"claude": ".claude", "config": ".isdlc/config", "docs": "docs/isdlc"}
+_STARTER_FOLDERS = {
+    "claude": ".claude",
+    "config": ".isdlc/config",
+    "docs": "docs/isdlc",
+    "personas": layout.PERSONA_FOLDER,
+}
 
 
 def launcher(runtime: str) -> bytes:

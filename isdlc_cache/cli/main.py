@@ -19,6 +19,7 @@ COMMANDS = {
     "skill": ("skill", "Add, wire, remove or list external skills"),
     "discover": ("discover", "Scan the project and write its project skills"),
     "session": ("session", "Keep a goal alive, and close it with a pull request"),
+    "workflow": ("workflow", "Take a change through its phases and gates"),
     "hook-activate": ("hook_activate", "Turn on the reminder for a goal"),
     "hook-deactivate": ("hook_deactivate", "Turn off the reminder"),
     "delegate": ("delegate", "Hand a task to a cheaper model"),

@@ -43,7 +43,7 @@ def test_each_agent_gets_its_share_and_no_other(machine, project, standin, name)
         assert ("BOUND-TEXT" in text) == (agent in ("system-designer", "qa-engineer"))
 
     roundtable = request_with(requests, "Weigh this idea.").text
-    for pattern in ("agents/persona-*.md", "skills/analysis-topics/*/*.md"):
+    for pattern in ("agents/persona-*.md", "../.isdlc/personas/*", "skills/analysis-topics/*/*.md"):
         assert all(p.read_text().strip() in roundtable for p in project.glob(f".claude/{pattern}"))
     assert roundtable.count("\n--- topic: ") == 6
     assert "[isdlc brief" not in request_with(requests, "Look around.").text

@@ -36,7 +36,7 @@ def test_the_first_request_holds_everything(machine, project, name):
     assert "<persisted-output>" not in text
     assert "Left out" not in text
     assert len((project / CACHE).read_text()) <= 128_000
-    personas = list(project.glob(".claude/agents/persona-*.md"))
+    personas = [*project.glob(".claude/agents/persona-*.md"), *project.glob(".isdlc/personas/*.md")]
     topics = list(project.glob(".claude/skills/analysis-topics/*/*.md"))
     assert (len(personas) >= 3, len(topics)) == (True, 6)
     for path in (project / CONSTITUTION, *personas, *topics):

@@ -1,0 +1,1 @@
+"""Workflows: commands keep the state and judge the gates, and the model does the work."""

@@ -1,0 +1,154 @@
+"""The rules of a workflow. Where it stands follows from its events, and nothing here does I/O."""
+
+from typing import NamedTuple
+
+from isdlc_cache.errors import IsdlcError, suggest
+
+PASSED = "passed"
+FAILED = "failed"
+APPROVED = "approved"
+SKIPPED = "skipped"
+SENT_BACK = "sent back"
+MORE_ATTEMPTS = "more attempts"
+# Marked as done in a state that the model wrote, so no command judged it.
+UNCHECKED = "unchecked"
+CANCELLED = "cancelled"
+KINDS = (PASSED, FAILED, APPROVED, SKIPPED, SENT_BACK, MORE_ATTEMPTS, UNCHECKED, CANCELLED)
+
+
+class Event(NamedTuple):
+    kind: str
+    phase: str
+    at: str = ""
+    reason: str = ""
+    # The phase that the work was sent back to.
+    to: str = ""
+    # The gates that held for a pass, or those that did not for a failure, with what each showed.
+    gates: tuple[tuple[str, str], ...] = ()
+    # Each artifact's path and fingerprint, as it was approved or sent back.
+    artifacts: tuple[tuple[str, str], ...] = ()
+
+
+class Run(NamedTuple):
+    """One piece of work on its way through a workflow's phases."""
+
+    type: str
+    name: str
+    description: str
+    phases: tuple[str, ...]
+    # Tells two runs of one name apart. Empty unless `workflow start` began it.
+    started_at: str = ""
+    branch: str = ""
+    # The branch that `start` left in order to make this one.
+    base: str = ""
+    # A monorepo's member.
+    project: str = ""
+    events: tuple[Event, ...] = ()
+
+    @property
+    def outcomes(self) -> dict[str, Event]:
+        """How each phase that is behind us ended."""
+        return self._standing(PASSED, SKIPPED, UNCHECKED)
+
+    @property
+    def approvals(self) -> dict[str, Event]:
+        return self._standing(APPROVED)
+
+    @property
+    def phase(self) -> str:
+        """The first phase that has not ended. Empty after the last."""
+        outcomes = self.outcomes
+        return next((phase for phase in self.phases if phase not in outcomes), "")
+
+    @property
+    def completed(self) -> list[str]:
+        outcomes = self.outcomes
+        return [p for p in self.phases if p in outcomes and outcomes[p].kind != SKIPPED]
+
+    @property
+    def skipped(self) -> list[str]:
+        outcomes = self.outcomes
+        return [p for p in self.phases if p in outcomes and outcomes[p].kind == SKIPPED]
+
+    @property
+    def is_cancelled(self) -> bool:
+        return any(event.kind == CANCELLED for event in self.events)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.phase) and not self.is_cancelled
+
+    @property
+    def failures(self) -> list[Event]:
+        """The attempts at this phase's gate that count towards the limit."""
+        failures: list[Event] = []
+        for event in self.events_of(self.phase):
+            if event.kind in (FAILED, SENT_BACK):
+                failures.append(event)
+            elif event.kind in (PASSED, MORE_ATTEMPTS):
+                failures.clear()
+        return failures
+
+    @property
+    def rework(self) -> Event | None:
+        """The sending back that the work has not yet made up for."""
+        outcomes = self.outcomes
+        for event in reversed(self.events):
+            if event.kind == SENT_BACK and event.phase not in outcomes:
+                return event
+        return None
+
+    def events_of(self, phase: str) -> list[Event]:
+        return [event for event in self.events if event.phase == phase]
+
+    def before(self, phase: str) -> tuple[str, ...]:
+        """The phases ahead of this one; all of them for one that is not in this workflow."""
+        if phase not in self.phases:
+            return self.phases
+        return self.phases[: self.phases.index(phase)]
+
+    def is_ahead(self, phase: str) -> bool:
+        """Whether working on `phase` now would jump a gate."""
+        return self.is_open and phase in self.phases and self.phase in self.before(phase)
+
+    def then(self, event: Event) -> "Run":
+        return self._replace(events=(*self.events, event))
+
+    def _standing(self, *kinds: str) -> dict[str, Event]:
+        """Each phase's latest event of these kinds, unless the work was sent back past it."""
+        standing: dict[str, Event] = {}
+        for event in self.events:
+            if event.kind in kinds:
+                standing[event.phase] = event
+            elif event.kind == SENT_BACK:
+                for phase in self.phases[len(self.before(event.to)) :]:
+                    stays_skipped = phase in standing and standing[phase].kind == SKIPPED
+                    if phase == event.to or not stays_skipped:
+                        standing.pop(phase, None)
+        return standing
+
+
+def is_out_of_attempts(run: Run, limit: int) -> bool:
+    return len(run.failures) >= limit
+
+
+def require_attempt(run: Run, limit: int) -> None:
+    if is_out_of_attempts(run, limit):
+        cause = f"the gate of {run.phase} has failed {len(run.failures)} times (max_gate_attempts)"
+        remedy = (
+            "Ask the user, who can allow more attempts with `isdlc workflow approve`,"
+            " or run `isdlc workflow skip --reason TEXT` or `isdlc workflow cancel`."
+        )
+        raise IsdlcError(cause, remedy=remedy)
+
+
+def send_back(run: Run, event: Event, limit: int) -> Run:
+    """Reopen `event.to` and the phases after it. This costs an attempt, so a loop ends."""
+    require_attempt(run, limit)
+    earlier = run.before(run.phase)
+    if not earlier:
+        raise IsdlcError(f"no phase comes before {run.phase}", remedy="Go on with this one.")
+    if event.to not in earlier:
+        cause = f"'{event.to}' is not a phase before {run.phase}"
+        raise IsdlcError(cause, remedy=suggest(event.to, earlier))
+    return run.then(event)

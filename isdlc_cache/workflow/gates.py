@@ -1,0 +1,168 @@
+"""Judging gates. Whoever can afford to run the tests and commands passes a `Runner`."""
+
+from typing import NamedTuple, Protocol
+
+from isdlc_cache.errors import IsdlcError, placed_cause
+from isdlc_cache.workflow import artifacts, engine
+from isdlc_cache.workflow.definition import Phase
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.state import Store
+
+ARTIFACT = "artifact"
+TESTS = "tests"
+COMMAND = "command"
+APPROVAL = "approval"
+ATTEMPTS = "attempts"
+PHASE = "phase"
+
+
+class Finding(NamedTuple):
+    """One gate of one phase: the evidence that it holds, or why it does not and the remedy."""
+
+    phase: str
+    gate: str
+    holds: bool
+    evidence: str
+    remedy: str = ""
+    # The path or command, where a phase can have several gates of this kind.
+    subject: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.gate} {self.subject}".strip()
+
+
+class Runner(Protocol):
+    def tests(self, phase: str) -> Finding: ...
+
+    def command(self, phase: str, command: str) -> Finding: ...
+
+
+def phase_of(store: Store, run: Run, key: str) -> Phase:
+    return store.definition.phase(run.type, key, run.name)
+
+
+def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
+    """What `advance` asks: this phase's gate, and whatever has come undone behind it."""
+    phase = phase_of(store, run, run.phase)
+    # The commands go first, as they may write or change an artifact.
+    ran = _judge_programs(run, phase, runner)
+    findings = []
+    for key in run.completed:
+        if run.outcomes[key].kind == engine.PASSED:
+            findings += unmet(_judge_documents(store, run, phase_of(store, run, key)))
+    findings += _judge_documents(store, run, phase) + ran
+    if engine.is_out_of_attempts(run, store.definition.max_attempts):
+        evidence = f"the gate has failed {len(run.failures)} times"
+        remedy = "Ask the user, who can allow more attempts with `isdlc workflow approve`."
+        findings.append(Finding(phase.key, ATTEMPTS, False, evidence, remedy))
+    return findings
+
+
+def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
+    """Every phase against the files as they are now. Approvals and skips come from the record."""
+    phases = [phase_of(store, run, key) for key in run.phases]
+    # An earlier command judged code that was yet to change: a fix's test had to fail, say.
+    first_tested = next((phase.key for phase in phases if phase.runs_tests), run.phases[0])
+    findings = []
+    for phase in phases:
+        is_settled = phase.key in run.before(first_tested) and phase.key in run.outcomes
+        findings += _judge_phase(store, run, phase, None if is_settled else runner)
+    return findings
+
+
+def unmet(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if not finding.holds]
+
+
+def awaiting_approval(store: Store, run: Run) -> Phase | None:
+    """The first phase reached whose artifacts the user has not approved as they are."""
+    for key in run.phases:
+        outcome = run.outcomes.get(key)
+        if key == run.phase or (outcome and outcome.kind == engine.PASSED):
+            phase = phase_of(store, run, key)
+            if phase.needs_approval and not _judge_approval(store, run, phase).holds:
+                return phase
+    return None
+
+
+def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
+    outcome = run.outcomes.get(phase.key)
+    if not outcome:
+        if run.is_cancelled:
+            return [Finding(phase.key, PHASE, False, "the workflow was cancelled before it ended")]
+        if phase.key != run.phase:
+            return [Finding(phase.key, PHASE, False, "not reached")]
+        remedy = "Go on with `isdlc workflow next`."
+        ending = Finding(phase.key, PHASE, False, "not passed yet", remedy)
+    elif outcome.kind == engine.SKIPPED:
+        return [Finding(phase.key, PHASE, True, f"skipped: {outcome.reason}")]
+    elif outcome.kind == engine.UNCHECKED:
+        findings = [Finding(phase.key, PHASE, True, "marked as done before gates were recorded")]
+        if runner and phase.runs_tests:
+            findings.append(runner.tests(phase.key))
+        return findings
+    else:
+        ending = Finding(phase.key, PHASE, True, f"passed at {outcome.at}")
+    ran = _judge_programs(run, phase, runner)
+    return [ending, *_judge_documents(store, run, phase), *ran]
+
+
+def _judge_documents(store: Store, run: Run, phase: Phase) -> list[Finding]:
+    findings = [_judge_artifact(store, run, phase, path) for path in phase.artifacts]
+    if phase.needs_approval:
+        findings.append(_judge_approval(store, run, phase))
+    return findings
+
+
+def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
+    try:
+        fingerprint = artifacts.fingerprint(store.root, path)
+    except IsdlcError as error:
+        return Finding(phase.key, ARTIFACT, False, placed_cause(error), error.remedy, path)
+    rework = run.rework
+    if rework and rework.phase == phase.key and (path, fingerprint) in rework.artifacts:
+        evidence = f"{path}: unchanged since it sent the work back"
+        return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
+    return Finding(phase.key, ARTIFACT, True, f"{path}: written", subject=path)
+
+
+def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
+    remedy = "Show the user the work; `isdlc workflow approve` records their yes."
+    approval = run.approvals.get(phase.key)
+    if not approval:
+        return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
+    approved, present = (
+        dict(approval.artifacts),
+        artifacts.fingerprints(store.root, phase.artifacts),
+    )
+    changed = [path for path in phase.artifacts if approved.get(path) != present.get(path)]
+    if changed:
+        evidence = f"{', '.join(changed)} changed after the user approved it"
+        return Finding(phase.key, APPROVAL, False, evidence, remedy)
+    return Finding(phase.key, APPROVAL, True, f"approved at {approval.at}")
+
+
+def _judge_programs(run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
+    findings = []
+    if phase.runs_tests:
+        findings.append(runner.tests(phase.key) if runner else _recall(run, phase, TESTS))
+    for command in phase.commands:
+        if runner:
+            findings.append(runner.command(phase.key, command))
+        else:
+            findings.append(_recall(run, phase, COMMAND, command))
+    return findings
+
+
+def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
+    """What the record says of a test or command, for callers that run nothing."""
+    finding = Finding(phase.key, gate, False, "", "`isdlc workflow check` runs it.", subject)
+    outcome = run.outcomes.get(phase.key)
+    if outcome:
+        evidence = dict(outcome.gates).get(finding.label, f"`{subject or gate}` was no gate yet")
+        return finding._replace(holds=True, evidence=f"{evidence} (from the record)", remedy="")
+    if run.failures and (evidence := dict(run.failures[-1].gates).get(finding.label, "")):
+        return finding._replace(evidence=f"{evidence} at the last attempt")
+    what = f"`{subject}`" if subject else "the tests"
+    return finding._replace(evidence=f"{what} must pass")

@@ -1,0 +1,96 @@
+"""Running the project's tests and gate commands. Only its own files choose them."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from isdlc_cache import processes
+from isdlc_cache.discovery import scan
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.workflow import gates
+from isdlc_cache.workflow.gates import Finding
+
+# Set for what we run, so that a command which calls `workflow check` cannot go on for ever.
+NESTED = "ISDLC_IN_GATE"
+
+_SET_COMMAND = "Set one with `isdlc config set workflow.test_command 'COMMAND'`."
+_NOT_FOUND = 127
+
+
+class Shell:
+    """Runs each command once, however many phases ask for it, and shows its output as it comes."""
+
+    def __init__(
+        self, folder: str, settings: dict[str, Any], show: Callable[[bytes], None]
+    ) -> None:
+        if os.environ.get(NESTED) == folder:
+            cause = "a test or gate command runs `isdlc workflow`, which would run it again"
+            raise IsdlcError(cause, remedy="Take that call out of the command.")
+        self._folder = folder
+        self._test_command: str = settings["workflow.test_command"].strip()
+        self._timeout: int = settings["workflow.timeout_seconds"]
+        self._show = show
+        self._statuses: dict[str, int | None] = {}
+
+    def tests(self, phase: str) -> Finding:
+        commands = [(".", self._test_command)]
+        if not self._test_command:
+            commands = scan.test_commands(Path(self._folder))
+        if not commands:
+            evidence = "no test command is set, and `discover` finds none"
+            return Finding(phase, gates.TESTS, False, evidence, _SET_COMMAND)
+        findings = [self._judge(phase, gates.TESTS, *command) for command in commands]
+        shown = gates.unmet(findings) or findings
+        return shown[0]._replace(evidence="; ".join(finding.evidence for finding in shown))
+
+    def command(self, phase: str, command: str) -> Finding:
+        return self._judge(phase, gates.COMMAND, ".", command)._replace(subject=command)
+
+    def _judge(self, phase: str, gate: str, folder: str, command: str) -> Finding:
+        what = f"`{command}`" if folder == "." else f"`{command}` in {folder}"
+        if what not in self._statuses:
+            self._show(f"Running {what}\n".encode(errors="backslashreplace"))
+            self._statuses[what] = self._run(folder, command)
+        status = self._statuses[what]
+        if status is None:
+            evidence = f"{what} was stopped after {self._timeout} seconds"
+            remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
+            return Finding(phase, gate, False, evidence, remedy)
+        evidence = f"{what} exited {status}"
+        if status == 0:
+            return Finding(phase, gate, True, evidence)
+        remedy = "Mend what its output shows."
+        if status == _NOT_FOUND:
+            remedy = "A program was not found: install it, or correct the command."
+        return Finding(phase, gate, False, evidence, remedy)
+
+    def _run(self, folder: str, command: str) -> int | None:
+        """The exit status, or None if its time ran out."""
+        child = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=os.path.join(self._folder, folder),
+            env={"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            **processes.own_group(),
+        )
+        relay = threading.Thread(target=self._relay, args=(child,), daemon=True)
+        relay.start()
+        try:
+            return child.wait(self._timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            # Also after an exit: a server that the tests left behind holds the pipe open.
+            processes.end_group(child)
+            relay.join(2)
+
+    def _relay(self, child: "subprocess.Popen[bytes]") -> None:
+        while child.stdout and (data := child.stdout.read(65_536)):
+            self._show(data)

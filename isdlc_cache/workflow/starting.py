@@ -1,0 +1,119 @@
+"""Beginning a run, or taking one up from its record: its name and its branch."""
+
+import itertools
+import os
+
+from isdlc_cache import files, git
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.workflow import gates, head, naming
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.state import Store
+
+_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
+
+
+def plan(store: Store, workflow: str, description: str, name: str | None, now: str) -> Run:
+    """The run to save, once every reason to refuse it has been ruled out. Writes nothing."""
+    definition = store.definition
+    workflow = definition.find_type(workflow)
+    if active := store.active:
+        cause = f"the {active.type} workflow '{active.name}' is in progress, at {active.phase}"
+        remedy = "Go on with `isdlc workflow next`, or have the user run `isdlc workflow cancel`."
+        raise IsdlcError(cause, remedy=remedy)
+    phases = definition.phases_of(workflow)
+    definition.require_known(phases)
+    run = Run(workflow, "", description, phases, now, project=store.layout.member)
+    run = _with_free_name(store, run) if name is None else _with_name(store, run, name)
+    store.require_writable(run.name)
+    # A mistake in a later phase's gate is better found now.
+    gates.judge_whole(store, run)
+    return _with_branch(store, run)
+
+
+def make_branch(root: str, run: Run) -> None:
+    if run.branch and run.branch != head.branch(root):
+        git.run(root, "switch", "--no-track", f"--create={run.branch}")
+
+
+def _with_free_name(store: Store, run: Run) -> Run:
+    stem = naming.derive(run.description)
+    for number in itertools.count(1):
+        name = stem if number == 1 else f"{stem}-{number}"
+        run = run._replace(name=_as_on_disk(store, name))
+        record = store.record(run.name)
+        if record and _is_resumable(record, run) and record.description == run.description:
+            return record
+        if not record and not _is_branch_taken(store, run) and not _has_artifacts(store, run):
+            break
+    return run
+
+
+def _with_name(store: Store, run: Run, name: str) -> Run:
+    naming.require_valid(name)
+    run = run._replace(name=_as_on_disk(store, name))
+    record = store.record(run.name)
+    if not record or record.is_cancelled:
+        return run
+    if _is_resumable(record, run):
+        return record
+    if record.is_open:
+        cause = f"an unfinished {record.type} workflow has this name"
+        if record.project != run.project:
+            cause += f", in the project '{record.project}'"
+        remedy = "Start it with that type to take it up, or choose another --name."
+    else:
+        cause, remedy = "a finished workflow has this name", "Choose another --name."
+    raise IsdlcError(cause, path=store.record_path(run.name), remedy=remedy)
+
+
+def _with_branch(store: Store, run: Run) -> Run:
+    if not git.in_repository(store.root):
+        return run._replace(branch="", base="")
+    current = head.branch(store.root)
+    if not _needs_branch(store, run):
+        return run._replace(branch=current)
+    if _is_branch_taken(store, run):
+        remedy = "Switch to it and start again, or choose another --name."
+        raise IsdlcError(f"the branch {_branch_for(run)} exists", remedy=remedy)
+    return run._replace(branch=_branch_for(run), base=current)
+
+
+def _needs_branch(store: Store, run: Run) -> bool:
+    """A branch that the user made for this work, as for a worktree, is kept."""
+    current = head.branch(store.root)
+    if not current or set(store.ended_on(current)) - {run.name}:
+        return True
+    pattern = "refs/remotes/*/HEAD"
+    defaults = git.run(store.root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
+    configured = git.ask(store.root, "config", "init.defaultBranch")
+    return current in (*_USUAL_TRUNKS, *defaults, configured)
+
+
+def _is_branch_taken(store: Store, run: Run) -> bool:
+    branch = _branch_for(run)
+    if not git.in_repository(store.root) or branch == head.branch(store.root):
+        return False
+    return bool(git.resolve(store.root, f"refs/heads/{branch}"))
+
+
+def _branch_for(run: Run) -> str:
+    return f"{naming.derive(run.type)}/{run.name}"
+
+
+def _is_resumable(record: Run, run: Run) -> bool:
+    return record.is_open and (record.type, record.project) == (run.type, run.project)
+
+
+def _has_artifacts(store: Store, run: Run) -> bool:
+    """Other work's documents would pass this run's gates."""
+    paths = []
+    for key in run.phases:
+        paths += gates.phase_of(store, run, key).artifacts
+    own = f"{store.definition.folder(run.name)}/"
+    return any(os.path.exists(os.path.join(store.root, p)) for p in paths if p.startswith(own))
+
+
+def _as_on_disk(store: Store, name: str) -> str:
+    """Two names that differ only in letter case are one folder on most machines."""
+    parent, folder = os.path.split(os.path.join(store.root, store.definition.folder(name)))
+    return os.path.basename(files.find_file(parent, folder))[-len(name) :]

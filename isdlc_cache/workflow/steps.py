@@ -1,0 +1,132 @@
+"""The steps that change a run. Each reads, decides and writes under the one lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import Layout
+from isdlc_cache.workflow import artifacts, engine, gates, state
+from isdlc_cache.workflow.engine import Event, Run
+from isdlc_cache.workflow.gates import Finding
+from isdlc_cache.workflow.state import Store
+
+
+def now(precision: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def open_store(layout: Layout) -> Store:
+    store = Store(layout)
+    if store.is_upstreams:
+        remedy = "Use its own /isdlc commands; here only `isdlc workflow status` works."
+        raise IsdlcError("iSDLC keeps this project's workflow", path=layout.state, remedy=remedy)
+    return store
+
+
+@contextmanager
+def changing(layout: Layout) -> Iterator[Store]:
+    # The refusal comes first, so that it leaves not even the lock behind.
+    open_store(layout)
+    with state.lock(layout.root):
+        yield Store(layout)
+
+
+def require_active(store: Store) -> Run:
+    run = store.active
+    if not run:
+        raise _none_in_progress()
+    if store.is_away(run):
+        cause = f"the workflow '{run.name}' is on the branch {run.branch}"
+        raise IsdlcError(cause, remedy="Switch back to it, or run `isdlc workflow cancel`.")
+    return run
+
+
+def advance(layout: Layout, runner: gates.Runner) -> tuple[Run, Run, list[Finding]]:
+    """Pass the phase if its gate holds, else record the attempt. Gives the run before and after."""
+    store = open_store(layout)
+    run = require_active(store)
+    engine.require_attempt(run, store.definition.max_attempts)
+    # Tests can take minutes, so they run before the lock is taken.
+    findings = gates.judge_step(store, run, runner)
+    unmet = gates.unmet(findings)
+    if unmet and all(finding.gate == gates.APPROVAL for finding in unmet):
+        # Waiting for the user is no failure of the model's.
+        return run, run, findings
+    shown = tuple((finding.label, finding.evidence) for finding in unmet or findings)
+    event = Event(engine.FAILED if unmet else engine.PASSED, run.phase, now(), gates=shown)
+    with changing(layout) as store:
+        if require_active(store) != run:
+            cause = "another command changed the workflow while its gate was being judged"
+            raise IsdlcError(cause, remedy="See `isdlc workflow status`.")
+        store.save(run.then(event))
+    return run, run.then(event), findings
+
+
+def send_back(layout: Layout, phase: str, reason: str) -> Run:
+    """Without a `phase`, to implementation: the first one whose gate runs the tests."""
+    with changing(layout) as store:
+        run = require_active(store)
+        earlier = run.before(run.phase)
+        tested = [key for key in earlier if gates.phase_of(store, run, key).runs_tests]
+        target = phase or next(iter(tested or earlier[-1:]), "")
+        report = artifacts.fingerprints(store.root, gates.phase_of(store, run, run.phase).artifacts)
+        event = Event(engine.SENT_BACK, run.phase, now(), reason, target)
+        event = event._replace(artifacts=tuple(report.items()))
+        run = engine.send_back(run, event, store.definition.max_attempts)
+        store.save(run)
+    return run
+
+
+def approve(layout: Layout, reason: str) -> tuple[Run, list[Event]]:
+    """The user's yes: to the artifacts that wait for it, and to more attempts at a spent gate."""
+    with changing(layout) as store:
+        run = store.latest() or require_active(store)
+        events = []
+        if engine.is_out_of_attempts(run, store.definition.max_attempts):
+            events.append(Event(engine.MORE_ATTEMPTS, run.phase, now(), reason))
+        if phase := gates.awaiting_approval(store, run):
+            try:
+                seen = tuple((p, artifacts.fingerprint(store.root, p)) for p in phase.artifacts)
+                events.append(Event(engine.APPROVED, phase.key, now(), reason, artifacts=seen))
+            except IsdlcError as error:
+                if not events:
+                    cause = f"{error.cause}, so there is nothing to approve"
+                    raise IsdlcError(cause, path=error.path, remedy=error.remedy) from error
+        if not events:
+            raise IsdlcError("nothing waits for approval", remedy="See `isdlc workflow next`.")
+        for event in events:
+            run = run.then(event)
+        store.save(run)
+    return run, events
+
+
+def skip(layout: Layout, reason: str) -> Run:
+    with changing(layout) as store:
+        run = require_active(store)
+        run = run.then(Event(engine.SKIPPED, run.phase, now(), reason))
+        store.save(run)
+    return run
+
+
+def cancel(layout: Layout, reason: str) -> Run:
+    """The way out of every state, so it needs no record that is damaged or on another branch."""
+    with changing(layout) as store:
+        try:
+            run = store.active
+            has_record = run is not None and not store.is_away(run)
+        except IsdlcError:
+            run, has_record = store.copy, False
+        if not run or not run.is_open:
+            raise _none_in_progress()
+        run = run.then(Event(engine.CANCELLED, run.phase, now(), reason))
+        if has_record:
+            store.save(run)
+        else:
+            store.save_state(run)
+    return run
+
+
+def _none_in_progress() -> IsdlcError:
+    remedy = "Begin one with `isdlc workflow start TYPE TEXT`."
+    return IsdlcError("no workflow is in progress", remedy=remedy)

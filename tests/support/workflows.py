@@ -1,0 +1,93 @@
+"""A starter project in git, and the workflow commands run in this process, which is quick."""
+
+import contextlib
+import io
+import json
+import shutil
+import subprocess
+from importlib import resources
+
+from isdlc_cache.cli.main import main
+from tests.support.machine import write
+
+STATE = ".isdlc/state.json"
+FOLDER = "docs/requirements/csv"
+RECORD = f"{FOLDER}/gates.json"
+GATES = ".isdlc/config/iteration-requirements.json"
+DOCUMENTS = {
+    "00-quick-scan": "quick-scan.md",
+    "01-requirements": "requirements-spec.md",
+    "02-impact-analysis": "impact-analysis.md",
+    "03-architecture": "architecture-overview.md",
+    "04-design": "module-design.md",
+    "05-test-strategy": "test-strategy.md",
+    "06-implementation": "implementation-notes.md",
+    "16-quality-loop": "quality-report.md",
+    "08-code-review": "code-review-report.md",
+}
+APPROVED = ("01-requirements", "03-architecture")
+
+
+def lay_out(machine):
+    """The starter's three files and a passing test script, committed on `main`."""
+    starter = resources.files("isdlc_installer") / "starter/config"
+    shutil.copytree(starter, machine.project / ".isdlc/config")
+    write(machine.project / ".isdlc/.gitignore", "/local/\n/state.json\n/projects/*/state.json\n")
+    write(machine.project / "tests.sh", "echo all green\n")
+    configure(machine.project, test_command="sh tests.sh")
+    machine.git("init")
+    commit(machine)
+
+
+def configure(project, **settings):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
+    write(project / ".isdlc/isdlc.toml", "\n".join(["[workflow]", *lines]))
+
+
+def set_gate(project, phase, **fields):
+    gates = json.loads((project / GATES).read_text())
+    gates["phase_requirements"][phase] |= fields
+    write(project / GATES, gates)
+
+
+def commit(machine):
+    machine.git("add", "--all")
+    machine.git("commit", "--allow-empty", "-m", "Work")
+
+
+def workflow(*arguments, status=0):
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main(["workflow", *map(str, arguments)])
+    stdout, stderr = (stream.buffer.getvalue().decode() for stream in (out, err))
+    assert code == status, (stdout, stderr)
+    return subprocess.CompletedProcess(arguments, code, stdout, stderr)
+
+
+def report(*arguments, status=0):
+    return json.loads(workflow(*arguments, "--json", status=status).stdout)
+
+
+def current():
+    return report("status")["workflow"]
+
+
+def start(kind="feature"):
+    return workflow("start", kind, "Add CSV export", "--name", "csv")
+
+
+def document(project, phase, text="Findings.\n"):
+    return write(project / FOLDER / DOCUMENTS[phase], text)
+
+
+def work_until(project, last=None):
+    """Do and pass each phase before `last`, or all of them."""
+    while (status := current()) and status["phase"] != last:
+        document(project, status["phase"])
+        if status["phase"] in APPROVED:
+            workflow("approve")
+        workflow("advance")
+
+
+def events(project, kind):
+    return [e for e in json.loads((project / RECORD).read_text())["events"] if e["kind"] == kind]

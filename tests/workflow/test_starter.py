@@ -1,0 +1,50 @@
+"""What a new install has, and what `update` brings to an older one."""
+
+import json
+
+import pytest
+
+from isdlc_cache import frontmatter
+from isdlc_installer.receipt import fingerprint
+from tests.support.machine import write
+from tests.support.projects import CACHE
+from tests.support.workflows import STATE
+
+PERSONAS = ("business-analyst", "solutions-architect", "system-designer")
+
+
+@pytest.fixture
+def starter(machine, project):
+    machine.git("init")
+    machine.isdlc("init")
+    return project
+
+
+def test_a_new_install(machine, starter):
+    assert list(starter.glob(".claude/agents/persona-*")) == []
+    assert "### Persona: Business Analyst" in (starter / CACHE).read_text()
+    assert machine.git("check-ignore", STATE) == STATE
+    fields = frontmatter.split((starter / ".claude/commands/isdlc.md").read_text())[0]
+    allowed = [rule.partition(" cli ")[2] for rule in fields["allowed-tools"]]
+    routine = ("start", "status", "next", "check", "advance")
+    assert allowed == [f"workflow {command}:*)" for command in routine]
+
+
+def test_isdlcs_own_state_is_not_hidden_from_git(installed):
+    assert "state.json" not in (installed / ".isdlc/.gitignore").read_text()
+
+
+def test_update_moves_only_the_personas_that_were_left_alone(machine, starter):
+    receipt = json.loads((starter / ".isdlc/receipt.json").read_text())
+    for name in PERSONAS:
+        (starter / f".isdlc/personas/{name}.md").unlink()
+        del receipt["files"][f".isdlc/personas/{name}.md"]
+        receipt["files"][f".claude/agents/persona-{name}.md"] = fingerprint(b"As it came.")
+    write(starter / ".isdlc/receipt.json", receipt)
+    write(starter / ".claude/agents/persona-business-analyst.md", "As it came.")
+    edited = write(starter / ".claude/agents/persona-system-designer.md", "My own designer.")
+    for _ in range(2):
+        machine.isdlc("update")
+        assert [path.name for path in starter.glob(".isdlc/personas/*")] == ["business-analyst.md"]
+        assert list(starter.glob(".claude/agents/persona-*")) == [edited]
+    assert "My own designer." in (starter / CACHE).read_text()

@@ -1,0 +1,202 @@
+"""The state and the gate record: old, damaged, foreign, raced for and killed."""
+
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.faults.test_kills import KILLER
+from tests.support import projects
+from tests.support.machine import ISDLC, snapshot, write
+from tests.support.workflows import (
+    DOCUMENTS,
+    FOLDER,
+    RECORD,
+    STATE,
+    configure,
+    current,
+    document,
+    events,
+    start,
+    work_until,
+    workflow,
+)
+
+PHASES = list(DOCUMENTS)
+WRITERS = [["start", "feature", "Add it"], ["advance"], ["approve"], ["skip", "--reason", "x"]]
+
+
+def handwritten(project, **fields):
+    """A state as the first release's `/isdlc` told the model to write it."""
+    active = {"type": "feature", "description": "Add CSV export", "artifact_folder": "csv"}
+    active |= {"phases": PHASES, "current_phase": PHASES[2], "completed": PHASES[:2], **fields}
+    state = {"version": 1, "active_workflow": active, "workflow_history": [{"type": "fix"}]}
+    return write(project / STATE, state | {"mine": True})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"artifact_folder": "docs/requirements/csv/"},
+        {"phases": None, "type": "Feature"},
+        {"current_phase": PHASES[1]},
+        {"completed": PHASES[1:2]},
+    ],
+)
+def test_a_state_that_the_model_wrote_can_be_finished(repo, fields):
+    handwritten(repo, **fields)
+    assert current()["phase"] == "02-impact-analysis"
+    work_until(repo)
+    assert "before gates were recorded" in workflow("check", "csv").stdout
+    state = json.loads((repo / STATE).read_text())
+    assert state["mine"]
+    assert [entry["type"] for entry in state["workflow_history"]] == ["fix", "feature"]
+
+
+def test_a_handwritten_state_with_every_phase_done_makes_way(repo):
+    handwritten(repo, completed=PHASES)
+    workflow("start", "quick", "Other")
+    assert json.loads((repo / STATE).read_text())["workflow_history"][-1]["name"] == "csv"
+
+
+@pytest.mark.parametrize("folder", ["../../../out", "/tmp/out", "C:\\out", "", 7])
+def test_a_cloned_state_cannot_aim_a_write(repo, folder):
+    handwritten(repo, artifact_folder=folder)
+    assert f"{STATE}: damaged" in workflow("skip", "--reason", "x", status=1).stderr
+
+
+def test_a_tracked_state_is_pointed_out(machine, repo):
+    write(repo / STATE, {"version": 1, "active_workflow": None})
+    machine.git("add", "--force", STATE)
+    assert f"git rm --cached {STATE}" in start().stderr
+
+
+@pytest.mark.parametrize("link", [STATE, "docs"])
+def test_no_write_follows_a_link_out_of_the_project(machine, repo, link):
+    outside = write(machine.home / "outside/state.json", "{}")
+    (repo / link).symlink_to(outside if link == STATE else outside.parent)
+    assert "links outside" in workflow("start", "quick", "Do it", status=1).stderr
+    assert snapshot(outside.parent) == {"state.json": b"{}"}
+    assert machine.git("branch", "--show-current") == "main"
+
+
+@pytest.mark.parametrize("path", [STATE, RECORD])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:50],
+        lambda text: f"<<<<<<< HEAD\n{text}",
+        lambda text: text.replace('"events": []', '"events": [{"kind": "won"}]'),
+        lambda text: text.replace('"version": ', '"version": 9'),
+    ],
+)
+def test_a_damaged_file_is_named_and_left_alone(feature, path, damage):
+    write(feature / path, damage((feature / path).read_text()))
+    before = snapshot(feature)
+    for arguments in (["status"], ["next"], ["check"], *WRITERS):
+        assert workflow(*arguments, status=1).stderr.startswith(f"isdlc: {path}: ")
+    assert snapshot(feature) == before
+
+
+@pytest.mark.parametrize("path", [STATE, RECORD])
+def test_either_file_can_be_lost(feature, path):
+    work_until(feature, "02-impact-analysis")
+    (feature / path).unlink()
+    if path == STATE:
+        start()
+    work_until(feature, "03-architecture")
+    assert len(events(feature, "passed")) == 3
+
+
+def test_cancel_gets_past_a_damaged_record(feature):
+    write(feature / RECORD, "{")
+    workflow("cancel")
+    assert current() is None
+    assert (feature / RECORD).read_text() == "{"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_saved_on_windows_read_the_same(feature, encoding):
+    expected = workflow("next").stdout
+    for path in (feature / STATE, feature / RECORD, *feature.glob(".isdlc/config/*")):
+        write(path, path.read_text().replace("\n", "\r\n").encode(encoding))
+    assert workflow("next").stdout == expected
+
+
+@pytest.mark.parametrize("name", ["february", "april", "miniature"])
+def test_where_isdlc_keeps_the_state_only_status_works(project, name):
+    if name == "miniature":
+        projects.miniature(project)
+    else:
+        projects.unpack(name, project)
+    active = {"type": "feature", "artifact_folder": "REQ-1", "current_phase": "04-design"}
+    active["phase_status"] = {"01-requirements": "completed", "04-design": "in_progress"}
+    write(project / STATE, json.loads((project / STATE).read_text()) | {"active_workflow": active})
+    before = snapshot(project)
+    assert current()["completed"] == ["01-requirements"]
+    assert "'REQ-1', at 04-design" in workflow("status").stdout
+    for arguments in (["next"], ["check"], ["check", "REQ-1"], ["cancel"], *WRITERS):
+        assert "iSDLC keeps this project's workflow" in workflow(*arguments, status=1).stderr
+    assert snapshot(project) == before
+
+
+def test_two_advances_at_once_pass_one_phase(machine, feature):
+    work_until(feature, "06-implementation")
+    document(feature, "06-implementation")
+    both = 'echo >>"$HOME/in"; until [ "$(wc -l <"$HOME/in")" -eq 2 ]; do sleep 0.05; done'
+    configure(feature, test_command=both)
+    racers = [subprocess.Popen([ISDLC, "workflow", "advance"], env=machine.env) for _ in range(2)]
+    assert sorted(racer.wait() for racer in racers) == [0, 1]
+    assert current()["phase"] == "16-quality-loop"
+
+
+def kills(machine, *arguments):
+    """Yields after a kill at each write in turn. The project is reset in between."""
+    saved = shutil.copytree(machine.project, machine.home / "saved")
+    for number in itertools.count(1):
+        for path in machine.project.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        shutil.copytree(saved, machine.project, dirs_exist_ok=True)
+        command = (sys.executable, "-c", KILLER, number, "workflow", *arguments)
+        if machine.run(*command, status=None).returncode >= 0:
+            assert number > 2
+            return
+        yield
+
+
+def test_a_killed_start_is_completed_by_running_it_again(machine, repo):
+    for _ in kills(machine, "start", "quick", "CSV"):
+        if not current():
+            workflow("start", "quick", "CSV")
+        assert current()["branch"] == "quick/csv"
+        assert set(snapshot(repo / FOLDER)) == {"gates.json"}
+        assert "CSV" in (repo / "session-context/CLAUDE-soul-purpose.md").read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["approve"], ["advance"], ["skip", "--reason", "x"], ["advance", "--back", "--reason", "x"]],
+)
+def test_a_killed_step_loses_nothing(machine, feature, arguments):
+    work_until(feature, "01-requirements")
+    document(feature, "01-requirements")
+    if arguments == ["advance"]:
+        workflow("approve")
+    before = json.loads((feature / RECORD).read_text())["events"]
+    for _ in kills(machine, *arguments):
+        assert json.loads((feature / RECORD).read_text())["events"][: len(before)] == before
+        workflow("skip", "--reason", "It goes on")
+
+
+@pytest.mark.parametrize("command", ["advance", "cancel"])
+def test_a_killed_last_step_still_ends_the_workflow(machine, quick, command):
+    for _ in kills(machine, command):
+        if current():
+            workflow(command)
+        workflow("start", "quick", "Other")
+        history = json.loads((quick / STATE).read_text())["workflow_history"]
+        assert [entry["name"] for entry in history] == ["csv"]
