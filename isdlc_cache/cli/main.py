@@ -25,7 +25,7 @@ COMMANDS = {
     "delegate": ("delegate", "Hand a task to a cheaper model"),
     "stage": ("stage", "Cache any command's output"),
     "run": ("run", "Run a pipeline of cached stages"),
-    "stats": ("stats", "Count reads, parts and briefs in your real conversations"),
+    "stats": ("stats", "Count the reads and tokens of your real conversations"),
 }
 
 

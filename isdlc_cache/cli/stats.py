@@ -2,48 +2,134 @@
 
 import argparse
 import json
-from dataclasses import asdict
+import re
+from datetime import UTC, datetime, timedelta
+from functools import reduce
 
 from isdlc_cache import config, layout
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.clients.claude import home
+from isdlc_cache.clients.claude import transcripts
+from isdlc_cache.clients.records import Tokens
+from isdlc_cache.context import status
 from isdlc_cache.project import find_workspace
-from isdlc_cache.usage.tally import Tally
+from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
+from isdlc_cache.usage.tally import Conversation, Tally
 
-_HEADERS = ["Conversation", "Started (UTC)", "Static reads", "All reads", "Parts", "Subagents"]
 _MOST_SHOWN = 20
+_ALL_TIME = datetime.min.replace(tzinfo=UTC)
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_TOKEN_KINDS = ("Input", "Cache writes", "Cache reads", "Output")
 
 
 def register(parser: argparse.ArgumentParser) -> None:
-    parsing.handle(parser, _stats, "isdlc stats")
+    text = "a date or time (UTC), or an age such as 30m, 12h, 7d or 2w"
+    parser.add_argument("--since", type=_moment, default=_ALL_TIME, metavar="WHEN", help=text)
+    parsing.handle(parser, _stats, "isdlc stats --since 7d")
+
+
+def _moment(text: str) -> datetime:
+    text = text.strip().upper()
+    try:
+        if age := re.fullmatch(r"(\d+) ?([MHDW])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2].lower()]: int(age[1])})
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        expected = "expected a date such as 2026-03-31, or an age such as 12h or 7d"
+        raise argparse.ArgumentTypeError(expected) from None
 
 
 def _stats(arguments: argparse.Namespace) -> None:
-    tally = Tally(layout.select(find_workspace(arguments.folder), arguments.folder))
-    conversations, suggestions = tally.conversations, tally.suggestions()
+    selected = layout.select(find_workspace(arguments.folder), arguments.folder)
+    index = status.check(selected).upcoming
+    catalog = index["catalog"]
+    by_reference = {skill["path"] for skill in catalog["external"] if not skill["text"]}
+    cached = {*index["held"], catalog["skills_manifest"], layout.CACHE} - by_reference
+    tally = Tally(selected.root, cached, arguments.since)
+    conversations, suggestions = tally.conversations(), tally.suggestions()
+    tokens = reduce(Tokens.plus, (c.tokens for c in conversations), Tokens())
+    ours = reduce(Tokens.plus, (c.our_tokens for c in conversations), Tokens())
+    since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
-        suggested = [{"path": path, "reads": reads} for path, reads in suggestions]
-        output.print_json(
-            {"conversations": [*map(asdict, conversations)], "suggestions": suggested}
-        )
+        report = {
+            "client": "claude",
+            "since": since,
+            "conversations": [_as_json(conversation) for conversation in conversations],
+            "tokens": tokens._asdict(),
+            "our_tokens_estimate": ours._asdict(),
+            "suggestions": [{"path": path, "reads": reads} for path, reads in suggestions],
+        }
+        output.print_json(report)
         return
-    if not conversations:
-        print(f"No conversation of this project is in {home.folder() / 'projects'}.")
-        return
-    rows: list[list[str | int]] = [
-        [
-            *(c.id[:8], c.started_at[:16].replace("T", " "), c.static_reads, c.reads),
-            *(c.parts, c.subagents, c.briefs, c.delegation_characters),
-        ]
-        for c in conversations[:_MOST_SHOWN]
-    ]
-    output.print_table([*_HEADERS, "Briefs", "Prompt characters"], rows)
+    period = f" since {since}" if since else ""
+    found = output.count(len(conversations), "conversation") if conversations else "No conversation"
+    print(f"{found} of this project{period} in {transcripts.folder()}.")
+    print("Only Claude Code's transcripts are read.")
+    if conversations:
+        _print_conversations(conversations)
+        _print_tokens(tokens, ours)
+    if suggestions:
+        _print_suggestions(suggestions)
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _as_json(conversation: Conversation) -> dict[str, object]:
+    return {
+        "id": conversation.id,
+        "started_at": _stamp(conversation.started_at),
+        "subagents": conversation.subagents,
+        "reads": conversation.reads,
+        "static_reads": conversation.static_files.total(),
+        "parts": conversation.parts,
+        "shares": conversation.shares,
+        "briefs": conversation.briefs,
+        "delegation_characters": conversation.delegation_characters,
+        "static_files": conversation.static_files,
+        "requests": conversation.requests,
+        "tokens": conversation.tokens._asdict(),
+        "our_tokens_estimate": conversation.our_tokens._asdict(),
+    }
+
+
+def _columns(conversation: Conversation) -> dict[str, str | int]:
+    return {
+        "Conversation": conversation.id[:8],
+        "Started (UTC)": f"{conversation.started_at:%Y-%m-%d %H:%M}",
+        "Static reads": conversation.static_files.total(),
+        "All reads": conversation.reads,
+        "Parts": conversation.parts,
+        "Subagents": conversation.subagents,
+        "Briefs": conversation.briefs,
+        "Prompt characters": conversation.delegation_characters,
+        "Tokens": sum(conversation.tokens),
+    }
+
+
+def _print_conversations(conversations: list[Conversation]) -> None:
+    rows = [_columns(conversation) for conversation in conversations[:_MOST_SHOWN]]
+    print()
+    output.print_table(list(rows[0]), [list(row.values()) for row in rows])
     if older := len(conversations[_MOST_SHOWN:]):
         print(f"and {older:,} older; --json lists all.")
     print("Static reads are reads of files that the cache holds now.")
-    if suggestions:
-        print(f"\nRead often and never edited. To cache them, add to {config.PROJECT_FILE}:\n")
-        print('[[cache.extra]]\nname = "OFTEN_READ"\nfiles = [')
-        for path, reads in suggestions:
-            print(f"  {json.dumps(path, ensure_ascii=False)},  # {reads:,} reads")
-        print("]")
+
+
+def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
+    rows: list[list[str | int]] = []
+    kinds = zip((*_TOKEN_KINDS, "All"), (*tokens, sum(tokens)), (*ours, sum(ours)), strict=True)
+    for kind, counted, estimated in kinds:
+        rows.append([kind, counted, estimated, f"{estimated / max(counted, 1):.0%}"])
+    print()
+    output.print_table(["Tokens", "Counted", "Ours (estimate)", "Share"], rows)
+    print(f"The estimate takes {CHARACTERS_PER_TOKEN} characters of our text for a token.")
+
+
+def _print_suggestions(suggestions: list[tuple[str, int]]) -> None:
+    print(f"\nRead often and never edited. To cache them, add to {config.PROJECT_FILE}:\n")
+    print('[[cache.extra]]\nname = "OFTEN_READ"\nfiles = [')
+    for path, reads in suggestions:
+        print(f"  {json.dumps(path, ensure_ascii=False)},  # {reads:,} reads")
+    print("]")

@@ -1,107 +1,148 @@
-"""Counts reads, parts, briefs and delegation prompts for each conversation."""
+"""Counts what each conversation read, received and used."""
 
 import os
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
 
-from isdlc_cache import jsonfile
+from isdlc_cache import secret_files
+from isdlc_cache.clients import records
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Transcript
-from isdlc_cache.context import briefs, status, tags
-from isdlc_cache.layout import CACHE, Layout
-from isdlc_cache.stages import keys, scripts
+from isdlc_cache.clients.records import Command, Tokens
+from isdlc_cache.context import briefs, delimiters
+from isdlc_cache.usage import shell_reads
+from isdlc_cache.usage.footprint import Footprint
 
 _OFTEN = 3
 _MOST_SUGGESTED = 10
-_PRINTERS = ("cat", "head", "tail", "jq", "less")
-_CHANGING = re.compile(r"session-context/|\.isdlc/.*state\.json$|\.git/")
+_CHANGING = re.compile(r"session-context/|\.isdlc/.*state\.json$|\.git/|\.planning/|\.kiro/specs/")
+_OUR_TAG, _PART_TAG, _SHARE_TAG = "[isdlc", "[isdlc part ", "[isdlc share "
 
 
 @dataclass
 class Conversation:
+    """With its subagents. What a fork took over counts for the original only."""
+
     id: str
-    started_at: str
+    started_at: datetime
     subagents: int = 0
     reads: int = 0
-    # Reads of files that the cache holds today.
-    static_reads: int = 0
     parts: int = 0
+    shares: int = 0
     briefs: int = 0
     delegation_characters: int = 0
-    static_files: dict[str, int] = field(default_factory=dict)
+    # Reads of files that the cache holds today.
+    static_files: Counter[str] = field(default_factory=Counter)
+    requests: int = 0
+    tokens: Tokens = field(default_factory=Tokens)
+    our_tokens: Tokens = field(default_factory=Tokens)
+    # The characters of each section that its starts delivered.
+    sections: Counter[str] = field(default_factory=Counter)
+    commands: set[Command] = field(default_factory=set)
+    agents: set[str] = field(default_factory=set)
 
 
 class Tally:
-    def __init__(self, layout: Layout) -> None:
-        index = status.check(layout).upcoming
-        catalog = index["catalog"]
-        by_reference = {skill["path"] for skill in catalog["external"] if not skill["text"]}
-        self._root = layout.root
-        self._held = {*index["held"], catalog["skills_manifest"], CACHE} - by_reference
+    def __init__(self, root: str, cached: Collection[str], since: datetime) -> None:
+        self._root = root
+        self._cached = cached
+        self._since = since
+        self._counted: set[str] = set()
         self._other_reads: Counter[str] = Counter()
         self._edited: set[str] = set()
-        found: dict[str, Conversation] = {}
-        for transcript in transcripts.find(layout.root):
-            name, started = transcript.conversation, transcript.started_at
-            conversation = found.setdefault(name, Conversation(name, started))
-            conversation.started_at = min(conversation.started_at, started)
-            self._count(transcript, conversation)
-        self.conversations = sorted(found.values(), key=lambda c: c.started_at, reverse=True)
+        self._conversations: dict[str, Conversation] = {}
+        for transcript in transcripts.find(root):
+            if transcript.changed_at >= since:
+                self._count(transcript)
+
+    def conversations(self) -> list[Conversation]:
+        """The newest first."""
+        return sorted(self._conversations.values(), key=lambda c: c.started_at, reverse=True)
 
     def suggestions(self) -> list[tuple[str, int]]:
         """Files of the project that are read often and never edited."""
-        return [
-            (name, reads)
-            for name, reads in self._other_reads.most_common()
-            if reads >= _OFTEN
-            and name not in self._edited
-            and not (os.path.isabs(name) or _CHANGING.match(name))
-            and os.path.isfile(os.path.join(self._root, name))
-        ][:_MOST_SUGGESTED]
+        often = [(name, n) for name, n in self._other_reads.most_common() if n >= _OFTEN]
+        return [(name, n) for name, n in often if self._is_static(name)][:_MOST_SUGGESTED]
 
-    def _count(self, transcript: Transcript, conversation: Conversation) -> None:
-        conversation.subagents += transcript.is_subagent
-        awaits_prompt, seen = transcript.is_subagent, set()
-        for line in transcripts.lines(transcript.path):
-            if awaits_prompt and jsonfile.parse_line(line).get("type") == "user":
-                awaits_prompt = False
-                conversation.briefs += briefs.TAG.encode() in line
-            conversation.parts += sum(number != tags.GOAL for number, _ in tags.in_line(line))
-            for identifier, tool, given, folder in transcripts.tool_calls(line):
-                if identifier not in seen:
-                    seen.add(identifier)
-                    self._count_call(conversation, tool, given, folder)
+    def _is_static(self, name: str) -> bool:
+        if name in self._edited or os.path.isabs(name) or _CHANGING.match(name):
+            return False
+        return not secret_files.is_secret(name) and self._exists(name)
 
-    def _count_call(
-        self, talk: Conversation, tool: str, given: dict[str, Any], folder: str
-    ) -> None:
-        if tool in ("Agent", "Task"):
-            talk.delegation_characters += len(str(given.get("prompt", "")))
-        elif tool in ("Edit", "MultiEdit", "Write"):
-            self._edited.add(self._name(folder, str(given.get("file_path"))))
-        for name in (self._name(folder, path) for path in _paths_read(tool, given, folder)):
-            talk.reads += 1
-            if name in self._held:
-                talk.static_reads += 1
-                talk.static_files[name] = talk.static_files.get(name, 0) + 1
-            else:
-                self._other_reads[name] += 1
+    def _count(self, transcript: Transcript) -> None:
+        history = transcripts.read(transcript)
+        if max((record.at for record in history), default=transcript.started_at) < self._since:
+            return
+        first = Conversation(transcript.conversation, transcript.started_at)
+        conversation = self._conversations.setdefault(first.id, first)
+        if transcript.is_subagent:
+            conversation.subagents += 1
+        footprint = Footprint()
+        for identifier, at, event in history:
+            # Inherited and earlier events are not counted, but they do shape the context.
+            is_counted = at >= self._since and identifier not in self._counted
+            self._counted.add(identifier)
+            match event:
+                case records.Compaction():
+                    footprint = Footprint()
+                case records.Context() | records.Task():
+                    footprint.add(_our_text(event))
+                case records.Request(tokens):
+                    ours = footprint.share_of(tokens)
+                    if is_counted:
+                        conversation.requests += 1
+                        conversation.tokens = conversation.tokens.plus(tokens)
+                        conversation.our_tokens = conversation.our_tokens.plus(ours)
+                case records.Command():
+                    conversation.commands.add(event)
+                case records.Delegation(agent):
+                    conversation.agents.add(agent)
+            if is_counted:
+                self._count_event(conversation, event)
+        if any(_our_text(r.event).startswith(briefs.TAG) for r in history if r.at >= self._since):
+            conversation.briefs += 1
 
-    def _name(self, folder: str, path: str) -> str:
-        return keys.name_of(self._root, os.path.join(folder, path.replace("\0", "")))
+    def _count_event(self, conversation: Conversation, event: records.Event) -> None:
+        match event:
+            case records.Context(text) if text.startswith(_PART_TAG):
+                conversation.parts += 1
+                for section, pieces in delimiters.extract(text).items():
+                    conversation.sections[section] += sum(map(len, pieces))
+            case records.Context(text) if text.startswith(_SHARE_TAG):
+                conversation.shares += 1
+            case records.Delegation(_, prompt):
+                conversation.delegation_characters += len(prompt)
+            case records.Edit(path):
+                self._edited.add(self._name(path))
+            case records.Read(path):
+                self._count_read(conversation, self._name(path))
+            case records.Script(text, folder):
+                names = {self._name(path) for path in shell_reads.candidates(text, folder)}
+                for name in filter(self._exists, sorted(names)):
+                    self._count_read(conversation, name)
+
+    def _count_read(self, conversation: Conversation, name: str) -> None:
+        conversation.reads += 1
+        if name in self._cached:
+            conversation.static_files[name] += 1
+        else:
+            self._other_reads[name] += 1
+
+    def _name(self, path: str) -> str:
+        return transcripts.project_name(self._root, path)
+
+    def _exists(self, name: str) -> bool:
+        return os.path.isfile(os.path.join(self._root, name))
 
 
-def _paths_read(tool: str, given: dict[str, Any], folder: str) -> list[str]:
-    if tool == "Read":
-        return [str(given.get("file_path"))]
-    paths: list[str] = []
-    for step in re.split(r"[;&|\n]+", str(given.get("command"))) if tool == "Bash" else ():
-        program, _, rest = step.strip().partition(" ")
-        if program == "cd":
-            folder = os.path.join(folder, rest.strip("\"' "))
-        elif program in _PRINTERS or step.strip().startswith("sed -n"):
-            found = {os.path.join(folder, word) for word in scripts.candidates(rest, folder, {})}
-            paths += filter(os.path.isfile, found)
-    return paths
+def _our_text(event: records.Event) -> str:
+    """All of a hook's output that has our tag, or the brief at the end of a prompt."""
+    if isinstance(event, records.Context) and event.text.startswith(_OUR_TAG):
+        return event.text
+    if isinstance(event, records.Task):
+        _, tag, brief = event.text.partition(briefs.TAG)
+        return tag + brief
+    return ""

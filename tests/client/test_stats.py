@@ -2,10 +2,24 @@
 
 import tomllib
 
+import pytest
+
 from isdlc_cache.clients.claude.standin import agent_call, tool_use
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
-from tests.support.scripts import is_subagent
+from tests.support.scripts import delegating, is_subagent
+
+
+def input_tokens(requests):
+    """What the stand-in told the client that these requests had."""
+    return sum(len(request.text) // 4 for request in requests)
+
+
+def reading(path):
+    def respond(request):
+        return "done" if request.blocks("tool_result") else [tool_use("Read", file_path=str(path))]
+
+    return respond
 
 
 def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin):
@@ -37,15 +51,53 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin)
 
     report = machine.report("stats")
     quiet, busy = report["conversations"]
-    assert (quiet["reads"], quiet["parts"]) == (0, 0)
+    assert quiet["reads"] == 0
+    assert quiet["parts"] == 0
     assert busy["static_files"] == {CONSTITUTION: 4}
-    assert (busy["static_reads"], busy["reads"], busy["delegation_characters"]) == (4, 10, 120)
-    assert (busy["subagents"], busy["briefs"]) == (2, 1)
+    assert busy["static_reads"] == 4
+    assert busy["reads"] == 10
+    assert busy["delegation_characters"] == 120
+    assert busy["subagents"] == 2
+    assert busy["briefs"] == 1
+    assert busy["requests"] + quiet["requests"] == len(standin.requests) - 1
+    assert report["tokens"]["input"] == input_tokens(standin.requests[:-1])
     assert busy["parts"] == machine.report("cache", "status")["parts"]
     assert report["suggestions"] == [{"path": "notes.md", "reads": 3}]
     snippet = machine.isdlc("stats").stdout.rpartition("\n\n")[2]
     assert tomllib.loads(snippet)["cache"]["extra"][0]["files"] == ["notes.md"]
 
 
+def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed, standin):
+    standin.respond = reading(installed / CONSTITUTION)
+    machine.claude("go")
+    [original] = machine.report("stats")["conversations"]
+    for prompt in ("one", "two"):
+        machine.claude(prompt, "--resume", original["id"], "--fork-session")
+    report = machine.report("stats")
+    assert [conversation["reads"] for conversation in report["conversations"]] == [0, 0, 1]
+    assert report["conversations"][-1] == original
+    assert report["tokens"]["input"] == input_tokens(standin.requests)
+
+
+def test_a_read_in_a_worktree_is_a_read_of_the_projects_file(machine, mini, standin):
+    machine.commit(CONSTITUTION, "Test first.")
+    standin.respond = reading(mini / ".claude/worktrees/feature" / CONSTITUTION)
+    machine.claude("go", "-w", "feature")
+    assert machine.report("stats")["conversations"][0]["static_files"] == {CONSTITUTION: 1}
+
+
+def test_our_share_is_what_the_hooks_add_to_each_request(machine, installed, standin):
+    write(installed / CONSTITUTION, "Test first, and then again.\n" * 300)
+    standin.respond = delegating(("system-designer", "Design it."))
+    without = input_tokens(machine.claude("go", env={"ISDLC_HOOKS": "off"}))
+    added = input_tokens(machine.claude("go")) - without
+    on, off = machine.report("stats")["conversations"]
+    assert off["our_tokens_estimate"]["input"] == 0
+    assert on["our_tokens_estimate"]["input"] == pytest.approx(added, rel=0.05)
+    assert "Ours (estimate)" in machine.isdlc("stats").stdout
+
+
 def test_a_project_without_conversations_says_so(machine):
-    assert machine.isdlc("stats").stdout.startswith("No conversation")
+    said = machine.isdlc("stats").stdout
+    assert said.startswith("No conversation")
+    assert "Only Claude Code's transcripts" in said

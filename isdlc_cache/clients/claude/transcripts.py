@@ -1,59 +1,210 @@
-"""Finding a project's transcripts, and streaming the lines that matter."""
+"""Finding a project's transcripts, and reading them into records that hide their format."""
 
+import os
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache import files, jsonfile
 from isdlc_cache.clients.claude import home
+from isdlc_cache.clients.records import (
+    Command,
+    Compaction,
+    Context,
+    Delegation,
+    Edit,
+    Event,
+    Read,
+    Record,
+    Request,
+    Script,
+    Task,
+    Tokens,
+)
+from isdlc_cache.errors import from_os_error
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200
 # Longer lines are images or whole requests, which count for nothing here.
 _MAX_LINE = 8_000_000
+# Most of a transcript is tools' output and copies of requests, which need not be parsed.
+_OF_INTEREST = re.compile(
+    rb'"type": ?"(?:assistant|hook_success|hook_additional_context)"'
+    rb'|"compact_boundary"|<command-name>'
+)
+_COMMAND = re.compile(
+    r"(?s)(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]*)</command-name>"
+    r"\s*(?:<command-message>[^<]*</command-message>\s*)?(?:<command-args>(.*)</command-args>)?"
+)
+_USAGE_KEYS = (
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+)
+_WORKTREE = re.compile(r"^(?:\.claude/worktrees/[^/]+/)+")
+
+_Entry = dict[str, Any]
 
 
 class Transcript(NamedTuple):
     path: Path
     conversation: str
-    started_at: str
+    started_at: datetime
+    changed_at: datetime
     is_subagent: bool
 
 
-def find(root: str) -> Iterator[Transcript]:
-    """Those begun in the project or below it; a folder's name alone could be a neighbour's."""
-    name = re.sub(r"[^A-Za-z0-9]", lambda m: "--" if ord(m[0]) > 0xFFFF else "-", root)
-    for folder in sorted((home.folder() / "projects").glob(f"{name[:_NAME_LENGTH]}*")):
-        for path in sorted(folder.rglob("*.jsonl")):
-            entries = (jsonfile.parse_line(line) for line in lines(path) if b'"cwd"' in line)
-            first = next((entry for entry in entries if isinstance(entry.get("cwd"), str)), None)
-            if first and files.is_inside(first["cwd"], root):
-                is_subagent = path.name.startswith("agent-")
-                conversation = str(first.get("sessionId")) if is_subagent else path.stem
-                yield Transcript(path, conversation, str(first.get("timestamp", "")), is_subagent)
+def folder() -> Path:
+    return home.folder() / "projects"
 
 
-def lines(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        is_rest = False
-        while line := file.readline(_MAX_LINE):
-            is_cut = len(line) == _MAX_LINE and not line.endswith(b"\n")
-            if not is_rest and not is_cut:
-                yield line
-            is_rest = is_cut
+def find(root: str) -> list[Transcript]:
+    """Those begun in the project or below it, oldest first, so a fork follows its original."""
+    # The client makes one hyphen of each UTF-16 unit.
+    narrow = re.sub("[\U00010000-\U0010ffff]", "--", root)
+    name = re.sub(r"[^A-Za-z0-9]", "-", narrow)[:_NAME_LENGTH]
+    paths = filter(Path.is_file, folder().glob(f"{name}*/**/*.jsonl"))
+    found = filter(None, (_identify(path, root) for path in paths))
+    return sorted(found, key=lambda transcript: (transcript.started_at, transcript.changed_at))
 
 
-def tool_calls(line: bytes) -> Iterator[tuple[str, str, dict[str, Any], str]]:
-    """The id, name, input and working folder of each call that the model made in this line."""
-    entry = jsonfile.parse_line(line) if b'"tool_use"' in line and b'"assistant"' in line else {}
-    message = entry.get("message") if entry.get("type") == "assistant" else None
-    content = message.get("content") if isinstance(message, dict) else None
-    for block in content if isinstance(content, list) else ():
-        if isinstance(block, dict) and isinstance(block.get("input"), dict):
-            yield (
-                str(block.get("id")),
-                str(block.get("name")),
-                block["input"],
-                str(entry.get("cwd")),
-            )
+def read(transcript: Transcript) -> list[Record]:
+    """What happened, in order. A damaged line costs only itself."""
+    records: dict[str, Record] = {}
+    awaits_task = transcript.is_subagent
+    for number, line in enumerate(_lines(transcript.path)):
+        if not awaits_task and not _OF_INTEREST.search(line):
+            continue
+        entry = jsonfile.parse_line(line)
+        entry.setdefault("uuid", f"{transcript.path}:{number}")
+        events = _events(entry)
+        if awaits_task and entry.get("type") == "user":
+            awaits_task = False
+            events = [(str(entry["uuid"]), Task(_text(_member(entry, "message").get("content"))))]
+        for identifier, event in events:
+            # A reply has a line for each block, all with its usage. The last has the final count.
+            records[identifier] = Record(identifier, _time(entry) or transcript.started_at, event)
+    return list(records.values())
+
+
+def project_name(root: str, path: str) -> str:
+    """A file's path from the root, also in a worktree of the client's. Absolute if outside."""
+    name = os.path.normpath(path).removeprefix(root + os.sep).replace(os.sep, "/")
+    return _WORKTREE.sub("", name)
+
+
+def _identify(path: Path, root: str) -> Transcript | None:
+    """None for a neighbour's, whose folder can have the same name."""
+    started_at = None
+    for entry in map(jsonfile.parse_line, _lines(path)):
+        started_at = started_at or _time(entry)
+        if not isinstance(entry.get("cwd"), str):
+            continue
+        if not files.is_inside(_path(entry["cwd"]), root):
+            return None
+        changed_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        is_subagent = path.name.startswith("agent-")
+        conversation = str(entry.get("sessionId")) if is_subagent else path.stem
+        return Transcript(path, conversation, started_at or changed_at, changed_at, is_subagent)
+    return None
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    try:
+        with path.open("rb") as file:
+            is_rest = False
+            while line := file.readline(_MAX_LINE):
+                is_cut = len(line) == _MAX_LINE and not line.endswith(b"\n")
+                if not is_rest and not is_cut:
+                    yield line
+                is_rest = is_cut
+    except OSError as error:
+        raise from_os_error(error, path) from error
+
+
+def _events(entry: _Entry) -> list[tuple[str, Event]]:
+    """Each with an id that its copy in a fork has too."""
+    line_id = str(entry["uuid"])
+    if entry.get("type") == "assistant":
+        return list(_reply(entry))
+    if entry.get("subtype") == "compact_boundary":
+        return [(line_id, Compaction())]
+    if entry.get("type") == "user":
+        typed = _COMMAND.match(_text(_member(entry, "message").get("content")))
+        return [(line_id, Command(typed[1], typed[2] or ""))] if typed else []
+    texts = _hook_output(_member(entry, "attachment"))
+    return [(f"{line_id} {number}", Context(text)) for number, text in enumerate(texts)]
+
+
+def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
+    message = _member(entry, "message")
+    usage = _member(message, "usage")
+    tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
+    # The client's own notices pose as replies, and used nothing.
+    if any(tokens):
+        yield f"{message.get('id') or entry['uuid']} {entry.get('requestId')}", Request(tokens)
+    for block in _blocks(message.get("content")):
+        if event := _call(block, _path(entry.get("cwd"))):
+            yield str(block.get("id") or entry["uuid"]), event
+
+
+def _call(block: _Entry, cwd: str) -> Event | None:
+    given = _member(block, "input")
+    match block.get("name"):
+        case "Read":
+            return Read(os.path.join(cwd, _path(given.get("file_path"))))
+        case "Edit" | "MultiEdit" | "Write":
+            return Edit(os.path.join(cwd, _path(given.get("file_path"))))
+        case "Bash":
+            return Script(_path(given.get("command")), cwd)
+        case "Agent" | "Task":
+            return Delegation(_text(given.get("subagent_type")), _text(given.get("prompt")))
+        case "Skill":
+            return Command(_text(given.get("skill")), _text(given.get("args")))
+    return None
+
+
+def _hook_output(attachment: _Entry) -> list[str]:
+    """What a hook gave the model: plain output at a start, or the context in a JSON answer."""
+    content = attachment.get("content")
+    if attachment.get("type") == "hook_additional_context" and isinstance(content, list):
+        return [_text(text) for text in content]
+    if attachment.get("type") == "hook_success" and attachment.get("hookEvent") == "SessionStart":
+        return [_text(content)]
+    return []
+
+
+def _member(entry: _Entry, key: str) -> _Entry:
+    value = entry.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _blocks(content: object) -> list[_Entry]:
+    if not isinstance(content, list):
+        return []
+    return [block for block in content if isinstance(block, dict)]
+
+
+def _text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(_text(block["text"]) for block in _blocks(content) if "text" in block)
+
+
+def _path(value: object) -> str:
+    """Text that the system can take for the name of a file."""
+    return _text(value).replace("\0", "").encode(errors="replace").decode()
+
+
+def _count(value: object) -> int:
+    return max(value, 0) if isinstance(value, int) else 0
+
+
+def _time(entry: _Entry) -> datetime | None:
+    try:
+        return datetime.fromisoformat(_text(entry.get("timestamp"))).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None

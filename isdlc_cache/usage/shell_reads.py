@@ -1,0 +1,38 @@
+"""The files that a shell command printed, judged from its words."""
+
+import glob
+import os
+import re
+from itertools import pairwise
+
+from isdlc_cache import shellwords
+
+_PRINTERS = ("cat", "head", "tail", "jq", "less", "nl", "bat")
+_MAY_PRINT = re.compile(rf"\b(?:sed|{'|'.join(_PRINTERS)})\b")
+_HEREDOC_BODY = re.compile(r"""(?s)(?<!<)<<-?[ \t]*["']?(\w+)["']?([^\n]*)\n.*?(?:\n\t*\1\b|\Z)""")
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
+
+
+def candidates(script: str, folder: str) -> list[str]:
+    """The paths that were given to programs that print files. Some are not files."""
+    if not _MAY_PRINT.search(script):
+        return []
+    try:
+        commands = shellwords.commands(_COMMENT_LINE.sub("", _HEREDOC_BODY.sub(r"\2", script)))
+    except ValueError:
+        # An unclosed quote, which the shell refused too.
+        return []
+    paths = []
+    for program, *words in commands:
+        if program == "cd" and words:
+            folder = os.path.join(folder, words[0])
+        elif program in _PRINTERS or (program == "sed" and "-n" in words):
+            for before, word in pairwise([program, *words]):
+                if not (shellwords.is_operator(before) and ">" in before):
+                    paths += _expand(word, folder)
+    return paths
+
+
+def _expand(word: str, folder: str) -> list[str]:
+    names = glob.glob(word, root_dir=folder) if re.search(r"[*?]", word) else [word]
+    return [os.path.join(folder, name) for name in names]

@@ -1,0 +1,111 @@
+"""What the stand-in cannot make the client write: cache counts, old dates and damage."""
+
+import json
+import re
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isdlc_cache.clients.records import Tokens
+from isdlc_cache.usage import shell_reads
+from isdlc_cache.usage.footprint import Footprint
+from isdlc_cache.usage.tally import Tally
+from tests.support.machine import write
+
+PART = "[isdlc part 1, id 00000000]\n".ljust(400, "x")
+START = {
+    "type": "attachment",
+    "attachment": {"type": "hook_success", "hookEvent": "SessionStart", "content": PART},
+}
+
+
+def reply(name, day=1, writes=0, reads=0, output=1):
+    usage = {"input_tokens": 3, "output_tokens": output}
+    usage |= {"cache_creation_input_tokens": writes, "cache_read_input_tokens": reads}
+    message = {"id": name, "usage": usage, "content": []}
+    return {"type": "assistant", "message": message, "timestamp": f"2025-03-{day:02}T12:00:00Z"}
+
+
+def record(machine, *entries):
+    folder = machine.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(machine.project))
+    common = {"cwd": str(machine.project), "timestamp": "2025-03-01T11:00:00Z"}
+    write(folder / "talk.jsonl", "".join(json.dumps(common | entry) + "\n" for entry in entries))
+
+
+def tally(machine):
+    return Tally(str(machine.project), (), datetime.min.replace(tzinfo=UTC)).conversations()[0]
+
+
+def test_a_reply_of_several_lines_counts_once_with_its_final_output(machine):
+    record(machine, reply("a", writes=50, reads=7), reply("a", writes=50, reads=7, output=90))
+    assert tally(machine).tokens == Tokens(input=3, cache_writes=50, cache_reads=7, output=90)
+
+
+def test_our_text_is_written_once_and_then_read_until_a_compaction(machine):
+    compaction = {"type": "system", "subtype": "compact_boundary"}
+    before = [reply("a", writes=500), reply("b", writes=20, reads=500)]
+    record(machine, START, *before, compaction, reply("c", writes=300))
+    assert tally(machine).our_tokens == Tokens(cache_writes=100, cache_reads=100)
+
+
+@pytest.mark.parametrize("since", ["2025-03-05", "2025-03-09 13:00+02:00"])
+def test_since_counts_only_the_later_part_of_a_conversation(machine, since):
+    record(machine, START, reply("a", writes=500), reply("b", day=9, reads=500))
+    report = machine.report("stats", "--since", since)
+    assert report["tokens"] == {"input": 3, "cache_writes": 0, "cache_reads": 500, "output": 1}
+    assert report["our_tokens_estimate"]["cache_reads"] == 100
+
+
+def test_since_takes_an_age_and_refuses_what_is_ambiguous(machine):
+    record(machine, reply("a"))
+    assert machine.report("stats", "--since", "7d")["conversations"] == []
+    assert machine.report("stats", "--since", "9000w")["tokens"]["output"] == 1
+    assert "expected a date" in machine.isdlc("stats", "--since", "01/02/2025", status=2).stderr
+
+
+ODD = st.sampled_from([None, -1, "a\0\ud800", "cat 'x", [], [1], {}, [{"text": 1}]])
+
+
+@given(odd=ODD, tool=st.sampled_from(["Read", "Bash", "Agent", "Skill", "Edit", []]))
+def test_a_line_of_any_shape_costs_only_itself(machine, odd, tool):
+    given = dict.fromkeys(("file_path", "command", "prompt", "skill", "subagent_type"), odd)
+    call = {"name": tool, "id": odd, "input": given}
+    message = {"usage": {"output_tokens": odd}, "content": [odd, call]}
+    damaged = [
+        {"type": "assistant", "message": odd, "timestamp": odd},
+        {"type": "assistant", "message": message, "cwd": odd, "uuid": odd},
+        {"attachment": {"type": "hook_additional_context", "content": odd}},
+    ]
+    record(machine, reply("a"), *damaged, reply("b"))
+    assert tally(machine).tokens.output == 2
+
+
+@given(st.lists(st.tuples(st.integers(0, 999), st.builds(Tokens, *[st.integers(0, 300)] * 4))))
+def test_our_share_exceeds_neither_our_text_nor_what_was_counted(steps):
+    footprint, characters = Footprint(), 0
+    for added, counted in steps:
+        footprint.add("x" * added)
+        characters += added
+        ours = footprint.share_of(counted)
+        assert all(0 <= share <= whole for share, whole in zip(ours, counted, strict=True))
+        assert sum(ours) <= characters / 4
+
+
+@pytest.mark.parametrize(
+    ("script", "read"),
+    [
+        ("cat 'a b.md' | wc -l", ["a b.md"]),
+        ("cd docs && sed -n 1p c.md", ["docs/c.md"]),
+        ("# it's a note\nhead docs/*.md", ["docs/c.md"]),
+        ("cat docs/c.md > 'a b.md'", ["docs/c.md"]),
+        ("echo 'x; cat docs/c.md'", []),
+        ("sed -i s/a/b/ docs/c.md", []),
+        ("cat > x <<'END'\nit's\ncat docs/c.md\nEND\ntail 'a b.md'", ["a b.md"]),
+    ],
+)
+def test_a_script_reads_only_the_files_that_it_prints(project, script, read):
+    existing = {str(write(project / name, "")): name for name in ("a b.md", "docs/c.md")}
+    found = shell_reads.candidates(script, str(project))
+    assert [existing[path] for path in found if path in existing] == read
