@@ -57,6 +57,10 @@ class Payload:
         places = layout.Layout(str(self._root))
         skills, agents = self._first(layout.SKILL_FOLDERS), self._first(layout.AGENT_FOLDERS)
         manifest = self._first(places.manifest_folders, f"/{layout.EXTERNAL_MANIFEST}")
+        personas = [f"`{layout.PERSONA_FOLDER}/*.md`", f"`{agents}/persona-*.md`"]
+        # The usual place comes first, and iSDLC's lie among its agents.
+        if (self._root / ".isdlc/installed-files.json").exists():
+            personas.reverse()
         rows = {
             "CONSTITUTION": f"`{self._first(places.constitution_folders, '/constitution.md')}`",
             **{
@@ -65,8 +69,7 @@ class Payload:
             },
             "SKILL_INDEX": f"`{skills}/*/*/SKILL.md`, each naming its owner",
             "EXTERNAL_SKILLS": f"`{manifest}` if it exists, and `{places.external_folder}/`",
-            "ROUNDTABLE_CONTEXT": f"`{agents}/persona-*.md`, `{layout.PERSONA_FOLDER}/*.md`,"
-            f" `{skills}/{layout.TOPICS}/*/*.md`",
+            "ROUNDTABLE_CONTEXT": ", ".join([*personas, f"`{skills}/{layout.TOPICS}/*/*.md`"]),
         }
         if (self._root / layout.MONOREPO).exists():
             rows["One project's own"] = "`docs/isdlc/projects/ID/`, `.isdlc/projects/ID/skills/`"

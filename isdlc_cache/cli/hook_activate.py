@@ -3,7 +3,7 @@
 import argparse
 
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.cli.session import running_conversation
+from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.goals import editing
 from isdlc_cache.project import find_workspace
 

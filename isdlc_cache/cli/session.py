@@ -1,18 +1,17 @@
 """`isdlc session`."""
 
 import argparse
-import os
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache.cli import output, parsing
+from isdlc_cache.cli import output, parsing, workflow_report
+from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
 from isdlc_cache.goals import brainstorm, editing, places, pull_request, settlement, waiting
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import Outcome
-from isdlc_cache.goals.reminders import conversation_key
 from isdlc_cache.goals.snapshot import RECENT
 from isdlc_cache.project import find_workspace
 from isdlc_cache.text import one_line, some
@@ -54,11 +53,6 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(command, _close, "isdlc session close --dry-run")
 
 
-def running_conversation() -> str:
-    """The conversation whose reply is running this command; empty in a terminal."""
-    return conversation_key(os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
-
-
 def _start(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     replaced = editing.start(
@@ -72,13 +66,17 @@ def _start(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     current, requests = Goal(root), waiting.load(root)
+    workflow = workflow_report.status_if_any(arguments.folder)
     if arguments.json:
-        output.print_json(_status_fields(current, requests, arguments.directive))
+        fields = _status_fields(current, requests, arguments.directive)
+        output.print_json(fields | {"workflow": workflow and workflow._asdict()})
         return
     if current.purpose:
         _print_goal(current)
     else:
         print("No goal is open. Open one with `isdlc session start PURPOSE`.")
+    if workflow:
+        workflow_report.print_status(workflow)
     for branch, pending in requests.items():
         if pending.failed or branch == pull_request.current_branch(root):
             place = f" on {branch}" if branch else ""
@@ -151,17 +149,28 @@ def _set_active(arguments: argparse.Namespace) -> None:
 
 
 def _close(arguments: argparse.Namespace) -> None:
+    root = find_workspace(arguments.folder)
+    review = workflow_report.Review({}, [])
+    # With nothing to close, the refusal comes without a wait for the tests.
+    if Goal(root).purpose or waiting.load(root):
+        review = workflow_report.review_branch(arguments.folder, run_tests=not arguments.no_pr)
     settled = settlement.close(
-        find_workspace(arguments.folder),
+        root,
         no_pr=arguments.no_pr,
         retry=arguments.retry,
         dry_run=arguments.dry_run,
         commit=not arguments.no_commit,
         draft=arguments.draft,
+        extra=review.sections,
+        held_back=bool(review.unmet),
     )
+    for line in review.unmet:
+        output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
     _warn_about(settled)
     if arguments.json:
-        output.print_json({**asdict(settled), "dry_run": arguments.dry_run})
+        output.print_json(
+            {**asdict(settled), "dry_run": arguments.dry_run, "unmet_gates": review.unmet}
+        )
         return
     if settled.archived:
         verb = "Would archive" if arguments.dry_run else "Archived"

@@ -3,11 +3,11 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from isdlc_cache import config, git, launchers, layout, program
-from isdlc_cache.cli import gate_output, output, parsing
+from isdlc_cache import git, launchers, layout, program
+from isdlc_cache.cli import gate_output, output, parsing, workflow_report
+from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
@@ -56,34 +56,6 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(command, _cancel, "isdlc workflow cancel")
 
 
-def print_status(current: standing.Status) -> None:
-    print(standing.headline(current))
-    lines = {
-        "Request": one_line(current.description),
-        "Folder": current.folder,
-        "Branch": current.branch,
-        "Completed": ", ".join(current.completed),
-        "Skipped": ", ".join(current.skipped),
-    }
-    for label, value in lines.items():
-        if value:
-            print(f"  {label}: {value}")
-    for blocker in current.blocked_by:
-        print(f"  Blocked by {blocker}")
-    if current.kept_by == "upstream":
-        print("  iSDLC keeps this workflow and judges its gates.")
-
-
-@contextmanager
-def shell_for(selected: Layout) -> Iterator[gates.Runner]:
-    # The scan that finds the default test command is slow to import, and `status` must be quick.
-    from isdlc_cache.workflow.running import Shell
-
-    settings = config.load(selected.root, output.warn)
-    with gate_output.LiveOutput() as live:
-        yield Shell(selected.code_folder, settings, live.show)
-
-
 def _start(arguments: argparse.Namespace) -> None:
     selected, goal_root = _select_here(arguments), find_workspace(arguments.folder)
     description, now = editing.clean(arguments.text, "request"), steps.now("milliseconds")
@@ -94,10 +66,12 @@ def _start(arguments: argparse.Namespace) -> None:
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         if not purpose:
-            editing.start(goal_root, run.description, replace=False)
+            editing.start(
+                goal_root, run.description, replace=False, conversation=running_conversation()
+            )
         store.save(run)
     if not run.branch:
-        output.warn("git finds no repository here that it can use, so no branch was made.")
+        output.warn("this is no git repository, so no branch was made.")
     elif git.is_tracked(os.path.join(selected.root, selected.state)):
         output.warn(f"git tracks {selected.state}. Run `git rm --cached {selected.state}`.")
     lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
@@ -117,7 +91,7 @@ def _status(arguments: argparse.Namespace) -> None:
     if arguments.json:
         output.print_json({"workflow": current and current._asdict()})
     elif current:
-        print_status(current)
+        workflow_report.print_status(current)
     else:
         print("No workflow is in progress.")
 
@@ -143,11 +117,10 @@ def _check(arguments: argparse.Namespace) -> int:
     selected = _select_here(arguments)
     store = steps.open_store(selected)
     run = _run_to_check(store, arguments.name)
-    if run.project != selected.member and run.project:
-        selected = _clean(layout.select(selected.root, member=run.project))
+    selected = workflow_report.member_of(run, selected)
     is_whole = arguments.name is not None or not run.is_open
     judge = gates.judge_whole if is_whole else gates.judge_step
-    with shell_for(selected) as shell:
+    with workflow_report.shell_for(selected) as shell:
         findings = judge(store, run, shell)
     unmet = gates.unmet(findings)
     subject = f"'{run.name}'" if is_whole else run.phase
@@ -179,7 +152,7 @@ def _advance(arguments: argparse.Namespace) -> int:
         return _send_back(arguments, selected)
     if arguments.reason is not None:
         raise IsdlcError("--reason goes with --back", remedy="Give both, or neither.")
-    with shell_for(selected) as shell:
+    with workflow_report.shell_for(selected) as shell:
         before, run, findings = steps.advance(selected, shell)
     unmet, store = gates.unmet(findings), Store(selected)
     if not unmet:
@@ -266,7 +239,10 @@ def _reason(arguments: argparse.Namespace) -> str:
 
 
 def _select(arguments: argparse.Namespace) -> Layout:
-    return _clean(layout.select(find_project(arguments.folder), arguments.folder))
+    selected = layout.select(find_project(arguments.folder), arguments.folder)
+    if selected.problem:
+        raise selected.problem
+    return selected
 
 
 def _select_here(arguments: argparse.Namespace) -> Layout:
@@ -278,12 +254,6 @@ def _select_here(arguments: argparse.Namespace) -> Layout:
     if here != selected.root:
         cause = "-C leads from this project into another, whose commands would run"
         raise IsdlcError(cause, path=selected.root, remedy="Run it from that folder.")
-    return selected
-
-
-def _clean(selected: Layout) -> Layout:
-    if selected.problem:
-        raise selected.problem
     return selected
 
 

@@ -25,6 +25,8 @@ class Summary:
     # More sections for the body: Markdown by title.
     extra: dict[str, str] = field(default_factory=dict)
     draft: bool = False
+    # A draft for what `extra` says, which may have been mended by the time of a retry.
+    held_back: bool = False
 
 
 @dataclass

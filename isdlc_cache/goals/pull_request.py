@@ -58,7 +58,7 @@ def submit(
     root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
 ) -> Outcome:
     """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
-    outcome = Outcome(draft=summary.draft)
+    outcome = Outcome(draft=summary.draft or summary.held_back)
     try:
         _require_feature_branch(root, branch)
         outcome.branch = branch

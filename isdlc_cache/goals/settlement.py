@@ -36,11 +36,13 @@ def close(
     commit: bool = True,
     extra: Mapping[str, str] | None = None,
     draft: bool = False,
+    held_back: bool = False,
 ) -> Settlement:
     """Close the open goal, or try the pull request of a closed one again.
 
-    `extra` holds more sections for the request's body, as Markdown by title. It and `draft` are
-    kept with the goal that is being closed, and a retry uses what was kept.
+    `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes
+    it a draft for what they say. Both are about the branch that is checked out: a retry there takes
+    them anew if they are given, and otherwise uses what was kept, as it does for `draft`.
     """
     current, entries = Goal(root), waiting.load(root)
     checked_out = pull_request.current_branch(root)
@@ -49,13 +51,15 @@ def close(
     if is_new:
         current.require_open()
         key = checked_out
-        pending = Pending(_summarise(current, extra or {}, draft), commit=commit)
+        pending = Pending(_summarise(current, extra or {}, draft, held_back), commit=commit)
         if not dry_run:
             _archive(root, key, pending)
     else:
         key = _choose_retry(entries, checked_out)
         pending = entries[key]
     branch = key or checked_out
+    if extra and not is_new and branch == checked_out and not current.purpose:
+        pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
 
     settled = Settlement(pending.summary.purpose, is_new, [], Outcome(reason="--no-pr was given."))
     # Once the next goal is open, the files hold more than this archive.
@@ -74,22 +78,28 @@ def close(
     return settled
 
 
-def _summarise(current: Goal, extra: Mapping[str, str], draft: bool) -> Summary:
+def _summarise(current: Goal, extra: Mapping[str, str], draft: bool, held_back: bool) -> Summary:
     return Summary(
         purpose=current.purpose,
         done_tasks=current.done_tasks,
         open_tasks=current.open_tasks,
         features=current.features(),
         decisions=current.own_decisions(),
-        extra={title: clip(text, MAX_BODY) for title, text in extra.items()},
+        extra=_clipped(extra),
         draft=draft,
+        held_back=held_back,
     )
+
+
+def _clipped(sections: Mapping[str, str]) -> dict[str, str]:
+    return {title: clip(text, MAX_BODY) for title, text in sections.items()}
 
 
 def _archive(root: str, branch: str, pending: Pending) -> None:
     with editing.changing(root) as current:
         # Another command may have added to the goal before the lock was ours.
-        pending.summary = _summarise(current, pending.summary.extra, pending.summary.draft)
+        given = pending.summary
+        pending.summary = _summarise(current, given.extra, given.draft, given.held_back)
         waiting.put(root, branch, pending)
         editing.archive(current)
 

@@ -68,6 +68,7 @@ def _with_name(store: Store, run: Run, name: str) -> Run:
 
 def _with_branch(store: Store, run: Run) -> Run:
     if not git.in_repository(store.root):
+        git.raise_if_refused(store.root)
         return run._replace(branch="", base="")
     current = head.branch(store.root)
     if not _needs_branch(store, run):
@@ -85,7 +86,7 @@ def _needs_branch(store: Store, run: Run) -> bool:
         return True
     pattern = "refs/remotes/*/HEAD"
     defaults = git.run(store.root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
-    configured = git.ask(store.root, "config", "init.defaultBranch")
+    configured = git.setting(store.root, "init.defaultBranch")
     return current in (*_USUAL_TRUNKS, *defaults, configured)
 
 

@@ -8,6 +8,7 @@ import subprocess
 from importlib import resources
 
 from isdlc_cache.cli.main import main
+from tests.support.github import GitHub
 from tests.support.machine import write
 
 STATE = ".isdlc/state.json"
@@ -37,6 +38,20 @@ def lay_out(machine):
     configure(machine.project, test_command="sh tests.sh")
     machine.git("init")
     commit(machine)
+
+
+@contextlib.contextmanager
+def on_github(machine):
+    """Gives the repository a remote, and the real gh a stand-in for GitHub."""
+    machine.use_gh()
+    machine.git("init", "--bare", machine.home / "remote.git")
+    machine.git("remote", "add", "origin", "http://github.localhost/acme/app.git")
+    machine.git("remote", "set-url", "--push", "origin", machine.home / "remote.git")
+    machine.git("push", "origin", "main")
+    with GitHub() as hub:
+        machine.env |= hub.environment(machine.home)
+        yield hub
+        hub.shutdown()
 
 
 def configure(project, **settings):

@@ -1,0 +1,81 @@
+"""What `workflow` and `session` both say of a workflow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from isdlc_cache import config, layout
+from isdlc_cache.cli import gate_output, output
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import Layout
+from isdlc_cache.project import find_workspace
+from isdlc_cache.text import one_line
+from isdlc_cache.workflow import gates, review, standing
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.state import Store
+
+
+class Review(NamedTuple):
+    # For the pull request's body: Markdown by title.
+    sections: dict[str, str]
+    unmet: list[str]
+
+
+def status_if_any(folder: str) -> standing.Status | None:
+    """For a report on something else, which a damaged workflow must not cost."""
+    try:
+        return standing.status(layout.select(find_workspace(folder), folder))
+    except IsdlcError as error:
+        output.warn(str(error))
+        return None
+
+
+def review_branch(folder: str, *, run_tests: bool) -> Review:
+    """Judge the workflow behind the branch, if any. Gates that cannot be read are unmet."""
+    store = Store(layout.select(find_workspace(folder), folder))
+    try:
+        run = review.find_run(store)
+        if not run:
+            return Review({}, [])
+        with shell_for(member_of(run, store.layout)) as shell:
+            findings = gates.judge_whole(store, run, shell if run_tests else None)
+    except IsdlcError as error:
+        return Review({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
+    return Review({"Workflow": review.describe(store, run, findings)}, review.unmet_lines(findings))
+
+
+def member_of(run: Run, selected: Layout) -> Layout:
+    """In a monorepo, the project whose tests judge this run."""
+    if run.project:
+        selected = layout.select(selected.root, member=run.project)
+    if selected.problem:
+        raise selected.problem
+    return selected
+
+
+def print_status(current: standing.Status) -> None:
+    print(standing.headline(current))
+    lines = {
+        "Request": one_line(current.description),
+        "Folder": current.folder,
+        "Branch": current.branch,
+        "Completed": ", ".join(current.completed),
+        "Skipped": ", ".join(current.skipped),
+    }
+    for label, value in lines.items():
+        if value:
+            print(f"  {label}: {value}")
+    for blocker in current.blocked_by:
+        print(f"  Blocked by {blocker}")
+    if current.kept_by == "upstream":
+        print("  iSDLC keeps this workflow and judges its gates.")
+
+
+@contextmanager
+def shell_for(selected: Layout) -> Iterator[gates.Runner]:
+    # The scan that finds the default test command is slow to import, and `status` must be quick.
+    from isdlc_cache.workflow.running import Shell
+
+    settings = config.load(selected.root, output.warn)
+    with gate_output.LiveOutput() as live:
+        yield Shell(selected.code_folder, settings, live.show)

@@ -1,0 +1,90 @@
+"""The workflow in `session status` and in the pull request."""
+
+import pytest
+
+from tests.support.machine import write
+from tests.support.workflows import RECORD, STATE, commit, on_github, work_until, workflow
+
+
+@pytest.fixture
+def hub(machine, repo):
+    with on_github(machine) as hub:
+        yield hub
+
+
+def close(machine, *arguments):
+    commit(machine)
+    return machine.isdlc("session", "close", *arguments)
+
+
+def test_session_status_names_the_workflow_and_what_blocks_it(machine, feature):
+    said = machine.isdlc("session", "status").stdout
+    assert "Workflow: feature 'csv', at 00-quick-scan" in said
+    assert "quick-scan.md: missing" in said
+    assert machine.report("session", "status")["workflow"]["phase"] == "00-quick-scan"
+
+
+def test_a_damaged_workflow_does_not_cost_the_goals_status(machine, feature):
+    write(feature / STATE, "{")
+    result = machine.isdlc("session", "status")
+    assert "Goal: Add CSV export" in result.stdout
+    assert f"{STATE}: invalid JSON" in result.stderr
+
+
+def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, feature):
+    workflow("skip", "--reason", "Small | <!-- known")
+    workflow("advance", status=1)
+    work_until(feature)
+    machine.isdlc("session", "note", "--decision", "Dates are ISO 8601")
+    assert "unmet" not in close(machine).stderr
+    (request,) = hub.created
+    assert not request["draft"]
+    for text in (
+        "Every gate holds.",
+        "| 00-quick-scan | skipped |",
+        "| 01-requirements | passed at attempt 2 |",
+        "✓ `sh tests.sh` exited 0",
+        "- Skipped 00-quick-scan: Small \\| &lt;!-- known",
+        "- Approved 03-architecture",
+        "Dates are ISO 8601",
+    ):
+        assert text in request["body"]
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "said"),
+    [("tests.sh", "exit 1", "`sh tests.sh` exited 1"), (RECORD, "{", f"{RECORD}: invalid JSON")],
+)
+def test_a_gate_that_has_come_undone_makes_a_draft(machine, hub, quick, path, content, said):
+    workflow("advance")
+    write(quick / path, content)
+    result = close(machine)
+    assert said in result.stderr
+    assert "as a draft" in result.stdout
+    assert hub.created[0]["draft"]
+
+
+def test_an_unfinished_workflow_makes_a_draft_also_without_its_state(machine, hub, feature):
+    (feature / STATE).unlink()
+    assert "08-code-review: not reached" in close(machine).stderr
+    assert hub.created[0]["draft"]
+    assert "Not every gate holds" in hub.created[0]["body"]
+
+
+def test_a_retry_judges_the_gates_anew(machine, hub, quick):
+    hub.refusal = "try later"
+    assert "not passed yet" in close(machine).stderr
+    hub.refusal = None
+    workflow("advance")
+    close(machine)
+    assert not hub.created[0]["draft"]
+    assert "Every gate holds." in hub.created[0]["body"]
+
+
+def test_another_branchs_workflow_is_not_in_the_request(machine, hub, quick):
+    machine.git("switch", "main")
+    (quick / RECORD).unlink()
+    machine.git("switch", "-c", "hotfix")
+    close(machine)
+    assert not hub.created[0]["draft"]
+    assert "## Workflow" not in hub.created[0]["body"]
