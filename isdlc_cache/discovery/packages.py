@@ -8,7 +8,7 @@ from typing import Any
 
 from isdlc_cache import jsonfile, yamlfile
 from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, pasting_remedy
 
 # What projects call their script for each kind of command, the likeliest first.
 SCRIPT_NAMES = {
@@ -73,7 +73,8 @@ class Folder:
         except IsdlcError as error:
             self.tree.warn(str(error))
         except (ValueError, RecursionError) as error:
-            self.tree.warn(f"{path}: {error}. Correct it and scan again.")
+            remedy = pasting_remedy(text, "Correct it and scan again.")
+            self.tree.warn(f"{path}: {error}. {remedy}")
         return {}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache import files, frontmatter, secret_files
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, pasting_remedy
 from isdlc_cache.text import clip, one_line
 
 _MAX_NAME = 64
@@ -38,6 +38,9 @@ def read(path: Path) -> Skill:
     except IsdlcError as error:
         warnings.append(f"{file}: its header is ignored, as {error.cause}.")
         fields, body = frontmatter.split(text)
+    if body.lstrip().startswith("---") and not fields:
+        remedy = pasting_remedy(text, "Put `key: value` lines between two --- lines.")
+        warnings.append(f"{file}: its header is taken for text. {remedy}")
     if not fields and not _is_document(file):
         raise IsdlcError("not a Markdown file", path=file, remedy="Name a .md file or a folder.")
     description = describe(fields, body)

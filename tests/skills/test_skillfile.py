@@ -47,6 +47,19 @@ def test_a_stray_skill_file_does_not_bring_its_neighbours(machine):
     assert "only SKILL.md" in skill.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("---\nname:\xa0api\n---\nText.", "no-break space"),
+        ("---\nname: api\nText.", "between two --- lines"),
+        ("---\nname: [api\n---\nText.", "not valid YAML"),
+    ],
+)
+def test_a_header_that_cannot_be_read_is_named(project, text, cause):
+    [warning] = skillfile.read(write(project / "a.md", text)).warnings
+    assert cause in warning
+
+
 @pytest.mark.parametrize("name", [".env", ".env.txt", "id_rsa", "app.py"])
 def test_other_files_are_not_skills(project, name):
     with pytest.raises(IsdlcError, match="not a Markdown file"):
