@@ -9,7 +9,8 @@ from isdlc_cache import shellwords
 
 _PRINTERS = ("cat", "head", "tail", "jq", "less", "nl", "bat")
 _MAY_PRINT = re.compile(rf"\b(?:sed|{'|'.join(_PRINTERS)})\b")
-_HEREDOC_BODY = re.compile(r"""(?s)(?<!<)<<-?[ \t]*["']?(\w+)["']?([^\n]*)\n.*?(?:\n\t*\1\b|\Z)""")
+# From `<<WORD` to the line that repeats the word. The rest of the first line is still a command.
+_HEREDOC = re.compile(r"""(?s)(?<!<)<<-?[ \t]*["']?(\w+)["']?([^\n]*).*?(?:\n\t*\1\b|\Z)""")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 
 
@@ -18,7 +19,7 @@ def candidates(script: str, folder: str) -> list[str]:
     if not _MAY_PRINT.search(script):
         return []
     try:
-        commands = shellwords.commands(_COMMENT_LINE.sub("", _HEREDOC_BODY.sub(r"\2", script)))
+        commands = shellwords.commands(_COMMENT_LINE.sub("", _HEREDOC.sub(r"\2", script)))
     except ValueError:
         # An unclosed quote, which the shell refused too.
         return []

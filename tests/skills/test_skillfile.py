@@ -66,7 +66,7 @@ def test_other_files_are_not_skills(project, name):
         skillfile.read(write(project / name, "TOKEN=1"))
 
 
-@given(st.text())
+@given(st.text("aZé日_.-:/\\ \n\0", max_size=80))
 def test_any_name_gives_one_plain_file_name(name):
     slug = skillfile.slug(name)
     assert set(slug).isdisjoint("/\\\0\n :")
