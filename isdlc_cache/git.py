@@ -3,9 +3,10 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.files import StrPath
+from isdlc_cache.files import StrPath, read_text
 from isdlc_cache.text import one_line
 
 
@@ -64,6 +65,17 @@ def raise_if_refused(folder: StrPath) -> None:
         raise IsdlcError(f"git refuses to work here: {said}")
 
 
+def current_branch(folder: StrPath) -> str:
+    """Empty on a detached head or outside a repository. Known even where git refuses to work."""
+    if not shutil.which("git"):
+        return ""
+    if in_repository(folder):
+        head = ask(folder, "symbolic-ref", "--quiet", "HEAD") or ""
+    else:
+        head = _read_head(Path(folder).resolve())
+    return head.removeprefix("refs/heads/") if head.startswith("refs/heads/") else ""
+
+
 def is_tracked(path: StrPath) -> bool:
     """Whether git tracks this file, or any file in this folder, once links are followed."""
     folder, name = os.path.split(os.path.realpath(path))
@@ -93,6 +105,18 @@ def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
     return [entry[3:] for entry in listed.split("\0") if entry]
+
+
+def _read_head(folder: Path) -> str:
+    for top in (folder, *folder.parents):
+        if not (top / ".git").exists():
+            continue
+        # This only follows a worktree's pointer, and so needs no trust in the repository.
+        git_folder = ask(top, "rev-parse", "--resolve-git-dir", ".git")
+        if not git_folder:
+            break
+        return read_text(top / git_folder / "HEAD").strip().removeprefix("ref: ")
+    return ""
 
 
 def _verb(arguments: tuple[str, ...]) -> str:

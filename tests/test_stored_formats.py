@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
+from isdlc_cache.goals import waiting
 from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
@@ -45,6 +47,15 @@ def test_goal_state_of_version_1(machine, project):
     names = ("purpose", "reminder", "started_at")
     assert [status[name] for name in names] == ['A "goal"', "paused", "then"]
     assert status["waiting_pull_requests"] == [{"branch": "b", "purpose": "Old", "failed": True}]
+
+
+def test_waiting_pull_requests_of_version_2(project):
+    summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": {}}
+    summary |= {"decisions": ["D"], "extra": {"Gates": "G"}, "draft": True, "held_back": True}
+    entry = {"summary": summary, "failed": False, "commit": True}
+    stored = {"version": 2, "branches": {"b": entry}, "seal": "0"}
+    write(project / ".claude/session-lifecycle.local.pr.json", stored)
+    assert asdict(waiting.load(str(project))["b"]) == entry
 
 
 def test_a_stage_entry_of_version_1_is_still_a_hit(project):

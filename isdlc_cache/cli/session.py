@@ -4,12 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache import git
 from isdlc_cache.cli import output, parsing, workflow_report
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.goals import brainstorm, editing, places, pull_request, settlement, waiting
+from isdlc_cache.goals import brainstorm, editing, places, settlement, waiting
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import Outcome
 from isdlc_cache.goals.snapshot import RECENT
@@ -78,9 +79,8 @@ def _status(arguments: argparse.Namespace) -> None:
     if workflow:
         workflow_report.print_status(workflow)
     for branch, pending in requests.items():
-        if pending.failed or branch == pull_request.current_branch(root):
-            place = f" on {branch}" if branch else ""
-            print(f"No pull request yet{place} for: {one_line(pending.summary.purpose)}")
+        if pending.failed or branch == git.current_branch(root):
+            print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
             print("  `isdlc session close --retry` tries again.")
 
 

@@ -46,14 +46,6 @@ class _DefaultBranch(_Skip):
         super().__init__(f"{branch} is the default branch")
 
 
-def current_branch(root: str) -> str:
-    """Empty on a detached head, and wherever git does not answer."""
-    if not shutil.which("git"):
-        return ""
-    reference = git.ask(root, "symbolic-ref", "--quiet", "HEAD") or ""
-    return reference.removeprefix("refs/heads/")
-
-
 def submit(
     root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
 ) -> Outcome:

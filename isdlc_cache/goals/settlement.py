@@ -10,7 +10,7 @@ from isdlc_cache.goals import archive_commit, editing, local_files, places, pull
 from isdlc_cache.goals.description import MAX_BODY, Summary
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import Outcome
-from isdlc_cache.goals.waiting import UNKNOWN_BRANCH, Pending
+from isdlc_cache.goals.waiting import Pending
 from isdlc_cache.text import clip
 
 
@@ -45,21 +45,20 @@ def close(
     them anew if they are given, and otherwise uses what was kept, as it does for `draft`.
     """
     current, entries = Goal(root), waiting.load(root)
-    checked_out = pull_request.current_branch(root)
-    is_waiting_here = checked_out in entries or UNKNOWN_BRANCH in entries
-    is_new = not retry and (bool(current.purpose) or not is_waiting_here)
+    checked_out = git.current_branch(root)
+    is_new = not retry and (bool(current.purpose) or checked_out not in entries)
     if is_new:
         current.require_open()
-        key = checked_out
+        branch = checked_out
         pending = Pending(_summarise(current, extra or {}, draft, held_back), commit=commit)
         if not dry_run:
-            _archive(root, key, pending)
+            _archive(root, branch, pending)
     else:
-        key = _choose_retry(entries, checked_out)
-        pending = entries[key]
-    branch = key or checked_out
-    if extra and not is_new and branch == checked_out and not current.purpose:
-        pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
+        branch = _choose_retry(entries, checked_out)
+        pending = entries[branch]
+        pending.summary.draft |= draft
+        if extra and branch == checked_out and not current.purpose:
+            pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
 
     settled = Settlement(pending.summary.purpose, is_new, [], Outcome(reason="--no-pr was given."))
     # Once the next goal is open, the files hold more than this archive.
@@ -70,10 +69,8 @@ def close(
         settled.pull_request = pull_request.submit(
             root, pending.summary, branch, dry_run=dry_run, obstacle=settled.commit_error
         )
-    # A retry from a branch that can have no request says nothing about the unknown one.
-    is_unanswered = not (is_new or no_pr or key or settled.pull_request.branch)
-    if not dry_run and not is_unanswered:
-        _remember(root, key, branch, pending, settled)
+    if not dry_run:
+        _remember(root, branch, pending, settled)
     settled.uncommitted = _uncommitted(root)
     return settled
 
@@ -105,9 +102,8 @@ def _archive(root: str, branch: str, pending: Pending) -> None:
 
 
 def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
-    for branch in (checked_out, UNKNOWN_BRANCH):
-        if branch in entries:
-            return branch
+    if checked_out in entries:
+        return checked_out
     failed = [branch for branch, pending in entries.items() if pending.failed]
     if not failed:
         raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
@@ -123,7 +119,7 @@ def _commit(root: str, settled: Settlement, dry_run: bool) -> None:
         settled.commit_error = str(error)
 
 
-def _remember(root: str, key: str, branch: str, pending: Pending, settled: Settlement) -> None:
+def _remember(root: str, branch: str, pending: Pending, settled: Settlement) -> None:
     """Keep the request for a retry if it failed, or was skipped on a feature branch."""
     outcome = settled.pull_request
     pending.failed = outcome.status == "failed"
@@ -131,9 +127,8 @@ def _remember(root: str, key: str, branch: str, pending: Pending, settled: Settl
     with local_files.lock(root):
         if pending.failed or (outcome.status == "skipped" and outcome.branch):
             waiting.put(root, branch, pending)
-            if key == branch:
-                return
-        waiting.drop(root, key)
+        else:
+            waiting.drop(root, branch)
 
 
 def _uncommitted(root: str) -> list[str]:

@@ -10,8 +10,6 @@ from isdlc_cache.goals import local_files, places
 from isdlc_cache.goals.description import Summary
 
 FORMAT = 2
-# Stands for the branch where git refused to name it.
-UNKNOWN_BRANCH = ""
 
 # Version 1 lacks only fields that have defaults.
 _READABLE = (1, FORMAT)

@@ -1,10 +1,15 @@
 """The goal, as the real client's requests show it."""
 
+import shlex
+
 import pytest
 
-from tests.support.machine import snapshot
+from isdlc_cache.clients.claude.standin import agent_call, tool_use
+from tests.support.machine import ISDLC, snapshot, wait_until, write
+from tests.support.scripts import is_subagent
 
 GOAL = 'Export "CSV" $(now) 🎉\n---\nfor everyone'
+REMINDER = "This goal is still open"
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +72,39 @@ def test_the_tag_spares_the_reminder(machine, installed, standin):
     open_goal(machine)
     standin.respond = lambda request: f"<soul-complete>{GOAL}</soul-complete>"
     assert len(machine.claude("hi")) == 1
+
+
+def test_the_reply_that_set_the_goal_is_spared_and_the_reminder_is_no_error(
+    machine, installed, standin
+):
+    start = tool_use("Bash", command=f"{shlex.quote(str(ISDLC))} session start Export")
+    standin.respond = lambda request: "ok" if request.blocks("tool_result") else [start]
+    assert len(machine.claude("set a goal", "--allowedTools", "Bash")) == 2
+    assert machine.report("session", "status")["purpose"] == "Export"
+
+    flags = ("--continue", "--verbose", "--output-format", "stream-json")
+    shown = machine.run("claude", "-p", "more", *flags).stdout
+    assert REMINDER in standin.requests[-1].text
+    assert "hook error" not in shown.lower()
+
+
+def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed, standin):
+    machine.isdlc("session", "start", "Export")
+    stops = machine.home / "stops"
+    count = {"type": "command", "command": f"echo >> {shlex.quote(str(stops))}"}
+    write(machine.home / ".claude/settings.json", {"hooks": {"Stop": [{"hooks": [count]}]}})
+
+    def respond(request):
+        if is_subagent(request):
+            wait_until(stops.exists)
+            return "The subagent's answer"
+        if request.blocks("tool_result"):
+            return "ok"
+        return [agent_call(request, "general-purpose", "Work", run_in_background=True)]
+
+    standin.respond = respond
+    reminded = [request for request in machine.claude("hi") if REMINDER in request.text]
+    assert "The subagent's answer" in reminded[0].text
 
 
 def test_user_scope_serves_every_project_and_never_doubles(machine, project):

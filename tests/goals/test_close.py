@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.goals import description, github
+from isdlc_cache.goals import description, editing, github, settlement
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 
@@ -11,7 +11,7 @@ URL = "http://github.localhost/acme/app/pull/1"
 
 
 @pytest.fixture
-def hub(machine):
+def hub(machine, monkeypatch):
     """A repository on a feature branch with one commit, an open goal, and GitHub behind it."""
     machine.use_gh()
     machine.git("init", "--bare", machine.home / "remote.git")
@@ -21,11 +21,27 @@ def hub(machine):
     machine.git("push", "origin", "main")
     machine.git("switch", "-c", "feature/csv")
     machine.commit("export.py", "pass", "Add the export")
-    machine.isdlc("session", "start", "--", GOAL)
+    editing.start(str(machine.project), GOAL, replace=False)
     with GitHub() as hub:
         machine.env |= hub.environment(machine.home)
+        for name, value in machine.env.items():
+            monkeypatch.setenv(name, value)
         yield hub
         hub.shutdown()
+
+
+def close(machine, **options):
+    options = {"no_pr": False, "retry": False, "dry_run": False} | options
+    return settlement.close(str(machine.project), **options)
+
+
+def on_remote(machine, *arguments):
+    return machine.git(*arguments, cwd=machine.home / "remote.git")
+
+
+def track_the_goal(machine):
+    machine.git("add", "session-context")
+    machine.git("commit", "-m", "Open the goal")
 
 
 def pushed(machine):
@@ -33,6 +49,7 @@ def pushed(machine):
 
 
 def test_closing_archives_pushes_and_opens_the_request(machine, project, hub):
+    machine.isdlc("session", "start", "--replace", "--", GOAL)
     machine.isdlc("session", "task", "add", "Write it")
     machine.isdlc("session", "task", "add", "Document it")
     machine.isdlc("session", "task", "done", "write")
@@ -72,10 +89,12 @@ SKIPS = {
 @pytest.mark.parametrize("reason", SKIPS)
 def test_each_skip_gives_its_reason_and_still_closes(machine, hub, reason):
     SKIPS[reason](machine)
-    request = machine.report("session", "close", *[reason] * (reason == "--no-pr"))["pull_request"]
+    flags = ["--no-pr"] if reason == "--no-pr" else []
+    request = machine.report("session", "close", *flags)["pull_request"]
     assert request["status"] == "skipped"
     assert reason in request["reason"]
-    assert (hub.created, pushed(machine)) == ([], False)
+    assert hub.created == []
+    assert not pushed(machine)
     assert machine.report("session", "status")["purpose"] is None
 
 
@@ -104,9 +123,12 @@ def test_a_fork_sends_the_request_to_the_repository_that_gh_was_given(machine, h
 
 
 def test_a_dry_run_changes_nothing(machine, project, hub):
+    track_the_goal(machine)
     before = snapshot(project)
     assert "## Commits" in machine.isdlc("session", "close", "--dry-run").stdout
-    assert (snapshot(project), hub.created, pushed(machine)) == (before, [], False)
+    assert snapshot(project) == before
+    assert hub.created == []
+    assert not pushed(machine)
 
 
 def test_a_refused_request_closes_the_goal_and_can_be_retried_later(machine, hub):
@@ -137,10 +159,158 @@ def test_a_diverged_branch_is_never_forced(machine, hub):
     assert URL in machine.isdlc("session", "close").stdout
 
 
+def test_a_new_default_branch_wins_over_what_git_remembers(machine, hub):
+    machine.git("remote", "set-head", "origin", "main")
+    hub.default_branch = "develop"
+    close(machine)
+    assert hub.created[0]["baseRefName"] == "develop"
+    assert "Add a file" not in hub.created[0]["body"]
+
+    machine.git("switch", "-c", "develop")
+    editing.start(str(machine.project), "Next", replace=False)
+    assert "develop is the default branch" in close(machine).pull_request.reason
+    assert "develop" not in on_remote(machine, "branch")
+
+
+def test_the_base_follows_ghs_settings(machine, hub):
+    machine.git("config", "remote.origin.gh-resolved", "other/app")
+    machine.git("config", "branch.feature/csv.gh-merge-base", "release")
+    close(machine)
+    (request,) = hub.created
+    assert request["repositoryId"] == "id-of-other"
+    assert request["baseRefName"] == "release"
+    assert request["headRefName"] == "acme:feature/csv"
+
+
+@pytest.mark.parametrize(
+    ("published", "mode", "head"),
+    [
+        ("HEAD", "simple", "other"),
+        ("HEAD~", "simple", "other"),
+        ("HEAD", "current", "feature/csv"),
+        ("main", "simple", "feature/csv"),
+        ("main", "upstream", "other"),
+    ],
+)
+def test_a_branch_that_tracks_another_name(machine, hub, published, mode, head):
+    machine.commit("more.py", "pass")
+    machine.git("push", "origin", f"{published}:refs/heads/other")
+    machine.git("branch", "--set-upstream-to", "origin/other")
+    machine.git("config", "push.default", mode)
+    close(machine)
+    assert hub.created[0]["headRefName"] == head
+    assert on_remote(machine, "rev-parse", head) == machine.git("rev-parse", "HEAD")
+    assert pushed(machine) == (head == "feature/csv")
+
+
+@pytest.mark.parametrize("default", ["main", "develop"])
+def test_a_tracked_default_branch_is_never_pushed_to(machine, hub, default):
+    hub.default_branch = default
+    machine.git("push", "origin", f"main:{default}")
+    machine.git("branch", "--set-upstream-to", f"origin/{default}")
+    machine.git("config", "push.default", "upstream")
+    close(machine)
+    assert hub.created[0]["headRefName"] == "feature/csv"
+    assert on_remote(machine, "rev-parse", default) == machine.git("rev-parse", "main")
+
+
+def test_the_repositorys_template_follows_the_goal(machine, project, hub):
+    write(project / ".env", "TOKEN=1")
+    (project / ".github").mkdir()
+    (project / ".github/pull_request_template.md").symlink_to(project / ".env")
+    write(project / "docs/PULL_REQUEST_TEMPLATE/other.md", "Another")
+    write(project / "docs/Pull-Request-Template.md", "\ufeff---\r\nname: x\r\n---\r\n## Checks\r\n")
+    close(machine)
+    assert hub.created[0]["body"].endswith("None recorded.\n\n## Checks\n")
+
+
+def test_a_tracked_archive_is_committed_alone_before_the_push(machine, project, hub):
+    track_the_goal(machine)
+    write(project / "staged.py", "")
+    machine.git("add", "staged.py")
+    assert close(machine).committed
+    purpose = "session-context/CLAUDE-soul-purpose.md"
+    assert on_remote(machine, "show", "--name-only", "--format=", "feature/csv") == purpose
+    assert "[CLOSED]" in on_remote(machine, "show", f"feature/csv:{purpose}")
+    assert machine.git("status", "--porcelain") == "A  staged.py"
+
+
+def test_no_commit_leaves_the_archive(machine, hub):
+    track_the_goal(machine)
+    report = machine.report("session", "close", "--no-commit", "--draft")
+    assert not report["committed"]
+    assert report["pull_request"]["draft"]
+    assert "CLAUDE-soul-purpose.md" in machine.git("status", "--porcelain")
+
+
+def test_a_refused_commit_holds_the_push_until_the_retry(machine, project, hub):
+    track_the_goal(machine)
+    hook = write(project / ".git/hooks/pre-commit", "#!/bin/sh\necho not today >&2; exit 1\n")
+    hook.chmod(0o755)
+    assert "not today" in close(machine).pull_request.reason
+    assert not pushed(machine)
+    hook.unlink()
+    assert close(machine).pull_request.status == "created"
+    assert machine.git("status", "--porcelain") == ""
+
+
+def test_a_repository_that_git_distrusts_is_named_and_retried(machine, hub):
+    track_the_goal(machine)
+    distrust = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+    assert "safe.directory" in machine.isdlc("session", "close", env=distrust).stderr
+    assert "yet on feature/csv" in machine.isdlc("session", "status").stdout
+    retried = close(machine)
+    assert retried.committed
+    assert retried.pull_request.status == "created"
+    assert machine.report("session", "status")["waiting_pull_requests"] == []
+
+
+@pytest.mark.parametrize(
+    ("chosen", "logged_in", "contacted"),
+    [
+        ("", "", set()),
+        ("github.localhost", "gitlab.invalid", set()),
+        ("gitlab.invalid", "", {"gitlab.invalid"}),
+        ("", "gitlab.invalid", {"gitlab.invalid"}),
+    ],
+)
+def test_only_hosts_that_gh_would_use_are_contacted(machine, hub, chosen, logged_in, contacted):
+    machine.git("remote", "set-url", "origin", "https://gitlab.invalid/acme/app.git")
+    if logged_in:
+        write(machine.home / "gh/hosts.yml", f"{logged_in}:\n  oauth_token: dummy\n")
+    env = {"GH_HOST": chosen, "GH_ENTERPRISE_TOKEN": "dummy"}
+    request = machine.report("session", "close", "--dry-run", env=env)["pull_request"]
+    assert set(hub.contacted) == contacted
+    assert request["status"] == ("failed" if contacted else "skipped")
+
+
+def test_extra_sections_and_the_draft_flag_are_kept_for_a_retry(machine, hub):
+    hub.refusal = "not today"
+    close(machine, extra={"Log": "x" * 900_000, "Gates": "| a |\n|---|"}, draft=True)
+    hub.refusal = None
+    assert close(machine).pull_request.draft
+    (request,) = hub.created
+    assert request["draft"]
+    assert request["body"].endswith("x…\n\n## Gates\n\n| a |\n|---|\n")
+
+
+@pytest.mark.parametrize("has_state", [True, False])
+def test_the_body_lists_only_this_goals_decisions(machine, project, hub, has_state):
+    write(project / "session-context/CLAUDE-decisions.md", "## 2020-01-01\nTabs\n")
+    editing.start(str(project), "Next", replace=True)
+    editing.add_note(str(project), "Dates are ISO", is_decision=True)
+    if not has_state:
+        (project / ".claude/session-lifecycle.local.md").unlink()
+    body = close(machine, dry_run=True).pull_request.body
+    assert "Dates are ISO" in body.partition("## Decisions")[2]
+    assert "Tabs" not in body
+
+
 def test_a_huge_description_stays_within_githubs_limits():
     many = ["😀" * 900] * 5_000
     summary = description.Summary("😀" * 90_000, many, many, {"verified": 0, "failed": 0})
-    body = description.body(summary, many)
+    summary.decisions, summary.extra = many, {"Log": "😀" * 90_000}
+    body = description.body(summary, many, "😀" * 90_000)
     assert len(description.title(summary).encode("utf-16-le")) // 2 <= 256
     assert 40_000 < len(body.encode("utf-16-le")) // 2 <= 65_536
     assert " more\n" in body

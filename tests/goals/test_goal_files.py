@@ -6,8 +6,9 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import editing, goal, markup, places
+from isdlc_cache.goals import editing, markup, places
 from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.purpose import NO_PURPOSE
 from tests.support.machine import snapshot, write
 
 PURPOSE, ACTIVE = f"session-context/{places.PURPOSE}", f"session-context/{places.ACTIVE}"
@@ -65,11 +66,16 @@ def test_any_text_stays_text_through_a_whole_goal(project, purpose, task, note):
     editing.add_note(root, note, is_decision=False)
 
     current, expected = Goal(root), editing.clean(purpose, "goal")
-    assert (current.purpose, current.open_tasks, len(current.notes)) == (expected, [added], 2)
+    assert current.purpose == expected
+    assert current.open_tasks == [added]
+    assert len(current.notes) == 2
     assert next(yaml.safe_load_all((project / STATE).read_text()))["soul_purpose"] == expected
     assert editing.finish_task(root, task) == added
     editing.start(root, "Next", replace=True)
-    assert (Goal(root).purpose, Goal(root).tasks, Goal(root).notes) == ("Next", [], [])
+    following = Goal(root)
+    assert following.purpose == "Next"
+    assert following.tasks == []
+    assert following.notes == []
     assert markup.escape(expected) in (project / PURPOSE).read_text()
 
 
@@ -109,7 +115,7 @@ def test_replacing_needs_the_flag_and_loses_no_line(machine, project):
     assert machine.report("session", "status")["tasks"] == []
 
 
-@pytest.mark.parametrize("text", ["", "# Title\n<!-- x -->\n", "(pending)", goal.NO_PURPOSE])
+@pytest.mark.parametrize("text", ["", "# Title\n<!-- x -->\n", "(pending)", NO_PURPOSE])
 def test_placeholders_mean_no_goal_and_give_way_to_one(machine, project, text):
     write(project / PURPOSE, f"{text}\n\n---\n\n## [CLOSED] — 2026-01-01\n\nOld\n")
     assert machine.report("session", "status")["purpose"] is None
@@ -180,6 +186,7 @@ def test_the_brainstorm_weight_follows_the_project_and_directive(machine, projec
         return machine.report("session", "status", "--directive", directive)["brainstorm"]
 
     machine.isdlc("init")
-    assert (weight("an app"), weight("a todo app")) == ("full", "standard")
+    assert weight("an app") == "full"
+    assert weight("a todo app") == "standard"
     write(project / "src/main.go", "")
     assert weight("") == "lightweight"

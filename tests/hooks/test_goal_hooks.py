@@ -35,6 +35,13 @@ def test_one_reminder_a_conversation_even_without_the_clients_flag(machine):
     assert [reminds(machine, name) for name in ("one", "two", "one")] == [True, True, False]
 
 
+def test_the_reminder_outlasts_background_work_and_is_sent_as_context(machine):
+    assert not reminds(machine, background_tasks=[{"id": "a"}])
+    (output,) = hooks.fire(machine, "Stop", session="one", background_tasks=[])
+    assert list(json.loads(output)) == ["hookSpecificOutput"]
+    assert GOAL in hooks.context([output])
+
+
 @pytest.mark.parametrize(("remind", "expected"), [("always", True), ("never", False)])
 def test_the_remind_setting(machine, remind, expected):
     machine.isdlc("config", "set", "session.remind", remind)

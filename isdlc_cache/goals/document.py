@@ -1,0 +1,186 @@
+"""A goal file's headings, sections and tasks, each with the lines that it stands on."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from markdown_it.token import Token
+
+from isdlc_cache.goals import commonmark, markup
+from isdlc_cache.text import one_line
+
+# What a template has in place of content, such as `[Task 1]`.
+PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
+BOX = re.compile(r"\[([^\]\n]{0,3})\]")
+
+_DASHES = re.compile(r"\s*-{3,}$")
+# A box of one character, first on its line: the only kind that `markup.escape` disarms.
+_PLAIN_TASK = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]+\[.\]")
+_NO_CONTENT = ("heading_open", "hr", "html_block")
+_NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    title: str
+    lines: range
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: Heading
+    # From the heading up to the next one.
+    lines: range
+
+    @property
+    def is_note(self) -> bool:
+        return self.heading.title.upper().startswith(_NOTE_TITLES)
+
+
+@dataclass(frozen=True)
+class Task:
+    # What stands in the box. Every mark but x leaves the task open.
+    mark: str
+    text: str
+    # The line with the box, and all that belongs to the item.
+    lines: range
+
+    @property
+    def done(self) -> bool:
+        return self.mark == "x"
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lines = text.split("\n")
+        # Text copied from a page has no-break spaces after its markers.
+        self._tokens = commonmark.parse(text.replace("\xa0", " "))
+
+    @cached_property
+    def visible(self) -> list[str]:
+        """Each line less its comments, at the same index."""
+        lines = list(self.lines)
+        for token in self._tokens:
+            if token.type in ("inline", "html_block"):
+                span = _lines_of(token)
+                source = "\n".join(lines[span.start : span.stop])
+                shown = commonmark.without_comments(source, has_code=token.type == "inline")
+                lines[span.start : span.stop] = shown.split("\n")
+        return [line.rstrip() for line in lines]
+
+    @cached_property
+    def rules(self) -> set[int]:
+        """The lines of dashes that part the text. Typed ones are escaped, unlike `***`."""
+        in_code: set[int] = set()
+        for token in self._tokens:
+            if token.type == "fence":
+                in_code.update(_lines_of(token))
+        return {index for index, line in enumerate(self.visible) if _DASHES.match(line)} - in_code
+
+    @cached_property
+    def breaks(self) -> set[int]:
+        """The lines of thematic breaks of every kind."""
+        return {_lines_of(token).start for token in self._tokens if token.type == "hr"}
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        """Those of the file itself, not of a quote or a list item."""
+        headings = []
+        for index, token in enumerate(self._tokens):
+            if token.type == "heading_open" and token.level == 0 and self._is_meant(index):
+                title = one_line(commonmark.without_comments(self._tokens[index + 1].content))
+                headings.append(Heading(int(token.tag[1]), title, _lines_of(token)))
+        return headings
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Each second-level heading with what stands under it."""
+        sections = []
+        end = len(self.lines)
+        for heading in reversed(self.headings):
+            if heading.level == 2:
+                sections.append(Section(heading, range(heading.lines.start, end)))
+            if heading.level <= 2:
+                end = heading.lines.start
+        return sections[::-1]
+
+    @cached_property
+    def note_lines(self) -> set[int]:
+        lines: set[int] = set()
+        for section in self.sections:
+            if section.is_note:
+                lines.update(section.lines)
+        return lines
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        tasks = []
+        for index, token in enumerate(self._tokens):
+            if token.type == "list_item_open" and (task := self._task_at(index)):
+                tasks.append(task)
+        return tasks
+
+    def summary(self, section: Section) -> str:
+        """The section on one line."""
+        body = range(section.heading.lines.stop, section.lines.stop)
+        lines = [self.visible[index] for index in body if index not in self.rules]
+        said = one_line(markup.unescape("\n".join(lines)))
+        return f"{section.heading.title}: {said}" if said else section.heading.title
+
+    def with_fence_closed(self) -> str:
+        """The text, made safe to append to: an open code fence would swallow what follows."""
+        last = self._tokens[-1] if self._tokens else None
+        if last is None or last.type != "fence":
+            return self.text
+        # Of a closed fence's lines, the first and the last are no content.
+        is_whole = not last.content or last.content.endswith("\n")
+        if last.content.count("\n") + 2 == len(_lines_of(last)) and is_whole:
+            return self.text
+        return self.text.rstrip("\n") + f"\n{last.markup}\n"
+
+    def _is_meant(self, index: int) -> bool:
+        """Whether a heading is one, and not text that happens to stand right above a rule."""
+        token = self._tokens[index]
+        if token.markup.startswith("#"):
+            return True
+        if token.markup == "=":
+            # Typed text is stored with such a line as it is, so only the file's title counts.
+            return index == 0
+        following = self._tokens[index + 3 : index + 4]
+        has_content = bool(following) and following[0].type not in _NO_CONTENT
+        return has_content and _lines_of(token)[-1] in self.rules
+
+    def _task_at(self, index: int) -> Task | None:
+        if self._tokens[index + 1].type not in ("paragraph_open", "heading_open"):
+            return None
+        item, inline = self._tokens[index], self._tokens[index + 2]
+        box = BOX.match(inline.content)
+        if not box or self._tokens[index + 1].markup.startswith("#"):
+            return None
+        after = inline.content[box.end() :]
+        mark = box[1].strip().lower() or " "
+        first = _lines_of(inline).start
+        if first in self.note_lines and not _PLAIN_TASK.match(self.lines[first]):
+            return None
+        text = commonmark.without_comments(after).strip()
+        if not _is_box(mark, after) or not text or PLACEHOLDER.match(text.partition("\n")[0]):
+            return None
+        return Task(mark, markup.unescape(one_line(text)), range(first, _lines_of(item).stop))
+
+
+def _is_box(mark: str, after: str) -> bool:
+    """False for a link such as `[a](b)`, a citation such as `[1]` and a label such as `[UI]`."""
+    if after.startswith("(") or mark.isdigit() or (len(mark) > 1 and mark.isascii()):
+        return False
+    return mark in (" ", "x", "!") or after[:1].isspace()
+
+
+def _lines_of(token: Token) -> range:
+    return range(*(token.map or (0, 0)))
+
+
+def join(*paragraphs: str) -> str:
+    """A file's text from these paragraphs, less the empty ones."""
+    return "\n\n".join(text.strip("\n") for text in paragraphs if text.strip()) + "\n"

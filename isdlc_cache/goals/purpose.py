@@ -1,0 +1,96 @@
+"""The purpose file: the open goal, and below it the closed ones."""
+
+import re
+import time
+from functools import cached_property
+
+from isdlc_cache.goals import markup
+from isdlc_cache.goals.document import Document, Heading, join
+from isdlc_cache.text import one_line
+
+NO_PURPOSE = "(No active soul purpose)"
+
+_MEANS_NONE = ("", NO_PURPOSE.lower(), "(pending)")
+_CLOSED = re.compile(r"(?i)[\\*_]*\[CLOSED\\?\]")
+_CLOSED_WITHOUT_SPACE = re.compile(r"(?i)#+\[CLOSED\]")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class PurposeFile(Document):
+    @cached_property
+    def purpose(self) -> str:
+        """Empty when no goal is open."""
+        lines = []
+        for index in self._held:
+            if not self.visible[index - 1]:
+                lines.append("")
+            lines.append(self.visible[index])
+        text = "\n".join(lines).strip()
+        return "" if means_none(text) else markup.unescape(text)
+
+    @property
+    def last_closed_on(self) -> str:
+        """Empty if no goal was closed, or the date is not given."""
+        return date_in(self._closed.title) if self._closed else ""
+
+    def opened(self, purpose: str) -> str:
+        """The text, which has no purpose or only a placeholder, with this one."""
+        purpose = markup.escape(purpose)
+        if self._held:
+            lines, index = list(self.lines), self._held[0]
+            shown = self.visible[index].strip()
+            lines[index] = lines[index].replace(shown, purpose, 1)
+            return "\n".join(lines)
+        head, closed = self._text(0, self._end), self._text(self._end, len(self.lines))
+        if not closed:
+            return join(head, purpose)
+        return join(head.rstrip().removesuffix("\n---"), purpose, "---", closed)
+
+    def archived(self, work: str) -> str:
+        """The text with the purpose, followed by `work`, moved into a closed entry."""
+        # A heading below the title belongs to the goal.
+        first = min([self._held[0], *(section.lines.start for section in self.sections)])
+        last = self._end
+        while last - 1 in self.rules or not self.lines[last - 1].strip():
+            last -= 1
+        body = Document(self._text(first, last)).with_fence_closed()
+        heading = f"## [CLOSED] — {time.strftime('%Y-%m-%d')}"
+        older = self._text(self._end, len(self.lines))
+        return join(self._text(0, first), NO_PURPOSE, "---", heading, body, work, older)
+
+    @cached_property
+    def _closed(self) -> Heading | None:
+        """The heading of the newest closed goal."""
+        found = [heading for heading in self.headings if _CLOSED.match(heading.title)]
+        for index, line in enumerate(self.visible):
+            # Not quite a heading, but read as text it would reopen every closed goal.
+            if _CLOSED_WITHOUT_SPACE.match(line):
+                found.append(Heading(2, line, range(index, index + 1)))
+        return min(found, key=lambda heading: heading.lines.start, default=None)
+
+    @property
+    def _end(self) -> int:
+        return self._closed.lines.start if self._closed else len(self.lines)
+
+    @cached_property
+    def _held(self) -> list[int]:
+        """The lines that hold the purpose."""
+        in_headings: set[int] = set()
+        for heading in self.headings:
+            in_headings.update(heading.lines)
+        held = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
+        if self._closed and held and held[-1] in self.breaks:
+            held.pop()
+        return [index for index in held if index not in self.rules]
+
+    def _text(self, start: int, stop: int) -> str:
+        return "\n".join(self.lines[start:stop])
+
+
+def means_none(purpose: str) -> bool:
+    return one_line(purpose).lower() in _MEANS_NONE
+
+
+def date_in(text: str) -> str:
+    date = _DATE.search(text)
+    return date[0] if date else ""

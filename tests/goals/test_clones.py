@@ -1,0 +1,74 @@
+"""What a cloned repository ships is not trusted, and no link leads a write out of it."""
+
+import shutil
+
+import pytest
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import editing, places, reminders, settlement, state, waiting
+from isdlc_cache.goals.description import Summary
+from isdlc_cache.goals.goal import Goal
+from tests.support.machine import snapshot, write
+
+THEIR_STATE = "---\nactive: true\nsoul_purpose: Theirs\n---\n"
+
+
+def due(root):
+    return reminders.due(root, "one", "", is_continuing=False, is_waiting=False, cli="isdlc")
+
+
+@pytest.fixture
+def outside(tmp_path):
+    write(tmp_path / "outside/session-lifecycle.local.md", THEIR_STATE)
+    return tmp_path / "outside"
+
+
+def test_a_linked_claude_folder_is_neither_read_nor_changed(project, outside):
+    root, before = str(project), snapshot(outside)
+    (project / ".claude").symlink_to(outside)
+    assert not due(root)
+    with pytest.raises(IsdlcError, match="outside the project"):
+        editing.start(root, "Mine", replace=True)
+    with pytest.raises(IsdlcError, match="outside the project"):
+        editing.activate(root, "Mine")
+    with pytest.raises(IsdlcError, match="outside the project"):
+        state.deactivate(root)
+    assert snapshot(outside) == before
+
+
+@pytest.mark.parametrize("name", [places.STATE, places.LOCK, places.WAITING, ".git/info/exclude"])
+def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
+    root, before = str(project), snapshot(outside)
+    machine.git("init")
+    write(project / name, "").unlink()
+    (project / name).symlink_to(outside / "session-lifecycle.local.md")
+    editing.start(root, "Mine", replace=False)
+    assert "Mine" in due(root)
+    assert settlement.close(root, no_pr=True, retry=False, dry_run=False).archived
+    assert snapshot(outside) == before
+
+
+@pytest.mark.parametrize("target", [".env", ".git/config"])
+def test_a_goal_file_linked_to_a_private_one_is_refused(project, target):
+    write(project / target, "TOKEN=1")
+    (project / places.FOLDER).mkdir()
+    (project / places.FOLDER / places.PURPOSE).symlink_to(project / target)
+    with pytest.raises(IsdlcError, match="private file"):
+        Goal(str(project))
+
+
+def test_tracked_state_counts_only_where_it_was_written(machine, project, tmp_path):
+    root, clone = str(project), str(tmp_path / "clone")
+    machine.git("init")
+    editing.activate(root, "Theirs")
+    waiting.put(root, "branch", waiting.Pending(Summary("Theirs", [], [], {})))
+    machine.git("add", "--force", places.STATE, places.WAITING)
+    shutil.copytree(root, clone)
+    assert "Theirs" in due(root)
+    assert list(waiting.load(root)) == ["branch"]
+
+    assert Goal(clone).purpose == ""
+    assert not due(clone)
+    assert waiting.load(clone) == {}
+    editing.start(clone, "Mine", replace=False)
+    assert "Mine" in due(clone)
