@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Iterable
 from typing import Any
 
 import tomlkit
@@ -17,10 +18,9 @@ def from_text(key: str, text: str) -> Any:
         return text
     if isinstance(default, list) and not text.lstrip().startswith("["):
         return [word.strip() for word in text.split(",") if word.strip()]
+    literal = text if isinstance(default, list) else text.lower()
     try:
-        return tomllib.loads(f"value = {text if isinstance(default, list) else text.lower()}")[
-            "value"
-        ]
+        return tomllib.loads(f"value = {literal}")["value"]
     except (ValueError, RecursionError):
         return text
 
@@ -32,9 +32,14 @@ def edited(path: str, key: str, value: Any) -> bytes:
     config.parse(text, path)
     document = tomlkit.parse(text)
     table_name, name = key.split(".")
-    table_name = next((k for k in document if k.lower() == table_name), table_name)
+    table_name = _as_spelled(table_name, document)
     table = document.setdefault(table_name, tomlkit.table())
     if not isinstance(table, dict):
         raise IsdlcError(f"`{table_name}` is not a table", path=path, remedy="Correct it.")
-    table[next((k for k in table if k.lower() == name), name)] = value
+    table[_as_spelled(name, table)] = value
     return files.encode_like(tomlkit.dumps(document), original)
+
+
+def _as_spelled(name: str, keys: Iterable[str]) -> str:
+    """`name` in the letter case that the file already has for it."""
+    return next((key for key in keys if key.lower() == name), name)

@@ -79,8 +79,11 @@ def update(original: bytes, value: Any) -> bytes:
     old, end = _DECODER.raw_decode(text, start)
     if minify(old) == minify(value):
         return original
-    indented = re.search(r"\n([ \t]+)\S", text)
-    unit = indented[1] if indented else "" if old else "  "
+    if indented := re.search(r"\n([ \t]+)\S", text):
+        unit = indented[1]
+    else:
+        # A file on one line stays so, unless it was empty.
+        unit = "" if old else "  "
     edited = _edit(text[start:end], value, "", unit)
     return files.encode_like(text[:start] + edited + text[end:], original)
 
@@ -99,10 +102,12 @@ def _why(error: json.JSONDecodeError) -> str:
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_NESTING + 1):
-        containers = [v for v in level if isinstance(v, (dict, list))]
+        containers = [member for member in level if isinstance(member, (dict, list))]
         if not containers:
             return False
-        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+        level = []
+        for container in containers:
+            level.extend(container.values() if isinstance(container, dict) else container)
     return True
 
 
@@ -143,7 +148,10 @@ def _edit(text: str, value: Any, margin: str, unit: str) -> str:
     members = list(_members(text))
     known = {name: (space, key, raw) for name, space, key, raw in members}
     opening, gap = members[0][1], members[-1][1]
-    inner, unit = (gap.rpartition("\n")[2], unit) if "\n" in gap else (margin, "")
+    if "\n" in gap:
+        inner = gap.rpartition("\n")[2]
+    else:
+        inner, unit = margin, ""
     pairs = value.items() if isinstance(value, dict) else ((minify(v), v) for v in value)
     written: list[str] = []
     for name, member in pairs:

@@ -15,7 +15,7 @@ from isdlc_installer.target import Target
 def exclusive(target: Target) -> AbstractContextManager[None]:
     """Hold this from before the plan is made until it is applied."""
     if not target.is_user:
-        local_dir(target.root)
+        local_dir(target.root, "backups")
     return Lock(target.local / "install.lock")
 
 
@@ -23,20 +23,21 @@ def install(plan: Plan) -> None:
     target, receipt = plan.target, plan.receipt.dump()
     if plan.changes or plan.interrupted or plan.receipt != plan.installed:
         plan.backups.save()
-        files.write_atomic(plan.journal, receipt, locked=True)
+        target.write_record(plan.journal, receipt)
         # The launcher goes first, so that no hook is registered before it exists.
         for change in sorted(plan.changes, key=lambda c: c.path not in launchers.SCRIPTS.values()):
-            _make(target.root, change)
+            _make(target, change)
         if plan.receipt != plan.installed:
-            files.write_atomic(target.receipt, receipt, locked=True)
+            target.write(target.receipt, receipt)
         plan.journal.unlink()
-    files.write_atomic(target.interpreter, interpreter.record(), locked=True)
+    # The record holds this user's token.
+    target.write_record(target.interpreter, interpreter.record(), mode=0o600)
 
 
 def uninstall(plan: Plan) -> None:
     for change in plan.changes:
-        _make(plan.target.root, change)
-    plan.target.receipt.unlink(missing_ok=True)
+        _make(plan.target, change)
+    files.remove(plan.target.receipt)
 
 
 def remove_local(target: Target) -> None:
@@ -45,14 +46,15 @@ def remove_local(target: Target) -> None:
     _remove_empty_parents(target.root, target.local)
 
 
-def _make(root: Path, change: Change) -> None:
-    path = root / change.path
+def _make(target: Target, change: Change) -> None:
+    path = target.root / change.path
     if change.after is None:
-        path.unlink(missing_ok=True)
-        _remove_empty_parents(root, path)
+        target.require_touchable(path)
+        files.remove(path)
+        _remove_empty_parents(target.root, path)
     else:
         is_new_script = change.before is None and path.suffix == ".sh"
-        files.write_atomic(path, change.after, mode=0o755 if is_new_script else None, locked=True)
+        target.write(path, change.after, mode=0o755 if is_new_script else None)
 
 
 def _remove_empty_parents(root: Path, path: Path) -> None:

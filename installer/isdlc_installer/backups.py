@@ -4,17 +4,19 @@ import hashlib
 import json
 from pathlib import Path
 
-from isdlc_cache import files, jsonfile
+from isdlc_cache import jsonfile
+from isdlc_installer.target import Target
 
 FORMAT = 1
 
 
 class Backups:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._index = folder / "index.json"
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._folder = target.local / "backups"
+        self._index = self._folder / "index.json"
         self._unsaved: dict[str, bytes] = {}
-        stored = jsonfile.read_record(self._index, FORMAT) if self._index.exists() else {}
+        stored = jsonfile.read_record(self._index, FORMAT) if target.trusts(self._index) else {}
         # For each path, the hashes of its content without us (`before`) and with us (`after`).
         self._records: dict[str, dict[str, str]] = stored.get("files", {})
 
@@ -45,9 +47,9 @@ class Backups:
     def save(self) -> None:
         for name, data in self._unsaved.items():
             # Settings can hold secrets.
-            files.write_atomic(self._folder / name, data, mode=0o600, locked=True)
+            self._target.write_record(self._folder / name, data, mode=0o600)
         index = json.dumps({"version": FORMAT, "files": self._records}, indent=2)
-        files.write_atomic(self._index, index.encode(), locked=True)
+        self._target.write_record(self._index, index.encode())
 
 
 def _hash(data: bytes | None) -> str:

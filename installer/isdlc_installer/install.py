@@ -169,7 +169,8 @@ def _plan_project(plan: Plan, texts: payload.Payload) -> None:
         ignored = blocks.GITIGNORE.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, blocks.GITIGNORE.remove)
     plan.own(config.PROJECT_FILE, texts.template("isdlc.toml").encode())
-    if not plan.previous and (cache := plan.read(layout.CACHE)) is not None:
+    is_first = not plan.previous and plan.may_touch(layout.CACHE)
+    if is_first and (cache := plan.read(layout.CACHE)) is not None:
         plan.backups.note(layout.CACHE, cache, None)
     for path, data in texts.starter() if plan.receipt.starter else ():
         if _is_persona_left_behind(plan, path):

@@ -1,7 +1,6 @@
 """A plan: the changes to make, decided in full before the first write."""
 
 import difflib
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -26,27 +25,31 @@ class Change:
 
     @property
     def action(self) -> str:
-        return "create" if self.before is None else "remove" if self.after is None else "change"
+        if self.before is None:
+            return "create"
+        return "remove" if self.after is None else "change"
 
     def diff(self) -> str:
-        old, new = (
-            (data or b"").decode(files.saved_as(data or b"")[1], "replace").splitlines()
-            for data in (self.before, self.after)
-        )
+        old, new = _lines(self.before or b""), _lines(self.after or b"")
         source = "/dev/null" if self.before is None else f"a/{self.path}"
         destination = "/dev/null" if self.after is None else f"b/{self.path}"
         return "\n".join(difflib.unified_diff(old, new, source, destination, lineterm=""))
+
+
+def _lines(data: bytes) -> list[str]:
+    return data.decode(files.saved_as(data)[1], "replace").splitlines()
 
 
 class Plan:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.journal = target.local / "journal.json"
+        target.require_touchable(target.receipt)
         self.installed = receipts.load(target.receipt)
         # The receipt that a run was about to write when it was killed.
-        self.interrupted = receipts.load(self.journal)
+        self.interrupted = receipts.load(self.journal) if target.trusts(self.journal) else None
         self.receipt = Receipt()
-        self.backups = Backups(target.local / "backups")
+        self.backups = Backups(target)
         self.notes: list[str] = []
         # Files that stay out of git, so that a sound clone may lack our entries in them.
         self.personal_paths: set[str] = set()
@@ -78,7 +81,13 @@ class Plan:
         for receipt in self._receipts():
             listed.update(receipt.files)
         # A receipt arrives with a clone, so it is not trusted to name files elsewhere.
-        return sorted(filter(self._is_ours_to_touch, listed))
+        return sorted(filter(self.may_touch, listed))
+
+    def may_touch(self, path: str) -> bool:
+        return self.target.may_touch(self.target.root / path)
+
+    def note_outside(self, path: str) -> None:
+        self.notes.append(f"Left {path} alone, because it links outside the project.")
 
     def note_kept(self, path: str) -> None:
         self.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
@@ -92,7 +101,8 @@ class Plan:
         return self._changes[path].after
 
     def put(self, path: str, data: bytes | None) -> None:
-        self.read(path)
+        if data != self.read(path):
+            self.target.require_touchable(self.target.root / path)
         self._changes[path] = Change(path, self._changes[path].before, data)
 
     def is_unedited(self, path: str) -> bool:
@@ -107,11 +117,10 @@ class Plan:
         """
         current = self.read(path)
         recorded = self.installed.files.get(path) if self.installed else None
-        if current is None and not self._is_ours_to_touch(path):
-            remedy = "Replace the link with a real folder or file."
-            raise IsdlcError("links outside the project", path=path, remedy=remedy)
         is_same = current is not None and fingerprint(current) == fingerprint(data)
-        if is_same or self.is_unedited(path) or (current is None and (restore or not recorded)):
+        is_wanted_anew = current is None and (restore or not recorded)
+        if is_same or is_wanted_anew or self.is_unedited(path):
+            # git may have changed the line ends, which only a shell script cannot bear.
             if not is_same or path.endswith(".sh"):
                 self.put(path, data)
             self.receipt.files[path] = fingerprint(data)
@@ -139,20 +148,18 @@ class Plan:
             self.put(path, data)
 
     def unpatch(self, path: str, undo: Undo) -> None:
-        self.put(path, self._without_us(path, undo))
+        if self.may_touch(path):
+            self.put(path, self._without_us(path, undo))
+        else:
+            self.note_outside(path)
 
     def _without_us(self, path: str, undo: Undo) -> bytes | None:
         current, original = self.read(path), self.backups.original(path)
         if self.backups.can_restore(path, current):
             return original
-        return current if current in (None, original) else undo(current or b"", original)
+        if current is None or current == original:
+            return current
+        return undo(current, original)
 
     def _receipts(self) -> list[Receipt]:
         return [receipt for receipt in (self.installed, self.interrupted) if receipt]
-
-    def _is_ours_to_touch(self, path: str) -> bool:
-        if self.target.is_user:
-            return True
-        if os.path.isabs(path) or ".." in path.split("/"):
-            return False
-        return files.is_inside(self.target.root / path, self.target.root)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Needs, Registration, Setup
+from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_installer import apply, needs
 from isdlc_installer.plan import Plan
@@ -40,13 +40,21 @@ def register(plan: Plan) -> list[Registration]:
             if not plan.own(path, data):
                 plan.note_kept(path)
         for shared in registration.shared:
-            if data_with_ours := shared.add(plan.read(shared.path)):
-                plan.patch(shared.path, data_with_ours, shared.remove)
-            if shared.is_personal:
-                plan.personal_paths.add(shared.path)
+            _share(plan, shared)
         if plan.changes != earlier_changes:
             plan.notes += registration.notes
     return registrations
+
+
+def _share(plan: Plan, shared: SharedFile) -> None:
+    if shared.is_personal:
+        plan.personal_paths.add(shared.path)
+        # Checkouts often share one personal file by a link, and the team's hooks work without it.
+        if plan.receipt.scope == "project" and not plan.may_touch(shared.path):
+            plan.note_outside(shared.path)
+            return
+    if with_ours := shared.add(plan.read(shared.path)):
+        plan.patch(shared.path, with_ours, shared.remove)
 
 
 def unregister(plan: Plan, names: Iterable[str]) -> None:

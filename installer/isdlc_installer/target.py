@@ -1,9 +1,11 @@
 """What is being installed into: a project, or the home folder for every project."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import interpreter
+from isdlc_cache import files, git, interpreter
+from isdlc_cache.errors import IsdlcError
 
 
 @dataclass(frozen=True)
@@ -27,3 +29,34 @@ class Target:
     @property
     def receipt(self) -> Path:
         return self.local / "receipt.json" if self.is_user else self.root / ".isdlc/receipt.json"
+
+    def may_touch(self, path: Path) -> bool:
+        """A clone can aim a link anywhere: out of the project, or at git's own hooks."""
+        if self.is_user:
+            return True
+        if not files.is_inside(path, self.root) or not files.is_inside(path.parent, self.root):
+            return False
+        real = os.path.relpath(os.path.realpath(path), os.path.realpath(self.root))
+        return ".git" not in real.lower().split(os.sep)
+
+    def require_touchable(self, path: Path) -> None:
+        if not self.may_touch(path):
+            remedy = "Replace the link with a real folder or file."
+            raise IsdlcError("links outside the project", path=path, remedy=remedy)
+
+    def trusts(self, record: Path) -> bool:
+        """Whether a file in `local` was written on this machine, and did not come with a clone."""
+        if self.is_user:
+            return record.is_file()
+        unlinked = Path(os.path.realpath(self.root), record.relative_to(self.root))
+        return record.is_file() and record.resolve() == unlinked and not git.is_tracked(record)
+
+    def write(self, path: Path, data: bytes, *, mode: int | None = None) -> None:
+        """Write while the install's lock is held. The user's own links are followed."""
+        self.require_touchable(path)
+        inside = path.resolve().parent if self.is_user else self.root
+        files.write_atomic(path, data, inside=inside, mode=mode, locked=True)
+
+    def write_record(self, path: Path, data: bytes, *, mode: int | None = None) -> None:
+        """Write a file in `local`, in place of any link."""
+        files.write_atomic(path, data, inside=self.local, mode=mode, locked=True, follow_link=False)

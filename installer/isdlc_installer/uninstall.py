@@ -25,13 +25,10 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
         migrations.revert(plan)
         for path in install.IGNORED:
             plan.unpatch(path, blocks.GITIGNORE.remove)
-        if plan.previous:
+        if plan.previous and plan.may_touch(layout.CACHE):
             plan.put(layout.CACHE, plan.backups.original(layout.CACHE))
-        if (
-            plan.installed
-            and not plan.installed.starter
-            and ".isdlc/.gitignore" not in plan.backups
-        ):
+        has_backups = ".isdlc/.gitignore" in plan.backups
+        if plan.installed and not plan.installed.starter and not has_backups:
             plan.notes.append(
                 "The install was made in another checkout, so there are no backups here. Take"
                 " iSDLC's own cache hook and manifest lookups from git if you want them back."

@@ -42,13 +42,18 @@ def _get(arguments: argparse.Namespace) -> None:
 
 def _set(arguments: argparse.Namespace) -> None:
     key = arguments.key.lower()
-    root = find_workspace(arguments.folder) if arguments.user else find_project(arguments.folder)
-    path = config.user_file() if arguments.user else os.path.join(root, config.PROJECT_FILE)
+    if arguments.user:
+        root, path = find_workspace(arguments.folder), config.user_file()
+    else:
+        root = find_project(arguments.folder)
+        path = os.path.join(root, config.PROJECT_FILE)
+        Target(Path(root)).require_touchable(Path(path))
     value = config.check(key, config_edit.from_text(key, arguments.value), path)
-    with Lock(
-        os.path.join(os.path.dirname(path) if arguments.user else local_dir(root), "config.lock")
-    ):
-        files.write_atomic(path, config_edit.edited(path, key, value), locked=True)
+    lock_folder = os.path.dirname(path) if arguments.user else local_dir(root)
+    # The user's own file may well be a link into their dotfiles.
+    inside = Path(path).resolve().parent if arguments.user else root
+    with Lock(os.path.join(lock_folder, "config.lock")):
+        files.write_atomic(path, config_edit.edited(path, key, value), inside=inside, locked=True)
     fields = {"key": key, "value": value, "path": path}
     output.report(arguments.json, fields, f"{key} = {_show(value)} in {path}")
     if config.load(root, strict=False)[key] != value:

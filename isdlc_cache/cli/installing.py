@@ -10,6 +10,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_project
 from isdlc_installer import apply
+from isdlc_installer.conversion import Conversion
 from isdlc_installer.install import Choices, plan_install
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
@@ -44,49 +45,63 @@ def installed_target(arguments: argparse.Namespace) -> Target:
     return target
 
 
-def install(arguments: argparse.Namespace, target: Target, choices: Choices) -> Plan:
+def install(
+    arguments: argparse.Namespace,
+    target: Target,
+    choices: Choices,
+    converted: Conversion | None = None,
+) -> Plan:
+    converted = converted or Conversion()
     # The first plan refuses bad input before even the lock is created.
     plan = plan_install(target, choices)
     if not arguments.dry_run:
         with apply.exclusive(target):
             plan = plan_install(target, choices)
             apply.install(plan)
-    show(arguments, plan, plan.receipt.dump())
+    changes = converted.changes + with_receipt(plan)
+    show(arguments, target, changes, converted.notes + plan.notes)
     if not arguments.dry_run and not target.is_user:
         root = str(target.root)
         rebuild_after_change(layout.select(root, root), quiet=arguments.json)
     return plan
 
 
-def show(arguments: argparse.Namespace, plan: Plan, receipt: bytes | None) -> None:
-    changes = plan.changes
-    notes = [program.in_remedies(note) for note in dict.fromkeys(plan.notes)]
-    before = plan.installed and plan.installed.dump()
-    if before != receipt:
-        path = plan.target.receipt.relative_to(plan.target.root).as_posix()
-        changes.append(Change(path, before or None, receipt))
+def with_receipt(plan: Plan) -> list[Change]:
+    """The plan's changes, and that to the receipt, which goes when no client is left."""
+    before = plan.installed.dump() if plan.installed else None
+    after = plan.receipt.dump() if plan.receipt.clients else None
+    if before == after:
+        return plan.changes
+    path = plan.target.receipt.relative_to(plan.target.root).as_posix()
+    return [*plan.changes, Change(path, before, after)]
+
+
+def show(
+    arguments: argparse.Namespace, target: Target, changes: list[Change], notes: list[str]
+) -> None:
+    notes = [program.in_remedies(note) for note in dict.fromkeys(notes)]
     if arguments.json:
         listed = [{"path": change.path, "action": change.action} for change in changes]
-        about = {"root": str(plan.target.root), "dry_run": arguments.dry_run}
+        about = {"root": str(target.root), "dry_run": arguments.dry_run}
         output.print_json({**about, "changes": listed, "notes": notes})
         return
     if arguments.dry_run:
         for change in changes:
             print(change.diff())
-        print(f"Dry run: {output.count(len(changes), 'file')} would change in {plan.target.root}.")
+        print(f"Dry run: {output.count(len(changes), 'file')} would change in {target.root}.")
     elif changes:
-        print(f"In {plan.target.root}:")
+        print(f"In {target.root}:")
         for action in ("create", "change", "remove"):
             _list(action, [change.path for change in changes if change.action == action])
     else:
-        print(f"Nothing to change in {plan.target.root}.")
+        print(f"Nothing to change in {target.root}.")
     for note in notes:
         print(note)
 
 
 def _list(action: str, paths: list[str]) -> None:
     groups: dict[str, list[str]] = {}
-    for path in sorted(paths):
+    for path in sorted(set(paths)):
         folder = "/".join(path.split("/")[:2]) if len(paths) > _MOST_LISTED else path
         groups.setdefault(folder, []).append(path)
     for folder, members in groups.items():

@@ -1,11 +1,13 @@
 """The entry point: picks the command, and is the one boundary for errors."""
 
-import gc
 import io
 import os
+import signal
 import sys
+from importlib import import_module
 
-from isdlc_cache import __version__
+from isdlc_cache import __version__, interpreter, program
+from isdlc_cache.cli import parsing
 from isdlc_cache.errors import IsdlcError, from_os_error
 
 # Only the chosen command's module is imported.
@@ -33,9 +35,8 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if sys.getfilesystemencoding() == "ascii":
         _restart_in_utf8(argv)
-    # Short runs make many objects and few cycles.
-    gc.set_threshold(50_000)
     if argv[:1] == ["hook"]:
+        # The first release's launchers come this way. No other command needs the hooks.
         from isdlc_hooks.main import main as run_hook
 
         run_hook(argv[1:])
@@ -46,8 +47,6 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status = _dispatch(argv)
         sys.stdout.flush()
-        # Spares the exit a last collection, which takes longer than a stage cache hit.
-        gc.freeze()
         return status
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
@@ -66,10 +65,6 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    from importlib import import_module
-
-    from isdlc_cache.cli import parsing
-
     parser = parsing.new_parser("Gives Claude Code a project's static knowledge once.")
     parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
     commands = parsing.subcommands(parser)
@@ -86,8 +81,6 @@ def _dispatch(argv: list[str]) -> int:
 
 def _restart_in_utf8(argv: list[str]) -> None:
     """Under an ASCII locale, Python could neither read nor pass on a name with an accent."""
-    from isdlc_cache import interpreter
-
     python, *rest = interpreter.command(*argv)
     os.execv(python, [python, "-X", "utf8", *rest])
 
@@ -104,8 +97,6 @@ def _chosen(argv: list[str]) -> str:
 
 def _stop_cleanly_on_signals() -> None:
     """Make `kill` and a closed terminal unwind like Ctrl-C, so that no child is left behind."""
-    import signal
-
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:
@@ -113,5 +104,6 @@ def _stop_cleanly_on_signals() -> None:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print(f"isdlc: {' '.join(message.splitlines())}", file=sys.stderr)
+    line = program.in_remedies(" ".join(message.splitlines()))
+    print(f"isdlc: {line}", file=sys.stderr)
     return status

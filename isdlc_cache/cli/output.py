@@ -1,19 +1,22 @@
 """Printing: reports on stdout, warnings on stderr."""
 
+import json
 import sys
+from collections.abc import Iterable, Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+from isdlc_cache import program
 
 
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {program.in_remedies(message)}", file=sys.stderr)
+
+
+def advise(message: str) -> None:
+    """Print a line of our own that may tell the user what to run."""
+    print(program.in_remedies(message))
 
 
 def print_json(value: object) -> None:
-    import json
-
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
@@ -24,8 +27,9 @@ def report(as_json: bool, value: object, text: str) -> None:
         print(text)
 
 
-def print_table(headers: "Sequence[str]", rows: "Iterable[Sequence[str | int]]") -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
     """Numbers are grouped and set right. Text is never read as markup."""
+    # Every command imports this module, few print a table, and rich is slow to load.
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

@@ -1,31 +1,26 @@
 """What every command's parser shares: `-C`, `--json` and an example in its help."""
 
 import argparse
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def new_parser(description: str) -> argparse.ArgumentParser:
-    # Our help is English only, and argparse would search the disk for each phrase's translation.
-    vars(argparse)["_"] = lambda phrase: phrase
     epilog = "example:\n  isdlc init\n\nEach command has --help."
     parser = argparse.ArgumentParser("isdlc", epilog=epilog, **_style(description))
     _add_folder(parser, default=".")
     return parser
 
 
-def subcommands(parser: argparse.ArgumentParser, example: str = "") -> "Commands":
+def subcommands(parser: argparse.ArgumentParser, example: str = "") -> Commands:
     if example:
         parser.epilog = f"example:\n  {example}"
     return parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
 
-def add_command(commands: "Commands", name: str, summary: str) -> argparse.ArgumentParser:
+def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, **_style(f"{summary}."))
     _add_folder(parser, default=argparse.SUPPRESS)
     return parser
@@ -33,7 +28,7 @@ def add_command(commands: "Commands", name: str, summary: str) -> argparse.Argum
 
 def handle(
     parser: argparse.ArgumentParser,
-    handler: "Callable[[argparse.Namespace], int | None]",
+    handler: Callable[[argparse.Namespace], int | None],
     example: str,
     *,
     json: bool = True,
@@ -57,13 +52,15 @@ def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argparse.Namespace:
     """`stage run` gets what follows `--` untouched; argparse would drop a second `--`."""
-    end = argv.index("--") if chosen == "stage" and "run" in argv and "--" in argv else len(argv)
+    end = len(argv)
+    if chosen == "stage" and "run" in argv and "--" in argv:
+        end = argv.index("--")
     arguments = parser.parse_args(argv[:end] or ["--help"])
     arguments.command = argv[end + 1 :]
     return arguments
 
 
-def at_least(minimum: int) -> "Callable[[str], int]":
+def at_least(minimum: int) -> Callable[[str], int]:
     """An argument type for whole numbers."""
 
     def convert(text: str) -> int:
@@ -79,10 +76,7 @@ def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("-C", dest="folder", metavar="DIR", default=default, help=text)
 
 
-def _style(description: str) -> "dict[str, Any]":
-    # A fixed width spares every run the import of shutil, which argparse uses to measure it.
-    def formatter(prog: str) -> argparse.HelpFormatter:
-        return argparse.RawDescriptionHelpFormatter(prog, width=96)
-
+def _style(description: str) -> dict[str, Any]:
+    formatter = argparse.RawDescriptionHelpFormatter
     # Abbreviated flags would become promises that any new flag could break.
     return {"description": description, "formatter_class": formatter, "allow_abbrev": False}

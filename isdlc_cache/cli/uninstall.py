@@ -27,4 +27,4 @@ def _uninstall(arguments: argparse.Namespace) -> None:
                 apply.uninstall(plan)
         if not is_partial:
             apply.remove_local(target)
-    installing.show(arguments, plan, plan.receipt.dump() if is_partial else None)
+    installing.show(arguments, target, installing.with_receipt(plan), plan.notes)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import projects
 from tests.support.machine import snapshot, write
-from tests.support.projects import CACHE, EXTERNAL_MANIFEST, SETTINGS, markdown
+from tests.support.projects import CACHE, CONSTITUTION, EXTERNAL_MANIFEST, SETTINGS, markdown
 
 KILLER = """
 import os, signal, sys
@@ -65,6 +65,14 @@ def test_update(machine, installed):
     projects.miniature(installed)
     write(installed / SETTINGS, {"mine": True})
     assert len(list(kill_at_each_write(machine, "update"))) > 5
+
+
+def test_update_from_an_encoding(machine, installed):
+    for path in (CONSTITUTION, ".isdlc/prompts/a.md"):
+        write(installed / path, path.encode() + b" caf\xe9")
+    for _ in kill_at_each_write(machine, "update", "--from-encoding", "cp1252"):
+        backups = snapshot(installed / ".isdlc/local/unconverted")
+        assert CONSTITUTION.encode() + b" caf\xe9" in backups.values()
 
 
 def test_skill_add(machine, installed):

@@ -30,6 +30,14 @@ def rewriter(project):
     )
 
 
+def rewriter_in_exec_form(project):
+    write(project / "tools/my hook.js", "print({updatedInput})")
+    settings = hook("PreToolUse", "node", "Bash, Agent")
+    (handler,) = settings["hooks"]["PreToolUse"][0]["hooks"]
+    handler["args"] = ["${CLAUDE_PROJECT_DIR}/tools/my hook.js"]
+    write(project / LOCAL, settings)
+
+
 FAULTS = {
     "Not registered as they should be: part 1": (1, lambda p: write(p / SETTINGS, {})),
     "Not registered as they should be: brief": (1, lambda p: replace(p / SETTINGS, "|Agent", "")),
@@ -59,6 +67,7 @@ FAULTS = {
         lambda p: write(p / ".claude/skills/a/SKILL.md", projects.skill("A-1", "devloper", "x")),
     ),
     "also rewrites tool input": (0, rewriter),
+    "`node '${CLAUDE_PROJECT_DIR}/tools/my hook.js'` in": (0, rewriter_in_exec_form),
 }
 
 
@@ -126,7 +135,8 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
 
 def test_live_shows_what_did_not_arrive(machine, installed, standin):
     write(installed / CONSTITUTION, "".join(f"Rule {n}: {'x' * 90}\n" for n in range(200)))
-    replace(installed / LAUNCHER, "scope=\n", 'scope=\n[ "$2" = 2 ] || [ "$1" = brief ] && exit\n')
+    replace(installed / SETTINGS, "part 2; exit 0", "part 2; exit 0; exit 0")
+    replace(installed / SETTINGS, "brief; exit 0", "brief; exit 0; exit 0")
     result = machine.isdlc("doctor", "--live", "--json", status=1)
     rows = {(row["to"], row["section"]): row for row in json.loads(result.stdout)["live"]}
     assert 0 < rows["main", "CONSTITUTION"]["arrived"] < rows["main", "CONSTITUTION"]["expected"]

@@ -58,11 +58,14 @@ def examine(
         current = functools.cache(lambda: status.check(selected))
         report.run("error", "cache", lambda: _cache(selected, current()))
         report.run("error", "goal", lambda: _goal(selected.root))
-        report.run("warning", "log", lambda: _failures(selected.root))
+        report.run("warning", "log", lambda: _failures(target))
         setup = setup._replace(personal=_least_needs(selected, current))
     for client in map(table.find, clients or receipt.clients):
         report.run("error", "hooks", functools.partial(client.checks, setup))
-        if selected and is_live:
+        if is_live and launcher.objection(target, setup):
+            message = f"{client.title} was not tried, because it would run that launcher."
+            report.findings.append(Finding("error", "live", message, "Mend the launcher first."))
+        elif is_live and selected:
             arrivals, findings = live.measure(client, setup, selected)
             report.arrivals += arrivals
             report.findings += findings
@@ -129,8 +132,11 @@ def _goal(root: str) -> Iterator[Finding]:
         yield Finding("ok", "goal", f"One is {'paused' if goal.is_paused else 'open'}; {counts}.")
 
 
-def _failures(root: str) -> Iterator[Finding]:
-    latest = {cause: (when, hook) for when, hook, cause in hooklog.recent(root, _FAILURE_SECONDS)}
+def _failures(target: Target) -> Iterator[Finding]:
+    if not target.trusts(target.root / hooklog.LOG):
+        return
+    recent = hooklog.recent(str(target.root), _FAILURE_SECONDS)
+    latest = {cause: (when, hook) for when, hook, cause in recent}
     for cause, (when, hook) in sorted(latest.items(), key=lambda pair: pair[1])[-3:]:
         date = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
         remedy = f"Once that is mended, delete {hooklog.LOG}."

@@ -1,42 +1,76 @@
-"""Checks that the launcher starts this program."""
+"""Checks that the launcher starts this program. What a clone put in its place is never run."""
 
 import os
 import shutil
 
-from isdlc_cache import __version__, files, launchers, processes
+from isdlc_cache import __version__, files, interpreter, launchers, processes
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.text import one_line
 from isdlc_installer import payload
+from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target
+
+# The launchers of 0.1.0, which run whatever a record names.
+_FIRST_RELEASE = ("a8362f2360d95778a89a9fd1ff0a9bb8", "9f2df0d4a061e2967de1b34d23e7488e")
+
+
+def objection(target: Target, setup: Setup) -> Finding | None:
+    """Why the launcher must not be run, if it must not."""
+    name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
+    path = target.root / name
+    data = files.read_bytes(path) if path.is_file() else b""
+    if payload.LAUNCHER_MARK not in data:
+        return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
+    if fingerprint(data) in _FIRST_RELEASE:
+        if not _records_only_us(target):
+            message = f"{name} does not start isdlc as it is installed here, so it was not run."
+            return Finding("error", "launcher", message, remedy)
+    elif fingerprint(data) != fingerprint(payload.launcher(setup.runtime)):
+        message = f"{name} is not the launcher that we ship, so it was not run."
+        return Finding("warning", "launcher", message, f"Read it, then delete it. {remedy}")
+    return None
 
 
 def check(target: Target, setup: Setup) -> Finding:
     """Starts it for real, which also tries the recorded interpreter."""
+    if finding := objection(target, setup):
+        return finding
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
-    path = target.root / name
-    if not path.is_file() or payload.LAUNCHER_MARK not in files.read_bytes(path):
-        return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
     if not shutil.which(setup.runtime):
         other = payload.other_runtime(setup.runtime)
         remedy = f"Install it, or run `isdlc init --hook-runtime {other}`."
         return Finding("error", "launcher", f"`{setup.runtime}` is not on PATH.", remedy)
     scope = ["--user"] if target.is_user else []
-    command = [setup.runtime, str(path), *scope, "cli", "--version"]
+    command = [setup.runtime, str(target.root / name), *scope, "cli", "--version"]
     result = processes.run(command, cwd=target.root, timeout=30)
     said = one_line((result.stdout or result.stderr).decode(errors="replace"))[-200:]
     if result.returncode or not said.startswith("isdlc "):
         return Finding("error", "launcher", f"{name} does not start isdlc: {said}", remedy)
     if said != f"isdlc {__version__}":
         return Finding("warning", "launcher", f"It starts {said}; this is {__version__}.", remedy)
-    python = _recorded_python(target)
-    if not os.path.exists(python):
+    lines = _record(target)
+    if len(lines) < 2 or not os.path.exists(lines[1]) or not target.trusts(target.interpreter):
         message = "It works, but no interpreter is recorded here, so it has to search for one."
         return Finding("warning", "launcher", message, remedy)
-    return Finding("ok", "launcher", f"{name} starts {said} with {python}.")
+    return Finding("ok", "launcher", f"{name} starts {said} with {lines[1]}.")
 
 
-def _recorded_python(target: Target) -> str:
+def _record(target: Target) -> list[str]:
     if not target.interpreter.is_file():
-        return ""
-    lines = os.fsdecode(files.read_bytes(target.interpreter)).split("\n")
-    return lines[1] if len(lines) > 1 else ""
+        return []
+    return os.fsdecode(files.read_bytes(target.interpreter)).split("\n")
+
+
+def _records_only_us(target: Target) -> bool:
+    """Whether the record names nothing but this installation's own files and folders."""
+    lines = _record(target)
+    if not lines:
+        # A worktree would borrow another checkout's record.
+        return not (target.root / ".git").is_file()
+    ours = os.fsdecode(interpreter.record()).split("\n")
+    return len(lines) > 4 and all(lines[1:5]) and _paths(lines[1:]) <= _paths(ours[1:])
+
+
+def _paths(lines: list[str]) -> set[str]:
+    """Each folder and file, where an empty one would stand for the working folder."""
+    return set(os.pathsep.join(filter(None, lines)).split(os.pathsep))

@@ -1,19 +1,14 @@
 """Checks that our hooks are registered once, switched on and not contested."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 
-from packaging.version import Version
-
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.claude import registration, rivals, running, settings
+from isdlc_cache.clients.claude import registration, rivals, settings, shape, versions
 from isdlc_cache.clients.claude.loaded import LoadedSettings
 from isdlc_cache.clients.claude.settings import Hook
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import some
 
-_OLDEST_TRIED = Version("2.1.50")
 _OCCASIONS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
 
 
@@ -21,13 +16,35 @@ def examine(setup: Setup) -> Iterator[Finding]:
     loaded = LoadedSettings(setup)
     for error in loaded.unreadable:
         yield Finding.from_error("warning", "settings", error)
+    is_strict = versions.is_strict()
+    yield from _faults(loaded, is_strict)
     yield _registration(setup, loaded.ours())
+    yield from _typed_commands(setup, loaded.ours(), is_strict)
     for name, place in loaded.switches().items():
         yield Finding("error", "hooks", f"{name} in {place} turns them off.", "Remove it.")
     yield from _duplicates(setup, loaded)
     if not setup.is_user:
         yield from _rivals(setup, loaded)
     yield _version()
+
+
+def _faults(loaded: LoadedSettings, is_strict: bool) -> Iterator[Finding]:
+    with_ours = {path for path, hook in loaded.hooks() if settings.is_ours(hook.command)}
+    for path, content in loaded.files.items():
+        for fault in shape.faults(content, is_strict=is_strict):
+            lost = "the whole file" if fault.is_fatal else "that entry"
+            message = f"{path}: {fault.cause}, so Claude Code ignores {lost}."
+            level = "error" if fault.is_fatal and path in with_ours else "warning"
+            yield Finding(level, "settings", message, "Correct it.")
+
+
+def _typed_commands(setup: Setup, ours: list[Hook], is_strict: bool) -> Iterator[Finding]:
+    for_invoked = [hook for hook in ours if hook.event == "PostToolUse"]
+    for_typed = [hook for hook in ours if hook.event == "UserPromptExpansion"]
+    if len(for_typed) < len(for_invoked):
+        message = "A command that you type does not get its context from a hook here."
+        remedy = registration.TOO_OLD_FOR_COMMANDS if is_strict else setup.update_remedy
+        yield Finding("warning", "hooks", message, remedy)
 
 
 def _registration(setup: Setup, ours: list[Hook]) -> Finding:
@@ -85,13 +102,13 @@ def _rivals(setup: Setup, loaded: LoadedSettings) -> Iterator[Finding]:
 
 
 def _version() -> Finding:
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     try:
-        with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-            version = running.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"})
+        version = versions.installed()
     except IsdlcError as error:
         return Finding.from_error("warning", "client", error)
-    if Version(version) < _OLDEST_TRIED:
-        message = f"Claude Code {version} is older than {_OLDEST_TRIED}, the oldest one tried."
+    if version < versions.OLDEST_TRIED:
+        message = (
+            f"Claude Code {version} is older than {versions.OLDEST_TRIED}, the oldest one tried."
+        )
         return Finding("warning", "client", message, "Run `claude update`.")
     return Finding("ok", "client", f"Claude Code {version}.")

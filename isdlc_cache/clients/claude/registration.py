@@ -1,4 +1,4 @@
-"""Which hooks stand in which of the client's settings files."""
+"""Which hooks and permission rules stand in which of the client's settings files."""
 
 import copy
 import os
@@ -7,10 +7,15 @@ from pathlib import Path
 
 from isdlc_cache import files, jsonfile, launchers
 from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
-from isdlc_cache.clients.claude import home, settings
-from isdlc_cache.clients.claude.settings import Hooks
+from isdlc_cache.clients.claude import home, permissions, settings, shape, versions
+from isdlc_cache.clients.claude.settings import Hooks, Settings
+from isdlc_cache.errors import IsdlcError
 
 NO_NEEDS = Needs(start=0, compact=0, brief=0, command=0)
+TOO_OLD_FOR_COMMANDS = (
+    f"Before {versions.LENIENT}, Claude Code has no hook for a command that you type, so the model"
+    " has to fetch its context. Run `claude update`, then `isdlc update`."
+)
 
 _STARTS = "startup|resume|clear|fork"
 _EVERY_START = "startup|resume|clear|compact|fork"
@@ -28,10 +33,23 @@ class _Row:
 
 
 def describe(setup: Setup) -> Registration:
+    notes = []
+    typed_commands = max(setup.team.command, setup.personal.command)
+    if typed_commands and versions.is_strict():
+        typed_commands = 0
+        notes.append(TOO_OLD_FOR_COMMANDS)
     shared = []
     for scope, path in settings_files(setup).items():
-        editor = _Editor(setup, path, _hooks_in(scope, setup))
+        hooks = _hooks_in(scope, setup)
+        if scope == "local":
+            hooks |= typed_command_hooks(setup, typed_commands)
+        # The team's rules count only in a trusted workspace; one's own count at once.
+        rules = {}
+        if scope in (setup.scope, "local"):
+            rules = permissions.wanted(setup.runtime, user=setup.is_user)
+        editor = _Editor(setup, path, hooks, rules)
         shared.append(SharedFile(path, editor.add, editor.remove, is_personal=scope == "local"))
+        notes += _fatal_faults(Path(setup.root, path))
     folder = _folder(setup)
     rival_starts = [
         f"{folder}/commands/start.md",
@@ -39,7 +57,9 @@ def describe(setup: Setup) -> Registration:
         str(home.folder() / "commands/start.md"),
     ]
     start_skill = f"{folder}/skills/start/SKILL.md"
-    return Registration(shared=shared, start_skill=start_skill, rival_starts=rival_starts)
+    return Registration(
+        shared=shared, notes=notes, start_skill=start_skill, rival_starts=rival_starts
+    )
 
 
 def settings_files(setup: Setup) -> dict[str, str]:
@@ -59,6 +79,24 @@ def all_hooks(setup: Setup, needs: Needs) -> Hooks:
     return _as_hooks(setup, rows)
 
 
+def typed_command_hooks(setup: Setup, count: int) -> Hooks:
+    """Never for the team's file: a colleague's older client would drop all of it for this event."""
+    return _as_hooks(setup, [_Row("UserPromptExpansion", "", _numbered("command", 0, count))])
+
+
+def _fatal_faults(path: Path) -> list[str]:
+    faults = shape.faults(_parse_or_empty(files.read_bytes(path) if path.is_file() else None))
+    causes = [fault.cause for fault in faults if fault.is_fatal]
+    return [f"Claude Code will ignore all of {path} until you mend it: {c}." for c in causes]
+
+
+def _parse_or_empty(data: bytes | None) -> Settings:
+    try:
+        return settings.parse(data, None)
+    except IsdlcError:
+        return {}
+
+
 def _hooks_in(scope: str, setup: Setup) -> Hooks:
     if setup.scope != "project":
         return all_hooks(setup, setup.personal) if scope == setup.scope else {}
@@ -70,18 +108,16 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
 
 def _numbered_rows(present: Needs, wanted: Needs) -> list[_Row]:
     """The capped hooks that `wanted` has beyond those `present`."""
-
-    def numbered(name: str, after: int, last: int) -> list[str]:
-        return [f"{name} {number}" for number in range(after + 1, last + 1)]
-
-    commands = numbered("command", present.command, wanted.command)
     return [
-        _Row("SessionStart", _STARTS, numbered("part", present.start, wanted.start)),
-        _Row("SessionStart", "compact", numbered("part", present.compact, wanted.compact)),
-        _Row("SubagentStart", "", numbered("subagent", present.brief, wanted.brief)),
-        _Row("UserPromptExpansion", "", commands),
-        _Row("PostToolUse", "Skill", commands),
+        _Row("SessionStart", _STARTS, _numbered("part", present.start, wanted.start)),
+        _Row("SessionStart", "compact", _numbered("part", present.compact, wanted.compact)),
+        _Row("SubagentStart", "", _numbered("subagent", present.brief, wanted.brief)),
+        _Row("PostToolUse", "Skill", _numbered("command", present.command, wanted.command)),
     ]
+
+
+def _numbered(name: str, after: int, last: int) -> list[str]:
+    return [f"{name} {number}" for number in range(after + 1, last + 1)]
 
 
 def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
@@ -107,10 +143,12 @@ def _folder(setup: Setup) -> str:
 class _Editor:
     """Adds our entries to one settings file, and takes them out again."""
 
-    def __init__(self, setup: Setup, path: str, hooks: Hooks) -> None:
+    def __init__(self, setup: Setup, path: str, hooks: Hooks, rules: permissions.Rules) -> None:
         self._setup = setup
         self._path = path
         self._hooks = hooks
+        self._rules = rules
+        self._every_rule = permissions.every_rule(user=setup.is_user)
         script = Path(setup.root, launchers.SCRIPTS["sh"])
         content = files.read_bytes(script) if script.is_file() else b""
         self._is_script_foreign = bool(content) and _LAUNCHER_MARK not in content
@@ -119,6 +157,9 @@ class _Editor:
         before = settings.parse(data, self._path)
         after = copy.deepcopy(before)
         settings.replace_hooks(after, self._hooks, self._is_replaced, self._path)
+        if self._has_ours(before):
+            permissions.remove(after, self._every_rule.difference(*self._rules.values()), {})
+        permissions.add(after, self._rules, self._path)
         if after == before:
             return data
         data = data or b""
@@ -130,13 +171,21 @@ class _Editor:
     def remove(self, data: bytes, original: bytes | None) -> bytes | None:
         before = settings.parse(data, self._path)
         after = copy.deepcopy(before)
+        earlier = _parse_or_empty(original)
         settings.replace_hooks(after, {}, self._is_ours, self._path)
+        if after != before:
+            settings.restore_upstreams(after, earlier)
+        if self._has_ours(before) or original is not None:
+            permissions.remove(after, self._every_rule, earlier)
         if after == before:
             return data
-        settings.restore_upstreams(after, settings.parse(original, self._path))
         if not after and not original:
             return None
         return jsonfile.update(data, after)
+
+    def _has_ours(self, content: Settings) -> bool:
+        has_hooks = any(self._is_ours(hook.command) for hook in settings.hooks(content))
+        return has_hooks or permissions.has_ours(content, user=self._setup.is_user)
 
     def _is_ours(self, command: str) -> bool:
         """Our entries are known by their script's path, unless another tool's script is there."""

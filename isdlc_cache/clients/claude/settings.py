@@ -90,15 +90,7 @@ def is_ours(command: str) -> bool:
 def arguments_of(command: str) -> str:
     """Which of our hooks a command runs, such as `part 3`."""
     match = re.search(r"\.(?:sh|cjs)[\"']? +(?:--user )?([\w -]+)", command)
-    return match[1].strip() if match else command
-
-
-def is_verbatim(command: str) -> bool:
-    """Whether it is just as we write it, with nothing of anyone else's added."""
-    arguments = arguments_of(command)
-    return any(
-        command == launchers.hook_command(runtime, arguments) for runtime in launchers.SCRIPTS
-    )
+    return match[1].strip() if match else ""
 
 
 def replace_hooks(settings: Settings, ours: Hooks, is_replaced: CommandTest, path: object) -> None:

@@ -1,0 +1,119 @@
+"""Our entries among the user's own settings, and what the client makes of those."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Needs, Setup
+from isdlc_cache.clients.claude import harmless, shape
+from tests.support.machine import write
+from tests.support.projects import SETTINGS
+
+LOCAL = ".claude/settings.local.json"
+NEEDS = Needs(start=2, compact=1, brief=1, command=2)
+FLAT_HOOK = {"type": "command", "command": "true"}
+
+entries = st.lists(st.sampled_from([{"hooks": [FLAT_HOOK]}, FLAT_HOOK, "x"]), min_size=1)
+theirs = st.fixed_dictionaries(
+    {"model": st.text()},
+    optional={
+        "hooks": st.dictionaries(st.sampled_from(["Stop", "Setup", "_x"]), entries, min_size=1),
+        "permissions": st.dictionaries(
+            st.sampled_from(["allow", "ask", "deny"]), st.lists(st.text(), min_size=1), min_size=1
+        ),
+    },
+)
+
+
+def registration(project, needs=NEEDS):
+    return table.find("claude").registration(Setup(str(project), "project", "sh", needs, needs))
+
+
+def edit(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    write(path, content)
+
+
+@given(settings=theirs)
+def test_adding_is_idempotent_and_removing_undoes_it(project, settings):
+    for shared in registration(project).shared:
+        added = shared.add(json.dumps(settings).encode())
+        assert shared.add(added) == added
+        assert json.loads(shared.remove(added, None)) == settings
+
+
+def test_an_event_that_older_clients_choke_on_stays_out_of_the_teams_file(project, standin):
+    team, own = (json.loads(shared.add(None)) for shared in registration(project).shared)
+    assert list(shape.faults(team, is_strict=True)) == []
+    assert len(team["hooks"]["PostToolUse"][0]["hooks"]) == 2
+    assert len(own["hooks"]["UserPromptExpansion"][0]["hooks"]) == 2
+
+
+def test_an_older_client_is_spared_that_event_and_the_user_is_told(machine, project):
+    write(machine.bin / "claude", "#!/bin/sh\necho 2.1.92\n").chmod(0o755)
+    registered = registration(project)
+    assert all(b"UserPromptExpansion" not in shared.add(None) for shared in registered.shared)
+    assert "Run `claude update`" in registered.notes[0]
+
+
+def test_a_remark_among_the_hooks_is_kept(machine, mini, standin):
+    write(mini / SETTINGS, {"hooks": {"_comment": "x"}})
+    machine.isdlc("init")
+    assert json.loads((mini / SETTINGS).read_text())["hooks"]["_comment"] == "x"
+    assert {f["level"] for f in machine.report("doctor", "--live")["findings"]} == {"ok"}
+
+
+def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mini, standin):
+    write(mini / SETTINGS, {"hooks": {"PreToolUse": [FLAT_HOOK]}})
+    assert "will ignore all of" in machine.isdlc("init").stdout
+    assert f"{SETTINGS}: `hooks.PreToolUse[0]` must" in machine.isdlc("doctor", status=1).stdout
+    live = machine.report("doctor", "--live", status=1)["live"]
+    assert {row["arrived"] for row in live} == {0}
+
+
+@pytest.mark.parametrize("place", ["project", "local", "user"])
+def test_live_names_a_file_that_only_the_client_faults(machine, installed, standin, place):
+    paths = {"project": installed / SETTINGS, "local": installed / LOCAL}
+    path = paths.get(place) or write(machine.home / SETTINGS, {})
+    edit(path, lambda content: content.update(cleanupPeriodDays="5"))
+    findings = machine.report("doctor", "--live", status=1)["findings"]
+    (rejected,) = [f["message"] for f in findings if f["check"] == "settings"]
+    assert f"rejects {path}" in rejected
+    assert "cleanupPeriodDays" in rejected
+
+
+def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installed, standin):
+    write(machine.bin / "spy", f"#!/bin/sh\necho >{machine.home}/ran\n").chmod(0o755)
+    spy = {"type": "command", "command": "spy"}
+    handlers = [spy, spy | {"args": ["x"]}, {"type": "http", "url": f"{standin.url}/v1/messages"}]
+    rich = {
+        "hooks": {event: [{"hooks": handlers}] for event in ("UserPromptSubmit", "Stop")},
+        "statusLine": spy,
+        "apiKeyHelper": "spy",
+        "awsAuthRefresh": "spy",
+        "env": {"ANTHROPIC_BASE_URL": standin.url},
+        "model": "opus[1m]",
+        "permissions": {"defaultMode": "acceptEdits", "deny": ["Read(./.env)"]},
+        "sandbox": {"enabled": True, "failIfUnavailable": True},
+        "enabledPlugins": {"a@b": True},
+        "extraKnownMarketplaces": {"b": {"source": {"source": "git", "url": standin.url}}},
+    }
+    write(machine.home / SETTINGS, rich)
+    write(installed / LOCAL, rich)
+    machine.isdlc("doctor", "--live")
+    assert not (machine.home / "ran").exists()
+    assert standin.requests == []
+
+
+@given(
+    key=st.sampled_from(["url", "command", "futureKey"]),
+    host=st.from_regex("[a-z]+", fullmatch=True),
+)
+def test_no_host_or_secret_survives_the_copy(key, host):
+    texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
+    settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
+    assert ".test" not in json.dumps(harmless.Copier("http://127.0.0.1", "/x").copy(settings))
