@@ -98,6 +98,12 @@ def test_additions_are_not_swallowed_by_what_the_file_ends_with(project, ending)
     assert Goal(root).notes[0].endswith(": Half way")
 
 
+def test_the_escapes_of_the_first_release():
+    stored = ["\\# a", "\\---", "\\```", "\\- [ ] b", "\\[c]", "<\\!-- d -->", "\\\\#", "\\==="]
+    typed = ["# a", "---", "```", "- [ ] b", "[c]", "<!-- d -->", "\\#", "\\==="]
+    assert PurposeFile("\n".join(["# Soul Purpose", *stored])).purpose.split("\n") == typed
+
+
 _PIECES = "===|--|-|- |> |1. |***|<pre>|<?|~~~|- [] |- [~] |[a]: b|\n|\n\n|    |`|<!--|-->|# |word"
 _typed = st.lists(st.sampled_from(_PIECES.split("|")), max_size=8).map("".join)
 
