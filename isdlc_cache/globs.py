@@ -1,18 +1,24 @@
-"""Globs that can tell which paths decided their result."""
+"""Globs that can tell which paths decided their result.
 
-from __future__ import annotations
+wcmatch knows the syntax. The walk is ours, because wcmatch's neither reports what it consults
+nor stops at a loop of links.
+"""
 
 import os
+from collections.abc import Callable, Iterator
+
+import bracex
+from wcmatch import fnmatch
 
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
 MAX_MATCHES = 50_000
 MAX_DEPTH = 100
+MAX_ALTERNATIVES = 1_000
+
+_SYNTAX = fnmatch.EXTMATCH | fnmatch.CASE
+_NARROW = "Use a narrower glob."
 
 
 def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> list[str]:
@@ -21,16 +27,23 @@ def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> li
     `**` spans folders, a folder stands for every file below it, and wildcards pass over
     hidden names, as in a shell. `visit` is told of each path before it is consulted.
     """
-    pattern = os.path.expanduser(pattern).replace("\\", "/")
-    start = "/" if pattern.startswith("/") else ""
-    segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
     found: set[str] = set()
-    for path in _Walk(root, visit).match(start, segments, ()):
-        found.add(path)
-        if len(found) > MAX_MATCHES:
-            cause = f"'{pattern}' matches over {MAX_MATCHES:,} files"
-            raise IsdlcError(cause, remedy="Use a narrower glob.")
+    for alternative in alternatives(pattern.replace("\\", "/")):
+        for path in _Walk(root, visit).start(os.path.expanduser(alternative)):
+            found.add(path)
+            if len(found) > MAX_MATCHES:
+                raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
     return sorted(found)
+
+
+def alternatives(pattern: str) -> list[str]:
+    """What `{a,b}` and `{1..3}` stand for, and the pattern itself: a name may have braces."""
+    try:
+        expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
+    except (bracex.ExpansionLimitException, RecursionError):
+        cause = f"'{pattern}' has over {MAX_ALTERNATIVES:,} alternatives"
+        raise IsdlcError(cause, remedy=_NARROW) from None
+    return list(dict.fromkeys([pattern, *filter(None, expanded)]))
 
 
 class _Walk:
@@ -38,38 +51,49 @@ class _Walk:
         self.root = root
         self.visit = visit
 
-    def match(self, path: str, segments: list[str], above: tuple[str, ...]) -> Iterator[str]:
+    def start(self, pattern: str) -> Iterator[str]:
+        pattern = pattern.replace(os.sep, "/")
+        segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
+        return self._match("/" if pattern.startswith("/") else "", segments, ())
+
+    def _match(self, path: str, segments: list[str], above: tuple[str, ...]) -> Iterator[str]:
         full = os.path.join(self.root, path)
         self.visit(path)
         if not os.path.isdir(full):
             if os.path.isfile(full) and segments in ([], ["**"]):
                 yield path
             return
-        prefix = path if path.endswith("/") or not path else path + "/"
+        prefix = path
+        if path and not path.endswith("/"):
+            prefix += "/"
         head, *rest = segments or ["**"]
         if head != "**":
-            for name in self._names(full, head):
-                yield from self.match(prefix + name, rest, above)
+            for name in _names(full, head):
+                yield from self._match(prefix + name, rest, above)
             return
         real = os.path.realpath(full)
         if real in above:
             return
         if len(above) > MAX_DEPTH:
-            cause = f"folders nested over {MAX_DEPTH} deep"
-            raise IsdlcError(cause, path=above[0], remedy="Use a narrower glob.")
+            raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=above[0], remedy=_NARROW)
         if rest:
-            yield from self.match(path, rest, above)
-        for name in self._names(full, "*"):
+            yield from self._match(path, rest, above)
+        for name in _names(full, "*"):
             if not rest or os.path.isdir(os.path.join(full, name)):
-                yield from self.match(prefix + name, ["**", *rest], (*above, real))
+                yield from self._match(prefix + name, ["**", *rest], (*above, real))
+            elif os.path.islink(os.path.join(full, name)):
+                # What it points at may yet become a folder.
+                self.visit(prefix + name)
 
-    def _names(self, folder: str, segment: str) -> list[str]:
-        if not any(mark in segment for mark in "*?["):
-            return [
-                segment if segment == ".." else os.path.basename(files.find_file(folder, segment))
-            ]
-        from fnmatch import fnmatchcase
 
-        shown = (n for n in os.listdir(folder) if segment[0] == "." or n[0] != ".")
-        # A name such as `[id].tsx` also matches itself.
-        return [name for name in shown if name == segment or fnmatchcase(name, segment)]
+def _names(folder: str, segment: str) -> list[str]:
+    if segment == "..":
+        return [segment]
+    if not fnmatch.is_magic(segment, flags=_SYNTAX):
+        return [os.path.basename(files.find_file(folder, segment))]
+    listed = os.listdir(folder)
+    matched = fnmatch.filter(listed, segment, flags=_SYNTAX)
+    # A name such as `[id].tsx` or `(shop)` also matches itself.
+    if segment in listed and segment not in matched:
+        matched.append(segment)
+    return matched

@@ -1,0 +1,39 @@
+import pytest
+
+from isdlc_cache import IsdlcError, globs
+from tests.support.machine import write
+
+FILES = ["src/.hidden.ts", "src/(shop)/[id].tsx", "src/a.ts", "src/b1.js", "{x,y}.md"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("src/**/*.{ts,tsx}", ["src/(shop)/[id].tsx", "src/a.ts"]),
+        ("{src/a.ts,none/*}", ["src/a.ts"]),
+        ("src/b{1..3}.js", ["src/b1.js"]),
+        ("src/*.@(js|jsx)", ["src/b1.js"]),
+        ("src/[^a][[:digit:]].*", ["src/b1.js"]),
+        ("src/(shop)/[id].tsx", ["src/(shop)/[id].tsx"]),
+        ("{x,y}.md", ["{x,y}.md"]),
+        ("src/.*", ["src/.hidden.ts"]),
+        ("SRC\\a.ts", ["src/a.ts"]),
+    ],
+)
+def test_what_a_pattern_matches(project, pattern, expected):
+    for name in FILES:
+        write(project / name, "")
+    assert globs.expand(str(project), pattern) == expected
+
+
+def test_each_deciding_path_is_visited_and_a_loop_ends(project):
+    write(project / "a/b/c.md", "")
+    (project / "a/b/up").symlink_to("..")
+    visited = []
+    assert globs.expand(str(project), "{a,absent}/**/*.md", visited.append) == ["a/b/c.md"]
+    assert {"", "a", "a/b", "a/b/c.md", "absent"} <= set(visited)
+
+
+def test_too_many_alternatives_are_refused(project):
+    with pytest.raises(IsdlcError, match="over 1,000 alternatives"):
+        globs.expand(str(project), "{a,b}" * 40)
