@@ -1,15 +1,18 @@
-"""Child processes that never outlive a timeout or an interrupt, and ones meant to."""
+"""Child processes that never outlive a timeout or their parent, and ones meant to."""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath
+
+# Its input ends without a line only when the system has closed it for a process that died.
+_GUARD = 'read -r line || { kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"; }'
 
 
 class ProcessTimeout(IsdlcError):
@@ -36,7 +39,8 @@ def run(
         **own_group(),
     ) as child:
         try:
-            stdout, stderr = child.communicate(stdin, timeout)
+            with _guarded(child.pid):
+                stdout, stderr = child.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             end_group(child)
             cause = f"{os.path.basename(command[0])} was stopped after {timeout:g} seconds"
@@ -45,6 +49,27 @@ def run(
             end_group(child)
             raise
     return subprocess.CompletedProcess(command, child.returncode, stdout, stderr or b"")
+
+
+@contextlib.contextmanager
+def _guarded(leader: int) -> Iterator[None]:
+    """End the group even if this process is killed outright, and so can do nothing itself."""
+    if sys.platform == "win32":
+        yield
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, "guard", str(leader)],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **own_group(),
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.communicate(b"\n")
 
 
 def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | None = None) -> int:

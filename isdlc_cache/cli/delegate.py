@@ -14,6 +14,7 @@ from isdlc_cache.text import clip, one_line, some
 
 
 def register(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"{parser.description} It runs on Claude Code only."
     commands = parsing.subcommands(parser, "isdlc delegate research 'Where are dates parsed?'")
     for kind, summary, handler, example in (
         ("brainstorm", "Get options for an idea, read-only", _ask, "Ways to export reports"),
@@ -77,7 +78,8 @@ def _status(arguments: argparse.Namespace) -> None:
 
 def _diff(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
-    text = worktrees.diff(jobs, job := jobs.find(arguments.id))
+    job = jobs.find(arguments.id)
+    text = worktrees.diff(jobs, job)
     if names := worktrees.ignored(jobs, job):
         output.warn(f"git ignores these, so they are not shown or merged: {some(names)}.")
     output.report(arguments.json, {"id": arguments.id, "diff": text}, text or "No changes.")
@@ -85,7 +87,8 @@ def _diff(arguments: argparse.Namespace) -> None:
 
 def _accept(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
-    changed = worktrees.accept(jobs, job := jobs.find(arguments.id))
+    job = jobs.find(arguments.id)
+    changed = worktrees.accept(jobs, job)
     if jobs.leftovers(job).exists():
         output.warn(f"files that git ignores were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {some(changed) or 'no changes'}."
@@ -94,7 +97,8 @@ def _accept(arguments: argparse.Namespace) -> None:
 
 def _discard(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
-    worktrees.discard(jobs, job := jobs.find(arguments.id))
+    job = jobs.find(arguments.id)
+    worktrees.discard(jobs, job)
     output.report(arguments.json, _fields(jobs, job), f"Discarded {job.id}.")
 
 

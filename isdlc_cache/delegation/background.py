@@ -3,7 +3,7 @@
 import os
 import time
 
-from isdlc_cache import git, interpreter, processes
+from isdlc_cache import files, git, interpreter, processes
 from isdlc_cache.clients.claude import running
 from isdlc_cache.delegation import endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
@@ -33,9 +33,10 @@ def supervise(jobs: Jobs, identifier: str) -> None:
         jobs.save(job)
         try:
             _work(jobs, job)
+        except processes.ProcessTimeout as error:
+            job.status, job.result = "timed-out", str(error)
         except (IsdlcError, OSError) as error:
-            is_late = isinstance(error, processes.ProcessTimeout)
-            job.status, job.result = "timed-out" if is_late else "failed", str(error)
+            job.status, job.result = "failed", str(error)
         job.finished_at = time.time()
         jobs.save(job)
 
@@ -46,6 +47,7 @@ def _work(jobs: Jobs, job: Job) -> None:
     del os.environ[provider.key_variable]
     worktrees.create(jobs, job)
     folder = jobs.worktree(job) / job.prefix
+    files.require_inside(folder, jobs.worktree(job))
     folder.mkdir(parents=True, exist_ok=True)
     answer = worker.ask(provider, "implement", job.task, str(folder), job.timeout_seconds)
     job.result, job.input_tokens, job.output_tokens = answer

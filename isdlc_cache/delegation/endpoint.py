@@ -91,10 +91,14 @@ def _set_by_repository(folder: str) -> dict[str, Path]:
     planted: dict[str, Path] = {}
     start = Path(folder).resolve()
     for place in (start, *start.parents):
-        for path in filter(Path.is_file, (place / n for n in launchers.SETTINGS_FILES.values())):
-            variables = jsonfile.read_object(path).get("env")
-            names = [name.upper() for name in variables] if isinstance(variables, dict) else []
+        for name in launchers.SETTINGS_FILES.values():
+            names = _variables_in(place / name)
             # The user's own file is theirs, unless it is what moved the home folder here.
-            if place != Path.home().resolve() or {"HOME", "USERPROFILE"} & {*names}:
-                planted |= dict.fromkeys(names, path)
+            if place != Path.home().resolve() or {"HOME", "USERPROFILE"} & names:
+                planted |= dict.fromkeys(names, place / name)
     return planted
+
+
+def _variables_in(settings: Path) -> set[str]:
+    variables = jsonfile.read_object(settings).get("env") if settings.is_file() else None
+    return {name.upper() for name in variables} if isinstance(variables, dict) else set()

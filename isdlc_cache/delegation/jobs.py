@@ -75,7 +75,7 @@ class Jobs:
     def save(self, job: Job) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         data = json.dumps({"version": FORMAT, **asdict(job)}).encode()
-        files.write_atomic(self.folder / f"{job.id}.json", data, mode=0o600)
+        files.write_atomic(self.folder / f"{job.id}.json", data, inside=self.folder, mode=0o600)
 
     def all(self) -> list[Job]:
         return sorted(map(self._current, self._identifiers()), key=lambda job: job.started_at)

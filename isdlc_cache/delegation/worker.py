@@ -3,6 +3,7 @@
 import json
 import tempfile
 
+from isdlc_cache import secret_files
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
 from isdlc_cache.delegation.endpoint import Endpoint
@@ -18,19 +19,18 @@ _INSTRUCTIONS = {
     " summary of the change and of what you did not check.",
 }
 _READING = ["Read", "Glob", "Grep"]
-_SECRET_FILES = (".env*", "*.pem", "*.key", ".npmrc", "settings.local.json")
 
 
 def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
-    may_write = kind == "implement"
-    allowed = endpoint.allowed_tools if may_write else []
-    tools = [*_READING, *(["Edit", "Write"] if may_write else [])]
-    tools += [rule.partition("(")[0] for rule in allowed]
-    permissions = {"allow": allowed, "deny": [f"Read(**/{name})" for name in _SECRET_FILES]}
+    tools, allowed, mode = list(_READING), [], "default"
+    if kind == "implement":
+        allowed, mode = endpoint.allowed_tools, "acceptEdits"
+        tools += ["Edit", "Write", *(rule.partition("(")[0] for rule in allowed)]
+    permissions = {"allow": allowed, "deny": [f"Read(**/{name})" for name in secret_files.NAMES]}
     options = [
         *("--model", endpoint.model),
         *("--tools", ",".join(dict.fromkeys(tools))),
-        *("--permission-mode", "acceptEdits" if may_write else "default"),
+        *("--permission-mode", mode),
         *("--settings", json.dumps({"permissions": permissions})),
         # The repository's settings could redirect the key, and its hooks and servers read it.
         *("--setting-sources", "user", "--strict-mcp-config", "--no-session-persistence"),
@@ -43,9 +43,8 @@ def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -
         cause = f"{endpoint.url} refused the key"
         raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
     except IsdlcError as error:
-        is_providers = isinstance(error, running.RunError)
-        remedy = (
-            f"Check your account and model at {endpoint.url}." if is_providers else error.remedy
-        )
+        remedy = error.remedy
+        if isinstance(error, running.RunError):
+            remedy = f"Check your account and model at {endpoint.url}."
         raise type(error)(endpoint.redact(error.cause), remedy=remedy) from None
     return answer._replace(text=endpoint.redact(answer.text))

@@ -40,8 +40,9 @@ def ignored(jobs: Jobs, job: Job) -> list[str]:
     """What the task wrote where git does not look, so that no diff or merge carries it."""
     folder = jobs.worktree(job)
     flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    listed = git.ask(folder, "ls-files", *flags) if (folder / ".git").exists() else ""
-    return (listed or "").split("\0")[:-1]
+    if not (folder / ".git").exists():
+        return []
+    return (git.ask(folder, "ls-files", *flags) or "").split("\0")[:-1]
 
 
 def accept(jobs: Jobs, job: Job) -> list[str]:
@@ -71,8 +72,9 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
                 git.run(root, "merge", "--abort")
             raise IsdlcError(error.cause, remedy=remedy) from None
         for name in ignored(jobs, job):
-            (kept := jobs.leftovers(job) / name).parent.mkdir(parents=True, exist_ok=True)
-            if os.path.lexists(source := jobs.worktree(job) / name):
+            source, kept = jobs.worktree(job) / name, jobs.leftovers(job) / name
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(source):
                 source.rename(kept)
         _settle(jobs, job, "accepted")
     return names.split("\0")[:-1]
@@ -85,7 +87,8 @@ def discard(jobs: Jobs, job: Job) -> None:
             # A supervisor that starts only now finds nothing to do.
             return _settle(jobs, job, "discarded")
         if pid := jobs.read(job.id).pid:
-            processes.signal_group(pid, force=False)
+            # Its client goes with it, however it ends.
+            processes.signal_group(pid, force=seconds >= 5)
     raise IsdlcError(f"task {job.id} does not stop", remedy=f"End process {pid}, then try again.")
 
 

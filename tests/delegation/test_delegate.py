@@ -1,7 +1,9 @@
 """Delegation, with the real client as the delegate and the stand-in as its provider."""
 
 import json
+import os
 import re
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from isdlc_cache.clients.claude.standin import Refusal, StandIn, tool_use
+from isdlc_cache.delegation.jobs import Jobs
 from tests.support.machine import processes_in, snapshot, wait_until, write
 from tests.support.projects import SETTINGS
 
@@ -177,3 +180,18 @@ def test_a_missing_or_refused_key_is_explained(machine, provider):
     del machine.env["Z_AI_API_KEY"]
     assert "Claude's own subagents" in machine.isdlc("delegate", "implement", "x", status=1).stderr
     assert not machine.report("session", "status")["delegate"]
+
+
+def test_the_client_ends_with_a_supervisor_that_is_killed(machine, project, hanging):
+    identifier = implement(machine, "ponder this")
+    wait_until(lambda: hanging.requests)
+    assert processes_in(machine.home)
+    os.kill(Jobs(str(project)).read(identifier).pid, signal.SIGKILL)
+    wait_until(lambda: not processes_in(machine.home), seconds=10)
+    assert machine.report("delegate", "status", identifier)["status"] == "failed"
+    assert machine.report("delegate", "discard", identifier)["status"] == "discarded"
+
+
+def test_a_missing_client_is_named_as_the_only_one(machine, provider):
+    (machine.bin / "claude").unlink()
+    assert "no other client" in machine.isdlc("delegate", "research", "Look", status=1).stderr

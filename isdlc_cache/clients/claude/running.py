@@ -31,7 +31,8 @@ class RunError(IsdlcError):
 def find() -> str:
     program = shutil.which("claude")
     if not program:
-        raise IsdlcError("`claude` is not on PATH", remedy="Install Claude Code and log in.")
+        remedy = "Install Claude Code and log in; this runs on no other client."
+        raise IsdlcError("`claude` is not on PATH", remedy=remedy)
     return program
 
 
@@ -63,21 +64,25 @@ def ask(
         timeout=timeout,
     )
     events = [jsonfile.parse_line(line) for line in result.stdout.split(b"\n")]
-    report = [{}, *(event for event in events if event.get("type") == "result")][-1]
+    reports = [event for event in events if event.get("type") == "result"]
+    report = reports[-1] if reports else {}
     if result.returncode or report.get("is_error") or "result" not in report:
         output = (result.stderr or result.stdout[-400:]).decode(errors="replace")
-        said = one_line(str(report.get("result") or output))[:400].rstrip(".")
-        if any(sign in said.lower() for sign in _LOGGED_OUT):
-            remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
-            raise AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
-        cause = f"`claude` failed with exit code {result.returncode}: {said or 'no output'}"
-        raise RunError(cause, remedy="Check that `claude -p hello` works.")
+        raise _failure(result.returncode, str(report.get("result") or output))
     usage = report.get("usage") or {}
     kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     read = sum(usage.get(kind) or 0 for kind in kinds)
-    return Answer(
-        _last_reply(events) or str(report["result"]), read, usage.get("output_tokens") or 0
-    )
+    text = _last_reply(events) or str(report["result"])
+    return Answer(text, read, usage.get("output_tokens") or 0)
+
+
+def _failure(status: int, output: str) -> IsdlcError:
+    said = one_line(output)[:400].rstrip(".")
+    if any(sign in said.lower() for sign in _LOGGED_OUT):
+        remedy = "Run `claude` and log in, or set ANTHROPIC_API_KEY."
+        return AuthenticationError(f"`claude` is not logged in ({said})", remedy=remedy)
+    cause = f"`claude` failed with exit code {status}: {said or 'no output'}"
+    return RunError(cause, remedy="Check that `claude -p hello` works.")
 
 
 def _last_reply(events: list[dict[str, Any]]) -> str:
