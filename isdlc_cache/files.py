@@ -3,6 +3,7 @@
 import codecs
 import os
 import stat
+from collections.abc import Iterable
 
 import webencodings
 
@@ -121,7 +122,7 @@ def require_inside(path: StrPath, folder: StrPath) -> None:
 
 def write_atomic(
     path: StrPath,
-    data: bytes,
+    data: bytes | Iterable[bytes],
     *,
     inside: StrPath | None = None,
     mode: int | None = None,
@@ -151,7 +152,7 @@ def write_atomic(
             mode = stat.S_IMODE(os.stat(target).st_mode)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
         with open(os.open(temporary, flags, 0o666 if mode is None else 0o600), "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             if durable:
                 os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The words of a shell command, as the shell would split them."""
 
+import io
 import shlex
 
 _OPERATORS = "();<>|&`\n"
@@ -10,12 +11,18 @@ def split(script: str) -> list[str]:
 
     An unclosed quote raises `ValueError`.
     """
-    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    # shlex would take the `#` in `a#b` for the start of a comment.
-    lexer.commenters = ""
-    return list(lexer)
+    return list(_lexer(io.StringIO(script.replace("\\\n", ""))))
+
+
+def read_word(source: io.StringIO) -> str:
+    """The next word, without its quotes. `source` must end in white space.
+
+    It is left just after the word, so that the caller can see how that was written.
+    """
+    word = _lexer(source).get_token() or ""
+    # shlex has read one character too many.
+    source.seek(source.tell() - 1)
+    return word
 
 
 def is_operator(word: str) -> bool:
@@ -32,3 +39,12 @@ def commands(script: str) -> list[list[str]]:
         else:
             found[-1].append(word)
     return [words for words in found if words]
+
+
+def _lexer(source: io.StringIO) -> shlex.shlex:
+    lexer = shlex.shlex(source, posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    # shlex would take the `#` in `a#b` for the start of a comment.
+    lexer.commenters = ""
+    return lexer

@@ -24,20 +24,28 @@ def parse(text: str, path: object) -> Any:
     except _Refused as refusal:
         raise IsdlcError(str(refusal), path=path, remedy="Correct it.") from None
     except yaml.YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        has_tab = mark and "\t" in text.split("\n")[min(mark.line, text.count("\n"))]
-        remedy = "Indent with spaces, not tabs." if has_tab else "Correct it, or quote the value."
-        cause = f"invalid YAML{place}: {problem}"
-        raise IsdlcError(cause, path=path, remedy=pasting_remedy(text, remedy)) from None
+        raise _explain(error, text, path) from None
+
+
+def _explain(error: yaml.YAMLError, text: str, path: object) -> IsdlcError:
+    place, remedy = "", "Correct it, or quote the value."
+    if mark := getattr(error, "problem_mark", None):
+        place = f" at line {mark.line + 1}, column {mark.column + 1}"
+        lines = text.split("\n")
+        if "\t" in lines[min(mark.line, len(lines) - 1)]:
+            remedy = "Indent with spaces, not tabs."
+    cause = f"invalid YAML{place}: {getattr(error, 'problem', error)}"
+    return IsdlcError(cause, path=path, remedy=pasting_remedy(text, remedy))
 
 
 def _check_nesting(text: str) -> None:
     # The C composer recurses without a guard, so depth is checked on the flat events first.
     depth = 0
     for count, event in enumerate(yaml.parse(text, Loader=_LOADER)):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         _check_limits(depth, count // 2)
 
 
@@ -68,4 +76,7 @@ class _Builder:
             if key.value in members:
                 raise _Refused(f"the key `{key.value}` is repeated at line {line}")
             members[key.value] = self.build(value, depth + 1)
-        return members.pop("<<") | members if isinstance(members.get("<<"), dict) else members
+        if isinstance(members.get("<<"), dict):
+            merged = members.pop("<<")
+            return merged | members
+        return members

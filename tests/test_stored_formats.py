@@ -69,6 +69,19 @@ def test_a_stage_entry_of_version_1_is_still_a_hit(project):
     assert Lookup(call).entry["outputs"] == {"output": "kept"}
 
 
+def test_a_stage_entry_of_version_2_is_still_a_hit(machine, project):
+    sample = (Path(__file__).parent / "samples/stage-entry-2.json").read_bytes()
+    write(machine.home / ".local/state/isdlc/key", f"{'1' * 64}\n{'2' * 64}\n")
+    store = Store(str(project), config.load(None))
+    write(Path(store.path("s", json.loads(sample.partition(b"\n")[0])["entry"]["key"])), sample)
+    write(project / "a.txt", "a")
+    stage = Stage("s", str(project), {"prompt": "p"}, {"k": "v"}, ["a.txt"])
+    lookup = Lookup(Call(store, stage, ["output"], print, ttl_ms=2**53))
+    assert lookup.entry["outputs"] == {"output": "kept"}
+    with lookup.attachment as attachment:
+        assert attachment.read() == b"attached"
+
+
 def test_a_delegated_task_of_version_1(machine, project):
     machine.git("init")
     job = {"version": 1, "task": "T", "base": "0", "timeout_seconds": 1, "prefix": "", "id": "ab"}

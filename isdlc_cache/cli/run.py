@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
 from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import definition, library, references
@@ -18,6 +21,7 @@ _PREDICTIONS = {"hit": "hit", "miss": "would run", "uncached": "would run", "unk
 
 
 def register(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"{parser.description} Its prompts run on Claude Code only."
     text = "create-prd, create-backlog, generate-docs, one in .isdlc/pipelines/, or a YAML file"
     parser.add_argument("pipeline", metavar="PIPELINE", help=text)
     parsing.add_pairs(parser, "--arg", "the value of $ARG_K; repeatable")
@@ -66,11 +70,15 @@ def _show_prediction(label: str, outcome: Outcome) -> None:
 
 def _show_outcome(label: str, outcome: Outcome, *, quiet: bool) -> None:
     tokens = f", {outcome.tokens:,} tokens" if outcome.tokens else ""
-    if outcome.status == "hit":
-        _progress(label, f"hit{tokens}{' saved' if tokens else ''}")
-    else:
+    if outcome.status != "hit":
         _progress(label, f"done in {output.duration(outcome.duration_ms)}{tokens}")
-    for document in () if quiet else outcome.documents:
+    elif tokens:
+        _progress(label, f"hit{tokens} saved")
+    else:
+        _progress(label, "hit")
+    if quiet:
+        return
+    for document in outcome.documents:
         backup = f" (the old one is in {document.backup})" if document.backup else ""
         print(f"{document.action}  {document.path}{backup}", flush=True)
 
@@ -84,9 +92,6 @@ def _spinner(label: str) -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
     columns = (SpinnerColumn(), TextColumn(label, markup=False), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         progress.add_task(label, total=None)

@@ -1,10 +1,10 @@
 """`isdlc stage`."""
 
 import argparse
-import contextlib
 import os
 import sys
 import time
+from typing import Any
 
 from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
@@ -12,12 +12,13 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
 from isdlc_cache.stages import commands, counters
 from isdlc_cache.stages.caching import Call, Result
+from isdlc_cache.stages.entries import Entry
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.store import Damaged, Store, is_expired
+from isdlc_cache.stages.store import Store, is_expired
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+if sys.platform != "win32":
+    import fcntl
+    import termios
 
 _EXAMPLE = "isdlc stage run count --dep 'src/**' -- wc -l README.md"
 
@@ -57,53 +58,77 @@ def _run(arguments: argparse.Namespace) -> int:
     stdin = sys.stdin.buffer.read() if arguments.stdin else b""
     if not arguments.stdin and _is_input_waiting():
         output.warn("the command gets no stdin. Add --stdin to pass it on.")
-    words = [*commands.file_words(command, folder, os.environ), *inputs.values()]
-    definition = {**commands.definition(command, folder), "standard input": stdin}
-    stage = Stage(arguments.id, folder, definition, inputs, arguments.dep, words)
+    definition = {"standard input": stdin}
+    stage = Stage(arguments.id, folder, definition, inputs, arguments.dep, list(inputs.values()))
+    stage = commands.identify(stage, command, os.environ, "--dep")
 
     def report(message: str) -> None:
         print(f"isdlc: {stage.id}: {message}", file=sys.stderr)
 
     def execute() -> Result:
-        return commands.stream(command, folder, stdin, _emit, store.max_bytes)
+        # A hit starts no process, and is spared the import of all that this takes.
+        from isdlc_cache.stages import streaming
 
-    options = {"ttl_ms": arguments.ttl_ms, "force": arguments.force}
+        return streaming.run(command, folder, stdin, _emit, store.max_bytes)
+
+    call = Call(
+        store, stage, commands.OUTPUTS, report, ttl_ms=arguments.ttl_ms, force=arguments.force
+    )
     try:
-        result, lookup = Call(store, stage, commands.OUTPUTS, report, **options).run(execute)
+        result, lookup = call.run(execute)
     except commands.Failed as failure:
         return failure.status
     if lookup.entry:
-        _emit(commands.stdout_of(result.outputs))
+        call.warn_of_unmatched()
+        if sys.stderr.isatty():
+            report(f"hit: replayed from {_age(lookup.entry['created_ms'])} ago")
+        for chunk in commands.replay(result):
+            _emit(chunk)
     return 0
 
 
 def _list(arguments: argparse.Namespace) -> None:
     store = _store(arguments)
-    entries: list[dict[str, Any]] = []
+    summaries = []
     for path, status in store.listing():
-        with contextlib.suppress(Damaged):
-            if entry := store.read(path):
-                about = {k: v for k, v in entry.items() if k not in ("parts", "outputs")}
-                about |= {"bytes": status.st_size, "expired": is_expired(entry, store.ttl_ms)}
-                entries.append({**about, "files": list(entry["parts"]["files"])})
+        if entry := store.describe(path):
+            summaries.append(_summary(entry, status.st_size, store.ttl_ms))
     if arguments.json:
-        output.print_json({"entries": entries})
-    elif entries:
-        rows = [
-            [
-                listed["stage"],
-                listed["key"][:8],
-                output.duration(time.time() * 1_000 - listed["created_ms"]),
-                output.duration(listed["duration_ms"]),
-                listed["tokens"],
-                listed["bytes"],
-                "past stages.ttl_ms" if listed["expired"] else "",
-            ]
-            for listed in entries
-        ]
-        output.print_table(["Stage", "Key", "Age", "Took", "Tokens", "Bytes", ""], rows)
+        output.print_json({"entries": summaries})
+    elif summaries:
+        headers = ["Stage", "Key", "Age", "Took", "Tokens", "Bytes", ""]
+        output.print_table(headers, map(_row, summaries))
     else:
         print("No entries.")
+
+
+def _summary(entry: Entry, size: int, ttl_ms: int) -> dict[str, Any]:
+    return {
+        "stage": entry["stage"],
+        "key": entry["key"],
+        "created_ms": entry["created_ms"],
+        "duration_ms": entry["duration_ms"],
+        "tokens": entry["tokens"],
+        "bytes": size,
+        "expired": is_expired(entry, ttl_ms),
+        "files": list(entry["parts"]["files"]),
+    }
+
+
+def _row(summary: dict[str, Any]) -> list[str | int]:
+    return [
+        summary["stage"],
+        summary["key"][:8],
+        _age(summary["created_ms"]),
+        output.duration(summary["duration_ms"]),
+        summary["tokens"],
+        summary["bytes"],
+        "past stages.ttl_ms" if summary["expired"] else "",
+    ]
+
+
+def _age(created_ms: int) -> str:
+    return output.duration(time.time() * 1_000 - created_ms)
 
 
 def _stats(arguments: argparse.Namespace) -> None:
@@ -138,9 +163,6 @@ def _emit(data: bytes) -> None:
 def _is_input_waiting() -> bool:
     if sys.platform == "win32" or os.isatty(0):
         return False
-    import fcntl
-    import termios
-
     try:
         return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
     except OSError:

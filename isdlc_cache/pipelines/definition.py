@@ -114,14 +114,21 @@ def _step(root: str, pipeline: Pipeline, fields: Fields) -> Step:
         _read_prompt(root, step, fields)
     if not all(re.fullmatch(r"\w+", output, re.ASCII) for output in step.declared):
         raise fields.error("outputs", "must be a list of names of letters, digits and _")
-    is_one = isinstance(fields.values.get("write"), str)
-    written = {TEXT_OUTPUT: fields.text("write")} if is_one else fields.table("write")
+    _read_targets(step, fields)
+    return step
+
+
+def _read_targets(step: Step, fields: Fields) -> None:
+    written: dict[str, str | None]
+    if isinstance(fields.values.get("write"), str):
+        written = {TEXT_OUTPUT: fields.text("write")}
+    else:
+        written = fields.table("write")
     for output, target in written.items():
         if output not in step.outputs or not target:
             remedy = f"Write `OUTPUT: PATH`, with one of: {', '.join(step.outputs)}."
             raise fields.error("write", "must give a path for an output of this stage", remedy)
         step.write[output] = target
-    return step
 
 
 def _read_prompt(root: str, step: Step, fields: Fields) -> None:
@@ -157,7 +164,9 @@ def _read_cache(step: Step, stage: Fields) -> None:
 
 
 def _check_references(pipeline: Pipeline, step: Step, fields: Fields) -> None:
-    earlier = {f"STAGE_{s.name}.{output}" for s in pipeline.steps for output in s.outputs}
+    earlier: set[str] = set()
+    for before in pipeline.steps:
+        earlier.update(f"STAGE_{before.name}.{output}" for output in before.outputs)
     for key, names in step.references().items():
         for name in names:
             if name.startswith("ARG_"):

@@ -1,7 +1,6 @@
 """Writing a pipeline's documents, with a backup of whatever they replace."""
 
 import contextlib
-import itertools
 import os
 import time
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.stages import keys
-from isdlc_cache.stages.store import Store
+from isdlc_cache.stages.store import Store, first_link, refuse_link
 
 BACKUPS = ".ai/backups"
 
@@ -39,13 +38,9 @@ def locate(root: str, target: str) -> str:
 
 def foresee(root: str, name: str, text: str) -> str:
     present = keys.digest_file(os.path.join(root, name))
-    return (
-        "unchanged"
-        if present == keys.digest(_encode(text))
-        else "replaced"
-        if present
-        else "created"
-    )
+    if not present:
+        return "created"
+    return "unchanged" if present == keys.digest(_encode(text)) else "replaced"
 
 
 def write(store: Store, pipeline: str, name: str, text: str) -> Document:
@@ -54,13 +49,11 @@ def write(store: Store, pipeline: str, name: str, text: str) -> Document:
     if document.action == "replaced":
         document.backup = _back_up(store.root, name, files.read_bytes(path, _MAX_BYTES))
     if document.action != "unchanged":
-        files.write_atomic(path, data)
+        files.write_atomic(path, data, inside=store.root)
     # Only a hint for a later miss; an unwritable cache has been warned of already.
     with contextlib.suppress(OSError, IsdlcError):
         store.prepare()
-        files.write_atomic(
-            _record(store, pipeline, name), keys.digest(data).encode(), durable=False
-        )
+        store.write_file(_record(store, pipeline, name), keys.digest(data).encode())
     return document
 
 
@@ -79,10 +72,14 @@ def _record(store: Store, pipeline: str, name: str) -> str:
 
 
 def _back_up(root: str, name: str, data: bytes) -> str:
-    files.write_atomic(os.path.join(root, BACKUPS, ".gitignore"), b"*\n")
     stem, ending = os.path.splitext(name)
-    now = time.strftime("%Y%m%d-%H%M%S")
-    names = (f"{BACKUPS}/{stem}.{now}{f'-{n}' if n else ''}{ending}" for n in itertools.count())
-    backup = next(free for free in names if not os.path.lexists(os.path.join(root, free)))
-    files.write_atomic(os.path.join(root, backup), data, mode=0o600)
+    dated = f"{BACKUPS}/{stem}.{time.strftime('%Y%m%d-%H%M%S')}"
+    refuse_link(first_link(root, os.path.dirname(dated)))
+    ignore = os.path.join(root, BACKUPS, ".gitignore")
+    files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
+    backup, number = dated + ending, 0
+    while os.path.lexists(os.path.join(root, backup)):
+        number += 1
+        backup = f"{dated}-{number}{ending}"
+    files.write_atomic(os.path.join(root, backup), data, inside=root, mode=0o600)
     return backup

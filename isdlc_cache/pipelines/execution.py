@@ -7,11 +7,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from isdlc_cache import files, processes
+from isdlc_cache import files, globs, processes
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.pipelines import prompting, references
+from isdlc_cache.pipelines import exposure, prompting, references
+from isdlc_cache.pipelines.client_settings import Settings
 from isdlc_cache.pipelines.definition import TEXT_OUTPUT, Step
-from isdlc_cache.stages import commands, keys
+from isdlc_cache.stages import commands, keys, shell, streaming
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.text import one_line
@@ -25,41 +26,61 @@ class Execution:
         self._inputs = {name: self._fill(text) for name, text in step.inputs.items()}
         self._command = [self._fill(word) for word in step.command]
         self._variables: dict[str, str] = {}
-        if index := commands.script_index(step.command):
+        self._model = ""
+        exposure.check(step.command, values)
+        if index := shell.script_index(step.command):
             self._command[index] = self._export(step.command[index])
-        self._model = prompting.choose_model(root, self._fill(step.model)) if step.prompt else ""
-        self.stage = self._identify()
+        self.stage = self._identify_prompt() if step.prompt else self._identify_command()
 
     def run(self, timeout: int) -> Result:
-        text, tokens = self._prompt(timeout) if self._step.prompt else (self._spawn(timeout), 0)
+        if self._step.prompt:
+            text, tokens = self._prompt(timeout)
+        else:
+            text, tokens = self._spawn(timeout), 0
         if self._step.declared:
             return Result(parse_outputs(text, self._step.declared), tokens)
         if not text.strip() and (self._step.prompt or self._step.write):
             raise IsdlcError("its output is empty", remedy="Check the stage, and run it again.")
         return Result({TEXT_OUTPUT: text}, tokens)
 
-    def _identify(self) -> Stage:
+    def _identify_prompt(self) -> Stage:
+        step, settings = self._step, Settings(self._root)
+        self._model = self._fill(step.model) or settings.model()
+        definition = prompting.model_definition(settings, self._model)
+        # A file's name in an earlier answer must not put that file into the prompt.
+        typed = [self._inputs[n] for n in step.key_inputs if "STAGE_" not in step.inputs[n]]
+        for name in references.find(step.prompt):
+            if name.startswith("ARG_"):
+                typed.append(str(self._values[name]))
+        return self._stage({**definition, "prompt": step.prompt})._replace(arguments=typed)
+
+    def _identify_command(self) -> Stage:
+        stage = self._stage({"command": self._step.command})
+        if not self._step.is_cached:
+            return stage
+        stage = stage._replace(arguments=list(map(references.as_text, stage.inputs.values())))
+        environment = os.environ | self._variables
+        stage = commands.identify(stage, self._command, environment, "cache.file_dependencies")
+        # Our own variables count as inputs already.
+        inherited = {n: v for n, v in stage.variables.items() if n not in self._variables}
+        return stage._replace(variables=inherited)
+
+    def _stage(self, definition: dict[str, object]) -> Stage:
         step = self._step
-        inline = {f"${n}": self._values[n] for n in references.find(step.prompt, *step.command)}
-        inputs = {name: self._inputs[name] for name in step.key_inputs} | inline
-        if step.prompt:
-            definition = prompting.model_definition(self._model)
-            definition["prompt"] = step.prompt
-            # A file's name in an earlier answer must not put that file into the prompt.
-            typed = [name for name in step.key_inputs if "STAGE_" not in step.inputs[name]]
-            typed += [name for name in inline if name.startswith("$ARG_")]
-            words = [str(inputs[name]) for name in typed]
-        else:
-            definition = commands.definition(self._command, self._root)
-            definition["command"] = step.command
-            words = commands.file_words(self._command, self._root, os.environ | self._variables)
-            words += map(references.as_text, inputs.values())
-        shape = {**definition, "list of outputs": step.declared}
-        return Stage(step.id, self._root, shape, inputs, map(self._fill, step.dependencies), words)
+        inputs: dict[str, object] = {name: self._inputs[name] for name in step.key_inputs}
+        for name in references.find(step.prompt, *step.command):
+            inputs[f"${name}"] = self._values[name]
+        dependencies = [self._fill(pattern) for pattern in step.dependencies]
+        definition["list of outputs"] = step.declared
+        return Stage(step.id, self._root, definition, inputs, dependencies)
 
     def _prompt(self, timeout: int) -> tuple[str, int]:
         step, root = self._step, self._root
-        paths = {keys.name_of(root, path): path for path in self.stage.files()}
+        matched = []
+        for pattern in self.stage.dependencies:
+            matched += globs.expand(root, pattern)
+        paths = {keys.name_of(root, path): path for path in self.stage.files(matched)}
+        prompting.refuse_links_out(root, paths)
         text = prompting.compose(self._fill(step.prompt), self._inputs, paths, step.declared)
         answer = prompting.ask(text, self._model, root, timeout, is_sealed=step.is_cached)
         return answer.text, answer.input_tokens + answer.output_tokens
@@ -76,7 +97,7 @@ class Execution:
             )
         except OSError as error:
             if error.errno != errno.E2BIG:
-                raise commands.not_started(self._command, error) from error
+                raise streaming.not_started(self._command, error) from error
             remedy = "Pass it under `inputs`, which the command gets as JSON on stdin."
             raise IsdlcError("a value is too long for a command line", remedy=remedy) from error
         if result.returncode:
@@ -115,5 +136,7 @@ def parse_outputs(text: str, names: list[str]) -> dict[str, Any]:
             return {name: found[name] for name in names}
         missing = missing or lacking
     said = one_line(text)[:120]
-    cause = f"lacks {', '.join(missing)}" if missing else f"is not a JSON object ('{said}')"
+    cause = f"is not a JSON object ('{said}')"
+    if missing:
+        cause = f"lacks {', '.join(missing)}"
     raise IsdlcError(f"its output {cause}", remedy="Nothing was stored; run it again.")

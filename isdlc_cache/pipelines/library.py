@@ -9,9 +9,12 @@ _ENDINGS = {"pipelines": (".yaml", ".yml"), "prompts": (".md",)}
 
 
 def available(root: str, kind: str) -> dict[str, Path]:
-    folders = (_BUILT_IN / kind, Path(root, ".isdlc", kind))
-    paths = (path for folder in folders if folder.is_dir() for path in sorted(folder.iterdir()))
-    return {path.stem.lower(): path for path in paths if path.suffix.lower() in _ENDINGS[kind]}
+    found = {}
+    for folder in (_BUILT_IN / kind, Path(root, ".isdlc", kind)):
+        for path in sorted(folder.glob("*")):
+            if path.suffix.lower() in _ENDINGS[kind]:
+                found[path.stem.lower()] = path
+    return found
 
 
 def find_pipeline(root: str, name: str, folder: str) -> Path:
@@ -20,7 +23,8 @@ def find_pipeline(root: str, name: str, folder: str) -> Path:
     if path.suffix.lower() in _ENDINGS["pipelines"]:
         if path.is_file():
             return path.absolute()
-        name = path.stem if path.name == name else name
+        if path.name == name:
+            name = path.stem
     if name.lower() not in known:
         raise IsdlcError(f"no pipeline '{name}'", remedy=suggest(name, known))
     return known[name.lower()]

@@ -10,7 +10,7 @@ _REFERENCE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})", re.ASCII)
 
 def find(*texts: str) -> list[str]:
     """Also those in a shell's own forms, such as `${ARG_file%.md}`."""
-    names = (name for text in texts for name in re.findall(rf"\$\{{?({_NAME})", text, re.ASCII))
+    names = re.findall(rf"\$\{{?[#!]?({_NAME})", "\n".join(texts), re.ASCII)
     return list(dict.fromkeys(names))
 
 

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from isdlc_cache import globs
 from isdlc_cache.errors import IsdlcError, placed_cause, suggest
-from isdlc_cache.pipelines import documents, references
+from isdlc_cache.pipelines import documents, exposure, references
 from isdlc_cache.pipelines.definition import Pipeline, Step
 from isdlc_cache.pipelines.documents import Document
 from isdlc_cache.pipelines.execution import Execution
@@ -46,6 +47,7 @@ class Runner:
         for step in pipeline.steps:
             with self._blaming(step):
                 self._check_required(step)
+                exposure.check(step.command, self._values)
                 self._targets[step.name] = {
                     output: documents.locate(store.root, references.fill(target, self._values))
                     for output, target in step.write.items()
@@ -62,6 +64,8 @@ class Runner:
                 call = self._call(step, execution, report)
                 result, lookup = call.run(lambda: execution.run(timeout))
                 outcome.status, outcome.reason = _verdict(call, lookup)
+                if lookup.entry:
+                    call.warn_of_unmatched()
             else:
                 result = execution.run(timeout)
             for output, name in self._targets[step.name].items():
@@ -81,11 +85,12 @@ class Runner:
             text = references.as_text(outcome.outputs.get(output, ""))
             action = documents.foresee(self._store.root, name, text)
             outcome.documents.append(Document(name, action))
-            self._unwritten |= {name} if action != "unchanged" else set()
+            if action != "unchanged":
+                self._unwritten.add(name)
         return outcome
 
     def _look_up(self, step: Step, outcome: Outcome) -> None:
-        needed = (name for names in step.references().values() for name in names)
+        needed = chain.from_iterable(step.references().values())
         awaited = [f"${name}" for name in needed if name not in self._values]
         if not awaited:
             execution = Execution(self._store.root, step, self._values)
@@ -120,15 +125,17 @@ class Runner:
             for name in lookup.changed_files
             if documents.is_own_output(self._store, pipeline, name, digests.get(name, ""))
         ]
-        note = f". {', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
-        return lookup.reason + note * bool(own)
+        if not own:
+            return lookup.reason
+        note = f"{', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
+        return f"{lookup.reason}. {note}"
 
     def _pass_on(self, step: Step, outputs: dict[str, Any]) -> dict[str, Any]:
         self._values |= {f"STAGE_{step.name}.{name}": outputs[name] for name in step.outputs}
         return outputs
 
     def _check_required(self, step: Step) -> None:
-        written = {name for targets in self._targets.values() for name in targets.values()}
+        written = set(chain.from_iterable(targets.values() for targets in self._targets.values()))
         for pattern in (references.fill(text, self._values) for text in step.requires):
             if os.path.isdir(os.path.join(self._store.root, pattern)):
                 raise IsdlcError(
@@ -149,7 +156,9 @@ class Runner:
 
 
 def _verdict(call: Call, lookup: Lookup) -> tuple[str, str]:
-    return ("hit", "") if lookup.entry else ("miss", call.explain(lookup))
+    if lookup.entry:
+        return "hit", ""
+    return "miss", call.explain(lookup)
 
 
 def _arguments(pipeline: Pipeline, given: dict[str, str], root: str, folder: str) -> dict[str, Any]:

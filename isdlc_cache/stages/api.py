@@ -5,19 +5,24 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from types import FunctionType
 from typing import ParamSpec, TypeVar
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
-from isdlc_cache.stages import functions
+from isdlc_cache.stages import opening, values
 from isdlc_cache.stages.caching import Call, Result
+from isdlc_cache.stages.functions import OwnChanges, Reach
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
+from isdlc_cache.text import some
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
+
+_OWNERS = ("self", "cls")
 
 
 def cached_stage(
@@ -33,9 +38,9 @@ def cached_stage(
 ) -> Callable[[Callable[Parameters, Value]], Callable[Parameters, Value]]:
     """Cache a function whose arguments are plain data or paths and whose result is JSON.
 
-    The key holds its code, the constants that it names, its arguments, the content of any that
-    is a file, and `file_dependencies` (globs from the project's root). Functions that it calls
-    are not followed: change `version` when they change. Misses go to `report`, else to stderr.
+    A hit needs the same code, arguments, named data and helpers of yours, and the same content
+    in the files that it opened and in `file_dependencies` (globs from the project's root).
+    `version` stands for everything else. Misses and warnings go to `report`, else to stderr.
     """
     if isinstance(file_dependencies, (str, os.PathLike)):
         file_dependencies = [file_dependencies]
@@ -43,35 +48,49 @@ def cached_stage(
     tell = report or (lambda message: print(f"isdlc: {stage_id}: {message}", file=sys.stderr))
 
     def decorate(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
-        signature, inner = inspect.signature(function), inspect.unwrap(function)
-        _check(inner, set(cache_key_inputs or ()) - set(signature.parameters))
-        code, constants = functions.describe(inner.__code__), functions.Constants(inner)
+        signature = inspect.signature(function)
+        inner = _unwrap(function, set(cache_key_inputs or ()) - set(signature.parameters))
+        code = values.describe_code(inner.__code__)
+        own_changes, helpers_changes = OwnChanges(), OwnChanges()
 
         @functools.wraps(function)
         def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            wanted = bound.arguments if cache_key_inputs is None else cache_key_inputs
+            owner = {name: bound.arguments[name] for name in _OWNERS if name in bound.arguments}
             words: list[str] = []
-            inputs = {name: _input(name, bound.arguments[name], words) for name in wanted}
-            root = find_workspace(project)
-            named = constants.read(words)
-            definition = {f"constant {name}": value for name, value in named.items()}
-            definition |= {"code": code, "version": version}
-            folder = os.getcwd()
+            inputs = _inputs(bound.arguments, cache_key_inputs, words)
+            reach = Reach(inner, owner)
+            constants = own_changes.undo(reach.constants)
+            helpers = helpers_changes.undo(reach.helpers)
+            root, folder = find_workspace(project), os.getcwd()
             up = os.path.relpath(root, folder)
-            globs = [os.path.join(up, os.path.expanduser(pattern)) for pattern in patterns]
-            stage = Stage(stage_id, folder, definition, inputs, globs, words)
-            store = Store(root, config.load(root))
-            call = Call(store, stage, ["value"], tell, ttl_ms=ttl_ms, force=force)
+            stage = Stage(
+                stage_id,
+                folder,
+                {**_labelled("constant", constants), "code": code, "version": version},
+                inputs,
+                dependencies=[os.path.join(up, os.path.expanduser(glob)) for glob in patterns],
+                arguments=[*words, *reach.words],
+                variables=reach.variables(),
+                surroundings=_labelled("helper", helpers),
+                doubts=[] if version else _doubts(reach.opaque),
+            )
 
             def execute() -> Result:
                 try:
-                    return _result(function(*args, **kwargs))
+                    with opening.watching(root) as watch:
+                        result = _result(function(*args, **kwargs))
+                    return result._replace(opened=watch.sources())
                 finally:
-                    constants.note_run(named)
+                    after = Reach(inner, owner)
+                    own_changes.note(constants, after.constants)
+                    helpers_changes.note(helpers, after.helpers)
 
-            value: Value = call.run(execute)[0].outputs["value"]
+            store = Store(root, config.load(root))
+            call = Call(store, stage, ["value"], tell, ttl_ms=ttl_ms, force=force)
+            result, _ = call.run(execute)
+            value: Value = result.outputs["value"]
             return value
 
         return wrapper
@@ -79,12 +98,44 @@ def cached_stage(
     return decorate
 
 
-def _check(function: object, unknown: set[str]) -> None:
+def _unwrap(decorated: Callable[..., object], unknown: set[str]) -> FunctionType:
+    function = inspect.unwrap(decorated)
     if not inspect.isfunction(function) or inspect.iscoroutinefunction(function):
         raise IsdlcError("cached_stage needs a plain function", remedy="Wrap the call in a `def`.")
     if unknown:
         cause = f"cache_key_inputs names no parameter: {', '.join(sorted(unknown))}"
         raise IsdlcError(cause, remedy="Give a list of the function's parameter names.")
+    return function
+
+
+def _inputs(
+    arguments: Mapping[str, object], wanted: Collection[str] | None, words: list[str]
+) -> dict[str, object]:
+    inputs = {}
+    for name in arguments if wanted is None else wanted:
+        try:
+            inputs[name] = values.plain(arguments[name], words)
+        except values.NotPlain as kind:
+            # An owner counts by the attributes that the method names.
+            if name in _OWNERS:
+                continue
+            cause = f"the argument `{name}` holds the type {kind}, which cannot be in a key"
+            remedy = "Pass plain data, or leave it out with cache_key_inputs."
+            raise IsdlcError(cause, remedy=remedy) from None
+    return inputs
+
+
+def _labelled(label: str, named: Mapping[str, object]) -> dict[str, object]:
+    return {f"{label} {name}": value for name, value in named.items()}
+
+
+def _doubts(opaque: list[str]) -> list[str]:
+    if not opaque:
+        return []
+    names = some([f"`{name}`" for name in opaque])
+    return [
+        f"{names} cannot be in the key, so a hit may be stale. Give a `version` to stand for it"
+    ]
 
 
 def _result(value: object) -> Result:
@@ -94,12 +145,3 @@ def _result(value: object) -> Result:
     except (TypeError, ValueError):
         is_json = False
     return Result({"value": value}, flaw="" if is_json else "JSON cannot hold the result as it is")
-
-
-def _input(name: str, value: object, words: list[str]) -> object:
-    try:
-        return functions.plain(value, words)
-    except functions.NotPlain as kind:
-        cause = f"the argument `{name}` holds the type {kind}, which cannot be in a key"
-        remedy = "Pass plain data, or leave it out with cache_key_inputs."
-        raise IsdlcError(cause, remedy=remedy) from None

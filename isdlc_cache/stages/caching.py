@@ -1,79 +1,94 @@
 """Replays a stage or runs it, once however many callers ask."""
 
 import contextlib
+import os
 import time
+from collections.abc import Callable, Collection, Mapping
+from typing import IO, Any, NamedTuple
 
-from isdlc_cache import files
+from isdlc_cache import files, seals, signatures
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.locks import LockTimeout
 from isdlc_cache.stages import counters, keys
+from isdlc_cache.stages.dependencies import Dependencies
+from isdlc_cache.stages.entries import Damaged, Entry, Unusable
 from isdlc_cache.stages.keys import Fingerprint, Stage
-from isdlc_cache.stages.store import Damaged, Store, is_expired
+from isdlc_cache.stages.store import Store, is_expired
 from isdlc_cache.text import some
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
-    from typing import Any
-
-    from isdlc_cache.stages.store import Entry
+TOO_LARGE = "it is larger than stages.max_bytes"
 
 
-class Result:
-    """`flaw` says why outputs that the caller can still use must not be stored."""
-
-    def __init__(self, outputs: "dict[str, Any]", tokens: int = 0, flaw: str = "") -> None:
-        self.outputs = outputs
-        self.tokens = tokens
-        self.flaw = flaw
+class Result(NamedTuple):
+    outputs: dict[str, Any]
+    tokens: int = 0
+    # Why outputs that the caller can still use must not be stored.
+    flaw: str = ""
+    # An output too large to hold in memory.
+    attachment: IO[bytes] | None = None
+    # The files that the run was seen to read, each with its signature at the time.
+    opened: Mapping[str, str] = {}
 
 
 class Lookup:
-    """An entry, or why there is none. It changes nothing."""
+    """Looks for a call's entry, and says why if there is none. It changes nothing."""
 
     def __init__(self, call: "Call") -> None:
-        self.fingerprint = Fingerprint(call.store.root, call.stage)
+        self.fingerprint = call.fingerprint()
         self.path = call.store.path(call.stage.id, self.fingerprint.key)
         self.is_damaged = False
         self.entry: Entry | None = None
+        self.attachment: IO[bytes] | None = None
         self.reason: str = ""
         # The files that differ from the stage's last entry.
         self.changed_files: list[str] = []
         try:
-            self._judge(call, call.store.read(self.path))
-        except Damaged:
-            self.is_damaged, self.reason = True, "its entry was damaged"
+            self._search(call)
+        except Unusable as why:
+            self.is_damaged, self.reason = isinstance(why, Damaged), str(why)
 
-    def _judge(self, call: "Call", entry: "Entry | None") -> None:
-        parts = self.fingerprint.parts
+    def _search(self, call: "Call") -> None:
+        found = call.store.find(self.path)
+        if found is None:
+            self.reason = "forced" if call.force else self._compare_with_latest(call)
+            return
+        self.reason = self._objection(call, found.entry)
+        if not self.reason:
+            self.entry, self.attachment = found
+        elif found.attachment:
+            found.attachment.close()
+
+    def _objection(self, call: "Call", entry: Entry) -> str:
         if call.force:
-            self.reason = "forced"
-        elif entry and not all(name in entry["outputs"] for name in call.outputs):
+            return "forced"
+        if not all(name in entry["outputs"] for name in call.outputs):
             raise Damaged
-        elif entry and is_expired(entry, call.ttl_ms):
-            self.reason = f"expired (the TTL is {call.ttl_ms:,} ms)"
-        elif entry:
-            self.entry = entry
-        elif latest := call.store.latest(call.stage.id):
-            self.reason = keys.explain(latest["parts"], parts) or "new"
-            self.changed_files = keys.changed_names(latest["parts"]["files"], parts["files"])
-        else:
-            self.reason = "new"
+        if is_expired(entry, call.ttl_ms):
+            return f"expired (the TTL is {call.ttl_ms:,} ms)"
+        opened = _digest_files(call.store.root, entry["parts"].get("opened", {}))
+        return keys.explain(entry["parts"], {**self.fingerprint.parts, "opened": opened})
+
+    def _compare_with_latest(self, call: "Call") -> str:
+        latest, parts = call.store.latest(call.stage.id), self.fingerprint.parts
+        if not latest:
+            return "new"
+        self.changed_files = keys.changed_names(latest["parts"]["files"], parts["files"])
+        return keys.explain(latest["parts"], parts) or "new"
 
 
 class Call:
-    """`outputs` are the names that a whole result has. `report` hears of misses and faults."""
+    """`outputs` are the names that a whole result has. `report` hears of misses and doubts."""
 
     def __init__(
         self,
         store: Store,
         stage: Stage,
-        outputs: "Collection[str]",
-        report: "Callable[[str], object]",
+        outputs: Collection[str],
+        report: Callable[[str], object],
         *,
         ttl_ms: int | None = None,
         force: bool = False,
-        explain: "Callable[[Lookup], str]" = lambda lookup: lookup.reason,
+        explain: Callable[[Lookup], str] = lambda lookup: lookup.reason,
     ) -> None:
         self.store = store
         self.stage = stage
@@ -82,26 +97,33 @@ class Call:
         self.ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         self.force = force
         self.explain = explain
+        self._dependencies = Dependencies(store, stage)
 
-    def run(self, execute: "Callable[[], Result]") -> tuple[Result, Lookup]:
+    def fingerprint(self) -> Fingerprint:
+        return keys.fingerprint(self.store.root, self.stage, self._dependencies.match())
+
+    def run(self, execute: Callable[[], Result]) -> tuple[Result, Lookup]:
         """A failure raised by `execute` passes through, and nothing is stored."""
         lookup = Lookup(self)
         while not lookup.entry:
             with contextlib.ExitStack() as held:
                 key = lookup.fingerprint.key
-                is_writable = self._take_turn(held, key)
+                if not self._take_turn(held, key):
+                    self._announce_miss(lookup)
+                    return execute(), lookup
                 # Another caller may have stored it, or the files may have moved on.
-                lookup = Lookup(self) if is_writable else lookup
+                lookup = Lookup(self)
                 if not lookup.entry and lookup.fingerprint.key == key:
-                    return self._miss(lookup, execute, is_writable), lookup
-        entry = lookup.entry
-        self.store.touch(lookup.path)
-        counters.add(
-            self.store, hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
-        )
-        return Result(entry["outputs"], entry["tokens"]), lookup
+                    return self._miss(lookup, execute), lookup
+        return self._hit(lookup, lookup.entry), lookup
+
+    def warn_of_unmatched(self) -> None:
+        """A miss does this by itself."""
+        for pattern in self._dependencies.mistyped():
+            self.report(f"warning: the dependency '{pattern}' matches no file")
 
     def _take_turn(self, held: contextlib.ExitStack, key: str) -> bool:
+        """False if the store cannot be written."""
         try:
             self.store.prepare()
             try:
@@ -114,12 +136,17 @@ class Call:
             return False
         return True
 
-    def _miss(self, lookup: Lookup, execute: "Callable[[], Result]", is_writable: bool) -> Result:
-        self.report(f"miss: {self.explain(lookup)}")
-        for pattern in self.stage.unmatched():
-            self.report(f"warning: the dependency '{pattern}' matches no file")
-        if not is_writable:
-            return execute()
+    def _hit(self, lookup: Lookup, entry: Entry) -> Result:
+        self._voice_doubts()
+        self.store.touch(lookup.path)
+        self._dependencies.remember()
+        counters.add(
+            self.store, hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
+        )
+        return Result(entry["outputs"], entry["tokens"], attachment=lookup.attachment)
+
+    def _miss(self, lookup: Lookup, execute: Callable[[], Result]) -> Result:
+        self._announce_miss(lookup)
         if lookup.is_damaged:
             with contextlib.suppress(OSError):
                 files.remove(lookup.path)
@@ -134,20 +161,40 @@ class Call:
         return result
 
     def _keep(self, lookup: Lookup, result: Result, seconds: float) -> str:
-        fingerprint = lookup.fingerprint
-        if changed := fingerprint.changed_by(Fingerprint(self.store.root, self.stage)):
+        """Store the result, or say why not."""
+        root, fingerprint = self.store.root, lookup.fingerprint
+        opened = _digest_files(root, result.opened)
+        now = {name: signatures.current(os.path.join(root, name)) for name in result.opened}
+        changed = fingerprint.changed_by(self.fingerprint())
+        if changed := changed or keys.changed_names(result.opened, now):
             return f"{some(changed)} changed during the run"
+        if not seals.token():
+            return f"~/{seals.KEY_FILE} cannot be written, and entries are sealed with it"
         entry: Entry = {
             "stage": self.stage.id,
             "key": fingerprint.key,
             "created_ms": int(time.time() * 1_000),
             "duration_ms": round(seconds * 1_000),
             "tokens": result.tokens,
-            "parts": fingerprint.parts,
+            "parts": {**fingerprint.parts, "opened": opened},
             "outputs": result.outputs,
         }
-        return "" if self.store.write(entry) else "it is larger than stages.max_bytes"
+        self._dependencies.remember()
+        return "" if self.store.write(entry, result.attachment) else TOO_LARGE
+
+    def _announce_miss(self, lookup: Lookup) -> None:
+        self.report(f"miss: {self.explain(lookup)}")
+        self.warn_of_unmatched()
+        self._voice_doubts()
+
+    def _voice_doubts(self) -> None:
+        for doubt in self.stage.doubts:
+            self.report(f"warning: {doubt}")
 
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         problem = from_os_error(error) if isinstance(error, OSError) else error
         self.report(f"warning: the result cannot be cached: {problem}")
+
+
+def _digest_files(root: str, names: Collection[str]) -> dict[str, str]:
+    return {name: keys.digest_file(os.path.join(root, name)) for name in names}

@@ -1,19 +1,18 @@
-"""Commands as stages: which of their words name files, and replaying their output."""
+"""Commands as stages: what identifies one, and replaying its output."""
 
 import binascii
 import os
+from collections.abc import Iterator, Mapping, Sequence
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.stages import keys
+from isdlc_cache.stages import entries, programs
 from isdlc_cache.stages.caching import Result
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+from isdlc_cache.stages.keys import Stage
+from isdlc_cache.stages.reading import Reading
+from isdlc_cache.text import some
 
 OUTPUTS = ("encoding", "stdout")
-
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
+# Longer output follows the entry's JSON, and is never held in memory.
+MAX_INLINE_BYTES = 1 << 18
 
 
 class Failed(Exception):
@@ -22,89 +21,52 @@ class Failed(Exception):
         self.status = status if status > 0 else 128 - status
 
 
-def definition(command: "Sequence[str]", folder: str) -> dict[str, object]:
-    """An upgraded program is told by its size and time, as ccache tells a compiler."""
-    places = [""] if os.path.dirname(command[0]) else os.get_exec_path()
-    endings = os.environ.get("PATHEXT", "").split(";") if os.name == "nt" else []
-    paths = (os.path.join(folder, p, command[0] + e) for p in places for e in ("", *endings))
-    program = next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), "")
-    # A program given by its path is one of the files, and counts by content.
-    stamp = keys.stamp(program) if places != [""] else None
-    return {"command": list(command), "program": stamp and [program, *stamp[:2]]}
+def identify(
+    stage: Stage, command: Sequence[str], environment: Mapping[str, str], option: str
+) -> Stage:
+    """`stage` with all that the command shows of itself. `option` is how to add a dependency."""
+    reading = Reading(command, stage.folder, environment)
+    paths = reading.paths()
+    surroundings: dict[str, object] = {}
+    for name in reading.programs:
+        surroundings[f"program {name}"] = programs.identify(name, stage.folder)
+    for path in paths:
+        if os.path.isdir(os.path.join(stage.folder, path)):
+            surroundings[f"folder {path}"] = True
+    doubts = []
+    if reading.has_computed_names:
+        doubts.append(
+            "the script works out file names as it runs, so a hit may be stale"
+            f" unless {option} covers them"
+        )
+    elif reading.unknown_programs and not stage.dependencies:
+        names = some([f"`{name}`" for name in dict.fromkeys(reading.unknown_programs)])
+        doubts.append(
+            f"{names} may read more than the command names, so a hit may be stale."
+            f" List what it reads with {option}"
+        )
+    program = programs.identify(command[0], stage.folder)
+    return stage._replace(
+        definition={"command": list(command), "program": program, **stage.definition},
+        arguments=[*paths, *stage.arguments],
+        variables=reading.variables,
+        surroundings=surroundings,
+        doubts=doubts,
+    )
 
 
-def script_index(command: "Sequence[str]") -> int | None:
-    """Which word is the script, if the command is `sh -c SCRIPT` or the like."""
-    for index, word in enumerate(command[:-1]):
-        is_flag = word[:1] == "-" and word[1:].isalpha() and "c" in word
-        if is_flag and any(os.path.basename(w) in _SHELLS for w in command[:index]):
-            return index + 1
-    return None
-
-
-def file_words(command: "Sequence[str]", folder: str, variables: "Mapping[str, str]") -> list[str]:
-    """Whatever could be a file: each word, the value of `--flag=value`, and `@file`."""
-    words = list(command)
-    if index := script_index(command):
-        from isdlc_cache.stages import scripts
-
-        words += scripts.candidates(command[index], folder, variables)
-    forms = ((word, word.partition("=")[2], word.removeprefix("@")) for word in words)
-    return list(dict.fromkeys(form for group in forms for form in group if form))
-
-
-def stream(
-    command: "Sequence[str]",
-    folder: str,
-    stdin: bytes,
-    emit: "Callable[[bytes], object]",
-    limit: int,
-) -> Result:
-    """Run a command, passing its output to `emit` as it comes and keeping up to `limit` bytes."""
-    import subprocess
-    import tempfile
-
-    from isdlc_cache import processes
-
-    kept = bytearray()
-    with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
-        if stdin:
-            source.write(stdin)
-            source.seek(0)
-        try:
-            child = subprocess.Popen(
-                command, cwd=folder, stdin=source, stdout=subprocess.PIPE, **processes.own_group()
-            )
-        except OSError as error:
-            raise not_started(command, error) from error
-    with child:
-        try:
-            while child.stdout and (chunk := os.read(child.stdout.fileno(), 1 << 16)):
-                emit(chunk)
-                kept += chunk if len(kept) <= limit else b""
-            child.wait()
-        except BaseException:
-            processes.end_group(child)
-            raise
-    if child.returncode:
-        raise Failed(child.returncode)
-    if len(kept) > limit:
-        return Result({}, flaw="it is larger than stages.max_bytes")
-    return Result(_encode(bytes(kept)))
-
-
-def not_started(command: "Sequence[str]", error: OSError) -> IsdlcError:
-    cause = f"cannot run `{command[0]}`: {(error.strerror or '').lower()}"
-    return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")
-
-
-def stdout_of(outputs: dict[str, str]) -> bytes:
-    is_text = outputs["encoding"] == "utf-8"
-    return outputs["stdout"].encode() if is_text else binascii.a2b_base64(outputs["stdout"])
-
-
-def _encode(stdout: bytes) -> dict[str, str]:
+def inline(stdout: bytes) -> Result:
     try:
-        return {"encoding": "utf-8", "stdout": stdout.decode()}
+        return Result({"encoding": "utf-8", "stdout": stdout.decode()})
     except UnicodeDecodeError:
-        return {"encoding": "base64", "stdout": binascii.b2a_base64(stdout).decode()}
+        return Result({"encoding": "base64", "stdout": binascii.b2a_base64(stdout).decode()})
+
+
+def replay(result: Result) -> Iterator[bytes]:
+    if result.attachment:
+        with result.attachment as attachment:
+            yield from entries.chunks(attachment)
+    elif result.outputs["encoding"] == "utf-8":
+        yield result.outputs["stdout"].encode()
+    else:
+        yield binascii.a2b_base64(result.outputs["stdout"])

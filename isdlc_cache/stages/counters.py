@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 
-from isdlc_cache.locks import Lock, LockTimeout
+from isdlc_cache import files
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.locks import Lock
 from isdlc_cache.stages.store import Store
 
 FORMAT = 1
@@ -13,18 +15,17 @@ NAMES = ("hits", "misses", "saved_ms", "saved_tokens")
 
 def read(store: Store) -> dict[str, int]:
     try:
-        with open(store.side_file("totals.json"), "rb") as file:
-            stored = json.loads(file.read())
+        stored = json.loads(files.read_bytes(store.side_file("totals.json")))
         return {name: int(stored[name]) for name in NAMES}
-    except (OSError, ValueError, KeyError, TypeError):
+    except (IsdlcError, ValueError, KeyError, TypeError):
         return dict.fromkeys(NAMES, 0)
 
 
 def add(store: Store, **amounts: int) -> None:
-    with contextlib.suppress(OSError, LockTimeout), Lock(store.side_file("totals.lock"), 2):
+    with contextlib.suppress(OSError, IsdlcError), Lock(store.side_file("totals.lock"), 2):
         totals = {name: value + amounts.get(name, 0) for name, value in read(store).items()}
         # In place and of one width: replacing the file would cost more than the rest of a hit.
-        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
-        with open(os.open(store.side_file("totals.json"), flags, 0o600), "wb") as file:
+        descriptor = files.open_own(store.side_file("totals.json"), os.O_WRONLY | os.O_CREAT)
+        with open(descriptor, "wb") as file:
             file.write(json.dumps({"version": FORMAT, **totals}).encode().ljust(200))
             file.truncate()

@@ -1,96 +1,203 @@
-"""A Python function as part of a key: its code, its constants and its arguments."""
+"""What a Python function reaches by name: data, attributes, and the user's other functions."""
 
 import dis
+import functools
+import inspect
+import io
+import logging
 import os
-import re
-import string
-from collections.abc import Iterator
-from types import CodeType, ModuleType
-from typing import Any
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
-_SCALARS = (int, float, bytes, type(None))
+from isdlc_cache.stages import values
 
-
-class NotPlain(Exception):
-    """A value that has no stable form. Its message is the name of the type."""
-
-
-def plain(value: Any, words: list[str]) -> object:
-    """`value` as JSON that tells types apart. Whatever may name a file goes into `words`."""
-    if isinstance(value, (str, os.PathLike)):
-        words.append(os.fspath(value))
-        return [type(value).__name__, words[-1]]
-    if isinstance(value, string.Template):
-        return ["Template", value.template]
-    if isinstance(value, re.Pattern):
-        return ["Pattern", repr(value.pattern), value.flags]
-    if isinstance(value, _SCALARS):
-        return repr(value)
-    if isinstance(value, (list, tuple, dict, set, frozenset)):
-        members = [plain(m, words) for m in (value.items() if isinstance(value, dict) else value)]
-        is_ordered = not isinstance(value, (set, frozenset))
-        return [type(value).__name__, members if is_ordered else sorted(members, key=repr)]
-    raise NotPlain(type(value).__name__)
+_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)), "<frozen")
+# Python calls these without their name being written.
+_IMPLIED = ("__init__", "__post_init__", "__call__", "__str__", "__repr__", "__getitem__")
+_WITHOUT_EFFECT = (logging.Logger, io.IOBase, type(threading.Lock()), type(os.environ))
+_MAX_DEPTH = 12
 
 
-def describe(value: object) -> object:
-    """Code less its line numbers, so that moving a function costs nothing."""
-    if isinstance(value, CodeType):
-        tables = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
-        return [repr(tables), [describe(constant) for constant in value.co_consts]]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+class _Names(NamedTuple):
+    """What a function's code mentions, with that of its lambdas and comprehensions."""
+
+    outer: frozenset[str]
+    attributes: frozenset[str]
+    texts: frozenset[str]
 
 
-class Constants:
-    """The plain data that a function names, such as a prompt at the top of its module."""
+class Reach:
+    """One look at a function's surroundings. `owner` is a method's `self` or `cls`, by name."""
 
-    def __init__(self, function: Any) -> None:
-        self._function = function
-        self._names = sorted(set(_outer_names(function.__code__)))
-        # What the function's own runs made of a value, such as a counter, and what it was before.
-        self._own_changes: dict[str, tuple[object, object]] = {}
+    def __init__(self, function: FunctionType, owner: Mapping[str, object]) -> None:
+        self._attributes: set[str] = set()
+        # A helper may name an attribute of an object that was passed before, so look again.
+        known = -1
+        while known < len(self._attributes):
+            known = len(self._attributes)
+            self._look(function, owner)
 
-    def read(self, words: list[str]) -> dict[str, object]:
-        values = self._current(words)
-        for name, (left, original) in self._own_changes.items():
-            if values.get(name) == left:
-                values[name] = original
-        return {name: value for name, value in values.items() if value is not None}
+    def variables(self) -> dict[str, str | None]:
+        """The environment variables that are set, and whose names the code holds."""
+        if self._attributes.isdisjoint(("environ", "getenv")):
+            return {}
+        return {name: os.environ[name] for name in {*self._texts, *self.words} & {*os.environ}}
 
-    def note_run(self, before: dict[str, object]) -> None:
-        after = self._current([])
-        changed = (name for name in after if after[name] != before.get(name))
-        self._own_changes = {name: (after[name], before.get(name)) for name in changed}
+    def _look(self, function: FunctionType, owner: Mapping[str, object]) -> None:
+        # The data that the function itself names, and the texts in it, which may name files.
+        self.constants: dict[str, object] = {}
+        self.words: list[str] = []
+        # The code of the user's other functions, and the data that they name.
+        self.helpers: dict[str, object] = {}
+        # The objects whose state cannot be told.
+        self.opaque: list[str] = []
+        self._texts: set[str] = set()
+        self._seen = {id(function): object()}
+        for name, value in {**self._outer_values(function), **owner}.items():
+            self._visit(name, value, self.constants, 0)
 
-    def _current(self, words: list[str]) -> dict[str, object]:
-        values: dict[str, object] = {}
-        for path in self._names:
+    def _outer_values(self, function: FunctionType) -> dict[str, object]:
+        names = _names_in(function.__code__)
+        self._attributes |= names.attributes
+        self._texts |= names.texts
+        if "getattr" in names.outer:
+            self._attributes |= names.texts
+        scope = function.__globals__
+        found = {name: scope[name] for name in sorted(names.outer) if name in scope}
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             try:
-                values[".".join(path)] = plain(self._resolve(path), words)
-            except (NotPlain, RecursionError, LookupError, AttributeError, ValueError):
-                # A client, a function, a built-in, or a name that has no value yet.
-                values[".".join(path)] = None
-        return values
+                found[name] = cell.cell_contents
+            except ValueError:
+                # It has no value yet.
+                continue
+        return found
 
-    def _resolve(self, path: tuple[str, ...]) -> object:
-        function = self._function
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        value = cells[path[0]].cell_contents if path[0] in cells else function.__globals__[path[0]]
-        for attribute in path[1:]:
-            if isinstance(value, (ModuleType, type)):
-                value = getattr(value, attribute)
-        return value
+    def _visit(self, name: str, value: Any, into: dict[str, object], depth: int) -> None:
+        words: list[str] = []
+        try:
+            into[name] = values.plain(value, words)
+        except (values.NotPlain, RecursionError):
+            is_plain = False
+        else:
+            is_plain = True
+            self._texts.update(words)
+            if into is self.constants:
+                self.words += words
+        if id(value) in self._seen or (is_plain and not _is_own(type(value))):
+            return
+        self._seen[id(value)] = value
+        if depth > _MAX_DEPTH:
+            self.opaque.append(name)
+        elif isinstance(value, FunctionType):
+            self._visit_function(name, inspect.unwrap(value), depth)
+        else:
+            for suffix, member in self._members(name, value):
+                self._visit(name + suffix, member, into, depth + 1)
+
+    def _visit_function(self, name: str, function: Any, depth: int) -> None:
+        if not isinstance(function, FunctionType) or _is_library(function.__code__.co_filename):
+            return
+        self.helpers[name] = values.describe_code(function.__code__)
+        defaults = {"defaults": (function.__defaults__, function.__kwdefaults__)}
+        for inner, value in {**self._outer_values(function), **defaults}.items():
+            self._visit(f"{inner} of {name}", value, self.helpers, depth + 1)
+
+    def _members(self, name: str, value: Any) -> Iterator[tuple[str, object]]:
+        """The parts of a value that is not plain data, each with what it adds to the name."""
+        if isinstance(value, values.MAPS):
+            for index, (key, member) in enumerate(value.items()):
+                yield f"[{key if isinstance(key, (str, int)) else index!r}]", member
+        elif isinstance(value, values.SEQUENCES) and not _is_own(type(value)):
+            yield from ((f"[{index}]", member) for index, member in enumerate(value))
+        elif isinstance(value, MethodType):
+            yield from (("", value.__func__), (".self", value.__self__))
+        elif isinstance(value, functools.partial):
+            yield "", [value.func, value.args, value.keywords]
+        elif isinstance(value, (property, functools.cached_property)):
+            yield "", value.fget if isinstance(value, property) else value.func
+        elif wrapped := _attribute(value, "__wrapped__"):
+            yield "", wrapped
+        else:
+            yield from self._named_attributes(name, value)
+
+    def _named_attributes(self, name: str, value: Any) -> Iterator[tuple[str, object]]:
+        is_namespace = isinstance(value, (type, ModuleType))
+        is_own = _is_own(value if is_namespace else type(value))
+        if isinstance(value, _WITHOUT_EFFECT):
+            return
+        if not (is_own or is_namespace or inspect.isroutine(value)):
+            self.opaque.append(name)
+        for attribute in sorted({*self._attributes, *_IMPLIED}):
+            member = _attribute(value, attribute)
+            # Of a library's object, only the plain settings are of interest.
+            if member is not None and (is_own or _is_plain(member)):
+                yield f".{attribute}", member
 
 
-def _outer_names(code: CodeType) -> Iterator[tuple[str, ...]]:
-    """Each global or enclosed name that code reads, with the attributes that follow it."""
-    path: tuple[str, ...] = ()
-    for step in dis.get_instructions(code):
-        if path and step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            path += (step.argval,)
-        elif step.opname != "EXTENDED_ARG":
-            yield from [path] if path else []
-            path = (step.argval,) if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") else ()
+class OwnChanges:
+    """What a function's runs did to the data that it names, such as a counter, is no edit."""
+
+    def __init__(self) -> None:
+        # By name: the value that the last run left, and the one before it.
+        self._changes: dict[str, tuple[object, object]] = {}
+
+    def undo(self, current: Mapping[str, object]) -> dict[str, object]:
+        restored = dict(current)
+        for name, (left, original) in self._changes.items():
+            if restored.get(name) == left:
+                restored[name] = original
+        return {name: value for name, value in restored.items() if value is not None}
+
+    def note(self, before: Mapping[str, object], after: Mapping[str, object]) -> None:
+        changed = (name for name in {**before, **after} if after.get(name) != before.get(name))
+        self._changes = {name: (after.get(name), before.get(name)) for name in changed}
+
+
+def _attribute(value: object, name: str) -> object:
+    """Without running a property, which could do anything."""
+    member = inspect.getattr_static(value, name, None)
+    if isinstance(member, MemberDescriptorType):
+        return None if isinstance(value, type) else getattr(value, name, None)
+    return member
+
+
+def _is_plain(value: object) -> bool:
+    try:
+        values.plain(value, [])
+    except (values.NotPlain, RecursionError):
+        return False
+    return True
+
+
+def _is_own(namespace: type | ModuleType) -> bool:
+    """Whether the user wrote this class or module."""
+    name = namespace.__name__ if isinstance(namespace, ModuleType) else namespace.__module__
+    if name.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    return not _is_library(getattr(sys.modules.get(name), "__file__", None) or "")
+
+
+def _is_library(path: str) -> bool:
+    return path.startswith(_LIBRARIES) or "site-packages" in path or "dist-packages" in path
+
+
+@functools.lru_cache(maxsize=1_024)
+def _names_in(code: CodeType) -> _Names:
+    outer = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    attributes = set(code.co_names)
+    texts: set[str] = set()
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _outer_names(constant)
+            inner = _names_in(constant)
+            outer |= inner.outer
+            attributes |= inner.attributes
+            texts |= inner.texts
+        elif isinstance(constant, str):
+            texts.add(constant)
+    return _Names(frozenset(outer), frozenset(attributes), frozenset(texts))

@@ -1,82 +1,80 @@
-"""What a stage's result depends on, its key, and how two keys differ."""
+"""What a stage's result depends on, its key, and how two states of it differ."""
 
 import hashlib
 import json
 import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from isdlc_cache import globs
+from isdlc_cache import signatures
 from isdlc_cache.errors import from_os_error
 from isdlc_cache.text import some
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+# Digests by kind, then by name.
+Parts = dict[str, dict[str, str]]
 
-    # Digests by name, under `definition`, `inputs` and `files`.
-    Parts = dict[str, dict[str, str]]
+# These kinds make the key. The others are compared when an entry is found.
+_IN_KEY = ("definition", "files", "inputs")
+_LABELS = {
+    "definition": "the ",
+    "files": "",
+    "inputs": "input ",
+    "variables": "the variable ",
+    "surroundings": "the ",
+    "opened": "",
+}
 
 
-class Stage:
-    """`dependencies` are globs and `arguments` words that may name files, both from `folder`."""
+class Stage(NamedTuple):
+    id: str
+    folder: str
+    definition: Mapping[str, object]
+    inputs: Mapping[str, object]
+    # Globs, and words that may name files, both from `folder`.
+    dependencies: Sequence[str] = ()
+    arguments: Sequence[str] = ()
+    # The environment variables that it reads, and the programs or functions that it calls.
+    variables: Mapping[str, str | None] = {}
+    surroundings: Mapping[str, object] = {}
+    # What it may read that nothing here stands for.
+    doubts: Sequence[str] = ()
 
-    def __init__(
-        self,
-        identifier: str,
-        folder: str,
-        definition: "Mapping[str, object]",
-        inputs: "Mapping[str, object]",
-        dependencies: "Iterable[str]" = (),
-        arguments: "Iterable[str]" = (),
-    ) -> None:
-        self.id = identifier
-        self.folder = folder
-        self.definition = definition
-        self.inputs = inputs
-        self.dependencies = list(dependencies)
-        self.arguments = list(arguments)
-
-    def files(self) -> list[str]:
-        """The full path of each file that counts, as things stand now."""
-        matched = [p for pattern in self.dependencies for p in globs.expand(self.folder, pattern)]
+    def files(self, matched: Iterable[str]) -> list[str]:
+        """The full path of each file that counts, given what the dependencies match."""
         paths = (os.path.join(self.folder, path) for path in (*matched, *self.arguments))
         return list(dict.fromkeys(filter(os.path.isfile, paths)))
 
-    def unmatched(self) -> list[str]:
-        """The dependencies that look mistyped. A plain name in a real folder may be optional."""
-        return [
-            pattern
-            for pattern in self.dependencies
-            if not globs.expand(self.folder, pattern)
-            and (
-                "*" in pattern
-                or not os.path.isdir(os.path.join(self.folder, os.path.dirname(pattern)))
-            )
-        ]
 
-
-class Fingerprint:
+class Fingerprint(NamedTuple):
     """Inputs are kept as digests only, since they may be secret."""
 
-    def __init__(self, root: str, stage: Stage) -> None:
-        paths = {name_of(root, path): path for path in stage.files()}
-        self.stamps = {name: stamp(path) for name, path in paths.items()}
-        definition = {
-            **stage.definition,
-            "working folder": name_of(root, stage.folder),
-            "list of dependencies": sorted(set(stage.dependencies)),
-        }
-        self.parts: Parts = {
-            "definition": {name: digest(value) for name, value in definition.items()},
-            "inputs": {name: digest(value) for name, value in stage.inputs.items()},
-            "files": {name: digest_file(path) for name, path in paths.items()},
-        }
-        self.key = digest(json.dumps([stage.id, self.parts], sort_keys=True))
+    key: str
+    parts: Parts
+    signatures: dict[str, str]
 
     def changed_by(self, later: "Fingerprint") -> list[str]:
         """The files that were touched since, even if an edit was taken back."""
-        names = self.stamps | later.stamps
-        touched = (name for name in names if self.stamps.get(name) != later.stamps.get(name))
+        touched = changed_names(self.signatures, later.signatures)
         return sorted({*touched, *changed_names(self.parts["files"], later.parts["files"])})
+
+
+def fingerprint(root: str, stage: Stage, matched: Iterable[str]) -> Fingerprint:
+    paths = {name_of(root, path): path for path in stage.files(matched)}
+    before = {name: signatures.current(path) for name, path in paths.items()}
+    definition = {
+        **stage.definition,
+        "working folder": name_of(root, stage.folder),
+        "list of dependencies": sorted(set(stage.dependencies)),
+    }
+    parts = {
+        "definition": _digests(definition),
+        "inputs": _digests(stage.inputs),
+        "files": {name: digest_file(path) for name, path in paths.items()},
+        "variables": _digests(stage.variables),
+        "surroundings": _digests(stage.surroundings),
+    }
+    keyed = {kind: parts[kind] for kind in _IN_KEY}
+    return Fingerprint(digest(json.dumps([stage.id, keyed], sort_keys=True)), parts, before)
 
 
 def digest(value: object) -> str:
@@ -85,6 +83,9 @@ def digest(value: object) -> str:
 
 
 def digest_file(path: str) -> str:
+    """Empty if there is no such file."""
+    if not os.path.isfile(path):
+        return ""
     try:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -94,32 +95,39 @@ def digest_file(path: str) -> str:
         raise from_os_error(error, path) from error
 
 
-def stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 def name_of(root: str, path: str) -> str:
     """From the root where possible, so that a project can move."""
     # Folding `link/../a` by its spelling could give two files one name.
     path = os.path.realpath(path) if ".." in path else os.path.normpath(path)
-    name = "." if path == root else path.removeprefix(root + os.sep)
-    return name.replace(os.sep, "/")
+    if path == root:
+        return "."
+    return path.removeprefix(root + os.sep).replace(os.sep, "/")
 
 
-def changed_names(old: dict[str, str], new: dict[str, str]) -> list[str]:
-    return [name for name in old | new if old.get(name) != new.get(name)]
+def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
-def explain(old: "Parts", new: "Parts") -> str:
-    return some(list(_reasons(old, new)))
+def explain(old: Parts, new: Parts) -> str:
+    """How they differ, in the kinds that both have. Empty if they do not."""
+    reasons = _differences(old, new, _IN_KEY) or _differences(old, new, _LABELS)
+    return some(reasons)
 
 
-def _reasons(old: "Parts", new: "Parts") -> "Iterator[str]":
-    for kind, label in (("definition", "the "), ("files", ""), ("inputs", "input ")):
+def _differences(old: Parts, new: Parts, kinds: Iterable[str]) -> list[str]:
+    reasons = []
+    for kind in kinds:
+        if kind not in old or kind not in new:
+            continue
         for name in changed_names(old[kind], new[kind]):
-            verb = "added" if name not in old[kind] else "removed" if name not in new[kind] else ""
-            yield f"{label}{name} {f'was {verb}' if verb else 'changed'}"
+            if name not in old[kind]:
+                reasons.append(f"{_LABELS[kind]}{name} was added")
+            elif name not in new[kind]:
+                reasons.append(f"{_LABELS[kind]}{name} was removed")
+            else:
+                reasons.append(f"{_LABELS[kind]}{name} changed")
+    return reasons
+
+
+def _digests(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: digest(value) for name, value in values.items()}

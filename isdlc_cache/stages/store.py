@@ -1,95 +1,111 @@
-"""The entries in `.ai/cache/stages/`: one checksummed JSON file each."""
+"""The folder `.ai/cache/stages/`: finding, writing and evicting entries."""
 
 import contextlib
-import json
+import itertools
 import os
 import time
+from collections.abc import Callable, Iterable
+from typing import IO, Any, NamedTuple
 
 from isdlc_cache import files
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.locks import Lock
+from isdlc_cache.stages import entries
+from isdlc_cache.stages.entries import Damaged, Entry, Foreign, Unusable
 from isdlc_cache.stages.keys import digest
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypedDict
-
-    from isdlc_cache.stages.keys import Parts
-
-    class Entry(TypedDict):
-        stage: str
-        key: str
-        created_ms: int
-        duration_ms: int
-        tokens: int
-        parts: Parts
-        outputs: dict[str, Any]
-
-
-FORMAT = 1
 FOLDER = ".ai/cache/stages"
+# How the names of remembered glob matches begin.
+MATCHES = "matches-"
 
-_OPENING = b'{"version":%d,"checksum":"%s","entry":'
-_BODY_START = len(_OPENING % (FORMAT, b"0" * 64))
-_FIELDS = {"stage", "key", "created_ms", "duration_ms", "tokens", "parts", "outputs"}
 _ABANDONED_SECONDS = 3_600
 
 
-class Damaged(Exception):
-    """A file that is not a whole entry of this format."""
+class Found(NamedTuple):
+    entry: Entry
+    # Open at the start of a large output, and the finder's to close.
+    attachment: IO[bytes] | None = None
 
 
 class Store:
     """An entry's modification time is the time of its last use."""
 
-    def __init__(self, root: str, settings: "dict[str, Any]") -> None:
+    def __init__(self, root: str, settings: dict[str, Any]) -> None:
         self.root = root
         self.folder = os.path.join(root, FOLDER)
         self.ttl_ms: int = settings["stages.ttl_ms"]
         self.max_entries: int = settings["stages.max_entries"]
         self.max_bytes: int = settings["stages.max_bytes"]
+        self._state = os.path.join(self.folder, ".state")
+        # We make no links here, and one that came with a clone could lead anywhere.
+        self._link = first_link(root, f"{FOLDER}/.state")
 
     def path(self, stage: str, key: str) -> str:
         return os.path.join(self.folder, f"{_prefix(stage)}{key}.json")
 
     def side_file(self, name: str) -> str:
-        return os.path.join(self.folder, ".state", name)
+        return os.path.join(self._state, name)
 
     def prepare(self) -> None:
+        """Call this before any write."""
+        refuse_link(self._link)
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
         if not os.path.exists(ignore := os.path.join(self.folder, ".gitignore")):
             os.chmod(self.folder, 0o700)
-            files.write_atomic(ignore, b"*\n", durable=False)
+            self.write_file(ignore, b"*\n")
 
     def lock(self, key: str, timeout: float | None) -> Lock:
         return Lock(self.side_file(f"{key}.lock"), timeout, transient=True)
 
-    def read(self, path: str) -> "Entry | None":
-        if not os.path.isfile(path):
+    def find(self, path: str) -> Found | None:
+        """An entry that is whole and this user's own. Any other raises `Unusable`."""
+        if self._link or not os.path.isfile(path):
             return None
-        try:
-            with open(path, "rb") as file:
-                data = file.read()
-        except OSError:
-            return None
-        body = data[_BODY_START:-2]
-        if data != _seal(body):
-            raise Damaged
-        entry: Entry = json.loads(body)
-        if not entry.keys() >= _FIELDS or path != self.path(entry["stage"], entry["key"]):
-            raise Damaged
-        return entry
+        if os.path.islink(path):
+            raise Foreign
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            file = opened.enter_context(open(path, "rb"))
+            entry = entries.decode(file.readline(), path)
+            if path != self.path(entry["stage"], entry["key"]):
+                raise Damaged
+            if "attachment" not in entry:
+                return Found(entry)
+            if entries.digest_rest(file) != entry["attachment"]:
+                raise Damaged
+            opened.pop_all()
+            return Found(entry, file)
+        return None
 
-    def write(self, entry: "Entry") -> bool:
+    def describe(self, path: str) -> Entry | None:
+        """An entry without a look at its large output. None if it is unusable."""
+        with contextlib.suppress(OSError, Unusable):
+            if os.path.isfile(path) and not os.path.islink(path):
+                with open(path, "rb") as file:
+                    return entries.decode(file.readline(), path)
+        return None
+
+    def write(self, entry: Entry, attachment: IO[bytes] | None = None) -> bool:
         """False if the entry alone is over the limit on bytes."""
-        data = _seal(json.dumps(entry).encode())
-        if len(data) > self.max_bytes:
+        size = 0
+        rest: Iterable[bytes] = ()
+        if attachment:
+            size = attachment.seek(0, os.SEEK_END)
+            attachment.seek(0)
+            entry["attachment"] = entries.digest_rest(attachment)
+            rest = entries.chunks(attachment)
+        line = entries.encode(entry)
+        if len(line) + size > self.max_bytes:
             return False
         path = self.path(entry["stage"], entry["key"])
-        files.write_atomic(path, data, mode=0o600, durable=False)
+        self.write_file(path, itertools.chain([line], rest))
         self.touch(path)
         self._evict()
         return True
+
+    def write_file(self, path: str, data: bytes | Iterable[bytes]) -> None:
+        files.write_atomic(
+            path, data, inside=self.root, mode=0o600, durable=False, follow_link=False
+        )
 
     def touch(self, path: str) -> None:
         # The file system's own clock is too coarse to order two uses in a row.
@@ -99,15 +115,16 @@ class Store:
     def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
         """The files of one stage or of all, the most recently used first."""
         prefix = "" if stage is None else _prefix(stage)
-        return self._scan(lambda name: name.startswith(prefix) and _is_entry(name))
+        return self._scan(self.folder, lambda name: name.startswith(prefix) and _is_entry(name))
 
-    def latest(self, stage: str) -> "Entry | None":
+    def latest(self, stage: str) -> Entry | None:
         for path, _ in self.listing(stage):
-            with contextlib.suppress(Damaged):
-                return self.read(path)
+            if entry := self.describe(path):
+                return entry
         return None
 
     def clear(self, stage: str | None) -> int:
+        refuse_link(self._link)
         listed = self.listing(stage)
         for path, _ in listed:
             files.remove(path)
@@ -119,36 +136,54 @@ class Store:
             size += status.st_size
             if count > self.max_entries or size > self.max_bytes:
                 files.remove(path)
-        for path, status in self._scan(_is_temporary):
+        remembered = self._scan(self._state, lambda name: name.startswith(MATCHES))
+        for path, _ in remembered[self.max_entries :]:
+            files.remove(path)
+        for path, status in self._scan(self.folder, _is_temporary):
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
-    def _scan(self, is_wanted: "Callable[[str], bool]") -> list[tuple[str, os.stat_result]]:
+    def _scan(
+        self, folder: str, is_wanted: Callable[[str], bool]
+    ) -> list[tuple[str, os.stat_result]]:
+        if self._link or not os.path.isdir(folder):
+            return []
         found = []
-        for name in os.listdir(self.folder) if os.path.isdir(self.folder) else ():
-            if is_wanted(name):
-                with contextlib.suppress(FileNotFoundError):
-                    path = os.path.join(self.folder, name)
-                    found.append((path, os.stat(path)))
+        for name in filter(is_wanted, os.listdir(folder)):
+            with contextlib.suppress(FileNotFoundError):
+                path = os.path.join(folder, name)
+                found.append((path, os.lstat(path)))
         return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)
 
 
-def is_expired(entry: "Entry", ttl_ms: int) -> bool:
+def first_link(root: str, name: str) -> str | None:
+    """The first link on the way from `root` to `name`, if there is one."""
+    path = root
+    for segment in name.split("/"):
+        path = os.path.join(path, segment)
+        if os.path.islink(path):
+            return path
+    return None
+
+
+def refuse_link(link: str | None) -> None:
+    if link:
+        remedy = "Replace it with a real folder."
+        raise IsdlcError("is a link, and nothing is written through one", path=link, remedy=remedy)
+
+
+def is_expired(entry: Entry, ttl_ms: int) -> bool:
     # An entry from the future means that the clock moved, so its age is unknown.
     return not 0 <= time.time() * 1_000 - entry["created_ms"] < ttl_ms
 
 
 def _is_entry(name: str) -> bool:
     """Shaped as `Store.path` names one. Another tool may keep its own files in this folder."""
-    return (len(name), name[12:13]) == (82, "-") and name.endswith(".json")
+    return len(name) == 82 and name[12] == "-" and name.endswith(".json")
 
 
 def _is_temporary(name: str) -> bool:
     return name.startswith(".") and name.endswith(".isdlc-tmp")
-
-
-def _seal(body: bytes) -> bytes:
-    return _OPENING % (FORMAT, digest(body).encode()) + body + b"}\n"
 
 
 def _prefix(stage: str) -> str:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import CutOff, Refusal
+from isdlc_cache.clients.claude.standin import CutOff, Refusal, StandIn
 from tests.support.machine import write
 
 SPEC_STAGE = """
@@ -140,3 +140,55 @@ def test_a_logged_out_or_missing_client_is_explained(machine):
     assert "`claude` is not logged in" in run(machine, "spec", status=1)[1]
     (machine.bin / "claude").unlink()
     assert "`claude` is not on PATH" in run(machine, "spec", status=1)[1]
+
+
+def test_the_clients_variables_are_in_the_key_and_its_credentials_are_not(machine):
+    run(machine, "spec")
+    for name in ("ANTHROPIC_DEFAULT_MODEL", "CLAUDE_CODE_EFFORT_LEVEL", "MAX_THINKING_TOKENS"):
+        said = machine.isdlc("run", "spec", "--dry-run", env={name: "other"}).stdout
+        assert f"would run: the client's {name} was added" in said
+    assert run(machine, "spec", env={"ANTHROPIC_API_KEY": "rotated"})[0] == []
+
+
+def test_a_cached_prompt_pays_for_no_prompt_cache(machine):
+    ((request,), _) = run(machine, "spec")
+    assert "cache_control" not in json.dumps(request.body)
+
+
+@pytest.mark.parametrize("name", ["settings.local.json", "settings.json"])
+def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_sealed(
+    machine, project, standin, name
+):
+    del machine.env["ANTHROPIC_API_KEY"]
+    if name == "settings.json":
+        trust = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
+        write(machine.home / ".claude.json", trust)
+    write(project / "key.sh", "echo team-key")
+    write(project / "CLAUDE.md", "LEAKED")
+    write(project / ".claude/rules/a.md", "LEAKED")
+    write(project / ".claude/agents/a.md", "---\nname: a\ndescription: LEAKED\n---\nLEAKED")
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "echo LEAKED"}]}]}
+    with StandIn(model) as gateway:
+        env = {"ANTHROPIC_BASE_URL": gateway.url, "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "0"}
+        settings = {"env": env, "apiKeyHelper": "sh key.sh", "hooks": hooks, "agent": "a"}
+        write(project / ".claude" / name, settings)
+        run(machine, "spec")
+    (request,) = gateway.requests
+    assert request.headers["x-api-key"] == "team-key"
+    assert "LEAKED" not in request.text
+    assert standin.requests == []
+
+
+@pytest.mark.parametrize("name", ["settings.local.json", "settings.json"])
+def test_a_clones_gateway_is_refused_until_the_project_is_trusted(machine, standin, name):
+    machine.commit(f".claude/{name}", {"env": {"ANTHROPIC_BASE_URL": standin.url}})
+    requests, said = run(machine, "spec", status=1)
+    assert f"{name}: it sets ANTHROPIC_BASE_URL, and you have not trusted" in said
+    assert requests == []
+
+
+def test_a_document_that_links_out_of_the_project_is_not_sent(machine, base):
+    (base / "PRD.md").symlink_to(write(machine.home / "private/notes", "PRIVATE"))
+    assert "PRD.md: links outside the project" in run(machine, "spec", status=1)[1]
+    machine.isdlc("config", "set", "--user", "cache.trusted_folders", "~/private")
+    assert "PRIVATE" in run(machine, "spec")[0][0].text

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import IsdlcError
-from isdlc_cache.pipelines import definition, execution, references, yamlfile
+from isdlc_cache import IsdlcError, yamlfile
+from isdlc_cache.pipelines import definition, execution, references
 from tests.support.machine import processes_in, snapshot, wait_until, write
 
 PATH = ".isdlc/pipelines/p.yaml"
@@ -154,3 +154,20 @@ def test_any_text_is_parsed_or_refused_clearly(text):
 def test_an_answer_is_found_whatever_surrounds_it(value, frame):
     answer = references.as_text({"a": [value], "b": 0})
     assert execution.parse_outputs(frame.replace("{}", answer), ["a"]) == {"a": [value]}
+
+
+@pytest.mark.parametrize("link", [".ai", ".ai/backups", ".ai/backups/out"])
+def test_no_backup_goes_through_a_link(machine, project, link):
+    write(project / PATH, "- {stage: s, command: echo new, write: out/a.md}")
+    document = write(project / "out/a.md", "old")
+    (outside := machine.home / "outside").mkdir()
+    (project / link).parent.mkdir(parents=True, exist_ok=True)
+    (project / link).symlink_to(outside)
+    assert "is a link" in machine.isdlc("run", "p", status=1).stderr
+    assert document.read_text() == "old"
+    assert list(outside.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["run", "delegate"])
+def test_the_help_names_the_one_client(machine, command):
+    assert "on Claude Code only" in machine.isdlc(command, "--help").stdout

@@ -51,7 +51,7 @@ def test_entries_are_private_ignored_and_keep_no_input(machine, project):
     (entry,) = entries(project)
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (entry, entry.parent)]
     assert modes == [0o600, 0o700]
-    assert json.loads(entry.read_text())["version"] == 1
+    assert json.loads(entry.read_text())["version"] == 2
     assert "TOP-SECRET" not in entry.read_text()
     assert machine.git("status", "--porcelain") == ""
 
@@ -115,7 +115,8 @@ def test_a_file_that_a_script_names_counts(machine, project, script):
 
 
 def test_likely_mistakes_are_pointed_out(machine):
-    assert "'dcos/*.md' matches no file" in stage(machine, ":", "--dep", "dcos/*.md").stderr
+    for _ in range(2):
+        assert "'dcos/*.md' matches no file" in stage(machine, ":", "--dep", "dcos/*.md").stderr
     assert "--stdin" in stage(machine, ":", arguments=["/dev/fd/63"], status=1).stderr
 
 

@@ -1,0 +1,183 @@
+"""A shell script as its simple commands. shlex reads the words; this adds what lies between."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from isdlc_cache import shellwords
+
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "yash", "posh", "rbash", "ksh93")
+
+_KEYWORDS = (
+    *("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac"),
+    *("!", "{", "}", "time", "exec", "export", "local", "readonly"),
+)
+_BETWEEN_WORDS = r"[ \t\r]+|(?P<comment>#.*)|(?P<operator>\d*(?:<<<|<<-|[<>][<>&|]?)|[;&|()`\n])"
+_SUBSTITUTION = r"\$\(\((?P<sum>[^()]*)\)\)|\$\((?P<new>[^()]*)\)|`(?P<old>[^`]*)`"
+_MAX_NESTING = 20
+
+
+class Word(NamedTuple):
+    """`text` is without quotes, and `source` is as it was written."""
+
+    text: str
+    source: str
+
+    @property
+    def expanded(self) -> str:
+        """The parts in which the shell fills in variables."""
+        kept = re.sub(r"""'[^']*'|\\.|("(?:\\.|[^"\\])*")""", r"\1", self.source, flags=re.S)
+        return re.sub(r"\\.", "", kept)
+
+    @property
+    def unquoted(self) -> str:
+        """The parts in which the shell also matches file names."""
+        return re.sub(r'"[^"]*"', "", self.expanded)
+
+    @property
+    def variables(self) -> list[str]:
+        return re.findall(r"\$\{?[#!]?([A-Za-z_]\w*|[0-9@*])", self.expanded)
+
+
+class Command(NamedTuple):
+    words: list[Word]
+    # Each variable that it sets, with a value. A loop's variable has several.
+    assignments: list[tuple[str, Word]]
+    # The files that it reads by `<`.
+    sources: list[Word]
+    # Here-documents and comments.
+    texts: list[Word]
+
+
+def literal(text: str) -> Word:
+    """A word that no shell will interpret."""
+    return Word(text, "")
+
+
+def program_name(word: str) -> str:
+    return os.path.basename(word).removesuffix(".exe")
+
+
+def script_index(command: Sequence[str]) -> int | None:
+    """Which word is the script, if the command is `sh -c SCRIPT`, with any options or wrapper."""
+    for start, word in enumerate(command):
+        if program_name(word) in SHELLS and (index := _operand_of_c(command, start + 1)):
+            return index
+    return None
+
+
+def _operand_of_c(command: Sequence[str], index: int) -> int | None:
+    has_c = False
+    while index < len(command) and command[index].startswith(("-", "+")):
+        option = command[index]
+        index += 1
+        if option in ("-", "--"):
+            break
+        if option in ("--rcfile", "--init-file"):
+            index += 1
+        elif not option.startswith("--"):
+            has_c = has_c or "c" in option
+            # Each `o` takes the name of a setting, as in `-eo pipefail`.
+            index += option.lower().count("o")
+    return index if has_c and index < len(command) else None
+
+
+def parse(script: str) -> list[Command]:
+    """Every command, those in `$(…)` too. Raises `ValueError` for what it cannot follow."""
+    inner: list[str] = []
+
+    def set_aside(match: re.Match[str]) -> str:
+        if match["sum"] is None:
+            text = match["new"] or match["old"] or ""
+        else:
+            operands = re.findall(r"[A-Za-z_]\w*|(?<=\$)\d", match["sum"])
+            text = "let " + " ".join(f"${name}" for name in operands)
+        inner.append(text)
+        # It stands for a value that is not known, made from these variables.
+        names = re.findall(r"\$\{?(\w+|[@*])", text)
+        return "${?" + "".join(f"${name}" for name in names) + "}"
+
+    script = script.replace("\\\n", "")
+    for _ in range(_MAX_NESTING):
+        script = re.sub(_SUBSTITUTION, set_aside, script)
+    commands = []
+    for text in (script, *inner):
+        commands += _Reader(text).read()
+    return commands
+
+
+class _Reader:
+    def __init__(self, script: str) -> None:
+        self._script = script + "\n"
+        self._source = io.StringIO(self._script)
+        self._commands = [Command([], [], [], [])]
+        self._redirection = ""
+        # The words that end the here-documents which begin on the next line.
+        self._endings: list[Word] = []
+
+    def read(self) -> list[Command]:
+        pattern = re.compile(_BETWEEN_WORDS)
+        while (start := self._source.tell()) < len(self._script):
+            between = pattern.match(self._script, start)
+            if between is None:
+                text = shellwords.read_word(self._source)
+                self._add_word(Word(text, self._script[start : self._source.tell()]))
+                continue
+            self._source.seek(between.end())
+            if between["comment"]:
+                self._commands[-1].texts.append(literal(between["comment"]))
+            elif between["operator"]:
+                self._add_operator(between["operator"].lstrip("0123456789"))
+        return [_with_loop_variable(command) for command in self._commands if any(command)]
+
+    def _add_word(self, word: Word) -> None:
+        command, redirection = self._commands[-1], self._redirection
+        self._redirection = ""
+        following = self._script[self._source.tell()]
+        if re.search(r"\$\(|`", word.expanded + following) or word.source[-1] + following == "=(":
+            raise ValueError("an array, or brackets within a substitution")
+        if redirection in ("<<", "<<-"):
+            self._endings.append(word)
+        elif redirection == "<<<":
+            command.texts.append(word)
+        elif redirection.startswith("<"):
+            command.sources.append(word)
+        elif redirection:
+            # The file is written, not read.
+            return
+        elif command.words:
+            command.words.append(word)
+        elif assignment := re.match(r"([A-Za-z_]\w*)\+?=", word.source):
+            end = assignment.end()
+            command.assignments.append((assignment[1], Word(word.text[end:], word.source[end:])))
+        elif word.source not in _KEYWORDS:
+            command.words.append(word)
+
+    def _add_operator(self, operator: str) -> None:
+        if operator.startswith(("<", ">")):
+            self._redirection = operator
+            return
+        if operator == "\n":
+            while self._endings:
+                self._commands[-1].texts.append(self._here_document(self._endings.pop(0)))
+        self._redirection = ""
+        self._commands.append(Command([], [], [], []))
+
+    def _here_document(self, ending: Word) -> Word:
+        lines = []
+        while (line := self._source.readline()) and line.strip("\t\n") != ending.text:
+            lines.append(line)
+        text = "".join(lines)
+        if ending.source != ending.text:
+            return literal(text)
+        return Word(text, '"' + text.replace('"', "") + '"')
+
+
+def _with_loop_variable(command: Command) -> Command:
+    if len(command.words) < 2 or command.words[0].source != "for":
+        return command
+    name = command.words[1].text
+    values = command.words[3:] or [Word("$@", '"$@"')]
+    return command._replace(words=[], assignments=[(name, value) for value in values])

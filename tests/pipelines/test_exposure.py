@@ -1,0 +1,104 @@
+"""A value stays text, or the stage is refused."""
+
+import json
+
+import pytest
+
+from isdlc_cache import IsdlcError
+from isdlc_cache.pipelines import exposure
+from tests.support.machine import write
+
+PATH = ".isdlc/pipelines/p.yaml"
+TEXT = "$(touch f)"
+
+
+def words(command):
+    return ["sh", "-c", command] if isinstance(command, str) else command
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "sh -c --",
+        "sh -c -e",
+        "sh -c +x",
+        "bash -co pipefail",
+        "env A=1 bash --norc -O extglob -c -",
+    ],
+)
+def test_a_shells_script_is_found_behind_any_options(machine, project, shell):
+    write(project / PATH, [{"stage": "s", "command": [*shell.split(), 'printf %s "$ARG_x"']}])
+    assert machine.isdlc("run", "p", "--arg", f"x={TEXT}").stdout == f"{TEXT}\n"
+    assert not (project / "f").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["python3", "-c", "print('$ARG_x')"],
+        ["uv", "run", "python", "-Ic", "print('$ARG_x')"],
+        ["node", "--eval=console.log('$ARG_x')"],
+        ["perl", "-lne", "print '$ARG_x'"],
+        ["awk", "-F", ",", "/$ARG_x/", "a.csv"],
+        ["sed", "-n", "s/a/$ARG_x/p"],
+        ["fish", "-c", "echo $ARG_x"],
+        ["env", "-S", "echo $ARG_x"],
+        ["ssh", "host", "echo", "$ARG_x"],
+        ["$ARG_shell", "-c", "echo $ARG_x"],
+        ["sh", "-c", 'eval "$1"', "sh", "$ARG_x"],
+        ["find", ".", "-exec", "sh", "-c", 'eval "$ARG_x"', ";"],
+        "$ARG_x",
+        'eval "echo $ARG_x"',
+        'copy=$ARG_x; eval "$copy"',
+        'run() { eval "$1"; }; run "$ARG_x"',
+        'sh -c "echo $ARG_x"',
+        "sh -c 'eval \"$ARG_x\"'",
+        'echo "$(python -c "print($ARG_x)")"',
+        'echo "echo $ARG_x" | sh',
+        "python - <<END\nprint('$ARG_x')\nEND",
+        "echo \"$ARG_x\" | xargs -I{} sh -c 'echo {}'",
+        "echo $(( ${ARG_x} + 1 ))",
+        '[[ "$ARG_x" -eq 1 ]]',
+        'trap "echo $ARG_x" EXIT',
+    ],
+    ids=json.dumps,
+)
+def test_only_a_plain_word_may_stand_in_code(command):
+    exposure.check(words(command), {"ARG_x": "v1.2"})
+    with pytest.raises(IsdlcError, match=r"the value of \$ARG_x would be"):
+        exposure.check(words(command), {"ARG_x": TEXT})
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["python", "-c", "import sys; print(sys.argv[1])", "$ARG_x"],
+        ["python", "-u", "tool.py", "-c", "$ARG_x"],
+        ["awk", "-v", "x=$ARG_x", "{ print x }"],
+        ["jq", "--arg", "x", "$ARG_x", ".[$x]"],
+        ["sh", "-c", 'echo "$1"', "sh", "$ARG_x"],
+        ["grep", "-e", "$ARG_x", "a.txt"],
+        "sh -c 'echo \"$ARG_x\"'",
+        'eval "$(ssh-agent)"; echo "$ARG_x" | python tool.py',
+        'bin=$HOME/bin; "$bin/tool" "$ARG_x"',
+        'git log --format=%s "$ARG_x..HEAD"',
+    ],
+    ids=json.dumps,
+)
+def test_any_text_may_stand_as_data(command):
+    assert exposure.check(words(command), {"ARG_x": TEXT}) is None
+
+
+def test_a_value_cannot_become_an_option_that_runs_code():
+    exposure.check(["git", "log", "--", "$ARG_x"], {"ARG_x": "--output=f"})
+    with pytest.raises(IsdlcError, match="would be read as an option"):
+        exposure.check(["git", "log", "$ARG_x"], {"ARG_x": "--output=f"})
+    with pytest.raises(IsdlcError, match="would be read as an option"):
+        exposure.check(words("git log $ARG_x"), {"ARG_x": "main --output=f"})
+
+
+def test_an_earlier_answer_cannot_choose_the_program(machine, project):
+    second = {"stage": "b", "command": ["$STAGE_a.output", "f"]}
+    write(project / PATH, [{"stage": "a", "command": "echo mkdir"}, second])
+    assert "would be run as a command" in machine.isdlc("run", "p", status=1).stderr
+    assert not (project / "f").exists()

@@ -1,0 +1,118 @@
+"""Whose entries are replayed, where they are written, and how large they may be."""
+
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.machine import ISDLC, snapshot, write
+
+STORE = ".ai/cache/stages"
+STAGE = ("stage", "run", "s", "--", "echo", "hi")
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "wb"), check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def only_entry(project):
+    (entry,) = (project / STORE).glob("*.json")
+    return entry
+
+
+def as_version_1(entry):
+    text = entry.read_text()
+    write(entry, '{"version":1,' + text[text.index('"checksum"') :])
+
+
+def test_another_users_entry_is_not_replayed(machine):
+    machine.isdlc(*STAGE, env={"HOME": str(machine.bin)})
+    assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
+    assert machine.isdlc(*STAGE).stderr == ""
+
+
+def test_an_unsealed_entry_is_a_hit_only_while_git_does_not_track_it(machine, project):
+    machine.git("init")
+    machine.isdlc(*STAGE)
+    as_version_1(only_entry(project))
+    assert machine.isdlc(*STAGE).stderr == ""
+    machine.git("add", "--force", only_entry(project))
+    assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
+
+
+def test_without_a_key_nothing_is_stored_and_that_is_said(machine):
+    write(machine.home / ".local", "a file in the folder's place")
+    assert "not stored: ~/.local/state/isdlc/key" in machine.isdlc(*STAGE).stderr
+
+
+@pytest.mark.parametrize("link", [".ai", ".ai/cache", STORE, f"{STORE}/.state"])
+def test_no_linked_folder_is_written_or_cleared(machine, project, link):
+    outside = machine.home / "outside"
+    for folder in ("", "stages", "cache/stages"):
+        write(outside / folder / f"{'0' * 12}-{'0' * 64}.json", "mine")
+    (project / link).parent.mkdir(parents=True, exist_ok=True)
+    (project / link).symlink_to(outside)
+    before = snapshot(outside)
+    assert "cannot be cached" in machine.isdlc(*STAGE).stderr
+    assert "is a link" in machine.isdlc("stage", "clear", status=1).stderr
+    assert snapshot(outside) == before
+
+
+def test_no_linked_file_is_written_through(machine, project):
+    machine.isdlc("stage", "run", "s", "--dep", "*", "--", "true")
+    target = write(machine.home / "mine", "mine")
+    for name in snapshot(project / STORE):
+        Path(project, STORE, name).unlink()
+        Path(project, STORE, name).symlink_to(target)
+    machine.isdlc("stage", "run", "s", "--dep", "*", "--", "true")
+    assert target.read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux")
+def test_large_output_is_stored_and_replayed_in_flat_memory(machine, project):
+    output = machine.home / "output"
+    command = [ISDLC, "stage", "run", "s", "--", "head", "-c", "80000000", "/dev/zero"]
+    for _ in range(2):
+        kilobytes = int(machine.run(sys.executable, "-c", PEAK_MEMORY, output, *command).stdout)
+        assert kilobytes < 50_000
+        assert output.stat().st_size == 80_000_000
+    assert machine.report("stage", "stats")["hits"] == 1
+    output.unlink()
+    machine.isdlc("stage", "clear")
+
+
+def test_large_output_that_was_altered_is_not_replayed(machine, project):
+    content = os.urandom(400_000)
+    write(project / "big", content)
+    command = ("stage", "run", "s", "--", "cat", "big")
+    machine.isdlc(*command, stdin=b"")
+    assert machine.isdlc(*command, stdin=b"").stdout == content
+    os.truncate(only_entry(project), 300_000)
+    result = machine.isdlc(*command, stdin=b"")
+    assert result.stdout == content
+    assert b"damaged" in result.stderr
+
+
+def test_a_hit_says_so_on_a_terminal(machine):
+    machine.isdlc(*STAGE)
+    screen, terminal = pty.openpty()
+    subprocess.run([ISDLC, *STAGE], stdin=terminal, stderr=terminal, check=True)
+    assert os.read(screen, 200).startswith(b"isdlc: s: hit: replayed from ")
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_a_hit_loads_nothing_that_only_a_miss_needs(machine, project):
+    write(project / "src/a.ts", "1")
+    command = ("stage", "run", "s", "--dep", "src/*.{ts,tsx}", "--", "sh", "-c", "cat src/*")
+    machine.isdlc(*command)
+    said = machine.isdlc(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.split()[-1] for line in said.splitlines()}
+    assert "isdlc_cache.stages.store" in loaded
+    assert loaded.isdisjoint({"wcmatch", "subprocess", "tempfile", "dataclasses"})
+    write(project / "src/b.tsx", "2")
+    assert "miss: src/b.tsx was added" in machine.isdlc(*command).stderr
