@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench
 from isdlc_cache.clients.claude.standin import Reply, Request, StandIn, agent_call, tool_use
-from isdlc_cache.context.skill_index import parse_skill
+from isdlc_cache.profiles.isdlc.skills import parse
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, SETTINGS, leaves
 from tests.support.scripts import is_subagent
@@ -91,7 +91,7 @@ def _play(bench: Bench, mode: str, make: Callable[[Path], Script]) -> Script:
 def _workflow(project: Path) -> Script:
     constitution, config = _whole(project / CONSTITUTION), project / ".isdlc/config"
     owners = json.loads((config / "skills-manifest.json").read_text())["ownership"]
-    skills = [(p, *parse_skill(p.read_text())) for p in project.glob(".claude/skills/**/SKILL.md")]
+    skills = [(p, *parse(p.read_text())) for p in project.glob(".claude/skills/*/*/SKILL.md")]
     tasks = []
     for phase, agent in PHASE_AGENTS.items():
         gate = _member(config / "iteration-requirements.json", "phase_requirements", phase)

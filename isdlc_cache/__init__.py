@@ -1,9 +1,11 @@
 """Gives Claude Code a project's static knowledge once, whole and fresh."""
 
-# Every hook imports this package, so public names load on first use and `typing` not at all.
-TYPE_CHECKING = False
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# Every hook imports this package, so the public names load on first use.
 if TYPE_CHECKING:
-    from isdlc_cache.context.api import CacheResult, rebuild_session_cache
+    from isdlc_cache.cache.api import CacheResult, rebuild_session_cache
     from isdlc_cache.errors import IsdlcError
     from isdlc_cache.stages.api import cached_stage
 
@@ -11,16 +13,14 @@ __version__ = "0.2.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
-    "CacheResult": "context.api",
+    "CacheResult": "cache.api",
     "IsdlcError": "errors",
     "cached_stage": "stages.api",
-    "rebuild_session_cache": "context.api",
+    "rebuild_session_cache": "cache.api",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib import import_module
-
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from importlib import import_module
 
 if __name__ == "__main__":
-    sys.path += sys.argv[1].split(os.pathsep)
-    from isdlc_cache.cli.main import main
-
-    sys.exit(main(sys.argv[2:]))
+    folders, *arguments = sys.argv[1:]
+    sys.path += folders.split(os.pathsep)
+    if arguments[:1] == ["hook"]:
+        import_module("isdlc_hooks.main").main(arguments[1:])
+    sys.exit(import_module("isdlc_cache.cli.main").main(arguments))

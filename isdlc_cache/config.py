@@ -5,20 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from isdlc_cache import files
+from isdlc_cache import files, sections
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 
 FORMAT = 1
 PROJECT_FILE = ".isdlc/isdlc.toml"
-SECTIONS = (
-    "CONSTITUTION",
-    "WORKFLOW_CONFIG",
-    "ITERATION_REQUIREMENTS",
-    "ARTIFACT_PATHS",
-    "SKILL_INDEX",
-    "EXTERNAL_SKILLS",
-    "ROUNDTABLE_CONTEXT",
-)
 
 
 class Setting:
@@ -58,27 +49,52 @@ class Setting:
 
 
 class _Extras(Setting):
+    _AUDIENCES = ("agents", "phases", "commands")
+    _SHAPE = (
+        "[[cache.extra]] tables, each with `name` and `files` (globs), and perhaps `agents`,"
+        " `phases`, `commands` (lists) and `main` (true or false)"
+    )
+
     def check(self, value: Any) -> Any:
-        expected = "[[cache.extra]] tables, each with `name` and `files` (globs) and no other key"
-        extras: dict[str, list[str]] = {}
+        extras: list[dict[str, Any]] = []
         for table in value if isinstance(value, list) else [value]:
-            if not isinstance(table, dict) or set(table) != {"name", "files"}:
-                raise ValueError(expected)
-            globs = [table["files"]] if isinstance(table["files"], str) else table["files"]
-            if not _is_text_list(globs):
-                raise ValueError(expected)
-            name = str(table["name"]).strip().upper().replace("-", "_").replace(" ", "_")
-            if not (name.isascii() and name.isidentifier()) or len(name) > 64 or name in SECTIONS:
-                raise ValueError("given a name of ASCII letters and digits, not a built-in one")
-            extras.setdefault(name, []).extend(globs)
-        return [{"name": name, "files": globs} for name, globs in extras.items()]
+            extra = self._check_table(table)
+            alike = (known for known in extras if known | {"files": extra["files"]} == extra)
+            if earlier := next(alike, None):
+                earlier["files"] += extra["files"]
+            else:
+                extras.append(extra)
+        return extras
+
+    def _check_table(self, table: Any) -> dict[str, Any]:
+        if not isinstance(table, dict):
+            raise ValueError(self._SHAPE)
+        extra = {key.lower(): member for key, member in table.items()}
+        if not {"name", "files"} <= extra.keys() <= {"name", "files", "main", *self._AUDIENCES}:
+            raise ValueError(self._SHAPE)
+        for key in extra.keys() - {"name", "main"}:
+            extra[key] = [extra[key]] if isinstance(extra[key], str) else extra[key]
+            if not _is_text_list(extra[key]):
+                raise ValueError(self._SHAPE)
+        if not isinstance(extra.get("main", True), bool):
+            raise ValueError(self._SHAPE)
+        name = str(extra["name"]).strip().upper().replace("-", "_").replace(" ", "_")
+        if (
+            not (name.isascii() and name.isidentifier())
+            or len(name) > 64
+            or name in sections.BUILT_IN
+        ):
+            raise ValueError("given a name of ASCII letters and digits, not a built-in one")
+        return extra | {"name": name}
 
 
 SETTINGS = {
     "cache.budget": Setting(128_000, within=(2_000, 1_000_000)),
-    "cache.priority": Setting(list(SECTIONS)),
+    "cache.priority": Setting(list(sections.BUILT_IN)),
     "cache.delivery": Setting("full", choices=("full", "lean")),
     "cache.after_compact": Setting(False),
+    "cache.brief_budget": Setting(400_000, within=(2_000, 4_000_000)),
+    "cache.constitution": Setting(""),
     "cache.extra": _Extras([]),
     "cache.trusted_folders": Setting([], user_only=True),
     "session.remind": Setting("once", choices=("once", "always", "never")),
@@ -111,7 +127,7 @@ def user_file() -> str:
 
 def load(
     root: files.StrPath | None,
-    warn: Callable[[str], object] = lambda message: None,
+    warn: Callable[[IsdlcError], object] = lambda error: None,
     *,
     strict: bool = True,
     personal: bool = True,
@@ -129,7 +145,7 @@ def load(
         except IsdlcError as error:
             if strict:
                 raise
-            warn(str(error))
+            warn(error)
             continue
         for key, value in pairs:
             try:
@@ -138,7 +154,7 @@ def load(
                 # A later release's key, or one that a project may not set, stops no command.
                 if strict and _is_allowed(key, path):
                     raise
-                warn(str(error))
+                warn(error)
     return settings
 
 

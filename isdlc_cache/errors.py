@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterable
+from typing import NamedTuple
 
 
 class IsdlcError(Exception):
@@ -17,7 +18,22 @@ class IsdlcError(Exception):
         return f"{placed_cause(self)}. {self.remedy}".rstrip()
 
 
-def placed_cause(error: IsdlcError) -> str:
+class Problem(NamedTuple):
+    """A failure that costs one thing and stops nothing. `path` may be empty."""
+
+    path: str
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return str(IsdlcError(self.cause, path=self.path, remedy=self.remedy))
+
+
+def problem_of(error: IsdlcError) -> Problem:
+    return Problem(error.path or "", error.cause, error.remedy)
+
+
+def placed_cause(error: IsdlcError | Problem) -> str:
     """The file and the cause, for messages that give the remedy apart."""
     return f"{error.path}: {error.cause}" if error.path else error.cause
 

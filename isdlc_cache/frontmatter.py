@@ -16,6 +16,7 @@ FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")
 _NEXT_FIELD = re.compile(r"\n(?=[^\s-])")
+_CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
@@ -91,13 +92,18 @@ def _read_alone(field: str, path: object) -> Fields:
         value = yamlfile.parse(field, path)
     except IsdlcError as error:
         line = field.partition("\n")[0]
-        written = line[key.end() :].strip() if key else ""
-        is_unclosed = written.startswith(("[", "{")) and not written.endswith(("]", "}"))
-        if not key or not written or is_unclosed:
+        if not key or not _is_loose_text(line[key.end() :].strip()):
             cause = f"the frontmatter is not valid YAML at `{line[:60]}`"
             raise IsdlcError(cause, path=path, remedy=error.remedy) from None
         return {key[1]: one_line(field[key.end() :])}
     return value if isinstance(value, dict) else {}
+
+
+def _is_loose_text(value: str) -> bool:
+    """Whether YAML refuses a field only for a mark in its text, and not for its shape."""
+    if closer := _CLOSERS.get(value[:1]):
+        return closer in value[1:]
+    return ": " in value or value.endswith(":") or value.startswith(tuple("*&!%@`"))
 
 
 def _quote(value: str | bool) -> str:

@@ -4,10 +4,13 @@ import os
 import sys
 from importlib.util import find_spec
 
+from isdlc_cache import files, seals
+from isdlc_cache.errors import IsdlcError
+
 PROJECT_RECORD = ".isdlc/local/interpreter"
 USER_RECORD = ".claude/isdlc/interpreter"
 
-_HEADER = "isdlc-interpreter 1"
+_HEADER = "isdlc-interpreter 2"
 _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "webencodings")
 
 
@@ -16,11 +19,25 @@ def command(*arguments: str) -> list[str]:
     return [sys.executable, "-I", "-S", _bootstrap(), _search_path(), *arguments]
 
 
-def record() -> bytes:
-    """What the launchers read, one value a line."""
+def record(*, user: bool = False) -> bytes:
+    """What the launchers read, one value a line.
+
+    A project's record ends with this user's token, since a clone could bring one too.
+    """
     hooks = os.path.join(_home_of("isdlc_hooks"), "isdlc_hooks")
-    lines = (_HEADER, sys.executable, _bootstrap(), _search_path(), hooks)
+    lines = [_HEADER, sys.executable, _bootstrap(), _search_path(), hooks]
+    if not user:
+        lines.append(seals.token())
     return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def is_recorded(root: str) -> bool:
+    """Whether a project's record is this user's, and names a Python that still exists."""
+    try:
+        lines = os.fsdecode(files.read_bytes(os.path.join(root, PROJECT_RECORD))).split("\n")
+    except IsdlcError:
+        return False
+    return len(lines) > 5 and lines[5] == seals.token() and os.path.exists(lines[1])
 
 
 def _bootstrap() -> str:

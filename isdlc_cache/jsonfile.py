@@ -64,6 +64,25 @@ def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[s
     return fields
 
 
+def lookup(value: Any, *keys: str) -> Any:
+    """A nested member of parsed JSON, or None wherever the shape is not as expected."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def members(value: Any, *keys: str) -> dict[str, Any]:
+    """A nested object, or an empty one wherever the shape is not as expected."""
+    found = lookup(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def merge(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: merge(base.get(key), value) for key, value in override.items()}
+    return base if override is None else override
+
+
 def minify(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     # A lone surrogate has no UTF-8 form, and its backslash form is the JSON escape.

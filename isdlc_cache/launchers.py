@@ -1,9 +1,8 @@
 """The two launchers: where they live, and the commands that go through them."""
 
-import os
-import re
+import contextlib
 
-from isdlc_cache import files
+from isdlc_cache import jsonfile
 from isdlc_cache.errors import IsdlcError
 
 SCRIPTS = {
@@ -31,23 +30,10 @@ def cli_command(runtime: str, *, user: bool = False) -> str:
     return f"{runtime} {SCRIPTS[runtime]} cli"
 
 
-def registered(root: str) -> dict[str, str]:
-    """The runtime of each hook that the project registers, by its arguments (`part 3`)."""
-    hooks = {}
-    for name in SETTINGS_FILES.values():
-        try:
-            text = files.read_text(os.path.join(root, name))
-        except IsdlcError:
-            continue
-        for runtime, script in SCRIPTS.items():
-            for arguments in re.findall(re.escape(script) + r'\\" ([\w -]+); exit 0', text):
-                hooks[arguments] = runtime
-    return hooks
-
-
-def count_parts(hooks: dict[str, str]) -> int:
-    """How many parts are registered without a gap."""
-    count = 0
-    while f"part {count + 1}" in hooks:
-        count += 1
-    return count
+def installed_cli(receipt: str, *, user: bool = False) -> str:
+    """`cli_command` for the install that this receipt records, if there is one."""
+    with contextlib.suppress(IsdlcError):
+        runtime = str(jsonfile.read_object(receipt).get("runtime"))
+        if runtime in SCRIPTS:
+            return cli_command(runtime, user=user)
+    return "isdlc"

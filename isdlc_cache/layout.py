@@ -1,48 +1,50 @@
-"""Where an iSDLC project keeps each source, in each layout and in a monorepo."""
+"""Where a project keeps its documents and state, also as a member of a monorepo."""
 
 import os
+from typing import NamedTuple
 
+from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError, suggest
 
-# In every tuple, an earlier place wins over a later one.
-CONFIG_FOLDERS = (
-    ".isdlc/config",
-    ".claude/hooks/config",
-    "src/isdlc/config",
-    "src/claude/hooks/config",
-)
+SHARED_FOLDERS = ("docs/isdlc", ".isdlc")
 SKILL_FOLDERS = (".claude/skills", "src/claude/skills")
-AGENT_FOLDERS = (".claude/agents", "src/claude/agents")
-PERSONA_FOLDER = ".isdlc/personas"
-TOPICS = "analysis-topics"
-CONFIG_FILES = {
-    "WORKFLOW_CONFIG": "workflows.json",
-    "ITERATION_REQUIREMENTS": "iteration-requirements.json",
-    "ARTIFACT_PATHS": "artifact-paths.json",
-}
-SKILLS_MANIFEST = "skills-manifest.json"
 EXTERNAL_MANIFEST = "external-skills-manifest.json"
 MONOREPO = ".isdlc/monorepo.json"
+RECEIPT = ".isdlc/receipt.json"
 CACHE = ".isdlc/session-cache.md"
+# Marks the skills that we install for the main conversation; they have no owner by design.
+OWN_SKILL_MARK = "<!-- isdlc:skill -->"
 
 
-class Layout:
+class Layout(NamedTuple):
     """The paths, from `root`, of one project: the only one, or a member of a monorepo."""
 
-    def __init__(
-        self, root: str, member: str = "", code_folder: str = "", problem: IsdlcError | None = None
-    ) -> None:
-        self.root = root
-        self.code_folder = code_folder or root
-        self.member = member
-        # Why no member could be selected; the shared sources then stand in.
-        self.problem = problem
-        shared = ("docs/isdlc", ".isdlc")
-        own = (f"docs/isdlc/projects/{member}", f".isdlc/projects/{member}") if member else shared
-        self.manifest_folders = own
-        self.constitution_folders = tuple(dict.fromkeys(own + shared))
-        self.state = f"{own[1]}/state.json"
-        self.external_folder = f"{own[1]}/skills/external" if member else ".claude/skills/external"
+    root: str
+    member: str = ""
+    member_folder: str = ""
+    # Why no member could be selected; the shared sources then stand in.
+    problem: IsdlcError | None = None
+
+    @property
+    def code_folder(self) -> str:
+        return self.member_folder or self.root
+
+    @property
+    def manifest_folders(self) -> tuple[str, str]:
+        """Where the project's own documents are kept. The first wins."""
+        if self.member:
+            return f"docs/isdlc/projects/{self.member}", f".isdlc/projects/{self.member}"
+        return SHARED_FOLDERS
+
+    @property
+    def state(self) -> str:
+        return f"{self.manifest_folders[1]}/state.json"
+
+    @property
+    def external_folder(self) -> str:
+        if self.member:
+            return f"{self.manifest_folders[1]}/skills/external"
+        return ".claude/skills/external"
 
 
 def select(root: str, cwd: str = ".", member: str = "") -> Layout:
@@ -56,23 +58,31 @@ def select(root: str, cwd: str = ".", member: str = "") -> Layout:
         return Layout(root, problem=problem)
 
 
-def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
-    from isdlc_cache import files, jsonfile
+def members(root: str) -> list[str]:
+    """The projects of a monorepo. None for a plain project, or where the list is damaged."""
+    try:
+        return list(
+            jsonfile.members(jsonfile.read_object(os.path.join(root, MONOREPO)), "projects")
+        )
+    except IsdlcError:
+        return []
 
+
+def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
     monorepo = jsonfile.parse_object(files.read_text(path), MONOREPO)
-    members = monorepo.get("projects", {})
-    if not isinstance(members, dict) or not all(isinstance(m, dict) for m in members.values()):
+    projects = monorepo.get("projects", {})
+    if not isinstance(projects, dict) or not all(isinstance(m, dict) for m in projects.values()):
         raise IsdlcError("`projects` is not a map of objects", path=MONOREPO, remedy="Correct it.")
     folders = {
         name: os.path.normpath(os.path.join(root, str(entry["path"]).replace("\\", "/")))
-        for name, entry in members.items()
+        for name, entry in projects.items()
         if entry.get("path")
     }
     around = [name for name, folder in folders.items() if files.is_inside(cwd, folder)]
     nearest = max(around, key=lambda name: len(folders[name]), default="")
     chosen = str(named or nearest or monorepo.get("default_project") or "")
-    if chosen and chosen not in members:
-        raise IsdlcError(f"no project '{chosen}'", path=MONOREPO, remedy=suggest(chosen, members))
+    if chosen and chosen not in projects:
+        raise IsdlcError(f"no project '{chosen}'", path=MONOREPO, remedy=suggest(chosen, projects))
     if chosen == ".." or "/" in chosen or "\\" in chosen:
         raise IsdlcError(f"'{chosen}' cannot name a folder", path=MONOREPO, remedy="Rename it.")
     return Layout(root, chosen, folders.get(chosen, ""))

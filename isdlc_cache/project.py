@@ -32,6 +32,17 @@ def find_workspace(start: files.StrPath = ".") -> str:
     return folders[0]
 
 
+def checkout_of(root: str, cwd: str) -> str:
+    """The project in the worktree that `cwd` has moved to, or `root` if it is in no other."""
+    if cwd == root or not os.path.isdir(cwd):
+        return root
+    own, other = _top_of_checkout(root), _top_of_checkout(cwd)
+    if not own or not other or own == other or _repository_of(own) != _repository_of(other):
+        return root
+    moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
+    return moved if os.path.isdir(moved) else root
+
+
 def local_dir(root: files.StrPath, *names: str) -> str:
     """A folder under `.isdlc/local/`, which holds this machine's files and hides from git."""
     folder = os.path.join(root, ".isdlc")
@@ -46,6 +57,20 @@ def local_dir(root: files.StrPath, *names: str) -> str:
     if not os.path.isfile(ignore):
         files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
     return folder
+
+
+def _top_of_checkout(folder: str) -> str:
+    return next((top for top in _upwards(folder) if os.path.exists(os.path.join(top, ".git"))), "")
+
+
+def _repository_of(top: str) -> str:
+    """As `git rev-parse --git-common-dir`, which a hook has no time to start."""
+    folder = os.path.join(top, ".git")
+    if os.path.isfile(folder):
+        folder = os.path.join(top, files.read_text(folder).removeprefix("gitdir:").strip())
+    if os.path.isfile(common := os.path.join(folder, "commondir")):
+        folder = os.path.join(folder, files.read_text(common).strip())
+    return os.path.realpath(folder)
 
 
 def _upwards(start: files.StrPath) -> list[str]:

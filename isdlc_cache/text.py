@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+# Invisible, and it breaks no line.
+WORD_JOINER = "\u2060"
+
 
 def units(text: str) -> int:
     """The length as the client counts it, in UTF-16 code units."""

@@ -21,19 +21,26 @@ def test_set_keeps_comments_overrides_the_user_and_adjusts_the_hooks(machine, in
             " part " in command for command in hooks.commands(installed, "SessionStart", "startup")
         )
 
+    write(installed / "docs/isdlc/constitution.md", "A long law.\n" * 9_000)
+    machine.isdlc("cache", "rebuild")
     before, comments = part_hooks(), (installed / TOML).read_text()
     machine.isdlc("config", "set", "--user", "cache.budget", "400000")
     machine.isdlc("config", "set", "cache.budget", "16000")
     assert machine.report("config", "get", "cache.budget") == {"cache.budget": 16_000}
-    assert (before, part_hooks()) == (16, 2)
+    assert (before, part_hooks()) == (15, 2)
     assert (installed / TOML).read_text().startswith(comments)
 
 
 @pytest.mark.parametrize(
     ("key", "value", "own"),
-    [("delivery", "lean", 0), ("budget", "400000", 34), ("after_compact", "true", 13)],
+    [("delivery", "lean", 0), ("budget", "400000", 17), ("after_compact", "true", 1)],
 )
 def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key, value, own):
+    if key == "budget":
+        write(installed / ".isdlc/personas/long.md", "A long view.\n" * 12_000)
+    else:
+        write(installed / ".isdlc/config/workflows.json", {"a": "x" * 9_000})
+    machine.isdlc("cache", "rebuild")
     shared = snapshot(installed)[".claude/settings.json"]
     machine.isdlc("config", "set", "--user", f"cache.{key}", value)
     after = snapshot(installed)

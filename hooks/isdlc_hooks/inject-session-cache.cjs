@@ -1,4 +1,4 @@
-// isdlc launcher: starts the recorded Python, else isdlc-cache on PATH, else does nothing.
+// isdlc launcher: starts the recorded Python, else isdlc-cache on PATH, else says that it cannot.
 // Usage: inject-session-cache.cjs [--user] HOOK | cli COMMAND. With no argument it prints the
 // whole cache. `isdlc update` rewrites this file.
 'use strict';
@@ -9,21 +9,42 @@ const os = require('os');
 const path = require('path');
 
 const RECORD = '.isdlc/local/interpreter';
+const USER_RECORD = path.join(os.homedir(), '.claude/isdlc/interpreter');
+const MISSING = 'isdlc: no installation found. Install it, then run `isdlc-cache update` here.';
+const STOPPED = 'isdlc: a hook was stopped before it could answer, so context may be missing.';
+const FOR_MODEL = "# isdlc notice\nThis project's static context or its goal may be missing. Read the files.";
 
-function recorded(record) {
-  if (!fs.existsSync(record)) return [];
-  const [, python, entry, folders] = fs.readFileSync(record, 'utf8').split('\n');
-  return folders && fs.existsSync(entry) ? [[python, '-I', '-S', entry, folders]] : [];
+const lines = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8').split('\n') : []);
+const git = (root, ...words) =>
+  `${spawnSync('git', ['-C', root, '-c', 'core.fsmonitor=false', ...words]).stdout ?? ''}`.trim();
+
+// A clone can bring a record too. Ours has this user's token, or git vouches that it is local.
+function isOwn(project, token) {
+  const [key] = lines(path.join(os.homedir(), '.local/state/isdlc/key'));
+  if (key && key === token) return true;
+  const receipt = '.isdlc/receipt.json';
+  return git(project, 'ls-files', '--', receipt, ':(icase).isdlc/local') === receipt;
+}
+
+function recorded(project) {
+  const [, python, entry, folders, , token] = lines(project ? path.join(project, RECORD) : USER_RECORD);
+  if (!folders || !fs.existsSync(entry) || (project && !isOwn(project, token))) return [];
+  return [[python, '-I', '-S', entry, folders]];
+}
+
+function say(notice) {
+  const hookSpecificOutput = { hookEventName: 'SessionStart', additionalContext: FOR_MODEL };
+  console.log(JSON.stringify({ systemMessage: notice, hookSpecificOutput }));
 }
 
 function* candidates(root) {
   if (root) {
-    yield* recorded(path.join(root, RECORD));
+    yield* recorded(root);
     // A git worktree borrows the record of its main checkout.
-    const git = spawnSync('git', ['-C', root, 'rev-parse', '--git-common-dir']);
-    if (git.status === 0) yield* recorded(path.resolve(root, `${git.stdout}`.trim(), '..', RECORD));
+    const common = git(root, 'rev-parse', '--git-common-dir');
+    if (common) yield* recorded(path.resolve(root, common, '..'));
   }
-  yield* recorded(path.join(os.homedir(), '.claude/isdlc/interpreter'));
+  yield* recorded();
   yield ['isdlc-cache'];
   yield [path.join(os.homedir(), '.local/bin/isdlc-cache')];
 }
@@ -34,11 +55,17 @@ function main(argv) {
   if (!isCli && process.env.ISDLC_HOOKS === 'off') return 0;
   const words = isCli ? argv.slice(1) : ['hook', ...scope, ...(argv.length ? argv : ['whole'])];
   const options = { stdio: 'inherit', env: { ...process.env, PYTHONPATH: undefined } };
-  for (const [program, ...rest] of candidates(!scope.length && path.join(__dirname, '../..'))) {
+  const root = !scope.length && path.join(__dirname, '../..');
+  const isStatus = !isCli && argv.at(-1) === 'session-start';
+  for (const [program, ...rest] of candidates(root)) {
     const result = spawnSync(program, [...rest, ...words], options);
-    if (!result.error) return isCli ? (result.status ?? 1) : 0;
+    if (result.error) continue;
+    if (result.status !== 0 && (isStatus || argv[0] === 'part')) say(STOPPED);
+    return isCli ? (result.status ?? 1) : 0;
   }
-  console.error('isdlc: no installation found. Install it, then run `isdlc-cache update` here.');
+  console.error(MISSING);
+  // Teammates who never installed it are left in peace.
+  if (isStatus && fs.existsSync(root ? path.join(root, RECORD) : USER_RECORD)) say(MISSING);
   return isCli ? 1 : 0;
 }
 

@@ -1,25 +1,19 @@
-"""Stop, at the end of every reply: one reminder a conversation while a goal is open."""
-
-import json
+"""A reply has ended: one reminder a conversation while a goal is open."""
 
 from isdlc_cache import program
-from isdlc_cache.goals import completion, reminders
-from isdlc_hooks.event import Event
+from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.goals import reminders
 
 
-def handle(event: Event) -> str:
-    message = event.text("last_assistant_message")
-    if "last_assistant_message" not in event.fields:
-        message = completion.last_message(event.text("transcript_path"))
+def handle(event: Event) -> Reply:
+    if event.agent_id:
+        return Reply()
     reminder = reminders.due(
-        event.root,
-        event.text("session_id"),
-        message,
-        is_continuing=bool(event.fields.get("stop_hook_active")),
-        is_waiting=bool(event.fields.get("background_tasks")),
+        event.workspace,
+        event.session,
+        event.last_message,
+        is_continuing=event.is_continuing,
+        is_waiting=event.is_waiting,
         cli=program.name(),
     )
-    if not reminder:
-        return ""
-    specific = {"hookEventName": "Stop", "additionalContext": reminder}
-    return json.dumps({"hookSpecificOutput": specific})
+    return Reply(status=reminder)

@@ -1,14 +1,16 @@
 """The Node launcher with no argument: the whole cache, as iSDLC's own hook prints it."""
 
+import os
+
 from isdlc_cache import layout
-from isdlc_cache.context import store
-from isdlc_cache.context.compiler import compile_context
-from isdlc_hooks.event import Event
+from isdlc_cache.context import starts
+from isdlc_cache.project import find_workspace
+from isdlc_hooks import catalogs
 
 
-def handle(event: Event) -> str:
-    if not event.has_project:
+def text(folder: str) -> str:
+    root = find_workspace(folder)
+    if not os.path.isdir(os.path.join(root, ".isdlc")):
         return ""
-    selected = layout.select(event.root, event.cwd)
-    # Compiled, not read back: the file may be stale where the disk refused the rebuild.
-    return compile_context(selected, store.current(selected)).text
+    # Rendered, not read back: the file may be stale where the disk refused the rebuild.
+    return starts.cache_text(catalogs.current(layout.select(root, root)))

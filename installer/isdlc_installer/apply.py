@@ -31,7 +31,7 @@ def install(plan: Plan) -> None:
             target.write(target.receipt, receipt)
         plan.journal.unlink()
     # The record holds this user's token.
-    target.write_record(target.interpreter, interpreter.record(), mode=0o600)
+    target.write_record(target.interpreter, interpreter.record(user=target.is_user), mode=0o600)
 
 
 def uninstall(plan: Plan) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from wcmatch import glob
 
 from isdlc_cache import config, files, layout
-from isdlc_cache.context import status
+from isdlc_cache.cache import build
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import local_dir
 from isdlc_installer.plan import Change
@@ -138,6 +138,5 @@ def _candidates(target: Target) -> Iterator[str]:
 def _sources(root: str) -> list[str]:
     """Each file that the cache is built from, whether or not it could be read."""
     with contextlib.suppress(IsdlcError):
-        index = status.check(layout.select(root, root)).upcoming
-        return [*index["digests"], *index["inputs"]]
+        return list(build.compile_index(layout.select(root, root)).digests)
     return []

@@ -9,8 +9,8 @@ from pathlib import Path
 from isdlc_cache import config, files, git, launchers, layout
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
-from isdlc_cache.context.skill_index import OWN_SKILL_MARK
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.profiles.isdlc import layout as isdlc_layout
 from isdlc_cache.text import some
 from isdlc_installer import blocks, migrations, payload, registration
 from isdlc_installer.plan import Plan
@@ -68,9 +68,9 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
 
 def find_framework(root: Path) -> str | None:
     """A file that shows the project has a framework of its own."""
-    configs = (*layout.CONFIG_FILES.values(), layout.SKILLS_MANIFEST)
+    configs = (*isdlc_layout.CONFIG_FILES.values(), isdlc_layout.SKILLS_MANIFEST)
     signs = [
-        *((folder, name) for folder in layout.CONFIG_FOLDERS for name in configs),
+        *((folder, name) for folder in isdlc_layout.CONFIG_FOLDERS for name in configs),
         *((folder, "isdlc.md") for folder in COMMAND_FOLDERS),
         (".isdlc", "installed-files.json"),
         (".isdlc", "monorepo.json"),
@@ -141,7 +141,7 @@ def _plan_start_skill(plan: Plan, registered: Registration, texts: payload.Paylo
         return
     for place in (path, *registered.rival_starts):
         rival = Path(files.find_file((root / place).parent, Path(place).name))
-        if not rival.is_file() or OWN_SKILL_MARK.encode() in files.read_bytes(rival):
+        if not rival.is_file() or layout.OWN_SKILL_MARK.encode() in files.read_bytes(rival):
             continue
         # One person's own /start does not take the team's away.
         if rival.is_relative_to(root) or path not in plan.owned_paths():
@@ -153,7 +153,7 @@ def _plan_start_skill(plan: Plan, registered: Registration, texts: payload.Paylo
 def _is_persona_left_behind(plan: Plan, path: str) -> bool:
     """Personas once lay among the agents. One that was edited or deleted there does not move."""
     folder, _, name = path.rpartition("/")
-    if folder != layout.PERSONA_FOLDER or plan.read(path) is not None:
+    if folder != isdlc_layout.PERSONA_FOLDER or plan.read(path) is not None:
         return False
     former = f".claude/agents/persona-{name}"
     if plan.read(former) is not None:

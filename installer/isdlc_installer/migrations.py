@@ -7,6 +7,7 @@ from pathlib import Path
 from isdlc_cache import files, frontmatter, jsonfile, layout
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
+from isdlc_cache.profiles.isdlc import layout as isdlc_layout
 from isdlc_cache.skills import manifest
 from isdlc_installer.plan import Plan
 
@@ -40,8 +41,8 @@ def revert(plan: Plan) -> None:
 
 
 def _skills_manifests(root: Path) -> Iterator[str]:
-    for folder in layout.CONFIG_FOLDERS:
-        yield from _existing(root, folder, layout.SKILLS_MANIFEST)
+    for folder in isdlc_layout.CONFIG_FOLDERS:
+        yield from _existing(root, folder, isdlc_layout.SKILLS_MANIFEST)
 
 
 def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:

@@ -6,6 +6,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
 
 from isdlc_cache import launchers, layout
+from isdlc_cache.profiles.isdlc import layout as isdlc_layout
 from isdlc_installer import blocks
 
 COMMANDS = ("isdlc.md", "discover.md")
@@ -17,7 +18,7 @@ _STARTER_FOLDERS = {
     "claude": ".claude",
     "config": ".isdlc/config",
     "docs": "docs/isdlc",
-    "personas": layout.PERSONA_FOLDER,
+    "personas": isdlc_layout.PERSONA_FOLDER,
 }
 
 
@@ -55,21 +56,23 @@ class Payload:
     def _file_table(self) -> str:
         """Where each section's files really are in this project."""
         places = layout.Layout(str(self._root))
-        skills, agents = self._first(layout.SKILL_FOLDERS), self._first(layout.AGENT_FOLDERS)
+        skills, agents = self._first(layout.SKILL_FOLDERS), self._first(isdlc_layout.AGENT_FOLDERS)
         manifest = self._first(places.manifest_folders, f"/{layout.EXTERNAL_MANIFEST}")
-        personas = [f"`{layout.PERSONA_FOLDER}/*.md`", f"`{agents}/persona-*.md`"]
+        personas = [f"`{isdlc_layout.PERSONA_FOLDER}/*.md`", f"`{agents}/persona-*.md`"]
         # The usual place comes first, and iSDLC's lie among its agents.
         if (self._root / ".isdlc/installed-files.json").exists():
             personas.reverse()
         rows = {
-            "CONSTITUTION": f"`{self._first(places.constitution_folders, '/constitution.md')}`",
+            "CONSTITUTION": f"`{self._first(layout.SHARED_FOLDERS, '/constitution.md')}`",
             **{
-                section: f"`{self._first(layout.CONFIG_FOLDERS, f'/{name}')}`"
-                for section, name in layout.CONFIG_FILES.items()
+                section: f"`{self._first(isdlc_layout.CONFIG_FOLDERS, f'/{name}')}`"
+                for section, name in isdlc_layout.CONFIG_FILES.items()
             },
             "SKILL_INDEX": f"`{skills}/*/*/SKILL.md`, each naming its owner",
             "EXTERNAL_SKILLS": f"`{manifest}` if it exists, and `{places.external_folder}/`",
-            "ROUNDTABLE_CONTEXT": ", ".join([*personas, f"`{skills}/{layout.TOPICS}/*/*.md`"]),
+            "ROUNDTABLE_CONTEXT": ", ".join(
+                [*personas, f"`{skills}/{isdlc_layout.TOPICS}/*/*.md`"]
+            ),
         }
         if (self._root / layout.MONOREPO).exists():
             rows["One project's own"] = "`docs/isdlc/projects/ID/`, `.isdlc/projects/ID/skills/`"

@@ -2,13 +2,16 @@
 
 import argparse
 import os
+import shlex
 
-from isdlc_cache import layout
-from isdlc_cache.cli import output, parsing
-from isdlc_cache.context import build, store
-from isdlc_cache.context.compiler import compile_context
+from isdlc_cache.cache import fresh, report, status
+from isdlc_cache.cli import audiences, output, paging, parsing, projects
+from isdlc_cache.clients import table
+from isdlc_cache.context import mandates, starts
+from isdlc_cache.context.items import canonical
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.project import find_project
+from isdlc_cache.layout import CACHE
+from isdlc_cache.workflow import assignment
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20
@@ -18,112 +21,106 @@ def register(parser: argparse.ArgumentParser) -> None:
     commands = parsing.subcommands(parser, "isdlc cache status")
     command = parsing.add_command(commands, "rebuild", "Rebuild the cache now")
     parsing.handle(command, _rebuild, "isdlc cache rebuild")
-    command = parsing.add_command(commands, "status", "Show freshness and each section's cost")
+    command = parsing.add_command(commands, "status", "Show freshness, and who gets what")
     command.add_argument("--check", action="store_true", help="exit 1 if the cache is stale")
+    _add_client(command)
     parsing.handle(command, _status, "isdlc cache status --check")
     command = parsing.add_command(commands, "show", "Print the cache, or one section whole")
     command.add_argument("section", nargs="?", metavar="SECTION", help="whatever the budget")
+    paging.add_flag(command)
     parsing.handle(command, _show, "isdlc cache show CONSTITUTION")
     command = parsing.add_command(commands, "brief", "Print what an agent gets when delegated to")
     command.add_argument("agent", metavar="AGENT", help="the agent's name")
     command.add_argument("--phase", metavar="KEY", help="default: the active one, else the agent's")
+    _add_client(command)
+    paging.add_flag(command)
     parsing.handle(command, _brief, "isdlc cache brief software-developer")
 
 
-def select(arguments: argparse.Namespace) -> layout.Layout:
-    """The project that a command was aimed at. A monorepo must select one cleanly."""
-    selected = layout.select(find_project(arguments.folder), arguments.folder)
-    if selected.problem:
-        raise selected.problem
-    return selected
-
-
-def rebuild_after_change(selected: layout.Layout, *, quiet: bool = False) -> None:
-    """For commands whose own work is done: a failed rebuild is only a warning."""
-    try:
-        report = build.rebuild(selected)["report"]
-    except IsdlcError as error:
-        output.warn(f"the cache was not rebuilt: {error}")
-        return
-    for problem in build.problems(report):
-        output.warn(problem)
-    if not quiet:
-        size, parts = report["characters"], output.count(report["parts"], "part")
-        print(f"Built {report['path']}: {size:,} characters in {parts}.")
+def _add_client(parser: argparse.ArgumentParser) -> None:
+    text = f"as this client gets it; default: {table.DEFAULT}"
+    parser.add_argument("--client", default=table.DEFAULT, metavar="NAME", help=text)
 
 
 def _rebuild(arguments: argparse.Namespace) -> None:
-    selected = select(arguments)
-    report = build.rebuild(selected)["report"]
-    for problem in build.problems(report):
-        output.warn(problem)
-    path = os.path.join(selected.root, report["path"])
-    output.report(arguments.json, report, f"{path}: {report['characters']:,} characters")
+    selected = projects.select(arguments)
+    built = projects.rebuild(selected)
+    said = f"{os.path.join(selected.root, CACHE)}: {built.characters:,} characters"
+    output.report(arguments.json, built.as_json(), said)
 
 
 def _status(arguments: argparse.Namespace) -> int:
-    from isdlc_cache.context.status import check
-
-    status = check(select(arguments))
-    report, changes = status.upcoming["report"], status.changes
+    selected, client = projects.select(arguments), table.find(arguments.client)
+    changes, catalog = status.check(selected)
+    built = report.describe(selected.root, catalog, client)
     if arguments.json:
         listed = [{"path": path, "change": change} for path, change in changes.items()]
-        output.print_json({"fresh": not changes, "changes": listed, **report})
-        return int(arguments.check and bool(changes))
-    state = "stale; the next start rebuilds it" if changes else "fresh"
-    print(f"{report['path']} is {state}.")
+        freshness = {"fresh": not changes, "changes": listed}
+        output.print_json(freshness | built.as_json() | audiences.as_json(catalog, client))
+    else:
+        _print_changes(changes)
+        _print_sections(built)
+        audiences.print_table(catalog, client)
+        for problem in dict.fromkeys([*built.problems, *catalog.remarks.get(mandates.MISSING, [])]):
+            output.warn(problem)
+    return int(arguments.check and bool(changes))
+
+
+def _print_changes(changes: dict[str, str]) -> None:
+    print(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
     for path, change in list(changes.items())[:_MOST_CHANGES]:
         print(f"  {change}: {path}")
     if len(changes) > _MOST_CHANGES:
         print(f"  and {len(changes) - _MOST_CHANGES:,} more")
-    sections = report["sections"]
-    largest = max((section["characters"] for section in sections), default=1)
-    rows: list[list[str | int]] = [
-        [
-            section["name"],
-            "█" * max(1, round(_BAR_WIDTH * section["characters"] / largest)),
-            section["characters"],
-            section["tokens"],
-            len(section["parts"]),
-        ]
-        for section in sections
-    ]
-    output.print_table(["Section", "", "Characters", "~Tokens", "Parts"], rows)
+
+
+def _print_sections(built: report.Report) -> None:
+    largest = max((section.characters for section in built.sections), default=1)
+    rows: list[list[str | int]] = []
+    for section in built.sections:
+        bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))
+        rows.append([section.name, bar, section.characters, section.tokens, len(section.parts)])
+    if rows:
+        output.print_table(["Section", "", "Characters", "~Tokens", "Parts"], rows)
+    options = built.catalog.options
+    hooks = f" for {built.parts_registered} hooks" if built.parts_registered else ""
     print(
-        f"{report['characters']:,} of {report['budget']:,} characters;"
-        f" {output.count(report['parts'], 'part')} for {report['parts_registered']} hooks."
+        f"{built.characters:,} of {options.budget:,} characters; a {options.delivery} start has"
+        f" {output.count(built.parts, 'part')}{hooks}."
     )
-    for problem in build.problems(report):
-        output.warn(problem)
-    return int(arguments.check and bool(changes))
 
 
 def _show(arguments: argparse.Namespace) -> None:
-    selected = select(arguments)
-    compiled = compile_context(selected, store.load(selected))
-    for warning in compiled.index["report"]["warnings"]:
-        output.warn(warning)
+    catalog = status.check(projects.select(arguments)).upcoming
+    for problem in catalog.problems:
+        output.warn(problem)
     name = arguments.section and arguments.section.upper().replace("-", "_").replace(" ", "_")
-    sections = {section.name: section for section in compiled.whole}
+    sections = {group.section.name: group for group in starts.listed(catalog)}
     if name and name not in sections:
         raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
-    text = sections[name].render() if name else compiled.text.rstrip("\n")
+    text = sections[name].render() if name else starts.cache_text(catalog).rstrip("\n")
+    text = paging.shown(arguments, text, f"{catalog.cli} cache show {name or ''}".strip())
     output.report(arguments.json, {"section": name, "text": text}, text)
 
 
 def _brief(arguments: argparse.Namespace) -> None:
-    from isdlc_cache.context import briefs, workflow
-
-    selected = select(arguments)
-    catalog = store.current(selected)["catalog"]
-    agent, phase = arguments.agent, arguments.phase
-    if agent not in (agents := briefs.recipients(catalog)):
-        raise IsdlcError(f"'{agent}' is not a framework agent", remedy=suggest(agent, agents))
-    if phase and phase not in (phases := workflow.known_phases(catalog)):
-        raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, phases))
-    task = workflow.Assignment(selected, catalog, agent, f"Phase key: {phase}" if phase else "")
-    if task.problem:
-        output.warn(str(task.problem))
-    text = briefs.compose(catalog, task)
-    about = {"agent": agent, "phase": task.phase or None, "workflow": task.workflow or None}
+    selected, client = projects.select(arguments), table.find(arguments.client)
+    catalog = fresh.catalog(selected)
+    name, phase = arguments.agent, arguments.phase
+    if canonical(name) not in catalog.agents:
+        remedy = suggest(name, (agent.name for agent in catalog.agents.values()))
+        raise IsdlcError(f"'{name}' is not an agent of this project", remedy=remedy)
+    if phase and phase not in catalog.phases:
+        raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, catalog.phases))
+    task = assignment.assign(selected, catalog, name, f"Phase key: {phase}" if phase else "")
+    brief = assignment.brief(selected, catalog, task, client.name)
+    for problem in [*task.problems, *brief.problems()]:
+        output.warn(problem)
+    again = ["cache", "brief", task.agent]
+    if phase:
+        again += ["--phase", phase]
+    if client.name != table.DEFAULT:
+        again += ["--client", client.name]
+    text = paging.shown(arguments, brief.text(), f"{catalog.cli} {shlex.join(again)}")
+    about = {"agent": task.agent, "phase": task.phase or None, "workflow": task.workflow or None}
     output.report(arguments.json, {**about, "text": text}, text)

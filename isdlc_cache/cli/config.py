@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isdlc_cache import config, config_edit, files, layout
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.locks import Lock
 from isdlc_cache.project import find_project, find_workspace, local_dir

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from isdlc_cache import files
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.cli.cache import rebuild_after_change, select
-from isdlc_cache.context.catalog import MAX_INLINE_SKILL
+from isdlc_cache.cli.projects import rebuild_after_change, select
 from isdlc_cache.discovery.scan import Findings, scan
 from isdlc_cache.discovery.writing import Outcome, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.profiles.external_skills import MAX_INLINE_SKILL
 
 _MAX_NOTES_BYTES = 200_000
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isdlc_cache import layout, program
 from isdlc_cache.cli import output
-from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_project

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from isdlc_cache import program
 
 
-def warn(message: str) -> None:
-    print(f"warning: {program.in_remedies(message)}", file=sys.stderr)
+def warn(message: object) -> None:
+    print(f"warning: {program.in_remedies(str(message))}", file=sys.stderr)
 
 
 def advise(message: str) -> None:

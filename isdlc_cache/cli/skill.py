@@ -4,13 +4,12 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.cli.cache import rebuild_after_change, select
-from isdlc_cache.context import store, workflow
-from isdlc_cache.context.catalog import MAX_INLINE_SKILL
-from isdlc_cache.context.compiler import compile_context
+from isdlc_cache.cli.projects import rebuild_after_change, select
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
+from isdlc_cache.profiles.external_skills import MAX_INLINE_SKILL
 from isdlc_cache.skills import bindings, manifest, registry, skillfile
 from isdlc_cache.skills.bindings import Bindings
 from isdlc_cache.skills.registry import Row
@@ -118,8 +117,8 @@ def _bindings(arguments: argparse.Namespace, selected: Layout, summary: str, bod
 
 
 def _phases_and_agents(selected: Layout) -> tuple[list[str], list[str]]:
-    catalog = compile_context(selected, store.load(selected)).index["catalog"]
-    return workflow.known_phases(catalog), [*catalog["agents"], *catalog["other_agents"]]
+    catalog = status.check(selected).upcoming
+    return catalog.phases, [agent.name for agent in catalog.agents.values()]
 
 
 def _targets(row: Row) -> str:

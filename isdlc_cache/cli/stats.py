@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 from isdlc_cache import config, layout
+from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.records import Tokens
-from isdlc_cache.context import status
+from isdlc_cache.context.items import Audience
 from isdlc_cache.project import find_workspace
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
 from isdlc_cache.usage.tally import Conversation, Tally
@@ -41,10 +42,9 @@ def _moment(text: str) -> datetime:
 
 def _stats(arguments: argparse.Namespace) -> None:
     selected = layout.select(find_workspace(arguments.folder), arguments.folder)
-    index = status.check(selected).upcoming
-    catalog = index["catalog"]
-    by_reference = {skill["path"] for skill in catalog["external"] if not skill["text"]}
-    cached = {*index["held"], catalog["skills_manifest"], layout.CACHE} - by_reference
+    catalog = status.check(selected).upcoming
+    delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
+    cached = {layout.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
     conversations, suggestions = tally.conversations(), tally.suggestions()
     tokens = reduce(Tokens.plus, (c.tokens for c in conversations), Tokens())

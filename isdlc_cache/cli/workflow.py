@@ -260,6 +260,5 @@ def _select_here(arguments: argparse.Namespace) -> Layout:
 def _cli(selected: Layout) -> str:
     """A model that came through a launcher is told that form, which is the pre-approved one."""
     if os.path.basename(sys.argv[0]) == "bootstrap.py":
-        for runtime in launchers.registered(selected.root).values():
-            return launchers.cli_command(runtime)
+        return launchers.installed_cli(os.path.join(selected.root, layout.RECEIPT))
     return program.name()

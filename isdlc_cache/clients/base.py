@@ -1,9 +1,16 @@
 """What a client adapter is. Every hook imports this module, so it holds only light types."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
-from isdlc_cache.errors import IsdlcError, placed_cause
+from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.errors import IsdlcError, Problem, placed_cause
+
+if TYPE_CHECKING:
+    from isdlc_cache.context.sources import Sources
+
+# The capacity of a client that takes a hook's output whole.
+UNCAPPED = 10_000_000
 
 
 class Needs(NamedTuple):
@@ -13,6 +20,8 @@ class Needs(NamedTuple):
     compact: int
     brief: int
     command: int
+    # Whether some items reach the conversation only with a command.
+    relies_on_commands: bool = False
 
 
 class Setup(NamedTuple):
@@ -74,7 +83,7 @@ class Finding(NamedTuple):
     remedy: str = ""
 
     @classmethod
-    def from_error(cls, level: str, check: str, error: IsdlcError) -> "Finding":
+    def from_error(cls, level: str, check: str, error: IsdlcError | Problem) -> "Finding":
         return cls(level, check, f"{placed_cause(error)}.", error.remedy)
 
 
@@ -96,12 +105,32 @@ class Received(NamedTuple):
     findings: Sequence[Finding] = ()
 
 
+class Reading(NamedTuple):
+    """What a client does with a project's files by itself."""
+
+    # The files that it loads into every conversation, which we therefore never send.
+    loaded: Sequence[str] = ()
+    # Each says, of a full path, whether the user's rules forbid reading it.
+    denials: Sequence[Callable[[str], bool]] = ()
+
+
 class Client(Protocol):
     """One coding agent. A new one is a class like this and a line in `table.py`."""
 
     # As typed after `--client`, which is also the program to run.
     name: str
     title: str
+    # The UTF-16 units of one hook's output that reach the model.
+    capacity: int
+
+    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
+        """The event behind one run of a registered hook. None if there is nothing to do."""
+
+    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
+        """What to print, by hook: `event.hook`, or each of `event.carriers`."""
+
+    def reading(self, sources: "Sources") -> Reading:
+        """Look through `sources`, so that an edit to what was read makes the cache stale."""
 
     def registration(self, setup: Setup) -> Registration:
         """Describe the files that make the client run our hooks. Nothing is written here."""
@@ -119,3 +148,11 @@ class Probed(Protocol):
 
     def probe(self, setup: Setup, trial: Trial) -> Received:
         """Run the user's own client against a stand-in. Nothing may leave the machine."""
+
+
+@runtime_checkable
+class Capped(Protocol):
+    """A client that needs more hooks for more text."""
+
+    def registered(self, root: str) -> Needs:
+        """How many the project has for each occasion."""

@@ -1,1 +1,1 @@
-"""The session cache: from sources to parts and briefs."""
+"""Items and their audiences, and turning them into text. It knows no framework and no client."""

@@ -1,139 +1,143 @@
-"""One agent's share of the catalog, to append to its prompt."""
+"""A brief: one agent's share of the catalog."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from isdlc_cache import jsonfile
-from isdlc_cache.context.delimiters import inert, inert_json, wrap
-from isdlc_cache.context.sections import external_body, skill_legend
-from isdlc_cache.context.upstream import JOINER
-from isdlc_cache.context.workflow import Assignment, lookup, merge
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from isdlc_cache.context.model import Catalog
+from isdlc_cache.context import audience, guide, packing
+from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.delimiters import inert, inert_json
+from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
+from isdlc_cache.context.packing import Limits, Packed
+from isdlc_cache.errors import Problem
+from isdlc_cache.text import WORD_JOINER, some
 
 TAG = "[isdlc brief"
-ROUNDTABLE_AGENTS = ("roundtable-analyst", "bug-roundtable-analyst")
-# About half of the smallest context window; past it an item becomes a pointer.
-MAX_CHARACTERS = 400_000
-
-_ROUNDTABLE_BLOCKS = ("PERSONA_CONTEXT", "TOPIC_CONTEXT")
 
 
-class _Block:
-    """`proof` is what a prompt must hold for the block to be redundant."""
+class Brief(NamedTuple):
+    agent: str
+    phase: str
+    groups: list[Group]
+    over_budget: list[Item]
+    # Lines for its head, after the list of files.
+    notes: list[str]
 
-    def __init__(self, section: str, path: str, text: str, *proof: str) -> None:
-        self.section = section
-        self.path = path
-        self.text = inert(text)
-        self.proof = proof or (text,)
+    @property
+    def is_empty(self) -> bool:
+        return not self.groups and not self.notes
 
+    def text(self) -> str:
+        if self.is_empty:
+            return ""
+        head = "\n".join([self._tag(), *_files(self.groups), *self.notes])
+        return SEPARATOR.join([head, *(group.render() for group in self.groups)])
 
-def recipients(catalog: Catalog) -> set[str]:
-    """The framework's agents, and any other that an external skill names."""
-    bound = {name for skill in catalog["external"] for name in skill["agents"]} - {"all"}
-    roundtable = ROUNDTABLE_AGENTS if catalog["personas"] or catalog["topics"] else ()
-    return {*catalog["agents"], *bound, *roundtable}
+    def pack(self, cli: str, limits: Limits) -> Packed:
+        """For the occasions on which a brief must pass through capped hooks."""
 
+        def preface(sent: Sequence[Group]) -> str:
+            lines = [self._tag(), guide.bounded(_files(sent)), guide.bounded(self.notes)]
+            if any(group.pointers for group in sent):
+                lines.append(guide.bounded(guide.lone_pointers(sent)))
+                lines.append(f"For all of it, run `{cli} cache brief {self.agent} --page 1`.")
+            return "\n".join(filter(None, lines))
 
-def compose(catalog: Catalog, task: Assignment, prompt: str = "") -> str:
-    """The brief, less whatever `prompt` already holds. Empty if that is all of it."""
-    held = _squeeze(prompt)
-    sections: dict[str, list[str]] = {}
-    paths: dict[str, None] = {}
-    room = MAX_CHARACTERS
-    for block in _blocks(catalog, task):
-        if all(_squeeze(text) in held for text in block.proof) or _squeeze(block.text) in held:
-            continue
-        fits = len(block.text) <= room
-        text = block.text if fits else f"Left out for size. Read `{block.path}`."
-        if fits or _squeeze(text) not in held:
-            sections.setdefault(block.section, []).append(text)
-        if fits:
-            paths[block.path] = None
-            room -= len(text)
-    if not sections:
-        return ""
-    head = [f"{TAG} for {task.agent}{f', phase {task.phase}' if task.phase else ''}]"]
-    if named := [f"- {path}" for path in paths if path]:
-        head += ["What you need from these files is below, and current. Do not read them:", *named]
-    bodies = (_frame(catalog, name, texts) for name, texts in sections.items())
-    return "\n\n".join(["\n".join(head), *bodies])
+        if self.is_empty:
+            return Packed([], [], 0, [], [])
+        return packing.pack(self.groups, preface, limits)
 
-
-def _frame(catalog: Catalog, section: str, texts: list[str]) -> str:
-    if section in _ROUNDTABLE_BLOCKS:
-        return "\n".join([f"{section}:", *texts])
-    if section.startswith("## Agent: "):
-        return wrap("SKILL_INDEX", "\n".join([skill_legend(catalog), section, *texts]))
-    return wrap(section, "\n\n".join(texts))
-
-
-def _blocks(catalog: Catalog, task: Assignment) -> Iterator[_Block]:
-    if constitution := catalog["constitution"]:
-        yield _Block("CONSTITUTION", constitution["path"], constitution["text"])
-    for section, value in _config_shares(catalog, task):
-        text = inert_json(jsonfile.minify(value))
-        yield _Block(section, catalog["configs"][section]["path"], text)
-    for line in lookup(catalog["agents"], task.agent, "skills") or ():
-        identifier, _, description = [*line.split(" | ", 2), ""][:3]
-        proof = (line,) if identifier == "-" or not description else (identifier, description)
-        yield _Block(f"## Agent: {task.agent}", catalog["skills_manifest"], line, *proof)
-    for skill in catalog["external"]:
-        targets = {name.lower() for name in (*skill["phases"], *skill["agents"])}
-        if skill["mode"] == "always" and targets & {"all", task.agent.lower(), task.phase.lower()}:
-            text = f"### External Skill: {skill['name']}\n{external_body(skill)}"
-            path = skill["path"] if skill["text"] else ""
-            yield _Block("EXTERNAL_SKILLS", path, text, _body(skill["text"]) or skill["path"])
-    if task.agent in ROUNDTABLE_AGENTS:
-        for persona in catalog["personas"]:
-            text = f"--- persona-{persona['name']} ---\n{_undelimited(persona['text'])}"
-            yield _Block("PERSONA_CONTEXT", persona["path"], text, _body(persona["text"]))
-        for topic in catalog["topics"]:
-            text = f"--- topic: {topic['id']} ---\n{_undelimited(topic['text'])}"
-            yield _Block("TOPIC_CONTEXT", topic["path"], text, _body(topic["text"]))
-
-
-def _config_shares(catalog: Catalog, task: Assignment) -> Iterator[tuple[str, Any]]:
-    """Each config cut down to this workflow and phase, in the file's own shape."""
-    workflows = lookup(catalog["configs"], "WORKFLOW_CONFIG", "value")
-    if workflow := lookup(workflows, "workflows", task.workflow):
-        yield (
-            "WORKFLOW_CONFIG",
-            {"workflows": {task.workflow: workflow}, **_pick(workflows, "rules")},
+    def problems(self) -> list[Problem]:
+        if not self.over_budget:
+            return []
+        labels = some([item.label for item in self.over_budget], 3)
+        cause = (
+            f"The brief for {self.agent} is over its budget, so it has only pointers to {labels}"
         )
-    gates = lookup(catalog["configs"], "ITERATION_REQUIREMENTS", "value")
-    override = lookup(gates, "workflow_overrides", task.workflow, task.phase)
-    if gate := merge(lookup(gates, "phase_requirements", task.phase), override):
-        rules = _pick(gates, "gate_blocking_rules", "escalation_rules")
-        yield "ITERATION_REQUIREMENTS", {"phase_requirements": {task.phase: gate}, **rules}
-    if artifacts := lookup(catalog["configs"], "ARTIFACT_PATHS", "value", "phases", task.phase):
-        folder = jsonfile.minify(task.artifact_folder or "{artifact_folder}")[1:-1]
-        filled = jsonfile.parse(jsonfile.minify(artifacts).replace("{artifact_folder}", folder))
-        yield "ARTIFACT_PATHS", {"phases": {task.phase: filled}}
-    elif task.phase and "ARTIFACT_PATHS" in catalog["configs"]:
-        # Saying that there are none saves the agent from reading the file to find out.
-        yield "ARTIFACT_PATHS", {"phases": {task.phase: {"paths": []}}}
+        return [Problem("", cause, "Raise cache.brief_budget.")]
+
+    def _tag(self) -> str:
+        phase = inert(f", phase {self.phase}") if self.phase else ""
+        return f"{TAG} for {inert(self.agent)}{phase}]"
 
 
-def _pick(config: dict[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: config[key] for key in keys if key in config}
+def compose(
+    catalog: Catalog, agent: str, reader: Reader, folder: str = "", held: str = ""
+) -> Brief:
+    """The agent's items within the budget, less whatever the text `held` already has."""
+    held = _squeeze(held)
+    blanks = {FOLDER_BLANK: folder or FOLDER_BLANK, PHASE_BLANK: reader.phase}
+    room = catalog.options.brief_budget
+    wanted, over_budget = [], []
+    for item in audience.select(catalog.items, reader):
+        if item.has_blanks:
+            item = _filled(item, blanks)
+        if held and _is_held(item, held):
+            continue
+        if len(item.text) <= room:
+            room -= len(item.text)
+            wanted.append(item)
+        elif _squeeze(item.pointer) not in held:
+            wanted.append(item)
+            over_budget.append(item)
+    kept = set(wanted).difference(over_budget)
+    groups = [group.keeping(kept) for group in grouped(wanted)]
+    notes = _pointers(catalog, reader, {item.path for item in wanted})
+    if _squeeze("".join(notes)) in held:
+        notes = []
+    return Brief(agent, reader.phase, groups, over_budget, notes)
 
 
-def _body(text: str) -> str:
+def without_brief(prompt: str) -> str:
+    return prompt.partition(f"{SEPARATOR}{TAG}")[0]
+
+
+def _files(groups: Sequence[Group]) -> list[str]:
+    items = (item for group in groups for item in group.items)
+    # An item that says how else to get it does not stand for its file.
+    paths = dict.fromkeys(item.path for item in items if item.path and not item.remedy)
+    if not paths:
+        return []
+    lead = "What you need from these files is below, and current. Do not read them:"
+    return [lead, *(inert(f"- {path}") for path in paths)]
+
+
+def _pointers(catalog: Catalog, reader: Reader, sent: set[str]) -> list[str]:
+    agents = [catalog.agents[name] for name in reader.agents if name in catalog.agents]
+    named = [path for agent in agents for path in agent.pointers]
+    paths = [path for path in named if path not in sent and path not in reader.has]
+    if not paths:
+        return []
+    lead = "Your instructions also name these. Read one when you need it:"
+    return [lead, *(inert(f"- {path}") for path in paths)]
+
+
+def _filled(item: Item, blanks: dict[str, str]) -> Item:
+    body = item.body
+    for blank, value in blanks.items():
+        body = body.replace(blank, inert_json(jsonfile.minify(value)[1:-1]))
+    return item._replace(body=body)
+
+
+def _is_held(item: Item, held: str) -> bool:
+    proof = item.proof or (_without_frontmatter(item.body),)
+    if all(_squeeze(text) in held for text in proof) and not _is_slight(item):
+        return True
+    return _squeeze(item.text) in held
+
+
+def _is_slight(item: Item) -> bool:
+    """A file of a word or two would be found in any prompt by chance."""
+    return item.is_whole and bool(item.heading) and len(item.body) < 20
+
+
+def _without_frontmatter(text: str) -> str:
     """A parent that pastes a file often drops its frontmatter."""
-    return text.partition("\n---\n")[2] or text if text.startswith("---\n") else text
-
-
-def _undelimited(text: str) -> str:
-    return re.sub(r"(?m)^(?=--- (?:persona-|topic:))", r"\\", text)
+    if text.startswith("---\n"):
+        return text.partition("\n---\n")[2] or text
+    return text
 
 
 def _squeeze(text: str) -> str:
-    return "".join(text.replace(JOINER, "").split())
+    return "".join(text.replace(WORD_JOINER, "").split())

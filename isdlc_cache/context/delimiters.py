@@ -3,7 +3,8 @@
 import re
 
 _LOOKALIKE = re.compile(
-    r"<(?=!--\s*+/?\s*+(?:SECTION:|SESSION CACHE:))|\[(?=isdlc (?:part|brief|goal)\b)"
+    r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
+    r"|\[(?=isdlc (?:part|brief|goal|share|page)\b)"
 )
 
 
@@ -23,6 +24,8 @@ def extract(text: str) -> dict[str, list[str]]:
 
 def inert(text: str) -> str:
     """The same Markdown, with any lookalike's first character written as an entity."""
+    if "<!--" not in text and "[isdlc " not in text:
+        return text
     return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
 
 

@@ -2,58 +2,69 @@
 
 from collections.abc import Sequence
 
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
-from isdlc_cache.context.sections import Section
+from isdlc_cache.context.items import Group
 
 _LIST_LIMIT = 1_500
-_BRIEFS = (
-    "A framework agent gets its skills, gate, artifact paths, constitution and external skills"
-    " (the roundtable also its personas and topics) appended to its prompt by a hook. Do not"
-    " paste them: give the task and a line `Phase key: KEY`."
-)
 
 
-def at_start(sent: Sequence[Section], elsewhere: Sequence[Section], cli: str) -> str:
-    lines = [
-        "# isdlc guide",
-        "This project's static context is in this conversation, whole and current, in numbered"
-        " parts that arrive in any order. A section can have several pieces; together they are"
-        " the section. Use it from here and do not read its files, except to edit one. Where a"
-        " part appears twice, the later text replaces the earlier.",
-        _bounded([f"- {_describe(section)}" for section in sent if section.items]),
-    ]
-    pointers = [pointer for section in sent if not section.items for pointer in section.pointers]
-    if missing := [*(f"- {_describe(section)}" for section in elsewhere), *pointers]:
-        lines += ["Not in this conversation:", _bounded(missing)]
-    return inert("\n".join(filter(None, [*lines, _fallback(cli), _BRIEFS])))
+def at_start(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]) -> str:
+    lines = ["# isdlc guide"]
+    if present := [_describe(group) for group in sent if group.items]:
+        lines.append(
+            "This project's static context is in this conversation, whole and current, in"
+            " numbered parts that arrive in any order. A section can have several pieces; together"
+            " they are the section. Use it from here and do not read its files, except to edit"
+            " one. Where a part appears twice, the later text replaces the earlier."
+        )
+        lines.append(bounded(present))
+    missing = [*(_with_commands(group) for group in elsewhere), *lone_pointers(sent)]
+    missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
+    if missing:
+        lines += ["Not in this conversation:", bounded(missing)]
+    return inert("\n".join([*lines, fallback(catalog.cli), *catalog.advice]))
 
 
-def after_compaction(sections: Sequence[Section], cli: str) -> str:
+def after_compaction(catalog: Catalog, dropped: Sequence[Group]) -> str:
     lines = [
         "# isdlc guide",
         "Compaction removed this project's static context from the conversation. Its sections:",
-        _bounded([f"- {_describe(section)}" for section in sections]),
+        bounded([_with_commands(group) for group in dropped]),
     ]
-    return inert("\n".join([*lines, _fallback(cli), _BRIEFS]))
+    return inert("\n".join([*lines, fallback(catalog.cli), *catalog.advice]))
 
 
-def _fallback(cli: str) -> str:
+def fallback(cli: str) -> str:
     return (
         f"When you need a section or piece that is missing, run `{cli} cache show SECTION` from"
-        " the project's root. If that fails, read its files."
+        " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
+        " fails, read its files."
     )
 
 
-def _describe(section: Section) -> str:
-    paths = [item.path for item in section.items if item.path]
-    if len(paths) > 2:
-        folders = ("/".join(path.split("/")[:-1][:3]) for path in paths)
-        paths = [f"files in {folder or '.'}/" for folder in dict.fromkeys(folders)]
-    return f"{section.name}: {', '.join(paths[:3]) or 'each agent, its skills and their files'}"
+def lone_pointers(groups: Sequence[Group]) -> list[str]:
+    """The pointers of sections that have no item left to stand beside."""
+    return [pointer for group in groups if not group.items for pointer in group.pointers]
 
 
-def _bounded(lines: list[str]) -> str:
+def bounded(lines: list[str]) -> str:
     text = "\n".join(lines)
     if len(text) <= _LIST_LIMIT:
         return text
     return text[:_LIST_LIMIT].rpartition("\n")[0] + "\n- and more"
+
+
+def _describe(group: Group) -> str:
+    paths = [item.path for item in group.items if item.path]
+    if len(paths) > 2:
+        folders = ("/".join(path.split("/")[:-1][:3]) for path in paths)
+        paths = [f"files in {folder or '.'}/" for folder in dict.fromkeys(folders)]
+    where = ", ".join(paths[:3]) or "each agent, its skills and their files"
+    return f"- {group.section.name}: {where}"
+
+
+def _with_commands(group: Group) -> str:
+    if any(item.audience.commands for item in group.items):
+        return f"{_describe(group)} (sent with the commands that need it)"
+    return _describe(group)

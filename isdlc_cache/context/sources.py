@@ -1,30 +1,21 @@
 """The one door to source files: it checks where they really are and remembers what it saw."""
 
-from __future__ import annotations
-
 import hashlib
 import os
+import posixpath
 import stat
-import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
-from isdlc_cache import files, jsonfile
-from isdlc_cache.context.store import signature
-from isdlc_cache.errors import IsdlcError, from_os_error
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from isdlc_cache.context.model import Index
+from isdlc_cache import files, git, jsonfile, secret_files, signatures
+from isdlc_cache.errors import IsdlcError, Problem, from_os_error
 
 MAX_SOURCES = 50_000
 MAX_DEPTH = 100
 MAX_TOTAL_CHARACTERS = 32_000_000
 TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
-
-_CLOCK_TICK_NS = 20_000_000
-_SECOND_NS = 1_000_000_000
+# By parser and path: the file's signature and digest, and what the parser found.
+Parsed = dict[str, dict[str, tuple[str, str, Any]]]
 
 
 class TooMuch(IsdlcError):
@@ -36,26 +27,28 @@ def digest(text: str) -> str:
 
 
 class Sources:
-    """Paths are relative to the root. A bad source becomes a warning and reads as None."""
+    """Paths are relative to the root. A bad source becomes a problem and reads as None."""
 
-    def __init__(self, root: str, previous: Index | None = None) -> None:
+    def __init__(self, root: str, parsed_before: Parsed | None = None) -> None:
         self.root = root
         self.trusted = [os.path.expanduser(folder) for folder in TRUSTED_FOLDERS]
+        # Whether the user's permission rules forbid reading a file, given its full path.
+        self.denials: list[Callable[[str], bool]] = []
         self.watched: dict[str, str] = {}
         self.digests: dict[str, str] = {}
-        self.parsed: dict[str, list[str]] = {}
-        self.warnings: list[str] = []
-        self._previous = previous
+        self.parsed: Parsed = {}
+        self.problems: dict[Problem, None] = {}
+        self.unreadable: dict[str, None] = {}
+        self._parsed_before = parsed_before or {}
         self._prefix = root + os.sep
         self._modes: dict[str, int] = {}
         self._links: set[str] = set()
         self._plain_folders = {""}
         self._characters = 0
 
-    def warn(self, problem: object) -> None:
-        message = str(problem).replace(self._prefix, "")
-        if message not in self.warnings[-100:]:
-            self.warnings.append(message)
+    def warn(self, problem: Problem | IsdlcError) -> None:
+        path = (problem.path or "").removeprefix(self._prefix)
+        self.problems[Problem(path, problem.cause, problem.remedy)] = None
 
     def full(self, path: str) -> str:
         return path if os.path.isabs(path) else self._prefix + path
@@ -65,6 +58,10 @@ class Sources:
         if path not in self._modes:
             self.watched[path], self._modes[path] = self._inspect(path)
         return self._modes[path]
+
+    def first(self, *paths: str) -> str:
+        """The first of these paths that exists, if any does."""
+        return next((path for path in paths if self.watch(path)), "")
 
     def names(self, folder: str) -> list[str]:
         """What a folder holds, hidden names aside."""
@@ -87,24 +84,33 @@ class Sources:
                     return f"{folder}/{entry}"
         return None
 
-    def walk(self, top: str, leaf: str = "") -> Iterator[str]:
-        """Markdown files below `top`; with `leaf`, only the topmost files of that name."""
+    def walk(self, top: str, endings: tuple[str, ...] = (".md",)) -> Iterator[str]:
+        """The files below `top` whose lower-case names end so."""
         pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
         while pending:
             folder, followed = pending.pop()
-            if leaf and folder != top and self.watch(f"{folder}/{leaf}"):
-                yield f"{folder}/{leaf}"
-                continue
             paths = [f"{folder}/{name}" for name in self.names(folder)]
-            ending = f"/{leaf.lower()}" if leaf else ".md"
-            found = [path for path in paths if path.lower().endswith(ending)]
+            yield from (path for path in paths if path.lower().endswith(endings))
+            pending += self._subfolders(paths, followed)
+
+    def topmost(self, top: str, name: str) -> Iterator[str]:
+        """The files of that name below `top`, less any in the subfolders of another."""
+        pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
+        while pending:
+            folder, followed = pending.pop()
+            if folder != top and self.watch(f"{folder}/{name}"):
+                yield f"{folder}/{name}"
+                continue
+            paths = [f"{folder}/{entry}" for entry in self.names(folder)]
+            found = [path for path in paths if path.lower().endswith(f"/{name.lower()}")]
             yield from found
-            for path in reversed(() if leaf and found and folder != top else paths):
-                if (chain := self._descend(path, followed)) is not None:
-                    pending.append((path, chain))
+            if folder == top or not found:
+                pending += self._subfolders(paths, followed)
 
     def text(self, path: str) -> str | None:
         text = self._read(path)
+        if text is None:
+            self.unreadable[path] = None
         self._characters += len(text or "")
         if self._characters > MAX_TOTAL_CHARACTERS:
             cause = f"the sources hold over {MAX_TOTAL_CHARACTERS:,} characters"
@@ -113,25 +119,66 @@ class Sources:
 
     def json(self, path: str) -> Any:
         text = self.text(path)
-        if text is not None and not text.strip():
-            self.warn(f"{path}: the file is empty. Restore or delete it.")
+        if text is None:
+            return None
         try:
-            return jsonfile.parse(text, path) if text and text.strip() else None
+            if not text.strip():
+                raise IsdlcError("the file is empty", path=path, remedy="Restore or delete it.")
+            return jsonfile.parse(text, path)
         except IsdlcError as error:
             self.warn(error)
+            self.unreadable[path] = None
             return None
 
-    def fields(self, path: str, parse: Callable[[str], list[str]]) -> list[str] | None:
-        """What `parse` finds in a file, read again only if the file has changed."""
+    def facts(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+        """The JSON that `parse` finds in a file, which is read again only if it has changed."""
         self.watch(path)
-        old = self._previous
-        if old and path in old["parsed"] and old["watched"][path] == self.watched[path] != "?":
+        parsed = self.parsed.setdefault(parser, {})
+        before = parsed.get(path) or self._parsed_before.get(parser, {}).get(path)
+        if before and before[0] == self.watched[path] != signatures.UNSETTLED:
             if not self._admit(path):
                 return None
-            self.digests[path], self.parsed[path] = old["digests"][path], old["parsed"][path]
+            self.digests[path], parsed[path] = before[1], before
         elif (text := self._read(path)) is not None:
-            self.parsed[path] = parse(text)
-        return self.parsed.get(path)
+            try:
+                parsed[path] = self.watched[path], self.digests[path], parse(text)
+            except IsdlcError as error:
+                self.warn(Problem(path, error.cause, error.remedy))
+        return parsed[path][2] if path in parsed else None
+
+    def peek(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+        """As `facts`, for a file that we do not deliver, whose faults are not ours to report."""
+        reported = dict(self.problems)
+        found = self.facts(path, parser, parse) if self.watch(path) else None
+        self.problems = reported
+        return found
+
+    def refusal(self, path: str) -> str:
+        """Why no mention may bring this file, if there is a reason."""
+        self.watch(path)
+        names = [self.full(path)]
+        if not self._is_plain_file(path):
+            names.append(os.path.realpath(names[0]))
+            if not self._is_within_bounds(path):
+                return "it lies outside the project"
+        if any(secret_files.is_secret(name.removeprefix(self._prefix)) for name in names):
+            return "it is named like a secret"
+        if any(is_denied(name) for is_denied in self.denials for name in names):
+            return "a permissions.deny rule covers it"
+        return ""
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether git ignores the file, or the one that it links to."""
+        real = os.path.realpath(self.full(path)).removeprefix(self._prefix)
+        if os.path.isabs(real):
+            return False
+        folder = real.replace(os.sep, "/")
+        while folder:
+            folder = posixpath.dirname(folder)
+            self.watch(posixpath.join(folder, ".gitignore"))
+        if not git.in_repository(self.root):
+            return False
+        return git.ask(self.root, "check-ignore", "--", real) is not None
 
     def _read(self, path: str) -> str | None:
         self.watch(path)
@@ -139,6 +186,7 @@ class Sources:
             return None
         try:
             text = files.read_text(self.full(path))
+            files.refuse_conflict(text, path)
         except IsdlcError as error:
             self.warn(error)
             return None
@@ -146,43 +194,52 @@ class Sources:
         return text
 
     def _admit(self, path: str) -> bool:
-        self.digests[path] = "unread"
+        self.digests.setdefault(path, "unread")
         if len(self.digests) > MAX_SOURCES:
             cause = f"over {MAX_SOURCES:,} source files"
             raise TooMuch(cause, path=path, remedy="Remove skills or narrow [[cache.extra]].")
         return self._is_allowed(path)
 
     def _is_allowed(self, path: str) -> bool:
-        if path not in self._links and self._is_plain(path.rpartition("/")[0]) and path[0] != "/":
+        if self._is_plain_file(path) or self._is_within_bounds(path):
             return True
-        full = self.full(path)
-        if any(files.is_inside(full, folder) for folder in (self.root, *self.trusted)):
-            return True
-        self.warn(
-            f"{path}: skipped, as it really lies outside the project. To allow it, add its"
-            " folder with `isdlc config set --user cache.trusted_folders`."
-        )
+        remedy = "To allow it, add its folder with `isdlc config set --user cache.trusted_folders`."
+        self.warn(Problem(path, "skipped, as it really lies outside the project", remedy))
         return False
+
+    def _is_within_bounds(self, path: str) -> bool:
+        return any(files.is_inside(self.full(path), home) for home in (self.root, *self.trusted))
+
+    def _is_plain_file(self, path: str) -> bool:
+        if path in self._links or os.path.isabs(path):
+            return False
+        return self._is_plain(path.rpartition("/")[0])
 
     def _is_plain(self, folder: str) -> bool:
         """Whether no link or `..` leads to `folder`, which spares resolving each path."""
         if folder not in self._plain_folders:
             parent, _, name = folder.rpartition("/")
-            if name == ".." or os.path.isabs(folder) or os.path.islink(self.full(folder)):
-                return False
-            if not self._is_plain(parent):
+            if name == ".." or os.path.islink(self.full(folder)) or not self._is_plain(parent):
                 return False
             self._plain_folders.add(folder)
         return True
 
+    def _subfolders(
+        self, paths: list[str], followed: tuple[str, ...]
+    ) -> Iterator[tuple[str, tuple[str, ...]]]:
+        for path in reversed(paths):
+            if (chain := self._descend(path, followed)) is not None:
+                yield path, chain
+
     def _descend(self, path: str, followed: tuple[str, ...]) -> tuple[str, ...] | None:
         """The links followed to reach a folder, or None if the walk should not enter it."""
         try:
-            mode = os.lstat(self._prefix + path).st_mode
+            mode = os.lstat(self.full(path)).st_mode
         except OSError:
             return None
         if path.count("/") > MAX_DEPTH:
-            self.warn(f"{path[:80]}…: folders nested over {MAX_DEPTH} deep. Flatten them.")
+            cause = f"folders nested over {MAX_DEPTH} deep"
+            self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
             return None
         if stat.S_ISDIR(mode):
             if path.rpartition("/")[0] in self._plain_folders:
@@ -192,7 +249,9 @@ class Sources:
             return None
         real = os.path.realpath(self.full(path))
         is_loop = real in followed or files.is_inside(os.path.dirname(self.full(path)), real)
-        return (*followed, real) if not is_loop and self._is_allowed(path) else None
+        if is_loop or not self._is_allowed(path):
+            return None
+        return (*followed, real)
 
     def _inspect(self, path: str) -> tuple[str, int]:
         full = self.full(path)
@@ -204,11 +263,4 @@ class Sources:
         except (OSError, ValueError):
             # A dangling link counts as present, so that reading it gives a warning.
             return "", stat.S_IFLNK if path in self._links else 0
-        # A second edit within one tick of the file system's clock would leave no trace.
-        changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
-        age = time.time_ns() - changed
-        if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:
-            return "?", status.st_mode
-        if 0 <= age < _CLOCK_TICK_NS:
-            time.sleep((_CLOCK_TICK_NS - age) / _SECOND_NS)
-        return signature(status), status.st_mode
+        return signatures.settled(status), status.st_mode

@@ -1,16 +1,11 @@
 """Divides one item that is too long for a part, losing nothing."""
 
-from __future__ import annotations
-
 import re
+from typing import Any
 
 from isdlc_cache import jsonfile
 from isdlc_cache.context.delimiters import inert_json
 from isdlc_cache.text import units
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 # From the most natural place to break to the least. Each keeps every character.
 _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")

@@ -1,80 +1,84 @@
-"""The index: one file with a whole version of the context, and what proves it fresh.
-
-Every hook loads this module, so it imports nothing that only a rebuild needs.
-"""
+"""The index: one sealed file with a whole version of the catalog, and what proves it fresh."""
 
 import os
 import zlib
+from typing import Any, NamedTuple
 
-from isdlc_cache import __version__, files, quickjson
+from isdlc_cache import seals, signatures
+from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
+from isdlc_cache.context.items import Audience, Item, Section
+from isdlc_cache.context.mentions import Rules
+from isdlc_cache.errors import Problem
 from isdlc_cache.layout import CACHE, Layout
 from isdlc_cache.project import local_dir
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from isdlc_cache.context.model import Index
-
-FORMAT = 1
+FORMAT = 2
 
 
-def signature(status: os.stat_result) -> str:
-    # ctime and the inode catch an edit that keeps the size and puts the mtime back.
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+class Index(NamedTuple):
+    catalog: Catalog
+    root: str
+    # The signature of every path that was consulted, and the digest of every file that was read.
+    watched: dict[str, str]
+    digests: dict[str, str]
+    # What was found in files, for the next compile.
+    parsed: dict[str, Any]
+    cache_signature: str = ""
+    cache_digest: str = ""
 
 
-def signature_of(path: str) -> str:
-    try:
-        return signature(os.stat(path))
-    except OSError:
-        return ""
-
-
-def load(layout: Layout) -> "Index | None":
-    """The stored index, or None if it is missing, damaged or another release's."""
-    try:
-        with open(_path(layout), "rb") as file:
-            header, body = file.readline(), file.read()
-    except OSError:
+def load(layout: Layout) -> Index | None:
+    """The stored index, or None if it is missing, damaged, a stranger's or another release's."""
+    stored = seals.load(_path(layout))
+    if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
         return None
-    return quickjson.loads(body) if header == _header(body) else None
+    return Index(**stored | {"catalog": _unpack(stored["catalog"])})
 
 
-def save(layout: Layout, index: "Index") -> None:
-    import json
-
+def save(layout: Layout, index: Index) -> None:
     local_dir(layout.root)
-    body = json.dumps(index, separators=(",", ":"), check_circular=False).encode()
-    files.write_atomic(_path(layout), _header(body) + body, durable=False, locked=True)
+    stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
+    seals.save(_path(layout), stored, inside=layout.root)
 
 
-def sources_unchanged(root: str, index: "Index") -> bool:
-    prefix = root + os.sep
-    return all(
-        signature_of(path if os.path.isabs(path) else prefix + path) == recorded
-        for path, recorded in index["watched"].items()
-    )
-
-
-def is_fresh(layout: Layout, index: "Index") -> bool:
-    cache = signature_of(os.path.join(layout.root, CACHE))
-    return cache == index["cache_signature"] and sources_unchanged(layout.root, index)
-
-
-def current(layout: Layout) -> "Index":
-    """A fresh index: the stored one, else a rebuilt one, even where it cannot be stored."""
-    index = load(layout)
-    if index and is_fresh(layout, index):
-        return index
-    from isdlc_cache.context import build
-
-    return build.refresh(layout)
-
-
-def _header(body: bytes) -> bytes:
-    return f"isdlc-index {FORMAT} {__version__} {zlib.crc32(body):08x}\n".encode()
+def is_fresh(index: Index) -> bool:
+    if signatures.current(os.path.join(index.root, CACHE)) != index.cache_signature:
+        return False
+    return signatures.are_unchanged(index.root, index.watched)
 
 
 def _path(layout: Layout) -> str:
     selection = f"{layout.member}{layout.problem or ''}".encode(errors="replace")
     suffix = f"-{zlib.crc32(selection):08x}" if selection else ""
     return os.path.join(layout.root, ".isdlc", "local", f"index{suffix}")
+
+
+def _pack(catalog: Catalog) -> dict[str, Any]:
+    """Many items share a section and an audience, so each pair is stored once."""
+    pairs: dict[tuple[Section, Audience], int] = {}
+    rows = [(pairs.setdefault(item[:2], len(pairs)), *item[2:]) for item in catalog.items]
+    return {**catalog._asdict(), "items": rows, "pairs": list(pairs)}
+
+
+def _unpack(stored: dict[str, Any]) -> Catalog:
+    pairs = []
+    for section, (main, commands, agents, phases, *conditions) in stored.pop("pairs"):
+        audience = Audience(main, tuple(commands), tuple(agents), tuple(phases), *conditions)
+        pairs.append((Section(*section), audience))
+    items = []
+    for pair, *fields, proof, has_blanks in stored["items"]:
+        items.append(Item._make((*pairs[pair], *fields, tuple(proof), has_blanks)))
+    return Catalog(**stored)._replace(
+        options=Options(*stored["options"]),
+        items=items,
+        agents={name: Agent(*row) for name, row in stored["agents"].items()},
+        commands={name: Command(*row) for name, row in stored["commands"].items()},
+        frameworks=[Framework(*row) for row in stored["frameworks"]],
+        rules=Rules(*stored["rules"]),
+        problems=_problems(stored["problems"]),
+        remarks={topic: _problems(rows) for topic, rows in stored["remarks"].items()},
+    )
+
+
+def _problems(rows: list[list[str]]) -> list[Problem]:
+    return [Problem(*row) for row in rows]

@@ -1,70 +1,71 @@
-"""The tag that opens each part, and finding in a transcript which parts a conversation holds."""
+"""The tag that opens each message, by which a conversation's texts are told apart."""
 
-import os
+import re
 import zlib
+from collections.abc import Iterator, Sequence
 
-# The goal is tagged like a part, and kept under this number.
-GOAL = 0
-
-_TAG = rb"\[isdlc (?:part (\d+)|goal), id ([0-9a-f]{8})\]"
-_EVENT = b'"hookEvent":"SessionStart"'
-_COMPACTED = b'"subtype":"compact_boundary"'
-_BLOCK = 1 << 20
-# Parts further back than this count as missing, and are sent again.
-_MAX_SCAN = 32 * _BLOCK
-
+GOAL = "goal"
+_TAG = re.compile(r"\[isdlc (part \d+|goal), id ([0-9a-f]{8})\]")
 _WITHDRAWN = "This part is now empty."
 
 
-def label(parts: list[str], held: dict[int, list[str]]) -> dict[int, str]:
-    """The tagged text to send, by number: only what the conversation lacks or has outdated."""
-    texts = dict.fromkeys(held, _WITHDRAWN) | dict(enumerate(parts, 1))
-    tagged = ((n, tag(f"part {n}", text, held.get(n, []))) for n, text in texts.items())
-    return {number: text for number, text in tagged if text and number != GOAL}
+def label(parts: Sequence[str], held: Sequence[str]) -> list[str]:
+    """The tagged parts that a conversation with the `held` texts lacks, or has outdated."""
+    earlier = identifiers(held)
+    texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
+    for name in sorted(earlier.keys() - {GOAL}):
+        texts.setdefault(name, _WITHDRAWN)
+    # The count lets the model see that a part was lost on the way.
+    count = f" One of {len(parts)}."
+    tagged = (tag(name, text, earlier.get(name, []), count) for name, text in texts.items())
+    return list(filter(None, tagged))
 
 
-def tag(name: str, text: str, earlier: list[str]) -> str:
+def label_share(parts: Sequence[str]) -> list[str]:
+    return [f"[isdlc share {n} of {len(parts)}]\n{text}" for n, text in enumerate(parts, 1)]
+
+
+def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
     """`text` under its tag, or nothing if it is the last of the ids that were sent `earlier`."""
     identifier = f"{zlib.crc32(text.encode(errors='replace')):08x}"
-    if earlier[-1:] == [identifier]:
+    if earlier and earlier[-1] == identifier:
         return ""
-    # The count keeps a reverted edit from being dropped by the client as a repeat.
-    note = f" Revision {len(earlier) + 1}: this replaces all earlier text of {name}."
-    return f"[isdlc {name}, id {identifier}]{note if earlier else ''}\n{text}"
+    if earlier:
+        # The number keeps a reverted edit from being dropped by the client as a repeat.
+        note += f" Revision {len(earlier) + 1}: this replaces all earlier text of {name}."
+    return f"[isdlc {name}, id {identifier}]{note}\n{text}"
 
 
-def in_line(line: bytes) -> set[tuple[int, str]]:
-    """The parts that one line of a transcript delivered."""
-    # Quoted inside a tool's output, these markers have escaped quotes and do not match.
-    if _EVENT not in line or b'"type":"attachment"' not in line:
-        return set()
-    if b'"type":"hook_success"' in line and b'"content":""' in line:
-        # The raw output of a JSON answer; its context follows as a line of its own.
-        return set()
-    import re
-
-    return {(int(number or GOAL), name.decode()) for number, name in re.findall(_TAG, line)}
+def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
+    """The ids under which each part and the goal were sent, oldest first."""
+    found: dict[str, list[str]] = {}
+    for name, identifier in _tags(texts):
+        found.setdefault(name, []).append(identifier)
+    return found
 
 
-def held_by(transcript: str) -> dict[int, list[str]]:
-    """The ids of each part since the last compaction, oldest first.
+def blank_out_replaced(texts: Sequence[str]) -> list[str]:
+    """The same list, with an empty text for each part that a later one has replaced."""
+    seen: set[str] = set()
+    current = []
+    for text in reversed(texts):
+        match = _TAG.match(text)
+        current.append("" if match and match[1] in seen else text)
+        if match:
+            seen.add(match[1])
+    return current[::-1]
 
-    The transcript is the witness because a record of what we sent would be wrong after a fork,
-    or after a resume that was closed before its first message.
-    """
-    if not os.path.isfile(transcript):
-        return {}
-    held: dict[int, list[str]] = {}
-    with open(transcript, "rb") as file:
-        end = file.seek(0, os.SEEK_END)
-        floor, carried = max(0, end - _MAX_SCAN), b""
-        while end > floor:
-            start = file.seek(max(floor, end - _BLOCK))
-            block = file.read(end - start) + carried
-            carried, _, block = block.partition(b"\n") if start else (b"", b"", block)
-            _, compacted, block = block.rpartition(_COMPACTED)
-            for line in reversed(block.split(b"\n")) if _EVENT in block else ():
-                for number, identifier in in_line(line):
-                    held.setdefault(number, []).insert(0, identifier)
-            end = floor if compacted else start
-    return held
+
+def name_current(messages: Sequence[str]) -> str:
+    """For a conversation whose earlier texts cannot be looked up: which of them still hold."""
+    current = ", ".join(f"{name} {identifier}" for name, identifier in _tags(messages))
+    return (
+        f"Of the isdlc parts and goals in this conversation, only these ids are current:"
+        f" {current or 'none'}. Ignore every other: it was edited, withdrawn or closed."
+    )
+
+
+def _tags(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    # A client with no cap gets several messages as one text.
+    for text in texts:
+        yield from _TAG.findall(text)

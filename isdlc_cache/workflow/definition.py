@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.layout import CONFIG_FILES, CONFIG_FOLDERS
+from isdlc_cache.profiles.isdlc.layout import CONFIG_FILES, CONFIG_FOLDERS
 
 PLACEHOLDER = "{artifact_folder}"
 DEFAULT_FOLDER = f"docs/requirements/{PLACEHOLDER}"

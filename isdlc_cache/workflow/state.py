@@ -11,8 +11,9 @@ from typing import Any
 
 from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import CONFIG_FILES, SKILLS_MANIFEST, Layout
+from isdlc_cache.layout import Layout
 from isdlc_cache.locks import Lock
+from isdlc_cache.profiles.isdlc.layout import CONFIG_FILES, SKILLS_MANIFEST
 from isdlc_cache.project import local_dir
 from isdlc_cache.workflow import head, records
 from isdlc_cache.workflow.definition import Definition, find_config

@@ -114,10 +114,10 @@ def test_compaction_restores_the_guide_or_every_part(machine, installed, resend)
     assert ("Test first." in text) == resend
 
 
-def test_lean_delivery_sends_the_guide_constitution_and_workflows(machine, installed):
+def test_lean_delivery_sends_the_guide_and_constitution(machine, installed):
     machine.isdlc("config", "set", "cache.delivery", "lean")
     text = first_request(machine)
-    assert set(sections(text)) == {"CONSTITUTION", "WORKFLOW_CONFIG"}
+    assert set(sections(text)) == {"CONSTITUTION"}
     assert "cache show SECTION" in text
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from isdlc_cache import config, rebuild_session_cache
+from isdlc_cache import rebuild_session_cache, sections
 from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, EXTERNAL_MANIFEST, external, markdown, skill
@@ -25,7 +25,7 @@ def build(project):
 @pytest.mark.parametrize("layout", projects.LAYOUTS)
 def test_each_layout_gives_all_seven_sections(project, layout):
     found, warnings = build(projects.miniature(project, layout))
-    assert (tuple(found), warnings) == (config.SECTIONS, "")
+    assert (tuple(found), warnings) == (sections.BUILT_IN, "")
     assert json.loads(found["WORKFLOW_CONFIG"])["workflows"]["feature"]["phases"]
     assert "## Agent: software-developer\nDEV-001 | dev/tdd | Red, green" in found["SKILL_INDEX"]
     assert "### External Skill: house\nSource: user\nPhases: 04-design" in found["EXTERNAL_SKILLS"]
@@ -141,7 +141,7 @@ def test_one_bad_source_costs_only_itself(mini):
     os.mkfifo(mini / ".claude/agents/persona-pipe.md")
     write(mini / MANIFEST, "")
     found, warnings = build(mini)
-    assert set(config.SECTIONS) - set(found) == {"WORKFLOW_CONFIG"}
+    assert set(sections.BUILT_IN) - set(found) == {"WORKFLOW_CONFIG"}
     assert f"{MANIFEST}: the file is empty" in warnings
     assert "DES-001" in found["SKILL_INDEX"]
     assert ".isdlc/config/workflows.json: invalid JSON at line" in warnings

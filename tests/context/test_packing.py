@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.context import budget, parts, splitting, tags
-from isdlc_cache.context.sections import Item, Section
+from isdlc_cache.context import budget, packing, splitting, tags
+from isdlc_cache.context.items import Audience, Group, Section, new_item
 from isdlc_cache.text import units
 from tests.support import projects
 
@@ -15,11 +15,19 @@ _BITS = ("word ", "\n", "\n\n", "# Title\n", "😀", "é", "x", "<!-- /SECTION: 
 long_texts = st.lists(st.tuples(st.sampled_from(_BITS), st.integers(1, 3_000)), max_size=5).map(
     lambda runs: "start" + "".join(bit * count for bit, count in runs)
 )
-section_lists = st.lists(st.lists(long_texts, min_size=1, max_size=4), min_size=1, max_size=3).map(
-    lambda groups: [
-        Section(name, [Item(f"{name}{n}", text, f"{name}{n}.md") for n, text in enumerate(texts)])
-        for name, texts in zip("ABC", groups, strict=False)
+
+
+def group(name, texts):
+    section = Section(name)
+    items = [
+        new_item(section, Audience(), f"{name}{n}", text, path=f"{name}{n}.md")
+        for n, text in enumerate(texts)
     ]
+    return Group(section, items, [])
+
+
+section_lists = st.lists(st.lists(long_texts, min_size=1, max_size=4), min_size=1, max_size=3).map(
+    lambda groups: [group(name, texts) for name, texts in zip("ABC", groups, strict=False)]
 )
 values = st.recursive(
     st.text(max_size=200) | st.integers() | st.lists(st.integers(0, 99), max_size=60),
@@ -58,20 +66,24 @@ def test_a_list_element_over_the_limit_is_refused_and_not_cut():
 
 @given(section_lists, st.integers(2_000, 60_000))
 def test_the_budget_holds_and_every_item_is_whole_or_named(sections, room):
-    fitted, left_out = budget.fit(sections, room, ["C", "A"])
-    text, dropped = budget.render(fitted), [item for _, item in left_out]
+    fitted, dropped = budget.fit(sections, room, ["C", "A"])
+    text = budget.render(fitted)
     assert len(text) <= room
     for item in (item for section in sections for item in section.items):
         assert item.text in text if item not in dropped else "left out for size" in text.lower()
 
 
-@given(section_lists, st.integers(0, 6))
-def test_each_part_fits_the_cap_and_together_they_lose_nothing(sections, limit):
-    rendered = parts.render(parts.Packer().pack("guide", sections, limit))
-    outgoing = tags.label(rendered, {n + 1: ["00000000"] * 99 for n in range(len(rendered))})
-    assert max(map(units, outgoing.values())) <= 10_000
-    found = [projects.sections(text) for text in outgoing.values()]
+@given(section_lists, st.none() | st.integers(1, 6))
+def test_each_part_fits_the_cap_and_together_they_lose_nothing(sections, hooks):
+    packed = packing.pack(sections, lambda sent: "guide", packing.Limits(10_000, hooks))
+    held = [f"[isdlc part {n + 1}, id 00000000]" for n in range(len(packed.parts))] * 99
+    outgoing = tags.label(packed.parts, held)
+    assert max(map(units, outgoing)) <= 10_000
+    assert len(outgoing) <= (hooks or packed.needed)
+    assert bool(packed.no_room) == (packed.needed > len(outgoing) and bool(hooks))
+    found = [projects.sections(text) for text in outgoing]
     for section in sections:
-        arrived = "".join(body for part in found for body in part.get(section.name, []))
-        sent = "".join(item.text for item in section.items)
+        arrived = "".join(body for part in found for body in part.get(section.section.name, []))
+        kept = section.keeping(set(section.items) - set(packed.no_room))
+        sent = "".join([item.text for item in kept.items] + (kept.pointers if kept.items else []))
         assert sorted(arrived.replace("\n", "")) == sorted(sent.replace("\n", ""))

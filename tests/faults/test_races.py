@@ -34,11 +34,11 @@ def test_hundreds_of_rebuilds_racing_starts_never_mix_versions(machine, mini):
     builders = [subprocess.Popen([sys.executable, "-c", BUILDER, name]) for name in "abcd"]
     choices, delivered = random.Random(1), []
     while any(builder.poll() is None for builder in builders):
-        # Without the variable, every part goes through Python instead of the shell's shortcut.
-        env = choices.choice([{}, {"CLAUDE_CODE_SESSION_ID": ""}])
+        # With a name that the shell's shortcut refuses, every part goes through Python.
+        env = choices.choice([{}, {"CLAUDE_PID": "?"}])
         delivered.append(hooks.start(machine, env=env))
         assert is_one_whole_version((mini / CACHE).read_text())
     assert [builder.returncode for builder in builders] == [0] * 4
     # A start that is starved past its deadline may send nothing, but never a part of it.
-    assert all(is_one_whole_version(text) for text in delivered if text)
+    assert all(is_one_whole_version(text) for text in delivered if "could not be sent" not in text)
     assert len(set(delivered)) > 2

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from isdlc_cache.context.upstream import JOINER
+from isdlc_cache.text import WORD_JOINER
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, external
@@ -56,8 +56,11 @@ def test_a_monorepo_uses_the_selected_projects_sources(machine, installed):
     ):
         brief = hooks.delegate(machine, "system-designer", "Go.", **options)
         assert (f"Law of {name}" in brief, f"Skill of {name}" in brief) == (True, True)
+        assert "Test first." in brief
         assert brief.count(" of api") + brief.count(" of web") == 2
-    assert hooks.delegate(machine, "system-designer", "Go.", env={"ISDLC_PROJECT": "x"}) == "Go."
+    prompt = hooks.delegate(machine, "system-designer", "Go.", env={"ISDLC_PROJECT": "x"})
+    assert "Your brief could not be sent: .isdlc/monorepo.json: no project 'x'" in prompt
+    assert "Law of" not in prompt
 
 
 def test_words_that_isdlcs_hooks_listen_for_are_masked_only_while_they_listen(machine, installed):
@@ -65,4 +68,4 @@ def test_words_that_isdlcs_hooks_listen_for_are_masked_only_while_they_listen(ma
     write(installed / ".claude/hooks/dispatchers/post-task-dispatcher.cjs", "")
     assert "Run discover first." in hooks.delegate(machine, "system-designer", "Go.")
     write(installed / STATE, {"active_workflow": {"type": "discover"}})
-    assert f"Run d{JOINER}iscover first." in hooks.delegate(machine, "system-designer", "Go.")
+    assert f"Run d{WORD_JOINER}iscover first." in hooks.delegate(machine, "system-designer", "Go.")

@@ -30,10 +30,15 @@ def everything(machine, **options):
     ]
 
 
-def test_hooks_fall_back_to_path_and_then_to_silence(machine, launched):
+def test_hooks_fall_back_to_path_and_else_say_so_once(machine, launched):
     assert everything(machine, env={"ISDLC_HOOKS": "off"}) == []
     record = (launched / RECORD).read_text()
     write(launched / RECORD, record.replace("/bin/", "/gone/"))
+    (output,) = everything(machine)
+    assert "no installation found" in json.loads(output)["systemMessage"]
+    assert hooks.context([output]).startswith("# isdlc notice")
+    # A colleague who never installed it.
+    (launched / RECORD).unlink()
     assert everything(machine) == []
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     assert len(sections(hooks.start(machine))) == 7
@@ -81,7 +86,8 @@ def test_a_rebuild_that_outlasts_the_hook_fails_open_and_the_next_start_is_right
     write(mini / CONSTITUTION, "New law.")
     with Lock(mini / ".isdlc/local/build.lock"):
         outputs = hooks.fire(machine, "SessionStart", source="startup")
-    assert hooks.context(outputs) == ""
+    assert hooks.context(outputs).startswith("# isdlc notice")
+    assert sections(hooks.context(outputs)) == {}
     assert all("goes on in the background" in json.loads(o)["systemMessage"] for o in outputs)
     wait_until(lambda: not processes_in(mini))
     assert "New law." in (mini / CACHE).read_text()

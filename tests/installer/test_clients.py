@@ -6,30 +6,13 @@ import pytest
 
 from isdlc_cache.cli.main import main
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Finding, Needs, Registration, Setup, SharedFile
+from isdlc_cache.clients.base import Needs, Setup
 from isdlc_cache.clients.claude import settings
 from tests.support.machine import snapshot, write
 from tests.support.projects import SETTINGS
+from tests.support.toy_client import Toy
 
-LINE = b"hooks = isdlc\n"
 RECEIPT = ".isdlc/receipt.json"
-
-
-class Toy:
-    name = "toy"
-    title = "Toy"
-
-    def registration(self, setup):
-        config = SharedFile(
-            "toy.ini",
-            add=lambda data: (data or b"").replace(LINE, b"") + LINE,
-            remove=lambda data, original: data.replace(LINE, b"") or None,
-        )
-        owned = {".toy/hooks": f"{setup.team.start} parts".encode()}
-        return Registration(owned, [config], ["Approve the hooks in Toy."])
-
-    def checks(self, setup):
-        yield Finding("ok", "client", "Toy 1.0.")
 
 
 @pytest.fixture

@@ -129,7 +129,6 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
     assert {row["to"] for row in live} == {"main", "software-developer"}
     assert elsewhere.requests == standin.requests == []
     after = snapshot(project)
-    assert after.pop(".isdlc/local/starts.lock") == b""
     assert (after, snapshot(machine.home)) == (before, home)
 
 
@@ -137,6 +136,7 @@ def test_live_shows_what_did_not_arrive(machine, installed, standin):
     write(installed / CONSTITUTION, "".join(f"Rule {n}: {'x' * 90}\n" for n in range(200)))
     replace(installed / SETTINGS, "part 2; exit 0", "part 2; exit 0; exit 0")
     replace(installed / SETTINGS, "brief; exit 0", "brief; exit 0; exit 0")
+    replace(installed / SETTINGS, " subagent ", " off ")
     result = machine.isdlc("doctor", "--live", "--json", status=1)
     rows = {(row["to"], row["section"]): row for row in json.loads(result.stdout)["live"]}
     assert 0 < rows["main", "CONSTITUTION"]["arrived"] < rows["main", "CONSTITUTION"]["expected"]

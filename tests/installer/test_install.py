@@ -76,6 +76,7 @@ def test_older_entries_of_ours_and_upstreams_are_replaced(machine, mini):
         ],
         "SubagentStart": [(None, 5)],
         "PreToolUse": [("Task|Agent", 5)],
+        "PostToolUse": [("Skill", 5)],
         "PreCompact": [(None, 3)],
         "Stop": [(None, 10)],
     }

@@ -22,7 +22,7 @@ def fire(machine, event, *, project=None, env=None, session=None, **fields):
     """The output of each of the event's hooks that said anything."""
     project, session = project or machine.project, session or str(uuid.uuid4())
     stdin = json.dumps({"session_id": session, "cwd": str(project), **fields})
-    env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_CODE_SESSION_ID": session, **(env or {})}
+    env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_PID": "1", **(env or {})}
 
     def run(command):
         return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from isdlc_cache import config, hooklog
+from isdlc_cache import hooklog
+from isdlc_cache.cache import report as cache_report
+from isdlc_cache.cache import sizing, status
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Needs, Setup
-from isdlc_cache.context import build, status
-from isdlc_cache.context.compiler import lacks_hooks
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
@@ -59,7 +59,7 @@ def examine(
         report.run("error", "cache", lambda: _cache(selected, current()))
         report.run("error", "goal", lambda: _goal(selected.root))
         report.run("warning", "log", lambda: _failures(target))
-        setup = setup._replace(personal=_least_needs(selected, current))
+        setup = setup._replace(personal=_least_needs(current))
     for client in map(table.find, clients or receipt.clients):
         report.run("error", "hooks", functools.partial(client.checks, setup))
         if is_live and launcher.objection(target, setup):
@@ -81,16 +81,16 @@ def _finished_receipt(target: Target, clients: Sequence[str]) -> Receipt:
     return plan.installed
 
 
-def _least_needs(selected: Layout, current: Callable[[], status.Status]) -> Needs:
-    """The hooks without which something would be lost today."""
+def _least_needs(current: Callable[[], status.Status]) -> Needs:
+    """The hooks without which a start would lose something today."""
     try:
-        report = current().upcoming["report"]
-        is_resent = config.load(selected.root)["cache.after_compact"]
+        catalog = current().upcoming
     except IsdlcError:
         # Another check has reported it.
         return Needs(start=1, compact=0, brief=0, command=0)
-    start = max(report["parts_needed"] if lacks_hooks(report) else report["parts"], 1)
-    return Needs(start=start, compact=start if is_resent else 0, brief=0, command=0)
+    needs = sizing.needs(catalog, table.find(table.DEFAULT), growth=0)
+    compact = needs.start if catalog.options.after_compact else 0
+    return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
 
 
 def _install(target: Target, setup: Setup) -> Iterator[Finding]:
@@ -101,28 +101,23 @@ def _install(target: Target, setup: Setup) -> Iterator[Finding]:
 
 
 def _cache(selected: Layout, current: status.Status) -> Iterator[Finding]:
-    changes, upcoming = current
-    report = upcoming["report"]
-    size = f"{report['characters']:,} of {report['budget']:,} characters"
+    changes, catalog = current
+    client = table.find(table.DEFAULT)
+    built = cache_report.describe(selected.root, catalog, client)
     if changes:
         listed = ", ".join(f"{path} {change}" for path, change in list(changes.items())[:3])
         remedy = "The next start rebuilds it; `isdlc cache rebuild` does it now."
         yield Finding("warning", "cache", f"Stale ({listed}).", remedy)
     else:
-        yield Finding("ok", "cache", f"Fresh: {size}; parts: {report['parts']}.")
-    for problem in build.problems(report):
-        message, stop, remedy = problem.rpartition(". ")
-        yield Finding("warning", "sources", message + stop.strip() or remedy, remedy * bool(stop))
-    if not upcoming["catalog"]["constitution"]:
-        remedy = f"Write {selected.constitution_folders[0]}/constitution.md."
-        yield Finding("warning", "sources", "There is no constitution.", remedy)
-    if strangers := upcoming["catalog"]["unknown_owners"]:
-        message = f"Skills name an `owner` that is no agent: {some(strangers)}."
-        yield Finding("warning", "skills", message, "Correct the name in their SKILL.md.")
-    if unresolved := report["unresolved_skills"]:
-        message = f"The skills manifest lists {len(unresolved)} with no SKILL.md, such as"
-        remedy = f"Restore them, or take them out of {upcoming['catalog']['skills_manifest']}."
-        yield Finding("warning", "skills", f"{message} {', '.join(unresolved[:3])}.", remedy)
+        size = f"{built.characters:,} of {catalog.options.budget:,} characters"
+        yield Finding("ok", "cache", f"Fresh: {size}; parts: {built.parts}.")
+    if advice := cache_report.delivery_advice(catalog, client):
+        yield Finding("ok", "delivery", advice)
+    topics = dict.fromkeys(built.problems, "sources")
+    for topic, remarks in catalog.remarks.items():
+        topics |= dict.fromkeys(remarks, topic)
+    for problem, topic in topics.items():
+        yield Finding.from_error("warning", topic, problem)
 
 
 def _goal(root: str) -> Iterator[Finding]:

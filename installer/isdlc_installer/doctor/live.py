@@ -4,13 +4,15 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 
+from isdlc_cache.cache import readers, status
 from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
-from isdlc_cache.context import briefs, delimiters, status, workflow
-from isdlc_cache.context.upstream import JOINER
+from isdlc_cache.context import delimiters, starts
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
-from isdlc_cache.text import clip
+from isdlc_cache.text import WORD_JOINER, clip
+from isdlc_cache.workflow import assignment
 
 _TASK = "Delivery check for a subagent."
 _PREFERRED_AGENT = "software-developer"
@@ -46,7 +48,7 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
     environment = {name: os.environ[name] for name in _FOR_HOOKS if name in os.environ}
     environment["ISDLC_PROJECT"] = selected.member
     try:
-        expected = _expect(selected)
+        expected = _expect(selected, client)
         received = client.probe(setup, Trial(expected.agent, _TASK, environment))
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
@@ -55,21 +57,24 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         arrived = len(expected.goal) if expected.goal in received.start else 0
         arrivals.append(Arrival(client.name, "main", "goal", len(expected.goal), arrived))
     if expected.agent and received.subagent is not None:
-        brief = received.subagent.replace(JOINER, "")
+        brief = received.subagent.replace(WORD_JOINER, "")
         arrivals += _compare(client.name, expected.agent, expected.brief, brief)
     return arrivals, [*received.findings, _verdict(client, arrivals, expected.agent)]
 
 
-def _expect(selected: Layout) -> _Expected:
-    index = status.check(selected).upcoming
-    catalog = index["catalog"]
-    agents = briefs.recipients(catalog)
-    agent = _PREFERRED_AGENT if _PREFERRED_AGENT in agents else min(agents, default="")
+def _expect(selected: Layout, client: Client) -> _Expected:
+    catalog = status.check(selected).upcoming
+    agents = readers.agents(catalog, client.name)
+    agent = _PREFERRED_AGENT
+    if agent not in agents:
+        agent = readers.largest(catalog.items, agents)
     brief = ""
     if agent:
-        brief = briefs.compose(catalog, workflow.Assignment(selected, catalog, agent))
+        task = assignment.assign(selected, catalog, agent)
+        brief = assignment.brief(selected, catalog, task, client.name).text()
+    parts = starts.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
-    return _Expected("\n".join(index["parts"]), goal, agent, brief)
+    return _Expected("\n".join(parts), goal, agent, brief)
 
 
 def _compare(client: str, to: str, sent: str, received: str) -> list[Arrival]:

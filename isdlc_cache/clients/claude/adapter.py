@@ -1,13 +1,34 @@
 """Claude Code. Every hook imports this module, so what only the installer needs loads on use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.clients.base import Finding, Received, Registration, Setup, Trial
+from isdlc_cache.clients.base import Finding, Needs, Reading, Received, Registration, Setup, Trial
+from isdlc_cache.clients.claude import registered, wire
+from isdlc_cache.clients.events import Event, Reply
+
+if TYPE_CHECKING:
+    from isdlc_cache.context.sources import Sources
 
 
 class Claude:
     name = "claude"
     title = "Claude Code"
+    capacity = wire.CAPACITY
+
+    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
+        return wire.parse(hook, fields)
+
+    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
+        return wire.render(event, reply)
+
+    def registered(self, root: str) -> Needs:
+        return registered.counts(root)
+
+    def reading(self, sources: "Sources") -> Reading:
+        from isdlc_cache.clients.claude import reading
+
+        return reading.describe(sources)
 
     def registration(self, setup: Setup) -> Registration:
         from isdlc_cache.clients.claude import registration

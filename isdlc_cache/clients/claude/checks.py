@@ -41,7 +41,7 @@ def _faults(loaded: LoadedSettings, is_strict: bool) -> Iterator[Finding]:
 def _typed_commands(setup: Setup, ours: list[Hook], is_strict: bool) -> Iterator[Finding]:
     for_invoked = [hook for hook in ours if hook.event == "PostToolUse"]
     for_typed = [hook for hook in ours if hook.event == "UserPromptExpansion"]
-    if len(for_typed) < len(for_invoked):
+    if setup.personal.relies_on_commands and len(for_typed) < max(len(for_invoked), 1):
         message = "A command that you type does not get its context from a hook here."
         remedy = registration.TOO_OLD_FOR_COMMANDS if is_strict else setup.update_remedy
         yield Finding("warning", "hooks", message, remedy)

@@ -8,14 +8,13 @@ those files, and nothing else.
 import json
 import os
 import shlex
-import shutil
 import tempfile
 import uuid
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from isdlc_cache import files, launchers, processes
+from isdlc_cache import conversations, launchers, processes
 from isdlc_cache.clients.base import Finding, Received, Setup, Trial
 from isdlc_cache.clients.claude import harmless, running, settings
 from isdlc_cache.clients.claude.loaded import MANAGED, LoadedSettings
@@ -115,9 +114,7 @@ def _converse(root: str, trial: Trial, user_settings: Settings) -> list[Request]
         try:
             said = _run(standin, Path(home), Path(root), options)
         finally:
-            start = Path(root, ".isdlc/local/starts", session)
-            if files.is_inside(start, root):
-                shutil.rmtree(start, ignore_errors=True)
+            conversations.forget(root, session)
     if requests := [request for request in standin.requests if request.tools]:
         return requests
     cause = f"`claude` sent no request: {one_line(said)[:300]}"

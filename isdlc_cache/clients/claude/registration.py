@@ -34,14 +34,19 @@ class _Row:
 
 def describe(setup: Setup) -> Registration:
     notes = []
-    typed_commands = max(setup.team.command, setup.personal.command)
+    is_for_team = _scope_of_typed_commands(setup) == "project"
+    typed_commands = setup.team.command if is_for_team else setup.personal.command
     if typed_commands and versions.is_strict():
         typed_commands = 0
         notes.append(TOO_OLD_FOR_COMMANDS)
+    elif is_for_team:
+        notes.append(
+            f"Everyone who uses these hooks needs Claude Code {versions.LENIENT} or newer."
+        )
     shared = []
     for scope, path in settings_files(setup).items():
         hooks = _hooks_in(scope, setup)
-        if scope == "local":
+        if scope == _scope_of_typed_commands(setup):
             hooks |= typed_command_hooks(setup, typed_commands)
         # The team's rules count only in a trusted workspace; one's own count at once.
         rules = {}
@@ -80,8 +85,12 @@ def all_hooks(setup: Setup, needs: Needs) -> Hooks:
 
 
 def typed_command_hooks(setup: Setup, count: int) -> Hooks:
-    """Never for the team's file: a colleague's older client would drop all of it for this event."""
     return _as_hooks(setup, [_Row("UserPromptExpansion", "", _numbered("command", 0, count))])
+
+
+def _scope_of_typed_commands(setup: Setup) -> str:
+    """The team's file only if it must be: an older client drops a whole file for this event."""
+    return "project" if setup.scope == "project" and setup.team.relies_on_commands else "local"
 
 
 def _fatal_faults(path: Path) -> list[str]:

@@ -1,0 +1,59 @@
+"""A fresh catalog for a hook, or word in time that there is none."""
+
+import os
+import threading
+import time
+
+from isdlc_cache import interpreter
+from isdlc_cache.cache import fresh
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import Layout
+
+# From the start of the process. It leaves time to say what went wrong.
+SECONDS = 3.0
+
+_deadline = time.monotonic() + SECONDS
+
+
+def set_deadline(began: float) -> None:
+    global _deadline
+    _deadline = began + SECONDS
+
+
+def current(selected: Layout) -> Catalog:
+    reading = _Reading(selected)
+    reading.start()
+    reading.join(max(0.2, _deadline - time.monotonic()))
+    if reading.error:
+        raise reading.error
+    if reading.catalog:
+        return reading.catalog
+    _rebuild_in_background(selected)
+    cause = f"reading the sources needs over {SECONDS:g} seconds and goes on in the background"
+    raise IsdlcError(cause, remedy="Use /clear in a moment to load it.")
+
+
+class _Reading(threading.Thread):
+    """In a thread, so that it can be given up on."""
+
+    def __init__(self, selected: Layout) -> None:
+        super().__init__(daemon=True)
+        self.selected = selected
+        self.catalog: Catalog | None = None
+        self.error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            self.catalog = fresh.catalog(self.selected)
+        except Exception as error:
+            self.error = error
+
+
+def _rebuild_in_background(selected: Layout) -> None:
+    """The process outlives the hook, so that the next start is right."""
+    # A warm hook must not pay for `subprocess`.
+    from isdlc_cache import processes
+
+    environment = {**os.environ, "ISDLC_PROJECT": selected.member}
+    processes.detach(interpreter.command("cache", "rebuild"), cwd=selected.root, env=environment)

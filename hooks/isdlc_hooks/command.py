@@ -1,0 +1,22 @@
+"""A command is run: the items that it needs and the conversation lacks."""
+
+from isdlc_cache import layout
+from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context import audience, shares, starts
+from isdlc_cache.conversations import Conversation, Held
+from isdlc_hooks import catalogs, notices
+
+
+def handle(event: Event) -> Reply:
+    if not event.root:
+        return Reply()
+    catalog = catalogs.current(layout.select(event.root, event.cwd))
+    reader = audience.of_command(catalog, event.command, event.arguments, event.client)
+    conversation = Conversation(event.opened_in, event.session, event.agent_id)
+    held = conversation.held() or Held(event.history(), {})
+    share = shares.plan(catalog, reader, held, event.limits)
+    if share.messages:
+        conversation.record(share.held)
+    return Reply(
+        share.messages, notices=notices.of_problems(starts.packing_shortfalls(share.packed))
+    )

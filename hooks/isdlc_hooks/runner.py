@@ -1,0 +1,99 @@
+"""Runs one hook: from a client's input to an event, and from the reply to its output."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from isdlc_cache import hooklog, interpreter, jsonfile, launchers, program
+from isdlc_cache.clients import events, table
+from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context.packing import Limits
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import RECEIPT
+from isdlc_cache.project import checkout_of, find_workspace
+from isdlc_hooks import (
+    agent_call,
+    agent_start,
+    batches,
+    before_compaction,
+    catalogs,
+    command,
+    notices,
+    start,
+    stop,
+    whole,
+)
+
+HOOKS: dict[str, Callable[[Event], Reply]] = {
+    events.START: start.handle,
+    events.COMMAND: command.handle,
+    events.AGENT_CALL: agent_call.handle,
+    events.AGENT_START: agent_start.handle,
+    events.BEFORE_COMPACTION: before_compaction.handle,
+    events.STOP: stop.handle,
+}
+
+
+def answer(argv: list[str], began: float) -> str:
+    """What to print. A failure is logged, and lets the user's work go on."""
+    catalogs.set_deadline(began)
+    client_name = table.DEFAULT
+    if argv[:1] == ["--client"] and len(argv) > 1:
+        client_name, argv = argv[1], argv[2:]
+    hook = " ".join(argv)
+    folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
+    try:
+        if hook == "whole":
+            return whole.text(folder)
+        client = table.find(client_name)
+        event = client.parse(hook, _read_input())
+        return _answer(client, _placed(event, client)) if event else ""
+    except Exception as error:
+        hooklog.record(folder, hook, error)
+        return ""
+
+
+def _answer(client: Client, event: Event) -> str:
+    def outputs(carriers: list[str]) -> dict[str, str]:
+        # With no carriers, the one hook that runs takes everything.
+        limits = Limits(client.capacity, len(carriers) if event.carriers else None)
+        given = event._replace(carriers=carriers, limits=limits)
+        return dict(client.render(given, _reply(given)))
+
+    if event.batch and event.root:
+        return batches.share(event, outputs)
+    return outputs(list(event.carriers)).get(event.hook, "")
+
+
+def _reply(event: Event) -> Reply:
+    try:
+        reply = HOOKS[event.kind](event)
+    except Exception as error:
+        reply = notices.failure(event, error)
+    return reply._replace(notices=[program.in_remedies(line) for line in reply.notices])
+
+
+def _placed(event: Event, client: Client) -> Event:
+    """Follow the work into a worktree. One made before the install was committed lacks it."""
+    opened_in = find_workspace(event.opened_in)
+    workspace = checkout_of(opened_in, event.cwd)
+    installed = [path for path in (workspace, opened_in) if os.path.isdir(f"{path}/.isdlc")]
+    if event.is_user_wide:
+        home = os.path.dirname(os.path.expanduser(f"~/{interpreter.USER_RECORD}"))
+        root, cli = "", launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
+    else:
+        root = installed[0] if installed else ""
+        cli = launchers.installed_cli(os.path.join(root or workspace, RECEIPT))
+    return event._replace(
+        client=client.name, opened_in=opened_in, workspace=workspace, root=root, cli=cli
+    )
+
+
+def _read_input() -> dict[str, Any]:
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    fields = jsonfile.parse_line(data)
+    if not fields and data.strip() not in (b"", b"{}"):
+        raise IsdlcError("the client's input is not a JSON object", remedy="Update the client.")
+    return fields

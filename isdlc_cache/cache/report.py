@@ -1,0 +1,117 @@
+"""What a catalog comes to in one client, for the user."""
+
+from typing import Any, NamedTuple
+
+from isdlc_cache.clients.base import Capped, Client
+from isdlc_cache.context import starts
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.packing import Limits
+from isdlc_cache.errors import Problem
+from isdlc_cache.layout import CACHE
+
+CHARACTERS_PER_TOKEN = 4
+# From here on, what full delivery adds to a plain conversation is worth a word.
+_LARGE = 40_000
+
+
+class SectionSize(NamedTuple):
+    name: str
+    characters: int
+    tokens: int
+    parts: list[int]
+
+
+class LeftOut(NamedTuple):
+    section: str
+    item: str
+    path: str
+    reason: str
+
+
+class Report(NamedTuple):
+    catalog: Catalog
+    characters: int
+    parts: int
+    parts_needed: int
+    parts_registered: int
+    sections: list[SectionSize]
+    left_out: list[LeftOut]
+    # All that a user should hear about a build.
+    problems: list[Problem]
+
+    def as_json(self) -> dict[str, Any]:
+        catalog = self.catalog
+        return {
+            "path": CACHE,
+            "characters": self.characters,
+            "budget": catalog.options.budget,
+            "hash": catalog.content_hash,
+            "sources": catalog.source_count,
+            "delivery": catalog.options.delivery,
+            "parts": self.parts,
+            "parts_needed": self.parts_needed,
+            "parts_registered": self.parts_registered,
+            "sections": [section._asdict() for section in self.sections],
+            "left_out": [entry._asdict() for entry in self.left_out],
+            "unowned_skills": [],
+            "unresolved_skills": [],
+            **catalog.lists,
+            "warnings": [str(problem) for problem in catalog.problems],
+        }
+
+
+def describe(root: str, catalog: Catalog, client: Client) -> Report:
+    registered = client.registered(root).start if isinstance(client, Capped) else 0
+    start = starts.plan(catalog, client.name, Limits(client.capacity, registered or None))
+    groups, over_budget = starts.cache_groups(catalog)
+    sizes = []
+    for group in groups:
+        if group.items:
+            name, characters = group.section.name, len(group.render())
+            parts = [n for n, names in enumerate(start.packed.contents, 1) if name in names]
+            sizes.append(SectionSize(name, characters, characters // CHARACTERS_PER_TOKEN, parts))
+    left_out = [
+        *_left_out(over_budget, "budget"),
+        *_left_out(start.packed.no_room, "hooks"),
+        *_left_out(start.packed.indivisible, "indivisible"),
+    ]
+    return Report(
+        catalog=catalog,
+        characters=len(starts.cache_text(catalog)),
+        parts=len(start.packed.parts),
+        parts_needed=start.packed.needed,
+        parts_registered=registered,
+        sections=sizes,
+        left_out=left_out,
+        problems=[
+            *catalog.problems,
+            *starts.shortfalls(catalog, start),
+            *catalog.remarks.get("sources", []),
+        ],
+    )
+
+
+def start_size(catalog: Catalog, client: Client, delivery: str = "") -> int:
+    """The characters that a start adds to every conversation, in this mode or another."""
+    options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
+    start = starts.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
+    return sum(map(len, start.packed.parts))
+
+
+def delivery_advice(catalog: Catalog, client: Client) -> str:
+    """For a large cache: what each mode costs a plain conversation, and how to switch."""
+    full, lean = (start_size(catalog, client, mode) for mode in ("full", "lean"))
+    if full < _LARGE or full == lean:
+        return ""
+    current = catalog.options.delivery
+    other = "lean" if current == "full" else "full"
+    return (
+        f"Every request of a plain conversation carries {full:,} characters with full delivery and"
+        f" {lean:,} with lean, which sends the rest with the commands that need it. This project"
+        f" uses {current}; `isdlc config set cache.delivery {other}` switches."
+    )
+
+
+def _left_out(items: list[Item], reason: str) -> list[LeftOut]:
+    return [LeftOut(item.section.name, item.label, item.path, reason) for item in items]

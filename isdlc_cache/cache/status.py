@@ -1,0 +1,48 @@
+"""Whether the cache on disk is what the sources would give now. Nothing is written."""
+
+import os
+from typing import NamedTuple
+
+from isdlc_cache import files
+from isdlc_cache.cache import build
+from isdlc_cache.context import store
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.sources import digest
+from isdlc_cache.context.store import Index
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.layout import CACHE, Layout
+
+
+class Status(NamedTuple):
+    # How each file differs from the last build; empty when the cache is fresh.
+    changes: dict[str, str]
+    # What the next start delivers.
+    upcoming: Catalog
+
+
+def check(layout: Layout) -> Status:
+    stored = store.load(layout)
+    if stored and store.is_fresh(stored):
+        return Status({}, stored.catalog)
+    now = build.compile_index(layout, stored)
+    path = os.path.join(layout.root, CACHE)
+    if not stored or not os.path.exists(path):
+        return Status({CACHE: "not built"}, now.catalog)
+    changes = {}
+    for name in sorted(stored.digests | now.digests):
+        if name not in stored.digests:
+            changes[name] = "added"
+        elif name not in now.digests:
+            changes[name] = "removed"
+        elif stored.digests[name] != now.digests[name]:
+            changes[name] = "edited"
+    if not _is_intact(path, stored):
+        changes[CACHE] = "damaged"
+    return Status(changes, now.catalog)
+
+
+def _is_intact(path: str, stored: Index) -> bool:
+    try:
+        return digest(files.read_text(path, 8_000_000)) == stored.cache_digest
+    except IsdlcError:
+        return False

@@ -1,0 +1,52 @@
+"""Printing who gets what."""
+
+from isdlc_cache.cache import readers, report
+from isdlc_cache.cache.readers import Recipient
+from isdlc_cache.cli import output
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.text import some
+
+
+def as_json(catalog: Catalog, client: Client) -> dict[str, object]:
+    agents, commands = _recipients(catalog, client)
+    return {
+        "frameworks": [framework._asdict() for framework in catalog.frameworks],
+        "start_characters": report.start_size(catalog, client),
+        "agents": [recipient._asdict() for recipient in agents],
+        "commands": [recipient._asdict() for recipient in commands],
+    }
+
+
+def print_table(catalog: Catalog, client: Client) -> None:
+    """Each agent and command. Those that get just the same share a row."""
+    rows: list[list[str | int]] = []
+    for recipients in _recipients(catalog, client):
+        alike: dict[tuple[int, str], list[str]] = {}
+        for name, characters, files in recipients:
+            alike.setdefault((characters, some(files, 6)), []).append(name)
+        rows += [[", ".join(names), *share] for share, names in alike.items()]
+    if rows:
+        print()
+        output.print_table(["Agent or command", "Characters", "Files"], rows)
+
+
+def summary(catalog: Catalog, client: Client) -> list[str]:
+    """A line for each kind of audience."""
+    size = report.start_size(catalog, client)
+    lines = [f"Every conversation starts with {size:,} characters."]
+    if not size:
+        lines = ["A plain conversation gets nothing but your goal."]
+    for noun, recipients in zip(("agent", "command"), _recipients(catalog, client), strict=True):
+        if recipients:
+            largest = max(recipient.characters for recipient in recipients)
+            names = some([recipient.name for recipient in recipients], 3)
+            lines.append(f"Up to {largest:,} characters go with each {noun}: {names}.")
+    return lines
+
+
+def _recipients(catalog: Catalog, client: Client) -> tuple[list[Recipient], list[Recipient]]:
+    return (
+        readers.describe(catalog, readers.agents(catalog, client.name)),
+        readers.describe(catalog, readers.commands(catalog, client.name)),
+    )

@@ -1,0 +1,99 @@
+"""What a hook needs from the transcript of the conversation that it runs in."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from isdlc_cache import conversations, jsonfile
+
+_COMPACTED = b'"subtype":"compact_boundary"'
+_BLOCK = 1 << 20
+# Texts further back than this count as missing, and are sent again.
+_MAX_SCAN = 32 * _BLOCK
+# A message further back than this is not the one that has just ended.
+_TAIL_BYTES = 4 * _BLOCK
+
+
+def path_of(transcript: str, agent_id: str) -> str:
+    """Inside a subagent, hooks are given the main conversation's transcript."""
+    name = f"agent-{conversations.safe_name(agent_id)}.jsonl"
+    if not agent_id or os.path.basename(transcript) == name:
+        return transcript
+    return os.path.join(transcript.removesuffix(".jsonl"), "subagents", name)
+
+
+def our_texts(transcript: str) -> list[str]:
+    """What our hooks have added since the last compaction, oldest first."""
+    texts: list[str] = []
+    for block in _blocks_backwards(transcript):
+        _, compacted, block = block.rpartition(_COMPACTED)
+        lines = block.split(b"\n") if b"[isdlc " in block else []
+        texts[:0] = [text for line in lines for text in delivered_by(line)]
+        if compacted:
+            break
+    return texts
+
+
+def delivered_by(line: bytes) -> list[str]:
+    """Our texts in one line of a transcript."""
+    if b'"type":"attachment"' not in line or b"[isdlc " not in line:
+        return []
+    attachment = jsonfile.members(jsonfile.parse_line(line), "attachment")
+    if attachment.get("type") not in ("hook_success", "hook_additional_context"):
+        return []
+    content = attachment.get("content")
+    texts = content if isinstance(content, list) else [content]
+    return [text for text in texts if isinstance(text, str) and text.startswith("[isdlc ")]
+
+
+def first_prompt(transcript: str) -> str:
+    """The task that a subagent was started with."""
+    if not os.path.isfile(transcript):
+        return ""
+    with open(transcript, "rb") as file:
+        return _text_of(jsonfile.parse_line(file.readline(_MAX_SCAN)))
+
+
+def last_message(transcript: str) -> str:
+    """For clients that do not pass it. They write each block of a message on its own line."""
+    if not os.path.isfile(transcript):
+        return ""
+    with open(transcript, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        lines = file.read().split(b"\n")
+    texts: list[str] = []
+    latest = None
+    for line in reversed(lines):
+        entry = jsonfile.parse_line(line) if b'"assistant"' in line else {}
+        if entry.get("type") != "assistant" or entry.get("isSidechain"):
+            continue
+        identifier = jsonfile.lookup(entry, "message", "id")
+        if texts and (not identifier or identifier != latest):
+            break
+        latest = identifier
+        texts.insert(0, _text_of(entry))
+    return "\n".join(texts)
+
+
+def _blocks_backwards(transcript: str) -> Iterator[bytes]:
+    """Runs of whole lines, from the end of the file."""
+    if not os.path.isfile(transcript):
+        return
+    with open(transcript, "rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        floor, carried = max(0, end - _MAX_SCAN), b""
+        while end > floor:
+            start = file.seek(max(floor, end - _BLOCK))
+            block = file.read(end - start) + carried
+            if start:
+                carried, _, block = block.partition(b"\n")
+            yield block
+            end = start
+
+
+def _text_of(entry: dict[str, Any]) -> str:
+    content = jsonfile.lookup(entry, "message", "content")
+    if isinstance(content, list):
+        texts = (jsonfile.lookup(block, "text") for block in content)
+        return "\n".join(text for text in texts if isinstance(text, str))
+    return content if isinstance(content, str) else ""

@@ -1,0 +1,97 @@
+"""Who gets what. A start, a command's share and a brief are this one filter."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.items import ALL, ALWAYS, AT_START, IN_FULL, Audience, Item, canonical
+
+
+class Reader(NamedTuple):
+    """Names are canonical."""
+
+    main: Collection[str] = ()
+    commands: Collection[str] = ()
+    # The agent's name, and `all` unless it is one of the client's own.
+    agents: Collection[str] = ()
+    phase: str = ""
+    workflow: str = ""
+    # Files that its prompt names, and files that it has without us.
+    named: Collection[str] = ()
+    has: Collection[str] = ()
+
+
+EVERY_START = Reader(main=(IN_FULL, AT_START, ALWAYS))
+LEAN_START = Reader(main=(AT_START, ALWAYS))
+AFTER_COMPACTION = Reader(main=(ALWAYS,))
+
+
+def select(items: Iterable[Item], reader: Reader) -> list[Item]:
+    """The reader's items in the catalog's order, each once."""
+    verdicts: dict[Audience, bool] = {}
+    chosen, named = [], []
+    for item in items:
+        if item.audience not in verdicts:
+            verdicts[item.audience] = includes(item.audience, reader)
+        if verdicts[item.audience]:
+            chosen.append(item)
+        elif item.is_whole and item.path in reader.named:
+            named.append(item)
+    return once_each(item for item in chosen + named if item.path not in reader.has)
+
+
+def includes(audience: Audience, reader: Reader) -> bool:
+    if not _holds(audience.only_phase, reader.phase):
+        return False
+    if not _holds(audience.only_workflow, reader.workflow):
+        return False
+    if audience.main in reader.main:
+        return True
+    if any(name in reader.commands for name in audience.commands):
+        return True
+    if any(name in reader.agents for name in audience.agents):
+        return True
+    is_in_phase = ALL in audience.phases or reader.phase.lower() in audience.phases
+    return is_in_phase and ALL in reader.agents
+
+
+def once_each(items: Iterable[Item]) -> list[Item]:
+    keys: set[str] = set()
+    kept = []
+    for item in items:
+        if item.key not in keys:
+            kept.append(item)
+        if item.key:
+            keys.add(item.key)
+    return kept
+
+
+def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reader:
+    name = name.strip().removeprefix("/").lower()
+    words = arguments.lower().split()
+    verb = words[0].strip("\"'") if words else ""
+    names = [ALL, name, f"{name} {verb}"]
+    has = set(catalog.native.get(client, ()))
+    if command := catalog.commands.get(name):
+        has.update(command.inlined)
+        if verb not in command.verbs:
+            names.append(f"{name} *")
+    return Reader(commands=names, has=has)
+
+
+def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Reader:
+    """An agent that the project does not define gets something only if a setting names it."""
+    name = canonical(name)
+    has = set(catalog.native.get(client, ()))
+    agent = catalog.agents.get(name)
+    if not agent:
+        return Reader()
+    if is_built_in and not (agent.paths or agent.phase):
+        return Reader(agents=[name], has=has)
+    return Reader(agents=[name, ALL], has=has.union(agent.preloaded))
+
+
+def _holds(condition: str, value: str) -> bool:
+    if condition == ALL:
+        return bool(value)
+    return condition in ("", value)

@@ -1,0 +1,74 @@
+"""A catalog in the making, which each profile adds to."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from isdlc_cache.context.catalog import Agent, Command
+from isdlc_cache.context.items import Audience, Item, Section, canonical, new_item
+from isdlc_cache.context.mentions import Rules
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import Problem
+from isdlc_cache.layout import Layout
+
+# Files that agents get because they, or their prompts, name them.
+REQUIRED_READING = Section("REQUIRED_READING", is_listed=False)
+NOBODY = Audience()
+
+
+class Draft:
+    def __init__(
+        self, layout: Layout, sources: Sources, settings: dict[str, Any], cli: str
+    ) -> None:
+        self.layout = layout
+        self.sources = sources
+        self.settings = settings
+        self.cli = cli
+        self.items: list[Item] = []
+        self.agents: dict[str, Agent] = {}
+        self.commands: dict[str, Command] = {}
+        self.phases: list[str] = []
+        self.workflows: list[str] = []
+        self.advice: list[str] = []
+        self.rules = Rules([], {}, [], [])
+        self.remarks: dict[str, list[Problem]] = {}
+        self.lists: dict[str, list[str]] = {}
+
+    def agent(self, name: str, **changes: Any) -> Agent:
+        """The agent of that name, added if it is new, with these fields changed."""
+        known = self.agents.get(canonical(name)) or Agent(name, "", False, [], [], [])
+        self.agents[canonical(name)] = known._replace(**changes)
+        return self.agents[canonical(name)]
+
+    def remark(self, topic: str, problem: Problem) -> None:
+        self.remarks.setdefault(topic, []).append(problem)
+
+    def send_with(self, section: str, main: str, commands: Iterable[str]) -> None:
+        """Say when the main conversation needs the items that a section has so far."""
+        added = tuple(commands)
+        for position, item in enumerate(self.items):
+            if item.section.name == section and item.section.is_listed:
+                audience = item.audience._replace(main=main, commands=added)
+                self.items[position] = item._replace(audience=audience)
+
+    def document(self, path: str) -> str:
+        """A file's text without blank lines around it. Empty if it cannot be read."""
+        text = self.sources.text(path) or ""
+        return "" if text.isspace() else text.strip("\n")
+
+    def whole_files(self, section: Section, audience: Audience, paths: Iterable[str]) -> list[Item]:
+        """One item for each file that has text, under a heading with its path."""
+        items = []
+        for path in paths:
+            if text := self.document(path):
+                heading = f"### File: {path}"
+                items.append(
+                    new_item(
+                        section, audience, path, text, path=path, heading=heading, is_whole=True
+                    )
+                )
+        return items
+
+    def library(self, paths: Iterable[str]) -> list[Item]:
+        """Files that go only to the agents whose definition or prompt names them."""
+        allowed = (path for path in paths if not self.sources.refusal(path))
+        return self.whole_files(REQUIRED_READING, NOBODY, allowed)

@@ -1,0 +1,129 @@
+"""An item: one piece of static text, with its section, its file and its audience."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from isdlc_cache.context.delimiters import inert, wrap
+from isdlc_cache.text import one_line
+
+SEPARATOR = "\n\n"
+ALL = "all"
+# When the main conversation gets an item: only with full delivery, at every start, or after
+# compaction too.
+IN_FULL, AT_START, ALWAYS = "full", "start", "always"
+# Blanks in an item's JSON, which are filled in for each brief.
+FOLDER_BLANK, PHASE_BLANK = "{artifact_folder}", "{isdlc:phase}"
+
+
+class Audience(NamedTuple):
+    """Anyone who is named gets the item, provided that both `only_` conditions hold."""
+
+    main: str = ""
+    # A name, or a name and its first argument, as in `isdlc analyze`.
+    commands: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    phases: tuple[str, ...] = ()
+    only_phase: str = ""
+    only_workflow: str = ""
+
+
+class Section(NamedTuple):
+    """How items are framed."""
+
+    name: str
+    preamble: str = ""
+    is_json: bool = False
+    joint: str = SEPARATOR
+    # Otherwise it opens with `NAME:` and has no end mark.
+    is_delimited: bool = True
+    # Whether the guide and `cache show` offer it. Forms that only briefs use are not listed.
+    is_listed: bool = True
+
+    def frame(self, texts: Iterable[str]) -> str:
+        body = self.joint.join(filter(None, [self.preamble, *texts]))
+        if self.is_delimited:
+            return wrap(self.name, body)
+        return f"{self.name}:\n{body}"
+
+
+class Item(NamedTuple):
+    """The unit that is sent whole or replaced by its pointer. Make one with `new_item`."""
+
+    section: Section
+    audience: Audience
+    label: str
+    heading: str
+    body: str
+    path: str
+    # Of the items with one key, a reader gets only the first.
+    key: str
+    # Whether the body is the whole file, so that a mention of the file can be answered with it.
+    is_whole: bool
+    # How to get it when it is left out, if not by reading `path`.
+    remedy: str
+    # What a prompt must hold for the item to be redundant, if not the body.
+    proof: tuple[str, ...]
+    has_blanks: bool
+
+    @property
+    def text(self) -> str:
+        return f"{self.heading}\n{self.body}" if self.heading else self.body
+
+    @property
+    def pointer(self) -> str:
+        remedy = self.remedy or f"Read `{self.path}`."
+        return inert(f"Left out for size: {self.label}. {remedy}")
+
+
+class Group(NamedTuple):
+    """The items of one section that go to one reader, and pointers to those that cannot."""
+
+    section: Section
+    items: list[Item]
+    pointers: list[str]
+
+    def keeping(self, kept: set[Item]) -> "Group":
+        pointers = [item.pointer for item in self.items if item not in kept]
+        items = [item for item in self.items if item in kept]
+        return Group(self.section, items, self.pointers + pointers)
+
+    def render(self) -> str:
+        # A section that is present switches off a framework's fallback to disk, so pointers
+        # alone get no delimiters.
+        if not self.items:
+            return SEPARATOR.join(self.pointers)
+        return self.section.frame([*(item.text for item in self.items), *self.pointers])
+
+
+def new_item(
+    section: Section,
+    audience: Audience,
+    label: str,
+    body: str,
+    *,
+    path: str = "",
+    heading: str = "",
+    key: str = "",
+    is_whole: bool = False,
+    remedy: str = "",
+    proof: tuple[str, ...] = (),
+    has_blanks: bool = False,
+) -> Item:
+    """An item whose text cannot pass for a delimiter or a tag."""
+    if is_whole and not key:
+        key = path
+    texts = (one_line(label), inert(heading), inert(body))
+    return Item(section, audience, *texts, path, key, is_whole, remedy, proof, has_blanks)
+
+
+def grouped(items: Iterable[Item]) -> list[Group]:
+    groups: dict[Section, Group] = {}
+    for item in items:
+        groups.setdefault(item.section, Group(item.section, [], [])).items.append(item)
+    return list(groups.values())
+
+
+def canonical(name: str) -> str:
+    """An agent's name in one spelling. Clients ignore case, and take a space for a hyphen."""
+    return re.sub(r"[\s_-]+", "-", name.strip().lower())

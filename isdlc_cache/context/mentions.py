@@ -1,0 +1,139 @@
+"""Finding the files that a text names, and whether it mandates them or names them in passing."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+_PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
+_MENTION = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
+# What may stand before the `@` of a line that is a mention.
+_LEAD = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?")
+_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)")
+_FILE_ENDING = re.compile(r"(?i)(?:^\.\w+|\.(?:md|mdc|txt|rst|json|ya?ml|toml))$")
+
+
+class Rules(NamedTuple):
+    """What profiles know about their frameworks' ways of naming files."""
+
+    # Patterns for stretches of text in which every path is mandated, with or without `@`.
+    reading_lists: list[str]
+    # A folder's name, and where that folder is here, whatever a mention puts before it.
+    anchors: dict[str, str]
+    # Files and folders that change during the work, or that their framework loads itself.
+    withheld: list[str]
+    # Files that a glob or a folder passes over; only their own name brings them.
+    only_by_name: list[str]
+
+
+NO_RULES = Rules([], {}, [], [])
+
+
+class Mention(NamedTuple):
+    written: str
+    is_mandated: bool
+    # If not, it may be an example or plain prose, and a missing file is no fault.
+    is_certain: bool
+
+
+def find(text: str, rules: Rules) -> list[Mention]:
+    found = list(_at_mentions(text))
+    for pattern in rules.reading_lists:
+        for stretch in re.finditer(pattern, text):
+            words = (_trimmed(word) for word in re.findall(_PATH, stretch[0]))
+            found += [Mention(word, True, False) for word in words if "/" in word.strip("/")]
+    return list(dict.fromkeys(found))
+
+
+def inlined(text: str) -> list[str]:
+    """Every `@path`, as a client finds them in a file whose mentions it expands itself."""
+    return [mention.written for mention in _at_mentions(text) if mention.is_certain]
+
+
+def looks_like_file(written: str) -> bool:
+    """Unlike a decorator, a person or a package, all of which start with `@` too."""
+    has_blank = any(mark in written for mark in "{$*")
+    has_ending = bool(posixpath.splitext(written)[1]) and "/" in written
+    return not has_blank and (has_ending or bool(_FILE_ENDING.search(written)))
+
+
+def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]:
+    """Where a mention may point: from the root, or absolute if it is outside the project."""
+    path = written.replace("\\ ", " ").replace("\\", "/").replace("\0", "")
+    path = re.sub(r"^\$\{?CLAUDE_PROJECT_DIR\}?/", "", path)
+    path = os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", path))
+    for name, folder in rules.anchors.items():
+        _, anchor, rest = f"/{path}".rpartition(f"/{name}/")
+        if anchor:
+            path = f"{folder}/{rest}"
+    if os.path.isabs(path):
+        return [_from_root(os.path.realpath(path), root)]
+    folders = [""]
+    if beside:
+        folders.append(posixpath.dirname(beside))
+    return [_from_root(os.path.normpath(os.path.join(root, f, path)), root) for f in folders]
+
+
+def among(place: str, known: Collection[str], rules: Rules) -> list[str]:
+    """The known files that a path, a folder or a glob stands for."""
+    if place in known:
+        return [place]
+    pattern = place.lower()
+    depth = pattern.count("/")
+    matches = []
+    for path in known:
+        name = path.lower()
+        if name == pattern:
+            return [path]
+        is_globbed = fnmatchcase(name, pattern) and ("**" in pattern or name.count("/") == depth)
+        is_inside = posixpath.dirname(name) == pattern
+        if (is_globbed or is_inside) and path not in rules.only_by_name:
+            matches.append(path)
+    return matches
+
+
+def is_withheld(place: str, rules: Rules) -> bool:
+    return any(f"{place}/".startswith(f"{withheld}/") for withheld in rules.withheld)
+
+
+def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str]]) -> set[str]:
+    """The files that a prompt mandates. It is the model's word, so only the catalog's count."""
+    pending = []
+    for mention in find(prompt, rules):
+        if mention.is_mandated:
+            pending += among(places(mention.written, root, rules)[0], nameable, rules)
+    found: set[str] = set()
+    while pending:
+        path = pending.pop()
+        if path not in found:
+            found.add(path)
+            pending += nameable.get(path, [])
+    return found
+
+
+def _at_mentions(text: str) -> Iterator[Mention]:
+    fences = [fence.start() for fence in _FENCE.finditer(text)] if "@" in text else []
+    passed = 0
+    for match in _MENTION.finditer(text) if "@" in text else ():
+        while passed < len(fences) and fences[passed] < match.start():
+            passed += 1
+        before = text[max(0, match.start() - 80) : match.start()].rpartition("\n")[2]
+        written = _trimmed(match[1])
+        is_fenced = passed % 2 == 1
+        if written:
+            is_certain = looks_like_file(written) and not is_fenced
+            yield Mention(written, bool(_LEAD.fullmatch(before)), is_certain)
+
+
+def _trimmed(word: str) -> str:
+    """Less the punctuation, emphasis and heading anchor that prose puts after a path."""
+    path = word.removeprefix("@").partition("#")[0].rstrip(".:!?")
+    if re.search(r"\.\w+[*_]+$", path):
+        return path.rstrip("*_")
+    return path
+
+
+def _from_root(path: str, root: str) -> str:
+    return path.removeprefix(root + os.sep).replace(os.sep, "/")

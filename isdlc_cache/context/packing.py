@@ -1,0 +1,193 @@
+"""Packs sections into parts that each fit one hook and make sense in any order."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from isdlc_cache.context import budget, splitting
+from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
+from isdlc_cache.text import units
+
+# Kept free in each part for its tag and a note that it replaces another.
+TAG_ROOM = 180
+_LABEL_ROOM = 30
+_TEXT_NOTE = " One item, too long for a part, continues across pieces: {label}, {place}."
+_JSON_NOTE = (
+    " This JSON is too long for a part: merge the pieces in order,"
+    " objects by key, lists and strings end to end."
+)
+
+
+class Limits(NamedTuple):
+    """What a client can carry on one occasion."""
+
+    # The UTF-16 units of one hook's output.
+    capacity: int
+    # How many hooks there are. With None, as many parts are made as it takes.
+    hooks: int | None = None
+
+
+class Fragment(NamedTuple):
+    text: str
+    # Says that the text is not a whole item.
+    note: str = ""
+
+
+class Packed(NamedTuple):
+    parts: list[str]
+    # The names of the sections in each part.
+    contents: list[set[str]]
+    # How many parts everything would take.
+    needed: int
+    no_room: list[Item]
+    indivisible: list[Item]
+
+
+class _Piece:
+    """Some of one section, between its own copy of the delimiters."""
+
+    def __init__(self, section: Section, order: int, fragment: Fragment) -> None:
+        self.section = section
+        self.order = order
+        self.texts = [fragment.text]
+        self.note = fragment.note
+        self.frame = _frame_size(section) + units(fragment.note)
+        self.size = self.frame + units(fragment.text)
+
+    def can_merge(self, other: "_Piece") -> bool:
+        return other.section == self.section and not self.note and not other.note
+
+
+class _Part:
+    def __init__(self, room: int, preface: str = "") -> None:
+        self.preface = preface
+        self.pieces: list[_Piece] = []
+        self._room = room - units(preface)
+
+    def take(self, piece: _Piece) -> bool:
+        sibling = next((held for held in self.pieces if held.can_merge(piece)), None)
+        cost = piece.size - piece.frame + len(SEPARATOR) if sibling else piece.size
+        if cost > self._room:
+            return False
+        self._room -= cost
+        if sibling:
+            sibling.texts += piece.texts
+            sibling.size += cost
+        else:
+            self.pieces.append(piece)
+        return True
+
+
+def pack(
+    groups: Sequence[Group],
+    preface: Callable[[Sequence[Group]], str],
+    limits: Limits,
+    priority: Sequence[str] = (),
+) -> Packed:
+    """Where the hooks are too few, the least wanted items give way to pointers.
+
+    `preface` opens the first part. It is given the groups as they are finally sent.
+    """
+    fragments: dict[Item, list[Fragment]] = {}
+    indivisible = []
+    for group in budget.by_priority(groups, priority):
+        for item in group.items:
+            try:
+                fragments[item] = divide(item, limits.capacity)
+            except splitting.Indivisible:
+                indivisible.append(item)
+    ranked = list(fragments)
+
+    def arrange(count: int) -> list[_Part]:
+        kept = set(ranked[:count])
+        sent = [group.keeping(kept) for group in groups]
+        return _arrange(preface(sent), sent, fragments, limits)
+
+    count = len(ranked)
+    parts = arrange(count)
+    needed = len(parts)
+    if (hooks := limits.hooks) is not None and needed > hooks:
+        count = _most_that_fit(count, lambda fewer: len(arrange(fewer)) <= hooks)
+        parts = arrange(count)[:hooks]
+    contents = [{piece.section.name for piece in part.pieces} for part in parts]
+    return Packed(_render(parts), contents, needed, ranked[count:], indivisible)
+
+
+def divide(item: Item, capacity: int) -> list[Fragment]:
+    """The item's text in fragments that each fit a part."""
+    room = capacity - TAG_ROOM - _frame_size(item.section)
+    text = item.text
+    if units(text) <= room:
+        return [Fragment(text)]
+    if item.section.is_json:
+        values = splitting.split_json(json.loads(text), room - len(_JSON_NOTE))
+        return [Fragment(splitting.dump(value), _JSON_NOTE) for value in values]
+    label = item.label[:100]
+    texts = splitting.split_text(text, room - len(_TEXT_NOTE) - units(label) - _LABEL_ROOM)
+    return [
+        Fragment(text, _TEXT_NOTE.format(label=label, place=f"fragment {number} of {len(texts)}"))
+        for number, text in enumerate(texts, 1)
+    ]
+
+
+def _arrange(
+    preface: str, groups: Sequence[Group], fragments: dict[Item, list[Fragment]], limits: Limits
+) -> list[_Part]:
+    """Section by section, so that an edit moves little; tightly only if the hooks need it."""
+    room = limits.capacity - TAG_ROOM
+    by_section = []
+    for group in groups:
+        for part in _first_fit("", _pieces(group, fragments), room):
+            by_section += part.pieces
+    parts = _first_fit(preface, by_section, room)
+    if limits.hooks is None or len(parts) <= limits.hooks:
+        return parts
+    loose = [piece for group in groups for piece in _pieces(group, fragments)]
+    tight = _first_fit(preface, sorted(loose, key=lambda piece: -piece.size), room)
+    return min(parts, tight, key=len)
+
+
+def _pieces(group: Group, fragments: dict[Item, list[Fragment]]) -> list[_Piece]:
+    found = [fragment for item in group.items for fragment in fragments[item]]
+    if group.items:
+        found += map(Fragment, group.pointers)
+    return [_Piece(group.section, order, fragment) for order, fragment in enumerate(found)]
+
+
+def _first_fit(preface: str, pieces: Sequence[_Piece], room: int) -> list[_Part]:
+    parts = [_Part(room, preface)]
+    for piece in pieces:
+        if not any(part.take(piece) for part in parts):
+            parts.append(_Part(room))
+            parts[-1].take(piece)
+    return parts
+
+
+def _render(parts: Sequence[_Part]) -> list[str]:
+    siblings: dict[str, list[_Piece]] = {}
+    pieces = [piece for part in parts for piece in part.pieces]
+    for piece in sorted(pieces, key=lambda piece: piece.order):
+        siblings.setdefault(piece.section.name, []).append(piece)
+
+    def show(piece: _Piece) -> str:
+        name = piece.section.name
+        place = f"piece {siblings[name].index(piece) + 1} of {len(siblings[name])}"
+        return f"{name}, {place}.{piece.note}\n{piece.section.frame(piece.texts)}"
+
+    return [SEPARATOR.join(filter(None, [p.preface, *map(show, p.pieces)])) for p in parts]
+
+
+def _most_that_fit(count: int, fits: Callable[[int], bool]) -> int:
+    """A large number up to `count` for which `fits` holds, found by halving."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high + 1) // 2
+        if fits(middle):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def _frame_size(section: Section) -> int:
+    return len(section.name) + _LABEL_ROOM + units(section.frame(["x"]))

@@ -1,0 +1,1 @@
+"""One module for each framework: how to tell that it is there, and its items."""

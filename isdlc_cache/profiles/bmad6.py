@@ -1,0 +1,17 @@
+"""BMAD 6 loads its files step by step on purpose, so none of its files is sent."""
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.sources import Sources
+
+TITLE = "BMAD 6"
+NOTE = "it already loads what it needs, so nothing of its own is sent"
+
+
+def detect(sources: Sources) -> str:
+    return sources.first("_bmad/_config/manifest.yaml")
+
+
+def collect(draft: Draft) -> list[Item]:
+    draft.rules.withheld.extend(["_bmad", "_bmad-output"])
+    return []

@@ -1,0 +1,53 @@
+"""GSD (gsd-core, formerly get-shit-done): its files go to the agents that name them."""
+
+from collections.abc import Iterator
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Audience, Item, Section, new_item
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import Problem
+
+TITLE = "GSD"
+NOTE = "its agents get the files that they and their prompts name"
+
+_NAMES = ("gsd-core", "get-shit-done")
+_FOLDERS = ("references", "templates", "workflows", "contexts")
+_READING_LISTS = r"(?s)<(required_reading|files_to_read|execution_context)>.{0,4000}?</\1>"
+_NOTE_FOR_PARENT = (
+    "A hook adds files to the prompts of this project's gsd-* agents. Where a workflow tells you"
+    " to read files under `{home}/` and paste or embed them in such a prompt, do neither. Write"
+    " one line for each, such as `@{home}/workflows/execute-plan.md`, and the agent gets it whole."
+    " This does not hold for other agent types, nor for files under `.planning/`."
+)
+
+
+def detect(sources: Sources) -> str:
+    versions = (f".claude/{name}/VERSION" for name in _NAMES)
+    homes = (f".claude/{name}" for name in _NAMES)
+    return sources.first(
+        *versions, ".claude/gsd-file-manifest.json", *homes, ".planning/ROADMAP.md"
+    )
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    sources = draft.sources
+    draft.rules.withheld.append(".planning")
+    home = sources.first(*(f".claude/{name}" for name in _NAMES))
+    if not home:
+        cause = "GSD's own files are not in this project, so its agents get none of them"
+        problem = Problem(detect(sources), cause, "Install GSD into the project, not globally.")
+        # A global install is sound; a manifest without its files is not.
+        if problem.path.startswith(".claude/"):
+            sources.warn(problem)
+        else:
+            draft.remark("sources", problem)
+        return
+    # Its installer writes absolute paths, which a clone or a worktree does not share.
+    draft.rules.anchors.update(dict.fromkeys(_NAMES, home))
+    draft.rules.reading_lists.append(_READING_LISTS)
+    for folder in _FOLDERS:
+        yield from draft.library(sources.walk(f"{home}/{folder}", (".md", ".json")))
+    commands = tuple(name for name in draft.commands if name.startswith(("gsd-", "gsd:")))
+    section = Section("DELEGATION_NOTE", is_listed=False)
+    note = _NOTE_FOR_PARENT.format(home=home)
+    yield new_item(section, Audience(commands=commands), "note on delegating", note)

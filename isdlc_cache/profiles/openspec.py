@@ -1,0 +1,17 @@
+"""OpenSpec prints its own context with each step, so none of its files is sent."""
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.sources import Sources
+
+TITLE = "OpenSpec"
+NOTE = "it already loads what it needs, so nothing of its own is sent"
+
+
+def detect(sources: Sources) -> str:
+    return sources.first("openspec/config.yaml", "openspec/changes")
+
+
+def collect(draft: Draft) -> list[Item]:
+    draft.rules.withheld.extend(["openspec"])
+    return []

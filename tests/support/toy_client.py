@@ -1,0 +1,35 @@
+"""A whole client adapter. Its settings are an INI file, and its hooks print plain text."""
+
+from isdlc_cache.clients import events
+from isdlc_cache.clients.base import UNCAPPED, Finding, Reading, Registration, SharedFile
+
+LINE = b"hooks = isdlc\n"
+
+
+class Toy:
+    name = "toy"
+    title = "Toy"
+    capacity = UNCAPPED
+
+    def parse(self, hook, fields):
+        kind = {"hello": events.START, "helper": events.AGENT_START}[hook]
+        folder, agent = fields["folder"], fields.get("helper", "")
+        return events.Event(kind, hook, fields["chat"], folder, folder, agent=agent)
+
+    def render(self, event, reply):
+        return {event.hook: reply.context}
+
+    def reading(self, sources):
+        return Reading(loaded=["toy/loaded.txt"])
+
+    def registration(self, setup):
+        config = SharedFile(
+            "toy.ini",
+            add=lambda data: (data or b"").replace(LINE, b"") + LINE,
+            remove=lambda data, original: data.replace(LINE, b"") or None,
+        )
+        owned = {".toy/hooks": f"{setup.team.start} parts".encode()}
+        return Registration(owned, [config], ["Approve the hooks in Toy."])
+
+    def checks(self, setup):
+        yield Finding("ok", "client", "Toy 1.0.")

@@ -1,0 +1,19 @@
+"""A whole profile. Everything in `toy/` is for everyone, but `toy/builder.txt` for one agent."""
+
+from isdlc_cache.context.items import ALL, ALWAYS, Audience, Section
+
+TITLE = "Toy"
+NOTE = "its text files are sent"
+
+
+def detect(sources):
+    return sources.first("toy")
+
+
+def collect(draft):
+    draft.agent("builder")
+    for path in draft.sources.walk("toy", (".txt",)):
+        audience = Audience(main=ALWAYS, agents=(ALL,))
+        if path == "toy/builder.txt":
+            audience = Audience(agents=("builder",))
+        yield from draft.whole_files(Section("TOY"), audience, [path])
