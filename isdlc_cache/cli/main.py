@@ -1,5 +1,6 @@
 """The entry point: picks the command, and is the one boundary for errors."""
 
+import gc
 import io
 import os
 import signal
@@ -35,6 +36,8 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if sys.getfilesystemencoding() == "ascii":
         _restart_in_utf8(argv)
+    # Short runs make many objects and few cycles.
+    gc.set_threshold(50_000)
     if argv[:1] == ["hook"]:
         # The first release's launchers come this way. No other command needs the hooks.
         from isdlc_hooks.main import main as run_hook
@@ -47,6 +50,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status = _dispatch(argv)
         sys.stdout.flush()
+        # Spares the exit a last collection, which takes longer than a stage cache hit.
+        gc.freeze()
         return status
     except KeyboardInterrupt:
         return _fail("interrupted", 130)

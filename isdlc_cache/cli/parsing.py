@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -77,6 +78,7 @@ def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def _style(description: str) -> dict[str, Any]:
-    formatter = argparse.RawDescriptionHelpFormatter
+    # With no width, argparse loads shutil on every run to measure the terminal.
+    formatter = partial(argparse.RawDescriptionHelpFormatter, width=96)
     # Abbreviated flags would become promises that any new flag could break.
     return {"description": description, "formatter_class": formatter, "allow_abbrev": False}

@@ -6,7 +6,6 @@ import sys
 import time
 from typing import Any
 
-from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
@@ -14,6 +13,7 @@ from isdlc_cache.stages import commands, counters
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.entries import Entry
 from isdlc_cache.stages.keys import Stage
+from isdlc_cache.stages.settings import open_store
 from isdlc_cache.stages.store import Store, is_expired
 
 if sys.platform != "win32":
@@ -151,8 +151,7 @@ def _clear(arguments: argparse.Namespace) -> None:
 
 
 def _store(arguments: argparse.Namespace) -> Store:
-    root = find_workspace(arguments.folder)
-    return Store(root, config.load(root, output.warn))
+    return open_store(find_workspace(arguments.folder), output.warn)
 
 
 def _emit(data: bytes) -> None:

@@ -19,20 +19,24 @@ _READING_NAMED_FILES = {
 }
 # The arguments with which one of those reads more than the content of the files that it is given.
 _READING_MORE = {
-    r"wc|sort": r"^--files0",
-    r".*sum": r"^-[a-z]*c|^--check",
-    r"[ef]?grep": r"^-(?![ef])[A-Za-z]*[rRd]|^--(dereference-)?recursive|^--directories",
-    r"sed": r"^-[A-Za-z]*f|^--file|(^|[;{\d$/])\s*(e(\s|$)|[rR]\S)|/[gIp]*e[gIp]*$",
-    r"[gm]?awk": r"^-f|^--file|getline|system|ENVIRON|ARGV|@include|\|\s*\"",
-    r"jq": r"^-[a-z]*f|^--from-file|\b(env|ENV|now|include|import)\b",
-    r"test|\[\[?": r"^-([bcghkprtuwxGLNOS]|nt|ot|ef)$",
+    ("wc", "sort"): r"^--files0",
+    ("cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum"): r"^-[a-z]*c|^--check",
+    (
+        "grep",
+        "egrep",
+        "fgrep",
+    ): r"^-(?![ef])[A-Za-z]*[rRd]|^--(dereference-)?recursive|^--directories",
+    ("sed",): r"^-[A-Za-z]*f|^--file|(^|[;{\d$/])\s*(e(\s|$)|[rR]\S)|/[gIp]*e[gIp]*$",
+    ("awk", "gawk", "mawk"): r"^-f|^--file|getline|system|ENVIRON|ARGV|@include|\|\s*\"",
+    ("jq",): r"^-[a-z]*f|^--from-file|\b(env|ENV|now|include|import)\b",
+    ("test", "[", "[["): r"^-([bcghkprtuwxGLNOS]|nt|ot|ef)$",
 }
 
 
 def reads_only_its_arguments(command: Sequence[str]) -> bool:
     name = known_name(command[0])
     for programs, arguments in _READING_MORE.items():
-        if re.fullmatch(programs, name) and any(re.search(arguments, w) for w in command[1:]):
+        if name in programs and any(re.search(arguments, w) for w in command[1:]):
             return False
     return name in READING_NO_FILE or name in _READING_NAMED_FILES
 

@@ -109,10 +109,12 @@ def test_a_hit_says_so_on_a_terminal(machine):
 def test_a_hit_loads_nothing_that_only_a_miss_needs(machine, project):
     write(project / "src/a.ts", "1")
     command = ("stage", "run", "s", "--dep", "src/*.{ts,tsx}", "--", "sh", "-c", "cat src/*")
-    machine.isdlc(*command)
+    write(project / ".isdlc/isdlc.toml", "[stages]\nmax_entries = 5")
+    for _ in range(2):
+        machine.isdlc(*command)
     said = machine.isdlc(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.split()[-1] for line in said.splitlines()}
     assert "isdlc_cache.stages.store" in loaded
-    assert loaded.isdisjoint({"wcmatch", "subprocess", "tempfile", "dataclasses"})
+    assert loaded.isdisjoint({"wcmatch", "subprocess", "tempfile", "dataclasses", "tomllib"})
     write(project / "src/b.tsx", "2")
     assert "miss: src/b.tsx was added" in machine.isdlc(*command).stderr
