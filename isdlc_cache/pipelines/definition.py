@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache import files, frontmatter, yamlfile
-from isdlc_cache.errors import suggest
+from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.pipelines import library, references
 from isdlc_cache.pipelines.fields import Fields
 
@@ -72,14 +72,23 @@ class Pipeline:
 
 def load(root: str, file: Path) -> Pipeline:
     path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
-    content = yamlfile.parse(files.read_text(file), path)
+    text = files.read_text(file)
+    content = yamlfile.parse(text, path)
+    try:
+        return _pipeline(root, file.stem.lower(), path, content)
+    except IsdlcError as error:
+        error.remedy = pasting_remedy(text, error.remedy)
+        raise
+
+
+def _pipeline(root: str, name: str, path: str, content: Any) -> Pipeline:
     top = Fields({"stages": content} if isinstance(content, list) else content, _TOP_KEYS, path)
     if top.text("version") not in ("", FORMAT, f"{FORMAT}.0"):
         raise top.error("version", f"is not {FORMAT}", "Correct it, or upgrade isdlc.")
     listed = top.values.get("stages") or top.values.get("pipeline")
     if not isinstance(listed, list) or not listed:
         raise top.error("stages", "must be a list of at least one stage")
-    pipeline = Pipeline(file.stem.lower(), path, dict(top.table("args")), [])
+    pipeline = Pipeline(name, path, dict(top.table("args")), [])
     for number, value in enumerate(listed, 1):
         fields = Fields(value, _STAGE_KEYS, path, f"stage {_label(value, number)}: ")
         step = _step(root, pipeline, fields)

@@ -6,12 +6,14 @@ import inspect
 import io
 import logging
 import os
+import re
 import sys
 import sysconfig
 import threading
+from abc import ABC
 from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from isdlc_cache.stages import values
 
@@ -59,6 +61,8 @@ class Reach:
         self._seen = {id(function): object()}
         for name, value in {**self._outer_values(function), **owner}.items():
             self._visit(name, value, self.constants, 0)
+        # A template names attributes too, as in "{config.tone}".
+        self._attributes.update(re.findall(r"\{\w*\.(\w+)", "\n".join(self._texts)))
 
     def _outer_values(self, function: FunctionType) -> dict[str, object]:
         names = _names_in(function.__code__)
@@ -66,6 +70,7 @@ class Reach:
         self._texts |= names.texts
         if "getattr" in names.outer:
             self._attributes |= names.texts
+        self.opaque += sorted(names.outer & {"eval", "exec", "globals"})
         scope = function.__globals__
         found = {name: scope[name] for name in sorted(names.outer) if name in scope}
         for name, cell in zip(
@@ -133,11 +138,19 @@ class Reach:
             return
         if not (is_own or is_namespace or inspect.isroutine(value)):
             self.opaque.append(name)
-        for attribute in sorted({*self._attributes, *_IMPLIED}):
+        attributes = {*self._attributes, *_IMPLIED}
+        if is_own and not is_namespace and self._may_be_read_whole(value):
+            attributes.update(getattr(value, "__dict__", ()))
+        for attribute in sorted(attributes - {"__dict__", "__class__"}):
             member = _attribute(value, attribute)
             # Of a library's object, only the plain settings are of interest.
             if member is not None and (is_own or _is_plain(member)):
                 yield f".{attribute}", member
+
+    def _may_be_read_whole(self, instance: object) -> bool:
+        """By `vars`, or by a method that it has from a library, such as `model_dump`."""
+        bases = (base for base in type(instance).__mro__ if base not in (object, ABC, Generic))
+        return bool(self._attributes & {"vars", "__dict__"}) or not all(map(_is_own, bases))
 
 
 class OwnChanges:

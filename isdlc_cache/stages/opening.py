@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ class Watch:
         self._written: set[str] = set()
 
     def note(self, path: str, flags: int) -> None:
+        if "__pycache__" in path and not flags & os.O_WRONLY:
+            # An import within the function.
+            path = importlib.util.source_from_cache(path)
         name = keys.name_of(self._root, path)
         if os.path.isabs(name) or any(folder in name for folder in _NOT_THE_PROJECTS):
             return
@@ -30,9 +34,13 @@ class Watch:
             self._read.setdefault(name, signatures.current(path))
 
     def sources(self) -> dict[str, str]:
-        """Each file that was read and not written, with its signature when it was opened."""
-        read = dict(self._read)
-        return {name: signature for name, signature in read.items() if name not in self._written}
+        """Each file that was read, and neither written nor deleted, with its signature then."""
+        sources = {}
+        for name, signature in list(self._read.items()):
+            is_deleted = signature and not os.path.exists(os.path.join(self._root, name))
+            if name not in self._written and not is_deleted:
+                sources[name] = signature
+        return sources
 
 
 _watches: list[Watch] = []

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.stages import programs, shell
 from isdlc_cache.stages.shell import Command, Word
 
@@ -146,10 +147,7 @@ class Reading:
         if "$" in word.unquoted:
             values += " ".join(values).split()
         if re.search(r"\{.*(,|\.\.).*\}", word.unquoted):
-            # Loading wcmatch takes as long as the rest of a hit, and few scripts have braces.
-            from isdlc_cache import globs
-
-            values = list(itertools.chain.from_iterable(map(globs.alternatives, values)))
+            values = _without_braces(values)
         return values
 
     def _fill(self, word: Word, within: tuple[str, ...]) -> list[str]:
@@ -186,6 +184,16 @@ class Reading:
             self.has_computed_names = True
         else:
             self._places = list(dict.fromkeys([*self._places, *places]))
+
+
+def _without_braces(values: list[str]) -> list[str]:
+    # Loading wcmatch takes as long as the rest of a hit, and few scripts have braces.
+    from isdlc_cache import globs
+
+    try:
+        return list(itertools.chain.from_iterable(map(globs.alternatives, values)))
+    except IsdlcError:
+        raise _Computed from None
 
 
 def _forms(word: str) -> list[str]:

@@ -123,6 +123,7 @@ def test_a_bad_stage_is_refused_before_any_runs(machine, project, line):
         ("version: 2\nstages: []", "upgrade isdlc"),
         ("```yaml\n- stage: a\n```", "Markdown fence"),
         ("version:\xa01\nstages: []", "Line 1 has a no-break space"),
+        ("args:\n  a:\xa0b\nstages: [{stage: a, command: x}]", "Line 2 has a no-break space"),
         ("&loop [*loop]", "nested over 100"),
     ],
 )

@@ -5,12 +5,15 @@ import datetime
 import functools
 import http.cookiejar
 import os
+import sys
 import types
 
 import pytest
 
 from isdlc_cache import cached_stage
 from tests.support.machine import write
+
+TEMPLATE = "{c.tone}"
 
 
 @pytest.mark.parametrize("narrowed", [None, []])
@@ -114,3 +117,22 @@ def test_a_librarys_object_is_pointed_out_until_a_version_stands_for_it(capsys, 
     count()
     count()
     assert capsys.readouterr().err.count("`jar` cannot be in the key") == warnings
+
+
+@pytest.mark.parametrize("show", [lambda c: vars(c)["tone"], lambda c: TEMPLATE.format(c=c)])
+def test_an_attribute_that_no_code_names_counts(show):
+    config = Ordinary()
+    ask = cached_stage("s")(lambda: show(config))
+    for tone in ("dry", "warm"):
+        config.tone = tone
+        assert ask() == tone
+
+
+def test_a_module_that_the_function_imports_counts(machine, project):
+    body = "def ask():\n    import prompts\n    return prompts.P\n"
+    write(
+        project / "a.py", f"import isdlc_cache\n{body}print(isdlc_cache.cached_stage('s')(ask)())"
+    )
+    for text in ("old", "newer"):
+        write(project / "prompts.py", f"P = {text!r}")
+        assert machine.run(sys.executable, "a.py").stdout == f"{text}\n"

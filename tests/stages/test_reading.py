@@ -123,6 +123,7 @@ def test_editing_a_file_that_a_script_names_is_a_miss(project, script):
         ["sh", "-c", 'eval "echo x"'],
         ["sh", "-c", "cat $(cat list)"],
         ["sh", "-c", "echo $( (cat list) )"],
+        ["bash", "-c", "for n in {1..2000}; do test -f $n; done; true"],
         ["awk", 'BEGIN { getline < "list" }'],
     ],
     ids=" ".join,
