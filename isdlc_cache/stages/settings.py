@@ -20,7 +20,7 @@ def open_store(root: str, warn: Callable[[str], object]) -> Store:
     known = seals.load(record)
     if not known or known["sources"] != sources:
         warnings: list[str] = []
-        settings = config.load(root, warnings.append)
+        settings = config.load(root, lambda error: warnings.append(str(error)))
         limits = {key: value for key, value in settings.items() if key.startswith("stages.")}
         known = {"sources": sources, "limits": limits, "warnings": warnings}
         has_store = os.path.isdir(os.path.dirname(record))
