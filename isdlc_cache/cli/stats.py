@@ -4,16 +4,17 @@ import argparse
 import json
 import re
 from datetime import UTC, datetime, timedelta
-from functools import reduce
 
-from isdlc_cache import config, layout
+from isdlc_cache import config, layout, program
 from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.records import Tokens
 from isdlc_cache.context.items import Audience
 from isdlc_cache.project import find_workspace
+from isdlc_cache.text import some
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
+from isdlc_cache.usage.needs import Advice, Needs, SectionUse
 from isdlc_cache.usage.tally import Conversation, Tally
 
 _MOST_SHOWN = 20
@@ -46,29 +47,41 @@ def _stats(arguments: argparse.Namespace) -> None:
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {layout.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
-    conversations, suggestions = tally.conversations(), tally.suggestions()
-    tokens = reduce(Tokens.plus, (c.tokens for c in conversations), Tokens())
-    ours = reduce(Tokens.plus, (c.our_tokens for c in conversations), Tokens())
+    needs = Needs(catalog, tally.conversations())
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
-        report = {
-            "client": "claude",
-            "since": since,
-            "conversations": [_as_json(conversation) for conversation in conversations],
-            "tokens": tokens._asdict(),
-            "our_tokens_estimate": ours._asdict(),
-            "suggestions": [{"path": path, "reads": reads} for path, reads in suggestions],
-        }
-        output.print_json(report)
-        return
+        output.print_json({"client": "claude", "since": since, **_as_json(tally, needs)})
+    else:
+        _print_report(tally, needs, since)
+
+
+def _as_json(tally: Tally, needs: Needs) -> dict[str, object]:
+    tokens, ours = tally.tokens()
+    advice = needs.advice()
+    return {
+        "conversations": [_describe(one, needs) for one in tally.conversations()],
+        "tokens": tokens._asdict(),
+        "our_tokens_estimate": ours._asdict(),
+        "sections": [section._asdict() for section in needs.sections()],
+        "delivery": advice._asdict() if advice else None,
+        "suggestions": [{"path": path, "reads": reads} for path, reads in tally.suggestions()],
+    }
+
+
+def _print_report(tally: Tally, needs: Needs, since: str | None) -> None:
+    conversations = tally.conversations()
     period = f" since {since}" if since else ""
     found = output.count(len(conversations), "conversation") if conversations else "No conversation"
     print(f"{found} of this project{period} in {transcripts.folder()}.")
     print("Only Claude Code's transcripts are read.")
     if conversations:
         _print_conversations(conversations)
-        _print_tokens(tokens, ours)
-    if suggestions:
+        _print_tokens(*tally.tokens())
+    if sections := needs.sections():
+        _print_sections(sections)
+    if advice := needs.advice():
+        _print_advice(advice)
+    if suggestions := tally.suggestions():
         _print_suggestions(suggestions)
 
 
@@ -76,7 +89,7 @@ def _stamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _as_json(conversation: Conversation) -> dict[str, object]:
+def _describe(conversation: Conversation, needs: Needs) -> dict[str, object]:
     return {
         "id": conversation.id,
         "started_at": _stamp(conversation.started_at),
@@ -91,6 +104,7 @@ def _as_json(conversation: Conversation) -> dict[str, object]:
         "requests": conversation.requests,
         "tokens": conversation.tokens._asdict(),
         "our_tokens_estimate": conversation.our_tokens._asdict(),
+        "unneeded_sections": needs.unneeded(conversation),
     }
 
 
@@ -125,6 +139,28 @@ def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
     print()
     output.print_table(["Tokens", "Counted", "Ours (estimate)", "Share"], rows)
     print(f"The estimate takes {CHARACTERS_PER_TOKEN} characters of our text for a token.")
+
+
+def _print_sections(sections: list[SectionUse]) -> None:
+    rows: list[list[str | int]] = []
+    for use in sections:
+        users = some(use.needed_by, 3) or "nothing"
+        rows.append([use.name, use.delivered, use.unneeded, use.unneeded_tokens_estimate, users])
+    print()
+    headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]
+    output.print_table(headers, rows)
+    print("Unneeded counts the conversations that got it and ran no command or agent that uses it.")
+
+
+def _print_advice(advice: Advice) -> None:
+    print(
+        f"\nRecommended delivery: {advice.recommended}. Of the text that only full sends at a"
+        f" start, {advice.unneeded_share:.0%} was not needed."
+    )
+    if advice.command:
+        print(program.in_remedies(f"To switch, run `{advice.command}`."))
+    else:
+        print("This project already uses it.")
 
 
 def _print_suggestions(suggestions: list[tuple[str, int]]) -> None:

@@ -51,8 +51,9 @@ def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[st
 
     A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
     """
-    known = [*in_project, *installed_agents.names()]
-    plugins = {_plugin(name) for name in known}
+    installed = installed_agents.names()
+    known = [*in_project, *installed]
+    plugins = {_plugin(name) for name in installed}
     agents, unchecked = [], []
     for word in _words(typed):
         if _plugin(word) in plugins:

@@ -19,7 +19,10 @@ from isdlc_cache.usage.footprint import Footprint
 _OFTEN = 3
 _MOST_SUGGESTED = 10
 _CHANGING = re.compile(r"session-context/|\.isdlc/.*state\.json$|\.git/|\.planning/|\.kiro/specs/")
-_OUR_TAG, _PART_TAG, _SHARE_TAG = "[isdlc", "[isdlc part ", "[isdlc share "
+_OUR_OPENINGS = ("[isdlc ", "# isdlc guide")
+_PART_TAG = "[isdlc part "
+_SHARE_TAG = "[isdlc share "
+_BRIEFED = re.compile(rf"{re.escape(briefs.TAG)} for ([^,\]]+)")
 
 
 @dataclass
@@ -62,6 +65,14 @@ class Tally:
         """The newest first."""
         return sorted(self._conversations.values(), key=lambda c: c.started_at, reverse=True)
 
+    def tokens(self) -> tuple[Tokens, Tokens]:
+        """All that were counted, and the estimate of our share."""
+        counted = ours = Tokens()
+        for conversation in self._conversations.values():
+            counted = counted.plus(conversation.tokens)
+            ours = ours.plus(conversation.our_tokens)
+        return counted, ours
+
     def suggestions(self) -> list[tuple[str, int]]:
         """Files of the project that are read often and never edited."""
         often = [(name, n) for name, n in self._other_reads.most_common() if n >= _OFTEN]
@@ -102,8 +113,11 @@ class Tally:
                     conversation.agents.add(agent)
             if is_counted:
                 self._count_event(conversation, event)
-        if any(_our_text(r.event).startswith(briefs.TAG) for r in history if r.at >= self._since):
+        recent = (record.event for record in history if record.at >= self._since)
+        if briefed := _BRIEFED.search("".join(map(_our_text, recent))):
             conversation.briefs += 1
+            # Not every agent is started by a delegation.
+            conversation.agents.add(briefed[1])
 
     def _count_event(self, conversation: Conversation, event: records.Event) -> None:
         match event:
@@ -140,7 +154,7 @@ class Tally:
 
 def _our_text(event: records.Event) -> str:
     """All of a hook's output that has our tag, or the brief at the end of a prompt."""
-    if isinstance(event, records.Context) and event.text.startswith(_OUR_TAG):
+    if isinstance(event, records.Context) and event.text.startswith(_OUR_OPENINGS):
         return event.text
     if isinstance(event, records.Task):
         _, tag, brief = event.text.partition(briefs.TAG)

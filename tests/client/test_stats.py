@@ -1,5 +1,7 @@
 """`isdlc stats`, on transcripts that the real client wrote."""
 
+import re
+import shlex
 import tomllib
 
 import pytest
@@ -95,6 +97,56 @@ def test_our_share_is_what_the_hooks_add_to_each_request(machine, installed, sta
     assert off["our_tokens_estimate"]["input"] == 0
     assert on["our_tokens_estimate"]["input"] == pytest.approx(added, rel=0.05)
     assert "Ours (estimate)" in machine.isdlc("stats").stdout
+
+
+def needed_by(report):
+    return {section["name"]: section["needed_by"] for section in report["sections"]}
+
+
+def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed, standin):
+    machine.claude("A question.")
+    report = machine.report("stats")
+    unneeded = report["conversations"][0]["unneeded_sections"]
+    assert {"SKILL_INDEX", "ROUNDTABLE_CONTEXT", "WORKFLOW_CONFIG"} <= set(unneeded)
+    assert "CONSTITUTION" not in unneeded
+    assert report["delivery"]["recommended"] == "lean"
+
+    command = re.search(r"To switch, run `(.*)`", machine.isdlc("stats").stdout)[1]
+    machine.isdlc(*shlex.split(command)[1:])
+    assert machine.report("stats")["delivery"]["current"] == "lean"
+    assert "To switch" not in machine.isdlc("stats").stdout
+
+
+def test_commands_and_agents_account_for_their_sections(machine, project, standin):
+    machine.isdlc("init")
+    machine.claude("/isdlc feature Export")
+    after_feature = needed_by(machine.report("stats"))
+    assert after_feature["WORKFLOW_CONFIG"] == ["/isdlc"]
+    assert after_feature["ROUNDTABLE_CONTEXT"] == []
+
+    standin.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
+    machine.claude("Go on.", "--continue")
+    report = machine.report("stats")
+    assert needed_by(report)["ROUNDTABLE_CONTEXT"] == ["roundtable-analyst"]
+    assert "system-designer" in needed_by(report)["SKILL_INDEX"]
+    assert report["delivery"]["recommended"] == "full"
+
+
+def test_an_agent_that_runs_without_a_delegation_needs_its_sections(machine, installed, standin):
+    machine.claude("Go.", "--agent", "system-designer")
+    assert needed_by(machine.report("stats"))["SKILL_INDEX"] == ["system-designer"]
+
+
+def test_a_share_for_a_command_that_the_model_invoked_is_ours(machine, project, standin):
+    machine.isdlc("init")
+    machine.isdlc("config", "set", "cache.delivery", "lean")
+    call = tool_use("Skill", skill="isdlc", args="feature Export")
+    standin.respond = lambda request: "done" if request.blocks("tool_result") else [call]
+    machine.claude("Go.", "--allowedTools", "Skill")
+    report = machine.report("stats")
+    assert report["conversations"][0]["shares"] == standin.requests[-1].text.count("[isdlc share ")
+    assert report["conversations"][0]["shares"] > 0
+    assert report["delivery"]["unneeded_share"] < 1
 
 
 def test_a_project_without_conversations_says_so(machine):

@@ -1,8 +1,11 @@
+import tarfile
+
 import pytest
 
 from isdlc_cache.discovery.scan import scan
+from tests.support import hooks
 from tests.support.machine import write
-from tests.support.projects import CACHE
+from tests.support.projects import CACHE, corpus_file, markdown
 
 STACK = ".claude/skills/external/project-stack.md"
 PROJECTS = {
@@ -86,3 +89,18 @@ def test_what_a_framework_installed_is_not_the_projects_code(machine, project, i
     for path in (*theirs.split(), "main.go", "openspec/parser.go", "specs/parser_test.go"):
         write(project / path, "")
     assert scan(project).languages == {"Go": 3}
+
+
+@pytest.mark.parametrize(
+    ("archive", "agent"),
+    [(None, "reviewer"), ("gsd-core-1.14.0", "gsd-executor"), ("spec-kit-1.2.3", "reviewer")],
+)
+def test_project_skills_reach_the_agents_of_any_repository(machine, project, archive, agent):
+    if archive:
+        with tarfile.open(corpus_file(f"frameworks/{archive}.tar.gz")) as installed:
+            installed.extractall(project, filter="data")
+    write(project / ".claude/agents/reviewer.md", markdown(name="reviewer", description="x"))
+    write(project / "go.mod", "")
+    machine.isdlc("init")
+    machine.isdlc("discover")
+    assert "go test ./..." in hooks.delegate(machine, agent, "Go.")

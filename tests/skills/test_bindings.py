@@ -43,7 +43,7 @@ def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
     assert wired["agents"] == ["kit:checker", "my-own", "Explore"]
     standin.respond = delegating(*((name, f"Task of {name}.") for name in wired["agents"]))
     requests = machine.claude("Go")
-    for name in wired["agents"][:2]:
+    for name in wired["agents"]:
         assert "Use nouns." in request_with(requests, f"Task of {name}.").text
 
 
@@ -55,6 +55,7 @@ def test_an_agent_is_stored_as_the_project_spells_it(typed):
 def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
     assert "unchecked" in machine.isdlc("skill", "wire", "house", "--agent", "kit:checker").stderr
     assert machine.report("skill", "list")["skills"][0]["agents"] == ["kit:checker"]
+    assert "unchecked" in machine.isdlc("skill", "wire", "house", "--agent", "kit:other").stderr
 
 
 def test_a_project_without_phases_suggests_every_agent():
