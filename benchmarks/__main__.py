@@ -6,10 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import hooks, reads, rebuild, stages, start
+from benchmarks import hooks, reads, rebuild, stages, start, workflow
 from benchmarks.bench import Bench
 
-SUITES = {"reads": reads, "start": start, "hooks": hooks, "rebuild": rebuild, "stages": stages}
+SUITES = {
+    "reads": reads,
+    "start": start,
+    "hooks": hooks,
+    "rebuild": rebuild,
+    "stages": stages,
+    "workflow": workflow,
+}
 
 
 def main(names: list[str]) -> int:

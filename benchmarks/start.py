@@ -21,17 +21,17 @@ def run(bench: Bench) -> None:
     empty = shlex.quote(str(write(machine.home / "empty.js", "")))
     variants = {
         "none": {},
-        "node": _registered([f"node {empty} {n}" for n in range(14)]),
-        "cat": _registered([f"cat {shlex.quote(str(path))}" for path in ready]),
+        "node": registered([f"node {empty} {n}" for n in range(14)]),
+        "cat": registered([f"cat {shlex.quote(str(path))}" for path in ready]),
         "ours": ours,
     }
     with StandIn() as standin:
         machine.use_client(standin)
-        measures = {name: partial(_first_request, machine, v) for name, v in variants.items()}
+        measures = {name: partial(first_request, machine, v) for name, v in variants.items()}
 
         def with_goal() -> float:
             machine.run(bench.isdlc, "session", "start", "Add an export")
-            took = _first_request(machine, ours)
+            took = first_request(machine, ours)
             machine.run("rm", "-r", "session-context", ".claude/session-lifecycle.local.md")
             return took
 
@@ -46,12 +46,12 @@ def run(bench: Bench) -> None:
     bench.row("isdlc with a goal open / 14 Node hooks", added["goal"] / added["node"], "x")
 
 
-def _registered(commands: list[str]) -> dict[str, object]:
+def registered(commands: list[str]) -> dict[str, object]:
     listed = [{"type": "command", "command": command} for command in commands]
     return {"hooks": {"SessionStart": [{"hooks": listed}]}}
 
 
-def _first_request(machine: Machine, settings: dict[str, object]) -> float:
+def first_request(machine: Machine, settings: dict[str, object]) -> float:
     path, arrivals = machine.project / SETTINGS, []
     write(path, settings)
     if "session-hooks" in path.read_text():

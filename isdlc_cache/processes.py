@@ -39,7 +39,7 @@ def run(
         **own_group(),
     ) as child:
         try:
-            with _guarded(child.pid):
+            with guarded(child.pid):
                 stdout, stderr = child.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             end_group(child)
@@ -52,7 +52,7 @@ def run(
 
 
 @contextlib.contextmanager
-def _guarded(leader: int) -> Iterator[None]:
+def guarded(leader: int) -> Iterator[None]:
     """End the group even if this process is killed outright, and so can do nothing itself."""
     if sys.platform == "win32":
         yield

@@ -11,6 +11,7 @@ from isdlc_cache.goals import waiting
 from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
+from tests.support import workflows
 from tests.support.machine import snapshot, write
 
 
@@ -88,3 +89,28 @@ def test_a_delegated_task_of_version_1(machine, project):
     job |= {"status": "done", "started_at": 1.0, "finished_at": 2.0, "pid": 3, "result": "R"}
     write(Jobs(str(project)).folder / "ab.json", job | {"input_tokens": 4, "output_tokens": 5})
     assert "done; tokens: 4 in, 5 out" in machine.isdlc("delegate", "status", "ab").stdout
+
+
+def test_a_workflow_state_of_version_1(machine, project):
+    workflows.lay_out(machine)
+    active = {"type": "fix", "description": "D", "artifact_folder": "old"}
+    active |= {"phases": ["01-requirements", "02-tracing"], "current_phase": "02-tracing"}
+    state = {"version": 1, "active_workflow": active | {"completed": ["01-requirements"]}}
+    write(project / ".isdlc/state.json", state)
+    write(project / "docs/requirements/old/root-cause.md", "Found.")
+    assert "'old' is finished" in machine.isdlc("workflow", "advance").stdout
+
+
+def test_a_workflow_state_of_version_2_and_a_gate_record_of_version_1(machine, project):
+    workflows.lay_out(machine)
+    spec = "docs/requirements/old/requirements-spec.md"
+    run = {"type": "feature", "name": "old", "description": "D", "started_at": "then"}
+    run |= {"phases": ["00-quick-scan", "01-requirements"], "branch": "", "base": "", "project": ""}
+    skipped = {"kind": "skipped", "phase": "00-quick-scan", "at": "then", "reason": "Small"}
+    approved = {"kind": "approved", "phase": "01-requirements", "at": "then"}
+    approved["artifacts"] = {spec: "6d68704f338baa3e43a1b0ae98967af0"}
+    record = {"version": 1, **run, "events": [skipped, approved]}
+    write(project / ".isdlc/state.json", {"version": 2, "active_workflow": run | {"events": []}})
+    write(project / "docs/requirements/old/gates.json", record)
+    write(project / spec, "Agreed.\n")
+    assert "'old' is finished" in machine.isdlc("workflow", "advance").stdout

@@ -2,9 +2,12 @@
 
 from isdlc_cache import hooklog, layout
 from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import SEPARATOR, canonical
 from isdlc_cache.conversations import Conversation
-from isdlc_cache.workflow import assignment, upstream
+from isdlc_cache.layout import Layout
+from isdlc_cache.workflow import assignment, standing, upstream
+from isdlc_cache.workflow.standing import Ruling
 from isdlc_hooks import catalogs, notices
 
 
@@ -15,9 +18,13 @@ def handle(event: Event) -> Reply:
     selected = layout.select(event.root, event.cwd, member)
     if selected.problem:
         raise selected.problem
+    ruling = judge(event, selected)
+    if ruling.action == standing.DENY:
+        return Reply(refusal=ruling.message)
+    warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     catalog = catalogs.current(selected)
     if canonical(event.agent) not in catalog.agents:
-        return Reply()
+        return Reply(notices=warnings)
     task = assignment.assign(selected, catalog, event.agent, event.prompt)
     for problem in task.problems:
         hooklog.record(event.root, "brief", str(problem))
@@ -29,4 +36,16 @@ def handle(event: Event) -> Reply:
         prompt = event.prompt + SEPARATOR + upstream.mask(brief.text(), event.root, task.active)
     conversation = Conversation(event.opened_in, event.session)
     conversation.note_call(canonical(event.agent), prompt or event.prompt)
-    return Reply(prompt=prompt, notices=notices.of_problems([*task.problems, *brief.problems()]))
+    # A state that cannot be read is reported once.
+    problems = [p for p in task.problems if not (warnings and p.path.endswith(selected.state))]
+    warnings += notices.of_problems([*problems, *brief.problems()])
+    return Reply(prompt=prompt, notices=warnings)
+
+
+def judge(event: Event, selected: Layout) -> Ruling:
+    """Whether the workflow in progress lets this agent work now."""
+    if not event.has_own_install:
+        return Ruling(standing.ALLOW)
+    stated_phase = assignment.stated(event.prompt, "Phase key")
+    ruling = standing.judge_delegation(selected, event.agent, stated_phase, event.cli)
+    return ruling._replace(message=inert(ruling.message))

@@ -5,8 +5,8 @@ from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import briefs, starts, tags
 from isdlc_cache.context.items import canonical
 from isdlc_cache.conversations import Conversation, Held
-from isdlc_cache.workflow import assignment
-from isdlc_hooks import catalogs, notices
+from isdlc_cache.workflow import assignment, standing
+from isdlc_hooks import agent_call, catalogs, notices
 
 
 def handle(event: Event) -> Reply:
@@ -16,7 +16,14 @@ def handle(event: Event) -> Reply:
     is_resumed = bool(event.agent_id and conversation.held())
     if is_resumed or conversation.claim_call(canonical(event.agent)):
         return Reply()
-    return brief_again(event)
+    ruling = agent_call.judge(event, layout.select(event.root, event.cwd))
+    warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
+    if ruling.action == standing.DENY:
+        # It came by a route on which no hook can refuse it.
+        stop = f"# isdlc notice\nDo no work. Reply only with this: {ruling.message}"
+        return Reply([stop], notices=warnings)
+    reply = brief_again(event)
+    return reply._replace(notices=[*warnings, *reply.notices])
 
 
 def brief_again(event: Event) -> Reply:

@@ -1,4 +1,4 @@
-"""A conversation starts or goes on: its parts, and its goal."""
+"""A conversation starts or goes on: its parts, its goal and its workflow."""
 
 import contextlib
 
@@ -14,7 +14,8 @@ from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.layout import Layout
 from isdlc_cache.project import local_dir
 from isdlc_cache.text import units
-from isdlc_cache.workflow import assignment
+from isdlc_cache.workflow import assignment, standing
+from isdlc_cache.workflow.state import Store
 from isdlc_hooks import agent_start, catalogs, notices
 
 # Kept free in the status for the list of what a fork may rely on.
@@ -33,20 +34,22 @@ def handle(event: Event) -> Reply:
         except Exception as error:
             cache = notices.failure(event, error)
     is_fork = event.source == "fork"
-    room = messages.ROOM - units(cache.status) - (_FORK_ROOM if is_fork else 0)
+    workflow = _workflow(event, held)
+    room = messages.ROOM - units(cache.status + workflow.status) - (_FORK_ROOM if is_fork else 0)
     try:
         goal = _goal(event, held, room)
-        status = [goal.status, cache.status]
+        status = [goal.status, workflow.status, cache.status]
     except (IsdlcError, OSError) as error:
-        goal = _damaged_goal(event, error)
-        status = [cache.status, goal.status]
+        goal = _damaged(event, "goal", error)
+        status = [workflow.status, cache.status, goal.status]
     if is_fork and (event.root or goal.status):
         # Its transcript does not exist yet, so all is sent, and the client drops exact repeats.
-        status.append(tags.name_current([*cache.parts, goal.status]))
+        status.append(tags.name_current([*cache.parts, goal.status, workflow.status]))
     if event.root:
         Conversation(event.opened_in, event.session).record(Held([*held, *cache.parts], {}))
         _record_interpreter(event.opened_in)
-    return Reply(cache.parts, "\n\n".join(filter(None, status)), [*goal.notices, *cache.notices])
+    for_user = [*goal.notices, *workflow.notices, *cache.notices]
+    return Reply(cache.parts, "\n\n".join(filter(None, status)), for_user)
 
 
 def _cache(event: Event, held: list[str]) -> Reply:
@@ -98,9 +101,25 @@ def _goal(event: Event, held: list[str], room: int) -> Reply:
     return Reply()
 
 
-def _damaged_goal(event: Event, error: Exception) -> Reply:
+def _workflow(event: Event, held: list[str]) -> Reply:
+    if not event.has_own_install:
+        return Reply()
+    try:
+        current = standing.own_status(Store(layout.select(event.root, event.cwd)))
+    except (IsdlcError, OSError) as error:
+        return _damaged(event, "workflow", error)
+    earlier = tags.identifiers(held).get(tags.WORKFLOW, [])
+    if current:
+        status = tags.tag(tags.WORKFLOW, inert(standing.for_model(current, event.cli)), earlier)
+        return Reply(status=status, notices=[standing.headline(current)])
+    if earlier:
+        return Reply(status=tags.tag(tags.WORKFLOW, standing.ENDED, earlier))
+    return Reply()
+
+
+def _damaged(event: Event, what: str, error: Exception) -> Reply:
     hooklog.record(event.opened_in, "session-start", error)
-    line = f"The goal could not be read: {notices.cause_of(error)}"
+    line = f"The {what} could not be read: {notices.cause_of(error)}"
     return Reply(status=f"# isdlc notice\n{line}", notices=[f"isdlc: {line}"])
 
 

@@ -1,14 +1,19 @@
 """`isdlc delegate`."""
 
 import argparse
+import os
 import sys
 from dataclasses import asdict
 
-from isdlc_cache import config, git
+from isdlc_cache import config, git, layout, sections
+from isdlc_cache.cache import fresh
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.context import briefs
+from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.items import ALL
 from isdlc_cache.delegation import background, endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.project import find_workspace
 from isdlc_cache.text import clip, one_line, some
 
@@ -41,7 +46,7 @@ def register(parser: argparse.ArgumentParser) -> None:
     # The process behind `implement`. With no summary it stays out of the help.
     command = commands.add_parser("supervise")
     command.add_argument("id")
-    command.set_defaults(handler=lambda a: background.supervise(_jobs(a), a.id))
+    command.set_defaults(handler=_supervise)
 
 
 def _ask(arguments: argparse.Namespace) -> None:
@@ -55,10 +60,29 @@ def _ask(arguments: argparse.Namespace) -> None:
 
 def _implement(arguments: argparse.Namespace) -> None:
     provider, jobs = endpoint.load(arguments.folder), _jobs(arguments)
-    job = background.start(jobs, provider, _task(arguments), _timeout(arguments))
+    task = _task(arguments)
+    for problem in _knowledge(arguments.folder)[1]:
+        output.warn(problem)
+    job = background.start(jobs, provider, task, _timeout(arguments), arguments.folder)
     output.report(arguments.json, _fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
         output.warn("the task starts from HEAD, without your uncommitted changes.")
+
+
+def _supervise(arguments: argparse.Namespace) -> None:
+    background.supervise(_jobs(arguments), arguments.id, lambda: _knowledge(arguments.folder)[0])
+
+
+def _knowledge(folder: str) -> tuple[str, list[Problem]]:
+    """The constitution, and the skills that every agent gets. No more goes to a provider."""
+    root = find_workspace(folder)
+    if not os.path.isdir(os.path.join(root, ".isdlc")):
+        return "", []
+    catalog = fresh.catalog(layout.select(root, folder))
+    wanted = (sections.CONSTITUTION, sections.EXTERNAL_SKILLS)
+    shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
+    brief = briefs.compose(shared, "the delegate", Reader(agents=[ALL]))
+    return brief.text(), [*catalog.problems, *brief.problems()]
 
 
 def _status(arguments: argparse.Namespace) -> None:

@@ -1,18 +1,24 @@
-"""What `workflow` and `session` both say of a workflow."""
+"""What the `workflow` and `session` commands share: finding a workflow, and reporting on it."""
 
+import argparse
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from isdlc_cache import config, layout
+from isdlc_cache import config, launchers, layout, program
 from isdlc_cache.cli import gate_output, output
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project import find_project, find_workspace
 from isdlc_cache.text import one_line
 from isdlc_cache.workflow import gates, review, standing
 from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.state import Store
+
+UNJUDGED = "No command checks the criteria or the articles."
 
 
 class Review(NamedTuple):
@@ -79,3 +85,42 @@ def shell_for(selected: Layout) -> Iterator[gates.Runner]:
     settings = config.load(selected.root, output.warn)
     with gate_output.LiveOutput() as live:
         yield Shell(selected.code_folder, settings, live.show)
+
+
+def select(arguments: argparse.Namespace) -> Layout:
+    selected = layout.select(find_project(arguments.folder), arguments.folder)
+    if selected.problem:
+        raise selected.problem
+    return selected
+
+
+def select_here(arguments: argparse.Namespace) -> Layout:
+    """For what a project pre-approves. That must not stretch to another project's commands."""
+    selected = select(arguments)
+    here = selected.root
+    with suppress(IsdlcError):
+        here = find_project()
+    if here != selected.root:
+        cause = "-C leads from this project into another, whose commands would run"
+        raise IsdlcError(cause, path=selected.root, remedy="Run it from that folder.")
+    return selected
+
+
+def command_name(selected: Layout) -> str:
+    """A model that came through a launcher is told that form, which is the pre-approved one."""
+    if os.path.basename(sys.argv[0]) == "bootstrap.py":
+        return launchers.installed_cli(os.path.join(selected.root, layout.RECEIPT))
+    return program.name()
+
+
+def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> str:
+    spelled = f"`{command_name(selected)} "
+    shown = [f._replace(remedy=f.remedy.replace("`isdlc ", spelled)) for f in findings]
+    return f"{gate_output.describe(shown)}\n{verdict}".lstrip()
+
+
+def describe_finish(run: Run, cli: str) -> str:
+    return (
+        f"The workflow '{run.name}' is finished. If the user wants a pull request,"
+        f" `{cli} session close` opens it."
+    )

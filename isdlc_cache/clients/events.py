@@ -59,6 +59,11 @@ class Event(NamedTuple):
     # How the model runs our commands.
     cli: str = ""
 
+    @property
+    def has_own_install(self) -> bool:
+        """A worktree that borrows the main checkout's install has no part in its workflow."""
+        return bool(self.root) and self.root == self.workspace
+
 
 class Reply(NamedTuple):
     # For the model. Each part and the status fit one hook.

@@ -4,7 +4,7 @@ import re
 
 _LOOKALIKE = re.compile(
     r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
-    r"|\[(?=isdlc (?:part|brief|goal|share|page)\b)"
+    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page)\b)"
 )
 
 

@@ -5,7 +5,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 GOAL = "goal"
-_TAG = re.compile(r"\[isdlc (part \d+|goal), id ([0-9a-f]{8})\]")
+WORKFLOW = "workflow"
+_TAG = re.compile(r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]")
 _WITHDRAWN = "This part is now empty."
 
 
@@ -13,7 +14,7 @@ def label(parts: Sequence[str], held: Sequence[str]) -> list[str]:
     """The tagged parts that a conversation with the `held` texts lacks, or has outdated."""
     earlier = identifiers(held)
     texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
-    for name in sorted(earlier.keys() - {GOAL}):
+    for name in sorted(earlier.keys() - {GOAL, WORKFLOW}):
         texts.setdefault(name, _WITHDRAWN)
     # The count lets the model see that a part was lost on the way.
     count = f" One of {len(parts)}."
@@ -37,7 +38,7 @@ def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
 
 
 def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
-    """The ids under which each part and the goal were sent, oldest first."""
+    """The ids under which each part, the goal and the workflow were sent, oldest first."""
     found: dict[str, list[str]] = {}
     for name, identifier in _tags(texts):
         found.setdefault(name, []).append(identifier)

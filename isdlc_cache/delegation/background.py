@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 
 from isdlc_cache import files, git, interpreter, processes
 from isdlc_cache.clients.claude import running
@@ -10,8 +11,13 @@ from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
 
 
-def start(jobs: Jobs, provider: endpoint.Endpoint, task: str, timeout_seconds: int) -> Job:
-    """Returns at once; even the checkout is left to the supervisor."""
+def start(
+    jobs: Jobs, provider: endpoint.Endpoint, task: str, timeout_seconds: int, folder: str
+) -> Job:
+    """Returns at once; even the checkout is left to the supervisor.
+
+    `folder` is where the user asked from, which selects a monorepo's project.
+    """
     task = provider.redact(task)
     running.find()
     base = git.resolve(jobs.root, "HEAD")
@@ -20,11 +26,13 @@ def start(jobs: Jobs, provider: endpoint.Endpoint, task: str, timeout_seconds: i
         raise IsdlcError("the repository has no commit", path=jobs.root, remedy=remedy)
     job = Job(task, base, timeout_seconds, git.run(jobs.root, "rev-parse", "--show-prefix"))
     jobs.save(job)
-    processes.detach(interpreter.command("delegate", "supervise", job.id), cwd=jobs.root)
+    supervisor = interpreter.command("-C", os.path.abspath(folder), "delegate", "supervise", job.id)
+    processes.detach(supervisor, cwd=jobs.root)
     return job
 
 
-def supervise(jobs: Jobs, identifier: str) -> None:
+def supervise(jobs: Jobs, identifier: str, knowledge: Callable[[], str]) -> None:
+    """`knowledge` gives the text that follows the task in the prompt."""
     with jobs.supervision(jobs.find(identifier), timeout=30):
         job = jobs.read(identifier)
         if job.status != "running":
@@ -32,7 +40,7 @@ def supervise(jobs: Jobs, identifier: str) -> None:
         job.pid = os.getpid()
         jobs.save(job)
         try:
-            _work(jobs, job)
+            _work(jobs, job, knowledge)
         except processes.ProcessTimeout as error:
             job.status, job.result = "timed-out", str(error)
         except (IsdlcError, OSError) as error:
@@ -41,7 +49,7 @@ def supervise(jobs: Jobs, identifier: str) -> None:
         jobs.save(job)
 
 
-def _work(jobs: Jobs, job: Job) -> None:
+def _work(jobs: Jobs, job: Job, knowledge: Callable[[], str]) -> None:
     provider = endpoint.load(jobs.root)
     # Git runs the repository's filters and hooks, which have no business with the key.
     del os.environ[provider.key_variable]
@@ -49,7 +57,8 @@ def _work(jobs: Jobs, job: Job) -> None:
     folder = jobs.worktree(job) / job.prefix
     files.require_inside(folder, jobs.worktree(job))
     folder.mkdir(parents=True, exist_ok=True)
-    answer = worker.ask(provider, "implement", job.task, str(folder), job.timeout_seconds)
+    prompt = provider.redact(f"{job.task}\n\n{knowledge()}".rstrip())
+    answer = worker.ask(provider, "implement", prompt, str(folder), job.timeout_seconds)
     job.result, job.input_tokens, job.output_tokens = answer
     worktrees.commit(jobs, job)
     job.status = "done"

@@ -8,9 +8,11 @@ from isdlc_cache import files, jsonfile
 from isdlc_cache.context import audience, briefs, mentions
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import canonical
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.layout import Layout
+from isdlc_cache.workflow import standing
 
 # The state file keeps its history, so it may outgrow an ordinary source.
 _MAX_STATE_BYTES = 20_000_000
@@ -70,13 +72,32 @@ def brief(
     if reader.agents:
         named = mentions.in_prompt(task.prompt, layout.root, catalog.rules, catalog.nameable)
         reader = reader._replace(phase=task.phase, workflow=task.workflow, named=named)
-    return briefs.compose(catalog, task.agent, reader, task.artifact_folder, held)
+    composed = briefs.compose(catalog, task.agent, reader, task.artifact_folder, held)
+    notes = _earlier_work(layout, task)
+    if "\n".join(notes) in held:
+        return composed
+    return composed._replace(notes=[*composed.notes, *notes])
 
 
 def stated(prompt: str, label: str, lead: str = "") -> str:
     """The word after `label:` in a prompt, whatever Markdown is around it."""
     match = re.search(rf"(?i)\b{label}\**:[* \t`\"']*{lead}(\w(?:[\w.-]*\w)?)", prompt)
     return match[1] if match else ""
+
+
+def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
+    """The artifacts change, so the brief names them and does not carry them."""
+    if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
+        return []
+    try:
+        paths = standing.earlier_artifacts(layout, task.phase)
+    except IsdlcError:
+        # The judgement of the delegation reports it.
+        return []
+    if not paths:
+        return []
+    lead = "Earlier phases wrote these. Read those that bear on your task:"
+    return [lead, *(inert(f"- {path}") for path in paths)]
 
 
 def _known_phases(catalog: Catalog) -> list[str]:

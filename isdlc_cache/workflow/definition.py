@@ -11,7 +11,7 @@ PLACEHOLDER = "{artifact_folder}"
 DEFAULT_FOLDER = f"docs/requirements/{PLACEHOLDER}"
 DEFAULT_ATTEMPTS = 3
 
-_SHAPES = {dict: "an object", bool: "true or false", str: "a string", int: "a whole number"}
+_SHAPES = {dict: "an object", bool: "true or false", str: "a string"}
 
 
 class Phase(NamedTuple):
@@ -74,6 +74,8 @@ class Definition:
         self._workflows = _read(root, CONFIG_FILES["WORKFLOW_CONFIG"])
         self._gates = _read(root, CONFIG_FILES["ITERATION_REQUIREMENTS"])
         self._artifacts = _read(root, CONFIG_FILES["ARTIFACT_PATHS"])
+        self.workflows_path = self._workflows.path
+        self.gates_path = self._gates.path
 
     @property
     def types(self) -> list[str]:
@@ -83,10 +85,13 @@ class Definition:
     @property
     def max_attempts(self) -> int:
         keys = ("escalation_rules", "max_gate_attempts")
-        limit: int | None = self._gates.get(int, *keys)
-        if limit is not None and limit < 1:
-            raise self._gates.misshapen(keys, "at least 1")
-        return limit or DEFAULT_ATTEMPTS
+        limit = self._gates.find(*keys)
+        if limit is None:
+            return DEFAULT_ATTEMPTS
+        digits = str(limit).strip().removesuffix(".0")
+        if not digits.isdecimal() or len(digits) > 9 or int(digits) < 1:
+            raise self._gates.misshapen(keys, "a whole number of at least 1")
+        return int(digits)
 
     def find_type(self, typed: str) -> str:
         for name in (typed, *self.types):
@@ -102,17 +107,19 @@ class Definition:
             raise self._workflows.misshapen(keys, "a list of phases, each named once")
         return tuple(phases)
 
-    def require_known(self, phases: tuple[str, ...]) -> None:
-        """A misspelt phase would have no gate, and so pass."""
-        known = {
+    @property
+    def described_phases(self) -> set[str]:
+        """Those that have an agent, a gate or an artifact."""
+        return {
             *(self._workflows.get(dict, "phase_agents") or {}),
             *(self._gates.get(dict, "phase_requirements") or {}),
             *(self._artifacts.get(dict, "phases") or {}),
         }
-        for phase in phases:
-            if phase not in known:
-                cause = f"the phase '{phase}' has no agent, gate or artifact"
-                raise IsdlcError(cause, path=self._workflows.path, remedy=suggest(phase, known))
+
+    def gate_keys(self, workflow: str, phase: str) -> list[str]:
+        usual = self._gates.get(dict, "phase_requirements", phase) or {}
+        override = self._gates.get(dict, "workflow_overrides", workflow, phase) or {}
+        return [*usual, *override]
 
     def folder(self, name: str) -> str:
         """Where the work's artifacts go, from the root."""

@@ -74,7 +74,8 @@ def _assign(step: Step, cli: str, inline: bool) -> list[str]:
         f"Delegate to the agent `{step.phase.agent}` with this prompt, and wait for it:",
         quoted,
         "Put its questions to the user, and delegate again with the answers added. If this client"
-        f" has no such agent, run `{cli} workflow next --inline` and do the phase yourself.",
+        f" has no such agent, run `{cli} workflow next --inline --page 1` and do the phase"
+        " yourself.",
     ]
 
 

@@ -83,7 +83,8 @@ class Shell:
         relay = threading.Thread(target=self._relay, args=(child,), daemon=True)
         relay.start()
         try:
-            return child.wait(self._timeout)
+            with processes.guarded(child.pid):
+                return child.wait(self._timeout)
         except subprocess.TimeoutExpired:
             return None
         finally:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from isdlc_cache import config
+from isdlc_cache.context.items import canonical
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.text import clip, one_line
@@ -11,8 +12,11 @@ from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.state import Store
 
 ALLOW, WARN, DENY = "allow", "warn", "deny"
+ENDED = "The workflow has ended, and none is in progress."
 
-_MOST_BLOCKERS = 4
+_MOST_BLOCKERS = 3
+# With that many blockers, the lines for the model leave the goal its room in one hook.
+_MAX_LINE = 200
 
 
 class Status(NamedTuple):
@@ -38,9 +42,14 @@ class Ruling(NamedTuple):
 
 
 def status(layout: Layout) -> Status | None:
+    """Of the workflow in progress, whoever keeps it. A damaged file raises."""
     store = Store(layout)
     if store.is_upstreams:
         return _upstream_status(store.state.get("active_workflow"))
+    return own_status(store)
+
+
+def own_status(store: Store) -> Status | None:
     run = store.active
     if not run:
         return None
@@ -65,11 +74,7 @@ def headline(current: Status) -> str:
     return line
 
 
-def for_model(layout: Layout, cli: str) -> str:
-    """A few lines on the workflow in progress, or empty. A damaged file raises."""
-    current = None if Store(layout).is_upstreams else status(layout)
-    if not current:
-        return ""
+def for_model(current: Status, cli: str) -> str:
     lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
     lines += [f"Blocked by: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
     if len(current.blocked_by) > _MOST_BLOCKERS:
@@ -78,7 +83,9 @@ def for_model(layout: Layout, cli: str) -> str:
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
         " Commands keep the state: never edit it. Only the user approves, skips or cancels."
     )
-    return "\n".join(["# isdlc workflow", *(clip(one_line(line), 240) for line in lines), closing])
+    return "\n".join(
+        ["# isdlc workflow", *(clip(one_line(line), _MAX_LINE) for line in lines), closing]
+    )
 
 
 def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) -> Ruling:
@@ -136,14 +143,9 @@ def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:
     for key in run.phases:
         owner = gates.phase_of(store, run, key).agent
         is_skipped = key in run.outcomes and run.outcomes[key].kind == engine.SKIPPED
-        if _plain_name(owner) == _plain_name(agent) != "" and not is_skipped:
+        if owner and canonical(owner) == canonical(agent) and not is_skipped:
             return key
     return ""
-
-
-def _plain_name(agent: str) -> str:
-    """The client ignores letter case, and takes spaces for hyphens."""
-    return "-".join(agent.lower().replace("_", " ").split())
 
 
 def _upstream_status(fields: Any) -> Status | None:

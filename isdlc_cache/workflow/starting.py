@@ -1,15 +1,18 @@
 """Beginning a run, or taking one up from its record: its name and its branch."""
 
+import difflib
 import itertools
 import os
 
 from isdlc_cache import files, git
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.workflow import gates, head, naming
+from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.state import Store
 
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
+_GATES = ("test_iteration", "commands", "user_approval")
 
 
 def plan(store: Store, workflow: str, description: str, name: str | None, now: str) -> Run:
@@ -21,7 +24,7 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
         remedy = "Go on with `isdlc workflow next`, or have the user run `isdlc workflow cancel`."
         raise IsdlcError(cause, remedy=remedy)
     phases = definition.phases_of(workflow)
-    definition.require_known(phases)
+    _require_spelling(definition, workflow)
     run = Run(workflow, "", description, phases, now, project=store.layout.member)
     run = _with_free_name(store, run) if name is None else _with_name(store, run, name)
     store.require_writable(run.name)
@@ -33,6 +36,23 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
 def make_branch(root: str, run: Run) -> None:
     if run.branch and run.branch != head.branch(root):
         git.run(root, "switch", "--no-track", f"--create={run.branch}")
+
+
+def _require_spelling(definition: Definition, workflow: str) -> None:
+    """A misspelt phase or gate would ask for nothing, and so pass."""
+    described = definition.described_phases
+    for phase in definition.phases_of(workflow):
+        if phase not in described:
+            cause = f"the phase '{phase}' has no agent, gate or artifact"
+            raise IsdlcError(
+                cause, path=definition.workflows_path, remedy=suggest(phase, described)
+            )
+        # Keys that resemble no gate are notes for the agents.
+        for key in definition.gate_keys(workflow, phase):
+            is_near = difflib.get_close_matches(key.lower(), _GATES, cutoff=0.85)
+            if is_near and key not in _GATES and not key.startswith("_"):
+                cause = f"`{key}` in the phase '{phase}' is no gate"
+                raise IsdlcError(cause, path=definition.gates_path, remedy=suggest(key, _GATES))
 
 
 def _with_free_name(store: Store, run: Run) -> Run:

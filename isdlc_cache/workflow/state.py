@@ -74,7 +74,7 @@ class Store:
     @cached_property
     def copy(self) -> Run | None:
         """The run as the state has it."""
-        if str(self.state.get("version", 1)).partition(".")[0] not in ("1", str(STATE_FORMAT)):
+        if _version(self.state) not in (1, STATE_FORMAT):
             raise _newer(self.layout.state)
         fields = self.state.get("active_workflow")
         if not fields:
@@ -92,6 +92,9 @@ class Store:
     @property
     def active(self) -> Run | None:
         """The run in progress, if it is ours to keep."""
+        # Most projects have no state, and every start and delegation asks.
+        if not os.path.lexists(os.path.join(self.root, self.layout.state)):
+            return None
         if self.is_upstreams or not self.current or not self.current.is_open:
             return None
         return self.current
@@ -135,7 +138,7 @@ class Store:
         fields = self._read(path, _RECORD_REMEDY)
         if fields is None:
             return None
-        if fields.get("version", RECORD_FORMAT) != RECORD_FORMAT:
+        if _version(fields) != RECORD_FORMAT:
             raise _newer(path)
         try:
             # The folder names the run, also when someone has renamed it.
@@ -219,6 +222,12 @@ def _history_entry(run: Run, branch: str = "") -> dict[str, Any]:
         "status": "cancelled" if run.is_cancelled else "completed",
         "ended": run.events[-1].at,
     }
+
+
+def _version(fields: dict[str, Any]) -> int | None:
+    """The model wrote 1, "1" or "1.0.0"."""
+    major = str(fields.get("version") or 1).partition(".")[0]
+    return int(major) if major.isdecimal() and len(major) < 9 else None
 
 
 def _newer(path: str) -> IsdlcError:

@@ -54,6 +54,17 @@ def finished(machine, identifier):
     return machine.report("delegate", "status", identifier)
 
 
+def test_an_implementer_gets_the_constitution_and_the_project_skills(machine, project, provider):
+    write(project / "main.py", "pass")
+    write(project / "docs/isdlc/constitution.md", "Dates are ISO 8601.")
+    machine.isdlc("init")
+    machine.isdlc("discover")
+    job = finished(machine, implement(machine, "write a.txt with A"))
+    assert "Dates are ISO 8601." in provider.requests[0].text
+    assert "### External Skill: project-" in provider.requests[0].text
+    assert job["task"] == "write a.txt with A"
+
+
 def test_two_parallel_tasks_one_accepted_and_one_discarded(machine, project, provider):
     both = threading.Barrier(2, timeout=60)
 

@@ -49,7 +49,7 @@ def on_github(machine):
     machine.git("remote", "set-url", "--push", "origin", machine.home / "remote.git")
     machine.git("push", "origin", "main")
     with GitHub() as hub:
-        machine.env |= hub.environment(machine.home)
+        machine.env |= hub.environment(machine.home) | {"NO_PROXY": "127.0.0.1"}
         yield hub
         hub.shutdown()
 

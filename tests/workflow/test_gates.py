@@ -107,6 +107,15 @@ def test_a_hanging_test_is_stopped_with_its_children(quick):
     assert current()["phase"] == "06-implementation"
 
 
+def test_the_tests_do_not_outlive_a_killed_check(machine, quick):
+    configure(quick, test_command="sleep 0.2; echo begun; sleep 600")
+    command = [ISDLC, "workflow", "check"]
+    with subprocess.Popen(command, env=machine.env, stderr=subprocess.PIPE, text=True) as check:
+        assert "begun\n" in iter(check.stderr.readline, "")
+        check.kill()
+    wait_until(lambda: not processes_in(quick))
+
+
 def test_a_server_that_the_tests_leave_behind_holds_nothing_up(quick):
     configure(quick, test_command="sleep 600 &")
     workflow("advance")
@@ -251,6 +260,7 @@ def test_next_names_the_agent_the_prompt_and_what_no_command_checks(repo):
     [
         ({"user_approval": "yes"}, "user_approval` must be true or false"),
         ({"test_iteration": {"enabled": 1}}, "enabled` must be true or false"),
+        ({"User_Aproval": True}, "Did you mean 'user_approval'?"),
         ({"commands": [["make", "lint"]]}, "commands` must be a list of strings"),
     ],
 )

@@ -68,7 +68,7 @@ def test_a_damaged_state_lets_the_delegation_through_with_a_warning(feature):
 
 def test_the_lines_for_the_model_run_no_test(quick):
     configure(quick, test_command="echo >ran")
-    text = standing.for_model(layout.select(str(quick)), "cli")
+    text = standing.for_model(standing.status(layout.select(str(quick))), "cli")
     assert "quick 'csv', at 06-implementation" in text
     assert f"Folder: {FOLDER}/\nBlocked by: tests: the tests must pass" in text
     assert not (quick / "ran").exists()

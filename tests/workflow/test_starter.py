@@ -7,8 +7,8 @@ import pytest
 from isdlc_cache import frontmatter
 from isdlc_installer.receipt import fingerprint
 from tests.support.machine import write
-from tests.support.projects import CACHE
-from tests.support.workflows import STATE
+from tests.support.projects import CACHE, CONSTITUTION
+from tests.support.workflows import STATE, workflow
 
 PERSONAS = ("business-analyst", "solutions-architect", "system-designer")
 
@@ -48,3 +48,14 @@ def test_update_moves_only_the_personas_that_were_left_alone(machine, starter):
         assert [path.name for path in starter.glob(".isdlc/personas/*")] == ["business-analyst.md"]
         assert list(starter.glob(".claude/agents/persona-*")) == [edited]
     assert "My own designer." in (starter / CACHE).read_text()
+
+
+def test_inline_gives_the_agents_instructions_and_brief_in_pages(starter):
+    workflow("start", "quick", "Add CSV export")
+    assert "workflow next --inline" in workflow("next").stdout
+    write(starter / CONSTITUTION, "An article that is long.\n" * 1_200 + "The last article.")
+    first, *rest = (workflow("next", "--inline", "--page", page).stdout for page in (1, 2, 3))
+    assert "Do this phase yourself" in first
+    assert "watch a test fail" in first
+    assert "workflow next --inline --page 2" in first
+    assert "The last article." in "".join(rest)

@@ -1,0 +1,138 @@
+"""The `isdlc workflow` commands that change a workflow."""
+
+import argparse
+import os
+
+from isdlc_cache import git
+from isdlc_cache.cli import output
+from isdlc_cache.cli.conversation import running_conversation
+from isdlc_cache.cli.workflow_report import (
+    UNJUDGED,
+    command_name,
+    describe_finish,
+    describe_gates,
+    select,
+    select_here,
+    shell_for,
+)
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import editing
+from isdlc_cache.goals.goal import Goal
+from isdlc_cache.layout import Layout
+from isdlc_cache.project import find_workspace
+from isdlc_cache.text import one_line
+from isdlc_cache.workflow import engine, gates, standing, starting, steps
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.state import Store
+
+
+def start(arguments: argparse.Namespace) -> None:
+    selected, goal_root = select_here(arguments), find_workspace(arguments.folder)
+    description, now = editing.clean(arguments.text, "request"), steps.now("milliseconds")
+    with steps.changing(selected) as store:
+        run = starting.plan(store, arguments.type, description, arguments.name, now)
+        is_resumed = run.started_at != now
+        purpose = Goal(goal_root).purpose
+        # The state is written last: after a kill, the same command finishes the job.
+        starting.make_branch(selected.root, run)
+        if not purpose:
+            editing.start(
+                goal_root, run.description, replace=False, conversation=running_conversation()
+            )
+        store.save(run)
+    if not run.branch:
+        output.warn("this is no git repository, so no branch was made.")
+    elif git.is_tracked(os.path.join(selected.root, selected.state)):
+        output.warn(f"git tracks {selected.state}. Run `git rm --cached {selected.state}`.")
+    lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
+    if run.branch:
+        lines.append(f"Branch: {run.branch}")
+    lines.append(f"Folder: {store.definition.folder(run.name)}/")
+    lines.append(
+        f"Goal{', already open' if purpose else ''}: {one_line(purpose or run.description)}"
+    )
+    lines.append(f"Next: `{command_name(selected)} workflow next`")
+    _report(arguments, selected, lines, resumed=is_resumed, opened_goal=not purpose)
+
+
+def advance(arguments: argparse.Namespace) -> int:
+    selected = select_here(arguments)
+    if arguments.back is not None:
+        return _send_back(arguments, selected)
+    if arguments.reason is not None:
+        raise IsdlcError("--reason goes with --back", remedy="Give both, or neither.")
+    with shell_for(selected) as shell:
+        before, run, findings = steps.advance(selected, shell)
+    unmet, store = gates.unmet(findings), Store(selected)
+    if not unmet:
+        lines = [f"Passed {before.phase}. {UNJUDGED}", _onwards(store, run)]
+    elif run == before:
+        lines = [f"{run.phase} waits for the user's approval."]
+    else:
+        attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
+        lines = [
+            f"{run.phase} did not pass ({attempts}). Next: `{command_name(selected)} workflow next`"
+        ]
+    text = describe_gates(selected, findings, "\n".join(lines))
+    _report(
+        arguments,
+        selected,
+        [text],
+        passed=not unmet,
+        gates=[finding._asdict() for finding in findings],
+    )
+    return 1 if unmet else 0
+
+
+def _send_back(arguments: argparse.Namespace, selected: Layout) -> int:
+    if arguments.reason is None:
+        raise IsdlcError("--back needs a reason", remedy="Add --reason 'WHAT MUST BE REDONE'.")
+    run = steps.send_back(selected, arguments.back, _reason(arguments))
+    said = f"Sent the work back to {run.phase}. Next: `{command_name(selected)} workflow next`"
+    _report(arguments, selected, [said])
+    return 0
+
+
+def approve(arguments: argparse.Namespace) -> None:
+    selected = select(arguments)
+    _, events = steps.approve(selected, _reason(arguments))
+    lines = []
+    for event in events:
+        if event.kind == engine.APPROVED:
+            lines.append(f"Approved {', '.join(dict(event.artifacts)) or event.phase}.")
+        else:
+            lines.append(f"Allowed more attempts at {event.phase}.")
+    _report(arguments, selected, lines)
+
+
+def skip(arguments: argparse.Namespace) -> None:
+    selected = select(arguments)
+    run = steps.skip(selected, _reason(arguments))
+    lines = [f"Skipped {run.events[-1].phase}.", _onwards(Store(selected), run)]
+    _report(arguments, selected, lines)
+
+
+def cancel(arguments: argparse.Namespace) -> None:
+    selected = select(arguments)
+    run = steps.cancel(selected, _reason(arguments))
+    _report(arguments, selected, [f"Cancelled '{run.name}'. Its branch, files and goal are kept."])
+
+
+def _onwards(store: Store, run: Run) -> str:
+    cli = command_name(store.layout)
+    commit = f"Commit the work, with {store.definition.folder(run.name)}/."
+    if run.is_open:
+        return f"{commit} Next is {run.phase}: `{cli} workflow next`"
+    return f"{commit} {describe_finish(run, cli)}"
+
+
+def _report(arguments: argparse.Namespace, at: Layout, lines: list[str], **more: object) -> None:
+    if not arguments.json:
+        print("\n".join(lines))
+        return
+    current = standing.status(at)
+    output.print_json({"workflow": current and current._asdict(), **more})
+
+
+def _reason(arguments: argparse.Namespace) -> str:
+    return "" if arguments.reason is None else one_line(editing.clean(arguments.reason, "reason"))

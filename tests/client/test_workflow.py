@@ -1,0 +1,205 @@
+"""Workflows through the real client, in its default permission mode."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from isdlc_cache.clients.claude.standin import agent_call, tool_use
+from tests.support.machine import write
+from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack
+from tests.support.scripts import delegating, is_subagent, request_with
+from tests.support.workflows import FOLDER, STATE, commit, on_github
+
+CLI = "sh .claude/hooks/session-hooks.sh cli"
+NOTICE = "# isdlc workflow"
+
+
+@pytest.fixture
+def starter(machine, project, standin):
+    """A committed starter install whose tests want an `export.py`, in a trusted workspace."""
+    machine.git("init")
+    machine.isdlc("init")
+    machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
+    commit(machine)
+    trust = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
+    write(machine.home / ".claude.json", trust)
+    return project
+
+
+@pytest.fixture
+def feature(machine, starter):
+    machine.isdlc("workflow", "start", "feature", "Add CSV export", "--name", "csv")
+    return starter
+
+
+def talk(machine, *prompts):
+    """As a user who allows whatever the client asks about. Returns those questions."""
+    formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+    command = ["claude", "-p", *formats, "--permission-prompt-tool", "stdio"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    asked = []
+    # An error in the scripted model must fail the test, and not be retried for minutes.
+    env = machine.env | {"CLAUDE_CODE_MAX_RETRIES": "0"}
+    with subprocess.Popen(command, cwd=machine.project, env=env, **pipes) as client:
+
+        def send(**message):
+            print(json.dumps(message), file=client.stdin, flush=True)
+
+        for prompt in prompts:
+            send(type="user", message={"role": "user", "content": prompt})
+            while (message := json.loads(client.stdout.readline()))["type"] != "result":
+                if message["type"] == "control_request":
+                    call = message["request"]
+                    asked.append(call["input"].get("command", call["tool_name"]))
+                    answer = {"subtype": "success", "request_id": message["request_id"]}
+                    answer["response"] = {"behavior": "allow", "updatedInput": call["input"]}
+                    send(type="control_response", response=answer)
+        client.communicate(timeout=60)
+    return asked
+
+
+def last_result(request):
+    content = request.blocks("tool_result")[-1]["content"]
+    return content if isinstance(content, str) else "\n".join(b["text"] for b in content)
+
+
+class Model:
+    """Knows nothing of the workflow but what each request tells it. Its steps are generators."""
+
+    def __init__(self, project):
+        self.project = project
+        self.first_requests = []
+        self.said = []
+        self._steps = self._conversation()
+        next(self._steps)
+
+    def __call__(self, request):
+        if is_subagent(request):
+            return self._do_phase(request)
+        last = json.dumps(request.body["messages"][-1])
+        if "This goal is still open" in last and "in the summary" not in request.text:
+            return "The goal is still open."
+        self.request = request
+        return next(self._steps, "Nothing is left to do.")
+
+    def _conversation(self):
+        yield
+        yield from self._run(f"{CLI} workflow start feature 'Add CSV export' --name csv")
+        yield from self._delegate("software-developer", "Just write it.")
+        yield from self._loop(until="02-impact-analysis")
+        self.first_requests.append(self.request)
+        yield from self._run(f"{CLI} workflow skip --reason 'One new file'")
+        yield from self._loop(until="06-implementation")
+        yield "<summary>Some work was done.</summary>"
+        self.first_requests.append(self.request)
+        yield from self._loop()
+        yield from self._run(f"{CLI} session close")
+
+    def _loop(self, until=None):
+        while "is finished" not in (step := (yield from self._run(f"{CLI} workflow next"))):
+            if step.partition("\n")[0].endswith(f": {until}"):
+                break
+            agent, prompt = re.search(r"(?s)the agent `(.+?)`.*?```\n(.*)\n```", step).groups()
+            yield from self._delegate(agent, prompt)
+            for command in re.findall(r"run `([^`]+ workflow (?:approve|advance))`", step):
+                outcome = yield from self._run(command)
+            if "Passed" in outcome:
+                yield from self._run("git add --all && git commit --quiet -m 'Finish a phase'")
+        yield "That is all for now."
+
+    def _run(self, command):
+        return (yield from self._call(tool_use("Bash", command=command)))
+
+    def _delegate(self, agent, prompt):
+        return (yield from self._call(agent_call(self.request, agent, prompt)))
+
+    def _call(self, block):
+        yield [block]
+        self.said.append(last_result(self.request))
+        return self.said[-1]
+
+    def _do_phase(self, request):
+        """Writes what its brief asks for. The developer forgets the code until a gate says so."""
+        if request.blocks("tool_result"):
+            return "Done."
+        path = re.search(r'"paths":\["([^"]+)"', request.text)[1]
+        if "The last attempt failed" in request.text:
+            path = "export.py"
+        return [tool_use("Write", file_path=str(self.project / path), content="# csv\n")]
+
+
+def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, standin):
+    standin.respond = model = Model(starter)
+    prompts = ("/isdlc feature Add CSV export", "/clear", "Go on.", "/compact", "Go on.", "Close.")
+    with on_github(machine) as hub:
+        asked = talk(machine, *prompts)
+
+    assert set(asked) == {
+        "Write",
+        "git add --all && git commit --quiet -m 'Finish a phase'",
+        f"{CLI} workflow approve",
+        f"{CLI} workflow skip --reason 'One new file'",
+        f"{CLI} session close",
+    }
+    assert asked.count(f"{CLI} workflow approve") == 2
+    assert "but the workflow 'csv' is at 00-quick-scan" in model.said[1]
+    assert not any("Just write it." in r.text for r in standin.requests if is_subagent(r))
+    after_clear, after_compaction = model.first_requests
+    assert "'csv', at 02-impact-analysis" in after_clear.text
+    assert "'csv', at 06-implementation" in after_compaction.text
+    assert after_compaction.text.count(NOTICE) == 1
+    developer = request_with(standin.requests, "Phase key: 06-implementation").text
+    assert f"{FOLDER}/module-design.md" in developer
+    assert "impact-analysis.md" not in developer
+    (request,) = hub.created
+    assert request["headRefName"] == "feature/csv"
+    assert not request["draft"]
+    assert "| 06-implementation | passed at attempt 2 |" in request["body"]
+    assert "Skipped 02-impact-analysis: One new file" in request["body"]
+    clone = machine.home / "clone"
+    machine.git("clone", "--branch", "feature/csv", machine.home / "remote.git", clone)
+    machine.isdlc("workflow", "check", "csv", cwd=clone)
+
+
+def test_a_resumed_conversation_hears_only_of_a_change(machine, feature):
+    machine.claude("Hello.")
+    assert machine.claude("Again.", "--continue")[0].text.count(NOTICE) == 1
+    machine.isdlc("workflow", "skip", "--reason", "Small")
+    assert "at 01-requirements" in machine.claude("Again.", "--continue")[0].text
+    machine.isdlc("workflow", "cancel")
+    assert "The workflow has ended" in machine.claude("Again.", "--continue")[0].text
+
+
+def test_a_damaged_state_stops_no_delegation_and_the_user_is_told(machine, feature, standin):
+    write(feature / STATE, "{")
+    standin.respond = delegating(("software-developer", "Write it."))
+    formats = ("--output-format", "stream-json", "--verbose")
+    shown = machine.run("claude", "-p", "Go.", *formats).stdout
+    assert "[isdlc brief" in request_with(standin.requests, "Write it.").text
+    assert "The workflow could not be read" in standin.requests[0].text
+    assert "goes ahead without a check of its gates" in shown
+
+
+def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, standin):
+    skill = markdown("Build it now.", description="x", context="fork", agent="software-developer")
+    write(feature / ".claude/skills/build/SKILL.md", skill)
+    (request, *_) = machine.claude("/build")
+    assert "Do no work" in request.text
+    assert "is at 00-quick-scan" in request.text
+
+
+@pytest.mark.parametrize("name", ["february", "april"])
+def test_on_a_real_install_nothing_is_written_or_denied(machine, project, standin, name):
+    unpack(name, project)
+    write(project / SETTINGS, {})
+    active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
+    state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
+    before = write(project / STATE, state).read_bytes()
+    machine.isdlc("init")
+    standin.respond = delegating(("software-developer", "Write it."))
+    requests = machine.claude("Go.")
+    assert "[isdlc brief" in request_with(requests, "Write it.").text
+    assert NOTICE not in requests[0].text
+    assert (project / STATE).read_bytes() == before
