@@ -1,11 +1,12 @@
+import inspect
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from isdlc_cache.clients.claude.standin import StandIn
 from tests.support.machine import Machine
 from tests.support.projects import miniature
+from tests.support.standin import StandIn
 
 settings.register_profile(
     "seeded",
@@ -16,6 +17,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        runs_commands = "machine" in inspect.signature(item.function).parameters
+        if not runs_commands and not {"installed", "standin"} & set(item.fixturenames):
+            item.add_marker("quick")
 
 
 @pytest.fixture(autouse=True)

@@ -1,48 +1,29 @@
 """The product as users get it: from a wheel built from the sdist, a git URL, and the README."""
 
-import os
 import re
 import shutil
-import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 import isdlc_cache
 from tests.support.projects import sections
-
-ROOT = Path(__file__).parent.parent
-# Installers need the outer environment to reach a package index.
-_OUTER = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC", "CLAUDE", "GH_"))}
-
-
-def outside(*command, cwd):
-    words = [str(word) for word in command]
-    result = subprocess.run(words, cwd=cwd, env=_OUTER, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from tests.support.releases import ROOT, copy_checkout, make_venv, outside, pip_install
 
 
 @pytest.fixture
 def clone(machine):
     """A repository of the files that git sees in this checkout."""
-    folder = machine.home / "isdlc"
-    listed = outside("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT)
-    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
+    folder = copy_checkout(machine.home / "isdlc")
     for command in (["init"], ["add", "--all"], ["commit", "-m", "All"]):
         machine.git(*command, cwd=folder)
     return folder
 
 
 def install_and_start(machine, requirement):
-    venv = machine.home / "my venv"
-    outside(sys.executable, "-m", "venv", "--without-pip", venv, cwd=machine.home)
-    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
-    outside(*pip, "install", "--no-compile", requirement, cwd=machine.home)
+    venv = make_venv(machine.home / "my venv")
+    pip_install(venv, requirement)
     shutil.rmtree(machine.home / "isdlc")
     machine.run(venv / "bin/isdlc-cache", "init")
     assert str(ROOT) not in (machine.project / ".isdlc/local/interpreter").read_text()

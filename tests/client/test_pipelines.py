@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import CutOff, Refusal, StandIn
 from tests.support.machine import write
+from tests.support.standin import CutOff, Refusal, StandIn
 
 SPEC_STAGE = """
 - stage: context

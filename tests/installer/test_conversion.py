@@ -10,6 +10,7 @@ TEXT = "Привет, мир\r\n"
 GOAL = "session-context/CLAUDE-soul-purpose.md"
 
 
+@pytest.mark.quick
 def test_every_kind_of_file_is_backed_up_and_converted(machine, installed):
     extra = '# Мой\n[[cache.extra]]\nname = "NOTES"\nfiles = ["notes.txt"]\n'
     texts = dict.fromkeys([CONSTITUTION, GOAL, "notes.txt", ".isdlc/prompts/a.md"], TEXT) | {

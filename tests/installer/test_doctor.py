@@ -110,6 +110,7 @@ def test_the_user_wide_install_is_checked_outside_projects(machine):
     assert "isdlc update --scope user" in machine.isdlc("doctor", status=1).stdout
 
 
+@pytest.mark.quick
 def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
     projects.unpack("april", project)
     machine.isdlc("init")

@@ -170,6 +170,7 @@ def test_the_starter_is_not_laid_over_a_framework(installed):
     assert not (installed / ".claude/agents/qa-engineer.md").exists()
 
 
+@pytest.mark.quick
 def test_a_clone_and_a_worktree_work_without_init(machine, installed):
     machine.git("init")
     machine.git("add", "--all")

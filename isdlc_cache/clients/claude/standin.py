@@ -31,23 +31,21 @@ class Request:
 
     def blocks(self, kind: str) -> list[Block]:
         """The conversation's content blocks of one type, such as `tool_result`."""
-        contents = (message["content"] for message in self.body["messages"])
-        return [b for c in contents if isinstance(c, list) for b in c if b["type"] == kind]
+        found: list[Block] = []
+        for message in self.body["messages"]:
+            if isinstance(message["content"], list):
+                found += [block for block in message["content"] if block["type"] == kind]
+        return found
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """An HTTP error to answer with."""
-
+class Response:
     status: int
-    message: str
+    content_type: str
+    text: str
 
 
-class CutOff(str):
-    """Text that ends at the model's limit on output."""
-
-
-Reply = str | list[Block] | Refusal
+Reply = str | list[Block]
 
 
 def tool_use(name: str, /, **arguments: Any) -> Block:
@@ -79,6 +77,9 @@ class StandIn:
         self._server.shutdown()
         self._server.server_close()
 
+    def render(self, request: Request, reply: Reply) -> Response:
+        return response_with(request, message_for(request, reply))
+
     def environment(self, home: Path, path: str = os.defpath) -> dict[str, str]:
         """An environment built from nothing, in which the client talks to this stand-in."""
         environment = {
@@ -107,36 +108,17 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.path.partition("?")[0].endswith("/v1/messages"):
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self._answer(Request(json.loads(data), headers))
+            request, standin = Request(json.loads(data), headers), self.server.standin
+            standin.requests.append(request)
+            self._send(standin.render(request, standin.respond(request)))
         else:
-            self._refuse(Refusal(404, "not served by the stand-in"))
+            self._send(Response(404, "text/plain", "not served by the stand-in"))
 
-    def _answer(self, request: Request) -> None:
-        self.server.standin.requests.append(request)
-        reply = self.server.standin.respond(request)
-        if isinstance(reply, Refusal):
-            self._refuse(reply)
-            return
-        blocks = [{"type": "text", "text": reply}] if isinstance(reply, str) else reply
-        message = _message(request, blocks)
-        if isinstance(reply, CutOff):
-            message["stop_reason"] = "max_tokens"
-        if request.body.get("stream"):
-            events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
-            self._send(200, "text/event-stream", "".join(events))
-        else:
-            self._send(200, "application/json", json.dumps(message))
-
-    def _refuse(self, refusal: Refusal) -> None:
-        kind = "authentication_error" if refusal.status == 401 else "invalid_request_error"
-        error = {"type": "error", "error": {"type": kind, "message": refusal.message}}
-        self._send(refusal.status, "application/json", json.dumps(error))
-
-    def _send(self, status: int, content_type: str, text: str) -> None:
-        data = text.encode()
+    def _send(self, response: Response) -> None:
+        data = response.text.encode()
         try:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
+            self.send_response(response.status)
+            self.send_header("Content-Type", response.content_type)
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
@@ -158,7 +140,15 @@ def _texts(content: Any) -> Iterator[str]:
         yield from _texts(content.get("text") or content.get("content"))
 
 
-def _message(request: Request, blocks: list[Block]) -> Block:
+def response_with(request: Request, message: Block) -> Response:
+    if not request.body.get("stream"):
+        return Response(200, "application/json", json.dumps(message))
+    events = [f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message)]
+    return Response(200, "text/event-stream", "".join(events))
+
+
+def message_for(request: Request, reply: Reply) -> Block:
+    blocks = [{"type": "text", "text": reply}] if isinstance(reply, str) else reply
     calls_tool = any(block["type"] == "tool_use" for block in blocks)
     return {
         "id": f"msg_{uuid.uuid4().hex}",

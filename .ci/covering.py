@@ -1,0 +1,105 @@
+"""Notes which lines run in the tests and in each command and hook that they start.
+
+coverage.py takes longer to start and save than one of our commands takes to run, and the tests
+start thousands. So this collects the lines, and coverage.py judges them.
+
+    covering.py install    makes every Python of this environment load it
+    covering.py gather     writes .coverage from what was noted
+"""
+
+import atexit
+import marshal
+import os
+import sys
+import threading
+
+NOTES = os.path.join(sys.prefix, "covered-lines")
+# The launchers pass -S, which would skip the file that loads this module.
+PYTHON_WITH_SITE = os.path.join(sys.prefix, "bin", "python-with-site")
+WRAPPER = """#!/bin/sh
+for word; do shift; [ "$word" = -S ] || set -- "$@" "$word"; done
+exec "${0%/*}/python" "$@"
+"""
+
+lines_by_file = {}
+
+
+def start():
+    is_command = os.path.basename(sys.argv[0]) in ("isdlc", "isdlc-cache")
+    is_launched = any(word.endswith("bootstrap.py") for word in sys.orig_argv)
+    if is_command or is_launched:
+        # This is what `init` records for the launchers.
+        sys.executable = PYTHON_WITH_SITE
+    elif "COVERAGE_OF_TESTS" not in os.environ:
+        return
+    leave = os._exit
+
+    def save_and_leave(status):
+        save()
+        leave(status)
+
+    os._exit = save_and_leave
+    atexit.register(save)
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+
+
+def on_call(frame, event, argument):
+    name = frame.f_code.co_filename
+    if "/isdlc_" not in name:
+        return None
+    note = lines_by_file.setdefault(name, set()).add
+
+    def on_line(frame, event, argument):
+        note(frame.f_lineno)
+
+    return on_line
+
+
+def save():
+    try:
+        with open(os.path.join(NOTES, os.urandom(8).hex()), "wb") as file:
+            file.write(marshal.dumps(lines_by_file))
+    except OSError:
+        # Some tests fill the disk.
+        return
+
+
+def install():
+    # These two steps run once, so only they pay for their imports.
+    import shutil
+    import sysconfig
+    from pathlib import Path
+
+    site = Path(sysconfig.get_path("purelib"))
+    shutil.copy(__file__, site)
+    (site / "covering.pth").write_text("import covering; covering.start()\n")
+    Path(PYTHON_WITH_SITE).write_text(WRAPPER)
+    Path(PYTHON_WITH_SITE).chmod(0o755)
+    shutil.rmtree(NOTES, ignore_errors=True)
+    os.mkdir(NOTES)
+
+
+def gather():
+    from pathlib import Path
+
+    from coverage import CoverageData
+
+    # A file that never ran counts too.
+    sources = [*Path().glob("isdlc_*/**/*.py"), *Path().glob("[hi]*/isdlc_*/**/*.py")]
+    ran = {str(path.absolute()): set() for path in sources}
+    for path in Path(NOTES).iterdir():
+        try:
+            noted = marshal.loads(path.read_bytes())
+        except EOFError:
+            # Its process was killed, or the disk was full.
+            continue
+        for name in noted.keys() & ran.keys():
+            ran[name].update(filter(None, noted[name]))
+    data = CoverageData()
+    data.erase()
+    data.add_lines(ran)
+
+
+if __name__ == "__main__":
+    {"install": install, "gather": gather}[sys.argv[1]]()
