@@ -4,7 +4,7 @@ import json
 import sys
 
 from tests.support.machine import write
-from tests.support.projects import markdown, sections
+from tests.support.projects import sections
 from tests.support.releases import ROOT, copy_checkout, make_venv, outside, pip_install
 from tests.support.scripts import delegating, request_with
 
@@ -35,8 +35,8 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, standin):
     venv = make_venv(machine.home / "my venv")
     isdlc = venv / "bin/isdlc"
     pip_install(venv, first)
-    # On Python 3.11.2 the first release misreads every field but the last.
-    skill = markdown("Quote every cell.", description="How we write CSV", name="csv-rules")
+    # On Python 3.11.2 the first release misreads fields on adjacent lines.
+    skill = "---\nname: csv-rules\n\ndescription: How we write CSV\n---\nQuote every cell.\n"
     for command in (
         ["init"],
         ["config", "set", "cache.budget", "40000"],

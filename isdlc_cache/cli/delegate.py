@@ -97,7 +97,7 @@ def _status(arguments: argparse.Namespace) -> None:
         rows = [[j.id, j.status, _tokens(j), clip(one_line(j.task), 60)] for j in listed]
         output.print_table(["ID", "Status", "Tokens", "Task"], rows)
     else:
-        print("No tasks. Start one with `isdlc delegate implement TASK`.")
+        output.advise("No tasks. Start one with `isdlc delegate implement TASK`.")
 
 
 def _diff(arguments: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from isdlc_cache import config
+from isdlc_cache import config, program
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import definition, library, references
 from isdlc_cache.pipelines.runner import Outcome, Runner
@@ -84,7 +84,7 @@ def _show_outcome(label: str, outcome: Outcome, *, quiet: bool) -> None:
 
 
 def _progress(label: str, message: str) -> None:
-    print(f"{label}: {message}", file=sys.stderr)
+    print(f"{label}: {program.in_remedies(message)}", file=sys.stderr)
 
 
 @contextmanager

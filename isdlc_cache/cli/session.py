@@ -75,13 +75,13 @@ def _status(arguments: argparse.Namespace) -> None:
     if current.purpose:
         _print_goal(current)
     else:
-        print("No goal is open. Open one with `isdlc session start PURPOSE`.")
+        output.advise("No goal is open. Open one with `isdlc session start PURPOSE`.")
     if workflow:
         workflow_report.print_status(workflow)
     for branch, pending in requests.items():
         if pending.failed or branch == git.current_branch(root):
             print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
-            print("  `isdlc session close --retry` tries again.")
+            output.advise("  `isdlc session close --retry` tries again.")
 
 
 def _status_fields(
@@ -118,7 +118,7 @@ def _print_goal(current: Goal) -> None:
         for entry in entries[-RECENT:]:
             print(f"{label} {entry.removeprefix('[SYNC] ')}")
     if current.reminder_status != "on":
-        print(f"Reminder: {current.reminder_status}. `isdlc session resume` turns it on.")
+        output.advise(f"Reminder: {current.reminder_status}. `isdlc session resume` turns it on.")
 
 
 def _add_task(arguments: argparse.Namespace) -> None:

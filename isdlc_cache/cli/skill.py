@@ -4,6 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache import program
 from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
@@ -53,7 +54,7 @@ def _add(arguments: argparse.Namespace) -> None:
         output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
     said = f"Added {row.name} ({row.path}) for {_targets(row)}."
     if not arguments.phase and not arguments.agent:
-        said += " That is a suggestion; `isdlc skill wire` changes it."
+        said += program.in_remedies(" That is a suggestion; `isdlc skill wire` changes it.")
     if secrets:
         said += f"\nLeft out, as they may hold secrets: {', '.join(secrets)}."
     _finish(arguments, selected, asdict(row) | {"left_out": secrets}, said)
@@ -96,7 +97,9 @@ def _list(arguments: argparse.Namespace) -> None:
     elif rows:
         output.print_table(["Name", "Source", "Delivery", "Bound to"], map(_cells, rows))
     else:
-        print("No external skills. Add one with `isdlc skill add PATH`, or run `isdlc discover`.")
+        output.advise(
+            "No external skills. Add one with `isdlc skill add PATH`, or run `isdlc discover`."
+        )
 
 
 def _cells(row: Row) -> list[str]:
