@@ -35,20 +35,20 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, standin):
     venv = make_venv(machine.home / "my venv")
     isdlc = venv / "bin/isdlc"
     pip_install(venv, first)
-    # On Python 3.11.2 the first release misreads fields on adjacent lines.
-    skill = "---\nname: csv-rules\n\ndescription: How we write CSV\n---\nQuote every cell.\n"
+    # On Python 3.11.2 the first release misreads a field that another follows.
+    skill = "---\ndescription: How we write CSV\n# x\nname: csv-rules\n---\nQuote every cell.\n"
     for command in (
         ["init"],
         ["config", "set", "cache.budget", "40000"],
         ["skill", "add", write(machine.home / "s.md", skill), "--agent", "software-developer"],
         ["session", "start", "Ship the export"],
-        ["session", "task", "add", "Quote the cells"],
         STAGE,
     ):
         machine.run(isdlc, *command)
     assert machine.run(isdlc, "--version").stdout == "isdlc 0.1.0\n"
 
     pip_install(venv, copy_checkout(machine.home / "current"))
+    machine.run(isdlc, "session", "task", "add", "Quote the cells")
     findings = assert_everything_works(machine, isdlc)
     assert any("Out of date" in finding["message"] for finding in findings)
 

@@ -48,8 +48,14 @@ def check(target: Target, setup: Setup) -> Finding:
         return Finding("error", "launcher", f"{name} does not start isdlc: {said}", remedy)
     if said != f"isdlc {__version__}":
         return Finding("warning", "launcher", f"It starts {said}; this is {__version__}.", remedy)
+    if fingerprint(files.read_bytes(target.root / name)) in _FIRST_RELEASE:
+        return Finding("warning", "launcher", "It works, but it is the first release's.", remedy)
     lines = _record(target)
-    if len(lines) < 2 or not os.path.exists(lines[1]) or not target.trusts(target.interpreter):
+    if target.is_user:
+        is_recorded = len(lines) > 1 and os.path.exists(lines[1])
+    else:
+        is_recorded = interpreter.is_recorded(str(target.root))
+    if not is_recorded:
         message = "It works, but no interpreter is recorded here, so it has to search for one."
         return Finding("warning", "launcher", message, remedy)
     return Finding("ok", "launcher", f"{name} starts {said} with {lines[1]}.")
