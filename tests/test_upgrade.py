@@ -41,10 +41,11 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, standin):
         ["init"],
         ["config", "set", "cache.budget", "40000"],
         ["skill", "add", write(machine.home / "s.md", skill), "--agent", "software-developer"],
-        ["session", "start", "Ship the export"],
         STAGE,
     ):
         machine.run(isdlc, *command)
+    # For the same reason it opens a goal there, but then fails to read it back.
+    machine.run(isdlc, "session", "start", "Ship the export", status=None)
     assert machine.run(isdlc, "--version").stdout == "isdlc 0.1.0\n"
 
     pip_install(venv, copy_checkout(machine.home / "current"))
