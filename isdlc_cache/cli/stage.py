@@ -6,6 +6,7 @@ import sys
 import time
 from typing import Any
 
+from isdlc_cache import program
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
@@ -63,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> int:
     stage = commands.identify(stage, command, os.environ, "--dep")
 
     def report(message: str) -> None:
-        print(f"isdlc: {stage.id}: {message}", file=sys.stderr)
+        print(f"isdlc: {stage.id}: {program.in_remedies(message)}", file=sys.stderr)
 
     def execute() -> Result:
         # A hit starts no process, and is spared the import of all that this takes.
