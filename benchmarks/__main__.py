@@ -6,16 +6,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import hooks, reads, rebuild, stages, start, workflow
+from benchmarks import costs, frameworks, hooks, rebuild, stages, start, workflow
 from benchmarks.bench import Bench
 
 SUITES = {
-    "reads": reads,
+    "costs": costs,
+    "frameworks": frameworks,
     "start": start,
     "hooks": hooks,
     "rebuild": rebuild,
     "stages": stages,
-    "workflow": workflow,
 }
 
 

@@ -1,14 +1,17 @@
 """What every benchmark shares: the installed product, throw-away projects, timing and rows."""
 
+import json
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from isdlc_cache import launchers
 from tests.support import projects
 from tests.support.machine import Machine, write
 
@@ -36,13 +39,56 @@ class Bench:
         write(machine.project / projects.SETTINGS, {})
         return machine
 
+    def framework(self, name: str) -> Machine:
+        machine = self.machine()
+        shutil.unpack_archive(projects.corpus_file(f"frameworks/{name}.tar.gz"), machine.project)
+        return machine
+
+    def install(self, machine: Machine, *, is_lean: bool = False) -> None:
+        machine.run(self.isdlc, "init")
+        if is_lean:
+            machine.run(self.isdlc, "config", "set", "cache.delivery", "lean")
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
+        """In Markdown, as docs/figures.md has it."""
+        for cells in (header, ["---"] * len(header), *rows):
+            print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
+
     def row(self, label: str, value: float, unit: str = "", *, most: float | None = None) -> None:
-        shown = f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
-        verdict = (
-            "" if most is None else f"at most {most:g}: {'met' if value <= most else 'MISSED'}"
-        )
-        self.missed += most is not None and value > most
-        print(f"  {label:58} {shown:>9} {unit:5} {verdict}".rstrip(), flush=True)
+        verdict = ""
+        if most is not None:
+            is_met = value <= most
+            verdict = f"at most {most:g}: {'met' if is_met else 'MISSED'}"
+            if not is_met:
+                self.missed += 1
+        print(f"  {label:58} {_shown(value):>9} {unit:5} {verdict}".rstrip(), flush=True)
+
+
+def _shown(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def set_hooks(machine: Machine, commands: Sequence[str]) -> None:
+    """Leave the project with these start hooks and no other hook."""
+    for name in launchers.SETTINGS_FILES.values():
+        path = machine.project / name
+        if path.exists():
+            write(path, json.loads(path.read_text()) | {"hooks": {}})
+    if commands:
+        listed = [{"type": "command", "command": command} for command in commands]
+        write(machine.project / projects.SETTINGS, {"hooks": {"SessionStart": [{"hooks": listed}]}})
+
+
+def run_hook(machine: Machine, name: str, **fields: object) -> tuple[float, str]:
+    """One hook's milliseconds and output. Without a `session_id`, the conversation is new."""
+    stdin = json.dumps({"session_id": str(uuid.uuid4()), "cwd": str(machine.project), **fields})
+    env = {"CLAUDE_PROJECT_DIR": str(machine.project), "CLAUDE_PID": "1"}
+    command = launchers.hook_command("sh", name)
+    started = time.perf_counter()
+    output = machine.run("sh", "-c", command, stdin=stdin, env=env, timeout=None).stdout
+    return (time.perf_counter() - started) * 1_000, output
 
 
 def milliseconds(work: Callable[[], object]) -> float:

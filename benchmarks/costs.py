@@ -1,0 +1,138 @@
+"""What a conversation sends and costs: the real client and a scripted model, on iSDLC."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import prices
+from benchmarks.bench import Bench, set_hooks
+from benchmarks.model import Model, Need, Task, whole
+from isdlc_cache import frontmatter
+from tests.support.machine import Machine, write
+from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, config, leaves
+from tests.support.scripts import is_subagent
+
+_IDEA = "a CSV export on the reports page"
+_MODES = ("hooks off", "full", "lean")
+
+
+class _Scene(NamedTuple):
+    corpus: str
+    prompt: str
+    cast: Callable[[Path], Model]
+    modes: tuple[str, ...] = _MODES
+
+
+class _Bill(NamedTuple):
+    requests: int
+    sent: int
+    peak: int
+    reads: int
+    written: int
+    cost: int
+
+
+def run(bench: Bench) -> None:
+    question, workflow, delegated = "Plain question", "Nine phases", "Delegated roundtable"
+    analyze = f'/isdlc analyze "{_IDEA}"'
+    scenes = {
+        question: _Scene("april", "What does this project do?", lambda project: Model()),
+        workflow: _Scene(
+            "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, "one plain hook")
+        ),
+        "Inline roundtable": _Scene("april", analyze, _inline_roundtable),
+        delegated: _Scene("february", analyze, _delegated_roundtable),
+    }
+    bills, rows = {}, []
+    for name, scene in scenes.items():
+        for mode in scene.modes:
+            bill = bills[name, mode] = _play(_machine(bench, scene.corpus, mode), scene)
+            rows.append([name, mode, *bill, bill.cost / bills[name, "hooks off"].cost])
+    columns = ["Requests", "Sent", "Peak", "Static reads", "Parent writes", "Cost", "Cost / off"]
+    bench.table(["Conversation", "Mode", *columns], rows)
+
+    growth = bills[question, "lean"].sent / bills[question, "hooks off"].sent
+    bench.row("plain question, sent, lean / hooks off", growth, "x", most=1.3)
+    for mode in ("full", "lean"):
+        bench.row(f"nine phases, {mode}: static reads", bills[workflow, mode].reads, most=0)
+    cost = bills[workflow, "lean"].cost / bills[workflow, "hooks off"].cost
+    bench.row("nine phases, cost, lean / hooks off", cost, "x", most=0.5)
+    written = bills[delegated, "full"].written / bills[delegated, "hooks off"].written
+    bench.row("delegated roundtable, parent writes, full / hooks off", 100 * written, "%", most=2)
+
+
+def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
+    machine = bench.machine(corpus)
+    # With hooks off nothing is installed, so the framework's files are its own.
+    if mode != "hooks off":
+        bench.install(machine, is_lean=mode == "lean")
+    if mode == "one plain hook":
+        set_hooks(machine, [f"cat {CACHE}"])
+    return machine
+
+
+def _play(machine: Machine, scene: _Scene) -> _Bill:
+    model = scene.cast(machine.project)
+    model.play(machine, scene.prompt)
+    return _Bill(
+        requests=len(model.requests),
+        sent=sum(len(request.text) for request in model.requests),
+        peak=max(len(request.text) for request in model.requests if not is_subagent(request)),
+        reads=model.reads,
+        written=model.written,
+        cost=round(prices.of_input(model.requests) + prices.of_output(model.output)),
+    )
+
+
+def _nine_phases(project: Path) -> Model:
+    """As `/isdlc` says: each prompt has the agent's skill index, its gate and its artifacts."""
+    constitution, folder = whole(project / CONSTITUTION), project / ".isdlc/config"
+    tasks = []
+    for phase, agent in PHASE_AGENTS.items():
+        gate = _member(folder / "iteration-requirements.json", "phase_requirements", phase)
+        artifacts = _member(folder / "artifact-paths.json", "phases", phase)
+        needs = [constitution, gate, artifacts, _skill_index(project, agent)]
+        tasks.append(Task(agent, f"Add {_IDEA}.\nPhase key: {phase}", needs))
+    return Model([constitution, _member(folder / "workflows.json", "workflows", "feature")], tasks)
+
+
+def _inline_roundtable(project: Path) -> Model:
+    protocol = whole(project / ".claude/agents/roundtable-analyst.md")
+    return Model([whole(project / CONSTITUTION), *map(whole, _seated(project)), protocol])
+
+
+def _delegated_roundtable(project: Path) -> Model:
+    needs = [whole(path)._replace(pasted=path.read_text()) for path in _seated(project)]
+    prompt = f"Analyse this idea: {_IDEA}.\nArtifact folder: csv-export"
+    constitution = whole(project / CONSTITUTION)
+    return Model([constitution], [Task("roundtable-analyst", prompt, [constitution, *needs])])
+
+
+def _seated(project: Path) -> list[Path]:
+    """The three personas that iSDLC always seats, and its topics."""
+    names = ("business-analyst", "solutions-architect", "system-designer")
+    personas = [project / f".claude/agents/persona-{name}.md" for name in names]
+    return personas + sorted(project.glob(".claude/skills/analysis-topics/*/*.md"))
+
+
+def _skill_index(project: Path, agent: str) -> Need:
+    """Without a cache, one of iSDLC's scripts prints this. The corpus has none, so `cat` does."""
+    owned = config(project, "skills-manifest.json")["ownership"][agent]["skills"]
+    facts, lines = [], []
+    for path in sorted(project.glob(".claude/skills/*/*/SKILL.md")):
+        fields = frontmatter.split(path.read_text())[0]
+        identifier, name, owner, description = (
+            frontmatter.text_of(fields, key) for key in ("skill_id", "name", "owner", "description")
+        )
+        if identifier in owned and owner == agent:
+            facts += [identifier, description]
+            lines.append(f"{identifier}: {name} | {description} | {path.relative_to(project)}")
+    index = "\n".join(lines)
+    return Need(write(project / f"{agent}.txt", index), facts, index, is_printed=True)
+
+
+def _member(path: Path, table: str, key: str) -> Need:
+    value = json.loads(path.read_text())[table].get(key, {})
+    facts = [json.dumps(leaf, ensure_ascii=False) for _, leaf in leaves(value)]
+    return Need(path, facts, json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,157 @@
+"""Other frameworks: how much of what they mandate is in the first request, with hooks off and on.
+
+What is mandated is worked out here from each framework's files, with none of the product's code.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.bench import Bench, medians, run_hook
+from benchmarks.model import Model, Task, whole
+from isdlc_cache.clients.claude.standin import Request
+from tests.support.machine import Machine, write
+
+_GSD, _KIRO, _SPEC_KIT = "gsd-core-1.14.0", "cc-sdd-agents-3.0.2", "spec-kit-1.2.3"
+_GSD_PATH = r"@(?:\.claude/)?(gsd-core/[\w/-]+\.md)"
+# What workflows/execute-phase.md has the parent paste into each executor's prompt.
+_FOR_EXECUTOR = [
+    ".claude/gsd-core/workflows/execute-plan.md",
+    ".claude/gsd-core/templates/summary.md",
+    ".claude/gsd-core/references/checkpoints.md",
+    ".claude/gsd-core/references/worktree-path-safety.md",
+    ".claude/gsd-core/references/executor-examples.md",
+]
+
+
+class _Reader(NamedTuple):
+    """An agent or a command."""
+
+    first_request: Request
+    mandated: set[Path]
+    # The characters of the prompt that its parent wrote.
+    written: int = 0
+
+
+class _Outcome(NamedTuple):
+    readers: int
+    mandated: int
+    percent_arrived: float
+    written: int
+
+
+def run(bench: Bench) -> None:
+    off = {name: _machine(bench, name) for name in (_GSD, _KIRO, _SPEC_KIT)}
+    on = {name: _machine(bench, name) for name in off}
+    for machine in on.values():
+        bench.install(machine)
+    cases = {
+        "GSD agents: `@path` lines": (_GSD, partial(_gsd_agents, rf"(?m)^\s*{_GSD_PATH}\s*$")),
+        "GSD executor: its prompt's five files": (_GSD, _gsd_executor),
+        "Kiro agents: steering, rules, templates": (_KIRO, _kiro_agents),
+        "spec-kit commands: the constitution": (_SPEC_KIT, _spec_kit_commands),
+    }
+    # A mention within a sentence is not a mandate, so this case has no target.
+    mentions = {"GSD agents: any `@path`": (_GSD, partial(_gsd_agents, _GSD_PATH))}
+    rows, lacking = [], {}
+    for label, (name, play) in (cases | mentions).items():
+        before, after = _outcome(off[name], play), _outcome(on[name], play)
+        arrived = [before.percent_arrived, after.percent_arrived]
+        rows.append([label, after.readers, after.mandated, *arrived, before.written, after.written])
+        lacking[label] = 100 - after.percent_arrived
+    columns = ["Arrives off, %", "On, %", "Parent writes off", "On"]
+    bench.table(["Who needs what", "Readers", "Characters", *columns], rows)
+
+    for label in cases:
+        bench.row(f"lacking, {label}", lacking[label], "%", most=0)
+    growth = _plain_size(on[_GSD]) - _plain_size(off[_GSD])
+    bench.row("characters added to a plain GSD conversation", growth, most=3_999)
+    brief = medians(15, brief=partial(_brief_executor, on[_GSD]))["brief"]
+    bench.row("the brief of a GSD executor with five `@path` lines", brief, "ms", most=100)
+
+
+def _machine(bench: Bench, name: str) -> Machine:
+    """An install, with the files that its user writes before any work begins."""
+    machine = bench.framework(name)
+    for template in machine.project.glob(".kiro/settings/templates/steering/*.md"):
+        write(machine.project / ".kiro/steering" / template.name, template.read_text())
+    for constitution in machine.project.glob(".specify/memory/constitution.md"):
+        write(constitution, re.sub(r"\[([A-Z_\d]+)\]", r"Our \1", constitution.read_text()))
+    return machine
+
+
+def _outcome(machine: Machine, play: Callable[[Machine], Iterator[_Reader]]) -> _Outcome:
+    readers = [reader for reader in play(machine) if reader.mandated]
+    mandated = arrived = 0
+    for reader in readers:
+        for path in reader.mandated:
+            size = len(path.read_text())
+            mandated += size
+            if whole(path).is_met(reader.first_request.text):
+                arrived += size
+    written = sum(reader.written for reader in readers)
+    return _Outcome(len(readers), mandated, 100 * arrived / mandated, written)
+
+
+def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Reader]:
+    folder = machine.project / ".claude"
+    names = sorted({path.name.partition(".")[0] for path in folder.glob("agents/*.md")})
+    model = Model(tasks=[Task(name, "Do your part of phase 1.") for name in names])
+    model.play(machine, "Go.")
+    for task, request in zip(model.tasks, model.openings, strict=True):
+        # Most agents have two files under one name. This is the one that the client chose.
+        definition = request.body["system"][-1]["text"]
+        paths = {folder / path for path in re.findall(pattern, definition)}
+        yield _Reader(request, paths, len(task.prompt))
+
+
+def _gsd_executor(machine: Machine) -> Iterator[_Reader]:
+    needs = []
+    for name in _FOR_EXECUTOR:
+        path = machine.project / name
+        needs.append(whole(path)._replace(pasted=path.read_text(), named=f"@{name}"))
+    model = Model(tasks=[Task("gsd-executor", "Execute plan 1 of phase 1.", needs)])
+    model.play(machine, "/gsd-execute-phase 1")
+    yield _Reader(model.openings[0], {need.path for need in needs}, model.written)
+
+
+def _kiro_agents(machine: Machine) -> Iterator[_Reader]:
+    """Each command spells out its agent's prompt, which lists the files to read."""
+    folder = machine.project / ".claude"
+    for step in ("requirements", "design", "tasks", "impl"):
+        command = (folder / f"commands/kiro/spec-{step}.md").read_text()
+        agent, prompt = re.search(r'(?s)subagent_type="(.*?)".*?"""(.*?)"""', command).groups()
+        definition = (folder / f"agents/kiro/spec-{step}.md").read_text()
+        patterns = re.findall(r"(?m)^- (\.kiro/(?:steering|settings)/\S+)", prompt)
+        patterns += re.findall(r"Read (?:and \w+ )?`(\.kiro/settings/\S+)`", definition)
+        model = Model(tasks=[Task(agent, prompt.replace("$1", "export"))])
+        model.play(machine, f"/kiro:spec-{step} export")
+        paths = {path for pattern in patterns for path in machine.project.glob(pattern)}
+        yield _Reader(model.openings[0], paths, model.written)
+
+
+def _spec_kit_commands(machine: Machine) -> Iterator[_Reader]:
+    constitution = ".specify/memory/constitution.md"
+    for skill in sorted(machine.project.glob(".claude/skills/speckit-*/SKILL.md")):
+        if constitution in skill.read_text():
+            model = Model()
+            model.play(machine, f"/{skill.parent.name}")
+            yield _Reader(model.requests[0], {machine.project / constitution})
+
+
+def _plain_size(machine: Machine) -> int:
+    model = Model()
+    model.play(machine, "What does this project do?")
+    return len(model.requests[0].text)
+
+
+def _brief_executor(machine: Machine) -> float:
+    prompt = "\n".join(f"@{name}" for name in _FOR_EXECUTOR)
+    call = {"subagent_type": "gsd-executor", "prompt": prompt}
+    took, output = run_hook(machine, "brief", tool_input=call)
+    briefed = json.loads(output)["hookSpecificOutput"]["updatedInput"]["prompt"]
+    assert all(whole(machine.project / name).is_met(briefed) for name in _FOR_EXECUTOR)
+    return took

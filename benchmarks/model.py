@@ -1,0 +1,115 @@
+"""The scripted model: it fetches what it needs and lacks, delegates its tasks in turn, and stops.
+
+This shows what the client delivers, not what a real model would do.
+"""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from isdlc_cache.clients.claude.standin import Block, Request, StandIn, agent_call, tool_use
+from tests.support.machine import Machine
+from tests.support.scripts import is_subagent
+
+# Our guide's words, and those of our note for GSD's commands.
+_TOLD_NOT_TO_PASTE = re.compile(r"Do not paste them|embed them in such a prompt, do neither")
+_DONE = [{"type": "text", "text": "Done."}]
+
+
+class Need(NamedTuple):
+    path: Path
+    # What a request must hold for the file to be unnecessary.
+    facts: list[str]
+    # What the framework has the parent put in the prompt, and what it puts when told not to.
+    pasted: str = ""
+    named: str = ""
+    # The file stands for a command's output.
+    is_printed: bool = False
+
+    def is_met(self, text: str) -> bool:
+        return all(fact in text for fact in self.facts)
+
+
+class Task(NamedTuple):
+    agent: str
+    prompt: str
+    needs: Sequence[Need] = ()
+
+
+def whole(path: Path) -> Need:
+    """Line by line, because the client numbers the lines of a file that it reads."""
+    return Need(path, [line.strip() for line in path.read_text().splitlines()])
+
+
+class Model:
+    def __init__(self, needs: Sequence[Need] = (), tasks: Sequence[Task] = ()) -> None:
+        self.tasks = tasks
+        self._needs = needs
+        self._delegated = 0
+        self.requests: list[Request] = []
+        # Each task's first request.
+        self.openings: list[Request] = []
+        self.output: list[Block] = []
+        self.reads = 0
+        # The characters of the parent's prompts.
+        self.written = 0
+
+    def play(self, machine: Machine, prompt: str) -> None:
+        """Answer one run of the real client."""
+        with StandIn(self._respond) as standin:
+            (machine.bin / "claude").unlink(missing_ok=True)
+            machine.use_client(standin)
+            self.requests = machine.claude(prompt)
+        for request in self.requests:
+            failures = [
+                result for result in request.blocks("tool_result") if result.get("is_error")
+            ]
+            assert not failures, failures
+        assert len(self.openings) == len(self.tasks)
+
+    def _respond(self, request: Request) -> list[Block]:
+        reply = self._as_agent(request) if is_subagent(request) else self._as_parent(request)
+        self.output += reply
+        return reply
+
+    def _as_agent(self, request: Request) -> list[Block]:
+        if len(self.openings) < self._delegated:
+            self.openings.append(request)
+        return self._fetch(request, self.tasks[self._delegated - 1].needs) or _DONE
+
+    def _as_parent(self, request: Request) -> list[Block]:
+        if self._delegated == len(self.tasks):
+            return self._fetch(request, self._needs) or _DONE
+        task = self.tasks[self._delegated]
+        if _TOLD_NOT_TO_PASTE.search(request.text):
+            to_paste, additions = [], [need.named for need in task.needs if need.named]
+        else:
+            to_paste = [need for need in task.needs if need.pasted]
+            additions = [need.pasted for need in to_paste]
+        if calls := self._fetch(request, [*self._needs, *to_paste]):
+            return calls
+        prompt = "\n".join([task.prompt, *additions])
+        self.written += len(prompt)
+        self._delegated += 1
+        return [agent_call(request, task.agent, prompt)]
+
+    def _fetch(self, request: Request, needs: Sequence[Need]) -> list[Block]:
+        """All in one turn, and each file once a conversation."""
+        text = request.text
+        asked = [call["input"] for call in request.blocks("tool_use")]
+        calls = []
+        for need in needs:
+            call = _call_for(need)
+            if call["input"] not in asked and not need.is_met(text):
+                asked.append(call["input"])
+                calls.append(call)
+        self.reads += len(calls)
+        return calls
+
+
+def _call_for(need: Need) -> Block:
+    if need.is_printed:
+        return tool_use("Bash", command=f"cat {shlex.quote(str(need.path))}")
+    return tool_use("Read", file_path=str(need.path))

@@ -1,0 +1,91 @@
+"""What a run's requests would cost under prompt caching, in characters of uncached input."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from isdlc_cache.clients.claude.standin import Block, Request
+
+# Multiples of the price of uncached input. docs/figures.md gives their source.
+CACHE_READ = 0.1
+CACHE_WRITE = {"5m": 1.25, "1h": 2.0}
+OUTPUT = 5.0
+
+# The client sends this as a system block, but it is addressed to the API and not to the model.
+_BILLING_LINE = "x-anthropic-billing-header:"
+
+
+class _Prefix(NamedTuple):
+    """A request up to the end of one block."""
+
+    key: str
+    size: int
+    # How long it is cached, if the block is a breakpoint.
+    lifetime: str
+
+
+def of_input(requests: Sequence[Request]) -> float:
+    """Each request reads the longest prefix that an earlier one marked, and writes up to its own
+    last mark. The cache starts empty, and nothing expires."""
+    cached: set[str] = set()
+    cost = 0.0
+    for request in requests:
+        prefixes = list(_prefixes(request))
+        marks = [prefix for prefix in prefixes if prefix.lifetime]
+        last_mark = marks[-1].size if marks else 0
+        hits = [p.size for p in prefixes if p.key in cached and p.size <= last_mark]
+        paid_up_to = max(hits, default=0)
+        cost += paid_up_to * CACHE_READ
+        for mark in marks:
+            if mark.size > paid_up_to:
+                cost += (mark.size - paid_up_to) * CACHE_WRITE[mark.lifetime]
+                paid_up_to = mark.size
+                cached.add(mark.key)
+        cost += prefixes[-1].size - paid_up_to
+    return cost
+
+
+def of_output(blocks: Sequence[Block]) -> float:
+    return OUTPUT * sum(len(_content(block)) for block in blocks)
+
+
+def _prefixes(request: Request) -> Iterator[_Prefix]:
+    digest, size = hashlib.sha256(request.body["model"].encode()), 0
+    for role, block in _blocks(request.body):
+        content = _content(block)
+        if content.startswith(_BILLING_LINE):
+            continue
+        digest.update(json.dumps([role, content]).encode())
+        size += len(content)
+        lifetime = ""
+        if "cache_control" in block:
+            lifetime = block["cache_control"].get("ttl", "5m")
+        yield _Prefix(digest.hexdigest(), size, lifetime)
+
+
+def _blocks(body: dict[str, Any]) -> Iterator[tuple[str, Block]]:
+    """In the order in which the API caches them."""
+    for part in ("tools", "system"):
+        for block in _as_blocks(body.get(part, [])):
+            yield part, block
+    for message in body["messages"]:
+        for block in _as_blocks(message["content"]):
+            yield message["role"], block
+
+
+def _as_blocks(content: str | list[Block]) -> list[Block]:
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return content
+
+
+def _content(block: Block) -> str:
+    if block.get("type") == "text":
+        return block["text"]
+    if block.get("type") == "tool_result":
+        return "".join(_content(inner) for inner in _as_blocks(block.get("content", "")))
+    if block.get("type") == "tool_use":
+        return block["name"] + json.dumps(block["input"], ensure_ascii=False)
+    definition = {key: value for key, value in block.items() if key != "cache_control"}
+    return json.dumps(definition, ensure_ascii=False)
