@@ -16,6 +16,7 @@ SUITES = {
     "hooks": hooks,
     "rebuild": rebuild,
     "stages": stages,
+    "workflow": workflow,
 }
 
 

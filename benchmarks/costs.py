@@ -39,7 +39,7 @@ def run(bench: Bench) -> None:
     scenes = {
         question: _Scene("april", "What does this project do?", lambda project: Model()),
         workflow: _Scene(
-            "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, "one plain hook")
+            "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, "one plain hook", "floor")
         ),
         "Inline roundtable": _Scene("april", analyze, _inline_roundtable),
         delegated: _Scene("february", analyze, _delegated_roundtable),
@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
     bills, rows = {}, []
     for name, scene in scenes.items():
         for mode in scene.modes:
-            bill = bills[name, mode] = _play(_machine(bench, scene.corpus, mode), scene)
+            bill = bills[name, mode] = _play(bench, scene, mode)
             rows.append([name, mode, *bill, bill.cost / bills[name, "hooks off"].cost])
     columns = ["Requests", "Sent", "Peak", "Static reads", "Parent writes", "Cost", "Cost / off"]
     bench.table(["Conversation", "Mode", *columns], rows)
@@ -65,15 +65,19 @@ def run(bench: Bench) -> None:
 def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
     machine = bench.machine(corpus)
     # With hooks off nothing is installed, so the framework's files are its own.
-    if mode != "hooks off":
+    if mode not in ("hooks off", "floor"):
         bench.install(machine, is_lean=mode == "lean")
     if mode == "one plain hook":
         set_hooks(machine, [f"cat {CACHE}"])
     return machine
 
 
-def _play(machine: Machine, scene: _Scene) -> _Bill:
+def _play(bench: Bench, scene: _Scene, mode: str) -> _Bill:
+    machine = _machine(bench, scene.corpus, mode)
     model = scene.cast(machine.project)
+    if mode == "floor":
+        # What the client and the framework cost by themselves: nobody gets any static context.
+        model = Model(tasks=[task._replace(needs=[_work(machine.project)]) for task in model.tasks])
     model.play(machine, scene.prompt)
     return _Bill(
         requests=len(model.requests),
@@ -92,7 +96,7 @@ def _nine_phases(project: Path) -> Model:
     for phase, agent in PHASE_AGENTS.items():
         gate = _member(folder / "iteration-requirements.json", "phase_requirements", phase)
         artifacts = _member(folder / "artifact-paths.json", "phases", phase)
-        needs = [constitution, gate, artifacts, _skill_index(project, agent)]
+        needs = [_work(project), constitution, gate, artifacts, _skill_index(project, agent)]
         tasks.append(Task(agent, f"Add {_IDEA}.\nPhase key: {phase}", needs))
     return Model([constitution, _member(folder / "workflows.json", "workflows", "feature")], tasks)
 
@@ -106,7 +110,14 @@ def _delegated_roundtable(project: Path) -> Model:
     needs = [whole(path)._replace(pasted=path.read_text()) for path in _seated(project)]
     prompt = f"Analyse this idea: {_IDEA}.\nArtifact folder: csv-export"
     constitution = whole(project / CONSTITUTION)
-    return Model([constitution], [Task("roundtable-analyst", prompt, [constitution, *needs])])
+    task = Task("roundtable-analyst", prompt, [_work(project), constitution, *needs])
+    return Model([constitution], [task])
+
+
+def _work(project: Path) -> Need:
+    """Every agent calls a tool. The client adds its list of agents after the first call, so an
+    agent that made none would credit the hooks with a saving that no real one sees."""
+    return whole(project / ".isdlc/state.json")._replace(is_static=False)
 
 
 def _seated(project: Path) -> list[Path]:

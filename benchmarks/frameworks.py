@@ -6,7 +6,7 @@ What is mandated is worked out here from each framework's files, with none of th
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,11 +96,16 @@ def _outcome(machine: Machine, play: Callable[[Machine], Iterator[_Reader]]) -> 
     return _Outcome(len(readers), mandated, 100 * arrived / mandated, written)
 
 
-def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Reader]:
-    folder = machine.project / ".claude"
-    names = sorted({path.name.partition(".")[0] for path in folder.glob("agents/*.md")})
-    model = Model(tasks=[Task(name, "Do your part of phase 1.") for name in names])
+@cache
+def _start_every_agent(machine: Machine) -> Model:
+    names = {path.name.partition(".")[0] for path in machine.project.glob(".claude/agents/*.md")}
+    model = Model(tasks=[Task(name, "Do your part of phase 1.") for name in sorted(names)])
     model.play(machine, "Go.")
+    return model
+
+
+def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Reader]:
+    folder, model = machine.project / ".claude", _start_every_agent(machine)
     for task, request in zip(model.tasks, model.openings, strict=True):
         # Most agents have two files under one name. This is the one that the client chose.
         definition = request.body["system"][-1]["text"]

@@ -27,6 +27,7 @@ class Need(NamedTuple):
     named: str = ""
     # The file stands for a command's output.
     is_printed: bool = False
+    is_static: bool = True
 
     def is_met(self, text: str) -> bool:
         return all(fact in text for fact in self.facts)
@@ -63,10 +64,8 @@ class Model:
             machine.use_client(standin)
             self.requests = machine.claude(prompt)
         for request in self.requests:
-            failures = [
-                result for result in request.blocks("tool_result") if result.get("is_error")
-            ]
-            assert not failures, failures
+            for result in request.blocks("tool_result"):
+                assert not result.get("is_error"), result
         assert len(self.openings) == len(self.tasks)
 
     def _respond(self, request: Request) -> list[Block]:
@@ -105,7 +104,8 @@ class Model:
             if call["input"] not in asked and not need.is_met(text):
                 asked.append(call["input"])
                 calls.append(call)
-        self.reads += len(calls)
+                if need.is_static:
+                    self.reads += 1
         return calls
 
 

@@ -18,10 +18,9 @@ _PEAK = (
 
 def run(bench: Bench) -> None:
     april = bench.machine("april")
-    april.run(bench.isdlc, "init")
-    bench.row(
-        "April corpus, from nothing", medians(9, cold=partial(_cold, bench, april))["cold"], "ms"
-    )
+    bench.install(april)
+    cold = medians(9, cold=partial(_cold, bench, april))["cold"]
+    bench.row("April corpus, from nothing", cold, "ms")
     costs = {count: _measure(bench, count) for count in (242, 2_420, 24_200)}
     for small, large in itertools.pairwise(costs):
         for name, before, after in zip(("time", "memory"), costs[small], costs[large], strict=True):
@@ -35,7 +34,7 @@ def _measure(bench: Bench, count: int) -> tuple[float, float]:
     for path, copy in itertools.product(originals, range(1, count // len(originals))):
         text = re.sub(r"\b([A-Z]+)(-\d{3})\b", rf"\g<1>{copy}\2", path.read_text())
         write(skills / f"{copy}-{path.relative_to(skills)}", text)
-    machine.run(bench.isdlc, "init")
+    bench.install(machine)
 
     def after_edit() -> float:
         write(originals[0], originals[0].read_text() + "\nOne more line.")

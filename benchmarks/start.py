@@ -1,63 +1,107 @@
-"""Time from starting the real client to its first request, on the April corpus."""
+"""Time from starting the real client to its first request."""
 
-import json
 import shlex
 import time
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from benchmarks.bench import Bench, medians
+from benchmarks.bench import Bench, medians, set_hooks
+from benchmarks.workflow import open_workflow
 from isdlc_cache.clients.claude.standin import StandIn
 from tests.support import hooks
 from tests.support.machine import Machine, write
-from tests.support.projects import SETTINGS, sections
+
+_GOAL = "Add an export"
+_CONSTITUTION = "<!-- SECTION: CONSTITUTION -->"
+_ROUNDTABLE = "<!-- SECTION: ROUNDTABLE_CONTEXT -->"
+
+
+class _Case(NamedTuple):
+    corpus: str
+    # The most that it may add, as a share of what 14 empty Node hooks add.
+    most: float | None
+    # What each timed request must hold.
+    expected: tuple[str, ...]
+    prepare: Callable[[Bench, Machine], None] | None = None
+    is_lean: bool = False
+
+
+def _open_goal(bench: Bench, machine: Machine) -> None:
+    machine.run(bench.isdlc, "session", "start", _GOAL)
+
+
+_CAT = "April, plain `cat` of ready parts"
+_CASES = {
+    _CAT: _Case("april", None, (_ROUNDTABLE,)),
+    "April, full, a goal open": _Case("april", 0.5, (_ROUNDTABLE, _GOAL), _open_goal),
+    "April, lean": _Case("april", 0.35, (_CONSTITUTION,), is_lean=True),
+    "starter": _Case("starter", 0.35, (_CONSTITUTION,)),
+    "starter, a workflow open": _Case("starter", 0.5, ("at 08-code-review",), open_workflow),
+}
 
 
 def run(bench: Bench) -> None:
-    machine = bench.machine("april")
-    machine.run(bench.isdlc, "init")
-    ours = json.loads((machine.project / SETTINGS).read_text())
-    parts = hooks.fire(machine, "SessionStart", source="startup")
-    ready = [write(machine.home / f"part{n}", part) for n, part in enumerate(parts)]
-    empty = shlex.quote(str(write(machine.home / "empty.js", "")))
-    variants = {
-        "none": {},
-        "node": registered([f"node {empty} {n}" for n in range(14)]),
-        "cat": registered([f"cat {shlex.quote(str(path))}" for path in ready]),
-        "ours": ours,
-    }
+    corpora = dict.fromkeys(case.corpus for case in _CASES.values())
+    machines = {label: _machine(bench, case) for label, case in _CASES.items()}
+    _replace_with_cat(machines[_CAT])
+    for corpus in corpora:
+        machines |= _baselines(bench, corpus)
     with StandIn() as standin:
-        machine.use_client(standin)
-        measures = {name: partial(first_request, machine, v) for name, v in variants.items()}
-
-        def with_goal() -> float:
-            machine.run(bench.isdlc, "session", "start", "Add an export")
-            took = first_request(machine, ours)
-            machine.run("rm", "-r", "session-context", ".claude/session-lifecycle.local.md")
-            return took
-
-        times = medians(25, **measures, goal=with_goal)
-        assert len(sections(standin.requests[-1].text)) == 6
-    added = {name: took - times["none"] for name, took in times.items()}
-    bench.row("no hooks", times["none"], "ms")
-    bench.row("added by 14 empty Node hooks", added["node"], "ms")
-    bench.row("added by isdlc", added["ours"], "ms")
-    bench.row("plain cat of the same parts / 14 Node hooks", added["cat"] / added["node"], "x")
-    bench.row("isdlc / 14 Node hooks", added["ours"] / added["node"], "x", most=0.5)
-    bench.row("isdlc with a goal open / 14 Node hooks", added["goal"] / added["node"], "x")
-
-
-def registered(commands: list[str]) -> dict[str, object]:
-    listed = [{"type": "command", "command": command} for command in commands]
-    return {"hooks": {"SessionStart": [{"hooks": listed}]}}
+        measures = {}
+        for label, machine in machines.items():
+            machine.use_client(standin)
+            expected = _CASES[label].expected if label in _CASES else ()
+            measures[label] = partial(_first_request, machine, expected)
+        times = medians(21, **measures)
+    for corpus in corpora:
+        bare = times[f"{corpus} bare"]
+        node = times[f"{corpus} node"] - bare
+        bench.row(f"{corpus}: no hooks", bare, "ms")
+        bench.row(f"{corpus}: added by 14 empty Node hooks", node, "ms")
+        for label, case in _CASES.items():
+            if case.corpus == corpus:
+                added = times[label] - bare
+                bench.row(
+                    f"{label} ({added:.0f} ms) / Node hooks", added / node, "x", most=case.most
+                )
 
 
-def first_request(machine: Machine, settings: dict[str, object]) -> float:
-    path, arrivals = machine.project / SETTINGS, []
-    write(path, settings)
-    if "session-hooks" in path.read_text():
-        # Swapping the settings makes the cache stale; a usual start finds it fresh.
-        machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "cache", "rebuild")
-    machine.standin.respond = lambda request: arrivals.append(time.perf_counter()) or "ok"
+def _machine(bench: Bench, case: _Case) -> Machine:
+    machine = bench.machine(case.corpus)
+    bench.install(machine, is_lean=case.is_lean)
+    # A workflow needs a repository, and the client starts more slowly in one, so all have one.
+    machine.git("init")
+    machine.git("add", "--all")
+    machine.git("commit", "-m", "Begin")
+    if case.prepare:
+        case.prepare(bench, machine)
+    return machine
+
+
+def _baselines(bench: Bench, corpus: str) -> dict[str, Machine]:
+    bare, node = (_machine(bench, _Case(corpus, None, ())) for _ in range(2))
+    set_hooks(bare, [])
+    empty = shlex.quote(str(write(node.home / "empty.js", "")))
+    set_hooks(node, [f"node {empty} {number}" for number in range(14)])
+    return {f"{corpus} bare": bare, f"{corpus} node": node}
+
+
+def _replace_with_cat(machine: Machine) -> None:
+    parts = hooks.fire(machine, "SessionStart", source="startup")
+    ready = [write(machine.home / f"part{number}", part) for number, part in enumerate(parts)]
+    set_hooks(machine, [f"cat {shlex.quote(str(path))}" for path in ready])
+
+
+def _first_request(machine: Machine, expected: tuple[str, ...]) -> float:
+    arrivals = []
+
+    def respond(request: object) -> str:
+        arrivals.append(time.perf_counter())
+        return "ok"
+
+    machine.standin.respond = respond
     started = time.perf_counter()
-    machine.claude("hi")
+    text = machine.claude("hi")[0].text
+    assert all(part in text for part in expected)
     return (arrivals[0] - started) * 1_000
