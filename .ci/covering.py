@@ -44,16 +44,22 @@ def start():
     sys.settrace(on_call)
 
 
+class Tracers(dict):
+    """The line tracer for each file, made once. Other packages' files have none."""
+
+    def __missing__(self, name):
+        self[name] = None
+        if "/isdlc_" in name:
+            note = lines_by_file.setdefault(name, set()).add
+            self[name] = lambda frame, event, argument: note(frame.f_lineno)
+        return self[name]
+
+
+tracers = Tracers()
+
+
 def on_call(frame, event, argument):
-    name = frame.f_code.co_filename
-    if "/isdlc_" not in name:
-        return None
-    note = lines_by_file.setdefault(name, set()).add
-
-    def on_line(frame, event, argument):
-        note(frame.f_lineno)
-
-    return on_line
+    return tracers[frame.f_code.co_filename]
 
 
 def save():

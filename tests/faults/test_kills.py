@@ -45,7 +45,8 @@ def kill_at_each_write(machine, *command, stride=1):
         if not machine.run(sys.executable, "-c", KILLER, number, *command, status=None).returncode:
             assert number > 3
             return
-        machine.isdlc(*command)
+        # As a module, which CI does not trace: this runs a hundred times.
+        machine.run(sys.executable, "-m", "isdlc_cache", *command)
         assert lasting(project) == expected, number
         yield
 
