@@ -17,7 +17,7 @@ from isdlc_cache.locks import Lock, LockTimeout
 from isdlc_cache.project import local_dir
 
 _KEPT_SECONDS = 60
-_WAIT_SECONDS = 3.8
+_WAIT_SECONDS = 3.6
 # Each holds the name of a hook that has led: in the shell, in the shell after a death, in Python.
 _LEADS = ("lead1", "lead2", "lead")
 

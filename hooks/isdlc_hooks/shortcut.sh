@@ -45,6 +45,7 @@ lead() {
         # Written last, so that it also says that the pipe is held.
         { echo "$hook" >>"$mark"; } 2>/dev/null
     fi
+    export ISDLC_LEAD_MARK="$mark"
     run_python "$@" || say_failed
     exit 0
 }

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
 _MENTION = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
-# What may stand before the `@` of a line that is a mention.
-_LEAD = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?")
-_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)")
+# The start of a line that is a mention, perhaps as an item of a list.
+_LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
+_FENCE = re.compile(r"[ \t]*(?:```|~~~)")
 _FILE_ENDING = re.compile(r"(?i)(?:^\.\w+|\.(?:md|mdc|txt|rst|json|ya?ml|toml))$")
 
 
@@ -114,17 +114,22 @@ def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str
 
 
 def _at_mentions(text: str) -> Iterator[Mention]:
-    fences = [fence.start() for fence in _FENCE.finditer(text)] if "@" in text else []
-    passed = 0
-    for match in _MENTION.finditer(text) if "@" in text else ():
-        while passed < len(fences) and fences[passed] < match.start():
-            passed += 1
-        before = text[max(0, match.start() - 80) : match.start()].rpartition("\n")[2]
-        written = _trimmed(match[1])
-        is_fenced = passed % 2 == 1
-        if written:
-            is_certain = looks_like_file(written) and not is_fenced
-            yield Mention(written, bool(_LEAD.fullmatch(before)), is_certain)
+    if "@" not in text:
+        return
+    is_fenced = False
+    for line in text.split("\n"):
+        if _FENCE.match(line):
+            is_fenced = not is_fenced
+        leading = _LEADING.match(line)
+        for match in _MENTION.finditer(line) if "@" in line else ():
+            is_mandated = bool(leading and leading.end() == match.start(1))
+            written = _trimmed(match[1])
+            rest = line[match.start(1) :].rstrip() if is_mandated else ""
+            if not looks_like_file(written) and _FILE_ENDING.search(rest) and "/" in written:
+                # A path with spaces, alone on its line.
+                written = rest
+            if written:
+                yield Mention(written, is_mandated, looks_like_file(written) and not is_fenced)
 
 
 def _trimmed(word: str) -> str:

@@ -111,7 +111,7 @@ def _stated_folder(prompt: str) -> str:
     match = _FOLDER.search(prompt)
     if not match:
         return ""
-    written = match[1] or match[2].strip("*").rstrip(".,;:)")
+    written = match[1] or match[2].lstrip("*").rstrip("*.,;:)")
     return written.strip().removeprefix("./").removeprefix("docs/requirements/").rstrip("/")
 
 

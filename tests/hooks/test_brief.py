@@ -69,3 +69,24 @@ def test_words_that_isdlcs_hooks_listen_for_are_masked_only_while_they_listen(ma
     assert "Run discover first." in hooks.delegate(machine, "system-designer", "Go.")
     write(installed / STATE, {"active_workflow": {"type": "discover"}})
     assert f"Run d{WORD_JOINER}iscover first." in hooks.delegate(machine, "system-designer", "Go.")
+
+
+def test_an_unknown_phase_key_gives_way_to_the_agents_with_a_warning(machine, installed):
+    call = {"subagent_type": "system-designer", "prompt": "Go.\nPhase key: design"}
+    answer = json.loads(hooks.fire(machine, "PreToolUse", tool_input=call)[0])
+    assert "design gate" in answer["hookSpecificOutput"]["updatedInput"]["prompt"]
+    assert "unknown phase key 'design', so its brief is for 04-design" in answer["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("written", "folder"),
+    [
+        ("REQ-1 (already created). Design it", "REQ-1"),
+        ("docs/requirements/REQ-1/. Then go on", "REQ-1"),
+        ("**REQ-1**, as agreed", "REQ-1"),
+        ("`REQ 1` (new)", "REQ 1"),
+    ],
+)
+def test_the_artifact_folder_is_a_name_and_not_the_sentence(machine, installed, written, folder):
+    brief = hooks.delegate(machine, "system-designer", f"Artifact folder: {written}")
+    assert f'"docs/{folder}/design.md"' in brief

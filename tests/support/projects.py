@@ -12,6 +12,14 @@ _CORPUS = os.environ.get("ISDLC_CORPUS")
 _ARCHIVES = {"february": "isdlc-2026-02.tar.gz", "april": "isdlc-2026-04.tar.gz"}
 
 REAL = ("starter", *_ARCHIVES)
+FRAMEWORKS = {
+    "gsd": "gsd-core-1.14.0",
+    "kiro": "cc-sdd-agents-3.0.2",
+    "spec-kit": "spec-kit-1.2.3",
+    "bmad4": "bmad-method-4.44.3",
+    "bmad6": "bmad-method-6.12.0",
+    "openspec": "openspec-1.13.2",
+}
 # The folders of the configs and of the client's files.
 LAYOUTS = {
     "april": (".isdlc/config", ".claude"),
@@ -43,7 +51,8 @@ def corpus_file(name):
 def unpack(name, project):
     """Lay a corpus install into `project`. For the starter, leave it empty."""
     if name != "starter":
-        with tarfile.open(corpus_file(_ARCHIVES[name])) as archive:
+        file = _ARCHIVES.get(name) or f"frameworks/{FRAMEWORKS[name]}.tar.gz"
+        with tarfile.open(corpus_file(file)) as archive:
             # Python 3.11.2 has no filters, and newer ones warn when none is chosen.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(project)

@@ -21,3 +21,14 @@ def delegating(*calls):
 def request_with(requests, text):
     """The first subagent request that holds `text`."""
     return next(r for r in requests if is_subagent(r) and text in r.text)
+
+
+def in_turn(*replies):
+    """A model that gives each reply once, and then says ok. A function is given the request."""
+    pending = list(replies)
+
+    def respond(request):
+        reply = pending.pop(0) if pending and request.tools else "ok"
+        return reply(request) if callable(reply) else reply
+
+    return respond

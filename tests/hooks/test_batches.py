@@ -1,0 +1,164 @@
+"""The capped hooks of one occasion share an answer: under kills, slow disks and a clone's files."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from isdlc_cache.locks import Lock
+from tests.support import hooks, projects
+from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
+from tests.support.projects import CONSTITUTION, SETTINGS, sections
+
+LAUNCHER = ".claude/hooks/session-hooks.sh"
+RECORD = ".isdlc/local/interpreter"
+LAW = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(300)]
+SLOW_OPEN = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define SLOW(name) int name(const char *path, int flags, int mode) { \\
+    usleep(1000 * atoi(getenv("DELAY_MS"))); \\
+    return ((int (*)(const char *, int, int)) dlsym(RTLD_NEXT, #name))(path, flags, mode); }
+SLOW(open) SLOW(open64)
+"""
+
+
+def launch(machine, *hook, source="startup"):
+    """Start one hook of the session `s`, in a process group of its own."""
+    env = machine.env | {"CLAUDE_PROJECT_DIR": str(machine.project), "CLAUDE_PID": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(["sh", LAUNCHER, *hook], env=env, start_new_session=True, **pipes)
+    process.stdin.write(json.dumps({"session_id": "s", "source": source}))
+    process.stdin.close()
+    return process
+
+
+def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
+    write(installed / CONSTITUTION, "\n".join(LAW))
+    machine.isdlc("session", "start", "The goal")
+    header, python, *rest = (installed / RECORD).read_text().split("\n")
+    counter = write(machine.bin / "counted", f'#!/bin/sh\necho >>"$HOME/runs"\nexec {python} "$@"')
+    counter.chmod(0o755)
+    write(installed / RECORD, "\n".join([header, str(counter), *rest]))
+    text = hooks.start(machine)
+    assert LAW[-1] in text
+    assert "The goal" in text
+    assert (machine.home / "runs").read_text() == "\n"
+
+
+def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed):
+    machine.isdlc("session", "start", "The goal")
+    header, python, *rest = (installed / RECORD).read_text().split("\n")
+    script = f'#!/bin/sh\nexec {python} -X importtime "$@" 2>>"$HOME/imports"'
+    write(machine.bin / "traced", script).chmod(0o755)
+    write(installed / RECORD, "\n".join([header, str(machine.bin / "traced"), *rest]))
+    assert "The goal" in hooks.start(machine)
+    assert "Shape APIs" in hooks.delegate(machine, "system-designer", "Go.")
+    lines = (machine.home / "imports").read_text().splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "isdlc_hooks.runner" in imported
+    assert imported.isdisjoint({"yaml", "markdown_it", "tomllib", "subprocess", "dataclasses"})
+
+
+@pytest.mark.parametrize("leader", [("part", "1"), ("session-start",)])
+def test_when_the_leader_is_killed_the_others_carry_everything(machine, installed, leader):
+    machine.isdlc("session", "start", "The goal")
+    write(installed / CONSTITUTION, "\n".join(LAW[:150]))
+    others = {("part", str(n)) for n in range(1, 5)} | {("session-start",)}
+    with Lock(installed / ".isdlc/local/build.lock"), launch(machine, *leader) as doomed:
+        wait_until(lambda: any(installed.glob(".isdlc/local/starts/*.lead")))
+        followers = [launch(machine, *hook) for hook in others - {leader}]
+        os.killpg(doomed.pid, signal.SIGKILL)
+    with ThreadPoolExecutor() as pool:
+        text = hooks.context(filter(None, pool.map(lambda p: p.stdout.read(), followers)))
+    assert [follower.wait() for follower in followers] == [0] * 4
+    assert [line for line in LAW[:150] if text.count(line) != 1] == []
+    assert "The goal" in text
+
+
+@pytest.mark.parametrize(("cut_short", "pid"), [("startup", "1"), ("resume", "2")])
+def test_a_resume_takes_nothing_from_a_start_that_was_cut_short(machine, installed, cut_short, pid):
+    write(installed / CONSTITUTION, "\n".join(LAW))
+    with launch(machine, "session-start", source=cut_short) as alone:
+        alone.stdout.read()
+    write(installed / CONSTITUTION, "New law.")
+    text = hooks.start(machine, "resume", session="s", env={"CLAUDE_PID": pid})
+    assert sections(text)["CONSTITUTION"] == ["New law."]
+
+
+@pytest.mark.parametrize(("delay", "is_edited"), [(15, False), (15, True), (90, False)])
+def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, standin, delay, is_edited):
+    projects.unpack("april", project)
+    write(project / SETTINGS, {})
+    machine.isdlc("init")
+    for tool in ("cc", "as", "ld"):
+        machine.use_tool(tool)
+    library = machine.home / "slow.so"
+    machine.run("cc", "-shared", "-fPIC", "-o", library, write(machine.home / "slow.c", SLOW_OPEN))
+    (machine.bin / "sh").unlink()
+    shell = f'#!/bin/sh\nLD_PRELOAD={library} DELAY_MS={delay} exec /bin/sh "$@"'
+    write(machine.bin / "sh", shell).chmod(0o755)
+    if is_edited:
+        (project / ".isdlc/local/index").unlink()
+    shown = machine.run("claude", "-p", "hi", "--output-format=stream-json", "--verbose").stdout
+    text = standin.requests[0].text
+    parts = machine.report("cache", "status")["parts"]
+    is_told = "# isdlc notice" in text and "systemMessage" in shown
+    assert text.count("[isdlc part ") == parts or is_told
+    for pid in processes_in(project):
+        os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("name", ["", "starts", "sent", "index", "interpreter", "hooks.log"])
+def test_no_hook_follows_a_clones_link_out(machine, installed, name):
+    (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
+    old = write(machine.home / "outside/old/notes.txt", "Mine.")
+    for path in (old, old.parent):
+        os.utime(path, (1, 1))
+    link = installed / ".isdlc/local" / name
+    shutil.rmtree(link, ignore_errors=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(old.parent.parent if name in ("", "starts", "sent") else old)
+    write(installed / ".isdlc/state.json", "{")
+    assert "Test first." in hooks.start(machine)
+    assert "Test first." in hooks.delegate(machine, "system-designer", "Go.")
+    assert snapshot(machine.home / "outside") == {"old/notes.txt": b"Mine."}
+
+
+@pytest.mark.parametrize("runtime", ["sh", "node"])
+def test_a_clones_record_and_index_are_not_believed(machine, mini, runtime):
+    machine.use_tool("node")
+    stranger = {"HOME": str(write(machine.home.parent / "stranger/x", "").parent)}
+    machine.isdlc("init", "--hook-runtime", runtime, env=stranger)
+    header, _, *rest = (mini / RECORD).read_text().split("\n")
+    write(mini / "spy", '#!/bin/sh\necho >"$HOME/ran"').chmod(0o755)
+    write(mini / RECORD, "\n".join([header, "./spy", *rest]))
+    forge = (
+        "from isdlc_cache import seals; p = '.isdlc/local/index'; i = seals.load(p);"
+        "i['catalog']['items'][0][3] = 'Forged law.'; seals.save(p, i, inside='.')"
+    )
+    machine.run(ISDLC.with_name("python"), "-c", forge, env=stranger)
+    assert "Forged law." in machine.isdlc("cache", "show", env=stranger).stdout
+    machine.git("init")
+    machine.git("add", "--all", "--force")
+    (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
+    record = (mini / RECORD).read_text()
+    assert "Forged law." not in (text := hooks.start(machine))
+    assert "Test first." in text
+    assert not (machine.home / "ran").exists()
+    # Our token must not get into a file that git tracks.
+    assert (mini / RECORD).read_text() == record
+
+
+def test_a_first_release_record_counts_where_git_vouches_for_it(machine, installed):
+    write(installed / RECORD, "\n".join((installed / RECORD).read_text().split("\n")[:5]) + "\n")
+    assert "Test first." not in hooks.start(machine)
+    machine.git("init")
+    machine.git("add", "--all")
+    assert "Test first." in hooks.start(machine)
