@@ -28,6 +28,10 @@ def from_text(key: str, text: str) -> Any:
 def edited(path: str, key: str, value: Any) -> bytes:
     """The file's bytes with `key` set."""
     original = files.read_bytes(path) if os.path.exists(path) else b""
+    return with_value(original, path, key, value)
+
+
+def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
     text = files.decode(original, path) or f"version = {config.FORMAT}\n"
     config.parse(text, path)
     document = tomlkit.parse(text)

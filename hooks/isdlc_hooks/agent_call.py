@@ -1,9 +1,10 @@
 """The model calls an agent: its brief is appended to the prompt, so the parent does not grow."""
 
 from isdlc_cache import hooklog, layout
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context.delimiters import inert
-from isdlc_cache.context.items import SEPARATOR, canonical
+from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.conversations import Conversation
 from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import assignment, standing, upstream

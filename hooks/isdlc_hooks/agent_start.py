@@ -1,9 +1,9 @@
 """An agent has started: its brief, unless its prompt already has it."""
 
 from isdlc_cache import layout
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import briefs, starts, tags
-from isdlc_cache.context.items import canonical
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_cache.workflow import assignment, standing
 from isdlc_hooks import agent_call, catalogs, notices

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 # The hooks are registered with five seconds. A slow disk may take them all before we can say
 # why, so past this the process ends with status 1, and the launcher says that nothing was sent.
-_LAST_SECOND = 3.9
+_LAST_SECOND = 3.8
 
 
 def main(argv: list[str]) -> NoReturn:

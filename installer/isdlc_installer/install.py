@@ -1,20 +1,21 @@
 """Plans `init` and `update`."""
 
-import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import config, files, git, launchers, layout
+from isdlc_cache import config, config_edit, files, git, jsonfile, launchers, layout
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.profiles import own
 from isdlc_cache.profiles.isdlc import layout as isdlc_layout
 from isdlc_cache.text import some
 from isdlc_installer import blocks, migrations, payload, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, fingerprint, refuse_downgrade
+from isdlc_installer.survey import Survey
 from isdlc_installer.target import Target
 
 IGNORED = {
@@ -23,7 +24,6 @@ IGNORED = {
 }
 # iSDLC's own state is not ours to hide.
 STARTER_IGNORED = {".isdlc/.gitignore": "\n/state.json\n/projects/*/state.json"}
-COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Choices:
     runtime: str | None = None
     added: Sequence[str] = ()
     dropped: Sequence[str] = ()
+    starter: bool | None = None
+    delivery: str = ""
 
 
 def plan_install(target: Target, choices: Choices | None = None) -> Plan:
@@ -49,16 +51,16 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     )
     cli = launchers.cli_command(plan.receipt.runtime, user=target.is_user)
     texts = payload.Payload(target.root, cli)
+    survey = None if target.is_user else Survey(target.root)
+    if survey:
+        plan.receipt.starter = _has_starter(plan, survey, choices.starter)
+        plan.delivery = choices.delivery
     _plan_launcher(plan)
     registrations = registration.register(plan)
     for registered in registrations:
         _plan_start_skill(plan, registered, texts)
-    if not target.is_user:
-        framework = find_framework(target.root)
-        plan.receipt.starter = previous.starter or not framework
-        if not plan.receipt.starter and not plan.previous:
-            plan.notes.append(f"Found a framework ({framework}), so the starter was left out.")
-        _plan_project(plan, texts)
+    if survey:
+        _plan_project(plan, survey, texts)
         _note_effects_on_team(plan, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
@@ -66,33 +68,31 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     return plan
 
 
-def find_framework(root: Path) -> str | None:
-    """A file that shows the project has a framework of its own."""
-    configs = (*isdlc_layout.CONFIG_FILES.values(), isdlc_layout.SKILLS_MANIFEST)
-    signs = [
-        *((folder, name) for folder in isdlc_layout.CONFIG_FOLDERS for name in configs),
-        *((folder, "isdlc.md") for folder in COMMAND_FOLDERS),
-        (".isdlc", "installed-files.json"),
-        (".isdlc", "monorepo.json"),
-    ]
-    found = (files.find_file(root / folder, name) for folder, name in signs)
-    theirs = (path for path in found if os.path.lexists(path) and not _is_starters(Path(path)))
-    return next((os.path.relpath(path, root) for path in theirs), None)
+def _has_starter(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
+    has_it = bool(plan.previous and plan.previous.starter)
+    if chosen and survey.isdlc and not has_it:
+        cause = "iSDLC is installed here, and the starter's files would override its own"
+        raise IsdlcError(cause, path=survey.isdlc, remedy="Leave --starter out.")
+    if not plan.previous and not survey.had_starter:
+        plan.notes += survey.findings
+    if chosen is not None:
+        return chosen
+    if plan.previous:
+        return has_it
+    if not survey.wants_starter:
+        way = "" if survey.isdlc else " `isdlc init --starter` adds its workflows."
+        plan.notes.append(f"So the starter was left out.{way}")
+    return survey.wants_starter
 
 
 def command_files(root: Path) -> dict[str, str]:
     """The name of each command that gets our block, by its path."""
     paths = {}
     for name in payload.COMMANDS:
-        found = (Path(files.find_file(root / folder, name)) for folder in COMMAND_FOLDERS)
+        found = (Path(files.find_file(root / folder, name)) for folder in own.COMMAND_FOLDERS)
         if path := next((p for p in found if p.is_file() and files.is_inside(p, root)), None):
             paths[path.relative_to(root).as_posix()] = name
     return paths
-
-
-def _is_starters(path: Path) -> bool:
-    """What an uninstall kept of the starter, because it was edited, is no other framework."""
-    return path.is_file() and payload.STARTER_MARK in path.read_bytes()
 
 
 def _plan_launcher(plan: Plan) -> None:
@@ -161,32 +161,51 @@ def _is_persona_left_behind(plan: Plan, path: str) -> bool:
     return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
 
 
-def _plan_project(plan: Plan, texts: payload.Payload) -> None:
+def _plan_project(plan: Plan, survey: Survey, texts: payload.Payload) -> None:
     root = plan.target.root
     for path, patterns in IGNORED.items():
         if plan.receipt.starter:
             patterns += STARTER_IGNORED.get(path, "")
         ignored = blocks.GITIGNORE.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, blocks.GITIGNORE.remove)
-    plan.own(config.PROJECT_FILE, texts.template("isdlc.toml").encode())
+    _plan_settings(plan, texts)
     is_first = not plan.previous and plan.may_touch(layout.CACHE)
     if is_first and (cache := plan.read(layout.CACHE)) is not None:
         plan.backups.note(layout.CACHE, cache, None)
-    for path, data in texts.starter() if plan.receipt.starter else ():
-        if _is_persona_left_behind(plan, path):
-            # Listed as ours and absent, so that no later update brings it either.
-            plan.receipt.files[path] = fingerprint(data)
-            continue
-        is_shadowing = (
-            path.endswith("constitution.md") and (root / ".isdlc/constitution.md").exists()
-        )
-        # A clone lacks all of .claude where git ignores it; nobody deleted those files.
-        restore = path.startswith(".claude/") and not (root / ".claude/hooks").exists()
-        if not is_shadowing and not plan.own(path, data, restore=restore) and not plan.previous:
-            plan.notes.append(f"Kept your own {path} in place of the starter's.")
+    if plan.receipt.starter:
+        _plan_starter(plan, survey, texts)
     for path, name in command_files(root).items():
-        is_frameworks = not plan.receipt.starter or name == "isdlc.md" or path in plan.receipt.files
+        is_starters = plan.receipt.starter and (name == "isdlc.md" or path in plan.receipt.files)
+        is_frameworks = is_starters or (survey.isdlc and not plan.receipt.starter)
         if is_frameworks and (command := plan.read(path)) is not None:
             patched = blocks.MARKDOWN.put(command, texts.template(name), path)
             plan.patch(path, patched, blocks.MARKDOWN.remove)
     migrations.migrate(plan)
+
+
+def _plan_settings(plan: Plan, texts: payload.Payload) -> None:
+    """With nothing in it but `init --delivery`, the file is still ours to renew and to remove."""
+    path, key = config.PROJECT_FILE, "cache.delivery"
+    data, delivery = texts.template("isdlc.toml").encode(), plan.delivery
+    if not delivery and plan.is_unedited(path):
+        written = config.parse(files.decode(plan.read(path) or b""), path)
+        delivery = jsonfile.lookup(written, "cache", "delivery")
+    if delivery:
+        data = config_edit.with_value(data, path, key, delivery)
+    if not plan.own(path, data) and plan.delivery:
+        plan.put(path, config_edit.with_value(plan.read(path) or b"", path, key, plan.delivery))
+
+
+def _plan_starter(plan: Plan, survey: Survey, texts: payload.Payload) -> None:
+    for path, data in texts.starter():
+        if _is_persona_left_behind(plan, path):
+            # Listed as ours and absent, so that no later update brings it either.
+            plan.receipt.files[path] = fingerprint(data)
+            continue
+        is_constitution = path.endswith("constitution.md")
+        if is_constitution and survey.constitutions and plan.read(path) is None:
+            continue
+        # A clone lacks all of .claude where git ignores it; nobody deleted those files.
+        restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
+        if not plan.own(path, data, restore=restore) and not plan.previous:
+            plan.notes.append(f"Kept your own {path} in place of the starter's.")

@@ -1,4 +1,8 @@
-"""How many capped hooks a project's content takes."""
+"""How many capped hooks a project's content takes, once a plan is carried out."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 from isdlc_cache import config, launchers, layout
 from isdlc_cache.cache import build, sizing, status
@@ -7,28 +11,48 @@ from isdlc_cache.clients.base import Capped, Needs
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import TooMuch
+from isdlc_installer import payload
+from isdlc_installer.plan import Plan
 
 # For sources past a limit, which the build at the end of the install reports.
 _UNKNOWN = Needs(start=4, compact=3, brief=3, command=3)
 
 
-def count(root: str, runtime: str, *, personal: bool) -> Needs:
+def count(plan: Plan, *, personal: bool) -> Needs:
     """The hooks to register, by the project's settings alone or with this person's too."""
-    is_personal = personal or config.load(root, personal=False) == config.load(root)
+    cli = launchers.cli_command(plan.receipt.runtime)
     capped = [client for client in table.CLIENTS.values() if isinstance(client, Capped)]
+    settings = config.load(plan.target.root, personal=personal)
+    delivery = plan.delivery or settings["cache.delivery"]
     counts = []
-    # One settings file serves every project of a monorepo.
-    for member in layout.members(root) or [""]:
-        try:
-            catalog = _catalog(layout.select(root, root, member), personal=is_personal)
-        except TooMuch:
-            return _UNKNOWN
-        catalog = catalog._replace(cli=launchers.cli_command(runtime))
-        counts += [sizing.needs(catalog, client) for client in capped]
+    try:
+        for catalog in _catalogs(plan, cli, personal=personal):
+            planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
+            counts += [sizing.needs(planned, client) for client in capped]
+    except TooMuch:
+        return _UNKNOWN
     return Needs(*map(max, zip(*counts, strict=True)))
 
 
-def _catalog(selected: layout.Layout, *, personal: bool) -> Catalog:
-    if personal:
-        return status.check(selected).upcoming
-    return build.compile_index(selected, store.load(selected), personal=False).catalog
+def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
+    root = str(plan.target.root)
+    is_as_stored = personal or config.load(root, personal=False) == config.load(root)
+    # One settings file serves every project of a monorepo.
+    for member in layout.members(root) or [""]:
+        selected = layout.select(root, root, member)
+        if is_as_stored:
+            yield status.check(selected).upcoming
+        else:
+            yield build.compile_index(selected, store.load(selected), personal=False).catalog
+    if plan.receipt.starter and not (plan.installed and plan.installed.starter):
+        yield _of_starter(cli)
+
+
+def _of_starter(cli: str) -> Catalog:
+    """It is not in the project yet, and a dry run must not put it there."""
+    with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
+        root = Path(folder).resolve()
+        for path, data in payload.Payload(root, cli).starter():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(data)
+        return build.compile_index(layout.Layout(str(root)), personal=False).catalog

@@ -51,6 +51,8 @@ class Plan:
         self.receipt = Receipt()
         self.backups = Backups(target)
         self.notes: list[str] = []
+        # The delivery that the plan sets, if it sets one.
+        self.delivery = ""
         # Files that stay out of git, so that a sound clone may lack our entries in them.
         self.personal_paths: set[str] = set()
         self._changes: dict[str, Change] = {}

@@ -1,8 +1,10 @@
 """Plans each client's registration of our hooks."""
 
 import copy
+import os
 from collections.abc import Iterable
 
+from isdlc_cache import config
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
 from isdlc_cache.errors import IsdlcError
@@ -20,19 +22,21 @@ def bare_setup(target: Target, receipt: Receipt) -> Setup:
     return Setup(str(target.root), scope, receipt.runtime, _NO_NEEDS, _NO_NEEDS)
 
 
-def full_setup(target: Target, receipt: Receipt) -> Setup:
-    setup = bare_setup(target, receipt)
-    if target.is_user:
+def full_setup(plan: Plan) -> Setup:
+    setup = bare_setup(plan.target, plan.receipt)
+    if plan.target.is_user:
         return setup
-    team = needs.count(setup.root, setup.runtime, personal=False)
-    personal = needs.count(setup.root, setup.runtime, personal=True)
+    team = needs.count(plan, personal=False)
+    personal = team
+    if os.path.exists(config.user_file()):
+        personal = needs.count(plan, personal=True)
     return setup._replace(team=team, personal=personal)
 
 
 def register(plan: Plan) -> list[Registration]:
     """Register with each client of the new receipt, and leave any other."""
     unregister(plan, [name for name in plan.known_clients() if name not in plan.receipt.clients])
-    setup = full_setup(plan.target, plan.receipt)
+    setup = full_setup(plan)
     registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
     for registration in registrations:
         earlier_changes = plan.changes

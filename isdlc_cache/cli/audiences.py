@@ -42,7 +42,7 @@ def summary(catalog: Catalog, client: Client) -> list[str]:
             largest = max(recipient.characters for recipient in recipients)
             names = some([recipient.name for recipient in recipients], 3)
             lines.append(f"Up to {largest:,} characters go with each {noun}: {names}.")
-    return lines
+    return [*lines, report.delivery_advice(catalog, client)]
 
 
 def _recipients(catalog: Catalog, client: Client) -> tuple[list[Recipient], list[Recipient]]:

@@ -4,11 +4,11 @@ import argparse
 import os
 import shlex
 
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.cache import fresh, report, status
 from isdlc_cache.cli import audiences, output, paging, parsing, projects
 from isdlc_cache.clients import table
 from isdlc_cache.context import mandates, starts
-from isdlc_cache.context.items import canonical
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.layout import CACHE
 from isdlc_cache.workflow import assignment

@@ -3,8 +3,11 @@
 import argparse
 from pathlib import Path
 
-from isdlc_cache import launchers
-from isdlc_cache.cli import installing, parsing
+from isdlc_cache import config, launchers, layout
+from isdlc_cache.cache import status
+from isdlc_cache.cli import audiences, installing, output, parsing
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import find_workspace
 from isdlc_installer.install import Choices
@@ -22,24 +25,57 @@ def register(parser: argparse.ArgumentParser) -> None:
         " the goal hooks for every project",
     )
     parser.add_argument("--hook-runtime", choices=launchers.SCRIPTS, help="default: sh")
+    text = "default: only where there is no framework, constitution or agent"
+    parser.add_argument("--starter", action=argparse.BooleanOptionalAction, help=text)
+    text = "full sends everything at the start; lean sends most of it with the commands"
+    modes = config.SETTINGS["cache.delivery"].choices
+    parser.add_argument("--delivery", type=str.lower, choices=modes, default=None, help=text)
     installing.add_clients(parser, "add this client; a new install has claude unless told")
     parsing.handle(parser, _init, "isdlc init my-project")
 
 
 def _init(arguments: argparse.Namespace) -> None:
     clients = installing.chosen_clients(arguments)
-    choices = Choices(scope=arguments.scope, runtime=arguments.hook_runtime, added=clients)
+    choices = Choices(
+        scope=arguments.scope,
+        runtime=arguments.hook_runtime,
+        added=clients,
+        starter=arguments.starter,
+        delivery=arguments.delivery or "",
+    )
     plan = installing.install(arguments, _target(arguments), choices)
-    if not (arguments.json or arguments.dry_run or plan.installed):
-        place = "in any project" if plan.target.is_user else "there"
-        steps = "/start" if plan.target.is_user else "/discover, /start or /isdlc"
-        print(f"Next: run `{plan.receipt.clients[0]}` {place} and try {steps}.")
+    if arguments.json or arguments.dry_run:
+        return
+    client = table.find(plan.receipt.clients[0])
+    if plan.target.is_user:
+        advice = f"run `{client.name}` in any project and try /start"
+    else:
+        advice = _report_on(str(plan.target.root), client)
+    if not plan.installed:
+        output.advise(f"Next: {advice}.")
+
+
+def _report_on(root: str, client: Client) -> str:
+    """Print who gets what, and return what to try first."""
+    try:
+        catalog = status.check(layout.select(root, root)).upcoming
+    except IsdlcError:
+        # The rebuild has reported it.
+        return "run `isdlc doctor`"
+    for line in filter(None, audiences.summary(catalog, client)):
+        output.advise(line)
+    if "isdlc" in catalog.commands:
+        return f"run `{client.name}` there and try /discover, /start or /isdlc"
+    return f"`isdlc discover` tells your agents about the code. Then run `{client.name}` there"
 
 
 def _target(arguments: argparse.Namespace) -> Target:
     if arguments.scope == "user":
         if arguments.directory:
             raise IsdlcError("--scope user is for every project", remedy="Leave DIR out.")
+        if arguments.starter or arguments.delivery:
+            remedy = "Leave --starter and --delivery out."
+            raise IsdlcError("--scope user installs only the goal hooks", remedy=remedy)
         return Target.user()
     if arguments.directory:
         root = Path(arguments.folder, arguments.directory).expanduser().resolve()

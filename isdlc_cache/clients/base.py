@@ -94,6 +94,8 @@ class Trial(NamedTuple):
     task: str
     # Variables that our hooks must see, although the client itself gets a throw-away home.
     hook_environment: Mapping[str, str]
+    # A command to type in another conversation, with its arguments and without the slash.
+    command: str = ""
 
 
 class Received(NamedTuple):
@@ -103,6 +105,8 @@ class Received(NamedTuple):
     # None where the client cannot be made to delegate.
     subagent: str | None = None
     findings: Sequence[Finding] = ()
+    # None where the client has no hook for a command.
+    command: str | None = None
 
 
 class Reading(NamedTuple):

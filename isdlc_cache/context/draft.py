@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Command
-from isdlc_cache.context.items import Audience, Item, Section, canonical, new_item
+from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.mentions import Rules
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem

@@ -1,6 +1,5 @@
 """An item: one piece of static text, with its section, its file and its audience."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -122,8 +121,3 @@ def grouped(items: Iterable[Item]) -> list[Group]:
     for item in items:
         groups.setdefault(item.section, Group(item.section, [], [])).items.append(item)
     return list(groups.values())
-
-
-def canonical(name: str) -> str:
-    """An agent's name in one spelling. Clients ignore case, and take a space for a hyphen."""
-    return re.sub(r"[\s_-]+", "-", name.strip().lower())

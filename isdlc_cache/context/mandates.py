@@ -3,9 +3,10 @@
 import os
 import stat
 
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context import mentions
 from isdlc_cache.context.draft import REQUIRED_READING, Draft
-from isdlc_cache.context.items import Audience, Item, canonical
+from isdlc_cache.context.items import Audience, Item
 from isdlc_cache.context.mentions import Mention
 from isdlc_cache.context.sources import digest
 from isdlc_cache.errors import Problem

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from isdlc_cache import files, frontmatter, layout, sections
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.draft import NOBODY, Draft
-from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, canonical, new_item
+from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.skills import manifest
 from isdlc_cache.text import one_line

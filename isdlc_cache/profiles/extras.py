@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from isdlc_cache import config, globs, layout
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.draft import Draft
-from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section, canonical
+from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.claude import installed_agents
 from isdlc_cache.errors import IsdlcError, suggest
 
@@ -90,14 +91,14 @@ def _spell(kind: str, word: str, known: Collection[str]) -> str:
     if word in names:
         return word
     for name in names:
-        if installed_agents.key(name) == installed_agents.key(word):
+        if canonical(name) == canonical(word):
             return name
     raise IsdlcError(f"no {kind} '{word}'", remedy=suggest(word, names))
 
 
 def _plugin(agent: str) -> str:
     """Empty for an agent that is no plugin's."""
-    plugin, _, name = installed_agents.key(agent).partition(":")
+    plugin, _, name = canonical(agent).partition(":")
     return plugin if name else ""
 
 
@@ -105,10 +106,10 @@ def _distinct(names: list[str]) -> list[str]:
     """The first spelling of each."""
     spellings: dict[str, str] = {}
     for name in names:
-        spellings.setdefault(installed_agents.key(name), name)
+        spellings.setdefault(canonical(name), name)
     return list(spellings.values())
 
 
 def _without(names: list[str], others: list[str]) -> list[str]:
-    keys = set(map(installed_agents.key, others))
-    return [name for name in names if installed_agents.key(name) not in keys]
+    keys = set(map(canonical, others))
+    return [name for name in names if canonical(name) not in keys]

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context import audience
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.items import Item, canonical
+from isdlc_cache.context.items import Item
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
 from isdlc_cache.usage.tally import Conversation
 

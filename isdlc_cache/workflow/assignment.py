@@ -5,11 +5,11 @@ import re
 from typing import Any, NamedTuple
 
 from isdlc_cache import files, jsonfile
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context import audience, briefs, mentions
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
-from isdlc_cache.context.items import canonical
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import standing

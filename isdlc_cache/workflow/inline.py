@@ -4,10 +4,11 @@ import os
 import tomllib
 
 from isdlc_cache import files, frontmatter
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.cache import fresh
 from isdlc_cache.context.catalog import Agent
 from isdlc_cache.context.delimiters import inert
-from isdlc_cache.context.items import SEPARATOR, canonical
+from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.errors import Problem
 from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import assignment

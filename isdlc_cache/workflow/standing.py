@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from isdlc_cache import config
-from isdlc_cache.context.items import canonical
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 from isdlc_cache.text import clip, one_line

@@ -47,7 +47,7 @@ def test_lean_april_is_small_and_analyze_brings_every_persona_once(
         text = machine.claude(prompt, "--continue", "--allowedTools", "Skill")[-1].text
         lines = (line.strip() for path in paths for line in path.read_text().splitlines())
         assert [line for line in lines if line not in text] == []
-        assert text.count("### Persona: Business Analyst") == 1
+        assert text.count("\n### Persona: Business Analyst\n") == 1
         assert text.count("\n### Topic: ") == 6
         assert set(sections(text)) == {"CONSTITUTION", "ROUNDTABLE_CONTEXT"}
 
@@ -77,9 +77,8 @@ def test_a_delegated_roundtable_costs_the_main_conversation_nothing(machine, pro
 @pytest.mark.parametrize("delivery", ["full", "lean"])
 def test_a_command_adds_no_copy_and_restores_what_compaction_dropped(machine, mini, delivery):
     machine.isdlc("init", "--delivery", delivery)
-    first, second, _, plain, restored = machine.converse(
-        ANALYZE, ANALYZE, "/compact", "hi", ANALYZE
-    )
+    requests = machine.converse(ANALYZE, ANALYZE, "/compact", "hi", ANALYZE)
+    first, second, *_, plain, restored = requests
     for request in (first, second, restored):
         assert request.text.count("Ask who benefits.") == 1
         assert request.text.count("Test first.") == 1

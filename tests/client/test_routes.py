@@ -95,7 +95,7 @@ def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, 
 
 
 def test_each_spelling_of_a_name_gets_the_brief_once(machine, installed, standin):
-    names = ["Software Developer", "SOFTWARE-DEVELOPER", "software_developer"]
+    names = ["Software Developer", "SOFTWARE-DEVELOPER", "software_developer", "SoftwareDeveloper"]
     standin.respond = delegating(*((name, f"Job {n}.") for n, name in enumerate(names)))
     requests = machine.claude("go")
     for number in range(len(names)):
@@ -112,7 +112,8 @@ def test_a_skill_that_forks_into_an_agent_gives_it_the_brief(machine, mini, runt
     )
     write(mini / ".claude/skills/draw/SKILL.md", skill)
     machine.isdlc("init", "--hook-runtime", runtime)
-    text = request_with(machine.claude("/draw"), "FORKED").text
+    text = machine.claude("/draw")[0].text
+    assert "FORKED" in text
     assert [line for line in law if text.count(line) != 1] == []
     assert "design gate" in text
 

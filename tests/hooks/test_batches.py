@@ -92,7 +92,7 @@ def test_a_resume_takes_nothing_from_a_start_that_was_cut_short(machine, install
     assert sections(text)["CONSTITUTION"] == ["New law."]
 
 
-@pytest.mark.parametrize(("delay", "is_edited"), [(15, False), (15, True), (90, False)])
+@pytest.mark.parametrize(("delay", "is_edited"), [(15, False), (15, True), (45, False)])
 def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, standin, delay, is_edited):
     projects.unpack("april", project)
     write(project / SETTINGS, {})

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from isdlc_cache.cache import readers, status
 from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
-from isdlc_cache.context import delimiters, starts
+from isdlc_cache.context import delimiters, shares, starts
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.packing import Limits
+from isdlc_cache.conversations import Held
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
@@ -33,12 +35,14 @@ class Arrival:
 
 @dataclass(frozen=True)
 class _Expected:
-    """What a start and one agent's brief should carry."""
+    """What a start, one agent's brief and one command's share should carry."""
 
     start: str
     goal: str
     agent: str
     brief: str
+    command: str
+    share: str
 
 
 def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arrival], list[Finding]]:
@@ -49,7 +53,7 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
     environment["ISDLC_PROJECT"] = selected.member
     try:
         expected = _expect(selected, client)
-        received = client.probe(setup, Trial(expected.agent, _TASK, environment))
+        received = client.probe(setup, Trial(expected.agent, _TASK, environment, expected.command))
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
     arrivals = _compare(client.name, "main", expected.start, received.start)
@@ -59,6 +63,8 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
     if expected.agent and received.subagent is not None:
         brief = received.subagent.replace(WORD_JOINER, "")
         arrivals += _compare(client.name, expected.agent, expected.brief, brief)
+    if expected.command and received.command is not None:
+        arrivals += _compare(client.name, f"/{expected.command}", expected.share, received.command)
     return arrivals, [*received.findings, _verdict(client, arrivals, expected.agent)]
 
 
@@ -74,7 +80,18 @@ def _expect(selected: Layout, client: Client) -> _Expected:
         brief = assignment.brief(selected, catalog, task, client.name).text()
     parts = starts.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
-    return _Expected("\n".join(parts), goal, agent, brief)
+    return _Expected("\n".join(parts), goal, agent, brief, *_largest_share(catalog, client))
+
+
+def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
+    """A command as it is typed, and its share. None is tried where the start has it all."""
+    commands = readers.commands(catalog, client.name)
+    name = readers.largest(catalog.items, commands)
+    if not name or not starts.relies_on_commands(catalog):
+        return "", ""
+    share = shares.plan(catalog, commands[name], Held([], {}), Limits(client.capacity))
+    typed = name.removeprefix("/") if name.startswith("/") else "start"
+    return typed, "\n".join(share.packed.parts)
 
 
 def _compare(client: str, to: str, sent: str, received: str) -> list[Arrival]:

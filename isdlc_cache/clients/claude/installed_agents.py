@@ -1,6 +1,5 @@
 """The agents that the client can start besides a project's own."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,6 @@ def names() -> list[str]:
     """The built-in agents, the user's and those of plugins, as the client lists them."""
     personal = map(_declared_name, sorted((home.folder() / "agents").rglob("*.md")))
     return [*BUILT_IN, *filter(None, personal), *_plugin_agents()]
-
-
-def key(name: str) -> str:
-    """What all spellings of a name share: the client ignores case, spaces, `-` and `_`."""
-    return re.sub(r"[\s_-]", "", name.lower())
 
 
 def _plugin_agents() -> Iterator[str]:

@@ -14,7 +14,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from isdlc_cache import conversations, launchers, processes
+from isdlc_cache import conversations, files, launchers, processes
 from isdlc_cache.clients.base import Finding, Received, Setup, Trial
 from isdlc_cache.clients.claude import harmless, running, settings
 from isdlc_cache.clients.claude.loaded import MANAGED, LoadedSettings
@@ -24,8 +24,9 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import one_line
 
 _SECONDS = 120
+_PROMPT = "Delivery check."
 # Stop is left out: it would record a reminder.
-_TRIED_EVENTS = ("SessionStart", "SubagentStart", "PreToolUse")
+_TRIED_EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "UserPromptExpansion")
 
 
 def probe(setup: Setup, trial: Trial) -> Received:
@@ -36,9 +37,13 @@ def probe(setup: Setup, trial: Trial) -> Received:
     for path, cause in rejected.items():
         message = f"Claude Code rejects {path}, so nothing in it applies: {cause}."
         findings.append(Finding("error", "settings", message, "Correct it."))
-    requests = _converse(setup.root, trial, _our_settings(setup, loaded, rejected, trial))
+    ours = _our_settings(setup, loaded, rejected, trial)
+    requests = _converse(setup.root, trial._replace(command=""), ours)
     subagent = next((request.text for request in requests if trial.task in request.text), "")
-    return Received(requests[0].text, subagent, findings)
+    command = None
+    if trial.command:
+        command = _converse(setup.root, trial._replace(agent=""), ours)[0].text
+    return Received(requests[0].text, subagent, findings, command)
 
 
 def _rejected(loaded: LoadedSettings) -> dict[Path, str]:
@@ -111,14 +116,23 @@ def _converse(root: str, trial: Trial, user_settings: Settings) -> list[Request]
         options += ["--agents", json.dumps({trial.agent: agent})]
     with _scratch() as home, StandIn(partial(_respond, trial)) as standin:
         _write(Path(home, ".claude/settings.json"), user_settings)
+        prompt = _stage_command(Path(home), trial.command) if trial.command else _PROMPT
         try:
-            said = _run(standin, Path(home), Path(root), options)
+            said = _run(standin, Path(home), Path(root), options, prompt)
         finally:
             conversations.forget(root, session)
     if requests := [request for request in standin.requests if request.tools]:
         return requests
     cause = f"`claude` sent no request: {one_line(said)[:300]}"
     raise IsdlcError(cause, remedy="Check that it starts.")
+
+
+def _stage_command(home: Path, typed: str) -> str:
+    """An empty command of that name stands in for the real one, which may run programs."""
+    name = typed.partition(" ")[0]
+    path = home / ".claude/commands" / f"{name.replace(':', '/')}.md"
+    files.write_atomic(path, _PROMPT.encode(), inside=home)
+    return f"/{typed}"
 
 
 def _respond(trial: Trial, request: Request) -> Reply:
@@ -128,7 +142,9 @@ def _respond(trial: Trial, request: Request) -> Reply:
     return "ok"
 
 
-def _run(standin: StandIn, home: Path, folder: Path, options: list[str]) -> str:
+def _run(
+    standin: StandIn, home: Path, folder: Path, options: list[str], prompt: str = _PROMPT
+) -> str:
     """Run the client once, and return what it had to say."""
     env = standin.environment(home, os.environ.get("PATH", os.defpath)) | {
         # Anything else that the client might fetch ends at the stand-in too.
@@ -137,7 +153,7 @@ def _run(standin: StandIn, home: Path, folder: Path, options: list[str]) -> str:
         "NO_PROXY": "127.0.0.1",
         "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
     }
-    command = [running.find(), "-p", "Delivery check.", "--strict-mcp-config", *options]
+    command = [running.find(), "-p", prompt, "--strict-mcp-config", *options]
     result = processes.run(command, cwd=folder, env=env, timeout=_SECONDS)
     return (result.stderr or result.stdout).decode(errors="replace")
 

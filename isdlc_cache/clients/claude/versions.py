@@ -24,5 +24,5 @@ def is_strict() -> bool:
     """False too where there is no `claude` to ask, as with an editor's own, current one."""
     try:
         return installed() < LENIENT
-    except IsdlcError:
+    except (IsdlcError, OSError):
         return False

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from isdlc_cache import conversations
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients import events
 from isdlc_cache.clients.claude import history, registered
 from isdlc_cache.clients.events import Event, Reply, text
@@ -53,7 +54,9 @@ def parse(hook: str, fields: Mapping[str, Any]) -> Event | None:
     }
     parser = parsers.get(hook.partition(" ")[0])
     parsed = parser(event, transcript) if parser else None
-    return parsed and parsed._replace(is_built_in=parsed.agent.lower() in _BUILT_IN)
+    return parsed and parsed._replace(
+        is_built_in=canonical(parsed.agent) in map(canonical, _BUILT_IN)
+    )
 
 
 def render(event: Event, reply: Reply) -> dict[str, str]:

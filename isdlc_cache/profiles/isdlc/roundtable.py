@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from isdlc_cache import frontmatter, sections
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import IN_FULL, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
@@ -63,7 +64,7 @@ def _listed(audience: Audience, kind: str, title: str, text: str, path: str) -> 
 def _briefed(section: Section, label: str, text: str, path: str) -> Item:
     # A file's own line must not pass for the start of the next block.
     body = re.sub(r"(?m)^(?=--- (?:persona-|topic:))", r"\\", text) if "--- " in text else text
-    audience, heading = Audience(agents=_AGENTS), f"--- {label} ---"
+    audience, heading = Audience(agents=tuple(map(canonical, _AGENTS))), f"--- {label} ---"
     return new_item(section, audience, label, body, path=path, heading=heading, is_whole=True)
 
 

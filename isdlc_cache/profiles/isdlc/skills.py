@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from isdlc_cache import frontmatter, sections
+from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.draft import NOBODY, Draft
-from isdlc_cache.context.items import Audience, Item, Section, canonical, new_item
+from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.jsonfile import lookup, members
@@ -143,6 +144,8 @@ def _add_by_own_word(draft: Draft, skills: list[Skill], owned: dict[str, list[Sk
             strangers.append(skill.owner)
     draft.lists["unowned_skills"] = unowned
     remedy = "Add `owner: AGENT` to it, or bind it with `isdlc skill add`."
+    # Among the external skills, one that is not registered has been removed, or is iSDLC's own.
+    unowned = [path for path in unowned if not path.startswith(f"{draft.layout.external_folder}/")]
     for path in unowned[:_MOST_NAMED]:
         cause = "no agent owns this skill, so it is not in the index"
         draft.remark("sources", Problem(path, cause, remedy))

@@ -1,0 +1,73 @@
+"""The starter goes only where a project has nothing of its own, unless a flag says otherwise."""
+
+import pytest
+
+from tests.support import projects
+from tests.support.machine import snapshot, write
+from tests.support.projects import CONSTITUTION, SETTINGS, markdown
+
+COMMAND = ".claude/commands/isdlc.md"
+OWN = {
+    ".claude/agents/reviewer.md": "Found agents: reviewer.",
+    "CONSTITUTION.md": "Found a constitution (CONSTITUTION.md).",
+    ".kiro/steering/product.md": "Found Kiro (.kiro/steering)",
+    "openspec/config.yaml": "Found OpenSpec",
+}
+
+
+@pytest.mark.parametrize("path", OWN)
+def test_init_says_what_it_found_and_leaves_the_starter_out(machine, project, path):
+    write(project / path, markdown(name="reviewer", description="x"))
+    theirs = write(project / ".claude/commands/discover.md", "Their own.")
+    said = machine.isdlc("init").stdout
+    assert OWN[path] in said
+    assert "init --starter" in said
+    assert not (project / COMMAND).exists()
+    assert theirs.read_text() == "Their own."
+
+
+def test_the_flags_add_and_remove_it_and_the_choice_is_kept(machine, project):
+    write(project / "CONSTITUTION.md", "Our own law.")
+    machine.isdlc("init", "--starter")
+    machine.isdlc("update")
+    assert (project / COMMAND).exists()
+    assert not (project / CONSTITUTION).exists()
+    assert "Our own law." in machine.isdlc("cache", "brief", "software-developer").stdout
+    machine.isdlc("init", "--no-starter")
+    (project / "CONSTITUTION.md").unlink()
+    machine.isdlc("update")
+    assert [path for path in snapshot(project) if "agents/" in path or path == COMMAND] == []
+
+
+def test_an_existing_install_keeps_its_starter_beside_a_framework(machine, project):
+    machine.isdlc("init")
+    write(project / ".kiro/steering/product.md", "Steering.")
+    machine.isdlc("init")
+    assert (project / COMMAND).exists()
+
+
+def test_the_starter_is_refused_over_isdlc(machine, mini):
+    before = snapshot(mini)
+    assert "Leave --starter out" in machine.isdlc("init", "--starter", status=1).stderr
+    assert snapshot(mini) == before
+
+
+@pytest.mark.parametrize("delivery", ["full", "lean"])
+def test_a_dry_run_shows_the_hooks_that_init_registers(machine, project, delivery):
+    shown = machine.isdlc("init", "--dry-run", "--delivery", delivery).stdout
+    machine.isdlc("init", "--delivery", delivery)
+    added = "".join(f"+{line}\n" for line in (project / SETTINGS).read_text().splitlines())
+    assert added in shown
+    machine.isdlc("update")
+    assert machine.isdlc("config", "get", "cache.delivery").stdout == f"{delivery}\n"
+    machine.isdlc("uninstall")
+    assert snapshot(project) == {}
+
+
+def test_for_a_large_cache_init_and_doctor_state_both_costs_and_the_switch(machine, project):
+    projects.unpack("april", project)
+    result = machine.isdlc("init")
+    assert result.stderr == ""
+    for said in (result.stdout, machine.isdlc("doctor").stdout):
+        assert "characters with full delivery and" in said
+        assert "`isdlc config set cache.delivery lean` switches" in said
