@@ -16,6 +16,8 @@ def handle(event: Event) -> Reply:
     is_resumed = bool(event.agent_id and conversation.held())
     if is_resumed or conversation.claim_call(canonical(event.agent)):
         return Reply()
+    if event.is_built_in:
+        return brief_again(event)
     ruling = agent_call.judge(event, layout.select(event.root, event.cwd))
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     if ruling.action == standing.DENY:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from isdlc_cache import config, launchers, layout, program
+from isdlc_cache import config, git, launchers, layout, program
 from isdlc_cache.cli import gate_output, output
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import places
 from isdlc_cache.layout import Layout
 from isdlc_cache.project import find_project, find_workspace
 from isdlc_cache.text import one_line
@@ -19,6 +20,8 @@ from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.state import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
+
+_NOT_THE_GOAL = f":!{places.FOLDER}"
 
 
 class Review(NamedTuple):
@@ -43,11 +46,16 @@ def review_branch(folder: str, *, run_tests: bool) -> Review:
         run = review.find_run(store)
         if not run:
             return Review({}, [])
+        # Asked first, as the tests may leave files behind.
+        is_dirty = git.in_repository(store.root) and git.uncommitted(store.root, _NOT_THE_GOAL)
         with shell_for(member_of(run, store.layout)) as shell:
             findings = gates.judge_whole(store, run, shell if run_tests else None)
     except IsdlcError as error:
         return Review({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
-    return Review({"Workflow": review.describe(store, run, findings)}, review.unmet_lines(findings))
+    text = review.describe(store, run, findings)
+    if is_dirty:
+        text += " The gates were judged with uncommitted changes, which this request lacks."
+    return Review({"Workflow": text}, review.unmet_lines(findings))
 
 
 def member_of(run: Run, selected: Layout) -> Layout:

@@ -19,7 +19,6 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.layout import Layout
-from isdlc_cache.project import find_workspace
 from isdlc_cache.text import one_line
 from isdlc_cache.workflow import engine, gates, standing, starting, steps
 from isdlc_cache.workflow.engine import Run
@@ -27,32 +26,42 @@ from isdlc_cache.workflow.state import Store
 
 
 def start(arguments: argparse.Namespace) -> None:
-    selected, goal_root = select_here(arguments), find_workspace(arguments.folder)
+    selected = select_here(arguments)
     description, now = editing.clean(arguments.text, "request"), steps.now("milliseconds")
     with steps.changing(selected) as store:
         run = starting.plan(store, arguments.type, description, arguments.name, now)
         is_resumed = run.started_at != now
-        purpose = Goal(goal_root).purpose
+        purpose = Goal(selected.root).purpose
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         if not purpose:
             editing.start(
-                goal_root, run.description, replace=False, conversation=running_conversation()
+                selected.root, run.description, replace=False, conversation=running_conversation()
             )
         store.save(run)
-    if not run.branch:
-        output.warn("this is no git repository, so no branch was made.")
-    elif git.is_tracked(os.path.join(selected.root, selected.state)):
-        output.warn(f"git tracks {selected.state}. Run `git rm --cached {selected.state}`.")
-    lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
+    _warn_about_git(store, run)
+    verb = "Took up" if is_resumed else "Started"
+    lines = [f"{verb} the {run.type} workflow '{run.name}'."]
     if run.branch:
         lines.append(f"Branch: {run.branch}")
     lines.append(f"Folder: {store.definition.folder(run.name)}/")
-    lines.append(
-        f"Goal{', already open' if purpose else ''}: {one_line(purpose or run.description)}"
-    )
+    if purpose:
+        lines.append(f"Goal, already open: {one_line(purpose)}")
+    else:
+        lines.append(f"Goal: {one_line(run.description)}")
     lines.append(f"Next: `{command_name(selected)} workflow next`")
     _report(arguments, selected, lines, resumed=is_resumed, opened_goal=not purpose)
+
+
+def _warn_about_git(store: Store, run: Run) -> None:
+    state, record = store.layout.state, store.record_path(run.name)
+    if not run.branch:
+        output.warn("this is no git repository, so no branch was made.")
+        return
+    if git.is_tracked(os.path.join(store.root, state)):
+        output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
+    if git.ask(store.root, "check-ignore", "--", record):
+        output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
 
 
 def advance(arguments: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import os
 
-from isdlc_cache import files, git
+from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.workflow import gates, head, naming
 from isdlc_cache.workflow.definition import Definition
@@ -136,5 +136,5 @@ def _has_artifacts(store: Store, run: Run) -> bool:
 
 def _as_on_disk(store: Store, name: str) -> str:
     """Two names that differ only in letter case are one folder on most machines."""
-    parent, folder = os.path.split(os.path.join(store.root, store.definition.folder(name)))
-    return os.path.basename(files.find_file(parent, folder))[-len(name) :]
+    matches = [known for known in store.folder_names() if known.lower() == name.lower()]
+    return name if name in matches or not matches else matches[0]

@@ -11,7 +11,7 @@ from typing import Any
 
 from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
+from isdlc_cache.layout import RECEIPT, Layout
 from isdlc_cache.locks import Lock
 from isdlc_cache.profiles.isdlc.layout import CONFIG_FILES, SKILLS_MANIFEST
 from isdlc_cache.project import local_dir
@@ -26,6 +26,7 @@ RECORD = "gates.json"
 # The state keeps its history, so it may outgrow an ordinary source.
 _MAX_STATE_BYTES = 20_000_000
 _UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
+_STARTER_MARK = b"isdlc starter"
 _STATE_REMEDY = (
     "Correct it, or move it away and take the work up from its gate record with"
     " `isdlc workflow start TYPE TEXT --name NAME`."
@@ -53,9 +54,12 @@ class Store:
         """Whether iSDLC itself keeps the state, so that we must neither write nor refuse."""
         if os.path.exists(os.path.join(self.root, _UPSTREAM_RECEIPT)):
             return True
-        if find_config(self.root, SKILLS_MANIFEST):
-            workflows = find_config(self.root, CONFIG_FILES["WORKFLOW_CONFIG"])
-            if not workflows or b"isdlc starter" not in files.read_bytes(workflows):
+        if not self._is_starter():
+            # Only the starter's own command had the model write a state for us to take over.
+            if find_config(self.root, SKILLS_MANIFEST):
+                return True
+            active = jsonfile.members(self.state, "active_workflow")
+            if active and "events" not in active:
                 return True
         return "framework_version" in self.state
 
@@ -148,9 +152,14 @@ class Store:
 
     def names(self) -> list[str]:
         """Of the runs that have a record in this checkout."""
-        parent = os.path.dirname(os.path.join(self.root, self.definition.folder("name")))
+        names = self.folder_names()
+        return [n for n in names if os.path.isfile(os.path.join(self.root, self.record_path(n)))]
+
+    def folder_names(self) -> list[str]:
+        """The names that already have an artifact folder."""
+        parent, prefix = os.path.split(os.path.join(self.root, self.definition.folder("")))
         listed = sorted(os.listdir(parent)) if os.path.isdir(parent) else []
-        return [n for n in listed if os.path.isfile(os.path.join(self.root, self.record_path(n)))]
+        return [entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix)]
 
     def save(self, run: Run) -> None:
         """The record goes first: it decides, so a kill before the second write loses nothing."""
@@ -184,6 +193,13 @@ class Store:
     def require_writable(self, name: str) -> None:
         for path in (self.record_path(name), self.layout.state):
             files.require_inside(os.path.join(self.root, path), self.root)
+
+    def _is_starter(self) -> bool:
+        workflows = find_config(self.root, CONFIG_FILES["WORKFLOW_CONFIG"])
+        if workflows and _STARTER_MARK in files.read_bytes(workflows):
+            return True
+        receipt = os.path.join(self.root, RECEIPT)
+        return os.path.isfile(receipt) and jsonfile.read_object(receipt).get("starter") is True
 
     def _read(self, path: str, remedy: str) -> dict[str, Any] | None:
         whole = os.path.join(self.root, path)

@@ -39,6 +39,7 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
     assert "unmet" not in close(machine).stderr
     (request,) = hub.created
     assert not request["draft"]
+    assert "uncommitted" not in request["body"]
     for text in (
         "Every gate holds.",
         "| 00-quick-scan | skipped |",
@@ -69,6 +70,13 @@ def test_an_unfinished_workflow_makes_a_draft_also_without_its_state(machine, hu
     assert "08-code-review: not reached" in close(machine).stderr
     assert hub.created[0]["draft"]
     assert "Not every gate holds" in hub.created[0]["body"]
+
+
+def test_the_request_says_when_it_lacks_what_was_judged(machine, hub, quick):
+    commit(machine)
+    workflow("advance")
+    machine.isdlc("session", "close")
+    assert "judged with uncommitted changes" in hub.created[0]["body"]
 
 
 def test_a_retry_judges_the_gates_anew(machine, hub, quick):

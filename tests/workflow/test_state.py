@@ -69,6 +69,27 @@ def test_a_cloned_state_cannot_aim_a_write(repo, folder):
     assert f"{STATE}: damaged" in workflow("skip", "--reason", "x", status=1).stderr
 
 
+def test_another_frameworks_state_is_left_alone(repo):
+    write(repo / ".isdlc/config/workflows.json", {"workflows": {"feature": {"phases": PHASES}}})
+    handwritten(repo)
+    assert "keeps this project's workflow" in workflow("advance", status=1).stderr
+
+
+def test_a_record_that_git_ignores_is_pointed_out(repo):
+    write(repo / ".gitignore", "docs/\n")
+    assert f"git ignores {RECORD}" in start().stderr
+
+
+def test_a_folder_can_have_a_prefix(repo):
+    paths = {"06-implementation": {"paths": ["specs/REQ-{artifact_folder}/notes.md"]}}
+    write(repo / ".isdlc/config/artifact-paths.json", {"phases": paths})
+    write(repo / "specs/REQ-csv/notes.md", "Done.")
+    start("quick")
+    workflow("advance")
+    (repo / STATE).unlink()
+    workflow("check", "csv")
+
+
 def test_a_tracked_state_is_pointed_out(machine, repo):
     write(repo / STATE, {"version": 1, "active_workflow": None})
     machine.git("add", "--force", STATE)
