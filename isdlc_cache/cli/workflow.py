@@ -109,11 +109,12 @@ def _next(arguments: argparse.Namespace) -> None:
 
 def _stand_in(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
     # Only this form of `next` needs the catalog and the clients, which are slow to import.
+    from isdlc_cache.cache import fresh
     from isdlc_cache.clients import table
     from isdlc_cache.workflow import inline
 
     client = table.find(client_name or table.DEFAULT)
-    text, problems = inline.stand_in_for(selected, step, client.name)
+    text, problems = inline.stand_in_for(selected, fresh.catalog(selected), step, client.name)
     for problem in problems:
         output.warn(problem)
     return text

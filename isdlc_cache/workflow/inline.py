@@ -5,8 +5,7 @@ import tomllib
 
 from isdlc_cache import files, frontmatter
 from isdlc_cache.agent_names import canonical
-from isdlc_cache.cache import fresh
-from isdlc_cache.context.catalog import Agent
+from isdlc_cache.context.catalog import Agent, Catalog
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.errors import Problem
@@ -15,9 +14,11 @@ from isdlc_cache.workflow import assignment
 from isdlc_cache.workflow.instructions import Step
 
 
-def stand_in_for(layout: Layout, step: Step, client: str) -> tuple[str, list[Problem]]:
+def stand_in_for(
+    layout: Layout, catalog: Catalog, step: Step, client: str
+) -> tuple[str, list[Problem]]:
     """The agent's instructions, then the brief that a delegation would have brought it."""
-    catalog, name = fresh.catalog(layout), step.phase.agent
+    name = step.phase.agent
     agent = catalog.agents.get(canonical(name))
     if not agent:
         cause = f"No agent is defined for {step.phase.key}, so it has no instructions or brief"
