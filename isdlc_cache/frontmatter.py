@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-from isdlc_cache import yamlfile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import one_line
 
@@ -26,7 +25,7 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
     if not block:
         return {}, text
     try:
-        fields = yamlfile.parse(block[1], path)
+        fields = parse_yaml(block[1], path)
     except IsdlcError:
         # Like the client, take `description: Use when: x`, which YAML refuses, for that text.
         fields = {}
@@ -86,10 +85,18 @@ def update(text: str, fields: dict[str, str | bool]) -> str:
     return "\n".join(["---", *kept, *pending.values(), "---", body])
 
 
+def parse_yaml(text: str, path: object) -> Any:
+    """As `yamlfile.parse`."""
+    # A rebuild reads no header that it has read before, and should not pay for PyYAML then.
+    from isdlc_cache import yamlfile
+
+    return yamlfile.parse(text, path)
+
+
 def _read_alone(field: str, path: object) -> Fields:
     key = _KEY.match(field)
     try:
-        value = yamlfile.parse(field, path)
+        value = parse_yaml(field, path)
     except IsdlcError as error:
         line = field.partition("\n")[0]
         if not key or not _is_loose_text(line[key.end() :].strip()):

@@ -34,7 +34,7 @@ def parse(text: str, path: object = None) -> Any:
         raise IsdlcError("a number is too long", path=path, remedy="Quote it.") from error
     except RecursionError:
         raise too_deep from None
-    if _is_too_deep(value):
+    if text.count("{") + text.count("[") > MAX_NESTING and _is_too_deep(value):
         raise too_deep
     return value
 

@@ -4,7 +4,10 @@ from isdlc_cache import layout
 from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import briefs, starts, tags
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.conversations import Conversation, Held
+from isdlc_cache.errors import Problem
+from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import assignment, standing
 from isdlc_hooks import agent_call, catalogs, notices
 
@@ -44,3 +47,15 @@ def brief_again(event: Event) -> Reply:
         Conversation(event.opened_in, event.session, event.agent_id).record(Held(parts, {}))
     problems = [*task.problems, *brief.problems(), *starts.packing_shortfalls(packed)]
     return Reply(parts, notices=notices.of_problems(problems))
+
+
+def beside_start(
+    event: Event, selected: Layout, catalog: Catalog, parts: list[str]
+) -> tuple[list[str], list[Problem]]:
+    """The brief's parts, for a main conversation that runs as one of the agents."""
+    task = assignment.assign(selected, catalog, event.agent)
+    brief = assignment.brief(
+        selected, catalog, task, event.client, is_built_in=event.is_built_in, held="\n".join(parts)
+    )
+    packed = brief.pack(event.cli, event.limits.less(1 + len(parts)))
+    return packed.parts, [*task.problems, *brief.problems(), *starts.packing_shortfalls(packed)]

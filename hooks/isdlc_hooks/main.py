@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import time
 from typing import NoReturn
@@ -16,6 +17,8 @@ def main(argv: list[str]) -> NoReturn:
         spent = _seconds_spent()
         began = time.monotonic() - spent
         faulthandler.dump_traceback_later(max(0.01, _LAST_SECOND - spent), exit=True)
+        # The process is too short for a collection to pay.
+        gc.disable()
         # Imported only now, so that the limit above covers it.
         from isdlc_hooks import runner
 

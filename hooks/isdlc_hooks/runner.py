@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from isdlc_cache import hooklog, interpreter, jsonfile, launchers, program
@@ -13,26 +13,16 @@ from isdlc_cache.context.packing import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import RECEIPT
 from isdlc_cache.project import checkout_of, find_workspace
-from isdlc_hooks import (
-    agent_call,
-    agent_start,
-    batches,
-    before_compaction,
-    catalogs,
-    command,
-    notices,
-    start,
-    stop,
-    whole,
-)
+from isdlc_hooks import batches, catalogs, notices
 
-HOOKS: dict[str, Callable[[Event], Reply]] = {
-    events.START: start.handle,
-    events.COMMAND: command.handle,
-    events.AGENT_CALL: agent_call.handle,
-    events.AGENT_START: agent_start.handle,
-    events.BEFORE_COMPACTION: before_compaction.handle,
-    events.STOP: stop.handle,
+# Each event's module, with its `handle(event) -> Reply`. Only the one that is needed is imported.
+HOOKS = {
+    events.START: "start",
+    events.COMMAND: "command",
+    events.AGENT_CALL: "agent_call",
+    events.AGENT_START: "agent_start",
+    events.BEFORE_COMPACTION: "before_compaction",
+    events.STOP: "stop",
 }
 
 
@@ -46,7 +36,7 @@ def answer(argv: list[str], began: float) -> str:
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
         if hook == "whole":
-            return whole.text(folder)
+            return str(import_module("isdlc_hooks.whole").text(folder))
         client = table.find(client_name)
         event = client.parse(hook, _read_input())
         return _answer(client, _placed(event, client)) if event else ""
@@ -69,7 +59,7 @@ def _answer(client: Client, event: Event) -> str:
 
 def _reply(event: Event) -> Reply:
     try:
-        reply = HOOKS[event.kind](event)
+        reply: Reply = import_module(f"isdlc_hooks.{HOOKS[event.kind]}").handle(event)
     except Exception as error:
         reply = notices.failure(event, error)
     return reply._replace(notices=[program.in_remedies(line) for line in reply.notices])

@@ -50,14 +50,21 @@ def describe(catalog: Catalog, readers: dict[str, Reader]) -> list[Recipient]:
 
 def largest(items: list[Item], readers: dict[str, Reader]) -> str:
     """The reader that gets the most, if any gets anything."""
-    sizes: Counter[Audience] = Counter()
+    by_audience: dict[Audience, int] = Counter()
     for item in items:
-        sizes[item.audience] += len(item.heading) + len(item.body)
-    totals = {
-        name: sum(total for wanted, total in sizes.items() if audience.includes(wanted, reader))
-        for name, reader in readers.items()
-    }
-    return max((name for name in totals if totals[name]), key=totals.__getitem__, default="")
+        by_audience[item.audience] += len(item.heading) + len(item.body)
+    # Most audiences name one agent, so each is tried only with the readers that it names.
+    naming: dict[str, list[Audience]] = {}
+    for wanted in by_audience:
+        for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):
+            naming.setdefault(name, []).append(wanted)
+    totals: Counter[str] = Counter()
+    for label, reader in readers.items():
+        names = (*reader.agents, *reader.commands)
+        for wanted in {wanted for name in names for wanted in naming.get(name, ())}:
+            if audience.includes(wanted, reader):
+                totals[label] += by_audience[wanted]
+    return max(totals, key=totals.__getitem__, default="")
 
 
 def size(items: list[Item]) -> int:

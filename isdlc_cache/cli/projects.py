@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from isdlc_cache import layout
 from isdlc_cache.cache import build, report, sizing
@@ -59,6 +58,8 @@ def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
 
 def _adjust_hooks(selected: Layout, catalog: Catalog) -> Catalog:
     # Most rebuilds change no hook, and need not pay for the installer.
+    from pathlib import Path
+
     from isdlc_installer import registration
     from isdlc_installer.target import Target
 

@@ -23,6 +23,8 @@ class Brief(NamedTuple):
     over_budget: list[Item]
     # Lines for its head, after the list of files.
     notes: list[str]
+    # Files that its prompt names and that could not be read.
+    unreadable: Sequence[Problem] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -50,12 +52,12 @@ class Brief(NamedTuple):
 
     def problems(self) -> list[Problem]:
         if not self.over_budget:
-            return []
+            return list(self.unreadable)
         labels = some([item.label for item in self.over_budget], 3)
         cause = (
             f"The brief for {self.agent} is over its budget, so it has only pointers to {labels}"
         )
-        return [Problem("", cause, "Raise cache.brief_budget.")]
+        return [*self.unreadable, Problem("", cause, "Raise cache.brief_budget.")]
 
     def _tag(self) -> str:
         phase = inert(f", phase {self.phase}") if self.phase else ""

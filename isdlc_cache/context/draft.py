@@ -5,14 +5,12 @@ from typing import Any
 
 from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Command
-from isdlc_cache.context.items import Audience, Item, Section, new_item
+from isdlc_cache.context.items import Audience, Item, Section, file_item
 from isdlc_cache.context.mentions import Rules
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.layout import Layout
 
-# Files that agents get because they, or their prompts, name them.
-REQUIRED_READING = Section("REQUIRED_READING", is_listed=False)
 NOBODY = Audience()
 
 
@@ -25,6 +23,8 @@ class Draft:
         self.settings = settings
         self.cli = cli
         self.items: list[Item] = []
+        # Files that go only to the agents whose definition or prompt names them.
+        self.library: list[str] = []
         self.agents: dict[str, Agent] = {}
         self.commands: dict[str, Command] = {}
         self.phases: list[str] = []
@@ -36,9 +36,10 @@ class Draft:
 
     def agent(self, name: str, **changes: Any) -> Agent:
         """The agent of that name, added if it is new, with these fields changed."""
-        known = self.agents.get(canonical(name)) or Agent(name, "", False, [], [], [])
-        self.agents[canonical(name)] = known._replace(**changes)
-        return self.agents[canonical(name)]
+        key = canonical(name)
+        known = self.agents.get(key) or Agent(name, "", False, [], [], [])
+        self.agents[key] = known._replace(**changes)
+        return self.agents[key]
 
     def remark(self, topic: str, problem: Problem) -> None:
         self.remarks.setdefault(topic, []).append(problem)
@@ -58,18 +59,5 @@ class Draft:
 
     def whole_files(self, section: Section, audience: Audience, paths: Iterable[str]) -> list[Item]:
         """One item for each file that has text, under a heading with its path."""
-        items = []
-        for path in paths:
-            if text := self.document(path):
-                heading = f"### File: {path}"
-                items.append(
-                    new_item(
-                        section, audience, path, text, path=path, heading=heading, is_whole=True
-                    )
-                )
-        return items
-
-    def library(self, paths: Iterable[str]) -> list[Item]:
-        """Files that go only to the agents whose definition or prompt names them."""
-        allowed = (path for path in paths if not self.sources.refusal(path))
-        return self.whole_files(REQUIRED_READING, NOBODY, allowed)
+        texts = {path: self.document(path) for path in paths}
+        return [file_item(section, audience, path, text) for path, text in texts.items() if text]

@@ -46,6 +46,10 @@ class Section(NamedTuple):
         return f"{self.name}:\n{body}"
 
 
+# Files that agents get because they, or their prompts, name them.
+REQUIRED_READING = Section("REQUIRED_READING", is_listed=False)
+
+
 class Item(NamedTuple):
     """The unit that is sent whole or replaced by its pointer. Make one with `new_item`."""
 
@@ -116,8 +120,16 @@ def new_item(
     return Item(section, audience, *texts, path, key, is_whole, remedy, proof, has_blanks)
 
 
+def file_item(section: Section, audience: Audience, path: str, text: str) -> Item:
+    """A whole file, under a heading with its path."""
+    heading = f"### File: {path}"
+    return new_item(section, audience, path, text, path=path, heading=heading, is_whole=True)
+
+
 def grouped(items: Iterable[Item]) -> list[Group]:
     groups: dict[Section, Group] = {}
     for item in items:
-        groups.setdefault(item.section, Group(item.section, [], [])).items.append(item)
+        if item.section not in groups:
+            groups[item.section] = Group(item.section, [], [])
+        groups[item.section].items.append(item)
     return list(groups.values())

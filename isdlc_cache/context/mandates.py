@@ -2,11 +2,12 @@
 
 import os
 import stat
+from functools import partial
 
 from isdlc_cache.agent_names import canonical
 from isdlc_cache.context import mentions
-from isdlc_cache.context.draft import REQUIRED_READING, Draft
-from isdlc_cache.context.items import Audience, Item
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.mentions import Mention
 from isdlc_cache.context.sources import digest
 from isdlc_cache.errors import Problem
@@ -26,9 +27,10 @@ def apply(draft: Draft) -> dict[str, list[str]]:
         for path in mandated:
             readers.setdefault(path, []).append(canonical(agent.name))
         passing = (path for definition in agent.paths for path in resolver.passing(definition))
-        draft.agent(agent.name, pointers=[p for p in dict.fromkeys(passing) if p not in mandated])
+        if pointers := [path for path in dict.fromkeys(passing) if path not in mandated]:
+            draft.agent(agent.name, pointers=pointers)
     for path, agents in readers.items():
-        resolver.send(path, Audience(agents=tuple(agents)))
+        draft.items += resolver.items_for(path, Audience(agents=tuple(agents)))
     return resolver.nameable()
 
 
@@ -36,13 +38,13 @@ class _Resolver:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._sources = draft.sources
-        # Where each whole file stands among the items.
-        self._known: dict[str, int] = {}
-        for position, item in enumerate(draft.items):
+        # Every file that a mention can stand for, with its item if it already is one.
+        self._known: dict[str, Item | None] = dict.fromkeys(draft.library)
+        for item in reversed(draft.items):
             if item.is_whole:
-                self._known.setdefault(item.path, position)
+                self._known[item.path] = item
         self._mandated: dict[str, list[str]] = {}
-        self._parser = f"mentions {digest(repr(draft.rules.reading_lists))}"
+        self._parser_of_definitions = f"mentions {digest(repr(draft.rules.reading_lists))}"
 
     def follow(self, chain: list[str], found: dict[str, None]) -> None:
         """Add to `found` what the last file of `chain` mandates, and so on."""
@@ -66,35 +68,29 @@ class _Resolver:
                     paths.append(place)
         return paths
 
-    def send(self, path: str, audience: Audience) -> None:
-        item = self._draft.items[self._known[path]]
-        if item.section == REQUIRED_READING:
-            self._draft.items[self._known[path]] = item._replace(audience=audience)
-        else:
-            # It has another audience and keeps it. The shared key sends only one of the two.
-            self._draft.items.append(item._replace(audience=audience))
+    def items_for(self, path: str, audience: Audience) -> list[Item]:
+        if item := self._known[path]:
+            # It keeps its other audience. The shared key sends a reader only one of the two.
+            return [item._replace(audience=audience)]
+        return self._draft.whole_files(REQUIRED_READING, audience, [path])
 
     def nameable(self) -> dict[str, list[str]]:
-        allowed = dict.fromkeys(path for path in self._known if not self._sources.refusal(path))
-        return {path: self._nested(path, allowed) for path in allowed}
-
-    def _nested(self, path: str, allowed: dict[str, None]) -> list[str]:
-        item: Item = self._draft.items[self._known[path]]
-        if item.section != REQUIRED_READING:
-            return []
-        found = []
-        for mention in self._mentions(path):
-            places = self._places(mention, path) if mention.is_mandated else []
-            found += [place for place in places if place in allowed][:1]
+        allowed = {path for path in self._known if not self._sources.refusal(path)}
+        found: dict[str, list[str]] = {}
+        for path in sorted(allowed):
+            found[path] = []
+            # What a constitution or a persona names is left to the agents that mandate it.
+            for mention in () if self._known[path] else self._mentions(path):
+                places = self._places(mention, path) if mention.is_mandated else []
+                found[path] += [place for place in places if place in allowed][:1]
         return found
 
     def _mentions(self, source: str) -> list[Mention]:
-        # A reading list speaks to an agent. In a file that it was given, it is only a template.
+        parser, rules = self._parser_of_definitions, self._draft.rules
         if source in self._known:
-            rules = self._draft.rules._replace(reading_lists=[])
-            return mentions.find(self._draft.items[self._known[source]].body, rules)
-        rules = self._draft.rules
-        rows = self._sources.facts(source, self._parser, lambda text: mentions.find(text, rules))
+            # A reading list speaks to an agent. In a file that it was given, it is a template.
+            parser, rules = "mentions", mentions.NO_RULES
+        rows = self._sources.facts(source, parser, partial(mentions.find, rules=rules))
         return [Mention(*row) for row in rows or ()]
 
     def _mandates_of(self, source: str) -> list[str]:
@@ -113,10 +109,8 @@ class _Resolver:
         place = self._locate(mention, source)
         if not place or not self._is_allowed(place, source, is_new=True):
             return []
-        for item in self._draft.library([place]):
-            self._known[place] = len(self._draft.items)
-            self._draft.items.append(item)
-        return [place] if place in self._known else []
+        self._known[place] = None
+        return [place]
 
     def _locate(self, mention: Mention, source: str) -> str:
         """The file that a mention names, if there is one that we may look at."""

@@ -26,6 +26,11 @@ class Limits(NamedTuple):
     # How many hooks there are. With None, as many parts are made as it takes.
     hooks: int | None = None
 
+    def less(self, used: int) -> "Limits":
+        if self.hooks is None:
+            return self
+        return Limits(self.capacity, max(0, self.hooks - used))
+
 
 class Fragment(NamedTuple):
     text: str

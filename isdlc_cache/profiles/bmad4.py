@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache import frontmatter, yamlfile
+from isdlc_cache import frontmatter
 from isdlc_cache.context import mandates, mentions
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import Audience, Item, Section
@@ -46,5 +46,5 @@ def _always_loaded(draft: Draft) -> Iterator[str]:
 
 
 def _listed_files(text: str) -> list[str]:
-    config = yamlfile.parse(text, _CONFIG)
+    config = frontmatter.parse_yaml(text, _CONFIG)
     return frontmatter.list_of(config, "devLoadAlwaysFiles") if isinstance(config, dict) else []

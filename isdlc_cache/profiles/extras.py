@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache import config, globs, layout
+from isdlc_cache import config, layout
 from isdlc_cache.agent_names import canonical
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
@@ -53,6 +53,9 @@ def _check(draft: Draft, kind: str, names: list[str], known: list[str]) -> None:
 
 
 def _expand(sources: Sources, glob: str) -> list[str]:
+    # Few projects have extras, and every rebuild would pay for the glob libraries.
+    from isdlc_cache import globs
+
     try:
         paths = globs.expand(sources.root, glob, lambda p: _is_generated(p) or sources.watch(p))
     except OSError as error:

@@ -46,7 +46,7 @@ def collect(draft: Draft) -> Iterator[Item]:
     draft.rules.anchors.update(dict.fromkeys(_NAMES, home))
     draft.rules.reading_lists.append(_READING_LISTS)
     for folder in _FOLDERS:
-        yield from draft.library(sources.walk(f"{home}/{folder}", (".md", ".json")))
+        draft.library += sources.walk(f"{home}/{folder}", (".md", ".json"))
     commands = tuple(name for name in draft.commands if name.startswith(("gsd-", "gsd:")))
     section = Section("DELEGATION_NOTE", is_listed=False)
     note = _NOTE_FOR_PARENT.format(home=home)

@@ -32,7 +32,7 @@ def collect(draft: Draft) -> Iterator[Item]:
         if path.lower() not in _CHANGING:
             yield from _steering(draft, path)
     for folder in ("rules", "templates"):
-        yield from draft.library(draft.sources.walk(f".kiro/settings/{folder}", (".md", ".json")))
+        draft.library += draft.sources.walk(f".kiro/settings/{folder}", (".md", ".json"))
 
 
 def _steering(draft: Draft, path: str) -> Iterator[Item]:
@@ -50,4 +50,4 @@ def _steering(draft: Draft, path: str) -> Iterator[Item]:
     if inclusion != "manual":
         yield rules.index_line(_SECTION, path, fields, "filematchpattern")
     draft.rules.only_by_name.append(path)
-    yield from draft.library([path])
+    draft.library.append(path)

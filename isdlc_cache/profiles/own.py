@@ -1,7 +1,6 @@
 """What any project may have: agents, commands, a constitution and external skills."""
 
 import posixpath
-import tomllib
 from collections.abc import Iterator
 
 from isdlc_cache import config, frontmatter, layout, sections
@@ -98,6 +97,9 @@ def _read_agent(text: str) -> tuple[str, bool, list[str]]:
 
 
 def _read_codex_agent(text: str) -> tuple[str, bool, list[str]]:
+    # Few projects have such agents, and every rebuild would pay for this import.
+    import tomllib
+
     try:
         return str(tomllib.loads(text).get("name", "")), False, []
     except (ValueError, RecursionError) as error:

@@ -10,9 +10,9 @@ from isdlc_cache.context import audience, briefs, mentions
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import standing
 
 # The state file keeps its history, so it may outgrow an ordinary source.
 _MAX_STATE_BYTES = 20_000_000
@@ -69,10 +69,13 @@ def brief(
 ) -> Brief:
     """`held` is text that the agent already has, and that the brief leaves out."""
     reader = audience.of_agent(catalog, task.agent, client, is_built_in=is_built_in)
+    problems: list[Problem] = []
     if reader.agents:
         named = mentions.in_prompt(task.prompt, layout.root, catalog.rules, catalog.nameable)
         reader = reader._replace(phase=task.phase, workflow=task.workflow, named=named)
+        catalog, problems = _with_files(layout.root, catalog, named)
     composed = briefs.compose(catalog, task.agent, reader, task.artifact_folder, held)
+    composed = composed._replace(unreadable=problems)
     notes = _earlier_work(layout, task)
     if "\n".join(notes) in held:
         return composed
@@ -85,10 +88,26 @@ def stated(prompt: str, label: str, lead: str = "") -> str:
     return match[1] if match else ""
 
 
+def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, list[Problem]]:
+    """A framework has megabytes that a prompt may name, so they are read only when it does."""
+    items, problems = [], []
+    for path in sorted(named - {item.path for item in catalog.items if item.is_whole}):
+        try:
+            text = files.read_text(os.path.join(root, path))
+            files.refuse_conflict(text, path)
+            items.append(file_item(REQUIRED_READING, Audience(), path, text.strip("\n")))
+        except IsdlcError as error:
+            problems.append(problem_of(error))
+    return catalog._replace(items=catalog.items + items), problems
+
+
 def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
     """The artifacts change, so the brief names them and does not carry them."""
     if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
         return []
+    # Most delegations belong to no workflow, and need not pay for its engine.
+    from isdlc_cache.workflow import standing
+
     try:
         paths = standing.earlier_artifacts(layout, task.phase)
     except IsdlcError:

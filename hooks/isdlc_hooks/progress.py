@@ -1,0 +1,52 @@
+"""Where the work stands, for a conversation that starts: its goal and its workflow."""
+
+import os
+
+from isdlc_cache import hooklog, layout
+from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context import tags
+from isdlc_cache.context.delimiters import inert
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import messages, snapshot
+from isdlc_hooks import notices
+
+
+def goal(event: Event, held: list[str], used: int) -> Reply:
+    """`used` is what else stands in the same hook."""
+    current = snapshot.current(event.workspace)
+    earlier = tags.identifiers(held).get(tags.GOAL, [])
+    if current.purpose:
+        text = inert(messages.for_model(current, event.cli, messages.ROOM - used))
+        status = tags.tag(tags.GOAL, text, earlier)
+        return Reply(status=status, notices=[messages.for_user(current)])
+    if earlier:
+        return Reply(status=tags.tag(tags.GOAL, messages.CLOSED, earlier))
+    return Reply()
+
+
+def workflow(event: Event, held: list[str]) -> Reply:
+    if not event.has_own_install:
+        return Reply()
+    selected = layout.select(event.root, event.cwd)
+    earlier = tags.identifiers(held).get(tags.WORKFLOW, [])
+    if not earlier and not os.path.lexists(os.path.join(event.root, selected.state)):
+        return Reply()
+    # Only a project with a state pays for the workflow engine.
+    from isdlc_cache.workflow import standing, state
+
+    try:
+        current = standing.own_status(state.Store(selected))
+    except (IsdlcError, OSError) as error:
+        return damaged(event, "workflow", error)
+    if current:
+        status = tags.tag(tags.WORKFLOW, inert(standing.for_model(current, event.cli)), earlier)
+        return Reply(status=status, notices=[standing.headline(current)])
+    if earlier:
+        return Reply(status=tags.tag(tags.WORKFLOW, standing.ENDED, earlier))
+    return Reply()
+
+
+def damaged(event: Event, what: str, error: Exception) -> Reply:
+    hooklog.record(event.opened_in, "session-start", error)
+    line = f"The {what} could not be read: {notices.cause_of(error)}"
+    return Reply(status=f"# isdlc notice\n{line}", notices=[f"isdlc: {line}"])
