@@ -124,7 +124,7 @@ def write_atomic(
     path: StrPath,
     data: bytes | Iterable[bytes],
     *,
-    inside: StrPath | None = None,
+    inside: StrPath,
     mode: int | None = None,
     durable: bool = True,
     locked: bool = False,
@@ -137,8 +137,7 @@ def write_atomic(
     `locked=True` says that no other writer runs, so the next write can clear up after a kill.
     `follow_link=False` replaces a link, which a cloned repository could aim at another file.
     """
-    if inside is not None:
-        require_inside(path if follow_link else os.path.dirname(path), inside)
+    require_inside(path if follow_link else os.path.dirname(path), inside)
     if not follow_link and os.path.islink(path):
         remove(path)
     target = os.path.realpath(path)

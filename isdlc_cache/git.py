@@ -1,19 +1,28 @@
 """Running git."""
 
 import os
-import shutil
-import subprocess
-from pathlib import Path
+from typing import NamedTuple
 
+from isdlc_cache import program
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.files import StrPath, read_text
+from isdlc_cache.project import git_folder_of, top_of_checkout
 from isdlc_cache.text import one_line
 
+_BRANCH = "ref: refs/heads/"
 
-def attempt(
-    folder: StrPath, *arguments: str, timeout: float = 120
-) -> subprocess.CompletedProcess[str]:
+
+class Outcome(NamedTuple):
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> Outcome:
     """Run git without a prompt and return whatever came of it."""
+    # Hooks and stage hits import this module, seldom run git, and must not pay for this.
+    import subprocess
+
     try:
         result = subprocess.run(
             ["git", *arguments],
@@ -32,7 +41,7 @@ def attempt(
     stdout, stderr = (
         data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
     )
-    return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
+    return Outcome(result.returncode, stdout, stderr)
 
 
 def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
@@ -52,12 +61,12 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
 
 def in_repository(folder: StrPath) -> bool:
     """False too where there is no git."""
-    return bool(shutil.which("git") and ask(folder, "rev-parse", "--git-dir"))
+    return bool(program.on_path("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
 def raise_if_refused(folder: StrPath) -> None:
     """Raise, in git's own words, if there is a repository and git will not work in it."""
-    if not shutil.which("git"):
+    if not program.on_path("git"):
         return
     result = attempt(folder, "rev-parse", "--git-dir")
     if result.returncode and "not a git repository (or any" not in result.stderr:
@@ -67,19 +76,21 @@ def raise_if_refused(folder: StrPath) -> None:
 
 def current_branch(folder: StrPath) -> str:
     """Empty on a detached head or outside a repository. Known even where git refuses to work."""
-    if not shutil.which("git"):
+    try:
+        top = top_of_checkout(os.fspath(folder))
+        head = read_text(os.path.join(git_folder_of(top), "HEAD")).strip() if top else ""
+    except IsdlcError:
         return ""
-    if in_repository(folder):
-        head = ask(folder, "symbolic-ref", "--quiet", "HEAD") or ""
-    else:
-        head = _read_head(Path(folder).resolve())
-    return head.removeprefix("refs/heads/") if head.startswith("refs/heads/") else ""
+    if head == f"{_BRANCH}.invalid":
+        # Only git can read a reftable. Otherwise a hook is spared starting it.
+        return ask(folder, "branch", "--show-current") or ""
+    return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
 
 
 def is_tracked(path: StrPath) -> bool:
     """Whether git tracks this file, or any file in this folder, once links are followed."""
     folder, name = os.path.split(os.path.realpath(path))
-    if not os.path.isdir(folder) or not shutil.which("git"):
+    if not os.path.isdir(folder) or not program.on_path("git"):
         return False
     pathspec = f":(literal,icase){name}"
     return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
@@ -105,18 +116,6 @@ def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
     return [entry[3:] for entry in listed.split("\0") if entry]
-
-
-def _read_head(folder: Path) -> str:
-    for top in (folder, *folder.parents):
-        if not (top / ".git").exists():
-            continue
-        # This only follows a worktree's pointer, and so needs no trust in the repository.
-        git_folder = ask(top, "rev-parse", "--resolve-git-dir", ".git")
-        if not git_folder:
-            break
-        return read_text(top / git_folder / "HEAD").strip().removeprefix("ref: ")
-    return ""
 
 
 def _verb(arguments: tuple[str, ...]) -> str:

@@ -8,12 +8,12 @@ _OURS = b"isdlc_cache"
 
 
 def name() -> str:
-    if os.path.basename(sys.argv[0]) == "isdlc-cache" and _on_path("isdlc-cache"):
+    if os.path.basename(sys.argv[0]) == "isdlc-cache" and on_path("isdlc-cache"):
         return "isdlc-cache"
-    first = _on_path("isdlc")
+    first = on_path("isdlc")
     if not first or _is_ours(first):
         return "isdlc"
-    if _on_path("isdlc-cache"):
+    if on_path("isdlc-cache"):
         return "isdlc-cache"
     beside_python = os.path.join(os.path.dirname(sys.executable), "isdlc-cache")
     if os.path.isfile(beside_python):
@@ -26,8 +26,10 @@ def in_remedies(message: str) -> str:
     return message.replace("`isdlc ", f"`{name()} ") if "`isdlc " in message else message
 
 
-def _on_path(command: str) -> str:
-    paths = (os.path.join(folder, command) for folder in os.get_exec_path())
+def on_path(command: str) -> str:
+    """As `shutil.which`, whose module a hook has no time to import."""
+    name = f"{command}.exe" if os.name == "nt" else command
+    paths = (os.path.join(folder, name) for folder in os.get_exec_path())
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
 
 

@@ -36,7 +36,7 @@ def checkout_of(root: str, cwd: str) -> str:
     """The project in the worktree that `cwd` has moved to, or `root` if it is in no other."""
     if cwd == root or not os.path.isdir(cwd):
         return root
-    own, other = _top_of_checkout(root), _top_of_checkout(cwd)
+    own, other = top_of_checkout(root), top_of_checkout(cwd)
     if not own or not other or own == other or _repository_of(own) != _repository_of(other):
         return root
     moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
@@ -59,15 +59,20 @@ def local_dir(root: files.StrPath, *names: str) -> str:
     return folder
 
 
-def _top_of_checkout(folder: str) -> str:
+def top_of_checkout(folder: str) -> str:
     return next((top for top in _upwards(folder) if os.path.exists(os.path.join(top, ".git"))), "")
 
 
-def _repository_of(top: str) -> str:
-    """As `git rev-parse --git-common-dir`, which a hook has no time to start."""
+def git_folder_of(top: str) -> str:
+    """As `git rev-parse --git-dir`, which a hook has no time to start."""
     folder = os.path.join(top, ".git")
     if os.path.isfile(folder):
-        folder = os.path.join(top, files.read_text(folder).removeprefix("gitdir:").strip())
+        return os.path.join(top, files.read_text(folder).removeprefix("gitdir:").strip())
+    return folder
+
+
+def _repository_of(top: str) -> str:
+    folder = git_folder_of(top)
     if os.path.isfile(common := os.path.join(folder, "commondir")):
         folder = os.path.join(folder, files.read_text(common).strip())
     return os.path.realpath(folder)

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from isdlc_cache import files, interpreter, layout
+from isdlc_cache import files, git, interpreter, layout
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import starts, tags
 from isdlc_cache.conversations import Conversation, Held
@@ -74,9 +74,6 @@ def _record_interpreter(root: str) -> None:
     """A fresh clone found us on PATH. With a record, its later starts are the fast kind."""
     if interpreter.is_recorded(root):
         return
-    # A warm hook must not pay for `subprocess`.
-    from isdlc_cache import git
-
     path = f"{root}/{interpreter.PROJECT_RECORD}"
     with contextlib.suppress(OSError, IsdlcError):
         # Our token must not end up in a commit.

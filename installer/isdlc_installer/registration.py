@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
@@ -69,8 +70,9 @@ def unregister(plan: Plan, names: Iterable[str]) -> None:
             plan.unpatch(shared.path, shared.remove)
 
 
-def adjust(target: Target) -> bool:
+def adjust(root: str) -> bool:
     """Bring an install's hooks in line with its settings and content. True if they changed."""
+    target = Target(Path(root))
     with apply.exclusive(target):
         plan = Plan(target)
         if not plan.installed or plan.interrupted:

@@ -60,7 +60,7 @@ def _set(arguments: argparse.Namespace) -> None:
         output.warn(f"this project's {config.PROJECT_FILE} overrides it.")
     target = Target(Path(root))
     if key.startswith("cache.") and target.receipt.exists():
-        if registration.adjust(target) and not arguments.json:
+        if registration.adjust(root) and not arguments.json:
             print("Adjusted the registered hooks; they apply from the next start.")
         rebuild_after_change(layout.select(root, arguments.folder), quiet=arguments.json)
 

@@ -58,13 +58,10 @@ def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
 
 def _adjust_hooks(selected: Layout, catalog: Catalog) -> Catalog:
     # Most rebuilds change no hook, and need not pay for the installer.
-    from pathlib import Path
-
     from isdlc_installer import registration
-    from isdlc_installer.target import Target
 
     try:
-        is_changed = registration.adjust(Target(Path(selected.root)))
+        is_changed = registration.adjust(selected.root)
     except IsdlcError as error:
         output.warn(f"the hooks were not adjusted: {error}")
         return catalog

@@ -16,7 +16,6 @@ from isdlc_cache.cli.workflow_report import (
     shell_for,
 )
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import gates, instructions, standing, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.state import Store
@@ -97,7 +96,10 @@ def _next(arguments: argparse.Namespace) -> None:
     text = instructions.describe(step, run, cli, inline=arguments.inline)
     again = f"{cli} workflow next"
     if arguments.inline and step.action == instructions.WORK:
-        text = f"{text}\n\n{_stand_in(selected, step, arguments.client)}".rstrip()
+        # Only this form of `next` needs the catalog and the clients, which are slow to import.
+        from isdlc_cache.cli import workflow_inline
+
+        text = f"{text}\n\n{workflow_inline.stand_in(selected, step, arguments.client)}".rstrip()
         again += f" --inline --client {arguments.client}" if arguments.client else " --inline"
     text = paging.shown(arguments, text, again)
     gate = step.phase._asdict()
@@ -105,19 +107,6 @@ def _next(arguments: argparse.Namespace) -> None:
     output.report(
         arguments.json, {**about, "prompt": step.prompt, "gate": gate, "text": text}, text
     )
-
-
-def _stand_in(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
-    # Only this form of `next` needs the catalog and the clients, which are slow to import.
-    from isdlc_cache.cache import fresh
-    from isdlc_cache.clients import table
-    from isdlc_cache.workflow import inline
-
-    client = table.find(client_name or table.DEFAULT)
-    text, problems = inline.stand_in_for(selected, fresh.catalog(selected), step, client.name)
-    for problem in problems:
-        output.warn(problem)
-    return text
 
 
 def _check(arguments: argparse.Namespace) -> int:

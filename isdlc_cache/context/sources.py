@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from isdlc_cache import files, jsonfile, secret_files, signatures
+from isdlc_cache import files, git, jsonfile, secret_files, signatures
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error
 
 MAX_SOURCES = 50_000
@@ -169,9 +169,6 @@ class Sources:
 
     def is_ignored(self, path: str) -> bool:
         """Whether git ignores the file, or the one that it links to."""
-        # Few projects mandate a file of their own, and every rebuild would pay for `subprocess`.
-        from isdlc_cache import git
-
         real = os.path.realpath(self.full(path)).removeprefix(self._prefix)
         if os.path.isabs(real):
             return False

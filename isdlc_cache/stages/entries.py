@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, NotRequired, TypedDict
 
-from isdlc_cache import seals
+from isdlc_cache import git, seals
 from isdlc_cache.stages.keys import Parts, digest
 
 FORMAT = 2
@@ -81,9 +81,6 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 def _from_version_1(body: bytes, path: str) -> Entry:
     """It has no seal, so only git can tell whether it came with a clone."""
-    # `git` brings in subprocess, which no other hit needs.
-    from isdlc_cache import git
-
     if git.is_tracked(path):
         raise Foreign
     try:

@@ -2,9 +2,10 @@
 
 import re
 
+from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.text import clip, one_line
-from isdlc_cache.workflow import engine, gates, head
+from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.state import Store
@@ -16,7 +17,7 @@ def find_run(store: Store) -> Run | None:
     """The run behind this branch. A teammate's or another member's is known by its record."""
     if run := store.latest():
         return run
-    branch = head.branch(store.root)
+    branch = git.current_branch(store.root)
     if store.is_upstreams or not branch:
         return None
     try:

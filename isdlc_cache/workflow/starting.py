@@ -6,7 +6,7 @@ import os
 
 from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.workflow import gates, head, naming
+from isdlc_cache.workflow import gates, naming
 from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.state import Store
@@ -34,7 +34,7 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
 
 
 def make_branch(root: str, run: Run) -> None:
-    if run.branch and run.branch != head.branch(root):
+    if run.branch and run.branch != git.current_branch(root):
         git.run(root, "switch", "--no-track", f"--create={run.branch}")
 
 
@@ -90,7 +90,7 @@ def _with_branch(store: Store, run: Run) -> Run:
     if not git.in_repository(store.root):
         git.raise_if_refused(store.root)
         return run._replace(branch="", base="")
-    current = head.branch(store.root)
+    current = git.current_branch(store.root)
     if not _needs_branch(store, run):
         return run._replace(branch=current)
     if _is_branch_taken(store, run):
@@ -101,7 +101,7 @@ def _with_branch(store: Store, run: Run) -> Run:
 
 def _needs_branch(store: Store, run: Run) -> bool:
     """A branch that the user made for this work, as for a worktree, is kept."""
-    current = head.branch(store.root)
+    current = git.current_branch(store.root)
     if not current or set(store.ended_on(current)) - {run.name}:
         return True
     pattern = "refs/remotes/*/HEAD"
@@ -112,7 +112,7 @@ def _needs_branch(store: Store, run: Run) -> bool:
 
 def _is_branch_taken(store: Store, run: Run) -> bool:
     branch = _branch_for(run)
-    if not git.in_repository(store.root) or branch == head.branch(store.root):
+    if not git.in_repository(store.root) or branch == git.current_branch(store.root):
         return False
     return bool(git.resolve(store.root, f"refs/heads/{branch}"))
 

@@ -9,13 +9,13 @@ import os
 from functools import cached_property
 from typing import Any
 
-from isdlc_cache import files, jsonfile
+from isdlc_cache import files, git, jsonfile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import RECEIPT, Layout
 from isdlc_cache.locks import Lock
 from isdlc_cache.profiles.isdlc.layout import CONFIG_FILES, SKILLS_MANIFEST
 from isdlc_cache.project import local_dir
-from isdlc_cache.workflow import head, records
+from isdlc_cache.workflow import records
 from isdlc_cache.workflow.definition import Definition, find_config
 from isdlc_cache.workflow.engine import Run
 
@@ -115,7 +115,7 @@ class Store:
         current = self.current
         if current and not current.is_cancelled and not self.is_away(current):
             return current
-        for name in reversed(self.ended_on(head.branch(self.root))):
+        for name in reversed(self.ended_on(git.current_branch(self.root))):
             if record := self.record(name):
                 return None if record.is_cancelled else record
         return None
@@ -127,7 +127,7 @@ class Store:
 
     def is_away(self, run: Run) -> bool:
         """Whether the checkout has left the run's work. A renamed or stacked branch has not."""
-        branch = head.branch(self.root)
+        branch = git.current_branch(self.root)
         if not run.branch or branch == run.branch:
             return False
         if branch and branch == run.base:
@@ -186,7 +186,7 @@ class Store:
         if run.is_open:
             state["active_workflow"] = _active_entry(run)
         elif is_same:
-            history = [*history, _history_entry(run, head.branch(self.root))]
+            history = [*history, _history_entry(run, git.current_branch(self.root))]
             state["active_workflow"] = None
         self._write(self.layout.state, state | {"workflow_history": history})
 

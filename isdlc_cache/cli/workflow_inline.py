@@ -1,0 +1,15 @@
+"""`isdlc workflow next --inline`."""
+
+from isdlc_cache.cache import fresh
+from isdlc_cache.cli import output
+from isdlc_cache.clients import table
+from isdlc_cache.layout import Layout
+from isdlc_cache.workflow import inline, instructions
+
+
+def stand_in(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
+    client = table.find(client_name or table.DEFAULT)
+    text, problems = inline.stand_in_for(selected, fresh.catalog(selected), step, client.name)
+    for problem in problems:
+        output.warn(problem)
+    return text
