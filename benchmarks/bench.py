@@ -45,9 +45,8 @@ class Bench:
         return machine
 
     def install(self, machine: Machine, *, is_lean: bool = False) -> None:
-        machine.run(self.isdlc, "init")
-        if is_lean:
-            machine.run(self.isdlc, "config", "set", "cache.delivery", "lean")
+        options = ["--delivery", "lean"] if is_lean else []
+        machine.run(self.isdlc, "init", *options)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
         """In Markdown, as docs/figures.md has it."""

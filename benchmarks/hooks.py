@@ -34,7 +34,7 @@ _HOOKS = {
         "subagent 1", {"agent_type": _AGENT, "agent_id": "a1"}
     ),
     "before compaction": _Hook("pre-compact", {}),
-    "stop, reading the transcript": _Hook("stop", {}, is_silent=True),
+    "stop, reading the transcript": _Hook("stop", {}),
 }
 
 
