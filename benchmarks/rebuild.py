@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import statistics
 from functools import partial
 
 from benchmarks.bench import Bench, medians, timed
@@ -44,8 +43,8 @@ def _measure(bench: Bench, count: int) -> tuple[float, float]:
 
     node = partial(timed, machine, "node", write(machine.home / "empty.js", ""))
     cold = partial(_cold, bench, machine)
-    times = medians(15 if count in _NODE_STARTS else 3, node=node, edit=after_edit, cold=cold)
-    peak = statistics.median(_peak_megabytes(bench, machine) for _ in range(3))
+    times = medians(11 if count in _NODE_STARTS else 3, node=node, edit=after_edit, cold=cold)
+    peak = _peak_megabytes(bench, machine)
     label = f"{count:,} skills, after one edit ({times['edit']:,.0f} ms) / Node start"
     bench.row(label, times["edit"] / times["node"], "x", most=_NODE_STARTS.get(count))
     bench.row(f"{count:,} skills, from nothing", times["cold"], "ms")
