@@ -44,6 +44,21 @@ class Conversation:
     def record(self, held: Held) -> None:
         self._save(self._path, held)
 
+    def claim(self, occasion: str) -> bool:
+        """True for the first of the hooks that ask, also where they run at once."""
+        try:
+            local_dir(self._root, "sent")
+            os.close(os.open(self._mark(occasion), os.O_CREAT | os.O_EXCL, 0o666))
+        except (OSError, IsdlcError):
+            return False
+        return True
+
+    def release(self, occasion: str) -> None:
+        files.remove(self._mark(occasion))
+
+    def _mark(self, occasion: str) -> str:
+        return os.path.join(self._folder, safe_name(self._session, "served", occasion))
+
     def note_call(self, agent: str, prompt: str) -> None:
         """Leave word for the subagent that is about to start that its prompt has its brief."""
         name = safe_name(self._session, "call", agent, os.urandom(4).hex())

@@ -77,6 +77,17 @@ def members(value: Any, *keys: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def strings(value: Any) -> Iterator[str]:
+    """Every string in parsed JSON, in order, keys aside."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from strings(list(value.values()))
+    elif isinstance(value, list):
+        for member in value:
+            yield from strings(member)
+
+
 def merge(base: Any, override: Any) -> Any:
     if isinstance(base, dict) and isinstance(override, dict):
         return base | {key: merge(base.get(key), value) for key, value in override.items()}

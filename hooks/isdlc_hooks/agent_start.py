@@ -2,6 +2,7 @@
 
 from isdlc_cache import layout
 from isdlc_cache.agent_names import canonical
+from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import briefs, starts, tags
 from isdlc_cache.context.catalog import Catalog
@@ -40,7 +41,11 @@ def brief_again(event: Event) -> Reply:
     selected = layout.select(event.root, event.cwd, member)
     catalog = catalogs.current(selected)
     task = assignment.assign(selected, catalog, event.agent, prompt)
-    brief = assignment.brief(selected, catalog, task, event.client, is_built_in=event.is_built_in)
+    # In some clients a new subagent inherits its parent's conversation.
+    inherited = "\n".join(event.history()) if event.kind == events.AGENT_START else ""
+    brief = assignment.brief(
+        selected, catalog, task, event.client, is_built_in=event.is_built_in, held=inherited
+    )
     packed = brief.pack(event.cli, event.limits)
     parts = tags.label_share(packed.parts)
     if event.agent_id:

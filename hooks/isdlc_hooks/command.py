@@ -2,7 +2,7 @@
 
 from isdlc_cache import layout
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import audience, shares, starts
+from isdlc_cache.context import audience, guide, shares, starts
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_hooks import catalogs, notices
 
@@ -15,6 +15,10 @@ def handle(event: Event) -> Reply:
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
     held = conversation.held() or Held(event.history(), {})
     share = shares.plan(catalog, reader, held, event.limits)
+    if not event.fits(Reply(share.messages)):
+        names = ", ".join(sorted(set().union(*share.packed.contents)))
+        notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
+        return Reply(status=f"{notice}\n{guide.fallback(event.cli)}")
     if share.messages:
         conversation.record(share.held)
     return Reply(

@@ -1,6 +1,6 @@
 // isdlc launcher: starts the recorded Python, else isdlc-cache on PATH, else says that it cannot.
-// Usage: inject-session-cache.cjs [--user] HOOK | cli COMMAND. With no argument it prints the
-// whole cache. `isdlc update` rewrites this file.
+// Usage: inject-session-cache.cjs [--user | --client NAME] HOOK | cli COMMAND. With no argument it
+// prints the whole cache. `isdlc update` rewrites this file.
 'use strict';
 
 const { spawnSync } = require('child_process');
@@ -12,6 +12,9 @@ const RECORD = '.isdlc/local/interpreter';
 const USER_RECORD = path.join(os.homedir(), '.claude/isdlc/interpreter');
 const MISSING = 'isdlc: no installation found. Install it, then run `isdlc-cache update` here.';
 const STOPPED = 'isdlc: a hook was stopped before it could answer, so context may be missing.';
+const NOT_SET_UP =
+  'isdlc: not set up for Copilot CLI, so no context is sent. Run `isdlc-cache init --client copilot`.';
+const STARTS = ['session-start', 'SessionStart', 'BeforeAgent', 'sessionStart'];
 const FOR_MODEL = "# isdlc notice\nThis project's static context or its goal may be missing. Read the files.";
 
 const lines = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8').split('\n') : []);
@@ -32,7 +35,11 @@ function recorded(project) {
   return [[python, '-I', '-S', entry, folders]];
 }
 
-function say(notice) {
+function say(notice, hook) {
+  if (hook === 'sessionStart') {
+    console.log(JSON.stringify({ type: 'progress', message: notice }));
+    return console.log(JSON.stringify({ additionalContext: FOR_MODEL }));
+  }
   const hookSpecificOutput = { hookEventName: 'SessionStart', additionalContext: FOR_MODEL };
   console.log(JSON.stringify({ systemMessage: notice, hookSpecificOutput }));
 }
@@ -56,16 +63,25 @@ function main(argv) {
   const words = isCli ? argv.slice(1) : ['hook', ...scope, ...(argv.length ? argv : ['whole'])];
   const options = { stdio: 'inherit', env: { ...process.env, PYTHONPATH: undefined } };
   const root = !scope.length && path.join(__dirname, '../..');
-  const isStatus = !isCli && argv.at(-1) === 'session-start';
+  const hook = argv.at(-1);
+  const isStatus = !isCli && STARTS.includes(hook);
+  const namesClient = argv[0] === '--client';
+  // Copilot CLI also runs Claude Code's hooks, and drops what they print at a start.
+  if (process.env.COPILOT_PROJECT_DIR && !isCli && !namesClient) {
+    const isSetUp = fs.existsSync(path.join(root || '.', '.github/hooks/isdlc.json'));
+    if (isStatus && !isSetUp) say(NOT_SET_UP, 'sessionStart');
+    return 0;
+  }
   for (const [program, ...rest] of candidates(root)) {
     const result = spawnSync(program, [...rest, ...words], options);
     if (result.error) continue;
-    if (result.status !== 0 && (isStatus || argv[0] === 'part')) say(STOPPED);
+    if (result.status !== 0 && (isStatus || argv[0] === 'part')) say(STOPPED, hook);
     return isCli ? (result.status ?? 1) : 0;
   }
-  console.error(MISSING);
+  // Some clients would show this after every prompt and tool.
+  if (!namesClient) console.error(MISSING);
   // Teammates who never installed it are left in peace.
-  if (isStatus && fs.existsSync(root ? path.join(root, RECORD) : USER_RECORD)) say(MISSING);
+  if (isStatus && fs.existsSync(root ? path.join(root, RECORD) : USER_RECORD)) say(MISSING, hook);
   return isCli ? 1 : 0;
 }
 

@@ -19,6 +19,7 @@ from isdlc_hooks import batches, catalogs, notices
 HOOKS = {
     events.START: "start",
     events.COMMAND: "command",
+    events.TURN: "turn",
     events.AGENT_CALL: "agent_call",
     events.AGENT_START: "agent_start",
     events.BEFORE_COMPACTION: "before_compaction",

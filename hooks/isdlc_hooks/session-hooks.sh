@@ -1,11 +1,34 @@
 #!/bin/sh
 # isdlc launcher: starts the recorded Python, else isdlc-cache on PATH, else says that it cannot.
-# Usage: session-hooks.sh [--user] HOOK | cli COMMAND. `isdlc update` rewrites this file.
+# Usage: session-hooks.sh [--user | --client NAME] HOOK | cli COMMAND.
+# `isdlc update` rewrites this file.
 case $0 in */*) root=${0%/*}/../.. ;; *) root=../.. ;; esac
 scope=
 if [ "$1" = --user ]; then scope=--user root=; shift; fi
+client= hook=$1
+[ "$1" = --client ] && client=$2 hook=$3
 if [ "$1" = cli ]; then shift; cli=yes; else set -- hook $scope "$@"; cli=; fi
 [ -z "$cli" ] && [ "$ISDLC_HOOKS" = off ] && exit 0
+
+# Tells the user and the model, if this is a hook that starts a conversation.
+say() {
+    for_model="# isdlc notice\\nThis project's static context, briefs and goal are missing. Read the files."
+    case $hook in
+    session-start | SessionStart | BeforeAgent)
+        printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":"%s"}}' "$1" "$for_model"
+        ;;
+    sessionStart)
+        printf '{"type":"progress","message":"%s"}\n{"additionalContext":"%s"}' "$1" "$for_model"
+        ;;
+    esac
+}
+
+# Copilot CLI also runs Claude Code's hooks, and drops what they print at a start.
+if [ "$COPILOT_PROJECT_DIR" ] && [ -z "$cli$client" ]; then
+    [ "$hook" = session-start ] && [ ! -f "$root/.github/hooks/isdlc.json" ] && hook=sessionStart &&
+        say 'isdlc: not set up for Copilot CLI, so no context is sent. Run `isdlc-cache init --client copilot`.'
+    exit 0
+fi
 
 # A clone can bring a record too. Ours has this user's token, or git vouches that it is local.
 is_own() {
@@ -25,11 +48,13 @@ launch() {
     was_installed=yes
     [ -x "$python" ] && [ -f "$entry" ] || return
     [ "$cli" ] && exec "$python" -I -S "$entry" "$folders" "$@"
-    [ -f "$hooks/shortcut.sh" ] && . "$hooks/shortcut.sh"
-    "$python" -I -S "$entry" "$folders" "$@"
+    shortcut=$hooks/shortcut${client:+-$client}.sh
+    [ -f "$shortcut" ] && . "$shortcut"
+    "$python" -I -S "$entry" "$folders" "$@" || say "$stopped"
     exit 0
 }
 
+stopped='isdlc: a hook was stopped before it could answer, so context may be missing.'
 was_installed=
 [ "$root" ] && launch "$root" "$root/.isdlc/local/interpreter" "$@"
 # A git worktree borrows the record of its main checkout.
@@ -41,17 +66,13 @@ launch "" "$HOME/.claude/isdlc/interpreter" "$@"
 unset PYTHONPATH
 if program=$(command -v isdlc-cache || command -v "$HOME/.local/bin/isdlc-cache"); then
     [ "$cli" ] && exec "$program" "$@"
-    "$program" "$@"
+    "$program" "$@" || say "$stopped"
     exit 0
 fi
 missing='isdlc: no installation found. Install it, then run `isdlc-cache update` here.'
-echo "$missing" >&2
+# Some clients would show this after every prompt and tool.
+[ "$client" ] || echo "$missing" >&2
 # Teammates who never installed it are left in peace.
 [ "$root" ] && [ -f "$root/.isdlc/local/interpreter" ] && was_installed=yes
-case $was_installed:$* in
-yes:hook*session-start)
-    printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":"%s"}}' \
-        "$missing" '# isdlc notice\nisdlc cannot run, so no static context, brief or goal is sent. Read the files.'
-    ;;
-esac
+[ "$was_installed" ] && say "$missing"
 [ -z "$cli" ]

@@ -22,7 +22,7 @@ def handle(event: Event) -> Reply:
         from isdlc_hooks import agent_start
 
         return agent_start.brief_again(event)
-    held = event.history() if event.source == "resume" else []
+    held = event.history() if event.source == "resume" or event.occasion else []
     cache = Reply()
     if event.root:
         try:
@@ -42,7 +42,11 @@ def handle(event: Event) -> Reply:
         # Its transcript does not exist yet, so all is sent, and the client drops exact repeats.
         status.append(tags.name_current([*cache.parts, goal.status, workflow.status]))
     if event.root:
-        Conversation(event.opened_in, event.session).record(Held([*held, *cache.parts], {}))
+        conversation = Conversation(event.opened_in, event.session)
+        conversation.record(Held([*held, *cache.parts], {}))
+        if event.occasion:
+            # So that no later turn takes it for still owed.
+            conversation.claim(event.occasion)
         _record_interpreter(event.opened_in)
     for_user = [*goal.notices, *workflow.notices, *cache.notices]
     return Reply(cache.parts, "\n\n".join(filter(None, status)), for_user)
@@ -53,7 +57,7 @@ def _cache(event: Event, held: list[str]) -> Reply:
     catalog = catalogs.current(selected)
     is_compacted = event.source == "compact"
     # One of the hooks is for the status.
-    limits = event.limits.less(1)
+    limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
     start = starts.plan(catalog, event.client, limits, is_compacted=is_compacted)
     parts = start.packed.parts
     problems = starts.shortfalls(catalog, start, most=3)

@@ -12,7 +12,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.profiles import own
 from isdlc_cache.profiles.isdlc import layout as isdlc_layout
 from isdlc_cache.text import some
-from isdlc_installer import blocks, migrations, payload, registration
+from isdlc_installer import blocks, migrations, payload, portable_skills, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, fingerprint, refuse_downgrade
 from isdlc_installer.survey import Survey
@@ -61,6 +61,9 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
         _plan_start_skill(plan, registered, texts)
     if survey:
         _plan_project(plan, survey, texts)
+        commands = _plan_commands(plan, survey, texts)
+        for folder in {registered.skill_folder for registered in registrations} - {""}:
+            portable_skills.plan_skills(plan, folder, commands, texts)
         _note_effects_on_team(plan, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
@@ -162,7 +165,6 @@ def _is_persona_left_behind(plan: Plan, path: str) -> bool:
 
 
 def _plan_project(plan: Plan, survey: Survey, texts: payload.Payload) -> None:
-    root = plan.target.root
     for path, patterns in IGNORED.items():
         if plan.receipt.starter:
             patterns += STARTER_IGNORED.get(path, "")
@@ -174,13 +176,21 @@ def _plan_project(plan: Plan, survey: Survey, texts: payload.Payload) -> None:
         plan.backups.note(layout.CACHE, cache, None)
     if plan.receipt.starter:
         _plan_starter(plan, survey, texts)
-    for path, name in command_files(root).items():
+    migrations.migrate(plan)
+
+
+def _plan_commands(plan: Plan, survey: Survey, texts: payload.Payload) -> dict[str, str]:
+    """Put our block into the framework's commands. Returns their paths, by name."""
+    planned = {f"{own.COMMAND_FOLDERS[0]}/{name}": name for name in payload.COMMANDS}
+    patched_paths: dict[str, str] = {}
+    for path, name in (planned | command_files(plan.target.root)).items():
         is_starters = plan.receipt.starter and (name == "isdlc.md" or path in plan.receipt.files)
         is_frameworks = is_starters or (survey.isdlc and not plan.receipt.starter)
-        if is_frameworks and (command := plan.read(path)) is not None:
+        if is_frameworks and plan.may_touch(path) and (command := plan.read(path)) is not None:
             patched = blocks.MARKDOWN.put(command, texts.template(name), path)
             plan.patch(path, patched, blocks.MARKDOWN.remove)
-    migrations.migrate(plan)
+            patched_paths[name.removesuffix(".md")] = path
+    return patched_paths
 
 
 def _plan_settings(plan: Plan, texts: payload.Payload) -> None:

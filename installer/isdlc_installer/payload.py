@@ -34,7 +34,7 @@ def other_runtime(runtime: str) -> str:
 class Payload:
     def __init__(self, root: Path, cli: str) -> None:
         self._root = root
-        self._cli = cli
+        self.cli = cli
 
     def template(self, name: str) -> str:
         return self._fill(resources.files("isdlc_installer") / "templates" / name)
@@ -50,7 +50,8 @@ class Payload:
                 yield path, data
 
     def _fill(self, resource: Traversable) -> str:
-        text = resource.read_text("utf-8").replace("{{cli}}", self._cli)
+        text = resource.read_text("utf-8").replace("{{cli}}", self.cli)
+        text = text.replace("{{agents}}", self._first(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
 
     def _file_table(self) -> str:

@@ -65,7 +65,8 @@ def _report_on(root: str, client: Client) -> str:
     for line in filter(None, audiences.summary(catalog, client)):
         output.advise(line)
     if "isdlc" in catalog.commands:
-        return f"run `{client.name}` there and try /discover, /start or /isdlc"
+        sign = client.command_sign
+        return f"run `{client.name}` there and try {sign}discover, {sign}start or {sign}isdlc"
     return f"`isdlc discover` tells your agents about the code. Then run `{client.name}` there"
 
 

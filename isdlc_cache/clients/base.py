@@ -71,6 +71,8 @@ class Registration(NamedTuple):
     start_skill: str = ""
     # Other places in which the user may have a /start of their own.
     rival_starts: Sequence[str] = ()
+    # For a client that does not read Claude Code's files: where all our commands go, as skills.
+    skill_folder: str = ""
 
 
 class Finding(NamedTuple):
@@ -126,6 +128,8 @@ class Client(Protocol):
     title: str
     # The UTF-16 units of one hook's output that reach the model.
     capacity: int
+    # What the user types before a command's name.
+    command_sign: str
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         """The event behind one run of a registered hook. None if there is nothing to do."""

@@ -9,6 +9,9 @@ from isdlc_cache.context.packing import Limits
 START = "start"
 # The user has typed a command, or the model has invoked one.
 COMMAND = "command"
+# The model is about to be asked again, after a prompt or a tool's result. This may bring a
+# command, and a start for which the client had no hook.
+TURN = "turn"
 # The model calls an agent, whose prompt can still be changed.
 AGENT_CALL = "agent call"
 # An agent has been started, by whatever route.
@@ -38,6 +41,12 @@ class Event(NamedTuple):
     prompt: str = ""
     command: str = ""
     arguments: str = ""
+    # What calls for a start, such as one compaction. Each occasion is served once.
+    occasion: str = ""
+    # On a turn: the conversation has no start, whatever was served before.
+    lacks_start: bool = False
+    # The bytes that this hook can carry, where it can carry less than the client's others.
+    room: int = 0
     last_message: str = ""
     # A hook has already prolonged this reply; the reply has only paused for background work.
     is_continuing: bool = False
@@ -63,6 +72,9 @@ class Event(NamedTuple):
     def has_own_install(self) -> bool:
         """A worktree that borrows the main checkout's install has no part in its workflow."""
         return bool(self.root) and self.root == self.workspace
+
+    def fits(self, reply: "Reply") -> bool:
+        return not self.room or len(reply.context.encode(errors="replace")) <= self.room
 
 
 class Reply(NamedTuple):

@@ -66,5 +66,5 @@ def _describe(group: Group) -> str:
 
 def _with_commands(group: Group) -> str:
     if any(item.audience.commands for item in group.items):
-        return f"{_describe(group)} (sent with the commands that need it)"
+        return f"{_describe(group)} (for the commands that need it)"
     return _describe(group)

@@ -25,6 +25,8 @@ class Limits(NamedTuple):
     capacity: int
     # How many hooks there are. With None, as many parts are made as it takes.
     hooks: int | None = None
+    # No two sections share a part, so that an edit replaces only its own.
+    keeps_apart: bool = False
 
     def less(self, used: int) -> "Limits":
         if self.hooks is None:
@@ -144,6 +146,11 @@ def _arrange(
     for group in groups:
         for part in _first_fit("", _pieces(group, fragments), room):
             by_section += part.pieces
+    if limits.keeps_apart:
+        apart = [_Part(room, preface)]
+        for piece in by_section:
+            apart += _first_fit("", [piece], room)
+        return apart
     parts = _first_fit(preface, by_section, room)
     if limits.hooks is None or len(parts) <= limits.hooks:
         return parts

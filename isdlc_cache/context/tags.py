@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 GOAL = "goal"
 WORKFLOW = "workflow"
 _TAG = re.compile(r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]")
+_OPENING = re.compile(r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n")
 _WITHDRAWN = "This part is now empty."
 
 
@@ -55,6 +56,16 @@ def blank_out_replaced(texts: Sequence[str]) -> list[str]:
         if match:
             seen.add(match[1])
     return current[::-1]
+
+
+def split(joined: str) -> list[str]:
+    """Our messages in one hook's output, for a client that gets them all as one text."""
+    texts = re.split(rf"\n\n(?={_OPENING.pattern})", joined)
+    return [text for text in texts if _OPENING.match(text)]
+
+
+def is_first_part(text: str) -> bool:
+    return text.startswith("[isdlc part 1,")
 
 
 def name_current(messages: Sequence[str]) -> str:

@@ -5,6 +5,9 @@ import os
 from isdlc_cache import config
 from isdlc_cache.goals import completion, messages, places, snapshot
 
+# Stands for a conversation whose client does not tell its commands which one it is.
+UNNAMED = "unnamed"
+
 _REMEMBERED_CONVERSATIONS = 100
 _LOCK_SECONDS = 2
 
@@ -34,7 +37,7 @@ def due(
     if is_continuing or is_waiting:
         return ""
     conversation = conversation_key(conversation) or "unknown"
-    if conversation == goal.opened_in:
+    if goal.opened_in in (conversation, UNNAMED):
         _record(root, goal, opened_in="")
         return ""
     remind = config.load(root, strict=False)["session.remind"]

@@ -106,17 +106,21 @@ def _read_codex_agent(text: str) -> tuple[str, bool, list[str]]:
         raise IsdlcError(f"invalid TOML: {error}", remedy="Correct it.") from None
 
 
+def _skill_files(sources: Sources, folder: str) -> dict[str, str]:
+    paths = {name: f"{folder}/{name}/SKILL.md" for name in sources.names(folder)}
+    return {name: path for name, path in paths.items() if sources.watch(path)}
+
+
 def _add_commands(draft: Draft) -> None:
     sources = draft.sources
-    paths: dict[str, str] = {}
-    for folder in NATIVE_SKILL_FOLDERS:
-        for name in sources.names(folder):
-            if sources.watch(f"{folder}/{name}/SKILL.md"):
-                paths.setdefault(name, f"{folder}/{name}/SKILL.md")
+    paths = _skill_files(sources, NATIVE_SKILL_FOLDERS[0])
     for folder in COMMAND_FOLDERS:
         for path in sources.walk(folder):
             name = posixpath.splitext(path.removeprefix(f"{folder}/"))[0]
             paths.setdefault(name.replace("/", ":"), path)
+    # These come last, because ours there only stand for the commands above.
+    for name, path in _skill_files(sources, NATIVE_SKILL_FOLDERS[1]).items():
+        paths.setdefault(name, path)
     for name, path in paths.items():
         written = sources.peek(path, "inlined", mentions.inlined) or []
         inlined = [mentions.places(one, sources.root, mentions.NO_RULES)[0] for one in written]

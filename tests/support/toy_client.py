@@ -10,6 +10,7 @@ class Toy:
     name = "toy"
     title = "Toy"
     capacity = UNCAPPED
+    command_sign = "/"
 
     def parse(self, hook, fields):
         kind = {"hello": events.START, "helper": events.AGENT_START}[hook]

@@ -15,6 +15,7 @@ class Claude:
     name = "claude"
     title = "Claude Code"
     capacity = wire.CAPACITY
+    command_sign = "/"
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         return wire.parse(hook, fields)

@@ -146,13 +146,8 @@ def _run(
     standin: StandIn, home: Path, folder: Path, options: list[str], prompt: str = _PROMPT
 ) -> str:
     """Run the client once, and return what it had to say."""
-    env = standin.environment(home, os.environ.get("PATH", os.defpath)) | {
-        # Anything else that the client might fetch ends at the stand-in too.
-        "HTTPS_PROXY": standin.url,
-        "HTTP_PROXY": standin.url,
-        "NO_PROXY": "127.0.0.1",
-        "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
-    }
+    env = standin.environment(home, os.environ.get("PATH", os.defpath))
+    env |= standin.proxy_variables() | {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
     command = [running.find(), "-p", prompt, "--strict-mcp-config", *options]
     result = processes.run(command, cwd=folder, env=env, timeout=_SECONDS)
     return (result.stderr or result.stdout).decode(errors="replace")

@@ -129,8 +129,10 @@ def _replace_entries(entries: list[Any], ours: list[Entry], is_replaced: Command
     kept: list[Any] = []
     place = None
     for entry in entries:
-        others = [h for h in handlers_of(entry) if not is_replaced(command_of(h))]
-        if len(others) == len(handlers_of(entry)):
+        # Some clients list handlers without a group around them.
+        handlers = handlers_of(entry) or [entry]
+        others = [h for h in handlers if not is_replaced(command_of(h))]
+        if len(others) == len(handlers):
             kept.append(entry)
         elif others:
             kept.append({**entry, "hooks": others})

@@ -2,13 +2,13 @@
 
 import json
 import os
-import threading
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from isdlc_cache.clients.loopback import NOT_SERVED, Loopback, Response
 
 Block = dict[str, Any]
 
@@ -38,13 +38,6 @@ class Request:
         return found
 
 
-@dataclass(frozen=True)
-class Response:
-    status: int
-    content_type: str
-    text: str
-
-
 Reply = str | list[Block]
 
 
@@ -59,23 +52,20 @@ def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
     return tool_use(name, subagent_type=agent, prompt=prompt, **fields)
 
 
-class StandIn:
+class StandIn(Loopback):
     """Serves `respond`'s replies on a free loopback port while the context is open."""
 
     def __init__(self, respond: Callable[[Request], Reply] = lambda request: "ok") -> None:
+        super().__init__()
         self.respond = respond
         self.requests: list[Request] = []
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.standin = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+    def answer(self, path: str, headers: dict[str, str], data: bytes) -> Response:
+        if not path.endswith("/v1/messages"):
+            return NOT_SERVED
+        request = Request(json.loads(data), headers)
+        self.requests.append(request)
+        return self.render(request, self.respond(request))
 
     def render(self, request: Request, reply: Reply) -> Response:
         return response_with(request, message_for(request, reply))
@@ -94,40 +84,6 @@ class StandIn:
             system = {k: os.environ[k] for k in ("SYSTEMROOT", "COMSPEC") if k in os.environ}
             environment |= {"USERPROFILE": str(home), **system}
         return environment
-
-
-class _Server(ThreadingHTTPServer):
-    standin: StandIn
-    request_queue_size = 64
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-
-    def do_POST(self) -> None:
-        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path.partition("?")[0].endswith("/v1/messages"):
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            request, standin = Request(json.loads(data), headers), self.server.standin
-            standin.requests.append(request)
-            self._send(standin.render(request, standin.respond(request)))
-        else:
-            self._send(Response(404, "text/plain", "not served by the stand-in"))
-
-    def _send(self, response: Response) -> None:
-        data = response.text.encode()
-        try:
-            self.send_response(response.status)
-            self.send_header("Content-Type", response.content_type)
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data)
-        except ConnectionError:
-            # The client was stopped while it waited.
-            self.close_connection = True
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Keep the access log off the terminal."""
 
 
 def _texts(content: Any) -> Iterator[str]:

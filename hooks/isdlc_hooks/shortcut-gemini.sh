@@ -1,0 +1,15 @@
+# Part of the Gemini CLI adapter, sourced by the sh launcher: a tool's result needs Python only for
+# a skill, or after a compaction.
+if [ "$hook" = AfterTool ]; then
+    input=$(cat)
+    case $input in
+    *'"tool_name":"activate_skill"'*) ;;
+    *)
+        transcript=${input#*\"transcript_path\":\"}
+        grep -qsF 'state_snapshot>' "${transcript%%\"*}"
+        [ $? = 1 ] && exit 0
+        ;;
+    esac
+    printf %s "$input" | "$python" -I -S "$entry" "$folders" "$@"
+    exit 0
+fi

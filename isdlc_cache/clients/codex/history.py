@@ -1,0 +1,53 @@
+"""Our texts in a Codex conversation, by its transcript."""
+
+import os
+
+from isdlc_cache import jsonfile
+from isdlc_cache.clients.shared import wire
+from isdlc_cache.context import tags
+
+_COMPACTED = b'"type":"compacted"'
+_MOST_FORKS = 50
+
+
+def our_texts(transcript: str) -> list[str]:
+    """Since the last compaction, oldest first, with those that a fork has inherited."""
+    texts: list[str] = []
+    end = None
+    for _ in range(_MOST_FORKS):
+        lines = wire.transcript(transcript).split(b"\n")
+        about = jsonfile.members(jsonfile.parse_line(lines[0]), "payload")
+        for line in reversed(lines):
+            if _COMPACTED not in line and b"[isdlc " not in line:
+                continue
+            record = jsonfile.parse_line(line)
+            if end is not None and record.get("ordinal", 0) >= end:
+                continue
+            if record.get("type") == "compacted":
+                return texts
+            texts[:0] = _delivered(jsonfile.members(record, "payload"))
+        end = about.get("forked_from_ordinal_exclusive")
+        if not isinstance(end, int):
+            break
+        transcript = _find(str(about.get("forked_from_id")), transcript)
+    return texts
+
+
+def _delivered(message: dict[str, object]) -> list[str]:
+    content = message.get("content")
+    if message.get("role") != "developer" or not isinstance(content, list):
+        return []
+    texts = []
+    for block in content:
+        texts += tags.split(str(jsonfile.lookup(block, "text")))
+    return texts
+
+
+def _find(session: str, sibling: str) -> str:
+    """Transcripts lie in `sessions/YEAR/MONTH/DAY/`."""
+    top = os.path.normpath(os.path.join(sibling, *[os.pardir] * 4))
+    for folder, _, names in os.walk(top):
+        for name in names:
+            if name.endswith(f"-{session}.jsonl"):
+                return os.path.join(folder, name)
+    return ""

@@ -1,0 +1,94 @@
+"""Our hooks in `.codex/hooks.json`, and whether Codex will run them."""
+
+import os
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from isdlc_cache import files, jsonfile, launchers
+from isdlc_cache.clients.base import Finding, Setup
+from isdlc_cache.clients.codex import rig
+from isdlc_cache.clients.shared import offline, switches
+from isdlc_cache.clients.shared.hookfile import HookFile
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.text import some
+
+# Codex runs a hook where it was started, in the user's shell, and names no project folder.
+_FROM_ANY_FOLDER = {
+    "sh": "sh -c 'until [ -e .isdlc ] || [ -e .git ] || [ . -ef .. ]; do cd -P ..; done;"
+    " sh {script} {arguments}; exit 0'",
+    "node": "node -e \"while (!['.isdlc', '.git'].some(fs.existsSync)"
+    " && path.resolve('..') != process.cwd()) process.chdir('..');"
+    " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
+}
+# With any other limit, the middle of a long text is cut.
+_WHOLE = {"timeout": 5, "additionalContextLimit": 0}
+
+
+def _command(runtime: str, arguments: str) -> str:
+    return _FROM_ANY_FOLDER[runtime].format(script=launchers.SCRIPTS[runtime], arguments=arguments)
+
+
+HOOKS = HookFile(
+    client="codex",
+    title="Codex",
+    path=".codex/hooks.json",
+    handlers={
+        "SessionStart": _WHOLE,
+        "UserPromptSubmit": _WHOLE,
+        "SubagentStart": _WHOLE,
+        "Stop": {"timeout": 10},
+    },
+    approval="Codex will ask you to trust this folder, then each of our hooks (/hooks lists"
+    " them). Until you do, it skips them, and `codex exec` does not say so.",
+    command=_command,
+)
+
+
+def obstacles(setup: Setup) -> Iterator[Finding]:
+    yield from switches.in_environment()
+    user_file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    config = _read(user_file)
+    for path in (Path(setup.root, ".codex/config.toml"), user_file):
+        features = jsonfile.members(_read(path), "features")
+        if (switch := features.get("hooks", features.get("codex_hooks"))) is not None:
+            if switch is False:
+                yield switches.turned_off("features.hooks", path)
+                return
+            break
+    if absence := switches.absence(rig.PROGRAM):
+        yield absence
+        return
+    yield _approval(offline.run(lambda: _listed(setup, config)))
+
+
+def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
+    """Our hooks as Codex sees them, given only the user's decisions on trust."""
+    decisions = {
+        "projects": jsonfile.members(config, "projects"),
+        "hooks": {"state": jsonfile.members(config, "hooks", "state")},
+    }
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
+        rig.configure(Path(home), rig.NOWHERE, decisions)
+        listed = rig.list_hooks(Path(home), Path(setup.root))
+    return [hook for hook in listed if HOOKS.is_ours(str(hook.get("command")))]
+
+
+def _approval(hooks: list[dict[str, Any]]) -> Finding:
+    if not hooks:
+        message = f"Codex does not load {HOOKS.path}: this folder is not trusted, or it rejects it."
+        return Finding("error", "approval", message, "Run `codex` here, and trust the folder.")
+    skipped = [h["eventName"] for h in hooks if h["trustStatus"] != "trusted" or not h["enabled"]]
+    if skipped:
+        message = f"Codex skips hooks that are unapproved, changed or disabled: {some(skipped)}."
+        return Finding("error", "approval", message, "Run `codex` here, and see /hooks.")
+    return Finding("ok", "approval", "Codex trusts this folder and our hooks.")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(files.read_text(path)) if path.exists() else {}
+    except (ValueError, RecursionError) as error:
+        raise IsdlcError(f"invalid TOML: {error}", path=path, remedy="Correct it.") from None

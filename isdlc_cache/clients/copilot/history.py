@@ -1,0 +1,66 @@
+"""What a hook needs from Copilot CLI's record of a session."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from isdlc_cache import conversations, jsonfile
+from isdlc_cache.clients.shared import wire
+from isdlc_cache.context import tags
+
+_COMPACTED = "session.compaction_complete"
+_KIND = re.compile(rb'\{"type":"([\w.]+)"')
+_WAIT_SECONDS = 1
+
+
+def home() -> str:
+    return os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
+
+
+class Transcript:
+    """Events are written a moment late. `timestamp` names the hook whose own event to wait for."""
+
+    def __init__(self, session: str, timestamp: object = None) -> None:
+        self._folder = os.path.join(home(), "session-state", conversations.safe_name(session))
+        self._awaited = f'"timestamp":{timestamp}'.encode() if timestamp else b""
+
+    def compaction(self) -> str:
+        """Names the last one, if there was any. Each that succeeds leaves a checkpoint at once."""
+        folder = os.path.join(self._folder, "checkpoints")
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        return max((name.partition("-")[0] for name in names if name[0].isdigit()), default="")
+
+    def our_texts(self) -> list[str]:
+        """Since the last compaction, less those of sessionStart, which a resume drops."""
+        texts: list[str] = []
+        for event in self._backwards(_COMPACTED, "hook.end"):
+            data = jsonfile.members(event, "data")
+            if event["type"] == _COMPACTED and data.get("success"):
+                break
+            if data.get("hookType") in ("userPromptSubmitted", "postToolUse"):
+                texts[:0] = tags.split(str(jsonfile.lookup(data, "output", "additionalContext")))
+        return texts
+
+    def last_message(self) -> str:
+        last = next(self._backwards("assistant.message"), {})
+        return str(jsonfile.lookup(last, "data", "content") or "")
+
+    def _read(self) -> bytes:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            data = wire.transcript(os.path.join(self._folder, "events.jsonl"))
+            is_coming = os.path.isdir(self._folder) and time.monotonic() < deadline
+            if self._awaited in data or not is_coming:
+                return data
+            time.sleep(0.03)
+
+    def _backwards(self, *kinds: str) -> Iterator[dict[str, Any]]:
+        """The main conversation's events of these kinds."""
+        for line in reversed(self._read().split(b"\n")):
+            match = _KIND.match(line)
+            if match and match[1].decode() in kinds:
+                event = jsonfile.parse_line(line)
+                if event and not event.get("agentId"):
+                    yield event

@@ -1,0 +1,55 @@
+"""Our hooks in `.github/hooks/isdlc.json`, and whether Copilot CLI will run them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from isdlc_cache import files, git, jsoncomments, jsonfile, launchers
+from isdlc_cache.clients.base import Finding, Setup
+from isdlc_cache.clients.copilot import history
+from isdlc_cache.clients.shared import switches
+from isdlc_cache.clients.shared.hookfile import HookFile
+
+_SECONDS = {
+    "sessionStart": 5,
+    "userPromptSubmitted": 5,
+    "postToolUse": 5,
+    "subagentStart": 5,
+    "agentStop": 10,
+}
+_PROJECT_SETTINGS = (
+    *(".github/copilot/settings.json", ".github/copilot/settings.local.json"),
+    *launchers.SETTINGS_FILES.values(),
+)
+
+# There is no preToolUse hook: one that fails denies the call, and a brief would grow the parent.
+HOOKS = HookFile(
+    client="copilot",
+    title="Copilot CLI",
+    path=".github/hooks/isdlc.json",
+    handlers={event: {"timeoutSec": seconds} for event, seconds in _SECONDS.items()},
+    stop_event="agentStop",
+    approval="Copilot CLI will ask you to trust this folder. Have it remember that: until then,"
+    " `copilot -p` skips the hooks without a word.",
+    is_grouped=False,
+    header={"version": 1},
+)
+
+
+def obstacles(setup: Setup) -> Iterator[Finding]:
+    yield from switches.in_environment()
+    home = Path(history.home())
+    in_project = [Path(setup.root, name) for name in (HOOKS.path, *_PROJECT_SETTINGS)]
+    for path in (home / "settings.json", *in_project):
+        if jsoncomments.read_object(path).get("disableAllHooks") is True:
+            yield switches.turned_off("disableAllHooks", path)
+    if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
+        message = (
+            "Copilot CLI looks for hooks only at the top of a repository, and this is below it."
+        )
+        yield Finding("error", "hooks", message, "Install there, or use another client here.")
+    if absence := switches.absence("copilot"):
+        yield absence
+        return
+    trusted = jsonfile.strings(jsoncomments.read_object(home / "config.json").get("trustedFolders"))
+    is_trusted = any(files.is_inside(setup.root, folder) for folder in trusted)
+    yield switches.folder_trust(HOOKS.title, "copilot", is_trusted=is_trusted)

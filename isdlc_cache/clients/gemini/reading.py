@@ -1,0 +1,20 @@
+"""The files that Gemini CLI loads by itself."""
+
+from isdlc_cache import jsoncomments, jsonfile
+from isdlc_cache.clients.base import Reading
+from isdlc_cache.clients.claude.reading import with_imports
+from isdlc_cache.clients.gemini import home
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError
+
+
+def describe(sources: Sources) -> Reading:
+    names = ["GEMINI.md"]
+    for path in filter(sources.watch, [str(home.folder() / "settings.json"), home.SETTINGS]):
+        try:
+            settings = jsoncomments.read_object(sources.full(path))
+        except IsdlcError:
+            # `doctor` names it.
+            continue
+        names = list(jsonfile.strings(jsonfile.lookup(settings, "context", "fileName"))) or names
+    return Reading(with_imports(sources, list(filter(sources.watch, names))))

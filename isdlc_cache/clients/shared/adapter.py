@@ -1,0 +1,46 @@
+"""The part of an adapter that hooks never use, which is therefore loaded on use."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, cast
+
+from isdlc_cache.clients.base import UNCAPPED, Finding, Received, Registration, Setup, Trial
+
+if TYPE_CHECKING:
+    from isdlc_cache.clients.shared.hookfile import HookFile
+    from isdlc_cache.clients.shared.rig import Rig
+
+
+class _Install(Protocol):
+    """A client's `install` module."""
+
+    HOOKS: "HookFile"
+
+    def obstacles(self, setup: Setup) -> Iterable[Finding]:
+        """What keeps the client from running hooks that are registered."""
+
+
+class Uncapped:
+    """A client that takes a hook's output whole. Its package has `install.py` and `rig.py`."""
+
+    name: str
+    capacity = UNCAPPED
+    command_sign = "/"
+
+    def registration(self, setup: Setup) -> Registration:
+        return self._install().HOOKS.registration(setup)
+
+    def checks(self, setup: Setup) -> Iterable[Finding]:
+        yield self._install().HOOKS.check(setup)
+        yield from self._install().obstacles(setup)
+
+    def probe(self, setup: Setup, trial: Trial) -> Received:
+        from isdlc_cache.clients.shared import live
+
+        rig = cast("Rig", import_module(f"isdlc_cache.clients.{self.name}.rig"))
+        if trial.command:
+            trial = trial._replace(command=self.command_sign + trial.command)
+        return live.probe(rig, self._install().HOOKS, setup, trial)
+
+    def _install(self) -> _Install:
+        return cast(_Install, import_module(f"isdlc_cache.clients.{self.name}.install"))

@@ -1,0 +1,90 @@
+"""The pinned Codex, Gemini CLI and Copilot CLI, each run with no network but loopback."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from isdlc_cache.clients.shared import offline, rig
+from tests.support.machine import missing
+
+NAMES = ("codex", "gemini", "copilot")
+TASK = "The task of a subagent."
+
+_FOLDER = Path(os.environ.get("ISDLC_TEST_CLIENTS", ".venv-clients")).resolve()
+# Two have a Node script in front, which only starts these.
+_PROGRAMS = {
+    "codex": "@openai/codex-*/vendor/*/bin/codex",
+    "gemini": "@google/gemini-cli/bundle/gemini.js",
+    "copilot": "@github/copilot-*/copilot",
+}
+_RESUME = {
+    "codex": ["resume", "--last"],
+    "gemini": ["--resume", "latest"],
+    "copilot": ["--continue"],
+}
+_ALLOW_TOOLS = {"codex": [], "gemini": ["--yolo"], "copilot": ["--allow-all-tools"]}
+_SHELLS = {
+    "codex": ("exec_command", "cmd"),
+    "gemini": ("run_shell_command", "command"),
+    "copilot": ("bash", "command"),
+}
+
+
+class OtherClient:
+    def __init__(self, machine, name):
+        self.name = name
+        self.rig = import_module(f"isdlc_cache.clients.{name}.rig")
+        self.hooks = import_module(f"isdlc_cache.clients.{name}.install").HOOKS
+        self._machine = machine
+        program = next(_FOLDER.glob(f"node_modules/{_PROGRAMS[name]}"), None)
+        (machine.bin / name).symlink_to(program or missing(f"{name} in ISDLC_TEST_CLIENTS"))
+        for tool in ("node", "tee"):
+            if not (machine.bin / tool).exists():
+                machine.use_tool(tool)
+        if not offline.run(offline.is_cut_off):
+            missing("a network namespace")
+
+    def approve(self):
+        """Record in the home what a user's yes to the folder and the hooks would."""
+        machine = self._machine
+        offline.run(lambda: self.rig.prepare(machine.home, machine.project, "http://127.0.0.1:1"))
+
+    def shell(self, command, **more):
+        """The model's turn that runs a command."""
+        tool, key = _SHELLS[self.name]
+        return rig.Turn(tool=tool, arguments={key: command, "description": "A step"}, **more)
+
+    def script(self, *turns):
+        """A model that takes these turns and then says ok. Its subagents finish at once."""
+        return rig.scripted(self.rig, turns, TASK)
+
+    def is_subagents(self, request):
+        return self.rig.is_subagents(request, TASK)
+
+    def run(self, prompt, respond=None, *, resume=False, flags=(), cwd=None, before=None):
+        """The requests of one run. `before` may change the home once it is prepared."""
+        return self.whole_run(prompt, respond, resume, flags, cwd, before).requests
+
+    def whole_run(self, prompt, respond=None, resume=False, flags=(), cwd=None, before=None):
+        machine = self._machine
+        words = self.rig.arguments(prompt)
+        options = [*_ALLOW_TOOLS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
+        arguments = [*words[:-1], *options, prompt] if self.name == "codex" else [*options, *words]
+        caches = {
+            # Copilot unpacks itself there once, and Node keeps compiled code.
+            "XDG_CACHE_HOME": str(_FOLDER / "cache"),
+            "NODE_COMPILE_CACHE": str(_FOLDER / "cache/node"),
+        }
+
+        def work():
+            with rig.StandIn(self.rig, respond or self.script()) as standin:
+                variables = self.rig.prepare(machine.home, machine.project, standin.url)
+                if before:
+                    before()
+                env = machine.env | variables | caches
+                return standin.run(arguments, cwd or machine.project, env)
+
+        run = offline.run(work)
+        assert run.requests, run.said
+        assert run.refused_hosts == []
+        return run
