@@ -72,7 +72,10 @@ def _prompt(event: Event, transcript: Transcript) -> Event:
         occasion=transcript.occasion(),
         lacks_start=not transcript.our_texts(),
     )
-    return wire.with_command(event, text(event.fields, "prompt"))
+    prompt = text(event.fields, "prompt")
+    # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
+    event = event._replace(command=transcript.skill_just_activated(), arguments=prompt)
+    return wire.with_command(event, prompt)
 
 
 def _tool_result(event: Event, transcript: Transcript) -> Event | None:

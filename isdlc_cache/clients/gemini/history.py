@@ -14,6 +14,7 @@ REMINDER_TAG = "[isdlc reminder]"
 # Written when a conversation is resumed, and again before the summary of a compaction.
 _REOPENED = b'\n{"$set":{"sessionId":'
 _HOOK_TEXT = re.compile(r"<hook_context>([^<]*)</hook_context>")
+_ACTIVATED = re.compile(rb'<activated_skill name=\\"([^\\]+)')
 _MESSAGE_ID = re.compile(rb'\{"id":"([^"]+)"')
 
 
@@ -50,6 +51,11 @@ class Transcript:
             for added in _HOOK_TEXT.findall("\n".join(jsonfile.strings(content))):
                 texts += tags.split(wire.unescape(added))
         return texts
+
+    def skill_just_activated(self) -> str:
+        """The skill whose text is the last message, if it is one."""
+        match = _ACTIVATED.search(self._data.rpartition(b'\n{"id":')[2])
+        return match[1].decode(errors="replace") if match else ""
 
     def is_after_reminder(self) -> bool:
         """Whether the last prompt was our reminder, and not the user's."""
