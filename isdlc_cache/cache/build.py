@@ -4,7 +4,7 @@ import os
 
 from isdlc_cache import config, files, hooklog, launchers, signatures
 from isdlc_cache.clients import table
-from isdlc_cache.context import compiler, starts, store
+from isdlc_cache.context import audience, compiler, starts, store
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.sources import Sources, TooMuch, digest
 from isdlc_cache.context.store import Index
@@ -28,6 +28,8 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     for client in table.CLIENTS.values():
         reading = client.reading(sources)
         native[client.name] = reading.loaded
+        if reading.reaches_subagents:
+            native[audience.subagents_of(client.name)] = reading.loaded
         sources.denials += reading.denials
     cli = launchers.installed_cli(sources.full(RECEIPT))
     catalog = compiler.compile_catalog(Draft(layout, sources, settings, cli), PROFILES, native)

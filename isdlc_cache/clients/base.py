@@ -118,6 +118,8 @@ class Reading(NamedTuple):
     loaded: Sequence[str] = ()
     # Each says, of a full path, whether the user's rules forbid reading it.
     denials: Sequence[Callable[[str], bool]] = ()
+    # Whether a subagent gets the loaded files too.
+    reaches_subagents: bool = True
 
 
 class Client(Protocol):

@@ -83,13 +83,18 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Read
 def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Reader:
     """An agent that the project does not define gets something only if a setting names it."""
     name = canonical(name)
-    has = set(catalog.native.get(client, ()))
+    has = set(catalog.native.get(subagents_of(client), ()))
     agent = catalog.agents.get(name)
     if not agent:
         return Reader()
     if is_built_in and not (agent.paths or agent.phase):
         return Reader(agents=[name], has=has)
     return Reader(agents=[name, ALL], has=has.union(agent.preloaded))
+
+
+def subagents_of(client: str) -> str:
+    """The key in `Catalog.native` of the files that a client loads for its subagents."""
+    return f"{client} subagents"
 
 
 def _holds(condition: str, value: str) -> bool:

@@ -64,7 +64,7 @@ class Catalog(NamedTuple):
     rules: Rules
     # The files that a prompt may name, each with those that it mandates in turn.
     nameable: dict[str, list[str]]
-    # The files that each client loads by itself.
+    # The files that each client loads by itself, and under another key those for its subagents.
     native: dict[str, list[str]]
     unreadable: list[str]
     # Problems cost an item, so every start reports them. Remarks are for `doctor`, by topic.

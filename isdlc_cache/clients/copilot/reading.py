@@ -4,7 +4,7 @@ from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.claude.reading import with_imports
 from isdlc_cache.context.sources import Sources
 
-_WITH_IMPORTS = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+_WITH_IMPORTS = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 
 
 def describe(sources: Sources) -> Reading:
@@ -12,4 +12,5 @@ def describe(sources: Sources) -> Reading:
     loaded += filter(sources.watch, ["GEMINI.md"])
     # It loads those that always apply, and has an index of its own for the scoped ones.
     loaded += sources.walk(".github/instructions", (".instructions.md",))
-    return Reading(loaded)
+    loaded += sources.walk(".claude/rules")
+    return Reading(loaded, reaches_subagents=False)

@@ -9,12 +9,13 @@ from isdlc_cache.errors import IsdlcError
 
 
 def describe(sources: Sources) -> Reading:
-    names = ["GEMINI.md"]
+    added = []
     for path in filter(sources.watch, [str(home.folder() / "settings.json"), home.SETTINGS]):
         try:
             settings = jsoncomments.read_object(sources.full(path))
         except IsdlcError:
             # `doctor` names it.
             continue
-        names = list(jsonfile.strings(jsonfile.lookup(settings, "context", "fileName"))) or names
-    return Reading(with_imports(sources, list(filter(sources.watch, names))))
+        if named := jsonfile.lookup(settings, "context", "fileName"):
+            added = list(jsonfile.strings(named))
+    return Reading(with_imports(sources, list(filter(sources.watch, ["GEMINI.md", *added]))))
