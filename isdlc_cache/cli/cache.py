@@ -114,7 +114,7 @@ def _brief(arguments: argparse.Namespace) -> None:
         raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, catalog.phases))
     task = assignment.assign(selected, catalog, name, f"Phase key: {phase}" if phase else "")
     brief = assignment.brief(selected, catalog, task, client.name)
-    for problem in [*task.problems, *brief.problems()]:
+    for problem in [*catalog.problems, *task.problems, *brief.problems()]:
         output.warn(problem)
     again = ["cache", "brief", task.agent]
     if phase:
