@@ -35,12 +35,14 @@ class _Bill(NamedTuple):
 
 def run(bench: Bench) -> None:
     question, workflow, delegated = "Plain question", "Nine phases", "Delegated roundtable"
+    bare = "Nine bare phases"
     analyze = f'/isdlc analyze "{_IDEA}"'
     scenes = {
         question: _Scene("april", "What does this project do?", lambda project: Model()),
         workflow: _Scene(
             "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, "one plain hook", "floor")
         ),
+        bare: _Scene("april", f'/build "{_IDEA}"', _nine_bare_phases),
         "Inline roundtable": _Scene("april", analyze, _inline_roundtable),
         delegated: _Scene("february", analyze, _delegated_roundtable),
     }
@@ -56,8 +58,8 @@ def run(bench: Bench) -> None:
     bench.row("plain question, sent, lean / hooks off", growth, "x", most=1.3)
     for mode in ("full", "lean"):
         bench.row(f"nine phases, {mode}: static reads", bills[workflow, mode].reads, most=0)
-    cost = bills[workflow, "lean"].cost / bills[workflow, "hooks off"].cost
-    bench.row("nine phases, cost, lean / hooks off", cost, "x", most=0.5)
+    cost = bills[bare, "lean"].cost / bills[bare, "hooks off"].cost
+    bench.row("nine bare phases, cost, lean / hooks off", cost, "x", most=0.5)
     written = bills[delegated, "full"].written / bills[delegated, "hooks off"].written
     bench.row("delegated roundtable, parent writes, full / hooks off", 100 * written, "%", most=2)
 
@@ -101,6 +103,20 @@ def _nine_phases(project: Path) -> Model:
     return Model([constitution, _member(folder / "workflows.json", "workflows", "feature")], tasks)
 
 
+def _nine_bare_phases(project: Path) -> Model:
+    """Static context and nothing else: agents do no work, and read each skill that they own."""
+    model = _nine_phases(project)
+    tasks = []
+    for task in model.tasks:
+        static = [need for need in task.needs if need.is_static and not need.is_printed]
+        skills = [
+            Need(path, facts, ": ".join(facts)) for path, facts, _ in _skills(project, task.agent)
+        ]
+        tasks.append(task._replace(needs=static + skills))
+    model.tasks = tasks
+    return model
+
+
 def _inline_roundtable(project: Path) -> Model:
     protocol = whole(project / ".claude/agents/roundtable-analyst.md")
     return Model([whole(project / CONSTITUTION), *map(whole, _seated(project)), protocol])
@@ -129,18 +145,25 @@ def _seated(project: Path) -> list[Path]:
 
 def _skill_index(project: Path, agent: str) -> Need:
     """Without a cache, one of iSDLC's scripts prints this. The corpus has none, so `cat` does."""
+    skills = _skills(project, agent)
+    facts = [fact for _, its_facts, _ in skills for fact in its_facts]
+    index = "\n".join(line for _, _, line in skills)
+    return Need(write(project / f"{agent}.txt", index), facts, index, is_printed=True)
+
+
+def _skills(project: Path, agent: str) -> list[tuple[Path, list[str], str]]:
+    """Each skill's file, its id and description, and its line in iSDLC's own index."""
     owned = config(project, "skills-manifest.json")["ownership"][agent]["skills"]
-    facts, lines = [], []
+    skills = []
     for path in sorted(project.glob(".claude/skills/*/*/SKILL.md")):
         fields = frontmatter.split(path.read_text())[0]
         identifier, name, owner, description = (
             frontmatter.text_of(fields, key) for key in ("skill_id", "name", "owner", "description")
         )
         if identifier in owned and owner == agent:
-            facts += [identifier, description]
-            lines.append(f"{identifier}: {name} | {description} | {path.relative_to(project)}")
-    index = "\n".join(lines)
-    return Need(write(project / f"{agent}.txt", index), facts, index, is_printed=True)
+            line = f"{identifier}: {name} | {description} | {path.relative_to(project)}"
+            skills.append((path, [identifier, description], line))
+    return skills
 
 
 def _member(path: Path, table: str, key: str) -> Need:

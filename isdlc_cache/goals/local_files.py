@@ -1,9 +1,8 @@
 """Guarding the files in `.claude/` that stay on this machine, which a clone could ship or link."""
 
 import os
-import shutil
 
-from isdlc_cache import files, git, seals
+from isdlc_cache import files, git, program, seals
 from isdlc_cache.goals import places
 from isdlc_cache.locks import Lock
 
@@ -39,7 +38,7 @@ def remove(root: str, path: str) -> None:
 
 def hide_from_git(root: str) -> None:
     """Without an install there is no `.gitignore` of ours, so git's private list is used."""
-    if not shutil.which("git"):
+    if not program.on_path("git"):
         return
     answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", places.LOCK)
     is_shown = answer.returncode == 1

@@ -3,7 +3,7 @@
 import os
 
 from isdlc_cache import config
-from isdlc_cache.goals import completion, messages, places, snapshot
+from isdlc_cache.goals import completion, local_files, messages, places, snapshot, state
 
 # Stands for a conversation whose client does not tell its commands which one it is.
 UNNAMED = "unnamed"
@@ -32,13 +32,14 @@ def due(
     if not goal.reminded_purpose:
         return ""
     if completion.is_claimed(last_message, goal.reminded_purpose):
-        _record(root, goal, completed=completion.fingerprint(goal.reminded_purpose))
+        ended = goal._replace(reminded_purpose="", reminded_conversations=(), opened_in="")
+        _record(root, goal, ended, completed=completion.fingerprint(goal.reminded_purpose))
         return ""
     if is_continuing or is_waiting:
         return ""
     conversation = conversation_key(conversation) or "unknown"
     if goal.opened_in in (conversation, UNNAMED):
-        _record(root, goal, opened_in="")
+        _record(root, goal, goal._replace(opened_in=""), opened_in="")
         return ""
     remind = config.load(root, strict=False)["session.remind"]
     if remind == "always" or (remind == "once" and _take_turn(root, goal, conversation)):
@@ -56,7 +57,8 @@ def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
     while conversation not in goal.reminded_conversations:
         reminded = [*goal.reminded_conversations, conversation][-_REMEMBERED_CONVERSATIONS:]
         # Where the mark cannot be written this raises: no reminder beats an endless one.
-        if _record(root, goal, reminded=" ".join(reminded)):
+        now = goal._replace(reminded_conversations=reminded)
+        if _record(root, goal, now, reminded=" ".join(reminded)):
             return True
         goal = snapshot.current(root)
         if not goal.reminded_purpose:
@@ -64,14 +66,14 @@ def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
     return False
 
 
-def _record(root: str, seen: snapshot.Snapshot, **fields: str) -> bool:
-    """Change the state, unless another process has changed the goal since it was `seen`."""
-    # This brings in the YAML parser, which the many replies that change nothing must not pay for.
-    from isdlc_cache.goals import local_files, state
+def _record(root: str, seen: snapshot.Snapshot, now: snapshot.Snapshot, **fields: str) -> bool:
+    """Change the state, unless another process has changed the goal since it was `seen`.
 
+    `now` is the goal with that change, which spares parsing its files again.
+    """
     with local_files.lock(root, _LOCK_SECONDS):
         if snapshot.current(root) != seen:
             return False
         state.update(root, **fields)
-    snapshot.refresh(root)
+        snapshot.note_new_state(root, now)
     return True

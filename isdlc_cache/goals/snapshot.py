@@ -50,11 +50,22 @@ def refresh(root: str) -> Snapshot:
     """Read the goal files, and store the result where the home folder allows it."""
     recorded = _record_files(os.path.abspath(root))
     snapshot = _read(root)
+    _save(root, recorded, snapshot)
+    return snapshot
+
+
+def note_new_state(root: str, snapshot: Snapshot) -> None:
+    """For the holder of the lock, who has changed the state file alone and knows the result."""
+    if stored := seals.load(_path(root)):
+        state = {places.STATE: signatures.current(os.path.join(root, places.STATE))}
+        _save(root, stored["files"] | state, snapshot)
+
+
+def _save(root: str, recorded: dict[str, str], snapshot: Snapshot) -> None:
     stored = {"version": FORMAT, "files": recorded, "snapshot": snapshot._asdict()}
     with contextlib.suppress(IsdlcError, OSError):
         seals.save(_path(root), stored, inside=_folder())
         _drop_old_copies()
-    return snapshot
 
 
 def _read(root: str) -> Snapshot:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from isdlc_cache import files, frontmatter
 from isdlc_cache.errors import IsdlcError
@@ -11,8 +11,7 @@ from isdlc_cache.goals import local_files, places
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     active: bool
     started_at: str
     # Empty after `session start`, which leaves it to the goal file, where a teammate may close it.

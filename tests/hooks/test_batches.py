@@ -60,6 +60,7 @@ def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed)
     write(installed / RECORD, "\n".join([header, str(machine.bin / "traced"), *rest]))
     assert "The goal" in hooks.start(machine)
     assert "Shape APIs" in hooks.delegate(machine, "system-designer", "Go.")
+    assert hooks.fire(machine, "Stop", last_assistant_message="ok")
     lines = (machine.home / "imports").read_text().splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "isdlc_hooks.runner" in imported
