@@ -39,7 +39,13 @@ def record(path: str) -> str:
 
 def are_unchanged(root: str, recorded: dict[str, str]) -> bool:
     """Paths are from `root`, or absolute."""
-    return all(current(os.path.join(root, path)) == known for path, known in recorded.items())
+    prefix = os.path.join(root, "")
+    for path, known in recorded.items():
+        # This runs for hundreds of paths in every hook, and most are relative.
+        is_relative = path[:1] not in ("/", "\\") and path[1:2] != ":"
+        if current(prefix + path if is_relative else os.path.join(root, path)) != known:
+            return False
+    return True
 
 
 def _of(status: os.stat_result) -> str:

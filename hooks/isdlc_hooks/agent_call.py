@@ -23,7 +23,7 @@ def handle(event: Event) -> Reply:
     if ruling.action == standing.DENY:
         return Reply(refusal=ruling.message)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
-    catalog = catalogs.current(selected)
+    catalog = catalogs.current(selected, event.deadline)
     if canonical(event.agent) not in catalog.agents:
         return Reply(notices=warnings)
     task = assignment.assign(selected, catalog, event.agent, event.prompt)

@@ -16,30 +16,30 @@ from isdlc_hooks import agent_call, catalogs, notices
 def handle(event: Event) -> Reply:
     if not event.root:
         return Reply()
+    if event.source == "compact":
+        return _brief(event)
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
     is_resumed = bool(event.agent_id and conversation.held())
     if is_resumed or conversation.claim_call(canonical(event.agent)):
         return Reply()
     if event.is_built_in:
-        return brief_again(event)
+        return _brief(event)
     ruling = agent_call.judge(event, layout.select(event.root, event.cwd))
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     if ruling.action == standing.DENY:
         # It came by a route on which no hook can refuse it.
         stop = f"# isdlc notice\nDo no work. Reply only with this: {ruling.message}"
         return Reply([stop], notices=warnings)
-    reply = brief_again(event)
+    reply = _brief(event)
     return reply._replace(notices=[*warnings, *reply.notices])
 
 
-def brief_again(event: Event) -> Reply:
+def _brief(event: Event) -> Reply:
     """The whole brief, in parts. Its first prompt, if known, still says what the task is."""
-    if not event.root:
-        return Reply()
     prompt = briefs.without_brief(event.prompt)
     member = assignment.stated(prompt, "MONOREPO CONTEXT", "--project ")
     selected = layout.select(event.root, event.cwd, member)
-    catalog = catalogs.current(selected)
+    catalog = catalogs.current(selected, event.deadline)
     task = assignment.assign(selected, catalog, event.agent, prompt)
     # In some clients a new subagent inherits its parent's conversation.
     inherited = "\n".join(event.history()) if event.kind == events.AGENT_START else ""

@@ -10,27 +10,17 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import Layout
 
-# From the start of the process. It leaves time to say what went wrong.
-SECONDS = 3.0
 
-_deadline = time.monotonic() + SECONDS
-
-
-def set_deadline(began: float) -> None:
-    global _deadline
-    _deadline = began + SECONDS
-
-
-def current(selected: Layout) -> Catalog:
+def current(selected: Layout, deadline: float) -> Catalog:
     reading = _Reading(selected)
     reading.start()
-    reading.join(max(0.2, _deadline - time.monotonic()))
+    reading.join(max(0.2, deadline - time.monotonic()))
     if reading.error:
         raise reading.error
     if reading.catalog:
         return reading.catalog
     _rebuild_in_background(selected)
-    cause = f"reading the sources needs over {SECONDS:g} seconds and goes on in the background"
+    cause = "reading the sources takes longer than a hook may, and goes on in the background"
     raise IsdlcError(cause, remedy="Use /clear in a moment to load it.")
 
 

@@ -2,7 +2,7 @@
 
 from isdlc_cache import layout
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import audience, guide, shares, starts
+from isdlc_cache.context import audience, fallback, shares, starts
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_hooks import catalogs, notices
 
@@ -10,7 +10,7 @@ from isdlc_hooks import catalogs, notices
 def handle(event: Event) -> Reply:
     if not event.root:
         return Reply()
-    catalog = catalogs.current(layout.select(event.root, event.cwd))
+    catalog = catalogs.current(layout.select(event.root, event.cwd), event.deadline)
     reader = audience.of_command(catalog, event.command, event.arguments, event.client)
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
     held = conversation.held() or Held(event.history(), {})
@@ -18,7 +18,7 @@ def handle(event: Event) -> Reply:
     if not event.fits(Reply(share.messages)):
         names = ", ".join(sorted(set().union(*share.packed.contents)))
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
-        return Reply(status=f"{notice}\n{guide.fallback(event.cli)}")
+        return Reply(status=f"{notice}\n{fallback.advice(event.cli)}")
     if share.messages:
         conversation.record(share.held)
     return Reply(

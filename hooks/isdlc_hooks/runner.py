@@ -9,11 +9,14 @@ from isdlc_cache import hooklog, interpreter, jsonfile, launchers, program
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context.packing import Limits
+from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.layout import RECEIPT
 from isdlc_cache.project import checkout_of, find_workspace
-from isdlc_hooks import batches, catalogs, notices
+from isdlc_hooks import batches, notices
+
+# How long a hook waits for the sources. It leaves time to say what went wrong.
+_SECONDS = 3.0
 
 # Each event's module, with its `handle(event) -> Reply`. Only the one that is needed is imported.
 HOOKS = {
@@ -29,7 +32,7 @@ HOOKS = {
 
 def answer(argv: list[str], began: float) -> str:
     """What to print. A failure is logged, and lets the user's work go on."""
-    catalogs.set_deadline(began)
+    deadline = began + _SECONDS
     client_name = table.DEFAULT
     if argv[:1] == ["--client"] and len(argv) > 1:
         client_name, argv = argv[1], argv[2:]
@@ -37,10 +40,10 @@ def answer(argv: list[str], began: float) -> str:
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
         if hook == "whole":
-            return str(import_module("isdlc_hooks.whole").text(folder))
+            return str(import_module("isdlc_hooks.whole").text(folder, deadline))
         client = table.find(client_name)
         event = client.parse(hook, _read_input())
-        return _answer(client, _placed(event, client)) if event else ""
+        return _answer(client, _placed(event, client)._replace(deadline=deadline)) if event else ""
     except Exception as error:
         hooklog.record(folder, hook, error)
         return ""
@@ -60,10 +63,16 @@ def _answer(client: Client, event: Event) -> str:
 
 def _reply(event: Event) -> Reply:
     try:
-        reply: Reply = import_module(f"isdlc_hooks.{HOOKS[event.kind]}").handle(event)
+        reply: Reply = import_module(f"isdlc_hooks.{_module_for(event)}").handle(event)
     except Exception as error:
         reply = notices.failure(event, error)
     return reply._replace(notices=[program.in_remedies(line) for line in reply.notices])
+
+
+def _module_for(event: Event) -> str:
+    # A subagent that has compacted needs its brief. The goal is its parent's business.
+    is_subagents_start = event.kind == events.START and event.agent_id
+    return HOOKS[events.AGENT_START if is_subagents_start else event.kind]
 
 
 def _placed(event: Event, client: Client) -> Event:

@@ -4,24 +4,18 @@ import contextlib
 
 from isdlc_cache import files, git, interpreter, layout
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import starts, tags
+from isdlc_cache.context import tags
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import local_dir
 from isdlc_cache.text import units
-from isdlc_hooks import catalogs, notices, progress
+from isdlc_hooks import notices, prepared, progress
 
 # Kept free in the status for the list of what a fork may rely on.
 _FORK_ROOM = 2_600
 
 
 def handle(event: Event) -> Reply:
-    if event.agent_id:
-        # A subagent has compacted. The goal is its parent's business. Other starts
-        # need no brief, and do not pay for the import.
-        from isdlc_hooks import agent_start
-
-        return agent_start.brief_again(event)
     held = event.history() if event.source == "resume" or event.occasion else []
     cache = Reply()
     if event.root:
@@ -54,24 +48,16 @@ def handle(event: Event) -> Reply:
 
 def _cache(event: Event, held: list[str]) -> Reply:
     selected = layout.select(event.root, event.cwd)
-    catalog = catalogs.current(selected)
-    is_compacted = event.source == "compact"
-    # One of the hooks is for the status.
-    limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
-    start = starts.plan(catalog, event.client, limits, is_compacted=is_compacted)
-    parts = start.packed.parts
-    problems = starts.shortfalls(catalog, start, most=3)
-    status = ""
-    if is_compacted and not parts:
-        status = starts.guide_after_compaction(catalog, event.client)
-    if not is_compacted:
-        problems += catalog.problems
-    if event.agent:
-        from isdlc_hooks import agent_start
+    found = prepared.load(event, selected)
+    if not found:
+        # Most starts find their parts stored, and need neither the catalog nor the packer.
+        from isdlc_hooks import opening
 
-        brief, its_problems = agent_start.beside_start(event, selected, catalog, parts)
-        parts, problems = parts + brief, problems + its_problems
-    return Reply(tags.label(parts, held), status, notices.of_problems(problems))
+        # One of the hooks is for the status.
+        limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
+        found = opening.pack(event, selected, limits)
+        prepared.save(event, selected, found)
+    return Reply(tags.label(found.parts, held), found.status, found.notices)
 
 
 def _record_interpreter(root: str) -> None:

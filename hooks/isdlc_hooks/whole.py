@@ -8,9 +8,9 @@ from isdlc_cache.project import find_workspace
 from isdlc_hooks import catalogs
 
 
-def text(folder: str) -> str:
+def text(folder: str, deadline: float) -> str:
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return ""
     # Rendered, not read back: the file may be stale where the disk refused the rebuild.
-    return starts.cache_text(catalogs.current(layout.select(root, root)))
+    return starts.cache_text(catalogs.current(layout.select(root, root), deadline))

@@ -21,7 +21,7 @@ _UNKNOWN = Needs(start=4, compact=3, brief=3, command=3)
 def count(plan: Plan, *, personal: bool) -> Needs:
     """The hooks to register, by the project's settings alone or with this person's too."""
     cli = launchers.cli_command(plan.receipt.runtime)
-    capped = [client for client in table.CLIENTS.values() if isinstance(client, Capped)]
+    capped = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
     settings = config.load(plan.target.root, personal=personal)
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []

@@ -25,7 +25,7 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
     sources.trusted += map(os.path.expanduser, settings["cache.trusted_folders"])
     native = {}
-    for client in table.CLIENTS.values():
+    for client in table.installed(sources.full(RECEIPT)):
         reading = client.reading(sources)
         native[client.name] = reading.loaded
         if reading.reaches_subagents:
@@ -67,8 +67,7 @@ def _write(layout: Layout, index: Index) -> Index:
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
     index = index._replace(cache_signature=signatures.current(path), cache_digest=digest(text))
-    store.save(layout, index)
-    return index
+    return store.save(layout, index)
 
 
 def _compile_settled(layout: Layout, previous: Index | None) -> Index:

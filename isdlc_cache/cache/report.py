@@ -6,7 +6,7 @@ from isdlc_cache.clients.base import Capped, Client
 from isdlc_cache.context import starts
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
-from isdlc_cache.context.packing import Limits
+from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import Problem
 from isdlc_cache.layout import CACHE
 

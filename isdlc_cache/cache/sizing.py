@@ -6,7 +6,8 @@ from isdlc_cache.cache import readers
 from isdlc_cache.clients.base import Client, Needs
 from isdlc_cache.context import briefs, shares, starts
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.packing import Limits, Packed
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
 from isdlc_cache.conversations import Held
 
 # Room for the content to grow between two commands that rebuild.

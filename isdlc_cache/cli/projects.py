@@ -49,7 +49,7 @@ def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | 
 def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
     if not os.path.exists(os.path.join(root, layout.RECEIPT)):
         return False
-    for client in table.CLIENTS.values():
+    for client in table.installed(os.path.join(root, layout.RECEIPT)):
         registered = client.registered(root) if isinstance(client, Capped) else None
         if registered and registered.start and registered != sizing.needs(catalog, client):
             return True

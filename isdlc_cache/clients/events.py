@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.packing import Limits
+from isdlc_cache.context.limits import Limits
 
 # A conversation begins or goes on: `source` is startup, resume, fork, clear or compact.
 START = "start"
@@ -34,6 +34,8 @@ class Event(NamedTuple):
     # Registered for every project, so it serves only the goal.
     is_user_wide: bool = False
     source: str = ""
+    # On a start: whether a hook will run when the user types a command.
+    hears_commands: bool = True
     # The agent that is called or runs, and its id if it runs as a subagent.
     agent: str = ""
     agent_id: str = ""
@@ -67,6 +69,8 @@ class Event(NamedTuple):
     root: str = ""
     # How the model runs our commands.
     cli: str = ""
+    # By `time.monotonic`: when to stop waiting for the sources.
+    deadline: float = 0
 
     @property
     def has_own_install(self) -> bool:

@@ -1,23 +1,35 @@
 """Every client that we can install into."""
 
+from importlib import import_module
+
+from isdlc_cache import jsonfile
 from isdlc_cache.clients.base import Client
-from isdlc_cache.clients.claude.adapter import Claude
-from isdlc_cache.clients.codex.adapter import Codex
-from isdlc_cache.clients.copilot.adapter import Copilot
-from isdlc_cache.clients.gemini.adapter import Gemini
 from isdlc_cache.errors import IsdlcError
 
 DEFAULT = "claude"
-CLIENTS: dict[str, Client] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "gemini": Gemini(),
-    "copilot": Copilot(),
+# By name, so that one client's hook does not load the others.
+CLIENTS = {
+    "claude": "isdlc_cache.clients.claude.adapter:Claude",
+    "codex": "isdlc_cache.clients.codex.adapter:Codex",
+    "gemini": "isdlc_cache.clients.gemini.adapter:Gemini",
+    "copilot": "isdlc_cache.clients.copilot.adapter:Copilot",
 }
 
 
 def find(name: str) -> Client:
-    client = CLIENTS.get(name.strip().lower())
-    if client is None:
+    place = CLIENTS.get(name.strip().lower())
+    if place is None:
         raise IsdlcError(f"unknown client '{name}'", remedy=f"Choose from: {', '.join(CLIENTS)}.")
+    module, _, adapter = place.partition(":")
+    client: Client = getattr(import_module(module), adapter)()
     return client
+
+
+def installed(receipt: str) -> list[Client]:
+    """The default client and those in this receipt. Without one, any client may be in use."""
+    try:
+        names = jsonfile.read_object(receipt).get("clients")
+    except IsdlcError:
+        names = list(CLIENTS)
+    listed = names if isinstance(names, list) else []
+    return [find(name) for name in CLIENTS if name == DEFAULT or name in listed]

@@ -9,7 +9,8 @@ from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert, inert_json
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
-from isdlc_cache.context.packing import Limits, Packed
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.text import WORD_JOINER, some
 

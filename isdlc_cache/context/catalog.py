@@ -72,6 +72,8 @@ class Catalog(NamedTuple):
     remarks: dict[str, list[Problem]]
     # What profiles add to the JSON of `cache status`.
     lists: dict[str, list[str]]
+    # Once it is stored: a digest of all of it but the time.
+    identity: str = ""
 
     @property
     def header(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from isdlc_cache.context import fallback
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import Group
@@ -23,7 +24,7 @@ def at_start(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", bounded(missing)]
-    return inert("\n".join([*lines, fallback(catalog.cli), *catalog.advice]))
+    return inert("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
 
 
 def after_compaction(catalog: Catalog, dropped: Sequence[Group]) -> str:
@@ -32,15 +33,7 @@ def after_compaction(catalog: Catalog, dropped: Sequence[Group]) -> str:
         "Compaction removed this project's static context from the conversation. Its sections:",
         bounded([_with_commands(group) for group in dropped]),
     ]
-    return inert("\n".join([*lines, fallback(catalog.cli), *catalog.advice]))
-
-
-def fallback(cli: str) -> str:
-    return (
-        f"When you need a section or piece that is missing, run `{cli} cache show SECTION` from"
-        " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
-        " fails, read its files."
-    )
+    return inert("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
 
 
 def lone_pointers(groups: Sequence[Group]) -> list[str]:

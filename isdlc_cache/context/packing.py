@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from isdlc_cache.context import budget, splitting
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
+from isdlc_cache.context.limits import Limits
 from isdlc_cache.text import units
 
 # Kept free in each part for its tag and a note that it replaces another.
@@ -16,22 +17,6 @@ _JSON_NOTE = (
     " This JSON is too long for a part: merge the pieces in order,"
     " objects by key, lists and strings end to end."
 )
-
-
-class Limits(NamedTuple):
-    """What a client can carry on one occasion."""
-
-    # The UTF-16 units of one hook's output.
-    capacity: int
-    # How many hooks there are. With None, as many parts are made as it takes.
-    hooks: int | None = None
-    # No two sections share a part, so that an edit replaces only its own.
-    keeps_apart: bool = False
-
-    def less(self, used: int) -> "Limits":
-        if self.hooks is None:
-            return self
-        return Limits(self.capacity, max(0, self.hooks - used))
 
 
 class Fragment(NamedTuple):

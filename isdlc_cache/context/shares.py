@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import audience, guide, packing, splitting, tags
+from isdlc_cache.context import audience, fallback, guide, packing, splitting, tags
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import Group, Item, grouped
-from isdlc_cache.context.packing import Limits, Packed
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
 from isdlc_cache.conversations import Held
 
 
@@ -62,5 +63,5 @@ def _preface(catalog: Catalog, sent: Sequence[Group]) -> str:
         " them, except to edit one."
     ]
     if pointers := guide.lone_pointers(sent):
-        lines += [guide.bounded(pointers), guide.fallback(catalog.cli)]
+        lines += [guide.bounded(pointers), fallback.advice(catalog.cli)]
     return inert("\n".join(lines))

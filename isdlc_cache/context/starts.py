@@ -6,7 +6,8 @@ from isdlc_cache.context import audience, budget, guide, packing
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
-from isdlc_cache.context.packing import Limits, Packed
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.text import some
 

@@ -1,10 +1,11 @@
 """The index: one sealed file with a whole version of the catalog, and what proves it fresh."""
 
-import os
-import zlib
+import hashlib
+import json
 from typing import Any, NamedTuple
 
 from isdlc_cache import seals, signatures
+from isdlc_cache.context import freshness
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.mentions import Rules
@@ -29,28 +30,26 @@ class Index(NamedTuple):
 
 def load(layout: Layout) -> Index | None:
     """The stored index, or None if it is missing, damaged, a stranger's or another release's."""
-    stored = seals.load(_path(layout))
+    stored = seals.load(freshness.path(layout, "index"))
     if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
         return None
     return Index(**stored | {"catalog": _unpack(stored["catalog"])})
 
 
-def save(layout: Layout, index: Index) -> None:
+def save(layout: Layout, index: Index) -> Index:
+    """Returns it with its catalog's identity."""
     local_dir(layout.root)
-    stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
-    seals.save(_path(layout), stored, inside=layout.root)
+    packed = _pack(index.catalog)
+    content = json.dumps(packed | {"built_at": "", "content_hash": ""}, check_circular=False)
+    identity = packed["identity"] = hashlib.blake2b(content.encode(), digest_size=16).hexdigest()
+    stored = {**index._asdict(), "version": FORMAT, "catalog": packed}
+    seals.save(freshness.path(layout, "index"), stored, inside=layout.root)
+    freshness.vouch(layout, identity, index.watched | {CACHE: index.cache_signature})
+    return index._replace(catalog=index.catalog._replace(identity=identity))
 
 
 def is_fresh(index: Index) -> bool:
-    if signatures.current(os.path.join(index.root, CACHE)) != index.cache_signature:
-        return False
-    return signatures.are_unchanged(index.root, index.watched)
-
-
-def _path(layout: Layout) -> str:
-    selection = f"{layout.member}{layout.problem or ''}".encode(errors="replace")
-    suffix = f"-{zlib.crc32(selection):08x}" if selection else ""
-    return os.path.join(layout.root, ".isdlc", "local", f"index{suffix}")
+    return signatures.are_unchanged(index.root, index.watched | {CACHE: index.cache_signature})
 
 
 def _pack(catalog: Catalog) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache.context import budget, packing, splitting, tags
 from isdlc_cache.context.items import Audience, Group, Section, new_item
+from isdlc_cache.context.limits import Limits
 from isdlc_cache.text import units
 from tests.support import projects
 
@@ -75,7 +76,7 @@ def test_the_budget_holds_and_every_item_is_whole_or_named(sections, room):
 
 @given(section_lists, st.none() | st.integers(1, 6))
 def test_each_part_fits_the_cap_and_together_they_lose_nothing(sections, hooks):
-    packed = packing.pack(sections, lambda sent: "guide", packing.Limits(10_000, hooks))
+    packed = packing.pack(sections, lambda sent: "guide", Limits(10_000, hooks))
     held = [f"[isdlc part {n + 1}, id 00000000]" for n in range(len(packed.parts))] * 99
     outgoing = tags.label(packed.parts, held)
     assert max(map(units, outgoing)) <= 10_000

@@ -54,6 +54,7 @@ def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
 
 def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed):
     machine.isdlc("session", "start", "The goal")
+    hooks.start(machine)
     header, python, *rest = (installed / RECORD).read_text().split("\n")
     script = f'#!/bin/sh\nexec {python} -X importtime "$@" 2>>"$HOME/imports"'
     write(machine.bin / "traced", script).chmod(0o755)
@@ -163,3 +164,16 @@ def test_a_first_release_record_counts_where_git_vouches_for_it(machine, install
     machine.git("init")
     machine.git("add", "--all")
     assert "Test first." in hooks.start(machine)
+
+
+def test_a_stored_start_is_used_only_while_it_is_right(machine, installed):
+    first = hooks.start(machine)
+    assert (installed / ".isdlc/local/start-claude").exists()
+    assert sorted(hooks.start(machine).split("\n")) == sorted(first.split("\n"))
+    write(installed / CONSTITUTION, "New law.")
+    machine.isdlc("cache", "rebuild")
+    assert sections(hooks.start(machine))["CONSTITUTION"] == ["New law."]
+    write(installed / ".isdlc/isdlc.toml", "[cache]\ndelivery = 'lean'")
+    assert set(sections(hooks.start(machine))) == {"CONSTITUTION"}
+    (installed / ".claude/settings.local.json").unlink()
+    assert "no hook for a typed one" in "".join(hooks.fire(machine, "SessionStart", source="clear"))

@@ -10,7 +10,6 @@ from isdlc_cache.clients.base import Needs, Setup
 from isdlc_cache.clients.claude import settings
 from tests.support.machine import snapshot, write
 from tests.support.projects import SETTINGS
-from tests.support.toy_client import Toy
 
 RECEIPT = ".isdlc/receipt.json"
 
@@ -18,7 +17,7 @@ RECEIPT = ".isdlc/receipt.json"
 @pytest.fixture
 def isdlc(monkeypatch, capsys):
     """Runs a command in this process, whose table has the toy."""
-    monkeypatch.setitem(table.CLIENTS, "toy", Toy())
+    monkeypatch.setitem(table.CLIENTS, "toy", "tests.support.toy_client:Toy")
 
     def run(*arguments, status=0):
         assert main(list(arguments)) == status

@@ -14,7 +14,6 @@ from isdlc_hooks import runner
 from tests.support import hooks, toy_profile
 from tests.support.machine import write
 from tests.support.projects import markdown, sections
-from tests.support.toy_client import Toy
 
 
 def test_always_on_rules_are_whole_scoped_ones_an_index_and_a_broken_one_is_named(machine, project):
@@ -77,7 +76,7 @@ def test_a_half_installed_framework_costs_only_itself(mini, path, content, cause
 
 
 def test_a_new_profile_reaches_a_new_client(project, monkeypatch):
-    monkeypatch.setitem(table.CLIENTS, "toy", Toy())
+    monkeypatch.setitem(table.CLIENTS, "toy", "tests.support.toy_client:Toy")
     monkeypatch.setattr("isdlc_cache.cache.build.PROFILES", [*PROFILES, toy_profile])
     for name in ("everyone", "builder", "loaded"):
         write(project / f"toy/{name}.txt", f"{name}-text")

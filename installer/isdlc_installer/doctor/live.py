@@ -8,7 +8,7 @@ from isdlc_cache.cache import readers, status
 from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
 from isdlc_cache.context import delimiters, shares, starts
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.packing import Limits
+from isdlc_cache.context.limits import Limits
 from isdlc_cache.conversations import Held
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.goal import Goal

@@ -130,7 +130,8 @@ def _stop(event: Event, transcript: str) -> Event:
 
 def _in_batch(event: Event, event_name: str, occasion: str, family: str) -> Event:
     """Name the numbered hooks that run with this one, and the occasion as `shortcut.sh` does."""
-    count = registered.count(registered.hooks(event.opened_in), event_name, occasion, family)
+    hooks = registered.hooks(event.opened_in)
+    count = registered.count(hooks, event_name, occasion, family)
     own_number = event.hook.removeprefix(family).strip()
     if own_number.isdecimal():
         count = max(count, min(int(own_number), 1_000))
@@ -138,7 +139,10 @@ def _in_batch(event: Event, event_name: str, occasion: str, family: str) -> Even
     session = event.session or os.urandom(8).hex()
     batch = conversations.safe_name(session, family, os.environ.get("CLAUDE_PID", ""), *marks)
     carriers = [f"{family} {number}" for number in range(1, count + 1)]
-    return event._replace(carriers=carriers, batch=batch, batch_seconds=_BATCH_SECONDS)
+    hears_commands = any(hook.event == "UserPromptExpansion" for hook in hooks)
+    return event._replace(
+        hears_commands=hears_commands, carriers=carriers, batch=batch, batch_seconds=_BATCH_SECONDS
+    )
 
 
 def _decision(event: Event, reply: Reply) -> dict[str, Any]:
