@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import costs, frameworks, hooks, rebuild, stages, start, workflow
+from benchmarks import clients, costs, frameworks, hooks, rebuild, stages, start, workflow
 from benchmarks.bench import Bench
 
 SUITES = {
     "costs": costs,
     "frameworks": frameworks,
     "start": start,
+    "clients": clients,
     "hooks": hooks,
     "rebuild": rebuild,
     "stages": stages,

@@ -77,6 +77,7 @@ class OtherClient:
         }
 
         def work():
+            assert offline.is_cut_off()
             with rig.StandIn(self.rig, respond or self.script()) as standin:
                 variables = self.rig.prepare(machine.home, machine.project, standin.url)
                 if before:
