@@ -13,27 +13,31 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.bench import Bench, medians
+from isdlc_cache import launchers
 from isdlc_cache.clients.shared.rig import Request, Turn
 from tests.support.machine import Machine, write
 from tests.support.other_clients import NAMES, OtherClient
 
 _ROUNDS = 15
 _START_EVENTS = {"codex": "SessionStart", "gemini": "BeforeAgent", "copilot": "sessionStart"}
+_LABELS = {"cat": "plain `cat`", "ours": "isdlc", "both": "beside Claude's hooks"}
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _CONTENT = "<!-- SECTION: ROUNDTABLE_CONTEXT -->"
 
 
 def run(bench: Bench) -> None:
     for name in NAMES:
-        variants = ["bare", "node", "ours", *(["both"] if name == "copilot" else [])]
-        times = medians(_ROUNDS, **{variant: _measure(bench, name, variant) for variant in variants})
-        added = {variant: took - times["bare"] for variant, took in times.items()}
-        bench.row(f"{name}: added by one empty Node hook", added["node"], "ms")
-        label = f"{name}: isdlc ({added['ours']:.0f} ms) / that hook"
-        bench.row(label, added["ours"] / added["node"], "x", most=2)
-        if "both" in added:
-            label = f"{name}: with Claude Code's hooks too ({added['both']:.0f} ms) / that hook"
-            bench.row(label, added["both"] / added["node"], "x")
+        variants = ["bare", "node", "cat", "ours"]
+        if name == "copilot":
+            variants.append("both")
+        measures = {variant: _measure(bench, name, variant) for variant in variants}
+        times = medians(_ROUNDS, **measures)
+        node = times["node"] - times["bare"]
+        bench.row(f"{name}: added by one empty Node hook", node, "ms")
+        for variant in variants[2:]:
+            added = times[variant] - times["bare"]
+            label = f"{name}: {_LABELS[variant]} ({added:.0f} ms) / Node hook"
+            bench.row(label, added / node, "x", most=2 if variant == "ours" else None)
 
 
 def _measure(bench: Bench, name: str, variant: str) -> partial[float]:
@@ -42,18 +46,27 @@ def _measure(bench: Bench, name: str, variant: str) -> partial[float]:
     client = OtherClient(machine, name)
     also = ["--client", "claude"] if variant == "both" else []
     machine.run(bench.isdlc, "init", "--client", name, *also)
-    hooks = {}
-    if variant == "node":
-        empty = shlex.quote(str(write(machine.home / "empty.js", "")))
-        handler = {"type": "command", "command": f"node {empty}"}
-        hooks[_START_EVENTS[name]] = [{"hooks": [handler]} if client.hooks.is_grouped else handler]
-    is_ours = variant in ("ours", "both")
-    if not is_ours:
-        write(machine.project / client.hooks.path, {**client.hooks.header, "hooks": hooks})
-    return partial(_first_request, machine, client, is_ours)
+    if variant == "bare":
+        _set_start_hook(machine, client, "")
+    elif variant == "node":
+        empty = write(machine.home / "empty.js", "")
+        _set_start_hook(machine, client, shlex.join(["node", str(empty)]))
+    elif variant == "cat":
+        hook = ["--client", name, _START_EVENTS[name]]
+        answer = machine.run("sh", launchers.SCRIPTS["sh"], *hook, stdin="{}").stdout
+        ready = write(machine.home / "answer.json", answer)
+        _set_start_hook(machine, client, shlex.join(["cat", str(ready)]))
+    return partial(_first_request, machine, client, has_content=variant in _LABELS)
 
 
-def _first_request(machine: Machine, client: OtherClient, is_ours: bool) -> float:
+def _set_start_hook(machine: Machine, client: OtherClient, command: str) -> None:
+    """Leave the project with this hook, or with none."""
+    event, file = _START_EVENTS[client.name], client.hooks
+    hooks = {event: [file.entry(event, command)]} if command else {}
+    write(machine.project / file.path, {**file.header, "hooks": hooks})
+
+
+def _first_request(machine: Machine, client: OtherClient, *, has_content: bool) -> float:
     # The stand-in runs in another process.
     arrival = machine.home / "arrival"
 
@@ -63,7 +76,7 @@ def _first_request(machine: Machine, client: OtherClient, is_ours: bool) -> floa
 
     with mock.patch.dict(os.environ, machine.env, clear=True):
         [request] = client.run("hi", respond)
-    assert (_CONTENT in request.text) == is_ours
+    assert (_CONTENT in request.text) == has_content
     records = (machine.home / f".{client.name}").glob("[st]*/**/*.jsonl")
     record = max(records, key=os.path.getmtime)
     began = datetime.fromisoformat(min(_TIMESTAMP.findall(record.read_text())))

@@ -2,7 +2,7 @@
 
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.conversations import Conversation, Held
-from isdlc_hooks import command, notices, start
+from isdlc_hooks import notices, start
 
 
 def handle(event: Event) -> Reply:
@@ -11,6 +11,9 @@ def handle(event: Event) -> Reply:
     owed = _owed_start(event)
     if not event.command:
         return owed
+    # A plain start must not pay for the catalog and the packer.
+    from isdlc_hooks import command
+
     try:
         share = command.handle(event)
     except Exception as error:

@@ -61,7 +61,7 @@ class HookFile:
         registered = list(self._ours_in(setup))
         wrong = []
         for event in self.handlers:
-            wanted = self._entry(event, self._command(setup.runtime, event))
+            wanted = self.entry(event, self._command(setup.runtime, event))
             if [entry for name, entry in registered if name == event] != [wanted]:
                 wrong.append(event)
         if wrong:
@@ -81,7 +81,7 @@ class HookFile:
             kept = [h for h in self._handlers_of(entry) if settings.command_of(h) == verbatim]
             if event != self.stop_event and kept:
                 known = {key: kept[0][key] for key in self.handlers[event] if key in kept[0]}
-                relayed = self._entry(event, relay(event, verbatim), known)
+                relayed = self.entry(event, relay(event, verbatim), known)
                 hooks.setdefault(event, []).append(relayed)
         return {**self.header, "hooks": hooks}
 
@@ -102,7 +102,7 @@ class HookFile:
     def _command(self, runtime: str, event: str) -> str:
         return self.command(runtime, f"--client {self.client} {event}")
 
-    def _entry(
+    def entry(
         self, event: str, command: str, fields: Mapping[str, Any] | None = None
     ) -> settings.Entry:
         fields = self.handlers[event] if fields is None else fields
@@ -112,7 +112,7 @@ class HookFile:
 
     def _add(self, data: bytes | None, runtime: str) -> bytes:
         ours = {
-            event: [self._entry(event, self._command(runtime, event))] for event in self.handlers
+            event: [self.entry(event, self._command(runtime, event))] for event in self.handlers
         }
         content = {**self.header, **self._parse(data or b"", self.path)}
         settings.replace_hooks(content, ours, self.is_ours, self.path)
