@@ -17,10 +17,15 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
 def shown(arguments: argparse.Namespace, text: str, command: str) -> str:
     """`command` gives this text again. Without `--page`, a script or a person gets it whole."""
     if arguments.page:
-        return pages.page(text, arguments.page, command)
+        return pages.page(text, arguments.page, command, _most_bytes())
     if not arguments.json and _goes_to_claudes_model():
         return pages.page(text, 1, command)
     return text
+
+
+def _most_bytes() -> int:
+    """Copilot CLI replaces output of over 20 KiB with a short preview."""
+    return 19_500 if os.environ.get("COPILOT_CLI") else 0
 
 
 def _goes_to_claudes_model() -> bool:

@@ -7,9 +7,13 @@ from isdlc_cache.errors import IsdlcError
 PAGE_SIZE = 24_000
 
 
-def page(text: str, number: int, command: str) -> str:
+def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
     """One page, which ends by naming the `command` that gives the next."""
-    pages = splitting.split_text(text, PAGE_SIZE)
+    size = min(PAGE_SIZE, most_bytes or PAGE_SIZE)
+    pages = splitting.split_text(text, size)
+    while most_bytes and any(len(one.encode(errors="replace")) > most_bytes for one in pages):
+        size = size * 4 // 5
+        pages = splitting.split_text(text, size)
     if number > len(pages):
         raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
     if len(pages) == 1:

@@ -138,13 +138,17 @@ def test_a_skill_that_the_model_invokes_brings_its_share(machine, mini, name, ca
 
 
 @each_client
-def test_the_reply_that_sets_the_goal_gets_no_reminder(machine, mini, name):
-    client = init(machine, name)
+def test_the_model_sets_a_goal_unreminded_and_fetches_a_whole_page(machine, mini, name):
+    write(mini / ".claude/agents/persona-long.md", "Спросите, кому это нужно. Then ask.\n" * 900)
+    client = init(machine, name, "--delivery", "lean")
     flags = ["--sandbox", "workspace-write"] if name == "codex" else []
-    script = client.script(client.shell(f"{CLI} session start '{GOAL}'"))
+    commands = [f"session start '{GOAL}'", "cache show ROUNDTABLE_CONTEXT --page 1"]
+    script = client.script(*(client.shell(f"{CLI} {command}") for command in commands))
     last = client.run("hi", script, flags=flags)[-1].text
     assert machine.report("session", "status")["purpose"] == GOAL, last[-2000:]
     assert REMINDER not in last
+    assert "[isdlc page 1 of" in last
+    assert "truncated" not in last.partition("### Persona")[2]
 
 
 @pytest.mark.parametrize("name", ["codex", "copilot"])
