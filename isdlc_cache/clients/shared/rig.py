@@ -117,8 +117,11 @@ def event_stream(*events: Body | str) -> Response:
 
 
 def write(path: Path, content: str | Body) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+    """Only if it differs, because a rewritten settings file makes the cache stale."""
+    data = (content if isinstance(content, str) else json.dumps(content)).encode()
+    if not path.is_file() or path.read_bytes() != data:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
 
 
 class StandIn(Loopback):
