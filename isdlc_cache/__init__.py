@@ -1,4 +1,4 @@
-"""Gives Claude Code a project's static knowledge once, whole and fresh."""
+"""Gives coding agents a project's static knowledge once, whole and fresh."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

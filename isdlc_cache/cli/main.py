@@ -70,7 +70,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    parser = parsing.new_parser("Gives Claude Code a project's static knowledge once.")
+    parser = parsing.new_parser("Gives coding agents a project's static knowledge once.")
     parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
     commands = parsing.subcommands(parser)
     chosen = _chosen(argv)

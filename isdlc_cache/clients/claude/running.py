@@ -31,7 +31,7 @@ class RunError(IsdlcError):
 def find() -> str:
     program = shutil.which("claude")
     if not program:
-        remedy = "Install Claude Code and log in; this runs on no other client."
+        remedy = "Install Claude Code and log in. Pipelines and `delegate` run on no other client."
         raise IsdlcError("`claude` is not on PATH", remedy=remedy)
     return program
 
