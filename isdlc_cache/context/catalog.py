@@ -72,7 +72,7 @@ class Catalog(NamedTuple):
     remarks: dict[str, list[Problem]]
     # What profiles add to the JSON of `cache status`.
     lists: dict[str, list[str]]
-    # Once it is stored: a digest of all of it but the time.
+    # Once it is stored: tells this build from every other.
     identity: str = ""
 
     @property

@@ -1,7 +1,6 @@
 """The index: one sealed file with a whole version of the catalog, and what proves it fresh."""
 
-import hashlib
-import json
+import os
 from typing import Any, NamedTuple
 
 from isdlc_cache import seals, signatures
@@ -39,13 +38,12 @@ def load(layout: Layout) -> Index | None:
 def save(layout: Layout, index: Index) -> Index:
     """Returns it with its catalog's identity."""
     local_dir(layout.root)
-    packed = _pack(index.catalog)
-    content = json.dumps(packed | {"built_at": "", "content_hash": ""}, check_circular=False)
-    identity = packed["identity"] = hashlib.blake2b(content.encode(), digest_size=16).hexdigest()
-    stored = {**index._asdict(), "version": FORMAT, "catalog": packed}
+    identity = os.urandom(16).hex()
+    index = index._replace(catalog=index.catalog._replace(identity=identity))
+    stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
     seals.save(freshness.path(layout, "index"), stored, inside=layout.root)
     freshness.vouch(layout, identity, index.watched | {CACHE: index.cache_signature})
-    return index._replace(catalog=index.catalog._replace(identity=identity))
+    return index
 
 
 def is_fresh(index: Index) -> bool:

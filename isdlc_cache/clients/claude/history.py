@@ -27,7 +27,7 @@ def our_texts(transcript: str) -> list[str]:
     texts: list[str] = []
     for block in _blocks_backwards(transcript):
         _, compacted, block = block.rpartition(_COMPACTED)
-        lines = block.split(b"\n") if b"[isdlc " in block else []
+        lines = block.split(b"\n") if _may_hold_ours(block) else []
         texts[:0] = [text for line in lines for text in delivered_by(line)]
         if compacted:
             break
@@ -36,7 +36,7 @@ def our_texts(transcript: str) -> list[str]:
 
 def delivered_by(line: bytes) -> list[str]:
     """Our texts in one line of a transcript."""
-    if b'"type":"attachment"' not in line or b"[isdlc " not in line:
+    if not _may_hold_ours(line):
         return []
     attachment = jsonfile.members(jsonfile.parse_line(line), "attachment")
     if attachment.get("type") not in ("hook_success", "hook_additional_context"):
@@ -75,19 +75,24 @@ def last_message(transcript: str) -> str:
     return "\n".join(texts)
 
 
+def _may_hold_ours(lines: bytes) -> bool:
+    return b'"type":"attachment"' in lines and b"[isdlc " in lines
+
+
 def _blocks_backwards(transcript: str) -> Iterator[bytes]:
     """Runs of whole lines, from the end of the file."""
     if not os.path.isfile(transcript):
         return
     with open(transcript, "rb") as file:
         end = file.seek(0, os.SEEK_END)
-        floor, carried = max(0, end - _MAX_SCAN), b""
-        while end > floor:
-            start = file.seek(max(floor, end - _BLOCK))
-            block = file.read(end - start) + carried
-            if start:
-                carried, _, block = block.partition(b"\n")
-            yield block
+        floor = max(0, end - _MAX_SCAN)
+        for position in reversed(range(floor, end, _BLOCK)):
+            file.seek(position)
+            # The line that is cut here belongs to an earlier block.
+            if position and not file.readline(_BLOCK).endswith(b"\n"):
+                continue
+            start = file.tell()
+            yield file.read(max(0, end - start))
             end = start
 
 
