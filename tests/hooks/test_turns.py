@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -170,7 +169,7 @@ def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machin
     assert "Test first." not in rest.stdout
 
 
-def test_a_user_who_is_not_root_is_cut_off_too_and_stays_that_user():
+def test_a_user_who_is_not_root_is_cut_off_too_and_stays_that_user(machine):
     program = """
 import ctypes, encodings.idna, fcntl, multiprocessing.popen_fork, os, socket
 from isdlc_cache.clients.shared import offline
@@ -186,5 +185,4 @@ print(offline.run(work) == (True, os.geteuid()))
 """
     if not offline.run(offline.is_cut_off):
         missing("a network namespace")
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert result.stdout == "True\n", result.stderr
+    assert machine.run(sys.executable, "-c", program).stdout == "True\n"
