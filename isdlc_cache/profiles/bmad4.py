@@ -7,7 +7,7 @@ from isdlc_cache.context import mandates, mentions
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import Problem
+from isdlc_cache.errors import IsdlcError, Problem, pasting_remedy
 
 TITLE = "BMAD 4"
 NOTE = "each persona gets core-config.yaml, and the developer its devLoadAlwaysFiles"
@@ -47,4 +47,6 @@ def _always_loaded(draft: Draft) -> Iterator[str]:
 
 def _listed_files(text: str) -> list[str]:
     config = frontmatter.parse_yaml(text, _CONFIG)
-    return frontmatter.list_of(config, "devLoadAlwaysFiles") if isinstance(config, dict) else []
+    if not isinstance(config, dict):
+        raise IsdlcError("it is not a map of settings", remedy=pasting_remedy(text, "Correct it."))
+    return frontmatter.list_of(config, "devLoadAlwaysFiles")

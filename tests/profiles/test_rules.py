@@ -62,6 +62,7 @@ def test_a_memory_bank_combines_with_isdlc_and_keeps_its_changing_files(machine,
     [
         (".claude/gsd-file-manifest.json", "{}", "GSD's own files are not in this project"),
         (".bmad-core/core-config.yaml", "a: [", "invalid YAML"),
+        (".bmad-core/core-config.yaml", "devLoadAlwaysFiles:\xa0\n  - a.md", "no-break space"),
         (".bmad-core/agents/dev.md", "x", "core-config.yaml: it is missing"),
         (".specify/init-options.json", "{", "constitution.md: it is missing"),
         (".kiro/steering/a.md", markdown(inclusion="often"), "`inclusion: often` is not known"),
