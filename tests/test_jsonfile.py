@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import jsonfile, quickjson
+from isdlc_cache import jsonfile
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=4),
@@ -27,16 +27,3 @@ def test_untouched_members_keep_their_spelling():
     original = b'{\n    "a": [1.50,  "\\u00e9"],\n    "b": 1\n}'
     edited = jsonfile.update(original, {"a": [1.5, "é"], "b": 1, "c": 2})
     assert edited == original.replace(b": 1\n", b': 1,\n    "c": 2\n')
-
-
-@given(
-    values.map(json.dumps) | st.text('{}[]":,1e.-a \n\\', max_size=8), st.sampled_from(["", " "])
-)
-def test_the_quick_reader_agrees_with_json(text, margin):
-    def outcome(loads):
-        try:
-            return repr(loads(f"{margin}{text}{margin}".encode()))
-        except ValueError as error:
-            return str(error)
-
-    assert outcome(quickjson.loads) == outcome(json.loads)

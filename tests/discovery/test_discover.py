@@ -1,11 +1,9 @@
-import tarfile
-
 import pytest
 
 from isdlc_cache.discovery.scan import scan
 from tests.support import hooks
 from tests.support.machine import write
-from tests.support.projects import CACHE, corpus_file, markdown
+from tests.support.projects import CACHE, markdown, unpack
 
 STACK = ".claude/skills/external/project-stack.md"
 PROJECTS = {
@@ -93,12 +91,10 @@ def test_what_a_framework_installed_is_not_the_projects_code(machine, project, i
 
 @pytest.mark.parametrize(
     ("archive", "agent"),
-    [(None, "reviewer"), ("gsd-core-1.14.0", "gsd-executor"), ("spec-kit-1.2.3", "reviewer")],
+    [("starter", "reviewer"), ("gsd", "gsd-executor"), ("spec-kit", "reviewer")],
 )
 def test_project_skills_reach_the_agents_of_any_repository(machine, project, archive, agent):
-    if archive:
-        with tarfile.open(corpus_file(f"frameworks/{archive}.tar.gz")) as installed:
-            installed.extractall(project, filter="data")
+    unpack(archive, project)
     write(project / ".claude/agents/reviewer.md", markdown(name="reviewer", description="x"))
     write(project / "go.mod", "")
     machine.isdlc("init")

@@ -130,6 +130,8 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
     assert {row["to"] for row in live} == {"main", "software-developer"}
     assert elsewhere.requests == standin.requests == []
     after = snapshot(project)
+    # Any start keeps its packed parts for the next.
+    del after[".isdlc/local/start-claude"]
     assert (after, snapshot(machine.home)) == (before, home)
 
 
