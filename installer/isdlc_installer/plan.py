@@ -75,7 +75,8 @@ class Plan:
     def require_clients(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.known_clients():
-                remedy = f"Run `isdlc init --client {name}` to add it."
+                installed = ", ".join(self.known_clients()) or "none"
+                remedy = f"Its clients are: {installed}. `isdlc init --client {name}` adds one."
                 raise IsdlcError(f"not installed for {name}", path=self.target.root, remedy=remedy)
 
     def owned_paths(self) -> list[str]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from isdlc_cache import layout
 from isdlc_cache.clients import table
+from isdlc_cache.goals import places
 from isdlc_installer import blocks, install, migrations, registration
 from isdlc_installer.plan import Plan
+from isdlc_installer.survey import Survey
 from isdlc_installer.target import Target
 
 
@@ -28,11 +30,19 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
         if plan.previous and plan.may_touch(layout.CACHE):
             plan.put(layout.CACHE, plan.backups.original(layout.CACHE))
         has_backups = ".isdlc/.gitignore" in plan.backups
-        if plan.installed and not plan.installed.starter and not has_backups:
+        if plan.installed and not has_backups and Survey(target.root).isdlc:
             plan.notes.append(
                 "The install was made in another checkout, so there are no backups here. Take"
                 " iSDLC's own cache hook and manifest lookups from git if you want them back."
             )
+        _leave_goal(plan)
     for path in owned:
         plan.disown(path)
     return plan
+
+
+def _leave_goal(plan: Plan) -> None:
+    if plan.may_touch(places.LOCK) and plan.read(places.LOCK) is not None:
+        plan.put(places.LOCK, None)
+    if (plan.target.root / places.STATE).exists():
+        plan.notes.append(f"Kept your open goal's {places.STATE}, which git no longer ignores.")

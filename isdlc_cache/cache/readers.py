@@ -3,24 +3,57 @@
 from collections import Counter
 from typing import NamedTuple
 
+from isdlc_cache.agent_names import canonical
+from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, Audience, Item
+from isdlc_cache.errors import Problem
+from isdlc_cache.text import some
 
 
 class Recipient(NamedTuple):
     name: str
     characters: int
     files: list[str]
+    sections: list[str]
 
 
-def agents(catalog: Catalog, client: str) -> dict[str, Reader]:
+def agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
     """Each in its usual phase, with no workflow in progress."""
-    return {
-        agent.name: audience.of_agent(catalog, agent.name, client)._replace(phase=agent.phase)
+    readers = {}
+    for name, agent in sorted(catalog.agents.items()):
+        reader = audience.of_agent(
+            catalog, name, client.name, is_built_in=is_built_in(client, name)
+        )
+        readers[agent.name] = reader._replace(phase=agent.phase)
+    return readers
+
+
+def is_built_in(client: Client, agent: str) -> bool:
+    return canonical(agent) in map(canonical, client.built_in_agents)
+
+
+def absent_agents(catalog: Catalog, client: Client) -> list[str]:
+    """Those that the project defines only for other clients, so that this one cannot start them."""
+    folders = tuple(f"{folder}/" for folder in client.agent_folders)
+    return [
+        agent.name
         for _, agent in sorted(catalog.agents.items())
-    }
+        if agent.paths and not any(path.startswith(folders) for path in agent.paths)
+    ]
+
+
+def present_agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
+    absent = set(absent_agents(catalog, client))
+    return {name: one for name, one in agents(catalog, client).items() if name not in absent}
+
+
+def absence(client: Client, names: list[str]) -> Problem:
+    cause = f"{client.title} cannot start agents that are defined for another client"
+    remedy = f"One that you define in {client.agent_folders[0]}/ under that name gets its brief."
+    return Problem("", f"{cause}: {some(names, 3)}", remedy)
 
 
 def commands(catalog: Catalog, client: str) -> dict[str, Reader]:
@@ -44,7 +77,8 @@ def describe(catalog: Catalog, readers: dict[str, Reader]) -> list[Recipient]:
     for name, reader in readers.items():
         if items := audience.select(catalog.items, reader):
             paths = dict.fromkeys(item.path for item in items if item.path)
-            found.append(Recipient(name, size(items), list(paths)))
+            sections = dict.fromkeys(item.section.name for item in items)
+            found.append(Recipient(name, size(items), list(paths), list(sections)))
     return found
 
 

@@ -27,7 +27,7 @@ def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> Needs:
         # Packed tightly, it may fit all the same.
         start = starts.plan(catalog, client.name, Limits(client.capacity, most)).packed
     resent = starts.plan(catalog, client.name, limits, is_compacted=True).packed
-    brief = _largest_brief(catalog, client.name, limits)
+    brief = _largest_brief(catalog, client, limits)
     share = _largest_share(catalog, client.name, limits)
     return Needs(
         start=max(start.needed, min(start.needed + spare, most)),
@@ -38,7 +38,7 @@ def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> Needs:
     )
 
 
-def _largest_brief(catalog: Catalog, client: str, limits: Limits) -> int:
+def _largest_brief(catalog: Catalog, client: Client, limits: Limits) -> int:
     agents = readers.agents(catalog, client)
     name = readers.largest(catalog.items, agents)
     if not name:

@@ -1,5 +1,6 @@
 """Printing who gets what."""
 
+from isdlc_cache import sections
 from isdlc_cache.cache import readers, report
 from isdlc_cache.cache.readers import Recipient
 from isdlc_cache.cli import output
@@ -23,12 +24,16 @@ def print_table(catalog: Catalog, client: Client) -> None:
     rows: list[list[str | int]] = []
     for recipients in _recipients(catalog, client):
         alike: dict[tuple[int, str], list[str]] = {}
-        for name, characters, files in recipients:
-            alike.setdefault((characters, some(files, 6)), []).append(name)
+        for recipient in recipients:
+            name = recipient.name.replace("/", client.command_sign, 1)
+            name = name.replace(" *", " (other arguments)")
+            alike.setdefault((recipient.characters, _contents(recipient)), []).append(name)
         rows += [[", ".join(names), *share] for share, names in alike.items()]
     if rows:
         print()
         output.print_table(["Agent or command", "Characters", "Files"], rows)
+    if absence := _absence(catalog, client):
+        print(f"\n{absence}")
 
 
 def summary(catalog: Catalog, client: Client) -> list[str]:
@@ -42,11 +47,22 @@ def summary(catalog: Catalog, client: Client) -> list[str]:
             largest = max(recipient.characters for recipient in recipients)
             names = some([recipient.name for recipient in recipients], 3)
             lines.append(f"Up to {largest:,} characters go with each {noun}: {names}.")
-    return [*lines, report.delivery_advice(catalog, client)]
+    return [*lines, _absence(catalog, client), report.delivery_advice(catalog, client)]
+
+
+def _contents(recipient: Recipient) -> str:
+    # The skill index is made from many files, and is none of them.
+    index = ["the skill index"] if sections.SKILL_INDEX in recipient.sections else []
+    return some([*index, *recipient.files], 6)
+
+
+def _absence(catalog: Catalog, client: Client) -> str:
+    names = readers.absent_agents(catalog, client)
+    return str(readers.absence(client, names)) if names else ""
 
 
 def _recipients(catalog: Catalog, client: Client) -> tuple[list[Recipient], list[Recipient]]:
     return (
-        readers.describe(catalog, readers.agents(catalog, client.name)),
+        readers.describe(catalog, readers.present_agents(catalog, client)),
         readers.describe(catalog, readers.commands(catalog, client.name)),
     )

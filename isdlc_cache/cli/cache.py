@@ -5,12 +5,13 @@ import os
 import shlex
 
 from isdlc_cache.agent_names import canonical
-from isdlc_cache.cache import fresh, report, status
+from isdlc_cache.cache import fresh, readers, report, status
 from isdlc_cache.cli import audiences, output, paging, parsing, projects
 from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client
 from isdlc_cache.context import mandates, starts
-from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.layout import CACHE
+from isdlc_cache.errors import IsdlcError, Problem, suggest
+from isdlc_cache.layout import CACHE, RECEIPT
 from isdlc_cache.workflow import assignment
 
 _BAR_WIDTH = 20
@@ -63,7 +64,16 @@ def _status(arguments: argparse.Namespace) -> int:
         audiences.print_table(catalog, client)
         for problem in dict.fromkeys([*built.problems, *catalog.remarks.get(mandates.MISSING, [])]):
             output.warn(problem)
+        _warn_if_not_installed(selected.root, client)
     return int(arguments.check and bool(changes))
+
+
+def _warn_if_not_installed(root: str, client: Client) -> None:
+    receipt = os.path.join(root, RECEIPT)
+    names = [one.name for one in table.installed(receipt)] if os.path.exists(receipt) else []
+    if client.name not in names:
+        cause = f"None of this is sent, because isdlc is not installed for {client.title}"
+        output.warn(Problem("", cause, f"Run `isdlc init --client {client.name}`."))
 
 
 def _print_changes(changes: dict[str, str]) -> None:
@@ -107,13 +117,19 @@ def _brief(arguments: argparse.Namespace) -> None:
     selected, client = projects.select(arguments), table.find(arguments.client)
     catalog = fresh.catalog(selected)
     name, phase = arguments.agent, arguments.phase
+    is_built_in = readers.is_built_in(client, name)
     if canonical(name) not in catalog.agents:
+        if is_built_in:
+            remedy = "To give it something, name it in [[cache.extra]] or with `isdlc skill wire`."
+            raise IsdlcError(
+                f"'{name}' is built into {client.title}, and has no brief", remedy=remedy
+            )
         remedy = suggest(name, (agent.name for agent in catalog.agents.values()))
         raise IsdlcError(f"'{name}' is not an agent of this project", remedy=remedy)
     if phase and phase not in catalog.phases:
         raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, catalog.phases))
     task = assignment.assign(selected, catalog, name, f"Phase key: {phase}" if phase else "")
-    brief = assignment.brief(selected, catalog, task, client.name)
+    brief = assignment.brief(selected, catalog, task, client.name, is_built_in=is_built_in)
     for problem in [*catalog.problems, *task.problems, *brief.problems()]:
         output.warn(problem)
     again = ["cache", "brief", task.agent]

@@ -40,7 +40,8 @@ def installed_target(arguments: argparse.Namespace) -> Target:
     is_user = arguments.scope == "user"
     target = Target.user() if is_user else Target(Path(find_project(arguments.folder)))
     if not target.receipt.exists() and not target.local.exists():
-        remedy = f"Run `isdlc init{' --scope user' if is_user else ''}`."
+        flag = " --scope user" if is_user else ""
+        remedy = f"Go to the project that has it, or install it with `isdlc init{flag}`."
         raise IsdlcError("isdlc is not installed here", path=target.root, remedy=remedy)
     return target
 

@@ -132,6 +132,9 @@ class Client(Protocol):
     capacity: int
     # What the user types before a command's name.
     command_sign: str
+    # Where it finds a project's agents, and the names of its own.
+    agent_folders: tuple[str, ...]
+    built_in_agents: tuple[str, ...]
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         """The event behind one run of a registered hook. None if there is nothing to do."""

@@ -121,7 +121,10 @@ class _Resolver:
             is_file = stat.S_ISREG(self._sources.watch(place))
             if is_file and not mentions.is_withheld(place, self._draft.rules):
                 return place
-        if mention.is_certain:
+        if mention.is_mandated and stat.S_ISDIR(self._sources.watch(places[0])):
+            cause = f"it names {mention.written}, which is a folder, so nothing is sent for it"
+            self._draft.remark(MISSING, Problem(source, cause, "Name its files, one a line."))
+        elif mention.is_certain:
             cause = f"it names {mention.written}, which does not exist"
             problem = Problem(source, cause, "Restore the file, or correct the mention.")
             self._draft.remark(MISSING, problem)
@@ -137,6 +140,10 @@ class _Resolver:
         if is_new and not reason and self._sources.is_ignored(path):
             reason = "git ignores it, so it may be a secret"
         if reason:
-            remedy = "Remove the mention, or let the agent read the file itself."
+            remedy = "Remove the mention, or name a file that may be shared."
+            if os.path.isabs(path):
+                remedy = (
+                    "To allow it, add its folder to cache.trusted_folders in your own settings."
+                )
             self._sources.warn(Problem(source, f"{path} is not sent: {reason}", remedy))
         return not reason

@@ -5,6 +5,7 @@ from typing import Any
 
 from isdlc_cache import config, layout
 from isdlc_cache.agent_names import canonical
+from isdlc_cache.clients import table
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
@@ -30,6 +31,7 @@ def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
     agents, phases = extra.get("agents", []), extra.get("phases", [])
     _check(draft, "command", [name.partition(" ")[0] for name in commands], list(draft.commands))
     _check(draft, "phase", phases, draft.phases)
+    _check(draft, "agent", _strangers(draft, agents), [one.name for one in draft.agents.values()])
     for agent in agents:
         if canonical(agent) != ALL:
             draft.agent(agent)
@@ -44,8 +46,16 @@ def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
     )
 
 
+def _strangers(draft: Draft, agents: list[str]) -> list[str]:
+    """The agents that are not the project's, a plugin's or built into a client."""
+    known = set(draft.agents)
+    for client in map(table.find, table.CLIENTS if agents else ()):
+        known.update(map(canonical, client.built_in_agents))
+    return [name for name in agents if ":" not in name and canonical(name) not in known]
+
+
 def _check(draft: Draft, kind: str, names: list[str], known: list[str]) -> None:
-    """Only a remark, since a command may be the user's own or a plugin's."""
+    """Only a remark, since a command or an agent may be the user's own or a plugin's."""
     for name in names:
         if name.lower() not in (ALL, *map(str.lower, known)):
             cause = f"[[cache.extra]]: this project has no {kind} '{name}'"

@@ -194,6 +194,7 @@ def test_doctor_finds_missing_approval_and_proves_delivery_with_only_our_hooks(m
     assert {row["to"] for row in report["live"]} == {"main", "software-developer"}
     assert [row for row in report["live"] if row["arrived"] != row["expected"]] == []
     assert "network namespace" not in json.dumps(report)
+    assert ("an agent made for this check" in json.dumps(report)) == (name != "copilot")
     assert not (mini / "ran").exists()
     assert {p for p in snapshot(machine.home).keys() - home.keys() if "isdlc" not in p} == set()
     assert snapshot(mini / ".isdlc/local/sent") == sent

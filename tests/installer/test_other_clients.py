@@ -167,3 +167,26 @@ def test_doctor_reads_geminis_trust_as_it_does(isdlc, mini):
     assert "have not accepted: helper" in isdlc("doctor")
     write(rules, {str(mini): "DO_NOT_TRUST", str(mini.parent): "TRUST_FOLDER"})
     assert "does not trust this folder" in isdlc("doctor", status=1)
+
+
+def test_a_client_is_promised_only_the_agents_that_it_can_start(isdlc, project):
+    write(project / "docs/rules.md", "Rules.")
+    write(project / ".claude/agents/reviewer.md", "---\nname: reviewer\n---\n@docs/rules.md")
+    said = isdlc("init", "--client", "codex")
+    assert "go with each agent" not in said
+    assert "Codex cannot start agents that are defined for another client: reviewer" in said
+    assert json.loads(isdlc("cache", "status", "--client", "codex", "--json"))["agents"] == []
+    assert "not installed for Gemini" in isdlc("cache", "status", "--client", "gemini")
+
+    write(project / ".codex/agents/reviewer.toml", "name = 'reviewer'")
+    [agent] = json.loads(isdlc("cache", "status", "--client", "codex", "--json"))["agents"]
+    assert agent["files"] == ["docs/rules.md"]
+
+
+def test_uninstall_takes_the_goals_lock_and_names_its_state(isdlc, project):
+    isdlc("init", "--no-starter")
+    isdlc("session", "start", "Ship it")
+    said = isdlc("uninstall")
+    assert [path.name for path in project.glob(".claude/*")] == ["session-lifecycle.local.md"]
+    assert "git no longer ignores" in said
+    assert "another checkout" not in said

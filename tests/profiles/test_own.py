@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache import layout
 from isdlc_cache.cache import build, readers
+from isdlc_cache.clients import table
 from isdlc_cache.context import mentions
 from isdlc_cache.workflow import assignment
 from tests.support import hooks, projects
@@ -170,6 +171,9 @@ def test_an_extra_goes_to_the_audience_that_it_names(machine, mini):
     assert brief(mini, agent="Plan", is_built_in=True)[0] == ""
     status = machine.report("cache", "status")
     files = {row["name"]: row["files"] for row in status["commands"] + status["agents"]}
+    assert files["Explore"] == ["agent.md"]
+    assert machine.report("cache", "brief", "explore")["text"] == explore.strip()
+    assert "built into Claude Code" in machine.isdlc("cache", "brief", "Plan", status=1).stderr
     assert "command.md" in files["/isdlc analyze"]
     assert "command.md" not in files["/isdlc *"]
     assert "agent.md" in files["software-developer"]
@@ -207,7 +211,7 @@ def test_a_native_skill_needs_no_owner_and_may_name_one_in_its_metadata(project)
     catalog = compiled(project)
     assert catalog.problems == []
     assert catalog.remarks == {}
-    assert list(readers.agents(catalog, "claude")) == ["reviewer"]
+    assert list(readers.agents(catalog, table.find("claude"))) == ["reviewer"]
     assert brief(project)[0].count("Does ") == 1
     assert "- | mine | Does mine" in brief(project)[0]
 
@@ -220,3 +224,16 @@ def test_whatever_a_prompt_says_it_resolves_only_within_the_catalog(words):
     found = mentions.in_prompt("".join(words), "/project", mentions.NO_RULES, known)
     assert found <= set(known)
     assert ("a.md" in found) == ("docs/b.md" in found)
+
+
+def test_a_misspelt_agent_in_an_extra_and_a_mandated_folder_are_named(machine, project):
+    define(project, "@src/")
+    write(project / "src/a.py", "")
+    write(project / "docs/a.md", "A")
+    agents = ["reviwer", "Explore", "plugin:helper"]
+    write(project / TOML, f"[[cache.extra]]\nname = 'A'\nfiles = 'docs/a.md'\nagents = {agents}")
+    warnings = machine.isdlc("cache", "status").stderr
+    assert warnings.count("has no agent") == 1
+    assert "no agent 'reviwer'. Did you mean 'reviewer'" in warnings
+    assert "src/, which is a folder" in warnings
+    assert "not installed for Claude Code" in warnings

@@ -11,6 +11,8 @@ class Toy:
     title = "Toy"
     capacity = UNCAPPED
     command_sign = "/"
+    agent_folders = (".claude/agents",)
+    built_in_agents = ()
 
     def parse(self, hook, fields):
         kind = {"hello": events.START, "helper": events.AGENT_START}[hook]

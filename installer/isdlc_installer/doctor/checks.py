@@ -30,14 +30,21 @@ class Report:
     arrivals: list[live.Arrival] = field(default_factory=list)
 
     def run(self, level: str, name: str, check: Callable[[], Iterable[Finding]]) -> None:
-        """Add a check's findings. If it fails, that is a finding of `level`, shown once."""
+        """Add a check's findings. If it fails, that is a finding of `level`."""
         try:
             for finding in check():
-                self.findings.append(finding)
+                self.add(finding)
         except IsdlcError as error:
-            failure = Finding.from_error(level, name, error)
-            if all(failure.message != finding.message for finding in self.findings):
-                self.findings.append(failure)
+            self.add(Finding.from_error(level, name, error))
+
+    def add(self, finding: Finding) -> None:
+        """Several checks can meet one fault. It is shown once, at its gravest."""
+        for position, earlier in enumerate(self.findings):
+            if finding.level != "ok" and earlier.message == finding.message:
+                if finding.level == "error" and earlier.level != "error":
+                    self.findings[position] = finding
+                return
+        self.findings.append(finding)
 
 
 def examine(
@@ -68,7 +75,8 @@ def examine(
         elif is_live and selected:
             arrivals, findings = live.measure(client, setup, selected)
             report.arrivals += arrivals
-            report.findings += findings
+            for finding in findings:
+                report.add(finding)
     return report
 
 

@@ -40,6 +40,7 @@ class _Expected:
     start: str
     goal: str
     agent: str
+    is_agent_absent: bool
     brief: str
     command: str
     share: str
@@ -65,22 +66,41 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         arrivals += _compare(client.name, expected.agent, expected.brief, brief)
     if expected.command and received.command is not None:
         arrivals += _compare(client.name, f"/{expected.command}", expected.share, received.command)
-    return arrivals, [*received.findings, _verdict(client, arrivals, expected.agent)]
+    findings = [*received.findings, _verdict(client, arrivals, expected.agent)]
+    if expected.is_agent_absent:
+        absence = readers.absence(client, [expected.agent])
+        message = f"{absence.cause}. Its brief was tried on an agent made for this check."
+        findings.append(Finding("warning", "agents", message, absence.remedy))
+    return arrivals, findings
 
 
 def _expect(selected: Layout, client: Client) -> _Expected:
     catalog = status.check(selected).upcoming
-    agents = readers.agents(catalog, client.name)
-    agent = _PREFERRED_AGENT
-    if agent not in agents:
-        agent = readers.largest(catalog.items, agents)
-    brief = ""
+    agent, brief = _agent_to_try(catalog, client), ""
     if agent:
         task = assignment.assign(selected, catalog, agent)
         brief = assignment.brief(selected, catalog, task, client.name).text()
     parts = starts.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
-    return _Expected("\n".join(parts), goal, agent, brief, *_largest_share(catalog, client))
+    command, share = _largest_share(catalog, client)
+    is_absent = agent in readers.absent_agents(catalog, client)
+    return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, share)
+
+
+def _agent_to_try(catalog: Catalog, client: Client) -> str:
+    """One that this client can start, or else one that shows what such an agent would get."""
+    defined = {agent.name for agent in catalog.agents.values() if agent.paths}
+    defined.difference_update(readers.absent_agents(catalog, client))
+    # A probe defines its agent, which it cannot do under a built-in one's name.
+    everyone = readers.agents(catalog, client)
+    possible = [name for name in everyone if not readers.is_built_in(client, name)]
+    for names in (sorted(defined), possible):
+        agents = {name: everyone[name] for name in names}
+        if _PREFERRED_AGENT in agents:
+            return _PREFERRED_AGENT
+        if name := readers.largest(catalog.items, agents):
+            return name
+    return ""
 
 
 def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
@@ -118,7 +138,9 @@ def _verdict(client: Client, arrivals: list[Arrival], agent: str) -> Finding:
     expected = sum(arrival.expected for arrival in arrivals)
     arrived = sum(arrival.arrived for arrival in arrivals)
     message = f"{arrived:,} of {expected:,} characters reached {client.title}'s requests."
-    if not agent:
+    if not expected:
+        message = f"This project has nothing to send, so {client.title} was only started."
+    elif not agent:
         message += " No agent has a brief to try."
     if arrived == expected:
         return Finding("ok", "live", message)

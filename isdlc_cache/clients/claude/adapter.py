@@ -16,6 +16,8 @@ class Claude:
     title = "Claude Code"
     capacity = wire.CAPACITY
     command_sign = "/"
+    agent_folders: tuple[str, ...] = (".claude/agents", "src/claude/agents")
+    built_in_agents: tuple[str, ...] = wire.BUILT_IN_AGENTS
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         return wire.parse(hook, fields)

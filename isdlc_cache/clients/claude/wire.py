@@ -15,7 +15,7 @@ from isdlc_cache.clients.events import Event, Reply, text
 # Past this many UTF-16 units, the client replaces a hook's output with a short preview.
 CAPACITY = 10_000
 
-_BUILT_IN = ("general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide")
+BUILT_IN_AGENTS = ("general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide")
 _STATUS_HOOK = "session-start"
 # Just over the hooks' timeout, after which none of them can still be running.
 _BATCH_SECONDS = 6
@@ -55,7 +55,7 @@ def parse(hook: str, fields: Mapping[str, Any]) -> Event | None:
     parser = parsers.get(hook.partition(" ")[0])
     parsed = parser(event, transcript) if parser else None
     return parsed and parsed._replace(
-        is_built_in=canonical(parsed.agent) in map(canonical, _BUILT_IN)
+        is_built_in=canonical(parsed.agent) in map(canonical, BUILT_IN_AGENTS)
     )
 
 
@@ -108,7 +108,7 @@ def _agent_call(event: Event, transcript: str) -> Event | None:
     call = event.fields.get("tool_input")
     if not isinstance(call, dict) or not isinstance(call.get("prompt"), str):
         return None
-    agent = text(call, "subagent_type") or _BUILT_IN[0]
+    agent = text(call, "subagent_type") or BUILT_IN_AGENTS[0]
     return event._replace(kind=events.AGENT_CALL, agent=agent, prompt=call["prompt"])
 
 

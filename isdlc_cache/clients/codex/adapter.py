@@ -33,6 +33,8 @@ class Codex(Uncapped):
     name = "codex"
     title = "Codex"
     command_sign = "$"
+    agent_folders = (".codex/agents",)
+    built_in_agents = _BUILT_IN
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         transcript, agent = text(fields, "transcript_path"), text(fields, "agent_type")

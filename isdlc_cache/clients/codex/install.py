@@ -78,8 +78,9 @@ def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _approval(hooks: list[dict[str, Any]]) -> Finding:
     if not hooks:
-        message = f"Codex does not load {HOOKS.path}: this folder is not trusted, or it rejects it."
-        return Finding("error", "approval", message, "Run `codex` here, and trust the folder.")
+        message = f"Codex does not load {HOOKS.path}, so you have probably not trusted this folder."
+        remedy = "Run `codex` here and trust it. If you have, Codex will name a fault in the file."
+        return Finding("error", "approval", message, remedy)
     skipped = [h["eventName"] for h in hooks if h["trustStatus"] != "trusted" or not h["enabled"]]
     if skipped:
         message = f"Codex skips hooks that are unapproved, changed or disabled: {some(skipped)}."

@@ -39,6 +39,8 @@ _AFTER_TOOL_BYTES = 9_800
 class Copilot(Uncapped):
     name = "copilot"
     title = "Copilot CLI"
+    agent_folders = (".github/agents", ".claude/agents")
+    built_in_agents = _BUILT_IN
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         agent, agent_id = text(fields, "agentName"), text(fields, "agentId")

@@ -29,6 +29,8 @@ _ESCAPING = (
 class Gemini(Uncapped):
     name = "gemini"
     title = "Gemini CLI"
+    agent_folders = (".gemini/agents",)
+    built_in_agents = _BUILT_IN
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
         session = text(fields, "session_id")

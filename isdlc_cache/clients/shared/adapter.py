@@ -26,6 +26,8 @@ class Uncapped:
     name: str
     capacity = UNCAPPED
     command_sign = "/"
+    agent_folders: tuple[str, ...]
+    built_in_agents: tuple[str, ...]
 
     def registration(self, setup: Setup) -> Registration:
         return self._install().HOOKS.registration(setup)
