@@ -2,7 +2,7 @@
 
 import re
 
-from isdlc_cache.discovery import ecosystems, runners
+from isdlc_cache.discovery import ecosystems, python, runners
 from isdlc_cache.discovery.packages import Folder, Package
 from isdlc_cache.discovery.runners import Runner
 from isdlc_cache.discovery.tree import Tree
@@ -27,6 +27,8 @@ def find_packages(tree: Tree) -> list[Package]:
             _drop_what_a_workspace_runs(package, folder, packages)
         _prefer_own_scripts(found, folder)
         packages += found
+    if not any("test" in package.commands for package in packages):
+        packages = _bare_python_tests(Folder(tree, ".")) + packages
     return [package for package in packages if package.commands or package.frameworks]
 
 
@@ -47,6 +49,12 @@ def _read(folder: Folder) -> list[Package]:
         package.folder = folder.path
         package.commands = {kind: command for kind, command in package.commands.items() if command}
     return packages
+
+
+def _bare_python_tests(folder: Folder) -> list[Package]:
+    """Python needs no manifest to have tests."""
+    command = python.read(folder).commands["test"]
+    return [Package("Python", [], {"test": command})] if command else []
 
 
 def _drop_what_a_workspace_runs(member: Package, folder: Folder, earlier: list[Package]) -> None:

@@ -110,6 +110,7 @@ def test_types_are_checked_where_the_project_says(project, contents, command):
     ("contents", "sign"),
     [
         ({"requirements.txt": "", "tests/test_app.py": UNITTEST}, "Ran 1 test"),
+        ({"tests/__init__.py": "", "tests/test_app.py": UNITTEST}, "Ran 1 test"),
         ({"requirements.txt": "pytest", "tests/test_app.py": UNITTEST}, "1 passed"),
         (PYTEST | {"scripts/test": "#!/bin/sh\necho our own"}, "our own"),
     ],
