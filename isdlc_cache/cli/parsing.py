@@ -12,6 +12,7 @@ def new_parser(description: str) -> argparse.ArgumentParser:
     epilog = "example:\n  isdlc init\n\nEach command has --help."
     parser = argparse.ArgumentParser("isdlc", epilog=epilog, **_style(description))
     _add_folder(parser, default=".")
+    parser.set_defaults(refuse=parser.error)
     return parser
 
 
@@ -36,7 +37,7 @@ def handle(
 ) -> None:
     """Make `handler` the command's action. It finds the `-C` folder in `arguments.folder`."""
     parser.epilog = f"example:\n  {example}"
-    parser.set_defaults(handler=handler)
+    parser.set_defaults(handler=handler, refuse=parser.error)
     if json:
         parser.add_argument("--json", action="store_true", help="report as JSON")
 
@@ -54,9 +55,17 @@ def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
 def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argparse.Namespace:
     """`stage run` gets what follows `--` untouched; argparse would drop a second `--`."""
     end = len(argv)
-    if chosen == "stage" and "run" in argv and "--" in argv:
+    takes_command = chosen == "stage" and "run" in argv
+    if takes_command and "--" in argv:
         end = argv.index("--")
-    arguments = parser.parse_args(argv[:end] or ["--help"])
+    arguments, surplus = parser.parse_known_args(argv[:end] or ["--help"])
+    if surplus:
+        said = f"unrecognized arguments: {' '.join(surplus)}"
+        if takes_command and "--" not in argv:
+            said += ". Give the command after --"
+        elif not surplus[0].startswith("-"):
+            said += ". Put quotes around a text of several words"
+        arguments.refuse(said)
     arguments.command = argv[end + 1 :]
     return arguments
 

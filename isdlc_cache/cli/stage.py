@@ -37,7 +37,6 @@ def register(parser: argparse.ArgumentParser) -> None:
     text = "pass stdin on and put it in the key; otherwise the command gets none"
     command.add_argument("--stdin", action="store_true", help=text)
     command.usage = "%(prog)s ID [OPTION]… -- COMMAND…"
-    command.set_defaults(refuse=command.error)
     parsing.handle(command, _run, _EXAMPLE, json=False)
     command = parsing.add_command(subcommands, "list", "List the entries, last used first")
     parsing.handle(command, _list, "isdlc stage list")
