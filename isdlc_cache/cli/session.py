@@ -177,7 +177,7 @@ def _close(arguments: argparse.Namespace) -> None:
         print(f"{verb} in {places.FOLDER}/: {settled.purpose}")
     if settled.committed:
         print("Would commit the archive." if arguments.dry_run else "Committed the archive.")
-    print(_describe(settled.pull_request).rstrip())
+    print(_describe(settled.pull_request, dry_run=arguments.dry_run).rstrip())
 
 
 def _warn_about(settled: settlement.Settlement) -> None:
@@ -190,16 +190,19 @@ def _warn_about(settled: settlement.Settlement) -> None:
         output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
 
 
-def _describe(request: Outcome) -> str:
+def _describe(request: Outcome, *, dry_run: bool) -> str:
     kind = "a draft pull request" if request.draft else "a pull request"
     verb = "Pushed" if request.pushed else "Would push"
     note = " as a draft" if request.draft else ""
+    preview = f"\n\n# {request.title}\n\n{request.body}"
     descriptions = {
         "created": f"Pushed {request.branch} and opened {request.url}{note}",
         "exists": f"{verb} {request.branch} to {request.url}",
-        "planned": f"Would push {request.branch} and open {kind} into {request.base}:"
-        f"\n\n# {request.title}\n\n{request.body}",
+        "planned": f"Would push {request.branch} and open {kind} into {request.base}:{preview}",
         "skipped": f"No pull request: {request.reason}",
         "failed": "No pull request was made.",
     }
-    return descriptions[request.status]
+    said = descriptions[request.status]
+    if dry_run and request.body and request.status in ("skipped", "failed"):
+        return f"{said}\nOtherwise it would open {kind}:{preview}"
+    return said

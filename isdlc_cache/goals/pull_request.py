@@ -1,6 +1,7 @@
 """Pushing a feature branch and opening its pull request, or saying why not."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 
 from isdlc_cache import git
@@ -50,6 +51,13 @@ def submit(
     root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
 ) -> Outcome:
     """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
+    outcome = _attempt(root, summary, branch, dry_run, obstacle)
+    if dry_run and not outcome.body:
+        _preview(root, summary, branch, outcome)
+    return outcome
+
+
+def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: str) -> Outcome:
     outcome = Outcome(draft=summary.draft or summary.held_back)
     try:
         _require_feature_branch(root, branch)
@@ -122,12 +130,25 @@ def _reachable_repository(root: str, remote: str) -> Repository:
 
 def _plan(root: str, summary: Summary, route: _Route, outcome: Outcome) -> None:
     outcome.base = route.target
-    commits = _commits(root, outcome.branch, route)
+    commits = _commits(root, outcome.branch, _nearest_target(root, route))
+    if not commits:
+        cause = f"{outcome.branch} has no commits that {route.target} lacks"
+        raise _Skip(cause, remedy="Commit your work.")
     outcome.title = description.title(summary)
     outcome.body = description.body(summary, commits, templates.default_text(root))
     outcome.status = "planned"
     if existing := github.find_open(root, route.base, route.head.owner, route.destination.branch):
         outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+
+
+def _preview(root: str, summary: Summary, branch: str, outcome: Outcome) -> None:
+    """The words of a request that would not open, from as much as git can tell."""
+    commits, template = [], ""
+    with suppress(IsdlcError, OSError):
+        template = templates.default_text(root)
+        commits = _commits(root, branch, remotes.likely_base(root, branch))
+    outcome.title = description.title(summary)
+    outcome.body = description.body(summary, commits, template)
 
 
 def _carry_out(root: str, route: _Route, outcome: Outcome) -> None:
@@ -146,17 +167,14 @@ def _carry_out(root: str, route: _Route, outcome: Outcome) -> None:
     outcome.status = "created"
 
 
-def _commits(root: str, branch: str, route: _Route) -> list[str]:
+def _commits(root: str, branch: str, start: str | None) -> list[str]:
     revisions = [f"refs/heads/{branch}"]
-    if start := _nearest_target(root, route):
+    if start:
         revisions.append(f"^{start}")
     flags = ("--reverse", "--no-show-signature", "--format=%h %s")
     less_archives = ("--fixed-strings", "--invert-grep", f"--grep={archive_commit.SUBJECT}")
     log = git.run(root, "log", *flags, *less_archives, *revisions, "--")
-    if not log:
-        cause = f"{branch} has no commits that {route.target} lacks"
-        raise _Skip(cause, remedy="Commit your work.")
-    return log.split("\n")
+    return log.split("\n") if log else []
 
 
 def _nearest_target(root: str, route: _Route) -> str | None:

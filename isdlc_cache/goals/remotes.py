@@ -8,6 +8,7 @@ from isdlc_cache.goals.github import Repository
 
 # The order in which gh looks at remotes.
 _PREFERRED = ("upstream", "github", "origin")
+_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,18 @@ def resolved_base(root: str) -> Repository | None:
             owner, project = resolved.split("/")[-2:]
             return Repository(repository.host, owner, project)
     return None
+
+
+def likely_base(root: str, branch: str) -> str:
+    """The reference that a request from `branch` would go into, without asking GitHub."""
+    places_to_look = [*(f"refs/remotes/{name}" for name in names(root)), "refs/heads"]
+    chosen = git.setting(root, f"branch.{branch}.gh-merge-base")
+    configured = git.setting(root, "init.defaultBranch")
+    for target in filter(None, (chosen, "HEAD", *_USUAL_TRUNKS, configured)):
+        for place in places_to_look:
+            if git.resolve(root, f"{place}/{target}"):
+                return f"{place}/{target}"
+    return ""
 
 
 def name_of(root: str, repository: Repository) -> str:

@@ -331,3 +331,12 @@ def test_remote_urls_name_their_repository(machine, project, url, expected):
     machine.git("init")
     machine.git("remote", "add", "origin", url)
     assert str(github.repository(str(project), "origin")) == expected
+
+
+def test_a_dry_run_outside_git_still_shows_the_request(machine):
+    folder = machine.home / "plain"
+    folder.mkdir()
+    machine.isdlc("session", "start", "Add CSV export", cwd=folder)
+    request = machine.report("session", "close", "--dry-run", cwd=folder)["pull_request"]
+    assert request["status"] == "skipped"
+    assert request["title"] == "Add CSV export"
