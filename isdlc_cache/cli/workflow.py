@@ -44,12 +44,14 @@ def register(parser: argparse.ArgumentParser) -> None:
     command.add_argument("name", nargs="?", metavar="NAME", help=text)
     parsing.handle(command, _check, "isdlc workflow check csv-export")
     command = parsing.add_command(commands, "advance", "Pass the phase if its gate holds")
-    text = "send the work back instead: to PHASE, or else to implementation"
+    text = "send the work back instead: to PHASE, else implementation or the previous phase"
     command.add_argument("--back", nargs="?", const="", metavar="PHASE", help=text)
     command.add_argument("--reason", metavar="TEXT", help="with --back: what must be redone")
     parsing.handle(command, _step("advance"), "isdlc workflow advance")
     text = "Approve the artifacts that wait for you, or more attempts at a gate"
     command = parsing.add_command(commands, "approve", text)
+    text = "a finished workflow whose artifacts have changed; default: this branch's"
+    command.add_argument("name", nargs="?", metavar="NAME", help=text)
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
     parsing.handle(command, _step("approve"), "isdlc workflow approve")
     command = parsing.add_command(commands, "skip", "Go on without this phase")
@@ -82,6 +84,9 @@ def _status(arguments: argparse.Namespace) -> None:
         print_status(current)
     else:
         print("No workflow is in progress.")
+        store = Store(selected)
+        if run := steps.left_unfinished(store):
+            output.advise(f"This branch's '{run.name}' is unfinished. {gates.way_on(store, run)}")
 
 
 def _next(arguments: argparse.Namespace) -> None:
@@ -138,11 +143,4 @@ def _run_to_check(store: Store, name: str | None) -> Run:
             remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
             raise IsdlcError("no workflow is in progress", remedy=remedy)
         return store.latest() or steps.require_active(store)
-    # A branch's name or a folder's path does too, which is what CI has at hand.
-    wanted = name.rstrip("/").rpartition("/")[2].lower()
-    for known in store.names():
-        if known.lower() == wanted and (record := store.record(known)):
-            return record
-    if store.active and store.active.name.lower() == wanted:
-        return steps.require_active(store)
-    raise IsdlcError(f"no gate record for '{name}'", remedy=suggest(name, store.names()))
+    return steps.find_named(store, name)

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from isdlc_cache import config, git, launchers, layout, program
@@ -40,22 +40,48 @@ def status_if_any(folder: str) -> standing.Status | None:
 
 
 def review_branch(folder: str, *, run_tests: bool) -> Review:
-    """Judge the workflow behind the branch, if any. Gates that cannot be read are unmet."""
+    """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
     store = Store(layout.select(find_workspace(folder), folder))
     try:
-        run = review.find_run(store)
-        if not run:
-            return Review({}, [])
-        # Asked first, as the tests may leave files behind.
-        is_dirty = git.in_repository(store.root) and git.uncommitted(store.root, _NOT_THE_GOAL)
-        with shell_for(member_of(run, store.layout)) as shell:
-            findings = gates.judge_whole(store, run, shell if run_tests else None)
+        names = review.find_names(store)
     except IsdlcError as error:
         return Review({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
-    text = review.describe(store, run, findings)
+    if not names:
+        return Review({}, [])
+    # Asked first, as the tests may leave files behind.
+    is_dirty = git.in_repository(store.root) and git.uncommitted(store.root, _NOT_THE_GOAL)
+    paragraphs, unmet = _review_each(store, names, run_tests)
+    if len(names) > 1:
+        verdict = "**Not every gate holds.**" if unmet else "Every gate holds."
+        paragraphs.insert(0, f"This branch holds the work of {len(names)} workflows. {verdict}")
+    paragraphs.append("No command checks the phases' criteria or the constitution's articles.")
+    text = "\n\n".join(paragraphs)
     if is_dirty:
         text += " The gates were judged with uncommitted changes, which this request lacks."
-    return Review({"Workflow": text}, review.unmet_lines(findings))
+    return Review({"Workflow": text}, unmet)
+
+
+def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[str], list[str]]:
+    """Each workflow's Markdown, and the unmet gates of them all."""
+    texts, unmet, is_alone = [], [], len(names) == 1
+    with ExitStack() as stack:
+        # One shell for each member, so that its tests run once.
+        shells: dict[str, gates.Runner] = {}
+        for name in names:
+            try:
+                run = review.run_named(store, name)
+                member = member_of(run, store.layout)
+                if run_tests and member.member not in shells:
+                    shells[member.member] = stack.enter_context(shell_for(member))
+                findings = gates.judge_whole(store, run, shells.get(member.member))
+            except IsdlcError as error:
+                texts.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
+                unmet.append(str(error))
+                continue
+            texts.append(review.describe(store, run, findings, is_alone=is_alone))
+            label = "" if is_alone and not run.is_cancelled else f"'{name}', "
+            unmet += [label + line for line in review.unmet_lines(findings)]
+    return texts, unmet
 
 
 def member_of(run: Run, selected: Layout) -> Layout:

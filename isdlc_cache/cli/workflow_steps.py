@@ -2,8 +2,9 @@
 
 import argparse
 import os
+import shlex
 
-from isdlc_cache import git
+from isdlc_cache import config, git
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.workflow_report import (
@@ -18,9 +19,9 @@ from isdlc_cache.cli.workflow_report import (
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.layout import Layout
-from isdlc_cache.text import one_line
-from isdlc_cache.workflow import engine, gates, standing, starting, steps
+from isdlc_cache.layout import RECEIPT, Layout
+from isdlc_cache.text import one_line, some
+from isdlc_cache.workflow import engine, gates, review, running, standing, starting, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.state import Store
 
@@ -32,6 +33,8 @@ def start(arguments: argparse.Namespace) -> None:
         run = starting.plan(store, arguments.type, description, arguments.name, now)
         is_resumed = run.started_at != now
         purpose = Goal(selected.root).purpose
+        left = git.current_branch(selected.root)
+        beneath = [name for name in review.unmerged_names(store) if name != run.name]
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         if not purpose:
@@ -39,7 +42,10 @@ def start(arguments: argparse.Namespace) -> None:
                 selected.root, run.description, replace=False, conversation=running_conversation()
             )
         store.save(run)
+    if beneath and not (left and starting.is_trunk(store, left)):
+        _warn_about_stacking(run, left, beneath)
     _warn_about_git(store, run)
+    _warn_about_tests(store, run)
     verb = "Took up" if is_resumed else "Started"
     lines = [f"{verb} the {run.type} workflow '{run.name}'."]
     if run.branch:
@@ -53,6 +59,32 @@ def start(arguments: argparse.Namespace) -> None:
     _report(arguments, selected, lines, resumed=is_resumed, opened_goal=not purpose)
 
 
+def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
+    where = f"{run.branch} holds"
+    if run.branch != left:
+        where = f"{run.branch} branches from {left or 'a commit'}, which holds"
+    output.warn(
+        f"{where} another workflow's unmerged work ({some(beneath)}). The pull request will hold"
+        " it too, as a draft if its gates are unmet. To keep them apart, cancel this workflow and"
+        " start from the default branch."
+    )
+
+
+def _warn_about_tests(store: Store, run: Run) -> None:
+    if not any(gates.phase_of(store, run, key).runs_tests for key in run.phases):
+        return
+    if not running.test_commands(store.layout.code_folder, config.load(store.root, strict=False)):
+        output.warn(
+            f"this workflow has a test gate, but {running.NO_COMMAND}. {running.SET_COMMAND}"
+        )
+
+
+def _is_install_uncommitted(root: str) -> bool:
+    if not os.path.exists(os.path.join(root, RECEIPT)) or git.resolve(root, f"HEAD:./{RECEIPT}"):
+        return False
+    return not git.ask(root, "check-ignore", "--", RECEIPT)
+
+
 def _warn_about_git(store: Store, run: Run) -> None:
     state, record = store.layout.state, store.record_path(run.name)
     if not run.branch:
@@ -62,6 +94,14 @@ def _warn_about_git(store: Store, run: Run) -> None:
         output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
     if git.ask(store.root, "check-ignore", "--", record):
         output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
+    if _is_install_uncommitted(store.root):
+        remedy = "Commit it by itself, before the work"
+        if run.base:
+            refspec = shlex.quote(f"HEAD:{run.base}")
+            remedy += f"; `git fetch . {refspec}` then gives it to {run.base} too"
+        output.warn(
+            f"the install is not committed yet, so only {run.branch} would get it. {remedy}."
+        )
 
 
 def advance(arguments: argparse.Namespace) -> int:
@@ -79,9 +119,10 @@ def advance(arguments: argparse.Namespace) -> int:
         lines = [f"{run.phase} waits for the user's approval."]
     else:
         attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
-        lines = [
-            f"{run.phase} did not pass ({attempts}). Next: `{command_name(selected)} workflow next`"
-        ]
+        said = f"{run.phase} did not pass ({attempts})."
+        if engine.is_out_of_attempts(run, store.definition.max_attempts):
+            said += " The gate is now stopped until the user approves more, skips it or cancels."
+        lines = [f"{said} Next: `{command_name(selected)} workflow next`"]
     text = describe_gates(selected, findings, "\n".join(lines))
     _report(
         arguments,
@@ -104,7 +145,7 @@ def _send_back(arguments: argparse.Namespace, selected: Layout) -> int:
 
 def approve(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    _, events = steps.approve(selected, _reason(arguments))
+    _, events = steps.approve(selected, _reason(arguments), arguments.name)
     lines = []
     for event in events:
         if event.kind == engine.APPROVED:

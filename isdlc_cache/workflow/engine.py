@@ -79,6 +79,10 @@ class Run(NamedTuple):
         return bool(self.phase) and not self.is_cancelled
 
     @property
+    def is_finished(self) -> bool:
+        return not self.phase and not self.is_cancelled
+
+    @property
     def failures(self) -> list[Event]:
         """The attempts at this phase's gate that count towards the limit."""
         failures: list[Event] = []
@@ -97,6 +101,12 @@ class Run(NamedTuple):
             if event.kind == SENT_BACK and event.phase not in outcomes:
                 return event
         return None
+
+    def passing_attempt(self, phase: str) -> int:
+        """The attempt at which a phase last passed, counted as `failures` counted it then."""
+        kinds = [(event.kind, event.phase) for event in self.events]
+        last = max(index for index, kind in enumerate(kinds) if kind == (PASSED, phase))
+        return len(self._replace(events=self.events[:last]).failures) + 1
 
     def events_of(self, phase: str) -> list[Event]:
         return [event for event in self.events if event.phase == phase]

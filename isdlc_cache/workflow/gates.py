@@ -1,5 +1,7 @@
 """Judging gates. Whoever can afford to run the tests and commands passes a `Runner`."""
 
+import shlex
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from isdlc_cache.errors import IsdlcError, placed_cause
@@ -86,6 +88,16 @@ def awaiting_approval(store: Store, run: Run) -> Phase | None:
     return None
 
 
+def way_on(store: Store, run: Run) -> str:
+    """The remedy for an unfinished run, which may be in progress only in another checkout."""
+    # A record is judged even where the state is damaged.
+    with suppress(IsdlcError):
+        if store.active and store.active.name == run.name:
+            return "Go on with `isdlc workflow next`."
+    words = shlex.join([run.type, run.name, "--name", run.name])
+    return f"Take it up with `isdlc workflow start {words}`."
+
+
 def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
     outcome = run.outcomes.get(phase.key)
     if not outcome:
@@ -93,8 +105,7 @@ def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) ->
             return [Finding(phase.key, PHASE, False, "the workflow was cancelled before it ended")]
         if phase.key != run.phase:
             return [Finding(phase.key, PHASE, False, "not reached")]
-        remedy = "Go on with `isdlc workflow next`."
-        ending = Finding(phase.key, PHASE, False, "not passed yet", remedy)
+        ending = Finding(phase.key, PHASE, False, "not passed yet", way_on(store, run))
     elif outcome.kind == engine.SKIPPED:
         return [Finding(phase.key, PHASE, True, f"skipped: {outcome.reason}")]
     elif outcome.kind == engine.UNCHECKED:
@@ -128,7 +139,8 @@ def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
 
 
 def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
-    remedy = "Show the user the work; `isdlc workflow approve` records their yes."
+    command = f"approve {shlex.quote(run.name)}" if run.is_finished else "approve"
+    remedy = f"Show the user the work; `isdlc workflow {command}` records their yes."
     approval = run.approvals.get(phase.key)
     if not approval:
         return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
@@ -163,6 +175,6 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
         evidence = dict(outcome.gates).get(finding.label, f"`{subject or gate}` was no gate yet")
         return finding._replace(holds=True, evidence=f"{evidence} (from the record)", remedy="")
     if run.failures and (evidence := dict(run.failures[-1].gates).get(finding.label, "")):
-        return finding._replace(evidence=f"{evidence} at the last attempt")
+        return finding._replace(evidence=f"at the last attempt, {evidence}")
     what = f"`{subject}`" if subject else "the tests"
     return finding._replace(evidence=f"{what} must pass")

@@ -1,9 +1,11 @@
 """What a pull request says of the workflow behind it."""
 
+import os
 import re
 
 from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import remotes
 from isdlc_cache.text import clip, one_line
 from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.engine import Event, Run
@@ -13,27 +15,51 @@ from isdlc_cache.workflow.state import Store
 _MAX_CELL = 400
 
 
-def find_run(store: Store) -> Run | None:
-    """The run behind this branch. A teammate's or another member's is known by its record."""
-    if run := store.latest():
-        return run
-    branch = git.current_branch(store.root)
-    if store.is_upstreams or not branch:
-        return None
+def find_names(store: Store) -> list[str]:
+    """Of the runs whose work a request from this branch would hold. Its own comes last."""
+    if store.is_upstreams:
+        return []
+    own = store.latest()
+    if not own:
+        # A teammate's or another member's is known by its record.
+        own = next((run for run in reversed(store.recorded_here()) if not run.is_cancelled), None)
+    if not own:
+        return unmerged_names(store)
+    return [*(name for name in unmerged_names(store) if name != own.name), own.name]
+
+
+def run_named(store: Store, name: str) -> Run:
+    """The state's copy stands in for a record that was deleted or never written."""
+    latest = store.latest()
+    run = latest if latest and latest.name == name else store.record(name)
+    if not run:
+        raise IsdlcError("missing", path=store.record_path(name), remedy="Restore it from git.")
+    return run
+
+
+def unmerged_names(store: Store) -> list[str]:
+    """Of the records that this branch adds or changes against its base, or has yet to commit."""
     try:
         names = store.names()
     except IsdlcError:
         # This project defines no workflows.
-        return None
-    runs = []
-    for name in names:
-        try:
-            runs.append(store.record(name))
-        except IsdlcError:
-            # Other work's damage must not hold this branch back.
-            continue
-    here = [run for run in runs if run and run.branch == branch and not run.is_cancelled]
-    return max(here, key=lambda run: run.started_at, default=None)
+        return []
+    if not names or not git.in_repository(store.root):
+        return []
+    here = {run.name for run in store.recorded_here()}
+    base = remotes.likely_base(store.root, git.current_branch(store.root))
+    fork = base and git.ask(store.root, "merge-base", base, "HEAD")
+    if not fork:
+        return [name for name in names if name in here]
+    folder = os.path.dirname(store.definition.folder("")) or "."
+    changed = _paths(store, "diff", "--name-only", "--relative", "--no-renames", fork, "--", folder)
+    tracked = _paths(store, "ls-files", "--", folder)
+    uncommitted = {name for name in here if store.record_path(name) not in tracked}
+    return [name for name in names if store.record_path(name) in changed or name in uncommitted]
+
+
+def _paths(store: Store, command: str, *arguments: str) -> set[str]:
+    return set(git.run(store.root, "--literal-pathspecs", command, "-z", *arguments).split("\0"))
 
 
 def unmet_lines(findings: list[Finding]) -> list[str]:
@@ -44,9 +70,9 @@ def unmet_lines(findings: list[Finding]) -> list[str]:
     return [f"{', '.join(phases)}: {cause}" for cause, phases in phases_by_cause.items()]
 
 
-def describe(store: Store, run: Run, findings: list[Finding]) -> str:
+def describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool) -> str:
     """Markdown: the verdict, each phase with its gates, and what was decided on the way."""
-    verdict = "Every gate holds."
+    verdict = "Every gate holds." if is_alone else "Its own gates hold."
     if unmet := unmet_lines(findings):
         verdict = "\n".join(["**Not every gate holds:**", *(f"- {_inline(u)}" for u in unmet)])
     table = ["| Phase | Outcome | Gates |", "|---|---|---|"]
@@ -60,19 +86,22 @@ def describe(store: Store, run: Run, findings: list[Finding]) -> str:
         verdict,
         "\n".join(table),
         "\n".join(decisions),
-        "No command checks the phases' criteria or the constitution's articles.",
     ]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def _outcome(run: Run, phase: str) -> str:
     outcome = run.outcomes.get(phase)
+    if not outcome and phase != run.phase:
+        return "not reached"
     if not outcome:
-        return "in progress" if phase == run.phase else "not reached"
-    failures = [event for event in run.events_of(phase) if event.kind == engine.FAILED]
-    if outcome.kind == engine.PASSED and failures:
-        return f"passed at attempt {len(failures) + 1}"
-    return outcome.kind
+        return "cancelled" if run.is_cancelled else "in progress"
+    if outcome.kind != engine.PASSED:
+        return outcome.kind
+    attempt = run.passing_attempt(phase)
+    if any(event.kind == engine.MORE_ATTEMPTS for event in run.events_of(phase)):
+        return f"passed at attempt {attempt}, after more were allowed"
+    return f"passed at attempt {attempt}" if attempt > 1 else outcome.kind
 
 
 def _decision(event: Event) -> str:
@@ -81,6 +110,7 @@ def _decision(event: Event) -> str:
         engine.SKIPPED: f"Skipped {event.phase}",
         engine.SENT_BACK: f"Sent back from {event.phase} to {event.to}",
         engine.MORE_ATTEMPTS: f"Allowed more attempts at {event.phase}",
+        engine.CANCELLED: f"Cancelled at {event.phase}",
     }
     said = wordings.get(event.kind, "")
     return f"{said}: {event.reason}" if said and event.reason else said

@@ -16,8 +16,16 @@ from isdlc_cache.workflow.gates import Finding
 # Set for what we run, so that a command which calls `workflow check` cannot go on for ever.
 NESTED = "ISDLC_IN_GATE"
 
-_SET_COMMAND = "Set one with `isdlc config set workflow.test_command 'COMMAND'`."
+NO_COMMAND = "no test command is set, and `discover` finds none"
+SET_COMMAND = "Set one with `isdlc config set workflow.test_command 'COMMAND'`."
 _NOT_FOUND = 127
+
+
+def test_commands(folder: str, settings: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each folder below `folder`, and the command that runs its tests."""
+    if command := settings["workflow.test_command"].strip():
+        return [(".", command)]
+    return scan.test_commands(Path(folder))
 
 
 class Shell:
@@ -30,18 +38,15 @@ class Shell:
             cause = "a test or gate command runs `isdlc workflow`, which would run it again"
             raise IsdlcError(cause, remedy="Take that call out of the command.")
         self._folder = folder
-        self._test_command: str = settings["workflow.test_command"].strip()
+        self._settings = settings
         self._timeout: int = settings["workflow.timeout_seconds"]
         self._show = show
         self._statuses: dict[str, int | None] = {}
 
     def tests(self, phase: str) -> Finding:
-        commands = [(".", self._test_command)]
-        if not self._test_command:
-            commands = scan.test_commands(Path(self._folder))
+        commands = test_commands(self._folder, self._settings)
         if not commands:
-            evidence = "no test command is set, and `discover` finds none"
-            return Finding(phase, gates.TESTS, False, evidence, _SET_COMMAND)
+            return Finding(phase, gates.TESTS, False, NO_COMMAND, SET_COMMAND)
         findings = [self._judge(phase, gates.TESTS, *command) for command in commands]
         shown = gates.unmet(findings) or findings
         return shown[0]._replace(evidence="; ".join(finding.evidence for finding in shown))

@@ -104,10 +104,14 @@ def _needs_branch(store: Store, run: Run) -> bool:
     current = git.current_branch(store.root)
     if not current or set(store.ended_on(current)) - {run.name}:
         return True
+    return is_trunk(store, current)
+
+
+def is_trunk(store: Store, branch: str) -> bool:
     pattern = "refs/remotes/*/HEAD"
     defaults = git.run(store.root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
     configured = git.setting(store.root, "init.defaultBranch")
-    return current in (*_USUAL_TRUNKS, *defaults, configured)
+    return branch in (*_USUAL_TRUNKS, *defaults, configured)
 
 
 def _is_branch_taken(store: Store, run: Run) -> bool:

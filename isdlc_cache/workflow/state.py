@@ -6,6 +6,7 @@ checkout: it says which run is in progress, and keeps a copy for when the record
 
 import json
 import os
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -118,7 +119,24 @@ class Store:
         for name in reversed(self.ended_on(git.current_branch(self.root))):
             if record := self.record(name):
                 return None if record.is_cancelled else record
-        return None
+        # Another clone has no history, only the record.
+        recorded = self.recorded_here()
+        return recorded[-1] if recorded and recorded[-1].is_finished else None
+
+    def records(self) -> list[Run]:
+        """Oldest first. Other work's damage must not stand in the way, so it is left out."""
+        runs = []
+        # A project may define no workflows.
+        with suppress(IsdlcError):
+            for name in self.names():
+                with suppress(IsdlcError):
+                    runs.append(self.record(name))
+        return sorted(filter(None, runs), key=lambda run: run.started_at)
+
+    def recorded_here(self) -> list[Run]:
+        """The runs whose records name the branch that is checked out, oldest first."""
+        branch = git.current_branch(self.root)
+        return [run for run in self.records() if branch and run.branch == branch]
 
     def ended_on(self, branch: str) -> list[str]:
         """The names of the runs that ended on a branch, oldest first."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.layout import Layout
 from isdlc_cache.workflow import artifacts, engine, gates, state
 from isdlc_cache.workflow.engine import Event, Run
@@ -35,7 +35,7 @@ def changing(layout: Layout) -> Iterator[Store]:
 def require_active(store: Store) -> Run:
     run = store.active
     if not run:
-        raise _none_in_progress()
+        raise _none_in_progress(store)
     if store.is_away(run):
         cause = f"the workflow '{run.name}' is on the branch {run.branch}"
         raise IsdlcError(cause, remedy="Switch back to it, or run `isdlc workflow cancel`.")
@@ -78,10 +78,10 @@ def send_back(layout: Layout, phase: str, reason: str) -> Run:
     return run
 
 
-def approve(layout: Layout, reason: str) -> tuple[Run, list[Event]]:
+def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, list[Event]]:
     """The user's yes: to the artifacts that wait for it, and to more attempts at a spent gate."""
     with changing(layout) as store:
-        run = store.latest() or require_active(store)
+        run = _run_to_approve(store, name)
         events = []
         if engine.is_out_of_attempts(run, store.definition.max_attempts):
             events.append(Event(engine.MORE_ATTEMPTS, run.phase, now(), reason))
@@ -101,6 +101,29 @@ def approve(layout: Layout, reason: str) -> tuple[Run, list[Event]]:
     return run, events
 
 
+def _run_to_approve(store: Store, name: str | None) -> Run:
+    if name is not None:
+        run = find_named(store, name)
+        if run.is_finished:
+            return run
+        if run.is_cancelled:
+            raise IsdlcError(f"the workflow '{run.name}' was cancelled", remedy="Start it again.")
+        if not store.active or store.active.name != run.name:
+            raise _not_taken_up(store, run)
+        return require_active(store)
+    if latest := store.latest():
+        return latest
+    if store.active or left_unfinished(store):
+        return require_active(store)
+    # As after a merge: no branch says which workflow is meant.
+    finished = [run for run in store.records() if run.is_finished]
+    waiting = [run for run in finished if gates.awaiting_approval(store, run)]
+    if len(waiting) > 1:
+        cause = f"several workflows wait for approval: {', '.join(run.name for run in waiting)}"
+        raise IsdlcError(cause, remedy="Name one, as in `isdlc workflow approve NAME`.")
+    return waiting[0] if waiting else require_active(store)
+
+
 def skip(layout: Layout, reason: str) -> Run:
     with changing(layout) as store:
         run = require_active(store)
@@ -118,7 +141,7 @@ def cancel(layout: Layout, reason: str) -> Run:
         except IsdlcError:
             run, has_record = store.copy, False
         if not run or not run.is_open:
-            raise _none_in_progress()
+            raise _none_in_progress(store)
         run = run.then(Event(engine.CANCELLED, run.phase, now(), reason))
         if has_record:
             store.save(run)
@@ -127,6 +150,32 @@ def cancel(layout: Layout, reason: str) -> Run:
     return run
 
 
-def _none_in_progress() -> IsdlcError:
+def find_named(store: Store, name: str) -> Run:
+    # A branch's name or a folder's path does too, which is what CI has at hand.
+    wanted = name.rstrip("/").rpartition("/")[2].lower()
+    for known in store.names():
+        if known.lower() == wanted and (record := store.record(known)):
+            return record
+    if store.active and store.active.name.lower() == wanted:
+        return require_active(store)
+    raise IsdlcError(f"no gate record for '{name}'", remedy=suggest(name, store.names()))
+
+
+def left_unfinished(store: Store) -> Run | None:
+    """This branch's open run, for a checkout that has none in progress: a teammate's, say."""
+    if store.is_upstreams:
+        return None
+    ours = [run for run in store.recorded_here() if run.project == store.layout.member]
+    return ours[-1] if ours and ours[-1].is_open else None
+
+
+def _none_in_progress(store: Store) -> IsdlcError:
+    if run := left_unfinished(store):
+        return _not_taken_up(store, run)
     remedy = "Begin one with `isdlc workflow start TYPE TEXT`."
     return IsdlcError("no workflow is in progress", remedy=remedy)
+
+
+def _not_taken_up(store: Store, run: Run) -> IsdlcError:
+    cause = f"the workflow '{run.name}' is unfinished, and not in progress in this checkout"
+    return IsdlcError(cause, remedy=gates.way_on(store, run))

@@ -96,3 +96,41 @@ def test_another_branchs_workflow_is_not_in_the_request(machine, hub, quick):
     close(machine)
     assert not hub.created[0]["draft"]
     assert "## Workflow" not in hub.created[0]["body"]
+
+
+def test_a_cancelled_workflow_holds_back_its_branch_and_one_stacked_on_it(machine, feature):
+    workflow("cancel")
+    commit(machine)
+    own = machine.report("session", "close", "--dry-run")
+    assert own["pull_request"]["draft"]
+    assert own["unmet_gates"][0].startswith("'csv'")
+    assert "branches from feature/csv" in workflow("start", "quick", "Fix typo").stderr
+    write(feature / "docs/requirements/fix-typo/implementation-notes.md", "Done.")
+    workflow("advance")
+    said = close(machine, "--dry-run").stdout
+    assert "No pull request: the repository has no remote" in said
+    assert "would open a draft pull request:\n\n# Add CSV export" in said
+    assert "| 00-quick-scan | cancelled |" in said
+    assert "fix-typo/gates.json" in said
+    assert "Every gate holds" not in said
+
+
+def test_a_finished_workflow_beneath_is_listed_until_it_is_merged(machine, quick):
+    workflow("advance")
+    commit(machine)
+    workflow("start", "quick", "Fix typo")
+    workflow("skip", "--reason", "Trivial")
+    stacked = close(machine, "--dry-run")
+    assert "2 workflows. Every gate holds." in stacked.stdout
+    assert stacked.stderr.count("all green") == 1
+    machine.git("branch", "--force", "main", "quick/csv")
+    assert RECORD not in close(machine, "--dry-run").stdout
+
+
+def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
+    work_until(feature, "01-requirements")
+    workflow("advance", "--back", "--reason", "Too thin")
+    workflow("advance")
+    assert "attempt 2 of" in workflow("advance", status=1).stdout
+    work_until(feature, "02-impact-analysis")
+    assert "| 01-requirements | passed at attempt 3 |" in close(machine, "--dry-run").stdout

@@ -77,7 +77,7 @@ def test_red_tests_are_refused_and_remembered(quick):
     result = workflow("advance", status=1)
     assert "`sh tests.sh` exited 3" in result.stdout
     assert "1 failed" in result.stderr
-    assert current()["blocked_by"] == ["tests: `sh tests.sh` exited 3 at the last attempt"]
+    assert current()["blocked_by"] == ["tests: at the last attempt, `sh tests.sh` exited 3"]
     assert "exited 3" in report("next")["prompt"]
 
 

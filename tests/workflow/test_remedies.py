@@ -1,0 +1,76 @@
+"""What the commands advise must work, also in a clone, which has the record and no state."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support.machine import write
+from tests.support.workflows import (
+    STATE,
+    commit,
+    configure,
+    current,
+    document,
+    start,
+    work_until,
+    workflow,
+)
+
+
+def follow(said):
+    return workflow(*shlex.split(re.search("`isdlc workflow ([^`]+)`", said)[1]))
+
+
+def test_a_finished_workflow_is_approved_again_without_its_state(machine, feature):
+    work_until(feature)
+    commit(machine)
+    (feature / STATE).unlink()
+    document(feature, "01-requirements", "Changed on its branch.")
+    workflow("approve")
+    machine.git("switch", "-c", "elsewhere")
+    document(feature, "01-requirements", "Changed on another.")
+    workflow("approve")
+    workflow("start", "quick", "Fix typo")
+    document(feature, "01-requirements", "Changed by other work.")
+    follow(workflow("check", "csv", status=1).stdout)
+    workflow("check", "csv")
+    assert current()["name"] == "fix-typo"
+
+
+def test_a_teammates_workflow_names_the_command_that_takes_it_up(feature):
+    (feature / STATE).unlink()
+    command = "workflow start feature csv --name csv`"
+    assert command in workflow("status").stdout
+    assert command in workflow("next", status=1).stderr
+    assert command in workflow("approve", "csv", status=1).stderr
+    follow(workflow("check", "csv", status=1).stdout)
+    assert current()["description"] == "Add CSV export"
+
+
+def test_start_warns_of_a_test_gate_with_no_command(repo):
+    configure(repo)
+    assert "has a test gate, but no test command" in start().stderr
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_start_warns_of_an_install_that_is_not_committed(machine, repo, is_committed):
+    write(repo / ".isdlc/receipt.json", {"starter": True})
+    if is_committed:
+        commit(machine)
+    assert ("install is not committed" in start().stderr) != is_committed
+
+
+def test_the_last_attempt_says_that_the_gate_is_stopped(feature):
+    said = [workflow("advance", status=1).stdout for _ in range(3)]
+    assert ["now stopped" in text for text in said] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [("workflow start quick Add sub", "Put quotes"), ("stage run w wc -w FILE", "after --")],
+)
+def test_surplus_words_get_the_commands_own_usage_and_a_hint(machine, line, hint):
+    said = machine.isdlc(*line.split(), status=2).stderr
+    assert said.startswith(f"usage: isdlc {' '.join(line.split()[:2])}")
+    assert hint in said
