@@ -7,8 +7,8 @@ from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.conversations import Conversation
 from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import assignment, standing, upstream
-from isdlc_cache.workflow.standing import Ruling
+from isdlc_cache.workflow import assignment, glance, upstream
+from isdlc_cache.workflow.glance import Ruling
 from isdlc_hooks import catalogs, notices
 
 
@@ -20,7 +20,7 @@ def handle(event: Event) -> Reply:
     if selected.problem:
         raise selected.problem
     ruling = judge(event, selected)
-    if ruling.action == standing.DENY:
+    if ruling.action == glance.DENY:
         return Reply(refusal=ruling.message)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     catalog = catalogs.current(selected, event.deadline)
@@ -45,8 +45,11 @@ def handle(event: Event) -> Reply:
 
 def judge(event: Event, selected: Layout) -> Ruling:
     """Whether the workflow in progress lets this agent work now."""
-    if not event.has_own_install:
-        return Ruling(standing.ALLOW)
+    if not event.has_own_install or not glance.may_be_in_progress(selected):
+        return Ruling(glance.ALLOW)
+    # Only a project with a workflow in progress pays for the workflow engine.
+    from isdlc_cache.workflow import standing
+
     stated_phase = assignment.stated(event.prompt, "Phase key")
     ruling = standing.judge_delegation(selected, event.agent, stated_phase, event.cli)
     return ruling._replace(message=inert(ruling.message))

@@ -9,7 +9,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_cache.errors import Problem
 from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import assignment, standing
+from isdlc_cache.workflow import assignment, glance
 from isdlc_hooks import agent_call, catalogs, notices
 
 
@@ -26,7 +26,7 @@ def handle(event: Event) -> Reply:
         return _brief(event)
     ruling = agent_call.judge(event, layout.select(event.root, event.cwd))
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
-    if ruling.action == standing.DENY:
+    if ruling.action == glance.DENY:
         # It came by a route on which no hook can refuse it.
         stop = f"# isdlc notice\nDo no work. Reply only with this: {ruling.message}"
         return Reply([stop], notices=warnings)

@@ -1,13 +1,12 @@
 """Where the work stands, for a conversation that starts: its goal and its workflow."""
 
-import os
-
-from isdlc_cache import hooklog, jsonfile, layout
+from isdlc_cache import hooklog, layout
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import tags
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import messages, snapshot
+from isdlc_cache.workflow import glance
 from isdlc_hooks import notices
 
 
@@ -29,7 +28,7 @@ def workflow(event: Event, held: list[str]) -> Reply:
         return Reply()
     selected = layout.select(event.root, event.cwd)
     earlier = tags.identifiers(held).get(tags.WORKFLOW, [])
-    if not earlier and not _may_be_in_progress(os.path.join(event.root, selected.state)):
+    if not earlier and not glance.may_be_in_progress(selected):
         return Reply()
     # Only a project with a workflow in progress pays for the workflow engine.
     from isdlc_cache.workflow import standing, state
@@ -44,14 +43,6 @@ def workflow(event: Event, held: list[str]) -> Reply:
     if earlier:
         return Reply(status=tags.tag(tags.WORKFLOW, standing.ENDED, earlier))
     return Reply()
-
-
-def _may_be_in_progress(state: str) -> bool:
-    try:
-        return os.path.lexists(state) and bool(jsonfile.read_object(state).get("active_workflow"))
-    except IsdlcError:
-        # The engine says what is wrong with it.
-        return True
 
 
 def damaged(event: Event, what: str, error: Exception) -> Reply:

@@ -9,9 +9,9 @@ from isdlc_cache.layout import Layout
 from isdlc_cache.text import clip, one_line
 from isdlc_cache.workflow import artifacts, engine, gates
 from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.glance import ALLOW, DENY, WARN, Ruling
 from isdlc_cache.workflow.state import Store
 
-ALLOW, WARN, DENY = "allow", "warn", "deny"
 ENDED = "The workflow has ended, and none is in progress."
 
 _MOST_BLOCKERS = 3
@@ -32,13 +32,6 @@ class Status(NamedTuple):
     branch: str | None = None
     # "upstream" where iSDLC itself keeps the state and judges the gates.
     kept_by: str = "isdlc"
-
-
-class Ruling(NamedTuple):
-    """On a delegation. `message` is for the model if it is denied, and else for the user."""
-
-    action: str
-    message: str = ""
 
 
 def status(layout: Layout) -> Status | None:

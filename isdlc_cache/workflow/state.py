@@ -19,8 +19,8 @@ from isdlc_cache.project import local_dir
 from isdlc_cache.workflow import records
 from isdlc_cache.workflow.definition import Definition, find_config
 from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.glance import STATE_FORMAT
 
-STATE_FORMAT = 2
 RECORD_FORMAT = 1
 RECORD = "gates.json"
 

@@ -7,11 +7,11 @@ from typing import Any
 from isdlc_cache import conversations, jsonfile
 
 _COMPACTED = b'"subtype":"compact_boundary"'
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 # Texts further back than this count as missing, and are sent again.
-_MAX_SCAN = 32 * _BLOCK
+_MAX_SCAN = 32 << 20
 # A message further back than this is not the one that has just ended.
-_TAIL_BYTES = 4 * _BLOCK
+_TAIL_BYTES = 4 << 20
 
 
 def path_of(transcript: str, agent_id: str) -> str:
