@@ -1,10 +1,14 @@
 """A command is run: the items that it needs and the conversation lacks."""
 
+import time
+
 from isdlc_cache import layout
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import audience, fallback, shares, starts
 from isdlc_cache.conversations import Conversation, Held
 from isdlc_hooks import catalogs, notices
+
+_START_SECONDS = 2
 
 
 def handle(event: Event) -> Reply:
@@ -13,6 +17,8 @@ def handle(event: Event) -> Reply:
     catalog = catalogs.current(layout.select(event.root, event.cwd), event.deadline)
     reader = audience.of_command(catalog, event.command, event.arguments, event.client)
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
+    if event.races_start:
+        _wait_for_start(conversation, event.deadline)
     held = conversation.held() or Held(event.history(), {})
     share = shares.plan(catalog, reader, held, event.limits)
     if not event.fits(Reply(share.messages)):
@@ -24,3 +30,10 @@ def handle(event: Event) -> Reply:
     return Reply(
         share.messages, notices=notices.of_problems(starts.packing_shortfalls(share.packed))
     )
+
+
+def _wait_for_start(conversation: Conversation, deadline: float) -> None:
+    """Until it has recorded what it sends, a share would repeat some of that."""
+    deadline = min(deadline, time.monotonic() + _START_SECONDS)
+    while conversation.held() is None and time.monotonic() < deadline:
+        time.sleep(0.01)

@@ -47,6 +47,8 @@ class Event(NamedTuple):
     occasion: str = ""
     # On a turn: the conversation has no start, whatever was served before.
     lacks_start: bool = False
+    # Whether the start's hook may still be running beside this one.
+    races_start: bool = False
     # The bytes that this hook can carry, where it can carry less than the client's others.
     room: int = 0
     last_message: str = ""

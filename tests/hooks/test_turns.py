@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -186,3 +187,16 @@ print(offline.run(work) == (True, os.geteuid()))
     if not offline.run(offline.is_cut_off):
         missing("a network namespace")
     assert machine.run(sys.executable, "-c", program).stdout == "True\n"
+
+
+def test_a_command_that_outruns_copilots_start_repeats_nothing_of_it(machine, mini):
+    machine.isdlc("init", "--client", "copilot", "--delivery", "lean")
+    with ThreadPoolExecutor() as pool:
+        typed = pool.submit(
+            fire, machine, "copilot", "userPromptSubmitted", prompt="/isdlc analyze"
+        )
+        time.sleep(0.5)
+        start = fire(machine, "copilot", "sessionStart", source="new").stdout
+    share = typed.result().stdout
+    assert "ROUNDTABLE_CONTEXT" in share
+    assert (start.count("Test first."), share.count("Test first.")) == (1, 0)

@@ -66,6 +66,7 @@ class Copilot(Uncapped):
         event = event._replace(source="compact")
         if hook == "userPromptSubmitted":
             prompt = text(fields, "prompt")
+            event = event._replace(races_start=True)
             return wire.with_command(wire.with_command(event, prompt), prompt, _EXPANDED_SKILL)
         if text(fields, "toolName") == "skill":
             event = event._replace(command=text(jsonfile.members(fields, "toolArgs"), "skill"))
