@@ -31,8 +31,7 @@ def arguments(prompt: str) -> list[str]:
 
 
 def define_agent(project: Path, name: str) -> None:
-    text = f"---\nname: {json.dumps(name)}\ndescription: A check.\n---\nReply ok.\n"
-    rig.write(project / ".github/agents/check.agent.md", text)
+    rig.write_agent(project / ".github/agents/check.agent.md", name)
 
 
 def delegation(agent: str, task: str) -> list[Turn]:

@@ -46,8 +46,7 @@ def arguments(prompt: str) -> list[str]:
 
 
 def define_agent(project: Path, name: str) -> None:
-    text = f"---\nname: {json.dumps(_slug(name))}\ndescription: A check.\n---\nReply ok.\n"
-    rig.write(project / ".gemini/agents/check.md", text)
+    rig.write_agent(project / ".gemini/agents/check.md", _slug(name))
 
 
 def delegation(agent: str, task: str) -> list[Turn]:

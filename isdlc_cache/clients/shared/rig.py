@@ -124,6 +124,11 @@ def write(path: Path, content: str | Body) -> None:
         path.write_bytes(data)
 
 
+def write_agent(path: Path, name: str) -> None:
+    """For the clients that define an agent in Markdown."""
+    write(path, f"---\nname: {json.dumps(name)}\ndescription: A check.\n---\nReply ok.\n")
+
+
 class StandIn(Loopback):
     def __init__(self, rig: Rig, respond: Respond) -> None:
         super().__init__()
