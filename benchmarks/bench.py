@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from isdlc_cache import launchers
+from isdlc_cache.project import launchers
 from tests.support import projects
 from tests.support.machine import Machine, write
 

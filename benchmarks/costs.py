@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks import prices
 from benchmarks.bench import Bench, set_hooks
 from benchmarks.model import Model, Need, Task, whole
-from isdlc_cache import frontmatter
+from isdlc_cache.formats import frontmatter
 from tests.support.machine import Machine, write
 from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, config, leaves
 from tests.support.scripts import is_subagent

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.clients.claude.standin import Block, Request, StandIn, agent_call, tool_use
+from isdlc_cache.livecheck.claude_api import Block, Request, StandIn, agent_call, tool_use
 from tests.support.machine import Machine
 from tests.support.scripts import is_subagent
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.clients.claude.standin import Block, Request
+from isdlc_cache.livecheck.claude_api import Block, Request
 
 # Multiples of the price of uncached input. docs/figures.md gives their source.
 CACHE_READ = 0.1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, set_hooks
 from benchmarks.workflow import open_workflow
-from isdlc_cache.clients.claude.standin import StandIn
+from isdlc_cache.livecheck.claude_api import StandIn
 from tests.support import hooks
 from tests.support.machine import Machine, write
 

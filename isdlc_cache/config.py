@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from isdlc_cache import files, sections
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
+from isdlc_cache.formats import sections
+from isdlc_cache.system import files
 
 FORMAT = 1
 PROJECT_FILE = ".isdlc/isdlc.toml"

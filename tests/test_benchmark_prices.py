@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import prices
-from isdlc_cache.clients.claude.standin import Request, tool_use
+from isdlc_cache.livecheck.claude_api import Request, tool_use
 
 SYSTEM = "s" * 1_000
 QUESTION = "q" * 100

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import jsoncomments
+from isdlc_cache.formats import jsoncomments
 
 SAMPLE = """// Mine.
 {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
-from isdlc_cache.goals import waiting
+from isdlc_cache.goals.pull_request import pending_requests
 from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
@@ -56,7 +56,7 @@ def test_waiting_pull_requests_of_version_2(project):
     entry = {"summary": summary, "failed": False, "commit": True}
     stored = {"version": 2, "branches": {"b": entry}, "seal": "0"}
     write(project / ".claude/session-lifecycle.local.pr.json", stored)
-    assert asdict(waiting.load(str(project))["b"]) == entry
+    assert asdict(pending_requests.load(str(project))["b"]) == entry
 
 
 def test_a_stage_entry_of_version_1_is_still_a_hit(project):

@@ -1,14 +1,14 @@
 """The model calls an agent: its brief is appended to the prompt, so the parent does not grow."""
 
-from isdlc_cache import hooklog, layout
-from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import SEPARATOR
-from isdlc_cache.conversations import Conversation
-from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import assignment, glance, upstream
-from isdlc_cache.workflow.glance import Ruling
+from isdlc_cache.project import hooklog, paths
+from isdlc_cache.project.conversations import Conversation
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.workflow import assignment, quick_check, upstream
+from isdlc_cache.workflow.quick_check import Ruling
 from isdlc_hooks import catalogs, notices
 
 
@@ -16,11 +16,11 @@ def handle(event: Event) -> Reply:
     if not event.root:
         return Reply()
     member = assignment.stated(event.prompt, "MONOREPO CONTEXT", "--project ")
-    selected = layout.select(event.root, event.cwd, member)
+    selected = paths.select(event.root, event.cwd, member)
     if selected.problem:
         raise selected.problem
     ruling = judge(event, selected)
-    if ruling.action == glance.DENY:
+    if ruling.action == quick_check.DENY:
         return Reply(refusal=ruling.message)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     catalog = catalogs.current(selected, event.deadline)
@@ -45,11 +45,11 @@ def handle(event: Event) -> Reply:
 
 def judge(event: Event, selected: Layout) -> Ruling:
     """Whether the workflow in progress lets this agent work now."""
-    if not event.has_own_install or not glance.may_be_in_progress(selected):
-        return Ruling(glance.ALLOW)
+    if not event.has_own_install or not quick_check.may_be_in_progress(selected):
+        return Ruling(quick_check.ALLOW)
     # Only a project with a workflow in progress pays for the workflow engine.
-    from isdlc_cache.workflow import standing
+    from isdlc_cache.workflow import status
 
     stated_phase = assignment.stated(event.prompt, "Phase key")
-    ruling = standing.judge_delegation(selected, event.agent, stated_phase, event.cli)
+    ruling = status.judge_delegation(selected, event.agent, stated_phase, event.cli)
     return ruling._replace(message=inert(ruling.message))

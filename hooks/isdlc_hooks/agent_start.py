@@ -1,15 +1,15 @@
 """An agent has started: its brief, unless its prompt already has it."""
 
-from isdlc_cache import layout
-from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import briefs, starts, tags
+from isdlc_cache.context import briefs, startup, tags
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.conversations import Conversation, Held
 from isdlc_cache.errors import Problem
-from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import assignment, glance
+from isdlc_cache.project import paths
+from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.workflow import assignment, quick_check
 from isdlc_hooks import agent_call, catalogs, notices
 
 
@@ -24,9 +24,9 @@ def handle(event: Event) -> Reply:
         return Reply()
     if event.is_built_in:
         return _brief(event)
-    ruling = agent_call.judge(event, layout.select(event.root, event.cwd))
+    ruling = agent_call.judge(event, paths.select(event.root, event.cwd))
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
-    if ruling.action == glance.DENY:
+    if ruling.action == quick_check.DENY:
         # It came by a route on which no hook can refuse it.
         stop = f"# isdlc notice\nDo no work. Reply only with this: {ruling.message}"
         return Reply([stop], notices=warnings)
@@ -38,7 +38,7 @@ def _brief(event: Event) -> Reply:
     """The whole brief, in parts. Its first prompt, if known, still says what the task is."""
     prompt = briefs.without_brief(event.prompt)
     member = assignment.stated(prompt, "MONOREPO CONTEXT", "--project ")
-    selected = layout.select(event.root, event.cwd, member)
+    selected = paths.select(event.root, event.cwd, member)
     catalog = catalogs.current(selected, event.deadline)
     task = assignment.assign(selected, catalog, event.agent, prompt)
     # In some clients a new subagent inherits its parent's conversation.
@@ -50,7 +50,7 @@ def _brief(event: Event) -> Reply:
     parts = tags.label_share(packed.parts)
     if event.agent_id:
         Conversation(event.opened_in, event.session, event.agent_id).record(Held(parts, {}))
-    problems = [*task.problems, *brief.problems(), *starts.packing_shortfalls(packed)]
+    problems = [*task.problems, *brief.problems(), *startup.packing_shortfalls(packed)]
     return Reply(parts, notices=notices.of_problems(problems))
 
 
@@ -63,4 +63,4 @@ def beside_start(
         selected, catalog, task, event.client, is_built_in=event.is_built_in, held="\n".join(parts)
     )
     packed = brief.pack(event.cli, event.limits.less(1 + len(parts)))
-    return packed.parts, [*task.problems, *brief.problems(), *starts.packing_shortfalls(packed)]
+    return packed.parts, [*task.problems, *brief.problems(), *startup.packing_shortfalls(packed)]

@@ -10,11 +10,12 @@ import os
 import time
 from collections.abc import Callable
 
-from isdlc_cache import conversations, files
 from isdlc_cache.clients.events import Event
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.locks import Lock, LockTimeout
-from isdlc_cache.project import local_dir
+from isdlc_cache.project import conversations
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock, LockTimeout
 
 _KEPT_SECONDS = 60
 _WAIT_SECONDS = 3.6

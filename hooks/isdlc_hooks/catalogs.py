@@ -4,11 +4,11 @@ import os
 import threading
 import time
 
-from isdlc_cache import interpreter
 from isdlc_cache.cache import fresh
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
+from isdlc_cache.project import interpreter
+from isdlc_cache.project.paths import Layout
 
 
 def current(selected: Layout, deadline: float) -> Catalog:
@@ -43,7 +43,7 @@ class _Reading(threading.Thread):
 def _rebuild_in_background(selected: Layout) -> None:
     """The process outlives the hook, so that the next start is right."""
     # A warm hook must not pay for `subprocess`.
-    from isdlc_cache import processes
+    from isdlc_cache.system import processes
 
     environment = {**os.environ, "ISDLC_PROJECT": selected.member}
     processes.detach(interpreter.command("cache", "rebuild"), cwd=selected.root, env=environment)

@@ -2,10 +2,10 @@
 
 import time
 
-from isdlc_cache import layout
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import audience, fallback, shares, starts
-from isdlc_cache.conversations import Conversation, Held
+from isdlc_cache.context import audience, command_context, fallback, startup
+from isdlc_cache.project import paths
+from isdlc_cache.project.conversations import Conversation, Held
 from isdlc_hooks import catalogs, notices
 
 _START_SECONDS = 2
@@ -14,13 +14,13 @@ _START_SECONDS = 2
 def handle(event: Event) -> Reply:
     if not event.root:
         return Reply()
-    catalog = catalogs.current(layout.select(event.root, event.cwd), event.deadline)
+    catalog = catalogs.current(paths.select(event.root, event.cwd), event.deadline)
     reader = audience.of_command(catalog, event.command, event.arguments, event.client)
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
     if event.races_start:
         _wait_for_start(conversation, event.deadline)
     held = conversation.held() or Held(event.history(), {})
-    share = shares.plan(catalog, reader, held, event.limits)
+    share = command_context.plan(catalog, reader, held, event.limits)
     if not event.fits(Reply(share.messages)):
         names = ", ".join(sorted(set().union(*share.packed.contents)))
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
@@ -28,7 +28,7 @@ def handle(event: Event) -> Reply:
     if share.messages:
         conversation.record(share.held)
     return Reply(
-        share.messages, notices=notices.of_problems(starts.packing_shortfalls(share.packed))
+        share.messages, notices=notices.of_problems(startup.packing_shortfalls(share.packed))
     )
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from isdlc_cache import hooklog
 from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import fallback
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.text import clip, one_line
+from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.project import hooklog
 
 _MOST_SHOWN = 2
 

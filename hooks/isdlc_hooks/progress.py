@@ -1,12 +1,12 @@
 """Where the work stands, for a conversation that starts: its goal and its workflow."""
 
-from isdlc_cache import hooklog, layout
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import tags
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.workflow import glance
+from isdlc_cache.project import hooklog, paths
+from isdlc_cache.workflow import quick_check
 from isdlc_hooks import notices
 
 
@@ -26,22 +26,22 @@ def goal(event: Event, held: list[str], used: int) -> Reply:
 def workflow(event: Event, held: list[str]) -> Reply:
     if not event.has_own_install:
         return Reply()
-    selected = layout.select(event.root, event.cwd)
+    selected = paths.select(event.root, event.cwd)
     earlier = tags.identifiers(held).get(tags.WORKFLOW, [])
-    if not earlier and not glance.may_be_in_progress(selected):
+    if not earlier and not quick_check.may_be_in_progress(selected):
         return Reply()
     # Only a project with a workflow in progress pays for the workflow engine.
-    from isdlc_cache.workflow import standing, state
+    from isdlc_cache.workflow import status, store
 
     try:
-        current = standing.own_status(state.Store(selected))
+        current = status.own_status(store.Store(selected))
     except (IsdlcError, OSError) as error:
         return damaged(event, "workflow", error)
     if current:
-        status = tags.tag(tags.WORKFLOW, inert(standing.for_model(current, event.cli)), earlier)
-        return Reply(status=status, notices=[standing.headline(current)])
+        text = tags.tag(tags.WORKFLOW, inert(status.for_model(current, event.cli)), earlier)
+        return Reply(status=text, notices=[status.headline(current)])
     if earlier:
-        return Reply(status=tags.tag(tags.WORKFLOW, standing.ENDED, earlier))
+        return Reply(status=tags.tag(tags.WORKFLOW, status.ENDED, earlier))
     return Reply()
 
 

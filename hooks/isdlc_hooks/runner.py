@@ -5,14 +5,15 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from isdlc_cache import hooklog, interpreter, jsonfile, launchers, program
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import RECEIPT
-from isdlc_cache.project import checkout_of, find_workspace
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import hooklog, interpreter, launchers, program
+from isdlc_cache.project.paths import RECEIPT
+from isdlc_cache.project.root import checkout_of, find_workspace
 from isdlc_hooks import batches, notices
 
 # How long a hook waits for the sources. It leaves time to say what went wrong.
@@ -40,7 +41,7 @@ def answer(argv: list[str], began: float) -> str:
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
         if hook == "whole":
-            return str(import_module("isdlc_hooks.whole").text(folder, deadline))
+            return str(import_module("isdlc_hooks.print_cache").text(folder, deadline))
         client = table.find(client_name)
         event = client.parse(hook, _read_input())
         return _answer(client, _placed(event, client)._replace(deadline=deadline)) if event else ""

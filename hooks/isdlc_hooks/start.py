@@ -2,14 +2,15 @@
 
 import contextlib
 
-from isdlc_cache import files, git, interpreter, layout
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import tags
-from isdlc_cache.conversations import Conversation, Held
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import local_dir
-from isdlc_cache.text import units
-from isdlc_hooks import notices, prepared, progress
+from isdlc_cache.formats.text import units
+from isdlc_cache.project import interpreter, paths
+from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files, git
+from isdlc_hooks import notices, progress, startup_cache
 
 # Kept free in the status for the list of what a fork may rely on.
 _FORK_ROOM = 2_600
@@ -47,16 +48,16 @@ def handle(event: Event) -> Reply:
 
 
 def _cache(event: Event, held: list[str]) -> Reply:
-    selected = layout.select(event.root, event.cwd)
-    found = prepared.load(event, selected)
+    selected = paths.select(event.root, event.cwd)
+    found = startup_cache.load(event, selected)
     if not found:
         # Most starts find their parts stored, and need neither the catalog nor the packer.
-        from isdlc_hooks import opening
+        from isdlc_hooks import build_startup
 
         # One of the hooks is for the status.
         limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
-        found = opening.pack(event, selected, limits)
-        prepared.save(event, selected, found)
+        found = build_startup.pack(event, selected, limits)
+        startup_cache.save(event, selected, found)
     return Reply(tags.label(found.parts, held), found.status, found.notices)
 
 

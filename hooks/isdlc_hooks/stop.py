@@ -1,8 +1,8 @@
 """A reply has ended: one reminder a conversation while a goal is open."""
 
-from isdlc_cache import program
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.goals import reminders
+from isdlc_cache.project import program
 
 
 def handle(event: Event) -> Reply:

@@ -1,7 +1,7 @@
 """The model is about to be asked again: a start that is still owed, and a command's share."""
 
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.conversations import Conversation, Held
+from isdlc_cache.project.conversations import Conversation, Held
 from isdlc_hooks import notices, start
 
 

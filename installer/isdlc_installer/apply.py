@@ -5,9 +5,10 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from isdlc_cache import files, interpreter, launchers
-from isdlc_cache.locks import Lock
-from isdlc_cache.project import local_dir
+from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from isdlc_cache import jsonfile
+from isdlc_cache.formats import jsonfile
 from isdlc_installer.target import Target
 
 FORMAT = 1

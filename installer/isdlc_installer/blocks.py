@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from isdlc_cache import files, frontmatter
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.system import files
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 from wcmatch import glob
 
-from isdlc_cache import config, files, layout
+from isdlc_cache import config
 from isdlc_cache.cache import build
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import local_dir
+from isdlc_cache.project import paths
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files
 from isdlc_installer.plan import Change
 from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target
@@ -138,5 +140,5 @@ def _candidates(target: Target) -> Iterator[str]:
 def _sources(root: str) -> list[str]:
     """Each file that the cache is built from, whether or not it could be read."""
     with contextlib.suppress(IsdlcError):
-        return list(build.compile_index(layout.select(root, root)).digests)
+        return list(build.compile_index(paths.select(root, root)).digests)
     return []

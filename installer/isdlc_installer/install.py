@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import config, config_edit, files, git, jsonfile, launchers, layout
+from isdlc_cache import config
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.profiles import own
-from isdlc_cache.profiles.isdlc import layout as isdlc_layout
-from isdlc_cache.text import some
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import some
+from isdlc_cache.frameworks import own
+from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
+from isdlc_cache.project import config_edit, launchers, paths
+from isdlc_cache.system import files, git
 from isdlc_installer import blocks, migrations, payload, portable_skills, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, fingerprint, refuse_downgrade
@@ -144,7 +147,7 @@ def _plan_start_skill(plan: Plan, registered: Registration, texts: payload.Paylo
         return
     for place in (path, *registered.rival_starts):
         rival = Path(files.find_file((root / place).parent, Path(place).name))
-        if not rival.is_file() or layout.OWN_SKILL_MARK.encode() in files.read_bytes(rival):
+        if not rival.is_file() or paths.OWN_SKILL_MARK.encode() in files.read_bytes(rival):
             continue
         # One person's own /start does not take the team's away.
         if rival.is_relative_to(root) or path not in plan.owned_paths():
@@ -171,9 +174,9 @@ def _plan_project(plan: Plan, survey: Survey, texts: payload.Payload) -> None:
         ignored = blocks.GITIGNORE.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, blocks.GITIGNORE.remove)
     _plan_settings(plan, texts)
-    is_first = not plan.previous and plan.may_touch(layout.CACHE)
-    if is_first and (cache := plan.read(layout.CACHE)) is not None:
-        plan.backups.note(layout.CACHE, cache, None)
+    is_first = not plan.previous and plan.may_touch(paths.CACHE)
+    if is_first and (cache := plan.read(paths.CACHE)) is not None:
+        plan.backups.note(paths.CACHE, cache, None)
     if plan.receipt.starter:
         _plan_starter(plan, survey, texts)
     migrations.migrate(plan)

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache import files, frontmatter, jsonfile, layout
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
-from isdlc_cache.profiles.isdlc import layout as isdlc_layout
+from isdlc_cache.formats import frontmatter, jsonfile
+from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
+from isdlc_cache.project import paths
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.skills import manifest
+from isdlc_cache.system import files
 from isdlc_installer.plan import Plan
 
 _LOOKUPS = ("path_lookup", "skill_paths")
@@ -50,7 +52,7 @@ def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
     members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
     for member in (Layout(str(root), name) for name in ["", *sorted(members)]):
         for folder in member.manifest_folders:
-            yield from ((member, p) for p in _existing(root, folder, layout.EXTERNAL_MANIFEST))
+            yield from ((member, p) for p in _existing(root, folder, paths.EXTERNAL_MANIFEST))
 
 
 def _existing(root: Path, folder: str, name: str) -> Iterator[str]:

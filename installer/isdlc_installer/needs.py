@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache import config, launchers, layout
-from isdlc_cache.cache import build, sizing, status
+from isdlc_cache import config
+from isdlc_cache.cache import build, hook_counts, status
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Capped, Needs
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import TooMuch
+from isdlc_cache.project import launchers, paths
 from isdlc_installer import payload
 from isdlc_installer.plan import Plan
 
@@ -28,7 +29,7 @@ def count(plan: Plan, *, personal: bool) -> Needs:
     try:
         for catalog in _catalogs(plan, cli, personal=personal):
             planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
-            counts += [sizing.needs(planned, client) for client in capped]
+            counts += [hook_counts.needs(planned, client) for client in capped]
     except TooMuch:
         return _UNKNOWN
     return Needs(*map(max, zip(*counts, strict=True)))
@@ -38,8 +39,8 @@ def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
     root = str(plan.target.root)
     is_as_stored = personal or config.load(root, personal=False) == config.load(root)
     # One settings file serves every project of a monorepo.
-    for member in layout.members(root) or [""]:
-        selected = layout.select(root, root, member)
+    for member in paths.members(root) or [""]:
+        selected = paths.select(root, root, member)
         if is_as_stored:
             yield status.check(selected).upcoming
         else:
@@ -55,4 +56,4 @@ def _of_starter(cli: str) -> Catalog:
         for path, data in payload.Payload(root, cli).starter():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(data)
-        return build.compile_index(layout.Layout(str(root)), personal=False).catalog
+        return build.compile_index(paths.Layout(str(root)), personal=False).catalog

@@ -5,8 +5,8 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
 
-from isdlc_cache import launchers, layout
-from isdlc_cache.profiles.isdlc import layout as isdlc_layout
+from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
+from isdlc_cache.project import launchers, paths
 from isdlc_installer import blocks
 
 COMMANDS = ("isdlc.md", "discover.md")
@@ -56,15 +56,15 @@ class Payload:
 
     def _file_table(self) -> str:
         """Where each section's files really are in this project."""
-        places = layout.Layout(str(self._root))
-        skills, agents = self._first(layout.SKILL_FOLDERS), self._first(isdlc_layout.AGENT_FOLDERS)
-        manifest = self._first(places.manifest_folders, f"/{layout.EXTERNAL_MANIFEST}")
+        places = paths.Layout(str(self._root))
+        skills, agents = self._first(paths.SKILL_FOLDERS), self._first(isdlc_layout.AGENT_FOLDERS)
+        manifest = self._first(places.manifest_folders, f"/{paths.EXTERNAL_MANIFEST}")
         personas = [f"`{isdlc_layout.PERSONA_FOLDER}/*.md`", f"`{agents}/persona-*.md`"]
         # The usual place comes first, and iSDLC's lie among its agents.
         if (self._root / ".isdlc/installed-files.json").exists():
             personas.reverse()
         rows = {
-            "CONSTITUTION": f"`{self._first(layout.SHARED_FOLDERS, '/constitution.md')}`",
+            "CONSTITUTION": f"`{self._first(paths.SHARED_FOLDERS, '/constitution.md')}`",
             **{
                 section: f"`{self._first(isdlc_layout.CONFIG_FOLDERS, f'/{name}')}`"
                 for section, name in isdlc_layout.CONFIG_FILES.items()
@@ -75,7 +75,7 @@ class Payload:
                 [*personas, f"`{skills}/{isdlc_layout.TOPICS}/*/*.md`"]
             ),
         }
-        if (self._root / layout.MONOREPO).exists():
+        if (self._root / paths.MONOREPO).exists():
             rows["One project's own"] = "`docs/isdlc/projects/ID/`, `.isdlc/projects/ID/skills/`"
         lines = ["| Section | Files |", "|---|---|", *(f"| {k} | {v} |" for k, v in rows.items())]
         return "\n".join(f"  {line}" for line in lines)

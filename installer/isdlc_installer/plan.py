@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
 from isdlc_installer import receipt as receipts
 from isdlc_installer.backups import Backups
 from isdlc_installer.receipt import Receipt, fingerprint

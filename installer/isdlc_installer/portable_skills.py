@@ -3,7 +3,9 @@
 import os
 from collections.abc import Mapping
 
-from isdlc_cache import files, frontmatter, jsonfile, layout
+from isdlc_cache.formats import frontmatter, jsonfile
+from isdlc_cache.project import paths
+from isdlc_cache.system import files
 from isdlc_installer.payload import Payload
 from isdlc_installer.plan import Plan
 
@@ -34,12 +36,12 @@ def plan_skills(plan: Plan, folder: str, commands: Mapping[str, str], texts: Pay
         bodies[name] = body if plan.receipt.starter and name == "discover" else f"{body}\n{agents}"
     for name, body in bodies.items():
         header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
-        _plan_skill(plan, f"{folder}/{name}/SKILL.md", f"{header}{layout.OWN_SKILL_MARK}\n{body}")
+        _plan_skill(plan, f"{folder}/{name}/SKILL.md", f"{header}{paths.OWN_SKILL_MARK}\n{body}")
 
 
 def _portable(command: str) -> str:
     """Other clients fill in no arguments, and take no permissions from a header."""
-    body = frontmatter.split(command)[1].replace(f"{layout.OWN_SKILL_MARK}\n", "")
+    body = frontmatter.split(command)[1].replace(f"{paths.OWN_SKILL_MARK}\n", "")
     return body.replace("$ARGUMENTS", "the words that came with this skill's name.").strip() + "\n"
 
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from isdlc_cache import __version__, jsonfile, launchers
+from isdlc_cache import __version__
 from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import launchers
 
 FORMAT = 2
 SCOPES = ("project", "local", "user")

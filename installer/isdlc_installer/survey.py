@@ -3,13 +3,15 @@
 import os
 from pathlib import Path
 
-from isdlc_cache import files, layout, sections
 from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import TooMuch
-from isdlc_cache.profiles import own
-from isdlc_cache.profiles.isdlc import layout as isdlc_layout
-from isdlc_cache.text import some
+from isdlc_cache.formats import sections
+from isdlc_cache.formats.text import some
+from isdlc_cache.frameworks import own
+from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
+from isdlc_cache.project import paths
+from isdlc_cache.system import files
 from isdlc_installer import payload
 
 
@@ -43,7 +45,7 @@ class Survey:
 
 def _catalog(root: Path) -> Catalog | None:
     try:
-        return status.check(layout.select(str(root), str(root))).upcoming
+        return status.check(paths.select(str(root), str(root))).upcoming
     except TooMuch:
         # The build at the end of the install reports it.
         return None

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import files, git, interpreter
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import interpreter
+from isdlc_cache.system import files, git
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from isdlc_cache import layout
 from isdlc_cache.clients import table
 from isdlc_cache.goals import places
+from isdlc_cache.project import paths
 from isdlc_installer import blocks, install, migrations, registration
 from isdlc_installer.plan import Plan
 from isdlc_installer.survey import Survey
@@ -27,8 +27,8 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
         migrations.revert(plan)
         for path in install.IGNORED:
             plan.unpatch(path, blocks.GITIGNORE.remove)
-        if plan.previous and plan.may_touch(layout.CACHE):
-            plan.put(layout.CACHE, plan.backups.original(layout.CACHE))
+        if plan.previous and plan.may_touch(paths.CACHE):
+            plan.put(paths.CACHE, plan.backups.original(paths.CACHE))
         has_backups = ".isdlc/.gitignore" in plan.backups
         if plan.installed and not has_backups and Survey(target.root).isdlc:
             plan.notes.append(

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import layout
 from isdlc_cache.cache import build, report
 from isdlc_cache.clients import table
-from isdlc_cache.project import find_project
+from isdlc_cache.project import paths
+from isdlc_cache.project.root import find_project
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ def rebuild_session_cache(project: str | os.PathLike[str] = ".") -> CacheResult:
     A bad source is a warning in the result. `IsdlcError` means that nothing was written.
     """
     root = find_project(project)
-    catalog = build.rebuild(layout.select(root, os.fspath(project))).catalog
+    catalog = build.rebuild(paths.select(root, os.fspath(project))).catalog
     built = report.describe(root, catalog, table.find(table.DEFAULT))
     return CacheResult(
-        path=Path(root, layout.CACHE),
+        path=Path(root, paths.CACHE),
         size=built.characters,
         hash=catalog.content_hash,
         sections=tuple(section.name for section in built.sections),

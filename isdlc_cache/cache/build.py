@@ -2,17 +2,19 @@
 
 import os
 
-from isdlc_cache import config, files, hooklog, launchers, signatures
+from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context import audience, compiler, starts, store
+from isdlc_cache.context import audience, compiler, startup, store
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.sources import Sources, TooMuch, digest
 from isdlc_cache.context.store import Index
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.layout import CACHE, MONOREPO, RECEIPT, Layout
-from isdlc_cache.locks import Lock
-from isdlc_cache.profiles.table import PROFILES
-from isdlc_cache.project import local_dir
+from isdlc_cache.frameworks.table import PROFILES
+from isdlc_cache.project import hooklog, launchers
+from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, Layout
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files, stamps
+from isdlc_cache.system.locks import Lock
 
 
 def compile_index(layout: Layout, previous: Index | None = None, *, personal: bool = True) -> Index:
@@ -61,12 +63,12 @@ def refresh(layout: Layout) -> Index:
 
 
 def _write(layout: Layout, index: Index) -> Index:
-    path, text = os.path.join(layout.root, CACHE), starts.cache_text(index.catalog)
+    path, text = os.path.join(layout.root, CACHE), startup.cache_text(index.catalog)
     data = text.encode()
     files.write_atomic(
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
-    index = index._replace(cache_signature=signatures.current(path), cache_digest=digest(text))
+    index = index._replace(cache_signature=stamps.current(path), cache_digest=digest(text))
     return store.save(layout, index)
 
 
@@ -74,7 +76,7 @@ def _compile_settled(layout: Layout, previous: Index | None) -> Index:
     """Compile again if a source moved meanwhile, as during a `git checkout`."""
     index = compile_index(layout, previous)
     for _ in range(2):
-        if signatures.are_unchanged(layout.root, index.watched):
+        if stamps.are_unchanged(layout.root, index.watched):
             break
         index = compile_index(layout, index)
     return index

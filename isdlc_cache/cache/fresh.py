@@ -2,7 +2,7 @@
 
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.layout import Layout
+from isdlc_cache.project.paths import Layout
 
 
 def catalog(layout: Layout) -> Catalog:

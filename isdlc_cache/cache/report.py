@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 from isdlc_cache.clients.base import Capped, Client
-from isdlc_cache.context import starts
+from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import Problem
-from isdlc_cache.layout import CACHE
+from isdlc_cache.project.paths import CACHE
 
 CHARACTERS_PER_TOKEN = 4
 # From here on, what full delivery adds to a plain conversation is worth a word.
@@ -63,8 +63,8 @@ class Report(NamedTuple):
 
 def describe(root: str, catalog: Catalog, client: Client) -> Report:
     registered = client.registered(root).start if isinstance(client, Capped) else 0
-    start = starts.plan(catalog, client.name, Limits(client.capacity, registered or None))
-    groups, over_budget = starts.cache_groups(catalog)
+    start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
+    groups, over_budget = startup.cache_groups(catalog)
     sizes = []
     for group in groups:
         if group.items:
@@ -78,7 +78,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> Report:
     ]
     return Report(
         catalog=catalog,
-        characters=len(starts.cache_text(catalog)),
+        characters=len(startup.cache_text(catalog)),
         parts=len(start.packed.parts),
         parts_needed=start.packed.needed,
         parts_registered=registered,
@@ -86,7 +86,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> Report:
         left_out=left_out,
         problems=[
             *catalog.problems,
-            *starts.shortfalls(catalog, start),
+            *startup.shortfalls(catalog, start),
             *catalog.remarks.get("sources", []),
         ],
     )
@@ -95,7 +95,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> Report:
 def start_size(catalog: Catalog, client: Client, delivery: str = "") -> int:
     """The characters that a start adds to every conversation, in this mode or another."""
     options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
-    start = starts.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
+    start = startup.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
     return sum(map(len, start.packed.parts))
 
 

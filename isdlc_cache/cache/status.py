@@ -3,14 +3,14 @@
 import os
 from typing import NamedTuple
 
-from isdlc_cache import files
 from isdlc_cache.cache import build
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import digest
 from isdlc_cache.context.store import Index
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import CACHE, Layout
+from isdlc_cache.project.paths import CACHE, Layout
+from isdlc_cache.system import files
 
 
 class Status(NamedTuple):

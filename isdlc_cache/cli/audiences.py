@@ -1,12 +1,12 @@
 """Printing who gets what."""
 
-from isdlc_cache import sections
-from isdlc_cache.cache import readers, report
-from isdlc_cache.cache.readers import Recipient
+from isdlc_cache.cache import recipients, report
+from isdlc_cache.cache.recipients import Recipient
 from isdlc_cache.cli import output
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.text import some
+from isdlc_cache.formats import sections
+from isdlc_cache.formats.text import some
 
 
 def as_json(catalog: Catalog, client: Client) -> dict[str, object]:
@@ -22,9 +22,9 @@ def as_json(catalog: Catalog, client: Client) -> dict[str, object]:
 def print_table(catalog: Catalog, client: Client) -> None:
     """Each agent and command. Those that get just the same share a row."""
     rows: list[list[str | int]] = []
-    for recipients in _recipients(catalog, client):
+    for group in _recipients(catalog, client):
         alike: dict[tuple[int, str], list[str]] = {}
-        for recipient in recipients:
+        for recipient in group:
             name = recipient.name.replace("/", client.command_sign, 1)
             name = name.replace(" *", " (other arguments)")
             alike.setdefault((recipient.characters, _contents(recipient)), []).append(name)
@@ -42,10 +42,10 @@ def summary(catalog: Catalog, client: Client) -> list[str]:
     lines = [f"Every conversation starts with {size:,} characters."]
     if not size:
         lines = ["A plain conversation gets nothing but your goal."]
-    for noun, recipients in zip(("agent", "command"), _recipients(catalog, client), strict=True):
-        if recipients:
-            largest = max(recipient.characters for recipient in recipients)
-            names = some([recipient.name for recipient in recipients], 3)
+    for noun, group in zip(("agent", "command"), _recipients(catalog, client), strict=True):
+        if group:
+            largest = max(recipient.characters for recipient in group)
+            names = some([recipient.name for recipient in group], 3)
             lines.append(f"Up to {largest:,} characters go with each {noun}: {names}.")
     return [*lines, _absence(catalog, client), report.delivery_advice(catalog, client)]
 
@@ -57,12 +57,12 @@ def _contents(recipient: Recipient) -> str:
 
 
 def _absence(catalog: Catalog, client: Client) -> str:
-    names = readers.absent_agents(catalog, client)
-    return str(readers.absence(client, names)) if names else ""
+    names = recipients.absent_agents(catalog, client)
+    return str(recipients.absence(client, names)) if names else ""
 
 
 def _recipients(catalog: Catalog, client: Client) -> tuple[list[Recipient], list[Recipient]]:
     return (
-        readers.describe(catalog, readers.present_agents(catalog, client)),
-        readers.describe(catalog, readers.commands(catalog, client.name)),
+        recipients.describe(catalog, recipients.present_agents(catalog, client)),
+        recipients.describe(catalog, recipients.commands(catalog, client.name)),
     )

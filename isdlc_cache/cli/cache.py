@@ -4,14 +4,14 @@ import argparse
 import os
 import shlex
 
-from isdlc_cache.agent_names import canonical
-from isdlc_cache.cache import fresh, readers, report, status
+from isdlc_cache.cache import fresh, recipients, report, status
 from isdlc_cache.cli import audiences, output, paging, parsing, projects
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context import mandates, starts
+from isdlc_cache.context import required_files, startup
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, Problem, suggest
-from isdlc_cache.layout import CACHE, RECEIPT
+from isdlc_cache.project.paths import CACHE, RECEIPT
 from isdlc_cache.workflow import assignment
 
 _BAR_WIDTH = 20
@@ -62,7 +62,9 @@ def _status(arguments: argparse.Namespace) -> int:
         _print_changes(changes)
         _print_sections(built)
         audiences.print_table(catalog, client)
-        for problem in dict.fromkeys([*built.problems, *catalog.remarks.get(mandates.MISSING, [])]):
+        for problem in dict.fromkeys(
+            [*built.problems, *catalog.remarks.get(required_files.MISSING, [])]
+        ):
             output.warn(problem)
         _warn_if_not_installed(selected.root, client)
     return int(arguments.check and bool(changes))
@@ -105,10 +107,10 @@ def _show(arguments: argparse.Namespace) -> None:
     for problem in catalog.problems:
         output.warn(problem)
     name = arguments.section and arguments.section.upper().replace("-", "_").replace(" ", "_")
-    sections = {group.section.name: group for group in starts.listed(catalog)}
+    sections = {group.section.name: group for group in startup.listed(catalog)}
     if name and name not in sections:
         raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
-    text = sections[name].render() if name else starts.cache_text(catalog).rstrip("\n")
+    text = sections[name].render() if name else startup.cache_text(catalog).rstrip("\n")
     text = paging.shown(arguments, text, f"{catalog.cli} cache show {name or ''}".strip())
     output.report(arguments.json, {"section": name, "text": text}, text)
 
@@ -117,7 +119,7 @@ def _brief(arguments: argparse.Namespace) -> None:
     selected, client = projects.select(arguments), table.find(arguments.client)
     catalog = fresh.catalog(selected)
     name, phase = arguments.agent, arguments.phase
-    is_built_in = readers.is_built_in(client, name)
+    is_built_in = recipients.is_built_in(client, name)
     if canonical(name) not in catalog.agents:
         if is_built_in:
             remedy = "To give it something, name it in [[cache.extra]] or with `isdlc skill wire`."

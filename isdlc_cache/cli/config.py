@@ -5,12 +5,14 @@ import json
 import os
 from pathlib import Path
 
-from isdlc_cache import config, config_edit, files, layout
+from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.locks import Lock
-from isdlc_cache.project import find_project, find_workspace, local_dir
+from isdlc_cache.project import config_edit, paths
+from isdlc_cache.project.root import find_project, find_workspace, local_dir
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
 from isdlc_installer import registration
 from isdlc_installer.target import Target
 
@@ -62,7 +64,7 @@ def _set(arguments: argparse.Namespace) -> None:
     if key.startswith("cache.") and target.receipt.exists():
         if registration.adjust(root) and not arguments.json:
             print("Adjusted the registered hooks; they apply from the next start.")
-        rebuild_after_change(layout.select(root, arguments.folder), quiet=arguments.json)
+        rebuild_after_change(paths.select(root, arguments.folder), quiet=arguments.json)
 
 
 def _show(value: object) -> str:

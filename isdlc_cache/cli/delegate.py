@@ -5,7 +5,7 @@ import os
 import sys
 from dataclasses import asdict
 
-from isdlc_cache import config, git, layout, sections
+from isdlc_cache import config
 from isdlc_cache.cache import fresh
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs
@@ -14,8 +14,11 @@ from isdlc_cache.context.items import ALL
 from isdlc_cache.delegation import background, endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.project import find_workspace
-from isdlc_cache.text import clip, one_line, some
+from isdlc_cache.formats import sections
+from isdlc_cache.formats.text import clip, one_line, some
+from isdlc_cache.project import paths
+from isdlc_cache.project.root import find_workspace
+from isdlc_cache.system import git
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +81,7 @@ def _knowledge(folder: str) -> tuple[str, list[Problem]]:
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return "", []
-    catalog = fresh.catalog(layout.select(root, folder))
+    catalog = fresh.catalog(paths.select(root, folder))
     wanted = (sections.CONSTITUTION, sections.EXTERNAL_SKILLS)
     shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
     brief = briefs.compose(shared, "the delegate", Reader(agents=[ALL]))

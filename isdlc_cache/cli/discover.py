@@ -6,13 +6,13 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache import files
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
 from isdlc_cache.discovery.scan import Findings, scan
 from isdlc_cache.discovery.writing import Outcome, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.profiles.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.system import files
 
 _MAX_NOTES_BYTES = 200_000
 

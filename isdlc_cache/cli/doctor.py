@@ -4,9 +4,9 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache import layout, program
 from isdlc_cache.cli import installing, output, parsing
-from isdlc_cache.project import find_project, find_workspace
+from isdlc_cache.project import paths, program
+from isdlc_cache.project.root import find_project, find_workspace
 from isdlc_installer.doctor.checks import Report, examine
 from isdlc_installer.target import Target
 
@@ -24,7 +24,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
     if Target.user().receipt.exists() and not has_project and not arguments.live:
         report = examine(Target.user(), None, clients)
     else:
-        selected = layout.select(find_project(arguments.folder), arguments.folder)
+        selected = paths.select(find_project(arguments.folder), arguments.folder)
         report = examine(Target(Path(selected.root)), selected, clients, is_live=arguments.live)
     is_working = all(finding.level != "error" for finding in report.findings)
     report.findings = [

@@ -5,7 +5,7 @@ import argparse
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.goals import editing
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project.root import find_workspace
 
 
 def register(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.goals import state
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project.root import find_workspace
 
 
 def register(parser: argparse.ArgumentParser) -> None:

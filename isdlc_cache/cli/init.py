@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from isdlc_cache import config, launchers, layout
+from isdlc_cache import config
 from isdlc_cache.cache import status
 from isdlc_cache.cli import audiences, installing, output, parsing
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project import launchers, paths
+from isdlc_cache.project.root import find_workspace
 from isdlc_installer.install import Choices
 from isdlc_installer.receipt import SCOPES
 from isdlc_installer.target import Target
@@ -58,7 +59,7 @@ def _init(arguments: argparse.Namespace) -> None:
 def _report_on(root: str, client: Client) -> str:
     """Print who gets what, and return what to try first."""
     try:
-        catalog = status.check(layout.select(root, root)).upcoming
+        catalog = status.check(paths.select(root, root)).upcoming
     except IsdlcError:
         # The rebuild has reported it.
         return "run `isdlc doctor`"

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from isdlc_cache import layout, program
 from isdlc_cache.cli import output
 from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import find_project
+from isdlc_cache.project import paths, program
+from isdlc_cache.project.root import find_project
 from isdlc_installer import apply
 from isdlc_installer.conversion import Conversion
 from isdlc_installer.install import Choices, plan_install
@@ -63,7 +63,7 @@ def install(
     show(arguments, target, changes, converted.notes + plan.notes)
     if not arguments.dry_run and not target.is_user:
         root = str(target.root)
-        rebuild_after_change(layout.select(root, root), quiet=arguments.json)
+        rebuild_after_change(paths.select(root, root), quiet=arguments.json)
     return plan
 
 

@@ -7,9 +7,10 @@ import signal
 import sys
 from importlib import import_module
 
-from isdlc_cache import __version__, interpreter, program
+from isdlc_cache import __version__
 from isdlc_cache.cli import parsing
 from isdlc_cache.errors import IsdlcError, from_os_error
+from isdlc_cache.project import interpreter, program
 
 # Only the chosen command's module is imported.
 COMMANDS = {

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-from isdlc_cache import program
+from isdlc_cache.project import program
 
 
 def warn(message: object) -> None:

@@ -3,20 +3,20 @@
 import argparse
 import os
 
-from isdlc_cache import layout
-from isdlc_cache.cache import build, report, sizing
+from isdlc_cache.cache import build, hook_counts, report
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Capped
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
-from isdlc_cache.project import find_project
+from isdlc_cache.project import paths
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.project.root import find_project
 
 
 def select(arguments: argparse.Namespace) -> Layout:
     """The project that a command was aimed at. A monorepo must select one cleanly."""
-    selected = layout.select(find_project(arguments.folder), arguments.folder)
+    selected = paths.select(find_project(arguments.folder), arguments.folder)
     if selected.problem:
         raise selected.problem
     return selected
@@ -42,16 +42,16 @@ def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | 
         return None
     if not quiet:
         parts = output.count(built.parts, "part")
-        print(f"Built {layout.CACHE}: {built.characters:,} characters in {parts}.")
+        print(f"Built {paths.CACHE}: {built.characters:,} characters in {parts}.")
     return built.catalog
 
 
 def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
-    if not os.path.exists(os.path.join(root, layout.RECEIPT)):
+    if not os.path.exists(os.path.join(root, paths.RECEIPT)):
         return False
-    for client in table.installed(os.path.join(root, layout.RECEIPT)):
+    for client in table.installed(os.path.join(root, paths.RECEIPT)):
         registered = client.registered(root) if isinstance(client, Capped) else None
-        if registered and registered.start and registered != sizing.needs(catalog, client):
+        if registered and registered.start and registered != hook_counts.needs(catalog, client):
             return True
     return False
 

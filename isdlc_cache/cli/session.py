@@ -4,18 +4,19 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache import git
 from isdlc_cache.cli import output, parsing, workflow_report
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.goals import brainstorm, editing, places, settlement, waiting
+from isdlc_cache.formats.text import one_line, some
+from isdlc_cache.goals import brainstorm, close, editing, places
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.pull_request import Outcome
+from isdlc_cache.goals.pull_request import pending_requests
+from isdlc_cache.goals.pull_request.submit import Outcome
 from isdlc_cache.goals.snapshot import RECENT
-from isdlc_cache.project import find_workspace
-from isdlc_cache.text import one_line, some
+from isdlc_cache.project.root import find_workspace
+from isdlc_cache.system import git
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +67,7 @@ def _start(arguments: argparse.Namespace) -> None:
 
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    current, requests = Goal(root), waiting.load(root)
+    current, requests = Goal(root), pending_requests.load(root)
     workflow = workflow_report.status_if_any(arguments.folder)
     if arguments.json:
         fields = _status_fields(current, requests, arguments.directive)
@@ -85,7 +86,7 @@ def _status(arguments: argparse.Namespace) -> None:
 
 
 def _status_fields(
-    current: Goal, requests: dict[str, waiting.Pending], directive: str
+    current: Goal, requests: dict[str, pending_requests.Pending], directive: str
 ) -> dict[str, object]:
     return {
         "purpose": current.purpose or None,
@@ -152,9 +153,9 @@ def _close(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     review = workflow_report.Review({}, [])
     # With nothing to close, the refusal comes without a wait for the tests.
-    if Goal(root).purpose or waiting.load(root):
+    if Goal(root).purpose or pending_requests.load(root):
         review = workflow_report.review_branch(arguments.folder, run_tests=not arguments.no_pr)
-    settled = settlement.close(
+    settled = close.close(
         root,
         no_pr=arguments.no_pr,
         retry=arguments.retry,
@@ -180,7 +181,7 @@ def _close(arguments: argparse.Namespace) -> None:
     print(_describe(settled.pull_request, dry_run=arguments.dry_run).rstrip())
 
 
-def _warn_about(settled: settlement.Settlement) -> None:
+def _warn_about(settled: close.Settlement) -> None:
     request = settled.pull_request
     if settled.uncommitted:
         output.warn(f"uncommitted work is in no pull request: {some(settled.uncommitted)}.")

@@ -4,13 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache import program
 from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
-from isdlc_cache.profiles.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.project import program
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.skills import bindings, manifest, registry, skillfile
 from isdlc_cache.skills.bindings import Bindings
 from isdlc_cache.skills.registry import Row

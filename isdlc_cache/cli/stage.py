@@ -6,10 +6,10 @@ import sys
 import time
 from typing import Any
 
-from isdlc_cache import program
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project import program
+from isdlc_cache.project.root import find_workspace
 from isdlc_cache.stages import commands, counters
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.entries import Entry

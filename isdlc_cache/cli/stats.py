@@ -5,14 +5,15 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-from isdlc_cache import config, layout, program
+from isdlc_cache import config
 from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.records import Tokens
 from isdlc_cache.context.items import Audience
-from isdlc_cache.project import find_workspace
-from isdlc_cache.text import some
+from isdlc_cache.formats.text import some
+from isdlc_cache.project import paths, program
+from isdlc_cache.project.root import find_workspace
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
 from isdlc_cache.usage.needs import Advice, Needs, SectionUse
 from isdlc_cache.usage.tally import Conversation, Tally
@@ -42,10 +43,10 @@ def _moment(text: str) -> datetime:
 
 
 def _stats(arguments: argparse.Namespace) -> None:
-    selected = layout.select(find_workspace(arguments.folder), arguments.folder)
+    selected = paths.select(find_workspace(arguments.folder), arguments.folder)
     catalog = status.check(selected).upcoming
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
-    cached = {layout.CACHE, *(item.path for item in delivered)}
+    cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
     needs = Needs(catalog, tally.conversations())
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)

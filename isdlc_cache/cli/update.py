@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isdlc_cache.cli import installing, parsing
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import find_workspace
+from isdlc_cache.project.root import find_workspace
 from isdlc_installer import apply, conversion
 from isdlc_installer.conversion import Conversion
 from isdlc_installer.install import Choices

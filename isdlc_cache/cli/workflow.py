@@ -16,9 +16,9 @@ from isdlc_cache.cli.workflow_report import (
     shell_for,
 )
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.workflow import gates, instructions, standing, steps
+from isdlc_cache.workflow import gates, instructions, status, steps
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +77,7 @@ def _step(name: str) -> Callable[[argparse.Namespace], int | None]:
 
 def _status(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    current = standing.status(selected)
+    current = status.status(selected)
     if arguments.json:
         output.print_json({"workflow": current and current._asdict()})
     elif current:

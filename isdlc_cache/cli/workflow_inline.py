@@ -3,7 +3,7 @@
 from isdlc_cache.cache import fresh
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
-from isdlc_cache.layout import Layout
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import inline, instructions
 
 

@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from isdlc_cache import config, git, launchers, layout, program
+from isdlc_cache import config
 from isdlc_cache.cli import gate_output, output
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import places
-from isdlc_cache.layout import Layout
-from isdlc_cache.project import find_project, find_workspace
-from isdlc_cache.text import one_line
-from isdlc_cache.workflow import gates, review, standing
+from isdlc_cache.project import launchers, paths, program
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.project.root import find_project, find_workspace
+from isdlc_cache.system import git
+from isdlc_cache.workflow import gates, review, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
 
@@ -30,10 +32,10 @@ class Review(NamedTuple):
     unmet: list[str]
 
 
-def status_if_any(folder: str) -> standing.Status | None:
+def status_if_any(folder: str) -> status.Status | None:
     """For a report on something else, which a damaged workflow must not cost."""
     try:
-        return standing.status(layout.select(find_workspace(folder), folder))
+        return status.status(paths.select(find_workspace(folder), folder))
     except IsdlcError as error:
         output.warn(str(error))
         return None
@@ -41,7 +43,7 @@ def status_if_any(folder: str) -> standing.Status | None:
 
 def review_branch(folder: str, *, run_tests: bool) -> Review:
     """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
-    store = Store(layout.select(find_workspace(folder), folder))
+    store = Store(paths.select(find_workspace(folder), folder))
     try:
         names = review.find_names(store)
     except IsdlcError as error:
@@ -87,14 +89,14 @@ def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[
 def member_of(run: Run, selected: Layout) -> Layout:
     """In a monorepo, the project whose tests judge this run."""
     if run.project:
-        selected = layout.select(selected.root, member=run.project)
+        selected = paths.select(selected.root, member=run.project)
     if selected.problem:
         raise selected.problem
     return selected
 
 
-def print_status(current: standing.Status) -> None:
-    print(standing.headline(current))
+def print_status(current: status.Status) -> None:
+    print(status.headline(current))
     lines = {
         "Request": one_line(current.description),
         "Folder": current.folder,
@@ -122,7 +124,7 @@ def shell_for(selected: Layout) -> Iterator[gates.Runner]:
 
 
 def select(arguments: argparse.Namespace) -> Layout:
-    selected = layout.select(find_project(arguments.folder), arguments.folder)
+    selected = paths.select(find_project(arguments.folder), arguments.folder)
     if selected.problem:
         raise selected.problem
     return selected
@@ -143,7 +145,7 @@ def select_here(arguments: argparse.Namespace) -> Layout:
 def command_name(selected: Layout) -> str:
     """A model that came through a launcher is told that form, which is the pre-approved one."""
     if os.path.basename(sys.argv[0]) == "bootstrap.py":
-        return launchers.installed_cli(os.path.join(selected.root, layout.RECEIPT))
+        return launchers.installed_cli(os.path.join(selected.root, paths.RECEIPT))
     return program.name()
 
 

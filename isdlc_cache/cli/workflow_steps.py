@@ -4,7 +4,7 @@ import argparse
 import os
 import shlex
 
-from isdlc_cache import config, git
+from isdlc_cache import config
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.workflow_report import (
@@ -17,13 +17,14 @@ from isdlc_cache.cli.workflow_report import (
     shell_for,
 )
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import one_line, some
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.layout import RECEIPT, Layout
-from isdlc_cache.text import one_line, some
-from isdlc_cache.workflow import engine, gates, review, running, standing, starting, steps
+from isdlc_cache.project.paths import RECEIPT, Layout
+from isdlc_cache.system import git
+from isdlc_cache.workflow import engine, gates, review, running, starting, status, steps
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 
 def start(arguments: argparse.Namespace) -> None:
@@ -180,7 +181,7 @@ def _report(arguments: argparse.Namespace, at: Layout, lines: list[str], **more:
     if not arguments.json:
         print("\n".join(lines))
         return
-    current = standing.status(at)
+    current = status.status(at)
     output.print_json({"workflow": current and current._asdict(), **more})
 
 

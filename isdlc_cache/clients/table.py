@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from isdlc_cache import jsonfile
 from isdlc_cache.clients.base import Client
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 
 DEFAULT = "claude"
 # By name, so that one client's hook does not load the others.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from isdlc_cache.agent_names import canonical
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, ALWAYS, AT_START, IN_FULL, Audience, Item
 

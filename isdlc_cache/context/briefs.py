@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache import jsonfile
 from isdlc_cache.context import audience, guide, packing
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
@@ -12,7 +11,8 @@ from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Grou
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
-from isdlc_cache.text import WORD_JOINER, some
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import WORD_JOINER, some
 
 TAG = "[isdlc brief"
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from isdlc_cache.context.items import Item
-from isdlc_cache.context.mentions import Rules
+from isdlc_cache.context.references import Rules
 from isdlc_cache.errors import Problem
 
 

@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from isdlc_cache import config, sections
-from isdlc_cache.context import mandates
+from isdlc_cache import config
+from isdlc_cache.context import required_files
 from isdlc_cache.context.catalog import Catalog, Framework, Options
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.errors import Problem
+from isdlc_cache.formats import sections
 
 
 class Profile(Protocol):
@@ -39,7 +40,7 @@ def compile_catalog(
             draft.items += profile.collect(draft)
         if marker and profile.TITLE:
             frameworks.append(Framework(profile.TITLE, marker, profile.NOTE))
-    nameable = mandates.apply(draft)
+    nameable = required_files.apply(draft)
     _check_priority(draft)
     return Catalog(
         built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),

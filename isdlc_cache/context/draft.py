@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from isdlc_cache.agent_names import canonical
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Command
 from isdlc_cache.context.items import Audience, Item, Section, file_item
-from isdlc_cache.context.mentions import Rules
+from isdlc_cache.context.references import Rules
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
-from isdlc_cache.layout import Layout
+from isdlc_cache.project.paths import Layout
 
 NOBODY = Audience()
 

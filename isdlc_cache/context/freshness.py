@@ -3,22 +3,23 @@
 import os
 import zlib
 
-from isdlc_cache import seals, signatures
-from isdlc_cache.layout import Layout
+from isdlc_cache.project import signing
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.system import stamps
 
 
 def vouch(layout: Layout, identity: str, watched: dict[str, str]) -> None:
     """Record that the catalog with this identity holds while these paths stand still."""
     record = {"root": layout.root, "identity": identity, "watched": watched}
-    seals.save(path(layout, "watched"), record, inside=layout.root)
+    signing.save(path(layout, "watched"), record, inside=layout.root)
 
 
 def identity(layout: Layout) -> str:
     """That of the catalog which the sources would give now, if it has been built."""
-    record = seals.load(path(layout, "watched"))
+    record = signing.load(path(layout, "watched"))
     if not record or record["root"] != layout.root:
         return ""
-    return record["identity"] if signatures.are_unchanged(layout.root, record["watched"]) else ""
+    return record["identity"] if stamps.are_unchanged(layout.root, record["watched"]) else ""
 
 
 def path(layout: Layout, name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from isdlc_cache.context.delimiters import inert, wrap
-from isdlc_cache.text import one_line
+from isdlc_cache.formats.text import one_line
 
 SEPARATOR = "\n\n"
 ALL = "all"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from isdlc_cache.context import budget, splitting
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.text import units
+from isdlc_cache.formats.text import units
 
 # Kept free in each part for its tag and a note that it replaces another.
 TAG_ROOM = 180

@@ -7,8 +7,9 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from isdlc_cache import files, git, jsonfile, secret_files, signatures
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.system import files, git, secret_files, stamps
 
 MAX_SOURCES = 50_000
 MAX_DEPTH = 100
@@ -135,7 +136,7 @@ class Sources:
         self.watch(path)
         parsed = self.parsed.setdefault(parser, {})
         before = parsed.get(path) or self._parsed_before.get(parser, {}).get(path)
-        if before and before[0] == self.watched[path] != signatures.UNSETTLED:
+        if before and before[0] == self.watched[path] != stamps.UNSETTLED:
             if not self._admit(path):
                 return None
             self.digests[path], parsed[path] = before[1], before
@@ -263,4 +264,4 @@ class Sources:
         except (OSError, ValueError):
             # A dangling link counts as present, so that reading it gives a warning.
             return "", stat.S_IFLNK if path in self._links else 0
-        return signatures.settled(status), status.st_mode
+        return stamps.settled(status), status.st_mode

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from isdlc_cache import jsonfile
 from isdlc_cache.context.delimiters import inert_json
-from isdlc_cache.text import units
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import units
 
 # From the most natural place to break to the least. Each keeps every character.
 _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")

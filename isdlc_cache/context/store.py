@@ -3,14 +3,15 @@
 import os
 from typing import Any, NamedTuple
 
-from isdlc_cache import seals, signatures
 from isdlc_cache.context import freshness
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
-from isdlc_cache.context.mentions import Rules
+from isdlc_cache.context.references import Rules
 from isdlc_cache.errors import Problem
-from isdlc_cache.layout import CACHE, Layout
-from isdlc_cache.project import local_dir
+from isdlc_cache.project import signing
+from isdlc_cache.project.paths import CACHE, Layout
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import stamps
 
 FORMAT = 2
 
@@ -29,7 +30,7 @@ class Index(NamedTuple):
 
 def load(layout: Layout) -> Index | None:
     """The stored index, or None if it is missing, damaged, a stranger's or another release's."""
-    stored = seals.load(freshness.path(layout, "index"))
+    stored = signing.load(freshness.path(layout, "index"))
     if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
         return None
     return Index(**stored | {"catalog": _unpack(stored["catalog"])})
@@ -41,13 +42,13 @@ def save(layout: Layout, index: Index) -> Index:
     identity = os.urandom(16).hex()
     index = index._replace(catalog=index.catalog._replace(identity=identity))
     stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
-    seals.save(freshness.path(layout, "index"), stored, inside=layout.root)
+    signing.save(freshness.path(layout, "index"), stored, inside=layout.root)
     freshness.vouch(layout, identity, index.watched | {CACHE: index.cache_signature})
     return index
 
 
 def is_fresh(index: Index) -> bool:
-    return signatures.are_unchanged(index.root, index.watched | {CACHE: index.cache_signature})
+    return stamps.are_unchanged(index.root, index.watched | {CACHE: index.cache_signature})
 
 
 def _pack(catalog: Catalog) -> dict[str, Any]:

@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Callable
 
-from isdlc_cache import files, git, interpreter, processes
 from isdlc_cache.clients.claude import running
 from isdlc_cache.delegation import endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import interpreter
+from isdlc_cache.system import files, git, processes
 
 
 def start(

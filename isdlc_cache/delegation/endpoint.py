@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from isdlc_cache import config, jsonfile, launchers
+from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import launchers
 
 _OVERRIDES = {
     "delegate.base_url": "ISDLC_DELEGATE_BASE_URL",

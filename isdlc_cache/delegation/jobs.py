@@ -9,9 +9,10 @@ from pathlib import Path
 
 import platformdirs
 
-from isdlc_cache import files, git, jsonfile
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.locks import Lock, LockTimeout
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.system import files, git
+from isdlc_cache.system.locks import Lock, LockTimeout
 
 FORMAT = 1
 

@@ -3,11 +3,11 @@
 import json
 import tempfile
 
-from isdlc_cache import secret_files
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
 from isdlc_cache.delegation.endpoint import Endpoint
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import secret_files
 
 _INSTRUCTIONS = {
     "brainstorm": "Brainstorm the task below. Look at the project as needed, then propose a scope,"

@@ -4,11 +4,11 @@ import contextlib
 import os
 import shutil
 
-from isdlc_cache import git, processes
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.locks import LockTimeout
-from isdlc_cache.text import clip, one_line
+from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.system import git, processes
+from isdlc_cache.system.locks import LockTimeout
 
 # The delegate may have written the hooks of its worktree, and nobody has read them yet.
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")

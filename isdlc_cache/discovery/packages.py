@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from isdlc_cache import jsonfile, yamlfile
 from isdlc_cache.discovery.tree import Tree
 from isdlc_cache.errors import IsdlcError, pasting_remedy
+from isdlc_cache.formats import jsonfile, yamlfile
 
 # What projects call their script for each kind of command, the likeliest first.
 SCRIPT_NAMES = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from isdlc_cache import git
 from isdlc_cache.discovery.grouping import find_packages
 from isdlc_cache.discovery.packages import Package
 from isdlc_cache.discovery.tree import Tree
+from isdlc_cache.system import git
 
 _LANGUAGES = {
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "JavaScript"),

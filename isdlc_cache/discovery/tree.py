@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from isdlc_cache import files, git
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files, git
 
 MAX_FILES = 200_000
 

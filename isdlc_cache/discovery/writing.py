@@ -4,14 +4,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache import files, frontmatter
 from isdlc_cache.discovery import blocks
 from isdlc_cache.discovery.scan import Findings
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.skills import manifest, registry, skillfile
 from isdlc_cache.skills.bindings import Bindings
 from isdlc_cache.skills.manifest import Entry, Manifest
+from isdlc_cache.system import files
 
 _SOURCE = "discover"
 _SCANNED = {

@@ -2,9 +2,9 @@
 
 import os
 
-from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import places
+from isdlc_cache.system import git
 
 SUBJECT = "chore: archive the closed goal"
 

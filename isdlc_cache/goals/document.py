@@ -6,8 +6,8 @@ from functools import cached_property
 
 from markdown_it.token import Token
 
+from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import commonmark, markup
-from isdlc_cache.text import one_line
 
 # What a template has in place of content, such as `[Task 1]`.
 PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")

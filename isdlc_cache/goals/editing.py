@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.text import clip, one_line
 from isdlc_cache.goals import completion, goal, local_files, markup, snapshot, state
 from isdlc_cache.goals.document import BOX, Document, Section, Task, join
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.places import ACTIVE, DECISIONS, PURPOSE
 from isdlc_cache.goals.purpose import PurposeFile, means_none
-from isdlc_cache.text import clip, one_line
+from isdlc_cache.system import files
 
 MAX_TEXT = 2_000
 

@@ -3,12 +3,12 @@
 import os
 from functools import cached_property
 
-from isdlc_cache import files, secret_files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import completion, places, state
 from isdlc_cache.goals.document import PLACEHOLDER, Document, Task
 from isdlc_cache.goals.places import ACTIVE, DECISIONS, FEATURES, PURPOSE
 from isdlc_cache.goals.purpose import PurposeFile, date_in
+from isdlc_cache.system import files, secret_files
 
 
 class Goal:

@@ -2,9 +2,10 @@
 
 import os
 
-from isdlc_cache import files, git, program, seals
 from isdlc_cache.goals import places
-from isdlc_cache.locks import Lock
+from isdlc_cache.project import program, signing
+from isdlc_cache.system import files, git
+from isdlc_cache.system.locks import Lock
 
 
 def lock(root: str, timeout: float = 60) -> Lock:
@@ -26,7 +27,7 @@ def is_cloned(path: str) -> bool:
 
 def seal(root: str, text: str) -> str:
     """Proof that this user wrote `text` in this very checkout."""
-    sealer = seals.sealer()
+    sealer = signing.sealer()
     sealer.update(os.fsencode(os.path.realpath(root)) + b"\0" + text.encode(errors="replace"))
     return sealer.hexdigest()
 

@@ -2,7 +2,7 @@
 
 import os
 
-from isdlc_cache import files
+from isdlc_cache.system import files
 
 FOLDER = "session-context"
 PURPOSE = "CLAUDE-soul-purpose.md"

@@ -4,9 +4,9 @@ import re
 import time
 from functools import cached_property
 
+from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import markup
 from isdlc_cache.goals.document import Document, Heading, join
-from isdlc_cache.text import one_line
 
 NO_PURPOSE = "(No active soul purpose)"
 

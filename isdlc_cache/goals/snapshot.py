@@ -10,9 +10,10 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache import files, seals, signatures
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import places
+from isdlc_cache.project import signing
+from isdlc_cache.system import files, stamps
 
 FORMAT = 1
 RECENT = 3
@@ -40,8 +41,8 @@ def current(root: str) -> Snapshot:
     """The goal as its files stand now. Damaged files raise `IsdlcError`."""
     if not any(os.path.lexists(os.path.join(root, name)) for name in (places.FOLDER, places.STATE)):
         return Snapshot()
-    stored = seals.load(_path(root))
-    if stored and stored["version"] == FORMAT and signatures.are_unchanged(root, stored["files"]):
+    stored = signing.load(_path(root))
+    if stored and stored["version"] == FORMAT and stamps.are_unchanged(root, stored["files"]):
         return Snapshot(**stored["snapshot"])
     return refresh(root)
 
@@ -56,15 +57,15 @@ def refresh(root: str) -> Snapshot:
 
 def note_new_state(root: str, snapshot: Snapshot) -> None:
     """For the holder of the lock, who has changed the state file alone and knows the result."""
-    if stored := seals.load(_path(root)):
-        state = {places.STATE: signatures.current(os.path.join(root, places.STATE))}
+    if stored := signing.load(_path(root)):
+        state = {places.STATE: stamps.current(os.path.join(root, places.STATE))}
         _save(root, stored["files"] | state, snapshot)
 
 
 def _save(root: str, recorded: dict[str, str], snapshot: Snapshot) -> None:
     stored = {"version": FORMAT, "files": recorded, "snapshot": snapshot._asdict()}
     with contextlib.suppress(IsdlcError, OSError):
-        seals.save(_path(root), stored, inside=_folder())
+        signing.save(_path(root), stored, inside=_folder())
         _drop_old_copies()
 
 
@@ -94,15 +95,15 @@ def _record_files(root: str) -> dict[str, str]:
     # The folder comes first: it changes when a file appears under another letter case.
     recorded = {}
     for name in (places.FOLDER, places.STATE):
-        recorded[name] = signatures.record(os.path.join(root, name))
+        recorded[name] = stamps.record(os.path.join(root, name))
     for name in (places.PURPOSE, places.ACTIVE, places.DECISIONS, places.FEATURES):
         path = places.goal_file(root, name)
-        recorded[path] = signatures.record(path)
+        recorded[path] = stamps.record(path)
     return recorded
 
 
 def _folder() -> str:
-    return os.path.join(os.path.expanduser("~"), os.path.dirname(seals.KEY_FILE), "goals")
+    return os.path.join(os.path.expanduser("~"), os.path.dirname(signing.KEY_FILE), "goals")
 
 
 def _path(root: str) -> str:

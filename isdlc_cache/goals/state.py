@@ -4,9 +4,10 @@ import os
 import time
 from typing import NamedTuple
 
-from isdlc_cache import files, frontmatter
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import frontmatter
 from isdlc_cache.goals import local_files, places
+from isdlc_cache.system import files
 
 FORMAT = 1
 

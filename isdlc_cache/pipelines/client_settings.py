@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import git, jsonfile
 from isdlc_cache.clients.claude import home
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.launchers import SETTINGS_FILES
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project.launchers import SETTINGS_FILES
+from isdlc_cache.system import git
 
 _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",

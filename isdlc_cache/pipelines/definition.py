@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import files, frontmatter, yamlfile
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
+from isdlc_cache.formats import frontmatter, yamlfile
 from isdlc_cache.pipelines import library, references
 from isdlc_cache.pipelines.fields import Fields
+from isdlc_cache.system import files
 
 FORMAT = "1"
 # The name of a stage's one output when it declares none.

@@ -5,10 +5,10 @@ import os
 import time
 from dataclasses import dataclass
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.stages import keys
 from isdlc_cache.stages.store import Store, first_link, refuse_link
+from isdlc_cache.system import files
 
 BACKUPS = ".ai/backups"
 

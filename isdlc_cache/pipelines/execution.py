@@ -7,15 +7,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from isdlc_cache import files, globs, processes
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.pipelines import exposure, prompting, references
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.pipelines import injection_check, prompting, references
 from isdlc_cache.pipelines.client_settings import Settings
 from isdlc_cache.pipelines.definition import TEXT_OUTPUT, Step
 from isdlc_cache.stages import commands, keys, shell, streaming
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.text import one_line
+from isdlc_cache.system import files, globs, processes
 
 
 class Execution:
@@ -27,7 +27,7 @@ class Execution:
         self._command = [self._fill(word) for word in step.command]
         self._variables: dict[str, str] = {}
         self._model = ""
-        exposure.check(step.command, values)
+        injection_check.check(step.command, values)
         if index := shell.script_index(step.command):
             self._command[index] = self._export(step.command[index])
         self.stage = self._identify_prompt() if step.prompt else self._identify_command()

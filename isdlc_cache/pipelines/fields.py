@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from isdlc_cache import frontmatter
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats import frontmatter
 
 
 class Fields:

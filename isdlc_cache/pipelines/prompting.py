@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from isdlc_cache import config, files
+from isdlc_cache import config
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.pipelines.client_settings import Settings
 from isdlc_cache.stages import keys
+from isdlc_cache.system import files
 
 MAX_CHARACTERS = 4_000_000
 

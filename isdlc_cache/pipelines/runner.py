@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from isdlc_cache import globs
 from isdlc_cache.errors import IsdlcError, placed_cause, suggest
-from isdlc_cache.pipelines import documents, exposure, references
+from isdlc_cache.pipelines import documents, injection_check, references
 from isdlc_cache.pipelines.definition import Pipeline, Step
 from isdlc_cache.pipelines.documents import Document
 from isdlc_cache.pipelines.execution import Execution
 from isdlc_cache.stages import keys
 from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.store import Store
+from isdlc_cache.system import globs
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Runner:
         for step in pipeline.steps:
             with self._blaming(step):
                 self._check_required(step)
-                exposure.check(step.command, self._values)
+                injection_check.check(step.command, self._values)
                 self._targets[step.name] = {
                     output: documents.locate(store.root, references.fill(target, self._values))
                     for output, target in step.write.items()

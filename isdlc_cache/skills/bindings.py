@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients.claude import installed_agents
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, suggest
 
 # Word stems that point at a phase, by the part of its key after the number.

@@ -6,10 +6,10 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache import files, secret_files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import Layout
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.skills.skillfile import Skill
+from isdlc_cache.system import files, secret_files
 
 MAX_FILES = 1_000
 MAX_TOTAL_BYTES = 50_000_000

@@ -4,9 +4,10 @@ import os
 import posixpath
 from typing import Any, NamedTuple
 
-from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.layout import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project.paths import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
+from isdlc_cache.system import files
 
 Entry = dict[str, Any]
 

@@ -11,15 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache import files, frontmatter, jsonfile
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.layout import Layout
-from isdlc_cache.locks import Lock
-from isdlc_cache.project import local_dir
+from isdlc_cache.formats import frontmatter, jsonfile
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.project.root import local_dir
 from isdlc_cache.skills import copying, manifest, skillfile, skills_sh
 from isdlc_cache.skills.bindings import Bindings
 from isdlc_cache.skills.manifest import Entry, Manifest
 from isdlc_cache.skills.skillfile import Skill
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
 
 
 @dataclass(frozen=True)

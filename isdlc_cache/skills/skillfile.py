@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import files, frontmatter, secret_files
 from isdlc_cache.errors import IsdlcError, pasting_remedy
-from isdlc_cache.text import clip, one_line
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.system import files, secret_files
 
 _MAX_NAME = 64
 _MAX_SUMMARY = 200

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from isdlc_cache import files
 from isdlc_cache.skills.manifest import INSTALLED_FOLDERS, locked_names
+from isdlc_cache.system import files
 
 SOURCE = "skills.sh"
 

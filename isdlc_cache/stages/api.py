@@ -11,13 +11,13 @@ from typing import ParamSpec, TypeVar
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import find_workspace
-from isdlc_cache.stages import opening, values
+from isdlc_cache.formats.text import some
+from isdlc_cache.project.root import find_workspace
+from isdlc_cache.stages import file_tracking, values
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.functions import OwnChanges, Reach
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
-from isdlc_cache.text import some
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -79,7 +79,7 @@ def cached_stage(
 
             def execute() -> Result:
                 try:
-                    with opening.watching(root) as watch:
+                    with file_tracking.watching(root) as watch:
                         result = _result(function(*args, **kwargs))
                     return result._replace(opened=watch.sources())
                 finally:

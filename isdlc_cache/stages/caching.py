@@ -6,15 +6,16 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from typing import IO, Any, NamedTuple
 
-from isdlc_cache import files, seals, signatures
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.locks import LockTimeout
+from isdlc_cache.formats.text import some
+from isdlc_cache.project import signing
 from isdlc_cache.stages import counters, keys
 from isdlc_cache.stages.dependencies import Dependencies
 from isdlc_cache.stages.entries import Damaged, Entry, Unusable
 from isdlc_cache.stages.keys import Fingerprint, Stage
 from isdlc_cache.stages.store import Store, is_expired
-from isdlc_cache.text import some
+from isdlc_cache.system import files, stamps
+from isdlc_cache.system.locks import LockTimeout
 
 TOO_LARGE = "it is larger than stages.max_bytes"
 
@@ -164,12 +165,12 @@ class Call:
         """Store the result, or say why not."""
         root, fingerprint = self.store.root, lookup.fingerprint
         opened = _digest_files(root, result.opened)
-        now = {name: signatures.current(os.path.join(root, name)) for name in result.opened}
+        now = {name: stamps.current(os.path.join(root, name)) for name in result.opened}
         changed = fingerprint.changed_by(self.fingerprint())
         if changed := changed or keys.changed_names(result.opened, now):
             return f"{some(changed)} changed during the run"
-        if not seals.token():
-            return f"~/{seals.KEY_FILE} cannot be written, and entries are sealed with it"
+        if not signing.token():
+            return f"~/{signing.KEY_FILE} cannot be written, and entries are sealed with it"
         entry: Entry = {
             "stage": self.stage.id,
             "key": fingerprint.key,

@@ -4,11 +4,11 @@ import binascii
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
+from isdlc_cache.formats.text import some
 from isdlc_cache.stages import entries, programs
 from isdlc_cache.stages.caching import Result
+from isdlc_cache.stages.command_inputs import Reading
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.reading import Reading
-from isdlc_cache.text import some
 
 OUTPUTS = ("encoding", "stdout")
 # Longer output follows the entry's JSON, and is never held in memory.

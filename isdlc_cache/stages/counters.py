@@ -4,10 +4,10 @@ import contextlib
 import json
 import os
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.locks import Lock
 from isdlc_cache.stages.store import Store
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
 
 FORMAT = 1
 NAMES = ("hits", "misses", "saved_ms", "saved_tokens")

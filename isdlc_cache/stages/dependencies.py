@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 
-from isdlc_cache import seals, signatures
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import signing
 from isdlc_cache.stages import keys
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import MATCHES, Store
+from isdlc_cache.system import stamps
 
 
 class Dependencies:
@@ -25,9 +26,9 @@ class Dependencies:
         """The files that match now, from the stage's folder."""
         if not self._stage.dependencies:
             return []
-        if not self._consulted and (known := seals.load(self._record)):
+        if not self._consulted and (known := signing.load(self._record)):
             self._matches, self._consulted = known
-        if not self._consulted or not signatures.are_unchanged(self._stage.folder, self._consulted):
+        if not self._consulted or not stamps.are_unchanged(self._stage.folder, self._consulted):
             self._walk()
         return [path for matched in self._matches.values() for path in matched]
 
@@ -45,18 +46,18 @@ class Dependencies:
             with contextlib.suppress(OSError, IsdlcError):
                 self._store.prepare()
                 record = [self._matches, self._consulted]
-                seals.save(self._record, record, inside=self._store.root)
+                signing.save(self._record, record, inside=self._store.root)
 
     def _walk(self) -> None:
         # Loading wcmatch takes as long as the rest of a hit, which is why matches are remembered.
-        from isdlc_cache import globs
+        from isdlc_cache.system import globs
 
         folder = self._stage.folder
         consulted: dict[str, str] = {}
 
         def note(path: str) -> None:
             if path not in consulted:
-                consulted[path] = signatures.record(os.path.join(folder, path))
+                consulted[path] = stamps.record(os.path.join(folder, path))
 
         patterns = self._stage.dependencies
         self._matches = {pattern: globs.expand(folder, pattern, note) for pattern in patterns}

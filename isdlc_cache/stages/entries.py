@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, NotRequired, TypedDict
 
-from isdlc_cache import git, seals
+from isdlc_cache.project import signing
 from isdlc_cache.stages.keys import Parts, digest
+from isdlc_cache.system import git
 
 FORMAT = 2
 
@@ -96,6 +97,6 @@ def _from_version_1(body: bytes, path: str) -> Entry:
 
 
 def _seal(checksum: str) -> str:
-    seal = seals.sealer()
+    seal = signing.sealer()
     seal.update(f"stage entry {checksum}".encode())
     return seal.hexdigest()

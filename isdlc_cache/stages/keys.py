@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from isdlc_cache import signatures
 from isdlc_cache.errors import from_os_error
-from isdlc_cache.text import some
+from isdlc_cache.formats.text import some
+from isdlc_cache.system import stamps
 
 # Digests by kind, then by name.
 Parts = dict[str, dict[str, str]]
@@ -60,7 +60,7 @@ class Fingerprint(NamedTuple):
 
 def fingerprint(root: str, stage: Stage, matched: Iterable[str]) -> Fingerprint:
     paths = {name_of(root, path): path for path in stage.files(matched)}
-    before = {name: signatures.current(path) for name, path in paths.items()}
+    before = {name: stamps.current(path) for name, path in paths.items()}
     definition = {
         **stage.definition,
         "working folder": name_of(root, stage.folder),

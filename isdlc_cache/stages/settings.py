@@ -7,17 +7,19 @@ import contextlib
 import os
 from collections.abc import Callable
 
-from isdlc_cache import config, seals, signatures
+from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import signing
 from isdlc_cache.stages.store import FOLDER, Store, first_link
+from isdlc_cache.system import stamps
 
 
 def open_store(root: str, warn: Callable[[str], object]) -> Store:
     record = os.path.join(root, FOLDER, ".state", "settings")
     paths = (config.user_file(), os.path.join(root, config.PROJECT_FILE))
-    sources = {path: signatures.record(path) for path in paths}
-    is_settled = signatures.UNSETTLED not in sources.values()
-    known = seals.load(record)
+    sources = {path: stamps.record(path) for path in paths}
+    is_settled = stamps.UNSETTLED not in sources.values()
+    known = signing.load(record)
     if not known or known["sources"] != sources:
         warnings: list[str] = []
         settings = config.load(root, lambda error: warnings.append(str(error)))
@@ -26,7 +28,7 @@ def open_store(root: str, warn: Callable[[str], object]) -> Store:
         has_store = os.path.isdir(os.path.dirname(record))
         if is_settled and has_store and not first_link(root, f"{FOLDER}/.state"):
             with contextlib.suppress(OSError, IsdlcError):
-                seals.save(record, known, inside=root)
+                signing.save(record, known, inside=root)
     for warning in known["warnings"]:
         warn(warning)
     return Store(root, known["limits"])

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Iterable
 from typing import IO, Any, NamedTuple
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.locks import Lock
 from isdlc_cache.stages import entries
 from isdlc_cache.stages.entries import Damaged, Entry, Foreign, Unusable
 from isdlc_cache.stages.keys import digest
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
 
 FOLDER = ".ai/cache/stages"
 # How the names of remembered glob matches begin.

@@ -6,10 +6,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 
-from isdlc_cache import processes
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.stages import commands
 from isdlc_cache.stages.caching import TOO_LARGE, Result
+from isdlc_cache.system import processes
 
 
 def run(

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from isdlc_cache.agent_names import canonical
 from isdlc_cache.context import audience
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.audience import Reader
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item

@@ -5,7 +5,7 @@ import os
 import re
 from itertools import pairwise
 
-from isdlc_cache import shellwords
+from isdlc_cache.formats import shellwords
 
 _PRINTERS = ("cat", "head", "tail", "jq", "less", "nl", "bat")
 _MAY_PRINT = re.compile(rf"\b(?:sed|{'|'.join(_PRINTERS)})\b")

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from isdlc_cache import secret_files
 from isdlc_cache.clients import records
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Transcript
 from isdlc_cache.clients.records import Command, Tokens
 from isdlc_cache.context import briefs, delimiters
+from isdlc_cache.system import secret_files
 from isdlc_cache.usage import shell_reads
 from isdlc_cache.usage.footprint import Footprint
 

@@ -3,9 +3,9 @@
 import hashlib
 import os
 
-from isdlc_cache import files
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.workflow.state import RECORD
+from isdlc_cache.system import files
+from isdlc_cache.workflow.store import RECORD
 
 _MAX_BYTES = 50_000_000
 

@@ -4,15 +4,16 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from isdlc_cache import files, jsonfile
-from isdlc_cache.agent_names import canonical
-from isdlc_cache.context import audience, briefs, mentions
+from isdlc_cache.context import audience, briefs, references
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
-from isdlc_cache.layout import Layout
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.system import files
 
 # The state file keeps its history, so it may outgrow an ordinary source.
 _MAX_STATE_BYTES = 20_000_000
@@ -71,7 +72,7 @@ def brief(
     reader = audience.of_agent(catalog, task.agent, client, is_built_in=is_built_in)
     problems: list[Problem] = []
     if reader.agents:
-        named = mentions.in_prompt(task.prompt, layout.root, catalog.rules, catalog.nameable)
+        named = references.in_prompt(task.prompt, layout.root, catalog.rules, catalog.nameable)
         reader = reader._replace(phase=task.phase, workflow=task.workflow, named=named)
         catalog, problems = _with_files(layout.root, catalog, named)
     composed = briefs.compose(catalog, task.agent, reader, task.artifact_folder, held)
@@ -106,10 +107,10 @@ def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
     if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
         return []
     # Most delegations belong to no workflow, and need not pay for its engine.
-    from isdlc_cache.workflow import standing
+    from isdlc_cache.workflow import status
 
     try:
-        paths = standing.earlier_artifacts(layout, task.phase)
+        paths = status.earlier_artifacts(layout, task.phase)
     except IsdlcError:
         # The judgement of the delegation reports it.
         return []

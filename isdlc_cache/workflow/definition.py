@@ -3,9 +3,10 @@
 import os
 from typing import Any, NamedTuple
 
-from isdlc_cache import files, jsonfile
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.profiles.isdlc.layout import CONFIG_FILES, CONFIG_FOLDERS
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES, CONFIG_FOLDERS
+from isdlc_cache.system import files
 
 PLACEHOLDER = "{artifact_folder}"
 DEFAULT_FOLDER = f"docs/requirements/{PLACEHOLDER}"

@@ -8,7 +8,7 @@ from isdlc_cache.errors import IsdlcError, placed_cause
 from isdlc_cache.workflow import artifacts, engine
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 ARTIFACT = "artifact"
 TESTS = "tests"

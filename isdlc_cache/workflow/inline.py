@@ -3,13 +3,14 @@
 import os
 import tomllib
 
-from isdlc_cache import files, frontmatter
-from isdlc_cache.agent_names import canonical
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Catalog
 from isdlc_cache.context.delimiters import inert
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.errors import Problem
-from isdlc_cache.layout import Layout
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.system import files
 from isdlc_cache.workflow import assignment
 from isdlc_cache.workflow.instructions import Step
 

@@ -6,7 +6,7 @@ from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 WORK = "work"
 ASK_APPROVAL = "ask for approval"

@@ -3,14 +3,14 @@
 import os
 import re
 
-from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import remotes
-from isdlc_cache.text import clip, one_line
+from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.goals.pull_request import remotes
+from isdlc_cache.system import git
 from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 _MAX_CELL = 400
 

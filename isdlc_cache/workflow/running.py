@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import processes
 from isdlc_cache.discovery import scan
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import processes
 from isdlc_cache.workflow import gates
 from isdlc_cache.workflow.gates import Finding
 

@@ -4,12 +4,12 @@ import difflib
 import itertools
 import os
 
-from isdlc_cache import git
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.system import git
 from isdlc_cache.workflow import gates, naming
 from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 _GATES = ("test_iteration", "commands", "user_approval")

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.layout import Layout
-from isdlc_cache.workflow import artifacts, engine, gates, state
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.workflow import artifacts, engine, gates, store
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.state import Store
+from isdlc_cache.workflow.store import Store
 
 
 def now(precision: str = "seconds") -> str:
@@ -28,7 +28,7 @@ def open_store(layout: Layout) -> Store:
 def changing(layout: Layout) -> Iterator[Store]:
     # The refusal comes first, so that it leaves not even the lock behind.
     open_store(layout)
-    with state.lock(layout.root):
+    with store.lock(layout.root):
         yield Store(layout)
 
 

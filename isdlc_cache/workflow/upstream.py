@@ -3,8 +3,8 @@
 import os
 import re
 
-from isdlc_cache.jsonfile import lookup
-from isdlc_cache.text import WORD_JOINER
+from isdlc_cache.formats.jsonfile import lookup
+from isdlc_cache.formats.text import WORD_JOINER
 
 _LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
 # During requirements, iSDLC takes these for the user's menu choices and finished steps.

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pytest
 
 from isdlc_cache.clients import table
-from isdlc_cache.clients.shared.rig import Turn
 from isdlc_cache.context.sources import Sources
+from isdlc_cache.livecheck.driver import Turn
 from tests.support.machine import write
 from tests.support.other_clients import TASK, OtherClient
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import agent_call, tool_use
+from isdlc_cache.livecheck.claude_api import agent_call, tool_use
 from tests.support.machine import write
 from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack
 from tests.support.scripts import delegating, is_subagent, request_with

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from isdlc_cache import rebuild_session_cache, sections
+from isdlc_cache import rebuild_session_cache
+from isdlc_cache.formats import sections
 from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, EXTERNAL_MANIFEST, external, markdown, skill

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import tool_use
 from isdlc_cache.delegation.jobs import Jobs
+from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support.machine import processes_in, snapshot, wait_until, write
 from tests.support.projects import SETTINGS
 from tests.support.standin import Refusal, StandIn

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.clients.claude.standin import tool_use
 from isdlc_cache.discovery import blocks
+from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, EXTERNAL_MANIFEST, external, markdown
 

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import editing, places, reminders, settlement, state, waiting
-from isdlc_cache.goals.description import Summary
+from isdlc_cache.goals import close, editing, places, reminders, state
 from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.pull_request import pending_requests
+from isdlc_cache.goals.pull_request.description import Summary
 from tests.support.machine import snapshot, write
 
 THEIR_STATE = "---\nactive: true\nsoul_purpose: Theirs\n---\n"
@@ -44,7 +45,7 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     (project / name).symlink_to(outside / "session-lifecycle.local.md")
     editing.start(root, "Mine", replace=False)
     assert "Mine" in due(root)
-    assert settlement.close(root, no_pr=True, retry=False, dry_run=False).archived
+    assert close.close(root, no_pr=True, retry=False, dry_run=False).archived
     assert snapshot(outside) == before
 
 
@@ -61,14 +62,14 @@ def test_tracked_state_counts_only_where_it_was_written(machine, project, tmp_pa
     root, clone = str(project), str(tmp_path / "clone")
     machine.git("init")
     editing.activate(root, "Theirs")
-    waiting.put(root, "branch", waiting.Pending(Summary("Theirs", [], [], {})))
+    pending_requests.put(root, "branch", pending_requests.Pending(Summary("Theirs", [], [], {})))
     machine.git("add", "--force", places.STATE, places.WAITING)
     shutil.copytree(root, clone)
     assert "Theirs" in due(root)
-    assert list(waiting.load(root)) == ["branch"]
+    assert list(pending_requests.load(root)) == ["branch"]
 
     assert Goal(clone).purpose == ""
     assert not due(clone)
-    assert waiting.load(clone) == {}
+    assert pending_requests.load(clone) == {}
     editing.start(clone, "Mine", replace=False)
     assert "Mine" in due(clone)

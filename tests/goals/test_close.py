@@ -2,7 +2,9 @@
 
 import pytest
 
-from isdlc_cache.goals import description, editing, github, settlement
+from isdlc_cache.goals import editing
+from isdlc_cache.goals.close import close as close_goal
+from isdlc_cache.goals.pull_request import description, github
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 
@@ -32,7 +34,7 @@ def hub(machine, monkeypatch):
 
 def close(machine, **options):
     options = {"no_pr": False, "retry": False, "dry_run": False} | options
-    return settlement.close(str(machine.project), **options)
+    return close_goal(str(machine.project), **options)
 
 
 def on_remote(machine, *arguments):

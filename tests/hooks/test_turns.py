@@ -10,7 +10,7 @@ from importlib import import_module
 import pytest
 
 from isdlc_cache.clients.gemini.history import Transcript
-from isdlc_cache.clients.shared import offline
+from isdlc_cache.livecheck import isolation
 from tests.support import hooks
 from tests.support.machine import missing, write
 from tests.support.projects import CONSTITUTION, markdown
@@ -184,7 +184,7 @@ def work():
     return offline.is_cut_off(), os.geteuid()
 print(offline.run(work) == (True, os.geteuid()))
 """
-    if not offline.run(offline.is_cut_off):
+    if not isolation.run(isolation.is_cut_off):
         missing("a network namespace")
     assert machine.run(sys.executable, "-c", program).stdout == "True\n"
 

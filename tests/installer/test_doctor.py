@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import StandIn
+from isdlc_cache.livecheck.claude_api import StandIn
 from tests.support import hooks, projects
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from isdlc_cache.clients.claude.standin import tool_use
+from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 

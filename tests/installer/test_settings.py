@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Needs, Setup
-from isdlc_cache.clients.claude import harmless, shape
+from isdlc_cache.clients.claude import settings_schema
+from isdlc_cache.livecheck import sanitized_settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
@@ -48,7 +49,7 @@ def test_adding_is_idempotent_and_removing_undoes_it(project, settings):
 
 def test_an_event_that_older_clients_choke_on_stays_out_of_the_teams_file(project, standin):
     team, own = (json.loads(shared.add(None)) for shared in registration(project).shared)
-    assert list(shape.faults(team, is_strict=True)) == []
+    assert list(settings_schema.faults(team, is_strict=True)) == []
     assert len(team["hooks"]["PostToolUse"][0]["hooks"]) == 2
     assert len(own["hooks"]["UserPromptExpansion"][0]["hooks"]) == 2
 
@@ -116,4 +117,6 @@ def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installe
 def test_no_host_or_secret_survives_the_copy(key, host):
     texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
     settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
-    assert ".test" not in json.dumps(harmless.Copier("http://127.0.0.1", "/x").copy(settings))
+    assert ".test" not in json.dumps(
+        sanitized_settings.Copier("http://127.0.0.1", "/x").copy(settings)
+    )

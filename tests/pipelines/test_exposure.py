@@ -5,7 +5,7 @@ import json
 import pytest
 
 from isdlc_cache import IsdlcError
-from isdlc_cache.pipelines import exposure
+from isdlc_cache.pipelines import injection_check
 from tests.support.machine import write
 
 PATH = ".isdlc/pipelines/p.yaml"
@@ -64,9 +64,9 @@ def test_a_shells_script_is_found_behind_any_options(machine, project, shell):
     ids=json.dumps,
 )
 def test_only_a_plain_word_may_stand_in_code(command):
-    exposure.check(words(command), {"ARG_x": "v1.2"})
+    injection_check.check(words(command), {"ARG_x": "v1.2"})
     with pytest.raises(IsdlcError, match=r"the value of \$ARG_x would be"):
-        exposure.check(words(command), {"ARG_x": TEXT})
+        injection_check.check(words(command), {"ARG_x": TEXT})
 
 
 @pytest.mark.parametrize(
@@ -86,15 +86,15 @@ def test_only_a_plain_word_may_stand_in_code(command):
     ids=json.dumps,
 )
 def test_any_text_may_stand_as_data(command):
-    assert exposure.check(words(command), {"ARG_x": TEXT}) is None
+    assert injection_check.check(words(command), {"ARG_x": TEXT}) is None
 
 
 def test_a_value_cannot_become_an_option_that_runs_code():
-    exposure.check(["git", "log", "--", "$ARG_x"], {"ARG_x": "--output=f"})
+    injection_check.check(["git", "log", "--", "$ARG_x"], {"ARG_x": "--output=f"})
     with pytest.raises(IsdlcError, match="would be read as an option"):
-        exposure.check(["git", "log", "$ARG_x"], {"ARG_x": "--output=f"})
+        injection_check.check(["git", "log", "$ARG_x"], {"ARG_x": "--output=f"})
     with pytest.raises(IsdlcError, match="would be read as an option"):
-        exposure.check(words("git log $ARG_x"), {"ARG_x": "main --output=f"})
+        injection_check.check(words("git log $ARG_x"), {"ARG_x": "main --output=f"})
 
 
 def test_an_earlier_answer_cannot_choose_the_program(machine, project):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import IsdlcError, yamlfile
+from isdlc_cache import IsdlcError
+from isdlc_cache.formats import yamlfile
 from isdlc_cache.pipelines import definition, execution, references
 from tests.support.machine import processes_in, snapshot, wait_until, write
 

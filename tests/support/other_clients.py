@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from isdlc_cache.clients.shared import offline, rig
+from isdlc_cache.livecheck import driver, isolation
 from tests.support.machine import missing
 
 NAMES = ("codex", "gemini", "copilot")
@@ -33,7 +33,7 @@ _SHELLS = {
 class OtherClient:
     def __init__(self, machine, name):
         self.name = name
-        self.rig = import_module(f"isdlc_cache.clients.{name}.rig")
+        self.rig = import_module(f"isdlc_cache.livecheck.{name}")
         self.hooks = import_module(f"isdlc_cache.clients.{name}.install").HOOKS
         self._machine = machine
         program = next(_FOLDER.glob(f"node_modules/{_PROGRAMS[name]}"), None)
@@ -41,22 +41,22 @@ class OtherClient:
         for tool in ("node", "tee"):
             if not (machine.bin / tool).exists():
                 machine.use_tool(tool)
-        if not offline.run(offline.is_cut_off):
+        if not isolation.run(isolation.is_cut_off):
             missing("a network namespace")
 
     def approve(self):
         """Record in the home what a user's yes to the folder and the hooks would."""
         machine = self._machine
-        offline.run(lambda: self.rig.prepare(machine.home, machine.project, "http://127.0.0.1:1"))
+        isolation.run(lambda: self.rig.prepare(machine.home, machine.project, "http://127.0.0.1:1"))
 
     def shell(self, command, **more):
         """The model's turn that runs a command."""
         tool, key = _SHELLS[self.name]
-        return rig.Turn(tool=tool, arguments={key: command, "description": "A step"}, **more)
+        return driver.Turn(tool=tool, arguments={key: command, "description": "A step"}, **more)
 
     def script(self, *turns):
         """A model that takes these turns and then says ok. Its subagents finish at once."""
-        return rig.scripted(self.rig, turns, TASK)
+        return driver.scripted(self.rig, turns, TASK)
 
     def is_subagents(self, request):
         return self.rig.is_subagents(request, TASK)
@@ -77,15 +77,15 @@ class OtherClient:
         }
 
         def work():
-            assert offline.is_cut_off()
-            with rig.StandIn(self.rig, respond or self.script()) as standin:
+            assert isolation.is_cut_off()
+            with driver.StandIn(self.rig, respond or self.script()) as standin:
                 variables = self.rig.prepare(machine.home, machine.project, standin.url)
                 if before:
                     before()
                 env = machine.env | variables | caches
                 return standin.run(arguments, cwd or machine.project, env)
 
-        run = offline.run(work)
+        run = isolation.run(work)
         assert run.requests, run.said
         assert run.refused_hosts == []
         return run

@@ -1,6 +1,6 @@
 """Scripted models for the stand-in."""
 
-from isdlc_cache.clients.claude.standin import agent_call
+from isdlc_cache.livecheck.claude_api import agent_call
 
 
 def is_subagent(request):

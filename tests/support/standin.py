@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from isdlc_cache.clients.claude import standin
+from isdlc_cache.livecheck import claude_api
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class CutOff(str):
     """Text that ends at the model's limit on output."""
 
 
-class StandIn(standin.StandIn):
+class StandIn(claude_api.StandIn):
     def render(self, request, reply):
         if isinstance(reply, Refusal):
             kind = "authentication_error" if reply.status == 401 else "invalid_request_error"
             error = {"type": "error", "error": {"type": kind, "message": reply.message}}
-            return standin.Response(reply.status, "application/json", json.dumps(error))
+            return claude_api.Response(reply.status, "application/json", json.dumps(error))
         if isinstance(reply, CutOff):
-            message = standin.message_for(request, reply) | {"stop_reason": "max_tokens"}
-            return standin.response_with(request, message)
+            message = claude_api.message_for(request, reply) | {"stop_reason": "max_tokens"}
+            return claude_api.response_with(request, message)
         return super().render(request, reply)

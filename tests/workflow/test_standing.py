@@ -4,15 +4,15 @@ import sys
 
 import pytest
 
-from isdlc_cache import layout
-from isdlc_cache.workflow import standing
+from isdlc_cache.project import paths
+from isdlc_cache.workflow import status
 from tests.support.machine import write
 from tests.support.workflows import FOLDER, STATE, configure, document, work_until, workflow
 from tests.workflow.test_state import handwritten
 
 
 def judge(project, agent, phase=""):
-    return standing.judge_delegation(layout.select(str(project)), agent, phase, "cli")
+    return status.judge_delegation(paths.select(str(project)), agent, phase, "cli")
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_damaged_state_lets_the_delegation_through_with_a_warning(feature):
 
 def test_the_lines_for_the_model_run_no_test(quick):
     configure(quick, test_command="echo >ran")
-    text = standing.for_model(standing.status(layout.select(str(quick))), "cli")
+    text = status.for_model(status.status(paths.select(str(quick))), "cli")
     assert "quick 'csv', at 06-implementation" in text
     assert f"Folder: {FOLDER}/\nBlocked by: tests: the tests must pass" in text
     assert not (quick / "ran").exists()
@@ -79,12 +79,12 @@ def test_earlier_artifacts_leave_out_a_skipped_phase_and_add_the_review(feature)
     work_until(feature, "08-code-review")
     document(feature, "08-code-review")
     workflow("advance", "--back", "03-architecture", "--reason", "x")
-    listed = standing.earlier_artifacts(layout.select(str(feature)), "03-architecture")
+    listed = status.earlier_artifacts(paths.select(str(feature)), "03-architecture")
     names = ["requirements-spec.md", "impact-analysis.md", "code-review-report.md"]
     assert listed == [f"{FOLDER}/{name}" for name in names]
 
 
 def test_the_hooks_path_imports_nothing_heavy(machine):
-    script = "import sys; known = {*sys.modules}; import isdlc_cache.workflow.standing"
+    script = "import sys; known = {*sys.modules}; import isdlc_cache.workflow.status"
     loaded = machine.run(sys.executable, "-c", f"{script}; print(*{{*sys.modules}} - known)").stdout
     assert not {"yaml", "dataclasses", "pathlib", "shutil", "subprocess"} & set(loaded.split())

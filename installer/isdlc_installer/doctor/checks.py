@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from isdlc_cache import hooklog
+from isdlc_cache.cache import hook_counts, status
 from isdlc_cache.cache import report as cache_report
-from isdlc_cache.cache import sizing, status
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Needs, Setup
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import some
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.layout import Layout
-from isdlc_cache.text import some
+from isdlc_cache.project import hooklog
+from isdlc_cache.project.paths import Layout
 from isdlc_installer import registration
 from isdlc_installer.doctor import launcher, live
 from isdlc_installer.install import plan_install
@@ -96,7 +96,7 @@ def _least_needs(current: Callable[[], status.Status]) -> Needs:
     except IsdlcError:
         # Another check has reported it.
         return Needs(start=1, compact=0, brief=0, command=0)
-    needs = sizing.needs(catalog, table.find(table.DEFAULT), growth=0)
+    needs = hook_counts.needs(catalog, table.find(table.DEFAULT), growth=0)
     compact = needs.start if catalog.options.after_compact else 0
     return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
 

@@ -3,9 +3,11 @@
 import os
 import shutil
 
-from isdlc_cache import __version__, files, interpreter, launchers, processes
+from isdlc_cache import __version__
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.text import one_line
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.system import files, processes
 from isdlc_installer import payload
 from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target

@@ -4,16 +4,16 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 
-from isdlc_cache.cache import readers, status
+from isdlc_cache.cache import recipients, status
 from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
-from isdlc_cache.context import delimiters, shares, starts
+from isdlc_cache.context import command_context, delimiters, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.conversations import Held
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.layout import Layout
-from isdlc_cache.text import WORD_JOINER, clip
+from isdlc_cache.project.conversations import Held
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import assignment
 
 _TASK = "Delivery check for a subagent."
@@ -68,7 +68,7 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         arrivals += _compare(client.name, f"/{expected.command}", expected.share, received.command)
     findings = [*received.findings, _verdict(client, arrivals, expected.agent)]
     if expected.is_agent_absent:
-        absence = readers.absence(client, [expected.agent])
+        absence = recipients.absence(client, [expected.agent])
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."
         findings.append(Finding("warning", "agents", message, absence.remedy))
     return arrivals, findings
@@ -80,36 +80,36 @@ def _expect(selected: Layout, client: Client) -> _Expected:
     if agent:
         task = assignment.assign(selected, catalog, agent)
         brief = assignment.brief(selected, catalog, task, client.name).text()
-    parts = starts.plan(catalog, client.name, Limits(client.capacity)).packed.parts
+    parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
     command, share = _largest_share(catalog, client)
-    is_absent = agent in readers.absent_agents(catalog, client)
+    is_absent = agent in recipients.absent_agents(catalog, client)
     return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, share)
 
 
 def _agent_to_try(catalog: Catalog, client: Client) -> str:
     """One that this client can start, or else one that shows what such an agent would get."""
     defined = {agent.name for agent in catalog.agents.values() if agent.paths}
-    defined.difference_update(readers.absent_agents(catalog, client))
+    defined.difference_update(recipients.absent_agents(catalog, client))
     # A probe defines its agent, which it cannot do under a built-in one's name.
-    everyone = readers.agents(catalog, client)
-    possible = [name for name in everyone if not readers.is_built_in(client, name)]
+    everyone = recipients.agents(catalog, client)
+    possible = [name for name in everyone if not recipients.is_built_in(client, name)]
     for names in (sorted(defined), possible):
         agents = {name: everyone[name] for name in names}
         if _PREFERRED_AGENT in agents:
             return _PREFERRED_AGENT
-        if name := readers.largest(catalog.items, agents):
+        if name := recipients.largest(catalog.items, agents):
             return name
     return ""
 
 
 def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
     """A command as it is typed, and its share. None is tried where the start has it all."""
-    commands = readers.commands(catalog, client.name)
-    name = readers.largest(catalog.items, commands)
-    if not name or not starts.relies_on_commands(catalog):
+    commands = recipients.commands(catalog, client.name)
+    name = recipients.largest(catalog.items, commands)
+    if not name or not startup.relies_on_commands(catalog):
         return "", ""
-    share = shares.plan(catalog, commands[name], Held([], {}), Limits(client.capacity))
+    share = command_context.plan(catalog, commands[name], Held([], {}), Limits(client.capacity))
     typed = name.removeprefix("/") if name.startswith("/") else "start"
     return typed, "\n".join(share.packed.parts)
 

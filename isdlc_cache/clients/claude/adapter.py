@@ -29,9 +29,9 @@ class Claude:
         return registered.counts(root)
 
     def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.claude import reading
+        from isdlc_cache.clients.claude import autoloaded_files
 
-        return reading.describe(sources)
+        return autoloaded_files.describe(sources)
 
     def registration(self, setup: Setup) -> Registration:
         from isdlc_cache.clients.claude import registration
@@ -44,6 +44,6 @@ class Claude:
         return checks.examine(setup)
 
     def probe(self, setup: Setup, trial: Trial) -> Received:
-        from isdlc_cache.clients.claude import live
+        from isdlc_cache.livecheck import claude
 
-        return live.probe(setup, trial)
+        return claude.probe(setup, trial)

@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.claude import registration, rivals, settings, shape, versions
+from isdlc_cache.clients.claude import (
+    conflicting_hooks,
+    registration,
+    settings,
+    settings_schema,
+    versions,
+)
 from isdlc_cache.clients.claude.loaded import LoadedSettings
 from isdlc_cache.clients.claude.settings import Hook
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.text import some
+from isdlc_cache.formats.text import some
 
 _OCCASIONS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
 
@@ -31,7 +37,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
 def _faults(loaded: LoadedSettings, is_strict: bool) -> Iterator[Finding]:
     with_ours = {path for path, hook in loaded.hooks() if settings.is_ours(hook.command)}
     for path, content in loaded.files.items():
-        for fault in shape.faults(content, is_strict=is_strict):
+        for fault in settings_schema.faults(content, is_strict=is_strict):
             lost = "the whole file" if fault.is_fatal else "that entry"
             message = f"{path}: {fault.cause}, so Claude Code ignores {lost}."
             level = "error" if fault.is_fatal and path in with_ours else "warning"
@@ -95,7 +101,7 @@ def _by_purpose(hooks: list[Hook]) -> dict[tuple[str, str], list[Hook]]:
 
 def _rivals(setup: Setup, loaded: LoadedSettings) -> Iterator[Finding]:
     for path, hook in loaded.hooks():
-        if rivals.is_rival(hook, setup.root):
+        if conflicting_hooks.is_rival(hook, setup.root):
             message = f"`{hook.command}` in {path} also rewrites tool input; a brief may be lost."
             remedy = "Give it a matcher that leaves out Agent and Task."
             yield Finding("warning", "briefs", message, remedy)

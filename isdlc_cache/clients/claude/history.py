@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache import conversations, jsonfile
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import conversations
 
 _COMPACTED = b'"subtype":"compact_boundary"'
 _BLOCK = 1 << 18

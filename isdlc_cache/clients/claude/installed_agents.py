@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import files, frontmatter, jsonfile
 from isdlc_cache.clients.claude import home
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import frontmatter, jsonfile
+from isdlc_cache.system import files
 
 BUILT_IN = ("general-purpose", "Explore", "Plan", "claude", "claude-code-guide", "statusline-setup")
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache import files
 from isdlc_cache.clients.base import Setup
 from isdlc_cache.clients.claude import home, registration, settings
 from isdlc_cache.clients.claude.settings import Hook, Settings
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
 
 _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",

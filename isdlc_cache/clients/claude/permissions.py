@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from isdlc_cache import launchers
 from isdlc_cache.clients.claude.settings import Settings
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import launchers
 
 # The rules in each list of `permissions`.
 Rules = dict[str, list[str]]

@@ -4,9 +4,10 @@ import os
 import re
 from typing import NamedTuple
 
-from isdlc_cache import jsonfile, launchers
 from isdlc_cache.clients.base import Needs
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import launchers
 
 _SCRIPTS = "|".join(map(re.escape, launchers.SCRIPTS.values()))
 _COMMAND = re.compile(rf"""({_SCRIPTS})["']? +([a-z-]+(?: \d+)?)""")

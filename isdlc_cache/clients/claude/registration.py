@@ -5,11 +5,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache import files, jsonfile, launchers
 from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
-from isdlc_cache.clients.claude import home, permissions, settings, shape, versions
+from isdlc_cache.clients.claude import home, permissions, settings, settings_schema, versions
 from isdlc_cache.clients.claude.settings import Hooks, Settings
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import launchers
+from isdlc_cache.system import files
 
 NO_NEEDS = Needs(start=0, compact=0, brief=0, command=0)
 TOO_OLD_FOR_COMMANDS = (
@@ -94,7 +96,9 @@ def _scope_of_typed_commands(setup: Setup) -> str:
 
 
 def _fatal_faults(path: Path) -> list[str]:
-    faults = shape.faults(_parse_or_empty(files.read_bytes(path) if path.is_file() else None))
+    faults = settings_schema.faults(
+        _parse_or_empty(files.read_bytes(path) if path.is_file() else None)
+    )
     causes = [fault.cause for fault in faults if fault.is_fatal]
     return [f"Claude Code will ignore all of {path} until you mend it: {c}." for c in causes]
 

@@ -5,10 +5,11 @@ import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache import jsonfile, processes
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.files import StrPath
-from isdlc_cache.text import one_line
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.system import processes
+from isdlc_cache.system.files import StrPath
 
 _CONTINUE = "Output token limit"
 _LOGGED_OUT = ("/login", "not logged in", "invalid api key", "failed to authenticate")

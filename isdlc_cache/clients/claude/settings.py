@@ -5,8 +5,10 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache import files, jsonfile, launchers
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import launchers
+from isdlc_cache.system import files
 
 Settings = dict[str, Any]
 Entry = dict[str, Any]

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isdlc_cache import files, jsonfile
 from isdlc_cache.clients.claude import home
 from isdlc_cache.clients.records import (
     Command,
@@ -24,6 +23,8 @@ from isdlc_cache.clients.records import (
     Tokens,
 )
 from isdlc_cache.errors import from_os_error
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.system import files
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200

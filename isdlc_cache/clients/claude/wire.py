@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from isdlc_cache import conversations
-from isdlc_cache.agent_names import canonical
 from isdlc_cache.clients import events
 from isdlc_cache.clients.claude import history, registered
 from isdlc_cache.clients.events import Event, Reply, text
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.project import conversations
 
 # Past this many UTF-16 units, the client replaces a hook's output with a short preview.
 CAPACITY = 10_000

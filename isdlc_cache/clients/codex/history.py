@@ -2,9 +2,9 @@
 
 import os
 
-from isdlc_cache import jsonfile
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.context import tags
+from isdlc_cache.formats import jsonfile
 
 _COMPACTED = b'"type":"compacted"'
 _MOST_FORKS = 50

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import files, jsonfile, launchers
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.codex import rig
-from isdlc_cache.clients.shared import offline, switches
+from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.text import some
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import some
+from isdlc_cache.livecheck import codex, isolation
+from isdlc_cache.project import launchers
+from isdlc_cache.system import files
 
 # Codex runs a hook where it was started, in the user's shell, and names no project folder.
 _FROM_ANY_FOLDER = {
@@ -48,20 +50,20 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from switches.in_environment()
+    yield from disabled_hooks.in_environment()
     user_file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
     config = _read(user_file)
     for path in (Path(setup.root, ".codex/config.toml"), user_file):
         features = jsonfile.members(_read(path), "features")
         if (switch := features.get("hooks", features.get("codex_hooks"))) is not None:
             if switch is False:
-                yield switches.turned_off("features.hooks", path)
+                yield disabled_hooks.turned_off("features.hooks", path)
                 return
             break
-    if absence := switches.absence(rig.PROGRAM):
+    if absence := disabled_hooks.absence(codex.PROGRAM):
         yield absence
         return
-    yield _approval(offline.run(lambda: _listed(setup, config)))
+    yield _approval(isolation.run(lambda: _listed(setup, config)))
 
 
 def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
@@ -71,8 +73,8 @@ def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
         "hooks": {"state": jsonfile.members(config, "hooks", "state")},
     }
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-        rig.configure(Path(home), rig.NOWHERE, decisions)
-        listed = rig.list_hooks(Path(home), Path(setup.root))
+        codex.configure(Path(home), codex.NOWHERE, decisions)
+        listed = codex.list_hooks(Path(home), Path(setup.root))
     return [hook for hook in listed if HOOKS.is_ours(str(hook.get("command")))]
 
 

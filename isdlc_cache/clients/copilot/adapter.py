@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache import jsonfile
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.copilot.history import Transcript
 from isdlc_cache.clients.events import Event, Reply, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
+from isdlc_cache.formats import jsonfile
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
@@ -81,6 +81,6 @@ class Copilot(Uncapped):
         return {event.hook: "\n".join(json.dumps(output) for output in outputs if output)}
 
     def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.copilot import reading
+        from isdlc_cache.clients.copilot import autoloaded_files
 
-        return reading.describe(sources)
+        return autoloaded_files.describe(sources)

@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache import conversations, jsonfile
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.context import tags
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import conversations
 
 _COMPACTED = "session.compaction_complete"
 _KIND = re.compile(rb'\{"type":"([\w.]+)"')

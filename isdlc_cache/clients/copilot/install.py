@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache import files, git, jsoncomments, jsonfile, launchers
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.copilot import history
-from isdlc_cache.clients.shared import switches
+from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
+from isdlc_cache.formats import jsoncomments, jsonfile
+from isdlc_cache.project import launchers
+from isdlc_cache.system import files, git
 
 _SECONDS = {
     "sessionStart": 5,
@@ -36,20 +38,20 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from switches.in_environment()
+    yield from disabled_hooks.in_environment()
     home = Path(history.home())
     in_project = [Path(setup.root, name) for name in (HOOKS.path, *_PROJECT_SETTINGS)]
     for path in (home / "settings.json", *in_project):
         if jsoncomments.read_object(path).get("disableAllHooks") is True:
-            yield switches.turned_off("disableAllHooks", path)
+            yield disabled_hooks.turned_off("disableAllHooks", path)
     if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
         message = (
             "Copilot CLI looks for hooks only at the top of a repository, and this is below it."
         )
         yield Finding("error", "hooks", message, "Install there, or use another client here.")
-    if absence := switches.absence("copilot"):
+    if absence := disabled_hooks.absence("copilot"):
         yield absence
         return
     trusted = jsonfile.strings(jsoncomments.read_object(home / "config.json").get("trustedFolders"))
     is_trusted = any(files.is_inside(setup.root, folder) for folder in trusted)
-    yield switches.folder_trust(HOOKS.title, "copilot", is_trusted=is_trusted)
+    yield disabled_hooks.folder_trust(HOOKS.title, "copilot", is_trusted=is_trusted)

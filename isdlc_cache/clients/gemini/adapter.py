@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache import jsonfile
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.events import Event, Reply, text
 from isdlc_cache.clients.gemini.history import REMINDER_TAG, Transcript
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
+from isdlc_cache.formats import jsonfile
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
@@ -62,9 +62,9 @@ class Gemini(Uncapped):
         return {event.hook: wire.with_notices(output, reply)}
 
     def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.gemini import reading
+        from isdlc_cache.clients.gemini import autoloaded_files
 
-        return reading.describe(sources)
+        return autoloaded_files.describe(sources)
 
 
 def _prompt(event: Event, transcript: Transcript) -> Event:

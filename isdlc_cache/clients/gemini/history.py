@@ -5,9 +5,10 @@ import re
 from functools import cached_property
 from typing import Any
 
-from isdlc_cache import conversations, jsonfile
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.context import tags
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import conversations
 
 REMINDER_TAG = "[isdlc reminder]"
 

@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache import files, jsoncomments, jsonfile
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.gemini import home
-from isdlc_cache.clients.shared import switches
+from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
-from isdlc_cache.text import some
+from isdlc_cache.formats import jsoncomments, jsonfile
+from isdlc_cache.formats.text import some
+from isdlc_cache.system import files
 
 _MILLISECONDS = {
     "BeforeAgent": 5_000,
@@ -35,20 +36,24 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from switches.in_environment()
+    yield from disabled_hooks.in_environment()
     user_file = home.folder() / "settings.json"
     user, project = jsoncomments.read_object(user_file), HOOKS.read(setup)
     if jsonfile.lookup(jsonfile.merge(user, project), "hooksConfig", "enabled") is False:
         is_projects = jsonfile.lookup(project, "hooksConfig", "enabled") is False
-        yield switches.turned_off("hooksConfig.enabled", HOOKS.path if is_projects else user_file)
+        yield disabled_hooks.turned_off(
+            "hooksConfig.enabled", HOOKS.path if is_projects else user_file
+        )
     for place, settings in ((user_file, user), (HOOKS.path, project)):
         if _NAME in jsonfile.strings(jsonfile.lookup(settings, "hooksConfig", "disabled")):
-            yield switches.turned_off(f"`{_NAME}` under hooksConfig.disabled", place)
-    if absence := switches.absence("gemini"):
+            yield disabled_hooks.turned_off(f"`{_NAME}` under hooksConfig.disabled", place)
+    if absence := disabled_hooks.absence("gemini"):
         yield absence
         return
     asks = jsonfile.lookup(user, "security", "folderTrust", "enabled") is not False
-    yield switches.folder_trust(HOOKS.title, "gemini", is_trusted=not asks or _is_trusted(setup))
+    yield disabled_hooks.folder_trust(
+        HOOKS.title, "gemini", is_trusted=not asks or _is_trusted(setup)
+    )
     if waiting := _unaccepted_agents(setup):
         message = f"Gemini CLI does not offer agents that you have not accepted: {some(waiting)}."
         yield Finding("warning", "approval", message, "Run `gemini` here, and accept them.")

@@ -8,7 +8,7 @@ from isdlc_cache.clients.base import UNCAPPED, Finding, Received, Registration, 
 
 if TYPE_CHECKING:
     from isdlc_cache.clients.shared.hookfile import HookFile
-    from isdlc_cache.clients.shared.rig import Rig
+    from isdlc_cache.livecheck.driver import Rig
 
 
 class _Install(Protocol):
@@ -37,12 +37,12 @@ class Uncapped:
         yield from self._install().obstacles(setup)
 
     def probe(self, setup: Setup, trial: Trial) -> Received:
-        from isdlc_cache.clients.shared import live
+        from isdlc_cache.livecheck import probe
 
-        rig = cast("Rig", import_module(f"isdlc_cache.clients.{self.name}.rig"))
+        rig = cast("Rig", import_module(f"isdlc_cache.livecheck.{self.name}"))
         if trial.command:
             trial = trial._replace(command=self.command_sign + trial.command)
-        return live.probe(rig, self._install().HOOKS, setup, trial)
+        return probe.probe(rig, self._install().HOOKS, setup, trial)
 
     def _install(self) -> _Install:
         return cast(_Install, import_module(f"isdlc_cache.clients.{self.name}.install"))

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache import files, jsoncomments, launchers
 from isdlc_cache.clients.base import Finding, Registration, Setup, SharedFile
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.settings import Settings
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.text import some
+from isdlc_cache.formats import jsoncomments
+from isdlc_cache.formats.text import some
+from isdlc_cache.project import launchers
+from isdlc_cache.system import files
 
 SKILL_FOLDER = ".agents/skills"
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from isdlc_cache import files
 from isdlc_cache.clients.events import Event, Reply, text
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
 
 _SLASH_COMMAND = re.compile(r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}

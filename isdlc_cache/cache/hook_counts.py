@@ -1,0 +1,55 @@
+"""How many capped hooks a catalog takes on each occasion."""
+
+import math
+
+from isdlc_cache.cache import recipients
+from isdlc_cache.clients.base import Client, Needs
+from isdlc_cache.context import briefs, command_context, startup
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
+from isdlc_cache.project.conversations import Held
+
+# Room for the content to grow between two commands that rebuild.
+GROWTH = 25_000
+# Items do not fill a part exactly.
+_FILLED = 0.85
+
+
+def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> Needs:
+    """With `growth=0`, the hooks without which something would be lost today."""
+    limits = Limits(client.capacity)
+    # The start cannot grow past the budget, so hooks for more would only cost time.
+    most = max(math.ceil(catalog.options.budget / (client.capacity * 0.8)), 2)
+    spare = math.ceil(growth / (client.capacity * _FILLED))
+    start = startup.plan(catalog, client.name, limits).packed
+    if start.needed > most:
+        # Packed tightly, it may fit all the same.
+        start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed
+    resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
+    brief = _largest_brief(catalog, client, limits)
+    share = _largest_share(catalog, client.name, limits)
+    return Needs(
+        start=max(start.needed, min(start.needed + spare, most)),
+        compact=max(resent.needed, brief) + spare,
+        brief=brief + spare,
+        command=share + spare,
+        relies_on_commands=startup.relies_on_commands(catalog),
+    )
+
+
+def _largest_brief(catalog: Catalog, client: Client, limits: Limits) -> int:
+    agents = recipients.agents(catalog, client)
+    name = recipients.largest(catalog.items, agents)
+    if not name:
+        return 0
+    return briefs.compose(catalog, name, agents[name]).pack(catalog.cli, limits).needed
+
+
+def _largest_share(catalog: Catalog, client: str, limits: Limits) -> int:
+    commands = recipients.commands(catalog, client)
+    name = recipients.largest(catalog.items, commands)
+    if not name:
+        return 0
+    packed: Packed = command_context.plan(catalog, commands[name], Held([], {}), limits).packed
+    return packed.needed

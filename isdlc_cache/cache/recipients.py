@@ -1,0 +1,105 @@
+"""Who gets what: each agent and command of a catalog, with its items."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context import audience
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.items import ALL, Audience, Item
+from isdlc_cache.errors import Problem
+from isdlc_cache.formats.text import some
+
+
+class Recipient(NamedTuple):
+    name: str
+    characters: int
+    files: list[str]
+    sections: list[str]
+
+
+def agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
+    """Each in its usual phase, with no workflow in progress."""
+    readers = {}
+    for name, agent in sorted(catalog.agents.items()):
+        reader = audience.of_agent(
+            catalog, name, client.name, is_built_in=is_built_in(client, name)
+        )
+        readers[agent.name] = reader._replace(phase=agent.phase)
+    return readers
+
+
+def is_built_in(client: Client, agent: str) -> bool:
+    return canonical(agent) in map(canonical, client.built_in_agents)
+
+
+def absent_agents(catalog: Catalog, client: Client) -> list[str]:
+    """Those that the project defines only for other clients, so that this one cannot start them."""
+    folders = tuple(f"{folder}/" for folder in client.agent_folders)
+    return [
+        agent.name
+        for _, agent in sorted(catalog.agents.items())
+        if agent.paths and not any(path.startswith(folders) for path in agent.paths)
+    ]
+
+
+def present_agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
+    absent = set(absent_agents(catalog, client))
+    return {name: one for name, one in agents(catalog, client).items() if name not in absent}
+
+
+def absence(client: Client, names: list[str]) -> Problem:
+    cause = f"{client.title} cannot start agents that are defined for another client"
+    remedy = f"One that you define in {client.agent_folders[0]}/ under that name gets its brief."
+    return Problem("", f"{cause}: {some(names, 3)}", remedy)
+
+
+def commands(catalog: Catalog, client: str) -> dict[str, Reader]:
+    """As they are typed. `NAME *` stands for any first argument that is not listed."""
+    named = {name for item in catalog.items for name in item.audience.commands}
+    readers = {}
+    for label in sorted(named | catalog.commands.keys()):
+        name, _, verb = label.partition(" ")
+        command = catalog.commands.get(name)
+        if command and not (command.verbs and not verb):
+            typed = f"/{command.name} {verb}".strip()
+            readers[typed] = audience.of_command(catalog, name, verb, client)
+    if ALL in named:
+        readers["any other command"] = Reader(commands=[ALL])
+    return readers
+
+
+def describe(catalog: Catalog, readers: dict[str, Reader]) -> list[Recipient]:
+    """Those that get anything."""
+    found = []
+    for name, reader in readers.items():
+        if items := audience.select(catalog.items, reader):
+            paths = dict.fromkeys(item.path for item in items if item.path)
+            sections = dict.fromkeys(item.section.name for item in items)
+            found.append(Recipient(name, size(items), list(paths), list(sections)))
+    return found
+
+
+def largest(items: list[Item], readers: dict[str, Reader]) -> str:
+    """The reader that gets the most, if any gets anything."""
+    by_audience: dict[Audience, int] = Counter()
+    for item in items:
+        by_audience[item.audience] += len(item.heading) + len(item.body)
+    # Most audiences name one agent, so each is tried only with the readers that it names.
+    naming: dict[str, list[Audience]] = {}
+    for wanted in by_audience:
+        for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):
+            naming.setdefault(name, []).append(wanted)
+    totals: Counter[str] = Counter()
+    for label, reader in readers.items():
+        names = (*reader.agents, *reader.commands)
+        for wanted in {wanted for name in names for wanted in naming.get(name, ())}:
+            if audience.includes(wanted, reader):
+                totals[label] += by_audience[wanted]
+    return max(totals, key=totals.__getitem__, default="")
+
+
+def size(items: list[Item]) -> int:
+    return sum(len(item.text) for item in items)

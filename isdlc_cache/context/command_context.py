@@ -1,0 +1,67 @@
+"""A command's share: its items, less those that the conversation already holds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from isdlc_cache.context import audience, fallback, guide, packing, splitting, tags
+from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.items import Group, Item, grouped
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
+from isdlc_cache.project.conversations import Held
+
+
+class Share(NamedTuple):
+    packed: Packed
+    # The tagged parts, and what the conversation holds once it has them.
+    messages: list[str]
+    held: Held
+
+
+def plan(catalog: Catalog, reader: Reader, held: Held, limits: Limits) -> Share:
+    texts = tags.blank_out_replaced(held.texts)
+    lacking = []
+    for item in audience.select(catalog.items, reader):
+        # An item that was sent again has replaced its earlier text, even if that is current again.
+        recent = texts[held.since.get(_name(item), 0) :]
+        if not is_held(item, recent, limits.capacity):
+            lacking.append(item)
+    if not lacking:
+        return Share(Packed([], [], 0, [], []), [], held)
+    packed = packing.pack(
+        grouped(lacking), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
+    )
+    messages = tags.label_share(packed.parts)
+    since = held.since | {_name(item): len(held.texts) for item in lacking}
+    return Share(packed, messages, Held(held.texts + messages, since))
+
+
+def is_held(item: Item, texts: Sequence[str], capacity: int) -> bool:
+    """Whether the whole item stands in these texts, in one piece or as its fragments."""
+
+    def has(fragment: str) -> bool:
+        # With what follows it, so that a file whose end was cut off does not pass for itself.
+        endings = ("\n<!-- /SECTION", "\n\n### ", "\n\n## Agent: ", "\n\nLeft out for size")
+        return any(fragment + ending in text for ending in endings for text in texts)
+
+    try:
+        return has(item.text) or all(has(f.text) for f in packing.divide(item, capacity))
+    except splitting.Indivisible:
+        return False
+
+
+def _name(item: Item) -> str:
+    return f"{item.section.name} {item.label}"
+
+
+def _preface(catalog: Catalog, sent: Sequence[Group]) -> str:
+    lines = [
+        "This command's static context follows, whole and current, in pieces that arrive in any"
+        " order. It replaces any earlier text of the same files. Use it from here and do not read"
+        " them, except to edit one."
+    ]
+    if pointers := guide.lone_pointers(sent):
+        lines += [guide.bounded(pointers), fallback.advice(catalog.cli)]
+    return inert("\n".join(lines))

@@ -1,0 +1,120 @@
+"""What the main conversation gets when it starts, and the cache file that holds it all."""
+
+from typing import NamedTuple
+
+from isdlc_cache.context import audience, budget, guide, packing
+from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.items import Group, Item, grouped
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Packed
+from isdlc_cache.errors import Problem
+from isdlc_cache.formats.text import some
+
+
+class Start(NamedTuple):
+    packed: Packed
+    sent: list[Group]
+    over_budget: list[Item]
+
+
+def cache_groups(catalog: Catalog) -> tuple[list[Group], list[Item]]:
+    """The sections of the cache file, and the items that the budget leaves out."""
+    return _within_budget(catalog, audience.EVERY_START)
+
+
+def cache_text(catalog: Catalog) -> str:
+    text = f"{catalog.header}{budget.render(cache_groups(catalog)[0])}\n"
+    return text.encode(errors="replace").decode()
+
+
+def listed(catalog: Catalog) -> list[Group]:
+    """Every section that `cache show` offers, whatever the budget."""
+    return grouped(audience.once_each(item for item in catalog.items if item.section.is_listed))
+
+
+def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Start:
+    reader = _reader(catalog, client, is_compacted=is_compacted)
+    sent, over_budget = _within_budget(catalog, reader)
+    elsewhere = _elsewhere(catalog, client, sent)
+    if not sent and (is_compacted or not (elsewhere or catalog.unreadable)):
+        return Start(Packed([], [], 0, [], []), [], [])
+    packed = packing.pack(
+        sent,
+        lambda final: guide.at_start(catalog, final, elsewhere),
+        limits,
+        catalog.options.priority,
+    )
+    return Start(packed, sent, over_budget)
+
+
+def relies_on_commands(catalog: Catalog) -> bool:
+    """Whether a command does more than restore what compaction has dropped."""
+    sent = _reader(catalog, "", is_compacted=False).main
+    return any(item.audience.commands and item.audience.main not in sent for item in catalog.items)
+
+
+def guide_after_compaction(catalog: Catalog, client: str) -> str:
+    """For a conversation that gets no part again."""
+    dropped = _elsewhere(catalog, client, [])
+    return guide.after_compaction(catalog, dropped) if dropped else ""
+
+
+def shortfalls(catalog: Catalog, start: Start, most: int = 8) -> list[Problem]:
+    """One problem for each reason that something was replaced by a pointer."""
+    problems = []
+    if start.over_budget:
+        cause = (
+            f"Over the budget of {catalog.options.budget:,} characters, so only pointers are sent"
+            f" for: {_labels(start.over_budget, most)}"
+        )
+        problems.append(Problem("", cause, "Raise cache.budget or reorder cache.priority."))
+    return problems + packing_shortfalls(start.packed, most)
+
+
+def packing_shortfalls(packed: Packed, most: int = 3) -> list[Problem]:
+    problems = []
+    if packed.no_room:
+        cause = (
+            f"{packed.needed} parts are needed and too few hooks are registered, so only pointers"
+            f" are sent for: {_labels(packed.no_room, most)}"
+        )
+        problems.append(Problem("", cause, "Run `isdlc update`."))
+    if packed.indivisible:
+        cause = (
+            "One list element is longer than a part, so only a pointer is sent for:"
+            f" {_labels(packed.indivisible, most)}"
+        )
+        problems.append(Problem("", cause, "Shorten that element."))
+    return problems
+
+
+def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Reader:
+    if is_compacted and not catalog.options.after_compact:
+        reader = audience.AFTER_COMPACTION
+    elif catalog.options.delivery == "lean":
+        reader = audience.LEAN_START
+    else:
+        reader = audience.EVERY_START
+    return reader._replace(has=set(catalog.native.get(client, ())))
+
+
+def _within_budget(catalog: Catalog, reader: Reader) -> tuple[list[Group], list[Item]]:
+    room = catalog.options.budget - len(catalog.header) - 1
+    groups = grouped(audience.select(catalog.items, reader))
+    return budget.fit(groups, room, catalog.options.priority)
+
+
+def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
+    """The sections that concern the main conversation and are not being sent to it."""
+    present = {group.section.name for group in sent}
+    native = catalog.native.get(client, ())
+    items = []
+    for group in listed(catalog):
+        if group.section.name not in present:
+            items += [item for item in group.items if item.path not in native]
+    return grouped(item for item in items if item.audience.main or item.audience.commands)
+
+
+def _labels(items: list[Item], most: int) -> str:
+    return some([item.label for item in items], most)

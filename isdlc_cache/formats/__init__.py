@@ -1,0 +1,1 @@
+"""Reading and editing text formats: JSON, YAML, frontmatter and shell commands."""

@@ -1,0 +1,54 @@
+"""BMAD 4: what its personas, which are commands, are told to load before they begin."""
+
+from collections.abc import Iterator
+
+from isdlc_cache.context import references, required_files
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Audience, Item, Section
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError, Problem, pasting_remedy
+from isdlc_cache.formats import frontmatter
+
+TITLE = "BMAD 4"
+NOTE = "each persona gets core-config.yaml, and the developer its devLoadAlwaysFiles"
+
+_CONFIG = ".bmad-core/core-config.yaml"
+_SECTION = Section("BMAD_CONTEXT")
+
+
+def detect(sources: Sources) -> str:
+    return sources.first(_CONFIG, ".bmad-core")
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    draft.rules.withheld.extend(["docs/stories", "docs/qa", ".ai/debug-log.md"])
+    if not draft.sources.watch(_CONFIG):
+        draft.sources.warn(Problem(_CONFIG, "it is missing", "Run BMAD's installer again."))
+        return
+    personas = [name for name in draft.commands if ":agents:" in f":{name}"]
+    developers = tuple(name for name in personas if name.endswith(":dev"))
+    yield from draft.whole_files(_SECTION, Audience(commands=tuple(personas)), [_CONFIG])
+    yield from draft.whole_files(_SECTION, Audience(commands=developers), _always_loaded(draft))
+
+
+def _always_loaded(draft: Draft) -> Iterator[str]:
+    sources = draft.sources
+    for written in sources.facts(_CONFIG, "bmad", _listed_files) or ():
+        path = references.places(written, sources.root, references.NO_RULES)[0]
+        if not sources.watch(path):
+            # They are written late, by the architect.
+            cause = f"it names {written}, which does not exist"
+            draft.remark(
+                required_files.MISSING, Problem(_CONFIG, cause, "Write it, or take it out.")
+            )
+        elif reason := sources.refusal(path):
+            sources.warn(Problem(_CONFIG, f"{written} is not sent: {reason}", "Take it out."))
+        else:
+            yield path
+
+
+def _listed_files(text: str) -> list[str]:
+    config = frontmatter.parse_yaml(text, _CONFIG)
+    if not isinstance(config, dict):
+        raise IsdlcError("it is not a map of settings", remedy=pasting_remedy(text, "Correct it."))
+    return frontmatter.list_of(config, "devLoadAlwaysFiles")

@@ -1,0 +1,103 @@
+"""The skills that a user or `discover` has registered, for the agents that they are bound to."""
+
+import os
+import stat
+from collections.abc import Iterator
+from typing import Any
+
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.context.draft import NOBODY, Draft
+from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import frontmatter, sections
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.project import paths
+from isdlc_cache.skills import manifest
+from isdlc_cache.system import files
+
+# iSDLC's own rule: a longer external skill is delivered as a reference.
+MAX_INLINE_SKILL = 10_000
+
+_LISTED = Section(sections.EXTERNAL_SKILLS)
+_BRIEFED = _LISTED._replace(is_listed=False)
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    sources = draft.sources
+    path = sources.locate(draft.layout.manifest_folders, paths.EXTERNAL_MANIFEST)
+    data = sources.json(path) if path else None
+    try:
+        listed = manifest.Manifest({} if data is None else data, path)
+    except IsdlcError as error:
+        sources.warn(error)
+        return
+    for problem in listed.problems:
+        sources.warn(problem)
+    for name, entry in listed.entries().items():
+        try:
+            yield from _items(draft, one_line(name), entry, _locate(draft, name, entry))
+        except IsdlcError as error:
+            sources.warn(error)
+
+
+def _locate(draft: Draft, name: str, entry: dict[str, Any]) -> str:
+    sources = draft.sources
+    path = manifest.skill_path(draft.layout, name, entry)
+    if stat.S_ISDIR(sources.watch(path)):
+        path = sources.locate([path], "SKILL.md") or f"{path}/SKILL.md"
+    homes = [*map(sources.full, manifest.skill_folders(draft.layout)), *sources.trusted]
+    if not any(files.is_inside(sources.full(path), home) for home in homes):
+        remedy = "Copy it in with `isdlc skill add`."
+        raise IsdlcError("skipped, as it links outside the skills folder", path=path, remedy=remedy)
+    if not os.path.exists(sources.full(path)):
+        remedy = f"Restore it, or run `isdlc skill remove {name}`."
+        raise IsdlcError("this external skill's file is missing", path=path, remedy=remedy)
+    return path
+
+
+def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterator[Item]:
+    """The skill as the main conversation sees it, with its bindings, and as an agent does."""
+    text = draft.document(path)
+    if not text:
+        return
+    phases, agents, mode, delivery = manifest.bindings(entry)
+    if len(text) > MAX_INLINE_SKILL:
+        delivery = "reference"
+    heading = [f"### External Skill: {name}"]
+    lead, body = [], _with_paths(draft, text, path)
+    if delivery == "instruction":
+        lead = ["Where this skill applies, you must follow it.", ""]
+    elif delivery == "reference":
+        described = frontmatter.text_of(frontmatter.split(text)[0], "description")
+        description = one_line(described or str(entry.get("description") or ""))
+        body = f"Read `{path}` if it bears on your task. {description}".strip()
+    bindings = [
+        f"Source: {entry.get('source') or 'unknown'}",
+        f"Phases: {', '.join(phases) or 'none'}",
+        f"Agents: {', '.join(agents) or 'none'}",
+        f"Injection: {mode}",
+        f"Delivery: {delivery}",
+        "",
+    ]
+    bound = Audience(agents=tuple(map(canonical, agents)), phases=tuple(map(str.lower, phases)))
+    is_for_all = mode == "always" and ALL in (*bound.agents, *bound.phases)
+    for agent in agents:
+        if canonical(agent) != ALL:
+            draft.agent(agent, follows_workflow=True)
+    forms = [
+        (_LISTED, Audience(main=AT_START) if is_for_all else NOBODY, heading + bindings + lead),
+        (_BRIEFED, bound if mode == "always" else NOBODY, heading + lead),
+    ]
+    for section, audience, lines in forms:
+        label, head = f"external skill {name}", "\n".join(lines)
+        item = new_item(section, audience, label, body, path=path, heading=head, is_whole=True)
+        if delivery == "reference":
+            item = item._replace(is_whole=False, key="", proof=(path,), remedy=f"Read `{path}`.")
+        yield item
+
+
+def _with_paths(draft: Draft, text: str, path: str) -> str:
+    """The client fills these in only when it loads a skill itself."""
+    folder = os.path.dirname(draft.sources.full(path))
+    text = text.replace("${CLAUDE_SKILL_DIR}", folder)
+    return text.replace("${CLAUDE_PROJECT_DIR}", draft.sources.root)

@@ -1,0 +1,84 @@
+"""The files that `[[cache.extra]]` names, for the audiences that it names."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from isdlc_cache import config
+from isdlc_cache.clients import table
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
+from isdlc_cache.project import paths
+
+TITLE = NOTE = ""
+
+
+def detect(sources: Sources) -> str:
+    return "."
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    for extra in draft.settings["cache.extra"]:
+        paths = [path for glob in extra["files"] for path in _expand(draft.sources, glob)]
+        section = Section(extra["name"])
+        yield from draft.whole_files(section, _audience(draft, extra), dict.fromkeys(paths))
+
+
+def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
+    is_for_main = extra.get("main", True)
+    commands = [" ".join(name.lower().split()).lstrip("/") for name in extra.get("commands", [])]
+    agents, phases = extra.get("agents", []), extra.get("phases", [])
+    _check(draft, "command", [name.partition(" ")[0] for name in commands], list(draft.commands))
+    _check(draft, "phase", phases, draft.phases)
+    _check(draft, "agent", _strangers(draft, agents), [one.name for one in draft.agents.values()])
+    for agent in agents:
+        if canonical(agent) != ALL:
+            draft.agent(agent)
+    if is_for_main and not commands:
+        # So that lean delivery loses nothing, and a command restores it after compaction.
+        commands = [ALL]
+    return Audience(
+        main=IN_FULL if is_for_main else "",
+        commands=tuple(commands),
+        agents=tuple(map(canonical, agents)),
+        phases=tuple(map(str.lower, phases)),
+    )
+
+
+def _strangers(draft: Draft, agents: list[str]) -> list[str]:
+    """The agents that are not the project's, a plugin's or built into a client."""
+    known = set(draft.agents)
+    for client in map(table.find, table.CLIENTS if agents else ()):
+        known.update(map(canonical, client.built_in_agents))
+    return [name for name in agents if ":" not in name and canonical(name) not in known]
+
+
+def _check(draft: Draft, kind: str, names: list[str], known: list[str]) -> None:
+    """Only a remark, since a command or an agent may be the user's own or a plugin's."""
+    for name in names:
+        if name.lower() not in (ALL, *map(str.lower, known)):
+            cause = f"[[cache.extra]]: this project has no {kind} '{name}'"
+            draft.remark("sources", Problem(config.PROJECT_FILE, cause, suggest(name, known)))
+
+
+def _expand(sources: Sources, glob: str) -> list[str]:
+    # Few projects have extras, and every rebuild would pay for the glob libraries.
+    from isdlc_cache.system import globs
+
+    try:
+        paths = globs.expand(sources.root, glob, lambda p: _is_generated(p) or sources.watch(p))
+    except OSError as error:
+        sources.warn(from_os_error(error))
+        return []
+    except IsdlcError as error:
+        sources.warn(error)
+        return []
+    if not paths:
+        sources.warn(Problem("", f"[[cache.extra]]: '{glob}' matches no file", "Correct the glob."))
+    return [path for path in paths if not _is_generated(path)]
+
+
+def _is_generated(path: str) -> bool:
+    return path.startswith((".isdlc/local", paths.CACHE)) or path == ".isdlc"

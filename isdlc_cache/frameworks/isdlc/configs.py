@@ -1,0 +1,125 @@
+"""The three JSON files: whole for the main conversation, and cut to one phase for an agent."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from isdlc_cache.context.delimiters import inert_json
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item, Section, new_item
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.jsonfile import lookup, members, merge
+from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
+from isdlc_cache.frameworks.isdlc import locations
+
+# For manifests whose phase keys are outdated or absent.
+_USUAL_PHASES = {
+    "quick-scan-agent": "00-quick-scan",
+    "requirements-analyst": "01-requirements",
+    "impact-analysis-orchestrator": "02-impact-analysis",
+    "tracing-orchestrator": "02-tracing",
+    "solution-architect": "03-architecture",
+    "system-designer": "04-design",
+    "test-design-engineer": "05-test-strategy",
+    "software-developer": "06-implementation",
+    "integration-tester": "07-testing",
+    "qa-engineer": "08-code-review",
+    "quality-loop-engineer": "16-quality-loop",
+}
+
+
+class _Cut(NamedTuple):
+    """Part of a config, in the file's own shape. Of those that apply, the first is sent."""
+
+    value: Any
+    phase: str = ""
+    workflow: str = ""
+
+
+def collect(draft: Draft, commands: tuple[str, ...]) -> Iterator[Item]:
+    cutters = {
+        WORKFLOW_CONFIG: _workflows,
+        ITERATION_REQUIREMENTS: _gates,
+        ARTIFACT_PATHS: _artifacts,
+    }
+    values: dict[str, Any] = {}
+    for name, file in locations.CONFIG_FILES.items():
+        path = draft.sources.locate(locations.CONFIG_FOLDERS, file)
+        if not path or not (value := draft.sources.json(path)):
+            continue
+        values[name] = value
+        section = Section(name, is_json=True)
+        audience = Audience(main=IN_FULL, commands=commands)
+        yield new_item(section, audience, name, _dump(value), path=path, is_whole=True)
+        for cut in cutters[name](value):
+            yield new_item(
+                section._replace(is_listed=False),
+                Audience(agents=(ALL,), only_phase=cut.phase, only_workflow=cut.workflow),
+                name,
+                _dump(cut.value),
+                path=path,
+                key=name,
+                has_blanks=name == ARTIFACT_PATHS,
+            )
+    draft.workflows += members(values, WORKFLOW_CONFIG, "workflows")
+    draft.phases += _phases(values)
+    _assign_phases(draft, members(values, WORKFLOW_CONFIG, "phase_agents"))
+
+
+def _workflows(config: Any) -> Iterator[_Cut]:
+    for name, workflow in members(config, "workflows").items():
+        if workflow:
+            yield _Cut({"workflows": {name: workflow}, **_pick(config, "rules")}, workflow=name)
+
+
+def _gates(config: Any) -> Iterator[_Cut]:
+    rules = _pick(config, "gate_blocking_rules", "escalation_rules")
+    gates = members(config, "phase_requirements")
+    for workflow in members(config, "workflow_overrides"):
+        for phase, override in members(config, "workflow_overrides", workflow).items():
+            if gate := merge(gates.get(phase), override):
+                yield _Cut({"phase_requirements": {phase: gate}, **rules}, phase, workflow)
+    for phase, gate in gates.items():
+        if gate:
+            yield _Cut({"phase_requirements": {phase: gate}, **rules}, phase)
+
+
+def _artifacts(config: Any) -> Iterator[_Cut]:
+    for phase, artifacts in members(config, "phases").items():
+        if artifacts:
+            yield _Cut({"phases": {phase: artifacts}}, phase)
+    # Saying that there are none saves the agent from reading the file to find out.
+    yield _Cut({"phases": {PHASE_BLANK: {"paths": []}}}, ALL)
+
+
+def _phases(values: dict[str, Any]) -> list[str]:
+    keys = [
+        *members(values, ITERATION_REQUIREMENTS, "phase_requirements"),
+        *members(values, ARTIFACT_PATHS, "phases"),
+    ]
+    for workflow in members(values, WORKFLOW_CONFIG, "workflows").values():
+        listed = lookup(workflow, "phases")
+        if isinstance(listed, (list, dict)):
+            keys += listed
+    return sorted({key for key in keys if isinstance(key, str) and not key.startswith("_")})
+
+
+def _assign_phases(draft: Draft, phase_agents: dict[str, Any]) -> None:
+    """Give each agent the phase that it works in when nothing else names one."""
+    spelled = {phase.lower(): phase for phase in draft.phases}
+    # Phases were renumbered between releases but kept their names.
+    by_name = {phase.partition("-")[2]: phase for phase in reversed(draft.phases) if "-" in phase}
+    for agent in list(draft.agents.values()):
+        if agent.follows_workflow:
+            phase = spelled.get(agent.phase.lower()) or _USUAL_PHASES.get(agent.name)
+            draft.agent(agent.name, phase=phase or by_name.get(agent.phase.partition("-")[2], ""))
+    for phase, name in reversed(phase_agents.items()):
+        if isinstance(name, str):
+            draft.agent(name, phase=phase, follows_workflow=True)
+
+
+def _pick(config: Any, *keys: str) -> dict[str, Any]:
+    return {key: config[key] for key in keys if key in members(config)}
+
+
+def _dump(value: Any) -> str:
+    return inert_json(jsonfile.minify(value))

@@ -1,0 +1,64 @@
+"""The profile: iSDLC's configs and roundtable, and which of its commands needs which section."""
+
+import re
+from collections.abc import Iterator
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import AT_START, IN_FULL, Item
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import Problem
+from isdlc_cache.formats import sections
+from isdlc_cache.frameworks.isdlc import configs, locations, roundtable
+from isdlc_cache.project import paths as places
+
+TITLE = "iSDLC"
+NOTE = "the conversation gets its configs, skills and personas, and each agent its share"
+
+_ADVICE = (
+    "A framework agent gets its skills, gate, artifact paths, constitution and external skills"
+    " (the roundtable also its personas and topics) appended to its prompt by a hook. Do not"
+    " paste them: give the task and a line `Phase key: KEY`."
+)
+# The first arguments of /isdlc that run no workflow. Any other may, free text included.
+_OTHER_VERBS = [
+    *("analyze", "analyse", "discover", "skill", "status", "cancel", "add", "memory"),
+    *("project", "constitution", "escalate", "configure-cloud"),
+]
+_FOR_WORKFLOWS = ("isdlc *", "build")
+_FOR_ANALYSIS = ("isdlc analyze", "isdlc analyse", "analyze")
+_FOR_SKILLS = ("discover", "isdlc discover", "isdlc skill")
+_DELEGATES = re.compile(r"(?i)delegate\w*\b[^.\n]{0,40}`roundtable-analyst`")
+
+
+def detect(sources: Sources) -> str:
+    names = [*locations.CONFIG_FILES.values(), locations.SKILLS_MANIFEST]
+    for name in names:
+        if found := sources.locate(locations.CONFIG_FOLDERS, name):
+            return found
+    topics = (f"{folder}/{locations.TOPICS}" for folder in places.SKILL_FOLDERS)
+    found = sources.first(".claude/commands/isdlc.md", *topics)
+    return found or next(iter(roundtable.persona_paths(sources).values()), "")
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    draft.advice.append(_ADVICE)
+    if not any(item.section.name == sections.CONSTITUTION for item in draft.items):
+        remedy = f"Write {draft.layout.manifest_folders[0]}/constitution.md."
+        draft.remark("articles", Problem("", "There is no constitution", remedy))
+    if command := draft.commands.get("isdlc"):
+        command.verbs.extend(_OTHER_VERBS)
+    draft.send_with(sections.CONSTITUTION, AT_START, ("isdlc", "discover", "analyze", "build"))
+    draft.send_with(sections.SKILL_INDEX, IN_FULL, _FOR_SKILLS)
+    draft.send_with(sections.EXTERNAL_SKILLS, IN_FULL, _FOR_SKILLS)
+    yield from configs.collect(draft, _FOR_WORKFLOWS)
+    yield from roundtable.collect(draft, _FOR_ANALYSIS if _is_roundtable_inline(draft) else ())
+
+
+def _is_roundtable_inline(draft: Draft) -> bool:
+    """Some releases run it in the main conversation. Others delegate it, and a brief serves."""
+
+    def is_inline(text: str) -> bool:
+        return f"SECTION: {sections.ROUNDTABLE_CONTEXT}" in text or not _DELEGATES.search(text)
+
+    command = draft.commands.get("isdlc")
+    return not command or draft.sources.peek(command.path, "roundtable", is_inline) is not False

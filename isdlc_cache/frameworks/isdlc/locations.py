@@ -1,0 +1,19 @@
+"""Where iSDLC keeps each of its files. In every tuple, an earlier place wins over a later one."""
+
+from isdlc_cache.formats import sections
+
+CONFIG_FOLDERS = (
+    ".isdlc/config",
+    ".claude/hooks/config",
+    "src/isdlc/config",
+    "src/claude/hooks/config",
+)
+AGENT_FOLDERS = (".claude/agents", "src/claude/agents")
+PERSONA_FOLDER = ".isdlc/personas"
+TOPICS = "analysis-topics"
+CONFIG_FILES = {
+    sections.WORKFLOW_CONFIG: "workflows.json",
+    sections.ITERATION_REQUIREMENTS: "iteration-requirements.json",
+    sections.ARTIFACT_PATHS: "artifact-paths.json",
+}
+SKILLS_MANIFEST = "skills-manifest.json"

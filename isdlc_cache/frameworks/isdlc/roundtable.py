@@ -1,0 +1,76 @@
+"""Personas and topics, in the forms that iSDLC's command and its roundtable agent look for."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import IN_FULL, Audience, Item, Section, new_item
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.formats import frontmatter, sections
+from isdlc_cache.frameworks.isdlc import locations
+from isdlc_cache.project.paths import SKILL_FOLDERS
+
+_AGENTS = ("roundtable-analyst", "bug-roundtable-analyst")
+_LISTED = Section(sections.ROUNDTABLE_CONTEXT)
+_PERSONAS = Section("PERSONA_CONTEXT", joint="\n", is_delimited=False, is_listed=False)
+_TOPICS = _PERSONAS._replace(name="TOPIC_CONTEXT")
+
+
+def collect(draft: Draft, commands: tuple[str, ...]) -> list[Item]:
+    main = Audience(main=IN_FULL, commands=commands)
+    items: list[Item] = []
+    for name, path in persona_paths(draft.sources).items():
+        if text := draft.document(path):
+            title = " ".join(word.capitalize() for word in re.split("[-_]", name))
+            items.append(_listed(main, "Persona", title, text, path))
+            items.append(_briefed(_PERSONAS, f"persona-{name}", text, path))
+    for path in _topic_paths(draft.sources):
+        if text := draft.document(path):
+            identifier = draft.sources.facts(path, "topic", _topic_id) or _stem(path)
+            items.append(_listed(main, "Topic", _stem(path), text, path))
+            items.append(_briefed(_TOPICS, f"topic: {identifier}", text, path))
+    for name in _AGENTS if items else ():
+        draft.agent(name, follows_workflow=True)
+    return items
+
+
+def persona_paths(sources: Sources) -> dict[str, str]:
+    """By name. The user's own folder wins."""
+    paths: dict[str, str] = {}
+    for folder in (locations.PERSONA_FOLDER, *locations.AGENT_FOLDERS):
+        for name in sources.names(folder):
+            key = name.lower()
+            is_persona = key.startswith("persona-") or folder == locations.PERSONA_FOLDER
+            if is_persona and key.endswith(".md") and key != "readme.md":
+                paths.setdefault(_stem(key).removeprefix("persona-"), f"{folder}/{name}")
+    return dict(sorted(paths.items()))
+
+
+def _topic_paths(sources: Sources) -> Iterator[str]:
+    paths: dict[str, str] = {}
+    for folder in SKILL_FOLDERS:
+        for path in sources.walk(f"{folder}/{locations.TOPICS}"):
+            paths.setdefault(path.removeprefix(folder).lower(), path)
+    return (paths[key] for key in sorted(paths))
+
+
+def _listed(audience: Audience, kind: str, title: str, text: str, path: str) -> Item:
+    label, heading = f"{kind.lower()} {title}", f"### {kind}: {title}"
+    return new_item(_LISTED, audience, label, text, path=path, heading=heading, is_whole=True)
+
+
+def _briefed(section: Section, label: str, text: str, path: str) -> Item:
+    # A file's own line must not pass for the start of the next block.
+    body = re.sub(r"(?m)^(?=--- (?:persona-|topic:))", r"\\", text) if "--- " in text else text
+    audience, heading = Audience(agents=tuple(map(canonical, _AGENTS))), f"--- {label} ---"
+    return new_item(section, audience, label, body, path=path, heading=heading, is_whole=True)
+
+
+def _topic_id(text: str) -> str:
+    return frontmatter.text_of(frontmatter.split(text)[0], "topic_id")
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]

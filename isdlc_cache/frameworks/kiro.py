@@ -1,0 +1,53 @@
+"""Kiro and cc-sdd: steering by its `inclusion`, and rules and templates by name."""
+
+from collections.abc import Iterator
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Item, Section
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import Problem
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.frameworks import rules
+
+TITLE = "Kiro"
+NOTE = "steering goes to everyone, and rules and templates to the agents that name them"
+
+_STEERING = ".kiro/steering"
+_CHANGING = (".kiro/specs", f"{_STEERING}/roadmap.md")
+_SECTION = Section("STEERING")
+_READING_LISTS = (
+    r"`\.kiro/(?:steering|settings/(?:rules|templates))/[^`\n]*`",
+    r"(?m)^[ \t]*File patterns to read:[ \t]*(?:\n[ \t]*[-*] .*)+",
+)
+
+
+def detect(sources: Sources) -> str:
+    return sources.first(_STEERING, ".kiro/settings/templates", ".kiro/settings/rules")
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    draft.rules.withheld.extend(_CHANGING)
+    draft.rules.reading_lists.extend(_READING_LISTS)
+    for path in draft.sources.walk(_STEERING):
+        if path.lower() not in _CHANGING:
+            yield from _steering(draft, path)
+    for folder in ("rules", "templates"):
+        draft.library += draft.sources.walk(f".kiro/settings/{folder}", (".md", ".json"))
+
+
+def _steering(draft: Draft, path: str) -> Iterator[Item]:
+    fields = rules.header(draft, path)
+    if fields is None:
+        return
+    inclusion = frontmatter.text_of(fields, "inclusion").strip().lower() or "always"
+    if inclusion == "always":
+        yield from rules.whole(draft, _SECTION, path)
+        return
+    if inclusion not in ("filematch", "auto", "manual"):
+        cause = f"`inclusion: {inclusion}` is not known, so the file is not sent"
+        draft.sources.warn(Problem(path, cause, "Use always, fileMatch, auto or manual."))
+        return
+    if inclusion != "manual":
+        yield rules.index_line(_SECTION, path, fields, "filematchpattern")
+    draft.rules.only_by_name.append(path)
+    draft.library.append(path)

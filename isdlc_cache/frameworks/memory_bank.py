@@ -1,0 +1,22 @@
+"""A memory bank: the four files that seldom change."""
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import Item, Section
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.frameworks import rules
+
+TITLE = "a memory bank"
+NOTE = "its four static files go to everyone"
+
+_FOLDER = "memory-bank"
+_STATIC = ("projectbrief.md", "productContext.md", "systemPatterns.md", "techContext.md")
+
+
+def detect(sources: Sources) -> str:
+    return sources.locate([_FOLDER], _STATIC[0]) or ""
+
+
+def collect(draft: Draft) -> list[Item]:
+    draft.rules.withheld.extend([f"{_FOLDER}/activeContext.md", f"{_FOLDER}/progress.md"])
+    paths = (draft.sources.locate([_FOLDER], name) for name in _STATIC)
+    return draft.whole_files(Section("MEMORY_BANK"), rules.EVERYONE, filter(None, paths))

@@ -1,0 +1,130 @@
+"""What any project may have: agents, commands, a constitution and external skills."""
+
+import posixpath
+from collections.abc import Iterator
+
+from isdlc_cache import config
+from isdlc_cache.context import references
+from isdlc_cache.context.catalog import Command
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.formats import frontmatter, sections
+from isdlc_cache.frameworks import external_skills
+from isdlc_cache.project import paths
+
+TITLE = NOTE = ""
+AGENT_FOLDERS = (".claude/agents", "src/claude/agents", ".gemini/agents", ".github/agents")
+CODEX_AGENT_FOLDER = ".codex/agents"
+COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
+NATIVE_SKILL_FOLDERS = (".claude/skills", ".agents/skills")
+CONSTITUTION = Section(sections.CONSTITUTION)
+
+_OTHER_CONSTITUTIONS = (
+    *("CONSTITUTION.md", "constitution.md", "Constitution.md"),
+    *("docs/CONSTITUTION.md", "docs/constitution.md", "memory/constitution.md"),
+)
+
+
+def detect(sources: Sources) -> str:
+    return "."
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    draft.rules.withheld.extend(["session-context", draft.layout.state, ".isdlc/local"])
+    draft.rules.withheld.append(paths.CACHE)
+    _add_agents(draft)
+    _add_commands(draft)
+    audience = Audience(main=AT_START, agents=(ALL,))
+    for path in _constitutions(draft):
+        yield from constitution(draft, path, audience)
+    yield from external_skills.collect(draft)
+
+
+def constitution(draft: Draft, path: str, audience: Audience) -> Iterator[Item]:
+    if text := draft.document(path):
+        label = "constitution"
+        if draft.layout.member and path.startswith(draft.layout.manifest_folders):
+            label = f"constitution of {draft.layout.member}"
+        yield new_item(CONSTITUTION, audience, label, text, path=path, is_whole=True)
+
+
+def _constitutions(draft: Draft) -> list[str]:
+    """A monorepo's project inherits the shared articles, and adds its own."""
+    sources = draft.sources
+    found = [_named_constitution(draft) or sources.locate(paths.SHARED_FOLDERS, "constitution.md")]
+    if not found[0]:
+        found = [sources.first(*_OTHER_CONSTITUTIONS)]
+    if draft.layout.member:
+        found.append(sources.locate(draft.layout.manifest_folders, "constitution.md"))
+    return [path for path in found if path]
+
+
+def _named_constitution(draft: Draft) -> str:
+    written = draft.settings["cache.constitution"].strip()
+    if not written:
+        return ""
+    path = references.places(written, draft.sources.root, references.NO_RULES)[0]
+    if draft.sources.watch(path):
+        return path
+    cause = f"cache.constitution names {written}, which does not exist"
+    draft.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the path."))
+    return ""
+
+
+def _add_agents(draft: Draft) -> None:
+    sources = draft.sources
+    found = [(path, _read_agent) for folder in AGENT_FOLDERS for path in sources.walk(folder)]
+    found += [(path, _read_codex_agent) for path in sources.walk(CODEX_AGENT_FOLDER, (".toml",))]
+    for path, read in found:
+        name, is_frameworks, skills = sources.facts(path, "agent", read) or ("", False, [])
+        if not name and path.endswith(".agent.md"):
+            name = posixpath.basename(path).removesuffix(".agent.md")
+        if name:
+            known = draft.agent(name)
+            draft.agent(
+                name,
+                paths=[*known.paths, path],
+                follows_workflow=known.follows_workflow or is_frameworks,
+                preloaded=[f"{NATIVE_SKILL_FOLDERS[0]}/{skill}/SKILL.md" for skill in skills],
+            )
+
+
+def _read_agent(text: str) -> tuple[str, bool, list[str]]:
+    """Its name, whether it is one of iSDLC's, and the skills that the client preloads for it."""
+    fields = frontmatter.parse(text, None)[0]
+    name = frontmatter.text_of(fields, "name").strip()
+    return name, "owned_skills" in fields, frontmatter.list_of(fields, "skills")
+
+
+def _read_codex_agent(text: str) -> tuple[str, bool, list[str]]:
+    # Few projects have such agents, and every rebuild would pay for this import.
+    import tomllib
+
+    try:
+        return str(tomllib.loads(text).get("name", "")), False, []
+    except (ValueError, RecursionError) as error:
+        raise IsdlcError(f"invalid TOML: {error}", remedy="Correct it.") from None
+
+
+def _skill_files(sources: Sources, folder: str) -> dict[str, str]:
+    paths = {name: f"{folder}/{name}/SKILL.md" for name in sources.names(folder)}
+    return {name: path for name, path in paths.items() if sources.watch(path)}
+
+
+def _add_commands(draft: Draft) -> None:
+    sources = draft.sources
+    paths = _skill_files(sources, NATIVE_SKILL_FOLDERS[0])
+    for folder in COMMAND_FOLDERS:
+        for path in sources.walk(folder):
+            name = posixpath.splitext(path.removeprefix(f"{folder}/"))[0]
+            paths.setdefault(name.replace("/", ":"), path)
+    # These come last, because ours there only stand for the commands above.
+    for name, path in _skill_files(sources, NATIVE_SKILL_FOLDERS[1]).items():
+        paths.setdefault(name, path)
+    for name, path in paths.items():
+        written = sources.peek(path, "inlined", references.inlined) or []
+        inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
+        # A skill that is invoked arrives by the client's own hand.
+        draft.commands.setdefault(name.lower(), Command(name, path, [path, *inlined], []))

@@ -1,0 +1,74 @@
+"""Cursor's and Copilot's rules: always-on ones whole, and scoped ones as an index."""
+
+from collections.abc import Iterator
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
+from isdlc_cache.context.sources import Sources, digest
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats.frontmatter import Fields
+from isdlc_cache.formats.text import one_line
+
+TITLE = "Cursor or Copilot rules"
+NOTE = "always-on rules go to everyone, and scoped ones as an index"
+EVERYONE = Audience(main=ALWAYS, agents=(ALL,))
+
+_SECTION = Section("PROJECT_RULES")
+_PLAIN_FILES = (".cursorrules", ".github/copilot-instructions.md")
+_CURSOR, _COPILOT = ".cursor/rules", ".github/instructions"
+_EVERY_FILE = {"*", "**", "**/*"}
+
+
+def detect(sources: Sources) -> str:
+    return sources.first(*_PLAIN_FILES, _CURSOR, _COPILOT)
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    sources = draft.sources
+    for path in filter(sources.watch, _PLAIN_FILES):
+        yield from whole(draft, _SECTION, path)
+    for path in sources.walk(_CURSOR, (".mdc", "/rule.md")):
+        if (fields := header(draft, path)) is not None:
+            is_always = frontmatter.FLAGS.get(frontmatter.text_of(fields, "alwaysapply").lower())
+            yield from _rule(draft, path, fields, "globs", is_always=bool(is_always))
+    for path in sources.walk(_COPILOT, (".instructions.md",)):
+        if (fields := header(draft, path)) is not None:
+            is_always = not _EVERY_FILE.isdisjoint(frontmatter.list_of(fields, "applyto"))
+            yield from _rule(draft, path, fields, "applyto", is_always=is_always)
+
+
+def header(draft: Draft, path: str) -> Fields | None:
+    """None, with a warning, if the file or its header cannot be read."""
+    fields: Fields | None = draft.sources.facts(path, "header", _parse_header)
+    return fields
+
+
+def whole(draft: Draft, section: Section, path: str) -> Iterator[Item]:
+    for item in draft.whole_files(section, EVERYONE, [path]):
+        # Teams copy one file of rules to each tool's place for it.
+        yield item._replace(key=digest(item.body))
+
+
+def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -> Item:
+    patterns = fields.get(patterns_key) or ""
+    if isinstance(patterns, list):
+        patterns = ", ".join(map(str, patterns))
+    occasion = f"before you work on files that match {patterns}" if patterns else "when it applies"
+    line = one_line(f"Read `{path}` {occasion}. {frontmatter.text_of(fields, 'description')}")
+    heading = f"### Scoped rule: {path.rpartition('/')[2]}"
+    remedy = f"Read `{path}`."
+    return new_item(section, EVERYONE, path, line, path=path, heading=heading, remedy=remedy)
+
+
+def _rule(
+    draft: Draft, path: str, fields: Fields, patterns_key: str, *, is_always: bool
+) -> Iterator[Item]:
+    if is_always:
+        yield from whole(draft, _SECTION, path)
+    # A rule with neither is applied only when the user names it.
+    elif fields.get(patterns_key) or fields.get("description"):
+        yield index_line(_SECTION, path, fields, patterns_key)
+
+
+def _parse_header(text: str) -> Fields:
+    return frontmatter.parse(text, None)[0]

@@ -1,0 +1,40 @@
+"""spec-kit: its constitution, for its commands and the project's agents."""
+
+import re
+from collections.abc import Iterator
+
+from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.items import ALL, Audience, Item
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import Problem
+from isdlc_cache.frameworks import own
+
+TITLE = "spec-kit"
+NOTE = "its commands get your constitution"
+
+_FOLDER = ".specify/memory"
+# Comments keep their examples, and record renamed placeholders, in a finished constitution.
+_COMMENT = re.compile(r"(?s)<!--.{0,5000}?-->")
+_PLACEHOLDER = re.compile(r"\[PRINCIPLE_1_(?:NAME|DESCRIPTION)\]")
+
+
+def detect(sources: Sources) -> str:
+    return sources.first(".specify/init-options.json", _FOLDER)
+
+
+def collect(draft: Draft) -> Iterator[Item]:
+    draft.rules.withheld.extend(["specs", ".specify/feature.json"])
+    path = draft.sources.locate([_FOLDER], "constitution.md")
+    if not path:
+        problem = Problem(
+            f"{_FOLDER}/constitution.md", "it is missing", "Run /speckit-constitution."
+        )
+        draft.remark("sources", problem)
+        return
+    commands = tuple(name for name in draft.commands if name.startswith("speckit"))
+    for item in own.constitution(draft, path, Audience(commands=commands, agents=(ALL,))):
+        if _PLACEHOLDER.search(_COMMENT.sub("", item.body)):
+            cause = "it is still the placeholder, so it is not sent"
+            draft.remark("sources", Problem(path, cause, "Write it with /speckit-constitution."))
+        else:
+            yield item._replace(label="spec-kit's constitution")

@@ -1,0 +1,33 @@
+"""Every profile, in the order in which they add to the catalog."""
+
+from isdlc_cache.context.compiler import Profile
+from isdlc_cache.frameworks import (
+    bmad4,
+    bmad6,
+    extras,
+    gsd,
+    kiro,
+    memory_bank,
+    openspec,
+    own,
+    rules,
+    speckit,
+)
+from isdlc_cache.frameworks.isdlc import framework as isdlc
+from isdlc_cache.frameworks.isdlc import skills
+
+PROFILES: list[Profile] = [
+    # First, as the others build on the agents and commands that it finds.
+    own,
+    skills,
+    isdlc,
+    gsd,
+    kiro,
+    speckit,
+    bmad4,
+    bmad6,
+    openspec,
+    memory_bank,
+    rules,
+    extras,
+]

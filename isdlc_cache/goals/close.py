@@ -1,0 +1,138 @@
+"""Closing a goal: the archive first, then a pull request that can be tried again."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import clip
+from isdlc_cache.goals import archive_commit, editing, local_files, places
+from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.pull_request import pending_requests, submit
+from isdlc_cache.goals.pull_request.description import MAX_BODY, Summary
+from isdlc_cache.goals.pull_request.pending_requests import Pending
+from isdlc_cache.goals.pull_request.submit import Outcome
+from isdlc_cache.system import git
+
+
+@dataclass
+class Settlement:
+    purpose: str
+    # False when only the pull request of an earlier close was tried again.
+    archived: bool
+    uncommitted: list[str]
+    pull_request: Outcome
+    # Whether the archive was committed, or in a dry run would be.
+    committed: bool = False
+    # Why git did not commit it.
+    commit_error: str = ""
+
+
+def close(
+    root: str,
+    *,
+    no_pr: bool,
+    retry: bool,
+    dry_run: bool,
+    commit: bool = True,
+    extra: Mapping[str, str] | None = None,
+    draft: bool = False,
+    held_back: bool = False,
+) -> Settlement:
+    """Close the open goal, or try the pull request of a closed one again.
+
+    `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes
+    it a draft for what they say. Both are about the branch that is checked out: a retry there takes
+    them anew if they are given, and otherwise uses what was kept, as it does for `draft`.
+    """
+    current, entries = Goal(root), pending_requests.load(root)
+    checked_out = git.current_branch(root)
+    is_new = not retry and (bool(current.purpose) or checked_out not in entries)
+    if is_new:
+        current.require_open()
+        branch = checked_out
+        pending = Pending(_summarise(current, extra or {}, draft, held_back), commit=commit)
+        if not dry_run:
+            _archive(root, branch, pending)
+    else:
+        branch = _choose_retry(entries, checked_out)
+        pending = entries[branch]
+        pending.summary.draft |= draft
+        if extra and branch == checked_out and not current.purpose:
+            pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
+
+    settled = Settlement(pending.summary.purpose, is_new, [], Outcome(reason="--no-pr was given."))
+    # Once the next goal is open, the files hold more than this archive.
+    holds_archive = branch == checked_out and (is_new or not current.purpose)
+    if commit and pending.commit and branch and holds_archive:
+        _commit(root, settled, dry_run)
+    if not no_pr:
+        settled.pull_request = submit.submit(
+            root, pending.summary, branch, dry_run=dry_run, obstacle=settled.commit_error
+        )
+    if not dry_run:
+        _remember(root, branch, pending, settled)
+    settled.uncommitted = _uncommitted(root)
+    return settled
+
+
+def _summarise(current: Goal, extra: Mapping[str, str], draft: bool, held_back: bool) -> Summary:
+    return Summary(
+        purpose=current.purpose,
+        done_tasks=current.done_tasks,
+        open_tasks=current.open_tasks,
+        features=current.features(),
+        decisions=current.own_decisions(),
+        extra=_clipped(extra),
+        draft=draft,
+        held_back=held_back,
+    )
+
+
+def _clipped(sections: Mapping[str, str]) -> dict[str, str]:
+    return {title: clip(text, MAX_BODY) for title, text in sections.items()}
+
+
+def _archive(root: str, branch: str, pending: Pending) -> None:
+    with editing.changing(root) as current:
+        # Another command may have added to the goal before the lock was ours.
+        given = pending.summary
+        pending.summary = _summarise(current, given.extra, given.draft, given.held_back)
+        pending_requests.put(root, branch, pending)
+        editing.archive(current)
+
+
+def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
+    if checked_out in entries:
+        return checked_out
+    failed = [branch for branch, pending in entries.items() if pending.failed]
+    if not failed:
+        raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
+    return failed[-1]
+
+
+def _commit(root: str, settled: Settlement, dry_run: bool) -> None:
+    if not archive_commit.is_wanted(root):
+        return
+    try:
+        settled.committed = settled.archived if dry_run else archive_commit.make(root)
+    except IsdlcError as error:
+        settled.commit_error = str(error)
+
+
+def _remember(root: str, branch: str, pending: Pending, settled: Settlement) -> None:
+    """Keep the request for a retry if it failed, or was skipped on a feature branch."""
+    outcome = settled.pull_request
+    pending.failed = outcome.status == "failed"
+    pending.commit = pending.commit and not settled.committed
+    with local_files.lock(root):
+        if pending.failed or (outcome.status == "skipped" and outcome.branch):
+            pending_requests.put(root, branch, pending)
+        else:
+            pending_requests.drop(root, branch)
+
+
+def _uncommitted(root: str) -> list[str]:
+    if not shutil.which("git"):
+        return []
+    return git.uncommitted(root, f":!{places.FOLDER}")

@@ -1,0 +1,1 @@
+"""Pushing a closed goal's branch and opening its pull request."""

@@ -1,0 +1,96 @@
+"""The title and body of a goal's pull request, within GitHub's limits."""
+
+from dataclasses import dataclass, field
+
+from isdlc_cache.formats.text import clip, one_line, units
+from isdlc_cache.goals.markup import escape
+
+MAX_BODY = 65_536
+
+_MAX_TITLE = 256
+_MAX_ENTRY = 500
+# Kept free in each block for its line ends and for "and N more".
+_BLOCK_MARGIN = 32
+
+
+@dataclass
+class Summary:
+    """What a pull request needs of a goal, kept after the goal is archived."""
+
+    purpose: str
+    done_tasks: list[str]
+    open_tasks: list[str]
+    features: dict[str, int]
+    decisions: list[str] = field(default_factory=list)
+    # More sections for the body: Markdown by title.
+    extra: dict[str, str] = field(default_factory=dict)
+    draft: bool = False
+    # A draft for what `extra` says, which may have been mended by the time of a retry.
+    held_back: bool = False
+
+
+@dataclass
+class _Block:
+    text: str
+    is_list: bool = False
+
+    def within(self, room: int) -> str:
+        if units(self.text) <= room or not self.is_list:
+            return clip(self.text, room)
+        shown = clip(self.text, room).split("\n")[:-1]
+        left_out = self.text.count("\n") + 1 - len(shown)
+        return "\n".join([*shown, f"- and {left_out:,} more"])
+
+
+def title(summary: Summary) -> str:
+    return clip(one_line(summary.purpose.partition("\n")[0]), _MAX_TITLE)
+
+
+def body(summary: Summary, commits: list[str], template: str = "") -> str:
+    """`template` is the repository's own, which follows ours for the author to fill in."""
+    tasks = [f"[x] {escape(task)}" for task in summary.done_tasks]
+    tasks += [f"[ ] {escape(task)}" for task in summary.open_tasks]
+    blocks = [
+        _section("Goal", escape(summary.purpose)),
+        _listed("Commits", [escape(commit) for commit in commits]),
+        _listed("Tasks", tasks),
+        _listed("Decisions", [escape(decision) for decision in summary.decisions]),
+        _section("Features verified", _verified(summary.features)),
+        *(_section(name, text) for name, text in summary.extra.items()),
+        _Block(template.strip()),
+    ]
+    blocks = [block for block in blocks if block.text]
+    room = _fair_share([units(block.text) for block in blocks])
+    return clip("\n\n".join(block.within(room) for block in blocks) + "\n", MAX_BODY)
+
+
+def _fair_share(sizes: list[int]) -> int:
+    """The most that one block may take, so that short ones stay whole and long ones share."""
+    room = MAX_BODY - _BLOCK_MARGIN * len(sizes)
+    for placed, size in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - placed)
+        if size > share:
+            return max(share, _BLOCK_MARGIN)
+        room -= size
+    return MAX_BODY
+
+
+def _verified(features: dict[str, int]) -> str:
+    total = sum(features.values())
+    if not total:
+        return "None recorded."
+    text = f"{features['verified']} of {total}"
+    if features["failed"]:
+        text += f", {features['failed']} failed"
+    return text
+
+
+def _section(name: str, text: str) -> _Block:
+    if not text.strip():
+        return _Block("")
+    return _Block(f"## {one_line(name)}\n\n{text.rstrip()}")
+
+
+def _listed(name: str, entries: list[str]) -> _Block:
+    lines = "\n".join(f"- {clip(entry, _MAX_ENTRY)}" for entry in entries)
+    return _Block(_section(name, lines).text, is_list=True)

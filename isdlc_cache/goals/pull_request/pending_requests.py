@@ -1,0 +1,76 @@
+"""Closed goals whose pull requests have not been made yet. The list stays on this machine."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.goals import local_files, places
+from isdlc_cache.goals.pull_request.description import Summary
+from isdlc_cache.system import files
+
+FORMAT = 2
+
+# Version 1 lacks only fields that have defaults.
+_READABLE = (1, FORMAT)
+_MAX_BYTES = 200_000_000
+
+
+@dataclass
+class Pending:
+    summary: Summary
+    failed: bool = True
+    # Whether the archive is still to be committed.
+    commit: bool = False
+
+
+def load(root: str) -> dict[str, Pending]:
+    """By branch, oldest first."""
+    path = os.path.join(root, places.WAITING)
+    if not local_files.exists(root, path):
+        return {}
+    if local_files.is_cloned(path) and not _is_sealed(root, path):
+        return {}
+    fields = jsonfile.read_object(path, _MAX_BYTES)
+    if fields.get("version", FORMAT) not in _READABLE:
+        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    try:
+        return {
+            branch: Pending(Summary(**entry.pop("summary")), **entry)
+            for branch, entry in fields["branches"].items()
+        }
+    except (KeyError, TypeError, AttributeError):
+        raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
+
+
+def put(root: str, branch: str, pending: Pending) -> None:
+    """The caller holds the lock, as for `drop`."""
+    _save(root, _others(root, branch) | {branch: pending})
+
+
+def drop(root: str, branch: str) -> None:
+    _save(root, _others(root, branch))
+
+
+def _others(root: str, branch: str) -> dict[str, Pending]:
+    return {name: pending for name, pending in load(root).items() if name != branch}
+
+
+def _save(root: str, entries: dict[str, Pending]) -> None:
+    path = os.path.join(root, places.WAITING)
+    if not entries:
+        local_files.remove(root, path)
+        return
+    branches = {branch: asdict(pending) for branch, pending in entries.items()}
+    seal = local_files.seal(root, json.dumps(branches))
+    data = json.dumps({"version": FORMAT, "branches": branches, "seal": seal}).encode()
+    files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
+
+
+def _is_sealed(root: str, path: str) -> bool:
+    try:
+        fields = jsonfile.read_object(path)
+    except IsdlcError:
+        return False
+    return fields.get("seal") == local_files.seal(root, json.dumps(fields.get("branches")))

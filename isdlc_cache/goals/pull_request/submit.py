@@ -1,0 +1,186 @@
+"""Pushing a feature branch and opening its pull request, or saying why not."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import archive_commit
+from isdlc_cache.goals.pull_request import description, github, remotes, templates
+from isdlc_cache.goals.pull_request.description import Summary
+from isdlc_cache.goals.pull_request.github import Repository
+from isdlc_cache.goals.pull_request.remotes import Destination
+from isdlc_cache.system import git
+
+_USUAL_DEFAULTS = ("main", "master")
+_PUSH_SECONDS = 900
+
+
+@dataclass
+class Outcome:
+    # created, exists, skipped or failed; planned in a dry run.
+    status: str = "skipped"
+    reason: str = ""
+    url: str = ""
+    # Empty unless it is a feature branch.
+    branch: str = ""
+    base: str = ""
+    title: str = ""
+    body: str = ""
+    pushed: bool = False
+    draft: bool = False
+
+
+@dataclass(frozen=True)
+class _Route:
+    destination: Destination
+    head: Repository
+    base: Repository
+    target: str
+
+
+class _Skip(IsdlcError):
+    """There is no pull request to make, which is no failure."""
+
+
+class _DefaultBranch(_Skip):
+    def __init__(self, branch: str) -> None:
+        super().__init__(f"{branch} is the default branch")
+
+
+def submit(
+    root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
+) -> Outcome:
+    """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
+    outcome = _attempt(root, summary, branch, dry_run, obstacle)
+    if dry_run and not outcome.body:
+        _preview(root, summary, branch, outcome)
+    return outcome
+
+
+def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: str) -> Outcome:
+    outcome = Outcome(draft=summary.draft or summary.held_back)
+    try:
+        _require_feature_branch(root, branch)
+        outcome.branch = branch
+        route = _find_route(root, branch)
+        _plan(root, summary, route, outcome)
+        if obstacle:
+            outcome.status, outcome.reason = "failed", obstacle
+        elif not dry_run:
+            _carry_out(root, route, outcome)
+    except _DefaultBranch as skip:
+        return Outcome(reason=str(skip), draft=summary.draft)
+    except (_Skip, github.LoggedOut) as skip:
+        outcome.status, outcome.reason = "skipped", str(skip)
+    except (IsdlcError, OSError) as error:
+        outcome.status, outcome.reason = "failed", str(error)
+    return outcome
+
+
+def _require_feature_branch(root: str, branch: str) -> None:
+    if not git.in_repository(root):
+        git.raise_if_refused(root)
+        raise _Skip("this is not a git repository")
+    if not branch:
+        raise _Skip("HEAD is detached")
+    if branch in _USUAL_DEFAULTS:
+        raise _DefaultBranch(branch)
+    if not git.resolve(root, f"refs/heads/{branch}"):
+        raise _Skip(f"{branch} has no commits")
+
+
+def _find_route(root: str, branch: str) -> _Route:
+    if not remotes.names(root):
+        raise _Skip("the repository has no remote", remedy="Add one with `git remote add`.")
+    remote = remotes.destination(root, branch, set(_USUAL_DEFAULTS)).remote
+    try:
+        head = _reachable_repository(root, remote)
+    except IsdlcError:
+        # GitHub cannot be asked, so what git remembers decides whether a retry is worth keeping.
+        remembered = git.ask(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
+        if remembered == f"refs/remotes/{remote}/{branch}":
+            raise _DefaultBranch(branch) from None
+        raise
+    base = remotes.resolved_base(root) or head
+    # git's `origin/HEAD` is not updated when the default branch changes, so GitHub is asked.
+    defaults = [github.default_branch(root, place) for place in dict.fromkeys([base, head])]
+    if branch in defaults:
+        raise _DefaultBranch(branch)
+    target = git.setting(root, f"branch.{branch}.gh-merge-base") or defaults[0] or "main"
+    if branch == target and head == base:
+        raise _Skip(f"{branch} is its own gh-merge-base", remedy="Set that to another branch.")
+    destination = remotes.destination(root, branch, {target, *defaults, *_USUAL_DEFAULTS})
+    if destination.remote != remote:
+        head = _reachable_repository(root, destination.remote)
+    return _Route(destination, head, base, target)
+
+
+def _reachable_repository(root: str, remote: str) -> Repository:
+    if not shutil.which("gh"):
+        raise _Skip("gh is not on PATH", remedy="Install the GitHub CLI.")
+    repository = github.repository(root, remote)
+    if not repository:
+        raise _Skip(f"the remote {remote} is not a GitHub repository")
+    if not github.is_known_host(repository.host):
+        cause = f"the remote {remote} is on {repository.host}, not a GitHub host that gh uses here"
+        raise _Skip(cause, remedy="If it is one, run `gh auth login` for it and check GH_HOST.")
+    github.require_login(root, repository.host)
+    return repository
+
+
+def _plan(root: str, summary: Summary, route: _Route, outcome: Outcome) -> None:
+    outcome.base = route.target
+    commits = _commits(root, outcome.branch, _nearest_target(root, route))
+    if not commits:
+        cause = f"{outcome.branch} has no commits that {route.target} lacks"
+        raise _Skip(cause, remedy="Commit your work.")
+    outcome.title = description.title(summary)
+    outcome.body = description.body(summary, commits, templates.default_text(root))
+    outcome.status = "planned"
+    if existing := github.find_open(root, route.base, route.head.owner, route.destination.branch):
+        outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+
+
+def _preview(root: str, summary: Summary, branch: str, outcome: Outcome) -> None:
+    """The words of a request that would not open, from as much as git can tell."""
+    commits, template = [], ""
+    with suppress(IsdlcError, OSError):
+        template = templates.default_text(root)
+        commits = _commits(root, branch, remotes.likely_base(root, branch))
+    outcome.title = description.title(summary)
+    outcome.body = description.body(summary, commits, template)
+
+
+def _carry_out(root: str, route: _Route, outcome: Outcome) -> None:
+    # A full refspec, so that no setting can turn this into a forced push or another branch's.
+    refspec = f"refs/heads/{outcome.branch}:refs/heads/{route.destination.branch}"
+    git.run(root, "push", "-u", "--", route.destination.remote, refspec, timeout=_PUSH_SECONDS)
+    outcome.pushed = True
+    if outcome.url:
+        return
+    source = route.destination.branch
+    if route.head != route.base:
+        source = f"{route.head.owner}:{source}"
+    outcome.url = github.create(
+        root, route.base, route.target, source, outcome.title, outcome.body, draft=outcome.draft
+    )
+    outcome.status = "created"
+
+
+def _commits(root: str, branch: str, start: str | None) -> list[str]:
+    revisions = [f"refs/heads/{branch}"]
+    if start:
+        revisions.append(f"^{start}")
+    flags = ("--reverse", "--no-show-signature", "--format=%h %s")
+    less_archives = ("--fixed-strings", "--invert-grep", f"--grep={archive_commit.SUBJECT}")
+    log = git.run(root, "log", *flags, *less_archives, *revisions, "--")
+    return log.split("\n") if log else []
+
+
+def _nearest_target(root: str, route: _Route) -> str | None:
+    """The target branch as far as this clone knows it; it may never have been fetched."""
+    remote = remotes.name_of(root, route.base) or route.destination.remote
+    references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
+    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULTS)]
+    return next((reference for reference in references if git.resolve(root, reference)), None)

@@ -1,0 +1,1 @@
+"""Finding a project, and the files that isdlc keeps for it."""

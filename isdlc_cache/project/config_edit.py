@@ -1,0 +1,50 @@
+"""Changing one setting in a TOML file, keeping its comments."""
+
+import os
+import tomllib
+from collections.abc import Iterable
+from typing import Any
+
+import tomlkit
+
+from isdlc_cache import config
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
+
+
+def from_text(key: str, text: str) -> Any:
+    """A value as typed on a command line. Lists may be TOML or just comma-separated."""
+    default = config.SETTINGS[key].default if key in config.SETTINGS else ""
+    if isinstance(default, str):
+        return text
+    if isinstance(default, list) and not text.lstrip().startswith("["):
+        return [word.strip() for word in text.split(",") if word.strip()]
+    literal = text if isinstance(default, list) else text.lower()
+    try:
+        return tomllib.loads(f"value = {literal}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def edited(path: str, key: str, value: Any) -> bytes:
+    """The file's bytes with `key` set."""
+    original = files.read_bytes(path) if os.path.exists(path) else b""
+    return with_value(original, path, key, value)
+
+
+def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
+    text = files.decode(original, path) or f"version = {config.FORMAT}\n"
+    config.parse(text, path)
+    document = tomlkit.parse(text)
+    table_name, name = key.split(".")
+    table_name = _as_spelled(table_name, document)
+    table = document.setdefault(table_name, tomlkit.table())
+    if not isinstance(table, dict):
+        raise IsdlcError(f"`{table_name}` is not a table", path=path, remedy="Correct it.")
+    table[_as_spelled(name, table)] = value
+    return files.encode_like(tomlkit.dumps(document), original)
+
+
+def _as_spelled(name: str, keys: Iterable[str]) -> str:
+    """`name` in the letter case that the file already has for it."""
+    return next((key for key in keys if key.lower() == name), name)

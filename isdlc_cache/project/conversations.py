@@ -1,0 +1,115 @@
+"""What each running conversation has been sent, which its transcript shows only later."""
+
+import contextlib
+import os
+import re
+import time
+from typing import NamedTuple
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project import signing
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files
+
+_MOST_KEPT = 200
+# A subagent starts right after its call, unless the call was refused.
+_CALL_SECONDS = 30
+
+
+class Held(NamedTuple):
+    """Our texts in a conversation since its last compaction, oldest first."""
+
+    texts: list[str]
+    # For each item that a command has sent: the position of that delivery in `texts`.
+    since: dict[str, int]
+
+
+def safe_name(*words: str) -> str:
+    """A file name made of the client's identifiers, whatever they hold."""
+    return ".".join(re.sub(r"[^\w-]", "_", word[:80], flags=re.ASCII) for word in words)
+
+
+class Conversation:
+    """A session's main conversation, or one of its subagents. Its record may be lost."""
+
+    def __init__(self, root: str, session: str, agent_id: str = "") -> None:
+        self._root = root
+        self._session = session
+        self._folder = os.path.join(root, ".isdlc", "local", "sent")
+        self._path = os.path.join(self._folder, safe_name(session, agent_id))
+
+    def held(self) -> Held | None:
+        stored = signing.load(self._path)
+        return Held(*stored) if stored else None
+
+    def record(self, held: Held) -> None:
+        self._save(self._path, held)
+
+    def claim(self, occasion: str) -> bool:
+        """True for the first of the hooks that ask, also where they run at once."""
+        try:
+            local_dir(self._root, "sent")
+            os.close(os.open(self._mark(occasion), os.O_CREAT | os.O_EXCL, 0o666))
+        except (OSError, IsdlcError):
+            return False
+        return True
+
+    def release(self, occasion: str) -> None:
+        files.remove(self._mark(occasion))
+
+    def _mark(self, occasion: str) -> str:
+        return os.path.join(self._folder, safe_name(self._session, "served", occasion))
+
+    def note_call(self, agent: str, prompt: str) -> None:
+        """Leave word for the subagent that is about to start that its prompt has its brief."""
+        name = safe_name(self._session, "call", agent, os.urandom(4).hex())
+        self._save(os.path.join(self._folder, name), Held([prompt], {}))
+
+    def claim_call(self, agent: str) -> bool:
+        """For a subagent that has just started: whether such word was left. It is used up."""
+        prefix = safe_name(self._session, "call", agent, "")
+        with contextlib.suppress(OSError, IsdlcError):
+            for entry in list(os.scandir(local_dir(self._root, "sent"))):
+                if entry.name.startswith(prefix) and self._claim(entry):
+                    return True
+        return False
+
+    def _claim(self, entry: os.DirEntry[str]) -> bool:
+        try:
+            if entry.stat().st_mtime < time.time() - _CALL_SECONDS:
+                return False
+            os.replace(entry.path, self._path)
+        except FileNotFoundError:
+            # A subagent of the same type was quicker.
+            return False
+        return True
+
+    def _save(self, path: str, held: Held) -> None:
+        # Without a record something may be sent twice, which is no reason to fail.
+        with contextlib.suppress(OSError, IsdlcError):
+            entries = list(os.scandir(local_dir(self._root, "sent")))
+            signing.save(path, held, inside=self._root)
+            if len(entries) > _MOST_KEPT:
+                entries.sort(key=lambda entry: entry.stat(follow_symlinks=False).st_mtime)
+                for entry in entries[: _MOST_KEPT // 2]:
+                    files.remove(entry.path)
+
+
+def forget(root: str, session: str) -> None:
+    """Remove all that the hooks kept about a session."""
+    for name in ("sent", "starts"):
+        folder = os.path.join(root, ".isdlc", "local", name)
+        if os.path.isdir(folder) and files.is_inside(folder, root):
+            for entry in list(os.scandir(folder)):
+                if entry.name.startswith(safe_name(session, "")):
+                    discard(entry.path)
+
+
+def discard(path: str) -> None:
+    """Remove a file, a link or a folder of plain files."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        for name in os.listdir(path):
+            files.remove(os.path.join(path, name))
+        os.rmdir(path)
+    else:
+        files.remove(path)

@@ -1,0 +1,72 @@
+"""Proof that this user's installation wrote a generated file, which no clone can forge.
+
+The key lives in the home folder. Its first line is a token for the launchers, which can only
+compare text; the second line seals files and is written nowhere else.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+from typing import Any
+
+from isdlc_cache import __version__
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
+
+# One place on every system, because the launchers read it too.
+KEY_FILE = ".local/state/isdlc/key"
+_LENGTH = 64
+
+
+def token() -> str:
+    """Empty where the home folder cannot hold a key."""
+    return _secrets()[0]
+
+
+def sealer() -> "hashlib.blake2b":
+    """A keyed hash to feed a file's bytes to. Without a key, its result matches nothing."""
+    secret = _secrets()[1] or os.urandom(_LENGTH // 2).hex()
+    return hashlib.blake2b(key=secret.encode(), digest_size=32)
+
+
+def save(path: files.StrPath, value: object, *, inside: files.StrPath) -> None:
+    """Store JSON that can be generated again."""
+    body = json.dumps(value, separators=(",", ":"), check_circular=False).encode()
+    data = _header(body) + body
+    files.write_atomic(path, data, inside=inside, durable=False, follow_link=False)
+
+
+def load(path: files.StrPath) -> Any:
+    """What `save` stored. None if it is missing, damaged, a stranger's or another release's."""
+    try:
+        header, line_end, body = files.read_bytes(path, limit=2**31).partition(b"\n")
+    except IsdlcError:
+        return None
+    return json.loads(body) if header + line_end == _header(body) else None
+
+
+def _header(body: bytes) -> bytes:
+    seal = sealer()
+    seal.update(body)
+    return f"isdlc-sealed {__version__} {seal.hexdigest()}\n".encode()
+
+
+def _secrets() -> list[str]:
+    path = os.path.join(os.path.expanduser("~"), KEY_FILE)
+    if secrets := _read(path):
+        return secrets
+    with contextlib.suppress(OSError, IsdlcError), Lock(f"{path}.lock", 2, transient=True):
+        if not _read(path):
+            lines = f"{os.urandom(_LENGTH // 2).hex()}\n{os.urandom(_LENGTH // 2).hex()}\n"
+            files.write_atomic(path, lines.encode(), inside=os.path.dirname(path), mode=0o600)
+    return _read(path) or ["", ""]
+
+
+def _read(path: str) -> list[str] | None:
+    try:
+        lines = files.read_text(path).split()
+    except IsdlcError:
+        return None
+    return lines if [len(line) for line in lines] == [_LENGTH, _LENGTH] else None

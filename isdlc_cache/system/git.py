@@ -1,0 +1,124 @@
+"""Running git."""
+
+import os
+from typing import NamedTuple
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.project import program
+from isdlc_cache.project.root import git_folder_of, top_of_checkout
+from isdlc_cache.system.files import StrPath, read_text
+
+_BRANCH = "ref: refs/heads/"
+
+
+class Outcome(NamedTuple):
+    returncode: int
+    stdout: str
+    stderr: str
+
+
+def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> Outcome:
+    """Run git without a prompt and return whatever came of it."""
+    # Hooks and stage hits import this module, seldom run git, and must not pay for this.
+    import subprocess
+
+    try:
+        result = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
+    except FileNotFoundError as error:
+        raise IsdlcError("git is not on PATH", remedy="Install git.") from error
+    except subprocess.TimeoutExpired as error:
+        cause = f"git {_verb(arguments)} took over {timeout:g} seconds"
+        raise IsdlcError(cause, path=folder, remedy="Run it yourself to see why.") from error
+    # Decoded here, as text mode would drop the carriage returns from a diff.
+    stdout, stderr = (
+        data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
+    )
+    return Outcome(result.returncode, stdout, stderr)
+
+
+def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
+    """Git's output without its last line end. A failure raises, in git's own words."""
+    result = attempt(folder, *arguments, timeout=timeout)
+    if result.returncode:
+        said = one_line(result.stderr or result.stdout).rstrip(".")
+        raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)
+    return result.stdout.removesuffix("\n")
+
+
+def ask(folder: StrPath, *arguments: str) -> str | None:
+    """Git's output, or None where its answer is no."""
+    result = attempt(folder, *arguments)
+    return None if result.returncode else result.stdout.removesuffix("\n")
+
+
+def in_repository(folder: StrPath) -> bool:
+    """False too where there is no git."""
+    return bool(program.on_path("git") and ask(folder, "rev-parse", "--git-dir"))
+
+
+def raise_if_refused(folder: StrPath) -> None:
+    """Raise, in git's own words, if there is a repository and git will not work in it."""
+    if not program.on_path("git"):
+        return
+    result = attempt(folder, "rev-parse", "--git-dir")
+    if result.returncode and "not a git repository (or any" not in result.stderr:
+        said = one_line(result.stderr).removeprefix("fatal: ").rstrip(".")
+        raise IsdlcError(f"git refuses to work here: {said}")
+
+
+def current_branch(folder: StrPath) -> str:
+    """Empty on a detached head or outside a repository. Known even where git refuses to work."""
+    try:
+        top = top_of_checkout(os.fspath(folder))
+        head = read_text(os.path.join(git_folder_of(top), "HEAD")).strip() if top else ""
+    except IsdlcError:
+        return ""
+    if head == f"{_BRANCH}.invalid":
+        # Only git can read a reftable. Otherwise a hook is spared starting it.
+        return ask(folder, "branch", "--show-current") or ""
+    return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
+
+
+def is_tracked(path: StrPath) -> bool:
+    """Whether git tracks this file, or any file in this folder, once links are followed."""
+    folder, name = os.path.split(os.path.realpath(path))
+    if not os.path.isdir(folder) or not program.on_path("git"):
+        return False
+    pathspec = f":(literal,icase){name}"
+    return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
+
+
+def resolve(folder: StrPath, reference: str) -> str | None:
+    """What a reference points at, or None if there is no such reference."""
+    return ask(folder, "rev-parse", "--verify", "--quiet", reference)
+
+
+def setting(folder: StrPath, key: str) -> str:
+    """Empty if it is not set."""
+    return ask(folder, "config", "--get", key) or ""
+
+
+def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
+    """As `changed`, for the whole repository less what `pathspecs` exclude."""
+    return changed(folder, ":/", *pathspecs)
+
+
+def changed(folder: StrPath, *pathspecs: str) -> list[str]:
+    """The changed and untracked paths that match; none outside a repository."""
+    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+    listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
+    return [entry[3:] for entry in listed.split("\0") if entry]
+
+
+def _verb(arguments: tuple[str, ...]) -> str:
+    while arguments[0] == "-c":
+        arguments = arguments[2:]
+    return arguments[0]

@@ -1,0 +1,99 @@
+"""Globs that can tell which paths decided their result.
+
+wcmatch knows the syntax. The walk is ours, because wcmatch's neither reports what it consults
+nor stops at a loop of links.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+
+import bracex
+from wcmatch import fnmatch
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import files
+
+MAX_MATCHES = 50_000
+MAX_DEPTH = 100
+MAX_ALTERNATIVES = 1_000
+
+_SYNTAX = fnmatch.EXTMATCH | fnmatch.CASE
+_NARROW = "Use a narrower glob."
+
+
+def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> list[str]:
+    """The files that match, sorted, as paths from `root` with forward slashes.
+
+    `**` spans folders, a folder stands for every file below it, and wildcards pass over
+    hidden names, as in a shell. `visit` is told of each path before it is consulted.
+    """
+    found: set[str] = set()
+    for alternative in alternatives(pattern.replace("\\", "/")):
+        for path in _Walk(root, visit).start(os.path.expanduser(alternative)):
+            found.add(path)
+            if len(found) > MAX_MATCHES:
+                raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
+    return sorted(found)
+
+
+def alternatives(pattern: str) -> list[str]:
+    """What `{a,b}` and `{1..3}` stand for, and the pattern itself: a name may have braces."""
+    try:
+        expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
+    except (bracex.ExpansionLimitException, RecursionError):
+        cause = f"'{pattern}' has over {MAX_ALTERNATIVES:,} alternatives"
+        raise IsdlcError(cause, remedy=_NARROW) from None
+    return list(dict.fromkeys([pattern, *filter(None, expanded)]))
+
+
+class _Walk:
+    def __init__(self, root: str, visit: Callable[[str], object]) -> None:
+        self.root = root
+        self.visit = visit
+
+    def start(self, pattern: str) -> Iterator[str]:
+        pattern = pattern.replace(os.sep, "/")
+        segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
+        return self._match("/" if pattern.startswith("/") else "", segments, ())
+
+    def _match(self, path: str, segments: list[str], above: tuple[str, ...]) -> Iterator[str]:
+        full = os.path.join(self.root, path)
+        self.visit(path)
+        if not os.path.isdir(full):
+            if os.path.isfile(full) and segments in ([], ["**"]):
+                yield path
+            return
+        prefix = path
+        if path and not path.endswith("/"):
+            prefix += "/"
+        head, *rest = segments or ["**"]
+        if head != "**":
+            for name in _names(full, head):
+                yield from self._match(prefix + name, rest, above)
+            return
+        real = os.path.realpath(full)
+        if real in above:
+            return
+        if len(above) > MAX_DEPTH:
+            raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=above[0], remedy=_NARROW)
+        if rest:
+            yield from self._match(path, rest, above)
+        for name in _names(full, "*"):
+            if not rest or os.path.isdir(os.path.join(full, name)):
+                yield from self._match(prefix + name, ["**", *rest], (*above, real))
+            elif os.path.islink(os.path.join(full, name)):
+                # What it points at may yet become a folder.
+                self.visit(prefix + name)
+
+
+def _names(folder: str, segment: str) -> list[str]:
+    if segment == "..":
+        return [segment]
+    if not fnmatch.is_magic(segment, flags=_SYNTAX):
+        return [os.path.basename(files.find_file(folder, segment))]
+    listed = os.listdir(folder)
+    matched = fnmatch.filter(listed, segment, flags=_SYNTAX)
+    # A name such as `[id].tsx` or `(shop)` also matches itself.
+    if segment in listed and segment not in matched:
+        matched.append(segment)
+    return matched

@@ -1,0 +1,160 @@
+"""Where the workflow stands, for `status` and the hooks. Nothing here runs a test or writes."""
+
+from typing import Any, NamedTuple
+
+from isdlc_cache import config
+from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.workflow import artifacts, engine, gates
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.quick_check import ALLOW, DENY, WARN, Ruling
+from isdlc_cache.workflow.store import Store
+
+ENDED = "The workflow has ended, and none is in progress."
+
+_MOST_BLOCKERS = 3
+# With that many blockers, the lines for the model leave the goal its room in one hook.
+_MAX_LINE = 200
+
+
+class Status(NamedTuple):
+    type: str
+    name: str
+    phase: str
+    completed: list[str]
+    blocked_by: list[str]
+    description: str
+    phases: list[str]
+    skipped: list[str]
+    folder: str | None = None
+    branch: str | None = None
+    # "upstream" where iSDLC itself keeps the state and judges the gates.
+    kept_by: str = "isdlc"
+
+
+def status(layout: Layout) -> Status | None:
+    """Of the workflow in progress, whoever keeps it. A damaged file raises."""
+    store = Store(layout)
+    if store.is_upstreams:
+        return _upstream_status(store.state.get("active_workflow"))
+    return own_status(store)
+
+
+def own_status(store: Store) -> Status | None:
+    run = store.active
+    if not run:
+        return None
+    return Status(
+        type=run.type,
+        name=run.name,
+        phase=run.phase,
+        completed=run.completed,
+        blocked_by=_blockers(store, run),
+        description=run.description,
+        phases=list(run.phases),
+        skipped=run.skipped,
+        folder=store.definition.folder(run.name),
+        branch=run.branch or None,
+    )
+
+
+def headline(current: Status) -> str:
+    line = f"Workflow: {current.type} '{current.name}', at {current.phase}"
+    if current.phase in current.phases:
+        line += f" (phase {current.phases.index(current.phase) + 1} of {len(current.phases)})"
+    return line
+
+
+def for_model(current: Status, cli: str) -> str:
+    lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
+    lines += [f"Blocked by: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
+    if len(current.blocked_by) > _MOST_BLOCKERS:
+        lines.append(f"Blocked by {len(current.blocked_by) - _MOST_BLOCKERS} more.")
+    closing = (
+        f"To go on, run `{cli} workflow next` from the project's root and do as it says."
+        " Commands keep the state: never edit it. Only the user approves, skips or cancels."
+    )
+    return "\n".join(
+        ["# isdlc workflow", *(clip(one_line(line), _MAX_LINE) for line in lines), closing]
+    )
+
+
+def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) -> Ruling:
+    """Whether `agent` may work now. `stated_phase` is the prompt's `Phase key`, if any."""
+    try:
+        store = Store(layout)
+        run = store.active
+        if not run or not run.started_at or store.is_away(run):
+            return Ruling(ALLOW)
+        wanted = _phase_wanted(store, run, agent, stated_phase)
+        if not run.is_ahead(wanted):
+            return Ruling(ALLOW)
+        blockers = _blockers(store, run)[:_MOST_BLOCKERS]
+    except IsdlcError as error:
+        return Ruling(WARN, f"The delegation goes ahead without a check of its gates: {error}")
+    enforce = config.load(layout.root, strict=False)["workflow.enforce"]
+    if enforce == "off":
+        return Ruling(ALLOW)
+    reason = f"{agent} would work on {wanted}, but the workflow '{run.name}' is at {run.phase}"
+    if blockers:
+        reason += f" ({'; '.join(blockers)})"
+    if enforce == "warn":
+        return Ruling(WARN, f"{reason}. It goes ahead, as workflow.enforce is warn.")
+    step = f"Run `{cli} workflow next` and do as it says. Only the user can skip a phase."
+    return Ruling(DENY, f"{reason}. {step}")
+
+
+def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
+    """What the phases before `phase` wrote, and any report that sent the work back."""
+    store = Store(layout)
+    run = store.active
+    if not run or store.is_away(run):
+        return []
+    keys = [key for key in run.before(phase) if key in run.outcomes]
+    if run.rework:
+        keys.append(run.rework.phase)
+    paths = []
+    for key in keys:
+        paths += gates.phase_of(store, run, key).artifacts
+    return list(artifacts.fingerprints(store.root, paths))
+
+
+def _blockers(store: Store, run: Run) -> list[str]:
+    if store.is_away(run):
+        return [f"branch: its work is on {run.branch}, which is not checked out"]
+    unmet = gates.unmet(gates.judge_step(store, run))
+    return [f"{finding.gate}: {finding.evidence}" for finding in unmet]
+
+
+def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:
+    """An agent that serves several phases is taken to work on its first."""
+    for key in run.phases:
+        if key.lower() == stated_phase.lower() and run.is_ahead(key):
+            return key
+    for key in run.phases:
+        owner = gates.phase_of(store, run, key).agent
+        is_skipped = key in run.outcomes and run.outcomes[key].kind == engine.SKIPPED
+        if owner and canonical(owner) == canonical(agent) and not is_skipped:
+            return key
+    return ""
+
+
+def _upstream_status(fields: Any) -> Status | None:
+    if not fields or not isinstance(fields, dict):
+        return None
+    progress = fields.get("phase_status")
+    progress = progress if isinstance(progress, dict) else {}
+    phases = fields.get("phases")
+    return Status(
+        type=str(fields.get("type") or ""),
+        name=str(fields.get("artifact_folder") or fields.get("slug") or fields.get("id") or ""),
+        phase=str(fields.get("current_phase") or ""),
+        completed=[phase for phase, said in progress.items() if said == "completed"],
+        blocked_by=[],
+        description=str(fields.get("description") or ""),
+        phases=list(map(str, phases)) if isinstance(phases, list) else [],
+        skipped=[phase for phase, said in progress.items() if said == "skipped"],
+        kept_by="upstream",
+    )

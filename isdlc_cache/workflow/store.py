@@ -1,0 +1,269 @@
+"""Where a run is kept, and its one writer.
+
+The gate record lies beside the artifacts, is committed, and decides. `state.json` stays in this
+checkout: it says which run is in progress, and keeps a copy for when the record is not there.
+"""
+
+import json
+import os
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES, SKILLS_MANIFEST
+from isdlc_cache.project.paths import RECEIPT, Layout
+from isdlc_cache.project.root import local_dir
+from isdlc_cache.system import files, git
+from isdlc_cache.system.locks import Lock
+from isdlc_cache.workflow import records
+from isdlc_cache.workflow.definition import Definition, find_config
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.quick_check import STATE_FORMAT
+
+RECORD_FORMAT = 1
+RECORD = "gates.json"
+
+# The state keeps its history, so it may outgrow an ordinary source.
+_MAX_STATE_BYTES = 20_000_000
+_UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
+_STARTER_MARK = b"isdlc starter"
+_STATE_REMEDY = (
+    "Correct it, or move it away and take the work up from its gate record with"
+    " `isdlc workflow start TYPE TEXT --name NAME`."
+)
+_RECORD_REMEDY = "Correct it, or restore it from git."
+
+
+class Store:
+    """One reading of a project's workflow files. To change them, read them under `lock`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.root = layout.root
+
+    @cached_property
+    def definition(self) -> Definition:
+        return Definition(self.root)
+
+    @cached_property
+    def state(self) -> dict[str, Any]:
+        return self._read(self.layout.state, _STATE_REMEDY) or {}
+
+    @cached_property
+    def is_upstreams(self) -> bool:
+        """Whether iSDLC itself keeps the state, so that we must neither write nor refuse."""
+        if os.path.exists(os.path.join(self.root, _UPSTREAM_RECEIPT)):
+            return True
+        if not self._is_starter():
+            # Only the starter's own command had the model write a state for us to take over.
+            if find_config(self.root, SKILLS_MANIFEST):
+                return True
+            active = jsonfile.members(self.state, "active_workflow")
+            if active and "events" not in active:
+                return True
+        return "framework_version" in self.state
+
+    @cached_property
+    def current(self) -> Run | None:
+        """The run that the state names. Its record may say that it has ended since."""
+        copy = self.copy
+        if not copy or "events" not in self.state["active_workflow"]:
+            return copy
+        record = self.record(copy.name)
+        if not record or record.started_at != copy.started_at:
+            return copy
+        # The branch is this checkout's business: a teammate may work under another name.
+        return record._replace(branch=copy.branch, base=copy.base)
+
+    @cached_property
+    def copy(self) -> Run | None:
+        """The run as the state has it."""
+        if _version(self.state) not in (1, STATE_FORMAT):
+            raise _newer(self.layout.state)
+        fields = self.state.get("active_workflow")
+        if not fields:
+            return None
+        try:
+            if not isinstance(fields, dict):
+                raise records.Misshapen("`active_workflow` is not an object")
+            if "events" in fields:
+                return records.parse(fields)
+            return records.parse_handwritten(fields, self.definition, self.layout.member)
+        except records.Misshapen as error:
+            cause = f"damaged: {error}"
+            raise IsdlcError(cause, path=self.layout.state, remedy=_STATE_REMEDY) from None
+
+    @property
+    def active(self) -> Run | None:
+        """The run in progress, if it is ours to keep."""
+        # Most projects have no state, and every start and delegation asks.
+        if not os.path.lexists(os.path.join(self.root, self.layout.state)):
+            return None
+        if self.is_upstreams or not self.current or not self.current.is_open:
+            return None
+        return self.current
+
+    @property
+    def history(self) -> list[Any]:
+        entries = self.state.get("workflow_history") or []
+        return entries if isinstance(entries, list) else [entries]
+
+    def latest(self) -> Run | None:
+        """The run that this branch is about: the one in progress, else the last that finished."""
+        if self.is_upstreams:
+            return None
+        current = self.current
+        if current and not current.is_cancelled and not self.is_away(current):
+            return current
+        for name in reversed(self.ended_on(git.current_branch(self.root))):
+            if record := self.record(name):
+                return None if record.is_cancelled else record
+        # Another clone has no history, only the record.
+        recorded = self.recorded_here()
+        return recorded[-1] if recorded and recorded[-1].is_finished else None
+
+    def records(self) -> list[Run]:
+        """Oldest first. Other work's damage must not stand in the way, so it is left out."""
+        runs = []
+        # A project may define no workflows.
+        with suppress(IsdlcError):
+            for name in self.names():
+                with suppress(IsdlcError):
+                    runs.append(self.record(name))
+        return sorted(filter(None, runs), key=lambda run: run.started_at)
+
+    def recorded_here(self) -> list[Run]:
+        """The runs whose records name the branch that is checked out, oldest first."""
+        branch = git.current_branch(self.root)
+        return [run for run in self.records() if branch and run.branch == branch]
+
+    def ended_on(self, branch: str) -> list[str]:
+        """The names of the runs that ended on a branch, oldest first."""
+        ours = (entry for entry in self.history if isinstance(entry, dict) and "ended" in entry)
+        return [str(entry.get("name")) for entry in ours if entry.get("branch") == branch]
+
+    def is_away(self, run: Run) -> bool:
+        """Whether the checkout has left the run's work. A renamed or stacked branch has not."""
+        branch = git.current_branch(self.root)
+        if not run.branch or branch == run.branch:
+            return False
+        if branch and branch == run.base:
+            return True
+        return not os.path.exists(os.path.join(self.root, self.record_path(run.name)))
+
+    def record_path(self, name: str) -> str:
+        return f"{self.definition.folder(name)}/{RECORD}"
+
+    def record(self, name: str) -> Run | None:
+        path = self.record_path(name)
+        fields = self._read(path, _RECORD_REMEDY)
+        if fields is None:
+            return None
+        if _version(fields) != RECORD_FORMAT:
+            raise _newer(path)
+        try:
+            # The folder names the run, also when someone has renamed it.
+            return records.parse(fields | {"name": name})
+        except records.Misshapen as error:
+            raise IsdlcError(f"damaged: {error}", path=path, remedy=_RECORD_REMEDY) from None
+
+    def names(self) -> list[str]:
+        """Of the runs that have a record in this checkout."""
+        names = self.folder_names()
+        return [n for n in names if os.path.isfile(os.path.join(self.root, self.record_path(n)))]
+
+    def folder_names(self) -> list[str]:
+        """The names that already have an artifact folder."""
+        parent, prefix = os.path.split(os.path.join(self.root, self.definition.folder("")))
+        listed = sorted(os.listdir(parent)) if os.path.isdir(parent) else []
+        return [entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix)]
+
+    def save(self, run: Run) -> None:
+        """The record goes first: it decides, so a kill before the second write loses nothing."""
+        self.require_writable(run.name)
+        path = self.record_path(run.name)
+        fields = {"version": RECORD_FORMAT, **records.dump(run)}
+        replaced = self._read(path, _RECORD_REMEDY) or {}
+        earlier = replaced.pop("earlier", None)
+        if replaced and replaced.get("started_at") != run.started_at:
+            earlier = [*(earlier if isinstance(earlier, list) else []), replaced]
+        if earlier:
+            fields["earlier"] = earlier
+        self._write(path, fields)
+        self.save_state(run)
+
+    def save_state(self, run: Run) -> None:
+        state = {**self.state, "version": STATE_FORMAT}
+        state.setdefault("active_workflow", None)
+        history = self.history
+        is_same = self.copy is not None and self.copy.name == run.name
+        if self.copy and not is_same and self.current and not self.current.is_open:
+            history = [*history, _history_entry(self.current)]
+            state["active_workflow"] = None
+        if run.is_open:
+            state["active_workflow"] = _active_entry(run)
+        elif is_same:
+            history = [*history, _history_entry(run, git.current_branch(self.root))]
+            state["active_workflow"] = None
+        self._write(self.layout.state, state | {"workflow_history": history})
+
+    def require_writable(self, name: str) -> None:
+        for path in (self.record_path(name), self.layout.state):
+            files.require_inside(os.path.join(self.root, path), self.root)
+
+    def _is_starter(self) -> bool:
+        workflows = find_config(self.root, CONFIG_FILES["WORKFLOW_CONFIG"])
+        if workflows and _STARTER_MARK in files.read_bytes(workflows):
+            return True
+        receipt = os.path.join(self.root, RECEIPT)
+        return os.path.isfile(receipt) and jsonfile.read_object(receipt).get("starter") is True
+
+    def _read(self, path: str, remedy: str) -> dict[str, Any] | None:
+        whole = os.path.join(self.root, path)
+        if not os.path.lexists(whole):
+            return None
+        files.require_inside(whole, self.root)
+        try:
+            return jsonfile.parse_object(files.read_text(whole, _MAX_STATE_BYTES))
+        except IsdlcError as error:
+            raise IsdlcError(error.cause, path=path, remedy=remedy) from error
+
+    def _write(self, path: str, fields: dict[str, Any]) -> None:
+        text = json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+        data = text.encode(errors="backslashreplace")
+        whole = os.path.join(self.root, path)
+        files.write_atomic(whole, data, inside=self.root, locked=True, follow_link=False)
+
+
+def lock(root: str) -> Lock:
+    return Lock(os.path.join(local_dir(root), "workflow.lock"))
+
+
+def _active_entry(run: Run) -> dict[str, Any]:
+    """With the keys of version 1, which other tools and edited commands read."""
+    past = list(run.outcomes)
+    older = {"artifact_folder": run.name, "current_phase": run.phase, "completed": past}
+    return older | records.dump(run)
+
+
+def _history_entry(run: Run, branch: str = "") -> dict[str, Any]:
+    return {
+        "type": run.type,
+        "name": run.name,
+        "description": run.description,
+        "branch": run.branch if run.is_cancelled else branch or run.branch,
+        "status": "cancelled" if run.is_cancelled else "completed",
+        "ended": run.events[-1].at,
+    }
+
+
+def _version(fields: dict[str, Any]) -> int | None:
+    """The model wrote 1, "1" or "1.0.0"."""
+    major = str(fields.get("version") or 1).partition(".")[0]
+    return int(major) if major.isdecimal() and len(major) < 9 else None
+
+
+def _newer(path: str) -> IsdlcError:
+    return IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")

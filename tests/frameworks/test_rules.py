@@ -1,0 +1,95 @@
+"""Rules of other tools, memory banks, damaged installs, and a profile and a client of one's own."""
+
+import io
+import json
+import sys
+import time
+
+import pytest
+
+from isdlc_cache import rebuild_session_cache
+from isdlc_cache.clients import table
+from isdlc_cache.frameworks.table import PROFILES
+from isdlc_hooks import runner
+from tests.support import hooks, toy_framework
+from tests.support.machine import write
+from tests.support.projects import markdown, sections
+
+
+def test_always_on_rules_are_whole_scoped_ones_an_index_and_a_broken_one_is_named(machine, project):
+    contents = {
+        ".cursorrules": "SHARED-TEXT",
+        ".github/copilot-instructions.md": "SHARED-TEXT",
+        ".cursor/rules/always.mdc": markdown("ALWAYS-TEXT", globs="", alwaysApply="True"),
+        ".cursor/rules/web/ts.mdc": markdown("SCOPED-TEXT", globs="*.ts, *.tsx"),
+        ".cursor/rules/manual.mdc": markdown("MANUAL-TEXT", alwaysApply="false"),
+        ".cursor/rules/broken.mdc": markdown("BROKEN-TEXT", alwaysApply="true", globs="[a"),
+        ".github/instructions/all.instructions.md": markdown("EVERY-TEXT", applyTo="'**'"),
+        ".github/instructions/py.instructions.md": markdown("PYTHON-TEXT", applyTo="**/*.py"),
+        ".claude/agents/reviewer.md": markdown(name="reviewer", description="x"),
+    }
+    for path, content in contents.items():
+        write(project / path, content)
+    assert "broken.mdc: the frontmatter is not valid YAML" in machine.isdlc("init").stderr
+    texts = [hooks.start(machine), hooks.start(machine, "compact")]
+    for text in (*texts, hooks.delegate(machine, "reviewer", "Go.")):
+        assert [text.count(f"{word}-TEXT") for word in ("SHARED", "ALWAYS", "EVERY")] == [1, 1, 1]
+        assert text.count("-TEXT") == 3
+        assert "`.cursor/rules/web/ts.mdc` before you work on files that match *.ts, *.tsx" in text
+        assert "py.instructions.md` before you work on files that match **/*.py" in text
+
+
+def test_rules_that_are_the_clients_own_memory_are_not_sent(machine, project):
+    write(project / "CLAUDE.md", "SHARED-TEXT")
+    (project / ".cursorrules").symlink_to("CLAUDE.md")
+    machine.isdlc("init", "--no-starter")
+    assert hooks.start(machine) == ""
+
+
+def test_a_memory_bank_combines_with_isdlc_and_keeps_its_changing_files(machine, mini):
+    names = ["projectBrief", "productContext", "systemPatterns", "techContext"]
+    for name in (*names, "activeContext", "progress"):
+        write(mini / f"memory-bank/{name}.md", f"{name}-text")
+    machine.isdlc("init")
+    found = sections(hooks.start(machine))
+    assert len(found) == 8
+    assert found["MEMORY_BANK"][0].count("-text") == 4
+    assert all(f"{name}-text" in found["MEMORY_BANK"][0] for name in names)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "cause"),
+    [
+        (".claude/gsd-file-manifest.json", "{}", "GSD's own files are not in this project"),
+        (".bmad-core/core-config.yaml", "a: [", "invalid YAML"),
+        (".bmad-core/core-config.yaml", "devLoadAlwaysFiles:\xa0\n  - a.md", "no-break space"),
+        (".bmad-core/agents/dev.md", "x", "core-config.yaml: it is missing"),
+        (".specify/init-options.json", "{", "constitution.md: it is missing"),
+        (".kiro/steering/a.md", markdown(inclusion="often"), "`inclusion: often` is not known"),
+        (".kiro/steering/a.md", b"\xff\0", "a.md: not valid UTF-8"),
+    ],
+)
+def test_a_half_installed_framework_costs_only_itself(mini, path, content, cause):
+    write(mini / path, content)
+    result = rebuild_session_cache(mini)
+    assert len(result.sections) == 7
+    assert cause in " ".join(result.warnings)
+
+
+def test_a_new_profile_reaches_a_new_client(project, monkeypatch):
+    monkeypatch.setitem(table.CLIENTS, "toy", "tests.support.toy_client:Toy")
+    monkeypatch.setattr("isdlc_cache.cache.build.PROFILES", [*PROFILES, toy_framework])
+    for name in ("everyone", "builder", "loaded"):
+        write(project / f"toy/{name}.txt", f"{name}-text")
+    (project / ".isdlc").mkdir()
+
+    def run(hook, **fields):
+        given = json.dumps({"chat": "1", "folder": str(project), **fields}).encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(given)))
+        return sections(runner.answer(["--client", "toy", hook], time.monotonic()))["TOY"]
+
+    assert run("hello") == ["### File: toy/everyone.txt\neveryone-text"]
+    (brief,) = run("helper", helper="builder")
+    assert "builder-text" in brief
+    assert "everyone-text" in brief
+    assert "loaded-text" not in brief
