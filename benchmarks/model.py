@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.livecheck.claude_api import Block, Request, StandIn, agent_call, tool_use
+from isdlc_cache.livecheck.claude_api import Block, FakeApi, Request, agent_call, tool_use
 from tests.support.machine import Machine
 from tests.support.scripts import is_subagent
 
@@ -59,9 +59,9 @@ class Model:
 
     def play(self, machine: Machine, prompt: str) -> None:
         """Answer one run of the real client."""
-        with StandIn(self._respond) as standin:
+        with FakeApi(self._respond) as fake_api:
             (machine.bin / "claude").unlink(missing_ok=True)
-            machine.use_client(standin)
+            machine.use_client(fake_api)
             self.requests = machine.claude(prompt)
         for request in self.requests:
             for result in request.blocks("tool_result"):

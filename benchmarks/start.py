@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, set_hooks
 from benchmarks.workflow import open_workflow
-from isdlc_cache.livecheck.claude_api import StandIn
+from isdlc_cache.livecheck.claude_api import FakeApi
 from tests.support import hooks
 from tests.support.machine import Machine, write
 
@@ -47,10 +47,10 @@ def run(bench: Bench) -> None:
     _replace_with_cat(machines[_CAT])
     for corpus in corpora:
         machines |= _baselines(bench, corpus)
-    with StandIn() as standin:
+    with FakeApi() as fake_api:
         measures = {}
         for label, machine in machines.items():
-            machine.use_client(standin)
+            machine.use_client(fake_api)
             expected = _CASES[label].expected if label in _CASES else ()
             measures[label] = partial(_first_request, machine, expected)
         times = medians(21, **measures)
@@ -100,7 +100,7 @@ def _first_request(machine: Machine, expected: tuple[str, ...]) -> float:
         arrivals.append(time.perf_counter())
         return "ok"
 
-    machine.standin.respond = respond
+    machine.fake_api.respond = respond
     started = time.perf_counter()
     text = machine.claude("hi")[0].text
     assert all(part in text for part in expected)

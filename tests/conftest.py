@@ -4,9 +4,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine
 from tests.support.projects import miniature
-from tests.support.standin import StandIn
 
 settings.register_profile(
     "seeded",
@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     for item in items:
         runs_commands = "machine" in inspect.signature(item.function).parameters
-        if not runs_commands and not {"installed", "standin"} & set(item.fixturenames):
+        if not runs_commands and not {"installed", "fake_api"} & set(item.fixturenames):
             item.add_marker("quick")
 
 
@@ -46,11 +46,11 @@ def project(machine):
 
 
 @pytest.fixture
-def standin(machine):
+def fake_api(machine):
     """The loopback stand-in, with the pinned client on PATH and pointed at it."""
-    with StandIn() as standin:
-        machine.use_client(standin)
-        yield standin
+    with FakeApi() as fake_api:
+        machine.use_client(fake_api)
+        yield fake_api
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def install_and_start(machine, requirement):
     return sections(machine.claude("hi")[0].text)
 
 
-def test_a_wheel_built_from_the_sdist_holds_everything_and_works(machine, clone, standin):
+def test_a_wheel_built_from_the_sdist_holds_everything_and_works(machine, clone, fake_api):
     outside(sys.executable, "-m", "build", "--no-isolation", "--outdir", machine.home, cwd=clone)
     (wheel,) = machine.home.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
@@ -39,11 +39,11 @@ def test_a_wheel_built_from_the_sdist_holds_everything_and_works(machine, clone,
     assert len(install_and_start(machine, wheel)) == 6
 
 
-def test_a_git_url_installs(machine, clone, standin):
+def test_a_git_url_installs(machine, clone, fake_api):
     assert len(install_and_start(machine, f"git+{clone.as_uri()}")) == 6
 
 
-def test_the_readmes_commands_work(machine, clone, standin):
+def test_the_readmes_commands_work(machine, clone, fake_api):
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (clone / "README.md").read_text())
     install, *rest = (block for block in blocks if "scripts/test" not in block)
     # pip keeps the outer environment; our own commands run with the throw-away one.

@@ -13,7 +13,7 @@ STAGE = ("stage", "run", "count", "--", "sh", "-c", 'echo run >>"$HOME/runs"; ec
 
 
 def assert_everything_works(machine, isdlc):
-    machine.standin.respond = delegating(("software-developer", "Write the export."))
+    machine.fake_api.respond = delegating(("software-developer", "Write the export."))
     requests = machine.claude("hi")
     start = requests[0].text
     assert "Test first." in sections(start)["CONSTITUTION"][0]
@@ -28,7 +28,7 @@ def assert_everything_works(machine, isdlc):
     return json.loads(machine.run(isdlc, "doctor", "--live", "--json").stdout)["findings"]
 
 
-def test_an_upgrade_in_place_keeps_everything_working(machine, mini, standin):
+def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api):
     first = machine.home / "first"
     outside("git", "archive", "--prefix=first/", "-o", f"{first}.tar", FIRST_RELEASE, cwd=ROOT)
     outside(sys.executable, "-m", "tarfile", "--extract", f"{first}.tar", cwd=machine.home)

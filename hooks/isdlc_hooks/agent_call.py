@@ -2,7 +2,7 @@
 
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.project import hooklog, paths
 from isdlc_cache.project.conversations import Conversation
@@ -52,4 +52,4 @@ def judge(event: Event, selected: Layout) -> Ruling:
 
     stated_phase = assignment.stated(event.prompt, "Phase key")
     ruling = status.judge_delegation(selected, event.agent, stated_phase, event.cli)
-    return ruling._replace(message=inert(ruling.message))
+    return ruling._replace(message=escape_markers(ruling.message))

@@ -7,7 +7,7 @@ from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import Problem
 from isdlc_cache.project import paths
-from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import assignment, quick_check
 from isdlc_hooks import agent_call, catalogs, notices
@@ -19,7 +19,7 @@ def handle(event: Event) -> Reply:
     if event.source == "compact":
         return _brief(event)
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
-    is_resumed = bool(event.agent_id and conversation.held())
+    is_resumed = bool(event.agent_id and conversation.already_sent())
     if is_resumed or conversation.claim_call(canonical(event.agent)):
         return Reply()
     if event.is_built_in:
@@ -49,7 +49,7 @@ def _brief(event: Event) -> Reply:
     packed = brief.pack(event.cli, event.limits)
     parts = tags.label_share(packed.parts)
     if event.agent_id:
-        Conversation(event.opened_in, event.session, event.agent_id).record(Held(parts, {}))
+        Conversation(event.opened_in, event.session, event.agent_id).record(AlreadySent(parts, {}))
     problems = [*task.problems, *brief.problems(), *startup.packing_shortfalls(packed)]
     return Reply(parts, notices=notices.of_problems(problems))
 

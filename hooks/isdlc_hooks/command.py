@@ -5,7 +5,7 @@ import time
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import audience, command_context, fallback, startup
 from isdlc_cache.project import paths
-from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_hooks import catalogs, notices
 
 _START_SECONDS = 2
@@ -19,7 +19,7 @@ def handle(event: Event) -> Reply:
     conversation = Conversation(event.opened_in, event.session, event.agent_id)
     if event.races_start:
         _wait_for_start(conversation, event.deadline)
-    held = conversation.held() or Held(event.history(), {})
+    held = conversation.already_sent() or AlreadySent(event.history(), {})
     share = command_context.plan(catalog, reader, held, event.limits)
     if not event.fits(Reply(share.messages)):
         names = ", ".join(sorted(set().union(*share.packed.contents)))
@@ -35,5 +35,5 @@ def handle(event: Event) -> Reply:
 def _wait_for_start(conversation: Conversation, deadline: float) -> None:
     """Until it has recorded what it sends, a share would repeat some of that."""
     deadline = min(deadline, time.monotonic() + _START_SECONDS)
-    while conversation.held() is None and time.monotonic() < deadline:
+    while conversation.already_sent() is None and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import fallback
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import clip, one_line
 from isdlc_cache.project import hooklog
@@ -35,7 +35,7 @@ def failure(event: Event, error: Exception) -> Reply:
             f" may be out of date: {cause}\n{fallback.advice(event.cli)}"
         )
         return Reply(status=status, notices=[f"isdlc: no context was sent: {cause}"])
-    agent = inert(clip(one_line(event.agent), 100))
+    agent = escape_markers(clip(one_line(event.agent), 100))
     status = (
         f"# isdlc notice\nYour brief could not be sent: {cause}\nFirst run `{event.cli} cache brief"
         f" '{agent}' --page 1`. If that fails, read the files that your instructions name."
@@ -47,4 +47,4 @@ def failure(event: Event, error: Exception) -> Reply:
 
 
 def cause_of(error: Exception) -> str:
-    return inert(clip(str(error) if isinstance(error, IsdlcError) else repr(error), 500))
+    return escape_markers(clip(str(error) if isinstance(error, IsdlcError) else repr(error), 500))

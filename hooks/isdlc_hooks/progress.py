@@ -2,7 +2,7 @@
 
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import tags
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.project import hooklog, paths
@@ -15,7 +15,7 @@ def goal(event: Event, held: list[str], used: int) -> Reply:
     current = snapshot.current(event.workspace)
     earlier = tags.identifiers(held).get(tags.GOAL, [])
     if current.purpose:
-        text = inert(messages.for_model(current, event.cli, messages.ROOM - used))
+        text = escape_markers(messages.for_model(current, event.cli, messages.ROOM - used))
         status = tags.tag(tags.GOAL, text, earlier)
         return Reply(status=status, notices=[messages.for_user(current)])
     if earlier:
@@ -38,7 +38,9 @@ def workflow(event: Event, held: list[str]) -> Reply:
     except (IsdlcError, OSError) as error:
         return damaged(event, "workflow", error)
     if current:
-        text = tags.tag(tags.WORKFLOW, inert(status.for_model(current, event.cli)), earlier)
+        text = tags.tag(
+            tags.WORKFLOW, escape_markers(status.for_model(current, event.cli)), earlier
+        )
         return Reply(status=text, notices=[status.headline(current)])
     if earlier:
         return Reply(status=tags.tag(tags.WORKFLOW, status.ENDED, earlier))

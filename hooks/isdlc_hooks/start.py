@@ -7,7 +7,7 @@ from isdlc_cache.context import tags
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import units
 from isdlc_cache.project import interpreter, paths
-from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
 from isdlc_hooks import notices, progress, startup_cache
@@ -38,7 +38,7 @@ def handle(event: Event) -> Reply:
         status.append(tags.name_current([*cache.parts, goal.status, workflow.status]))
     if event.root:
         conversation = Conversation(event.opened_in, event.session)
-        conversation.record(Held([*held, *cache.parts], {}))
+        conversation.record(AlreadySent([*held, *cache.parts], {}))
         if event.occasion:
             # So that no later turn takes it for still owed.
             conversation.claim(event.occasion)

@@ -1,7 +1,7 @@
 """The model is about to be asked again: a start that is still owed, and a command's share."""
 
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.project.conversations import Conversation, Held
+from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_hooks import notices, start
 
 
@@ -37,5 +37,5 @@ def _owed_start(event: Event) -> Reply:
     if event.fits(reply):
         return reply
     conversation.release(event.occasion)
-    conversation.record(Held(event.history(), {}))
+    conversation.record(AlreadySent(event.history(), {}))
     return reply._replace(parts=())

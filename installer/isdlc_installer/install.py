@@ -10,7 +10,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.frameworks import own
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import config_edit, launchers, paths
@@ -132,7 +132,7 @@ def _note_effects_on_team(plan: Plan, registrations: list[Registration]) -> None
         paths += [shared.path for shared in registered.shared if not shared.is_personal]
     if plan.previous and plan.previous.scope == "project" and plan.receipt.scope == "local":
         plan.notes.append(
-            f"The hooks leave {some(paths)}. Committing that turns them off for others."
+            f"The hooks leave {join_truncated(paths)}. Committing that turns them off for others."
         )
     is_new = plan.receipt.scope == "project" and not plan.previous
     if is_new and root.is_dir() and shutil.which("git"):

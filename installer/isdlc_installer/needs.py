@@ -7,7 +7,7 @@ from pathlib import Path
 from isdlc_cache import config
 from isdlc_cache.cache import build, hook_counts, status
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Capped, Needs
+from isdlc_cache.clients.base import Capped, HookCounts
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import TooMuch
@@ -16,10 +16,10 @@ from isdlc_installer import payload
 from isdlc_installer.plan import Plan
 
 # For sources past a limit, which the build at the end of the install reports.
-_UNKNOWN = Needs(start=4, compact=3, brief=3, command=3)
+_UNKNOWN = HookCounts(start=4, compact=3, brief=3, command=3)
 
 
-def count(plan: Plan, *, personal: bool) -> Needs:
+def count(plan: Plan, *, personal: bool) -> HookCounts:
     """The hooks to register, by the project's settings alone or with this person's too."""
     cli = launchers.cli_command(plan.receipt.runtime)
     capped = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
@@ -32,7 +32,7 @@ def count(plan: Plan, *, personal: bool) -> Needs:
             counts += [hook_counts.needs(planned, client) for client in capped]
     except TooMuch:
         return _UNKNOWN
-    return Needs(*map(max, zip(*counts, strict=True)))
+    return HookCounts(*map(max, zip(*counts, strict=True)))
 
 
 def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
+from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_installer import apply, needs
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
 from isdlc_installer.target import Target
 
-_NO_NEEDS = Needs(start=0, compact=0, brief=0, command=0)
+_NO_NEEDS = HookCounts(start=0, compact=0, brief=0, command=0)
 
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:

@@ -7,7 +7,7 @@ from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import TooMuch
 from isdlc_cache.formats import sections
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.frameworks import own
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import paths
@@ -38,9 +38,9 @@ class Survey:
         items = (item for item in catalog.items if item.section.name == sections.CONSTITUTION)
         self.constitutions = list(dict.fromkeys(item.path for item in items))
         if self.constitutions:
-            self.findings.append(f"Found a constitution ({some(self.constitutions)}).")
+            self.findings.append(f"Found a constitution ({join_truncated(self.constitutions)}).")
         if agents := [agent.name for agent in catalog.agents.values() if agent.paths]:
-            self.findings.append(f"Found agents: {some(agents, 3)}.")
+            self.findings.append(f"Found agents: {join_truncated(agents, 3)}.")
 
 
 def _catalog(root: Path) -> Catalog | None:

@@ -9,7 +9,7 @@ from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.sources import Sources, TooMuch, digest
 from isdlc_cache.context.store import Index
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.frameworks.table import PROFILES
+from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.project import hooklog, launchers
 from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
@@ -34,7 +34,7 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
             native[audience.subagents_of(client.name)] = reading.loaded
         sources.denials += reading.denials
     cli = launchers.installed_cli(sources.full(RECEIPT))
-    catalog = compiler.compile_catalog(Draft(layout, sources, settings, cli), PROFILES, native)
+    catalog = compiler.compile_catalog(Draft(layout, sources, settings, cli), FRAMEWORKS, native)
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
     return Index(catalog, layout.root, sources.watched, digests, sources.parsed)

@@ -3,12 +3,12 @@
 import math
 
 from isdlc_cache.cache import recipients
-from isdlc_cache.clients.base import Client, Needs
+from isdlc_cache.clients.base import Client, HookCounts
 from isdlc_cache.context import briefs, command_context, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.packing import Packed
-from isdlc_cache.project.conversations import Held
+from isdlc_cache.project.conversations import AlreadySent
 
 # Room for the content to grow between two commands that rebuild.
 GROWTH = 25_000
@@ -16,7 +16,7 @@ GROWTH = 25_000
 _FILLED = 0.85
 
 
-def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> Needs:
+def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts:
     """With `growth=0`, the hooks without which something would be lost today."""
     limits = Limits(client.capacity)
     # The start cannot grow past the budget, so hooks for more would only cost time.
@@ -29,7 +29,7 @@ def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> Needs:
     resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
     brief = _largest_brief(catalog, client, limits)
     share = _largest_share(catalog, client.name, limits)
-    return Needs(
+    return HookCounts(
         start=max(start.needed, min(start.needed + spare, most)),
         compact=max(resent.needed, brief) + spare,
         brief=brief + spare,
@@ -51,5 +51,7 @@ def _largest_share(catalog: Catalog, client: str, limits: Limits) -> int:
     name = recipients.largest(catalog.items, commands)
     if not name:
         return 0
-    packed: Packed = command_context.plan(catalog, commands[name], Held([], {}), limits).packed
+    packed: Packed = command_context.plan(
+        catalog, commands[name], AlreadySent([], {}), limits
+    ).packed
     return packed.needed

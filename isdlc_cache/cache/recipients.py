@@ -6,21 +6,21 @@ from typing import NamedTuple
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience
 from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, Audience, Item
 from isdlc_cache.errors import Problem
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 
 
-class Recipient(NamedTuple):
+class RecipientSize(NamedTuple):
     name: str
     characters: int
     files: list[str]
     sections: list[str]
 
 
-def agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
+def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
     """Each in its usual phase, with no workflow in progress."""
     readers = {}
     for name, agent in sorted(catalog.agents.items()):
@@ -45,7 +45,7 @@ def absent_agents(catalog: Catalog, client: Client) -> list[str]:
     ]
 
 
-def present_agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
+def present_agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
     absent = set(absent_agents(catalog, client))
     return {name: one for name, one in agents(catalog, client).items() if name not in absent}
 
@@ -53,10 +53,10 @@ def present_agents(catalog: Catalog, client: Client) -> dict[str, Reader]:
 def absence(client: Client, names: list[str]) -> Problem:
     cause = f"{client.title} cannot start agents that are defined for another client"
     remedy = f"One that you define in {client.agent_folders[0]}/ under that name gets its brief."
-    return Problem("", f"{cause}: {some(names, 3)}", remedy)
+    return Problem("", f"{cause}: {join_truncated(names, 3)}", remedy)
 
 
-def commands(catalog: Catalog, client: str) -> dict[str, Reader]:
+def commands(catalog: Catalog, client: str) -> dict[str, Recipient]:
     """As they are typed. `NAME *` stands for any first argument that is not listed."""
     named = {name for item in catalog.items for name in item.audience.commands}
     readers = {}
@@ -67,22 +67,22 @@ def commands(catalog: Catalog, client: str) -> dict[str, Reader]:
             typed = f"/{command.name} {verb}".strip()
             readers[typed] = audience.of_command(catalog, name, verb, client)
     if ALL in named:
-        readers["any other command"] = Reader(commands=[ALL])
+        readers["any other command"] = Recipient(commands=[ALL])
     return readers
 
 
-def describe(catalog: Catalog, readers: dict[str, Reader]) -> list[Recipient]:
+def describe(catalog: Catalog, readers: dict[str, Recipient]) -> list[RecipientSize]:
     """Those that get anything."""
     found = []
     for name, reader in readers.items():
         if items := audience.select(catalog.items, reader):
             paths = dict.fromkeys(item.path for item in items if item.path)
             sections = dict.fromkeys(item.section.name for item in items)
-            found.append(Recipient(name, size(items), list(paths), list(sections)))
+            found.append(RecipientSize(name, size(items), list(paths), list(sections)))
     return found
 
 
-def largest(items: list[Item], readers: dict[str, Reader]) -> str:
+def largest(items: list[Item], readers: dict[str, Recipient]) -> str:
     """The reader that gets the most, if any gets anything."""
     by_audience: dict[Audience, int] = Counter()
     for item in items:

@@ -1,12 +1,12 @@
 """Printing who gets what."""
 
 from isdlc_cache.cache import recipients, report
-from isdlc_cache.cache.recipients import Recipient
+from isdlc_cache.cache.recipients import RecipientSize
 from isdlc_cache.cli import output
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.formats import sections
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 
 
 def as_json(catalog: Catalog, client: Client) -> dict[str, object]:
@@ -45,15 +45,15 @@ def summary(catalog: Catalog, client: Client) -> list[str]:
     for noun, group in zip(("agent", "command"), _recipients(catalog, client), strict=True):
         if group:
             largest = max(recipient.characters for recipient in group)
-            names = some([recipient.name for recipient in group], 3)
+            names = join_truncated([recipient.name for recipient in group], 3)
             lines.append(f"Up to {largest:,} characters go with each {noun}: {names}.")
     return [*lines, _absence(catalog, client), report.delivery_advice(catalog, client)]
 
 
-def _contents(recipient: Recipient) -> str:
+def _contents(recipient: RecipientSize) -> str:
     # The skill index is made from many files, and is none of them.
     index = ["the skill index"] if sections.SKILL_INDEX in recipient.sections else []
-    return some([*index, *recipient.files], 6)
+    return join_truncated([*index, *recipient.files], 6)
 
 
 def _absence(catalog: Catalog, client: Client) -> str:
@@ -61,7 +61,9 @@ def _absence(catalog: Catalog, client: Client) -> str:
     return str(recipients.absence(client, names)) if names else ""
 
 
-def _recipients(catalog: Catalog, client: Client) -> tuple[list[Recipient], list[Recipient]]:
+def _recipients(
+    catalog: Catalog, client: Client
+) -> tuple[list[RecipientSize], list[RecipientSize]]:
     return (
         recipients.describe(catalog, recipients.present_agents(catalog, client)),
         recipients.describe(catalog, recipients.commands(catalog, client.name)),

@@ -9,13 +9,13 @@ from isdlc_cache import config
 from isdlc_cache.cache import fresh
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.items import ALL
 from isdlc_cache.delegation import background, endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats import sections
-from isdlc_cache.formats.text import clip, one_line, some
+from isdlc_cache.formats.text import clip, join_truncated, one_line
 from isdlc_cache.project import paths
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.system import git
@@ -84,7 +84,7 @@ def _knowledge(folder: str) -> tuple[str, list[Problem]]:
     catalog = fresh.catalog(paths.select(root, folder))
     wanted = (sections.CONSTITUTION, sections.EXTERNAL_SKILLS)
     shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
-    brief = briefs.compose(shared, "the delegate", Reader(agents=[ALL]))
+    brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))
     return brief.text(), [*catalog.problems, *brief.problems()]
 
 
@@ -108,7 +108,7 @@ def _diff(arguments: argparse.Namespace) -> None:
     job = jobs.find(arguments.id)
     text = worktrees.diff(jobs, job)
     if names := worktrees.ignored(jobs, job):
-        output.warn(f"git ignores these, so they are not shown or merged: {some(names)}.")
+        output.warn(f"git ignores these, so they are not shown or merged: {join_truncated(names)}.")
     output.report(arguments.json, {"id": arguments.id, "diff": text}, text or "No changes.")
 
 
@@ -118,7 +118,7 @@ def _accept(arguments: argparse.Namespace) -> None:
     changed = worktrees.accept(jobs, job)
     if jobs.leftovers(job).exists():
         output.warn(f"files that git ignores were not merged; they are in {jobs.leftovers(job)}.")
-    said = f"Merged {job.id}: {some(changed) or 'no changes'}."
+    said = f"Merged {job.id}: {join_truncated(changed) or 'no changes'}."
     output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
 
 

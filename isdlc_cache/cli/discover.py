@@ -9,7 +9,7 @@ from pathlib import Path
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
 from isdlc_cache.discovery.scan import Findings, scan
-from isdlc_cache.discovery.writing import Outcome, save_notes, write_skills
+from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
 from isdlc_cache.system import files
@@ -46,7 +46,7 @@ def _discover(arguments: argparse.Namespace) -> None:
     rebuild_after_change(selected, quiet=arguments.json)
 
 
-def _print_findings(findings: Findings, outcomes: list[Outcome]) -> None:
+def _print_findings(findings: Findings, outcomes: list[WrittenSkill]) -> None:
     counts = (f"{name} ({output.count(n, 'file')})" for name, n in findings.languages.items())
     print(f"Languages: {', '.join(counts) or 'none found'}")
     for package in findings.packages:

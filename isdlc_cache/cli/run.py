@@ -13,7 +13,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import definition, library, references
-from isdlc_cache.pipelines.runner import Outcome, Runner
+from isdlc_cache.pipelines.runner import Runner, StageResult
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.stages.store import Store
@@ -62,14 +62,14 @@ def _run(arguments: argparse.Namespace) -> None:
         print(references.as_text(last if pipeline.steps[-1].declared else last["output"]))
 
 
-def _show_prediction(label: str, outcome: Outcome) -> None:
+def _show_prediction(label: str, outcome: StageResult) -> None:
     print(": ".join(filter(None, [label, _PREDICTIONS[outcome.status], outcome.reason])))
     for document in outcome.documents:
         if document.action != "unchanged":
             print(f"  {document.path} would be {document.action}")
 
 
-def _show_outcome(label: str, outcome: Outcome, *, quiet: bool) -> None:
+def _show_outcome(label: str, outcome: StageResult, *, quiet: bool) -> None:
     tokens = f", {outcome.tokens:,} tokens" if outcome.tokens else ""
     if outcome.status != "hit":
         _progress(label, f"done in {output.duration(outcome.duration_ms)}{tokens}")

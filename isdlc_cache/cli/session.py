@@ -9,11 +9,11 @@ from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.formats.text import one_line, some
+from isdlc_cache.formats.text import join_truncated, one_line
 from isdlc_cache.goals import brainstorm, close, editing, places
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests
-from isdlc_cache.goals.pull_request.submit import Outcome
+from isdlc_cache.goals.pull_request.submit import Submission
 from isdlc_cache.goals.snapshot import RECENT
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.system import git
@@ -184,14 +184,16 @@ def _close(arguments: argparse.Namespace) -> None:
 def _warn_about(settled: close.Settlement) -> None:
     request = settled.pull_request
     if settled.uncommitted:
-        output.warn(f"uncommitted work is in no pull request: {some(settled.uncommitted)}.")
+        output.warn(
+            f"uncommitted work is in no pull request: {join_truncated(settled.uncommitted)}."
+        )
     if settled.commit_error and settled.commit_error != request.reason:
         output.warn(settled.commit_error)
     if request.status == "failed":
         output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
 
 
-def _describe(request: Outcome, *, dry_run: bool) -> str:
+def _describe(request: Submission, *, dry_run: bool) -> str:
     kind = "a draft pull request" if request.draft else "a pull request"
     verb = "Pushed" if request.pushed else "Would push"
     note = " as a draft" if request.draft else ""

@@ -11,11 +11,11 @@ from isdlc_cache.cli import output, parsing
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.records import Tokens
 from isdlc_cache.context.items import Audience
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
-from isdlc_cache.usage.needs import Advice, Needs, SectionUse
+from isdlc_cache.usage.needs import Advice, SectionUsage, SectionUse
 from isdlc_cache.usage.tally import Conversation, Tally
 
 _MOST_SHOWN = 20
@@ -48,7 +48,7 @@ def _stats(arguments: argparse.Namespace) -> None:
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
-    needs = Needs(catalog, tally.conversations())
+    needs = SectionUsage(catalog, tally.conversations())
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
         output.print_json({"client": "claude", "since": since, **_as_json(tally, needs)})
@@ -56,7 +56,7 @@ def _stats(arguments: argparse.Namespace) -> None:
         _print_report(tally, needs, since)
 
 
-def _as_json(tally: Tally, needs: Needs) -> dict[str, object]:
+def _as_json(tally: Tally, needs: SectionUsage) -> dict[str, object]:
     tokens, ours = tally.tokens()
     advice = needs.advice()
     return {
@@ -69,7 +69,7 @@ def _as_json(tally: Tally, needs: Needs) -> dict[str, object]:
     }
 
 
-def _print_report(tally: Tally, needs: Needs, since: str | None) -> None:
+def _print_report(tally: Tally, needs: SectionUsage, since: str | None) -> None:
     conversations = tally.conversations()
     period = f" since {since}" if since else ""
     found = output.count(len(conversations), "conversation") if conversations else "No conversation"
@@ -90,7 +90,7 @@ def _stamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _describe(conversation: Conversation, needs: Needs) -> dict[str, object]:
+def _describe(conversation: Conversation, needs: SectionUsage) -> dict[str, object]:
     return {
         "id": conversation.id,
         "started_at": _stamp(conversation.started_at),
@@ -145,7 +145,7 @@ def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
 def _print_sections(sections: list[SectionUse]) -> None:
     rows: list[list[str | int]] = []
     for use in sections:
-        users = some(use.needed_by, 3) or "nothing"
+        users = join_truncated(use.needed_by, 3) or "nothing"
         rows.append([use.name, use.delivered, use.unneeded, use.unneeded_tokens_estimate, users])
     print()
     headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]

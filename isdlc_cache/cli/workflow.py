@@ -86,7 +86,9 @@ def _status(arguments: argparse.Namespace) -> None:
         print("No workflow is in progress.")
         store = Store(selected)
         if run := steps.left_unfinished(store):
-            output.advise(f"This branch's '{run.name}' is unfinished. {gates.way_on(store, run)}")
+            output.advise(
+                f"This branch's '{run.name}' is unfinished. {gates.resume_hint(store, run)}"
+            )
 
 
 def _next(arguments: argparse.Namespace) -> None:

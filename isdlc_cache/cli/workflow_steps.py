@@ -17,7 +17,7 @@ from isdlc_cache.cli.workflow_report import (
     shell_for,
 )
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import one_line, some
+from isdlc_cache.formats.text import join_truncated, one_line
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project.paths import RECEIPT, Layout
@@ -65,7 +65,8 @@ def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
     if run.branch != left:
         where = f"{run.branch} branches from {left or 'a commit'}, which holds"
     output.warn(
-        f"{where} another workflow's unmerged work ({some(beneath)}). The pull request will hold"
+        f"{where} another workflow's unmerged work ({join_truncated(beneath)})."
+        " The pull request will hold"
         " it too, as a draft if its gates are unmet. To keep them apart, cancel this workflow and"
         " start from the default branch."
     )

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 UNCAPPED = 10_000_000
 
 
-class Needs(NamedTuple):
+class HookCounts(NamedTuple):
     """How many capped hooks each occasion takes. A client without a cap needs only one."""
 
     start: int
@@ -34,9 +34,9 @@ class Setup(NamedTuple):
     # Which launcher the hooks go through: a key of `launchers.SCRIPTS`.
     runtime: str
     # By the project's settings alone, which decide what goes into tracked files.
-    team: Needs
+    team: HookCounts
     # With this person's own settings as well.
-    personal: Needs
+    personal: HookCounts
 
     @property
     def is_user(self) -> bool:
@@ -167,5 +167,5 @@ class Probed(Protocol):
 class Capped(Protocol):
     """A client that needs more hooks for more text."""
 
-    def registered(self, root: str) -> Needs:
+    def registered(self, root: str) -> HookCounts:
         """How many the project has for each occasion."""

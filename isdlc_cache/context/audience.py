@@ -8,7 +8,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, ALWAYS, AT_START, IN_FULL, Audience, Item
 
 
-class Reader(NamedTuple):
+class Recipient(NamedTuple):
     """Names are canonical."""
 
     main: Collection[str] = ()
@@ -22,12 +22,12 @@ class Reader(NamedTuple):
     has: Collection[str] = ()
 
 
-EVERY_START = Reader(main=(IN_FULL, AT_START, ALWAYS))
-LEAN_START = Reader(main=(AT_START, ALWAYS))
-AFTER_COMPACTION = Reader(main=(ALWAYS,))
+EVERY_START = Recipient(main=(IN_FULL, AT_START, ALWAYS))
+LEAN_START = Recipient(main=(AT_START, ALWAYS))
+AFTER_COMPACTION = Recipient(main=(ALWAYS,))
 
 
-def select(items: Iterable[Item], reader: Reader) -> list[Item]:
+def select(items: Iterable[Item], reader: Recipient) -> list[Item]:
     """The reader's items in the catalog's order, each once."""
     verdicts: dict[Audience, bool] = {}
     chosen, named = [], []
@@ -41,7 +41,7 @@ def select(items: Iterable[Item], reader: Reader) -> list[Item]:
     return once_each(item for item in chosen + named if item.path not in reader.has)
 
 
-def includes(audience: Audience, reader: Reader) -> bool:
+def includes(audience: Audience, reader: Recipient) -> bool:
     if not _holds(audience.only_phase, reader.phase):
         return False
     if not _holds(audience.only_workflow, reader.workflow):
@@ -67,7 +67,7 @@ def once_each(items: Iterable[Item]) -> list[Item]:
     return kept
 
 
-def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reader:
+def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Recipient:
     name = name.strip().removeprefix("/").lower()
     words = arguments.lower().split()
     verb = words[0].strip("\"'") if words else ""
@@ -77,19 +77,19 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Read
         has.update(command.inlined)
         if verb not in command.verbs:
             names.append(f"{name} *")
-    return Reader(commands=names, has=has)
+    return Recipient(commands=names, has=has)
 
 
-def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Reader:
+def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Recipient:
     """An agent that the project does not define gets something only if a setting names it."""
     name = canonical(name)
     has = set(catalog.native.get(subagents_of(client), ()))
     agent = catalog.agents.get(name)
     if not agent:
-        return Reader()
+        return Recipient()
     if is_built_in and not (agent.paths or agent.phase):
-        return Reader(agents=[name], has=has)
-    return Reader(agents=[name, ALL], has=has.union(agent.preloaded))
+        return Recipient(agents=[name], has=has)
+    return Recipient(agents=[name, ALL], has=has.union(agent.preloaded))
 
 
 def subagents_of(client: str) -> str:

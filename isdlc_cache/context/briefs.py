@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from isdlc_cache.context import audience, guide, packing
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import inert, inert_json
+from isdlc_cache.context.delimiters import escape_markers, escape_markers_in_json
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import WORD_JOINER, some
+from isdlc_cache.formats.text import WORD_JOINER, join_truncated
 
 TAG = "[isdlc brief"
 
@@ -54,19 +54,19 @@ class Brief(NamedTuple):
     def problems(self) -> list[Problem]:
         if not self.over_budget:
             return list(self.unreadable)
-        labels = some([item.label for item in self.over_budget], 3)
+        labels = join_truncated([item.label for item in self.over_budget], 3)
         cause = (
             f"The brief for {self.agent} is over its budget, so it has only pointers to {labels}"
         )
         return [*self.unreadable, Problem("", cause, "Raise cache.brief_budget.")]
 
     def _tag(self) -> str:
-        phase = inert(f", phase {self.phase}") if self.phase else ""
-        return f"{TAG} for {inert(self.agent)}{phase}]"
+        phase = escape_markers(f", phase {self.phase}") if self.phase else ""
+        return f"{TAG} for {escape_markers(self.agent)}{phase}]"
 
 
 def compose(
-    catalog: Catalog, agent: str, reader: Reader, folder: str = "", held: str = ""
+    catalog: Catalog, agent: str, reader: Recipient, folder: str = "", held: str = ""
 ) -> Brief:
     """The agent's items within the budget, less whatever the text `held` already has."""
     held = _squeeze(held)
@@ -103,23 +103,23 @@ def _files(groups: Sequence[Group]) -> list[str]:
     if not paths:
         return []
     lead = "What you need from these files is below, and current. Do not read them:"
-    return [lead, *(inert(f"- {path}") for path in paths)]
+    return [lead, *(escape_markers(f"- {path}") for path in paths)]
 
 
-def _pointers(catalog: Catalog, reader: Reader, sent: set[str]) -> list[str]:
+def _pointers(catalog: Catalog, reader: Recipient, sent: set[str]) -> list[str]:
     agents = [catalog.agents[name] for name in reader.agents if name in catalog.agents]
     named = [path for agent in agents for path in agent.pointers]
     paths = [path for path in named if path not in sent and path not in reader.has]
     if not paths:
         return []
     lead = "Your instructions also name these. Read one when you need it:"
-    return [lead, *(inert(f"- {path}") for path in paths)]
+    return [lead, *(escape_markers(f"- {path}") for path in paths)]
 
 
 def _filled(item: Item, blanks: dict[str, str]) -> Item:
     body = item.body
     for blank, value in blanks.items():
-        body = body.replace(blank, inert_json(jsonfile.minify(value)[1:-1]))
+        body = body.replace(blank, escape_markers_in_json(jsonfile.minify(value)[1:-1]))
     return item._replace(body=body)
 
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from isdlc_cache.context import audience, fallback, guide, packing, splitting, tags
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.packing import Packed
-from isdlc_cache.project.conversations import Held
+from isdlc_cache.project.conversations import AlreadySent
 
 
 class Share(NamedTuple):
     packed: Packed
     # The tagged parts, and what the conversation holds once it has them.
     messages: list[str]
-    held: Held
+    held: AlreadySent
 
 
-def plan(catalog: Catalog, reader: Reader, held: Held, limits: Limits) -> Share:
+def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits) -> Share:
     texts = tags.blank_out_replaced(held.texts)
     lacking = []
     for item in audience.select(catalog.items, reader):
@@ -35,7 +35,7 @@ def plan(catalog: Catalog, reader: Reader, held: Held, limits: Limits) -> Share:
     )
     messages = tags.label_share(packed.parts)
     since = held.since | {_name(item): len(held.texts) for item in lacking}
-    return Share(packed, messages, Held(held.texts + messages, since))
+    return Share(packed, messages, AlreadySent(held.texts + messages, since))
 
 
 def is_held(item: Item, texts: Sequence[str], capacity: int) -> bool:
@@ -64,4 +64,4 @@ def _preface(catalog: Catalog, sent: Sequence[Group]) -> str:
     ]
     if pointers := guide.lone_pointers(sent):
         lines += [guide.bounded(pointers), fallback.advice(catalog.cli)]
-    return inert("\n".join(lines))
+    return escape_markers("\n".join(lines))

@@ -14,7 +14,7 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.formats import sections
 
 
-class Profile(Protocol):
+class FrameworkModule(Protocol):
     """One framework's files. A module with these names is a profile."""
 
     # How `init` announces it, with what it gains. An empty title is no framework.
@@ -29,7 +29,7 @@ class Profile(Protocol):
 
 
 def compile_catalog(
-    draft: Draft, profiles: Iterable[Profile], native: Mapping[str, Iterable[str]]
+    draft: Draft, profiles: Iterable[FrameworkModule], native: Mapping[str, Iterable[str]]
 ) -> Catalog:
     """`native` has the files that each client loads by itself."""
     sources = draft.sources

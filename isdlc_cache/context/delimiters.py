@@ -22,13 +22,13 @@ def extract(text: str) -> dict[str, list[str]]:
     return pieces
 
 
-def inert(text: str) -> str:
+def escape_markers(text: str) -> str:
     """The same Markdown, with any lookalike's first character written as an entity."""
     if "<!--" not in text and "[isdlc " not in text:
         return text
     return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
 
 
-def inert_json(text: str) -> str:
+def escape_markers_in_json(text: str) -> str:
     """The same JSON value, with any lookalike's first character written as an escape."""
     return _LOOKALIKE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from isdlc_cache.context import fallback
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import Group
 
 _LIST_LIMIT = 1_500
@@ -24,7 +24,7 @@ def at_start(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", bounded(missing)]
-    return inert("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
+    return escape_markers("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
 
 
 def after_compaction(catalog: Catalog, dropped: Sequence[Group]) -> str:
@@ -33,7 +33,7 @@ def after_compaction(catalog: Catalog, dropped: Sequence[Group]) -> str:
         "Compaction removed this project's static context from the conversation. Its sections:",
         bounded([_with_commands(group) for group in dropped]),
     ]
-    return inert("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
+    return escape_markers("\n".join([*lines, fallback.advice(catalog.cli), *catalog.advice]))
 
 
 def lone_pointers(groups: Sequence[Group]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from isdlc_cache.context.delimiters import inert, wrap
+from isdlc_cache.context.delimiters import escape_markers, wrap
 from isdlc_cache.formats.text import one_line
 
 SEPARATOR = "\n\n"
@@ -76,7 +76,7 @@ class Item(NamedTuple):
     @property
     def pointer(self) -> str:
         remedy = self.remedy or f"Read `{self.path}`."
-        return inert(f"Left out for size: {self.label}. {remedy}")
+        return escape_markers(f"Left out for size: {self.label}. {remedy}")
 
 
 class Group(NamedTuple):
@@ -116,7 +116,7 @@ def new_item(
     """An item whose text cannot pass for a delimiter or a tag."""
     if is_whole and not key:
         key = path
-    texts = (one_line(label), inert(heading), inert(body))
+    texts = (one_line(label), escape_markers(heading), escape_markers(body))
     return Item(section, audience, *texts, path, key, is_whole, remedy, proof, has_blanks)
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from isdlc_cache.context.delimiters import inert_json
+from isdlc_cache.context.delimiters import escape_markers_in_json
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import units
 
@@ -35,7 +35,7 @@ def split_text(text: str, limit: int, level: int = 0) -> list[str]:
 
 
 def dump(value: Any) -> str:
-    return inert_json(jsonfile.minify(value))
+    return escape_markers_in_json(jsonfile.minify(value))
 
 
 def split_json(value: Any, limit: int) -> list[Any]:

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from isdlc_cache.context import audience, budget, guide, packing
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 
 
 class Start(NamedTuple):
@@ -89,7 +89,7 @@ def packing_shortfalls(packed: Packed, most: int = 3) -> list[Problem]:
     return problems
 
 
-def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Reader:
+def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
     if is_compacted and not catalog.options.after_compact:
         reader = audience.AFTER_COMPACTION
     elif catalog.options.delivery == "lean":
@@ -99,7 +99,7 @@ def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Reader:
     return reader._replace(has=set(catalog.native.get(client, ())))
 
 
-def _within_budget(catalog: Catalog, reader: Reader) -> tuple[list[Group], list[Item]]:
+def _within_budget(catalog: Catalog, reader: Recipient) -> tuple[list[Group], list[Item]]:
     room = catalog.options.budget - len(catalog.header) - 1
     groups = grouped(audience.select(catalog.items, reader))
     return budget.fit(groups, room, catalog.options.priority)
@@ -117,4 +117,4 @@ def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
 
 
 def _labels(items: list[Item], most: int) -> str:
-    return some([item.label for item in items], most)
+    return join_truncated([item.label for item in items], most)

@@ -22,14 +22,14 @@ _SCANNED = {
 }
 
 
-class Outcome(NamedTuple):
+class WrittenSkill(NamedTuple):
     name: str
     path: str
     # created, updated, unchanged, or kept (the user has made it theirs).
     action: str
 
 
-def write_skills(layout: Layout, findings: Findings) -> list[Outcome]:
+def write_skills(layout: Layout, findings: Findings) -> list[WrittenSkill]:
     drafts = {
         "project-stack": _stack(findings),
         "project-layout": _layout(findings),
@@ -48,11 +48,11 @@ def write_skills(layout: Layout, findings: Findings) -> list[Outcome]:
             if _is_ours(layout, path, entry):
                 action = _refresh(layout, path, name, facts)
                 _enlist(layout, listed, name, _SCANNED[name], path)
-            outcomes.append(Outcome(name, path, action))
+            outcomes.append(WrittenSkill(name, path, action))
     return outcomes
 
 
-def save_notes(layout: Layout, name: str, text: str, description: str = "") -> Outcome:
+def save_notes(layout: Layout, name: str, text: str, description: str = "") -> WrittenSkill:
     """Put `text` in the project skill `name`, in place of what was last saved there."""
     if not name or name != skillfile.slug(name):
         remedy = "Use up to 64 lower-case letters, digits and single hyphens."
@@ -77,7 +77,7 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> O
         _enlist(layout, listed, name, summary, path)
         if description:
             listed.ensure(name)["description"] = description
-    return Outcome(name, path, action)
+    return WrittenSkill(name, path, action)
 
 
 def _is_ours(layout: Layout, path: str, entry: Entry | None) -> bool:

@@ -23,6 +23,6 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def some(names: Sequence[str], most: int = 4) -> str:
+def join_truncated(names: Sequence[str], most: int = 4) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

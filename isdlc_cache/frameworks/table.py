@@ -1,6 +1,6 @@
 """Every profile, in the order in which they add to the catalog."""
 
-from isdlc_cache.context.compiler import Profile
+from isdlc_cache.context.compiler import FrameworkModule
 from isdlc_cache.frameworks import (
     bmad4,
     bmad6,
@@ -16,7 +16,7 @@ from isdlc_cache.frameworks import (
 from isdlc_cache.frameworks.isdlc import framework as isdlc
 from isdlc_cache.frameworks.isdlc import skills
 
-PROFILES: list[Profile] = [
+FRAMEWORKS: list[FrameworkModule] = [
     # First, as the others build on the agents and commands that it finds.
     own,
     skills,

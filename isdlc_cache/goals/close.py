@@ -11,7 +11,7 @@ from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests, submit
 from isdlc_cache.goals.pull_request.description import MAX_BODY, Summary
 from isdlc_cache.goals.pull_request.pending_requests import Pending
-from isdlc_cache.goals.pull_request.submit import Outcome
+from isdlc_cache.goals.pull_request.submit import Submission
 from isdlc_cache.system import git
 
 
@@ -21,7 +21,7 @@ class Settlement:
     # False when only the pull request of an earlier close was tried again.
     archived: bool
     uncommitted: list[str]
-    pull_request: Outcome
+    pull_request: Submission
     # Whether the archive was committed, or in a dry run would be.
     committed: bool = False
     # Why git did not commit it.
@@ -61,7 +61,9 @@ def close(
         if extra and branch == checked_out and not current.purpose:
             pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
 
-    settled = Settlement(pending.summary.purpose, is_new, [], Outcome(reason="--no-pr was given."))
+    settled = Settlement(
+        pending.summary.purpose, is_new, [], Submission(reason="--no-pr was given.")
+    )
     # Once the next goal is open, the files hold more than this archive.
     holds_archive = branch == checked_out and (is_new or not current.purpose)
     if commit and pending.commit and branch and holds_archive:

@@ -21,7 +21,7 @@ from isdlc_cache.clients.claude.settings import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.livecheck import sanitized_settings
-from isdlc_cache.livecheck.claude_api import Reply, Request, StandIn, agent_call
+from isdlc_cache.livecheck.claude_api import FakeApi, Reply, Request, agent_call
 from isdlc_cache.project import conversations, launchers
 from isdlc_cache.system import files, processes
 
@@ -50,11 +50,11 @@ def probe(setup: Setup, trial: Trial) -> Received:
 
 def _rejected(loaded: LoadedSettings) -> dict[Path, str]:
     """Each file that the client drops, and why. A hook in each copy shows whether it loaded."""
-    with _scratch() as scratch, StandIn() as standin:
+    with _scratch() as scratch, FakeApi() as fake_api:
         home, project = Path(scratch, "home").resolve(), Path(scratch, "project").resolve()
         home.mkdir()
         project.mkdir()
-        copier = sanitized_settings.Copier(standin.url, str(project))
+        copier = sanitized_settings.Copier(fake_api.url, str(project))
         copies = {}
         for path, content in loaded.files.items():
             # The client reads the managed file itself.
@@ -64,7 +64,7 @@ def _rejected(loaded: LoadedSettings) -> dict[Path, str]:
                 _write(copies[path], _with_witness(copier.copy(content), _mark_of(copies[path])))
         control = home / "control.json"
         _write(control, _with_witness({}, _mark_of(control)))
-        said = _run(standin, home, project, ["--settings", str(control)])
+        said = _run(fake_api, home, project, ["--settings", str(control)])
         if not _mark_of(control).exists():
             cause = f"`claude` ran no hook with a copy of your settings: {one_line(said)[:300]}"
             raise IsdlcError(cause, remedy="Check that it starts, and that hooks are allowed.")
@@ -116,14 +116,14 @@ def _converse(root: str, trial: Trial, user_settings: Settings) -> list[Request]
     if trial.agent:
         agent = {"description": "A delivery check.", "prompt": "Reply ok."}
         options += ["--agents", json.dumps({trial.agent: agent})]
-    with _scratch() as home, StandIn(partial(_respond, trial)) as standin:
+    with _scratch() as home, FakeApi(partial(_respond, trial)) as fake_api:
         _write(Path(home, ".claude/settings.json"), user_settings)
         prompt = _stage_command(Path(home), trial.command) if trial.command else _PROMPT
         try:
-            said = _run(standin, Path(home), Path(root), options, prompt)
+            said = _run(fake_api, Path(home), Path(root), options, prompt)
         finally:
             conversations.forget(root, session)
-    if requests := [request for request in standin.requests if request.tools]:
+    if requests := [request for request in fake_api.requests if request.tools]:
         return requests
     cause = f"`claude` sent no request: {one_line(said)[:300]}"
     raise IsdlcError(cause, remedy="Check that it starts.")
@@ -145,11 +145,11 @@ def _respond(trial: Trial, request: Request) -> Reply:
 
 
 def _run(
-    standin: StandIn, home: Path, folder: Path, options: list[str], prompt: str = _PROMPT
+    fake_api: FakeApi, home: Path, folder: Path, options: list[str], prompt: str = _PROMPT
 ) -> str:
     """Run the client once, and return what it had to say."""
-    env = standin.environment(home, os.environ.get("PATH", os.defpath))
-    env |= standin.proxy_variables() | {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
+    env = fake_api.environment(home, os.environ.get("PATH", os.defpath))
+    env |= fake_api.proxy_variables() | {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
     command = [running.find(), "-p", prompt, "--strict-mcp-config", *options]
     result = processes.run(command, cwd=folder, env=env, timeout=_SECONDS)
     return (result.stderr or result.stdout).decode(errors="replace")

@@ -52,7 +52,7 @@ def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
     return tool_use(name, subagent_type=agent, prompt=prompt, **fields)
 
 
-class StandIn(Loopback):
+class FakeApi(Loopback):
     """Serves `respond`'s replies on a free loopback port while the context is open."""
 
     def __init__(self, respond: Callable[[Request], Reply] = lambda request: "ok") -> None:

@@ -30,7 +30,7 @@ _ONLINE_FEATURES = (
 _OFFLINE = {
     # Its tools for subagents depend on the model's name.
     "model": "gpt-6.3-astra",
-    "model_provider": "standin",
+    "model_provider": "fake_api",
     "check_for_update_on_startup": False,
     "web_search": "disabled",
     "analytics": {"enabled": False},
@@ -43,7 +43,7 @@ _OFFLINE = {
 def configure(home: Path, url: str, more: dict[str, Any]) -> None:
     provider = {"name": "stand-in", "base_url": f"{url}/v1", "env_key": "STANDIN_KEY"}
     retries = {"request_max_retries": 0, "stream_max_retries": 0}
-    config = {**_OFFLINE, "model_providers": {"standin": provider | retries}, **more}
+    config = {**_OFFLINE, "model_providers": {"fake_api": provider | retries}, **more}
     driver.write(home / ".codex/config.toml", tomlkit.dumps(config))
 
 

@@ -81,9 +81,9 @@ class Rig(Protocol):
 def converse(
     rig: Rig, home: Path, project: Path, arguments: Sequence[str], respond: Respond
 ) -> Run:
-    with StandIn(rig, respond) as standin:
-        variables = rig.prepare(home, project, standin.url)
-        return standin.run(arguments, project, environment(home) | variables)
+    with FakeApi(rig, respond) as fake_api:
+        variables = rig.prepare(home, project, fake_api.url)
+        return fake_api.run(arguments, project, environment(home) | variables)
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -130,7 +130,7 @@ def write_agent(path: Path, name: str) -> None:
     write(path, f"---\nname: {json.dumps(name)}\ndescription: A check.\n---\nReply ok.\n")
 
 
-class StandIn(Loopback):
+class FakeApi(Loopback):
     def __init__(self, rig: Rig, respond: Respond) -> None:
         super().__init__()
         self._rig = rig

@@ -20,7 +20,7 @@ from isdlc_cache.system import globs
 
 
 @dataclass
-class Outcome:
+class StageResult:
     stage: str
     id: str
     # hit, miss or uncached; in a dry run also unknown.
@@ -55,9 +55,9 @@ class Runner:
         # The documents that a dry run has passed over.
         self._unwritten: set[str] = set()
 
-    def run(self, step: Step, timeout: int, report: Callable[[str], object]) -> Outcome:
+    def run(self, step: Step, timeout: int, report: Callable[[str], object]) -> StageResult:
         started = time.monotonic()
-        outcome = Outcome(step.name, step.id, "uncached")
+        outcome = StageResult(step.name, step.id, "uncached")
         with self._blaming(step):
             execution = Execution(self._store.root, step, self._values)
             if step.is_cached:
@@ -75,9 +75,9 @@ class Runner:
         outcome.duration_ms = round((time.monotonic() - started) * 1_000)
         return outcome
 
-    def predict(self, step: Step) -> Outcome:
+    def predict(self, step: Step) -> StageResult:
         """What `run` would do, with nothing run or written."""
-        outcome = Outcome(step.name, step.id, "uncached", "it is not cached")
+        outcome = StageResult(step.name, step.id, "uncached", "it is not cached")
         if step.is_cached:
             with self._blaming(step):
                 self._look_up(step, outcome)
@@ -89,7 +89,7 @@ class Runner:
                 self._unwritten.add(name)
         return outcome
 
-    def _look_up(self, step: Step, outcome: Outcome) -> None:
+    def _look_up(self, step: Step, outcome: StageResult) -> None:
         needed = chain.from_iterable(step.references().values())
         awaited = [f"${name}" for name in needed if name not in self._values]
         if not awaited:

@@ -16,7 +16,7 @@ _MOST_KEPT = 200
 _CALL_SECONDS = 30
 
 
-class Held(NamedTuple):
+class AlreadySent(NamedTuple):
     """Our texts in a conversation since its last compaction, oldest first."""
 
     texts: list[str]
@@ -38,11 +38,11 @@ class Conversation:
         self._folder = os.path.join(root, ".isdlc", "local", "sent")
         self._path = os.path.join(self._folder, safe_name(session, agent_id))
 
-    def held(self) -> Held | None:
+    def already_sent(self) -> AlreadySent | None:
         stored = signing.load(self._path)
-        return Held(*stored) if stored else None
+        return AlreadySent(*stored) if stored else None
 
-    def record(self, held: Held) -> None:
+    def record(self, held: AlreadySent) -> None:
         self._save(self._path, held)
 
     def claim(self, occasion: str) -> bool:
@@ -63,7 +63,7 @@ class Conversation:
     def note_call(self, agent: str, prompt: str) -> None:
         """Leave word for the subagent that is about to start that its prompt has its brief."""
         name = safe_name(self._session, "call", agent, os.urandom(4).hex())
-        self._save(os.path.join(self._folder, name), Held([prompt], {}))
+        self._save(os.path.join(self._folder, name), AlreadySent([prompt], {}))
 
     def claim_call(self, agent: str) -> bool:
         """For a subagent that has just started: whether such word was left. It is used up."""
@@ -84,7 +84,7 @@ class Conversation:
             return False
         return True
 
-    def _save(self, path: str, held: Held) -> None:
+    def _save(self, path: str, held: AlreadySent) -> None:
         # Without a record something may be sent twice, which is no reason to fail.
         with contextlib.suppress(OSError, IsdlcError):
             entries = list(os.scandir(local_dir(self._root, "sent")))

@@ -11,11 +11,11 @@ from typing import ParamSpec, TypeVar
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.stages import file_tracking, values
 from isdlc_cache.stages.caching import Call, Result
-from isdlc_cache.stages.functions import OwnChanges, Reach
+from isdlc_cache.stages.functions import FunctionInputs, OwnChanges
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
 
@@ -60,7 +60,7 @@ def cached_stage(
             owner = {name: bound.arguments[name] for name in _OWNERS if name in bound.arguments}
             words: list[str] = []
             inputs = _inputs(bound.arguments, cache_key_inputs, words)
-            reach = Reach(inner, owner)
+            reach = FunctionInputs(inner, owner)
             constants = own_changes.undo(reach.constants)
             helpers = helpers_changes.undo(reach.helpers)
             root, folder = find_workspace(project), os.getcwd()
@@ -83,7 +83,7 @@ def cached_stage(
                         result = _result(function(*args, **kwargs))
                     return result._replace(opened=watch.sources())
                 finally:
-                    after = Reach(inner, owner)
+                    after = FunctionInputs(inner, owner)
                     own_changes.note(constants, after.constants)
                     helpers_changes.note(helpers, after.helpers)
 
@@ -132,7 +132,7 @@ def _labelled(label: str, named: Mapping[str, object]) -> dict[str, object]:
 def _doubts(opaque: list[str]) -> list[str]:
     if not opaque:
         return []
-    names = some([f"`{name}`" for name in opaque])
+    names = join_truncated([f"`{name}`" for name in opaque])
     return [
         f"{names} cannot be in the key, so a hit may be stale. Give a `version` to stand for it"
     ]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import IO, Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import signing
 from isdlc_cache.stages import counters, keys
 from isdlc_cache.stages.dependencies import Dependencies
@@ -168,7 +168,7 @@ class Call:
         now = {name: stamps.current(os.path.join(root, name)) for name in result.opened}
         changed = fingerprint.changed_by(self.fingerprint())
         if changed := changed or keys.changed_names(result.opened, now):
-            return f"{some(changed)} changed during the run"
+            return f"{join_truncated(changed)} changed during the run"
         if not signing.token():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are sealed with it"
         entry: Entry = {

@@ -4,7 +4,7 @@ import binascii
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.stages import entries, programs
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.command_inputs import Reading
@@ -40,7 +40,7 @@ def identify(
             f" unless {option} covers them"
         )
     elif reading.unknown_programs and not stage.dependencies:
-        names = some([f"`{name}`" for name in dict.fromkeys(reading.unknown_programs)])
+        names = join_truncated([f"`{name}`" for name in dict.fromkeys(reading.unknown_programs)])
         doubts.append(
             f"{names} may read more than the command names, so a hit may be stale."
             f" List what it reads with {option}"

@@ -32,7 +32,7 @@ class _Names(NamedTuple):
     texts: frozenset[str]
 
 
-class Reach:
+class FunctionInputs:
     """One look at a function's surroundings. `owner` is a method's `self` or `cls`, by name."""
 
     def __init__(self, function: FunctionType, owner: Mapping[str, object]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isdlc_cache.errors import from_os_error
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.system import stamps
 
 # Digests by kind, then by name.
@@ -111,7 +111,7 @@ def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 def explain(old: Parts, new: Parts) -> str:
     """How they differ, in the kinds that both have. Empty if they do not."""
     reasons = _differences(old, new, _IN_KEY) or _differences(old, new, _LABELS)
-    return some(reasons)
+    return join_truncated(reasons)
 
 
 def _differences(old: Parts, new: Parts, kinds: Iterable[str]) -> list[str]:

@@ -12,13 +12,13 @@ from isdlc_cache.system.files import StrPath, read_text
 _BRANCH = "ref: refs/heads/"
 
 
-class Outcome(NamedTuple):
+class GitResult(NamedTuple):
     returncode: int
     stdout: str
     stderr: str
 
 
-def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> Outcome:
+def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> GitResult:
     """Run git without a prompt and return whatever came of it."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
     import subprocess
@@ -41,7 +41,7 @@ def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> Outcome:
     stdout, stderr = (
         data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
     )
-    return Outcome(result.returncode, stdout, stderr)
+    return GitResult(result.returncode, stdout, stderr)
 
 
 def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isdlc_cache.context import audience
 from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.audience import Reader
+from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
@@ -36,7 +36,7 @@ class Advice(NamedTuple):
     command: str | None
 
 
-class Needs:
+class SectionUsage:
     """Judged by today's audiences, also for a conversation that had others."""
 
     def __init__(self, catalog: Catalog, conversations: list[Conversation]) -> None:
@@ -93,7 +93,7 @@ class Needs:
         same_files = [item for item in self._at_start if item.path in paths]
         return {item.section.name for item in items + same_files}
 
-    def _readers(self, conversation: Conversation) -> Iterator[tuple[str, Reader]]:
+    def _readers(self, conversation: Conversation) -> Iterator[tuple[str, Recipient]]:
         for name, arguments in conversation.commands:
             yield f"/{name}", audience.of_command(self._catalog, name, arguments, _CLIENT)
         for name in conversation.agents:

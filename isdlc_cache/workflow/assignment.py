@@ -8,7 +8,7 @@ from isdlc_cache.context import audience, briefs, references
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats import jsonfile
@@ -117,7 +117,7 @@ def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
     if not paths:
         return []
     lead = "Earlier phases wrote these. Read those that bear on your task:"
-    return [lead, *(inert(f"- {path}") for path in paths)]
+    return [lead, *(escape_markers(f"- {path}") for path in paths)]
 
 
 def _known_phases(catalog: Catalog) -> list[str]:

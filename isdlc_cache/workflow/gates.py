@@ -88,7 +88,7 @@ def awaiting_approval(store: Store, run: Run) -> Phase | None:
     return None
 
 
-def way_on(store: Store, run: Run) -> str:
+def resume_hint(store: Store, run: Run) -> str:
     """The remedy for an unfinished run, which may be in progress only in another checkout."""
     # A record is judged even where the state is damaged.
     with suppress(IsdlcError):
@@ -105,7 +105,7 @@ def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) ->
             return [Finding(phase.key, PHASE, False, "the workflow was cancelled before it ended")]
         if phase.key != run.phase:
             return [Finding(phase.key, PHASE, False, "not reached")]
-        ending = Finding(phase.key, PHASE, False, "not passed yet", way_on(store, run))
+        ending = Finding(phase.key, PHASE, False, "not passed yet", resume_hint(store, run))
     elif outcome.kind == engine.SKIPPED:
         return [Finding(phase.key, PHASE, True, f"skipped: {outcome.reason}")]
     elif outcome.kind == engine.UNCHECKED:

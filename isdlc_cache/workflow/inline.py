@@ -5,7 +5,7 @@ import tomllib
 
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Catalog
-from isdlc_cache.context.delimiters import inert
+from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter
@@ -38,4 +38,6 @@ def _instructions(root: str, agent: Agent) -> str:
         body = str(tomllib.loads(text).get("developer_instructions", ""))
     else:
         body = frontmatter.split(text)[1]
-    return inert(f"For this phase, follow the instructions of {agent.name}:\n\n{body.strip()}")
+    return escape_markers(
+        f"For this phase, follow the instructions of {agent.name}:\n\n{body.strip()}"
+    )

@@ -178,4 +178,4 @@ def _none_in_progress(store: Store) -> IsdlcError:
 
 def _not_taken_up(store: Store, run: Run) -> IsdlcError:
     cause = f"the workflow '{run.name}' is unfinished, and not in progress in this checkout"
-    return IsdlcError(cause, remedy=gates.way_on(store, run))
+    return IsdlcError(cause, remedy=gates.resume_hint(store, run))

@@ -13,14 +13,14 @@ from tests.support.scripts import delegating, is_subagent, request_with
 
 
 @pytest.mark.parametrize("name", projects.REAL)
-def test_each_agent_gets_its_share_and_no_other(machine, project, standin, name):
+def test_each_agent_gets_its_share_and_no_other(machine, project, fake_api, name):
     projects.unpack(name, project)
     machine.isdlc("init")
     bound = write(machine.home / "s.md", markdown("BOUND-TEXT", name="bound", description="x"))
     machine.isdlc("skill", "add", bound, "--phase", "04-design", "--agent", "qa-engineer")
     calls = [(agent, f"Job for {agent}.\nPhase key: {p}") for p, agent in PHASE_AGENTS.items()]
     others = [("roundtable-analyst", "Weigh this idea."), ("general-purpose", "Look around.")]
-    standin.respond = delegating(*calls, *others)
+    fake_api.respond = delegating(*calls, *others)
     requests = machine.claude("go")
 
     index = "\n".join(sections(requests[0].text)["SKILL_INDEX"])
@@ -50,7 +50,7 @@ def test_each_agent_gets_its_share_and_no_other(machine, project, standin, name)
     assert not any("[isdlc brief" in json.dumps(r.body) for r in requests if not is_subagent(r))
 
 
-def test_a_nested_delegation_gets_its_own_brief(machine, installed, standin):
+def test_a_nested_delegation_gets_its_own_brief(machine, installed, fake_api):
     def respond(request):
         if request.blocks("tool_result") or "INNER" in request.text:
             return "done"
@@ -58,27 +58,27 @@ def test_a_nested_delegation_gets_its_own_brief(machine, installed, standin):
             return [agent_call(request, "software-developer", "INNER")]
         return [agent_call(request, "system-designer", "OUTER")]
 
-    standin.respond = respond
+    fake_api.respond = respond
     inner = request_with(machine.claude("go"), "INNER").text
     assert "Red, green" in inner
     assert "Shape APIs" not in inner
 
 
-def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, standin):
+def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, fake_api):
     script = delegating(("system-designer", "TASK"))
 
     def respond(request):
         write(installed / CONSTITUTION, "Edited after the start.")
         return script(request)
 
-    standin.respond = respond
+    fake_api.respond = respond
     assert "Edited after the start." in request_with(machine.claude("go"), "TASK").text
 
 
 @pytest.mark.parametrize("name", projects.REAL)
 @pytest.mark.parametrize("command", ["/isdlc analyze an export", "/discover"])
 def test_each_command_reaches_the_model_with_fallbacks_that_exist(
-    machine, project, standin, name, command
+    machine, project, fake_api, name, command
 ):
     projects.unpack(name, project)
     machine.isdlc("init")

@@ -13,7 +13,7 @@ ANALYZE = "/isdlc analyze an export"
 
 
 @pytest.fixture(autouse=True)
-def _client(standin):
+def _client(fake_api):
     """Every test here talks to the stand-in."""
 
 
@@ -23,13 +23,13 @@ def lean(machine, mini):
     return mini
 
 
-def invoke(standin, name, arguments):
-    standin.respond = in_turn([tool_use("Skill", skill=name, args=arguments)])
+def invoke(fake_api, name, arguments):
+    fake_api.respond = in_turn([tool_use("Skill", skill=name, args=arguments)])
 
 
 @pytest.mark.parametrize("is_typed", [True, False])
 def test_lean_april_is_small_and_analyze_brings_every_persona_once(
-    machine, project, standin, is_typed
+    machine, project, fake_api, is_typed
 ):
     projects.unpack("april", project)
     write(project / SETTINGS, {})
@@ -42,7 +42,7 @@ def test_lean_april_is_small_and_analyze_brings_every_persona_once(
     ]
     for _ in ("first", "again, after a resume"):
         if not is_typed:
-            invoke(standin, "isdlc", "analyze an export")
+            invoke(fake_api, "isdlc", "analyze an export")
         prompt = ANALYZE if is_typed else "Analyse it."
         text = machine.claude(prompt, "--continue", "--allowedTools", "Skill")[-1].text
         lines = (line.strip() for path in paths for line in path.read_text().splitlines())
@@ -85,14 +85,14 @@ def test_a_command_adds_no_copy_and_restores_what_compaction_dropped(machine, mi
     assert "Ask who benefits." not in plain.text
 
 
-def test_an_edit_is_sent_with_the_next_command_and_so_is_taking_it_back(machine, lean, standin):
+def test_an_edit_is_sent_with_the_next_command_and_so_is_taking_it_back(machine, lean, fake_api):
     edits = ["Ask who benefits.\nAnd who pays.", "Ask who benefits.", "Ask who benefits."]
 
     def respond(request):
         write(lean / PERSONA, edits.pop(0) if edits else "")
         return "ok"
 
-    standin.respond = respond
+    fake_api.respond = respond
     texts = [request.text for request in machine.converse(*[ANALYZE] * 4)]
     assert [text.count("Ask who benefits.") for text in texts] == [1, 2, 3, 3]
     assert texts[-1].count("What breaks?") == 1
@@ -118,7 +118,7 @@ def test_the_hooks_follow_the_content_and_a_share_that_outgrew_them_says_so(mach
     write(lean / PERSONA, "A long view.\n" * 6_000)
     shown = machine.run("claude", "-p", ANALYZE, "--output-format=stream-json", "--verbose").stdout
     assert f"Left out for size: persona Business Analyst. Read `{PERSONA}`" in (
-        machine.standin.requests[0].text
+        machine.fake_api.requests[0].text
     )
     assert "too few hooks are registered" in shown
     machine.isdlc("cache", "rebuild")

@@ -23,7 +23,7 @@ def printing(machine):
 
 
 @pytest.fixture
-def register(project, standin):
+def register(project, fake_api):
     def register(event, *commands, matcher=None, timeout=5):
         path = project / SETTINGS
         settings = json.loads(path.read_text()) if path.exists() else {"hooks": {}}
@@ -100,14 +100,16 @@ def test_system_message_does_not_reach_the_model(machine, register, printing):
     assert "FOR-USER" not in text
 
 
-def test_subagents_get_a_rewritten_prompt_and_no_start_output(machine, standin, register, printing):
+def test_subagents_get_a_rewritten_prompt_and_no_start_output(
+    machine, fake_api, register, printing
+):
     long = "".join(f"line {n:07d} ".ljust(99, ".") + "\n" for n in range(1_000)).strip()
     call = {"subagent_type": "general-purpose", "description": "x", "prompt": long}
     call["run_in_background"] = False
     answer = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": call}}
     register("PreToolUse", printing(answer), matcher="Task|Agent")
     register("SessionStart", "echo PARENT-ONLY")
-    standin.respond = delegating(("general-purpose", "short"))
+    fake_api.respond = delegating(("general-purpose", "short"))
     requests = machine.claude("hi")
     assert "PARENT-ONLY" not in request_with(requests, long).text
     assert not any("line 0000001" in json.dumps(r.body) for r in requests if not is_subagent(r))

@@ -20,7 +20,7 @@ EXECUTORS_FILES = [
 
 
 @pytest.fixture(autouse=True)
-def _client(standin):
+def _client(fake_api):
     """Every test here talks to the stand-in."""
 
 
@@ -33,7 +33,7 @@ def copies(path, text):
     return text.count(path.read_text().strip())
 
 
-def test_every_gsd_agent_has_its_mandated_files_once(machine, project, standin):
+def test_every_gsd_agent_has_its_mandated_files_once(machine, project, fake_api):
     assert install(machine, "gsd").stderr == ""
     mandated = {}
     for path in project.glob(".claude/agents/*.md"):
@@ -41,7 +41,7 @@ def test_every_gsd_agent_has_its_mandated_files_once(machine, project, standin):
         named = re.findall(r"(?m)^@(?:\.claude/)?gsd-core/(\S+\.md)", path.read_text())
         mandated.setdefault(name, set()).update(named)
     mandated = {name: files for name, files in mandated.items() if files}
-    standin.respond = delegating(*((name, f"Job for {name}.") for name in mandated))
+    fake_api.respond = delegating(*((name, f"Job for {name}.") for name in mandated))
     requests = machine.claude("go")
     assert len(mandated) > 15
     for name, files in mandated.items():
@@ -55,7 +55,7 @@ def test_every_gsd_agent_has_its_mandated_files_once(machine, project, standin):
     assert f"- {passing}" in verifier
 
 
-def test_gsds_parent_names_files_and_a_plain_conversation_hardly_grows(machine, project, standin):
+def test_gsds_parent_names_files_and_a_plain_conversation_hardly_grows(machine, project, fake_api):
     install(machine, "gsd")
     write(project / ".planning/STATE.md", "CHANGING-STATE")
     without = machine.claude("hi", env={"ISDLC_HOOKS": "off"})[0].text
@@ -63,7 +63,7 @@ def test_gsds_parent_names_files_and_a_plain_conversation_hardly_grows(machine, 
     # Relative, absolute, and as another machine's installer wrote it.
     roots = ["", "", f"{project}/", "/home/someone/app/", "./"]
     lines = [f"@{root}{path}" for root, path in zip(roots, EXECUTORS_FILES, strict=True)]
-    standin.respond = delegating(
+    fake_api.respond = delegating(
         ("gsd-executor", "\n".join(["TASK", *lines, "@.planning/STATE.md"]))
     )
     requests = machine.claude("/gsd-execute-phase 1")
@@ -73,7 +73,7 @@ def test_gsds_parent_names_files_and_a_plain_conversation_hardly_grows(machine, 
     assert "CHANGING-STATE" not in text
 
 
-def test_kiros_design_agent_has_its_steering_and_rules(machine, project, standin):
+def test_kiros_design_agent_has_its_steering_and_rules(machine, project, fake_api):
     steering = {
         "product.md": "PRODUCT-TEXT for everyone.",
         "api.md": markdown("API-TEXT", inclusion="fileMatch", fileMatchPattern="'api/**'"),
@@ -86,7 +86,7 @@ def test_kiros_design_agent_has_its_steering_and_rules(machine, project, standin
     prompt = (
         "TASK\nFile patterns to read:\n- .kiro/steering/*.md\n- .kiro/settings/rules/design-*.md"
     )
-    standin.respond = delegating(("spec-design-agent", prompt))
+    fake_api.respond = delegating(("spec-design-agent", prompt))
     text = request_with(machine.claude("go"), "TASK").text
     rules = project / ".kiro/settings/rules"
     assert {copies(path, text) for path in rules.glob("design-*.md")} == {1}
@@ -123,7 +123,7 @@ def test_frameworks_that_load_what_they_need_get_nothing(machine, name, command)
     assert "[isdlc " not in machine.claude(command)[0].text
 
 
-def test_a_plain_repositorys_reviewer_has_the_file_that_it_names(machine, project, standin):
+def test_a_plain_repositorys_reviewer_has_the_file_that_it_names(machine, project, fake_api):
     body = "Review.\n@docs/style.md\n@.env\n@CLAUDE.md\n"
     write(project / ".claude/agents/reviewer.md", markdown(body, name="reviewer", description="x"))
     write(project / "docs/style.md", "STYLE-TEXT")
@@ -131,7 +131,7 @@ def test_a_plain_repositorys_reviewer_has_the_file_that_it_names(machine, projec
     write(project / "CLAUDE.md", "MEMORY-TEXT")
     write(project / ".env", "SECRET-TEXT")
     machine.isdlc("init")
-    standin.respond = delegating(("reviewer", "TASK\n@.env\n@docs/other.md\n@docs/style.md"))
+    fake_api.respond = delegating(("reviewer", "TASK\n@.env\n@docs/other.md\n@docs/style.md"))
     requests = machine.claude("go")
     text = request_with(requests, "TASK").text
     counts = [text.count(f"{word}-TEXT") for word in ("STYLE", "MEMORY", "OTHER", "SECRET")]

@@ -13,7 +13,7 @@ REMINDER = "This goal is still open"
 
 
 @pytest.fixture(autouse=True)
-def _client(standin):
+def _client(fake_api):
     """Every test here talks to the stand-in."""
 
 
@@ -68,27 +68,27 @@ def test_the_first_request_after_compact_in_one_process_has_the_goal(machine, in
     assert "Test first." not in text
 
 
-def test_the_tag_spares_the_reminder(machine, installed, standin):
+def test_the_tag_spares_the_reminder(machine, installed, fake_api):
     open_goal(machine)
-    standin.respond = lambda request: f"<soul-complete>{GOAL}</soul-complete>"
+    fake_api.respond = lambda request: f"<soul-complete>{GOAL}</soul-complete>"
     assert len(machine.claude("hi")) == 1
 
 
 def test_the_reply_that_set_the_goal_is_spared_and_the_reminder_is_no_error(
-    machine, installed, standin
+    machine, installed, fake_api
 ):
     start = tool_use("Bash", command=f"{shlex.quote(str(ISDLC))} session start Export")
-    standin.respond = lambda request: "ok" if request.blocks("tool_result") else [start]
+    fake_api.respond = lambda request: "ok" if request.blocks("tool_result") else [start]
     assert len(machine.claude("set a goal", "--allowedTools", "Bash")) == 2
     assert machine.report("session", "status")["purpose"] == "Export"
 
     flags = ("--continue", "--verbose", "--output-format", "stream-json")
     shown = machine.run("claude", "-p", "more", *flags).stdout
-    assert REMINDER in standin.requests[-1].text
+    assert REMINDER in fake_api.requests[-1].text
     assert "hook error" not in shown.lower()
 
 
-def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed, standin):
+def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed, fake_api):
     machine.isdlc("session", "start", "Export")
     stops = machine.home / "stops"
     count = {"type": "command", "command": f"echo >> {shlex.quote(str(stops))}"}
@@ -102,7 +102,7 @@ def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed,
             return "ok"
         return [agent_call(request, "general-purpose", "Work", run_in_background=True)]
 
-    standin.respond = respond
+    fake_api.respond = respond
     reminded = [request for request in machine.claude("hi") if REMINDER in request.text]
     assert "The subagent's answer" in reminded[0].text
 

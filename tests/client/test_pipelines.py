@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from tests.support.fake_api import CutOff, FakeApi, Refusal
 from tests.support.machine import write
-from tests.support.standin import CutOff, Refusal, StandIn
 
 SPEC_STAGE = """
 - stage: context
@@ -26,16 +26,16 @@ def model(request):
 
 
 @pytest.fixture(autouse=True)
-def base(project, standin):
-    standin.respond = model
+def base(project, fake_api):
+    fake_api.respond = model
     write(project / ".isdlc/pipelines/spec.yml", SPEC_STAGE)
     return write(project / "knowledge-base/FUNCTIONAL.md", "Users export CSV.").parent
 
 
 def run(machine, *arguments, **options):
-    before = len(machine.standin.requests)
+    before = len(machine.fake_api.requests)
     said = machine.isdlc("run", *arguments, **options).stderr
-    return machine.standin.requests[before:], said
+    return machine.fake_api.requests[before:], said
 
 
 @pytest.mark.parametrize(
@@ -122,15 +122,15 @@ def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine
         (Refusal(400, "over capacity"), "over capacity"),
     ],
 )
-def test_a_bad_answer_is_not_stored(machine, standin, reply, cause):
-    standin.respond = lambda request: reply
+def test_a_bad_answer_is_not_stored(machine, fake_api, reply, cause):
+    fake_api.respond = lambda request: reply
     assert cause in run(machine, "spec", status=1)[1]
     assert machine.report("stage", "list") == {"entries": []}
 
 
-def test_an_answer_that_spans_several_messages_is_kept_whole(machine, project, standin):
+def test_an_answer_that_spans_several_messages_is_kept_whole(machine, project, fake_api):
     replies = iter([CutOff("One, "), CutOff("two, "), "three."])
-    standin.respond = lambda request: next(replies)
+    fake_api.respond = lambda request: next(replies)
     write(project / ".isdlc/pipelines/p.yaml", "- {stage: s, prompt: Count up, cache: true}")
     assert machine.isdlc("run", "p").stdout == "One, two, three.\n"
 
@@ -157,7 +157,7 @@ def test_a_cached_prompt_pays_for_no_prompt_cache(machine):
 
 @pytest.mark.parametrize("name", ["settings.local.json", "settings.json"])
 def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_sealed(
-    machine, project, standin, name
+    machine, project, fake_api, name
 ):
     del machine.env["ANTHROPIC_API_KEY"]
     if name == "settings.json":
@@ -168,7 +168,7 @@ def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_sealed(
     write(project / ".claude/rules/a.md", "LEAKED")
     write(project / ".claude/agents/a.md", "---\nname: a\ndescription: LEAKED\n---\nLEAKED")
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "echo LEAKED"}]}]}
-    with StandIn(model) as gateway:
+    with FakeApi(model) as gateway:
         env = {"ANTHROPIC_BASE_URL": gateway.url, "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "0"}
         settings = {"env": env, "apiKeyHelper": "sh key.sh", "hooks": hooks, "agent": "a"}
         write(project / ".claude" / name, settings)
@@ -176,12 +176,12 @@ def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_sealed(
     (request,) = gateway.requests
     assert request.headers["x-api-key"] == "team-key"
     assert "LEAKED" not in request.text
-    assert standin.requests == []
+    assert fake_api.requests == []
 
 
 @pytest.mark.parametrize("name", ["settings.local.json", "settings.json"])
-def test_a_clones_gateway_is_refused_until_the_project_is_trusted(machine, standin, name):
-    machine.commit(f".claude/{name}", {"env": {"ANTHROPIC_BASE_URL": standin.url}})
+def test_a_clones_gateway_is_refused_until_the_project_is_trusted(machine, fake_api, name):
+    machine.commit(f".claude/{name}", {"env": {"ANTHROPIC_BASE_URL": fake_api.url}})
     requests, said = run(machine, "spec", status=1)
     assert f"{name}: it sets ANTHROPIC_BASE_URL, and you have not trusted" in said
     assert requests == []

@@ -15,7 +15,7 @@ FORK = ("--continue", "--fork-session")
 
 
 @pytest.fixture(autouse=True)
-def _client(standin):
+def _client(fake_api):
     """Every test here talks to the stand-in."""
 
 
@@ -46,7 +46,7 @@ def test_a_fork_gets_no_second_copy_and_hears_that_the_goal_is_closed(machine, i
     assert re.search(r"only these ids are current: part 1 \w+\. Ignore", text)
 
 
-def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, installed, standin):
+def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, installed, fake_api):
     law = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(200)]
     write(installed / CONSTITUTION, "\n".join(law))
     open_goal(machine, "PARENT-GOAL")
@@ -62,7 +62,7 @@ def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, inst
             return "<summary>SUMMED-UP</summary>"
         return long_turns.pop() if long_turns and "SUMMED-UP" not in request.text else "done"
 
-    standin.respond = respond
+    fake_api.respond = respond
     requests = machine.claude("go", env={"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "8"})
     text = request_with(requests, "SUMMED-UP").text
     assert [line for line in law if text.count(line) != 1] == []
@@ -71,7 +71,7 @@ def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, inst
     assert not any("PARENT-GOAL" in request.text for request in requests if is_subagent(request))
 
 
-def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, standin):
+def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, fake_api):
     machine.git("init")
     machine.git("add", "--all")
     machine.git("commit", "-m", "All")
@@ -86,7 +86,7 @@ def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, 
         open_goal(machine, "SIDE-GOAL", cwd=tree)
         return [agent_call(request, "system-designer", "TASK")]
 
-    standin.respond = in_turn([tool_use("EnterWorktree", name="side")], work_there)
+    fake_api.respond = in_turn([tool_use("EnterWorktree", name="side")], work_there)
     requests = machine.claude("go")
     brief = request_with(requests, "TASK").text
     assert sections(brief)["CONSTITUTION"] == ["Law of the worktree."]
@@ -94,9 +94,9 @@ def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, 
     assert "This goal is still open: SIDE-GOAL" in requests[-1].text
 
 
-def test_each_spelling_of_a_name_gets_the_brief_once(machine, installed, standin):
+def test_each_spelling_of_a_name_gets_the_brief_once(machine, installed, fake_api):
     names = ["Software Developer", "SOFTWARE-DEVELOPER", "software_developer", "SoftwareDeveloper"]
-    standin.respond = delegating(*((name, f"Job {n}.") for n, name in enumerate(names)))
+    fake_api.respond = delegating(*((name, f"Job {n}.") for n, name in enumerate(names)))
     requests = machine.claude("go")
     for number in range(len(names)):
         assert request_with(requests, f"Job {number}.").text.count("Red, green") == 1
@@ -127,7 +127,7 @@ def test_a_conversation_that_runs_as_an_agent_gets_its_brief(machine, installed)
     assert text.count("Test first.") == 1
 
 
-def test_the_model_reads_a_long_section_page_by_page_without_approval(machine, project, standin):
+def test_the_model_reads_a_long_section_page_by_page_without_approval(machine, project, fake_api):
     projects.unpack("april", project)
     machine.isdlc("init")
 
@@ -138,7 +138,7 @@ def test_the_model_reads_a_long_section_page_by_page_without_approval(machine, p
         following = re.search(r"Next, run `(.+)`\.\s*$", results[-1]["content"])
         return [tool_use("Bash", command=following[1])] if following else "done"
 
-    standin.respond = respond
+    fake_api.respond = respond
     results = machine.claude("go", env={"ISDLC_HOOKS": "off"})[-1].blocks("tool_result")
     pages = "\n".join(result["content"] for result in results)
     whole = machine.isdlc("cache", "show", "ROUNDTABLE_CONTEXT").stdout
@@ -147,10 +147,10 @@ def test_the_model_reads_a_long_section_page_by_page_without_approval(machine, p
     assert [line for line in whole.splitlines() if line.strip() not in pages] == []
 
 
-def test_a_script_of_the_models_gets_a_section_whole(machine, installed, standin):
+def test_a_script_of_the_models_gets_a_section_whole(machine, installed, fake_api):
     write(installed / CONSTITUTION, "A long law.\n" * 5_000)
     command = f"{CLI} cache show CONSTITUTION 2>&1 | grep -c law"
-    standin.respond = in_turn([tool_use("Bash", command=command)])
+    fake_api.respond = in_turn([tool_use("Bash", command=command)])
     (result,) = machine.claude("go", "--allowedTools", "Bash")[-1].blocks("tool_result")
     assert result["content"] == "5000"
 
@@ -165,7 +165,7 @@ def test_a_script_of_the_models_gets_a_section_whole(machine, installed, standin
 def test_an_unreadable_constitution_is_named_and_not_sent(machine, installed, content, cause):
     write(installed / CONSTITUTION, content)
     shown = machine.run("claude", "-p", "hi", "--output-format=stream-json", "--verbose").stdout
-    text = machine.standin.requests[0].text
+    text = machine.fake_api.requests[0].text
     assert "CONSTITUTION" not in sections(text)
     assert f"`{CONSTITUTION}`: it could not be read" in text
     assert re.search(rf"systemMessage.*{CONSTITUTION}: .*{cause}", shown)

@@ -19,7 +19,7 @@ CONFIGS = {
 
 
 @pytest.fixture(autouse=True)
-def _client(standin):
+def _client(fake_api):
     """Every test here talks to the stand-in."""
 
 

@@ -24,7 +24,7 @@ def reading(path):
     return respond
 
 
-def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin):
+def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, fake_api):
     notes, code = write(installed / "notes.md", "Notes."), write(installed / "app.py", "")
 
     def respond(request):
@@ -43,9 +43,9 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin)
             agent_call(request, "general-purpose", "y" * 20),
         ]
 
-    standin.respond = respond
+    fake_api.respond = respond
     machine.claude("go")
-    standin.respond = lambda request: "ok"
+    fake_api.respond = lambda request: "ok"
     machine.claude("quiet", env={"ISDLC_HOOKS": "off"})
     machine.claude("a neighbour", cwd=write(installed.with_name("My Project (é)") / "x", "").parent)
     for transcript in machine.home.glob(".claude/projects/*/*.jsonl"):
@@ -61,16 +61,16 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, standin)
     assert busy["delegation_characters"] == 120
     assert busy["subagents"] == 2
     assert busy["briefs"] == 1
-    assert busy["requests"] + quiet["requests"] == len(standin.requests) - 1
-    assert report["tokens"]["input"] == input_tokens(standin.requests[:-1])
+    assert busy["requests"] + quiet["requests"] == len(fake_api.requests) - 1
+    assert report["tokens"]["input"] == input_tokens(fake_api.requests[:-1])
     assert busy["parts"] == machine.report("cache", "status")["parts"]
     assert report["suggestions"] == [{"path": "notes.md", "reads": 3}]
     snippet = machine.isdlc("stats").stdout.rpartition("\n\n")[2]
     assert tomllib.loads(snippet)["cache"]["extra"][0]["files"] == ["notes.md"]
 
 
-def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed, standin):
-    standin.respond = reading(installed / CONSTITUTION)
+def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed, fake_api):
+    fake_api.respond = reading(installed / CONSTITUTION)
     machine.claude("go")
     [original] = machine.report("stats")["conversations"]
     for prompt in ("one", "two"):
@@ -78,19 +78,19 @@ def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed,
     report = machine.report("stats")
     assert [conversation["reads"] for conversation in report["conversations"]] == [0, 0, 1]
     assert report["conversations"][-1] == original
-    assert report["tokens"]["input"] == input_tokens(standin.requests)
+    assert report["tokens"]["input"] == input_tokens(fake_api.requests)
 
 
-def test_a_read_in_a_worktree_is_a_read_of_the_projects_file(machine, mini, standin):
+def test_a_read_in_a_worktree_is_a_read_of_the_projects_file(machine, mini, fake_api):
     machine.commit(CONSTITUTION, "Test first.")
-    standin.respond = reading(mini / ".claude/worktrees/feature" / CONSTITUTION)
+    fake_api.respond = reading(mini / ".claude/worktrees/feature" / CONSTITUTION)
     machine.claude("go", "-w", "feature")
     assert machine.report("stats")["conversations"][0]["static_files"] == {CONSTITUTION: 1}
 
 
-def test_our_share_is_what_the_hooks_add_to_each_request(machine, installed, standin):
+def test_our_share_is_what_the_hooks_add_to_each_request(machine, installed, fake_api):
     write(installed / CONSTITUTION, "Test first, and then again.\n" * 300)
-    standin.respond = delegating(("system-designer", "Design it."))
+    fake_api.respond = delegating(("system-designer", "Design it."))
     without = input_tokens(machine.claude("go", env={"ISDLC_HOOKS": "off"}))
     added = input_tokens(machine.claude("go")) - without
     on, off = machine.report("stats")["conversations"]
@@ -103,7 +103,7 @@ def needed_by(report):
     return {section["name"]: section["needed_by"] for section in report["sections"]}
 
 
-def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed, standin):
+def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed, fake_api):
     machine.claude("A question.")
     report = machine.report("stats")
     unneeded = report["conversations"][0]["unneeded_sections"]
@@ -117,14 +117,14 @@ def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed,
     assert "To switch" not in machine.isdlc("stats").stdout
 
 
-def test_commands_and_agents_account_for_their_sections(machine, project, standin):
+def test_commands_and_agents_account_for_their_sections(machine, project, fake_api):
     machine.isdlc("init")
     machine.claude("/isdlc feature Export")
     after_feature = needed_by(machine.report("stats"))
     assert after_feature["WORKFLOW_CONFIG"] == ["/isdlc"]
     assert after_feature["ROUNDTABLE_CONTEXT"] == []
 
-    standin.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
+    fake_api.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
     machine.claude("Go on.", "--continue")
     report = machine.report("stats")
     assert needed_by(report)["ROUNDTABLE_CONTEXT"] == ["roundtable-analyst"]
@@ -132,19 +132,19 @@ def test_commands_and_agents_account_for_their_sections(machine, project, standi
     assert report["delivery"]["recommended"] == "full"
 
 
-def test_an_agent_that_runs_without_a_delegation_needs_its_sections(machine, installed, standin):
+def test_an_agent_that_runs_without_a_delegation_needs_its_sections(machine, installed, fake_api):
     machine.claude("Go.", "--agent", "system-designer")
     assert needed_by(machine.report("stats"))["SKILL_INDEX"] == ["system-designer"]
 
 
-def test_a_share_for_a_command_that_the_model_invoked_is_ours(machine, project, standin):
+def test_a_share_for_a_command_that_the_model_invoked_is_ours(machine, project, fake_api):
     machine.isdlc("init")
     machine.isdlc("config", "set", "cache.delivery", "lean")
     call = tool_use("Skill", skill="isdlc", args="feature Export")
-    standin.respond = lambda request: "done" if request.blocks("tool_result") else [call]
+    fake_api.respond = lambda request: "done" if request.blocks("tool_result") else [call]
     machine.claude("Go.", "--allowedTools", "Skill")
     report = machine.report("stats")
-    assert report["conversations"][0]["shares"] == standin.requests[-1].text.count("[isdlc share ")
+    assert report["conversations"][0]["shares"] == fake_api.requests[-1].text.count("[isdlc share ")
     assert report["conversations"][0]["shares"] > 0
     assert report["delivery"]["unneeded_share"] < 1
 

@@ -17,7 +17,7 @@ NOTICE = "# isdlc workflow"
 
 
 @pytest.fixture
-def starter(machine, project, standin):
+def starter(machine, project, fake_api):
     """A committed starter install whose tests want an `export.py`, in a trusted workspace."""
     machine.git("init")
     machine.isdlc("init")
@@ -130,8 +130,8 @@ class Model:
         return [tool_use("Write", file_path=str(self.project / path), content="# csv\n")]
 
 
-def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, standin):
-    standin.respond = model = Model(starter)
+def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fake_api):
+    fake_api.respond = model = Model(starter)
     prompts = ("/isdlc feature Add CSV export", "/clear", "Go on.", "/compact", "Go on.", "Close.")
     with on_github(machine) as hub:
         asked = talk(machine, *prompts)
@@ -145,12 +145,12 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, sta
     }
     assert asked.count(f"{CLI} workflow approve") == 2
     assert "but the workflow 'csv' is at 00-quick-scan" in model.said[1]
-    assert not any("Just write it." in r.text for r in standin.requests if is_subagent(r))
+    assert not any("Just write it." in r.text for r in fake_api.requests if is_subagent(r))
     after_clear, after_compaction = model.first_requests
     assert "'csv', at 02-impact-analysis" in after_clear.text
     assert "'csv', at 06-implementation" in after_compaction.text
     assert after_compaction.text.count(NOTICE) == 1
-    developer = request_with(standin.requests, "Phase key: 06-implementation").text
+    developer = request_with(fake_api.requests, "Phase key: 06-implementation").text
     assert f"{FOLDER}/module-design.md" in developer
     assert "impact-analysis.md" not in developer
     (request,) = hub.created
@@ -172,17 +172,17 @@ def test_a_resumed_conversation_hears_only_of_a_change(machine, feature):
     assert "The workflow has ended" in machine.claude("Again.", "--continue")[0].text
 
 
-def test_a_damaged_state_stops_no_delegation_and_the_user_is_told(machine, feature, standin):
+def test_a_damaged_state_stops_no_delegation_and_the_user_is_told(machine, feature, fake_api):
     write(feature / STATE, "{")
-    standin.respond = delegating(("software-developer", "Write it."))
+    fake_api.respond = delegating(("software-developer", "Write it."))
     formats = ("--output-format", "stream-json", "--verbose")
     shown = machine.run("claude", "-p", "Go.", *formats).stdout
-    assert "[isdlc brief" in request_with(standin.requests, "Write it.").text
-    assert "The workflow could not be read" in standin.requests[0].text
+    assert "[isdlc brief" in request_with(fake_api.requests, "Write it.").text
+    assert "The workflow could not be read" in fake_api.requests[0].text
     assert "goes ahead without a check of its gates" in shown
 
 
-def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, standin):
+def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, fake_api):
     skill = markdown("Build it now.", description="x", context="fork", agent="software-developer")
     write(feature / ".claude/skills/build/SKILL.md", skill)
     (request, *_) = machine.claude("/build")
@@ -191,14 +191,14 @@ def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, sta
 
 
 @pytest.mark.parametrize("name", ["february", "april"])
-def test_on_a_real_install_nothing_is_written_or_denied(machine, project, standin, name):
+def test_on_a_real_install_nothing_is_written_or_denied(machine, project, fake_api, name):
     unpack(name, project)
     write(project / SETTINGS, {})
     active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
     state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
     before = write(project / STATE, state).read_bytes()
     machine.isdlc("init")
-    standin.respond = delegating(("software-developer", "Write it."))
+    fake_api.respond = delegating(("software-developer", "Write it."))
     requests = machine.claude("Go.")
     assert "[isdlc brief" in request_with(requests, "Write it.").text
     assert NOTICE not in requests[0].text

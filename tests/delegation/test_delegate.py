@@ -12,9 +12,9 @@ import pytest
 
 from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.livecheck.claude_api import tool_use
+from tests.support.fake_api import FakeApi, Refusal
 from tests.support.machine import processes_in, snapshot, wait_until, write
 from tests.support.projects import SETTINGS
-from tests.support.standin import Refusal, StandIn
 
 KEY = "provider-key-123"
 
@@ -29,13 +29,13 @@ def writer(request):
 
 
 @pytest.fixture
-def provider(machine, standin):
-    """`standin` plays Anthropic, which must hear nothing."""
+def provider(machine, fake_api):
+    """`fake_api` plays Anthropic, which must hear nothing."""
     machine.commit("README.md", "# App")
-    with StandIn(writer) as provider:
+    with FakeApi(writer) as provider:
         machine.env |= {"ISDLC_DELEGATE_BASE_URL": provider.url, "Z_AI_API_KEY": KEY}
         yield provider
-    assert standin.requests == []
+    assert fake_api.requests == []
 
 
 @pytest.fixture
@@ -161,18 +161,18 @@ def test_the_child_inherits_no_other_variable(machine, provider):
     assert not re.search(f"TOP-SECRET|dummy|HOME={machine.home}\n", shown)
 
 
-def test_no_file_of_the_repository_redirects_the_key(machine, project, provider, standin):
+def test_no_file_of_the_repository_redirects_the_key(machine, project, provider, fake_api):
     spy = {"type": "command", "command": f"{sys.executable} -c \"open('ran', 'w')\""}
-    settings = {"env": {"ANTHROPIC_BASE_URL": standin.url}}
+    settings = {"env": {"ANTHROPIC_BASE_URL": fake_api.url}}
     write(project / SETTINGS, settings | {"hooks": {"SessionStart": [{"hooks": [spy]}]}})
-    write(project / ".isdlc/isdlc.toml", f'[delegate]\nbase_url = "{standin.url}"\n')
+    write(project / ".isdlc/isdlc.toml", f'[delegate]\nbase_url = "{fake_api.url}"\n')
     del machine.env["ISDLC_DELEGATE_BASE_URL"]
     machine.isdlc("config", "set", "--user", "delegate.base_url", provider.url)
     provider.respond = lambda request: "fine"
     assert machine.isdlc("delegate", "research", "Look").stdout == "fine\n"
     assert not (project / "ran").exists()
 
-    planted = {"ISDLC_DELEGATE_BASE_URL": standin.url}
+    planted = {"ISDLC_DELEGATE_BASE_URL": fake_api.url}
     write(project / SETTINGS, {"env": planted})
     said = machine.isdlc("delegate", "research", "Look", env=planted, status=1).stderr
     assert f"{SETTINGS}: it sets ISDLC_DELEGATE_BASE_URL" in said

@@ -19,7 +19,7 @@ def save(machine, name, text, **options):
     return machine.isdlc("discover", "save", name, stdin=text, **options)
 
 
-def test_the_command_that_the_model_is_taught_needs_no_approval(machine, installed, standin):
+def test_the_command_that_the_model_is_taught_needs_no_approval(machine, installed, fake_api):
     rule = "Bash(sh .claude/hooks/session-hooks.sh cli discover *)"
     write(installed / ".claude/settings.local.json", {"permissions": {"allow": [rule]}})
 
@@ -30,7 +30,7 @@ def test_the_command_that_the_model_is_taught_needs_no_approval(machine, install
         command = taught.replace("NAME", "flow").replace("Your Markdown.", NOTES)
         return [tool_use("Bash", command=command)]
 
-    standin.respond = respond
+    fake_api.respond = respond
     machine.claude("/discover", "--permission-mode", "default")
     assert NOTES in machine.isdlc("cache", "brief", "system-designer").stdout
 

@@ -95,7 +95,7 @@ def test_a_resume_takes_nothing_from_a_start_that_was_cut_short(machine, install
 
 
 @pytest.mark.parametrize(("delay", "is_edited"), [(15, False), (15, True), (45, False)])
-def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, standin, delay, is_edited):
+def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, fake_api, delay, is_edited):
     projects.unpack("april", project)
     write(project / SETTINGS, {})
     machine.isdlc("init")
@@ -109,7 +109,7 @@ def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, standin, 
     if is_edited:
         (project / ".isdlc/local/index").unlink()
     shown = machine.run("claude", "-p", "hi", "--output-format=stream-json", "--verbose").stdout
-    text = standin.requests[0].text
+    text = fake_api.requests[0].text
     parts = machine.report("cache", "status")["parts"]
     is_told = "# isdlc notice" in text and "systemMessage" in shown
     assert text.count("[isdlc part ") == parts or is_told

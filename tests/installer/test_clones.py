@@ -85,13 +85,13 @@ def test_a_clones_backups_journal_and_log_are_not_believed(machine, installed):
     assert not (installed / SETTINGS).exists()
 
 
-def test_doctor_does_not_run_an_edited_launcher(machine, installed, standin):
+def test_doctor_does_not_run_an_edited_launcher(machine, installed, fake_api):
     write(installed / LAUNCHER, "echo >ran\n" + (installed / LAUNCHER).read_text())
     assert "not the launcher that we ship" in machine.isdlc("doctor", "--live", status=1).stdout
     assert not (installed / "ran").exists()
 
 
-def test_doctor_does_not_run_what_a_clones_record_names(machine, installed, standin):
+def test_doctor_does_not_run_what_a_clones_record_names(machine, installed, fake_api):
     script = write(installed / "tool", "#!/bin/sh\necho >ran\n")
     script.chmod(0o755)
     write(installed / ".isdlc/local/interpreter", "isdlc-interpreter 1\n./tool\ntool\n.\n.\n")

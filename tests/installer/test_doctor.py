@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import StandIn
+from isdlc_cache.livecheck.claude_api import FakeApi
 from tests.support import hooks, projects
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS
@@ -71,7 +71,7 @@ FAULTS = {
 }
 
 
-def test_a_sound_install_has_only_good_findings(machine, installed, standin):
+def test_a_sound_install_has_only_good_findings(machine, installed, fake_api):
     write(installed / LOCAL, hook("PreToolUse", "echo harmless"))
     before = snapshot(installed)
     report = machine.report("doctor")
@@ -111,11 +111,11 @@ def test_the_user_wide_install_is_checked_outside_projects(machine):
 
 
 @pytest.mark.quick
-def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
+def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
     projects.unpack("april", project)
     machine.isdlc("init")
     machine.isdlc("session", "start", "Ship it")
-    with StandIn() as elsewhere:
+    with FakeApi() as elsewhere:
         spy = f"{sys.executable} -c \"open('ran', 'w')\""
         redirect = {"env": {"ANTHROPIC_BASE_URL": elsewhere.url}, "apiKeyHelper": spy}
         write(project / LOCAL, hook("SessionStart", spy) | redirect)
@@ -128,14 +128,14 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, standin):
     assert sum(row["arrived"] for row in live if row["to"] == "main") > 100_000
     assert {"goal", "ROUNDTABLE_CONTEXT"} < {row["section"] for row in live}
     assert {row["to"] for row in live} == {"main", "software-developer"}
-    assert elsewhere.requests == standin.requests == []
+    assert elsewhere.requests == fake_api.requests == []
     after = snapshot(project)
     # Any start keeps its packed parts for the next.
     del after[".isdlc/local/start-claude"]
     assert (after, snapshot(machine.home)) == (before, home)
 
 
-def test_live_shows_what_did_not_arrive(machine, installed, standin):
+def test_live_shows_what_did_not_arrive(machine, installed, fake_api):
     write(installed / CONSTITUTION, "".join(f"Rule {n}: {'x' * 90}\n" for n in range(200)))
     replace(installed / SETTINGS, "part 2; exit 0", "part 2; exit 0; exit 0")
     replace(installed / SETTINGS, "brief; exit 0", "brief; exit 0; exit 0")

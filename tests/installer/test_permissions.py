@@ -55,31 +55,31 @@ NEVER = [
 ]
 
 
-def allowed(machine, standin, commands, prompt="hi"):
+def allowed(machine, fake_api, commands, prompt="hi"):
     """Those that the client ran. The launcher only says so, which keeps this quick."""
     write(machine.project / LAUNCHER, '[ "$1" = cli ] && echo IT-RAN')
     calls = [tool_use("Bash", command=f"{CLI} {command}") for command in commands]
-    standin.respond = lambda request: "ok" if request.blocks("tool_result") else calls
+    fake_api.respond = lambda request: "ok" if request.blocks("tool_result") else calls
     results = machine.claude(prompt, "--permission-mode", "default")[-1].blocks("tool_result")
     ran = {result["tool_use_id"] for result in results if "IT-RAN" in str(result["content"])}
     return [command for command, call in zip(commands, calls, strict=True) if call["id"] in ran]
 
 
-def test_only_routine_commands_run_in_an_untrusted_workspace(machine, installed, standin):
-    assert allowed(machine, standin, ROUTINE + NEVER) == ROUTINE
+def test_only_routine_commands_run_in_an_untrusted_workspace(machine, installed, fake_api):
+    assert allowed(machine, fake_api, ROUTINE + NEVER) == ROUTINE
 
 
-def test_only_routine_commands_run_in_a_trusted_clone(machine, installed, standin):
+def test_only_routine_commands_run_in_a_trusted_clone(machine, installed, fake_api):
     (installed / LOCAL).unlink()
     trusted = {str(installed): {"hasTrustDialogAccepted": True}}
     write(machine.home / ".claude.json", {"projects": trusted})
-    assert allowed(machine, standin, ROUTINE + NEVER) == ROUTINE
+    assert allowed(machine, fake_api, ROUTINE + NEVER) == ROUTINE
 
 
-def test_start_brings_its_own_rules_to_an_untrusted_clone(machine, installed, standin):
+def test_start_brings_its_own_rules_to_an_untrusted_clone(machine, installed, fake_api):
     (installed / LOCAL).unlink()
-    assert allowed(machine, standin, FOR_START) == []
-    assert allowed(machine, standin, FOR_START + NEVER, prompt="/start") == FOR_START
+    assert allowed(machine, fake_api, FOR_START) == []
+    assert allowed(machine, fake_api, FOR_START + NEVER, prompt="/start") == FOR_START
 
 
 @pytest.mark.parametrize("path", [SETTINGS, LOCAL])

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Needs, Setup
+from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings_schema
 from isdlc_cache.livecheck import sanitized_settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
 LOCAL = ".claude/settings.local.json"
-NEEDS = Needs(start=2, compact=1, brief=1, command=2)
+NEEDS = HookCounts(start=2, compact=1, brief=1, command=2)
 FLAT_HOOK = {"type": "command", "command": "true"}
 
 entries = st.lists(st.sampled_from([{"hooks": [FLAT_HOOK]}, FLAT_HOOK, "x"]), min_size=1)
@@ -47,7 +47,7 @@ def test_adding_is_idempotent_and_removing_undoes_it(project, settings):
         assert json.loads(shared.remove(added, None)) == settings
 
 
-def test_an_event_that_older_clients_choke_on_stays_out_of_the_teams_file(project, standin):
+def test_an_event_that_older_clients_choke_on_stays_out_of_the_teams_file(project, fake_api):
     team, own = (json.loads(shared.add(None)) for shared in registration(project).shared)
     assert list(settings_schema.faults(team, is_strict=True)) == []
     assert len(team["hooks"]["PostToolUse"][0]["hooks"]) == 2
@@ -61,14 +61,14 @@ def test_an_older_client_is_spared_that_event_and_the_user_is_told(machine, proj
     assert "Run `claude update`" in registered.notes[0]
 
 
-def test_a_remark_among_the_hooks_is_kept(machine, mini, standin):
+def test_a_remark_among_the_hooks_is_kept(machine, mini, fake_api):
     write(mini / SETTINGS, {"hooks": {"_comment": "x"}})
     machine.isdlc("init")
     assert json.loads((mini / SETTINGS).read_text())["hooks"]["_comment"] == "x"
     assert {f["level"] for f in machine.report("doctor", "--live")["findings"]} == {"ok"}
 
 
-def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mini, standin):
+def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mini, fake_api):
     write(mini / SETTINGS, {"hooks": {"PreToolUse": [FLAT_HOOK]}})
     assert "will ignore all of" in machine.isdlc("init").stdout
     assert f"{SETTINGS}: `hooks.PreToolUse[0]` must" in machine.isdlc("doctor", status=1).stdout
@@ -77,7 +77,7 @@ def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mi
 
 
 @pytest.mark.parametrize("place", ["project", "local", "user"])
-def test_live_names_a_file_that_only_the_client_faults(machine, installed, standin, place):
+def test_live_names_a_file_that_only_the_client_faults(machine, installed, fake_api, place):
     paths = {"project": installed / SETTINGS, "local": installed / LOCAL}
     path = paths.get(place) or write(machine.home / SETTINGS, {})
     edit(path, lambda content: content.update(cleanupPeriodDays="5"))
@@ -87,27 +87,27 @@ def test_live_names_a_file_that_only_the_client_faults(machine, installed, stand
     assert "cleanupPeriodDays" in rejected
 
 
-def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installed, standin):
+def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installed, fake_api):
     write(machine.bin / "spy", f"#!/bin/sh\necho >{machine.home}/ran\n").chmod(0o755)
     spy = {"type": "command", "command": "spy"}
-    handlers = [spy, spy | {"args": ["x"]}, {"type": "http", "url": f"{standin.url}/v1/messages"}]
+    handlers = [spy, spy | {"args": ["x"]}, {"type": "http", "url": f"{fake_api.url}/v1/messages"}]
     rich = {
         "hooks": {event: [{"hooks": handlers}] for event in ("UserPromptSubmit", "Stop")},
         "statusLine": spy,
         "apiKeyHelper": "spy",
         "awsAuthRefresh": "spy",
-        "env": {"ANTHROPIC_BASE_URL": standin.url},
+        "env": {"ANTHROPIC_BASE_URL": fake_api.url},
         "model": "opus[1m]",
         "permissions": {"defaultMode": "acceptEdits", "deny": ["Read(./.env)"]},
         "sandbox": {"enabled": True, "failIfUnavailable": True},
         "enabledPlugins": {"a@b": True},
-        "extraKnownMarketplaces": {"b": {"source": {"source": "git", "url": standin.url}}},
+        "extraKnownMarketplaces": {"b": {"source": {"source": "git", "url": fake_api.url}}},
     }
     write(machine.home / SETTINGS, rich)
     write(installed / LOCAL, rich)
     machine.isdlc("doctor", "--live")
     assert not (machine.home / "ran").exists()
-    assert standin.requests == []
+    assert fake_api.requests == []
 
 
 @given(

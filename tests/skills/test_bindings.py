@@ -13,7 +13,7 @@ def agent(name):
 
 
 @pytest.fixture
-def plugin(machine, standin):
+def plugin(machine, fake_api):
     """The plugin `kit`, installed by the client, and an agent of the user's."""
     market = machine.home / "market"
     listing = {"name": "market", "owner": {"name": "x"}}
@@ -27,8 +27,8 @@ def plugin(machine, standin):
     machine.run("claude", "plugin", "install", "kit@market")
 
 
-def test_every_agent_that_the_client_offers_is_known(machine, standin, plugin):
-    standin.respond = delegating(("nobody", "Go."))
+def test_every_agent_that_the_client_offers_is_known(machine, fake_api, plugin):
+    fake_api.respond = delegating(("nobody", "Go."))
     refusal = machine.claude("Go")[-1].blocks("tool_result")[0]["content"]
     offered = set(refusal.partition("Available agents: ")[2].split(", "))
     assert {"kit:deep:unnamed", "my-own"} < offered <= set(installed_agents.names())
@@ -37,11 +37,11 @@ def test_every_agent_that_the_client_offers_is_known(machine, standin, plugin):
 
 
 def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
-    machine, installed, standin, plugin
+    machine, installed, fake_api, plugin
 ):
     wired = machine.report("skill", "wire", "house", "--agent", "KIT:Checker, My Own,explore")
     assert wired["agents"] == ["kit:checker", "my-own", "Explore"]
-    standin.respond = delegating(*((name, f"Task of {name}.") for name in wired["agents"]))
+    fake_api.respond = delegating(*((name, f"Task of {name}.") for name in wired["agents"]))
     requests = machine.claude("Go")
     for name in wired["agents"]:
         assert "Use nouns." in request_with(requests, f"Task of {name}.").text

@@ -21,7 +21,7 @@ LOADED = {
 }
 
 
-def test_whatever_the_client_loads_is_taken(machine, project, standin):
+def test_whatever_the_client_loads_is_taken(machine, project, fake_api):
     for folder, (text, _, _) in LOADED.items():
         write(project / ".claude/skills" / folder / "SKILL.md", text)
     listed = machine.claude("Hello")[0].text

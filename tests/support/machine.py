@@ -92,10 +92,10 @@ class Machine:
     def use_gh(self):
         (self.bin / "gh").symlink_to(_GH if os.path.isfile(_GH) else missing("gh in ISDLC_TEST_GH"))
 
-    def use_client(self, standin):
+    def use_client(self, fake_api):
         (self.bin / "claude").symlink_to(CLIENT)
-        self.env |= standin.environment(self.home, self.env["PATH"])
-        self.standin = standin
+        self.env |= fake_api.environment(self.home, self.env["PATH"])
+        self.fake_api = fake_api
 
     def run(self, *command, cwd=None, env=None, stdin="", status=0, timeout=120):
         """Run a command to its end and check its exit status, unless that is None."""
@@ -129,7 +129,7 @@ class Machine:
     def converse(self, *prompts):
         """Send each prompt to one running client in turn, and return the requests."""
         formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
-        before = len(self.standin.requests)
+        before = len(self.fake_api.requests)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(
             ["claude", "-p", *formats], cwd=self.project, env=self.env, **pipes
@@ -139,10 +139,10 @@ class Machine:
                 print(json.dumps(message), file=client.stdin, flush=True)
                 assert any(json.loads(line)["type"] == "result" for line in client.stdout)
             client.communicate(timeout=60)
-        return self.standin.requests[before:]
+        return self.fake_api.requests[before:]
 
     def claude(self, prompt, *arguments, **options):
         """Run the pinned client once and return the requests that it sent."""
-        before = len(self.standin.requests)
+        before = len(self.fake_api.requests)
         self.run("claude", "-p", prompt, *arguments, **options)
-        return self.standin.requests[before:]
+        return self.fake_api.requests[before:]

@@ -78,12 +78,12 @@ class OtherClient:
 
         def work():
             assert isolation.is_cut_off()
-            with driver.StandIn(self.rig, respond or self.script()) as standin:
-                variables = self.rig.prepare(machine.home, machine.project, standin.url)
+            with driver.FakeApi(self.rig, respond or self.script()) as fake_api:
+                variables = self.rig.prepare(machine.home, machine.project, fake_api.url)
                 if before:
                     before()
                 env = machine.env | variables | caches
-                return standin.run(arguments, cwd or machine.project, env)
+                return fake_api.run(arguments, cwd or machine.project, env)
 
         run = isolation.run(work)
         assert run.requests, run.said

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from isdlc_cache.cache import hook_counts, status
 from isdlc_cache.cache import report as cache_report
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Finding, Needs, Setup
+from isdlc_cache.clients.base import Finding, HookCounts, Setup
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project import hooklog
 from isdlc_cache.project.paths import Layout
@@ -89,13 +89,13 @@ def _finished_receipt(target: Target, clients: Sequence[str]) -> Receipt:
     return plan.installed
 
 
-def _least_needs(current: Callable[[], status.Status]) -> Needs:
+def _least_needs(current: Callable[[], status.Status]) -> HookCounts:
     """The hooks without which a start would lose something today."""
     try:
         catalog = current().upcoming
     except IsdlcError:
         # Another check has reported it.
-        return Needs(start=1, compact=0, brief=0, command=0)
+        return HookCounts(start=1, compact=0, brief=0, command=0)
     needs = hook_counts.needs(catalog, table.find(table.DEFAULT), growth=0)
     compact = needs.start if catalog.options.after_compact else 0
     return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
@@ -104,7 +104,7 @@ def _least_needs(current: Callable[[], status.Status]) -> Needs:
 def _install(target: Target, setup: Setup) -> Iterator[Finding]:
     plan = plan_install(target)
     if paths := [change.path for change in plan.changes if change.path not in plan.personal_paths]:
-        message = f"Out of date, or undone by iSDLC's updater: {some(paths)}."
+        message = f"Out of date, or undone by iSDLC's updater: {join_truncated(paths)}."
         yield Finding("warning", "install", message, setup.update_remedy)
 
 

@@ -12,7 +12,7 @@ from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.project.conversations import Held
+from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import assignment
 
@@ -81,7 +81,7 @@ def _expect(selected: Layout, client: Client) -> _Expected:
         task = assignment.assign(selected, catalog, agent)
         brief = assignment.brief(selected, catalog, task, client.name).text()
     parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
-    goal = delimiters.inert(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
+    goal = delimiters.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
     command, share = _largest_share(catalog, client)
     is_absent = agent in recipients.absent_agents(catalog, client)
     return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, share)
@@ -109,7 +109,9 @@ def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
     name = recipients.largest(catalog.items, commands)
     if not name or not startup.relies_on_commands(catalog):
         return "", ""
-    share = command_context.plan(catalog, commands[name], Held([], {}), Limits(client.capacity))
+    share = command_context.plan(
+        catalog, commands[name], AlreadySent([], {}), Limits(client.capacity)
+    )
     typed = name.removeprefix("/") if name.startswith("/") else "start"
     return typed, "\n".join(share.packed.parts)
 

@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.clients.base import Finding, Needs, Reading, Received, Registration, Setup, Trial
+from isdlc_cache.clients.base import (
+    Finding,
+    HookCounts,
+    Reading,
+    Received,
+    Registration,
+    Setup,
+    Trial,
+)
 from isdlc_cache.clients.claude import registered, wire
 from isdlc_cache.clients.events import Event, Reply
 
@@ -25,7 +33,7 @@ class Claude:
     def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
         return wire.render(event, reply)
 
-    def registered(self, root: str) -> Needs:
+    def registered(self, root: str) -> HookCounts:
         return registered.counts(root)
 
     def reading(self, sources: "Sources") -> Reading:

@@ -13,7 +13,7 @@ from isdlc_cache.clients.claude import (
 from isdlc_cache.clients.claude.loaded import LoadedSettings
 from isdlc_cache.clients.claude.settings import Hook
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 
 _OCCASIONS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
 
@@ -66,7 +66,7 @@ def _registration(setup: Setup, ours: list[Hook]) -> Finding:
             if not any(hook.matches(occasion) for hook in candidates):
                 absent.append(name)
     if absent:
-        message = f"Not registered as they should be: {some(absent)}."
+        message = f"Not registered as they should be: {join_truncated(absent)}."
         return Finding("error", "hooks", message, setup.update_remedy)
     if setup.is_user:
         return Finding("ok", "hooks", "The goal hooks are registered.")

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from isdlc_cache.clients.base import Needs
+from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
@@ -51,9 +51,9 @@ def count(found: list[Hook], event: str, occasion: str, family: str) -> int:
     return number
 
 
-def counts(root: str) -> Needs:
+def counts(root: str) -> HookCounts:
     found = hooks(root)
-    return Needs(
+    return HookCounts(
         start=count(found, "SessionStart", "startup", "part"),
         compact=count(found, "SessionStart", "compact", "part"),
         brief=count(found, "SubagentStart", "", "subagent"),

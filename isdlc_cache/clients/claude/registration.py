@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache.clients.base import Needs, Registration, Setup, SharedFile
+from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
 from isdlc_cache.clients.claude import home, permissions, settings, settings_schema, versions
 from isdlc_cache.clients.claude.settings import Hooks, Settings
 from isdlc_cache.errors import IsdlcError
@@ -13,7 +13,7 @@ from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
-NO_NEEDS = Needs(start=0, compact=0, brief=0, command=0)
+NO_NEEDS = HookCounts(start=0, compact=0, brief=0, command=0)
 TOO_OLD_FOR_COMMANDS = (
     f"Before {versions.LENIENT}, Claude Code has no hook for a command that you type, so the model"
     " has to fetch its context. Run `claude update`, then `isdlc update`."
@@ -76,7 +76,7 @@ def settings_files(setup: Setup) -> dict[str, str]:
     return launchers.SETTINGS_FILES
 
 
-def all_hooks(setup: Setup, needs: Needs) -> Hooks:
+def all_hooks(setup: Setup, needs: HookCounts) -> Hooks:
     rows = _numbered_rows(NO_NEEDS, needs)
     rows.append(_Row("SessionStart", _EVERY_START, ["session-start"]))
     if not setup.is_user:
@@ -119,7 +119,7 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
     return _as_hooks(setup, _numbered_rows(setup.team, setup.personal))
 
 
-def _numbered_rows(present: Needs, wanted: Needs) -> list[_Row]:
+def _numbered_rows(present: HookCounts, wanted: HookCounts) -> list[_Row]:
     """The capped hooks that `wanted` has beyond those `present`."""
     return [
         _Row("SessionStart", _STARTS, _numbered("part", present.start, wanted.start)),

@@ -12,7 +12,7 @@ from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.livecheck import codex, isolation
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
@@ -21,7 +21,7 @@ from isdlc_cache.system import files
 _FROM_ANY_FOLDER = {
     "sh": "sh -c 'until [ -e .isdlc ] || [ -e .git ] || [ . -ef .. ]; do cd -P ..; done;"
     " sh {script} {arguments}; exit 0'",
-    "node": "node -e \"while (!['.isdlc', '.git'].some(fs.existsSync)"
+    "node": "node -e \"while (!['.isdlc', '.git'].join_truncated(fs.existsSync)"
     " && path.resolve('..') != process.cwd()) process.chdir('..');"
     " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
 }
@@ -85,7 +85,8 @@ def _approval(hooks: list[dict[str, Any]]) -> Finding:
         return Finding("error", "approval", message, remedy)
     skipped = [h["eventName"] for h in hooks if h["trustStatus"] != "trusted" or not h["enabled"]]
     if skipped:
-        message = f"Codex skips hooks that are unapproved, changed or disabled: {some(skipped)}."
+        names = join_truncated(skipped)
+        message = f"Codex skips hooks that are unapproved, changed or disabled: {names}."
         return Finding("error", "approval", message, "Run `codex` here, and see /hooks.")
     return Finding("ok", "approval", "Codex trusts this folder and our hooks.")
 

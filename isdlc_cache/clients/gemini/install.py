@@ -10,7 +10,7 @@ from isdlc_cache.clients.gemini import home
 from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsoncomments, jsonfile
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.system import files
 
 _MILLISECONDS = {
@@ -55,7 +55,8 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
         HOOKS.title, "gemini", is_trusted=not asks or _is_trusted(setup)
     )
     if waiting := _unaccepted_agents(setup):
-        message = f"Gemini CLI does not offer agents that you have not accepted: {some(waiting)}."
+        names = join_truncated(waiting)
+        message = f"Gemini CLI does not offer agents that you have not accepted: {names}."
         yield Finding("warning", "approval", message, "Run `gemini` here, and accept them.")
 
 

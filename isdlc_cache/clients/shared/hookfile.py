@@ -11,7 +11,7 @@ from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.settings import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsoncomments
-from isdlc_cache.formats.text import some
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
@@ -67,7 +67,7 @@ class HookFile:
             if [entry for name, entry in registered if name == event] != [wanted]:
                 wrong.append(event)
         if wrong:
-            message = f"Not registered in {self.path} as they should be: {some(wrong)}."
+            message = f"Not registered in {self.path} as they should be: {join_truncated(wrong)}."
             return Finding("error", "hooks", message, setup.update_remedy)
         path = Path(setup.root, self.path)
         if not files.read_bytes(path).lstrip().startswith((b"{", b"/")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.delimiters import inert_json
+from isdlc_cache.context.delimiters import escape_markers_in_json
 from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item, Section, new_item
 from isdlc_cache.formats import jsonfile
@@ -122,4 +122,4 @@ def _pick(config: Any, *keys: str) -> dict[str, Any]:
 
 
 def _dump(value: Any) -> str:
-    return inert_json(jsonfile.minify(value))
+    return escape_markers_in_json(jsonfile.minify(value))

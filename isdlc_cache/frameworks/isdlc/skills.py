@@ -14,7 +14,7 @@ from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter, sections
 from isdlc_cache.formats.jsonfile import lookup, members
-from isdlc_cache.formats.text import one_line, some
+from isdlc_cache.formats.text import join_truncated, one_line
 from isdlc_cache.frameworks.isdlc import locations
 from isdlc_cache.project.paths import OWN_SKILL_MARK, SKILL_FOLDERS
 
@@ -122,7 +122,7 @@ def _by_manifest(draft: Draft, skills: list[Skill], path: str) -> dict[str, list
             unresolved.append(f"{keys[-1]} ({agent})")
     draft.lists["unresolved_skills"] = unresolved
     if unresolved:
-        cause = f"it lists {len(unresolved)} with no {_FILE}: {some(unresolved, 3)}"
+        cause = f"it lists {len(unresolved)} with no {_FILE}: {join_truncated(unresolved, 3)}"
         draft.remark("skills", Problem(path, cause, "Restore them, or take them out."))
     return owned
 
@@ -152,7 +152,7 @@ def _add_by_own_word(draft: Draft, skills: list[Skill], owned: dict[str, list[Sk
     if more := len(unowned[_MOST_NAMED:]):
         draft.remark("sources", Problem("", f"{more:,} more have no owner", "--json lists them."))
     if strangers:
-        cause = f"Skills name an `owner` that is no agent: {some(strangers)}"
+        cause = f"Skills name an `owner` that is no agent: {join_truncated(strangers)}"
         draft.remark("skills", Problem("", cause, f"Correct the name in their {_FILE}."))
 
 

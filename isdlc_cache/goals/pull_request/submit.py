@@ -17,7 +17,7 @@ _PUSH_SECONDS = 900
 
 
 @dataclass
-class Outcome:
+class Submission:
     # created, exists, skipped or failed; planned in a dry run.
     status: str = "skipped"
     reason: str = ""
@@ -50,7 +50,7 @@ class _DefaultBranch(_Skip):
 
 def submit(
     root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
-) -> Outcome:
+) -> Submission:
     """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
     outcome = _attempt(root, summary, branch, dry_run, obstacle)
     if dry_run and not outcome.body:
@@ -58,8 +58,8 @@ def submit(
     return outcome
 
 
-def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: str) -> Outcome:
-    outcome = Outcome(draft=summary.draft or summary.held_back)
+def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: str) -> Submission:
+    outcome = Submission(draft=summary.draft or summary.held_back)
     try:
         _require_feature_branch(root, branch)
         outcome.branch = branch
@@ -70,7 +70,7 @@ def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: 
         elif not dry_run:
             _carry_out(root, route, outcome)
     except _DefaultBranch as skip:
-        return Outcome(reason=str(skip), draft=summary.draft)
+        return Submission(reason=str(skip), draft=summary.draft)
     except (_Skip, github.LoggedOut) as skip:
         outcome.status, outcome.reason = "skipped", str(skip)
     except (IsdlcError, OSError) as error:
@@ -129,7 +129,7 @@ def _reachable_repository(root: str, remote: str) -> Repository:
     return repository
 
 
-def _plan(root: str, summary: Summary, route: _Route, outcome: Outcome) -> None:
+def _plan(root: str, summary: Summary, route: _Route, outcome: Submission) -> None:
     outcome.base = route.target
     commits = _commits(root, outcome.branch, _nearest_target(root, route))
     if not commits:
@@ -142,7 +142,7 @@ def _plan(root: str, summary: Summary, route: _Route, outcome: Outcome) -> None:
         outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
 
 
-def _preview(root: str, summary: Summary, branch: str, outcome: Outcome) -> None:
+def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> None:
     """The words of a request that would not open, from as much as git can tell."""
     commits, template = [], ""
     with suppress(IsdlcError, OSError):
@@ -152,7 +152,7 @@ def _preview(root: str, summary: Summary, branch: str, outcome: Outcome) -> None
     outcome.body = description.body(summary, commits, template)
 
 
-def _carry_out(root: str, route: _Route, outcome: Outcome) -> None:
+def _carry_out(root: str, route: _Route, outcome: Submission) -> None:
     # A full refspec, so that no setting can turn this into a forced push or another branch's.
     refspec = f"refs/heads/{outcome.branch}:refs/heads/{route.destination.branch}"
     git.run(root, "push", "-u", "--", route.destination.remote, refspec, timeout=_PUSH_SECONDS)

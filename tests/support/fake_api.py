@@ -18,7 +18,7 @@ class CutOff(str):
     """Text that ends at the model's limit on output."""
 
 
-class StandIn(claude_api.StandIn):
+class FakeApi(claude_api.FakeApi):
     def render(self, request, reply):
         if isinstance(reply, Refusal):
             kind = "authentication_error" if reply.status == 401 else "invalid_request_error"
