@@ -42,7 +42,7 @@ def is_recorded(root: str) -> bool:
 
 
 def _bootstrap() -> str:
-    return os.path.join(os.path.dirname(os.path.abspath(__file__)), "bootstrap.py")
+    return os.path.join(_home_of("isdlc_cache"), "isdlc_cache", "bootstrap.py")
 
 
 def _search_path() -> str:
