@@ -89,28 +89,6 @@ class Finding(NamedTuple):
         return cls(level, check, f"{placed_cause(error)}.", error.remedy)
 
 
-class Trial(NamedTuple):
-    """What a live probe does: one start and, if there is an agent, one delegation to it."""
-
-    agent: str
-    task: str
-    # Variables that our hooks must see, although the client itself gets a throw-away home.
-    hook_environment: Mapping[str, str]
-    # A command to type in another conversation, with its arguments and without the slash.
-    command: str = ""
-
-
-class Received(NamedTuple):
-    """The text of the client's requests, with any escaping of its own undone."""
-
-    start: str
-    # None where the client cannot be made to delegate.
-    subagent: str | None = None
-    findings: Sequence[Finding] = ()
-    # None where the client has no hook for a command.
-    command: str | None = None
-
-
 class Reading(NamedTuple):
     """What a client does with a project's files by itself."""
 
@@ -153,14 +131,6 @@ class Client(Protocol):
 
         Here `setup.personal` is the least that today's content needs.
         """
-
-
-@runtime_checkable
-class Probed(Protocol):
-    """A client that `doctor --live` can try."""
-
-    def probe(self, setup: Setup, trial: Trial) -> Received:
-        """Run the user's own client against a stand-in. Nothing may leave the machine."""
 
 
 @runtime_checkable

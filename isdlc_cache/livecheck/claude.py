@@ -14,7 +14,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from isdlc_cache.clients.base import Finding, Received, Setup, Trial
+from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.claude import running, settings
 from isdlc_cache.clients.claude.loaded import MANAGED, LoadedSettings
 from isdlc_cache.clients.claude.settings import Settings
@@ -22,6 +22,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.livecheck import sanitized_settings
 from isdlc_cache.livecheck.claude_api import FakeApi, Reply, Request, agent_call
+from isdlc_cache.livecheck.driver import Received, Trial
 from isdlc_cache.project import conversations, launchers
 from isdlc_cache.system import files, processes
 

@@ -1,96 +1,29 @@
 """Running Codex with no account, against a stand-in for the Responses API."""
 
 import json
-import subprocess
-import threading
 import uuid
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.clients.codex import app_server
 from isdlc_cache.livecheck import driver
 from isdlc_cache.livecheck.driver import Request, Turn
 from isdlc_cache.livecheck.server import Response
-from isdlc_cache.system import processes
 
 PROGRAM = "codex"
 ENDPOINTS = ("/responses",)
 FINISH = Turn("done")
-# For a run that asks no model.
-NOWHERE = "http://stand-in.invalid"
-
-_SECONDS = 30
-_CLIENT = {"name": "isdlc", "version": "0"}
-_ONLINE_FEATURES = (
-    *("api_key_model_discovery", "apps", "daemon_auto_start", "daemon_updates"),
-    *("in_app_updates", "plugins", "remote_plugin", "unbounded_connection_retries"),
-)
-_OFFLINE = {
-    # Its tools for subagents depend on the model's name.
-    "model": "gpt-6.3-astra",
-    "model_provider": "fake_api",
-    "check_for_update_on_startup": False,
-    "web_search": "disabled",
-    "analytics": {"enabled": False},
-    "feedback": {"enabled": False},
-    "otel": {"exporter": "none", "metrics_exporter": "none"},
-    "features": dict.fromkeys(_ONLINE_FEATURES, False),
-}
-
-
-def configure(home: Path, url: str, more: dict[str, Any]) -> None:
-    provider = {"name": "stand-in", "base_url": f"{url}/v1", "env_key": "STANDIN_KEY"}
-    retries = {"request_max_retries": 0, "stream_max_retries": 0}
-    config = {**_OFFLINE, "model_providers": {"fake_api": provider | retries}, **more}
-    driver.write(home / ".codex/config.toml", tomlkit.dumps(config))
 
 
 def prepare(home: Path, project: Path, url: str) -> dict[str, str]:
     trust = {"projects": {str(project): {"trust_level": "trusted"}}}
-    configure(home, url, trust)
-    hooks = list_hooks(home, project)
+    app_server.configure(home, trust, url)
+    hooks = app_server.list_hooks(home, project)
     approvals = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
-    configure(home, url, {**trust, "hooks": {"state": approvals}})
-    return {"STANDIN_KEY": "dummy"}
-
-
-def list_hooks(home: Path, project: Path) -> list[dict[str, Any]]:
-    """What /hooks would show. The server ends with its input, so that stays open meanwhile."""
-    questions = [
-        {"id": 1, "method": "initialize", "params": {"clientInfo": _CLIENT}},
-        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(project)]}},
-    ]
-    with subprocess.Popen(
-        [driver.find(PROGRAM), "app-server"],
-        cwd=home,
-        env=driver.environment(home),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        encoding="utf-8",
-        **processes.own_group(),
-    ) as server:
-        limit = threading.Timer(_SECONDS, processes.signal_group, [server.pid], {"force": True})
-        limit.start()
-        try:
-            answers = [_ask(server, question) for question in questions]
-            return list(answers[-1]["data"][0]["hooks"])
-        except (OSError, ValueError, LookupError):
-            remedy = "Update Codex, and see /hooks in it."
-            raise IsdlcError("`codex app-server` did not list its hooks", remedy=remedy) from None
-        finally:
-            limit.cancel()
-            processes.end_group(server)
-
-
-def _ask(server: "subprocess.Popen[str]", question: dict[str, Any]) -> Any:
-    print(json.dumps(question), file=server.stdin, flush=True)
-    for message in map(json.loads, server.stdout or ()):
-        if message.get("id") == question["id"]:
-            return message["result"]
-    raise LookupError(question["method"])
+    app_server.configure(home, {**trust, "hooks": {"state": approvals}}, url)
+    return {"FAKE_API_KEY": "dummy"}
 
 
 def arguments(prompt: str) -> list[str]:

@@ -1,20 +1,18 @@
 """Runs a client once against a scripted stand-in for its model, and keeps what it sent."""
 
 import json
-import os
 import re
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from isdlc_cache.clients.base import Finding
 from isdlc_cache.clients.shared import wire
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.livecheck.server import NOT_SERVED, Loopback, Response
-from isdlc_cache.system import processes
+from isdlc_cache.system import isolation, processes
 
 Body = dict[str, Any]
 
@@ -47,6 +45,28 @@ class Run:
     requests: list[Request]
     said: str
     refused_hosts: list[str]
+
+
+class Trial(NamedTuple):
+    """What a live probe does: one start and, if there is an agent, one delegation to it."""
+
+    agent: str
+    task: str
+    # Variables that our hooks must see, although the client itself gets a throw-away home.
+    hook_environment: Mapping[str, str]
+    # A command to type in another conversation, with its arguments and without the slash.
+    command: str = ""
+
+
+class Received(NamedTuple):
+    """The text of the client's requests, with any escaping of its own undone."""
+
+    start: str
+    # None where the client cannot be made to delegate.
+    subagent: str | None = None
+    findings: Sequence[Finding] = ()
+    # None where the client has no hook for a command.
+    command: str | None = None
 
 
 Respond = Callable[[Request], Turn]
@@ -83,21 +103,7 @@ def converse(
 ) -> Run:
     with FakeApi(rig, respond) as fake_api:
         variables = rig.prepare(home, project, fake_api.url)
-        return fake_api.run(arguments, project, environment(home) | variables)
-
-
-def environment(home: Path) -> dict[str, str]:
-    """Built from nothing, so that no key or endpoint of the user's comes along."""
-    (home / "tmp").mkdir(exist_ok=True)
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    return kept | {"HOME": str(home), "USERPROFILE": str(home), "TMPDIR": str(home / "tmp")}
-
-
-def find(program: str) -> str:
-    path = shutil.which(program)
-    if not path:
-        raise IsdlcError(f"`{program}` is not on PATH", remedy="Install it.")
-    return path
+        return fake_api.run(arguments, project, isolation.environment(home) | variables)
 
 
 def scripted(rig: Rig, turns: Sequence[Turn], task: str) -> Respond:
@@ -139,7 +145,7 @@ class FakeApi(Loopback):
         self.requests: list[Request] = []
 
     def run(self, arguments: Sequence[str], folder: Path, env: Mapping[str, str]) -> Run:
-        command = [find(self._rig.PROGRAM), *arguments]
+        command = [isolation.find_program(self._rig.PROGRAM), *arguments]
         self._started = time.monotonic()
         result = processes.run(
             command, cwd=folder, env={**env, **self.proxy_variables()}, timeout=_SECONDS

@@ -8,14 +8,19 @@ import re
 import shlex
 import tempfile
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from isdlc_cache.clients.base import Finding, Received, Setup, Trial
+from isdlc_cache.clients.base import Client, Finding, Setup
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.livecheck import driver, isolation
+from isdlc_cache.livecheck import claude, driver
+from isdlc_cache.livecheck.driver import Received, Trial
 from isdlc_cache.project import conversations
+from isdlc_cache.system import isolation
 
 _SESSION = re.compile(r'"session(?:_id|Id)":\s*"([^"]+)"')
 _NOT_CUT_OFF = (
@@ -24,9 +29,23 @@ _NOT_CUT_OFF = (
 )
 
 
+def has_driver(client: Client) -> bool:
+    return find_spec(f"isdlc_cache.livecheck.{client.name}") is not None
+
+
+def run(client: Client, setup: Setup, trial: Trial) -> Received:
+    module: Any = import_module(f"isdlc_cache.livecheck.{client.name}")
+    if client.name == "claude":
+        return claude.probe(setup, trial)
+    if trial.command:
+        trial = trial._replace(command=client.command_sign + trial.command)
+    hooks = import_module(f"isdlc_cache.clients.{client.name}.install").HOOKS
+    return probe(module, hooks, setup, trial)
+
+
 def probe(client: driver.Rig, file: HookFile, setup: Setup, trial: Trial) -> Received:
     """Here `trial.command` is as the user types it."""
-    driver.find(client.PROGRAM)
+    isolation.find_program(client.PROGRAM)
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         home, project, inputs = scratch / "home", scratch / "project", scratch / "inputs"

@@ -10,7 +10,7 @@ from importlib import import_module
 import pytest
 
 from isdlc_cache.clients.gemini.history import Transcript
-from isdlc_cache.livecheck import isolation
+from isdlc_cache.system import isolation
 from tests.support import hooks
 from tests.support.machine import missing, write
 from tests.support.projects import CONSTITUTION, markdown

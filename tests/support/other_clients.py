@@ -4,7 +4,8 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from isdlc_cache.livecheck import driver, isolation
+from isdlc_cache.livecheck import driver
+from isdlc_cache.system import isolation
 from tests.support.machine import missing
 
 NAMES = ("codex", "gemini", "copilot")

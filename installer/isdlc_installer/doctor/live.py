@@ -5,13 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 from isdlc_cache.cache import recipients, status
-from isdlc_cache.clients.base import Client, Finding, Probed, Setup, Trial
+from isdlc_cache.clients.base import Client, Finding, Setup
 from isdlc_cache.context import command_context, delimiters, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
+from isdlc_cache.livecheck import probe
+from isdlc_cache.livecheck.driver import Trial
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import assignment
@@ -47,14 +49,16 @@ class _Expected:
 
 
 def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arrival], list[Finding]]:
-    if not isinstance(client, Probed):
+    if not probe.has_driver(client):
         message = f"{client.title} has no live check."
         return [], [Finding("warning", "live", message, "Ask it what context it was given.")]
     environment = {name: os.environ[name] for name in _FOR_HOOKS if name in os.environ}
     environment["ISDLC_PROJECT"] = selected.member
     try:
         expected = _expect(selected, client)
-        received = client.probe(setup, Trial(expected.agent, _TASK, environment, expected.command))
+        received = probe.run(
+            client, setup, Trial(expected.agent, _TASK, environment, expected.command)
+        )
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
     arrivals = _compare(client.name, "main", expected.start, received.start)

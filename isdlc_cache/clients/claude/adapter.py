@@ -7,10 +7,8 @@ from isdlc_cache.clients.base import (
     Finding,
     HookCounts,
     Reading,
-    Received,
     Registration,
     Setup,
-    Trial,
 )
 from isdlc_cache.clients.claude import registered, wire
 from isdlc_cache.clients.events import Event, Reply
@@ -50,8 +48,3 @@ class Claude:
         from isdlc_cache.clients.claude import checks
 
         return checks.examine(setup)
-
-    def probe(self, setup: Setup, trial: Trial) -> Received:
-        from isdlc_cache.livecheck import claude
-
-        return claude.probe(setup, trial)

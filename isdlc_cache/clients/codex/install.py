@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache.clients.base import Finding, Setup
+from isdlc_cache.clients.codex import app_server
 from isdlc_cache.clients.shared import disabled_hooks
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.livecheck import codex, isolation
 from isdlc_cache.project import launchers
-from isdlc_cache.system import files
+from isdlc_cache.system import files, isolation
 
 # Codex runs a hook where it was started, in the user's shell, and names no project folder.
 _FROM_ANY_FOLDER = {
@@ -60,7 +60,7 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
                 yield disabled_hooks.turned_off("features.hooks", path)
                 return
             break
-    if absence := disabled_hooks.absence(codex.PROGRAM):
+    if absence := disabled_hooks.absence(app_server.PROGRAM):
         yield absence
         return
     yield _approval(isolation.run(lambda: _listed(setup, config)))
@@ -73,8 +73,8 @@ def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
         "hooks": {"state": jsonfile.members(config, "hooks", "state")},
     }
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-        codex.configure(Path(home), codex.NOWHERE, decisions)
-        listed = codex.list_hooks(Path(home), Path(setup.root))
+        app_server.configure(Path(home), decisions)
+        listed = app_server.list_hooks(Path(home), Path(setup.root))
     return [hook for hook in listed if HOOKS.is_ours(str(hook.get("command")))]
 
 

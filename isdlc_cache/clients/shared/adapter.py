@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
-from isdlc_cache.clients.base import UNCAPPED, Finding, Received, Registration, Setup, Trial
+from isdlc_cache.clients.base import UNCAPPED, Finding, Registration, Setup
 
 if TYPE_CHECKING:
     from isdlc_cache.clients.shared.hookfile import HookFile
-    from isdlc_cache.livecheck.driver import Rig
 
 
 class _Install(Protocol):
@@ -21,7 +20,7 @@ class _Install(Protocol):
 
 
 class Uncapped:
-    """A client that takes a hook's output whole. Its package has `install.py` and `rig.py`."""
+    """A client that takes a hook's output whole. Its package has an `install.py`."""
 
     name: str
     capacity = UNCAPPED
@@ -35,14 +34,6 @@ class Uncapped:
     def checks(self, setup: Setup) -> Iterable[Finding]:
         yield self._install().HOOKS.check(setup)
         yield from self._install().obstacles(setup)
-
-    def probe(self, setup: Setup, trial: Trial) -> Received:
-        from isdlc_cache.livecheck import probe
-
-        rig = cast("Rig", import_module(f"isdlc_cache.livecheck.{self.name}"))
-        if trial.command:
-            trial = trial._replace(command=self.command_sign + trial.command)
-        return probe.probe(rig, self._install().HOOKS, setup, trial)
 
     def _install(self) -> _Install:
         return cast(_Install, import_module(f"isdlc_cache.clients.{self.name}.install"))

@@ -1,8 +1,9 @@
-"""Does a piece of work in a process that has no network but loopback, where the system can."""
+"""Runs a client cut off from the network, and from the user's keys and settings."""
 
 import ctypes
 import multiprocessing
 import os
+import shutil
 import socket
 import struct
 import sys
@@ -16,21 +17,25 @@ from isdlc_cache.errors import IsdlcError
 
 T = TypeVar("T")
 
+_INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC")
 _NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 class _NoNamespace(Exception):
-    """The system refused one, before any work was done."""
+    """The system refused to create a network namespace, so no work was done."""
 
 
 def run(work: Callable[[], T]) -> T:
-    """The work may be done in a fork, so its result is all that comes back."""
+    """Call `work` with no network but loopback, where the system allows that.
+
+    It may run in a forked process, so only its result comes back.
+    """
     if sys.platform != "linux":
         return work()
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    worker = context.Process(target=_work_apart, args=(work, sender), daemon=True)
+    worker = context.Process(target=_work_offline, args=(work, sender), daemon=True)
     worker.start()
     sender.close()
     with receiver:
@@ -44,11 +49,25 @@ def run(work: Callable[[], T]) -> T:
 
 
 def is_cut_off() -> bool:
-    """Whether this process has only loopback."""
+    """Return whether loopback is this process's only network."""
     return sys.platform == "linux" and [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
-def _work_apart(work: Callable[[], object], sender: Connection) -> None:
+def environment(home: Path) -> dict[str, str]:
+    """Build an environment from nothing, so that it has no key or endpoint of the user's."""
+    (home / "tmp").mkdir(exist_ok=True)
+    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return kept | {"HOME": str(home), "USERPROFILE": str(home), "TMPDIR": str(home / "tmp")}
+
+
+def find_program(name: str) -> str:
+    path = shutil.which(name)
+    if not path:
+        raise IsdlcError(f"`{name}` is not on PATH", remedy="Install it.")
+    return path
+
+
+def _work_offline(work: Callable[[], object], sender: Connection) -> None:
     try:
         _leave_network()
     except OSError:
@@ -59,7 +78,7 @@ def _work_apart(work: Callable[[], object], sender: Connection) -> None:
     except IsdlcError as error:
         sender.send(error)
     except KeyboardInterrupt:
-        # The parent has had it too.
+        # The parent was interrupted too, and reports it.
         return
     except Exception:
         sender.send(RuntimeError(traceback.format_exc()))
