@@ -1,5 +1,7 @@
 """The model calls an agent: its brief is appended to the prompt, so the parent does not grow."""
 
+from isdlc_cache.agents import briefing, masking
+from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.delimiters import escape_markers
@@ -7,7 +9,7 @@ from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.project import hooklog, paths
 from isdlc_cache.project.conversations import Conversation
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import assignment, quick_check, upstream
+from isdlc_cache.workflow import quick_check
 from isdlc_cache.workflow.quick_check import Ruling
 from isdlc_hooks import catalogs, notices
 
@@ -15,7 +17,7 @@ from isdlc_hooks import catalogs, notices
 def handle(event: Event) -> Reply:
     if not event.root:
         return Reply()
-    member = assignment.stated(event.prompt, "MONOREPO CONTEXT", "--project ")
+    member = briefing.stated(event.prompt, "MONOREPO CONTEXT", "--project ")
     selected = paths.select(event.root, event.cwd, member)
     if selected.problem:
         raise selected.problem
@@ -26,15 +28,14 @@ def handle(event: Event) -> Reply:
     catalog = catalogs.current(selected, event.deadline)
     if canonical(event.agent) not in catalog.agents:
         return Reply(notices=warnings)
-    task = assignment.assign(selected, catalog, event.agent, event.prompt)
+    brief, task = briefing.build(
+        selected, catalog, table.find(event.client), event.agent, event.prompt, event.prompt
+    )
     for problem in task.problems:
         hooklog.record(event.root, "brief", str(problem))
-    brief = assignment.brief(
-        selected, catalog, task, event.client, is_built_in=event.is_built_in, held=event.prompt
-    )
     prompt = ""
     if not brief.is_empty:
-        prompt = event.prompt + SEPARATOR + upstream.mask(brief.text(), event.root, task.active)
+        prompt = event.prompt + SEPARATOR + masking.mask(brief.text(), event.root, task.active)
     conversation = Conversation(event.opened_in, event.session)
     conversation.note_call(canonical(event.agent), prompt or event.prompt)
     # A state that cannot be read is reported once.
@@ -50,6 +51,6 @@ def judge(event: Event, selected: Layout) -> Ruling:
     # Only a project with a workflow in progress pays for the workflow engine.
     from isdlc_cache.workflow import status
 
-    stated_phase = assignment.stated(event.prompt, "Phase key")
+    stated_phase = briefing.stated(event.prompt, "Phase key")
     ruling = status.judge_delegation(selected, event.agent, stated_phase, event.cli)
     return ruling._replace(message=escape_markers(ruling.message))

@@ -1,6 +1,7 @@
 """An agent has started: its brief, unless its prompt already has it."""
 
-from isdlc_cache.clients import events
+from isdlc_cache.agents import briefing
+from isdlc_cache.clients import events, table
 from isdlc_cache.clients.events import Event, Reply
 from isdlc_cache.context import briefs, startup, tags
 from isdlc_cache.context.agent_names import canonical
@@ -9,7 +10,7 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.project import paths
 from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import assignment, quick_check
+from isdlc_cache.workflow import quick_check
 from isdlc_hooks import agent_call, catalogs, notices
 
 
@@ -37,14 +38,13 @@ def handle(event: Event) -> Reply:
 def _brief(event: Event) -> Reply:
     """The whole brief, in parts. Its first prompt, if known, still says what the task is."""
     prompt = briefs.without_brief(event.prompt)
-    member = assignment.stated(prompt, "MONOREPO CONTEXT", "--project ")
+    member = briefing.stated(prompt, "MONOREPO CONTEXT", "--project ")
     selected = paths.select(event.root, event.cwd, member)
     catalog = catalogs.current(selected, event.deadline)
-    task = assignment.assign(selected, catalog, event.agent, prompt)
     # In some clients a new subagent inherits its parent's conversation.
     inherited = "\n".join(event.history()) if event.kind == events.AGENT_START else ""
-    brief = assignment.brief(
-        selected, catalog, task, event.client, is_built_in=event.is_built_in, held=inherited
+    brief, task = briefing.build(
+        selected, catalog, table.find(event.client), event.agent, prompt, inherited
     )
     packed = brief.pack(event.cli, event.limits)
     parts = tags.label_share(packed.parts)
@@ -58,9 +58,8 @@ def beside_start(
     event: Event, selected: Layout, catalog: Catalog, parts: list[str]
 ) -> tuple[list[str], list[Problem]]:
     """The brief's parts, for a main conversation that runs as one of the agents."""
-    task = assignment.assign(selected, catalog, event.agent)
-    brief = assignment.brief(
-        selected, catalog, task, event.client, is_built_in=event.is_built_in, held="\n".join(parts)
+    brief, task = briefing.build(
+        selected, catalog, table.find(event.client), event.agent, "", "\n".join(parts)
     )
     packed = brief.pack(event.cli, event.limits.less(1 + len(parts)))
     return packed.parts, [*task.problems, *brief.problems(), *startup.packing_shortfalls(packed)]

@@ -3,9 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, Audience, Item
@@ -29,10 +28,6 @@ def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
         )
         readers[agent.name] = reader._replace(phase=agent.phase)
     return readers
-
-
-def is_built_in(client: Client, agent: str) -> bool:
-    return canonical(agent) in map(canonical, client.built_in_agents)
 
 
 def absent_agents(catalog: Catalog, client: Client) -> list[str]:

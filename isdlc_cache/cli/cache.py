@@ -4,15 +4,15 @@ import argparse
 import os
 import shlex
 
-from isdlc_cache.cache import fresh, recipients, report, status
+from isdlc_cache.agents import briefing
+from isdlc_cache.cache import fresh, report, status
 from isdlc_cache.cli import audiences, output, paging, parsing, projects
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import required_files, startup
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, Problem, suggest
 from isdlc_cache.project.paths import CACHE, RECEIPT
-from isdlc_cache.workflow import assignment
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20
@@ -119,9 +119,8 @@ def _brief(arguments: argparse.Namespace) -> None:
     selected, client = projects.select(arguments), table.find(arguments.client)
     catalog = fresh.catalog(selected)
     name, phase = arguments.agent, arguments.phase
-    is_built_in = recipients.is_built_in(client, name)
     if canonical(name) not in catalog.agents:
-        if is_built_in:
+        if is_built_in(client, name):
             remedy = "To give it something, name it in [[cache.extra]] or with `isdlc skill wire`."
             raise IsdlcError(
                 f"'{name}' is built into {client.title}, and has no brief", remedy=remedy
@@ -130,15 +129,15 @@ def _brief(arguments: argparse.Namespace) -> None:
         raise IsdlcError(f"'{name}' is not an agent of this project", remedy=remedy)
     if phase and phase not in catalog.phases:
         raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, catalog.phases))
-    task = assignment.assign(selected, catalog, name, f"Phase key: {phase}" if phase else "")
-    brief = assignment.brief(selected, catalog, task, client.name, is_built_in=is_built_in)
-    for problem in [*catalog.problems, *task.problems, *brief.problems()]:
+    built = briefing.build(selected, catalog, client, name, f"Phase key: {phase}" if phase else "")
+    brief, task = built.brief, built.assignment
+    for problem in [*catalog.problems, *built.problems]:
         output.warn(problem)
-    again = ["cache", "brief", task.agent]
+    again = ["cache", "brief", brief.agent]
     if phase:
         again += ["--phase", phase]
     if client.name != table.DEFAULT:
         again += ["--client", client.name]
     text = paging.shown(arguments, brief.text(), f"{catalog.cli} {shlex.join(again)}")
-    about = {"agent": task.agent, "phase": task.phase or None, "workflow": task.workflow or None}
+    about = {"agent": brief.agent, "phase": task.phase or None, "workflow": task.workflow or None}
     output.report(arguments.json, {**about, "text": text}, text)

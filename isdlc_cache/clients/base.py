@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, Problem, placed_cause
 
 if TYPE_CHECKING:
@@ -131,6 +132,10 @@ class Client(Protocol):
 
         Here `setup.personal` is the least that today's content needs.
         """
+
+
+def is_built_in(client: Client, agent: str) -> bool:
+    return canonical(agent) in map(canonical, client.built_in_agents)
 
 
 @runtime_checkable

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from isdlc_cache.agents import briefing
 from isdlc_cache.cache import build, recipients
 from isdlc_cache.clients import table
 from isdlc_cache.context import references
 from isdlc_cache.project import paths
-from isdlc_cache.workflow import assignment
 from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import EXTERNAL_MANIFEST, SETTINGS, external, markdown
@@ -27,11 +27,11 @@ def compiled(project):
     return build.compile_index(paths.Layout(str(project))).catalog
 
 
-def brief(project, prompt="", agent="reviewer", **options):
+def brief(project, prompt="", agent="reviewer"):
     """The brief, and the catalog's problems on one line."""
     catalog, selected = compiled(project), paths.Layout(str(project))
-    task = assignment.assign(selected, catalog, agent, prompt)
-    text = assignment.brief(selected, catalog, task, "claude", held=prompt, **options).text()
+    built = briefing.build(selected, catalog, table.find("claude"), agent, prompt, prompt)
+    text = built.brief.text()
     return text, " ".join(map(str, catalog.problems))
 
 
@@ -166,9 +166,9 @@ def test_an_extra_goes_to_the_audience_that_it_names(machine, mini):
 
     assert extras(brief(mini, agent="software-developer")[0]) == {"agent", "every"}
     assert extras(brief(mini, agent="system-designer")[0]) == {"phase", "every"}
-    explore = brief(mini, agent="Explore", is_built_in=True)[0]
+    explore = brief(mini, agent="Explore")[0]
     assert set(projects.sections(explore)) == {"AGENT"}
-    assert brief(mini, agent="Plan", is_built_in=True)[0] == ""
+    assert brief(mini, agent="Plan")[0] == ""
     status = machine.report("cache", "status")
     files = {row["name"]: row["files"] for row in status["commands"] + status["agents"]}
     assert files["Explore"] == ["agent.md"]

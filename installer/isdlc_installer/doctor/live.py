@@ -4,8 +4,9 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 
+from isdlc_cache.agents import briefing
 from isdlc_cache.cache import recipients, status
-from isdlc_cache.clients.base import Client, Finding, Setup
+from isdlc_cache.clients.base import Client, Finding, Setup, is_built_in
 from isdlc_cache.context import command_context, delimiters, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
@@ -16,7 +17,6 @@ from isdlc_cache.livecheck import probe
 from isdlc_cache.livecheck.driver import Trial
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import assignment
 
 _TASK = "Delivery check for a subagent."
 _PREFERRED_AGENT = "software-developer"
@@ -82,8 +82,7 @@ def _expect(selected: Layout, client: Client) -> _Expected:
     catalog = status.check(selected).upcoming
     agent, brief = _agent_to_try(catalog, client), ""
     if agent:
-        task = assignment.assign(selected, catalog, agent)
-        brief = assignment.brief(selected, catalog, task, client.name).text()
+        brief = briefing.build(selected, catalog, client, agent).brief.text()
     parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = delimiters.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
     command, share = _largest_share(catalog, client)
@@ -97,7 +96,7 @@ def _agent_to_try(catalog: Catalog, client: Client) -> str:
     defined.difference_update(recipients.absent_agents(catalog, client))
     # A probe defines its agent, which it cannot do under a built-in one's name.
     everyone = recipients.agents(catalog, client)
-    possible = [name for name in everyone if not recipients.is_built_in(client, name)]
+    possible = [name for name in everyone if not is_built_in(client, name)]
     for names in (sorted(defined), possible):
         agents = {name: everyone[name] for name in names}
         if _PREFERRED_AGENT in agents:

@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache.clients.claude import home
+from isdlc_cache.clients.claude.wire import BUILT_IN_AGENTS
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.system import files
-
-BUILT_IN = ("general-purpose", "Explore", "Plan", "claude", "claude-code-guide", "statusline-setup")
 
 
 def names() -> list[str]:
     """The built-in agents, the user's and those of plugins, as the client lists them."""
     personal = map(_declared_name, sorted((home.folder() / "agents").rglob("*.md")))
-    return [*BUILT_IN, *filter(None, personal), *_plugin_agents()]
+    return [*BUILT_IN_AGENTS, *filter(None, personal), *_plugin_agents()]
 
 
 def _plugin_agents() -> Iterator[str]:

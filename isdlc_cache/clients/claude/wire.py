@@ -15,7 +15,14 @@ from isdlc_cache.project import conversations
 # Past this many UTF-16 units, the client replaces a hook's output with a short preview.
 CAPACITY = 10_000
 
-BUILT_IN_AGENTS = ("general-purpose", "explore", "plan", "statusline-setup", "claude-code-guide")
+BUILT_IN_AGENTS = (
+    "general-purpose",
+    "Explore",
+    "Plan",
+    "claude",
+    "claude-code-guide",
+    "statusline-setup",
+)
 _STATUS_HOOK = "session-start"
 # Just over the hooks' timeout, after which none of them can still be running.
 _BATCH_SECONDS = 6

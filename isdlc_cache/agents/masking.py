@@ -1,4 +1,4 @@
-"""Keeps a brief from setting off iSDLC's PostToolUse hooks, which search the whole prompt."""
+"""Masks the words in a brief that would set off iSDLC's hooks, which search the whole prompt."""
 
 import os
 import re

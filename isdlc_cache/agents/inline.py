@@ -1,8 +1,10 @@
-"""A phase's agent as text, for a model whose client has no such agent to delegate to."""
+"""An agent's instructions and brief as text, for a client that cannot start that agent."""
 
 import os
 import tomllib
 
+from isdlc_cache.agents import briefing
+from isdlc_cache.clients.base import Client
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Catalog
 from isdlc_cache.context.delimiters import escape_markers
@@ -11,23 +13,21 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
-from isdlc_cache.workflow import assignment
 from isdlc_cache.workflow.instructions import Step
 
 
-def stand_in_for(
-    layout: Layout, catalog: Catalog, step: Step, client: str
+def text_for(
+    layout: Layout, catalog: Catalog, step: Step, client: Client
 ) -> tuple[str, list[Problem]]:
-    """The agent's instructions, then the brief that a delegation would have brought it."""
+    """Return the agent's instructions, followed by the brief that it would have been given."""
     name = step.phase.agent
     agent = catalog.agents.get(canonical(name))
     if not agent:
         cause = f"No agent is defined for {step.phase.key}, so it has no instructions or brief"
         return "", [Problem("", cause, "Name one under `phase_agents` in workflows.json.")]
-    task = assignment.assign(layout, catalog, name, step.prompt)
-    brief = assignment.brief(layout, catalog, task, client)
-    paragraphs = [_instructions(layout.root, agent), brief.text()]
-    return SEPARATOR.join(filter(None, paragraphs)), [*task.problems, *brief.problems()]
+    built = briefing.build(layout, catalog, client, name, step.prompt)
+    paragraphs = [_instructions(layout.root, agent), built.brief.text()]
+    return SEPARATOR.join(filter(None, paragraphs)), built.problems
 
 
 def _instructions(root: str, agent: Agent) -> str:

@@ -1,9 +1,10 @@
-"""Which phase and workflow an agent is started for, and the brief that follows from that."""
+"""Builds an agent's brief for the phase that it works in. Every route to an agent uses this."""
 
 import os
 import re
 from typing import Any, NamedTuple
 
+from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience, briefs, references
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.briefs import Brief
@@ -22,8 +23,8 @@ _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\
 
 
 class Assignment(NamedTuple):
-    agent: str
-    prompt: str
+    """The part of a workflow that an agent is started for. Any of it may be empty."""
+
     phase: str
     workflow: str
     artifact_folder: str
@@ -32,8 +33,54 @@ class Assignment(NamedTuple):
     problems: list[Problem]
 
 
-def assign(layout: Layout, catalog: Catalog, name: str, prompt: str = "") -> Assignment:
-    """The phase comes from the prompt, else the state file, else the agent."""
+class Briefing(NamedTuple):
+    brief: Brief
+    assignment: Assignment
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [*self.assignment.problems, *self.brief.problems()]
+
+
+def build(
+    layout: Layout,
+    catalog: Catalog,
+    client: Client,
+    agent: str,
+    prompt: str = "",
+    already_sent: str = "",
+) -> Briefing:
+    """Assign the agent a phase and build its brief, leaving out what `already_sent` contains."""
+    task = _assign(layout, catalog, agent, prompt)
+    if defined := catalog.agents.get(canonical(agent)):
+        agent = defined.name
+    built_in = is_built_in(client, agent)
+    recipient = audience.of_agent(catalog, agent, client.name, is_built_in=built_in)
+    unreadable: list[Problem] = []
+    if recipient.agents:
+        named = references.in_prompt(prompt, layout.root, catalog.rules, catalog.nameable)
+        recipient = recipient._replace(phase=task.phase, workflow=task.workflow, named=named)
+        catalog, unreadable = _with_files(layout.root, catalog, named)
+    brief = briefs.compose(catalog, agent, recipient, task.artifact_folder, already_sent)
+    notes = _earlier_work(layout, task)
+    if "\n".join(notes) in already_sent:
+        notes = []
+    return Briefing(brief._replace(notes=[*brief.notes, *notes], unreadable=unreadable), task)
+
+
+def stated(prompt: str, label: str, lead: str = "") -> str:
+    """Return the word after `label:` and `lead` in a prompt, whatever Markdown is around it."""
+    match = re.search(rf"(?i)\b{label}\**:[* \t`\"']*{lead}(\w(?:[\w.-]*\w)?)", prompt)
+    return match[1] if match else ""
+
+
+def stated_project(prompt: str) -> str:
+    """Return the monorepo project that iSDLC's orchestrator names in a prompt, if any."""
+    return stated(prompt, "MONOREPO CONTEXT", "--project ")
+
+
+def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignment:
+    """Take the phase from the prompt, else the state file, else the agent's definition."""
     agent = catalog.agents.get(canonical(name))
     problems = []
     active: dict[str, Any] = {}
@@ -54,43 +101,11 @@ def assign(layout: Layout, catalog: Catalog, name: str, prompt: str = "") -> Ass
     if workflow not in catalog.workflows:
         workflow = _text(active, "type")
     folder = _stated_folder(prompt) or _text(active, "artifact_folder")
-    return Assignment(
-        agent.name if agent else name, prompt, phase, workflow, folder, active, problems
-    )
-
-
-def brief(
-    layout: Layout,
-    catalog: Catalog,
-    task: Assignment,
-    client: str,
-    *,
-    is_built_in: bool = False,
-    held: str = "",
-) -> Brief:
-    """`held` is text that the agent already has, and that the brief leaves out."""
-    reader = audience.of_agent(catalog, task.agent, client, is_built_in=is_built_in)
-    problems: list[Problem] = []
-    if reader.agents:
-        named = references.in_prompt(task.prompt, layout.root, catalog.rules, catalog.nameable)
-        reader = reader._replace(phase=task.phase, workflow=task.workflow, named=named)
-        catalog, problems = _with_files(layout.root, catalog, named)
-    composed = briefs.compose(catalog, task.agent, reader, task.artifact_folder, held)
-    composed = composed._replace(unreadable=problems)
-    notes = _earlier_work(layout, task)
-    if "\n".join(notes) in held:
-        return composed
-    return composed._replace(notes=[*composed.notes, *notes])
-
-
-def stated(prompt: str, label: str, lead: str = "") -> str:
-    """The word after `label:` in a prompt, whatever Markdown is around it."""
-    match = re.search(rf"(?i)\b{label}\**:[* \t`\"']*{lead}(\w(?:[\w.-]*\w)?)", prompt)
-    return match[1] if match else ""
+    return Assignment(phase, workflow, folder, active, problems)
 
 
 def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, list[Problem]]:
-    """A framework has megabytes that a prompt may name, so they are read only when it does."""
+    """Add the files that a prompt names. There are too many candidates to store them all."""
     items, problems = [], []
     for path in sorted(named - {item.path for item in catalog.items if item.is_whole}):
         try:
@@ -103,16 +118,16 @@ def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, 
 
 
 def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
-    """The artifacts change, so the brief names them and does not carry them."""
+    """List the earlier phases' artifacts. They may still change, so only their paths are sent."""
     if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
         return []
-    # Most delegations belong to no workflow, and need not pay for its engine.
+    # Most delegations belong to no workflow, so the engine is imported only here.
     from isdlc_cache.workflow import status
 
     try:
         paths = status.earlier_artifacts(layout, task.phase)
     except IsdlcError:
-        # The judgement of the delegation reports it.
+        # The gate check on the delegation reports this error.
         return []
     if not paths:
         return []
@@ -121,7 +136,7 @@ def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
 
 
 def _known_phases(catalog: Catalog) -> list[str]:
-    """Also those that only a binding or an agent names. The configs' spelling comes last."""
+    """List the phases that skills, agents or workflows name. The workflows' spelling wins."""
     bound = [phase for item in catalog.items for phase in item.audience.phases]
     usual = [agent.phase for agent in catalog.agents.values() if agent.phase]
     return [phase for phase in (*bound, *usual, *catalog.phases) if phase != "all"]
