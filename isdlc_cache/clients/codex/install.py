@@ -21,7 +21,7 @@ from isdlc_cache.system import files, isolation
 _FROM_ANY_FOLDER = {
     "sh": "sh -c 'until [ -e .isdlc ] || [ -e .git ] || [ . -ef .. ]; do cd -P ..; done;"
     " sh {script} {arguments}; exit 0'",
-    "node": "node -e \"while (!['.isdlc', '.git'].join_truncated(fs.existsSync)"
+    "node": "node -e \"while (!['.isdlc', '.git'].some(fs.existsSync)"
     " && path.resolve('..') != process.cwd()) process.chdir('..');"
     " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
 }
