@@ -12,14 +12,20 @@ from pathlib import Path
 import pytest
 
 IN_CI = bool(os.environ.get("CI"))
-CLIENT = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
-ISDLC = Path(sys.executable).parent / "isdlc"
+WINDOWS = sys.platform == "win32"
+_EXE = ".exe" if WINDOWS else ""
+# The environment under Wine has no client, because Wine cannot run it.
+_SDK = find_spec("claude_agent_sdk")
+CLIENT = _SDK and Path(_SDK.origin).parent / "_bundled" / f"claude{_EXE}"
+ISDLC = Path(sys.executable).parent / f"isdlc{_EXE}"
 _GH = os.environ.get("ISDLC_TEST_GH", "")
 _OUTER_PATH = os.environ.get("PATH", os.defpath)
 # The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
 _BASICS = (
     "sh bash cat sleep git env ls mkdir rm mv cp echo true false printf head sed grep mkfifo wc"
 )
+# Windows cannot start a program without these.
+_SYSTEM = {name: os.environ.get(name, "") for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT")}
 
 
 def missing(what):
@@ -71,8 +77,6 @@ class Machine:
         self.bin = folder / "bin"
         for path in (self.home, self.project, self.bin, folder / "tmp"):
             path.mkdir()
-        for name in _BASICS.split():
-            (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH))
         # Put before every command, such as to set a limit.
         self.wrapper = []
         self.env = {
@@ -82,18 +86,39 @@ class Machine:
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
+        if WINDOWS:
+            self._set_up_windows()
+        else:
+            for name in _BASICS.split():
+                self.use_tool(name)
         identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
         write(self.home / ".gitconfig", identity)
 
+    def _set_up_windows(self):
+        self.env |= _SYSTEM | {
+            "USERPROFILE": str(self.home),
+            "APPDATA": str(self.home / "AppData/Roaming"),
+            "LOCALAPPDATA": str(self.home / "AppData/Local"),
+            "TEMP": self.env["TMPDIR"],
+        }
+        self.env["PATH"] += os.pathsep + os.path.join(_SYSTEM["SYSTEMROOT"], "System32")
+        if shutil.which("git.exe", path=_OUTER_PATH):
+            self.use_tool("git")
+
     def use_tool(self, name):
         """Put a real program, such as `node`, on this machine's PATH."""
-        (self.bin / name).symlink_to(shutil.which(name, path=_OUTER_PATH) or missing(name))
+        program = shutil.which(name + _EXE, path=_OUTER_PATH) or missing(name)
+        if WINDOWS:
+            # A link needs a privilege there, and would part the program from its libraries.
+            self.env["PATH"] += os.pathsep + os.path.dirname(program)
+        else:
+            (self.bin / name).symlink_to(program)
 
     def use_gh(self):
         (self.bin / "gh").symlink_to(_GH if os.path.isfile(_GH) else missing("gh in ISDLC_TEST_GH"))
 
     def use_client(self, fake_api):
-        (self.bin / "claude").symlink_to(CLIENT)
+        (self.bin / "claude").symlink_to(CLIENT or missing("claude-agent-sdk"))
         self.env |= fake_api.environment(self.home, self.env["PATH"])
         self.fake_api = fake_api
 
