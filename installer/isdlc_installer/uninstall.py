@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from isdlc_cache.clients import table
-from isdlc_cache.goals import places
+from isdlc_cache.goals import storage
 from isdlc_cache.project import paths
 from isdlc_installer import blocks, install, migrations, registration
 from isdlc_installer.plan import Plan
@@ -42,7 +42,7 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
 
 
 def _leave_goal(plan: Plan) -> None:
-    if plan.may_touch(places.LOCK) and plan.read(places.LOCK) is not None:
-        plan.put(places.LOCK, None)
-    if (plan.target.root / places.STATE).exists():
-        plan.notes.append(f"Kept your open goal's {places.STATE}, which git no longer ignores.")
+    if plan.may_touch(storage.LOCK) and plan.read(storage.LOCK) is not None:
+        plan.put(storage.LOCK, None)
+    if (plan.target.root / storage.STATE).exists():
+        plan.notes.append(f"Kept your open goal's {storage.STATE}, which git no longer ignores.")

@@ -12,7 +12,7 @@ from isdlc_cache.cli import parsing
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.project import interpreter, program
 
-# Only the chosen command's module is imported.
+# Only the chosen command's module is imported. Its `register` is called, or the function named.
 COMMANDS = {
     "init": ("init", "Install into a project, with a starter framework if it has none"),
     "update": ("update", "Refresh and repair an install"),
@@ -24,8 +24,8 @@ COMMANDS = {
     "discover": ("discover", "Scan the project and write its project skills"),
     "session": ("session", "Keep a goal alive, and close it with a pull request"),
     "workflow": ("workflow", "Take a change through its phases and gates"),
-    "hook-activate": ("hook_activate", "Turn on the reminder for a goal"),
-    "hook-deactivate": ("hook_deactivate", "Turn off the reminder"),
+    "hook-activate": ("session:register_activate", "Turn on the reminder for a goal"),
+    "hook-deactivate": ("session:register_deactivate", "Turn off the reminder"),
     "delegate": ("delegate", "Hand a task to a cheaper model"),
     "stage": ("stage", "Cache any command's output"),
     "run": ("run", "Run a pipeline of cached stages"),
@@ -79,7 +79,8 @@ def _dispatch(argv: list[str]) -> int:
         module, summary = COMMANDS[name]
         command = parsing.add_command(commands, name, summary)
         if name == chosen:
-            import_module(f"isdlc_cache.cli.{module}").register(command)
+            module, _, function = module.partition(":")
+            getattr(import_module(f"isdlc_cache.cli.{module}"), function or "register")(command)
     arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)

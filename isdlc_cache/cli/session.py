@@ -4,13 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache.cli import output, parsing, workflow_report
+from isdlc_cache.cli import output, parsing, workflow_shared
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
 from isdlc_cache.formats.text import join_truncated, one_line
-from isdlc_cache.goals import brainstorm, close, editing, places
+from isdlc_cache.goals import close, editing, state, storage
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests
 from isdlc_cache.goals.pull_request.submit import Submission
@@ -55,6 +55,15 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(command, _close, "isdlc session close --dry-run")
 
 
+def register_activate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--soul-purpose", required=True, metavar="TEXT", help="the goal")
+    parsing.handle(parser, _activate, "isdlc hook-activate --soul-purpose 'Add CSV export'")
+
+
+def register_deactivate(parser: argparse.ArgumentParser) -> None:
+    parsing.handle(parser, _deactivate, "isdlc hook-deactivate")
+
+
 def _start(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     replaced = editing.start(
@@ -68,7 +77,7 @@ def _start(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     current, requests = Goal(root), pending_requests.load(root)
-    workflow = workflow_report.status_if_any(arguments.folder)
+    workflow = workflow_shared.status_if_any(arguments.folder)
     if arguments.json:
         fields = _status_fields(current, requests, arguments.directive)
         output.print_json(fields | {"workflow": workflow and workflow._asdict()})
@@ -78,7 +87,7 @@ def _status(arguments: argparse.Namespace) -> None:
     else:
         output.advise("No goal is open. Open one with `isdlc session start PURPOSE`.")
     if workflow:
-        workflow_report.print_status(workflow)
+        workflow_shared.print_status(workflow)
     for branch, pending in requests.items():
         if pending.failed or branch == git.current_branch(root):
             print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
@@ -100,15 +109,17 @@ def _status_fields(
             {"branch": branch, "purpose": pending.summary.purpose, "failed": pending.failed}
             for branch, pending in requests.items()
         ],
-        "brainstorm": brainstorm.weight(directive, has_work=_has_work(Path(current.root))),
+        "brainstorm": _brainstorm_weight(Path(current.root), directive),
         "delegate": endpoint.has_key(),
     }
 
 
-def _has_work(root: Path) -> bool:
-    if any(path.name.lower().startswith("readme") for path in root.iterdir()):
-        return True
-    return any(language_of(path) for path in Tree(root).paths)
+def _brainstorm_weight(root: Path, directive: str) -> str:
+    """Say how much brainstorming a new goal needs: least where there is a README or code."""
+    has_readme = any(path.name.lower().startswith("readme") for path in root.iterdir())
+    if has_readme or any(language_of(path) for path in Tree(root).paths):
+        return "lightweight"
+    return "standard" if len(directive.split()) >= 3 else "full"
 
 
 def _print_goal(current: Goal) -> None:
@@ -135,7 +146,7 @@ def _finish_task(arguments: argparse.Namespace) -> None:
 def _note(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     editing.add_note(root, arguments.text, is_decision=arguments.decision)
-    path = f"{places.FOLDER}/{places.DECISIONS if arguments.decision else places.ACTIVE}"
+    path = f"{storage.FOLDER}/{storage.DECISIONS if arguments.decision else storage.ACTIVE}"
     output.report(arguments.json, {"path": path}, f"Noted in {path}.")
 
 
@@ -149,13 +160,25 @@ def _set_active(arguments: argparse.Namespace) -> None:
     output.report(arguments.json, {"purpose": purpose, "reminder": reminder}, said)
 
 
+def _activate(arguments: argparse.Namespace) -> None:
+    root = find_workspace(arguments.folder)
+    purpose = editing.activate(root, arguments.soul_purpose, conversation=running_conversation())
+    fields = {"purpose": purpose, "reminder": "on"}
+    output.report(arguments.json, fields, f"The reminder is on for: {purpose}")
+
+
+def _deactivate(arguments: argparse.Namespace) -> None:
+    state.deactivate(find_workspace(arguments.folder))
+    output.report(arguments.json, {"reminder": "off"}, "The reminder is off.")
+
+
 def _close(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    review = workflow_report.Review({}, [])
+    review = workflow_shared.Review({}, [])
     # With nothing to close, the refusal comes without a wait for the tests.
     if Goal(root).purpose or pending_requests.load(root):
-        review = workflow_report.review_branch(arguments.folder, run_tests=not arguments.no_pr)
-    settled = close.close(
+        review = workflow_shared.review_branch(arguments.folder, run_tests=not arguments.no_pr)
+    result = close.close(
         root,
         no_pr=arguments.no_pr,
         retry=arguments.retry,
@@ -167,28 +190,28 @@ def _close(arguments: argparse.Namespace) -> None:
     )
     for line in review.unmet:
         output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
-    _warn_about(settled)
+    _warn_about(result)
     if arguments.json:
         output.print_json(
-            {**asdict(settled), "dry_run": arguments.dry_run, "unmet_gates": review.unmet}
+            {**asdict(result), "dry_run": arguments.dry_run, "unmet_gates": review.unmet}
         )
         return
-    if settled.archived:
+    if result.archived:
         verb = "Would archive" if arguments.dry_run else "Archived"
-        print(f"{verb} in {places.FOLDER}/: {settled.purpose}")
-    if settled.committed:
+        print(f"{verb} in {storage.FOLDER}/: {result.purpose}")
+    if result.committed:
         print("Would commit the archive." if arguments.dry_run else "Committed the archive.")
-    print(_describe(settled.pull_request, dry_run=arguments.dry_run).rstrip())
+    print(_describe(result.pull_request, dry_run=arguments.dry_run).rstrip())
 
 
-def _warn_about(settled: close.Settlement) -> None:
-    request = settled.pull_request
-    if settled.uncommitted:
+def _warn_about(result: close.CloseResult) -> None:
+    request = result.pull_request
+    if result.uncommitted:
         output.warn(
-            f"uncommitted work is in no pull request: {join_truncated(settled.uncommitted)}."
+            f"uncommitted work is in no pull request: {join_truncated(result.uncommitted)}."
         )
-    if settled.commit_error and settled.commit_error != request.reason:
-        output.warn(settled.commit_error)
+    if result.commit_error and result.commit_error != request.reason:
+        output.warn(result.commit_error)
     if request.status == "failed":
         output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
 

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from isdlc_cache.cli import output, paging, parsing
-from isdlc_cache.cli.workflow_report import (
+from isdlc_cache.cli.workflow_shared import (
     UNJUDGED,
     command_name,
     describe_finish,
@@ -16,6 +16,7 @@ from isdlc_cache.cli.workflow_report import (
     shell_for,
 )
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import gates, instructions, status, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
@@ -94,7 +95,7 @@ def _status(arguments: argparse.Namespace) -> None:
 def _next(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     store, cli = steps.open_store(selected), command_name(selected)
-    latest = store.latest()
+    latest = store.run_of_branch()
     if latest and not latest.is_open:
         output.report(arguments.json, {"action": "close"}, describe_finish(latest, cli))
         return
@@ -103,10 +104,7 @@ def _next(arguments: argparse.Namespace) -> None:
     text = instructions.describe(step, run, cli, inline=arguments.inline)
     again = f"{cli} workflow next"
     if arguments.inline and step.action == instructions.WORK:
-        # Only this form of `next` needs the catalog and the clients, which are slow to import.
-        from isdlc_cache.cli import workflow_inline
-
-        text = f"{text}\n\n{workflow_inline.stand_in(selected, step, arguments.client)}".rstrip()
+        text = f"{text}\n\n{_agent_text(selected, step, arguments.client)}".rstrip()
         again += f" --inline --client {arguments.client}" if arguments.client else " --inline"
     text = paging.shown(arguments, text, again)
     gate = step.phase._asdict()
@@ -114,6 +112,20 @@ def _next(arguments: argparse.Namespace) -> None:
     output.report(
         arguments.json, {**about, "prompt": step.prompt, "gate": gate, "text": text}, text
     )
+
+
+def _agent_text(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
+    """Return the instructions and brief of the phase's agent, for `next --inline`."""
+    # Only this form of `next` needs the catalog and the clients, which are slow to import.
+    from isdlc_cache.agents import inline
+    from isdlc_cache.cache import fresh
+    from isdlc_cache.clients import table
+
+    client = table.find(client_name or table.DEFAULT)
+    text, problems = inline.text_for(selected, fresh.catalog(selected), step, client.name)
+    for problem in problems:
+        output.warn(problem)
+    return text
 
 
 def _check(arguments: argparse.Namespace) -> int:
@@ -141,8 +153,8 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _run_to_check(store: Store, name: str | None) -> Run:
     if name is None:
-        if not store.active and not store.latest() and store.names():
+        if not store.run_in_progress and not store.run_of_branch() and store.names():
             remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
             raise IsdlcError("no workflow is in progress", remedy=remedy)
-        return store.latest() or steps.require_active(store)
+        return store.run_of_branch() or steps.require_active(store)
     return steps.find_named(store, name)

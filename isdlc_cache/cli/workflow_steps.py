@@ -7,7 +7,7 @@ import shlex
 from isdlc_cache import config
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import running_conversation
-from isdlc_cache.cli.workflow_report import (
+from isdlc_cache.cli.workflow_shared import (
     UNJUDGED,
     command_name,
     describe_finish,
@@ -22,7 +22,7 @@ from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project.paths import RECEIPT, Layout
 from isdlc_cache.system import git
-from isdlc_cache.workflow import engine, gates, review, running, starting, status, steps
+from isdlc_cache.workflow import engine, gate_commands, gates, pull_request, starting, status, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
@@ -35,7 +35,7 @@ def start(arguments: argparse.Namespace) -> None:
         is_resumed = run.started_at != now
         purpose = Goal(selected.root).purpose
         left = git.current_branch(selected.root)
-        beneath = [name for name in review.unmerged_names(store) if name != run.name]
+        beneath = [name for name in pull_request.unmerged_names(store) if name != run.name]
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         if not purpose:
@@ -75,9 +75,11 @@ def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
 def _warn_about_tests(store: Store, run: Run) -> None:
     if not any(gates.phase_of(store, run, key).runs_tests for key in run.phases):
         return
-    if not running.test_commands(store.layout.code_folder, config.load(store.root, strict=False)):
+    if not gate_commands.test_commands(
+        store.layout.code_folder, config.load(store.root, strict=False)
+    ):
         output.warn(
-            f"this workflow has a test gate, but {running.NO_COMMAND}. {running.SET_COMMAND}"
+            f"this workflow has a test gate, but {gate_commands.NO_COMMAND}. {gate_commands.SET_COMMAND}"
         )
 
 

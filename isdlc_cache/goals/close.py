@@ -1,12 +1,13 @@
 """Closing a goal: the archive first, then a pull request that can be tried again."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip
-from isdlc_cache.goals import archive_commit, editing, local_files, places
+from isdlc_cache.goals import editing, storage
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests, submit
 from isdlc_cache.goals.pull_request.description import MAX_BODY, Summary
@@ -16,7 +17,7 @@ from isdlc_cache.system import git
 
 
 @dataclass
-class Settlement:
+class CloseResult:
     purpose: str
     # False when only the pull request of an earlier close was tried again.
     archived: bool
@@ -38,7 +39,7 @@ def close(
     extra: Mapping[str, str] | None = None,
     draft: bool = False,
     held_back: bool = False,
-) -> Settlement:
+) -> CloseResult:
     """Close the open goal, or try the pull request of a closed one again.
 
     `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes
@@ -61,21 +62,21 @@ def close(
         if extra and branch == checked_out and not current.purpose:
             pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
 
-    settled = Settlement(
+    result = CloseResult(
         pending.summary.purpose, is_new, [], Submission(reason="--no-pr was given.")
     )
     # Once the next goal is open, the files hold more than this archive.
     holds_archive = branch == checked_out and (is_new or not current.purpose)
     if commit and pending.commit and branch and holds_archive:
-        _commit(root, settled, dry_run)
+        _commit(root, result, dry_run)
     if not no_pr:
-        settled.pull_request = submit.submit(
-            root, pending.summary, branch, dry_run=dry_run, obstacle=settled.commit_error
+        result.pull_request = submit.submit(
+            root, pending.summary, branch, dry_run=dry_run, obstacle=result.commit_error
         )
     if not dry_run:
-        _remember(root, branch, pending, settled)
-    settled.uncommitted = _uncommitted(root)
-    return settled
+        _remember(root, branch, pending, result)
+    result.uncommitted = _uncommitted(root)
+    return result
 
 
 def _summarise(current: Goal, extra: Mapping[str, str], draft: bool, held_back: bool) -> Summary:
@@ -113,21 +114,37 @@ def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
     return failed[-1]
 
 
-def _commit(root: str, settled: Settlement, dry_run: bool) -> None:
-    if not archive_commit.is_wanted(root):
+def _commit(root: str, result: CloseResult, dry_run: bool) -> None:
+    if not git.is_tracked(os.path.join(root, storage.FOLDER)):
         return
     try:
-        settled.committed = settled.archived if dry_run else archive_commit.make(root)
+        result.committed = result.archived if dry_run else _commit_goal_files(root)
     except IsdlcError as error:
-        settled.commit_error = str(error)
+        cause = f"the archive in {storage.FOLDER}/ is not committed: {error.cause}"
+        result.commit_error = str(IsdlcError(cause, remedy="Fix that, or pass --no-commit."))
 
 
-def _remember(root: str, branch: str, pending: Pending, settled: Settlement) -> None:
+def _commit_goal_files(root: str) -> bool:
+    """Commit the goal files alone, and say whether any had changed. What is staged stays so."""
+    changed = []
+    for name in (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS):
+        pathspec = f":(literal){os.path.realpath(storage.goal_file(root, name))}"
+        if git.changed(root, pathspec):
+            changed.append(pathspec)
+    if not changed:
+        return False
+    if new := [pathspec for pathspec in changed if not git.run(root, "ls-files", "--", pathspec)]:
+        git.run(root, "add", "--intent-to-add", "--", *new)
+    git.run(root, "commit", "--quiet", "--only", "-m", submit.ARCHIVE_SUBJECT, "--", *changed)
+    return True
+
+
+def _remember(root: str, branch: str, pending: Pending, result: CloseResult) -> None:
     """Keep the request for a retry if it failed, or was skipped on a feature branch."""
-    outcome = settled.pull_request
+    outcome = result.pull_request
     pending.failed = outcome.status == "failed"
-    pending.commit = pending.commit and not settled.committed
-    with local_files.lock(root):
+    pending.commit = pending.commit and not result.committed
+    with storage.lock(root):
         if pending.failed or (outcome.status == "skipped" and outcome.branch):
             pending_requests.put(root, branch, pending)
         else:
@@ -137,4 +154,4 @@ def _remember(root: str, branch: str, pending: Pending, settled: Settlement) -> 
 def _uncommitted(root: str) -> list[str]:
     if not shutil.which("git"):
         return []
-    return git.uncommitted(root, f":!{places.FOLDER}")
+    return git.uncommitted(root, f":!{storage.FOLDER}")

@@ -7,17 +7,19 @@ from functools import cached_property
 from markdown_it.token import Token
 
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import commonmark, markup
+from isdlc_cache.goals import commonmark
 
 # What a template has in place of content, such as `[Task 1]`.
 PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
 BOX = re.compile(r"\[([^\]\n]{0,3})\]")
 
 _DASHES = re.compile(r"\s*-{3,}$")
-# A box of one character, first on its line: the only kind that `markup.escape` disarms.
+# A box of one character, first on its line: the only kind that `escape` disarms.
 _PLAIN_TASK = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]+\[.\]")
 _NO_CONTENT = ("heading_open", "hr", "html_block")
 _NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
+# Stored files rely on exactly this set: a change to it would change how they read back.
+_STRUCTURE = r"\\*(?:#|---|```|~~~|<{7}|>{7}|(?:[-*+]|\d+[.)])[ \t]+\[.\]|\[[^\]\n]*\][^\S\n]*$)"
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class Document:
         """The section on one line."""
         body = range(section.heading.lines.stop, section.lines.stop)
         lines = [self.visible[index] for index in body if index not in self.rules]
-        said = one_line(markup.unescape("\n".join(lines)))
+        said = one_line(unescape("\n".join(lines)))
         return f"{section.heading.title}: {said}" if said else section.heading.title
 
     def with_fence_closed(self) -> str:
@@ -167,7 +169,7 @@ class Document:
         text = commonmark.without_comments(after).strip()
         if not _is_box(mark, after) or not text or PLACEHOLDER.match(text.partition("\n")[0]):
             return None
-        return Task(mark, markup.unescape(one_line(text)), range(first, _lines_of(item).stop))
+        return Task(mark, unescape(one_line(text)), range(first, _lines_of(item).stop))
 
 
 def _is_box(mark: str, after: str) -> bool:
@@ -184,3 +186,14 @@ def _lines_of(token: Token) -> range:
 def join(*paragraphs: str) -> str:
     """A file's text from these paragraphs, less the empty ones."""
     return "\n\n".join(text.strip("\n") for text in paragraphs if text.strip()) + "\n"
+
+
+def escape(text: str) -> str:
+    """`text` with a backslash wherever a reader would see structure. `unescape` undoes it."""
+    text = re.sub(r"<(?=\\*!--)", r"<\\", text)
+    return re.sub(rf"(?m)^([^\S\n]*)(?={_STRUCTURE})", r"\1\\", text)
+
+
+def unescape(text: str) -> str:
+    text = re.sub(rf"(?m)^([^\S\n]*)\\(?={_STRUCTURE})", r"\1", text)
+    return re.sub(r"<\\(?=\\*!--)", "<", text)

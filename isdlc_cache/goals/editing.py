@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.goals import completion, goal, local_files, markup, snapshot, state
-from isdlc_cache.goals.document import BOX, Document, Section, Task, join
+from isdlc_cache.goals import goal, snapshot, state, storage
+from isdlc_cache.goals.document import BOX, Document, Section, Task, escape, join
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.places import ACTIVE, DECISIONS, PURPOSE
 from isdlc_cache.goals.purpose import PurposeFile, means_none
+from isdlc_cache.goals.storage import ACTIVE, DECISIONS, PURPOSE
 from isdlc_cache.system import files
 
 MAX_TEXT = 2_000
@@ -32,8 +32,8 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
     """The goal, locked against other commands."""
     # A refusal comes first, so that it leaves not even the lock behind.
     _read_goal(root, must_be_open)
-    with local_files.lock(root):
-        local_files.hide_from_git(root)
+    with storage.lock(root):
+        storage.hide_from_git(root)
         yield _read_goal(root, must_be_open)
     snapshot.refresh(root)
 
@@ -70,7 +70,7 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             if not os.path.lexists(goal.path_of(root, name)):
                 _save(root, name, title)
         _write_purpose(root, purpose)
-        decided = [completion.fingerprint(decision) for decision in current.decisions()]
+        decided = [state.fingerprint(decision) for decision in current.decisions()]
         state.activate(
             root, purpose, goal_file=True, conversation=conversation, earlier_decisions=decided
         )
@@ -107,7 +107,7 @@ def finish_task(root: str, text: str) -> str:
 
 
 def add_note(root: str, text: str, *, is_decision: bool) -> None:
-    text = markup.escape(clean(text, "note"))
+    text = escape(clean(text, "note"))
     now = time.strftime("%Y-%m-%d %H:%M")
     if is_decision:
         name, heading = DECISIONS, f"## {now}"
@@ -129,8 +129,8 @@ def set_active(root: str, *, active: bool, conversation: str = "") -> str:
 def activate(root: str, purpose: str, *, conversation: str = "") -> str:
     """Turn the reminder on for `purpose`, whatever the goal files say."""
     purpose = clean(purpose, "goal")
-    with local_files.lock(root):
-        local_files.hide_from_git(root)
+    with storage.lock(root):
+        storage.hide_from_git(root)
         is_written = PurposeFile(goal.read(root, PURPOSE)).purpose == purpose
         state.activate(root, purpose, goal_file=is_written, conversation=conversation)
     return purpose
@@ -164,7 +164,7 @@ def _appendable(root: str, name: str) -> str:
 
 
 def _with_task(active: Document, text: str) -> str:
-    line = f"- [ ] {markup.escape(text)}"
+    line = f"- [ ] {escape(text)}"
     for section in active.sections:
         if section.heading.title.lower() in _TASK_SECTIONS:
             end = 1 + max(index for index in section.lines if active.lines[index].strip())

@@ -4,10 +4,10 @@ import os
 from functools import cached_property
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import completion, places, state
+from isdlc_cache.goals import state, storage
 from isdlc_cache.goals.document import PLACEHOLDER, Document, Task
-from isdlc_cache.goals.places import ACTIVE, DECISIONS, FEATURES, PURPOSE
 from isdlc_cache.goals.purpose import PurposeFile, date_in
+from isdlc_cache.goals.storage import ACTIVE, DECISIONS, FEATURES, PURPOSE
 from isdlc_cache.system import files, secret_files
 
 
@@ -57,7 +57,7 @@ class Goal:
             return "off"
         if self.is_paused:
             return "paused"
-        if self.state.completed == completion.fingerprint(self.reminded_purpose):
+        if self.state.completed == state.fingerprint(self.reminded_purpose):
             return "ended"
         return "on"
 
@@ -78,7 +78,7 @@ class Goal:
         """Those that were made for this goal."""
         if self.state and self.state.earlier_decisions is not None:
             earlier = set(self.state.earlier_decisions)
-            return [d for d in self.decisions() if completion.fingerprint(d) not in earlier]
+            return [d for d in self.decisions() if state.fingerprint(d) not in earlier]
         # The goal was opened elsewhere, so only the dates can tell.
         since = self.purpose_file.last_closed_on
         return [decision for decision in self.decisions() if date_in(decision) >= since]
@@ -96,7 +96,7 @@ class Goal:
 
 def path_of(root: str, name: str) -> str:
     """A clone can aim a link anywhere, and what is read here goes to the model."""
-    path = places.goal_file(root, name)
+    path = storage.goal_file(root, name)
     files.require_inside(path, root)
     if secret_files.is_secret(os.path.relpath(os.path.realpath(path), os.path.realpath(root))):
         remedy = "Replace the link with a real file or folder."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from isdlc_cache.formats.text import clip, one_line, units
-from isdlc_cache.goals.places import FOLDER
 from isdlc_cache.goals.snapshot import RECENT, Snapshot
+from isdlc_cache.goals.storage import FOLDER
 
 # The client's cap on one hook, less a margin for the headings.
 ROOM = 9_200

@@ -5,8 +5,7 @@ import time
 from functools import cached_property
 
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import markup
-from isdlc_cache.goals.document import Document, Heading, join
+from isdlc_cache.goals.document import Document, Heading, escape, join, unescape
 
 NO_PURPOSE = "(No active soul purpose)"
 
@@ -26,7 +25,7 @@ class PurposeFile(Document):
                 lines.append("")
             lines.append(self.visible[index])
         text = "\n".join(lines).strip()
-        return "" if means_none(text) else markup.unescape(text)
+        return "" if means_none(text) else unescape(text)
 
     @property
     def last_closed_on(self) -> str:
@@ -35,7 +34,7 @@ class PurposeFile(Document):
 
     def opened(self, purpose: str) -> str:
         """The text, which has no purpose or only a placeholder, with this one."""
-        purpose = markup.escape(purpose)
+        purpose = escape(purpose)
         if self._held:
             lines, index = list(self.lines), self._held[0]
             shown = self.visible[index].strip()

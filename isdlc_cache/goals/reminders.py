@@ -3,7 +3,7 @@
 import os
 
 from isdlc_cache import config
-from isdlc_cache.goals import completion, local_files, messages, places, snapshot, state
+from isdlc_cache.goals import messages, snapshot, state, storage
 
 # Stands for a conversation whose client does not tell its commands which one it is.
 UNNAMED = "unnamed"
@@ -26,14 +26,14 @@ def due(
     `is_continuing`: a hook has already prolonged this reply.
     `is_waiting`: the reply has only paused, for work in the background.
     """
-    if not os.path.lexists(os.path.join(root, places.STATE)):
+    if not os.path.lexists(os.path.join(root, storage.STATE)):
         return ""
     goal = snapshot.current(root)
     if not goal.reminded_purpose:
         return ""
-    if completion.is_claimed(last_message, goal.reminded_purpose):
+    if _claims_completion(last_message, goal.reminded_purpose):
         ended = goal._replace(reminded_purpose="", reminded_conversations=(), opened_in="")
-        _record(root, goal, ended, completed=completion.fingerprint(goal.reminded_purpose))
+        _record(root, goal, ended, completed=state.fingerprint(goal.reminded_purpose))
         return ""
     if is_continuing or is_waiting:
         return ""
@@ -50,6 +50,11 @@ def due(
 def conversation_key(conversation: str) -> str:
     """A client's name for a conversation, as one short word for the state file."""
     return "".join(conversation.split())[:64]
+
+
+def _claims_completion(message: str, purpose: str) -> bool:
+    tag = f"<soul-complete>{purpose}</soul-complete>"
+    return "".join(tag.split()) in "".join(message.split())
 
 
 def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
@@ -71,7 +76,7 @@ def _record(root: str, seen: snapshot.Snapshot, now: snapshot.Snapshot, **fields
 
     `now` is the goal with that change, which spares parsing its files again.
     """
-    with local_files.lock(root, _LOCK_SECONDS):
+    with storage.lock(root, _LOCK_SECONDS):
         if snapshot.current(root) != seen:
             return False
         state.update(root, **fields)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import places
+from isdlc_cache.goals import storage
 from isdlc_cache.project import signing
 from isdlc_cache.system import files, stamps
 
@@ -39,7 +39,9 @@ class Snapshot(NamedTuple):
 
 def current(root: str) -> Snapshot:
     """The goal as its files stand now. Damaged files raise `IsdlcError`."""
-    if not any(os.path.lexists(os.path.join(root, name)) for name in (places.FOLDER, places.STATE)):
+    if not any(
+        os.path.lexists(os.path.join(root, name)) for name in (storage.FOLDER, storage.STATE)
+    ):
         return Snapshot()
     stored = signing.load(_path(root))
     if stored and stored["version"] == FORMAT and stamps.are_unchanged(root, stored["files"]):
@@ -58,7 +60,7 @@ def refresh(root: str) -> Snapshot:
 def note_new_state(root: str, snapshot: Snapshot) -> None:
     """For the holder of the lock, who has changed the state file alone and knows the result."""
     if stored := signing.load(_path(root)):
-        state = {places.STATE: stamps.current(os.path.join(root, places.STATE))}
+        state = {storage.STATE: stamps.current(os.path.join(root, storage.STATE))}
         _save(root, stored["files"] | state, snapshot)
 
 
@@ -94,10 +96,10 @@ def _read(root: str) -> Snapshot:
 def _record_files(root: str) -> dict[str, str]:
     # The folder comes first: it changes when a file appears under another letter case.
     recorded = {}
-    for name in (places.FOLDER, places.STATE):
+    for name in (storage.FOLDER, storage.STATE):
         recorded[name] = stamps.record(os.path.join(root, name))
-    for name in (places.PURPOSE, places.ACTIVE, places.DECISIONS, places.FEATURES):
-        path = places.goal_file(root, name)
+    for name in (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES):
+        path = storage.goal_file(root, name)
         recorded[path] = stamps.record(path)
     return recorded
 

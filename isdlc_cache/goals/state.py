@@ -2,11 +2,12 @@
 
 import os
 import time
+import zlib
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter
-from isdlc_cache.goals import local_files, places
+from isdlc_cache.goals import storage
 from isdlc_cache.system import files
 
 FORMAT = 1
@@ -26,10 +27,10 @@ class State(NamedTuple):
 
 
 def load(root: str) -> State | None:
-    path = os.path.join(root, places.STATE)
-    if not local_files.exists(root, path):
+    path = os.path.join(root, storage.STATE)
+    if not storage.exists(root, path):
         return None
-    if not _is_sealed(root, path) and local_files.is_cloned(path):
+    if not _is_sealed(root, path) and storage.is_cloned(path):
         return None
     fields, _ = frontmatter.split(files.read_text(path))
     if fields.get("version", str(FORMAT)) != str(FORMAT):
@@ -76,21 +77,26 @@ def activate(
 
 
 def deactivate(root: str) -> None:
-    local_files.remove(root, os.path.join(root, places.STATE))
+    storage.remove(root, os.path.join(root, storage.STATE))
 
 
 def update(root: str, **fields: str | bool) -> None:
-    _save(root, frontmatter.update(files.read_text(os.path.join(root, places.STATE)), fields))
+    _save(root, frontmatter.update(files.read_text(os.path.join(root, storage.STATE)), fields))
+
+
+def fingerprint(text: str) -> str:
+    """Return the short hash, ignoring whitespace, that the file keeps of a goal or decision."""
+    return f"{zlib.crc32(''.join(text.split()).encode(errors='replace')):08x}"
 
 
 def _save(root: str, text: str) -> None:
-    path = os.path.join(root, places.STATE)
+    path = os.path.join(root, storage.STATE)
     data = _sealed(root, text).encode(errors="replace")
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
 
 
 def _sealed(root: str, text: str) -> str:
-    seal = local_files.seal(root, frontmatter.update(text, {"seal": ""}))
+    seal = storage.seal(root, frontmatter.update(text, {"seal": ""}))
     return frontmatter.update(text, {"seal": seal})
 
 

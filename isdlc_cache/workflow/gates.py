@@ -1,14 +1,17 @@
 """Judging gates. Whoever can afford to run the tests and commands passes a `Runner`."""
 
+import hashlib
+import os
 import shlex
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from isdlc_cache.errors import IsdlcError, placed_cause
-from isdlc_cache.workflow import artifacts, engine
+from isdlc_cache.system import files
+from isdlc_cache.workflow import engine
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.workflow.store import RECORD, Store
 
 ARTIFACT = "artifact"
 TESTS = "tests"
@@ -16,6 +19,8 @@ COMMAND = "command"
 APPROVAL = "approval"
 ATTEMPTS = "attempts"
 PHASE = "phase"
+
+_MAX_ARTIFACT_BYTES = 50_000_000
 
 
 class Finding(NamedTuple):
@@ -92,7 +97,7 @@ def resume_hint(store: Store, run: Run) -> str:
     """The remedy for an unfinished run, which may be in progress only in another checkout."""
     # A record is judged even where the state is damaged.
     with suppress(IsdlcError):
-        if store.active and store.active.name == run.name:
+        if store.run_in_progress and store.run_in_progress.name == run.name:
             return "Go on with `isdlc workflow next`."
     words = shlex.join([run.type, run.name, "--name", run.name])
     return f"Take it up with `isdlc workflow start {words}`."
@@ -128,11 +133,11 @@ def _judge_documents(store: Store, run: Run, phase: Phase) -> list[Finding]:
 
 def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
     try:
-        fingerprint = artifacts.fingerprint(store.root, path)
+        present = fingerprint(store.root, path)
     except IsdlcError as error:
         return Finding(phase.key, ARTIFACT, False, placed_cause(error), error.remedy, path)
     rework = run.rework
-    if rework and rework.phase == phase.key and (path, fingerprint) in rework.artifacts:
+    if rework and rework.phase == phase.key and (path, present) in rework.artifacts:
         evidence = f"{path}: unchanged since it sent the work back"
         return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
     return Finding(phase.key, ARTIFACT, True, f"{path}: written", subject=path)
@@ -144,10 +149,7 @@ def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
     approval = run.approvals.get(phase.key)
     if not approval:
         return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
-    approved, present = (
-        dict(approval.artifacts),
-        artifacts.fingerprints(store.root, phase.artifacts),
-    )
+    approved, present = dict(approval.artifacts), fingerprints(store.root, phase.artifacts)
     changed = [path for path in phase.artifacts if approved.get(path) != present.get(path)]
     if changed:
         evidence = f"{', '.join(changed)} changed after the user approved it"
@@ -178,3 +180,55 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
         return finding._replace(evidence=f"at the last attempt, {evidence}")
     what = f"`{subject}`" if subject else "the tests"
     return finding._replace(evidence=f"{what} must pass")
+
+
+def fingerprint(root: str, path: str) -> str:
+    """Of a file, or of the files in a folder. One that is missing or empty raises."""
+    whole = files.find_file(*os.path.split(os.path.join(root, path.rstrip("/"))))
+    if not os.path.exists(whole):
+        raise IsdlcError("missing", path=path, remedy="Write it.")
+    digest, has_content = hashlib.sha256(), False
+    for name, member in _artifact_files(whole):
+        try:
+            files.require_inside(member, root)
+            content = _normalized_content(member)
+        except IsdlcError as error:
+            raise IsdlcError(error.cause, path=path, remedy=error.remedy) from error
+        has_content = has_content or bool(content.strip())
+        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
+    if not has_content:
+        raise IsdlcError("empty", path=path, remedy="Write it.")
+    return digest.hexdigest()[:32]
+
+
+def fingerprints(root: str, paths: list[str]) -> dict[str, str]:
+    """Of those that are there."""
+    found = {}
+    for path in paths:
+        try:
+            found[path] = fingerprint(root, path)
+        except IsdlcError:
+            continue
+    return found
+
+
+def _artifact_files(path: str) -> list[tuple[str, str]]:
+    """Each file's name within the artifact, and its path. Hidden files differ between machines."""
+    if not os.path.isdir(path):
+        return [("", path)]
+    members = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if not name.startswith(".") and name != RECORD:
+                member = os.path.join(folder, name)
+                members.append((os.path.relpath(member, path).replace(os.sep, "/"), member))
+    return sorted(members)
+
+
+def _normalized_content(path: str) -> bytes:
+    data = files.read_bytes(path, _MAX_ARTIFACT_BYTES)
+    try:
+        return files.decode(data).encode()
+    except files.NotText:
+        return data.replace(b"\r\n", b"\n")

@@ -3,23 +3,28 @@
 import difflib
 import itertools
 import os
+import re
+import unicodedata
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.system import git
-from isdlc_cache.workflow import gates, naming
+from isdlc_cache.workflow import gates
 from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
 _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 _GATES = ("test_iteration", "commands", "user_approval")
+_MAX_NAME = 60
+_MAX_DERIVED = 40
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
 def plan(store: Store, workflow: str, description: str, name: str | None, now: str) -> Run:
     """The run to save, once every reason to refuse it has been ruled out. Writes nothing."""
     definition = store.definition
     workflow = definition.find_type(workflow)
-    if active := store.active:
+    if active := store.run_in_progress:
         cause = f"the {active.type} workflow '{active.name}' is in progress, at {active.phase}"
         remedy = "Go on with `isdlc workflow next`, or have the user run `isdlc workflow cancel`."
         raise IsdlcError(cause, remedy=remedy)
@@ -36,6 +41,31 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
 def make_branch(root: str, run: Run) -> None:
     if run.branch and run.branch != git.current_branch(root):
         git.run(root, "switch", "--no-track", f"--create={run.branch}")
+
+
+def derive_name(text: str) -> str:
+    """The first few words of the request."""
+    # Accents come off Latin letters only: in other scripts a mark can make the word.
+    decomposed = unicodedata.normalize("NFKD", text)
+    plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+|['\u2019]", "", decomposed)
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain.lower()))
+    name = words[0][:_MAX_DERIVED] if words else "work"
+    for word in words[1:6]:
+        if len(name) + 1 + len(word) > _MAX_DERIVED:
+            break
+        name += f"-{word}"
+    return f"{name}-work" if _WINDOWS_DEVICE.match(name) else name
+
+
+def require_valid_name(name: str) -> None:
+    is_plain = re.fullmatch(r"\w+(?:(?:-+|\.)\w+)*", name[: _MAX_NAME + 1])
+    is_reserved = _WINDOWS_DEVICE.match(name) or name.endswith(".lock")
+    if not is_plain or is_reserved or len(name) > _MAX_NAME:
+        cause = f"{name[:80]!r} cannot name both a folder and a branch"
+        remedy = (
+            f"Use up to {_MAX_NAME} letters, digits and hyphens, such as '{derive_name(name)}'."
+        )
+        raise IsdlcError(cause, remedy=remedy)
 
 
 def _require_spelling(definition: Definition, workflow: str) -> None:
@@ -56,7 +86,7 @@ def _require_spelling(definition: Definition, workflow: str) -> None:
 
 
 def _with_free_name(store: Store, run: Run) -> Run:
-    stem = naming.derive(run.description)
+    stem = derive_name(run.description)
     for number in itertools.count(1):
         name = stem if number == 1 else f"{stem}-{number}"
         run = run._replace(name=_as_on_disk(store, name))
@@ -69,7 +99,7 @@ def _with_free_name(store: Store, run: Run) -> Run:
 
 
 def _with_name(store: Store, run: Run, name: str) -> Run:
-    naming.require_valid(name)
+    require_valid_name(name)
     run = run._replace(name=_as_on_disk(store, name))
     record = store.record(run.name)
     if not record or record.is_cancelled:
@@ -122,7 +152,7 @@ def _is_branch_taken(store: Store, run: Run) -> bool:
 
 
 def _branch_for(run: Run) -> str:
-    return f"{naming.derive(run.type)}/{run.name}"
+    return f"{derive_name(run.type)}/{run.name}"
 
 
 def _is_resumable(record: Run, run: Run) -> bool:

@@ -7,7 +7,7 @@ from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip, one_line
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import artifacts, engine, gates
+from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.quick_check import ALLOW, DENY, WARN, Ruling
 from isdlc_cache.workflow.store import Store
@@ -37,13 +37,13 @@ class Status(NamedTuple):
 def status(layout: Layout) -> Status | None:
     """Of the workflow in progress, whoever keeps it. A damaged file raises."""
     store = Store(layout)
-    if store.is_upstreams:
-        return _upstream_status(store.state.get("active_workflow"))
+    if store.is_kept_by_upstream:
+        return _upstream_status(store.state_json.get("active_workflow"))
     return own_status(store)
 
 
 def own_status(store: Store) -> Status | None:
-    run = store.active
+    run = store.run_in_progress
     if not run:
         return None
     return Status(
@@ -85,8 +85,8 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
     """Whether `agent` may work now. `stated_phase` is the prompt's `Phase key`, if any."""
     try:
         store = Store(layout)
-        run = store.active
-        if not run or not run.started_at or store.is_away(run):
+        run = store.run_in_progress
+        if not run or not run.started_at or store.is_on_other_branch(run):
             return Ruling(ALLOW)
         wanted = _phase_wanted(store, run, agent, stated_phase)
         if not run.is_ahead(wanted):
@@ -109,8 +109,8 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
 def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
     """What the phases before `phase` wrote, and any report that sent the work back."""
     store = Store(layout)
-    run = store.active
-    if not run or store.is_away(run):
+    run = store.run_in_progress
+    if not run or store.is_on_other_branch(run):
         return []
     keys = [key for key in run.before(phase) if key in run.outcomes]
     if run.rework:
@@ -118,11 +118,11 @@ def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
     paths = []
     for key in keys:
         paths += gates.phase_of(store, run, key).artifacts
-    return list(artifacts.fingerprints(store.root, paths))
+    return list(gates.fingerprints(store.root, paths))
 
 
 def _blockers(store: Store, run: Run) -> list[str]:
-    if store.is_away(run):
+    if store.is_on_other_branch(run):
         return [f"branch: its work is on {run.branch}, which is not checked out"]
     unmet = gates.unmet(gates.judge_step(store, run))
     return [f"{finding.gate}: {finding.evidence}" for finding in unmet]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import artifacts, engine, gates, store
+from isdlc_cache.workflow import engine, gates, store
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
@@ -18,7 +18,7 @@ def now(precision: str = "seconds") -> str:
 
 def open_store(layout: Layout) -> Store:
     store = Store(layout)
-    if store.is_upstreams:
+    if store.is_kept_by_upstream:
         remedy = "Use its own /isdlc commands; here only `isdlc workflow status` works."
         raise IsdlcError("iSDLC keeps this project's workflow", path=layout.state, remedy=remedy)
     return store
@@ -33,10 +33,10 @@ def changing(layout: Layout) -> Iterator[Store]:
 
 
 def require_active(store: Store) -> Run:
-    run = store.active
+    run = store.run_in_progress
     if not run:
         raise _none_in_progress(store)
-    if store.is_away(run):
+    if store.is_on_other_branch(run):
         cause = f"the workflow '{run.name}' is on the branch {run.branch}"
         raise IsdlcError(cause, remedy="Switch back to it, or run `isdlc workflow cancel`.")
     return run
@@ -70,7 +70,7 @@ def send_back(layout: Layout, phase: str, reason: str) -> Run:
         earlier = run.before(run.phase)
         tested = [key for key in earlier if gates.phase_of(store, run, key).runs_tests]
         target = phase or next(iter(tested or earlier[-1:]), "")
-        report = artifacts.fingerprints(store.root, gates.phase_of(store, run, run.phase).artifacts)
+        report = gates.fingerprints(store.root, gates.phase_of(store, run, run.phase).artifacts)
         event = Event(engine.SENT_BACK, run.phase, now(), reason, target)
         event = event._replace(artifacts=tuple(report.items()))
         run = engine.send_back(run, event, store.definition.max_attempts)
@@ -87,7 +87,7 @@ def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, 
             events.append(Event(engine.MORE_ATTEMPTS, run.phase, now(), reason))
         if phase := gates.awaiting_approval(store, run):
             try:
-                seen = tuple((p, artifacts.fingerprint(store.root, p)) for p in phase.artifacts)
+                seen = tuple((p, gates.fingerprint(store.root, p)) for p in phase.artifacts)
                 events.append(Event(engine.APPROVED, phase.key, now(), reason, artifacts=seen))
             except IsdlcError as error:
                 if not events:
@@ -108,12 +108,12 @@ def _run_to_approve(store: Store, name: str | None) -> Run:
             return run
         if run.is_cancelled:
             raise IsdlcError(f"the workflow '{run.name}' was cancelled", remedy="Start it again.")
-        if not store.active or store.active.name != run.name:
+        if not store.run_in_progress or store.run_in_progress.name != run.name:
             raise _not_taken_up(store, run)
         return require_active(store)
-    if latest := store.latest():
+    if latest := store.run_of_branch():
         return latest
-    if store.active or left_unfinished(store):
+    if store.run_in_progress or left_unfinished(store):
         return require_active(store)
     # As after a merge: no branch says which workflow is meant.
     finished = [run for run in store.records() if run.is_finished]
@@ -136,10 +136,10 @@ def cancel(layout: Layout, reason: str) -> Run:
     """The way out of every state, so it needs no record that is damaged or on another branch."""
     with changing(layout) as store:
         try:
-            run = store.active
-            has_record = run is not None and not store.is_away(run)
+            run = store.run_in_progress
+            has_record = run is not None and not store.is_on_other_branch(run)
         except IsdlcError:
-            run, has_record = store.copy, False
+            run, has_record = store.run_from_state, False
         if not run or not run.is_open:
             raise _none_in_progress(store)
         run = run.then(Event(engine.CANCELLED, run.phase, now(), reason))
@@ -156,16 +156,16 @@ def find_named(store: Store, name: str) -> Run:
     for known in store.names():
         if known.lower() == wanted and (record := store.record(known)):
             return record
-    if store.active and store.active.name.lower() == wanted:
+    if store.run_in_progress and store.run_in_progress.name.lower() == wanted:
         return require_active(store)
     raise IsdlcError(f"no gate record for '{name}'", remedy=suggest(name, store.names()))
 
 
 def left_unfinished(store: Store) -> Run | None:
     """This branch's open run, for a checkout that has none in progress: a teammate's, say."""
-    if store.is_upstreams:
+    if store.is_kept_by_upstream:
         return None
-    ours = [run for run in store.recorded_here() if run.project == store.layout.member]
+    ours = [run for run in store.records_of_branch() if run.project == store.layout.member]
     return ours[-1] if ours and ours[-1].is_open else None
 
 

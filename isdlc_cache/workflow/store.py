@@ -48,11 +48,11 @@ class Store:
         return Definition(self.root)
 
     @cached_property
-    def state(self) -> dict[str, Any]:
+    def state_json(self) -> dict[str, Any]:
         return self._read(self.layout.state, _STATE_REMEDY) or {}
 
     @cached_property
-    def is_upstreams(self) -> bool:
+    def is_kept_by_upstream(self) -> bool:
         """Whether iSDLC itself keeps the state, so that we must neither write nor refuse."""
         if os.path.exists(os.path.join(self.root, _UPSTREAM_RECEIPT)):
             return True
@@ -60,16 +60,16 @@ class Store:
             # Only the starter's own command had the model write a state for us to take over.
             if find_config(self.root, SKILLS_MANIFEST):
                 return True
-            active = jsonfile.members(self.state, "active_workflow")
+            active = jsonfile.members(self.state_json, "active_workflow")
             if active and "events" not in active:
                 return True
-        return "framework_version" in self.state
+        return "framework_version" in self.state_json
 
     @cached_property
-    def current(self) -> Run | None:
+    def run_from_record(self) -> Run | None:
         """The run that the state names. Its record may say that it has ended since."""
-        copy = self.copy
-        if not copy or "events" not in self.state["active_workflow"]:
+        copy = self.run_from_state
+        if not copy or "events" not in self.state_json["active_workflow"]:
             return copy
         record = self.record(copy.name)
         if not record or record.started_at != copy.started_at:
@@ -78,11 +78,11 @@ class Store:
         return record._replace(branch=copy.branch, base=copy.base)
 
     @cached_property
-    def copy(self) -> Run | None:
+    def run_from_state(self) -> Run | None:
         """The run as the state has it."""
-        if _version(self.state) not in (1, STATE_FORMAT):
+        if _version(self.state_json) not in (1, STATE_FORMAT):
             raise _newer(self.layout.state)
-        fields = self.state.get("active_workflow")
+        fields = self.state_json.get("active_workflow")
         if not fields:
             return None
         try:
@@ -96,32 +96,32 @@ class Store:
             raise IsdlcError(cause, path=self.layout.state, remedy=_STATE_REMEDY) from None
 
     @property
-    def active(self) -> Run | None:
+    def run_in_progress(self) -> Run | None:
         """The run in progress, if it is ours to keep."""
         # Most projects have no state, and every start and delegation asks.
         if not os.path.lexists(os.path.join(self.root, self.layout.state)):
             return None
-        if self.is_upstreams or not self.current or not self.current.is_open:
+        if self.is_kept_by_upstream or not self.run_from_record or not self.run_from_record.is_open:
             return None
-        return self.current
+        return self.run_from_record
 
     @property
     def history(self) -> list[Any]:
-        entries = self.state.get("workflow_history") or []
+        entries = self.state_json.get("workflow_history") or []
         return entries if isinstance(entries, list) else [entries]
 
-    def latest(self) -> Run | None:
+    def run_of_branch(self) -> Run | None:
         """The run that this branch is about: the one in progress, else the last that finished."""
-        if self.is_upstreams:
+        if self.is_kept_by_upstream:
             return None
-        current = self.current
-        if current and not current.is_cancelled and not self.is_away(current):
+        current = self.run_from_record
+        if current and not current.is_cancelled and not self.is_on_other_branch(current):
             return current
         for name in reversed(self.ended_on(git.current_branch(self.root))):
             if record := self.record(name):
                 return None if record.is_cancelled else record
         # Another clone has no history, only the record.
-        recorded = self.recorded_here()
+        recorded = self.records_of_branch()
         return recorded[-1] if recorded and recorded[-1].is_finished else None
 
     def records(self) -> list[Run]:
@@ -134,7 +134,7 @@ class Store:
                     runs.append(self.record(name))
         return sorted(filter(None, runs), key=lambda run: run.started_at)
 
-    def recorded_here(self) -> list[Run]:
+    def records_of_branch(self) -> list[Run]:
         """The runs whose records name the branch that is checked out, oldest first."""
         branch = git.current_branch(self.root)
         return [run for run in self.records() if branch and run.branch == branch]
@@ -144,7 +144,7 @@ class Store:
         ours = (entry for entry in self.history if isinstance(entry, dict) and "ended" in entry)
         return [str(entry.get("name")) for entry in ours if entry.get("branch") == branch]
 
-    def is_away(self, run: Run) -> bool:
+    def is_on_other_branch(self, run: Run) -> bool:
         """Whether the checkout has left the run's work. A renamed or stacked branch has not."""
         branch = git.current_branch(self.root)
         if not run.branch or branch == run.branch:
@@ -195,12 +195,17 @@ class Store:
         self.save_state(run)
 
     def save_state(self, run: Run) -> None:
-        state = {**self.state, "version": STATE_FORMAT}
+        state = {**self.state_json, "version": STATE_FORMAT}
         state.setdefault("active_workflow", None)
         history = self.history
-        is_same = self.copy is not None and self.copy.name == run.name
-        if self.copy and not is_same and self.current and not self.current.is_open:
-            history = [*history, _history_entry(self.current)]
+        is_same = self.run_from_state is not None and self.run_from_state.name == run.name
+        if (
+            self.run_from_state
+            and not is_same
+            and self.run_from_record
+            and not self.run_from_record.is_open
+        ):
+            history = [*history, _history_entry(self.run_from_record)]
             state["active_workflow"] = None
         if run.is_open:
             state["active_workflow"] = _active_entry(run)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import close, editing, places, reminders, state
+from isdlc_cache.goals import close, editing, reminders, state, storage
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests
 from isdlc_cache.goals.pull_request.description import Summary
@@ -37,7 +37,9 @@ def test_a_linked_claude_folder_is_neither_read_nor_changed(project, outside):
     assert snapshot(outside) == before
 
 
-@pytest.mark.parametrize("name", [places.STATE, places.LOCK, places.WAITING, ".git/info/exclude"])
+@pytest.mark.parametrize(
+    "name", [storage.STATE, storage.LOCK, storage.PENDING_REQUESTS, ".git/info/exclude"]
+)
 def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     root, before = str(project), snapshot(outside)
     machine.git("init")
@@ -52,8 +54,8 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
 @pytest.mark.parametrize("target", [".env", ".git/config"])
 def test_a_goal_file_linked_to_a_private_one_is_refused(project, target):
     write(project / target, "TOKEN=1")
-    (project / places.FOLDER).mkdir()
-    (project / places.FOLDER / places.PURPOSE).symlink_to(project / target)
+    (project / storage.FOLDER).mkdir()
+    (project / storage.FOLDER / storage.PURPOSE).symlink_to(project / target)
     with pytest.raises(IsdlcError, match="private file"):
         Goal(str(project))
 
@@ -63,7 +65,7 @@ def test_tracked_state_counts_only_where_it_was_written(machine, project, tmp_pa
     machine.git("init")
     editing.activate(root, "Theirs")
     pending_requests.put(root, "branch", pending_requests.Pending(Summary("Theirs", [], [], {})))
-    machine.git("add", "--force", places.STATE, places.WAITING)
+    machine.git("add", "--force", storage.STATE, storage.PENDING_REQUESTS)
     shutil.copytree(root, clone)
     assert "Theirs" in due(root)
     assert list(pending_requests.load(root)) == ["branch"]

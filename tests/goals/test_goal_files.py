@@ -6,12 +6,12 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import editing, markup, places
+from isdlc_cache.goals import document, editing, storage
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.purpose import NO_PURPOSE
 from tests.support.machine import snapshot, write
 
-PURPOSE, ACTIVE = f"session-context/{places.PURPOSE}", f"session-context/{places.ACTIVE}"
+PURPOSE, ACTIVE = f"session-context/{storage.PURPOSE}", f"session-context/{storage.ACTIVE}"
 STATE = ".claude/session-lifecycle.local.md"
 THEIR_PURPOSE = """# Soul Purpose
 <!-- kept
@@ -52,7 +52,7 @@ texts = st.lists(st.sampled_from(_PIECES + _TRICKY) | st.text(max_size=3), min_s
 
 @given(texts)
 def test_escaping_is_undone_exactly(text):
-    assert markup.unescape(markup.escape(text)) == text
+    assert document.unescape(document.escape(text)) == text
 
 
 @given(texts, texts, texts)
@@ -76,7 +76,7 @@ def test_any_text_stays_text_through_a_whole_goal(project, purpose, task, note):
     assert following.purpose == "Next"
     assert following.tasks == []
     assert following.notes == []
-    assert markup.escape(expected) in (project / PURPOSE).read_text()
+    assert document.escape(expected) in (project / PURPOSE).read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -128,7 +128,7 @@ def test_placeholders_mean_no_goal_and_give_way_to_one(machine, project, text):
     [
         (PURPOSE, b"\x89PNG\0\1\2", "binary"),
         (ACTIVE, "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n", "merge conflict"),
-        (f"session-context/{places.DECISIONS}", b"\0", "binary"),
+        (f"session-context/{storage.DECISIONS}", b"\0", "binary"),
         (STATE, "---\nactive: tr", "frontmatter"),
         (STATE, "---\nversion: 2\nactive: true\n---\n", "newer"),
     ],

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import editing, markup
+from isdlc_cache.goals import document, editing
 from isdlc_cache.goals.document import Document
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.purpose import PurposeFile
@@ -111,7 +111,7 @@ _typed = st.lists(st.sampled_from(_PIECES.split("|")), max_size=8).map("".join)
 @given(_typed)
 def test_text_stored_by_the_first_release_reads_back_as_typed(typed):
     text = editing.clean(f"word\n{typed}", "goal")
-    stored = markup.escape(text)
+    stored = document.escape(text)
     assert PurposeFile(f"# Soul Purpose\n\n{stored}\n\n---\n\n{CLOSED}").purpose == text
     active = Document(f"## [SYNC] a\n\n{stored}\n\n## Progress\n- [ ] Real\n")
     assert [task.text for task in active.tasks] == ["Real"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.workflow import naming
+from isdlc_cache.workflow import starting
 from tests.support.machine import snapshot, write
 from tests.support.workflows import (
     FOLDER,
@@ -141,8 +141,8 @@ def test_each_member_of_a_monorepo_has_its_own_state_and_tests(repo):
 
 @given(st.text())
 def test_any_request_gives_a_valid_name(text):
-    naming.require_valid(naming.derive(text))
+    starting.require_valid_name(starting.derive_name(text))
 
 
 def test_a_request_in_another_script_keeps_its_words():
-    assert naming.derive("Добавить экспорт, новый!") == "добавить-экспорт-новый"
+    assert starting.derive_name("Добавить экспорт, новый!") == "добавить-экспорт-новый"

@@ -1,12 +1,17 @@
 """The title and body of a goal's pull request, within GitHub's limits."""
 
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from isdlc_cache.formats import frontmatter
 from isdlc_cache.formats.text import clip, one_line, units
-from isdlc_cache.goals.markup import escape
+from isdlc_cache.goals.document import escape
+from isdlc_cache.system import files, git, secret_files
 
 MAX_BODY = 65_536
 
+_TEMPLATE_NAME = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
 _MAX_TITLE = 256
 _MAX_ENTRY = 500
 # Kept free in each block for its line ends and for "and N more".
@@ -62,6 +67,29 @@ def body(summary: Summary, commits: list[str], template: str = "") -> str:
     blocks = [block for block in blocks if block.text]
     room = _fair_share([units(block.text) for block in blocks])
     return clip("\n\n".join(block.within(room) for block in blocks) + "\n", MAX_BODY)
+
+
+def find_template(root: str) -> str:
+    """Empty if there is none, or if there are several to choose from and no default."""
+    top = Path(git.run(root, "rev-parse", "--show-toplevel")).resolve()
+    named = []
+    for name in (".github", ".", "docs"):
+        named += sorted(path for path in (top / name).glob("*") if _TEMPLATE_NAME.match(path.name))
+    found = [path for path in named if _is_publishable(path, top)][:1]
+    if not found:
+        for folder in named:
+            found += [path for path in folder.glob("*.md") if _is_publishable(path, top)]
+    if len(found) != 1:
+        return ""
+    _, text = frontmatter.split(files.read_text(found[0]))
+    return text
+
+
+def _is_publishable(path: Path, top: Path) -> bool:
+    """A link could aim at any file of the user's, whose text would then be posted."""
+    if path.is_symlink() or not path.is_file() or not files.is_inside(path, top):
+        return False
+    return not secret_files.is_secret(path.resolve().relative_to(top).as_posix())
 
 
 def _fair_share(sizes: list[int]) -> int:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.goals import local_files, places
+from isdlc_cache.goals import storage
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.system import files
 
@@ -27,10 +27,10 @@ class Pending:
 
 def load(root: str) -> dict[str, Pending]:
     """By branch, oldest first."""
-    path = os.path.join(root, places.WAITING)
-    if not local_files.exists(root, path):
+    path = os.path.join(root, storage.PENDING_REQUESTS)
+    if not storage.exists(root, path):
         return {}
-    if local_files.is_cloned(path) and not _is_sealed(root, path):
+    if storage.is_cloned(path) and not _is_sealed(root, path):
         return {}
     fields = jsonfile.read_object(path, _MAX_BYTES)
     if fields.get("version", FORMAT) not in _READABLE:
@@ -58,12 +58,12 @@ def _others(root: str, branch: str) -> dict[str, Pending]:
 
 
 def _save(root: str, entries: dict[str, Pending]) -> None:
-    path = os.path.join(root, places.WAITING)
+    path = os.path.join(root, storage.PENDING_REQUESTS)
     if not entries:
-        local_files.remove(root, path)
+        storage.remove(root, path)
         return
     branches = {branch: asdict(pending) for branch, pending in entries.items()}
-    seal = local_files.seal(root, json.dumps(branches))
+    seal = storage.seal(root, json.dumps(branches))
     data = json.dumps({"version": FORMAT, "branches": branches, "seal": seal}).encode()
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
 
@@ -73,4 +73,4 @@ def _is_sealed(root: str, path: str) -> bool:
         fields = jsonfile.read_object(path)
     except IsdlcError:
         return False
-    return fields.get("seal") == local_files.seal(root, json.dumps(fields.get("branches")))
+    return fields.get("seal") == storage.seal(root, json.dumps(fields.get("branches")))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isdlc_cache.goals import places
+from isdlc_cache.goals import storage
 from isdlc_cache.goals.pull_request import github
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.system import git
@@ -90,7 +90,7 @@ def _is_published_as(root: str, branch: str, tracked: Destination) -> bool:
     if mode == "current" or not tip:
         return False
     reference = f"refs/heads/{branch}"
-    work = (":/", f":!{places.FOLDER}")
+    work = (":/", f":!{storage.FOLDER}")
     if not git.run(root, "rev-list", "-1", f"{tip}...{reference}", "--", *work):
         # gh's own test: both names stand for the same work.
         return True

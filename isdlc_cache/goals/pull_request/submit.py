@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import archive_commit
-from isdlc_cache.goals.pull_request import description, github, remotes, templates
+from isdlc_cache.goals.pull_request import description, github, remotes
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.goals.pull_request.remotes import Destination
 from isdlc_cache.system import git
+
+ARCHIVE_SUBJECT = "chore: archive the closed goal"
 
 _USUAL_DEFAULTS = ("main", "master")
 _PUSH_SECONDS = 900
@@ -136,7 +137,7 @@ def _plan(root: str, summary: Summary, route: _Route, outcome: Submission) -> No
         cause = f"{outcome.branch} has no commits that {route.target} lacks"
         raise _Skip(cause, remedy="Commit your work.")
     outcome.title = description.title(summary)
-    outcome.body = description.body(summary, commits, templates.default_text(root))
+    outcome.body = description.body(summary, commits, description.find_template(root))
     outcome.status = "planned"
     if existing := github.find_open(root, route.base, route.head.owner, route.destination.branch):
         outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
@@ -146,7 +147,7 @@ def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> N
     """The words of a request that would not open, from as much as git can tell."""
     commits, template = [], ""
     with suppress(IsdlcError, OSError):
-        template = templates.default_text(root)
+        template = description.find_template(root)
         commits = _commits(root, branch, remotes.likely_base(root, branch))
     outcome.title = description.title(summary)
     outcome.body = description.body(summary, commits, template)
@@ -173,7 +174,7 @@ def _commits(root: str, branch: str, start: str | None) -> list[str]:
     if start:
         revisions.append(f"^{start}")
     flags = ("--reverse", "--no-show-signature", "--format=%h %s")
-    less_archives = ("--fixed-strings", "--invert-grep", f"--grep={archive_commit.SUBJECT}")
+    less_archives = ("--fixed-strings", "--invert-grep", f"--grep={ARCHIVE_SUBJECT}")
     log = git.run(root, "log", *flags, *less_archives, *revisions, "--")
     return log.split("\n") if log else []
 

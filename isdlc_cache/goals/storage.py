@@ -2,15 +2,31 @@
 
 import os
 
-from isdlc_cache.goals import places
 from isdlc_cache.project import program, signing
 from isdlc_cache.system import files, git
 from isdlc_cache.system.locks import Lock
 
+FOLDER = "session-context"
+PURPOSE = "CLAUDE-soul-purpose.md"
+ACTIVE = "CLAUDE-activeContext.md"
+DECISIONS = "CLAUDE-decisions.md"
+FEATURES = "CLAUDE-features.md"
+
+# These stay on this machine.
+LOCAL_STEM = ".claude/session-lifecycle.local"
+STATE = f"{LOCAL_STEM}.md"
+PENDING_REQUESTS = f"{LOCAL_STEM}.pr.json"
+LOCK = f"{LOCAL_STEM}.lock"
+
+
+def goal_file(root: str, name: str) -> str:
+    """The path of a file in the goal folder, in whichever letter case it was saved."""
+    return files.find_file(os.path.join(root, FOLDER), name)
+
 
 def lock(root: str, timeout: float = 60) -> Lock:
     """Held for every change to the goal files and to the local ones."""
-    path = os.path.join(root, places.LOCK)
+    path = os.path.join(root, LOCK)
     files.require_inside(os.path.dirname(path), root)
     return Lock(path, timeout)
 
@@ -41,7 +57,7 @@ def hide_from_git(root: str) -> None:
     """Without an install there is no `.gitignore` of ours, so git's private list is used."""
     if not program.on_path("git"):
         return
-    answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", places.LOCK)
+    answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", LOCK)
     is_shown = answer.returncode == 1
     if not is_shown:
         return
@@ -50,7 +66,7 @@ def hide_from_git(root: str) -> None:
     path = os.path.join(git_folder, "info", "exclude")
     if not files.is_inside(path, git_folder):
         return
-    pattern = f"**/{places.LOCAL_STEM}.*\n".encode()
+    pattern = f"**/{LOCAL_STEM}.*\n".encode()
     before = files.read_bytes(path) if os.path.exists(path) else b""
     if pattern not in before:
         files.write_atomic(path, before + b"\n" + pattern, inside=git_folder)

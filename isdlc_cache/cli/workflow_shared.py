@@ -8,22 +8,25 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from isdlc_cache import config
-from isdlc_cache.cli import gate_output, output
+from isdlc_cache.cli import output
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import places
+from isdlc_cache.goals import storage
 from isdlc_cache.project import launchers, paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace
 from isdlc_cache.system import git
-from isdlc_cache.workflow import gates, review, status
+from isdlc_cache.workflow import gates, pull_request, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
 
-_NOT_THE_GOAL = f":!{places.FOLDER}"
+_NOT_THE_GOAL = f":!{storage.FOLDER}"
+# Together they stay under what a client shows of one command, with room for the verdict.
+_HEAD_BYTES = 6_000
+_TAIL_BYTES = 12_000
 
 
 class Review(NamedTuple):
@@ -45,7 +48,7 @@ def review_branch(folder: str, *, run_tests: bool) -> Review:
     """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
     store = Store(paths.select(find_workspace(folder), folder))
     try:
-        names = review.find_names(store)
+        names = pull_request.find_names(store)
     except IsdlcError as error:
         return Review({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
     if not names:
@@ -71,7 +74,7 @@ def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[
         shells: dict[str, gates.Runner] = {}
         for name in names:
             try:
-                run = review.run_named(store, name)
+                run = pull_request.run_named(store, name)
                 member = member_of(run, store.layout)
                 if run_tests and member.member not in shells:
                     shells[member.member] = stack.enter_context(shell_for(member))
@@ -80,9 +83,9 @@ def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[
                 texts.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
                 unmet.append(str(error))
                 continue
-            texts.append(review.describe(store, run, findings, is_alone=is_alone))
+            texts.append(pull_request.describe(store, run, findings, is_alone=is_alone))
             label = "" if is_alone and not run.is_cancelled else f"'{name}', "
-            unmet += [label + line for line in review.unmet_lines(findings)]
+            unmet += [label + line for line in pull_request.unmet_lines(findings)]
     return texts, unmet
 
 
@@ -116,10 +119,10 @@ def print_status(current: status.Status) -> None:
 @contextmanager
 def shell_for(selected: Layout) -> Iterator[gates.Runner]:
     # The scan that finds the default test command is slow to import, and `status` must be quick.
-    from isdlc_cache.workflow.running import Shell
+    from isdlc_cache.workflow.gate_commands import Shell
 
     settings = config.load(selected.root, output.warn)
-    with gate_output.LiveOutput() as live:
+    with _LiveOutput() as live:
         yield Shell(selected.code_folder, settings, live.show)
 
 
@@ -151,8 +154,16 @@ def command_name(selected: Layout) -> str:
 
 def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> str:
     spelled = f"`{command_name(selected)} "
-    shown = [f._replace(remedy=f.remedy.replace("`isdlc ", spelled)) for f in findings]
-    return f"{gate_output.describe(shown)}\n{verdict}".lstrip()
+    lines, phase = [], None
+    for finding in findings:
+        if finding.phase != phase:
+            phase = finding.phase
+            lines.append(phase)
+        mark = "ok" if finding.holds else "UNMET"
+        line = f"  {mark:5} {finding.gate:8} {finding.evidence}"
+        remedy = finding.remedy.replace("`isdlc ", spelled)
+        lines.append(f"{line}. {remedy}" if remedy else line)
+    return "\n".join([*lines, verdict])
 
 
 def describe_finish(run: Run, cli: str) -> str:
@@ -160,3 +171,38 @@ def describe_finish(run: Run, cli: str) -> str:
         f"The workflow '{run.name}' is finished. If the user wants a pull request,"
         f" `{cli} session close` opens it."
     )
+
+
+class _LiveOutput:
+    """Passes output to stderr as it comes. For a model, the middle of a long one is left out."""
+
+    def __init__(self) -> None:
+        self._is_whole = sys.stderr.isatty() or bool(os.environ.get("CI"))
+        self._room = _HEAD_BYTES
+        self._tail = b""
+        self._held = 0
+
+    def __enter__(self) -> "_LiveOutput":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if left_out := self._held - len(self._tail):
+            _write(f"\n[{left_out:,} bytes left out]\n".encode())
+        _write(self._tail)
+
+    def show(self, data: bytes) -> None:
+        if self._is_whole:
+            _write(data)
+            return
+        head, rest = data[: self._room], data[self._room :]
+        self._room -= len(head)
+        self._held += len(rest)
+        self._tail = (self._tail + rest)[-_TAIL_BYTES:]
+        _write(head)
+
+
+def _write(data: bytes) -> None:
+    # A reader that has left must not stall the tests on a full pipe.
+    with suppress(OSError):
+        sys.stderr.buffer.write(data)
+        sys.stderr.buffer.flush()

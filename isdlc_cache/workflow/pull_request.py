@@ -17,12 +17,14 @@ _MAX_CELL = 400
 
 def find_names(store: Store) -> list[str]:
     """Of the runs whose work a request from this branch would hold. Its own comes last."""
-    if store.is_upstreams:
+    if store.is_kept_by_upstream:
         return []
-    own = store.latest()
+    own = store.run_of_branch()
     if not own:
         # A teammate's or another member's is known by its record.
-        own = next((run for run in reversed(store.recorded_here()) if not run.is_cancelled), None)
+        own = next(
+            (run for run in reversed(store.records_of_branch()) if not run.is_cancelled), None
+        )
     if not own:
         return unmerged_names(store)
     return [*(name for name in unmerged_names(store) if name != own.name), own.name]
@@ -30,7 +32,7 @@ def find_names(store: Store) -> list[str]:
 
 def run_named(store: Store, name: str) -> Run:
     """The state's copy stands in for a record that was deleted or never written."""
-    latest = store.latest()
+    latest = store.run_of_branch()
     run = latest if latest and latest.name == name else store.record(name)
     if not run:
         raise IsdlcError("missing", path=store.record_path(name), remedy="Restore it from git.")
@@ -46,7 +48,7 @@ def unmerged_names(store: Store) -> list[str]:
         return []
     if not names or not git.in_repository(store.root):
         return []
-    here = {run.name for run in store.recorded_here()}
+    here = {run.name for run in store.records_of_branch()}
     base = remotes.likely_base(store.root, git.current_branch(store.root))
     fork = base and git.ask(store.root, "merge-base", base, "HEAD")
     if not fork:
