@@ -15,9 +15,8 @@ from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
+from isdlc_cache.workflow import quick_check
 
-# The state file keeps its history, so it may outgrow an ordinary source.
-_MAX_STATE_BYTES = 20_000_000
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
 
@@ -86,7 +85,7 @@ def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignm
     active: dict[str, Any] = {}
     if agent and agent.follows_workflow:
         try:
-            active = jsonfile.members(_read_state(layout), "active_workflow")
+            active = jsonfile.members(quick_check.read_state(layout), "active_workflow")
         except IsdlcError as error:
             problems.append(problem_of(error))
     known = {phase.lower(): phase for phase in _known_phases(catalog)}
@@ -148,13 +147,6 @@ def _stated_folder(prompt: str) -> str:
         return ""
     written = match[1] or match[2].lstrip("*").rstrip("*.,;:)")
     return written.strip().removeprefix("./").removeprefix("docs/requirements/").rstrip("/")
-
-
-def _read_state(layout: Layout) -> dict[str, Any]:
-    path = os.path.join(layout.root, layout.state)
-    if not os.path.exists(path):
-        return {}
-    return jsonfile.parse_object(files.read_text(path, _MAX_STATE_BYTES), path)
 
 
 def _text(fields: dict[str, Any], key: str) -> str:

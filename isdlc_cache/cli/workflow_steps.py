@@ -78,9 +78,8 @@ def _warn_about_tests(store: Store, run: Run) -> None:
     if not gate_commands.test_commands(
         store.layout.code_folder, config.load(store.root, strict=False)
     ):
-        output.warn(
-            f"this workflow has a test gate, but {gate_commands.NO_COMMAND}. {gate_commands.SET_COMMAND}"
-        )
+        cause = f"this workflow has a test gate, but {gate_commands.NO_COMMAND}"
+        output.warn(f"{cause}. {gate_commands.SET_COMMAND}")
 
 
 def _is_install_uncommitted(root: str) -> bool:

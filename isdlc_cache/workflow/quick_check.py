@@ -1,31 +1,61 @@
-"""What a hook can tell without the engine, which only a workflow in progress should pay for."""
+"""Reads `state.json`, so that hooks can skip importing the engine unless a workflow is running."""
 
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project.paths import Layout
+from isdlc_cache.system import files
 
 STATE_FORMAT = 2
+STATE_REMEDY = (
+    "Correct it, or move it away and take the work up from its gate record with"
+    " `isdlc workflow start TYPE TEXT --name NAME`."
+)
 ALLOW, WARN, DENY = "allow", "warn", "deny"
+
+# The state keeps its history, so it may outgrow an ordinary source.
+_MAX_BYTES = 20_000_000
 
 
 class Ruling(NamedTuple):
-    """On a delegation. `message` is for the model if it is denied, and else for the user."""
+    """Says whether an agent may start. A denial's message goes to the model, others to the user."""
 
     action: str
     message: str = ""
 
 
 def may_be_in_progress(layout: Layout) -> bool:
-    """Also true of a state that cannot be read, so that the engine says what is wrong with it."""
-    path = os.path.join(layout.root, layout.state)
-    if not os.path.lexists(path):
-        return False
+    """Check cheaply whether a workflow is running.
+
+    A damaged or newer state counts too, so that the engine says what is wrong with it.
+    """
     try:
-        state = jsonfile.read_object(path)
+        state = read_state(layout)
     except IsdlcError:
         return True
-    is_known = state.get("version", 1) in (1, STATE_FORMAT)
-    return bool(state.get("active_workflow")) or not is_known
+    return bool(state.get("active_workflow")) or version_of(state) not in (1, STATE_FORMAT)
+
+
+def read_state(layout: Layout) -> dict[str, Any]:
+    """Return the content of `state.json`, or {} if there is none."""
+    return read_file(layout.root, layout.state, STATE_REMEDY) or {}
+
+
+def read_file(root: str, path: str, remedy: str) -> dict[str, Any] | None:
+    """Read the state or a gate record at `path` below `root`. Return None if it is missing."""
+    whole = os.path.join(root, path)
+    if not os.path.lexists(whole):
+        return None
+    files.require_inside(whole, root)
+    try:
+        return jsonfile.read_object(whole, _MAX_BYTES)
+    except IsdlcError as error:
+        raise IsdlcError(error.cause, path=path, remedy=remedy) from error
+
+
+def version_of(fields: dict[str, Any]) -> int | None:
+    """Return a file's major version. A model that wrote the state may have put 1, "1" or "1.0"."""
+    major = str(fields.get("version") or 1).partition(".")[0]
+    return int(major) if major.isdecimal() and len(major) < 9 else None

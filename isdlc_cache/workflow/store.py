@@ -20,19 +20,19 @@ from isdlc_cache.system.locks import Lock
 from isdlc_cache.workflow import records
 from isdlc_cache.workflow.definition import Definition, find_config
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.quick_check import STATE_FORMAT
+from isdlc_cache.workflow.quick_check import (
+    STATE_FORMAT,
+    STATE_REMEDY,
+    read_file,
+    read_state,
+    version_of,
+)
 
 RECORD_FORMAT = 1
 RECORD = "gates.json"
 
-# The state keeps its history, so it may outgrow an ordinary source.
-_MAX_STATE_BYTES = 20_000_000
 _UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
 _STARTER_MARK = b"isdlc starter"
-_STATE_REMEDY = (
-    "Correct it, or move it away and take the work up from its gate record with"
-    " `isdlc workflow start TYPE TEXT --name NAME`."
-)
 _RECORD_REMEDY = "Correct it, or restore it from git."
 
 
@@ -49,7 +49,7 @@ class Store:
 
     @cached_property
     def state_json(self) -> dict[str, Any]:
-        return self._read(self.layout.state, _STATE_REMEDY) or {}
+        return read_state(self.layout)
 
     @cached_property
     def is_kept_by_upstream(self) -> bool:
@@ -80,7 +80,7 @@ class Store:
     @cached_property
     def run_from_state(self) -> Run | None:
         """The run as the state has it."""
-        if _version(self.state_json) not in (1, STATE_FORMAT):
+        if version_of(self.state_json) not in (1, STATE_FORMAT):
             raise _newer(self.layout.state)
         fields = self.state_json.get("active_workflow")
         if not fields:
@@ -93,7 +93,7 @@ class Store:
             return records.parse_handwritten(fields, self.definition, self.layout.member)
         except records.Misshapen as error:
             cause = f"damaged: {error}"
-            raise IsdlcError(cause, path=self.layout.state, remedy=_STATE_REMEDY) from None
+            raise IsdlcError(cause, path=self.layout.state, remedy=STATE_REMEDY) from None
 
     @property
     def run_in_progress(self) -> Run | None:
@@ -158,10 +158,10 @@ class Store:
 
     def record(self, name: str) -> Run | None:
         path = self.record_path(name)
-        fields = self._read(path, _RECORD_REMEDY)
+        fields = read_file(self.root, path, _RECORD_REMEDY)
         if fields is None:
             return None
-        if _version(fields) != RECORD_FORMAT:
+        if version_of(fields) != RECORD_FORMAT:
             raise _newer(path)
         try:
             # The folder names the run, also when someone has renamed it.
@@ -185,7 +185,7 @@ class Store:
         self.require_writable(run.name)
         path = self.record_path(run.name)
         fields = {"version": RECORD_FORMAT, **records.dump(run)}
-        replaced = self._read(path, _RECORD_REMEDY) or {}
+        replaced = read_file(self.root, path, _RECORD_REMEDY) or {}
         earlier = replaced.pop("earlier", None)
         if replaced and replaced.get("started_at") != run.started_at:
             earlier = [*(earlier if isinstance(earlier, list) else []), replaced]
@@ -225,16 +225,6 @@ class Store:
         receipt = os.path.join(self.root, RECEIPT)
         return os.path.isfile(receipt) and jsonfile.read_object(receipt).get("starter") is True
 
-    def _read(self, path: str, remedy: str) -> dict[str, Any] | None:
-        whole = os.path.join(self.root, path)
-        if not os.path.lexists(whole):
-            return None
-        files.require_inside(whole, self.root)
-        try:
-            return jsonfile.parse_object(files.read_text(whole, _MAX_STATE_BYTES))
-        except IsdlcError as error:
-            raise IsdlcError(error.cause, path=path, remedy=remedy) from error
-
     def _write(self, path: str, fields: dict[str, Any]) -> None:
         text = json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
         data = text.encode(errors="backslashreplace")
@@ -262,12 +252,6 @@ def _history_entry(run: Run, branch: str = "") -> dict[str, Any]:
         "status": "cancelled" if run.is_cancelled else "completed",
         "ended": run.events[-1].at,
     }
-
-
-def _version(fields: dict[str, Any]) -> int | None:
-    """The model wrote 1, "1" or "1.0.0"."""
-    major = str(fields.get("version") or 1).partition(".")[0]
-    return int(major) if major.isdecimal() and len(major) < 9 else None
 
 
 def _newer(path: str) -> IsdlcError:
