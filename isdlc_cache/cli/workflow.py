@@ -122,7 +122,7 @@ def _agent_text(selected: Layout, step: instructions.Step, client_name: str | No
     from isdlc_cache.clients import table
 
     client = table.find(client_name or table.DEFAULT)
-    text, problems = inline.text_for(selected, fresh.catalog(selected), step, client.name)
+    text, problems = inline.text_for(selected, fresh.catalog(selected), step, client)
     for problem in problems:
         output.warn(problem)
     return text
