@@ -16,8 +16,9 @@ from pathlib import Path
 
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.claude import running, settings
-from isdlc_cache.clients.claude.loaded import MANAGED, LoadedSettings
-from isdlc_cache.clients.claude.settings import Settings
+from isdlc_cache.clients.claude.settings import SettingsFile
+from isdlc_cache.clients.shared import hook_entries
+from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.livecheck import sanitized_settings
@@ -33,8 +34,8 @@ _TRIED_EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "UserPromptExpan
 
 
 def probe(setup: Setup, trial: Trial) -> Received:
-    loaded = LoadedSettings(setup)
-    rejected = {Path(error.path or ""): error.cause for error in loaded.unreadable}
+    loaded = settings.read(setup.root)
+    rejected = {Path(file.path): file.error.cause for file in loaded if file.error}
     rejected |= _rejected(loaded)
     findings = []
     for path, cause in rejected.items():
@@ -49,7 +50,7 @@ def probe(setup: Setup, trial: Trial) -> Received:
     return Received(requests[0].text, subagent, findings, command)
 
 
-def _rejected(loaded: LoadedSettings) -> dict[Path, str]:
+def _rejected(loaded: list[SettingsFile]) -> dict[Path, str]:
     """Each file that the client drops, and why. A hook in each copy shows whether it loaded."""
     with _scratch() as scratch, FakeApi() as fake_api:
         home, project = Path(scratch, "home").resolve(), Path(scratch, "project").resolve()
@@ -57,10 +58,11 @@ def _rejected(loaded: LoadedSettings) -> dict[Path, str]:
         project.mkdir()
         copier = sanitized_settings.Copier(fake_api.url, str(project))
         copies = {}
-        for path, content in loaded.files.items():
+        for file in loaded:
+            path, content = Path(file.path), file.content
             # The client reads the managed file itself.
-            if path != MANAGED:
-                folder = project if path in loaded.own_paths else home
+            if file.scope != "managed" and not file.error:
+                folder = home if file.scope == "user" else project
                 copies[path] = folder / ".claude" / path.name
                 _write(copies[path], _with_witness(copier.copy(content), _mark_of(copies[path])))
         control = home / "control.json"
@@ -82,7 +84,7 @@ def _mark_of(copy: Path) -> Path:
 
 def _with_witness(copy: Settings, mark: Path) -> Settings:
     handler = {"type": "command", "command": f"echo >{shlex.quote(mark.as_posix())}"}
-    entries = [*settings.events(copy).get("SessionStart", []), {"hooks": [handler]}]
+    entries = [*hook_entries.events(copy).get("SessionStart", []), {"hooks": [handler]}]
     return copy | {"hooks": {**(copy.get("hooks") or {}), "SessionStart": entries}}
 
 
@@ -94,21 +96,24 @@ def _reason(said: str, copy: Path) -> str:
 
 
 def _our_settings(
-    setup: Setup, loaded: LoadedSettings, rejected: Collection[Path], trial: Trial
+    setup: Setup, loaded: list[SettingsFile], rejected: Collection[Path], trial: Trial
 ) -> Settings:
     exports = ""
     for name, value in trial.hook_environment.items():
         exports += f"export {name}={shlex.quote(value)}; "
-    hooks: settings.Hooks = {}
-    for path, hook in loaded.hooks():
+    accepted = []
+    for file in loaded:
+        if file.scope in settings.PROJECT_SCOPES and Path(file.path) not in rejected:
+            accepted += file.hooks()
+    hooks: hook_entries.Hooks = {}
+    for hook in accepted:
         # Only the launcher that doctor has checked, with nothing of anyone else's added.
         verbatim = launchers.hook_command(setup.runtime, settings.arguments_of(hook.command))
-        is_loaded = path in loaded.own_paths and path not in rejected
-        if is_loaded and hook.command == verbatim and hook.event in _TRIED_EVENTS:
+        if hook.command == verbatim and hook.event in _TRIED_EVENTS:
             handler = {"type": "command", "command": exports + hook.command, "timeout": 5}
             entry = {"matcher": hook.matcher or "", "hooks": [handler]}
             hooks.setdefault(hook.event, []).append(entry)
-    return {"hooks": hooks, "disableAllHooks": bool(loaded.switches())}
+    return {"hooks": hooks, "disableAllHooks": bool(settings.disabled_hooks(loaded))}
 
 
 def _converse(root: str, trial: Trial, user_settings: Settings) -> list[Request]:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.clients.gemini.home import SETTINGS
+from isdlc_cache.clients.gemini.settings import PROJECT_FILE
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.livecheck import driver
 from isdlc_cache.livecheck.driver import Request, Turn
@@ -28,7 +28,7 @@ def prepare(home: Path, project: Path, url: str) -> dict[str, str]:
     for path in project.glob(".gemini/agents/*.md"):
         name = frontmatter.text_of(frontmatter.parse(path.read_text("utf-8"), path)[0], "name")
         agents[name] = hashlib.sha256(path.read_bytes()).hexdigest()
-    driver.write(home / SETTINGS, _OFFLINE)
+    driver.write(home / PROJECT_FILE, _OFFLINE)
     driver.write(home / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
     driver.write(home / ".gemini/acknowledgments/agents.json", {str(project): agents})
     return {

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from isdlc_cache.clients.claude.settings import Settings
+from isdlc_cache.clients.shared.hook_entries import Settings
 
 _COMMAND = "echo harmless"
 _WORD = re.compile(r"[\w-]*|\d+\.\d+\.\d+")

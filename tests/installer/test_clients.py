@@ -8,6 +8,7 @@ from isdlc_cache.cli.main import main
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
+from isdlc_cache.clients.shared import hook_entries
 from tests.support.machine import snapshot, write
 from tests.support.projects import SETTINGS
 
@@ -88,5 +89,5 @@ def test_a_receipt_of_version_1_means_claude(isdlc, mini):
 def test_what_one_person_needs_beyond_the_team_goes_to_their_own_file(project):
     setup = Setup(str(project), "project", "sh", HookCounts(2, 1, 1, 0), HookCounts(3, 1, 2, 0))
     _, local = table.find("claude").registration(setup).shared
-    hooks = settings.hooks(json.loads(local.add(None)))
+    hooks = hook_entries.hooks(json.loads(local.add(None)))
     assert [settings.arguments_of(hook.command) for hook in hooks] == ["part 3", "subagent 2"]

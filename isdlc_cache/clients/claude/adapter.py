@@ -10,7 +10,7 @@ from isdlc_cache.clients.base import (
     Registration,
     Setup,
 )
-from isdlc_cache.clients.claude import registered, wire
+from isdlc_cache.clients.claude import settings, wire
 from isdlc_cache.clients.events import Event, Reply
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Claude:
         return wire.render(event, reply)
 
     def registered(self, root: str) -> HookCounts:
-        return registered.counts(root)
+        return settings.hook_counts(root)
 
     def reading(self, sources: "Sources") -> Reading:
         from isdlc_cache.clients.claude import autoloaded_files

@@ -7,50 +7,30 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from isdlc_cache.clients.base import Reading
-from isdlc_cache.context import references
+from isdlc_cache.clients.claude import settings
+from isdlc_cache.clients.shared.memory_imports import with_imports
 from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, jsonfile
-from isdlc_cache.project import launchers
 
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_MOST_HOPS = 5
 _READ_RULE = re.compile(r"Read(?:\((.*)\))?")
-_CODE_SPAN = re.compile(r"`[^`\n]+`")
 
 
 class _Denial(NamedTuple):
-    """A pattern in the manner of `.gitignore`, and the folder that it starts from."""
+    """A `.gitignore` pattern, and the folder that it is relative to."""
 
     folder: str
     pattern: str
 
 
 def describe(sources: Sources) -> Reading:
-    memory = list(filter(sources.watch, _MEMORY_FILES)) or list(
-        filter(sources.watch, ["AGENTS.md"])
-    )
+    memory = list(filter(sources.watch, _MEMORY_FILES))
+    if not memory and sources.watch("AGENTS.md"):
+        memory = ["AGENTS.md"]
     # A rule with `paths` arrives only once a matching file is read.
     rules = [path for path in sources.walk(".claude/rules") if _is_always_on(sources, path)]
-    return Reading(with_imports(sources, memory + rules), list(map(_matcher, _denials(sources))))
-
-
-def with_imports(sources: Sources, paths: list[str]) -> list[str]:
-    """These files, and those that they bring in with `@path`."""
-    found = dict.fromkeys(paths)
-    for _ in range(_MOST_HOPS):
-        imported = []
-        for path in paths:
-            for written in sources.peek(path, "imports", _imports) or ():
-                beside = references.places(written, sources.root, references.NO_RULES, path)[-1]
-                imported.append(beside)
-        paths = [path for path in imported if path not in found and not os.path.isabs(path)]
-        found |= dict.fromkeys(paths)
-    return list(found)
-
-
-def _imports(text: str) -> list[str]:
-    return references.inlined(_CODE_SPAN.sub("", text))
+    loaded = with_imports(sources, memory + rules)
+    return Reading(loaded, list(map(_matcher, _denials(sources))))
 
 
 def _is_always_on(sources: Sources, path: str) -> bool:
@@ -58,14 +38,13 @@ def _is_always_on(sources: Sources, path: str) -> bool:
 
 
 def _denials(sources: Sources) -> Iterator[_Denial]:
-    home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    paths = [*launchers.SETTINGS_FILES.values(), os.path.join(home, "settings.json")]
-    for path in filter(sources.watch, [*paths, "/etc/claude-code/managed-settings.json"]):
-        try:
-            rules = jsonfile.lookup(jsonfile.read_object(sources.full(path)), "permissions", "deny")
-        except IsdlcError:
-            # The client ignores that file too, and `doctor` names it.
-            continue
+    sources.watch(settings.drop_in_folder())
+    for scope in settings.SCOPES:
+        for path in settings.paths(scope):
+            sources.watch(path)
+    # To be safe, a rule counts even in a file that the client ignores for another fault.
+    for file in settings.read(sources.root):
+        rules = jsonfile.lookup(file.content, "permissions", "deny")
         for rule in rules if isinstance(rules, list) else ():
             if match := _READ_RULE.fullmatch(str(rule).strip()):
                 yield _anchored(match[1] or "**", sources.root)

@@ -1,47 +1,60 @@
-"""Checks that our hooks are registered once, switched on and not contested."""
+"""What `doctor` checks in Claude Code: our hooks are registered once, on, and not in conflict."""
 
+import os
+import re
+import shutil
 from collections.abc import Iterator
 
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.claude import (
-    conflicting_hooks,
-    registration,
-    settings,
-    settings_schema,
-    versions,
-)
-from isdlc_cache.clients.claude.loaded import LoadedSettings
-from isdlc_cache.clients.claude.settings import Hook
+from isdlc_cache.clients.claude import registration, settings, settings_schema
+from isdlc_cache.clients.claude.settings import SettingsFile
+from isdlc_cache.clients.shared import hook_entries, hookfile
+from isdlc_cache.clients.shared.hook_entries import Hook
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import shellwords
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.system import files
 
-_OCCASIONS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
+# Each name that the client may compare with one of our matchers.
+_SUBJECTS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
+# The key with which a hook rewrites a tool's input.
+_REWRITE_KEY = "updatedInput"
+_MAX_SCRIPT_BYTES = 20_000_000
+_PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR\}?")
 
 
 def examine(setup: Setup) -> Iterator[Finding]:
-    loaded = LoadedSettings(setup)
-    for error in loaded.unreadable:
-        yield Finding.from_error("warning", "settings", error)
-    is_strict = versions.is_strict()
-    yield from _faults(loaded, is_strict)
-    yield _registration(setup, loaded.ours())
-    yield from _typed_commands(setup, loaded.ours(), is_strict)
-    for name, place in loaded.switches().items():
-        yield Finding("error", "hooks", f"{name} in {place} turns them off.", "Remove it.")
-    yield from _duplicates(setup, loaded)
+    loaded = settings.read(setup.root, ("user", "managed") if setup.is_user else settings.SCOPES)
+    is_strict = settings_schema.is_client_strict()
+    hooks = []
+    for file in loaded:
+        yield from _faults(file, is_strict)
+        if file.scope in registration.settings_files(setup):
+            hooks += file.hooks()
+    ours = [hook for hook in hooks if registration.is_ours(hook.command)]
+    yield _registration(setup, ours)
+    yield from _typed_commands(setup, ours, is_strict)
+    for name, place in settings.disabled_hooks(loaded).items():
+        yield hookfile.turned_off(name, place)
+    yield from _duplicates(setup, ours)
+    if any(registration.is_upstream_hook(hook.command) for hook in hooks):
+        message = "iSDLC's own cache hook is registered again, as its updater leaves it."
+        yield Finding("warning", "duplicates", message, setup.update_remedy)
     if not setup.is_user:
-        yield from _rivals(setup, loaded)
+        yield from _conflicts(setup, loaded)
     yield _version()
 
 
-def _faults(loaded: LoadedSettings, is_strict: bool) -> Iterator[Finding]:
-    with_ours = {path for path, hook in loaded.hooks() if settings.is_ours(hook.command)}
-    for path, content in loaded.files.items():
-        for fault in settings_schema.faults(content, is_strict=is_strict):
-            lost = "the whole file" if fault.is_fatal else "that entry"
-            message = f"{path}: {fault.cause}, so Claude Code ignores {lost}."
-            level = "error" if fault.is_fatal and path in with_ours else "warning"
-            yield Finding(level, "settings", message, "Correct it.")
+def _faults(file: SettingsFile, is_strict: bool) -> Iterator[Finding]:
+    if file.error:
+        yield Finding.from_error("warning", "settings", file.error)
+        return
+    has_ours = any(registration.is_ours(hook.command) for hook in file.hooks())
+    for fault in settings_schema.faults(file.content, is_strict=is_strict):
+        lost = "the whole file" if fault.is_fatal else "that entry"
+        message = f"{file.path}: {fault.cause}, so Claude Code ignores {lost}."
+        level = "error" if fault.is_fatal and has_ours else "warning"
+        yield Finding(level, "settings", message, "Correct it.")
 
 
 def _typed_commands(setup: Setup, ours: list[Hook], is_strict: bool) -> Iterator[Finding]:
@@ -54,16 +67,16 @@ def _typed_commands(setup: Setup, ours: list[Hook], is_strict: bool) -> Iterator
 
 
 def _registration(setup: Setup, ours: list[Hook]) -> Finding:
-    present = _by_purpose(ours)
+    present = _by_event_and_name(ours)
     absent = []
-    for wanted in settings.hooks({"hooks": registration.all_hooks(setup, setup.personal)}):
+    for wanted in hook_entries.hooks({"hooks": registration.all_hooks(setup, setup.personal)}):
         name = settings.arguments_of(wanted.command)
         candidates = present.get((wanted.event, name), [])
-        for occasion in str(wanted.matcher or "").split("|"):
-            # The first release registered no fork. The check of the install asks for the update.
-            if occasion == "fork" or name in absent:
+        for subject in str(wanted.matcher or "").split("|"):
+            # 0.1.0 registered no hook for `fork`. Another check asks for the update.
+            if subject == "fork" or name in absent:
                 continue
-            if not any(hook.matches(occasion) for hook in candidates):
+            if not any(hook.matches(subject) for hook in candidates):
                 absent.append(name)
     if absent:
         message = f"Not registered as they should be: {join_truncated(absent)}."
@@ -74,11 +87,11 @@ def _registration(setup: Setup, ours: list[Hook]) -> Finding:
     return Finding("ok", "hooks", f"{len(present)} are registered, {len(parts)} of them for parts.")
 
 
-def _duplicates(setup: Setup, loaded: LoadedSettings) -> Iterator[Finding]:
+def _duplicates(setup: Setup, ours: list[Hook]) -> Iterator[Finding]:
     repeated = []
-    for alike in _by_purpose(loaded.ours()).values():
-        for occasion in _OCCASIONS:
-            commands = [hook.command for hook in alike if hook.matches(occasion)]
+    for alike in _by_event_and_name(ours).values():
+        for subject in _SUBJECTS:
+            commands = [hook.command for hook in alike if hook.matches(subject)]
             if len(commands) > 1:
                 repeated.append(set(commands))
     if any(len(spellings) > 1 for spellings in repeated):
@@ -87,34 +100,70 @@ def _duplicates(setup: Setup, loaded: LoadedSettings) -> Iterator[Finding]:
     elif repeated:
         message = "Some are registered twice. The client runs identical commands once."
         yield Finding("warning", "duplicates", message, setup.update_remedy)
-    if any(settings.is_upstreams(hook.command) for hook in loaded.in_own_files()):
-        message = "iSDLC's own cache hook is registered again, as its updater leaves it."
-        yield Finding("warning", "duplicates", message, setup.update_remedy)
 
 
-def _by_purpose(hooks: list[Hook]) -> dict[tuple[str, str], list[Hook]]:
+def _by_event_and_name(hooks: list[Hook]) -> dict[tuple[str, str], list[Hook]]:
     grouped: dict[tuple[str, str], list[Hook]] = {}
     for hook in hooks:
         grouped.setdefault((hook.event, settings.arguments_of(hook.command)), []).append(hook)
     return grouped
 
 
-def _rivals(setup: Setup, loaded: LoadedSettings) -> Iterator[Finding]:
-    for path, hook in loaded.hooks():
-        if conflicting_hooks.is_rival(hook, setup.root):
-            message = f"`{hook.command}` in {path} also rewrites tool input; a brief may be lost."
-            remedy = "Give it a matcher that leaves out Agent and Task."
-            yield Finding("warning", "briefs", message, remedy)
+def _conflicts(setup: Setup, loaded: list[SettingsFile]) -> Iterator[Finding]:
+    """Find other hooks that rewrite an agent's prompt. The client keeps only the last rewrite."""
+    for file in loaded:
+        for hook in file.hooks():
+            if _rewrites_agent_calls(hook, setup.root):
+                message = (
+                    f"`{hook.command}` in {file.path} also rewrites tool input;"
+                    " a brief may be lost."
+                )
+                remedy = "Give it a matcher that leaves out Agent and Task."
+                yield Finding("warning", "briefs", message, remedy)
+
+
+def _rewrites_agent_calls(hook: Hook, root: str) -> bool:
+    """Judge by the text of the command, and of each script or program that it names."""
+    if hook.event != "PreToolUse" or registration.is_ours(hook.command):
+        return False
+    if not hook.matches("Agent") and not hook.matches("Task"):
+        return False
+    if _REWRITE_KEY in hook.command:
+        return True
+    return any(map(_has_rewrite_key, _named_files(hook.command, root)))
+
+
+def _named_files(script: str, root: str) -> Iterator[str]:
+    try:
+        commands = shellwords.commands(script)
+    except ValueError:
+        # The shell cannot run it either.
+        return
+    for words in commands:
+        if program := shutil.which(words[0]):
+            yield program
+        for word in words:
+            in_project = _PROJECT_VARIABLE.sub(".", word)
+            yield os.path.join(root, os.path.expanduser(os.path.expandvars(in_project)))
+            # A word may itself be a script, as after `sh -c`.
+            if word != script and len(word.split()) > 1:
+                yield from _named_files(word, root)
+
+
+def _has_rewrite_key(path: str) -> bool:
+    try:
+        content = files.read_bytes(path, _MAX_SCRIPT_BYTES) if os.path.isfile(path) else b""
+    except IsdlcError:
+        return False
+    return _REWRITE_KEY.encode() in content
 
 
 def _version() -> Finding:
     try:
-        version = versions.installed()
+        version = settings_schema.client_version()
     except IsdlcError as error:
         return Finding.from_error("warning", "client", error)
-    if version < versions.OLDEST_TRIED:
-        message = (
-            f"Claude Code {version} is older than {versions.OLDEST_TRIED}, the oldest one tried."
-        )
+    if version < (oldest := settings_schema.OLDEST_TRIED):
+        message = f"Claude Code {version} is older than {oldest}, the oldest one tried."
         return Finding("warning", "client", message, "Run `claude update`.")
     return Finding("ok", "client", f"Claude Code {version}.")

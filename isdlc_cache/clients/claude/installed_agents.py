@@ -1,10 +1,10 @@
-"""The agents that the client can start besides a project's own."""
+"""The agents that Claude Code can start besides a project's own."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.clients.claude import home
+from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.wire import BUILT_IN_AGENTS
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, jsonfile
@@ -12,13 +12,14 @@ from isdlc_cache.system import files
 
 
 def names() -> list[str]:
-    """The built-in agents, the user's and those of plugins, as the client lists them."""
-    personal = map(_declared_name, sorted((home.folder() / "agents").rglob("*.md")))
+    """List the built-in, personal and plugin agents, by the names that the client uses."""
+    personal = map(_declared_name, sorted(Path(settings.user_folder(), "agents").rglob("*.md")))
     return [*BUILT_IN_AGENTS, *filter(None, personal), *_plugin_agents()]
 
 
 def _plugin_agents() -> Iterator[str]:
-    installed = _read_json(home.folder() / "plugins" / "installed_plugins.json").get("plugins")
+    registry = Path(settings.user_folder(), "plugins", "installed_plugins.json")
+    installed = _read_json(registry).get("plugins")
     if not isinstance(installed, dict):
         return
     for identifier, installs in installed.items():

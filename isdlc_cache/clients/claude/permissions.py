@@ -1,8 +1,8 @@
-"""The rules that let the model run our routine commands without asking."""
+"""The permission rules that let the model run our routine commands without asking."""
 
 from collections.abc import Collection
 
-from isdlc_cache.clients.claude.settings import Settings
+from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 
@@ -33,7 +33,7 @@ _FOR_PROJECTS = (
     "workflow check:*",
     "workflow advance:*",
 )
-# These take a routine command to another project, or make it drop something. `ask` beats `allow`.
+# These flags run a command in another project or discard data, so the client must still ask.
 _WIDENING_FLAGS = ("-C", "--replace")
 
 
@@ -47,7 +47,7 @@ def wanted(runtime: str, *, user: bool) -> Rules:
 
 
 def every_rule(*, user: bool) -> set[str]:
-    """Each rule that an install may have written. Any other is the user's own."""
+    """Return each rule that an install may have written. Any other is the user's own."""
     rules: set[str] = set()
     for runtime in launchers.SCRIPTS:
         rules.update(*wanted(runtime, user=user).values())
@@ -55,7 +55,7 @@ def every_rule(*, user: bool) -> set[str]:
 
 
 def has_ours(settings: Settings, *, user: bool) -> bool:
-    """A user may have written one of our `allow` rules, but our `ask` rules come only with us."""
+    """Look for our `ask` rules, since a user may have written one of our `allow` rules too."""
     return any(str(rule) in every_rule(user=user) for rule in listed(settings, "ask"))
 
 

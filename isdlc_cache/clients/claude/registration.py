@@ -1,32 +1,35 @@
-"""Which hooks and permission rules stand in which of the client's settings files."""
+"""Decides which hooks and permission rules go into which of Claude Code's settings files."""
 
-import copy
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
-from isdlc_cache.clients.claude import home, permissions, settings, settings_schema, versions
-from isdlc_cache.clients.claude.settings import Hooks, Settings
+from isdlc_cache.clients.claude import permissions, settings, settings_schema
+from isdlc_cache.clients.shared import editor, hook_entries
+from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
-NO_NEEDS = HookCounts(start=0, compact=0, brief=0, command=0)
+_NO_HOOKS = HookCounts(start=0, compact=0, brief=0, command=0)
 TOO_OLD_FOR_COMMANDS = (
-    f"Before {versions.LENIENT}, Claude Code has no hook for a command that you type, so the model"
-    " has to fetch its context. Run `claude update`, then `isdlc update`."
+    f"Before {settings_schema.LENIENT}, Claude Code has no hook for a command that you type, so the"
+    " model has to fetch its context. Run `claude update`, then `isdlc update`."
 )
 
 _STARTS = "startup|resume|clear|fork"
 _EVERY_START = "startup|resume|clear|compact|fork"
 _LAUNCHER_MARK = b"isdlc launcher:"
+_IN_PROJECT = r"""(?:CLAUDE_PROJECT_DIR\}?["']?/|(?<![^\s"'])(?:\./)?)"""
+_SH_IN_PROJECT = re.compile(_IN_PROJECT + re.escape(launchers.SCRIPTS["sh"]))
+_NODE = re.compile(r"""inject-session-cache\.cjs["']?( +(?:--user|[a-z]))?""")
 
 
 @dataclass(frozen=True)
 class _Row:
-    """One entry of a settings file."""
+    """One entry of a settings file, with the names of the hooks that it runs."""
 
     event: str
     matcher: str
@@ -38,30 +41,30 @@ def describe(setup: Setup) -> Registration:
     notes = []
     is_for_team = _scope_of_typed_commands(setup) == "project"
     typed_commands = setup.team.command if is_for_team else setup.personal.command
-    if typed_commands and versions.is_strict():
+    if typed_commands and settings_schema.is_client_strict():
         typed_commands = 0
         notes.append(TOO_OLD_FOR_COMMANDS)
     elif is_for_team:
         notes.append(
-            f"Everyone who uses these hooks needs Claude Code {versions.LENIENT} or newer."
+            f"Everyone who uses these hooks needs Claude Code {settings_schema.LENIENT} or newer."
         )
     shared = []
     for scope, path in settings_files(setup).items():
         hooks = _hooks_in(scope, setup)
         if scope == _scope_of_typed_commands(setup):
-            hooks |= typed_command_hooks(setup, typed_commands)
-        # The team's rules count only in a trusted workspace; one's own count at once.
+            hooks |= _typed_command_hooks(setup, typed_commands)
+        # The team's rules apply only in a trusted workspace, so the local file has them too.
         rules = {}
         if scope in (setup.scope, "local"):
             rules = permissions.wanted(setup.runtime, user=setup.is_user)
-        editor = _Editor(setup, path, hooks, rules)
-        shared.append(SharedFile(path, editor.add, editor.remove, is_personal=scope == "local"))
+        edit = _SettingsEditor(setup, path, hooks, rules)
+        shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
         notes += _fatal_faults(Path(setup.root, path))
     folder = _folder(setup)
     rival_starts = [
         f"{folder}/commands/start.md",
-        str(home.folder() / "skills/start/SKILL.md"),
-        str(home.folder() / "commands/start.md"),
+        os.path.join(settings.user_folder(), "skills/start/SKILL.md"),
+        os.path.join(settings.user_folder(), "commands/start.md"),
     ]
     start_skill = f"{folder}/skills/start/SKILL.md"
     return Registration(
@@ -70,14 +73,26 @@ def describe(setup: Setup) -> Registration:
 
 
 def settings_files(setup: Setup) -> dict[str, str]:
-    """The path of each scope's file."""
+    """Return the path of each file that this install may write, by scope."""
     if setup.is_user:
         return {"user": f"{_folder(setup)}/settings.json"}
     return launchers.SETTINGS_FILES
 
 
-def all_hooks(setup: Setup, needs: HookCounts) -> Hooks:
-    rows = _numbered_rows(NO_NEEDS, needs)
+def is_ours(command: str) -> bool:
+    match = _NODE.search(command)
+    is_user_wide = f'{launchers.SCRIPTS["sh"]}" --user ' in command
+    return bool((match and match[1]) or is_user_wide or _SH_IN_PROJECT.search(command))
+
+
+def is_upstream_hook(command: str) -> bool:
+    """Recognise iSDLC's own cache hook. It has our Node launcher's name, but no argument."""
+    match = _NODE.search(command)
+    return bool(match and not match[1])
+
+
+def all_hooks(setup: Setup, counts: HookCounts) -> Hooks:
+    rows = _numbered_rows(_NO_HOOKS, counts)
     rows.append(_Row("SessionStart", _EVERY_START, ["session-start"]))
     if not setup.is_user:
         rows.append(_Row("PreToolUse", "Task|Agent", ["brief"]))
@@ -86,26 +101,25 @@ def all_hooks(setup: Setup, needs: HookCounts) -> Hooks:
     return _as_hooks(setup, rows)
 
 
-def typed_command_hooks(setup: Setup, count: int) -> Hooks:
+def _typed_command_hooks(setup: Setup, count: int) -> Hooks:
     return _as_hooks(setup, [_Row("UserPromptExpansion", "", _numbered("command", 0, count))])
 
 
 def _scope_of_typed_commands(setup: Setup) -> str:
-    """The team's file only if it must be: an older client drops a whole file for this event."""
+    """Prefer the local file, because an older client drops a whole file that has this event."""
     return "project" if setup.scope == "project" and setup.team.relies_on_commands else "local"
 
 
 def _fatal_faults(path: Path) -> list[str]:
-    faults = settings_schema.faults(
-        _parse_or_empty(files.read_bytes(path) if path.is_file() else None)
-    )
+    content = _parse_or_empty(files.read_bytes(path) if path.is_file() else None)
+    faults = settings_schema.faults(content)
     causes = [fault.cause for fault in faults if fault.is_fatal]
     return [f"Claude Code will ignore all of {path} until you mend it: {c}." for c in causes]
 
 
 def _parse_or_empty(data: bytes | None) -> Settings:
     try:
-        return settings.parse(data, None)
+        return editor.parse(data, None)
     except IsdlcError:
         return {}
 
@@ -120,7 +134,7 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
 
 
 def _numbered_rows(present: HookCounts, wanted: HookCounts) -> list[_Row]:
-    """The capped hooks that `wanted` has beyond those `present`."""
+    """Return the size-limited hooks that `wanted` has beyond those `present`."""
     return [
         _Row("SessionStart", _STARTS, _numbered("part", present.start, wanted.start)),
         _Row("SessionStart", "compact", _numbered("part", present.compact, wanted.compact)),
@@ -138,7 +152,7 @@ def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
     for row in rows:
         if not row.hooks:
             continue
-        entry: settings.Entry = {"matcher": row.matcher} if row.matcher else {}
+        entry: Entry = {"matcher": row.matcher} if row.matcher else {}
         entry["hooks"] = []
         for arguments in row.hooks:
             command = launchers.hook_command(setup.runtime, arguments, user=setup.is_user)
@@ -149,64 +163,62 @@ def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
 
 def _folder(setup: Setup) -> str:
     if setup.is_user:
-        return Path(os.path.relpath(home.folder(), setup.root)).as_posix()
+        return Path(os.path.relpath(settings.user_folder(), setup.root)).as_posix()
     return ".claude"
 
 
-class _Editor:
-    """Adds our entries to one settings file, and takes them out again."""
+class _SettingsEditor(editor.HookEditor):
+    """Also writes our permission rules, and replaces iSDLC's own cache hook."""
 
     def __init__(self, setup: Setup, path: str, hooks: Hooks, rules: permissions.Rules) -> None:
-        self._setup = setup
-        self._path = path
-        self._hooks = hooks
+        super().__init__(path, hooks, self._runs_our_launcher, allows_bom=True)
+        self._is_user = setup.is_user
         self._rules = rules
         self._every_rule = permissions.every_rule(user=setup.is_user)
         script = Path(setup.root, launchers.SCRIPTS["sh"])
         content = files.read_bytes(script) if script.is_file() else b""
         self._is_script_foreign = bool(content) and _LAUNCHER_MARK not in content
 
-    def add(self, data: bytes | None) -> bytes | None:
-        before = settings.parse(data, self._path)
-        after = copy.deepcopy(before)
-        settings.replace_hooks(after, self._hooks, self._is_replaced, self._path)
-        if self._has_ours(before):
-            permissions.remove(after, self._every_rule.difference(*self._rules.values()), {})
-        permissions.add(after, self._rules, self._path)
-        if after == before:
-            return data
-        data = data or b""
-        # The client reads settings as UTF-8 only.
-        if files.saved_as(data)[1] != "utf-8":
-            data = files.decode_exactly(data).encode()
-        return jsonfile.update(data, after)
+    def insert(self, settings: Settings) -> None:
+        was_installed = self._is_installed(settings)
+        self.replace(settings, self.hooks, self._is_replaced)
+        if was_installed:
+            permissions.remove(settings, self._every_rule.difference(*self._rules.values()), {})
+        permissions.add(settings, self._rules, self.path)
 
-    def remove(self, data: bytes, original: bytes | None) -> bytes | None:
-        before = settings.parse(data, self._path)
-        after = copy.deepcopy(before)
+    def delete(self, settings: Settings, original: bytes | None) -> None:
+        was_installed, had_hooks = self._is_installed(settings), self._has_our_hooks(settings)
         earlier = _parse_or_empty(original)
-        settings.replace_hooks(after, {}, self._is_ours, self._path)
-        if after != before:
-            settings.restore_upstreams(after, earlier)
-        if self._has_ours(before) or original is not None:
-            permissions.remove(after, self._every_rule, earlier)
-        if after == before:
-            return data
-        if not after and not original:
-            return None
-        return jsonfile.update(data, after)
+        super().delete(settings, original)
+        if had_hooks:
+            _restore_upstream_hook(settings, earlier)
+        if was_installed or original is not None:
+            permissions.remove(settings, self._every_rule, earlier)
 
-    def _has_ours(self, content: Settings) -> bool:
-        has_hooks = any(self._is_ours(hook.command) for hook in settings.hooks(content))
-        return has_hooks or permissions.has_ours(content, user=self._setup.is_user)
+    def _has_our_hooks(self, settings: Settings) -> bool:
+        return any(self.is_ours(hook.command) for hook in hook_entries.hooks(settings))
 
-    def _is_ours(self, command: str) -> bool:
-        """Our entries are known by their script's path, unless another tool's script is there."""
+    def _is_installed(self, settings: Settings) -> bool:
+        return self._has_our_hooks(settings) or permissions.has_ours(settings, user=self._is_user)
+
+    def _runs_our_launcher(self, command: str) -> bool:
+        """Know our hooks by the launcher's path, unless another tool's script is at that path."""
         if self._is_script_foreign and launchers.SCRIPTS["sh"] in command:
             return False
-        return settings.is_ours(command)
+        return is_ours(command)
 
     def _is_replaced(self, command: str) -> bool:
-        if settings.is_upstreams(command):
-            return not self._setup.is_user
-        return self._is_ours(command)
+        if is_upstream_hook(command):
+            return not self._is_user
+        return self.is_ours(command)
+
+
+def _restore_upstream_hook(content: Settings, original: Settings) -> None:
+    if any(is_upstream_hook(hook.command) for hook in hook_entries.hooks(content)):
+        return
+    for event, entries in hook_entries.events(original).items():
+        for entry in entries:
+            handlers = hook_entries.handlers_of(entry)
+            if theirs := [h for h in handlers if is_upstream_hook(hook_entries.command_of(h))]:
+                listed = content.setdefault("hooks", {}).setdefault(event, [])
+                listed.append({**entry, "hooks": theirs})

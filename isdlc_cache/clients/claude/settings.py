@@ -1,145 +1,165 @@
-"""The hooks in a settings file: reading them, and putting ours among everyone else's."""
+"""Reads Claude Code's settings files. Hooks import this module, so keep its imports light."""
 
+import os
 import re
-import shlex
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Collection
 
+from isdlc_cache.clients.base import HookCounts
+from isdlc_cache.clients.shared import hook_entries
+from isdlc_cache.clients.shared.hook_entries import Hook, Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
-Settings = dict[str, Any]
-Entry = dict[str, Any]
-Hooks = dict[str, list[Entry]]
-CommandTest = Callable[[str], bool]
+# In the order in which the client reads them. A later file wins, but hooks add up.
+SCOPES = ("user", "project", "local", "managed")
+PROJECT_SCOPES = ("project", "local")
 
-_IN_PROJECT = r"""(?:CLAUDE_PROJECT_DIR\}?["']?/|(?<![^\s"'])(?:\./)?)"""
-_SH_IN_PROJECT = re.compile(_IN_PROJECT + re.escape(launchers.SCRIPTS["sh"]))
-_NODE = re.compile(r"""inject-session-cache\.cjs["']?( +(?:--user|[a-z]))?""")
-_LIST_OF_NAMES = re.compile(r"[\w|, -]+")
+_MANAGED_FOLDERS = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}
+_LAUNCHER_CALL = re.compile(
+    r"""(?:session-hooks\.sh|inject-session-cache\.cjs)["']? +(?:--user )?([a-z-]+(?: \d+)?)"""
+)
 
 
-class Hook(NamedTuple):
-    event: str
-    matcher: object
-    # As a shell would be given it, also where the file has it in exec form.
-    command: str
+class SettingsFile:
+    """One settings file. If it has an `error`, the client ignores all of it."""
 
-    def matches(self, name: str) -> bool:
-        """As the client reads a matcher: everything, a list of names, or a pattern."""
-        if self.matcher in (None, "", "*"):
-            return True
-        if not isinstance(self.matcher, str):
-            return False
-        if _LIST_OF_NAMES.fullmatch(self.matcher):
-            return name in re.split(r"\s*[|,]\s*", self.matcher.strip())
+    def __init__(self, scope: str, path: str) -> None:
+        self.scope = scope
+        self.path = path
+        # This is filled whenever the JSON can be parsed, even if there is an error.
+        self.content: Settings = {}
+        self.error: IsdlcError | None = None
         try:
-            return bool(re.search(self.matcher, name))
-        except re.error:
-            return False
+            self._load()
+        except IsdlcError as error:
+            self.error = error
+
+    def hooks(self) -> list[Hook]:
+        return [] if self.error else hook_entries.hooks(self.content)
+
+    def _load(self) -> None:
+        data = files.read_bytes(self.path)
+        self.content = jsonfile.parse_object(files.decode(data, self.path), self.path)
+        if (encoding := files.saved_as(data)[1]) != "utf-8":
+            cause = f"saved as {encoding}, which the client does not read"
+            raise IsdlcError(cause, path=self.path, remedy="Save it as UTF-8.")
+        hook_entries.validate(self.content, self.path)
 
 
-def parse(data: bytes | None, path: object) -> Settings:
-    settings = jsonfile.parse_object(files.decode(data or b"", path), path)
-    if not isinstance(settings.get("hooks") or {}, dict):
-        cause = "`hooks` must map each event to a list"
-        raise IsdlcError(cause, path=path, remedy="Correct it and try again.")
-    return settings
+def user_folder() -> str:
+    """Return the folder with the user's own settings, agents and transcripts."""
+    folder = os.environ.get("CLAUDE_CONFIG_DIR")
+    return os.path.abspath(folder or os.path.expanduser("~/.claude"))
 
 
-def events(settings: Settings) -> Hooks:
-    """The entries of each event. A key such as `_comment` is no event."""
-    listed = settings.get("hooks") or {}
-    return {event: entries for event, entries in listed.items() if isinstance(entries, list)}
+def managed_folder() -> str:
+    """Return the folder with the settings that an administrator enforces."""
+    return _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
 
 
-def hooks(settings: Settings) -> Iterator[Hook]:
-    for event, entries in events(settings).items():
-        for entry in entries:
-            for handler in handlers_of(entry):
-                yield Hook(event, entry.get("matcher"), command_of(handler))
+def drop_in_folder() -> str:
+    return os.path.join(managed_folder(), "managed-settings.d")
 
 
-def handlers_of(entry: Any) -> list[Any]:
-    if isinstance(entry, dict) and isinstance(entry.get("hooks"), list):
-        return list(entry["hooks"])
-    return []
+def paths(scope: str) -> list[str]:
+    """Return where a scope's files are or would be. A project's paths are relative to its root."""
+    if scope in PROJECT_SCOPES:
+        return [launchers.SETTINGS_FILES[scope]]
+    if scope == "user":
+        return [os.path.join(user_folder(), "settings.json")]
+    found = [os.path.join(managed_folder(), "managed-settings.json")]
+    try:
+        names = sorted(os.listdir(drop_in_folder()))
+    except OSError:
+        return found
+    for name in names:
+        if name.endswith(".json") and not name.startswith("."):
+            found.append(os.path.join(drop_in_folder(), name))
+    return found
 
 
-def command_of(handler: Any) -> str:
-    if not isinstance(handler, dict):
-        return ""
-    command = str(handler.get("command", ""))
-    if isinstance(handler.get("args"), list):
-        return shlex.join([command, *map(str, handler["args"])])
-    return command
+def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
+    """Read each file of these scopes that exists, for the project in `root`."""
+    found = []
+    for scope in scopes:
+        for name in paths(scope):
+            path = os.path.normpath(os.path.join(root, name))
+            if os.path.exists(path):
+                found.append(SettingsFile(scope, path))
+    return found
 
 
-def is_upstreams(command: str) -> bool:
-    """iSDLC's own cache hook, which shares the Node launcher's name but takes no argument."""
-    match = _NODE.search(command)
-    return bool(match and not match[1])
-
-
-def is_ours(command: str) -> bool:
-    match = _NODE.search(command)
-    is_user_wide = f'{launchers.SCRIPTS["sh"]}" --user ' in command
-    return bool((match and match[1]) or is_user_wide or _SH_IN_PROJECT.search(command))
+def disabled_hooks(loaded: list[SettingsFile]) -> dict[str, str]:
+    """Return each setting that turns our hooks off, and where it is set."""
+    latest = {"ISDLC_HOOKS=off": (_is_off(os.environ.get("ISDLC_HOOKS")), "the environment")}
+    for file in loaded:
+        content = {} if file.error else file.content
+        variables = jsonfile.members(content, "env")
+        if "ISDLC_HOOKS" in variables:
+            latest["ISDLC_HOOKS=off"] = _is_off(variables["ISDLC_HOOKS"]), file.path
+        if "disableAllHooks" in content:
+            latest["disableAllHooks"] = content["disableAllHooks"] is True, file.path
+        if "allowManagedHooksOnly" in content and file.scope == "managed":
+            latest["allowManagedHooksOnly"] = content["allowManagedHooksOnly"] is True, file.path
+    return {name: place for name, (is_set, place) in latest.items() if is_set}
 
 
 def arguments_of(command: str) -> str:
-    """Which of our hooks a command runs, such as `part 3`."""
-    match = re.search(r"\.(?:sh|cjs)[\"']? +(?:--user )?([\w -]+)", command)
-    return match[1].strip() if match else ""
+    """Return which of our hooks a command runs, such as `part 3`, or "" if it runs none."""
+    match = _LAUNCHER_CALL.search(command)
+    return match[1] if match else ""
 
 
-def replace_hooks(settings: Settings, ours: Hooks, is_replaced: CommandTest, path: object) -> None:
-    """Put exactly `ours` in place of the hooks for which `is_replaced` holds."""
-    listed = settings.get("hooks") or {}
-    had_hooks = bool(listed)
-    for event in events(settings) | ours:
-        before = listed.get(event, [])
-        if not isinstance(before, list):
-            cause = f"`hooks.{event}` must be a list"
-            raise IsdlcError(cause, path=path, remedy="Correct it and try again.")
-        after = _replace_entries(before, ours.get(event, []), is_replaced)
-        if after:
-            listed[event] = after
-        elif before:
-            del listed[event]
-    if listed:
-        settings["hooks"] = listed
-    elif had_hooks:
-        del settings["hooks"]
+def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]:
+    """Return the hooks that the project's own install has registered."""
+    found = []
+    for file in read(root, scopes):
+        for hook in file.hooks():
+            # A client opened in the home folder takes the user's file for the project's too.
+            if arguments_of(hook.command) and " --user " not in hook.command:
+                found.append(hook)
+    return found
 
 
-def restore_upstreams(settings: Settings, original: Settings) -> None:
-    """Bring back the cache hook of iSDLC's that ours replaced."""
-    if any(is_upstreams(hook.command) for hook in hooks(settings)):
-        return
-    for event, entries in events(original).items():
-        for entry in entries:
-            if theirs := [h for h in handlers_of(entry) if is_upstreams(command_of(h))]:
-                listed = settings.setdefault("hooks", {}).setdefault(event, [])
-                listed.append({**entry, "hooks": theirs})
+def count_hooks(hooks: list[Hook], event: str, subject: str, family: str) -> int:
+    """Count the hooks `FAMILY 1`, `FAMILY 2` and so on whose matcher accepts `subject`."""
+    names = set()
+    for hook in hooks:
+        if hook.event == event and hook.matches(subject):
+            names.add(arguments_of(hook.command))
+    count = 0
+    while f"{family} {count + 1}" in names:
+        count += 1
+    return count
 
 
-def _replace_entries(entries: list[Any], ours: list[Entry], is_replaced: CommandTest) -> list[Any]:
-    """Ours keep their place in the list; hooks that shared an entry with them stay."""
-    kept: list[Any] = []
-    place = None
-    for entry in entries:
-        # Some clients list handlers without a group around them.
-        handlers = handlers_of(entry) or [entry]
-        others = [h for h in handlers if not is_replaced(command_of(h))]
-        if len(others) == len(handlers):
-            kept.append(entry)
-        elif others:
-            kept.append({**entry, "hooks": others})
-        elif place is None:
-            place = len(kept)
-    if place is None:
-        place = len(kept)
-    return [*kept[:place], *ours, *kept[place:]]
+def hook_counts(root: str) -> HookCounts:
+    team = our_hooks(root, ["project"])
+    hooks = team + our_hooks(root, ["local"])
+    return HookCounts(
+        start=count_hooks(hooks, "SessionStart", "startup", "part"),
+        compact=count_hooks(hooks, "SessionStart", "compact", "part"),
+        brief=count_hooks(hooks, "SubagentStart", "", "subagent"),
+        command=count_hooks(hooks, "PostToolUse", "Skill", "command"),
+        relies_on_commands=any(hook.event == "UserPromptExpansion" for hook in team),
+    )
+
+
+def is_served_by_project(root: str, name: str) -> bool:
+    """Check whether the project's install runs this hook, so that the user-wide one need not."""
+    commands = [hook.command for hook in our_hooks(root) if arguments_of(hook.command) == name]
+    for script in launchers.SCRIPTS.values():
+        is_called = any(script in command for command in commands)
+        if is_called and os.path.exists(os.path.join(root, script)):
+            return True
+    return False
+
+
+def _is_off(value: object) -> bool:
+    return str(value).lower() == "off"

@@ -1,11 +1,25 @@
-"""Faults in a settings file that can be seen without the client. It rejects more than these."""
+"""Finds faults that make Claude Code ignore settings, which depends on its version.
 
+The client rejects more than is found here. `doctor --live` asks the client itself.
+"""
+
+import os
+import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.clients.claude.settings import Settings
+from packaging.version import Version
 
-# The client will not go on with a part of its guards: a fault here costs the whole file.
+from isdlc_cache.clients.claude import running
+from isdlc_cache.clients.shared.hook_entries import Settings
+from isdlc_cache.errors import IsdlcError
+
+OLDEST_TRIED = Version("2.1.50")
+# The oldest version seen to skip what it does not know, and to know UserPromptExpansion.
+# 2.1.92 silently drops a whole settings file for one unknown event.
+LENIENT = Version("2.1.150")
+
+# These hooks can block a tool, so the client drops the whole file rather than skip one of them.
 _GUARD_EVENTS = ("PreToolUse", "PermissionRequest")
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
 _TOP_LEVEL: dict[str, type] = {
@@ -27,18 +41,32 @@ class Fault(NamedTuple):
     is_fatal: bool
 
 
+def client_version() -> Version:
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
+        return Version(running.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"}))
+
+
+def is_client_strict() -> bool:
+    """Check for a client older than LENIENT. With none on PATH, assume an editor's current one."""
+    try:
+        return client_version() < LENIENT
+    except (IsdlcError, OSError):
+        return False
+
+
 def faults(settings: Settings, *, is_strict: bool = False) -> Iterator[Fault]:
-    """`is_strict` is for older clients, which skip nothing."""
+    """Find each fault. A strict client drops the whole file for any of them."""
     for cause in _wrong_types(settings, _TOP_LEVEL, ""):
         yield Fault(cause, is_fatal=True)
     if isinstance(settings.get("permissions"), dict):
         for cause in _wrong_types(settings["permissions"], _PERMISSIONS, "permissions."):
             yield Fault(cause, is_fatal=True)
     for event, entries in (settings.get("hooks") or {}).items():
-        is_remark = not event[:1].isupper()
-        if is_strict and (is_remark or event == "UserPromptExpansion"):
+        is_comment = not event[:1].isupper()
+        if is_strict and (is_comment or event == "UserPromptExpansion"):
             yield Fault(f"`hooks.{event}` is no event that this client knows", is_fatal=True)
-        elif not is_remark:
+        elif not is_comment:
             for cause in _in_event(f"hooks.{event}", entries):
                 yield Fault(cause, is_fatal=is_strict or event in _GUARD_EVENTS)
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isdlc_cache.clients.claude import home
+from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.records import (
     Command,
     Compaction,
@@ -59,7 +59,7 @@ class Transcript(NamedTuple):
 
 
 def folder() -> Path:
-    return home.folder() / "projects"
+    return Path(settings.user_folder(), "projects")
 
 
 def find(root: str) -> list[Transcript]:

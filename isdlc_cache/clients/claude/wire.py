@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.claude import history, registered
+from isdlc_cache.clients.claude import history, settings
 from isdlc_cache.clients.events import Event, Reply, text
 from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.project import conversations
@@ -34,7 +34,7 @@ def parse(hook: str, fields: Mapping[str, Any]) -> Event | None:
     cwd = text(fields, "cwd")
     opened_in = os.environ.get("CLAUDE_PROJECT_DIR") or cwd or "."
     is_user_wide, hook = hook.startswith("--user "), hook.removeprefix("--user ")
-    if is_user_wide and registered.serves(opened_in, hook):
+    if is_user_wide and settings.is_served_by_project(opened_in, hook):
         return None
     agent_id = text(fields, "agent_id")
     transcript = history.path_of(text(fields, "transcript_path"), agent_id)
@@ -137,8 +137,8 @@ def _stop(event: Event, transcript: str) -> Event:
 
 def _in_batch(event: Event, event_name: str, occasion: str, family: str) -> Event:
     """Name the numbered hooks that run with this one, and the occasion as `shortcut.sh` does."""
-    hooks = registered.hooks(event.opened_in)
-    count = registered.count(hooks, event_name, occasion, family)
+    hooks = settings.our_hooks(event.opened_in)
+    count = settings.count_hooks(hooks, event_name, occasion, family)
     own_number = event.hook.removeprefix(family).strip()
     if own_number.isdecimal():
         count = max(count, min(int(own_number), 1_000))

@@ -9,7 +9,7 @@ from typing import Any
 
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.codex import app_server
-from isdlc_cache.clients.shared import disabled_hooks
+from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
@@ -25,8 +25,8 @@ _FROM_ANY_FOLDER = {
     " && path.resolve('..') != process.cwd()) process.chdir('..');"
     " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
 }
-# With any other limit, the middle of a long text is cut.
-_WHOLE = {"timeout": 5, "additionalContextLimit": 0}
+# With any other limit, Codex cuts the middle out of a long text.
+_UNLIMITED = {"timeout": 5, "additionalContextLimit": 0}
 
 
 def _command(runtime: str, arguments: str) -> str:
@@ -38,9 +38,9 @@ HOOKS = HookFile(
     title="Codex",
     path=".codex/hooks.json",
     handlers={
-        "SessionStart": _WHOLE,
-        "UserPromptSubmit": _WHOLE,
-        "SubagentStart": _WHOLE,
+        "SessionStart": _UNLIMITED,
+        "UserPromptSubmit": _UNLIMITED,
+        "SubagentStart": _UNLIMITED,
         "Stop": {"timeout": 10},
     },
     approval="Codex will ask you to trust this folder, then each of our hooks (/hooks lists"
@@ -50,24 +50,25 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from disabled_hooks.in_environment()
+    """Find what would keep the client from running our registered hooks."""
+    yield from hookfile.check_environment()
     user_file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
     config = _read(user_file)
     for path in (Path(setup.root, ".codex/config.toml"), user_file):
         features = jsonfile.members(_read(path), "features")
         if (switch := features.get("hooks", features.get("codex_hooks"))) is not None:
             if switch is False:
-                yield disabled_hooks.turned_off("features.hooks", path)
+                yield hookfile.turned_off("features.hooks", path)
                 return
             break
-    if absence := disabled_hooks.absence(app_server.PROGRAM):
-        yield absence
+    if missing := HOOKS.missing_program():
+        yield missing
         return
     yield _approval(isolation.run(lambda: _listed(setup, config)))
 
 
 def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:
-    """Our hooks as Codex sees them, given only the user's decisions on trust."""
+    """Ask Codex to list our hooks, in a temporary home that has only the user's trust settings."""
     decisions = {
         "projects": jsonfile.members(config, "projects"),
         "hooks": {"state": jsonfile.members(config, "hooks", "state")},

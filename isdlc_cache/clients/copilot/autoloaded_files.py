@@ -1,7 +1,7 @@
 """The files that Copilot CLI loads by itself."""
 
 from isdlc_cache.clients.base import Reading
-from isdlc_cache.clients.claude.autoloaded_files import with_imports
+from isdlc_cache.clients.shared.memory_imports import with_imports
 from isdlc_cache.context.sources import Sources
 
 _WITH_IMPORTS = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")

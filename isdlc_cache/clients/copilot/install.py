@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.copilot import history
-from isdlc_cache.clients.shared import disabled_hooks
+from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.project import launchers
@@ -23,7 +23,8 @@ _PROJECT_SETTINGS = (
     *launchers.SETTINGS_FILES.values(),
 )
 
-# There is no preToolUse hook: one that fails denies the call, and a brief would grow the parent.
+# We register no preToolUse hook. If it failed it would deny the tool call, and a brief added
+# there would also stay in the parent's context.
 HOOKS = HookFile(
     client="copilot",
     title="Copilot CLI",
@@ -38,20 +39,21 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from disabled_hooks.in_environment()
+    """Find what would keep the client from running our registered hooks."""
+    yield from hookfile.check_environment()
     home = Path(history.home())
     in_project = [Path(setup.root, name) for name in (HOOKS.path, *_PROJECT_SETTINGS)]
     for path in (home / "settings.json", *in_project):
         if jsoncomments.read_object(path).get("disableAllHooks") is True:
-            yield disabled_hooks.turned_off("disableAllHooks", path)
+            yield hookfile.turned_off("disableAllHooks", path)
     if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
         message = (
             "Copilot CLI looks for hooks only at the top of a repository, and this is below it."
         )
         yield Finding("error", "hooks", message, "Install there, or use another client here.")
-    if absence := disabled_hooks.absence("copilot"):
-        yield absence
+    if missing := HOOKS.missing_program():
+        yield missing
         return
     trusted = jsonfile.strings(jsoncomments.read_object(home / "config.json").get("trustedFolders"))
     is_trusted = any(files.is_inside(setup.root, folder) for folder in trusted)
-    yield disabled_hooks.folder_trust(HOOKS.title, "copilot", is_trusted=is_trusted)
+    yield HOOKS.folder_trust(is_trusted=is_trusted)

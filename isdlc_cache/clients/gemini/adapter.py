@@ -62,9 +62,9 @@ class Gemini(Uncapped):
         return {event.hook: wire.with_notices(output, reply)}
 
     def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.gemini import autoloaded_files
+        from isdlc_cache.clients.gemini import settings
 
-        return autoloaded_files.describe(sources)
+        return settings.autoloaded_files(sources)
 
 
 def _prompt(event: Event, transcript: Transcript) -> Event:

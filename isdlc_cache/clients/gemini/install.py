@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.gemini import home
-from isdlc_cache.clients.shared import disabled_hooks
+from isdlc_cache.clients.gemini.settings import PROJECT_FILE, user_folder
+from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.formats.text import join_truncated
@@ -19,13 +19,13 @@ _MILLISECONDS = {
     "AfterTool": 5_000,
     "AfterAgent": 10_000,
 }
-# Its status line shows a hook's name, and its settings turn one off by it.
+# Gemini CLI shows this name in its status line, and `hooksConfig.disabled` can list it.
 _NAME = "isdlc"
 
 HOOKS = HookFile(
     client="gemini",
     title="Gemini CLI",
-    path=home.SETTINGS,
+    path=PROJECT_FILE,
     handlers={event: {"name": _NAME, "timeout": time} for event, time in _MILLISECONDS.items()},
     matchers={"BeforeTool": "^invoke_agent$"},
     stop_event="AfterAgent",
@@ -36,24 +36,21 @@ HOOKS = HookFile(
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
-    yield from disabled_hooks.in_environment()
-    user_file = home.folder() / "settings.json"
+    """Find what would keep the client from running our registered hooks."""
+    yield from hookfile.check_environment()
+    user_file = user_folder() / "settings.json"
     user, project = jsoncomments.read_object(user_file), HOOKS.read(setup)
     if jsonfile.lookup(jsonfile.merge(user, project), "hooksConfig", "enabled") is False:
         is_projects = jsonfile.lookup(project, "hooksConfig", "enabled") is False
-        yield disabled_hooks.turned_off(
-            "hooksConfig.enabled", HOOKS.path if is_projects else user_file
-        )
+        yield hookfile.turned_off("hooksConfig.enabled", HOOKS.path if is_projects else user_file)
     for place, settings in ((user_file, user), (HOOKS.path, project)):
         if _NAME in jsonfile.strings(jsonfile.lookup(settings, "hooksConfig", "disabled")):
-            yield disabled_hooks.turned_off(f"`{_NAME}` under hooksConfig.disabled", place)
-    if absence := disabled_hooks.absence("gemini"):
-        yield absence
+            yield hookfile.turned_off(f"`{_NAME}` under hooksConfig.disabled", place)
+    if missing := HOOKS.missing_program():
+        yield missing
         return
     asks = jsonfile.lookup(user, "security", "folderTrust", "enabled") is not False
-    yield disabled_hooks.folder_trust(
-        HOOKS.title, "gemini", is_trusted=not asks or _is_trusted(setup)
-    )
+    yield HOOKS.folder_trust(is_trusted=not asks or _is_trusted(setup))
     if waiting := _unaccepted_agents(setup):
         names = join_truncated(waiting)
         message = f"Gemini CLI does not offer agents that you have not accepted: {names}."
@@ -64,7 +61,7 @@ def _is_trusted(setup: Setup) -> bool:
     if (forced := os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
         return forced == "true"
     path = (
-        os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or home.folder() / "trustedFolders.json"
+        os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user_folder() / "trustedFolders.json"
     )
     verdict = None
     # The longest rule that applies decides.
@@ -75,7 +72,7 @@ def _is_trusted(setup: Setup) -> bool:
 
 
 def _unaccepted_agents(setup: Setup) -> list[str]:
-    record = jsoncomments.read_object(home.folder() / "acknowledgments/agents.json")
+    record = jsoncomments.read_object(user_folder() / "acknowledgments/agents.json")
     accepted = jsonfile.members(record, setup.root).values()
     paths = sorted(Path(setup.root).glob(".gemini/agents/[!_]*.md"))
     return [

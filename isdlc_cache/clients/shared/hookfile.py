@@ -1,16 +1,16 @@
-"""The JSON file in which a client finds its hooks, ours among the user's."""
+"""Registers and checks the hooks of a client that needs just one hook for each event."""
 
-import copy
+import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from isdlc_cache.clients.base import Finding, Registration, Setup, SharedFile
-from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.claude.settings import Settings
+from isdlc_cache.clients.shared import editor, hook_entries
+from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsoncomments
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
@@ -19,31 +19,36 @@ SKILL_FOLDER = ".agents/skills"
 
 
 def from_root(runtime: str, arguments: str) -> str:
-    """The command for a client that runs hooks in the project's root.
+    """Return the command for a client that runs hooks in the project's root.
 
-    `exit 0` covers a deleted launcher, for which `sh` exits 2: "block" to the client.
+    Without `exit 0`, a deleted launcher would make `sh` exit 2, which clients read as "block".
     """
     return f"{runtime} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
 
 
 @dataclass(frozen=True)
 class HookFile:
-    """No entry depends on the project's content, so a client's approval outlasts updates."""
+    """Describes a client's hook file.
+
+    No entry depends on the project's content, so the user need not approve the hooks again
+    after an update.
+    """
 
     client: str
     title: str
     path: str
-    # The fields of each event's handler, less its command. Our hook has the event's name.
+    # The fields of each event's handler besides its command. Our hook is named after the event.
     handlers: Mapping[str, Mapping[str, Any]]
-    # What the client will ask the user before it runs them.
+    # A note that tells the user what the client will ask before it runs the hooks.
     approval: str
     matchers: Mapping[str, str] = field(default_factory=dict)
     # The event at the end of a reply.
     stop_event: str = "Stop"
     command: Callable[[str, str], str] = from_root
     allows_comments: bool = False
-    # Whether handlers stand in groups, as in Claude Code, and what else the file must hold.
+    # Whether an entry has a list of handlers, or is a handler itself.
     is_grouped: bool = True
+    # Keys that the client requires in the file.
     header: Mapping[str, Any] = field(default_factory=dict)
 
     def registration(self, setup: Setup) -> Registration:
@@ -51,15 +56,17 @@ class HookFile:
             cause = f"--scope {setup.scope} is for Claude Code only, not for {self.title}"
             remedy = f"Use --scope project, or leave {self.client} out of this install."
             raise IsdlcError(cause, remedy=remedy)
-        shared = SharedFile(self.path, lambda data: self._add(data, setup.runtime), self._remove)
+        edit = self._editor(setup.runtime)
+        shared = SharedFile(self.path, edit.add, edit.remove)
         return Registration(shared=[shared], notes=[self.approval], skill_folder=SKILL_FOLDER)
 
     def read(self, setup: Setup) -> Settings:
         path = Path(setup.root, self.path)
-        return self._parse(files.read_bytes(path), path) if path.exists() else {}
+        data = files.read_bytes(path) if path.exists() else None
+        return editor.parse(data, path, allows_comments=self.allows_comments)
 
     def check(self, setup: Setup) -> Finding:
-        """Whether each of our hooks is registered as it should be, once."""
+        """Check that each of our hooks is registered exactly once, as we would write it."""
         registered = list(self._ours_in(setup))
         wrong = []
         for event in self.handlers:
@@ -75,12 +82,30 @@ class HookFile:
             return Finding("error", "hooks", message, setup.update_remedy)
         return Finding("ok", "hooks", f"{len(registered)} are registered for {self.title}.")
 
+    def missing_program(self) -> Finding | None:
+        """Warn if the client is not installed. A team registers clients that not everyone has."""
+        if shutil.which(self.client):
+            return None
+        message = f"`{self.client}` is not on PATH."
+        return Finding("warning", "client", message, "Install it to use it.")
+
+    def folder_trust(self, *, is_trusted: bool) -> Finding:
+        if is_trusted:
+            return Finding("ok", "approval", f"{self.title} trusts this folder.")
+        message = f"{self.title} does not trust this folder, so it runs no hook here."
+        remedy = f"Run `{self.client}` here, and trust the folder."
+        return Finding("error", "approval", message, remedy)
+
     def copy_of_ours(self, setup: Setup, relay: Callable[[str, str], str]) -> Settings:
-        """Our registered hooks alone, each behind `relay`. The last would spend a reminder."""
-        hooks: settings.Hooks = {}
+        """Copy our registered hooks for a live check, with `relay` wrapping each command.
+
+        The stop hook is left out, because running it would use up a reminder of the goal.
+        """
+        hooks: Hooks = {}
         for event, entry in self._ours_in(setup):
             verbatim = self._command(setup.runtime, event)
-            kept = [h for h in self._handlers_of(entry) if settings.command_of(h) == verbatim]
+            handlers = self._handlers_of(entry)
+            kept = [h for h in handlers if hook_entries.command_of(h) == verbatim]
             if event != self.stop_event and kept:
                 known = {key: kept[0][key] for key in self.handlers[event] if key in kept[0]}
                 relayed = self.entry(event, relay(event, verbatim), known)
@@ -91,48 +116,38 @@ class HookFile:
         has_launcher = any(script in command for script in launchers.SCRIPTS.values())
         return has_launcher and f"--client {self.client} " in command
 
-    def _ours_in(self, setup: Setup) -> Iterator[tuple[str, settings.Entry]]:
-        listed = settings.events(self.read(setup))
+    def _ours_in(self, setup: Setup) -> Iterator[tuple[str, Entry]]:
+        listed = hook_entries.events(self.read(setup))
         for event in self.handlers:
             for entry in listed.get(event, []):
-                if any(map(self.is_ours, map(settings.command_of, self._handlers_of(entry)))):
+                if any(map(self.is_ours, map(hook_entries.command_of, self._handlers_of(entry)))):
                     yield event, entry
 
     def _handlers_of(self, entry: Any) -> Sequence[Any]:
-        return settings.handlers_of(entry) if self.is_grouped else [entry]
+        return hook_entries.handlers_of(entry) if self.is_grouped else [entry]
 
     def _command(self, runtime: str, event: str) -> str:
         return self.command(runtime, f"--client {self.client} {event}")
 
-    def entry(
-        self, event: str, command: str, fields: Mapping[str, Any] | None = None
-    ) -> settings.Entry:
+    def entry(self, event: str, command: str, fields: Mapping[str, Any] | None = None) -> Entry:
         fields = self.handlers[event] if fields is None else fields
         handler = {"type": "command", "command": command, **fields}
         matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
         return matcher | ({"hooks": [handler]} if self.is_grouped else handler)
 
-    def _add(self, data: bytes | None, runtime: str) -> bytes:
-        ours = {
-            event: [self.entry(event, self._command(runtime, event))] for event in self.handlers
-        }
-        content = {**self.header, **self._parse(data or b"", self.path)}
-        settings.replace_hooks(content, ours, self.is_ours, self.path)
-        # These clients read plain UTF-8 only.
-        plain = files.decode_exactly(data or b"").removeprefix("\ufeff").encode()
-        return jsoncomments.update(plain, content)
+    def _editor(self, runtime: str) -> editor.HookEditor:
+        hooks = {}
+        for event in self.handlers:
+            hooks[event] = [self.entry(event, self._command(runtime, event))]
+        return editor.HookEditor(
+            self.path, hooks, self.is_ours, header=self.header, allows_comments=self.allows_comments
+        )
 
-    def _remove(self, data: bytes, original: bytes | None) -> bytes | None:
-        before = self._parse(data, self.path)
-        after = copy.deepcopy(before)
-        settings.replace_hooks(after, {}, self.is_ours, self.path)
-        if after == before:
-            return data
-        edited = jsoncomments.update(data, after)
-        is_bare = after == self.header and not jsoncomments.has_any(edited)
-        return None if is_bare and not original else edited
 
-    def _parse(self, data: bytes, path: object) -> Settings:
-        if self.allows_comments:
-            data = jsoncomments.blank_out(files.decode(data, path)).encode()
-        return settings.parse(data, path)
+def turned_off(name: str, place: object) -> Finding:
+    return Finding("error", "hooks", f"{name} in {place} turns them off.", "Remove it.")
+
+
+def check_environment() -> Iterator[Finding]:
+    if os.environ.get("ISDLC_HOOKS", "").lower() == "off":
+        yield turned_off("ISDLC_HOOKS=off", "the environment")
