@@ -3,9 +3,9 @@
 from isdlc_cache.agents import briefing, masking
 from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import SEPARATOR
+from isdlc_cache.context.markers import escape_markers
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import hooklog, paths
 from isdlc_cache.project.conversations import Conversation
 from isdlc_cache.project.paths import Layout

@@ -3,10 +3,10 @@
 from isdlc_cache.agents import briefing
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import briefs, startup, tags
-from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.context import briefs, markers, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import Problem
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
 from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_cache.project.paths import Layout
@@ -47,7 +47,7 @@ def _brief(event: Event) -> Reply:
         selected, catalog, table.find(event.client), event.agent, prompt, inherited
     )
     packed = brief.pack(event.cli, event.limits)
-    parts = tags.label_share(packed.parts)
+    parts = markers.label_command_parts(packed.parts)
     if event.agent_id:
         Conversation(event.opened_in, event.session, event.agent_id).record(AlreadySent(parts, {}))
     problems = [*task.problems, *brief.problems(), *startup.packing_shortfalls(packed)]

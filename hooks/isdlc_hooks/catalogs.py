@@ -4,7 +4,7 @@ import os
 import threading
 import time
 
-from isdlc_cache.cache import fresh
+from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import interpreter
@@ -35,7 +35,7 @@ class _Reading(threading.Thread):
 
     def run(self) -> None:
         try:
-            self.catalog = fresh.catalog(self.selected)
+            self.catalog = status.current_catalog(self.selected)
         except Exception as error:
             self.error = error
 

@@ -3,7 +3,7 @@
 import time
 
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import audience, command_context, fallback, startup
+from isdlc_cache.context import audience, command_context, markers, startup
 from isdlc_cache.project import paths
 from isdlc_cache.project.conversations import AlreadySent, Conversation
 from isdlc_hooks import catalogs, notices
@@ -24,7 +24,7 @@ def handle(event: Event) -> Reply:
     if not event.fits(Reply(share.messages)):
         names = ", ".join(sorted(set().union(*share.packed.contents)))
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
-        return Reply(status=f"{notice}\n{fallback.advice(event.cli)}")
+        return Reply(status=f"{notice}\n{markers.recovery_advice(event.cli)}")
     if share.messages:
         conversation.record(share.held)
     return Reply(

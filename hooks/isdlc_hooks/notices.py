@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import fallback
-from isdlc_cache.context.delimiters import escape_markers
+from isdlc_cache.context import markers
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import clip, one_line
 from isdlc_cache.project import hooklog
@@ -32,7 +32,7 @@ def failure(event: Event, error: Exception) -> Reply:
     if event.kind != events.AGENT_CALL and not event.agent_id:
         status = (
             "# isdlc notice\nThis project's static context could not be sent, and any that is here"
-            f" may be out of date: {cause}\n{fallback.advice(event.cli)}"
+            f" may be out of date: {cause}\n{markers.recovery_advice(event.cli)}"
         )
         return Reply(status=status, notices=[f"isdlc: no context was sent: {cause}"])
     agent = escape_markers(clip(one_line(event.agent), 100))

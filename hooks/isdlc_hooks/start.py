@@ -3,7 +3,7 @@
 import contextlib
 
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import tags
+from isdlc_cache.context import markers
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import units
 from isdlc_cache.project import interpreter, paths
@@ -35,7 +35,7 @@ def handle(event: Event) -> Reply:
         status = [workflow.status, cache.status, goal.status]
     if is_fork and (event.root or goal.status):
         # Its transcript does not exist yet, so all is sent, and the client drops exact repeats.
-        status.append(tags.name_current([*cache.parts, goal.status, workflow.status]))
+        status.append(markers.name_current([*cache.parts, goal.status, workflow.status]))
     if event.root:
         conversation = Conversation(event.opened_in, event.session)
         conversation.record(AlreadySent([*held, *cache.parts], {}))
@@ -58,7 +58,7 @@ def _cache(event: Event, held: list[str]) -> Reply:
         limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
         found = build_startup.pack(event, selected, limits)
         startup_cache.save(event, selected, found)
-    return Reply(tags.label(found.parts, held), found.status, found.notices)
+    return Reply(markers.label_parts(found.parts, held), found.status, found.notices)
 
 
 def _record_interpreter(root: str) -> None:

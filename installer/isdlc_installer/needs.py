@@ -10,7 +10,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Capped, HookCounts
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import TooMuch
+from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.project import launchers, paths
 from isdlc_installer import payload
 from isdlc_installer.plan import Plan
@@ -29,8 +29,8 @@ def count(plan: Plan, *, personal: bool) -> HookCounts:
     try:
         for catalog in _catalogs(plan, cli, personal=personal):
             planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
-            counts += [hook_counts.needs(planned, client) for client in capped]
-    except TooMuch:
+            counts += [hook_counts.needed(planned, client) for client in capped]
+    except SourceLimitError:
         return _UNKNOWN
     return HookCounts(*map(max, zip(*counts, strict=True)))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import TooMuch
+from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.frameworks import own
@@ -46,7 +46,7 @@ class Survey:
 def _catalog(root: Path) -> Catalog | None:
     try:
         return status.check(paths.select(str(root), str(root))).upcoming
-    except TooMuch:
+    except SourceLimitError:
         # The build at the end of the install reports it.
         return None
 

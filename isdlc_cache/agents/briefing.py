@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience, briefs, references
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
 from isdlc_cache.workflow import quick_check

@@ -5,12 +5,12 @@ import tomllib
 
 from isdlc_cache.agents import briefing
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.catalog import Agent, Catalog
-from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import SEPARATOR
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
 from isdlc_cache.workflow.instructions import Step

@@ -16,7 +16,7 @@ GROWTH = 25_000
 _FILLED = 0.85
 
 
-def needs(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts:
+def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts:
     """With `growth=0`, the hooks without which something would be lost today."""
     limits = Limits(client.capacity)
     # The start cannot grow past the budget, so hooks for more would only cost time.

@@ -3,14 +3,9 @@
 import os
 from typing import NamedTuple
 
-from isdlc_cache.cache import build
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import digest
-from isdlc_cache.context.store import Index
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project.paths import CACHE, Layout
-from isdlc_cache.system import files
 
 
 class Status(NamedTuple):
@@ -24,6 +19,8 @@ def check(layout: Layout) -> Status:
     stored = store.load(layout)
     if stored and store.is_fresh(stored):
         return Status({}, stored.catalog)
+    from isdlc_cache.cache import build
+
     now = build.compile_index(layout, stored)
     path = os.path.join(layout.root, CACHE)
     if not stored or not os.path.exists(path):
@@ -36,13 +33,17 @@ def check(layout: Layout) -> Status:
             changes[name] = "removed"
         elif stored.digests[name] != now.digests[name]:
             changes[name] = "edited"
-    if not _is_intact(path, stored):
+    if not build.is_intact(path, stored):
         changes[CACHE] = "damaged"
     return Status(changes, now.catalog)
 
 
-def _is_intact(path: str, stored: Index) -> bool:
-    try:
-        return digest(files.read_text(path, 8_000_000)) == stored.cache_digest
-    except IsdlcError:
-        return False
+def current_catalog(layout: Layout) -> Catalog:
+    """The stored one, else a rebuilt one, even where it cannot be stored."""
+    index = store.load(layout)
+    if index and store.is_fresh(index):
+        return index.catalog
+    # This brings in every profile and parser, which a warm hook must not pay for.
+    from isdlc_cache.cache import build
+
+    return build.refresh(layout).catalog

@@ -5,13 +5,13 @@ import os
 import shlex
 
 from isdlc_cache.agents import briefing
-from isdlc_cache.cache import fresh, report, status
+from isdlc_cache.cache import report, status
 from isdlc_cache.cli import audiences, output, paging, parsing, projects
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import required_files, startup
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, Problem, suggest
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project.paths import CACHE, RECEIPT
 
 _BAR_WIDTH = 20
@@ -117,7 +117,7 @@ def _show(arguments: argparse.Namespace) -> None:
 
 def _brief(arguments: argparse.Namespace) -> None:
     selected, client = projects.select(arguments), table.find(arguments.client)
-    catalog = fresh.catalog(selected)
+    catalog = status.current_catalog(selected)
     name, phase = arguments.agent, arguments.phase
     if canonical(name) not in catalog.agents:
         if is_built_in(client, name):

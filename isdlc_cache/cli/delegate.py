@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict
 
 from isdlc_cache import config
-from isdlc_cache.cache import fresh
+from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs
 from isdlc_cache.context.audience import Recipient
@@ -81,7 +81,7 @@ def _knowledge(folder: str) -> tuple[str, list[Problem]]:
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return "", []
-    catalog = fresh.catalog(paths.select(root, folder))
+    catalog = status.current_catalog(paths.select(root, folder))
     wanted = (sections.CONSTITUTION, sections.EXTERNAL_SKILLS)
     shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
     brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))

@@ -6,7 +6,7 @@ import stat
 import sys
 
 from isdlc_cache.cli import parsing
-from isdlc_cache.context import pages
+from isdlc_cache.context import splitting
 
 
 def add_flag(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +17,9 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
 def shown(arguments: argparse.Namespace, text: str, command: str) -> str:
     """`command` gives this text again. Without `--page`, a script or a person gets it whole."""
     if arguments.page:
-        return pages.page(text, arguments.page, command, _most_bytes())
+        return splitting.page(text, arguments.page, command, _most_bytes())
     if not arguments.json and _goes_to_claudes_model():
-        return pages.page(text, 1, command)
+        return splitting.page(text, 1, command)
     return text
 
 

@@ -51,7 +51,7 @@ def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
         return False
     for client in table.installed(os.path.join(root, paths.RECEIPT)):
         registered = client.registered(root) if isinstance(client, Capped) else None
-        if registered and registered.start and registered != hook_counts.needs(catalog, client):
+        if registered and registered.start and registered != hook_counts.needed(catalog, client):
             return True
     return False
 

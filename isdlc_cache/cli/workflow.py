@@ -118,11 +118,11 @@ def _agent_text(selected: Layout, step: instructions.Step, client_name: str | No
     """Return the instructions and brief of the phase's agent, for `next --inline`."""
     # Only this form of `next` needs the catalog and the clients, which are slow to import.
     from isdlc_cache.agents import inline
-    from isdlc_cache.cache import fresh
+    from isdlc_cache.cache import status
     from isdlc_cache.clients import table
 
     client = table.find(client_name or table.DEFAULT)
-    text, problems = inline.text_for(selected, fresh.catalog(selected), step, client)
+    text, problems = inline.text_for(selected, status.current_catalog(selected), step, client)
     for problem in problems:
         output.warn(problem)
     return text

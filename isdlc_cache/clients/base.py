@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, Problem, placed_cause
+from isdlc_cache.formats.text import canonical
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources

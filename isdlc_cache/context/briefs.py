@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import audience, guide, packing
+from isdlc_cache.context import audience, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import escape_markers, escape_markers_in_json
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
 from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.markers import escape_markers, escape_markers_in_json
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import jsonfile
@@ -41,9 +41,9 @@ class Brief(NamedTuple):
         """For the occasions on which a brief must pass through capped hooks."""
 
         def preface(sent: Sequence[Group]) -> str:
-            lines = [self._tag(), guide.bounded(_files(sent)), guide.bounded(self.notes)]
+            lines = [self._tag(), packing.bounded(_files(sent)), packing.bounded(self.notes)]
             if any(group.pointers for group in sent):
-                lines.append(guide.bounded(guide.lone_pointers(sent)))
+                lines.append(packing.bounded(packing.lone_pointers(sent)))
                 lines.append(f"For all of it, run `{cli} cache brief {self.agent} --page 1`.")
             return "\n".join(filter(None, lines))
 

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import audience, fallback, guide, packing, splitting, tags
+from isdlc_cache.context import audience, markers, packing, splitting
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.delimiters import escape_markers
 from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.project.conversations import AlreadySent
 
 
-class Share(NamedTuple):
+class CommandContext(NamedTuple):
     packed: Packed
     # The tagged parts, and what the conversation holds once it has them.
     messages: list[str]
     held: AlreadySent
 
 
-def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits) -> Share:
-    texts = tags.blank_out_replaced(held.texts)
+def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits) -> CommandContext:
+    texts = markers.blank_out_replaced(held.texts)
     lacking = []
     for item in audience.select(catalog.items, reader):
         # An item that was sent again has replaced its earlier text, even if that is current again.
@@ -29,13 +29,13 @@ def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits)
         if not is_held(item, recent, limits.capacity):
             lacking.append(item)
     if not lacking:
-        return Share(Packed([], [], 0, [], []), [], held)
+        return CommandContext(Packed([], [], 0, [], []), [], held)
     packed = packing.pack(
         grouped(lacking), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
     )
-    messages = tags.label_share(packed.parts)
+    messages = markers.label_command_parts(packed.parts)
     since = held.since | {_name(item): len(held.texts) for item in lacking}
-    return Share(packed, messages, AlreadySent(held.texts + messages, since))
+    return CommandContext(packed, messages, AlreadySent(held.texts + messages, since))
 
 
 def is_held(item: Item, texts: Sequence[str], capacity: int) -> bool:
@@ -62,6 +62,6 @@ def _preface(catalog: Catalog, sent: Sequence[Group]) -> str:
         " order. It replaces any earlier text of the same files. Use it from here and do not read"
         " them, except to edit one."
     ]
-    if pointers := guide.lone_pointers(sent):
-        lines += [guide.bounded(pointers), fallback.advice(catalog.cli)]
+    if pointers := packing.lone_pointers(sent):
+        lines += [packing.bounded(pointers), markers.recovery_advice(catalog.cli)]
     return escape_markers("\n".join(lines))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from isdlc_cache.context.delimiters import escape_markers, wrap
+from isdlc_cache.context.markers import escape_markers, wrap_section
 from isdlc_cache.formats.text import one_line
 
 SEPARATOR = "\n\n"
@@ -42,7 +42,7 @@ class Section(NamedTuple):
     def frame(self, texts: Iterable[str]) -> str:
         body = self.joint.join(filter(None, [self.preamble, *texts]))
         if self.is_delimited:
-            return wrap(self.name, body)
+            return wrap_section(self.name, body)
         return f"{self.name}:\n{body}"
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import budget, splitting
+from isdlc_cache.context import splitting
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.formats.text import units
@@ -12,6 +12,7 @@ from isdlc_cache.formats.text import units
 # Kept free in each part for its tag and a note that it replaces another.
 TAG_ROOM = 180
 _LABEL_ROOM = 30
+_LIST_LIMIT = 1_500
 _TEXT_NOTE = " One item, too long for a part, continues across pieces: {label}, {place}."
 _JSON_NOTE = (
     " This JSON is too long for a part: merge the pieces in order,"
@@ -82,7 +83,7 @@ def pack(
     """
     fragments: dict[Item, list[Fragment]] = {}
     indivisible = []
-    for group in budget.by_priority(groups, priority):
+    for group in by_priority(groups, priority):
         for item in group.items:
             try:
                 fragments[item] = divide(item, limits.capacity)
@@ -188,3 +189,65 @@ def _most_that_fit(count: int, fits: Callable[[int], bool]) -> int:
 
 def _frame_size(section: Section) -> int:
     return len(section.name) + _LABEL_ROOM + units(section.frame(["x"]))
+
+
+def lone_pointers(groups: Sequence[Group]) -> list[str]:
+    """The pointers of sections that have no item left to stand beside."""
+    return [pointer for group in groups if not group.items for pointer in group.pointers]
+
+
+def bounded(lines: list[str]) -> str:
+    text = "\n".join(lines)
+    if len(text) <= _LIST_LIMIT:
+        return text
+    return text[:_LIST_LIMIT].rpartition("\n")[0] + "\n- and more"
+
+
+_UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
+
+
+def render_groups(groups: Sequence[Group]) -> str:
+    return "".join(SEPARATOR + text for group in groups if (text := group.render()))
+
+
+def by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Group]:
+    """The most wanted first. Sections that `priority` does not name come last."""
+    ranks = {name.upper(): rank for rank, name in enumerate(priority)}
+    return sorted(groups, key=lambda group: ranks.get(group.section.name, len(priority)))
+
+
+def fit_budget(
+    groups: Sequence[Group], room: int, priority: Sequence[str]
+) -> tuple[list[Group], list[Item]]:
+    """Groups whose `render` is at most `room` characters, and the items left out."""
+    items = [item for group in groups for item in group.items]
+    if sum(map(_frame_cost, groups)) + sum(_cost(item.text) for item in items) <= room:
+        return list(groups), []
+    pointers = sum(_cost(item.pointer) for item in items)
+    # With thousands of items, their pointers alone would use up the budget.
+    is_listed = pointers <= room // 4
+    used = pointers if is_listed else _cost(_UNLISTED)
+    kept: set[Item] = set()
+    for group in by_priority(groups, priority):
+        frame = _frame_cost(group)
+        for item in group.items:
+            cost = frame + _cost(item.text)
+            if is_listed:
+                cost -= _cost(item.pointer)
+            if used + cost <= room:
+                kept.add(item)
+                used += cost
+                frame = 0
+    fitted = [group.keeping(kept) for group in groups]
+    if not is_listed:
+        fitted = [group._replace(pointers=[]) for group in fitted]
+        fitted.append(Group(Section(""), [], [_UNLISTED]))
+    return fitted, [item for item in items if item not in kept]
+
+
+def _cost(text: str) -> int:
+    return len(SEPARATOR) + len(text)
+
+
+def _frame_cost(group: Group) -> int:
+    return len(group.section.frame(["x"])) - 1

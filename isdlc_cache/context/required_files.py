@@ -5,18 +5,18 @@ import stat
 from functools import partial
 
 from isdlc_cache.context import references
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Mention
 from isdlc_cache.context.sources import digest
 from isdlc_cache.errors import Problem
+from isdlc_cache.formats.text import canonical
 
 MAX_DEPTH = 5
 MISSING = "mentions"
 
 
-def apply(draft: Draft) -> dict[str, list[str]]:
+def apply(draft: Draft) -> None:
     """Adds the items. Returns the files that a prompt may name, each with its own mandates."""
     resolver = _Resolver(draft)
     readers: dict[str, list[str]] = {}
@@ -31,7 +31,7 @@ def apply(draft: Draft) -> dict[str, list[str]]:
             draft.agent(agent.name, pointers=pointers)
     for path, agents in readers.items():
         draft.items += resolver.items_for(path, Audience(agents=tuple(agents)))
-    return resolver.nameable()
+    draft.nameable = resolver.nameable()
 
 
 class _Resolver:

@@ -19,7 +19,7 @@ TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
 Parsed = dict[str, dict[str, tuple[str, str, Any]]]
 
 
-class TooMuch(IsdlcError):
+class SourceLimitError(IsdlcError):
     """The sources as a whole are past a limit, so nothing is built."""
 
 
@@ -115,7 +115,7 @@ class Sources:
         self._characters += len(text or "")
         if self._characters > MAX_TOTAL_CHARACTERS:
             cause = f"the sources hold over {MAX_TOTAL_CHARACTERS:,} characters"
-            raise TooMuch(cause, path=path, remedy="Narrow the globs in [[cache.extra]].")
+            raise SourceLimitError(cause, path=path, remedy="Narrow the globs in [[cache.extra]].")
         return text
 
     def json(self, path: str) -> Any:
@@ -198,7 +198,9 @@ class Sources:
         self.digests.setdefault(path, "unread")
         if len(self.digests) > MAX_SOURCES:
             cause = f"over {MAX_SOURCES:,} source files"
-            raise TooMuch(cause, path=path, remedy="Remove skills or narrow [[cache.extra]].")
+            raise SourceLimitError(
+                cause, path=path, remedy="Remove skills or narrow [[cache.extra]]."
+            )
         return self._is_allowed(path)
 
     def _is_allowed(self, path: str) -> bool:

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from isdlc_cache.context.delimiters import escape_markers_in_json
+from isdlc_cache.context.markers import escape_markers_in_json
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import units
 
@@ -79,3 +80,24 @@ def _gather(singles: list[Any], limit: int) -> list[Any]:
             groups[-1].extend(single)
         size += length - 1
     return groups
+
+
+# Claude Code replaces output of over 30,000 characters with a short preview.
+PAGE_SIZE = 24_000
+
+
+def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
+    """One page, which ends by naming the `command` that gives the next."""
+    size = min(PAGE_SIZE, most_bytes or PAGE_SIZE)
+    pages = split_text(text, size)
+    while most_bytes and any(len(one.encode(errors="replace")) > most_bytes for one in pages):
+        size = size * 4 // 5
+        pages = split_text(text, size)
+    if number > len(pages):
+        raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
+    if len(pages) == 1:
+        return text
+    place = f"[isdlc page {number} of {len(pages)}]"
+    if number == len(pages):
+        return f"{pages[-1]}\n{place} This is the last."
+    return f"{pages[number - 1]}\n{place} Next, run `{command} --page {number + 1}`."

@@ -1,18 +1,20 @@
 """What the main conversation gets when it starts, and the cache file that holds it all."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import audience, budget, guide, packing
+from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats.text import join_truncated
 
 
-class Start(NamedTuple):
+class Startup(NamedTuple):
     packed: Packed
     sent: list[Group]
     over_budget: list[Item]
@@ -24,7 +26,7 @@ def cache_groups(catalog: Catalog) -> tuple[list[Group], list[Item]]:
 
 
 def cache_text(catalog: Catalog) -> str:
-    text = f"{catalog.header}{budget.render(cache_groups(catalog)[0])}\n"
+    text = f"{catalog.header}{packing.render_groups(cache_groups(catalog)[0])}\n"
     return text.encode(errors="replace").decode()
 
 
@@ -33,19 +35,19 @@ def listed(catalog: Catalog) -> list[Group]:
     return grouped(audience.once_each(item for item in catalog.items if item.section.is_listed))
 
 
-def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Start:
+def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Startup:
     reader = _reader(catalog, client, is_compacted=is_compacted)
     sent, over_budget = _within_budget(catalog, reader)
     elsewhere = _elsewhere(catalog, client, sent)
     if not sent and (is_compacted or not (elsewhere or catalog.unreadable)):
-        return Start(Packed([], [], 0, [], []), [], [])
+        return Startup(Packed([], [], 0, [], []), [], [])
     packed = packing.pack(
         sent,
-        lambda final: guide.at_start(catalog, final, elsewhere),
+        lambda final: _guide(catalog, final, elsewhere),
         limits,
         catalog.options.priority,
     )
-    return Start(packed, sent, over_budget)
+    return Startup(packed, sent, over_budget)
 
 
 def relies_on_commands(catalog: Catalog) -> bool:
@@ -57,10 +59,10 @@ def relies_on_commands(catalog: Catalog) -> bool:
 def guide_after_compaction(catalog: Catalog, client: str) -> str:
     """For a conversation that gets no part again."""
     dropped = _elsewhere(catalog, client, [])
-    return guide.after_compaction(catalog, dropped) if dropped else ""
+    return _compacted_guide(catalog, dropped) if dropped else ""
 
 
-def shortfalls(catalog: Catalog, start: Start, most: int = 8) -> list[Problem]:
+def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]:
     """One problem for each reason that something was replaced by a pointer."""
     problems = []
     if start.over_budget:
@@ -102,7 +104,7 @@ def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
 def _within_budget(catalog: Catalog, reader: Recipient) -> tuple[list[Group], list[Item]]:
     room = catalog.options.budget - len(catalog.header) - 1
     groups = grouped(audience.select(catalog.items, reader))
-    return budget.fit(groups, room, catalog.options.priority)
+    return packing.fit_budget(groups, room, catalog.options.priority)
 
 
 def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
@@ -118,3 +120,48 @@ def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
 
 def _labels(items: list[Item], most: int) -> str:
     return join_truncated([item.label for item in items], most)
+
+
+def _guide(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]) -> str:
+    lines = ["# isdlc guide"]
+    if present := [_describe(group) for group in sent if group.items]:
+        lines.append(
+            "This project's static context is in this conversation, whole and current, in"
+            " numbered parts that arrive in any order. A section can have several pieces; together"
+            " they are the section. Use it from here and do not read its files, except to edit"
+            " one. Where a part appears twice, the later text replaces the earlier."
+        )
+        lines.append(packing.bounded(present))
+    missing = [*(_with_commands(group) for group in elsewhere), *packing.lone_pointers(sent)]
+    missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
+    if missing:
+        lines += ["Not in this conversation:", packing.bounded(missing)]
+    return escape_markers(
+        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
+    )
+
+
+def _compacted_guide(catalog: Catalog, dropped: Sequence[Group]) -> str:
+    lines = [
+        "# isdlc guide",
+        "Compaction removed this project's static context from the conversation. Its sections:",
+        packing.bounded([_with_commands(group) for group in dropped]),
+    ]
+    return escape_markers(
+        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
+    )
+
+
+def _describe(group: Group) -> str:
+    paths = [item.path for item in group.items if item.path]
+    if len(paths) > 2:
+        folders = ("/".join(path.split("/")[:-1][:3]) for path in paths)
+        paths = [f"files in {folder or '.'}/" for folder in dict.fromkeys(folders)]
+    where = ", ".join(paths[:3]) or "each agent, its skills and their files"
+    return f"- {group.section.name}: {where}"
+
+
+def _with_commands(group: Group) -> str:
+    if any(item.audience.commands for item in group.items):
+        return f"{_describe(group)} (for the commands that need it)"
+    return _describe(group)

@@ -1,5 +1,6 @@
 """Measuring and shortening text."""
 
+import re
 from collections.abc import Sequence
 
 # Invisible, and it breaks no line.
@@ -26,3 +27,8 @@ def one_line(text: str) -> str:
 def join_truncated(names: Sequence[str], most: int = 4) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def canonical(name: str) -> str:
+    """What all spellings of a name share: clients ignore case, spaces, `-` and `_`."""
+    return re.sub(r"[\s_-]", "", name.lower())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from isdlc_cache.context import references, required_files
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, pasting_remedy

@@ -1,6 +1,6 @@
 """BMAD 6 loads its files step by step on purpose, so none of its files is sent."""
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 

@@ -5,12 +5,11 @@ import stat
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.draft import NOBODY, Draft
+from isdlc_cache.context.builder import NOBODY, Draft
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, sections
-from isdlc_cache.formats.text import one_line
+from isdlc_cache.formats.text import canonical, one_line
 from isdlc_cache.project import paths
 from isdlc_cache.skills import manifest
 from isdlc_cache.system import files

@@ -5,11 +5,11 @@ from typing import Any
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
 
 TITLE = NOTE = ""

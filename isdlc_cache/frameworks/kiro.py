@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem

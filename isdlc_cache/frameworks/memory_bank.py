@@ -1,6 +1,6 @@
 """A memory bank: the four files that seldom change."""
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.frameworks import rules

@@ -1,6 +1,6 @@
 """OpenSpec prints its own context with each step, so none of its files is sent."""
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 

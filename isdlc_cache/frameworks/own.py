@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from isdlc_cache import config
 from isdlc_cache.context import references
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.catalog import Command
-from isdlc_cache.context.draft import Draft
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem

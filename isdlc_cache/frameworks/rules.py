@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.formats import frontmatter

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import ALL, Audience, Item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem

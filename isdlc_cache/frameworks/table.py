@@ -1,6 +1,6 @@
 """Every profile, in the order in which they add to the catalog."""
 
-from isdlc_cache.context.compiler import FrameworkModule
+from isdlc_cache.context.builder import FrameworkModule
 from isdlc_cache.frameworks import (
     bmad4,
     bmad6,

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from isdlc_cache.clients.claude import installed_agents
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.text import canonical
 
 # Word stems that point at a phase, by the part of its key after the number.
 _STEMS = {

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from isdlc_cache.context import audience
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
 from isdlc_cache.usage.tally import Conversation
 

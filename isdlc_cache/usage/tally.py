@@ -11,7 +11,7 @@ from isdlc_cache.clients import records
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Transcript
 from isdlc_cache.clients.records import Command, Tokens
-from isdlc_cache.context import briefs, delimiters
+from isdlc_cache.context import briefs, markers
 from isdlc_cache.system import secret_files
 from isdlc_cache.usage import shell_reads
 from isdlc_cache.usage.footprint import Footprint
@@ -123,7 +123,7 @@ class Tally:
         match event:
             case records.Context(text) if text.startswith(_PART_TAG):
                 conversation.parts += 1
-                for section, pieces in delimiters.extract(text).items():
+                for section, pieces in markers.extract_sections(text).items():
                     conversation.sections[section] += sum(map(len, pieces))
             case records.Context(text) if text.startswith(_SHARE_TAG):
                 conversation.shares += 1

@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 from isdlc_cache import config
-from isdlc_cache.context.agent_names import canonical
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.formats.text import canonical, clip, one_line
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.engine import Run

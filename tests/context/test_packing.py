@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.context import budget, packing, splitting, tags
+from isdlc_cache.context import markers, packing, splitting
 from isdlc_cache.context.items import Audience, Group, Section, new_item
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.formats.text import units
@@ -67,8 +67,8 @@ def test_a_list_element_over_the_limit_is_refused_and_not_cut():
 
 @given(section_lists, st.integers(2_000, 60_000))
 def test_the_budget_holds_and_every_item_is_whole_or_named(sections, room):
-    fitted, dropped = budget.fit(sections, room, ["C", "A"])
-    text = budget.render(fitted)
+    fitted, dropped = packing.fit_budget(sections, room, ["C", "A"])
+    text = packing.render_groups(fitted)
     assert len(text) <= room
     for item in (item for section in sections for item in section.items):
         assert item.text in text if item not in dropped else "left out for size" in text.lower()
@@ -78,7 +78,7 @@ def test_the_budget_holds_and_every_item_is_whole_or_named(sections, room):
 def test_each_part_fits_the_cap_and_together_they_lose_nothing(sections, hooks):
     packed = packing.pack(sections, lambda sent: "guide", Limits(10_000, hooks))
     held = [f"[isdlc part {n + 1}, id 00000000]" for n in range(len(packed.parts))] * 99
-    outgoing = tags.label(packed.parts, held)
+    outgoing = markers.label_parts(packed.parts, held)
     assert max(map(units, outgoing)) <= 10_000
     assert len(outgoing) <= (hooks or packed.needed)
     assert bool(packed.no_room) == (packed.needed > len(outgoing) and bool(hooks))

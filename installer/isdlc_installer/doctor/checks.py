@@ -96,7 +96,7 @@ def _least_needs(current: Callable[[], status.Status]) -> HookCounts:
     except IsdlcError:
         # Another check has reported it.
         return HookCounts(start=1, compact=0, brief=0, command=0)
-    needs = hook_counts.needs(catalog, table.find(table.DEFAULT), growth=0)
+    needs = hook_counts.needed(catalog, table.find(table.DEFAULT), growth=0)
     compact = needs.start if catalog.options.after_compact else 0
     return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
 

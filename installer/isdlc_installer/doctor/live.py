@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from isdlc_cache.agents import briefing
 from isdlc_cache.cache import recipients, status
 from isdlc_cache.clients.base import Client, Finding, Setup, is_built_in
-from isdlc_cache.context import command_context, delimiters, startup
+from isdlc_cache.context import command_context, markers, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
@@ -84,7 +84,7 @@ def _expect(selected: Layout, client: Client) -> _Expected:
     if agent:
         brief = briefing.build(selected, catalog, client, agent).brief.text()
     parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
-    goal = delimiters.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
+    goal = markers.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
     command, share = _largest_share(catalog, client)
     is_absent = agent in recipients.absent_agents(catalog, client)
     return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, share)
@@ -120,9 +120,9 @@ def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
 
 
 def _compare(client: str, to: str, sent: str, received: str) -> list[Arrival]:
-    found = delimiters.extract(received)
+    found = markers.extract_sections(received)
     arrivals = []
-    for section, pieces in delimiters.extract(sent).items():
+    for section, pieces in markers.extract_sections(sent).items():
         expected = _lines(pieces)
         arrived = expected & _lines(found.get(section, []))
         arrivals.append(Arrival(client, to, section, _size(expected), _size(arrived)))

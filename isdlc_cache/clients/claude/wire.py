@@ -9,7 +9,7 @@ from typing import Any
 from isdlc_cache.clients import events
 from isdlc_cache.clients.claude import history, settings
 from isdlc_cache.clients.events import Event, Reply, text
-from isdlc_cache.context.agent_names import canonical
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import conversations
 
 # Past this many UTF-16 units, the client replaces a hook's output with a short preview.

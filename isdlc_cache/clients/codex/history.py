@@ -3,7 +3,7 @@
 import os
 
 from isdlc_cache.clients.shared import wire
-from isdlc_cache.context import tags
+from isdlc_cache.context import markers
 from isdlc_cache.formats import jsonfile
 
 _COMPACTED = b'"type":"compacted"'
@@ -39,7 +39,7 @@ def _delivered(message: dict[str, object]) -> list[str]:
         return []
     texts = []
     for block in content:
-        texts += tags.split(str(jsonfile.lookup(block, "text")))
+        texts += markers.split_messages(str(jsonfile.lookup(block, "text")))
     return texts
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from isdlc_cache.clients.shared import wire
-from isdlc_cache.context import tags
+from isdlc_cache.context import markers
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import conversations
 
@@ -41,7 +41,9 @@ class Transcript:
             if event["type"] == _COMPACTED and data.get("success"):
                 break
             if data.get("hookType") in ("userPromptSubmitted", "postToolUse"):
-                texts[:0] = tags.split(str(jsonfile.lookup(data, "output", "additionalContext")))
+                texts[:0] = markers.split_messages(
+                    str(jsonfile.lookup(data, "output", "additionalContext"))
+                )
         return texts
 
     def last_message(self) -> str:

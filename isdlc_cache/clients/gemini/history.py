@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from isdlc_cache.clients.shared import wire
-from isdlc_cache.context import tags
+from isdlc_cache.context import markers
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import conversations
 
@@ -37,7 +37,7 @@ class Transcript:
         first_message = since.partition(b'\n{"id":')[2].partition(b"\n")[0]
         is_compacted = bool(reopened) and b"state_snapshot>" in first_message
         # Compaction keeps the latest turns, and the start may be among them.
-        if is_compacted and not any(tags.is_first_part(text) for text in self.our_texts()):
+        if is_compacted and not any(markers.is_first_part(text) for text in self.our_texts()):
             return "compact"
         return "resume"
 
@@ -50,7 +50,7 @@ class Transcript:
         texts = []
         for content in self._messages().values():
             for added in _HOOK_TEXT.findall("\n".join(jsonfile.strings(content))):
-                texts += tags.split(wire.unescape(added))
+                texts += markers.split_messages(wire.unescape(added))
         return texts
 
     def skill_just_activated(self) -> str:

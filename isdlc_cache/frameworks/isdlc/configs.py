@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.delimiters import escape_markers_in_json
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item, Section, new_item
+from isdlc_cache.context.markers import escape_markers_in_json
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.jsonfile import lookup, members, merge
 from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG

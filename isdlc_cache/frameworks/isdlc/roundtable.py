@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.draft import Draft
+from isdlc_cache.context.builder import Draft
 from isdlc_cache.context.items import IN_FULL, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.formats import frontmatter, sections
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.frameworks.isdlc import locations
 from isdlc_cache.project.paths import SKILL_FOLDERS
 

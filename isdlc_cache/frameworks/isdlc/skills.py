@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.agent_names import canonical
-from isdlc_cache.context.draft import NOBODY, Draft
+from isdlc_cache.context.builder import NOBODY, Draft
 from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter, sections
 from isdlc_cache.formats.jsonfile import lookup, members
-from isdlc_cache.formats.text import join_truncated, one_line
+from isdlc_cache.formats.text import canonical, join_truncated, one_line
 from isdlc_cache.frameworks.isdlc import locations
 from isdlc_cache.project.paths import OWN_SKILL_MARK, SKILL_FOLDERS
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 GOAL = "goal"
 WORKFLOW = "workflow"
-_TAG = re.compile(r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]")
-_OPENING = re.compile(r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n")
+_TAG = r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]"
+_OPENING = r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n"
 _WITHDRAWN = "This part is now empty."
 
 
-def label(parts: Sequence[str], held: Sequence[str]) -> list[str]:
+def label_parts(parts: Sequence[str], held: Sequence[str]) -> list[str]:
     """The tagged parts that a conversation with the `held` texts lacks, or has outdated."""
     earlier = identifiers(held)
     texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
@@ -23,7 +23,7 @@ def label(parts: Sequence[str], held: Sequence[str]) -> list[str]:
     return list(filter(None, tagged))
 
 
-def label_share(parts: Sequence[str]) -> list[str]:
+def label_command_parts(parts: Sequence[str]) -> list[str]:
     return [f"[isdlc share {n} of {len(parts)}]\n{text}" for n, text in enumerate(parts, 1)]
 
 
@@ -51,17 +51,17 @@ def blank_out_replaced(texts: Sequence[str]) -> list[str]:
     seen: set[str] = set()
     current = []
     for text in reversed(texts):
-        match = _TAG.match(text)
+        match = re.match(_TAG, text)
         current.append("" if match and match[1] in seen else text)
         if match:
             seen.add(match[1])
     return current[::-1]
 
 
-def split(joined: str) -> list[str]:
+def split_messages(joined: str) -> list[str]:
     """Our messages in one hook's output, for a client that gets them all as one text."""
-    texts = re.split(rf"\n\n(?={_OPENING.pattern})", joined)
-    return [text for text in texts if _OPENING.match(text)]
+    texts = re.split(rf"\n\n(?={_OPENING})", joined)
+    return [text for text in texts if re.match(_OPENING, text)]
 
 
 def is_first_part(text: str) -> bool:
@@ -80,4 +80,44 @@ def name_current(messages: Sequence[str]) -> str:
 def _tags(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     # A client with no cap gets several messages as one text.
     for text in texts:
-        yield from _TAG.findall(text)
+        yield from re.findall(_TAG, text)
+
+
+_LOOKALIKE = re.compile(
+    r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
+    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page)\b)"
+)
+
+
+def wrap_section(name: str, body: str) -> str:
+    return f"<!-- SECTION: {name} -->\n{body}\n<!-- /SECTION: {name} -->"
+
+
+def extract_sections(text: str) -> dict[str, list[str]]:
+    """The body of each piece in `text`, by section."""
+    pieces: dict[str, list[str]] = {}
+    for name, body in re.findall(
+        r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text
+    ):
+        pieces.setdefault(name, []).append(body)
+    return pieces
+
+
+def escape_markers(text: str) -> str:
+    """The same Markdown, with any lookalike's first character written as an entity."""
+    if "<!--" not in text and "[isdlc " not in text:
+        return text
+    return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
+
+
+def escape_markers_in_json(text: str) -> str:
+    """The same JSON value, with any lookalike's first character written as an escape."""
+    return _LOOKALIKE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def recovery_advice(cli: str) -> str:
+    return (
+        f"When you need a section or piece that is missing, run `{cli} cache show SECTION` from"
+        " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
+        " fails, read its files."
+    )

@@ -1,0 +1,144 @@
+"""A catalog in the making, which each profile adds to."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from isdlc_cache import config
+from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
+from isdlc_cache.context.items import Audience, Item, Section, file_item
+from isdlc_cache.context.references import Rules
+from isdlc_cache.context.sources import Sources, digest
+from isdlc_cache.errors import Problem
+from isdlc_cache.formats import sections
+from isdlc_cache.formats.text import canonical
+from isdlc_cache.project.paths import Layout
+
+NOBODY = Audience()
+
+
+class Draft:
+    def __init__(
+        self, layout: Layout, sources: Sources, settings: dict[str, Any], cli: str
+    ) -> None:
+        self.layout = layout
+        self.sources = sources
+        self.settings = settings
+        self.cli = cli
+        self.items: list[Item] = []
+        # Files that go only to the agents whose definition or prompt names them.
+        self.library: list[str] = []
+        self.agents: dict[str, Agent] = {}
+        self.commands: dict[str, Command] = {}
+        self.phases: list[str] = []
+        self.workflows: list[str] = []
+        self.advice: list[str] = []
+        self.frameworks: list[Framework] = []
+        self.nameable: dict[str, list[str]] = {}
+        self.rules = Rules([], {}, [], [])
+        self.remarks: dict[str, list[Problem]] = {}
+        self.lists: dict[str, list[str]] = {}
+
+    def agent(self, name: str, **changes: Any) -> Agent:
+        """The agent of that name, added if it is new, with these fields changed."""
+        key = canonical(name)
+        known = self.agents.get(key) or Agent(name, "", False, [], [], [])
+        self.agents[key] = known._replace(**changes)
+        return self.agents[key]
+
+    def remark(self, topic: str, problem: Problem) -> None:
+        self.remarks.setdefault(topic, []).append(problem)
+
+    def send_with(self, section: str, main: str, commands: Iterable[str]) -> None:
+        """Say when the main conversation needs the items that a section has so far."""
+        added = tuple(commands)
+        for position, item in enumerate(self.items):
+            if item.section.name == section and item.section.is_listed:
+                audience = item.audience._replace(main=main, commands=added)
+                self.items[position] = item._replace(audience=audience)
+
+    def document(self, path: str) -> str:
+        """A file's text without blank lines around it. Empty if it cannot be read."""
+        text = self.sources.text(path) or ""
+        return "" if text.isspace() else text.strip("\n")
+
+    def whole_files(self, section: Section, audience: Audience, paths: Iterable[str]) -> list[Item]:
+        """One item for each file that has text, under a heading with its path."""
+        texts = {path: self.document(path) for path in paths}
+        return [file_item(section, audience, path, text) for path, text in texts.items() if text]
+
+
+class FrameworkModule(Protocol):
+    """One framework's files. A module with these names is a profile."""
+
+    # How `init` announces it, with what it gains. An empty title is no framework.
+    TITLE: str
+    NOTE: str
+
+    def detect(self, sources: Sources) -> str:
+        """A file that shows the framework is here, if there is one."""
+
+    def collect(self, draft: Draft) -> Iterable[Item]:
+        """Its items. It may also tell the draft of agents, phases and ways to name files."""
+
+
+def collect(draft: Draft, modules: Iterable[FrameworkModule]) -> None:
+    for module in modules:
+        marker = module.detect(draft.sources)
+        if marker:
+            draft.items += module.collect(draft)
+        if marker and module.TITLE:
+            draft.frameworks.append(Framework(module.TITLE, marker, module.NOTE))
+
+
+def finish(draft: Draft, native: Mapping[str, Iterable[str]]) -> Catalog:
+    sources = draft.sources
+    _check_priority(draft)
+    return Catalog(
+        built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        source_count=len(sources.digests),
+        content_hash=_content_hash(sources.digests),
+        options=Options(*(draft.settings[f"cache.{name}"] for name in Options._fields)),
+        cli=draft.cli,
+        items=sorted(draft.items, key=_rank),
+        agents=draft.agents,
+        commands=draft.commands,
+        phases=draft.phases,
+        workflows=draft.workflows,
+        frameworks=draft.frameworks,
+        advice=draft.advice,
+        rules=draft.rules,
+        nameable=draft.nameable,
+        native={client: _with_copies(sources, paths) for client, paths in native.items()},
+        unreadable=list(sources.unreadable),
+        problems=list(sources.problems),
+        remarks={topic: list(dict.fromkeys(found)) for topic, found in draft.remarks.items()},
+        lists=draft.lists,
+    )
+
+
+def _content_hash(digests: dict[str, str]) -> str:
+    return digest("".join(f"{path}\0{known}" for path, known in sorted(digests.items())))[:8]
+
+
+def _rank(item: Item) -> int:
+    if item.section.name in sections.BUILT_IN:
+        return sections.BUILT_IN.index(item.section.name)
+    return len(sections.BUILT_IN)
+
+
+def _with_copies(sources: Sources, paths: Iterable[str]) -> list[str]:
+    """Teams often link or copy one file of rules to each tool's place for it."""
+    found = set(paths)
+    contents = {sources.digests.get(path) for path in found} - {None, "unread"}
+    found.update(path for path, content in sources.digests.items() if content in contents)
+    return sorted(found)
+
+
+def _check_priority(draft: Draft) -> None:
+    known = {*sections.BUILT_IN, *(item.section.name for item in draft.items)}
+    known.update(extra["name"] for extra in draft.settings["cache.extra"])
+    for name in draft.settings["cache.priority"]:
+        if name.upper() not in known:
+            cause = f"cache.priority: there is no section '{name}'"
+            draft.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the name."))
