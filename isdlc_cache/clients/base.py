@@ -111,8 +111,12 @@ class Client(Protocol):
     capacity: int
     # What the user types before a command's name.
     command_sign: str
-    # Where it finds a project's agents, and the names of its own.
+    # Where it finds a project's agents, commands and skills.
     agent_folders: tuple[str, ...]
+    command_folders: tuple[str, ...]
+    skill_folders: tuple[str, ...]
+    # The format of an agent's definition: `.md` or `.toml`.
+    agent_extension: str
     built_in_agents: tuple[str, ...]
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from isdlc_cache import config
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
@@ -68,12 +68,21 @@ class Draft:
         return [file_item(section, audience, path, text) for path, text in texts.items() if text]
 
 
+class Folders(NamedTuple):
+    """Gitignore patterns for a framework's own folders, which hold none of the project's code."""
+
+    always: tuple[str, ...] = ()
+    # Ordinary names, such as `specs/`, which count only where the framework is detected.
+    if_detected: tuple[str, ...] = ()
+
+
 class FrameworkModule(Protocol):
     """One framework's files. A module with these names is a profile."""
 
     # How `init` announces it, with what it gains. An empty title is no framework.
     TITLE: str
     NOTE: str
+    FOLDERS: Folders
 
     def detect(self, sources: Sources) -> str:
         """A file that shows the framework is here, if there is one."""

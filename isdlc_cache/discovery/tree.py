@@ -8,28 +8,17 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from isdlc_cache.clients import table
+from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.system import files, git
 
 MAX_FILES = 200_000
 
 _INSTALLED = "node_modules/ vendor/ third_party/ .venv/ venv/ .tox/ .nox/ __pycache__/ .git/"
-_CLIENTS = (
-    ".claude/ .agents/ .codex/ .gemini/ .cursor/ .opencode/ .windsurf/ .clinerules/ .roo/"
-    " /.github/agents/ /.github/hooks/ /.github/skills/ /.github/get-shit-done/ /.github/gsd-core/"
-)
-_FRAMEWORKS = (
-    ".isdlc/ .ai/ session-context/ /docs/isdlc/ .planning/ .kiro/ .specify/ .bmad-*/ _bmad/"
-    " _bmad-output/"
-)
-# These could be anyone's, so they are a framework's only where its marker is.
-_MARKED = {
-    ".specify": "/specs/[0-9]*/",
-    "openspec/config.yaml": "/openspec/",
-    "openspec/changes": "/openspec/",
-    "agent-os/standards": "/agent-os/",
-    "memory-bank/projectbrief.md": "/memory-bank/",
-}
+# Where coding agents keep files that no client adapter reads.
+_OTHER_TOOLS = ".opencode/ .windsurf/ .clinerules/ .roo/ /.github/hooks/ /.github/skills/"
 
 # A folder, and its .gitignore.
 _Rules = tuple[str, GitIgnoreSpec]
@@ -40,9 +29,8 @@ class Tree:
         self.root = root
         self.warnings: list[str] = []
         self.in_git = git.in_repository(root)
-        marked = [folder for marker, folder in _MARKED.items() if (root / marker).exists()]
-        patterns = f"{_INSTALLED} {_CLIENTS} {_FRAMEWORKS}".split()
-        foreign = GitIgnoreSpec.from_lines(patterns + marked)
+        patterns = [*_INSTALLED.split(), *_OTHER_TOOLS.split(), *_client_folders()]
+        foreign = GitIgnoreSpec.from_lines(patterns + _framework_folders(root))
         self._is_foreign = cache(foreign.match_file)
         self.paths = sorted(set(islice(self._list(), MAX_FILES)))
         if len(self.paths) == MAX_FILES:
@@ -94,6 +82,25 @@ class Tree:
                     yield from self._walk(f"{path}/", rules)
             elif entry.is_file() and not _is_ignored(path, rules):
                 yield path
+
+
+def _client_folders() -> Iterator[str]:
+    for client in map(table.find, table.CLIENTS):
+        for folder in (*client.agent_folders, *client.command_folders, *client.skill_folders):
+            top = folder.partition("/")[0]
+            # A client owns all of a folder such as `.claude`, but shares `.github` and `src`.
+            is_own = top.startswith(".") and top != ".github"
+            yield f"{top}/" if is_own else f"/{folder}/"
+
+
+def _framework_folders(root: Path) -> list[str]:
+    sources = Sources(str(root))
+    patterns: list[str] = []
+    for framework in FRAMEWORKS:
+        patterns += framework.FOLDERS.always
+        if framework.FOLDERS.if_detected and framework.detect(sources):
+            patterns += framework.FOLDERS.if_detected
+    return patterns
 
 
 def _is_ignored(path: str, rules: list[_Rules]) -> bool:

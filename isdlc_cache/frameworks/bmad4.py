@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from isdlc_cache.context import references, required_files
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, pasting_remedy
@@ -11,6 +11,7 @@ from isdlc_cache.formats import frontmatter
 
 TITLE = "BMAD 4"
 NOTE = "each persona gets core-config.yaml, and the developer its devLoadAlwaysFiles"
+FOLDERS = Folders(always=(".bmad-*/", ".ai/"))
 
 _CONFIG = ".bmad-core/core-config.yaml"
 _SECTION = Section("BMAD_CONTEXT")

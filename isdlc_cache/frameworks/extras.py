@@ -5,7 +5,7 @@ from typing import Any
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
@@ -13,6 +13,7 @@ from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
 
 TITLE = NOTE = ""
+FOLDERS = Folders()
 
 
 def detect(sources: Sources) -> str:

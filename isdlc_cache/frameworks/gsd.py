@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 
 TITLE = "GSD"
 NOTE = "its agents get the files that they and their prompts name"
+FOLDERS = Folders(always=(".planning/", "/.github/get-shit-done/", "/.github/gsd-core/"))
 
 _NAMES = ("gsd-core", "get-shit-done")
 _FOLDERS = ("references", "templates", "workflows", "contexts")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -11,6 +11,7 @@ from isdlc_cache.frameworks import rules
 
 TITLE = "Kiro"
 NOTE = "steering goes to everyone, and rules and templates to the agents that name them"
+FOLDERS = Folders(always=(".kiro/",))
 
 _STEERING = ".kiro/steering"
 _CHANGING = (".kiro/specs", f"{_STEERING}/roadmap.md")

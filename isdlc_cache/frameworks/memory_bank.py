@@ -1,12 +1,13 @@
 """A memory bank: the four files that seldom change."""
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.frameworks import rules
 
 TITLE = "a memory bank"
 NOTE = "its four static files go to everyone"
+FOLDERS = Folders(if_detected=("/memory-bank/",))
 
 _FOLDER = "memory-bank"
 _STATIC = ("projectbrief.md", "productContext.md", "systemPatterns.md", "techContext.md")

@@ -1,11 +1,12 @@
 """OpenSpec prints its own context with each step, so none of its files is sent."""
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 
 TITLE = "OpenSpec"
 NOTE = "it already loads what it needs, so nothing of its own is sent"
+FOLDERS = Folders(if_detected=("/openspec/",))
 
 
 def detect(sources: Sources) -> str:

@@ -4,8 +4,10 @@ import posixpath
 from collections.abc import Iterator
 
 from isdlc_cache import config
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client
 from isdlc_cache.context import references
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.catalog import Command
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
@@ -15,10 +17,8 @@ from isdlc_cache.frameworks import external_skills
 from isdlc_cache.project import paths
 
 TITLE = NOTE = ""
-AGENT_FOLDERS = (".claude/agents", "src/claude/agents", ".gemini/agents", ".github/agents")
-CODEX_AGENT_FOLDER = ".codex/agents"
-COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
-NATIVE_SKILL_FOLDERS = (".claude/skills", ".agents/skills")
+FOLDERS = Folders(always=(".isdlc/", "session-context/"))
+COMMAND_FOLDERS = table.find(table.DEFAULT).command_folders
 CONSTITUTION = Section(sections.CONSTITUTION)
 
 _OTHER_CONSTITUTIONS = (
@@ -34,8 +34,9 @@ def detect(sources: Sources) -> str:
 def collect(draft: Draft) -> Iterator[Item]:
     draft.rules.withheld.extend(["session-context", draft.layout.state, ".isdlc/local"])
     draft.rules.withheld.append(paths.CACHE)
-    _add_agents(draft)
-    _add_commands(draft)
+    clients = [table.find(name) for name in table.CLIENTS]
+    _add_agents(draft, clients)
+    _add_commands(draft, clients)
     audience = Audience(main=AT_START, agents=(ALL,))
     for path in _constitutions(draft):
         yield from constitution(draft, path, audience)
@@ -73,11 +74,16 @@ def _named_constitution(draft: Draft) -> str:
     return ""
 
 
-def _add_agents(draft: Draft) -> None:
+def _add_agents(draft: Draft, clients: list[Client]) -> None:
     sources = draft.sources
-    found = [(path, _read_agent) for folder in AGENT_FOLDERS for path in sources.walk(folder)]
-    found += [(path, _read_codex_agent) for path in sources.walk(CODEX_AGENT_FOLDER, (".toml",))]
-    for path, read in found:
+    skill_folder = table.find(table.DEFAULT).skill_folders[0]
+    definitions: list[str] = []
+    for client in clients:
+        for folder in client.agent_folders:
+            definitions += sources.walk(folder, (client.agent_extension,))
+    # Two clients may read the same folder.
+    for path in dict.fromkeys(definitions):
+        read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
         name, is_frameworks, skills = sources.facts(path, "agent", read) or ("", False, [])
         if not name and path.endswith(".agent.md"):
             name = posixpath.basename(path).removesuffix(".agent.md")
@@ -87,7 +93,7 @@ def _add_agents(draft: Draft) -> None:
                 name,
                 paths=[*known.paths, path],
                 follows_workflow=known.follows_workflow or is_frameworks,
-                preloaded=[f"{NATIVE_SKILL_FOLDERS[0]}/{skill}/SKILL.md" for skill in skills],
+                preloaded=[f"{skill_folder}/{skill}/SKILL.md" for skill in skills],
             )
 
 
@@ -98,7 +104,7 @@ def _read_agent(text: str) -> tuple[str, bool, list[str]]:
     return name, "owned_skills" in fields, frontmatter.list_of(fields, "skills")
 
 
-def _read_codex_agent(text: str) -> tuple[str, bool, list[str]]:
+def _read_toml_agent(text: str) -> tuple[str, bool, list[str]]:
     # Few projects have such agents, and every rebuild would pay for this import.
     import tomllib
 
@@ -108,21 +114,25 @@ def _read_codex_agent(text: str) -> tuple[str, bool, list[str]]:
         raise IsdlcError(f"invalid TOML: {error}", remedy="Correct it.") from None
 
 
-def _skill_files(sources: Sources, folder: str) -> dict[str, str]:
-    paths = {name: f"{folder}/{name}/SKILL.md" for name in sources.names(folder)}
-    return {name: path for name, path in paths.items() if sources.watch(path)}
-
-
-def _add_commands(draft: Draft) -> None:
-    sources = draft.sources
-    paths = _skill_files(sources, NATIVE_SKILL_FOLDERS[0])
-    for folder in COMMAND_FOLDERS:
+def _command_files(sources: Sources, client: Client) -> Iterator[tuple[str, str]]:
+    """Yield the name and path of each skill and command that a user of the client can invoke."""
+    for folder in client.skill_folders:
+        for name in sources.names(folder):
+            if sources.watch(f"{folder}/{name}/SKILL.md"):
+                yield name, f"{folder}/{name}/SKILL.md"
+    for folder in client.command_folders:
         for path in sources.walk(folder):
             name = posixpath.splitext(path.removeprefix(f"{folder}/"))[0]
-            paths.setdefault(name.replace("/", ":"), path)
-    # These come last, because ours there only stand for the commands above.
-    for name, path in _skill_files(sources, NATIVE_SKILL_FOLDERS[1]).items():
-        paths.setdefault(name, path)
+            yield name.replace("/", ":"), path
+
+
+def _add_commands(draft: Draft, clients: list[Client]) -> None:
+    sources = draft.sources
+    paths: dict[str, str] = {}
+    for client in clients:
+        for name, path in _command_files(sources, client):
+            # The first client wins: the skills that we write for the others wrap its commands.
+            paths.setdefault(name, path)
     for name, path in paths.items():
         written = sources.peek(path, "inlined", references.inlined) or []
         inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.formats import frontmatter
@@ -11,6 +11,7 @@ from isdlc_cache.formats.text import one_line
 
 TITLE = "Cursor or Copilot rules"
 NOTE = "always-on rules go to everyone, and scoped ones as an index"
+FOLDERS = Folders(always=(".cursor/",))
 EVERYONE = Audience(main=ALWAYS, agents=(ALL,))
 
 _SECTION = Section("PROJECT_RULES")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import ALL, Audience, Item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -11,6 +11,7 @@ from isdlc_cache.frameworks import own
 
 TITLE = "spec-kit"
 NOTE = "its commands get your constitution"
+FOLDERS = Folders(always=(".specify/",), if_detected=("/specs/[0-9]*/",))
 
 _FOLDER = ".specify/memory"
 # Comments keep their examples, and record renamed placeholders, in a finished constitution.

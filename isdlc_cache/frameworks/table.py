@@ -2,6 +2,7 @@
 
 from isdlc_cache.context.builder import FrameworkModule
 from isdlc_cache.frameworks import (
+    agent_os,
     bmad4,
     bmad6,
     extras,
@@ -27,6 +28,7 @@ FRAMEWORKS: list[FrameworkModule] = [
     bmad4,
     bmad6,
     openspec,
+    agent_os,
     memory_bank,
     rules,
     extras,

@@ -12,6 +12,8 @@ class Toy:
     capacity = UNCAPPED
     command_sign = "/"
     agent_folders = (".claude/agents",)
+    command_folders = skill_folders = ()
+    agent_extension = ".md"
     built_in_agents = ()
 
     def parse(self, hook, fields):

@@ -1,9 +1,11 @@
-"""A whole profile. Everything in `toy/` is for everyone, but `toy/builder.txt` for one agent."""
+"""A whole framework. Everything in `toy/` is for everyone, but `toy/builder.txt` for one agent."""
 
+from isdlc_cache.context.builder import Folders
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Section
 
 TITLE = "Toy"
 NOTE = "its text files are sent"
+FOLDERS = Folders(if_detected=("/toy/",))
 
 
 def detect(sources):

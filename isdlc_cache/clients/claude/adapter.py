@@ -23,6 +23,9 @@ class Claude:
     capacity = wire.CAPACITY
     command_sign = "/"
     agent_folders: tuple[str, ...] = (".claude/agents", "src/claude/agents")
+    command_folders: tuple[str, ...] = (".claude/commands", "src/claude/commands")
+    skill_folders: tuple[str, ...] = (".claude/skills",)
+    agent_extension = ".md"
     built_in_agents: tuple[str, ...] = wire.BUILT_IN_AGENTS
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:

@@ -34,6 +34,7 @@ class Codex(Uncapped):
     title = "Codex"
     command_sign = "$"
     agent_folders = (".codex/agents",)
+    agent_extension = ".toml"
     built_in_agents = _BUILT_IN
 
     def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:

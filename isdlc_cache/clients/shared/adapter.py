@@ -26,6 +26,9 @@ class Uncapped:
     capacity = UNCAPPED
     command_sign = "/"
     agent_folders: tuple[str, ...]
+    command_folders: tuple[str, ...] = ()
+    skill_folders: tuple[str, ...] = (".agents/skills",)
+    agent_extension = ".md"
     built_in_agents: tuple[str, ...]
 
     def registration(self, setup: Setup) -> Registration:

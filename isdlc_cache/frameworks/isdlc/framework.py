@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import AT_START, IN_FULL, Item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -13,6 +13,7 @@ from isdlc_cache.project import paths as places
 
 TITLE = "iSDLC"
 NOTE = "the conversation gets its configs, skills and personas, and each agent its share"
+FOLDERS = Folders(always=("/docs/isdlc/",))
 
 _ADVICE = (
     "A framework agent gets its skills, gate, artifact paths, constitution and external skills"

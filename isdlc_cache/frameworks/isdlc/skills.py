@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.builder import NOBODY, Draft
+from isdlc_cache.context.builder import NOBODY, Draft, Folders
 from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -18,6 +18,7 @@ from isdlc_cache.frameworks.isdlc import locations
 from isdlc_cache.project.paths import OWN_SKILL_MARK, SKILL_FOLDERS
 
 TITLE = NOTE = ""
+FOLDERS = Folders()
 
 _FILE = "SKILL.md"
 _MOST_NAMED = 5
