@@ -25,7 +25,7 @@ lines_by_file = {}
 
 
 def start():
-    is_command = os.path.basename(sys.argv[0]) in ("isdlc", "isdlc-cache")
+    is_command = os.path.basename(sys.argv[0]) in ("isdlc", "isdlc-cache", "warm.py")
     is_launched = any(word.endswith("bootstrap.py") for word in sys.orig_argv)
     if is_command or is_launched:
         # This is what `init` records for the launchers.
@@ -40,6 +40,7 @@ def start():
 
     os._exit = save_and_leave
     atexit.register(save)
+    os.register_at_fork(after_in_child=forget)
     threading.settrace(on_call)
     sys.settrace(on_call)
 
@@ -62,10 +63,19 @@ def on_call(frame, event, argument):
     return tracers[frame.f_code.co_filename]
 
 
+def forget():
+    """Drop the lines that a fork inherits, which its parent will save."""
+    for lines in lines_by_file.values():
+        lines.clear()
+
+
 def save():
+    noted = {name: lines for name, lines in lines_by_file.items() if lines}
+    if not noted:
+        return
     try:
         with open(os.path.join(NOTES, os.urandom(8).hex()), "wb") as file:
-            file.write(marshal.dumps(lines_by_file))
+            file.write(marshal.dumps(noted))
     except OSError:
         # Some tests fill the disk.
         return

@@ -1,5 +1,6 @@
 """A throw-away machine: a home, a project, and a PATH that holds only what a test asked for."""
 
+import functools
 import json
 import os
 import shutil
@@ -10,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from tests.support import warm
 
 IN_CI = bool(os.environ.get("CI"))
 WINDOWS = sys.platform == "win32"
@@ -26,6 +29,7 @@ _BASICS = (
 )
 # Windows cannot start a program without these.
 _SYSTEM = {name: os.environ.get(name, "") for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT")}
+_run_new_process = functools.partial(subprocess.run, capture_output=True)
 
 
 def missing(what):
@@ -122,22 +126,27 @@ class Machine:
         self.env |= fake_api.environment(self.home, self.env["PATH"])
         self.fake_api = fake_api
 
-    def run(self, *command, cwd=None, env=None, stdin="", status=0, timeout=120):
-        """Run a command to its end and check its exit status, unless that is None."""
-        result = subprocess.run(
-            [str(word) for word in (*self.wrapper, *command)],
+    def run(self, *command, **options):
+        """Run a command to its end and check its exit status, unless `status` is None."""
+        return self._run(_run_new_process, (*self.wrapper, *command), **options)
+
+    def isdlc(self, *arguments, **options):
+        """Run `isdlc` in a warm process where possible. `run(ISDLC, ...)` starts a new one."""
+        if self.wrapper or not warm.can_run(self.env | (options.get("env") or {})):
+            return self.run(ISDLC, *arguments, **options)
+        return self._run(warm.run, (ISDLC, *arguments), **options)
+
+    def _run(self, runner, command, cwd=None, env=None, stdin="", status=0, timeout=120):
+        result = runner(
+            [str(word) for word in command],
             cwd=cwd or self.project,
             env=self.env | (env or {}),
             input=stdin,
-            capture_output=True,
             encoding="utf-8" if isinstance(stdin, str) else None,
             timeout=timeout,
         )
         assert status in (None, result.returncode), (result.stdout, result.stderr)
         return result
-
-    def isdlc(self, *arguments, **options):
-        return self.run(ISDLC, *arguments, **options)
 
     def report(self, *arguments, **options):
         return json.loads(self.isdlc(*arguments, "--json", **options).stdout)
