@@ -13,10 +13,10 @@ __version__ = "0.2.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
-    "CacheResult": "cache.api",
+    "CacheResult": "cache.build",
     "IsdlcError": "errors",
     "cached_stage": "stages.api",
-    "rebuild_session_cache": "cache.api",
+    "rebuild_session_cache": "cache.build",
 }
 
 
