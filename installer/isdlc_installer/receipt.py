@@ -1,4 +1,7 @@
-"""What was installed. A project's receipt is tracked, so it names no machine path."""
+"""The records that an install keeps: its receipt, and backups of the files that it edited.
+
+A project's receipt is tracked in git, so it names no path on this machine.
+"""
 
 import hashlib
 import json
@@ -13,9 +16,11 @@ from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
+from isdlc_installer.target import Target
 
 FORMAT = 2
 SCOPES = ("project", "local", "user")
+BACKUPS_FORMAT = 1
 
 
 @dataclass
@@ -67,3 +72,51 @@ def refuse_downgrade(receipt: Receipt, path: Path) -> None:
     if is_newer:
         cause = f"installed by isdlc {receipt.release}, and this is the older {__version__}"
         raise IsdlcError(cause, path=path, remedy="Upgrade isdlc; it does not downgrade.")
+
+
+class Backups:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._folder = target.local / "backups"
+        self._index = self._folder / "index.json"
+        self._unsaved: dict[str, bytes] = {}
+        stored = (
+            jsonfile.read_record(self._index, BACKUPS_FORMAT) if target.trusts(self._index) else {}
+        )
+        # For each path, the hashes of its content without us (`before`) and with us (`after`).
+        self._records: dict[str, dict[str, str]] = stored.get("files", {})
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._records
+
+    def original(self, path: str) -> bytes | None:
+        """None if the file did not exist, or if its backup is not on this machine."""
+        name = self._records.get(path, {}).get("before", "")
+        if name in self._unsaved:
+            return self._unsaved[name]
+        backup = self._folder / Path(name).name
+        data = backup.read_bytes() if backup.is_file() else None
+        return data if _hash(data) == name else None
+
+    def can_restore(self, path: str, current: bytes | None) -> bool:
+        """Whether the file is as we left it, and we still know what it was before."""
+        record = self._records.get(path)
+        if not record or record["after"] != _hash(current):
+            return False
+        return record["before"] == _hash(self.original(path))
+
+    def note(self, path: str, before: bytes | None, after: bytes | None) -> None:
+        self._records[path] = {"before": _hash(before), "after": _hash(after)}
+        if before is not None:
+            self._unsaved[_hash(before)] = before
+
+    def save(self) -> None:
+        for name, data in self._unsaved.items():
+            # Settings can hold secrets.
+            self._target.write_record(self._folder / name, data, mode=0o600)
+        index = json.dumps({"version": BACKUPS_FORMAT, "files": self._records}, indent=2)
+        self._target.write_record(self._index, index.encode())
+
+
+def _hash(data: bytes | None) -> str:
+    return "" if data is None else hashlib.sha256(data).hexdigest()

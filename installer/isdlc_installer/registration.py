@@ -1,20 +1,29 @@
-"""Plans each client's registration of our hooks."""
+"""Plans the launcher, and the hooks that each client runs through it."""
 
 import copy
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from isdlc_cache import config
+from isdlc_cache.cache import build, hook_counts, status
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
+from isdlc_cache.clients.base import Capped, HookCounts, Registration, Setup, SharedFile
+from isdlc_cache.context import store
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
-from isdlc_installer import apply, needs
+from isdlc_cache.project import launchers, paths
+from isdlc_installer import apply, packaged_files
+from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
 from isdlc_installer.target import Target
 
 _NO_NEEDS = HookCounts(start=0, compact=0, brief=0, command=0)
+# For sources past a limit, which the build at the end of the install reports.
+_UNKNOWN = HookCounts(start=4, compact=3, brief=3, command=3)
 
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:
@@ -27,11 +36,34 @@ def full_setup(plan: Plan) -> Setup:
     setup = bare_setup(plan.target, plan.receipt)
     if plan.target.is_user:
         return setup
-    team = needs.count(plan, personal=False)
+    team = _count_hooks(plan, personal=False)
     personal = team
     if os.path.exists(config.user_file()):
-        personal = needs.count(plan, personal=True)
+        personal = _count_hooks(plan, personal=True)
     return setup._replace(team=team, personal=personal)
+
+
+def plan_launcher(plan: Plan) -> None:
+    runtime = plan.receipt.runtime
+    path, data = launchers.SCRIPTS[runtime], packaged_files.launcher(runtime)
+    current = plan.read(path) or b""
+    if not current:
+        plan.put(path, None)
+    if current and packaged_files.LAUNCHER_MARK not in current:
+        if runtime != "node" or b"session-cache.md" not in current:
+            remedy = f"Move it away, or use --hook-runtime {packaged_files.other_runtime(runtime)}."
+            raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)
+        plan.displace(path, data)
+    elif not plan.own(path, data):
+        plan.note_kept(path)
+    # Files that the user edited may still name the launcher of an earlier runtime.
+    for earlier, script in launchers.SCRIPTS.items():
+        if earlier != runtime and plan.is_unedited(script):
+            plan.own(script, packaged_files.launcher(earlier))
+    if launchers.SCRIPTS["sh"] in plan.receipt.files and not plan.target.is_user:
+        # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
+        rule = b"session-hooks.sh text eol=lf\n"
+        plan.own(".claude/hooks/.gitattributes", rule, restore=not current)
 
 
 def register(plan: Plan) -> list[Registration]:
@@ -83,3 +115,43 @@ def adjust(root: str) -> bool:
         register(plan)
         apply.install(plan)
     return bool(plan.changes)
+
+
+def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
+    """The hooks to register, by the project's settings alone or with this person's too."""
+    cli = launchers.cli_command(plan.receipt.runtime)
+    capped = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
+    settings = config.load(plan.target.root, personal=personal)
+    delivery = plan.delivery or settings["cache.delivery"]
+    counts = []
+    try:
+        for catalog in _catalogs(plan, cli, personal=personal):
+            planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
+            counts += [hook_counts.needed(planned, client) for client in capped]
+    except SourceLimitError:
+        return _UNKNOWN
+    return HookCounts(*map(max, zip(*counts, strict=True)))
+
+
+def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
+    root = str(plan.target.root)
+    is_as_stored = personal or config.load(root, personal=False) == config.load(root)
+    # One settings file serves every project of a monorepo.
+    for member in paths.members(root) or [""]:
+        selected = paths.select(root, root, member)
+        if is_as_stored:
+            yield status.check(selected).upcoming
+        else:
+            yield build.compile_index(selected, store.load(selected), personal=False).catalog
+    if plan.receipt.starter and not (plan.installed and plan.installed.starter):
+        yield _of_starter(cli)
+
+
+def _of_starter(cli: str) -> Catalog:
+    """It is not in the project yet, and a dry run must not put it there."""
+    with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
+        root = Path(folder).resolve()
+        for path, data in Templates(root, cli).starter():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(data)
+        return build.compile_index(paths.Layout(str(root)), personal=False).catalog

@@ -4,7 +4,7 @@ import argparse
 
 from isdlc_cache.cli import installing, parsing
 from isdlc_installer import apply
-from isdlc_installer.uninstall import plan_uninstall
+from isdlc_installer.install import plan_uninstall
 
 
 def register(parser: argparse.ArgumentParser) -> None:

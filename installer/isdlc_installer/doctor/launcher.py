@@ -8,7 +8,7 @@ from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.project import interpreter, launchers
 from isdlc_cache.system import files, processes
-from isdlc_installer import payload
+from isdlc_installer import packaged_files
 from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target
 
@@ -21,13 +21,13 @@ def objection(target: Target, setup: Setup) -> Finding | None:
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     path = target.root / name
     data = files.read_bytes(path) if path.is_file() else b""
-    if payload.LAUNCHER_MARK not in data:
+    if packaged_files.LAUNCHER_MARK not in data:
         return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
     if fingerprint(data) in _FIRST_RELEASE:
         if not _records_only_us(target):
             message = f"{name} does not start isdlc as it is installed here, so it was not run."
             return Finding("error", "launcher", message, remedy)
-    elif fingerprint(data) != fingerprint(payload.launcher(setup.runtime)):
+    elif fingerprint(data) != fingerprint(packaged_files.launcher(setup.runtime)):
         message = f"{name} is not the launcher that we ship, so it was not run."
         return Finding("warning", "launcher", message, f"Read it, then delete it. {remedy}")
     return None
@@ -39,7 +39,7 @@ def check(target: Target, setup: Setup) -> Finding:
         return finding
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     if not shutil.which(setup.runtime):
-        other = payload.other_runtime(setup.runtime)
+        other = packaged_files.other_runtime(setup.runtime)
         remedy = f"Install it, or run `isdlc init --hook-runtime {other}`."
         return Finding("error", "launcher", f"`{setup.runtime}` is not on PATH.", remedy)
     scope = ["--user"] if target.is_user else []

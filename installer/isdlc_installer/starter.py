@@ -1,4 +1,4 @@
-"""What a project already has, which decides whether it gets the starter."""
+"""Decides whether a project gets the starter framework, and plans its files."""
 
 import os
 from pathlib import Path
@@ -6,13 +6,17 @@ from pathlib import Path
 from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.frameworks import own
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
-from isdlc_installer import payload
+from isdlc_installer import packaged_files
+from isdlc_installer.packaged_files import Templates
+from isdlc_installer.plan import Plan
+from isdlc_installer.receipt import fingerprint
 
 
 class Survey:
@@ -43,6 +47,49 @@ class Survey:
             self.findings.append(f"Found agents: {join_truncated(agents, 3)}.")
 
 
+def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
+    has_it = bool(plan.previous and plan.previous.starter)
+    if chosen and survey.isdlc and not has_it:
+        cause = "iSDLC is installed here, and the starter's files would override its own"
+        raise IsdlcError(cause, path=survey.isdlc, remedy="Leave --starter out.")
+    if not plan.previous and not survey.had_starter:
+        plan.notes += survey.findings
+    if chosen is not None:
+        return chosen
+    if plan.previous:
+        return has_it
+    if not survey.wants_starter:
+        way = "" if survey.isdlc else " `isdlc init --starter` adds its workflows."
+        plan.notes.append(f"So the starter was left out.{way}")
+    return survey.wants_starter
+
+
+def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
+    for path, data in templates.starter():
+        if _is_persona_left_behind(plan, path):
+            # Listed as ours and absent, so that no later update brings it either.
+            plan.receipt.files[path] = fingerprint(data)
+            continue
+        is_constitution = path.endswith("constitution.md")
+        if is_constitution and survey.constitutions and plan.read(path) is None:
+            continue
+        # A clone lacks all of .claude where git ignores it; nobody deleted those files.
+        restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
+        if not plan.own(path, data, restore=restore) and not plan.previous:
+            plan.notes.append(f"Kept your own {path} in place of the starter's.")
+
+
+def _is_persona_left_behind(plan: Plan, path: str) -> bool:
+    """Personas once lay among the agents. One that was edited or deleted there does not move."""
+    folder, _, name = path.rpartition("/")
+    if folder != isdlc_layout.PERSONA_FOLDER or plan.read(path) is not None:
+        return False
+    former = f".claude/agents/persona-{name}"
+    if plan.read(former) is not None:
+        return not plan.is_unedited(former)
+    return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
+
+
 def _catalog(root: Path) -> Catalog | None:
     try:
         return status.check(paths.select(str(root), str(root))).upcoming
@@ -64,4 +111,4 @@ def _signs_of_isdlc(root: Path) -> list[str]:
 
 
 def _is_starters(path: Path) -> bool:
-    return path.is_file() and payload.STARTER_MARK in path.read_bytes()
+    return path.is_file() and packaged_files.STARTER_MARK in path.read_bytes()

@@ -1,4 +1,4 @@
-"""The files that an install brings, with their placeholders filled in."""
+"""The launchers, templates and starter files that ship with isdlc."""
 
 from collections.abc import Iterator
 from importlib import resources
@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import launchers, paths
-from isdlc_installer import blocks
+from isdlc_installer.plan import MARKDOWN_BLOCK
 
 COMMANDS = ("isdlc.md", "discover.md")
 LAUNCHER_MARK = b"isdlc launcher:"
@@ -31,12 +31,12 @@ def other_runtime(runtime: str) -> str:
     return next(name for name in launchers.SCRIPTS if name != runtime)
 
 
-class Payload:
+class Templates:
     def __init__(self, root: Path, cli: str) -> None:
         self._root = root
         self.cli = cli
 
-    def template(self, name: str) -> str:
+    def render(self, name: str) -> str:
         return self._fill(resources.files("isdlc_installer") / "templates" / name)
 
     def starter(self) -> Iterator[tuple[str, bytes]]:
@@ -46,7 +46,7 @@ class Payload:
             for path, resource in _walk(top, folder):
                 data = self._fill(resource).encode()
                 if resource.name in COMMANDS:
-                    data = blocks.MARKDOWN.put(data, self.template(resource.name), path)
+                    data = MARKDOWN_BLOCK.put(data, self.render(resource.name), path)
                 yield path, data
 
     def _fill(self, resource: Traversable) -> str:
