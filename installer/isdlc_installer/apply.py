@@ -1,4 +1,4 @@
-"""Carries out a plan. A run that is killed at any write is completed by running it again."""
+"""Carries out a plan. If a run is killed at any write, running it again completes it."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from isdlc_installer.target import Target
 
 
 def exclusive(target: Target) -> AbstractContextManager[None]:
-    """Hold this from before the plan is made until it is applied."""
+    """Return the install's lock. Hold it from before the plan is made until it is applied."""
     if not target.is_user:
         local_dir(target.root, "backups")
     return Lock(target.local / "install.lock")
@@ -42,7 +42,7 @@ def uninstall(plan: Plan) -> None:
 
 
 def remove_local(target: Target) -> None:
-    """The last step of an uninstall, once the lock in that folder is free."""
+    """Remove this machine's records. Call it last, because the lock is in that folder."""
     shutil.rmtree(target.local)
     _remove_empty_parents(target.root, target.local)
 

@@ -29,7 +29,7 @@ _INLINE = (
 
 
 def command_files(root: Path) -> dict[str, str]:
-    """The name of each command that gets our block, by its path."""
+    """Find the existing command files that get our block. Return each one's name by its path."""
     paths = {}
     for name in packaged_files.COMMANDS:
         found = (Path(files.find_file(root / folder, name)) for folder in own.COMMAND_FOLDERS)
@@ -43,18 +43,18 @@ def plan_start_skill(plan: Plan, registered: Registration, templates: Templates)
     if not path:
         return
     for place in (path, *registered.rival_starts):
-        rival = Path(files.find_file((root / place).parent, Path(place).name))
-        if not rival.is_file() or paths.OWN_SKILL_MARK.encode() in files.read_bytes(rival):
+        theirs = Path(files.find_file((root / place).parent, Path(place).name))
+        if not theirs.is_file() or paths.OWN_SKILL_MARK.encode() in files.read_bytes(theirs):
             continue
-        # One person's own /start does not take the team's away.
-        if rival.is_relative_to(root) or path not in plan.owned_paths():
-            plan.notes.append(f"You have your own /start in {rival}, so ours was left out.")
+        # A /start in one person's home must not remove the one that the team has installed.
+        if theirs.is_relative_to(root) or path not in plan.owned_paths():
+            plan.notes.append(f"You have your own /start in {theirs}, so ours was left out.")
             return
     plan.own(path, templates.render("start.md").encode())
 
 
 def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str, str]:
-    """Put our block into the framework's commands. Returns their paths, by name."""
+    """Put our block into the framework's commands. Return their paths, by name."""
     planned = {f"{own.COMMAND_FOLDERS[0]}/{name}": name for name in packaged_files.COMMANDS}
     patched_paths: dict[str, str] = {}
     for path, name in (planned | command_files(plan.target.root)).items():
@@ -68,7 +68,10 @@ def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str,
 
 
 def plan_skills(plan: Plan, folder: str, commands: Mapping[str, str], templates: Templates) -> None:
-    """`commands` has the path of each command file with our block in it, by the skill's name."""
+    """Write the commands as skills, for a client that does not read command files.
+
+    `commands` is the result of `plan_commands`.
+    """
     bodies = {"start": _portable(templates.render("start.md"))}
     for name, path in commands.items():
         agents = templates.render("skill-agents.md")
@@ -84,7 +87,7 @@ def plan_skills(plan: Plan, folder: str, commands: Mapping[str, str], templates:
 
 
 def _portable(command: str) -> str:
-    """Other clients fill in no arguments, and take no permissions from a header."""
+    """Remove the frontmatter and `$ARGUMENTS`, which such a client does not understand."""
     body = frontmatter.split(command)[1].replace(f"{paths.OWN_SKILL_MARK}\n", "")
     return body.replace("$ARGUMENTS", "the words that came with this skill's name.").strip() + "\n"
 
@@ -94,7 +97,7 @@ def _plan_skill(plan: Plan, path: str, text: str) -> None:
     if not plan.may_touch(path):
         plan.note_outside(path)
     elif any(os.path.realpath(plan.target.root / owned) == real for owned in plan.receipt.files):
-        # The folder is a link to Claude Code's, whose skill then serves both.
+        # The folder is a link to another client's, so one skill serves both.
         return
     elif not plan.own(path, text.encode()) and path not in plan.receipt.files:
         plan.notes.append(f"You have your own {path}, so ours was left out.")

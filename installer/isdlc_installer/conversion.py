@@ -1,4 +1,4 @@
-"""Saves as UTF-8 the files that we cannot read, given the encoding that they are in."""
+"""Converts the files that we cannot read to UTF-8, for `update --from-encoding`."""
 
 import contextlib
 import os
@@ -10,17 +10,19 @@ from wcmatch import glob
 
 from isdlc_cache import config
 from isdlc_cache.cache import build
+from isdlc_cache.clients import table
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import paths
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
+from isdlc_installer import registration
 from isdlc_installer.plan import Change
-from isdlc_installer.receipt import fingerprint
+from isdlc_installer.receipt import Receipt, fingerprint
 from isdlc_installer.target import Target
 
 BACKUPS = "unconverted"
 
-# What we read besides the cache's sources.
+# The files that we read besides the cache's sources and the clients' settings.
 _IN_PROJECT = (
     ".isdlc/*.toml",
     ".isdlc/*.json",
@@ -31,7 +33,6 @@ _IN_PROJECT = (
     ".isdlc/pipelines/**/*.y*ml",
     ".isdlc/prompts/**/*.md",
     ".claude/.gitignore",
-    ".claude/settings*.json",
     ".claude/session-lifecycle.local.*",
     ".claude/commands/isdlc.md",
     ".claude/commands/discover.md",
@@ -57,7 +58,7 @@ class Conversion:
 
 
 def plan_conversion(target: Target, encoding: str) -> Conversion:
-    """Every file that can be converted. One that `encoding` does not fit stops them all."""
+    """Plan the conversion of every unreadable file. Fail if `encoding` does not fit one of them."""
     is_wide = _is_wide(encoding)
     conversion = Conversion()
     for name, data in _unreadable(target):
@@ -71,7 +72,7 @@ def plan_conversion(target: Target, encoding: str) -> Conversion:
 
 
 def convert(target: Target, conversion: Conversion) -> None:
-    """Each file is backed up and then replaced in one step, so a kill loses nothing."""
+    """Back each file up and then replace it in one step, so that a kill loses nothing."""
     if not target.is_user:
         local_dir(target.root, BACKUPS)
     for change in conversion.changes:
@@ -83,7 +84,7 @@ def convert(target: Target, conversion: Conversion) -> None:
 
 
 def _is_wide(encoding: str) -> bool:
-    """Whether it takes several bytes for each letter, as UTF-32 does."""
+    """Check whether the encoding takes several bytes for each letter, as UTF-32 does."""
     try:
         return b"\0" in "a".encode(encoding)
     except (LookupError, ValueError):
@@ -130,15 +131,22 @@ def _unreadable(target: Target) -> Iterator[tuple[str, bytes]]:
 
 def _candidates(target: Target) -> Iterator[str]:
     yield config.user_file()
-    if target.is_user:
-        yield ".claude/settings.json"
-        return
-    yield from glob.glob(_IN_PROJECT, root_dir=target.root, flags=_FLAGS)
-    yield from _sources(str(target.root))
+    yield from _client_settings(target)
+    if not target.is_user:
+        yield from glob.glob(_IN_PROJECT, root_dir=target.root, flags=_FLAGS)
+        yield from _sources(str(target.root))
+
+
+def _client_settings(target: Target) -> Iterator[str]:
+    setup = registration.bare_setup(target, Receipt())
+    for client in table.installed(str(target.receipt)):
+        # A client refuses a scope that it does not support.
+        with contextlib.suppress(IsdlcError):
+            yield from (shared.path for shared in client.registration(setup).shared)
 
 
 def _sources(root: str) -> list[str]:
-    """Each file that the cache is built from, whether or not it could be read."""
+    """List each file that the cache is built from, whether or not it could be read."""
     with contextlib.suppress(IsdlcError):
         return list(build.compile_index(paths.select(root, root)).digests)
     return []

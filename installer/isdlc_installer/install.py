@@ -23,13 +23,13 @@ _IGNORED = {
     ".isdlc/.gitignore": "/local/\n/session-cache.md\n*.isdlc-tmp",
     ".claude/.gitignore": "/session-lifecycle.local.*\n/settings.local.json",
 }
-# iSDLC's own state is not ours to hide.
+# Only the starter's state is ignored. In a real iSDLC install, that is the user's choice.
 _STARTER_IGNORED = {".isdlc/.gitignore": "\n/state.json\n/projects/*/state.json"}
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user asked for. The rest stays as in the install that is already there."""
+    """The options that the user gave. Any other keeps its value from the existing install."""
 
     scope: str | None = None
     runtime: str | None = None
@@ -96,7 +96,7 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
                 "The install was made in another checkout, so there are no backups here. Take"
                 " iSDLC's own cache hook and manifest lookups from git if you want them back."
             )
-        _leave_goal(plan)
+        _keep_goal_state(plan)
     for path in owned:
         plan.disown(path)
     return plan
@@ -135,7 +135,7 @@ def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
 
 
 def _plan_settings(plan: Plan, templates: Templates) -> None:
-    """With nothing in it but `init --delivery`, the file is still ours to renew and to remove."""
+    """Write `isdlc.toml`. If only `init --delivery` has changed it, it still counts as unedited."""
     path, key = config.PROJECT_FILE, "cache.delivery"
     data, delivery = templates.render("isdlc.toml").encode(), plan.delivery
     if not delivery and plan.is_unedited(path):
@@ -147,7 +147,7 @@ def _plan_settings(plan: Plan, templates: Templates) -> None:
         plan.put(path, config_edit.with_value(plan.read(path) or b"", path, key, plan.delivery))
 
 
-def _leave_goal(plan: Plan) -> None:
+def _keep_goal_state(plan: Plan) -> None:
     if plan.may_touch(storage.LOCK) and plan.read(storage.LOCK) is not None:
         plan.put(storage.LOCK, None)
     if (plan.target.root / storage.STATE).exists():

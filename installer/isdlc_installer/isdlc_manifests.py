@@ -1,4 +1,4 @@
-"""The edits to iSDLC's manifests, and how to take them back."""
+"""Edits iSDLC's skill manifests at install, and reverts the edits at uninstall."""
 
 import os
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _LOOKUPS = ("path_lookup", "skill_paths")
 
 
 def migrate(plan: Plan) -> None:
+    """Drop the lookup tables that the cache replaces, and give each external skill a source."""
     root = plan.target.root
     for path in _skills_manifests(root):
         data = plan.read(path) or b""

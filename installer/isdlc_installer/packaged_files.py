@@ -13,7 +13,7 @@ COMMANDS = ("isdlc.md", "discover.md")
 LAUNCHER_MARK = b"isdlc launcher:"
 STARTER_MARK = b"isdlc starter"
 
-# Packaging tools pass over hidden folders, so the data keeps them under plain names.
+# Packaging tools skip hidden folders, so the package has them under plain names.
 _STARTER_FOLDERS = {
     "claude": ".claude",
     "config": ".isdlc/config",
@@ -32,6 +32,8 @@ def other_runtime(runtime: str) -> str:
 
 
 class Templates:
+    """Fills in the placeholders of the packaged files for one project."""
+
     def __init__(self, root: Path, cli: str) -> None:
         self._root = root
         self.cli = cli
@@ -40,7 +42,7 @@ class Templates:
         return self._fill(resources.files("isdlc_installer") / "templates" / name)
 
     def starter(self) -> Iterator[tuple[str, bytes]]:
-        """Each file of the starter framework, by its path in a project."""
+        """Yield each file of the starter framework, with its path in a project."""
         for name, folder in _STARTER_FOLDERS.items():
             top = resources.files("isdlc_installer") / "starter" / name
             for path, resource in _walk(top, folder):
@@ -51,22 +53,25 @@ class Templates:
 
     def _fill(self, resource: Traversable) -> str:
         text = resource.read_text("utf-8").replace("{{cli}}", self.cli)
-        text = text.replace("{{agents}}", self._first(isdlc_layout.AGENT_FOLDERS))
+        text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
 
     def _file_table(self) -> str:
-        """Where each section's files really are in this project."""
+        """Make a Markdown table of where each section's files are in this project."""
         places = paths.Layout(str(self._root))
-        skills, agents = self._first(paths.SKILL_FOLDERS), self._first(isdlc_layout.AGENT_FOLDERS)
-        manifest = self._first(places.manifest_folders, f"/{paths.EXTERNAL_MANIFEST}")
+        skills, agents = (
+            self._first_existing(paths.SKILL_FOLDERS),
+            self._first_existing(isdlc_layout.AGENT_FOLDERS),
+        )
+        manifest = self._first_existing(places.manifest_folders, f"/{paths.EXTERNAL_MANIFEST}")
         personas = [f"`{isdlc_layout.PERSONA_FOLDER}/*.md`", f"`{agents}/persona-*.md`"]
-        # The usual place comes first, and iSDLC's lie among its agents.
+        # List the likelier place first. iSDLC keeps its personas among its agents.
         if (self._root / ".isdlc/installed-files.json").exists():
             personas.reverse()
         rows = {
-            "CONSTITUTION": f"`{self._first(paths.SHARED_FOLDERS, '/constitution.md')}`",
+            "CONSTITUTION": f"`{self._first_existing(paths.SHARED_FOLDERS, '/constitution.md')}`",
             **{
-                section: f"`{self._first(isdlc_layout.CONFIG_FOLDERS, f'/{name}')}`"
+                section: f"`{self._first_existing(isdlc_layout.CONFIG_FOLDERS, f'/{name}')}`"
                 for section, name in isdlc_layout.CONFIG_FILES.items()
             },
             "SKILL_INDEX": f"`{skills}/*/*/SKILL.md`, each naming its owner",
@@ -80,7 +85,7 @@ class Templates:
         lines = ["| Section | Files |", "|---|---|", *(f"| {k} | {v} |" for k, v in rows.items())]
         return "\n".join(f"  {line}" for line in lines)
 
-    def _first(self, folders: tuple[str, ...], ending: str = "") -> str:
+    def _first_existing(self, folders: tuple[str, ...], ending: str = "") -> str:
         paths = [folder + ending for folder in folders]
         return next((path for path in paths if (self._root / path).exists()), paths[0])
 

@@ -12,7 +12,7 @@ from isdlc_installer import receipt as receipts
 from isdlc_installer.receipt import Backups, Receipt, fingerprint
 from isdlc_installer.target import Target
 
-# Takes our edit out of a file that has changed since, given its backup if there is one.
+# Removes our edit from a file that the user has changed since. It gets the file and any backup.
 Undo = Callable[[bytes, bytes | None], bytes | None]
 
 _MAX_BYTES = 50_000_000
@@ -47,14 +47,14 @@ class Plan:
         self.journal = target.local / "journal.json"
         target.require_touchable(target.receipt)
         self.installed = receipts.load(target.receipt)
-        # The receipt that a run was about to write when it was killed.
+        # If the last run was killed, this is the receipt that it was about to write.
         self.interrupted = receipts.load(self.journal) if target.trusts(self.journal) else None
         self.receipt = Receipt()
         self.backups = Backups(target)
         self.notes: list[str] = []
-        # The delivery that the plan sets, if it sets one.
+        # The new value of `cache.delivery`, or "" to leave it.
         self.delivery = ""
-        # Files that stay out of git, so that a sound clone may lack our entries in them.
+        # Untracked files, in which a fresh clone is expected to lack our entries.
         self.personal_paths: set[str] = set()
         self._changes: dict[str, Change] = {}
 
@@ -67,7 +67,7 @@ class Plan:
         return [change for change in self._changes.values() if change.before != change.after]
 
     def known_clients(self) -> list[str]:
-        """Each client that an earlier run registered with, or was about to."""
+        """List each client that an earlier run installed, or was about to install."""
         names: list[str] = []
         for receipt in self._receipts():
             names += receipt.clients
@@ -97,7 +97,7 @@ class Plan:
         self.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
 
     def read(self, path: str) -> bytes | None:
-        """The file as it will be once the changes so far are made."""
+        """Return a file as it will be after the changes planned so far, or None if absent."""
         if path not in self._changes:
             full = self.target.root / path
             data = files.read_bytes(full, _MAX_BYTES) if full.exists() else None
@@ -115,16 +115,16 @@ class Plan:
         return current is not None and fingerprint(current) in known
 
     def own(self, path: str, data: bytes, *, restore: bool = True) -> bool:
-        """Write a file that is wholly ours, unless the user has made it theirs.
+        """Write a file that is wholly ours. If the user has edited it, keep it and return False.
 
-        With `restore=False`, one that the user deleted stays deleted.
+        With `restore=False`, a file that the user deleted stays deleted.
         """
         current = self.read(path)
         recorded = self.installed.files.get(path) if self.installed else None
         is_same = current is not None and fingerprint(current) == fingerprint(data)
-        is_wanted_anew = current is None and (restore or not recorded)
-        if is_same or is_wanted_anew or self.is_unedited(path):
-            # git may have changed the line ends, which only a shell script cannot bear.
+        should_create = current is None and (restore or not recorded)
+        if is_same or should_create or self.is_unedited(path):
+            # Git may have converted the line ends. That matters only for a shell script.
             if not is_same or path.endswith(".sh"):
                 self.put(path, data)
             self.receipt.files[path] = fingerprint(data)
@@ -134,12 +134,13 @@ class Plan:
         return False
 
     def displace(self, path: str, data: bytes) -> None:
-        """Own a file in place of another tool's, which `disown` brings back."""
+        """Replace another tool's file with ours, keeping a backup for `disown` to restore."""
         self.backups.note(path, self.read(path), data)
         self.put(path, data)
         self.receipt.files[path] = fingerprint(data)
 
     def disown(self, path: str) -> None:
+        """Remove a file of ours, or restore the one that it replaced, unless it was edited."""
         if self.is_unedited(path):
             self.put(path, self.backups.original(path))
         elif self.read(path) not in (None, self.backups.original(path)):
@@ -171,6 +172,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Block:
+    """A block of ours between two marker lines, inside someone else's text file."""
+
     begin: str
     end: str
 

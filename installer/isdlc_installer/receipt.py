@@ -39,7 +39,7 @@ class Receipt:
 
 
 def fingerprint(data: bytes) -> str:
-    """Of the text, so that git's conversion of line ends is not taken for an edit."""
+    """Hash a file's text, so that git's conversion of line ends does not count as an edit."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 
@@ -49,13 +49,13 @@ def load(path: Path) -> Receipt | None:
     fields = jsonfile.read_record(path, FORMAT, oldest=1)
     # Version 1 knew only one client.
     fields.setdefault("clients", ["claude"])
-    if not _is_sound(fields):
+    if not _is_valid(fields):
         remedy = "Restore it from git, or delete it and run `isdlc init`."
         raise IsdlcError("not a valid receipt", path=path, remedy=remedy)
     return Receipt(**{key: fields[key] for key in asdict(Receipt())})
 
 
-def _is_sound(fields: dict[str, Any]) -> bool:
+def _is_valid(fields: dict[str, Any]) -> bool:
     for key, default in asdict(Receipt()).items():
         if not isinstance(fields.get(key), type(default)):
             return False
@@ -75,6 +75,8 @@ def refuse_downgrade(receipt: Receipt, path: Path) -> None:
 
 
 class Backups:
+    """The bytes that files had before we edited them, kept on this machine for `uninstall`."""
+
     def __init__(self, target: Target) -> None:
         self._target = target
         self._folder = target.local / "backups"
@@ -90,7 +92,7 @@ class Backups:
         return path in self._records
 
     def original(self, path: str) -> bytes | None:
-        """None if the file did not exist, or if its backup is not on this machine."""
+        """Return a file's backup, or None if there was no file or the backup is not here."""
         name = self._records.get(path, {}).get("before", "")
         if name in self._unsaved:
             return self._unsaved[name]
@@ -99,7 +101,7 @@ class Backups:
         return data if _hash(data) == name else None
 
     def can_restore(self, path: str, current: bytes | None) -> bool:
-        """Whether the file is as we left it, and we still know what it was before."""
+        """Check that the file is as we left it, and that we still have its backup."""
         record = self._records.get(path)
         if not record or record["after"] != _hash(current):
             return False

@@ -21,18 +21,18 @@ from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
 from isdlc_installer.target import Target
 
-_NO_NEEDS = HookCounts(start=0, compact=0, brief=0, command=0)
-# For sources past a limit, which the build at the end of the install reports.
-_UNKNOWN = HookCounts(start=4, compact=3, brief=3, command=3)
+_NO_HOOKS = HookCounts(start=0, compact=0, brief=0, command=0)
+# Used when the sources are past a limit. The build at the end of the install reports that.
+_FALLBACK_COUNTS = HookCounts(start=4, compact=3, brief=3, command=3)
 
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:
-    """For where the number of hooks does not matter."""
+    """Describe an install without counting its hooks, which takes a build of the cache."""
     scope = "user" if target.is_user else receipt.scope
-    return Setup(str(target.root), scope, receipt.runtime, _NO_NEEDS, _NO_NEEDS)
+    return Setup(str(target.root), scope, receipt.runtime, _NO_HOOKS, _NO_HOOKS)
 
 
-def full_setup(plan: Plan) -> Setup:
+def _counted_setup(plan: Plan) -> Setup:
     setup = bare_setup(plan.target, plan.receipt)
     if plan.target.is_user:
         return setup
@@ -67,9 +67,9 @@ def plan_launcher(plan: Plan) -> None:
 
 
 def register(plan: Plan) -> list[Registration]:
-    """Register with each client of the new receipt, and leave any other."""
+    """Register our hooks with each client in the new receipt, and remove them from any other."""
     unregister(plan, [name for name in plan.known_clients() if name not in plan.receipt.clients])
-    setup = full_setup(plan)
+    setup = _counted_setup(plan)
     registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
     for registration in registrations:
         earlier_changes = plan.changes
@@ -77,13 +77,13 @@ def register(plan: Plan) -> list[Registration]:
             if not plan.own(path, data):
                 plan.note_kept(path)
         for shared in registration.shared:
-            _share(plan, shared)
+            _edit_shared_file(plan, shared)
         if plan.changes != earlier_changes:
             plan.notes += registration.notes
     return registrations
 
 
-def _share(plan: Plan, shared: SharedFile) -> None:
+def _edit_shared_file(plan: Plan, shared: SharedFile) -> None:
     if shared.is_personal:
         plan.personal_paths.add(shared.path)
         # Checkouts often share one personal file by a link, and the team's hooks work without it.
@@ -95,7 +95,7 @@ def _share(plan: Plan, shared: SharedFile) -> None:
 
 
 def unregister(plan: Plan, names: Iterable[str]) -> None:
-    """Take our entries out of shared files. The receipt lists the files that are wholly ours."""
+    """Take our entries out of these clients' files. `Plan.disown` removes the files that we own."""
     setup = bare_setup(plan.target, plan.previous or Receipt())
     for name in names:
         for shared in table.find(name).registration(setup).shared:
@@ -103,7 +103,7 @@ def unregister(plan: Plan, names: Iterable[str]) -> None:
 
 
 def adjust(root: str) -> bool:
-    """Bring an install's hooks in line with its settings and content. True if they changed."""
+    """Update an install's hooks to fit its settings and content. Return whether they changed."""
     target = Target(Path(root))
     with apply.exclusive(target):
         plan = Plan(target)
@@ -118,7 +118,7 @@ def adjust(root: str) -> bool:
 
 
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
-    """The hooks to register, by the project's settings alone or with this person's too."""
+    """Count the size-limited hooks needed, with or without this user's personal settings."""
     cli = launchers.cli_command(plan.receipt.runtime)
     capped = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
     settings = config.load(plan.target.root, personal=personal)
@@ -129,7 +129,7 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
             planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
             counts += [hook_counts.needed(planned, client) for client in capped]
     except SourceLimitError:
-        return _UNKNOWN
+        return _FALLBACK_COUNTS
     return HookCounts(*map(max, zip(*counts, strict=True)))
 
 
@@ -144,11 +144,11 @@ def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
         else:
             yield build.compile_index(selected, store.load(selected), personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
-        yield _of_starter(cli)
+        yield _starter_catalog(cli)
 
 
-def _of_starter(cli: str) -> Catalog:
-    """It is not in the project yet, and a dry run must not put it there."""
+def _starter_catalog(cli: str) -> Catalog:
+    """Build the starter's catalog in a temporary folder, since it is not in the project yet."""
     with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
         root = Path(folder).resolve()
         for path, data in Templates(root, cli).starter():

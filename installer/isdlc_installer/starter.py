@@ -20,12 +20,14 @@ from isdlc_installer.receipt import fingerprint
 
 
 class Survey:
+    """The frameworks, constitutions and agents that a project already has."""
+
     def __init__(self, root: Path) -> None:
         signs = _signs_of_isdlc(root)
-        theirs = [path for path in signs if not _is_starters(root / path)]
-        # A file that shows a real iSDLC install.
+        theirs = [path for path in signs if not _is_from_starter(root / path)]
+        # The path of a file that shows a real iSDLC install, or "".
         self.isdlc = theirs[0] if theirs else ""
-        # What an uninstall kept of the starter, because it was edited, is no other framework.
+        # Edited starter files outlive an uninstall, and must not be mistaken for iSDLC.
         self.had_starter = bool(signs) and not theirs
         self.findings: list[str] = []
         self.constitutions: list[str] = []
@@ -48,6 +50,7 @@ class Survey:
 
 
 def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
+    """Decide by the user's flag, then by the earlier install, then by what the project has."""
     has_it = bool(plan.previous and plan.previous.starter)
     if chosen and survey.isdlc and not has_it:
         cause = "iSDLC is installed here, and the starter's files would override its own"
@@ -67,20 +70,20 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
 def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
     for path, data in templates.starter():
         if _is_persona_left_behind(plan, path):
-            # Listed as ours and absent, so that no later update brings it either.
+            # Record it as ours but deleted, so that no later update adds it either.
             plan.receipt.files[path] = fingerprint(data)
             continue
         is_constitution = path.endswith("constitution.md")
         if is_constitution and survey.constitutions and plan.read(path) is None:
             continue
-        # A clone lacks all of .claude where git ignores it; nobody deleted those files.
+        # If git ignores .claude, a clone lacks these files although nobody deleted them.
         restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
         if not plan.own(path, data, restore=restore) and not plan.previous:
             plan.notes.append(f"Kept your own {path} in place of the starter's.")
 
 
 def _is_persona_left_behind(plan: Plan, path: str) -> bool:
-    """Personas once lay among the agents. One that was edited or deleted there does not move."""
+    """Check whether the user edited or deleted this persona in `.claude/agents`, its old place."""
     folder, _, name = path.rpartition("/")
     if folder != isdlc_layout.PERSONA_FOLDER or plan.read(path) is not None:
         return False
@@ -110,5 +113,5 @@ def _signs_of_isdlc(root: Path) -> list[str]:
     return [os.path.relpath(path, root) for path in paths if os.path.lexists(path)]
 
 
-def _is_starters(path: Path) -> bool:
+def _is_from_starter(path: Path) -> bool:
     return path.is_file() and packaged_files.STARTER_MARK in path.read_bytes()

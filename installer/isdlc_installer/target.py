@@ -1,4 +1,4 @@
-"""What is being installed into: a project, or the home folder for every project."""
+"""Where an install goes, which is a project or the home folder, and what it may write there."""
 
 import os
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Target:
 
     @property
     def local(self) -> Path:
-        """This machine's own records."""
+        """The folder for records that belong to this machine only."""
         return self.interpreter.parent
 
     @property
@@ -32,7 +32,7 @@ class Target:
         return self.local / "receipt.json" if self.is_user else self.root / ".isdlc/receipt.json"
 
     def may_touch(self, path: Path) -> bool:
-        """A clone can aim a link anywhere: out of the project, or at git's own hooks."""
+        """Refuse a path that leads out of the project or into `.git`, as a cloned link may."""
         if self.is_user:
             return True
         if not files.is_inside(path, self.root) or not files.is_inside(path.parent, self.root):
@@ -46,7 +46,7 @@ class Target:
             raise IsdlcError("links outside the project", path=path, remedy=remedy)
 
     def trusts(self, record: Path) -> bool:
-        """Whether a file in `local` was written on this machine, and did not come with a clone."""
+        """Check that a file in `local` was written on this machine, and was not cloned."""
         if self.is_user:
             return record.is_file()
         unlinked = Path(os.path.realpath(self.root), record.relative_to(self.root))
@@ -59,5 +59,5 @@ class Target:
         files.write_atomic(path, data, inside=inside, mode=mode, locked=True)
 
     def write_record(self, path: Path, data: bytes, *, mode: int | None = None) -> None:
-        """Write a file in `local`, in place of any link."""
+        """Write a file in `local`. A link at that path is replaced, not followed."""
         files.write_atomic(path, data, inside=self.local, mode=mode, locked=True, follow_link=False)

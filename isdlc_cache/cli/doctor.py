@@ -1,4 +1,4 @@
-"""`isdlc doctor`."""
+"""`isdlc doctor` checks an install, and prints what to fix."""
 
 import argparse
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""`isdlc init`."""
+"""`isdlc init` installs into a project, or into the home folder."""
 
 import argparse
 from pathlib import Path

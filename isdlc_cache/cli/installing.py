@@ -68,7 +68,7 @@ def install(
 
 
 def with_receipt(plan: Plan) -> list[Change]:
-    """The plan's changes, and that to the receipt, which goes when no client is left."""
+    """List the plan's changes and the receipt's. The receipt is removed with the last client."""
     before = plan.installed.dump() if plan.installed else None
     after = plan.receipt.dump() if plan.receipt.clients else None
     if before == after:

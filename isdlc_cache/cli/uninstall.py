@@ -1,4 +1,4 @@
-"""`isdlc uninstall`."""
+"""`isdlc uninstall` removes one client, or the whole install."""
 
 import argparse
 

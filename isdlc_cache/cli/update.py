@@ -1,4 +1,4 @@
-"""`isdlc update`."""
+"""`isdlc update` renews an install, and can first convert files to UTF-8."""
 
 import argparse
 from pathlib import Path

@@ -17,7 +17,7 @@ RECEIPT = ".isdlc/receipt.json"
 
 @pytest.fixture
 def isdlc(monkeypatch, capsys):
-    """Runs a command in this process, whose table has the toy."""
+    """Run a command in this process, with the toy client added to the table."""
     monkeypatch.setitem(table.CLIENTS, "toy", "tests.support.toy_client:Toy")
 
     def run(*arguments, status=0):

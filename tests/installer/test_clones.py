@@ -1,4 +1,4 @@
-"""What comes with a clone is not run, believed or followed."""
+"""Scripts, records and links that come with a clone are not run, trusted or followed."""
 
 import hashlib
 import json

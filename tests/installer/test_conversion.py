@@ -34,12 +34,15 @@ def test_every_kind_of_file_is_backed_up_and_converted(machine, installed):
     assert (installed / CACHE).read_text().count("Привет") == 2
 
 
-def test_it_clears_the_way_for_init(machine, mini):
-    write(mini / SETTINGS, '{"note": "café"}'.encode("utf-32"))
-    assert "--from-encoding" in machine.isdlc("init", status=1).stderr
+@pytest.mark.parametrize(
+    ("client", "path"), [("claude", SETTINGS), ("gemini", ".gemini/settings.json")]
+)
+def test_it_clears_the_way_for_init(machine, mini, client, path):
+    write(mini / path, '{"note": "café"}'.encode("utf-32"))
+    assert "--from-encoding" in machine.isdlc("init", "--client", client, status=1).stderr
     machine.isdlc("update", "--from-encoding", "utf-32")
-    machine.isdlc("init")
-    assert json.loads((mini / SETTINGS).read_text())["note"] == "café"
+    machine.isdlc("init", "--client", client)
+    assert json.loads((mini / path).read_text())["note"] == "café"
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def isdlc(capsys):
 
 
 def pretend_installed(folder, name):
-    """For checks that only look the program up."""
+    """Put empty programs on PATH, for checks that only look for them."""
     write(folder / name, "#!/bin/sh\n").chmod(0o755)
 
 

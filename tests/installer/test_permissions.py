@@ -56,7 +56,7 @@ NEVER = [
 
 
 def allowed(machine, fake_api, commands, prompt="hi"):
-    """Those that the client ran. The launcher only says so, which keeps this quick."""
+    """Return the commands that the client ran. For speed, the launcher only reports each call."""
     write(machine.project / LAUNCHER, '[ "$1" = cli ] && echo IT-RAN')
     calls = [tool_use("Bash", command=f"{CLI} {command}") for command in commands]
     fake_api.respond = lambda request: "ok" if request.blocks("tool_result") else calls

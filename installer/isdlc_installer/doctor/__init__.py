@@ -1,1 +1,1 @@
-"""Finding out whether context reaches the model, and what to do where it does not."""
+"""Checks whether context reaches the model, and says what to do if it does not."""

@@ -1,4 +1,4 @@
-"""Everything that `isdlc doctor` checks."""
+"""Runs the checks of `isdlc doctor`, and collects their findings."""
 
 import functools
 import time
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from isdlc_cache.cache import hook_counts, status
 from isdlc_cache.cache import report as cache_report
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Finding, HookCounts, Setup
+from isdlc_cache.clients.base import Client, Finding, HookCounts, Setup
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals.goal import Goal
@@ -38,7 +38,7 @@ class Report:
             self.add(Finding.from_error(level, name, error))
 
     def add(self, finding: Finding) -> None:
-        """Several checks can meet one fault. It is shown once, at its gravest."""
+        """Add a finding. If several checks find one fault, keep it once, at its highest level."""
         for position, earlier in enumerate(self.findings):
             if finding.level != "ok" and earlier.message == finding.message:
                 if finding.level == "error" and earlier.level != "error":
@@ -61,15 +61,16 @@ def examine(
     report.run("error", "launcher", lambda: [launcher.check(target, setup)])
     report.run("warning", "install", lambda: _install(target, setup))
     if selected:
-        # With a stale cache this is a whole compile, and two steps need it.
+        # With a stale cache this is a whole build, and several checks need it.
         current = functools.cache(lambda: status.check(selected))
         report.run("error", "cache", lambda: _cache(selected, current()))
         report.run("error", "goal", lambda: _goal(selected.root))
         report.run("warning", "log", lambda: _failures(target))
-        setup = setup._replace(personal=_least_needs(current))
     for client in map(table.find, clients or receipt.clients):
+        if selected:
+            setup = setup._replace(personal=_fewest_hooks(client, current))
         report.run("error", "hooks", functools.partial(client.checks, setup))
-        if is_live and launcher.objection(target, setup):
+        if is_live and launcher.reason_not_to_run(target, setup):
             message = f"{client.title} was not tried, because it would run that launcher."
             report.findings.append(Finding("error", "live", message, "Mend the launcher first."))
         elif is_live and selected:
@@ -89,14 +90,14 @@ def _finished_receipt(target: Target, clients: Sequence[str]) -> Receipt:
     return plan.installed
 
 
-def _least_needs(current: Callable[[], status.Status]) -> HookCounts:
-    """The hooks without which a start would lose something today."""
+def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookCounts:
+    """Count the hooks that today's startup context needs, with no room for growth."""
     try:
         catalog = current().upcoming
     except IsdlcError:
         # Another check has reported it.
         return HookCounts(start=1, compact=0, brief=0, command=0)
-    needs = hook_counts.needed(catalog, table.find(table.DEFAULT), growth=0)
+    needs = hook_counts.needed(catalog, client, growth=0)
     compact = needs.start if catalog.options.after_compact else 0
     return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
 

@@ -1,4 +1,4 @@
-"""Checks that the launcher starts this program. What a clone put in its place is never run."""
+"""Checks that the launcher starts this program, without running a script that is not ours."""
 
 import os
 import shutil
@@ -12,12 +12,12 @@ from isdlc_installer import packaged_files
 from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target
 
-# The launchers of 0.1.0, which run whatever a record names.
+# The fingerprints of 0.1.0's launchers, which run any interpreter that the record names.
 _FIRST_RELEASE = ("a8362f2360d95778a89a9fd1ff0a9bb8", "9f2df0d4a061e2967de1b34d23e7488e")
 
 
-def objection(target: Target, setup: Setup) -> Finding | None:
-    """Why the launcher must not be run, if it must not."""
+def reason_not_to_run(target: Target, setup: Setup) -> Finding | None:
+    """Return a finding if the launcher is missing, or could run code that is not ours."""
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     path = target.root / name
     data = files.read_bytes(path) if path.is_file() else b""
@@ -34,8 +34,8 @@ def objection(target: Target, setup: Setup) -> Finding | None:
 
 
 def check(target: Target, setup: Setup) -> Finding:
-    """Starts it for real, which also tries the recorded interpreter."""
-    if finding := objection(target, setup):
+    """Run the launcher, which also tests the recorded interpreter."""
+    if finding := reason_not_to_run(target, setup):
         return finding
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     if not shutil.which(setup.runtime):
@@ -70,7 +70,7 @@ def _record(target: Target) -> list[str]:
 
 
 def _records_only_us(target: Target) -> bool:
-    """Whether the record names nothing but this installation's own files and folders."""
+    """Check that the interpreter record names only this installation's files and folders."""
     lines = _record(target)
     if not lines:
         # A worktree would borrow another checkout's record.
@@ -80,5 +80,5 @@ def _records_only_us(target: Target) -> bool:
 
 
 def _paths(lines: list[str]) -> set[str]:
-    """Each folder and file, where an empty one would stand for the working folder."""
+    """Split the lines into paths. An empty entry is kept, since it means the working folder."""
     return set(os.pathsep.join(filter(None, lines)).split(os.pathsep))
