@@ -7,6 +7,7 @@ from typing import Any
 
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.formats import sections
+from isdlc_cache.formats.schema import MAX_NUMBER, Fields
 from isdlc_cache.system import files
 
 FORMAT = 1
@@ -14,14 +15,14 @@ PROJECT_FILE = ".isdlc/isdlc.toml"
 
 
 class Setting:
-    """One key. Its default also gives its type."""
+    """One setting. Its type is the type of its default."""
 
     def __init__(
         self,
         default: Any,
         *,
         choices: tuple[str, ...] = (),
-        within: tuple[int, int] = (1, 2**53),
+        within: tuple[int, int] = (1, MAX_NUMBER),
         user_only: bool = False,
     ) -> None:
         self.default = default
@@ -30,63 +31,50 @@ class Setting:
         # A cloned repository must not choose where keys go or which outside files are read.
         self.user_only = user_only
 
-    def check(self, value: Any) -> Any:
-        """The value in its standard form. `ValueError` says what was expected instead."""
+    def read(self, fields: Fields, key: str) -> Any:
+        """Return the checked value of `key` in its standard form."""
         if self.choices:
-            if str(value).strip().lower() not in self.choices:
-                raise ValueError(" or ".join(self.choices))
-            return value.strip().lower()
-        if type(self.default) is int:
-            if type(value) is not int or not self.within[0] <= value <= self.within[1]:
-                low, high = self.within
-                limit = f"from {low:,} to {high:,}" if high < 2**53 else f"of at least {low:,}"
-                raise ValueError(f"a whole number {limit}")
-        elif isinstance(self.default, list):
-            if not _is_text_list(value):
-                raise ValueError("a list of strings")
-        elif type(value) is not type(self.default):
-            raise ValueError("true or false" if type(self.default) is bool else "a string")
-        return value
+            return fields.choice(key, self.choices)
+        if isinstance(self.default, bool):
+            return fields.flag(key)
+        if isinstance(self.default, int):
+            return fields.number(key, *self.within)
+        return fields.texts(key) if isinstance(self.default, list) else fields.text(key)
 
 
 class _Extras(Setting):
-    _AUDIENCES = ("agents", "phases", "commands")
-    _SHAPE = (
-        "[[cache.extra]] tables, each with `name` and `files` (globs), and perhaps `agents`,"
-        " `phases`, `commands` (lists) and `main` (true or false)"
-    )
+    """The `[[cache.extra]]` tables. Tables that differ only in their files are merged."""
 
-    def check(self, value: Any) -> Any:
+    _LISTS = ("files", "agents", "phases", "commands")
+
+    def read(self, fields: Fields, key: str) -> Any:
+        tables = fields.values[key]
         extras: list[dict[str, Any]] = []
-        for table in value if isinstance(value, list) else [value]:
-            extra = self._check_table(table)
-            alike = (known for known in extras if known | {"files": extra["files"]} == extra)
-            if earlier := next(alike, None):
-                earlier["files"] += extra["files"]
+        for table in tables if isinstance(tables, list) else [tables]:
+            known = ("name", *self._LISTS, "main")
+            extra = self._read_table(Fields(table, fields.path, f"{key}.", known=known))
+            for earlier in extras:
+                if earlier | {"files": extra["files"]} == extra:
+                    earlier["files"] += extra["files"]
+                    break
             else:
                 extras.append(extra)
         return extras
 
-    def _check_table(self, table: Any) -> dict[str, Any]:
-        if not isinstance(table, dict):
-            raise ValueError(self._SHAPE)
-        extra = {key.lower(): member for key, member in table.items()}
-        if not {"name", "files"} <= extra.keys() <= {"name", "files", "main", *self._AUDIENCES}:
-            raise ValueError(self._SHAPE)
-        for key in extra.keys() - {"name", "main"}:
-            extra[key] = [extra[key]] if isinstance(extra[key], str) else extra[key]
-            if not _is_text_list(extra[key]):
-                raise ValueError(self._SHAPE)
-        if not isinstance(extra.get("main", True), bool):
-            raise ValueError(self._SHAPE)
-        name = str(extra["name"]).strip().upper().replace("-", "_").replace(" ", "_")
-        if (
-            not (name.isascii() and name.isidentifier())
-            or len(name) > 64
-            or name in sections.BUILT_IN
-        ):
-            raise ValueError("given a name of ASCII letters and digits, not a built-in one")
-        return extra | {"name": name}
+    def _read_table(self, table: Fields) -> dict[str, Any]:
+        for key in ("name", "files"):
+            if key not in table.values:
+                remedy = "Give each [[cache.extra]] table a `name` and `files` (globs)."
+                raise table.error(key, "is missing", remedy)
+        name = str(table.values["name"]).strip().upper().replace("-", "_").replace(" ", "_")
+        is_plain = name.isascii() and name.isidentifier() and len(name) <= 64
+        if not is_plain or name in sections.BUILT_IN:
+            raise table.expected("name", "a name of ASCII letters and digits that is not built-in")
+        extra: dict[str, Any] = {"name": name}
+        for key in table.values:
+            if key != "name":
+                extra[key] = table.flag(key) if key == "main" else table.texts(key)
+        return extra
 
 
 SETTINGS = {
@@ -108,7 +96,7 @@ SETTINGS = {
     "delegate.fast_model": Setting("glm-5.3-flash", user_only=True),
     "delegate.allowed_tools": Setting([], user_only=True),
     "delegate.timeout_seconds": Setting(1_800),
-    "stages.ttl_ms": Setting(3_600_000, within=(0, 2**53)),
+    "stages.ttl_ms": Setting(3_600_000, within=(0, MAX_NUMBER)),
     "stages.max_entries": Setting(100),
     "stages.max_bytes": Setting(256_000_000),
     "stages.timeout_seconds": Setting(900),
@@ -117,7 +105,7 @@ SETTINGS = {
 
 def user_file() -> str:
     if sys.platform == "linux":
-        # platformdirs gives the same answer, at the cost of a whole interpreter start-up.
+        # platformdirs gives the same answer, but takes as long to import as Python to start.
         base = os.environ.get("XDG_CONFIG_HOME", "").strip()
         base = base if os.path.isabs(base) else os.path.expanduser("~/.config")
         return os.path.join(base, "isdlc", "isdlc.toml")
@@ -133,13 +121,15 @@ def load(
     strict: bool = True,
     personal: bool = True,
 ) -> dict[str, Any]:
-    """Every setting by its dotted key.
+    """Return every setting by its dotted key.
 
-    A bad file or value raises; with `strict=False` it is a warning and costs only itself.
+    A bad file or value raises an error. With `strict=False` it is skipped with a warning.
     `personal=False` leaves the user's own file out.
     """
     settings = {key: setting.default for key, setting in SETTINGS.items()}
-    paths = [*[user_file()] * personal, *([os.path.join(root, PROJECT_FILE)] if root else [])]
+    paths = [user_file()] if personal else []
+    if root:
+        paths.append(os.path.join(root, PROJECT_FILE))
     for path in filter(os.path.exists, paths):
         try:
             pairs = list(_flatten(parse(files.read_text(path), path)))
@@ -152,7 +142,7 @@ def load(
             try:
                 settings[key] = check(key, value, path)
             except IsdlcError as error:
-                # A later release's key, or one that a project may not set, stops no command.
+                # A key from a later release, or one that a project may not set, only warns.
                 if strict and _is_allowed(key, path):
                     raise
                 warn(error)
@@ -178,17 +168,13 @@ def parse(text: str, path: str) -> dict[str, Any]:
 
 
 def check(key: str, value: Any, path: str) -> Any:
-    """`value` in its standard form, if the file at `path` may give it to `key`."""
+    """Return `value` in its standard form, or raise if the file at `path` may not set it."""
     if key not in SETTINGS:
         raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
     if not _is_allowed(key, path):
         remedy = f"Run `isdlc config set --user {key} VALUE`."
         raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
-    try:
-        return SETTINGS[key].check(value)
-    except ValueError as expected:
-        cause = f"{key} must be {expected}, not {repr(value)[:80]}"
-        raise IsdlcError(cause, path=path, remedy="Correct the value.") from None
+    return SETTINGS[key].read(Fields({key: value}, path, remedy="Correct the value."), key)
 
 
 def _is_allowed(key: str, path: str) -> bool:
@@ -201,7 +187,3 @@ def _flatten(tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{table}.{key}".lower(), value) for key, value in entries.items())
         else:
             yield table.lower(), entries
-
-
-def _is_text_list(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(element, str) for element in value)

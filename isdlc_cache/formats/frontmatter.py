@@ -9,8 +9,6 @@ from isdlc_cache.formats.text import one_line
 
 # By lower-case key. Each value is text, a list, a map or None.
 Fields = dict[str, Any]
-# YAML's words for true and false.
-FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from isdlc_cache.context.builder import Draft, Folders
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources, digest
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats import frontmatter, schema
 from isdlc_cache.formats.frontmatter import Fields
 from isdlc_cache.formats.text import one_line
 
@@ -30,7 +30,7 @@ def collect(draft: Draft) -> Iterator[Item]:
         yield from whole(draft, _SECTION, path)
     for path in sources.walk(_CURSOR, (".mdc", "/rule.md")):
         if (fields := header(draft, path)) is not None:
-            is_always = frontmatter.FLAGS.get(frontmatter.text_of(fields, "alwaysapply").lower())
+            is_always = schema.FLAGS.get(frontmatter.text_of(fields, "alwaysapply").lower())
             yield from _rule(draft, path, fields, "globs", is_always=bool(is_always))
     for path in sources.walk(_COPILOT, (".instructions.md",)):
         if (fields := header(draft, path)) is not None:

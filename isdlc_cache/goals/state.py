@@ -6,7 +6,7 @@ import zlib
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats import frontmatter, schema
 from isdlc_cache.goals import storage
 from isdlc_cache.system import files
 
@@ -35,7 +35,7 @@ def load(root: str) -> State | None:
     fields, _ = frontmatter.split(files.read_text(path))
     if fields.get("version", str(FORMAT)) != str(FORMAT):
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
-    active = frontmatter.FLAGS.get(frontmatter.text_of(fields, "active").lower())
+    active = schema.FLAGS.get(frontmatter.text_of(fields, "active").lower())
     if active is None:
         cause = "its frontmatter is damaged: no `active: true` or `active: false`"
         remedy = "Correct it, or remove it with `isdlc hook-deactivate`."

@@ -2,7 +2,7 @@
 
 import os
 
-from isdlc_cache.project import program, signing
+from isdlc_cache.project import signing
 from isdlc_cache.system import files, git
 from isdlc_cache.system.locks import Lock
 
@@ -55,7 +55,7 @@ def remove(root: str, path: str) -> None:
 
 def hide_from_git(root: str) -> None:
     """Without an install there is no `.gitignore` of ours, so git's private list is used."""
-    if not program.on_path("git"):
+    if not files.on_path("git"):
         return
     answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", LOCK)
     is_shown = answer.returncode == 1

@@ -7,8 +7,8 @@ from typing import Any
 
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.formats import frontmatter, yamlfile
+from isdlc_cache.formats.schema import Fields
 from isdlc_cache.pipelines import library, references
-from isdlc_cache.pipelines.fields import Fields
 from isdlc_cache.system import files
 
 FORMAT = "1"
@@ -83,15 +83,18 @@ def load(root: str, file: Path) -> Pipeline:
 
 
 def _pipeline(root: str, name: str, path: str, content: Any) -> Pipeline:
-    top = Fields({"stages": content} if isinstance(content, list) else content, _TOP_KEYS, path)
+    if isinstance(content, list):
+        content = {"stages": content}
+    top = Fields(content, path, known=_TOP_KEYS, from_text=True)
     if top.text("version") not in ("", FORMAT, f"{FORMAT}.0"):
         raise top.error("version", f"is not {FORMAT}", "Correct it, or upgrade isdlc.")
     listed = top.values.get("stages") or top.values.get("pipeline")
     if not isinstance(listed, list) or not listed:
         raise top.error("stages", "must be a list of at least one stage")
-    pipeline = Pipeline(name, path, dict(top.table("args")), [])
+    pipeline = Pipeline(name, path, dict(top.text_map("args")), [])
     for number, value in enumerate(listed, 1):
-        fields = Fields(value, _STAGE_KEYS, path, f"stage {_label(value, number)}: ")
+        prefix = f"stage {_label(value, number)}: "
+        fields = Fields(value, path, prefix, known=_STAGE_KEYS, from_text=True)
         step = _step(root, pipeline, fields)
         step.model = step.model or top.text("model")
         _read_cache(step, fields)
@@ -117,7 +120,7 @@ def _step(root: str, pipeline: Pipeline, fields: Fields) -> Step:
     step = Step(name, f"{pipeline.name}/{name}", prompt, command, fields.text("model"))
     if isinstance(fields.values.get("command"), str):
         step.command = ["sh", "-c", *command]
-    step.inputs = {key: value or "" for key, value in fields.table("inputs").items()}
+    step.inputs = {key: value or "" for key, value in fields.text_map("inputs").items()}
     step.declared, step.requires = fields.texts("outputs"), fields.texts("requires")
     step.timeout_seconds = fields.number("timeout_seconds", 1)
     if _PROMPT_ID.fullmatch(prompt) or prompt.lower() in library.available(root, "prompts"):
@@ -133,7 +136,7 @@ def _read_targets(step: Step, fields: Fields) -> None:
     if isinstance(fields.values.get("write"), str):
         written = {TEXT_OUTPUT: fields.text("write")}
     else:
-        written = fields.table("write")
+        written = fields.text_map("write")
     for output, target in written.items():
         if output not in step.outputs or not target:
             remedy = f"Write `OUTPUT: PATH`, with one of: {', '.join(step.outputs)}."
@@ -158,12 +161,11 @@ def _read_prompt(root: str, step: Step, fields: Fields) -> None:
 
 def _read_cache(step: Step, stage: Fields) -> None:
     step.key_inputs = list(step.inputs)
-    block = stage.values.get("cache", "false")
-    if isinstance(block, str):
-        step.is_cached = stage.flag("cache", False)
+    if isinstance(stage.values.get("cache", ""), str):
+        step.is_cached = bool(stage.flag("cache"))
         return
-    fields = Fields(block, _CACHE_KEYS, stage.path, f"{stage.place}cache.")
-    step.is_cached = fields.flag("enabled", True)
+    fields = stage.section("cache", _CACHE_KEYS)
+    step.is_cached = fields.flag("enabled") is not False
     step.ttl_ms, step.dependencies = fields.number("ttl_ms", 0), fields.texts("file_dependencies")
     if "cache_key_inputs" in fields.values:
         step.key_inputs = fields.texts("cache_key_inputs")

@@ -4,6 +4,8 @@ import os
 import shlex
 import sys
 
+from isdlc_cache.system.files import on_path
+
 _OURS = b"isdlc_cache"
 
 
@@ -24,13 +26,6 @@ def name() -> str:
 def in_remedies(message: str) -> str:
     """`message` with each `isdlc …` command spelled so that it runs this program."""
     return message.replace("`isdlc ", f"`{name()} ") if "`isdlc " in message else message
-
-
-def on_path(command: str) -> str:
-    """As `shutil.which`, whose module a hook has no time to import."""
-    name = f"{command}.exe" if os.name == "nt" else command
-    paths = (os.path.join(folder, name) for folder in os.get_exec_path())
-    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
 
 
 def _is_ours(path: str) -> bool:

@@ -3,14 +3,14 @@
 import os
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.system import files
+from isdlc_cache.system import files, git
 
 _LOOSE_MARKERS = (".git", "session-context", ".ai/cache/stages")
 
 
 def find_project(start: files.StrPath = ".") -> str:
     """The nearest folder at or above `start` that has `.isdlc/`."""
-    for folder in _upwards(start):
+    for folder in files.folders_upwards(start):
         if _is_project(folder):
             return folder
     raise IsdlcError(
@@ -22,7 +22,7 @@ def find_project(start: files.StrPath = ".") -> str:
 
 def find_workspace(start: files.StrPath = ".") -> str:
     """For commands that need no install: the nearest project or repository, else `start`."""
-    folders = _upwards(start)
+    folders = files.folders_upwards(start)
     home = os.path.realpath(os.path.expanduser("~"))
     for folder in folders:
         marked = any(os.path.exists(os.path.join(folder, name)) for name in _LOOSE_MARKERS)
@@ -36,8 +36,13 @@ def checkout_of(root: str, cwd: str) -> str:
     """The project in the worktree that `cwd` has moved to, or `root` if it is in no other."""
     if cwd == root or not os.path.isdir(cwd):
         return root
-    own, other = top_of_checkout(root), top_of_checkout(cwd)
-    if not own or not other or own == other or _repository_of(own) != _repository_of(other):
+    own, other = git.top_of_checkout(root), git.top_of_checkout(cwd)
+    if (
+        not own
+        or not other
+        or own == other
+        or git.common_folder_of(own) != git.common_folder_of(other)
+    ):
         return root
     moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
     return moved if os.path.isdir(moved) else root
@@ -57,34 +62,6 @@ def local_dir(root: files.StrPath, *names: str) -> str:
     if not os.path.isfile(ignore):
         files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
     return folder
-
-
-def top_of_checkout(folder: str) -> str:
-    return next((top for top in _upwards(folder) if os.path.exists(os.path.join(top, ".git"))), "")
-
-
-def git_folder_of(top: str) -> str:
-    """As `git rev-parse --git-dir`, which a hook has no time to start."""
-    folder = os.path.join(top, ".git")
-    if os.path.isfile(folder):
-        return os.path.join(top, files.read_text(folder).removeprefix("gitdir:").strip())
-    return folder
-
-
-def _repository_of(top: str) -> str:
-    folder = git_folder_of(top)
-    if os.path.isfile(common := os.path.join(folder, "commondir")):
-        folder = os.path.join(folder, files.read_text(common).strip())
-    return os.path.realpath(folder)
-
-
-def _upwards(start: files.StrPath) -> list[str]:
-    folders = [os.path.realpath(start)]
-    if not os.path.isdir(folders[0]):
-        raise IsdlcError("no such folder", path=start, remedy="Check the path.")
-    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
-        folders.append(parent)
-    return folders
 
 
 def _is_project(folder: str) -> bool:

@@ -1,10 +1,10 @@
 """Running a command whose output is passed on as it comes, and kept on disk for the cache."""
 
 import contextlib
-import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from typing import IO
 
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.stages import commands
@@ -17,15 +17,19 @@ def run(
 ) -> Result:
     """Output goes to `emit`, and up to `limit` bytes of it into the result."""
     recording = _Recording(limit)
-    with _start(command, folder, stdin) as child:
+    with contextlib.ExitStack() as stack:
+        source: IO[bytes] | int = subprocess.DEVNULL
+        if stdin:
+            source = stack.enter_context(tempfile.TemporaryFile())
+            source.write(stdin)
+            source.seek(0)
         try:
-            while child.stdout and (chunk := os.read(child.stdout.fileno(), 1 << 16)):
-                emit(chunk)
-                recording.add(chunk)
-            child.wait()
-        except BaseException:
-            processes.end_group(child)
-            raise
+            child = stack.enter_context(processes.start(command, cwd=folder, stdin=source))
+        except OSError as error:
+            raise not_started(command, error) from error
+        for chunk in processes.read_output(child):
+            emit(chunk)
+            recording.add(chunk)
     if child.returncode:
         raise commands.Failed(child.returncode)
     return recording.result()
@@ -34,19 +38,6 @@ def run(
 def not_started(command: Sequence[str], error: OSError) -> IsdlcError:
     cause = f"cannot run `{command[0]}`: {(error.strerror or '').lower()}"
     return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")
-
-
-def _start(command: Sequence[str], folder: str, stdin: bytes) -> "subprocess.Popen[bytes]":
-    with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
-        if stdin:
-            source.write(stdin)
-            source.seek(0)
-        try:
-            return subprocess.Popen(
-                command, cwd=folder, stdin=source, stdout=subprocess.PIPE, **processes.own_group()
-            )
-        except OSError as error:
-            raise not_started(command, error) from error
 
 
 class _Recording:

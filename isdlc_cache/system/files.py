@@ -107,6 +107,23 @@ def find_file(folder: StrPath, name: str) -> str:
     return os.path.join(folder, matches[0]) if matches else exact
 
 
+def on_path(command: str) -> str:
+    """Return the path of a program on PATH, or "". Hooks have no time to import `shutil`."""
+    name = f"{command}.exe" if os.name == "nt" else command
+    paths = (os.path.join(folder, name) for folder in os.get_exec_path())
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
+
+
+def folders_upwards(start: StrPath) -> list[str]:
+    """Return the real path of `start` and of each folder above it, nearest first."""
+    folders = [os.path.realpath(start)]
+    if not os.path.isdir(folders[0]):
+        raise IsdlcError("no such folder", path=start, remedy="Check the path.")
+    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    return folders
+
+
 def is_inside(path: StrPath, folder: StrPath) -> bool:
     """Whether `path` really lies in `folder`, once links are followed."""
     inner, outer = (os.path.normcase(os.path.realpath(p)) for p in (path, folder))

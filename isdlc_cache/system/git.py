@@ -4,10 +4,7 @@ import os
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.project import program
-from isdlc_cache.project.root import git_folder_of, top_of_checkout
-from isdlc_cache.system.files import StrPath, read_text
+from isdlc_cache.system.files import StrPath, folders_upwards, on_path, read_text
 
 _BRANCH = "ref: refs/heads/"
 
@@ -48,7 +45,7 @@ def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
     """Git's output without its last line end. A failure raises, in git's own words."""
     result = attempt(folder, *arguments, timeout=timeout)
     if result.returncode:
-        said = one_line(result.stderr or result.stdout).rstrip(".")
+        said = _message(result.stderr or result.stdout)
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)
     return result.stdout.removesuffix("\n")
 
@@ -61,17 +58,41 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
 
 def in_repository(folder: StrPath) -> bool:
     """False too where there is no git."""
-    return bool(program.on_path("git") and ask(folder, "rev-parse", "--git-dir"))
+    return bool(on_path("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
 def raise_if_refused(folder: StrPath) -> None:
     """Raise, in git's own words, if there is a repository and git will not work in it."""
-    if not program.on_path("git"):
+    if not on_path("git"):
         return
     result = attempt(folder, "rev-parse", "--git-dir")
     if result.returncode and "not a git repository (or any" not in result.stderr:
-        said = one_line(result.stderr).removeprefix("fatal: ").rstrip(".")
+        said = _message(result.stderr).removeprefix("fatal: ")
         raise IsdlcError(f"git refuses to work here: {said}")
+
+
+def top_of_checkout(folder: str) -> str:
+    """Return the nearest folder at or above `folder` that has a `.git`, or ""."""
+    for top in folders_upwards(folder):
+        if os.path.exists(os.path.join(top, ".git")):
+            return top
+    return ""
+
+
+def git_folder_of(top: str) -> str:
+    """Return what `git rev-parse --git-dir` would, without starting git."""
+    folder = os.path.join(top, ".git")
+    if os.path.isfile(folder):
+        return os.path.join(top, read_text(folder).removeprefix("gitdir:").strip())
+    return folder
+
+
+def common_folder_of(top: str) -> str:
+    """Return the git folder that all the worktrees of this checkout's repository share."""
+    folder = git_folder_of(top)
+    if os.path.isfile(common := os.path.join(folder, "commondir")):
+        folder = os.path.join(folder, read_text(common).strip())
+    return os.path.realpath(folder)
 
 
 def current_branch(folder: StrPath) -> str:
@@ -90,7 +111,7 @@ def current_branch(folder: StrPath) -> str:
 def is_tracked(path: StrPath) -> bool:
     """Whether git tracks this file, or any file in this folder, once links are followed."""
     folder, name = os.path.split(os.path.realpath(path))
-    if not os.path.isdir(folder) or not program.on_path("git"):
+    if not os.path.isdir(folder) or not on_path("git"):
         return False
     pathspec = f":(literal,icase){name}"
     return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
@@ -116,6 +137,10 @@ def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
     return [entry[3:] for entry in listed.split("\0") if entry]
+
+
+def _message(output: str) -> str:
+    return " ".join(output.split()).rstrip(".")
 
 
 def _verb(arguments: tuple[str, ...]) -> str:

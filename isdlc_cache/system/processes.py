@@ -1,22 +1,54 @@
-"""Child processes that never outlive a timeout or their parent, and ones meant to."""
+"""Run child processes so that they never outlive their time limit or this process."""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system.files import StrPath
 
-# Its input ends without a line only when the system has closed it for a process that died.
-_GUARD = 'read -r line || { kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"; }'
+# The guard reads the id of a process group, then waits for a second line. If its input ends
+# first, this process has died, and the guard stops the group.
+_GUARD = (
+    "read -r group || exit; read -r line ||"
+    ' { kill -s TERM -- "-$group" && sleep 2 && kill -s KILL -- "-$group"; }'
+)
 
 
 class ProcessTimeout(IsdlcError):
     """A child was stopped because its time ran out."""
+
+
+@contextlib.contextmanager
+def start(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[Any]"]:
+    """Start a command in its own process group, and wait for it when the block ends.
+
+    The group is stopped if the block raises, or if this process is killed, even by `kill -9`.
+    `options` go to `Popen`. By default the child gets no input, and its output goes to a pipe.
+    """
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **own_group(), **options}
+    with _guard() as watch, subprocess.Popen(command, **options) as child:
+        try:
+            watch(child.pid)
+            yield child
+            child.wait()
+        except BaseException:
+            end_group(child)
+            raise
+
+
+def read_output(child: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+    """Yield a child's output as it arrives."""
+    while child.stdout and not child.stdout.closed:
+        chunk = os.read(child.stdout.fileno(), 1 << 16)
+        if not chunk:
+            return
+        yield chunk
 
 
 def run(
@@ -28,66 +60,71 @@ def run(
     timeout: float | None = None,
     capture_stderr: bool = True,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run a command in a process group of its own, and end the whole group if cut short."""
-    with subprocess.Popen(
-        command,
-        cwd=cwd,
-        env=env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE if capture_stderr else None,
-        **own_group(),
-    ) as child:
+    """Run a command and return its output. Raise `ProcessTimeout` if its time runs out."""
+    errors = subprocess.PIPE if capture_stderr else None
+    with start(command, cwd=cwd, env=env, stdin=subprocess.PIPE, stderr=errors) as child:
         try:
-            with guarded(child.pid):
-                stdout, stderr = child.communicate(stdin, timeout)
+            stdout, stderr = child.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
-            end_group(child)
             cause = f"{os.path.basename(command[0])} was stopped after {timeout:g} seconds"
             raise ProcessTimeout(cause, remedy="Allow it more time.") from None
-        except BaseException:
-            end_group(child)
-            raise
     return subprocess.CompletedProcess(command, child.returncode, stdout, stderr or b"")
+
+
+def run_shell(
+    script: str,
+    show: Callable[[bytes], object],
+    *,
+    cwd: StrPath,
+    env: Mapping[str, str],
+    timeout: float,
+) -> int | None:
+    """Run a shell command, and pass its output and errors to `show` as they arrive.
+
+    Return its exit status, or None if its time ran out. Whatever it leaves running is stopped.
+    """
+    with start(script, shell=True, cwd=cwd, env=env, stderr=subprocess.STDOUT) as child:
+
+        def relay() -> None:
+            for chunk in read_output(child):
+                show(chunk)
+
+        thread = threading.Thread(target=relay, daemon=True)
+        thread.start()
+        try:
+            return child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            # This is needed after an exit too: a server left behind would hold the pipe open.
+            end_group(child)
+            thread.join(2)
 
 
 @contextlib.contextmanager
 def guarded(leader: int) -> Iterator[None]:
-    """End the group even if this process is killed outright, and so can do nothing itself."""
-    if sys.platform == "win32":
+    """Stop the process group of `leader` if this process is killed inside the block."""
+    with _guard() as watch:
+        watch(leader)
         yield
-        return
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD, "guard", str(leader)],
-        cwd="/",
-        env={"PATH": os.defpath},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        **own_group(),
-    ) as guard:
-        try:
-            yield
-        finally:
-            guard.communicate(b"\n")
 
 
 def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | None = None) -> int:
-    """Start a command that goes on after this process, and return its id."""
+    """Start a command that keeps running after this process ends, and return its id."""
     nowhere = subprocess.DEVNULL
     streams: dict[str, Any] = {"stdin": nowhere, "stdout": nowhere, "stderr": nowhere}
     return subprocess.Popen(command, cwd=cwd, env=env, **streams, **own_group()).pid
 
 
 def own_group() -> dict[str, Any]:
-    """The `Popen` arguments that give a child its own process group."""
+    """Return the `Popen` arguments that give a child its own process group."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     return {"start_new_session": True}
 
 
 def end_group(child: "subprocess.Popen[bytes]") -> None:
-    """Ask a group to stop, so that it can end its own children, then insist."""
+    """Ask a child's process group to stop, and kill it after at most two seconds."""
     signal_group(child.pid, force=False)
     try:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -103,3 +140,27 @@ def signal_group(leader: int, *, force: bool) -> None:
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def _guard() -> Iterator[Callable[[int], object]]:
+    """Start the guard, and yield the function that tells it which process group to watch."""
+    if sys.platform == "win32":
+        yield lambda leader: None
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **own_group(),
+    ) as guard:
+        assert guard.stdin
+        pipe = guard.stdin.fileno()
+        try:
+            yield lambda leader: os.write(pipe, b"%d\n" % leader)
+        finally:
+            # Two lines release the guard even if the command never started.
+            guard.communicate(b"\n\n")

@@ -1,7 +1,6 @@
 """`isdlc stage`, with real commands."""
 
 import json
-import os
 import signal
 import stat
 import subprocess
@@ -195,8 +194,5 @@ def test_stopping_the_runner_hangs_no_other_caller(machine, project, stop):
         assert all("waiting" in waiter.stderr.readline() for waiter in waiters)
         runner.send_signal(stop)
         assert [waiter.communicate(timeout=30)[0] for waiter in waiters] == ["done\n"] * 3
-    if stop == signal.SIGKILL:
-        os.killpg(int((machine.home / "pid").read_text()), signal.SIGKILL)
-    else:
-        assert runner.returncode == 130
-        wait_until(lambda: not processes_in(project), seconds=10)
+    assert runner.returncode == (130 if stop == signal.SIGINT else -stop)
+    wait_until(lambda: not processes_in(project), seconds=10)
