@@ -21,7 +21,7 @@ from isdlc_cache.clients.shared import hook_entries
 from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.livecheck import sanitized_settings
+from isdlc_cache.livecheck import claude_settings
 from isdlc_cache.livecheck.claude_api import FakeApi, Reply, Request, agent_call
 from isdlc_cache.livecheck.driver import Received, Trial
 from isdlc_cache.project import conversations, launchers
@@ -56,7 +56,7 @@ def _rejected(loaded: list[SettingsFile]) -> dict[Path, str]:
         home, project = Path(scratch, "home").resolve(), Path(scratch, "project").resolve()
         home.mkdir()
         project.mkdir()
-        copier = sanitized_settings.Copier(fake_api.url, str(project))
+        copier = claude_settings.Copier(fake_api.url, str(project))
         copies = {}
         for file in loaded:
             path, content = Path(file.path), file.content

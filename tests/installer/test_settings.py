@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings_schema
-from isdlc_cache.livecheck import sanitized_settings
+from isdlc_cache.livecheck import claude_settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
@@ -118,5 +118,5 @@ def test_no_host_or_secret_survives_the_copy(key, host):
     texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
     settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
     assert ".test" not in json.dumps(
-        sanitized_settings.Copier("http://127.0.0.1", "/x").copy(settings)
+        claude_settings.Copier("http://127.0.0.1", "/x").copy(settings)
     )
