@@ -5,7 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.livecheck.claude_api import Block, Request
+from isdlc_cache.livecheck.claude_api import Block
+from isdlc_cache.livecheck.server import Request
 
 # Multiples of the price of uncached input. docs/figures.md gives their source.
 CACHE_READ = 0.1

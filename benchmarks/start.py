@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, set_hooks
 from benchmarks.workflow import open_workflow
-from isdlc_cache.livecheck.claude_api import FakeApi
 from tests.support import hooks
+from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine, write
 
 _GOAL = "Add an export"

@@ -1,43 +1,15 @@
-"""A loopback stand-in for the Messages API that keeps every request it gets."""
+"""The format of Anthropic's Messages API, which Claude Code calls."""
 
 import json
-import os
 import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache.livecheck.server import NOT_SERVED, Loopback, Response
+from isdlc_cache.livecheck.server import Body, Request, Response
+
+ENDPOINTS = ("/v1/messages",)
 
 Block = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Request:
-    """One call to the model, as the client sent it."""
-
-    body: dict[str, Any]
-    headers: dict[str, str]
-
-    @property
-    def text(self) -> str:
-        """All that the model would read, tool definitions and tool inputs aside."""
-        return "\n".join(_texts([self.body.get("system", ""), self.body["messages"]]))
-
-    @property
-    def tools(self) -> list[str]:
-        return [tool["name"] for tool in self.body.get("tools", [])]
-
-    def blocks(self, kind: str) -> list[Block]:
-        """The conversation's content blocks of one type, such as `tool_result`."""
-        found: list[Block] = []
-        for message in self.body["messages"]:
-            if isinstance(message["content"], list):
-                found += [block for block in message["content"] if block["type"] == kind]
-        return found
-
-
 Reply = str | list[Block]
 
 
@@ -46,44 +18,25 @@ def tool_use(name: str, /, **arguments: Any) -> Block:
 
 
 def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
-    """A call that starts a subagent, under the tool name that this client uses."""
+    """Return a call that starts a subagent. Older releases name the tool `Task`."""
     name = "Agent" if "Agent" in request.tools else "Task"
     fields = {"description": "Delegated work", "run_in_background": False, **more}
     return tool_use(name, subagent_type=agent, prompt=prompt, **fields)
 
 
-class FakeApi(Loopback):
-    """Serves `respond`'s replies on a free loopback port while the context is open."""
+def variables(url: str) -> dict[str, str]:
+    """Return the variables with which Claude Code calls this URL and nothing else."""
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+    }
 
-    def __init__(self, respond: Callable[[Request], Reply] = lambda request: "ok") -> None:
-        super().__init__()
-        self.respond = respond
-        self.requests: list[Request] = []
 
-    def answer(self, path: str, headers: dict[str, str], data: bytes) -> Response:
-        if not path.endswith("/v1/messages"):
-            return NOT_SERVED
-        request = Request(json.loads(data), headers)
-        self.requests.append(request)
-        return self.render(request, self.respond(request))
-
-    def render(self, request: Request, reply: Reply) -> Response:
-        return response_with(request, message_for(request, reply))
-
-    def environment(self, home: Path, path: str = os.defpath) -> dict[str, str]:
-        """An environment built from nothing, in which the client talks to this stand-in."""
-        environment = {
-            "PATH": path,
-            "HOME": str(home),
-            "ANTHROPIC_BASE_URL": self.url,
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
-        }
-        if os.name == "nt":
-            system = {k: os.environ[k] for k in ("SYSTEMROOT", "COMSPEC") if k in os.environ}
-            environment |= {"USERPROFILE": str(home), **system}
-        return environment
+def text_of(body: Body) -> str:
+    """Return the text that the model would read, without tool definitions and tool inputs."""
+    return "\n".join(_texts([body.get("system", ""), body["messages"]]))
 
 
 def _texts(content: Any) -> Iterator[str]:

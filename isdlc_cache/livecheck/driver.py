@@ -1,163 +1,181 @@
-"""Runs a client once against a scripted stand-in for its model, and keeps what it sent."""
+"""What a client's driver must provide, and the parts that all drivers share.
+
+A driver is a subclass of `Driver`, kept as `DRIVER` in the module that has the client's name.
+"""
 
 import json
 import re
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from isdlc_cache.clients.base import Finding
+from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.shared import wire
+from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.livecheck.server import NOT_SERVED, Loopback, Response
+from isdlc_cache.livecheck.server import Body, FakeApi, Request, Response
 from isdlc_cache.system import isolation, processes
 
-Body = dict[str, Any]
+PROMPT = "Delivery check."
 
 _SECONDS = 120
 _ESCAPED = re.compile(r"<hook_context>[^<]*</hook_context>")
 
 
-@dataclass(frozen=True)
-class Turn:
-    """One answer of the model: some text, or a call of a tool."""
+class Turn(NamedTuple):
+    """One answer of the model: some text, or a tool call."""
 
     text: str = ""
     tool: str = ""
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    # The input that it reports to have read. A large count sets off compaction.
+    arguments: Mapping[str, Any] = {}
+    # The input tokens that it reports. A large count makes the client compact the conversation.
     tokens: int = 10
 
 
-@dataclass(frozen=True)
-class Request:
-    body: Body
-    # Every string in it, the definitions of tools aside, with the client's escaping undone.
-    text: str
-    # Since the client was started.
-    seconds: float
+class Run(NamedTuple):
+    """What one run of a client sent and printed."""
 
-
-@dataclass(frozen=True)
-class Run:
     requests: list[Request]
     said: str
     refused_hosts: list[str]
 
 
 class Trial(NamedTuple):
-    """What a live probe does: one start and, if there is an agent, one delegation to it."""
+    """What a live check tries besides starting a conversation. An empty name is not tried."""
 
-    agent: str
-    task: str
-    # Variables that our hooks must see, although the client itself gets a throw-away home.
-    hook_environment: Mapping[str, str]
-    # A command to type in another conversation, with its arguments and without the slash.
+    agent: str = ""
+    # As the user would type it, such as `/isdlc analyze`.
     command: str = ""
 
 
-class Received(NamedTuple):
-    """The text of the client's requests, with any escaping of its own undone."""
+class Sandbox(NamedTuple):
+    """The temporary folders of one live check."""
 
-    start: str
-    # None where the client cannot be made to delegate.
-    subagent: str | None = None
+    home: Path
+    project: Path
+    # Turns one of our hook commands into a command that runs it in the real project.
+    relay: Callable[[str], str]
+
+
+class Launch(NamedTuple):
+    """Where and how to start the client once our hooks are in the sandbox."""
+
+    folder: Path
+    options: Sequence[str] = ()
     findings: Sequence[Finding] = ()
-    # None where the client has no hook for a command.
-    command: str | None = None
 
 
 Respond = Callable[[Request], Turn]
 
 
-class Rig(Protocol):
-    """How to run one client with no account. A module with these names is a rig."""
+class Driver(ABC):
+    """Runs one client with no account, and speaks its model API."""
 
-    PROGRAM: str
-    # The paths of its API that ask the model end so.
-    ENDPOINTS: tuple[str, ...]
+    program: str
+    # The endings of the URL paths at which the client calls the model.
+    endpoints: tuple[str, ...]
     # How a subagent ends its work.
-    FINISH: Turn
+    finish = Turn("done")
 
+    @abstractmethod
+    def install(self, sandbox: Sandbox, setup: Setup, trial: Trial) -> Launch:
+        """Put our registered hooks, and the trial's agent, where the client will load them."""
+
+    @abstractmethod
     def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:
-        """Set up a throw-away home that trusts the project. Returns the client's variables."""
+        """Make a temporary home trust the project, and return the client's variables."""
 
-    def arguments(self, prompt: str) -> list[str]:
-        """For one run without a terminal."""
-
-    def define_agent(self, project: Path, name: str) -> None: ...
-
+    @abstractmethod
     def delegation(self, agent: str, task: str) -> list[Turn]:
-        """The calls that start a subagent and wait for it."""
+        """Return the tool calls that start a subagent and wait for it."""
 
-    def is_subagents(self, request: Request, task: str) -> bool:
-        """Whether the task was handed to this conversation, and is not only in its own call."""
+    @abstractmethod
+    def is_from_subagent(self, request: Request, task: str) -> bool:
+        """Tell the subagent's requests from its parent's, which has the task in a tool call."""
 
-    def response(self, path: str, request: Request, turn: Turn) -> Response: ...
+    @abstractmethod
+    def response(self, path: str, request: Request, turn: Turn) -> Response:
+        """Write a turn in the API's format."""
+
+    @abstractmethod
+    def text_of(self, body: Body) -> str:
+        """Return the text that the model would read, without the tool definitions."""
+
+    def is_side_request(self, request: Request) -> bool:
+        """Return whether the request is part of no conversation, like one for a title."""
+        return False
+
+    def arguments(self, prompt: str, options: Sequence[str] = ()) -> list[str]:
+        """Return the arguments for one run without a terminal."""
+        return [*options, "--prompt", prompt]
+
+    def script(self, turns: Sequence[Turn], task: str) -> Respond:
+        """Return a model that takes these turns and then says ok. Its subagent finishes at once."""
+        remaining = iter(turns)
+
+        def respond(request: Request) -> Turn:
+            if self.is_side_request(request):
+                return Turn("ok")
+            if self.is_from_subagent(request, task):
+                return self.finish
+            return next(remaining, Turn("ok"))
+
+        return respond
+
+    def run(self, home: Path, folder: Path, arguments: Sequence[str], respond: Respond) -> Run:
+        """Run the client once in a temporary home, with `respond` as its model."""
+        with FakeApi(self, respond) as fake_api:
+            env = isolation.environment(home) | self.prepare(home, folder, fake_api.url)
+            return self.run_against(fake_api, folder, arguments, env)
+
+    def run_against(
+        self, fake_api: FakeApi, folder: Path, arguments: Sequence[str], env: dict[str, str]
+    ) -> Run:
+        command = [isolation.find_program(self.program), *arguments]
+        env = env | fake_api.proxy_variables()
+        result = processes.run(command, cwd=folder, env=env, timeout=_SECONDS)
+        said = (result.stdout + result.stderr).decode(errors="replace")
+        return Run(fake_api.requests, said, fake_api.refused_hosts)
 
 
-def converse(
-    rig: Rig, home: Path, project: Path, arguments: Sequence[str], respond: Respond
-) -> Run:
-    with FakeApi(rig, respond) as fake_api:
-        variables = rig.prepare(home, project, fake_api.url)
-        return fake_api.run(arguments, project, isolation.environment(home) | variables)
+class HookFileDriver(Driver):
+    """The driver of a client whose hooks are in a `HookFile`. It runs in an empty project."""
+
+    hooks: HookFile
+
+    @abstractmethod
+    def define_agent(self, project: Path, name: str) -> None:
+        """Write the smallest definition of an agent."""
+
+    def text_of(self, body: Body) -> str:
+        """Join every string but the tool definitions, and undo the client's escaping of ours."""
+        text = "\n".join(jsonfile.strings({**body, "tools": None}))
+        return _ESCAPED.sub(lambda match: wire.unescape(match[0]), text)
+
+    def install(self, sandbox: Sandbox, setup: Setup, trial: Trial) -> Launch:
+        ours = self.hooks.copy_of_ours(setup, lambda event, command: sandbox.relay(command))
+        write(sandbox.project / self.hooks.path, ours)
+        if trial.agent:
+            self.define_agent(sandbox.project, trial.agent)
+        return Launch(sandbox.project)
 
 
-def scripted(rig: Rig, turns: Sequence[Turn], task: str) -> Respond:
-    """A model that takes these turns, then says ok. A subagent with the task finishes at once."""
-    steps = iter(turns)
-
-    def respond(request: Request) -> Turn:
-        if rig.is_subagents(request, task):
-            return rig.FINISH
-        return next(steps, Turn("ok"))
-
-    return respond
-
-
-def event_stream(*events: Body | str) -> Response:
-    lines = [event if isinstance(event, str) else json.dumps(event) for event in events]
-    return Response(200, "text/event-stream", "".join(f"data: {line}\n\n" for line in lines))
+def find(client: str) -> Driver | None:
+    """Return the driver of the client with this name, if it has one."""
+    module = f"{__package__}.{client}"
+    return import_module(module).DRIVER if find_spec(module) else None
 
 
 def write(path: Path, content: str | Body) -> None:
-    """Only if it differs, because a rewritten settings file makes the cache stale."""
+    """Write text or JSON unless it is there already, since a rewrite makes the cache stale."""
     data = (content if isinstance(content, str) else json.dumps(content)).encode()
     if not path.is_file() or path.read_bytes() != data:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
 
 
-def write_agent(path: Path, name: str) -> None:
-    """For the clients that define an agent in Markdown."""
+def write_markdown_agent(path: Path, name: str) -> None:
     write(path, f"---\nname: {json.dumps(name)}\ndescription: A check.\n---\nReply ok.\n")
-
-
-class FakeApi(Loopback):
-    def __init__(self, rig: Rig, respond: Respond) -> None:
-        super().__init__()
-        self._rig = rig
-        self._respond = respond
-        self._started = time.monotonic()
-        self.requests: list[Request] = []
-
-    def run(self, arguments: Sequence[str], folder: Path, env: Mapping[str, str]) -> Run:
-        command = [isolation.find_program(self._rig.PROGRAM), *arguments]
-        self._started = time.monotonic()
-        result = processes.run(
-            command, cwd=folder, env={**env, **self.proxy_variables()}, timeout=_SECONDS
-        )
-        said = (result.stdout + result.stderr).decode(errors="replace")
-        return Run(self.requests, said, self.refused_hosts)
-
-    def answer(self, path: str, headers: dict[str, str], data: bytes) -> Response:
-        if not path.endswith(self._rig.ENDPOINTS):
-            return NOT_SERVED
-        seconds, body = time.monotonic() - self._started, json.loads(data)
-        text = "\n".join(jsonfile.strings({**body, "tools": None}))
-        request = Request(body, _ESCAPED.sub(lambda match: wire.unescape(match[0]), text), seconds)
-        self.requests.append(request)
-        return self._rig.response(path, request, self._respond(request))

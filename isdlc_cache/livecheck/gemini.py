@@ -1,19 +1,16 @@
-"""Running Gemini CLI with no account, against a stand-in for the Gemini API."""
+"""The driver for Gemini CLI, which calls the Gemini API."""
 
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
+from isdlc_cache.clients.gemini.install import HOOKS
 from isdlc_cache.clients.gemini.settings import PROJECT_FILE
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.livecheck import driver
-from isdlc_cache.livecheck.driver import Request, Turn
-from isdlc_cache.livecheck.server import Response
-
-PROGRAM = "gemini"
-ENDPOINTS = (":streamGenerateContent", ":generateContent")
-FINISH = Turn(tool="complete_task", arguments={"result": "done"})
+from isdlc_cache.livecheck.driver import HookFileDriver, Turn
+from isdlc_cache.livecheck.server import Request, Response, event_stream
 
 _OFFLINE = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
@@ -23,53 +20,54 @@ _OFFLINE = {
 }
 
 
-def prepare(home: Path, project: Path, url: str) -> dict[str, str]:
-    agents = {}
-    for path in project.glob(".gemini/agents/*.md"):
-        name = frontmatter.text_of(frontmatter.parse(path.read_text("utf-8"), path)[0], "name")
-        agents[name] = hashlib.sha256(path.read_bytes()).hexdigest()
-    driver.write(home / PROJECT_FILE, _OFFLINE)
-    driver.write(home / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
-    driver.write(home / ".gemini/acknowledgments/agents.json", {str(project): agents})
-    return {
-        "GOOGLE_GEMINI_BASE_URL": url,
-        "GEMINI_API_KEY": "dummy",
-        "GEMINI_CLI_NO_RELAUNCH": "true",
-        # These two win over the machine's own settings.
-        "GEMINI_TELEMETRY_ENABLED": "false",
-        "GEMINI_MODEL": "gemini-2.5-pro",
-    }
+class Gemini(HookFileDriver):
+    program = "gemini"
+    hooks = HOOKS
+    endpoints = (":streamGenerateContent", ":generateContent")
+    finish = Turn(tool="complete_task", arguments={"result": "done"})
 
+    def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:
+        agents = {}
+        for path in project.glob(".gemini/agents/*.md"):
+            name = frontmatter.text_of(frontmatter.parse(path.read_text("utf-8"), path)[0], "name")
+            agents[name] = hashlib.sha256(path.read_bytes()).hexdigest()
+        driver.write(home / PROJECT_FILE, _OFFLINE)
+        driver.write(home / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
+        driver.write(home / ".gemini/acknowledgments/agents.json", {str(project): agents})
+        return {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": "dummy",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+            # These two win over the machine's own settings.
+            "GEMINI_TELEMETRY_ENABLED": "false",
+            "GEMINI_MODEL": "gemini-2.5-pro",
+        }
 
-def arguments(prompt: str) -> list[str]:
-    return ["--prompt", prompt]
+    def define_agent(self, project: Path, name: str) -> None:
+        driver.write_markdown_agent(project / ".gemini/agents/check.md", _slug(name))
 
+    def delegation(self, agent: str, task: str) -> list[Turn]:
+        return [Turn(tool="invoke_agent", arguments={"agent_name": _slug(agent), "prompt": task})]
 
-def define_agent(project: Path, name: str) -> None:
-    driver.write_agent(project / ".gemini/agents/check.md", _slug(name))
+    def is_from_subagent(self, request: Request, task: str) -> bool:
+        return any(task in text for text in jsonfile.strings(request.body["contents"][:1]))
 
-
-def delegation(agent: str, task: str) -> list[Turn]:
-    return [Turn(tool="invoke_agent", arguments={"agent_name": _slug(agent), "prompt": task})]
-
-
-def is_subagents(request: Request, task: str) -> bool:
-    return any(task in text for text in jsonfile.strings(request.body["contents"][:1]))
-
-
-def response(path: str, request: Request, turn: Turn) -> Response:
-    part: dict[str, Any] = {"text": turn.text}
-    if turn.tool:
-        part = {"functionCall": {"name": turn.tool, "args": turn.arguments}}
-    answer = {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
-        "usageMetadata": {"promptTokenCount": turn.tokens, "totalTokenCount": turn.tokens + 1},
-    }
-    if path.endswith(ENDPOINTS[0]):
-        return driver.event_stream(answer)
-    return Response(200, "application/json", json.dumps(answer))
+    def response(self, path: str, request: Request, turn: Turn) -> Response:
+        part: dict[str, Any] = {"text": turn.text}
+        if turn.tool:
+            part = {"functionCall": {"name": turn.tool, "args": turn.arguments}}
+        answer = {
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "usageMetadata": {"promptTokenCount": turn.tokens, "totalTokenCount": turn.tokens + 1},
+        }
+        if path.endswith(self.endpoints[0]):
+            return event_stream(answer)
+        return Response(200, "application/json", json.dumps(answer))
 
 
 def _slug(name: str) -> str:
-    """It takes no capitals or spaces in an agent's name."""
+    """Gemini CLI allows no capitals or spaces in an agent's name."""
     return "-".join(name.lower().split())
+
+
+DRIVER = Gemini()

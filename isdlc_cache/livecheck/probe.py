@@ -1,27 +1,30 @@
-"""Runs the user's own client against a stand-in, and returns what its requests hold.
+"""Runs the user's own client against the fake API server, and returns the requests it sent.
 
-The project's real settings could send the client elsewhere, or start other tools. So it runs in an
-empty folder that has only our registered hooks, which do their work in the real project.
+The project's real settings could send the client elsewhere or start other tools, so the client
+never loads them. It gets a copy of our registered hooks, which do their work in the real project.
 """
 
+import hashlib
+import os
 import re
 import shlex
 import tempfile
+from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from isdlc_cache.clients.base import Client, Finding, Setup
-from isdlc_cache.clients.shared.hookfile import HookFile
+from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.livecheck import claude, driver
-from isdlc_cache.livecheck.driver import Received, Trial
+from isdlc_cache.livecheck.driver import PROMPT, Driver, Sandbox, Trial, Turn, write
+from isdlc_cache.livecheck.server import Request
 from isdlc_cache.project import conversations
 from isdlc_cache.system import isolation
 
+_TASK = "Delivery check for a subagent."
+# The client has a temporary home, but our hooks must see the user's own settings.
+_HOME_VARIABLES = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
 _SESSION = re.compile(r'"session(?:_id|Id)":\s*"([^"]+)"')
 _NOT_CUT_OFF = (
     "This system gave no network namespace, so the client was kept on this machine by its own"
@@ -29,67 +32,75 @@ _NOT_CUT_OFF = (
 )
 
 
-def has_driver(client: Client) -> bool:
-    return find_spec(f"isdlc_cache.livecheck.{client.name}") is not None
+class Received(NamedTuple):
+    """Each recipient's whole requests, in order. One that was not tried has none."""
+
+    main: list[Request]
+    subagent: list[Request]
+    # The command is typed in a conversation of its own.
+    command: list[Request]
+    findings: list[Finding]
 
 
-def run(client: Client, setup: Setup, trial: Trial) -> Received:
-    module: Any = import_module(f"isdlc_cache.livecheck.{client.name}")
-    if client.name == "claude":
-        return claude.probe(setup, trial)
-    if trial.command:
-        trial = trial._replace(command=client.command_sign + trial.command)
-    hooks = import_module(f"isdlc_cache.clients.{client.name}.install").HOOKS
-    return probe(module, hooks, setup, trial)
-
-
-def probe(client: driver.Rig, file: HookFile, setup: Setup, trial: Trial) -> Received:
-    """Here `trial.command` is as the user types it."""
-    isolation.find_program(client.PROGRAM)
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder).resolve()
-        home, project, inputs = scratch / "home", scratch / "project", scratch / "inputs"
-        home.mkdir()
-        inputs.touch()
-        relay = partial(_relay, scratch, inputs, setup, trial)
-        driver.write(project / file.path, file.copy_of_ours(setup, relay))
-        if trial.agent:
-            client.define_agent(project, trial.agent)
+def run(driver: Driver, setup: Setup, member: str, trial: Trial) -> Received:
+    """Try the client on a project. `member` names the project in a monorepo."""
+    isolation.find_program(driver.program)
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        hook_inputs = folder / "inputs"
+        hook_inputs.touch()
+        relay = partial(_relay, hook_inputs, setup.root, member)
+        sandbox = Sandbox(folder / "home", folder / "project", relay)
+        sandbox.home.mkdir()
+        sandbox.project.mkdir()
         try:
-            return isolation.run(partial(_converse, client, home, project, trial))
+            return isolation.run(partial(_converse, driver, sandbox, setup, trial))
         finally:
-            for session in set(_SESSION.findall(inputs.read_text("utf-8", "replace"))):
+            for session in set(_SESSION.findall(hook_inputs.read_text("utf-8", "replace"))):
                 conversations.forget(setup.root, session)
 
 
-def _converse(client: driver.Rig, home: Path, project: Path, trial: Trial) -> Received:
-    def ask(prompt: str, calls: list[driver.Turn]) -> list[driver.Request]:
-        respond = driver.scripted(client, calls, trial.task)
-        run = driver.converse(client, home, project, client.arguments(prompt), respond)
-        if not run.requests:
-            cause = f"`{client.PROGRAM}` sent no request: {one_line(run.said)[-300:]}"
-            raise IsdlcError(cause, remedy="Check that it starts.")
-        return run.requests
+def _converse(driver: Driver, sandbox: Sandbox, setup: Setup, trial: Trial) -> Received:
+    launch = driver.install(sandbox, setup, trial)
 
-    calls = client.delegation(trial.agent, trial.task) if trial.agent else []
-    requests = ask("Delivery check.", calls)
-    briefed = (request.text for request in requests if client.is_subagents(request, trial.task))
-    received = Received(requests[0].text, next(briefed, ""))
+    def ask(prompt: str, turns: Sequence[Turn] = ()) -> list[Request]:
+        arguments = driver.arguments(prompt, launch.options)
+        result = driver.run(sandbox.home, launch.folder, arguments, driver.script(turns, _TASK))
+        requests = [request for request in result.requests if not driver.is_side_request(request)]
+        if not requests:
+            cause = f"`{driver.program}` sent no request: {one_line(result.said)[-300:]}"
+            raise IsdlcError(cause, remedy="Check that it starts.")
+        return requests
+
+    received = Received([], [], [], list(launch.findings))
+    for request in ask(PROMPT, driver.delegation(trial.agent, _TASK) if trial.agent else ()):
+        if driver.is_from_subagent(request, _TASK):
+            received.subagent.append(request)
+        else:
+            received.main.append(request)
     if trial.command:
-        received = received._replace(command=ask(trial.command, [])[0].text)
+        received.command.extend(ask(trial.command))
     if not isolation.is_cut_off():
-        received = received._replace(findings=[Finding("ok", "live", _NOT_CUT_OFF)])
+        received.findings.append(Finding("ok", "live", _NOT_CUT_OFF))
     return received
 
 
-def _relay(
-    scratch: Path, inputs: Path, setup: Setup, trial: Trial, event: str, command: str
-) -> str:
-    """A command that runs ours in the real project, with the user's own home."""
-    lines = [f"cd {shlex.quote(setup.root)} || exit 0"]
-    for name, value in trial.hook_environment.items():
+def _relay(hook_inputs: Path, root: str, member: str, command: str) -> str:
+    """Return a command that runs one of our hooks in the real project, with the user's home.
+
+    It also logs the hook's input, so that we can delete the conversation's record afterwards.
+    """
+    variables = {name: os.environ[name] for name in _HOME_VARIABLES if name in os.environ}
+    variables["ISDLC_PROJECT"] = member
+    lines = [f"cd {shlex.quote(root)} || exit 0"]
+    for name, value in variables.items():
         lines.append(f"export {name}={shlex.quote(value)}")
-    lines.append(f"tee -a {shlex.quote(inputs.as_posix())} | {command}\n")
-    script = scratch / f"{event}.sh"
-    driver.write(script, "\n".join(lines))
+    lines += [
+        "input=$(cat)",
+        f"printf '%s\\n' \"$input\" >>{shlex.quote(hook_inputs.as_posix())}",
+        f"printf '%s\\n' \"$input\" | {command}\n",
+    ]
+    # Equal commands stay equal, because a client may run those only once.
+    script = hook_inputs.with_name(f"{hashlib.sha256(command.encode()).hexdigest()[:16]}.sh")
+    write(script, "\n".join(lines))
     return f"sh {shlex.quote(script.as_posix())}"

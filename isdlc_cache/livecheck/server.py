@@ -1,25 +1,69 @@
-"""An HTTP server on a free loopback port, for the stand-ins of each model API."""
+"""A fake API server on a free loopback port, which keeps every request that a client sends."""
 
+import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
+from typing import Any, NamedTuple, Protocol, Self
+
+Body = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Response:
+class Request:
+    """One call to the model, whole, as the client sent it."""
+
+    body: Body
+    headers: dict[str, str]
+    # What the model would read, without the tool definitions.
+    text: str = ""
+
+    @property
+    def tools(self) -> list[str]:
+        """List the names of the tools in a Messages API request."""
+        return [tool["name"] for tool in self.body.get("tools", [])]
+
+    def blocks(self, kind: str) -> list[Body]:
+        """List a Messages API request's content blocks of one type, such as `tool_result`."""
+        found: list[Body] = []
+        for message in self.body["messages"]:
+            if isinstance(message["content"], list):
+                found += [block for block in message["content"] if block["type"] == kind]
+        return found
+
+
+class Response(NamedTuple):
     status: int
     content_type: str
     text: str
 
 
-NOT_SERVED = Response(404, "text/plain", "not served by the stand-in")
+_NOT_SERVED = Response(404, "text/plain", "not served by the fake API server")
 
 
-class Loopback:
-    """Answers each POST while the context is open."""
+def event_stream(*events: Body | str) -> Response:
+    lines = [event if isinstance(event, str) else json.dumps(event) for event in events]
+    return Response(200, "text/event-stream", "".join(f"data: {line}\n\n" for line in lines))
 
-    def __init__(self) -> None:
+
+class ApiFormat(Protocol):
+    """How one provider's API is read and written. Every `Driver` is one."""
+
+    endpoints: tuple[str, ...]
+
+    def text_of(self, body: Body) -> str: ...
+
+    def response(self, path: str, request: Request, reply: Any, /) -> Response: ...
+
+
+class FakeApi:
+    """Answers each call to the model with `respond`'s reply, inside a `with` block."""
+
+    def __init__(self, api: ApiFormat, respond: Callable[[Request], object]) -> None:
+        self._api = api
+        self.respond = respond
+        self.requests: list[Request] = []
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -35,15 +79,20 @@ class Loopback:
         self._server.server_close()
 
     def answer(self, path: str, headers: dict[str, str], data: bytes) -> Response:
-        raise NotImplementedError
+        if not path.endswith(self._api.endpoints):
+            return _NOT_SERVED
+        body = json.loads(data)
+        request = Request(body, headers, self._api.text_of(body))
+        self.requests.append(request)
+        return self._api.response(path, request, self.respond(request))
 
     def proxy_variables(self) -> dict[str, str]:
-        """With these, anything else that a client might fetch ends here too."""
+        """Return variables that send a client's other traffic here, where it is refused."""
         return {"HTTPS_PROXY": self.url, "HTTP_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
 
 
 class _Server(ThreadingHTTPServer):
-    owner: Loopback
+    owner: FakeApi
     request_queue_size = 64
 
 
@@ -57,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_CONNECT(self) -> None:
         self.server.owner.refused_hosts.append(self.path)
-        self._send(NOT_SERVED)
+        self._send(_NOT_SERVED)
 
     def _send(self, response: Response) -> None:
         data = response.text.encode()

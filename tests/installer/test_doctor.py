@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import FakeApi
 from tests.support import hooks, projects
+from tests.support.fake_api import FakeApi
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS
 

@@ -1,9 +1,10 @@
-"""The stand-in, with the ways to fail that only tests need."""
+"""The fake API server for Claude Code, with content blocks and failures as replies."""
 
 import json
+import os
 from dataclasses import dataclass
 
-from isdlc_cache.livecheck import claude_api
+from isdlc_cache.livecheck import claude_api, server
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,29 @@ class CutOff(str):
     """Text that ends at the model's limit on output."""
 
 
-class FakeApi(claude_api.FakeApi):
-    def render(self, request, reply):
+class _Messages:
+    endpoints = claude_api.ENDPOINTS
+    text_of = staticmethod(claude_api.text_of)
+
+    def response(self, path, request, reply):
         if isinstance(reply, Refusal):
             kind = "authentication_error" if reply.status == 401 else "invalid_request_error"
             error = {"type": "error", "error": {"type": kind, "message": reply.message}}
-            return claude_api.Response(reply.status, "application/json", json.dumps(error))
+            return server.Response(reply.status, "application/json", json.dumps(error))
+        message = claude_api.message_for(request, reply)
         if isinstance(reply, CutOff):
-            message = claude_api.message_for(request, reply) | {"stop_reason": "max_tokens"}
-            return claude_api.response_with(request, message)
-        return super().render(request, reply)
+            message["stop_reason"] = "max_tokens"
+        return claude_api.response_with(request, message)
+
+
+class FakeApi(server.FakeApi):
+    def __init__(self, respond=lambda request: "ok"):
+        super().__init__(_Messages(), respond)
+
+    def environment(self, home, path=os.defpath):
+        """Build an environment from nothing, in which Claude Code calls this server."""
+        environment = {"PATH": path, "HOME": str(home), **claude_api.variables(self.url)}
+        if os.name == "nt":
+            system = {k: os.environ[k] for k in ("SYSTEMROOT", "COMSPEC") if k in os.environ}
+            environment |= {"USERPROFILE": str(home), **system}
+        return environment

@@ -1,10 +1,9 @@
 """The pinned Codex, Gemini CLI and Copilot CLI, each run with no network but loopback."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 
-from isdlc_cache.livecheck import driver
+from isdlc_cache.livecheck import driver, server
 from isdlc_cache.system import isolation
 from tests.support.machine import missing
 
@@ -34,43 +33,41 @@ _SHELLS = {
 class OtherClient:
     def __init__(self, machine, name):
         self.name = name
-        self.rig = import_module(f"isdlc_cache.livecheck.{name}")
-        self.hooks = import_module(f"isdlc_cache.clients.{name}.install").HOOKS
+        self.rig = driver.find(name)
+        self.hooks = self.rig.hooks
         self._machine = machine
         program = next(_FOLDER.glob(f"node_modules/{_PROGRAMS[name]}"), None)
         (machine.bin / name).symlink_to(program or missing(f"{name} in ISDLC_TEST_CLIENTS"))
-        for tool in ("node", "tee"):
-            if not (machine.bin / tool).exists():
-                machine.use_tool(tool)
+        if not (machine.bin / "node").exists():
+            machine.use_tool("node")
         if not isolation.run(isolation.is_cut_off):
             missing("a network namespace")
 
     def approve(self):
-        """Record in the home what a user's yes to the folder and the hooks would."""
+        """Record that the user has trusted the folder and the hooks."""
         machine = self._machine
         isolation.run(lambda: self.rig.prepare(machine.home, machine.project, "http://127.0.0.1:1"))
 
     def shell(self, command, **more):
-        """The model's turn that runs a command."""
+        """Return a turn in which the model runs a command."""
         tool, key = _SHELLS[self.name]
         return driver.Turn(tool=tool, arguments={key: command, "description": "A step"}, **more)
 
     def script(self, *turns):
-        """A model that takes these turns and then says ok. Its subagents finish at once."""
-        return driver.scripted(self.rig, turns, TASK)
+        """Return a model that takes these turns and then says ok. Its subagents finish at once."""
+        return self.rig.script(turns, TASK)
 
     def is_subagents(self, request):
-        return self.rig.is_subagents(request, TASK)
+        return self.rig.is_from_subagent(request, TASK)
 
     def run(self, prompt, respond=None, *, resume=False, flags=(), cwd=None, before=None):
-        """The requests of one run. `before` may change the home once it is prepared."""
+        """Return the requests of one run. `before` may change the home once it is prepared."""
         return self.whole_run(prompt, respond, resume, flags, cwd, before).requests
 
     def whole_run(self, prompt, respond=None, resume=False, flags=(), cwd=None, before=None):
         machine = self._machine
-        words = self.rig.arguments(prompt)
         options = [*_ALLOW_TOOLS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
-        arguments = [*words[:-1], *options, prompt] if self.name == "codex" else [*options, *words]
+        arguments = self.rig.arguments(prompt, options)
         caches = {
             # Copilot unpacks itself there once, and Node keeps compiled code.
             "XDG_CACHE_HOME": str(_FOLDER / "cache"),
@@ -79,12 +76,12 @@ class OtherClient:
 
         def work():
             assert isolation.is_cut_off()
-            with driver.FakeApi(self.rig, respond or self.script()) as fake_api:
+            with server.FakeApi(self.rig, respond or self.script()) as fake_api:
                 variables = self.rig.prepare(machine.home, machine.project, fake_api.url)
                 if before:
                     before()
                 env = machine.env | variables | caches
-                return fake_api.run(arguments, cwd or machine.project, env)
+                return self.rig.run_against(fake_api, cwd or machine.project, arguments, env)
 
         run = isolation.run(work)
         assert run.requests, run.said

@@ -1,6 +1,5 @@
 """Measures how much of what we send is in a real client's requests."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,15 +12,13 @@ from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
-from isdlc_cache.livecheck import probe
+from isdlc_cache.livecheck import driver, probe
 from isdlc_cache.livecheck.driver import Trial
+from isdlc_cache.livecheck.server import Request
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 
-_TASK = "Delivery check for a subagent."
 _PREFERRED_AGENT = "software-developer"
-# The client has a throw-away home, but our hooks must see the user's own settings.
-_FOR_HOOKS = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
 
 
 @dataclass(frozen=True)
@@ -37,45 +34,48 @@ class Arrival:
 
 @dataclass(frozen=True)
 class _Expected:
-    """What a start, one agent's brief and one command's share should carry."""
+    """The text that the main conversation, one agent and one command should each be sent."""
 
-    start: str
+    startup_context: str
     goal: str
     agent: str
     is_agent_absent: bool
     brief: str
     command: str
-    share: str
+    command_context: str
 
 
 def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arrival], list[Finding]]:
-    if not probe.has_driver(client):
+    client_driver = driver.find(client.name)
+    if not client_driver:
         message = f"{client.title} has no live check."
         return [], [Finding("warning", "live", message, "Ask it what context it was given.")]
-    environment = {name: os.environ[name] for name in _FOR_HOOKS if name in os.environ}
-    environment["ISDLC_PROJECT"] = selected.member
     try:
         expected = _expect(selected, client)
-        received = probe.run(
-            client, setup, Trial(expected.agent, _TASK, environment, expected.command)
-        )
+        typed = client.command_sign + expected.command if expected.command else ""
+        received = probe.run(client_driver, setup, selected.member, Trial(expected.agent, typed))
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
-    arrivals = _compare(client.name, "main", expected.start, received.start)
+    arrivals = _compare(client.name, "main", expected.startup_context, _first_text(received.main))
     if expected.goal:
-        arrived = len(expected.goal) if expected.goal in received.start else 0
+        arrived = len(expected.goal) if expected.goal in _first_text(received.main) else 0
         arrivals.append(Arrival(client.name, "main", "goal", len(expected.goal), arrived))
-    if expected.agent and received.subagent is not None:
-        brief = received.subagent.replace(WORD_JOINER, "")
+    if expected.agent:
+        brief = _first_text(received.subagent).replace(WORD_JOINER, "")
         arrivals += _compare(client.name, expected.agent, expected.brief, brief)
-    if expected.command and received.command is not None:
-        arrivals += _compare(client.name, f"/{expected.command}", expected.share, received.command)
+    if expected.command:
+        text = _first_text(received.command)
+        arrivals += _compare(client.name, f"/{expected.command}", expected.command_context, text)
     findings = [*received.findings, _verdict(client, arrivals, expected.agent)]
     if expected.is_agent_absent:
         absence = recipients.absence(client, [expected.agent])
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."
         findings.append(Finding("warning", "agents", message, absence.remedy))
     return arrivals, findings
+
+
+def _first_text(requests: list[Request]) -> str:
+    return requests[0].text if requests else ""
 
 
 def _expect(selected: Layout, client: Client) -> _Expected:
@@ -85,13 +85,13 @@ def _expect(selected: Layout, client: Client) -> _Expected:
         brief = briefing.build(selected, catalog, client, agent).brief.text()
     parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     goal = markers.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…")
-    command, share = _largest_share(catalog, client)
+    command, context = _command_to_try(catalog, client)
     is_absent = agent in recipients.absent_agents(catalog, client)
-    return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, share)
+    return _Expected("\n".join(parts), goal, agent, is_absent, brief, command, context)
 
 
 def _agent_to_try(catalog: Catalog, client: Client) -> str:
-    """One that this client can start, or else one that shows what such an agent would get."""
+    """Pick an agent that this client can start, or else any other agent that has a brief."""
     defined = {agent.name for agent in catalog.agents.values() if agent.paths}
     defined.difference_update(recipients.absent_agents(catalog, client))
     # A probe defines its agent, which it cannot do under a built-in one's name.
@@ -106,17 +106,17 @@ def _agent_to_try(catalog: Catalog, client: Client) -> str:
     return ""
 
 
-def _largest_share(catalog: Catalog, client: Client) -> tuple[str, str]:
-    """A command as it is typed, and its share. None is tried where the start has it all."""
+def _command_to_try(catalog: Catalog, client: Client) -> tuple[str, str]:
+    """Pick the command with the most context, unless the startup context already has it all."""
     commands = recipients.commands(catalog, client.name)
     name = recipients.largest(catalog.items, commands)
     if not name or not startup.relies_on_commands(catalog):
         return "", ""
-    share = command_context.plan(
+    planned = command_context.plan(
         catalog, commands[name], AlreadySent([], {}), Limits(client.capacity)
     )
     typed = name.removeprefix("/") if name.startswith("/") else "start"
-    return typed, "\n".join(share.packed.parts)
+    return typed, "\n".join(planned.packed.parts)
 
 
 def _compare(client: str, to: str, sent: str, received: str) -> list[Arrival]:
@@ -149,5 +149,5 @@ def _verdict(client: Client, arrivals: list[Arrival], agent: str) -> Finding:
         message += " No agent has a brief to try."
     if arrived == expected:
         return Finding("ok", "live", message)
-    remedy = "Mend any error above. If there is none, the client has changed: report its version."
+    remedy = "Fix any error above. If there is none, the client has changed: report its version."
     return Finding("error", "live", message, remedy)
