@@ -1,1 +1,1 @@
-"""What the client runs: one module per event, behind the launchers."""
+"""The hooks that a client runs: the launchers, and one module for each kind of event."""

@@ -1,11 +1,12 @@
-"""Compaction is about to begin: the summariser is told to keep the goal and its open tasks."""
+"""Compaction is about to begin: tell the summariser to keep the goal and its open tasks."""
 
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.events import BeforeCompaction, Reply
 from isdlc_cache.goals import messages, snapshot
+from isdlc_hooks.hook import Hook
 
 
-def handle(event: Event) -> Reply:
-    if event.agent_id:
+def handle(hook: Hook, event: BeforeCompaction) -> Reply:
+    if hook.session.agent_id:
         return Reply()
-    goal = snapshot.current(event.workspace)
+    goal = snapshot.current(hook.workspace)
     return Reply(status=messages.for_summariser(goal)) if goal.purpose else Reply()

@@ -1,39 +1,38 @@
-"""A command is run: the items that it needs and the conversation lacks."""
+"""A command or skill is run: send the context that it needs and the conversation lacks."""
 
 import time
 
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.events import Command, Reply
 from isdlc_cache.context import audience, command_context, markers, startup
 from isdlc_cache.project import paths
-from isdlc_cache.project.conversations import AlreadySent, Conversation
+from isdlc_cache.project.conversations import AlreadySent
 from isdlc_hooks import catalogs, notices
+from isdlc_hooks.hook import Hook
 
 _START_SECONDS = 2
 
 
-def handle(event: Event) -> Reply:
-    if not event.root:
+def handle(hook: Hook, event: Command, max_bytes: int = 0) -> Reply:
+    if not hook.root:
         return Reply()
-    catalog = catalogs.current(paths.select(event.root, event.cwd), event.deadline)
-    reader = audience.of_command(catalog, event.command, event.arguments, event.client)
-    conversation = Conversation(event.opened_in, event.session, event.agent_id)
+    catalog = catalogs.current(paths.select(hook.root, hook.session.cwd), hook.deadline)
+    recipient = audience.of_command(catalog, event.name, event.arguments, hook.client.name)
     if event.races_start:
-        _wait_for_start(conversation, event.deadline)
-    held = conversation.already_sent() or AlreadySent(event.history(), {})
-    share = command_context.plan(catalog, reader, held, event.limits)
-    if not event.fits(Reply(share.messages)):
-        names = ", ".join(sorted(set().union(*share.packed.contents)))
+        _wait_for_start(hook)
+    already_sent = hook.conversation.already_sent() or AlreadySent(hook.session.history(), {})
+    planned = command_context.plan(catalog, recipient, already_sent, hook.limits)
+    if not Reply(planned.messages).fits(max_bytes):
+        names = ", ".join(sorted(set().union(*planned.packed.contents)))
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
-        return Reply(status=f"{notice}\n{markers.recovery_advice(event.cli)}")
-    if share.messages:
-        conversation.record(share.held)
-    return Reply(
-        share.messages, notices=notices.of_problems(startup.packing_shortfalls(share.packed))
-    )
+        return Reply(status=f"{notice}\n{markers.recovery_advice(hook.cli)}")
+    if planned.messages:
+        hook.conversation.record(planned.held)
+    problems = startup.packing_shortfalls(planned.packed)
+    return Reply(planned.messages, notices=notices.of_problems(problems))
 
 
-def _wait_for_start(conversation: Conversation, deadline: float) -> None:
-    """Until it has recorded what it sends, a share would repeat some of that."""
-    deadline = min(deadline, time.monotonic() + _START_SECONDS)
-    while conversation.already_sent() is None and time.monotonic() < deadline:
+def _wait_for_start(hook: Hook) -> None:
+    """Wait until the startup hook has recorded what it sent, so that none of it is repeated."""
+    deadline = min(hook.deadline, time.monotonic() + _START_SECONDS)
+    while hook.conversation.already_sent() is None and time.monotonic() < deadline:
         time.sleep(0.01)

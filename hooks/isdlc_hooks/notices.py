@@ -1,20 +1,21 @@
-"""Telling the user and the model what did not arrive."""
+"""The messages that tell the user and the model that some context did not arrive."""
 
 from collections.abc import Sequence
 
-from isdlc_cache.clients import events
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.base import is_built_in
+from isdlc_cache.clients.events import AgentCall, BeforeCompaction, Event, Reply, Stop
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import clip, one_line
 from isdlc_cache.project import hooklog
+from isdlc_hooks.hook import Hook
 
 _MOST_SHOWN = 2
 
 
 def of_problems(problems: Sequence[Problem]) -> list[str]:
-    """One line, shown each time, since the user may never run a command."""
+    """Sum up problems in one line. It is shown every time, as the user may never run `doctor`."""
     if not problems:
         return []
     line = "isdlc: " + clip(" ".join(map(str, problems[:_MOST_SHOWN])), 800)
@@ -23,25 +24,28 @@ def of_problems(problems: Sequence[Problem]) -> list[str]:
     return [line]
 
 
-def failure(event: Event, error: Exception) -> Reply:
+def failure(hook: Hook, event: Event, error: Exception) -> Reply:
     """Log why a hook has no answer, and say so wherever context was expected."""
-    hooklog.record(event.opened_in, event.hook, error)
-    if event.kind in (events.STOP, events.BEFORE_COMPACTION) or event.is_built_in:
+    hooklog.record(hook.opened_in, hook.name, error)
+    if isinstance(event, Stop | BeforeCompaction):
         return Reply()
     cause = cause_of(error)
-    if event.kind != events.AGENT_CALL and not event.agent_id:
+    if not isinstance(event, AgentCall) and not hook.session.agent_id:
         status = (
             "# isdlc notice\nThis project's static context could not be sent, and any that is here"
-            f" may be out of date: {cause}\n{markers.recovery_advice(event.cli)}"
+            f" may be out of date: {cause}\n{markers.recovery_advice(hook.cli)}"
         )
         return Reply(status=status, notices=[f"isdlc: no context was sent: {cause}"])
-    agent = escape_markers(clip(one_line(event.agent), 100))
+    agent = event.agent if isinstance(event, AgentCall) else hook.session.agent
+    if is_built_in(hook.client, agent):
+        return Reply()
+    agent = escape_markers(clip(one_line(agent), 100))
     status = (
-        f"# isdlc notice\nYour brief could not be sent: {cause}\nFirst run `{event.cli} cache brief"
+        f"# isdlc notice\nYour brief could not be sent: {cause}\nFirst run `{hook.cli} cache brief"
         f" '{agent}' --page 1`. If that fails, read the files that your instructions name."
     )
     notices = [f"isdlc: {agent} got no brief: {cause}"]
-    if event.kind == events.AGENT_CALL:
+    if isinstance(event, AgentCall):
         return Reply(prompt=f"{event.prompt}\n\n{status}", notices=notices)
     return Reply(status=status, notices=notices)
 

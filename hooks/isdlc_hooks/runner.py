@@ -1,95 +1,63 @@
-"""Runs one hook: from a client's input to an event, and from the reply to its output."""
+"""Runs one hook: the client's adapter parses the input, and the event's module makes the reply."""
 
 import os
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.events import Event, Reply, Session
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import hooklog, interpreter, launchers, program
-from isdlc_cache.project.paths import RECEIPT
-from isdlc_cache.project.root import checkout_of, find_workspace
-from isdlc_hooks import batches, notices
+from isdlc_cache.project import hooklog, program
+from isdlc_hooks import notices
+from isdlc_hooks.hook import Hook
 
 # How long a hook waits for the sources. It leaves time to say what went wrong.
 _SECONDS = 3.0
 
-# Each event's module, with its `handle(event) -> Reply`. Only the one that is needed is imported.
-HOOKS = {
-    events.START: "start",
-    events.COMMAND: "command",
-    events.TURN: "turn",
-    events.AGENT_CALL: "agent_call",
-    events.AGENT_START: "agent_start",
-    events.BEFORE_COMPACTION: "before_compaction",
-    events.STOP: "stop",
+# Each module has `handle(hook, event) -> Reply`. Only the one that is needed is imported.
+_MODULES = {
+    events.Start: "start",
+    events.Command: "command",
+    events.Turn: "turn",
+    events.AgentCall: "agent_call",
+    events.AgentStart: "agent_start",
+    events.BeforeCompaction: "before_compaction",
+    events.Stop: "stop",
 }
 
 
 def answer(argv: list[str], began: float) -> str:
-    """What to print. A failure is logged, and lets the user's work go on."""
+    """Return the hook's output. A failure is logged, and never stops the user's work."""
     deadline = began + _SECONDS
     client_name = table.DEFAULT
     if argv[:1] == ["--client"] and len(argv) > 1:
         client_name, argv = argv[1], argv[2:]
-    hook = " ".join(argv)
+    name = " ".join(argv)
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
-        if hook == "whole":
+        if name == "whole":
             return str(import_module("isdlc_hooks.print_cache").text(folder, deadline))
         client = table.find(client_name)
-        event = client.parse(hook, _read_input())
-        return _answer(client, _placed(event, client)._replace(deadline=deadline)) if event else ""
+        return client.answer(name, _read_input(), partial(_handle, client, name, deadline))
     except Exception as error:
-        hooklog.record(folder, hook, error)
+        hooklog.record(folder, name, error)
         return ""
 
 
-def _answer(client: Client, event: Event) -> str:
-    def outputs(carriers: list[str]) -> dict[str, str]:
-        # With no carriers, the one hook that runs takes everything.
-        limits = Limits(client.capacity, len(carriers) if event.carriers else None)
-        given = event._replace(carriers=carriers, limits=limits)
-        return dict(client.render(given, _reply(given)))
-
-    if event.batch and event.root:
-        return batches.share(event, outputs)
-    return outputs(list(event.carriers)).get(event.hook, "")
-
-
-def _reply(event: Event) -> Reply:
+def _handle(
+    client: Client, name: str, deadline: float, session: Session, event: Event, hooks: int | None
+) -> Reply:
+    hook = Hook(client, name, session, Limits(client.capacity, hooks), deadline)
     try:
-        reply: Reply = import_module(f"isdlc_hooks.{_module_for(event)}").handle(event)
+        reply: Reply = import_module(f"isdlc_hooks.{_MODULES[type(event)]}").handle(hook, event)
     except Exception as error:
-        reply = notices.failure(event, error)
+        reply = notices.failure(hook, event, error)
     return reply._replace(notices=[program.in_remedies(line) for line in reply.notices])
-
-
-def _module_for(event: Event) -> str:
-    # A subagent that has compacted needs its brief. The goal is its parent's business.
-    is_subagents_start = event.kind == events.START and event.agent_id
-    return HOOKS[events.AGENT_START if is_subagents_start else event.kind]
-
-
-def _placed(event: Event, client: Client) -> Event:
-    """Follow the work into a worktree. One made before the install was committed lacks it."""
-    opened_in = find_workspace(event.opened_in)
-    workspace = checkout_of(opened_in, event.cwd)
-    installed = [path for path in (workspace, opened_in) if os.path.isdir(f"{path}/.isdlc")]
-    if event.is_user_wide:
-        home = os.path.dirname(os.path.expanduser(f"~/{interpreter.USER_RECORD}"))
-        root, cli = "", launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
-    else:
-        root = installed[0] if installed else ""
-        cli = launchers.installed_cli(os.path.join(root or workspace, RECEIPT))
-    return event._replace(
-        client=client.name, opened_in=opened_in, workspace=workspace, root=root, cli=cli
-    )
 
 
 def _read_input() -> dict[str, Any]:

@@ -1,72 +1,167 @@
-"""A conversation starts or goes on: its parts, its goal and its workflow."""
+"""A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
 import contextlib
+from typing import NamedTuple
 
-from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.context import markers
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.clients.events import Reply, Start
+from isdlc_cache.context import freshness, markers
+from isdlc_cache.context.markers import escape_markers
+from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import units
-from isdlc_cache.project import interpreter, paths
-from isdlc_cache.project.conversations import AlreadySent, Conversation
+from isdlc_cache.goals import messages, snapshot
+from isdlc_cache.project import hooklog, interpreter, paths, signing
+from isdlc_cache.project.conversations import AlreadySent
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
-from isdlc_hooks import notices, progress, startup_cache
+from isdlc_cache.workflow import quick_check
+from isdlc_hooks import notices
+from isdlc_hooks.hook import Hook
 
-# Kept free in the status for the list of what a fork may rely on.
+# Room in the status for the list that tells a fork which of its inherited texts are current.
 _FORK_ROOM = 2_600
 
+_NO_COMMAND_HOOKS = Problem(
+    "",
+    "Some context arrives only with a command, and no hook for a typed one is registered",
+    "Run `isdlc update`, with Claude Code 2.1.150 or newer.",
+)
 
-def handle(event: Event) -> Reply:
-    held = event.history() if event.source == "resume" or event.occasion else []
-    cache = Reply()
-    if event.root:
+
+class _StartupContext(NamedTuple):
+    # Empty if the catalog that this was packed from could not be stored.
+    catalog_id: str
+    parts: list[str]
+    status: str
+    notices: list[str]
+
+
+def handle(hook: Hook, event: Start) -> Reply:
+    already_sent = hook.session.history() if event.source == "resume" or event.key else []
+    context = Reply()
+    if hook.root:
         try:
-            cache = _cache(event, held)
+            _, parts, note, warnings = _load_or_pack(hook, event)
+            context = Reply(markers.label_parts(parts, already_sent), note, warnings)
         except Exception as error:
-            cache = notices.failure(event, error)
+            context = notices.failure(hook, event, error)
     is_fork = event.source == "fork"
-    workflow = progress.workflow(event, held)
-    used = units(cache.status + workflow.status) + (_FORK_ROOM if is_fork else 0)
+    workflow = _workflow_status(hook, already_sent)
+    used = units(context.status + workflow.status) + (_FORK_ROOM if is_fork else 0)
     try:
-        goal = progress.goal(event, held, used)
-        status = [goal.status, workflow.status, cache.status]
+        goal = _goal_status(hook, already_sent, used)
+        status = [goal.status, workflow.status, context.status]
     except (IsdlcError, OSError) as error:
-        goal = progress.damaged(event, "goal", error)
-        status = [workflow.status, cache.status, goal.status]
-    if is_fork and (event.root or goal.status):
-        # Its transcript does not exist yet, so all is sent, and the client drops exact repeats.
-        status.append(markers.name_current([*cache.parts, goal.status, workflow.status]))
-    if event.root:
-        conversation = Conversation(event.opened_in, event.session)
-        conversation.record(AlreadySent([*held, *cache.parts], {}))
-        if event.occasion:
-            # So that no later turn takes it for still owed.
-            conversation.claim(event.occasion)
-        _record_interpreter(event.opened_in)
-    for_user = [*goal.notices, *workflow.notices, *cache.notices]
-    return Reply(cache.parts, "\n\n".join(filter(None, status)), for_user)
+        goal = _report_unreadable(hook, "goal", error)
+        status = [workflow.status, context.status, goal.status]
+    if is_fork and (hook.root or goal.status):
+        # A fork has no transcript yet, so everything is sent. The client drops exact repeats.
+        status.append(markers.name_current([*context.parts, goal.status, workflow.status]))
+    if hook.root:
+        hook.conversation.record(AlreadySent([*already_sent, *context.parts], {}))
+        if event.key:
+            # Otherwise a later turn would send it all again.
+            hook.conversation.claim(event.key)
+        _record_interpreter(hook.opened_in)
+    for_user = [*goal.notices, *workflow.notices, *context.notices]
+    return Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
 
 
-def _cache(event: Event, held: list[str]) -> Reply:
-    selected = paths.select(event.root, event.cwd)
-    found = startup_cache.load(event, selected)
-    if not found:
-        # Most starts find their parts stored, and need neither the catalog nor the packer.
-        from isdlc_hooks import build_startup
+def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
+    """Reuse the last start's parts while the catalog and the registered hooks are the same."""
+    selected = paths.select(hook.root, hook.session.cwd)
+    if hook.session.agent or event.source == "compact":
+        return _pack(hook, event, selected)
+    path = freshness.path(selected, f"start-{hook.client.name}")
+    packed_for = [*hook.limits, event.has_command_hooks]
+    stored = signing.load(path)
+    if stored and stored["occasion"] == packed_for:
+        context = _StartupContext(*stored["opening"])
+        if context.catalog_id == freshness.identity(selected):
+            return context
+    context = _pack(hook, event, selected)
+    if context.catalog_id:
+        with contextlib.suppress(IsdlcError):
+            signing.save(path, {"occasion": packed_for, "opening": context}, inside=selected.root)
+    return context
 
-        # One of the hooks is for the status.
-        limits = event.limits.less(1)._replace(keeps_apart=event.limits.hooks is None)
-        found = build_startup.pack(event, selected, limits)
-        startup_cache.save(event, selected, found)
-    return Reply(markers.label_parts(found.parts, held), found.status, found.notices)
+
+def _pack(hook: Hook, event: Start, selected: Layout) -> _StartupContext:
+    # Most starts find their parts stored, and skip these imports.
+    from isdlc_cache.agents import briefing
+    from isdlc_cache.context import startup
+    from isdlc_hooks import agent_start, catalogs
+
+    catalog = catalogs.current(selected, hook.deadline)
+    is_compacted = event.source == "compact"
+    # One of the hooks is kept for the status.
+    limits = hook.limits.less(1)._replace(keeps_apart=hook.limits.hooks is None)
+    planned = startup.plan(catalog, hook.client.name, limits, is_compacted=is_compacted)
+    parts = planned.packed.parts
+    problems = startup.shortfalls(catalog, planned, most=3)
+    status = ""
+    if is_compacted and not parts:
+        status = startup.guide_after_compaction(catalog, hook.client.name)
+    if not is_compacted:
+        problems += catalog.problems
+    if not event.has_command_hooks and startup.relies_on_commands(catalog):
+        problems.append(_NO_COMMAND_HOOKS)
+    if agent := hook.session.agent:
+        # The main conversation runs as an agent, as with `claude --agent`.
+        built = briefing.build(selected, catalog, hook.client, agent, already_sent="\n".join(parts))
+        brief, more = agent_start.pack_brief(built, hook.cli, hook.limits.less(1 + len(parts)))
+        parts, problems = parts + brief, problems + more
+    return _StartupContext(catalog.identity, parts, status, notices.of_problems(problems))
+
+
+def _goal_status(hook: Hook, already_sent: list[str], used: int) -> Reply:
+    """Describe the goal. `used` is the length of the other text in the same hook's output."""
+    current = snapshot.current(hook.workspace)
+    earlier = markers.identifiers(already_sent).get(markers.GOAL, [])
+    if current.purpose:
+        text = escape_markers(messages.for_model(current, hook.cli, messages.ROOM - used))
+        status = markers.tag(markers.GOAL, text, earlier)
+        return Reply(status=status, notices=[messages.for_user(current)])
+    if earlier:
+        return Reply(status=markers.tag(markers.GOAL, messages.CLOSED, earlier))
+    return Reply()
+
+
+def _workflow_status(hook: Hook, already_sent: list[str]) -> Reply:
+    if not hook.has_own_install:
+        return Reply()
+    selected = paths.select(hook.root, hook.session.cwd)
+    earlier = markers.identifiers(already_sent).get(markers.WORKFLOW, [])
+    if not earlier and not quick_check.may_be_in_progress(selected):
+        return Reply()
+    # The workflow engine is slow to import, so it is loaded only while a workflow runs.
+    from isdlc_cache.workflow import status, store
+
+    try:
+        current = status.own_status(store.Store(selected))
+    except (IsdlcError, OSError) as error:
+        return _report_unreadable(hook, "workflow", error)
+    if current:
+        text = escape_markers(status.for_model(current, hook.cli))
+        tagged = markers.tag(markers.WORKFLOW, text, earlier)
+        return Reply(status=tagged, notices=[status.headline(current)])
+    if earlier:
+        return Reply(status=markers.tag(markers.WORKFLOW, status.ENDED, earlier))
+    return Reply()
+
+
+def _report_unreadable(hook: Hook, what: str, error: Exception) -> Reply:
+    hooklog.record(hook.opened_in, "session-start", error)
+    line = f"The {what} could not be read: {notices.cause_of(error)}"
+    return Reply(status=f"# isdlc notice\n{line}", notices=[f"isdlc: {line}"])
 
 
 def _record_interpreter(root: str) -> None:
-    """A fresh clone found us on PATH. With a record, its later starts are the fast kind."""
+    """Record our Python in a fresh clone, so that its launcher can skip the slower PATH route."""
     if interpreter.is_recorded(root):
         return
     path = f"{root}/{interpreter.PROJECT_RECORD}"
     with contextlib.suppress(OSError, IsdlcError):
-        # Our token must not end up in a commit.
+        # The record holds the user's token, which must not end up in a commit.
         if not git.is_tracked(local_dir(root)):
             files.write_atomic(path, interpreter.record(), inside=root, follow_link=False)

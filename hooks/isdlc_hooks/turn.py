@@ -1,41 +1,40 @@
-"""The model is about to be asked again: a start that is still owed, and a command's share."""
+"""The model is about to be asked again: send any missing startup context, and a command's."""
 
-from isdlc_cache.clients.events import Event, Reply
-from isdlc_cache.project.conversations import AlreadySent, Conversation
+from isdlc_cache.clients.events import Reply, Start, Turn
+from isdlc_cache.project.conversations import AlreadySent
 from isdlc_hooks import notices, start
+from isdlc_hooks.hook import Hook
 
 
-def handle(event: Event) -> Reply:
-    if not event.root:
+def handle(hook: Hook, event: Turn) -> Reply:
+    if not hook.root:
         return Reply()
-    owed = _owed_start(event)
+    first = _start_if_due(hook, event, event.start) if event.start else Reply()
     if not event.command:
-        return owed
-    # A plain start must not pay for the catalog and the packer.
+        return first
+    # This imports the catalog and the packer, which most turns do not need.
     from isdlc_hooks import command
 
     try:
-        share = command.handle(event)
+        second = command.handle(hook, event.command, event.max_bytes)
     except Exception as error:
-        share = notices.failure(event, error)
-    # A failure would otherwise be told twice.
-    statuses = dict.fromkeys(filter(None, [owed.status, share.status]))
-    for_user = dict.fromkeys([*owed.notices, *share.notices])
-    return Reply([*owed.parts, *share.parts], "\n\n".join(statuses), list(for_user))
+        second = notices.failure(hook, event.command, error)
+    # If both failed for one reason, say it once.
+    statuses = dict.fromkeys(filter(None, [first.status, second.status]))
+    for_user = dict.fromkeys([*first.notices, *second.notices])
+    return Reply([*first.parts, *second.parts], "\n\n".join(statuses), list(for_user))
 
 
-def _owed_start(event: Event) -> Reply:
-    if not event.occasion:
+def _start_if_due(hook: Hook, turn: Turn, event: Start) -> Reply:
+    conversation = hook.conversation
+    # A hook with little room tries once, and leaves what does not fit to the next prompt.
+    if turn.max_bytes and not conversation.claim(f"{event.key} early"):
         return Reply()
-    conversation = Conversation(event.opened_in, event.session)
-    # A hook with little room has one try, and leaves the rest to the next prompt.
-    if event.room and not conversation.claim(f"{event.occasion} early"):
+    if not conversation.claim(event.key) and not turn.is_start_lost:
         return Reply()
-    if not conversation.claim(event.occasion) and not event.lacks_start:
-        return Reply()
-    reply = start.handle(event)
-    if event.fits(reply):
+    reply = start.handle(hook, event)
+    if reply.fits(turn.max_bytes):
         return reply
-    conversation.release(event.occasion)
-    conversation.record(AlreadySent(event.history(), {}))
+    conversation.release(event.key)
+    conversation.record(AlreadySent(hook.session.history(), {}))
     return reply._replace(parts=())

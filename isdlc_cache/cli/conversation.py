@@ -1,16 +1,14 @@
-"""Knowing that a model, and not a person at a terminal, runs the command."""
+"""Finds the conversation whose model is running the current command."""
 
-import os
-
+from isdlc_cache.clients import table
 from isdlc_cache.goals.reminders import UNNAMED, conversation_key
-
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "COPILOT_AGENT_SESSION_ID")
 
 
 def running_conversation() -> str:
-    """The conversation whose reply is running this command; empty in a terminal."""
-    sessions = [os.environ[name] for name in _SESSION_VARIABLES if os.environ.get(name)]
+    """Return the conversation's key, or "" if a person runs the command in a terminal."""
+    tools = table.shell_tools()
+    sessions = [tool.session for tool in tools if tool.session]
     # One client may run inside another, and nothing says which is the inner one.
-    if len(sessions) > 1 or os.environ.get("GEMINI_CLI"):
+    if len(sessions) > 1 or any(tool.hides_session for tool in tools):
         return UNNAMED
     return conversation_key("".join(sessions))

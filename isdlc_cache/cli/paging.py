@@ -1,11 +1,9 @@
 """Printing text that the model asked for, in pages where its shell tool would cut it."""
 
 import argparse
-import os
-import stat
-import sys
 
 from isdlc_cache.cli import parsing
+from isdlc_cache.clients import table
 from isdlc_cache.context import splitting
 
 
@@ -15,22 +13,11 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def shown(arguments: argparse.Namespace, text: str, command: str) -> str:
-    """`command` gives this text again. Without `--page`, a script or a person gets it whole."""
+    """Return the page to print, or all of the text. `command` is how to ask for the next page."""
+    tools = table.shell_tools()
     if arguments.page:
-        return splitting.page(text, arguments.page, command, _most_bytes())
-    if not arguments.json and _goes_to_claudes_model():
+        most_bytes = min((tool.page_bytes for tool in tools if tool.page_bytes), default=0)
+        return splitting.page(text, arguments.page, command, most_bytes)
+    if not arguments.json and any(tool.needs_pages for tool in tools):
         return splitting.page(text, 1, command)
     return text
-
-
-def _most_bytes() -> int:
-    """Copilot CLI replaces output of over 20 KiB with a short preview."""
-    return 19_500 if os.environ.get("COPILOT_CLI") else 0
-
-
-def _goes_to_claudes_model() -> bool:
-    """Its shell tool collects both streams in one file. A pipe or a redirection parts them."""
-    if not os.environ.get("CLAUDECODE"):
-        return False
-    printed, warned = os.fstat(sys.stdout.fileno()), os.fstat(sys.stderr.fileno())
-    return stat.S_ISREG(printed.st_mode) and os.path.samestat(printed, warned)

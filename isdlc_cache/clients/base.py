@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.events import Handler
 from isdlc_cache.errors import IsdlcError, Problem, placed_cause
 from isdlc_cache.formats.text import canonical
 
@@ -101,6 +101,19 @@ class Reading(NamedTuple):
     reaches_subagents: bool = True
 
 
+class ShellTool(NamedTuple):
+    """What a command can tell about a client's shell tool. The defaults mean it is not in one."""
+
+    # The ID of the conversation that runs the command.
+    session: str = ""
+    # The client runs the command, but does not say for which conversation.
+    hides_session: bool = False
+    # The most that one page of output may have, if the limit is in bytes.
+    page_bytes: int = 0
+    # The output goes straight to the model, which gets only a preview if it is long.
+    needs_pages: bool = False
+
+
 class Client(Protocol):
     """One coding agent. A new one is a class like this and a line in `table.py`."""
 
@@ -119,11 +132,11 @@ class Client(Protocol):
     agent_extension: str
     built_in_agents: tuple[str, ...]
 
-    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
-        """The event behind one run of a registered hook. None if there is nothing to do."""
+    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+        """Parse a hook's input into an event, pass it to `handle`, and render the reply."""
 
-    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
-        """What to print, by hook: `event.hook`, or each of `event.carriers`."""
+    def shell_tool(self) -> ShellTool:
+        """Find out from the environment whether this client is running the current command."""
 
     def reading(self, sources: "Sources") -> Reading:
         """Look through `sources`, so that an edit to what was read makes the cache stale."""

@@ -1,86 +1,86 @@
-"""What a hook is given and what it answers, in no client's wire format."""
+"""The events that hooks handle and the reply that they give, in no one client's format."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.limits import Limits
 
-# A conversation begins or goes on: `source` is startup, resume, fork, clear or compact.
-START = "start"
-# The user has typed a command, or the model has invoked one.
-COMMAND = "command"
-# The model is about to be asked again, after a prompt or a tool's result. This may bring a
-# command, and a start for which the client had no hook.
-TURN = "turn"
-# The model calls an agent, whose prompt can still be changed.
-AGENT_CALL = "agent call"
-# An agent has been started, by whatever route.
-AGENT_START = "agent start"
-BEFORE_COMPACTION = "before compaction"
-# The model has ended a reply.
-STOP = "stop"
+class Session(NamedTuple):
+    """The conversation that an event comes from."""
 
-
-class Event(NamedTuple):
-    kind: str
-    # The name under which this hook is registered.
-    hook: str
-    session: str
+    id: str
     # The folder that the client was opened in, and the one that it works in now.
     opened_in: str
     cwd: str
-    # Our texts in the conversation since its last compaction, oldest first, by its transcript.
+    # Reads from the transcript what we have sent since the last compaction, oldest first.
     history: Callable[[], list[str]] = list
-    # Registered for every project, so it serves only the goal.
-    is_user_wide: bool = False
-    source: str = ""
-    # On a start: whether a hook will run when the user types a command.
-    hears_commands: bool = True
-    # The agent that is called or runs, and its id if it runs as a subagent.
+    # The agent that the conversation runs as, and its ID if it is a subagent.
     agent: str = ""
     agent_id: str = ""
-    is_built_in: bool = False
-    prompt: str = ""
-    command: str = ""
+    # The hook is registered for all of the user's projects, and so serves only the goal.
+    is_user_wide: bool = False
+
+
+class Start(NamedTuple):
+    """The main conversation begins or goes on."""
+
+    # One of startup, resume, fork, clear and compact.
+    source: str = "startup"
+    # Where several hooks may report one start, this names it, so that only the first answers.
+    key: str = ""
+    # Whether a hook will run when the user types a command.
+    has_command_hooks: bool = True
+
+
+class Command(NamedTuple):
+    """The user has typed a command, or the model has invoked one."""
+
+    name: str
     arguments: str = ""
-    # What calls for a start, such as one compaction. Each occasion is served once.
-    occasion: str = ""
-    # On a turn: the conversation has no start, whatever was served before.
-    lacks_start: bool = False
-    # Whether the start's hook may still be running beside this one.
+    # Whether the hook for the start may still be running beside this one.
     races_start: bool = False
-    # The bytes that this hook can carry, where it can carry less than the client's others.
-    room: int = 0
-    last_message: str = ""
-    # A hook has already prolonged this reply; the reply has only paused for background work.
+
+
+class Turn(NamedTuple):
+    """The model is about to be asked again, after a prompt or a tool's result."""
+
+    # The latest start, where the client has no reliable hook for it. It must have a key.
+    start: Start | None = None
+    command: Command | None = None
+    # The conversation no longer has its startup context, even if that was sent.
+    is_start_lost: bool = False
+    # How much this hook can add, if that is less than for the client's other hooks.
+    max_bytes: int = 0
+
+
+class AgentCall(NamedTuple):
+    """The model calls an agent. The prompt can still be changed, or the call refused."""
+
+    agent: str
+    prompt: str
+
+
+class AgentStart(NamedTuple):
+    """The session's agent has been started, by whatever route, or has been compacted."""
+
+    is_compacted: bool = False
+    first_prompt: str = ""
+
+
+class BeforeCompaction:
+    """The conversation is about to be summarised."""
+
+
+class Stop(NamedTuple):
+    """The model has ended a reply."""
+
+    last_message: str
+    # A hook has already made the model continue this reply.
     is_continuing: bool = False
+    # The reply has only paused for work in the background.
     is_waiting: bool = False
-    # Where several capped hooks share one answer: their names, and what tells this occasion
-    # from every other for that many seconds.
-    carriers: Sequence[str] = ()
-    batch: str = ""
-    batch_seconds: float = 0
-    # The client's own input, for its adapter to render the reply with.
-    fields: Mapping[str, Any] = {}
 
-    # The rest is filled in by the runner, not by the adapter.
-    client: str = ""
-    limits: Limits = Limits(0)
-    # The checkout that the work is in, and the one whose install serves it. Empty if none does.
-    workspace: str = ""
-    root: str = ""
-    # How the model runs our commands.
-    cli: str = ""
-    # By `time.monotonic`: when to stop waiting for the sources.
-    deadline: float = 0
 
-    @property
-    def has_own_install(self) -> bool:
-        """A worktree that borrows the main checkout's install has no part in its workflow."""
-        return bool(self.root) and self.root == self.workspace
-
-    def fits(self, reply: "Reply") -> bool:
-        return not self.room or len(reply.context.encode(errors="replace")) <= self.room
+Event = Start | Command | Turn | AgentCall | AgentStart | BeforeCompaction | Stop
 
 
 class Reply(NamedTuple):
@@ -89,17 +89,26 @@ class Reply(NamedTuple):
     status: str = ""
     # For the user, a line each.
     notices: Sequence[str] = ()
-    # The called agent's whole new prompt, or why it must not start.
+    # For an `AgentCall`: the agent's whole new prompt, or why it must not start.
     prompt: str = ""
     refusal: str = ""
 
     @property
     def context(self) -> str:
-        """All that is for the model, for a client with no cap."""
+        """Join all that is for the model, for a client with no size limit."""
         return "\n\n".join(filter(None, [*self.parts, self.status]))
+
+    def fits(self, max_bytes: int) -> bool:
+        """Check the context against a limit, where 0 means none."""
+        return not max_bytes or len(self.context.encode(errors="replace")) <= max_bytes
+
+
+# Makes the reply to an event. The last argument is the number of size-limited hooks that share
+# the reply, or None where one hook takes all of it.
+Handler = Callable[[Session, Event, int | None], Reply]
 
 
 def text(fields: Mapping[str, Any], key: str) -> str:
-    """A string field of a client's input. Anything else counts as empty."""
+    """Return a string field of a client's input. Any other value counts as empty."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""

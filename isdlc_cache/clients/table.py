@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.base import Client, ShellTool
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 
@@ -23,6 +23,11 @@ def find(name: str) -> Client:
     module, _, adapter = place.partition(":")
     client: Client = getattr(import_module(module), adapter)()
     return client
+
+
+def shell_tools() -> list[ShellTool]:
+    """Ask every client about the current command, since one may be running inside another."""
+    return [find(name).shell_tool() for name in CLIENTS]
 
 
 def installed(receipt: str) -> list[Client]:

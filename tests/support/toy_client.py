@@ -1,7 +1,7 @@
 """A whole client adapter. Its settings are an INI file, and its hooks print plain text."""
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import UNCAPPED, Finding, Reading, Registration, SharedFile
+from isdlc_cache.clients.base import UNCAPPED, Finding, Reading, Registration, SharedFile, ShellTool
 
 LINE = b"hooks = isdlc\n"
 
@@ -11,18 +11,19 @@ class Toy:
     title = "Toy"
     capacity = UNCAPPED
     command_sign = "/"
-    agent_folders = (".claude/agents",)
+    agent_folders = (".toy/helpers",)
     command_folders = skill_folders = ()
     agent_extension = ".md"
     built_in_agents = ()
 
-    def parse(self, hook, fields):
-        kind = {"hello": events.START, "helper": events.AGENT_START}[hook]
-        folder, agent = fields["folder"], fields.get("helper", "")
-        return events.Event(kind, hook, fields["chat"], folder, folder, agent=agent)
+    def answer(self, hook, fields, handle):
+        folder = fields["folder"]
+        session = events.Session(fields["chat"], folder, folder, agent=fields.get("helper", ""))
+        event = events.Start() if hook == "hello" else events.AgentStart()
+        return handle(session, event, None).context
 
-    def render(self, event, reply):
-        return {event.hook: reply.context}
+    def shell_tool(self):
+        return ShellTool()
 
     def reading(self, sources):
         return Reading(loaded=["toy/loaded.txt"])

@@ -1,5 +1,7 @@
 """Claude Code. Every hook imports this module, so what only the installer needs loads on use."""
 
+import os
+import stat
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +11,10 @@ from isdlc_cache.clients.base import (
     Reading,
     Registration,
     Setup,
+    ShellTool,
 )
 from isdlc_cache.clients.claude import settings, wire
-from isdlc_cache.clients.events import Event, Reply
+from isdlc_cache.clients.events import Handler
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
@@ -28,11 +31,17 @@ class Claude:
     agent_extension = ".md"
     built_in_agents: tuple[str, ...] = wire.BUILT_IN_AGENTS
 
-    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
-        return wire.parse(hook, fields)
+    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+        return wire.answer(hook, fields, handle)
 
-    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
-        return wire.render(event, reply)
+    def shell_tool(self) -> ShellTool:
+        session = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+        if not os.environ.get("CLAUDECODE"):
+            return ShellTool(session)
+        # The tool collects both streams in one file. A pipe or a redirection separates them.
+        printed, warned = os.fstat(1), os.fstat(2)
+        is_collected = stat.S_ISREG(printed.st_mode) and os.path.samestat(printed, warned)
+        return ShellTool(session, needs_pages=is_collected)
 
     def registered(self, root: str) -> HookCounts:
         return settings.hook_counts(root)

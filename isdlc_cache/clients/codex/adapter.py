@@ -1,31 +1,23 @@
-"""Codex's hook input and output."""
+"""The adapter for Codex: its hook input and output, and the files that it loads by itself."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import Reading
+from isdlc_cache.clients.base import Reading, ShellTool
 from isdlc_cache.clients.codex import history
-from isdlc_cache.clients.events import Event, Reply, text
+from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
 
-_KINDS = {
-    "SessionStart": events.START,
-    "UserPromptSubmit": events.TURN,
-    "SubagentStart": events.AGENT_START,
-    "Stop": events.STOP,
-}
-_BUILT_IN = ("default", "worker", "explorer")
 # A skill is named anywhere in a prompt. Capitals are left to shell variables.
-_SKILL = re.compile(r"(?s)(?:.*?\s)??\$([a-z][\w:-]*(?:\.[\w:-]+)*)\s*(.*)")
-# It loads no more of AGENTS.md than this, unless its settings say so.
+_SKILL = r"(?s)(?:.*?\s)??\$([a-z][\w:-]*(?:\.[\w:-]+)*)\s*(.*)"
+# Codex loads no more of AGENTS.md than this, unless its settings say so.
 _INSTRUCTION_BYTES = 32_768
 
 
@@ -35,31 +27,36 @@ class Codex(Uncapped):
     command_sign = "$"
     agent_folders = (".codex/agents",)
     agent_extension = ".toml"
-    built_in_agents = _BUILT_IN
+    built_in_agents = ("default", "worker", "explorer")
 
-    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
-        transcript, agent = text(fields, "transcript_path"), text(fields, "agent_type")
-        source = text(fields, "source")
-        event = wire.event(_KINDS[hook], hook, fields, text(fields, "session_id"))._replace(
-            history=partial(history.our_texts, transcript),
-            # A fork's transcript leads to all that it has inherited.
-            source="resume" if source == "fork" else source,
-            agent=agent,
-            agent_id=text(fields, "agent_id"),
-            is_built_in=agent in _BUILT_IN,
-            # A reminder reaches the model with its tag escaped, and may come back so.
-            last_message=wire.unescape(text(fields, "last_assistant_message")),
-            is_continuing=bool(fields.get("stop_hook_active")),
+    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+        sent = partial(history.our_texts, text(fields, "transcript_path"))
+        session = wire.session(text(fields, "session_id"), fields, sent)._replace(
+            agent=text(fields, "agent_type"), agent_id=text(fields, "agent_id")
         )
-        return wire.with_command(event, text(fields, "prompt"), _SKILL)
+        reply = handle(session, _parse(hook, fields), None)
+        output = wire.block(reply.status) if hook == "Stop" else wire.context(hook, reply.context)
+        return wire.with_notices(output, reply)
 
-    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
-        if event.kind == events.STOP:
-            return {event.hook: wire.with_notices(wire.block(reply.status), reply)}
-        return {event.hook: wire.with_notices(wire.context(event.hook, reply.context), reply)}
+    def shell_tool(self) -> ShellTool:
+        return ShellTool(os.environ.get("CODEX_SESSION_ID", ""))
 
     def reading(self, sources: "Sources") -> Reading:
         path = sources.first("AGENTS.override.md", "AGENTS.md")
         full = sources.full(path)
         is_whole = os.path.isfile(full) and os.path.getsize(full) <= _INSTRUCTION_BYTES
         return Reading([path] if is_whole else [])
+
+
+def _parse(hook: str, fields: Mapping[str, Any]) -> Event:
+    if hook == "Stop":
+        # A reminder reaches the model with its tag escaped, and may come back so.
+        message = wire.unescape(text(fields, "last_assistant_message"))
+        return events.Stop(message, is_continuing=bool(fields.get("stop_hook_active")))
+    source = text(fields, "source")
+    if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
+        return events.AgentStart(is_compacted=source == "compact")
+    if hook == "SessionStart":
+        # A fork's transcript leads to all that it has inherited, so it is like a resume.
+        return events.Start("resume" if source == "fork" else source)
+    return events.Turn(command=wire.command_in(text(fields, "prompt"), _SKILL))

@@ -1,14 +1,14 @@
-"""Copilot CLI's hook input and output."""
+"""The adapter for Copilot CLI: its hook input and output, and the files that it loads by itself."""
 
 import json
-import re
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import Reading
+from isdlc_cache.clients.base import Reading, ShellTool
 from isdlc_cache.clients.copilot.history import Transcript
-from isdlc_cache.clients.events import Event, Reply, text
+from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
 from isdlc_cache.formats import jsonfile
@@ -16,24 +16,19 @@ from isdlc_cache.formats import jsonfile
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
 
-_KINDS = {
-    "sessionStart": events.START,
-    "userPromptSubmitted": events.TURN,
-    "postToolUse": events.TURN,
-    "subagentStart": events.AGENT_START,
-    "agentStop": events.STOP,
-}
 _BUILT_IN = (
     *("explore", "task", "general-purpose", "code-review"),
     *("rubber-duck", "research", "security-review"),
 )
 # In a terminal, a typed skill reaches the hook already expanded.
-_EXPANDED_SKILL = re.compile(
+_EXPANDED_SKILL = (
     r'(?s)The user explicitly invoked the "/([^"]+)" skill\..*?'
     r"(?:\nARGUMENTS: (.*))?\n</skill-context>\s*"
 )
 # What follows a tool's result is cut at 10 KB.
 _AFTER_TOOL_BYTES = 9_800
+# A command's output of over 20 KiB is replaced with a short preview.
+_PAGE_BYTES = 19_500
 
 
 class Copilot(Uncapped):
@@ -42,45 +37,51 @@ class Copilot(Uncapped):
     agent_folders = (".github/agents", ".claude/agents")
     built_in_agents = _BUILT_IN
 
-    def parse(self, hook: str, fields: Mapping[str, Any]) -> Event | None:
-        agent, agent_id = text(fields, "agentName"), text(fields, "agentId")
-        kind = _KINDS[hook]
-        if agent_id and kind != events.AGENT_START:
+    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+        session = wire.session(text(fields, "sessionId"), fields)
+        agent_id = text(fields, "agentId")
+        if hook == "subagentStart":
+            session = session._replace(agent=text(fields, "agentName"), agent_id=agent_id)
+            reply = handle(session, events.AgentStart(), None)
+        elif agent_id:
             # A subagent's prompt, tools and stop come to these hooks too.
-            return None
-        event = wire.event(kind, hook, fields, text(fields, "sessionId"))
-        if kind == events.AGENT_START:
-            return event._replace(agent=agent, agent_id=agent_id, is_built_in=agent in _BUILT_IN)
-        # At a start, all that went before has been written.
-        timestamp = None if kind == events.START else fields.get("timestamp")
-        transcript = Transcript(event.session, timestamp)
-        event = event._replace(history=transcript.our_texts, occasion=transcript.compaction())
-        if kind == events.START:
-            source = text(fields, "source")
-            return event._replace(source="startup" if source == "new" else source)
-        if kind == events.STOP:
-            return event._replace(
-                last_message=transcript.last_message(),
-                is_continuing=bool(fields.get("stop_hook_active")),
-            )
-        event = event._replace(source="compact")
-        if hook == "userPromptSubmitted":
-            prompt = text(fields, "prompt")
-            event = event._replace(races_start=True)
-            return wire.with_command(wire.with_command(event, prompt), prompt, _EXPANDED_SKILL)
-        if text(fields, "toolName") == "skill":
-            event = event._replace(command=text(jsonfile.members(fields, "toolArgs"), "skill"))
-        return event._replace(room=_AFTER_TOOL_BYTES)
-
-    def render(self, event: Event, reply: Reply) -> Mapping[str, str]:
+            return ""
+        else:
+            # At a start, all that went before has been written, so there is nothing to wait for.
+            timestamp = None if hook == "sessionStart" else fields.get("timestamp")
+            transcript = Transcript(session.id, timestamp)
+            session = session._replace(history=transcript.our_texts)
+            reply = handle(session, _parse(hook, fields, transcript), None)
         outputs = [{"type": "progress", "message": line} for line in reply.notices]
-        if event.kind == events.STOP:
+        if hook == "agentStop":
             outputs.append(wire.block(reply.status))
         elif reply.context:
             outputs.append({"additionalContext": reply.context})
-        return {event.hook: "\n".join(json.dumps(output) for output in outputs if output)}
+        return "\n".join(json.dumps(output) for output in outputs if output)
+
+    def shell_tool(self) -> ShellTool:
+        page_bytes = _PAGE_BYTES if os.environ.get("COPILOT_CLI") else 0
+        return ShellTool(os.environ.get("COPILOT_AGENT_SESSION_ID", ""), page_bytes=page_bytes)
 
     def reading(self, sources: "Sources") -> Reading:
         from isdlc_cache.clients.copilot import autoloaded_files
 
         return autoloaded_files.describe(sources)
+
+
+def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Event:
+    if hook == "agentStop":
+        return events.Stop(transcript.last_message(), bool(fields.get("stop_hook_active")))
+    compaction = transcript.compaction()
+    if hook == "sessionStart":
+        source = text(fields, "source")
+        return events.Start("startup" if source == "new" else source, compaction)
+    # No hook runs after a compaction, so the next prompt or tool's result makes up for it.
+    start = events.Start("compact", compaction) if compaction else None
+    if hook == "userPromptSubmitted":
+        prompt = text(fields, "prompt")
+        typed = wire.command_in(prompt, _EXPANDED_SKILL) or wire.command_in(prompt)
+        return events.Turn(start, typed._replace(races_start=True) if typed else None)
+    is_skill = text(fields, "toolName") == "skill"
+    skill = text(jsonfile.members(fields, "toolArgs"), "skill") if is_skill else ""
+    return events.Turn(start, events.Command(skill) if skill else None, max_bytes=_AFTER_TOOL_BYTES)

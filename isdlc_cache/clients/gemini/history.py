@@ -28,7 +28,7 @@ class Transcript:
     def _data(self) -> bytes:
         return wire.transcript(self._path)
 
-    def occasion(self) -> str:
+    def start_key(self) -> str:
         """Changes with each resume and each compaction."""
         return str(self._data.count(_REOPENED))
 

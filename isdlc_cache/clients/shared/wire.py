@@ -1,34 +1,36 @@
-"""The input and output that these clients' hooks share."""
+"""The pieces of hook input and output that several clients have in common."""
 
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from isdlc_cache.clients.events import Event, Reply, text
+from isdlc_cache.clients.events import Command, Reply, Session, text
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system import files
 
-_SLASH_COMMAND = re.compile(r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?")
+_SLASH_COMMAND = r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?"
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 _MAX_TRANSCRIPT_BYTES = 500_000_000
 
 
-def event(kind: str, hook: str, fields: Mapping[str, Any], session: str) -> Event:
-    """Our registered commands run the launcher in the project's root."""
+def session(
+    identifier: str, fields: Mapping[str, Any], history: Callable[[], list[str]] = list
+) -> Session:
+    """Describe the session of a client whose registered hooks run in the project's root."""
     root = os.getcwd()
-    return Event(kind, hook, session, root, text(fields, "cwd") or root, fields=fields)
+    return Session(identifier, root, text(fields, "cwd") or root, history)
 
 
-def with_command(given: Event, prompt: str, pattern: re.Pattern[str] = _SLASH_COMMAND) -> Event:
-    """The event with the command that this prompt runs, if it runs one."""
-    match = pattern.fullmatch(prompt)
-    return given._replace(command=match[1], arguments=match[2] or "") if match else given
+def command_in(prompt: str, pattern: str = _SLASH_COMMAND) -> Command | None:
+    """Return the command that a prompt runs. The pattern's groups are its name and arguments."""
+    match = re.fullmatch(pattern, prompt)
+    return Command(match[1], match[2] or "") if match else None
 
 
 def transcript(path: str) -> bytes:
-    """Empty for a conversation that keeps none."""
+    """Read a transcript, which is empty for a conversation that keeps none."""
     try:
         return files.read_bytes(path, _MAX_TRANSCRIPT_BYTES) if path else b""
     except IsdlcError:
@@ -41,10 +43,10 @@ def with_notices(output: dict[str, Any], reply: Reply) -> str:
     return json.dumps(output) if output else ""
 
 
-def context(hook: str, added: str) -> dict[str, Any]:
+def context(event_name: str, added: str) -> dict[str, Any]:
     if not added:
         return {}
-    return {"hookSpecificOutput": {"hookEventName": hook, "additionalContext": added}}
+    return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": added}}
 
 
 def block(reason: str) -> dict[str, Any]:
@@ -52,5 +54,5 @@ def block(reason: str) -> dict[str, Any]:
 
 
 def unescape(escaped: str) -> str:
-    """Undoes a client's escaping of angle brackets."""
+    """Undo a client's escaping of angle brackets."""
     return re.sub("|".join(_ENTITIES), lambda match: _ENTITIES[match[0]], escaped)

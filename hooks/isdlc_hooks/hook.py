@@ -1,0 +1,47 @@
+"""What every event's module knows about the running hook: its client, session and project."""
+
+import os
+
+from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.events import Session
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project.conversations import Conversation
+from isdlc_cache.project.paths import RECEIPT
+from isdlc_cache.project.root import checkout_of, find_workspace
+
+
+class Hook:
+    def __init__(
+        self, client: Client, name: str, session: Session, limits: Limits, deadline: float
+    ) -> None:
+        self.client = client
+        self.name = name
+        self.session = session
+        self.limits = limits
+        # When to stop waiting for the sources, by `time.monotonic`.
+        self.deadline = deadline
+        # The checkout that the client was opened in, and the one that it works in now.
+        self.opened_in = find_workspace(session.opened_in)
+        self.workspace = checkout_of(self.opened_in, session.cwd)
+        # The checkout whose install serves this hook, or "" if there is none.
+        self.root = "" if session.is_user_wide else _installed(self.workspace, self.opened_in)
+        # The command with which the model runs isdlc.
+        self.cli = self._find_cli()
+        self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
+
+    @property
+    def has_own_install(self) -> bool:
+        """A worktree that borrows the main checkout's install has no part in its workflow."""
+        return bool(self.root) and self.root == self.workspace
+
+    def _find_cli(self) -> str:
+        if self.session.is_user_wide:
+            home = os.path.dirname(os.path.expanduser(f"~/{interpreter.USER_RECORD}"))
+            return launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
+        return launchers.installed_cli(os.path.join(self.root or self.workspace, RECEIPT))
+
+
+def _installed(*checkouts: str) -> str:
+    """Return the first with an install. A worktree from before it was committed has none."""
+    return next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
