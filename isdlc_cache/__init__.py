@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 # Every hook imports this package, so the public names load on first use.
 if TYPE_CHECKING:
-    from isdlc_cache.cache.build import CacheResult, rebuild_session_cache
+    from isdlc_cache.cache.api import CacheResult, rebuild_session_cache
     from isdlc_cache.errors import IsdlcError
     from isdlc_cache.stages.api import cached_stage
 
@@ -13,10 +13,10 @@ __version__ = "0.2.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
-    "CacheResult": "cache.build",
+    "CacheResult": "cache.api",
     "IsdlcError": "errors",
     "cached_stage": "stages.api",
-    "rebuild_session_cache": "cache.build",
+    "rebuild_session_cache": "cache.api",
 }
 
 

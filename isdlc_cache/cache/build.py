@@ -1,21 +1,22 @@
 """Rebuilding the cache: once, under a lock, and atomically."""
 
 import os
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from isdlc_cache import config
-from isdlc_cache.cache import report
 from isdlc_cache.clients import table
 from isdlc_cache.context import audience, builder, required_files, startup, store
 from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
+from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.context.store import Index
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.frameworks.table import FRAMEWORKS
-from isdlc_cache.project import hooklog, launchers, paths
+from isdlc_cache.project import hooklog, launchers
 from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, Layout
-from isdlc_cache.project.root import find_project, local_dir
+from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
 
@@ -46,36 +47,48 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     return Index(catalog, layout.root, sources.watched, digests, sources.parsed)
 
 
-def rebuild(layout: Layout, *, only_if_stale: bool = False) -> Index:
+def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
+    """Read the sources, and write the cache file and the index."""
+    with _locked(layout):
+        return _write(layout, _compile_settled(layout, store.load(layout)))
+
+
+def refresh(layout: Layout) -> Catalog:
+    """Rebuild for a hook. If the result cannot be written, log that and return it anyway."""
     try:
-        with Lock(os.path.join(local_dir(layout.root), "build.lock")):
+        with _locked(layout):
             previous = store.load(layout)
-            if only_if_stale and previous and store.is_fresh(previous):
-                return previous
-            return _write(layout, _compile_settled(layout, previous))
-    except OSError as error:
-        raise from_os_error(error) from error
-
-
-def refresh(layout: Layout) -> Index:
-    """For hooks: where the disk refuses the result, it is still good for this one answer."""
-    try:
-        return rebuild(layout, only_if_stale=True)
+            # Another hook may have rebuilt it while this one waited for the lock.
+            if previous and store.is_fresh(previous):
+                return previous.catalog
+            catalog, _ = _write(layout, _compile_settled(layout, previous))
+            return catalog
     except SourceLimitError:
         raise
     except IsdlcError as error:
         hooklog.record(layout.root, "rebuild", error)
-        return _compile_settled(layout, store.load(layout))
+        return _compile_settled(layout, store.load(layout)).catalog
 
 
-def _write(layout: Layout, index: Index) -> Index:
-    path, text = os.path.join(layout.root, CACHE), startup.cache_text(index.catalog)
-    data = text.encode()
+@contextmanager
+def _locked(layout: Layout) -> Iterator[None]:
+    try:
+        with Lock(os.path.join(local_dir(layout.root), "build.lock")):
+            yield
+    except OSError as error:
+        raise from_os_error(error) from error
+
+
+def _write(layout: Layout, index: Index) -> tuple[Catalog, CacheFile]:
+    path, cache_file = os.path.join(layout.root, CACHE), startup.cache_file(index.catalog)
+    data = cache_file.text.encode()
     files.write_atomic(
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
-    index = index._replace(cache_signature=stamps.current(path), cache_digest=digest(text))
-    return store.save(layout, index)
+    index = index._replace(
+        cache_signature=stamps.current(path), cache_digest=digest(cache_file.text)
+    )
+    return store.save(layout, index).catalog, cache_file
 
 
 def _compile_settled(layout: Layout, previous: Index | None) -> Index:
@@ -86,36 +99,6 @@ def _compile_settled(layout: Layout, previous: Index | None) -> Index:
             break
         index = compile_index(layout, index)
     return index
-
-
-@dataclass(frozen=True)
-class CacheResult:
-    """What a rebuild wrote. `size` is in characters."""
-
-    path: Path
-    size: int
-    hash: str
-    sections: tuple[str, ...]
-    left_out: tuple[str, ...]
-    warnings: tuple[str, ...]
-
-
-def rebuild_session_cache(project: str | os.PathLike[str] = ".") -> CacheResult:
-    """Rebuild `.isdlc/session-cache.md` for the project at or above `project`.
-
-    A bad source is a warning in the result. `IsdlcError` means that nothing was written.
-    """
-    root = find_project(project)
-    catalog = rebuild(paths.select(root, os.fspath(project))).catalog
-    built = report.describe(root, catalog, table.find(table.DEFAULT))
-    return CacheResult(
-        path=Path(root, paths.CACHE),
-        size=built.characters,
-        hash=catalog.content_hash,
-        sections=tuple(section.name for section in built.sections),
-        left_out=tuple(entry.item for entry in built.left_out),
-        warnings=tuple(map(str, built.problems)),
-    )
 
 
 def is_intact(path: str, stored: Index) -> bool:

@@ -7,7 +7,7 @@ from isdlc_cache.clients.base import Client, HookCounts
 from isdlc_cache.context import briefs, command_context, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.context.packing import Packed
+from isdlc_cache.context.startup import Startup
 from isdlc_cache.project.conversations import AlreadySent
 
 # Room for the content to grow between two commands that rebuild.
@@ -16,24 +16,29 @@ GROWTH = 25_000
 _FILLED = 0.85
 
 
-def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts:
-    """With `growth=0`, the hooks without which something would be lost today."""
+def needed(
+    catalog: Catalog, client: Client, growth: int = GROWTH, start: Startup | None = None
+) -> HookCounts:
+    """Count the hooks for each event, with room for `growth` more characters.
+
+    `start` is the startup context for any number of hooks, if the caller has planned it.
+    """
     limits = Limits(client.capacity)
     # The start cannot grow past the budget, so hooks for more would only cost time.
     most = max(math.ceil(catalog.options.budget / (client.capacity * 0.8)), 2)
     spare = math.ceil(growth / (client.capacity * _FILLED))
-    start = startup.plan(catalog, client.name, limits).packed
-    if start.needed > most:
+    parts = (start or startup.plan(catalog, client.name, limits)).packed.needed
+    if parts > most:
         # Packed tightly, it may fit all the same.
-        start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed
+        parts = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
     resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
     brief = _largest_brief(catalog, client, limits)
-    share = _largest_share(catalog, client.name, limits)
+    command = _largest_command(catalog, client.name, limits)
     return HookCounts(
-        start=max(start.needed, min(start.needed + spare, most)),
+        start=max(parts, min(parts + spare, most)),
         compact=max(resent.needed, brief) + spare,
         brief=brief + spare,
-        command=share + spare,
+        command=command + spare,
         relies_on_commands=startup.relies_on_commands(catalog),
     )
 
@@ -46,12 +51,9 @@ def _largest_brief(catalog: Catalog, client: Client, limits: Limits) -> int:
     return briefs.compose(catalog, name, agents[name]).pack(catalog.cli, limits).needed
 
 
-def _largest_share(catalog: Catalog, client: str, limits: Limits) -> int:
+def _largest_command(catalog: Catalog, client: str, limits: Limits) -> int:
     commands = recipients.commands(catalog, client)
     name = recipients.largest(catalog.items, commands)
     if not name:
         return 0
-    packed: Packed = command_context.plan(
-        catalog, commands[name], AlreadySent([], {}), limits
-    ).packed
-    return packed.needed
+    return command_context.plan(catalog, commands[name], AlreadySent([], {}), limits).packed.needed

@@ -7,6 +7,7 @@ from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.startup import CacheFile, Startup
 from isdlc_cache.errors import Problem
 from isdlc_cache.project.paths import CACHE
 
@@ -61,10 +62,22 @@ class Report(NamedTuple):
         }
 
 
-def describe(root: str, catalog: Catalog, client: Client) -> Report:
+def describe(
+    root: str,
+    catalog: Catalog,
+    client: Client,
+    cache_file: CacheFile | None = None,
+    start: Startup | None = None,
+) -> Report:
+    """Measure the cache and the client's startup context.
+
+    A rebuild passes the `cache_file` that it wrote, and the `start` that it planned for any
+    number of hooks, so that neither is computed twice.
+    """
     registered = client.registered(root).start if isinstance(client, Capped) else 0
-    start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
-    groups, over_budget = startup.cache_groups(catalog)
+    if not start or 0 < registered < start.packed.needed:
+        start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
+    text, groups, over_budget = cache_file or startup.cache_file(catalog)
     sizes = []
     for group in groups:
         if group.items:
@@ -78,7 +91,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> Report:
     ]
     return Report(
         catalog=catalog,
-        characters=len(startup.cache_text(catalog)),
+        characters=len(text),
         parts=len(start.packed.parts),
         parts_needed=start.packed.needed,
         parts_registered=registered,

@@ -46,4 +46,4 @@ def current_catalog(layout: Layout) -> Catalog:
     # This brings in every profile and parser, which a warm hook must not pay for.
     from isdlc_cache.cache import build
 
-    return build.refresh(layout).catalog
+    return build.refresh(layout)

@@ -7,7 +7,10 @@ from isdlc_cache.cache import build, hook_counts, report
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Capped
+from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.startup import Startup
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import paths
 from isdlc_cache.project.paths import Layout
@@ -24,10 +27,13 @@ def select(arguments: argparse.Namespace) -> Layout:
 
 def rebuild(selected: Layout) -> report.Report:
     """Rebuild the cache, keep the number of hooks right, and warn of what went wrong."""
-    catalog = build.rebuild(selected).catalog
-    if _lacks_the_right_hooks(selected.root, catalog):
-        catalog = _adjust_hooks(selected, catalog)
-    built = report.describe(selected.root, catalog, table.find(table.DEFAULT))
+    client = table.find(table.DEFAULT)
+    catalog, cache_file = build.rebuild(selected)
+    start = startup.plan(catalog, client.name, Limits(client.capacity))
+    if _has_wrong_hook_counts(selected.root, catalog, start) and _adjust_hooks(selected.root):
+        # The client's settings have changed, and they are among the files that the cache watches.
+        catalog, cache_file = build.rebuild(selected)
+    built = report.describe(selected.root, catalog, client, cache_file, start)
     for problem in built.problems:
         output.warn(problem)
     return built
@@ -46,24 +52,25 @@ def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | 
     return built.catalog
 
 
-def _lacks_the_right_hooks(root: str, catalog: Catalog) -> bool:
+def _has_wrong_hook_counts(root: str, catalog: Catalog, default_start: Startup) -> bool:
     if not os.path.exists(os.path.join(root, paths.RECEIPT)):
         return False
     for client in table.installed(os.path.join(root, paths.RECEIPT)):
         registered = client.registered(root) if isinstance(client, Capped) else None
-        if registered and registered.start and registered != hook_counts.needed(catalog, client):
-            return True
+        if registered and registered.start:
+            start = default_start if client.name == table.DEFAULT else None
+            if registered != hook_counts.needed(catalog, client, start=start):
+                return True
     return False
 
 
-def _adjust_hooks(selected: Layout, catalog: Catalog) -> Catalog:
-    # Most rebuilds change no hook, and need not pay for the installer.
+def _adjust_hooks(root: str) -> bool:
+    """Register the right number of hooks, and return whether that changed a file."""
+    # Most rebuilds change no hook, and need not pay for importing the installer.
     from isdlc_installer import registration
 
     try:
-        is_changed = registration.adjust(selected.root)
+        return registration.adjust(root)
     except IsdlcError as error:
         output.warn(f"the hooks were not adjusted: {error}")
-        return catalog
-    # The client's settings are among the files that the cache watches.
-    return build.rebuild(selected).catalog if is_changed else catalog
+        return False

@@ -20,14 +20,22 @@ class Startup(NamedTuple):
     over_budget: list[Item]
 
 
-def cache_groups(catalog: Catalog) -> tuple[list[Group], list[Item]]:
-    """The sections of the cache file, and the items that the budget leaves out."""
-    return _within_budget(catalog, audience.EVERY_START)
+class CacheFile(NamedTuple):
+    """The content of `session-cache.md`."""
+
+    text: str
+    groups: list[Group]
+    over_budget: list[Item]
+
+
+def cache_file(catalog: Catalog) -> CacheFile:
+    groups, over_budget = _within_budget(catalog, audience.EVERY_START)
+    text = f"{catalog.header}{packing.render_groups(groups)}\n"
+    return CacheFile(text.encode(errors="replace").decode(), groups, over_budget)
 
 
 def cache_text(catalog: Catalog) -> str:
-    text = f"{catalog.header}{packing.render_groups(cache_groups(catalog)[0])}\n"
-    return text.encode(errors="replace").decode()
+    return cache_file(catalog).text
 
 
 def listed(catalog: Catalog) -> list[Group]:
