@@ -72,8 +72,8 @@ class Folders(NamedTuple):
     """Gitignore patterns for a framework's own folders, which hold none of the project's code."""
 
     always: tuple[str, ...] = ()
-    # Ordinary names, such as `specs/`, which count only where the framework is detected.
-    if_detected: tuple[str, ...] = ()
+    # Maps a marker path to an ordinary name, such as `specs/`, that counts only if it exists.
+    if_marked: Mapping[str, str] = {}
 
 
 class FrameworkModule(Protocol):

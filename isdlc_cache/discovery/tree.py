@@ -9,7 +9,6 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from isdlc_cache.clients import table
-from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.system import files, git
@@ -30,7 +29,7 @@ class Tree:
         self.warnings: list[str] = []
         self.in_git = git.in_repository(root)
         patterns = [*_INSTALLED.split(), *_OTHER_TOOLS.split(), *_client_folders()]
-        foreign = GitIgnoreSpec.from_lines(patterns + _framework_folders(root))
+        foreign = GitIgnoreSpec.from_lines([*patterns, *_framework_folders(root)])
         self._is_foreign = cache(foreign.match_file)
         self.paths = sorted(set(islice(self._list(), MAX_FILES)))
         if len(self.paths) == MAX_FILES:
@@ -93,14 +92,12 @@ def _client_folders() -> Iterator[str]:
             yield f"{top}/" if is_own else f"/{folder}/"
 
 
-def _framework_folders(root: Path) -> list[str]:
-    sources = Sources(str(root))
-    patterns: list[str] = []
+def _framework_folders(root: Path) -> Iterator[str]:
     for framework in FRAMEWORKS:
-        patterns += framework.FOLDERS.always
-        if framework.FOLDERS.if_detected and framework.detect(sources):
-            patterns += framework.FOLDERS.if_detected
-    return patterns
+        yield from framework.FOLDERS.always
+        for marker, pattern in framework.FOLDERS.if_marked.items():
+            if (root / marker).exists():
+                yield pattern
 
 
 def _is_ignored(path: str, rules: list[_Rules]) -> bool:

@@ -5,11 +5,11 @@ from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 
 TITLE = NOTE = ""
-FOLDERS = Folders(if_detected=("/agent-os/",))
+FOLDERS = Folders(if_marked={"agent-os/standards": "/agent-os/"})
 
 
 def detect(sources: Sources) -> str:
-    return sources.first("agent-os/standards")
+    return sources.first(*FOLDERS.if_marked)
 
 
 def collect(draft: Draft) -> list[Item]:

@@ -7,7 +7,7 @@ from isdlc_cache.frameworks import rules
 
 TITLE = "a memory bank"
 NOTE = "its four static files go to everyone"
-FOLDERS = Folders(if_detected=("/memory-bank/",))
+FOLDERS = Folders(if_marked={"memory-bank/projectbrief.md": "/memory-bank/"})
 
 _FOLDER = "memory-bank"
 _STATIC = ("projectbrief.md", "productContext.md", "systemPatterns.md", "techContext.md")

@@ -6,11 +6,13 @@ from isdlc_cache.context.sources import Sources
 
 TITLE = "OpenSpec"
 NOTE = "it already loads what it needs, so nothing of its own is sent"
-FOLDERS = Folders(if_detected=("/openspec/",))
+FOLDERS = Folders(
+    if_marked={"openspec/config.yaml": "/openspec/", "openspec/changes": "/openspec/"}
+)
 
 
 def detect(sources: Sources) -> str:
-    return sources.first("openspec/config.yaml", "openspec/changes")
+    return sources.first(*FOLDERS.if_marked)
 
 
 def collect(draft: Draft) -> list[Item]:

@@ -11,7 +11,7 @@ from isdlc_cache.frameworks import own
 
 TITLE = "spec-kit"
 NOTE = "its commands get your constitution"
-FOLDERS = Folders(always=(".specify/",), if_detected=("/specs/[0-9]*/",))
+FOLDERS = Folders(always=(".specify/",), if_marked={".specify": "/specs/[0-9]*/"})
 
 _FOLDER = ".specify/memory"
 # Comments keep their examples, and record renamed placeholders, in a finished constitution.

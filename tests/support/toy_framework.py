@@ -5,7 +5,7 @@ from isdlc_cache.context.items import ALL, ALWAYS, Audience, Section
 
 TITLE = "Toy"
 NOTE = "its text files are sent"
-FOLDERS = Folders(if_detected=("/toy/",))
+FOLDERS = Folders(always=("/toy/",))
 
 
 def detect(sources):
