@@ -1,1 +1,1 @@
-"""The session cache as a whole: building it from every profile, and reporting on it."""
+"""The session cache as a whole: building it from every framework, and reporting on it."""

@@ -1,4 +1,4 @@
-"""Rebuilding the cache: once, under a lock, and atomically."""
+"""Builds the catalog from the sources, and writes the cache file and the index under a lock."""
 
 import os
 from collections.abc import Iterator
@@ -92,7 +92,7 @@ def _write(layout: Layout, index: Index) -> tuple[Catalog, CacheFile]:
 
 
 def _compile_settled(layout: Layout, previous: Index | None) -> Index:
-    """Compile again if a source moved meanwhile, as during a `git checkout`."""
+    """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
     index = compile_index(layout, previous)
     for _ in range(2):
         if stamps.are_unchanged(layout.root, index.watched):
@@ -102,6 +102,7 @@ def _compile_settled(layout: Layout, previous: Index | None) -> Index:
 
 
 def is_intact(path: str, stored: Index) -> bool:
+    """Check that the cache file still has the text that the index recorded."""
     try:
         return digest(files.read_text(path, 8_000_000)) == stored.cache_digest
     except IsdlcError:

@@ -1,4 +1,4 @@
-"""How many capped hooks a catalog takes on each occasion."""
+"""Counts the size-limited hooks that each hook event needs to deliver a catalog."""
 
 import math
 
@@ -10,7 +10,7 @@ from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.startup import Startup
 from isdlc_cache.project.conversations import AlreadySent
 
-# Room for the content to grow between two commands that rebuild.
+# Only commands adjust the hooks, so leave room for this many more characters in between.
 GROWTH = 25_000
 # Items do not fill a part exactly.
 _FILLED = 0.85
@@ -24,7 +24,7 @@ def needed(
     `start` is the startup context for any number of hooks, if the caller has planned it.
     """
     limits = Limits(client.capacity)
-    # The start cannot grow past the budget, so hooks for more would only cost time.
+    # The startup context cannot grow past the budget, so more hooks would only cost time.
     most = max(math.ceil(catalog.options.budget / (client.capacity * 0.8)), 2)
     spare = math.ceil(growth / (client.capacity * _FILLED))
     parts = (start or startup.plan(catalog, client.name, limits)).packed.needed

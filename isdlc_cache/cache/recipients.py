@@ -1,4 +1,4 @@
-"""Who gets what: each agent and command of a catalog, with its items."""
+"""Lists a catalog's agents and commands, and measures what each of them gets."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class RecipientSize(NamedTuple):
 
 
 def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
-    """Each in its usual phase, with no workflow in progress."""
+    """Return each agent by name, in its usual phase and with no workflow running."""
     readers = {}
     for name, agent in sorted(catalog.agents.items()):
         reader = audience.of_agent(
@@ -31,7 +31,7 @@ def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
 
 
 def absent_agents(catalog: Catalog, client: Client) -> list[str]:
-    """Those that the project defines only for other clients, so that this one cannot start them."""
+    """Return the agents that are defined only for other clients."""
     folders = tuple(f"{folder}/" for folder in client.agent_folders)
     return [
         agent.name
@@ -52,7 +52,7 @@ def absence(client: Client, names: list[str]) -> Problem:
 
 
 def commands(catalog: Catalog, client: str) -> dict[str, Recipient]:
-    """As they are typed. `NAME *` stands for any first argument that is not listed."""
+    """Return each command as it is typed. `NAME *` stands for any unlisted first argument."""
     named = {name for item in catalog.items for name in item.audience.commands}
     readers = {}
     for label in sorted(named | catalog.commands.keys()):
@@ -67,7 +67,7 @@ def commands(catalog: Catalog, client: str) -> dict[str, Recipient]:
 
 
 def describe(catalog: Catalog, readers: dict[str, Recipient]) -> list[RecipientSize]:
-    """Those that get anything."""
+    """Measure what each recipient gets, leaving out those that get nothing."""
     found = []
     for name, reader in readers.items():
         if items := audience.select(catalog.items, reader):
@@ -78,11 +78,11 @@ def describe(catalog: Catalog, readers: dict[str, Recipient]) -> list[RecipientS
 
 
 def largest(items: list[Item], readers: dict[str, Recipient]) -> str:
-    """The reader that gets the most, if any gets anything."""
+    """Return the name of the recipient that gets the most, or "" if none gets anything."""
     by_audience: dict[Audience, int] = Counter()
     for item in items:
         by_audience[item.audience] += len(item.heading) + len(item.body)
-    # Most audiences name one agent, so each is tried only with the readers that it names.
+    # Most audiences name one agent, so each is tried only with the recipients that it names.
     naming: dict[str, list[Audience]] = {}
     for wanted in by_audience:
         for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):

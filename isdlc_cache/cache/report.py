@@ -1,4 +1,4 @@
-"""What a catalog comes to in one client, for the user."""
+"""The sizes and problems of a cache in one client, as `cache status` and `doctor` show them."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.project.paths import CACHE
 
 CHARACTERS_PER_TOKEN = 4
-# From here on, what full delivery adds to a plain conversation is worth a word.
+# From this many characters on, the user is told about lean delivery.
 _LARGE = 40_000
 
 
@@ -38,7 +38,7 @@ class Report(NamedTuple):
     parts_registered: int
     sections: list[SectionSize]
     left_out: list[LeftOut]
-    # All that a user should hear about a build.
+    # Every warning about the build.
     problems: list[Problem]
 
     def as_json(self) -> dict[str, Any]:
@@ -106,14 +106,14 @@ def describe(
 
 
 def start_size(catalog: Catalog, client: Client, delivery: str = "") -> int:
-    """The characters that a start adds to every conversation, in this mode or another."""
+    """Count the characters of the startup context, optionally in another delivery mode."""
     options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
     start = startup.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
     return sum(map(len, start.packed.parts))
 
 
 def delivery_advice(catalog: Catalog, client: Client) -> str:
-    """For a large cache: what each mode costs a plain conversation, and how to switch."""
+    """Say what each delivery mode costs and how to switch, or "" for a small cache."""
     full, lean = (start_size(catalog, client, mode) for mode in ("full", "lean"))
     if full < _LARGE or full == lean:
         return ""

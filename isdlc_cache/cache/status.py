@@ -1,4 +1,4 @@
-"""Whether the cache on disk is what the sources would give now. Nothing is written."""
+"""Checks whether the stored cache is fresh, and gets the current catalog."""
 
 import os
 from typing import NamedTuple
@@ -11,11 +11,12 @@ from isdlc_cache.project.paths import CACHE, Layout
 class Status(NamedTuple):
     # How each file differs from the last build; empty when the cache is fresh.
     changes: dict[str, str]
-    # What the next start delivers.
+    # The catalog that the next session start will use.
     upcoming: Catalog
 
 
 def check(layout: Layout) -> Status:
+    """Compare the stored cache with the sources, without writing anything."""
     stored = store.load(layout)
     if stored and store.is_fresh(stored):
         return Status({}, stored.catalog)
@@ -39,11 +40,11 @@ def check(layout: Layout) -> Status:
 
 
 def current_catalog(layout: Layout) -> Catalog:
-    """The stored one, else a rebuilt one, even where it cannot be stored."""
+    """Return the stored catalog if it is fresh, and otherwise rebuild it."""
     index = store.load(layout)
     if index and store.is_fresh(index):
         return index.catalog
-    # This brings in every profile and parser, which a warm hook must not pay for.
+    # This imports every framework and parser, which a hook with a fresh cache must not pay for.
     from isdlc_cache.cache import build
 
     return build.refresh(layout)

@@ -1,4 +1,4 @@
-"""Printing who gets what."""
+"""Prints who gets what, for `isdlc cache status` and `isdlc init`."""
 
 from isdlc_cache.cache import recipients, report
 from isdlc_cache.cache.recipients import RecipientSize
@@ -20,7 +20,7 @@ def as_json(catalog: Catalog, client: Client) -> dict[str, object]:
 
 
 def print_table(catalog: Catalog, client: Client) -> None:
-    """Each agent and command. Those that get just the same share a row."""
+    """Print a row for each agent and command. Those that get the same files share a row."""
     rows: list[list[str | int]] = []
     for group in _recipients(catalog, client):
         alike: dict[tuple[int, str], list[str]] = {}
@@ -37,7 +37,7 @@ def print_table(catalog: Catalog, client: Client) -> None:
 
 
 def summary(catalog: Catalog, client: Client) -> list[str]:
-    """A line for each kind of audience."""
+    """Return one line each for the main conversation, the agents and the commands."""
     size = report.start_size(catalog, client)
     lines = [f"Every conversation starts with {size:,} characters."]
     if not size:

@@ -1,4 +1,4 @@
-"""`isdlc cache`."""
+"""`isdlc cache`: rebuild the session cache, show its status, or print a section or a brief."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""`isdlc discover`."""
+"""`isdlc discover`: scan the code into project skills, or save notes in one of them."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""What the commands that work on a project's cache share."""
+"""Selects the project that a command works on, and rebuilds its cache."""
 
 import argparse
 import os
@@ -18,7 +18,7 @@ from isdlc_cache.project.root import find_project
 
 
 def select(arguments: argparse.Namespace) -> Layout:
-    """The project that a command was aimed at. A monorepo must select one cleanly."""
+    """Return the project that the command was run in. Raise if a monorepo selects none cleanly."""
     selected = paths.select(find_project(arguments.folder), arguments.folder)
     if selected.problem:
         raise selected.problem
@@ -40,7 +40,7 @@ def rebuild(selected: Layout) -> report.Report:
 
 
 def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | None:
-    """For commands whose own work is done: a failed rebuild is only a warning."""
+    """Rebuild after a command has done its own work, so a failure is only a warning."""
     try:
         built = rebuild(selected)
     except IsdlcError as error:

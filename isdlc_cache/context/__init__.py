@@ -1,1 +1,1 @@
-"""Items and their audiences, and turning them into text. It knows no framework and no client."""
+"""Items, who gets them, and the text that they are sent as. No framework or client is known here."""

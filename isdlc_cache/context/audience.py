@@ -1,4 +1,4 @@
-"""Who gets what. A start, a command's share and a brief are this one filter."""
+"""The filter that picks a recipient's items, for startup context, command context and briefs."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -9,15 +9,15 @@ from isdlc_cache.formats.text import canonical
 
 
 class Recipient(NamedTuple):
-    """Names are canonical."""
+    """Someone who is sent context: the main conversation, a command or an agent."""
 
     main: Collection[str] = ()
     commands: Collection[str] = ()
-    # The agent's name, and `all` unless it is one of the client's own.
+    # The agent's canonical name, and `all` unless the agent is built into the client.
     agents: Collection[str] = ()
     phase: str = ""
     workflow: str = ""
-    # Files that its prompt names, and files that it has without us.
+    # Files that its prompt requires, and files that its client already loads for it.
     named: Collection[str] = ()
     has: Collection[str] = ()
 
@@ -28,7 +28,7 @@ AFTER_COMPACTION = Recipient(main=(ALWAYS,))
 
 
 def select(items: Iterable[Item], reader: Recipient) -> list[Item]:
-    """The reader's items in the catalog's order, each once."""
+    """Return the recipient's items in the catalog's order, without duplicates."""
     verdicts: dict[Audience, bool] = {}
     chosen, named = [], []
     for item in items:
@@ -57,6 +57,7 @@ def includes(audience: Audience, reader: Recipient) -> bool:
 
 
 def once_each(items: Iterable[Item]) -> list[Item]:
+    """Keep only the first of the items that share a key."""
     keys: set[str] = set()
     kept = []
     for item in items:
@@ -68,6 +69,7 @@ def once_each(items: Iterable[Item]) -> list[Item]:
 
 
 def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Recipient:
+    """Describe the command that a user typed. Its first argument may narrow what it gets."""
     name = name.strip().removeprefix("/").lower()
     words = arguments.lower().split()
     verb = words[0].strip("\"'") if words else ""
@@ -81,7 +83,7 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reci
 
 
 def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Recipient:
-    """An agent that the project does not define gets something only if a setting names it."""
+    """Describe an agent. One that no file defines gets something only if a setting names it."""
     name = canonical(name)
     has = set(catalog.native.get(subagents_of(client), ()))
     agent = catalog.agents.get(name)
@@ -93,7 +95,7 @@ def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = Fa
 
 
 def subagents_of(client: str) -> str:
-    """The key in `Catalog.native` of the files that a client loads for its subagents."""
+    """Return the key in `Catalog.native` for the files that a client loads for its subagents."""
     return f"{client} subagents"
 
 

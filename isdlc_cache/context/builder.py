@@ -1,4 +1,4 @@
-"""A catalog in the making, which each profile adds to."""
+"""Collects each framework's items, agents and commands, and turns them into a catalog."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,8 @@ NOBODY = Audience()
 
 
 class Draft:
+    """A catalog under construction, which every framework module adds to."""
+
     def __init__(
         self, layout: Layout, sources: Sources, settings: dict[str, Any], cli: str
     ) -> None:
@@ -40,17 +42,18 @@ class Draft:
         self.lists: dict[str, list[str]] = {}
 
     def agent(self, name: str, **changes: Any) -> Agent:
-        """The agent of that name, added if it is new, with these fields changed."""
+        """Add the agent if it is new, apply `changes` to its fields, and return it."""
         key = canonical(name)
         known = self.agents.get(key) or Agent(name, "", False, [], [], [])
         self.agents[key] = known._replace(**changes)
         return self.agents[key]
 
     def remark(self, topic: str, problem: Problem) -> None:
+        """Record a minor problem, which reports show and hooks do not."""
         self.remarks.setdefault(topic, []).append(problem)
 
     def send_with(self, section: str, main: str, commands: Iterable[str]) -> None:
-        """Say when the main conversation needs the items that a section has so far."""
+        """Set when the main conversation gets the items that a section has so far."""
         added = tuple(commands)
         for position, item in enumerate(self.items):
             if item.section.name == section and item.section.is_listed:
@@ -58,12 +61,12 @@ class Draft:
                 self.items[position] = item._replace(audience=audience)
 
     def document(self, path: str) -> str:
-        """A file's text without blank lines around it. Empty if it cannot be read."""
+        """Read a file and strip the blank lines around it. Return "" if it cannot be read."""
         text = self.sources.text(path) or ""
         return "" if text.isspace() else text.strip("\n")
 
     def whole_files(self, section: Section, audience: Audience, paths: Iterable[str]) -> list[Item]:
-        """One item for each file that has text, under a heading with its path."""
+        """Make an item of each file that has text, under a heading with its path."""
         texts = {path: self.document(path) for path in paths}
         return [file_item(section, audience, path, text) for path, text in texts.items() if text]
 
@@ -77,21 +80,22 @@ class Folders(NamedTuple):
 
 
 class FrameworkModule(Protocol):
-    """One framework's files. A module with these names is a profile."""
+    """The names that every module in `frameworks/table.py` defines."""
 
-    # How `init` announces it, with what it gains. An empty title is no framework.
+    # `init` announces the framework with its title and note, unless the title is empty.
     TITLE: str
     NOTE: str
     FOLDERS: Folders
 
     def detect(self, sources: Sources) -> str:
-        """A file that shows the framework is here, if there is one."""
+        """Return a path that shows the framework is installed, or "" if it is not."""
 
     def collect(self, draft: Draft) -> Iterable[Item]:
-        """Its items. It may also tell the draft of agents, phases and ways to name files."""
+        """Yield the framework's items, and add its agents, phases and rules to the builder."""
 
 
 def collect(draft: Draft, modules: Iterable[FrameworkModule]) -> None:
+    """Add the items of each framework that is installed."""
     for module in modules:
         marker = module.detect(draft.sources)
         if marker:
@@ -101,6 +105,7 @@ def collect(draft: Draft, modules: Iterable[FrameworkModule]) -> None:
 
 
 def finish(draft: Draft, native: Mapping[str, Iterable[str]]) -> Catalog:
+    """Make the catalog. `native` maps each client to the files that it loads by itself."""
     sources = draft.sources
     _check_priority(draft)
     return Catalog(
@@ -137,7 +142,7 @@ def _rank(item: Item) -> int:
 
 
 def _with_copies(sources: Sources, paths: Iterable[str]) -> list[str]:
-    """Teams often link or copy one file of rules to each tool's place for it."""
+    """Add files with the same content, since teams copy one rules file for each tool."""
     found = set(paths)
     contents = {sources.digests.get(path) for path in found} - {None, "unread"}
     found.update(path for path, content in sources.digests.items() if content in contents)

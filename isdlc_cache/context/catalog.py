@@ -1,4 +1,4 @@
-"""The catalog: all that a project's sources say, before any reader, budget or client."""
+"""The catalog: everything found in a project's sources, before it is filtered for a recipient."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ class Agent(NamedTuple):
     name: str
     # The phase that it usually works in.
     phase: str
-    # Whether the workflow in progress concerns it even when its prompt names no phase.
+    # Whether it gets the running workflow's context even if its prompt names no phase.
     follows_workflow: bool
     # The files that define it.
     paths: list[str]
-    # Files that the client loads for it, and files that its definition names in passing.
+    # Files that the client loads for it, and files that it refers to but does not require.
     preloaded: list[str]
     pointers: list[str]
 
@@ -25,7 +25,7 @@ class Command(NamedTuple):
     path: str
     # Files that the client inlines with it.
     inlined: list[str]
-    # First arguments with an audience of their own. Any other counts as `NAME *`.
+    # First arguments that get their own items. Any other gets those for `NAME *`.
     verbs: list[str]
 
 
@@ -36,7 +36,7 @@ class Framework(NamedTuple):
 
 
 class Options(NamedTuple):
-    """The settings that shape a delivery."""
+    """The `cache.*` settings that decide how much is sent, and when."""
 
     budget: int
     priority: list[str]
@@ -46,33 +46,35 @@ class Options(NamedTuple):
 
 
 class Catalog(NamedTuple):
+    """The items, agents and commands that one pass over the sources found."""
+
     built_at: str
     source_count: int
     content_hash: str
     options: Options
-    # How the model runs our commands.
+    # The command line with which the model runs isdlc.
     cli: str
     items: list[Item]
-    # By canonical name, and by lower-case name.
+    # Agents are keyed by canonical name, and commands by lower-case name.
     agents: dict[str, Agent]
     commands: dict[str, Command]
     phases: list[str]
     workflows: list[str]
     frameworks: list[Framework]
-    # What profiles add to the guide.
+    # Lines that frameworks add to the guide at the top of the startup context.
     advice: list[str]
     rules: Rules
-    # The files that a prompt may name, each with those that it mandates in turn.
+    # The files that a prompt may require, each with the files that it requires in turn.
     nameable: dict[str, list[str]]
-    # The files that each client loads by itself, and under another key those for its subagents.
+    # The files that each client loads by itself. See also `audience.subagents_of`.
     native: dict[str, list[str]]
     unreadable: list[str]
-    # Problems cost an item, so every start reports them. Remarks are for `doctor`, by topic.
+    # A problem loses an item, so every session start reports it. Remarks are for `doctor`.
     problems: list[Problem]
     remarks: dict[str, list[Problem]]
-    # What profiles add to the JSON of `cache status`.
+    # Lists that frameworks add to the JSON of `cache status`.
     lists: dict[str, list[str]]
-    # Once it is stored: tells this build from every other.
+    # A random ID for this build, set when the catalog is stored.
     identity: str = ""
 
     @property

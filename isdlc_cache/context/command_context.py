@@ -1,4 +1,4 @@
-"""A command's share: its items, less those that the conversation already holds."""
+"""Command context: the items that a slash command needs and the conversation does not have yet."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,12 +15,13 @@ from isdlc_cache.project.conversations import AlreadySent
 
 class CommandContext(NamedTuple):
     packed: Packed
-    # The tagged parts, and what the conversation holds once it has them.
+    # The tagged parts, and the conversation's record with those parts added.
     messages: list[str]
     held: AlreadySent
 
 
 def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits) -> CommandContext:
+    """Pack the command's items, leaving out those that were already sent."""
     texts = markers.blank_out_replaced(held.texts)
     lacking = []
     for item in audience.select(catalog.items, reader):
@@ -39,10 +40,10 @@ def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits)
 
 
 def is_held(item: Item, texts: Sequence[str], capacity: int) -> bool:
-    """Whether the whole item stands in these texts, in one piece or as its fragments."""
+    """Check whether these texts contain the whole item, in one piece or in fragments."""
 
     def has(fragment: str) -> bool:
-        # With what follows it, so that a file whose end was cut off does not pass for itself.
+        # Match what follows too, or a file whose end was deleted would look already sent.
         endings = ("\n<!-- /SECTION", "\n\n### ", "\n\n## Agent: ", "\n\nLeft out for size")
         return any(fragment + ending in text for ending in endings for text in texts)
 

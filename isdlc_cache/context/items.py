@@ -11,12 +11,12 @@ ALL = "all"
 # When the main conversation gets an item: only with full delivery, at every start, or after
 # compaction too.
 IN_FULL, AT_START, ALWAYS = "full", "start", "always"
-# Blanks in an item's JSON, which are filled in for each brief.
+# Placeholders in an item's JSON, which are filled in for each brief.
 FOLDER_BLANK, PHASE_BLANK = "{artifact_folder}", "{isdlc:phase}"
 
 
 class Audience(NamedTuple):
-    """Anyone who is named gets the item, provided that both `only_` conditions hold."""
+    """Who gets an item. Anyone who is named gets it, if both `only_` conditions hold."""
 
     main: str = ""
     # A name, or a name and its first argument, as in `isdlc analyze`.
@@ -28,15 +28,15 @@ class Audience(NamedTuple):
 
 
 class Section(NamedTuple):
-    """How items are framed."""
+    """A named block of the cache, and how its items are joined and delimited."""
 
     name: str
     preamble: str = ""
     is_json: bool = False
     joint: str = SEPARATOR
-    # Otherwise it opens with `NAME:` and has no end mark.
+    # A section without delimiters opens with `NAME:` and has no end mark.
     is_delimited: bool = True
-    # Whether the guide and `cache show` offer it. Forms that only briefs use are not listed.
+    # Whether the guide and `cache show` offer it. Sections that only briefs use are not listed.
     is_listed: bool = True
 
     def frame(self, texts: Iterable[str]) -> str:
@@ -46,12 +46,12 @@ class Section(NamedTuple):
         return f"{self.name}:\n{body}"
 
 
-# Files that agents get because they, or their prompts, name them.
+# The files that an agent's definition or prompt requires.
 REQUIRED_READING = Section("REQUIRED_READING", is_listed=False)
 
 
 class Item(NamedTuple):
-    """The unit that is sent whole or replaced by its pointer. Make one with `new_item`."""
+    """A text that is either sent whole or replaced by a pointer to it. See `new_item`."""
 
     section: Section
     audience: Audience
@@ -59,13 +59,13 @@ class Item(NamedTuple):
     heading: str
     body: str
     path: str
-    # Of the items with one key, a reader gets only the first.
+    # If several items share a key, a recipient gets only the first.
     key: str
-    # Whether the body is the whole file, so that a mention of the file can be answered with it.
+    # Whether the body is the whole file, and so can be sent to anyone who requires the file.
     is_whole: bool
     # How to get it when it is left out, if not by reading `path`.
     remedy: str
-    # What a prompt must hold for the item to be redundant, if not the body.
+    # A prompt that contains all of these need not get the item. The default is the body.
     proof: tuple[str, ...]
     has_blanks: bool
 
@@ -75,25 +75,27 @@ class Item(NamedTuple):
 
     @property
     def pointer(self) -> str:
+        """Return the line that is sent in the item's place if there is no room for it."""
         remedy = self.remedy or f"Read `{self.path}`."
         return escape_markers(f"Left out for size: {self.label}. {remedy}")
 
 
 class Group(NamedTuple):
-    """The items of one section that go to one reader, and pointers to those that cannot."""
+    """The items of one section for one recipient, and pointers to those that were left out."""
 
     section: Section
     items: list[Item]
     pointers: list[str]
 
     def keeping(self, kept: set[Item]) -> "Group":
+        """Replace each item that is not in `kept` with its pointer."""
         pointers = [item.pointer for item in self.items if item not in kept]
         items = [item for item in self.items if item in kept]
         return Group(self.section, items, self.pointers + pointers)
 
     def render(self) -> str:
-        # A section that is present switches off a framework's fallback to disk, so pointers
-        # alone get no delimiters.
+        # A framework stops reading a section's files once it sees the section's delimiters, so
+        # pointers alone are sent without them.
         if not self.items:
             return SEPARATOR.join(self.pointers)
         return self.section.frame([*(item.text for item in self.items), *self.pointers])
@@ -113,7 +115,7 @@ def new_item(
     proof: tuple[str, ...] = (),
     has_blanks: bool = False,
 ) -> Item:
-    """An item whose text cannot pass for a delimiter or a tag."""
+    """Make an item, escaping any text that looks like one of our delimiters or tags."""
     if is_whole and not key:
         key = path
     texts = (one_line(label), escape_markers(heading), escape_markers(body))
@@ -121,7 +123,7 @@ def new_item(
 
 
 def file_item(section: Section, audience: Audience, path: str, text: str) -> Item:
-    """A whole file, under a heading with its path."""
+    """Make an item of a whole file, under a heading with its path."""
     heading = f"### File: {path}"
     return new_item(section, audience, path, text, path=path, heading=heading, is_whole=True)
 

@@ -1,4 +1,8 @@
-"""The tag that opens each message, by which a conversation's texts are told apart."""
+"""The markers in the text that we send: message tags and section delimiters.
+
+A tag such as `[isdlc part 2, id 1a2b3c4d]` opens each message. It lets a later hook tell from the
+transcript what was already sent, and lets the model tell which text is current.
+"""
 
 import re
 import zlib
@@ -12,7 +16,7 @@ _WITHDRAWN = "This part is now empty."
 
 
 def label_parts(parts: Sequence[str], held: Sequence[str]) -> list[str]:
-    """The tagged parts that a conversation with the `held` texts lacks, or has outdated."""
+    """Tag the parts, and return those that are missing or outdated in the `held` texts."""
     earlier = identifiers(held)
     texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
     for name in sorted(earlier.keys() - {GOAL, WORKFLOW}):
@@ -28,7 +32,7 @@ def label_command_parts(parts: Sequence[str]) -> list[str]:
 
 
 def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
-    """`text` under its tag, or nothing if it is the last of the ids that were sent `earlier`."""
+    """Put a tag on `text`. Return "" if it is the latest version that was sent `earlier`."""
     identifier = f"{zlib.crc32(text.encode(errors='replace')):08x}"
     if earlier and earlier[-1] == identifier:
         return ""
@@ -39,7 +43,7 @@ def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
 
 
 def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
-    """The ids under which each part, the goal and the workflow were sent, oldest first."""
+    """Return the IDs under which each part, goal and workflow was sent, oldest first."""
     found: dict[str, list[str]] = {}
     for name, identifier in _tags(texts):
         found.setdefault(name, []).append(identifier)
@@ -47,7 +51,7 @@ def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def blank_out_replaced(texts: Sequence[str]) -> list[str]:
-    """The same list, with an empty text for each part that a later one has replaced."""
+    """Return the texts with "" in place of each one that a later one has replaced."""
     seen: set[str] = set()
     current = []
     for text in reversed(texts):
@@ -59,7 +63,7 @@ def blank_out_replaced(texts: Sequence[str]) -> list[str]:
 
 
 def split_messages(joined: str) -> list[str]:
-    """Our messages in one hook's output, for a client that gets them all as one text."""
+    """Split one hook's output into our messages, for a client that gets them as one text."""
     texts = re.split(rf"\n\n(?={_OPENING})", joined)
     return [text for text in texts if re.match(_OPENING, text)]
 
@@ -69,7 +73,7 @@ def is_first_part(text: str) -> bool:
 
 
 def name_current(messages: Sequence[str]) -> str:
-    """For a conversation whose earlier texts cannot be looked up: which of them still hold."""
+    """Tell the model which IDs are current, where its earlier messages cannot be looked up."""
     current = ", ".join(f"{name} {identifier}" for name, identifier in _tags(messages))
     return (
         f"Of the isdlc parts and goals in this conversation, only these ids are current:"
@@ -78,7 +82,7 @@ def name_current(messages: Sequence[str]) -> str:
 
 
 def _tags(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
-    # A client with no cap gets several messages as one text.
+    # A client with no size limit gets several messages as one text.
     for text in texts:
         yield from re.findall(_TAG, text)
 
@@ -94,7 +98,7 @@ def wrap_section(name: str, body: str) -> str:
 
 
 def extract_sections(text: str) -> dict[str, list[str]]:
-    """The body of each piece in `text`, by section."""
+    """Return the bodies of the delimited pieces in `text`, by section name."""
     pieces: dict[str, list[str]] = {}
     for name, body in re.findall(
         r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text
@@ -104,18 +108,19 @@ def extract_sections(text: str) -> dict[str, list[str]]:
 
 
 def escape_markers(text: str) -> str:
-    """The same Markdown, with any lookalike's first character written as an entity."""
+    """Escape Markdown that looks like a marker, by writing its first character as an entity."""
     if "<!--" not in text and "[isdlc " not in text:
         return text
     return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
 
 
 def escape_markers_in_json(text: str) -> str:
-    """The same JSON value, with any lookalike's first character written as an escape."""
+    """Escape JSON text that looks like a marker, without changing its value."""
     return _LOOKALIKE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def recovery_advice(cli: str) -> str:
+    """Tell the model how to get a section that did not arrive."""
     return (
         f"When you need a section or piece that is missing, run `{cli} cache show SECTION` from"
         " the project's root; with `--page 1` it comes in pages, each naming the next. If that"

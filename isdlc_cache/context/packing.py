@@ -1,4 +1,8 @@
-"""Packs sections into parts that each fit one hook and make sense in any order."""
+"""Fits items into the budget, and packs them into parts that each fit one hook.
+
+Hooks run in parallel, so each part must make sense in any order. A section that spans parts is cut
+into pieces, each with its own delimiters. An item too long for a part is cut into fragments.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -22,11 +26,13 @@ _JSON_NOTE = (
 
 class Fragment(NamedTuple):
     text: str
-    # Says that the text is not a whole item.
+    # Tells the model that the text is only part of an item.
     note: str = ""
 
 
 class Packed(NamedTuple):
+    """The parts to send, and the items that had to be left out of them."""
+
     parts: list[str]
     # The names of the sections in each part.
     contents: list[set[str]]
@@ -37,7 +43,7 @@ class Packed(NamedTuple):
 
 
 class _Piece:
-    """Some of one section, between its own copy of the delimiters."""
+    """The share of one section that goes into one part."""
 
     def __init__(self, section: Section, order: int, fragment: Fragment) -> None:
         self.section = section
@@ -52,12 +58,15 @@ class _Piece:
 
 
 class _Part:
+    """The output of one hook, while it is being filled."""
+
     def __init__(self, room: int, preface: str = "") -> None:
         self.preface = preface
         self.pieces: list[_Piece] = []
         self._room = room - units(preface)
 
     def take(self, piece: _Piece) -> bool:
+        """Add the piece if it fits, and return whether it did."""
         sibling = next((held for held in self.pieces if held.can_merge(piece)), None)
         cost = piece.size - piece.frame + len(SEPARATOR) if sibling else piece.size
         if cost > self._room:
@@ -77,9 +86,9 @@ def pack(
     limits: Limits,
     priority: Sequence[str] = (),
 ) -> Packed:
-    """Where the hooks are too few, the least wanted items give way to pointers.
+    """Pack the groups. With too few hooks, send only pointers to the least important items.
 
-    `preface` opens the first part. It is given the groups as they are finally sent.
+    `preface` writes the top of the first part, given the groups as they are finally sent.
     """
     fragments: dict[Item, list[Fragment]] = {}
     indivisible = []
@@ -107,7 +116,7 @@ def pack(
 
 
 def divide(item: Item, capacity: int) -> list[Fragment]:
-    """The item's text in fragments that each fit a part."""
+    """Cut the item's text into fragments that each fit a part."""
     room = capacity - TAG_ROOM - _frame_size(item.section)
     text = item.text
     if units(text) <= room:
@@ -126,7 +135,7 @@ def divide(item: Item, capacity: int) -> list[Fragment]:
 def _arrange(
     preface: str, groups: Sequence[Group], fragments: dict[Item, list[Fragment]], limits: Limits
 ) -> list[_Part]:
-    """Section by section, so that an edit moves little; tightly only if the hooks need it."""
+    """Pack section by section, so that an edit changes few parts, or tightly if hooks are few."""
     room = limits.capacity - TAG_ROOM
     by_section = []
     for group in groups:
@@ -176,7 +185,7 @@ def _render(parts: Sequence[_Part]) -> list[str]:
 
 
 def _most_that_fit(count: int, fits: Callable[[int], bool]) -> int:
-    """A large number up to `count` for which `fits` holds, found by halving."""
+    """Bisect for a large number, up to `count`, for which `fits` is true."""
     low, high = 0, count
     while low < high:
         middle = (low + high + 1) // 2
@@ -192,11 +201,12 @@ def _frame_size(section: Section) -> int:
 
 
 def lone_pointers(groups: Sequence[Group]) -> list[str]:
-    """The pointers of sections that have no item left to stand beside."""
+    """Return the pointers of the sections whose items were all left out."""
     return [pointer for group in groups if not group.items for pointer in group.pointers]
 
 
 def bounded(lines: list[str]) -> str:
+    """Join the lines, and cut a long list short with "and more"."""
     text = "\n".join(lines)
     if len(text) <= _LIST_LIMIT:
         return text
@@ -211,7 +221,7 @@ def render_groups(groups: Sequence[Group]) -> str:
 
 
 def by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Group]:
-    """The most wanted first. Sections that `priority` does not name come last."""
+    """Sort the most important first. Sections that `priority` does not name come last."""
     ranks = {name.upper(): rank for rank, name in enumerate(priority)}
     return sorted(groups, key=lambda group: ranks.get(group.section.name, len(priority)))
 
@@ -219,7 +229,7 @@ def by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Group]
 def fit_budget(
     groups: Sequence[Group], room: int, priority: Sequence[str]
 ) -> tuple[list[Group], list[Item]]:
-    """Groups whose `render` is at most `room` characters, and the items left out."""
+    """Return groups that render to at most `room` characters, and the items left out."""
     items = [item for group in groups for item in group.items]
     if sum(map(_frame_cost, groups)) + sum(_cost(item.text) for item in items) <= room:
         return list(groups), []

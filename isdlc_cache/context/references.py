@@ -1,4 +1,4 @@
-"""Finding the files that a text names, and whether it mandates them or names them in passing."""
+"""Finds the file references in a text, and tells required files from those named in passing."""
 
 import os
 import posixpath
@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
 _MENTION = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
-# The start of a line that is a mention, perhaps as an item of a list.
+# Matches a line that starts with `@`, perhaps as an item of a list.
 _LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)")
 _FILE_ENDING = re.compile(r"(?i)(?:^\.\w+|\.(?:md|mdc|txt|rst|json|ya?ml|toml))$")
 
 
 class Rules(NamedTuple):
-    """What profiles know about their frameworks' ways of naming files."""
+    """How the installed frameworks refer to files."""
 
-    # Patterns for stretches of text in which every path is mandated, with or without `@`.
+    # Patterns for passages in which every path is a required file, with or without `@`.
     reading_lists: list[str]
-    # A folder's name, and where that folder is here, whatever a mention puts before it.
+    # Maps a folder's name to its path here. Whatever a reference puts before the name is dropped.
     anchors: dict[str, str]
-    # Files and folders that change during the work, or that their framework loads itself.
+    # Paths that are never sent: they change during the work, or their framework loads them.
     withheld: list[str]
-    # Files that a glob or a folder passes over; only their own name brings them.
+    # Files that must be named exactly; a glob or a folder does not match them.
     only_by_name: list[str]
 
 
@@ -32,9 +32,11 @@ NO_RULES = Rules([], {}, [], [])
 
 
 class Mention(NamedTuple):
+    """One path in a text. A line that starts with `@path` makes it a required file."""
+
     written: str
     is_mandated: bool
-    # If not, it may be an example or plain prose, and a missing file is no fault.
+    # An uncertain reference may be an example or plain prose, so its file need not exist.
     is_certain: bool
 
 
@@ -48,19 +50,19 @@ def find(text: str, rules: Rules) -> list[Mention]:
 
 
 def inlined(text: str) -> list[str]:
-    """Every `@path`, as a client finds them in a file whose mentions it expands itself."""
+    """Return every `@path` that a client would expand by itself in this text."""
     return [mention.written for mention in _at_mentions(text) if mention.is_certain]
 
 
 def looks_like_file(written: str) -> bool:
-    """Unlike a decorator, a person or a package, all of which start with `@` too."""
+    """Tell a path from a decorator, a person or a package, which start with `@` too."""
     has_blank = any(mark in written for mark in "{$*")
     has_ending = bool(posixpath.splitext(written)[1]) and "/" in written
     return not has_blank and (has_ending or bool(_FILE_ENDING.search(written)))
 
 
 def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]:
-    """Where a mention may point: from the root, or absolute if it is outside the project."""
+    """Return the paths that a reference may mean: from the root, or absolute if outside it."""
     path = written.replace("\\ ", " ").replace("\\", "/").replace("\0", "")
     path = re.sub(r"^\$\{?CLAUDE_PROJECT_DIR\}?/", "", path)
     path = os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", path))
@@ -77,7 +79,7 @@ def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]
 
 
 def among(place: str, known: Collection[str], rules: Rules) -> list[str]:
-    """The known files that a path, a folder or a glob stands for."""
+    """Return the known files that a path, a folder or a glob matches."""
     if place in known:
         return [place]
     pattern = place.lower()
@@ -95,11 +97,12 @@ def among(place: str, known: Collection[str], rules: Rules) -> list[str]:
 
 
 def is_withheld(place: str, rules: Rules) -> bool:
+    """Check whether the path changes during the work, or its framework loads it by itself."""
     return any(f"{place}/".startswith(f"{withheld}/") for withheld in rules.withheld)
 
 
 def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str]]) -> set[str]:
-    """The files that a prompt mandates. It is the model's word, so only the catalog's count."""
+    """Return the files that a prompt requires. A model wrote it, so only `nameable` ones count."""
     pending = []
     for mention in find(prompt, rules):
         if mention.is_mandated:
@@ -133,7 +136,7 @@ def _at_mentions(text: str) -> Iterator[Mention]:
 
 
 def _trimmed(word: str) -> str:
-    """Less the punctuation, emphasis and heading anchor that prose puts after a path."""
+    """Strip the punctuation, emphasis and heading anchor that prose puts after a path."""
     path = word.removeprefix("@").partition("#")[0].rstrip(".:!?")
     if re.search(r"\.\w+[*_]+$", path):
         return path.rstrip("*_")

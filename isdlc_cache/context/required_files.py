@@ -1,4 +1,4 @@
-"""Gives each agent the files that its definition mandates, and those that they mandate in turn."""
+"""Gives each agent the files that its definition requires, and those that they require in turn."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ MISSING = "mentions"
 
 
 def apply(draft: Draft) -> None:
-    """Adds the items. Returns the files that a prompt may name, each with its own mandates."""
+    """Add the required files as items, and record which files a prompt may require."""
     resolver = _Resolver(draft)
     readers: dict[str, list[str]] = {}
     for agent in list(draft.agents.values()):
@@ -38,7 +38,7 @@ class _Resolver:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._sources = draft.sources
-        # Every file that a mention can stand for, with its item if it already is one.
+        # Every file that a reference can match, with its item if it already has one.
         self._known: dict[str, Item | None] = dict.fromkeys(draft.library)
         for item in reversed(draft.items):
             if item.is_whole:
@@ -47,7 +47,7 @@ class _Resolver:
         self._parser_of_definitions = f"mentions {digest(repr(draft.rules.reading_lists))}"
 
     def follow(self, chain: list[str], found: dict[str, None]) -> None:
-        """Add to `found` what the last file of `chain` mandates, and so on."""
+        """Add to `found` the files that the last file of `chain` requires, recursively."""
         for path in self._mandates_of(chain[-1]):
             if path in chain:
                 cause = f"its mention of {path} loops, so that file is sent once"
@@ -60,6 +60,7 @@ class _Resolver:
                 self.follow([*chain, path], found)
 
     def passing(self, source: str) -> list[str]:
+        """Return the files that `source` refers to without requiring them."""
         paths = []
         for mention in self._mentions(source):
             if not mention.is_mandated and mention.is_certain:
@@ -70,16 +71,17 @@ class _Resolver:
 
     def items_for(self, path: str, audience: Audience) -> list[Item]:
         if item := self._known[path]:
-            # It keeps its other audience. The shared key sends a reader only one of the two.
+            # The copy has the original's key, so nobody gets both.
             return [item._replace(audience=audience)]
         return self._draft.whole_files(REQUIRED_READING, audience, [path])
 
     def nameable(self) -> dict[str, list[str]]:
+        """Return the files that a prompt may require, each with those that it requires."""
         allowed = {path for path in self._known if not self._sources.refusal(path)}
         found: dict[str, list[str]] = {}
         for path in sorted(allowed):
             found[path] = []
-            # What a constitution or a persona names is left to the agents that mandate it.
+            # References in an item, such as a persona, are followed only from a definition.
             for mention in () if self._known[path] else self._mentions(path):
                 places = self._places(mention, path) if mention.is_mandated else []
                 found[path] += [place for place in places if place in allowed][:1]
@@ -88,7 +90,7 @@ class _Resolver:
     def _mentions(self, source: str) -> list[Mention]:
         parser, rules = self._parser_of_definitions, self._draft.rules
         if source in self._known:
-            # A reading list speaks to an agent. In a file that it was given, it is a template.
+            # A reading list counts only in a definition. In any other file it is a template.
             parser, rules = "mentions", references.NO_RULES
         rows = self._sources.facts(source, parser, partial(references.find, rules=rules))
         return [Mention(*row) for row in rows or ()]
@@ -113,7 +115,7 @@ class _Resolver:
         return [place]
 
     def _locate(self, mention: Mention, source: str) -> str:
-        """The file that a mention names, if there is one that we may look at."""
+        """Return the file that a reference names, or "" if it is missing or withheld."""
         places = self._places(mention, source)
         if references.is_withheld(places[0], self._draft.rules):
             return ""

@@ -1,4 +1,4 @@
-"""The one door to source files: it checks where they really are and remembers what it saw."""
+"""Reads source files: refuses those outside the project, and records a stamp for each."""
 
 import hashlib
 import os
@@ -15,12 +15,12 @@ MAX_SOURCES = 50_000
 MAX_DEPTH = 100
 MAX_TOTAL_CHARACTERS = 32_000_000
 TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
-# By parser and path: the file's signature and digest, and what the parser found.
+# By parser and path: the file's stamp and digest, and what the parser found.
 Parsed = dict[str, dict[str, tuple[str, str, Any]]]
 
 
 class SourceLimitError(IsdlcError):
-    """The sources as a whole are past a limit, so nothing is built."""
+    """The sources as a whole exceed a limit, so nothing is built."""
 
 
 def digest(text: str) -> str:
@@ -28,12 +28,12 @@ def digest(text: str) -> str:
 
 
 class Sources:
-    """Paths are relative to the root. A bad source becomes a problem and reads as None."""
+    """Reads paths relative to the root. A bad file is recorded as a problem and reads as None."""
 
     def __init__(self, root: str, parsed_before: Parsed | None = None) -> None:
         self.root = root
         self.trusted = [os.path.expanduser(folder) for folder in TRUSTED_FOLDERS]
-        # Whether the user's permission rules forbid reading a file, given its full path.
+        # Each takes a full path and says whether the user's permission rules forbid reading it.
         self.denials: list[Callable[[str], bool]] = []
         self.watched: dict[str, str] = {}
         self.digests: dict[str, str] = {}
@@ -55,17 +55,17 @@ class Sources:
         return path if os.path.isabs(path) else self._prefix + path
 
     def watch(self, path: str) -> int:
-        """Note the path's state, so that a change makes the index stale. Returns its mode."""
+        """Record the path's stamp, so that a change makes the index stale, and return its mode."""
         if path not in self._modes:
             self.watched[path], self._modes[path] = self._inspect(path)
         return self._modes[path]
 
     def first(self, *paths: str) -> str:
-        """The first of these paths that exists, if any does."""
+        """Return the first of these paths that exists, or ""."""
         return next((path for path in paths if self.watch(path)), "")
 
     def names(self, folder: str) -> list[str]:
-        """What a folder holds, hidden names aside."""
+        """List a folder, without its hidden names."""
         if not stat.S_ISDIR(self.watch(folder)):
             return []
         try:
@@ -75,7 +75,7 @@ class Sources:
             return []
 
     def locate(self, folders: Iterable[str], name: str) -> str | None:
-        """The first of `folders` to hold `name`, in any letter case."""
+        """Return the path of `name`, in any letter case, in the first folder that has it."""
         for folder in folders:
             if self.watch(f"{folder}/{name}"):
                 return f"{folder}/{name}"
@@ -86,7 +86,7 @@ class Sources:
         return None
 
     def walk(self, top: str, endings: tuple[str, ...] = (".md",)) -> Iterator[str]:
-        """The files below `top` whose lower-case names end so."""
+        """Yield the files below `top` whose lower-case paths have one of these endings."""
         pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
         while pending:
             folder, followed = pending.pop()
@@ -95,7 +95,7 @@ class Sources:
             pending += self._subfolders(paths, followed)
 
     def topmost(self, top: str, name: str) -> Iterator[str]:
-        """The files of that name below `top`, less any in the subfolders of another."""
+        """Yield the files called `name` below `top`, without looking below one that is found."""
         pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
         while pending:
             folder, followed = pending.pop()
@@ -132,7 +132,10 @@ class Sources:
             return None
 
     def facts(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
-        """The JSON that `parse` finds in a file, which is read again only if it has changed."""
+        """Return what `parse` finds in a file, reusing the last result if it has not changed.
+
+        The result is stored as JSON, under the name `parser`.
+        """
         self.watch(path)
         parsed = self.parsed.setdefault(parser, {})
         before = parsed.get(path) or self._parsed_before.get(parser, {}).get(path)
@@ -148,14 +151,14 @@ class Sources:
         return parsed[path][2] if path in parsed else None
 
     def peek(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
-        """As `facts`, for a file that we do not deliver, whose faults are not ours to report."""
+        """Do as `facts` does, but report no problems, for a file that we do not send."""
         reported = dict(self.problems)
         found = self.facts(path, parser, parse) if self.watch(path) else None
         self.problems = reported
         return found
 
     def refusal(self, path: str) -> str:
-        """Why no mention may bring this file, if there is a reason."""
+        """Return why this file must not be sent as a required file, or "" if it may be."""
         self.watch(path)
         names = [self.full(path)]
         if not self._is_plain_file(path):
@@ -169,7 +172,7 @@ class Sources:
         return ""
 
     def is_ignored(self, path: str) -> bool:
-        """Whether git ignores the file, or the one that it links to."""
+        """Check whether git ignores the file, or the one that it links to."""
         real = os.path.realpath(self.full(path)).removeprefix(self._prefix)
         if os.path.isabs(real):
             return False
@@ -219,7 +222,7 @@ class Sources:
         return self._is_plain(path.rpartition("/")[0])
 
     def _is_plain(self, folder: str) -> bool:
-        """Whether no link or `..` leads to `folder`, which spares resolving each path."""
+        """Check that no link or `..` leads to `folder`, so that its files need no resolving."""
         if folder not in self._plain_folders:
             parent, _, name = folder.rpartition("/")
             if name == ".." or os.path.islink(self.full(folder)) or not self._is_plain(parent):
@@ -235,7 +238,7 @@ class Sources:
                 yield path, chain
 
     def _descend(self, path: str, followed: tuple[str, ...]) -> tuple[str, ...] | None:
-        """The links followed to reach a folder, or None if the walk should not enter it."""
+        """Return the links followed to reach a folder, or None if the walk must not enter it."""
         try:
             mode = os.lstat(self.full(path)).st_mode
         except OSError:

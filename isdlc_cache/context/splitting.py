@@ -1,4 +1,4 @@
-"""Divides one item that is too long for a part, losing nothing."""
+"""Splits long text or JSON without loss: into fragments for hooks, or into pages for a shell."""
 
 import re
 from typing import Any
@@ -13,11 +13,11 @@ _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
 
 
 class Indivisible(Exception):
-    """No fragments of this JSON value that fit would merge back into it."""
+    """This JSON value cannot be split into fragments that fit and merge back into it."""
 
 
 def split_text(text: str, limit: int, level: int = 0) -> list[str]:
-    """Fragments of at most `limit` units that join back into `text`."""
+    """Split `text` into fragments of at most `limit` UTF-16 units, which join back into it."""
     if units(text) <= limit:
         return [text]
     if level == len(_BREAKS):
@@ -40,9 +40,9 @@ def dump(value: Any) -> str:
 
 
 def split_json(value: Any, limit: int) -> list[Any]:
-    """Values that each dump to at most `limit` units.
+    """Split `value` into values that each dump to at most `limit` UTF-16 units.
 
-    In order, they merge back into `value`: objects key by key, lists and strings end to end.
+    In order, they merge back into it: objects key by key, lists and strings end to end.
     """
     if units(dump(value)) <= limit:
         return [value]
@@ -87,7 +87,7 @@ PAGE_SIZE = 24_000
 
 
 def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
-    """One page, which ends by naming the `command` that gives the next."""
+    """Return one page of `text`, ending with the `command` that prints the next."""
     size = min(PAGE_SIZE, most_bytes or PAGE_SIZE)
     pages = split_text(text, size)
     while most_bytes and any(len(one.encode(errors="replace")) > most_bytes for one in pages):

@@ -1,4 +1,4 @@
-"""What the main conversation gets when it starts, and the cache file that holds it all."""
+"""Startup context: what the main conversation gets when it starts, and the cache file's text."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,11 +39,12 @@ def cache_text(catalog: Catalog) -> str:
 
 
 def listed(catalog: Catalog) -> list[Group]:
-    """Every section that `cache show` offers, whatever the budget."""
+    """Return every section that `cache show` offers, whatever the budget."""
     return grouped(audience.once_each(item for item in catalog.items if item.section.is_listed))
 
 
 def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Startup:
+    """Select, budget and pack the startup context, with a short guide for the model on top."""
     reader = _reader(catalog, client, is_compacted=is_compacted)
     sent, over_budget = _within_budget(catalog, reader)
     elsewhere = _elsewhere(catalog, client, sent)
@@ -59,19 +60,19 @@ def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = 
 
 
 def relies_on_commands(catalog: Catalog) -> bool:
-    """Whether a command does more than restore what compaction has dropped."""
+    """Check whether any item reaches the conversation only when a command is run."""
     sent = _reader(catalog, "", is_compacted=False).main
     return any(item.audience.commands and item.audience.main not in sent for item in catalog.items)
 
 
 def guide_after_compaction(catalog: Catalog, client: str) -> str:
-    """For a conversation that gets no part again."""
+    """Tell the model which sections compaction removed, when none is sent again."""
     dropped = _elsewhere(catalog, client, [])
     return _compacted_guide(catalog, dropped) if dropped else ""
 
 
 def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]:
-    """One problem for each reason that something was replaced by a pointer."""
+    """Return one problem for each reason that an item was replaced by a pointer."""
     problems = []
     if start.over_budget:
         cause = (
@@ -116,7 +117,7 @@ def _within_budget(catalog: Catalog, reader: Recipient) -> tuple[list[Group], li
 
 
 def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
-    """The sections that concern the main conversation and are not being sent to it."""
+    """Return the sections that the main conversation may need and is not being sent."""
     present = {group.section.name for group in sent}
     native = catalog.native.get(client, ())
     items = []
@@ -131,6 +132,7 @@ def _labels(items: list[Item], most: int) -> str:
 
 
 def _guide(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]) -> str:
+    """Tell the model which sections it has, and how to get the others."""
     lines = ["# isdlc guide"]
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(

@@ -1,4 +1,4 @@
-"""The index: one sealed file with a whole version of the catalog, and what proves it fresh."""
+"""The index: a signed file that stores the catalog, with the stamps that show it is fresh."""
 
 import os
 from typing import Any, NamedTuple
@@ -19,17 +19,17 @@ FORMAT = 2
 class Index(NamedTuple):
     catalog: Catalog
     root: str
-    # The signature of every path that was consulted, and the digest of every file that was read.
+    # The stamp of every path that was looked at, and the digest of every file that was read.
     watched: dict[str, str]
     digests: dict[str, str]
-    # What was found in files, for the next compile.
+    # What the parsers found in each file, so that the next build can skip unchanged files.
     parsed: dict[str, Any]
     cache_signature: str = ""
     cache_digest: str = ""
 
 
 def load(layout: Layout) -> Index | None:
-    """The stored index, or None if it is missing, damaged, a stranger's or another release's."""
+    """Return the index, or None if it is missing, damaged, or from another user or release."""
     stored = signing.load(freshness.path(layout, "index"))
     if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
         return None
@@ -37,7 +37,7 @@ def load(layout: Layout) -> Index | None:
 
 
 def save(layout: Layout, index: Index) -> Index:
-    """Returns it with its catalog's identity."""
+    """Store the index, and return it with its catalog's new ID."""
     local_dir(layout.root)
     identity = os.urandom(16).hex()
     index = index._replace(catalog=index.catalog._replace(identity=identity))
@@ -52,7 +52,7 @@ def is_fresh(index: Index) -> bool:
 
 
 def _pack(catalog: Catalog) -> dict[str, Any]:
-    """Many items share a section and an audience, so each pair is stored once."""
+    """Turn the catalog into JSON, storing each pair of a section and an audience only once."""
     pairs: dict[tuple[Section, Audience], int] = {}
     rows = [(pairs.setdefault(item[:2], len(pairs)), *item[2:]) for item in catalog.items]
     return {**catalog._asdict(), "items": rows, "pairs": list(pairs)}

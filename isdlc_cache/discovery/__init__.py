@@ -1,1 +1,1 @@
-"""A quick scan of a codebase, with no model, and the project skills that it gives."""
+"""`isdlc discover`: scans a codebase without a model, and writes the findings as skills."""

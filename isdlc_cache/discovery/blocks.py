@@ -33,10 +33,11 @@ class Block:
         return Found(head[: opening.start()], text, after, is_edited=opening[1] != _digest(text))
 
     def unwrap(self, content: str) -> str:
-        """`content` without this block's marks."""
+        """Remove this block's marks from `content`, and keep the text between them."""
         return re.sub(rf"(?m)^<!-- /?isdlc:{self.kind} .*-->$\n?", "", content)
 
     def drop(self, content: str) -> str:
+        """Remove this block from `content`, with its text."""
         found = self.find(content)
         return found.before + found.after if found else content
 

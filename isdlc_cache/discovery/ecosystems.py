@@ -1,4 +1,4 @@
-"""What each ecosystem's manifest says about frameworks and commands."""
+"""Reads the frameworks and commands of Node, Go, Rust and Java packages from their manifests."""
 
 import re
 from collections.abc import Callable
@@ -82,7 +82,7 @@ def _gradle(folder: Folder) -> Package:
 
 
 def _wrapper(folder: Folder, name: str) -> str:
-    """The path to the nearest wrapper script, if there is one."""
+    """Return the relative path to the nearest wrapper script, or ""."""
     for steps, place in enumerate(folder.upwards()):
         if place.has(name):
             return ("../" * steps or "./") + name
@@ -94,7 +94,7 @@ def _jvm_frameworks(text: str) -> list[str]:
 
 
 def is_workspace(folder: Folder, ecosystem: str) -> bool:
-    """Whether a command of this ecosystem in `folder` stands for the packages below it too."""
+    """Check whether this ecosystem's commands in `folder` cover the packages below it too."""
     match ecosystem:
         case "Python":
             has_members = bool(table(folder.parsed("pyproject.toml"), "tool", "uv", "workspace"))

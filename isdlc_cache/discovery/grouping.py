@@ -1,4 +1,4 @@
-"""Finds the project's packages, and keeps one command for each thing that can be run."""
+"""Finds the project's packages, and keeps one test, lint and build command for each."""
 
 import re
 
@@ -15,7 +15,7 @@ _PLAIN_WORDS = {"run", "test", "lint", "check", "build", "install", "src", "with
 
 
 def find_packages(tree: Tree) -> list[Package]:
-    """Outer folders first."""
+    """Return the packages that have commands or frameworks, outer folders first."""
     folders = _folders(tree)
     if len(folders) > _MOST_FOLDERS:
         tree.warn(f"only the first {_MOST_FOLDERS} of {len(folders):,} packages were read.")
@@ -52,7 +52,7 @@ def _read(folder: Folder) -> list[Package]:
 
 
 def _bare_python_tests(folder: Folder) -> list[Package]:
-    """Python needs no manifest to have tests."""
+    """Find the test command of a Python project that has no manifest."""
     command = python.read(folder).commands["test"]
     return [Package("Python", [], {"test": command})] if command else []
 

@@ -1,4 +1,4 @@
-"""What the readers of all ecosystems share: the folder that they read, and their result."""
+"""The types and helpers that every ecosystem's reader uses: a folder in, a package out."""
 
 import re
 import tomllib
@@ -30,7 +30,7 @@ class Package:
 
 
 class Folder:
-    """One folder of the tree. Names are relative to it."""
+    """One folder of the project. File names are relative to it."""
 
     def __init__(self, tree: Tree, path: str) -> None:
         self.tree = tree
@@ -41,14 +41,14 @@ class Folder:
         return any(self.prefix + name in self.tree for name in names)
 
     def upwards(self) -> list["Folder"]:
-        """This folder and those above it, where a workspace keeps its locks and settings."""
+        """Return this folder and those above it, where a workspace keeps its locks and settings."""
         if self.path == ".":
             return [self]
         parent = Folder(self.tree, self.path.rpartition("/")[0] or ".")
         return [self, *parent.upwards()]
 
     def inherits(self, *names: str) -> bool:
-        """Whether a file is here or above. It counts even if ignored, as lock files often are."""
+        """Check for a file here or above. An ignored one counts, as lock files often are."""
         for folder in self.upwards():
             if any((self.tree.root / folder.path / name).is_file() for name in names):
                 return True
@@ -62,7 +62,7 @@ class Folder:
         return "\n".join(self.tree.text(self.prefix + name) for name in names)
 
     def parsed(self, name: str) -> dict[str, Any]:
-        """A TOML, YAML or JSON file. One that does not parse is empty, with a warning."""
+        """Parse a TOML, YAML or JSON file. If it is invalid, warn and return an empty table."""
         path, text = self.prefix + name, self.text(name)
         try:
             if name.endswith(".toml"):
@@ -79,14 +79,14 @@ class Folder:
 
 
 def table(value: Any, *keys: str) -> dict[str, Any]:
-    """The nested table at `keys`, or an empty one wherever the file has another shape."""
+    """Return the nested table at `keys`, or an empty one if the file has another shape."""
     for key in keys:
         value = table(value).get(key)
     return value if isinstance(value, dict) else {}
 
 
 def script_commands(runner: str, scripts: Collection[str]) -> dict[str, str]:
-    """By kind, the commands with which `runner` starts those of `scripts` that we know."""
+    """Map each kind of command to the call of the matching script, such as `npm run lint`."""
     commands = {}
     for kind, names in SCRIPT_NAMES.items():
         if present := [name for name in names if name in scripts]:
@@ -95,7 +95,7 @@ def script_commands(runner: str, scripts: Collection[str]) -> dict[str, str]:
 
 
 def named(text: str, names: str) -> list[str]:
-    """Which of `names` stand in `text` as a whole dependency name, comments aside."""
+    """Return those of `names` that `text` has as whole words, outside comments."""
     code = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text)
     words = set(re.findall(r"[\w-]+", code.lower()))
     return [name for name in names.split() if name.lower() in words]

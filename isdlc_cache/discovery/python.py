@@ -1,4 +1,4 @@
-"""A Python project's frameworks and commands."""
+"""Reads a Python package's frameworks and its test, lint, type and build commands."""
 
 import configparser
 import re
@@ -38,7 +38,7 @@ def read(folder: Folder) -> Package:
 
 
 def _tool_commands(folder: Folder, environment: Environment) -> dict[str, str]:
-    """By kind. Empty where the project has no tool for it."""
+    """Return the command of each kind, or "" where the project has no tool for it."""
     used = set()
     for tool, names in _SETTINGS.items():
         if environment.declares(tool) or tool in environment.settings() or folder.has(*names):
@@ -96,7 +96,7 @@ def _build_command(folder: Folder, environment: Environment) -> str:
 
 
 def _mypy_names_its_files(folder: Folder, environment: Environment) -> bool:
-    """A path on the command line would override them, or clash with them."""
+    """Check whether mypy's settings list files, which a path argument would override."""
     keys = set(environment.settings("mypy"))
     for name in (*_SETTINGS["mypy"], "setup.cfg"):
         keys.update(_ini(folder, name).get("mypy", ()))
@@ -104,7 +104,7 @@ def _mypy_names_its_files(folder: Folder, environment: Environment) -> bool:
 
 
 def _isolated_commands(folder: Folder, environment: Environment) -> dict[str, str]:
-    """What tox or nox runs."""
+    """Return the commands that tox or nox defines."""
 
     def start(command: str) -> str:
         is_provided = environment.manager == "uv" or environment.declares(command.split()[0])
@@ -121,7 +121,7 @@ def _isolated_commands(folder: Folder, environment: Environment) -> dict[str, st
 
 
 def _script_commands(environment: Environment) -> dict[str, str]:
-    """The scripts that pyproject.toml defines."""
+    """Return the commands for the Hatch, PDM and Poe scripts in pyproject.toml."""
     hatch = environment.settings("hatch", "envs", "default", "scripts")
     poe = environment.run("poe", "poethepoet")
     return {
@@ -132,7 +132,7 @@ def _script_commands(environment: Environment) -> dict[str, str]:
 
 
 def _ini(folder: Folder, name: str) -> dict[str, list[str]]:
-    """The keys of each section."""
+    """Return the keys of each section of an INI file."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(folder.text(name))

@@ -40,7 +40,7 @@ class Environment:
         return name in self._listed or self._holder(name) is not None
 
     def run(self, command: str, package: str = "") -> str:
-        """`command`, in an environment that has `package`: by default, its first word."""
+        """Wrap `command` to run where `package` is installed. That defaults to its first word."""
         package = package or command.split()[0]
         group = self._holder(package)
         if not self.manager:
@@ -56,7 +56,7 @@ class Environment:
         return f"{install} && {self.manager} run {command}"
 
     def _uv_options(self, package: str, group: Group | None) -> list[str]:
-        # Run from a workspace's root, a tool meets the members' code too.
+        # A tool that runs at a workspace's root also imports the members' code.
         options = ["--all-packages"] if self.settings("uv", "workspace") else []
         if group and not group.is_default:
             options += [f"--{group.kind}", group.name]
@@ -114,7 +114,7 @@ class Environment:
 
 
 def _listed(folder: Folder) -> set[str]:
-    """What files other than pyproject.toml name."""
+    """Return the packages that files other than pyproject.toml name."""
     words: list[str] = []
     for path in folder.paths():
         is_near = "/" not in path.removeprefix("requirements/")
@@ -124,7 +124,7 @@ def _listed(folder: Folder) -> set[str]:
 
 
 def _included(groups: dict[str, Any], name: str) -> set[str]:
-    """The packages of a dependency group and of those that it includes."""
+    """Return the packages of a dependency group and of the groups that it includes."""
     packages: set[str] = set()
     names = [name]
     for current in names:

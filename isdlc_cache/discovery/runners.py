@@ -1,4 +1,4 @@
-"""The project's own ways to run its checks, whatever its language."""
+"""Finds the commands that a Makefile, a justfile, a Taskfile or a scripts folder defines."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class Runner(NamedTuple):
 
 
 def find(folder: Folder) -> list[Runner]:
-    """The most preferred first."""
+    """Return the folder's runners that define a command, the most preferred first."""
     runners = [_just(folder), _make(folder), _task(folder), *_scripts(folder)]
     return [runner for runner in runners if runner.commands]
 

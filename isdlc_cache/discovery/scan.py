@@ -1,4 +1,4 @@
-"""Languages, layout and conventions, read off the files themselves."""
+"""Scans a project's files for its languages, layout, packages and conventions."""
 
 import re
 from collections import Counter
@@ -71,7 +71,7 @@ def scan(root: Path) -> Findings:
 
 
 def test_commands(root: Path) -> list[tuple[str, str]]:
-    """Each folder (from `root`, which is `.`) and the shell command that runs its tests."""
+    """Return each folder that has tests, relative to `root`, with the command that runs them."""
     tested = (package for package in find_packages(Tree(root)) if "test" in package.commands)
     return [(package.folder, package.commands["test"]) for package in tested]
 
@@ -81,7 +81,7 @@ def language_of(path: str) -> str | None:
 
 
 def _main_folder(path: str) -> str:
-    """The first two folders of a file's path."""
+    """Return the first two folders of a file's path."""
     return "/".join(PurePosixPath(path).parent.parts[:2]) or "."
 
 

@@ -1,4 +1,4 @@
-"""The project's own files, as git sees them, less what tools and frameworks installed."""
+"""Lists the project's own files: those that git does not ignore and that no tool installed."""
 
 import os
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Tree:
             self.warnings.append(message)
 
     def text(self, path: str) -> str:
-        """Empty if the file is ignored, missing or unreadable."""
+        """Read a file, or return "" if it is ignored, missing or unreadable."""
         if path not in self or not files.is_inside(self.root / path, self.root):
             return ""
         return self._read(self.root / path)

@@ -88,7 +88,7 @@ def _is_ours(layout: Layout, path: str, entry: Entry | None) -> bool:
 
 
 def _enlist(layout: Layout, listed: Manifest, name: str, description: str, path: str) -> None:
-    """Bind a new skill to every agent. One that is listed keeps its bindings."""
+    """Register a new skill and bind it to every agent. A registered one keeps its bindings."""
     if name not in listed.entries():
         entry = registry.register(layout, listed, name, description, path, _SOURCE)
         registry.bind(entry, Bindings(["all"], ["all"], "context"))
@@ -104,7 +104,7 @@ def _refresh(layout: Layout, path: str, name: str, facts: str) -> str:
     block = blocks.SCAN.find(content)
     if not block or block.is_edited:
         return "kept"
-    # Facts hold the names of files, which could be anything.
+    # The facts include file names, which could contain anything.
     facts = facts.replace("<!--", "&lt;!--")
     return _write(layout, path, block.before + blocks.SCAN.wrap(facts) + block.after)
 
@@ -119,7 +119,7 @@ def _with_notes(content: str, notes: str) -> str:
 
 
 def _read(layout: Layout, path: str) -> str:
-    """A project skill's text, if it has any. A link must not aim the coming write elsewhere."""
+    """Read a project skill, or return "". Refuse a link that would redirect the coming write."""
     file = Path(layout.root, path)
     files.require_inside(file, layout.root)
     homes = (Path(layout.root, folder) for folder in manifest.skill_folders(layout))

@@ -1,1 +1,1 @@
-"""One module for each framework: how to tell that it is there, and its items."""
+"""One module for each framework: how to detect it, which folders it owns, and what it sends."""

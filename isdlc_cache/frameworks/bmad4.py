@@ -1,4 +1,4 @@
-"""BMAD 4: what its personas, which are commands, are told to load before they begin."""
+"""BMAD 4: the files that its persona commands are told to load before they begin."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def _always_loaded(draft: Draft) -> Iterator[str]:
     for written in sources.facts(_CONFIG, "bmad", _listed_files) or ():
         path = references.places(written, sources.root, references.NO_RULES)[0]
         if not sources.watch(path):
-            # They are written late, by the architect.
+            # BMAD's architect writes these files late, so a missing one is only a remark.
             cause = f"it names {written}, which does not exist"
             draft.remark(
                 required_files.MISSING, Problem(_CONFIG, cause, "Write it, or take it out.")

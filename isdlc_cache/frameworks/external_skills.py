@@ -1,4 +1,4 @@
-"""The skills that a user or `discover` has registered, for the agents that they are bound to."""
+"""External skills: those that a user or `discover` has registered and bound to agents."""
 
 import os
 import stat
@@ -55,7 +55,7 @@ def _locate(draft: Draft, name: str, entry: dict[str, Any]) -> str:
 
 
 def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterator[Item]:
-    """The skill as the main conversation sees it, with its bindings, and as an agent does."""
+    """Yield the skill twice: with its bindings for the main conversation, and for a brief."""
     text = draft.document(path)
     if not text:
         return
@@ -96,7 +96,7 @@ def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterato
 
 
 def _with_paths(draft: Draft, text: str, path: str) -> str:
-    """The client fills these in only when it loads a skill itself."""
+    """Fill in the path variables, which the client does only for skills that it loads itself."""
     folder = os.path.dirname(draft.sources.full(path))
     text = text.replace("${CLAUDE_SKILL_DIR}", folder)
     return text.replace("${CLAUDE_PROJECT_DIR}", draft.sources.root)

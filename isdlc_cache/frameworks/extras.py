@@ -1,4 +1,4 @@
-"""The files that `[[cache.extra]]` names, for the audiences that it names."""
+"""Extra files: those that `[[cache.extra]]` lists, for the recipients that it names."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -38,7 +38,7 @@ def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
         if canonical(agent) != ALL:
             draft.agent(agent)
     if is_for_main and not commands:
-        # So that lean delivery loses nothing, and a command restores it after compaction.
+        # Every command sends it if it is missing, as with lean delivery or after compaction.
         commands = [ALL]
     return Audience(
         main=IN_FULL if is_for_main else "",
@@ -49,7 +49,7 @@ def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
 
 
 def _strangers(draft: Draft, agents: list[str]) -> list[str]:
-    """The agents that are not the project's, a plugin's or built into a client."""
+    """Return the agents that are not the project's, a plugin's or built into a client."""
     known = set(draft.agents)
     for client in map(table.find, table.CLIENTS if agents else ()):
         known.update(map(canonical, client.built_in_agents))
@@ -57,7 +57,7 @@ def _strangers(draft: Draft, agents: list[str]) -> list[str]:
 
 
 def _check(draft: Draft, kind: str, names: list[str], known: list[str]) -> None:
-    """Only a remark, since a command or an agent may be the user's own or a plugin's."""
+    """Remark on unknown names. They may be the user's own or a plugin's, so this is no warning."""
     for name in names:
         if name.lower() not in (ALL, *map(str.lower, known)):
             cause = f"[[cache.extra]]: this project has no {kind} '{name}'"

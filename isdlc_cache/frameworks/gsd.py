@@ -37,7 +37,7 @@ def collect(draft: Draft) -> Iterator[Item]:
     if not home:
         cause = "GSD's own files are not in this project, so its agents get none of them"
         problem = Problem(detect(sources), cause, "Install GSD into the project, not globally.")
-        # A global install is sound; a manifest without its files is not.
+        # A global install is normal, but a manifest without its files is a broken install.
         if problem.path.startswith(".claude/"):
             sources.warn(problem)
         else:

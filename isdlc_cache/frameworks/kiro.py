@@ -1,4 +1,4 @@
-"""Kiro and cc-sdd: steering by its `inclusion`, and rules and templates by name."""
+"""Kiro and cc-sdd: steering files by their `inclusion`, and templates for agents that name them."""
 
 from collections.abc import Iterator
 

@@ -44,6 +44,7 @@ def collect(draft: Draft) -> Iterator[Item]:
 
 
 def constitution(draft: Draft, path: str, audience: Audience) -> Iterator[Item]:
+    """Yield the constitution at `path` as an item, if it has text."""
     if text := draft.document(path):
         label = "constitution"
         if draft.layout.member and path.startswith(draft.layout.manifest_folders):
@@ -52,7 +53,7 @@ def constitution(draft: Draft, path: str, audience: Audience) -> Iterator[Item]:
 
 
 def _constitutions(draft: Draft) -> list[str]:
-    """A monorepo's project inherits the shared articles, and adds its own."""
+    """Return the shared constitution's path and, in a monorepo, the selected project's."""
     sources = draft.sources
     found = [_named_constitution(draft) or sources.locate(paths.SHARED_FOLDERS, "constitution.md")]
     if not found[0]:
@@ -98,7 +99,7 @@ def _add_agents(draft: Draft, clients: list[Client]) -> None:
 
 
 def _read_agent(text: str) -> tuple[str, bool, list[str]]:
-    """Its name, whether it is one of iSDLC's, and the skills that the client preloads for it."""
+    """Return the agent's name, whether it is one of iSDLC's, and its preloaded skills."""
     fields = frontmatter.parse(text, None)[0]
     name = frontmatter.text_of(fields, "name").strip()
     return name, "owned_skills" in fields, frontmatter.list_of(fields, "skills")
@@ -136,5 +137,5 @@ def _add_commands(draft: Draft, clients: list[Client]) -> None:
     for name, path in paths.items():
         written = sources.peek(path, "inlined", references.inlined) or []
         inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
-        # A skill that is invoked arrives by the client's own hand.
+        # The client itself sends the command's own file, and the files that it inlines.
         draft.commands.setdefault(name.lower(), Command(name, path, [path, *inlined], []))

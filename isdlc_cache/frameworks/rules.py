@@ -39,18 +39,20 @@ def collect(draft: Draft) -> Iterator[Item]:
 
 
 def header(draft: Draft, path: str) -> Fields | None:
-    """None, with a warning, if the file or its header cannot be read."""
+    """Return the file's frontmatter, or warn and return None if it cannot be read."""
     fields: Fields | None = draft.sources.facts(path, "header", _parse_header)
     return fields
 
 
 def whole(draft: Draft, section: Section, path: str) -> Iterator[Item]:
+    """Yield a rules file as an item for everyone."""
     for item in draft.whole_files(section, EVERYONE, [path]):
-        # Teams copy one file of rules to each tool's place for it.
+        # Teams copy one rules file for each tool, so copies share a key and are sent once.
         yield item._replace(key=digest(item.body))
 
 
 def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -> Item:
+    """Make an item that tells the model when to read a scoped rule."""
     patterns = fields.get(patterns_key) or ""
     if isinstance(patterns, list):
         patterns = ", ".join(map(str, patterns))
@@ -66,7 +68,7 @@ def _rule(
 ) -> Iterator[Item]:
     if is_always:
         yield from whole(draft, _SECTION, path)
-    # A rule with neither is applied only when the user names it.
+    # A rule with no patterns and no description applies only when the user names it.
     elif fields.get(patterns_key) or fields.get("description"):
         yield index_line(_SECTION, path, fields, patterns_key)
 

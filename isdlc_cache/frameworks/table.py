@@ -1,4 +1,4 @@
-"""Every profile, in the order in which they add to the catalog."""
+"""Every framework module, in the order in which they add to the catalog."""
 
 from isdlc_cache.context.builder import FrameworkModule
 from isdlc_cache.frameworks import (

@@ -1,1 +1,1 @@
-"""iSDLC, in each of its layouts, and the starter, which has the same shape."""
+"""iSDLC in each of its layouts, and our starter framework, which has the same shape."""

@@ -1,4 +1,4 @@
-"""The three JSON files: whole for the main conversation, and cut to one phase for an agent."""
+"""iSDLC's three JSON configs: whole for the main conversation, and cut to a phase for agents."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ _USUAL_PHASES = {
 
 
 class _Cut(NamedTuple):
-    """Part of a config, in the file's own shape. Of those that apply, the first is sent."""
+    """Part of a config, in the file's own shape. An agent gets the first one that applies."""
 
     value: Any
     phase: str = ""

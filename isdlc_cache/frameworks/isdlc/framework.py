@@ -1,4 +1,4 @@
-"""The profile: iSDLC's configs and roundtable, and which of its commands needs which section."""
+"""iSDLC's framework module: detects it, and says which of its commands need which sections."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def collect(draft: Draft) -> Iterator[Item]:
 
 
 def _is_roundtable_inline(draft: Draft) -> bool:
-    """Some releases run it in the main conversation. Others delegate it, and a brief serves."""
+    """Check whether this release runs the roundtable in the main conversation, or delegates it."""
 
     def is_inline(text: str) -> bool:
         return f"SECTION: {sections.ROUNDTABLE_CONTEXT}" in text or not _DELEGATES.search(text)

@@ -1,4 +1,4 @@
-"""Where iSDLC keeps each of its files. In every tuple, an earlier place wins over a later one."""
+"""Where iSDLC keeps its files. If a file is in several of these folders, the first one wins."""
 
 from isdlc_cache.formats import sections
 

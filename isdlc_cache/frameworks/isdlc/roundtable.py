@@ -37,7 +37,7 @@ def collect(draft: Draft, commands: tuple[str, ...]) -> list[Item]:
 
 
 def persona_paths(sources: Sources) -> dict[str, str]:
-    """By name. The user's own folder wins."""
+    """Return each persona's path by name. One in the user's own folder overrides iSDLC's."""
     paths: dict[str, str] = {}
     for folder in (locations.PERSONA_FOLDER, *locations.AGENT_FOLDERS):
         for name in sources.names(folder):
@@ -62,7 +62,7 @@ def _listed(audience: Audience, kind: str, title: str, text: str, path: str) -> 
 
 
 def _briefed(section: Section, label: str, text: str, path: str) -> Item:
-    # A file's own line must not pass for the start of the next block.
+    # Escape any line of the file that looks like the start of the next block.
     body = re.sub(r"(?m)^(?=--- (?:persona-|topic:))", r"\\", text) if "--- " in text else text
     audience, heading = Audience(agents=tuple(map(canonical, _AGENTS))), f"--- {label} ---"
     return new_item(section, audience, label, body, path=path, heading=heading, is_whole=True)

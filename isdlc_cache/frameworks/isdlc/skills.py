@@ -1,6 +1,6 @@
-"""Which agent owns which skill: the manifest decides, and a skill's own `owner` fills gaps.
+"""The skill index: which agent owns which skill, by the manifest or else the skill's `owner`.
 
-It is a profile by itself, since a skill can name its owner in any project.
+This is a framework module of its own, since a skill can name its owner in any project.
 """
 
 import re
@@ -36,7 +36,7 @@ class Skill(NamedTuple):
 
     @property
     def is_native(self) -> bool:
-        """One that the client lists by itself, and that needs no owner."""
+        """Check whether the client lists this skill by itself, so that it needs no owner."""
         return "/" not in self.folder and not self.id
 
 
@@ -67,7 +67,7 @@ def collect(draft: Draft) -> Iterator[Item]:
             heading=heading,
             remedy=f"Run `{draft.cli} cache brief {name}`.",
         )
-        # In a brief each line stands alone, since a parent may have pasted some of them.
+        # In a brief each line is an item, since the parent may have pasted some of them already.
         section = Section(sections.SKILL_INDEX, f"{legend}\n{heading}", joint="\n", is_listed=False)
         audience = Audience(agents=(canonical(name),))
         for line, skill in lines.items():
@@ -76,7 +76,7 @@ def collect(draft: Draft) -> Iterator[Item]:
 
 
 def parse(text: str) -> tuple[str, str, str] | None:
-    """A skill's id, owner and description, from its frontmatter or else its headings."""
+    """Return a skill's ID, owner and description, from its frontmatter or else its headings."""
     fields, body = frontmatter.split(text)
     if OWN_SKILL_MARK in body:
         return None
@@ -144,7 +144,7 @@ def _add_by_own_word(draft: Draft, skills: list[Skill], owned: dict[str, list[Sk
             strangers.append(skill.owner)
     draft.lists["unowned_skills"] = unowned
     remedy = "Add `owner: AGENT` to it, or bind it with `isdlc skill add`."
-    # Among the external skills, one that is not registered has been removed, or is iSDLC's own.
+    # An unregistered skill in the external folder was removed, or is iSDLC's own.
     unowned = [path for path in unowned if not path.startswith(f"{draft.layout.external_folder}/")]
     for path in unowned[:_MOST_NAMED]:
         cause = "no agent owns this skill, so it is not in the index"
@@ -165,7 +165,7 @@ def _read_manifest(sources: Sources, path: str) -> Any:
 
 
 def _claims(draft: Draft, manifest: Any) -> Iterator[tuple[str, list[str]]]:
-    """Each listed skill's agent, and the keys to find it by: its folder, then its id."""
+    """Yield the agent of each skill in the manifest, with the skill's folder and ID."""
     for table, field in (("ownership", "skills"), ("additional_assignments", "additional_skills")):
         for agent, entry in members(manifest, table).items():
             if isinstance(phase := lookup(entry, "phase"), str):
