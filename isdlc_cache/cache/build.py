@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context import audience, builder, required_files, startup, store
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context import audience, required_files, startup, store
+from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
@@ -38,10 +38,10 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
             native[audience.subagents_of(client.name)] = reading.loaded
         sources.denials += reading.denials
     cli = launchers.installed_cli(sources.full(RECEIPT))
-    draft = Draft(layout, sources, settings, cli)
-    builder.collect(draft, FRAMEWORKS)
-    required_files.apply(draft)
-    catalog = builder.finish(draft, native)
+    builder = CatalogBuilder(layout, sources, settings, cli)
+    builder.collect(FRAMEWORKS)
+    required_files.apply(builder)
+    catalog = builder.finish(native)
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
     return Index(catalog, layout.root, sources.watched, digests, sources.parsed)

@@ -21,13 +21,13 @@ class RecipientSize(NamedTuple):
 
 def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
     """Return each agent by name, in its usual phase and with no workflow running."""
-    readers = {}
+    recipients = {}
     for name, agent in sorted(catalog.agents.items()):
-        reader = audience.of_agent(
+        recipient = audience.of_agent(
             catalog, name, client.name, is_built_in=is_built_in(client, name)
         )
-        readers[agent.name] = reader._replace(phase=agent.phase)
-    return readers
+        recipients[agent.name] = recipient._replace(phase=agent.phase)
+    return recipients
 
 
 def absent_agents(catalog: Catalog, client: Client) -> list[str]:
@@ -54,30 +54,30 @@ def absence(client: Client, names: list[str]) -> Problem:
 def commands(catalog: Catalog, client: str) -> dict[str, Recipient]:
     """Return each command as it is typed. `NAME *` stands for any unlisted first argument."""
     named = {name for item in catalog.items for name in item.audience.commands}
-    readers = {}
+    recipients = {}
     for label in sorted(named | catalog.commands.keys()):
         name, _, verb = label.partition(" ")
         command = catalog.commands.get(name)
         if command and not (command.verbs and not verb):
             typed = f"/{command.name} {verb}".strip()
-            readers[typed] = audience.of_command(catalog, name, verb, client)
+            recipients[typed] = audience.of_command(catalog, name, verb, client)
     if ALL in named:
-        readers["any other command"] = Recipient(commands=[ALL])
-    return readers
+        recipients["any other command"] = Recipient(commands=[ALL])
+    return recipients
 
 
-def describe(catalog: Catalog, readers: dict[str, Recipient]) -> list[RecipientSize]:
+def describe(catalog: Catalog, recipients: dict[str, Recipient]) -> list[RecipientSize]:
     """Measure what each recipient gets, leaving out those that get nothing."""
     found = []
-    for name, reader in readers.items():
-        if items := audience.select(catalog.items, reader):
+    for name, recipient in recipients.items():
+        if items := audience.select(catalog.items, recipient):
             paths = dict.fromkeys(item.path for item in items if item.path)
             sections = dict.fromkeys(item.section.name for item in items)
             found.append(RecipientSize(name, size(items), list(paths), list(sections)))
     return found
 
 
-def largest(items: list[Item], readers: dict[str, Recipient]) -> str:
+def largest(items: list[Item], recipients: dict[str, Recipient]) -> str:
     """Return the name of the recipient that gets the most, or "" if none gets anything."""
     by_audience: dict[Audience, int] = Counter()
     for item in items:
@@ -88,10 +88,10 @@ def largest(items: list[Item], readers: dict[str, Recipient]) -> str:
         for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):
             naming.setdefault(name, []).append(wanted)
     totals: Counter[str] = Counter()
-    for label, reader in readers.items():
-        names = (*reader.agents, *reader.commands)
+    for label, recipient in recipients.items():
+        names = (*recipient.agents, *recipient.commands)
         for wanted in {wanted for name in names for wanted in naming.get(name, ())}:
-            if audience.includes(wanted, reader):
+            if audience.includes(wanted, recipient):
                 totals[label] += by_audience[wanted]
     return max(totals, key=totals.__getitem__, default="")
 

@@ -28,7 +28,7 @@ def print_table(catalog: Catalog, client: Client) -> None:
             name = recipient.name.replace("/", client.command_sign, 1)
             name = name.replace(" *", " (other arguments)")
             alike.setdefault((recipient.characters, _contents(recipient)), []).append(name)
-        rows += [[", ".join(names), *share] for share, names in alike.items()]
+        rows += [[", ".join(names), *cells] for cells, names in alike.items()]
     if rows:
         print()
         output.print_table(["Agent or command", "Characters", "Files"], rows)

@@ -33,20 +33,20 @@ def register(parser: argparse.ArgumentParser) -> None:
 def _discover(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     findings = scan(Path(selected.code_folder))
-    outcomes = write_skills(selected, findings)
+    written = write_skills(selected, findings)
     for warning in findings.warnings:
         output.warn(warning)
     if arguments.json:
-        skills = [outcome._asdict() for outcome in outcomes]
+        skills = [skill._asdict() for skill in written]
         output.print_json(asdict(findings) | {"skills": skills})
-    elif outcomes:
-        _print_findings(findings, outcomes)
+    elif written:
+        _print_findings(findings, written)
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
 
 
-def _print_findings(findings: Findings, outcomes: list[WrittenSkill]) -> None:
+def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
     counts = (f"{name} ({output.count(n, 'file')})" for name, n in findings.languages.items())
     print(f"Languages: {', '.join(counts) or 'none found'}")
     for package in findings.packages:
@@ -54,20 +54,20 @@ def _print_findings(findings: Findings, outcomes: list[WrittenSkill]) -> None:
         print(
             f"{package.ecosystem} in {package.folder}: {', '.join(package.frameworks + commands)}"
         )
-    for outcome in outcomes:
-        why = " (you have edited or removed it)" if outcome.action == "kept" else ""
-        print(f"  {outcome.action}  {outcome.path}{why}")
+    for skill in written:
+        why = " (you have edited or removed it)" if skill.action == "kept" else ""
+        print(f"  {skill.action}  {skill.path}{why}")
 
 
 def _save(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    outcome = save_notes(selected, arguments.name, _notes(arguments), arguments.description)
-    if len(files.read_text(Path(selected.root, outcome.path))) > MAX_INLINE_SKILL:
+    skill = save_notes(selected, arguments.name, _notes(arguments), arguments.description)
+    if len(files.read_text(Path(selected.root, skill.path))) > MAX_INLINE_SKILL:
         output.warn(
-            f"{outcome.path} is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer"
+            f"{skill.path} is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer"
             " to it. Save a shorter text, and the rest under another name."
         )
-    output.report(arguments.json, outcome._asdict(), f"{outcome.action}  {outcome.path}")
+    output.report(arguments.json, skill._asdict(), f"{skill.action}  {skill.path}")
     rebuild_after_change(selected, quiet=arguments.json)
 
 

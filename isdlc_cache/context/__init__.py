@@ -1,1 +1,1 @@
-"""Items, who gets them, and the text that they are sent as. No framework or client is known here."""
+"""Items, who gets them, and how they become text. No framework or client is known here."""

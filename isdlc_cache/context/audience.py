@@ -27,33 +27,33 @@ LEAN_START = Recipient(main=(AT_START, ALWAYS))
 AFTER_COMPACTION = Recipient(main=(ALWAYS,))
 
 
-def select(items: Iterable[Item], reader: Recipient) -> list[Item]:
+def select(items: Iterable[Item], recipient: Recipient) -> list[Item]:
     """Return the recipient's items in the catalog's order, without duplicates."""
-    verdicts: dict[Audience, bool] = {}
+    is_included: dict[Audience, bool] = {}
     chosen, named = [], []
     for item in items:
-        if item.audience not in verdicts:
-            verdicts[item.audience] = includes(item.audience, reader)
-        if verdicts[item.audience]:
+        if item.audience not in is_included:
+            is_included[item.audience] = includes(item.audience, recipient)
+        if is_included[item.audience]:
             chosen.append(item)
-        elif item.is_whole and item.path in reader.named:
+        elif item.is_whole and item.path in recipient.named:
             named.append(item)
-    return once_each(item for item in chosen + named if item.path not in reader.has)
+    return once_each(item for item in chosen + named if item.path not in recipient.has)
 
 
-def includes(audience: Audience, reader: Recipient) -> bool:
-    if not _holds(audience.only_phase, reader.phase):
+def includes(audience: Audience, recipient: Recipient) -> bool:
+    if not _matches(audience.only_phase, recipient.phase):
         return False
-    if not _holds(audience.only_workflow, reader.workflow):
+    if not _matches(audience.only_workflow, recipient.workflow):
         return False
-    if audience.main in reader.main:
+    if audience.main in recipient.main:
         return True
-    if any(name in reader.commands for name in audience.commands):
+    if any(name in recipient.commands for name in audience.commands):
         return True
-    if any(name in reader.agents for name in audience.agents):
+    if any(name in recipient.agents for name in audience.agents):
         return True
-    is_in_phase = ALL in audience.phases or reader.phase.lower() in audience.phases
-    return is_in_phase and ALL in reader.agents
+    is_in_phase = ALL in audience.phases or recipient.phase.lower() in audience.phases
+    return is_in_phase and ALL in recipient.agents
 
 
 def once_each(items: Iterable[Item]) -> list[Item]:
@@ -99,7 +99,7 @@ def subagents_of(client: str) -> str:
     return f"{client} subagents"
 
 
-def _holds(condition: str, value: str) -> bool:
+def _matches(condition: str, value: str) -> bool:
     if condition == ALL:
         return bool(value)
     return condition in ("", value)

@@ -17,7 +17,7 @@ from isdlc_cache.project.paths import Layout
 NOBODY = Audience()
 
 
-class Draft:
+class CatalogBuilder:
     """A catalog under construction, which every framework module adds to."""
 
     def __init__(
@@ -70,6 +70,49 @@ class Draft:
         texts = {path: self.document(path) for path in paths}
         return [file_item(section, audience, path, text) for path, text in texts.items() if text]
 
+    def collect(self, modules: Iterable["FrameworkModule"]) -> None:
+        """Add the items of each framework that is installed."""
+        for module in modules:
+            marker = module.detect(self.sources)
+            if marker:
+                self.items += module.collect(self)
+            if marker and module.TITLE:
+                self.frameworks.append(Framework(module.TITLE, marker, module.NOTE))
+
+    def finish(self, native: Mapping[str, Iterable[str]]) -> Catalog:
+        """Make the catalog. `native` maps each client to the files that it loads by itself."""
+        sources = self.sources
+        self._check_priority()
+        return Catalog(
+            built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            source_count=len(sources.digests),
+            content_hash=_content_hash(sources.digests),
+            options=Options(*(self.settings[f"cache.{name}"] for name in Options._fields)),
+            cli=self.cli,
+            items=sorted(self.items, key=_rank),
+            agents=self.agents,
+            commands=self.commands,
+            phases=self.phases,
+            workflows=self.workflows,
+            frameworks=self.frameworks,
+            advice=self.advice,
+            rules=self.rules,
+            nameable=self.nameable,
+            native={client: _with_copies(sources, paths) for client, paths in native.items()},
+            unreadable=list(sources.unreadable),
+            problems=list(sources.problems),
+            remarks={topic: list(dict.fromkeys(found)) for topic, found in self.remarks.items()},
+            lists=self.lists,
+        )
+
+    def _check_priority(self) -> None:
+        known = {*sections.BUILT_IN, *(item.section.name for item in self.items)}
+        known.update(extra["name"] for extra in self.settings["cache.extra"])
+        for name in self.settings["cache.priority"]:
+            if name.upper() not in known:
+                cause = f"cache.priority: there is no section '{name}'"
+                self.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the name."))
+
 
 class Folders(NamedTuple):
     """Gitignore patterns for a framework's own folders, which hold none of the project's code."""
@@ -90,45 +133,8 @@ class FrameworkModule(Protocol):
     def detect(self, sources: Sources) -> str:
         """Return a path that shows the framework is installed, or "" if it is not."""
 
-    def collect(self, draft: Draft) -> Iterable[Item]:
+    def collect(self, builder: CatalogBuilder) -> Iterable[Item]:
         """Yield the framework's items, and add its agents, phases and rules to the builder."""
-
-
-def collect(draft: Draft, modules: Iterable[FrameworkModule]) -> None:
-    """Add the items of each framework that is installed."""
-    for module in modules:
-        marker = module.detect(draft.sources)
-        if marker:
-            draft.items += module.collect(draft)
-        if marker and module.TITLE:
-            draft.frameworks.append(Framework(module.TITLE, marker, module.NOTE))
-
-
-def finish(draft: Draft, native: Mapping[str, Iterable[str]]) -> Catalog:
-    """Make the catalog. `native` maps each client to the files that it loads by itself."""
-    sources = draft.sources
-    _check_priority(draft)
-    return Catalog(
-        built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        source_count=len(sources.digests),
-        content_hash=_content_hash(sources.digests),
-        options=Options(*(draft.settings[f"cache.{name}"] for name in Options._fields)),
-        cli=draft.cli,
-        items=sorted(draft.items, key=_rank),
-        agents=draft.agents,
-        commands=draft.commands,
-        phases=draft.phases,
-        workflows=draft.workflows,
-        frameworks=draft.frameworks,
-        advice=draft.advice,
-        rules=draft.rules,
-        nameable=draft.nameable,
-        native={client: _with_copies(sources, paths) for client, paths in native.items()},
-        unreadable=list(sources.unreadable),
-        problems=list(sources.problems),
-        remarks={topic: list(dict.fromkeys(found)) for topic, found in draft.remarks.items()},
-        lists=draft.lists,
-    )
 
 
 def _content_hash(digests: dict[str, str]) -> str:
@@ -147,12 +153,3 @@ def _with_copies(sources: Sources, paths: Iterable[str]) -> list[str]:
     contents = {sources.digests.get(path) for path in found} - {None, "unread"}
     found.update(path for path, content in sources.digests.items() if content in contents)
     return sorted(found)
-
-
-def _check_priority(draft: Draft) -> None:
-    known = {*sections.BUILT_IN, *(item.section.name for item in draft.items)}
-    known.update(extra["name"] for extra in draft.settings["cache.extra"])
-    for name in draft.settings["cache.priority"]:
-        if name.upper() not in known:
-            cause = f"cache.priority: there is no section '{name}'"
-            draft.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the name."))

@@ -20,26 +20,28 @@ class CommandContext(NamedTuple):
     held: AlreadySent
 
 
-def plan(catalog: Catalog, reader: Recipient, held: AlreadySent, limits: Limits) -> CommandContext:
+def plan(
+    catalog: Catalog, recipient: Recipient, held: AlreadySent, limits: Limits
+) -> CommandContext:
     """Pack the command's items, leaving out those that were already sent."""
     texts = markers.blank_out_replaced(held.texts)
-    lacking = []
-    for item in audience.select(catalog.items, reader):
+    missing = []
+    for item in audience.select(catalog.items, recipient):
         # An item that was sent again has replaced its earlier text, even if that is current again.
         recent = texts[held.since.get(_name(item), 0) :]
-        if not is_held(item, recent, limits.capacity):
-            lacking.append(item)
-    if not lacking:
+        if not _is_already_sent(item, recent, limits.capacity):
+            missing.append(item)
+    if not missing:
         return CommandContext(Packed([], [], 0, [], []), [], held)
     packed = packing.pack(
-        grouped(lacking), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
+        grouped(missing), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
     )
     messages = markers.label_command_parts(packed.parts)
-    since = held.since | {_name(item): len(held.texts) for item in lacking}
+    since = held.since | {_name(item): len(held.texts) for item in missing}
     return CommandContext(packed, messages, AlreadySent(held.texts + messages, since))
 
 
-def is_held(item: Item, texts: Sequence[str], capacity: int) -> bool:
+def _is_already_sent(item: Item, texts: Sequence[str], capacity: int) -> bool:
     """Check whether these texts contain the whole item, in one piece or in fragments."""
 
     def has(fragment: str) -> bool:

@@ -11,13 +11,17 @@ from collections.abc import Iterator, Sequence
 GOAL = "goal"
 WORKFLOW = "workflow"
 _TAG = r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]"
-_OPENING = r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n"
+_MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n"
 _WITHDRAWN = "This part is now empty."
+_LOOKALIKE = re.compile(
+    r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
+    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page)\b)"
+)
 
 
-def label_parts(parts: Sequence[str], held: Sequence[str]) -> list[str]:
-    """Tag the parts, and return those that are missing or outdated in the `held` texts."""
-    earlier = identifiers(held)
+def label_parts(parts: Sequence[str], already_sent: Sequence[str]) -> list[str]:
+    """Tag the parts, and return those that are missing or outdated in the texts already sent."""
+    earlier = identifiers(already_sent)
     texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
     for name in sorted(earlier.keys() - {GOAL, WORKFLOW}):
         texts.setdefault(name, _WITHDRAWN)
@@ -64,8 +68,8 @@ def blank_out_replaced(texts: Sequence[str]) -> list[str]:
 
 def split_messages(joined: str) -> list[str]:
     """Split one hook's output into our messages, for a client that gets them as one text."""
-    texts = re.split(rf"\n\n(?={_OPENING})", joined)
-    return [text for text in texts if re.match(_OPENING, text)]
+    texts = re.split(rf"\n\n(?={_MESSAGE_START})", joined)
+    return [text for text in texts if re.match(_MESSAGE_START, text)]
 
 
 def is_first_part(text: str) -> bool:
@@ -85,12 +89,6 @@ def _tags(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     # A client with no size limit gets several messages as one text.
     for text in texts:
         yield from re.findall(_TAG, text)
-
-
-_LOOKALIKE = re.compile(
-    r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
-    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page)\b)"
-)
 
 
 def wrap_section(name: str, body: str) -> str:

@@ -22,6 +22,7 @@ _JSON_NOTE = (
     " This JSON is too long for a part: merge the pieces in order,"
     " objects by key, lists and strings end to end."
 )
+_UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
 
 
 class Fragment(NamedTuple):
@@ -67,7 +68,7 @@ class _Part:
 
     def take(self, piece: _Piece) -> bool:
         """Add the piece if it fits, and return whether it did."""
-        sibling = next((held for held in self.pieces if held.can_merge(piece)), None)
+        sibling = next((other for other in self.pieces if other.can_merge(piece)), None)
         cost = piece.size - piece.frame + len(SEPARATOR) if sibling else piece.size
         if cost > self._room:
             return False
@@ -211,9 +212,6 @@ def bounded(lines: list[str]) -> str:
     if len(text) <= _LIST_LIMIT:
         return text
     return text[:_LIST_LIMIT].rpartition("\n")[0] + "\n- and more"
-
-
-_UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
 
 
 def render_groups(groups: Sequence[Group]) -> str:

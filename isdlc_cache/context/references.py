@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
-_MENTION = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
+_REFERENCE = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
 # Matches a line that starts with `@`, perhaps as an item of a list.
 _LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)")
@@ -31,27 +31,27 @@ class Rules(NamedTuple):
 NO_RULES = Rules([], {}, [], [])
 
 
-class Mention(NamedTuple):
+class Reference(NamedTuple):
     """One path in a text. A line that starts with `@path` makes it a required file."""
 
     written: str
-    is_mandated: bool
+    is_required: bool
     # An uncertain reference may be an example or plain prose, so its file need not exist.
     is_certain: bool
 
 
-def find(text: str, rules: Rules) -> list[Mention]:
-    found = list(_at_mentions(text))
+def find(text: str, rules: Rules) -> list[Reference]:
+    found = list(_at_references(text))
     for pattern in rules.reading_lists:
-        for stretch in re.finditer(pattern, text):
-            words = (_trimmed(word) for word in re.findall(_PATH, stretch[0]))
-            found += [Mention(word, True, False) for word in words if "/" in word.strip("/")]
+        for passage in re.finditer(pattern, text):
+            words = (_trimmed(word) for word in re.findall(_PATH, passage[0]))
+            found += [Reference(word, True, False) for word in words if "/" in word.strip("/")]
     return list(dict.fromkeys(found))
 
 
 def inlined(text: str) -> list[str]:
     """Return every `@path` that a client would expand by itself in this text."""
-    return [mention.written for mention in _at_mentions(text) if mention.is_certain]
+    return [reference.written for reference in _at_references(text) if reference.is_certain]
 
 
 def looks_like_file(written: str) -> bool:
@@ -104,9 +104,9 @@ def is_withheld(place: str, rules: Rules) -> bool:
 def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str]]) -> set[str]:
     """Return the files that a prompt requires. A model wrote it, so only `nameable` ones count."""
     pending = []
-    for mention in find(prompt, rules):
-        if mention.is_mandated:
-            pending += among(places(mention.written, root, rules)[0], nameable, rules)
+    for reference in find(prompt, rules):
+        if reference.is_required:
+            pending += among(places(reference.written, root, rules)[0], nameable, rules)
     found: set[str] = set()
     while pending:
         path = pending.pop()
@@ -116,7 +116,7 @@ def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str
     return found
 
 
-def _at_mentions(text: str) -> Iterator[Mention]:
+def _at_references(text: str) -> Iterator[Reference]:
     if "@" not in text:
         return
     is_fenced = False
@@ -124,15 +124,15 @@ def _at_mentions(text: str) -> Iterator[Mention]:
         if _FENCE.match(line):
             is_fenced = not is_fenced
         leading = _LEADING.match(line)
-        for match in _MENTION.finditer(line) if "@" in line else ():
-            is_mandated = bool(leading and leading.end() == match.start(1))
+        for match in _REFERENCE.finditer(line) if "@" in line else ():
+            is_required = bool(leading and leading.end() == match.start(1))
             written = _trimmed(match[1])
-            rest = line[match.start(1) :].rstrip() if is_mandated else ""
+            rest = line[match.start(1) :].rstrip() if is_required else ""
             if not looks_like_file(written) and _FILE_ENDING.search(rest) and "/" in written:
                 # A path with spaces, alone on its line.
                 written = rest
             if written:
-                yield Mention(written, is_mandated, looks_like_file(written) and not is_fenced)
+                yield Reference(written, is_required, looks_like_file(written) and not is_fenced)
 
 
 def _trimmed(word: str) -> str:

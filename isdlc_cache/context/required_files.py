@@ -5,9 +5,9 @@ import stat
 from functools import partial
 
 from isdlc_cache.context import references
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
-from isdlc_cache.context.references import Mention
+from isdlc_cache.context.references import Reference
 from isdlc_cache.context.sources import digest
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats.text import canonical
@@ -16,39 +16,39 @@ MAX_DEPTH = 5
 MISSING = "mentions"
 
 
-def apply(draft: Draft) -> None:
+def apply(builder: CatalogBuilder) -> None:
     """Add the required files as items, and record which files a prompt may require."""
-    resolver = _Resolver(draft)
-    readers: dict[str, list[str]] = {}
-    for agent in list(draft.agents.values()):
-        mandated: dict[str, None] = {}
+    resolver = _Resolver(builder)
+    recipients: dict[str, list[str]] = {}
+    for agent in list(builder.agents.values()):
+        required: dict[str, None] = {}
         for definition in agent.paths:
-            resolver.follow([definition], mandated)
-        for path in mandated:
-            readers.setdefault(path, []).append(canonical(agent.name))
+            resolver.follow([definition], required)
+        for path in required:
+            recipients.setdefault(path, []).append(canonical(agent.name))
         passing = (path for definition in agent.paths for path in resolver.passing(definition))
-        if pointers := [path for path in dict.fromkeys(passing) if path not in mandated]:
-            draft.agent(agent.name, pointers=pointers)
-    for path, agents in readers.items():
-        draft.items += resolver.items_for(path, Audience(agents=tuple(agents)))
-    draft.nameable = resolver.nameable()
+        if pointers := [path for path in dict.fromkeys(passing) if path not in required]:
+            builder.agent(agent.name, pointers=pointers)
+    for path, agents in recipients.items():
+        builder.items += resolver.items_for(path, Audience(agents=tuple(agents)))
+    builder.nameable = resolver.nameable()
 
 
 class _Resolver:
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-        self._sources = draft.sources
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self._builder = builder
+        self._sources = builder.sources
         # Every file that a reference can match, with its item if it already has one.
-        self._known: dict[str, Item | None] = dict.fromkeys(draft.library)
-        for item in reversed(draft.items):
+        self._known: dict[str, Item | None] = dict.fromkeys(builder.library)
+        for item in reversed(builder.items):
             if item.is_whole:
                 self._known[item.path] = item
-        self._mandated: dict[str, list[str]] = {}
-        self._parser_of_definitions = f"mentions {digest(repr(draft.rules.reading_lists))}"
+        self._required: dict[str, list[str]] = {}
+        self._parser_of_definitions = f"mentions {digest(repr(builder.rules.reading_lists))}"
 
     def follow(self, chain: list[str], found: dict[str, None]) -> None:
         """Add to `found` the files that the last file of `chain` requires, recursively."""
-        for path in self._mandates_of(chain[-1]):
+        for path in self._required_by(chain[-1]):
             if path in chain:
                 cause = f"its mention of {path} loops, so that file is sent once"
                 self._sources.warn(Problem(chain[-1], cause, "Remove one of the mentions."))
@@ -62,9 +62,9 @@ class _Resolver:
     def passing(self, source: str) -> list[str]:
         """Return the files that `source` refers to without requiring them."""
         paths = []
-        for mention in self._mentions(source):
-            if not mention.is_mandated and mention.is_certain:
-                place = self._locate(mention, source)
+        for reference in self._references(source):
+            if not reference.is_required and reference.is_certain:
+                place = self._locate(reference, source)
                 if place and not os.path.isabs(place) and not self._sources.refusal(place):
                     paths.append(place)
         return paths
@@ -73,7 +73,7 @@ class _Resolver:
         if item := self._known[path]:
             # The copy has the original's key, so nobody gets both.
             return [item._replace(audience=audience)]
-        return self._draft.whole_files(REQUIRED_READING, audience, [path])
+        return self._builder.whole_files(REQUIRED_READING, audience, [path])
 
     def nameable(self) -> dict[str, list[str]]:
         """Return the files that a prompt may require, each with those that it requires."""
@@ -82,60 +82,60 @@ class _Resolver:
         for path in sorted(allowed):
             found[path] = []
             # References in an item, such as a persona, are followed only from a definition.
-            for mention in () if self._known[path] else self._mentions(path):
-                places = self._places(mention, path) if mention.is_mandated else []
+            for reference in () if self._known[path] else self._references(path):
+                places = self._places(reference, path) if reference.is_required else []
                 found[path] += [place for place in places if place in allowed][:1]
         return found
 
-    def _mentions(self, source: str) -> list[Mention]:
-        parser, rules = self._parser_of_definitions, self._draft.rules
+    def _references(self, source: str) -> list[Reference]:
+        parser, rules = self._parser_of_definitions, self._builder.rules
         if source in self._known:
             # A reading list counts only in a definition. In any other file it is a template.
             parser, rules = "mentions", references.NO_RULES
         rows = self._sources.facts(source, parser, partial(references.find, rules=rules))
-        return [Mention(*row) for row in rows or ()]
+        return [Reference(*row) for row in rows or ()]
 
-    def _mandates_of(self, source: str) -> list[str]:
-        if source not in self._mandated:
+    def _required_by(self, source: str) -> list[str]:
+        if source not in self._required:
             paths = []
-            for mention in self._mentions(source):
-                if mention.is_mandated:
-                    paths += self._resolve(mention, source)
-            self._mandated[source] = list(dict.fromkeys(paths))
-        return self._mandated[source]
+            for reference in self._references(source):
+                if reference.is_required:
+                    paths += self._resolve(reference, source)
+            self._required[source] = list(dict.fromkeys(paths))
+        return self._required[source]
 
-    def _resolve(self, mention: Mention, source: str) -> list[str]:
-        for place in self._places(mention, source):
-            if matches := references.among(place, self._known, self._draft.rules):
+    def _resolve(self, reference: Reference, source: str) -> list[str]:
+        for place in self._places(reference, source):
+            if matches := references.among(place, self._known, self._builder.rules):
                 return [path for path in matches if self._is_allowed(path, source)]
-        place = self._locate(mention, source)
+        place = self._locate(reference, source)
         if not place or not self._is_allowed(place, source, is_new=True):
             return []
         self._known[place] = None
         return [place]
 
-    def _locate(self, mention: Mention, source: str) -> str:
+    def _locate(self, reference: Reference, source: str) -> str:
         """Return the file that a reference names, or "" if it is missing or withheld."""
-        places = self._places(mention, source)
-        if references.is_withheld(places[0], self._draft.rules):
+        places = self._places(reference, source)
+        if references.is_withheld(places[0], self._builder.rules):
             return ""
         for place in places:
             is_file = stat.S_ISREG(self._sources.watch(place))
-            if is_file and not references.is_withheld(place, self._draft.rules):
+            if is_file and not references.is_withheld(place, self._builder.rules):
                 return place
-        if mention.is_mandated and stat.S_ISDIR(self._sources.watch(places[0])):
-            cause = f"it names {mention.written}, which is a folder, so nothing is sent for it"
-            self._draft.remark(MISSING, Problem(source, cause, "Name its files, one a line."))
-        elif mention.is_certain:
-            cause = f"it names {mention.written}, which does not exist"
+        if reference.is_required and stat.S_ISDIR(self._sources.watch(places[0])):
+            cause = f"it names {reference.written}, which is a folder, so nothing is sent for it"
+            self._builder.remark(MISSING, Problem(source, cause, "Name its files, one a line."))
+        elif reference.is_certain:
+            cause = f"it names {reference.written}, which does not exist"
             problem = Problem(source, cause, "Restore the file, or correct the mention.")
-            self._draft.remark(MISSING, problem)
-            if mention.is_mandated:
+            self._builder.remark(MISSING, problem)
+            if reference.is_required:
                 self._sources.warn(problem)
         return ""
 
-    def _places(self, mention: Mention, source: str) -> list[str]:
-        return references.places(mention.written, self._sources.root, self._draft.rules, source)
+    def _places(self, reference: Reference, source: str) -> list[str]:
+        return references.places(reference.written, self._sources.root, self._builder.rules, source)
 
     def _is_allowed(self, path: str, source: str, *, is_new: bool = False) -> bool:
         reason = self._sources.refusal(path)

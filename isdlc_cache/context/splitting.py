@@ -10,6 +10,8 @@ from isdlc_cache.formats.text import units
 
 # From the most natural place to break to the least. Each keeps every character.
 _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
+# Claude Code replaces output of over 30,000 characters with a short preview.
+PAGE_SIZE = 24_000
 
 
 class Indivisible(Exception):
@@ -80,10 +82,6 @@ def _gather(singles: list[Any], limit: int) -> list[Any]:
             groups[-1].extend(single)
         size += length - 1
     return groups
-
-
-# Claude Code replaces output of over 30,000 characters with a short preview.
-PAGE_SIZE = 24_000
 
 
 def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:

@@ -45,14 +45,14 @@ def listed(catalog: Catalog) -> list[Group]:
 
 def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Startup:
     """Select, budget and pack the startup context, with a short guide for the model on top."""
-    reader = _reader(catalog, client, is_compacted=is_compacted)
-    sent, over_budget = _within_budget(catalog, reader)
-    elsewhere = _elsewhere(catalog, client, sent)
-    if not sent and (is_compacted or not (elsewhere or catalog.unreadable)):
+    recipient = _main_recipient(catalog, client, is_compacted=is_compacted)
+    sent, over_budget = _within_budget(catalog, recipient)
+    not_sent = _not_sent(catalog, client, sent)
+    if not sent and (is_compacted or not (not_sent or catalog.unreadable)):
         return Startup(Packed([], [], 0, [], []), [], [])
     packed = packing.pack(
         sent,
-        lambda final: _guide(catalog, final, elsewhere),
+        lambda final: _guide(catalog, final, not_sent),
         limits,
         catalog.options.priority,
     )
@@ -61,13 +61,13 @@ def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = 
 
 def relies_on_commands(catalog: Catalog) -> bool:
     """Check whether any item reaches the conversation only when a command is run."""
-    sent = _reader(catalog, "", is_compacted=False).main
+    sent = _main_recipient(catalog, "", is_compacted=False).main
     return any(item.audience.commands and item.audience.main not in sent for item in catalog.items)
 
 
 def guide_after_compaction(catalog: Catalog, client: str) -> str:
     """Tell the model which sections compaction removed, when none is sent again."""
-    dropped = _elsewhere(catalog, client, [])
+    dropped = _not_sent(catalog, client, [])
     return _compacted_guide(catalog, dropped) if dropped else ""
 
 
@@ -100,23 +100,23 @@ def packing_shortfalls(packed: Packed, most: int = 3) -> list[Problem]:
     return problems
 
 
-def _reader(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
+def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
     if is_compacted and not catalog.options.after_compact:
-        reader = audience.AFTER_COMPACTION
+        recipient = audience.AFTER_COMPACTION
     elif catalog.options.delivery == "lean":
-        reader = audience.LEAN_START
+        recipient = audience.LEAN_START
     else:
-        reader = audience.EVERY_START
-    return reader._replace(has=set(catalog.native.get(client, ())))
+        recipient = audience.EVERY_START
+    return recipient._replace(has=set(catalog.native.get(client, ())))
 
 
-def _within_budget(catalog: Catalog, reader: Recipient) -> tuple[list[Group], list[Item]]:
+def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
     room = catalog.options.budget - len(catalog.header) - 1
-    groups = grouped(audience.select(catalog.items, reader))
+    groups = grouped(audience.select(catalog.items, recipient))
     return packing.fit_budget(groups, room, catalog.options.priority)
 
 
-def _elsewhere(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
+def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
     """Return the sections that the main conversation may need and is not being sent."""
     present = {group.section.name for group in sent}
     native = catalog.native.get(client, ())
@@ -131,7 +131,7 @@ def _labels(items: list[Item], most: int) -> str:
     return join_truncated([item.label for item in items], most)
 
 
-def _guide(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]) -> str:
+def _guide(catalog: Catalog, sent: Sequence[Group], not_sent: Sequence[Group]) -> str:
     """Tell the model which sections it has, and how to get the others."""
     lines = ["# isdlc guide"]
     if present := [_describe(group) for group in sent if group.items]:
@@ -142,7 +142,7 @@ def _guide(catalog: Catalog, sent: Sequence[Group], elsewhere: Sequence[Group]) 
             " one. Where a part appears twice, the later text replaces the earlier."
         )
         lines.append(packing.bounded(present))
-    missing = [*(_with_commands(group) for group in elsewhere), *packing.lone_pointers(sent)]
+    missing = [*(_with_commands(group) for group in not_sent), *packing.lone_pointers(sent)]
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", packing.bounded(missing)]

@@ -78,7 +78,9 @@ def _prefer_own_scripts(packages: list[Package], folder: Folder) -> None:
             settled.add(kind)
             covered = inferred
             if len(inferred) > 1:
-                covered = [package for package in inferred if _mentions(runner, package, kind)]
+                covered = [
+                    package for package in inferred if _runs_same_tool(runner, package, kind)
+                ]
             if not covered:
                 unclaimed[kind] = command
                 continue
@@ -91,6 +93,6 @@ def _prefer_own_scripts(packages: list[Package], folder: Folder) -> None:
             packages.append(Package(runner.name, [], unclaimed, folder.path))
 
 
-def _mentions(runner: Runner, package: Package, kind: str) -> bool:
+def _runs_same_tool(runner: Runner, package: Package, kind: str) -> bool:
     tools = set(package.commands.get(kind, "").split()) - _PLAIN_WORDS
     return not tools.isdisjoint(re.findall(r"\w+", runner.text))

@@ -37,7 +37,7 @@ def write_skills(layout: Layout, findings: Findings) -> list[WrittenSkill]:
     }
     if not any(drafts.values()) and drafts.keys().isdisjoint(registry.entries(layout)):
         return []
-    outcomes = []
+    written = []
     with registry.editing(layout) as listed:
         for name, facts in drafts.items():
             entry = listed.entries().get(name)
@@ -47,9 +47,9 @@ def write_skills(layout: Layout, findings: Findings) -> list[WrittenSkill]:
             action = "kept"
             if _is_ours(layout, path, entry):
                 action = _refresh(layout, path, name, facts)
-                _enlist(layout, listed, name, _SCANNED[name], path)
-            outcomes.append(WrittenSkill(name, path, action))
-    return outcomes
+                _register(layout, listed, name, _SCANNED[name], path)
+            written.append(WrittenSkill(name, path, action))
+    return written
 
 
 def save_notes(layout: Layout, name: str, text: str, description: str = "") -> WrittenSkill:
@@ -74,7 +74,7 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
         if description:
             content = frontmatter.update(content, {"description": description})
         action = _write(layout, path, _with_notes(content, notes))
-        _enlist(layout, listed, name, summary, path)
+        _register(layout, listed, name, summary, path)
         if description:
             listed.ensure(name)["description"] = description
     return WrittenSkill(name, path, action)
@@ -87,7 +87,7 @@ def _is_ours(layout: Layout, path: str, entry: Entry | None) -> bool:
     return not os.path.lexists(os.path.join(layout.root, path))
 
 
-def _enlist(layout: Layout, listed: Manifest, name: str, description: str, path: str) -> None:
+def _register(layout: Layout, listed: Manifest, name: str, description: str, path: str) -> None:
     """Register a new skill and bind it to every agent. A registered one keeps its bindings."""
     if name not in listed.entries():
         entry = registry.register(layout, listed, name, description, path, _SOURCE)

@@ -1,6 +1,6 @@
 """Agent OS: none of its files is sent, and `isdlc discover` skips its folder."""
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 
@@ -12,5 +12,5 @@ def detect(sources: Sources) -> str:
     return sources.first(*FOLDERS.if_marked)
 
 
-def collect(draft: Draft) -> list[Item]:
+def collect(builder: CatalogBuilder) -> list[Item]:
     return []

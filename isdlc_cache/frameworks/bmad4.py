@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from isdlc_cache.context import references, required_files
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, pasting_remedy
@@ -21,25 +21,25 @@ def detect(sources: Sources) -> str:
     return sources.first(_CONFIG, ".bmad-core")
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    draft.rules.withheld.extend(["docs/stories", "docs/qa", ".ai/debug-log.md"])
-    if not draft.sources.watch(_CONFIG):
-        draft.sources.warn(Problem(_CONFIG, "it is missing", "Run BMAD's installer again."))
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    builder.rules.withheld.extend(["docs/stories", "docs/qa", ".ai/debug-log.md"])
+    if not builder.sources.watch(_CONFIG):
+        builder.sources.warn(Problem(_CONFIG, "it is missing", "Run BMAD's installer again."))
         return
-    personas = [name for name in draft.commands if ":agents:" in f":{name}"]
+    personas = [name for name in builder.commands if ":agents:" in f":{name}"]
     developers = tuple(name for name in personas if name.endswith(":dev"))
-    yield from draft.whole_files(_SECTION, Audience(commands=tuple(personas)), [_CONFIG])
-    yield from draft.whole_files(_SECTION, Audience(commands=developers), _always_loaded(draft))
+    yield from builder.whole_files(_SECTION, Audience(commands=tuple(personas)), [_CONFIG])
+    yield from builder.whole_files(_SECTION, Audience(commands=developers), _always_loaded(builder))
 
 
-def _always_loaded(draft: Draft) -> Iterator[str]:
-    sources = draft.sources
+def _always_loaded(builder: CatalogBuilder) -> Iterator[str]:
+    sources = builder.sources
     for written in sources.facts(_CONFIG, "bmad", _listed_files) or ():
         path = references.places(written, sources.root, references.NO_RULES)[0]
         if not sources.watch(path):
             # BMAD's architect writes these files late, so a missing one is only a remark.
             cause = f"it names {written}, which does not exist"
-            draft.remark(
+            builder.remark(
                 required_files.MISSING, Problem(_CONFIG, cause, "Write it, or take it out.")
             )
         elif reason := sources.refusal(path):

@@ -1,6 +1,6 @@
 """BMAD 6 loads its files step by step on purpose, so none of its files is sent."""
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 
@@ -13,6 +13,6 @@ def detect(sources: Sources) -> str:
     return sources.first("_bmad/_config/manifest.yaml")
 
 
-def collect(draft: Draft) -> list[Item]:
-    draft.rules.withheld.extend(["_bmad", "_bmad-output"])
+def collect(builder: CatalogBuilder) -> list[Item]:
+    builder.rules.withheld.extend(["_bmad", "_bmad-output"])
     return []

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache.context.builder import NOBODY, Draft
+from isdlc_cache.context.builder import NOBODY, CatalogBuilder
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, sections
@@ -21,9 +21,9 @@ _LISTED = Section(sections.EXTERNAL_SKILLS)
 _BRIEFED = _LISTED._replace(is_listed=False)
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    sources = draft.sources
-    path = sources.locate(draft.layout.manifest_folders, paths.EXTERNAL_MANIFEST)
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    sources = builder.sources
+    path = sources.locate(builder.layout.manifest_folders, paths.EXTERNAL_MANIFEST)
     data = sources.json(path) if path else None
     try:
         listed = manifest.Manifest({} if data is None else data, path)
@@ -34,17 +34,17 @@ def collect(draft: Draft) -> Iterator[Item]:
         sources.warn(problem)
     for name, entry in listed.entries().items():
         try:
-            yield from _items(draft, one_line(name), entry, _locate(draft, name, entry))
+            yield from _items(builder, one_line(name), entry, _locate(builder, name, entry))
         except IsdlcError as error:
             sources.warn(error)
 
 
-def _locate(draft: Draft, name: str, entry: dict[str, Any]) -> str:
-    sources = draft.sources
-    path = manifest.skill_path(draft.layout, name, entry)
+def _locate(builder: CatalogBuilder, name: str, entry: dict[str, Any]) -> str:
+    sources = builder.sources
+    path = manifest.skill_path(builder.layout, name, entry)
     if stat.S_ISDIR(sources.watch(path)):
         path = sources.locate([path], "SKILL.md") or f"{path}/SKILL.md"
-    homes = [*map(sources.full, manifest.skill_folders(draft.layout)), *sources.trusted]
+    homes = [*map(sources.full, manifest.skill_folders(builder.layout)), *sources.trusted]
     if not any(files.is_inside(sources.full(path), home) for home in homes):
         remedy = "Copy it in with `isdlc skill add`."
         raise IsdlcError("skipped, as it links outside the skills folder", path=path, remedy=remedy)
@@ -54,16 +54,16 @@ def _locate(draft: Draft, name: str, entry: dict[str, Any]) -> str:
     return path
 
 
-def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterator[Item]:
+def _items(builder: CatalogBuilder, name: str, entry: dict[str, Any], path: str) -> Iterator[Item]:
     """Yield the skill twice: with its bindings for the main conversation, and for a brief."""
-    text = draft.document(path)
+    text = builder.document(path)
     if not text:
         return
     phases, agents, mode, delivery = manifest.bindings(entry)
     if len(text) > MAX_INLINE_SKILL:
         delivery = "reference"
     heading = [f"### External Skill: {name}"]
-    lead, body = [], _with_paths(draft, text, path)
+    lead, body = [], _with_paths(builder, text, path)
     if delivery == "instruction":
         lead = ["Where this skill applies, you must follow it.", ""]
     elif delivery == "reference":
@@ -82,7 +82,7 @@ def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterato
     is_for_all = mode == "always" and ALL in (*bound.agents, *bound.phases)
     for agent in agents:
         if canonical(agent) != ALL:
-            draft.agent(agent, follows_workflow=True)
+            builder.agent(agent, follows_workflow=True)
     forms = [
         (_LISTED, Audience(main=AT_START) if is_for_all else NOBODY, heading + bindings + lead),
         (_BRIEFED, bound if mode == "always" else NOBODY, heading + lead),
@@ -95,8 +95,8 @@ def _items(draft: Draft, name: str, entry: dict[str, Any], path: str) -> Iterato
         yield item
 
 
-def _with_paths(draft: Draft, text: str, path: str) -> str:
+def _with_paths(builder: CatalogBuilder, text: str, path: str) -> str:
     """Fill in the path variables, which the client does only for skills that it loads itself."""
-    folder = os.path.dirname(draft.sources.full(path))
+    folder = os.path.dirname(builder.sources.full(path))
     text = text.replace("${CLAUDE_SKILL_DIR}", folder)
-    return text.replace("${CLAUDE_PROJECT_DIR}", draft.sources.root)
+    return text.replace("${CLAUDE_PROJECT_DIR}", builder.sources.root)

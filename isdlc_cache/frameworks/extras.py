@@ -5,7 +5,7 @@ from typing import Any
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
@@ -20,23 +20,30 @@ def detect(sources: Sources) -> str:
     return "."
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    for extra in draft.settings["cache.extra"]:
-        paths = [path for glob in extra["files"] for path in _expand(draft.sources, glob)]
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    for extra in builder.settings["cache.extra"]:
+        paths = [path for glob in extra["files"] for path in _expand(builder.sources, glob)]
         section = Section(extra["name"])
-        yield from draft.whole_files(section, _audience(draft, extra), dict.fromkeys(paths))
+        yield from builder.whole_files(section, _audience(builder, extra), dict.fromkeys(paths))
 
 
-def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
+def _audience(builder: CatalogBuilder, extra: dict[str, Any]) -> Audience:
     is_for_main = extra.get("main", True)
     commands = [" ".join(name.lower().split()).lstrip("/") for name in extra.get("commands", [])]
     agents, phases = extra.get("agents", []), extra.get("phases", [])
-    _check(draft, "command", [name.partition(" ")[0] for name in commands], list(draft.commands))
-    _check(draft, "phase", phases, draft.phases)
-    _check(draft, "agent", _strangers(draft, agents), [one.name for one in draft.agents.values()])
+    _check(
+        builder, "command", [name.partition(" ")[0] for name in commands], list(builder.commands)
+    )
+    _check(builder, "phase", phases, builder.phases)
+    _check(
+        builder,
+        "agent",
+        _unknown_agents(builder, agents),
+        [one.name for one in builder.agents.values()],
+    )
     for agent in agents:
         if canonical(agent) != ALL:
-            draft.agent(agent)
+            builder.agent(agent)
     if is_for_main and not commands:
         # Every command sends it if it is missing, as with lean delivery or after compaction.
         commands = [ALL]
@@ -48,20 +55,20 @@ def _audience(draft: Draft, extra: dict[str, Any]) -> Audience:
     )
 
 
-def _strangers(draft: Draft, agents: list[str]) -> list[str]:
+def _unknown_agents(builder: CatalogBuilder, agents: list[str]) -> list[str]:
     """Return the agents that are not the project's, a plugin's or built into a client."""
-    known = set(draft.agents)
+    known = set(builder.agents)
     for client in map(table.find, table.CLIENTS if agents else ()):
         known.update(map(canonical, client.built_in_agents))
     return [name for name in agents if ":" not in name and canonical(name) not in known]
 
 
-def _check(draft: Draft, kind: str, names: list[str], known: list[str]) -> None:
+def _check(builder: CatalogBuilder, kind: str, names: list[str], known: list[str]) -> None:
     """Remark on unknown names. They may be the user's own or a plugin's, so this is no warning."""
     for name in names:
         if name.lower() not in (ALL, *map(str.lower, known)):
             cause = f"[[cache.extra]]: this project has no {kind} '{name}'"
-            draft.remark("sources", Problem(config.PROJECT_FILE, cause, suggest(name, known)))
+            builder.remark("sources", Problem(config.PROJECT_FILE, cause, suggest(name, known)))
 
 
 def _expand(sources: Sources, glob: str) -> list[str]:

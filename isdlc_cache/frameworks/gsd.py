@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -30,9 +30,9 @@ def detect(sources: Sources) -> str:
     )
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    sources = draft.sources
-    draft.rules.withheld.append(".planning")
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    sources = builder.sources
+    builder.rules.withheld.append(".planning")
     home = sources.first(*(f".claude/{name}" for name in _NAMES))
     if not home:
         cause = "GSD's own files are not in this project, so its agents get none of them"
@@ -41,14 +41,14 @@ def collect(draft: Draft) -> Iterator[Item]:
         if problem.path.startswith(".claude/"):
             sources.warn(problem)
         else:
-            draft.remark("sources", problem)
+            builder.remark("sources", problem)
         return
     # Its installer writes absolute paths, which a clone or a worktree does not share.
-    draft.rules.anchors.update(dict.fromkeys(_NAMES, home))
-    draft.rules.reading_lists.append(_READING_LISTS)
+    builder.rules.anchors.update(dict.fromkeys(_NAMES, home))
+    builder.rules.reading_lists.append(_READING_LISTS)
     for folder in _FOLDERS:
-        draft.library += sources.walk(f"{home}/{folder}", (".md", ".json"))
-    commands = tuple(name for name in draft.commands if name.startswith(("gsd-", "gsd:")))
+        builder.library += sources.walk(f"{home}/{folder}", (".md", ".json"))
+    commands = tuple(name for name in builder.commands if name.startswith(("gsd-", "gsd:")))
     section = Section("DELEGATION_NOTE", is_listed=False)
     note = _NOTE_FOR_PARENT.format(home=home)
     yield new_item(section, Audience(commands=commands), "note on delegating", note)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -26,29 +26,29 @@ def detect(sources: Sources) -> str:
     return sources.first(_STEERING, ".kiro/settings/templates", ".kiro/settings/rules")
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    draft.rules.withheld.extend(_CHANGING)
-    draft.rules.reading_lists.extend(_READING_LISTS)
-    for path in draft.sources.walk(_STEERING):
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    builder.rules.withheld.extend(_CHANGING)
+    builder.rules.reading_lists.extend(_READING_LISTS)
+    for path in builder.sources.walk(_STEERING):
         if path.lower() not in _CHANGING:
-            yield from _steering(draft, path)
+            yield from _steering(builder, path)
     for folder in ("rules", "templates"):
-        draft.library += draft.sources.walk(f".kiro/settings/{folder}", (".md", ".json"))
+        builder.library += builder.sources.walk(f".kiro/settings/{folder}", (".md", ".json"))
 
 
-def _steering(draft: Draft, path: str) -> Iterator[Item]:
-    fields = rules.header(draft, path)
+def _steering(builder: CatalogBuilder, path: str) -> Iterator[Item]:
+    fields = rules.header(builder, path)
     if fields is None:
         return
     inclusion = frontmatter.text_of(fields, "inclusion").strip().lower() or "always"
     if inclusion == "always":
-        yield from rules.whole(draft, _SECTION, path)
+        yield from rules.whole(builder, _SECTION, path)
         return
     if inclusion not in ("filematch", "auto", "manual"):
         cause = f"`inclusion: {inclusion}` is not known, so the file is not sent"
-        draft.sources.warn(Problem(path, cause, "Use always, fileMatch, auto or manual."))
+        builder.sources.warn(Problem(path, cause, "Use always, fileMatch, auto or manual."))
         return
     if inclusion != "manual":
         yield rules.index_line(_SECTION, path, fields, "filematchpattern")
-    draft.rules.only_by_name.append(path)
-    draft.library.append(path)
+    builder.rules.only_by_name.append(path)
+    builder.library.append(path)

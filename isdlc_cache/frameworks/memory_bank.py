@@ -1,6 +1,6 @@
 """A memory bank: the four files that seldom change."""
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.frameworks import rules
@@ -17,7 +17,7 @@ def detect(sources: Sources) -> str:
     return sources.locate([_FOLDER], _STATIC[0]) or ""
 
 
-def collect(draft: Draft) -> list[Item]:
-    draft.rules.withheld.extend([f"{_FOLDER}/activeContext.md", f"{_FOLDER}/progress.md"])
-    paths = (draft.sources.locate([_FOLDER], name) for name in _STATIC)
-    return draft.whole_files(Section("MEMORY_BANK"), rules.EVERYONE, filter(None, paths))
+def collect(builder: CatalogBuilder) -> list[Item]:
+    builder.rules.withheld.extend([f"{_FOLDER}/activeContext.md", f"{_FOLDER}/progress.md"])
+    paths = (builder.sources.locate([_FOLDER], name) for name in _STATIC)
+    return builder.whole_files(Section("MEMORY_BANK"), rules.EVERYONE, filter(None, paths))

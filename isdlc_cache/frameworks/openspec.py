@@ -1,6 +1,6 @@
 """OpenSpec prints its own context with each step, so none of its files is sent."""
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources
 
@@ -15,6 +15,6 @@ def detect(sources: Sources) -> str:
     return sources.first(*FOLDERS.if_marked)
 
 
-def collect(draft: Draft) -> list[Item]:
-    draft.rules.withheld.extend(["openspec"])
+def collect(builder: CatalogBuilder) -> list[Item]:
+    builder.rules.withheld.extend(["openspec"])
     return []

@@ -7,7 +7,7 @@ from isdlc_cache import config
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import references
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.catalog import Command
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
@@ -31,52 +31,54 @@ def detect(sources: Sources) -> str:
     return "."
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    draft.rules.withheld.extend(["session-context", draft.layout.state, ".isdlc/local"])
-    draft.rules.withheld.append(paths.CACHE)
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    builder.rules.withheld.extend(["session-context", builder.layout.state, ".isdlc/local"])
+    builder.rules.withheld.append(paths.CACHE)
     clients = [table.find(name) for name in table.CLIENTS]
-    _add_agents(draft, clients)
-    _add_commands(draft, clients)
+    _add_agents(builder, clients)
+    _add_commands(builder, clients)
     audience = Audience(main=AT_START, agents=(ALL,))
-    for path in _constitutions(draft):
-        yield from constitution(draft, path, audience)
-    yield from external_skills.collect(draft)
+    for path in _constitutions(builder):
+        yield from constitution(builder, path, audience)
+    yield from external_skills.collect(builder)
 
 
-def constitution(draft: Draft, path: str, audience: Audience) -> Iterator[Item]:
+def constitution(builder: CatalogBuilder, path: str, audience: Audience) -> Iterator[Item]:
     """Yield the constitution at `path` as an item, if it has text."""
-    if text := draft.document(path):
+    if text := builder.document(path):
         label = "constitution"
-        if draft.layout.member and path.startswith(draft.layout.manifest_folders):
-            label = f"constitution of {draft.layout.member}"
+        if builder.layout.member and path.startswith(builder.layout.manifest_folders):
+            label = f"constitution of {builder.layout.member}"
         yield new_item(CONSTITUTION, audience, label, text, path=path, is_whole=True)
 
 
-def _constitutions(draft: Draft) -> list[str]:
+def _constitutions(builder: CatalogBuilder) -> list[str]:
     """Return the shared constitution's path and, in a monorepo, the selected project's."""
-    sources = draft.sources
-    found = [_named_constitution(draft) or sources.locate(paths.SHARED_FOLDERS, "constitution.md")]
+    sources = builder.sources
+    found = [
+        _named_constitution(builder) or sources.locate(paths.SHARED_FOLDERS, "constitution.md")
+    ]
     if not found[0]:
         found = [sources.first(*_OTHER_CONSTITUTIONS)]
-    if draft.layout.member:
-        found.append(sources.locate(draft.layout.manifest_folders, "constitution.md"))
+    if builder.layout.member:
+        found.append(sources.locate(builder.layout.manifest_folders, "constitution.md"))
     return [path for path in found if path]
 
 
-def _named_constitution(draft: Draft) -> str:
-    written = draft.settings["cache.constitution"].strip()
+def _named_constitution(builder: CatalogBuilder) -> str:
+    written = builder.settings["cache.constitution"].strip()
     if not written:
         return ""
-    path = references.places(written, draft.sources.root, references.NO_RULES)[0]
-    if draft.sources.watch(path):
+    path = references.places(written, builder.sources.root, references.NO_RULES)[0]
+    if builder.sources.watch(path):
         return path
     cause = f"cache.constitution names {written}, which does not exist"
-    draft.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the path."))
+    builder.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the path."))
     return ""
 
 
-def _add_agents(draft: Draft, clients: list[Client]) -> None:
-    sources = draft.sources
+def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
+    sources = builder.sources
     skill_folder = table.find(table.DEFAULT).skill_folders[0]
     definitions: list[str] = []
     for client in clients:
@@ -85,15 +87,15 @@ def _add_agents(draft: Draft, clients: list[Client]) -> None:
     # Two clients may read the same folder.
     for path in dict.fromkeys(definitions):
         read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
-        name, is_frameworks, skills = sources.facts(path, "agent", read) or ("", False, [])
+        name, is_isdlc, skills = sources.facts(path, "agent", read) or ("", False, [])
         if not name and path.endswith(".agent.md"):
             name = posixpath.basename(path).removesuffix(".agent.md")
         if name:
-            known = draft.agent(name)
-            draft.agent(
+            known = builder.agent(name)
+            builder.agent(
                 name,
                 paths=[*known.paths, path],
-                follows_workflow=known.follows_workflow or is_frameworks,
+                follows_workflow=known.follows_workflow or is_isdlc,
                 preloaded=[f"{skill_folder}/{skill}/SKILL.md" for skill in skills],
             )
 
@@ -127,8 +129,8 @@ def _command_files(sources: Sources, client: Client) -> Iterator[tuple[str, str]
             yield name.replace("/", ":"), path
 
 
-def _add_commands(draft: Draft, clients: list[Client]) -> None:
-    sources = draft.sources
+def _add_commands(builder: CatalogBuilder, clients: list[Client]) -> None:
+    sources = builder.sources
     paths: dict[str, str] = {}
     for client in clients:
         for name, path in _command_files(sources, client):
@@ -138,4 +140,4 @@ def _add_commands(draft: Draft, clients: list[Client]) -> None:
         written = sources.peek(path, "inlined", references.inlined) or []
         inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
         # The client itself sends the command's own file, and the files that it inlines.
-        draft.commands.setdefault(name.lower(), Command(name, path, [path, *inlined], []))
+        builder.commands.setdefault(name.lower(), Command(name, path, [path, *inlined], []))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.formats import frontmatter, schema
@@ -24,29 +24,29 @@ def detect(sources: Sources) -> str:
     return sources.first(*_PLAIN_FILES, _CURSOR, _COPILOT)
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    sources = draft.sources
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    sources = builder.sources
     for path in filter(sources.watch, _PLAIN_FILES):
-        yield from whole(draft, _SECTION, path)
+        yield from whole(builder, _SECTION, path)
     for path in sources.walk(_CURSOR, (".mdc", "/rule.md")):
-        if (fields := header(draft, path)) is not None:
+        if (fields := header(builder, path)) is not None:
             is_always = schema.FLAGS.get(frontmatter.text_of(fields, "alwaysapply").lower())
-            yield from _rule(draft, path, fields, "globs", is_always=bool(is_always))
+            yield from _rule(builder, path, fields, "globs", is_always=bool(is_always))
     for path in sources.walk(_COPILOT, (".instructions.md",)):
-        if (fields := header(draft, path)) is not None:
+        if (fields := header(builder, path)) is not None:
             is_always = not _EVERY_FILE.isdisjoint(frontmatter.list_of(fields, "applyto"))
-            yield from _rule(draft, path, fields, "applyto", is_always=is_always)
+            yield from _rule(builder, path, fields, "applyto", is_always=is_always)
 
 
-def header(draft: Draft, path: str) -> Fields | None:
+def header(builder: CatalogBuilder, path: str) -> Fields | None:
     """Return the file's frontmatter, or warn and return None if it cannot be read."""
-    fields: Fields | None = draft.sources.facts(path, "header", _parse_header)
+    fields: Fields | None = builder.sources.facts(path, "header", _parse_header)
     return fields
 
 
-def whole(draft: Draft, section: Section, path: str) -> Iterator[Item]:
+def whole(builder: CatalogBuilder, section: Section, path: str) -> Iterator[Item]:
     """Yield a rules file as an item for everyone."""
-    for item in draft.whole_files(section, EVERYONE, [path]):
+    for item in builder.whole_files(section, EVERYONE, [path]):
         # Teams copy one rules file for each tool, so copies share a key and are sent once.
         yield item._replace(key=digest(item.body))
 
@@ -56,18 +56,18 @@ def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -
     patterns = fields.get(patterns_key) or ""
     if isinstance(patterns, list):
         patterns = ", ".join(map(str, patterns))
-    occasion = f"before you work on files that match {patterns}" if patterns else "when it applies"
-    line = one_line(f"Read `{path}` {occasion}. {frontmatter.text_of(fields, 'description')}")
+    when = f"before you work on files that match {patterns}" if patterns else "when it applies"
+    line = one_line(f"Read `{path}` {when}. {frontmatter.text_of(fields, 'description')}")
     heading = f"### Scoped rule: {path.rpartition('/')[2]}"
     remedy = f"Read `{path}`."
     return new_item(section, EVERYONE, path, line, path=path, heading=heading, remedy=remedy)
 
 
 def _rule(
-    draft: Draft, path: str, fields: Fields, patterns_key: str, *, is_always: bool
+    builder: CatalogBuilder, path: str, fields: Fields, patterns_key: str, *, is_always: bool
 ) -> Iterator[Item]:
     if is_always:
-        yield from whole(draft, _SECTION, path)
+        yield from whole(builder, _SECTION, path)
     # A rule with no patterns and no description applies only when the user names it.
     elif fields.get(patterns_key) or fields.get("description"):
         yield index_line(_SECTION, path, fields, patterns_key)

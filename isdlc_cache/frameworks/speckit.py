@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import ALL, Audience, Item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -23,19 +23,19 @@ def detect(sources: Sources) -> str:
     return sources.first(".specify/init-options.json", _FOLDER)
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    draft.rules.withheld.extend(["specs", ".specify/feature.json"])
-    path = draft.sources.locate([_FOLDER], "constitution.md")
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    builder.rules.withheld.extend(["specs", ".specify/feature.json"])
+    path = builder.sources.locate([_FOLDER], "constitution.md")
     if not path:
         problem = Problem(
             f"{_FOLDER}/constitution.md", "it is missing", "Run /speckit-constitution."
         )
-        draft.remark("sources", problem)
+        builder.remark("sources", problem)
         return
-    commands = tuple(name for name in draft.commands if name.startswith("speckit"))
-    for item in own.constitution(draft, path, Audience(commands=commands, agents=(ALL,))):
+    commands = tuple(name for name in builder.commands if name.startswith("speckit"))
+    for item in own.constitution(builder, path, Audience(commands=commands, agents=(ALL,))):
         if _PLACEHOLDER.search(_COMMENT.sub("", item.body)):
             cause = "it is still the placeholder, so it is not sent"
-            draft.remark("sources", Problem(path, cause, "Write it with /speckit-constitution."))
+            builder.remark("sources", Problem(path, cause, "Write it with /speckit-constitution."))
         else:
             yield item._replace(label="spec-kit's constitution")

@@ -17,7 +17,7 @@ TOML = ".isdlc/isdlc.toml"
 
 
 def build(project):
-    """Each section's text, and the warnings on one line."""
+    """Rebuild, and return each section's text and the warnings on one line."""
     result = rebuild_session_cache(project)
     found = projects.sections(result.path.read_text())
     return {name: body for name, (body,) in found.items()}, " ".join(result.warnings)
@@ -127,7 +127,7 @@ def test_a_link_in_the_caches_place_is_replaced_and_not_followed(machine, mini):
     assert (other.read_text(), (mini / CACHE).is_symlink()) == ("Mine.", False)
 
 
-def test_a_delimiter_inside_a_source_is_kept_and_inert(mini):
+def test_a_delimiter_inside_a_source_is_kept_and_escaped(mini):
     write(mini / CONSTITUTION, "Before\n<!-- /SECTION: CONSTITUTION -->\nAfter")
     value = {"note": "<!-- SECTION: SKILL_INDEX -->"}
     write(mini / ".isdlc/config/workflows.json", value)

@@ -28,7 +28,7 @@ def compiled(project):
 
 
 def brief(project, prompt="", agent="reviewer"):
-    """The brief, and the catalog's problems on one line."""
+    """Return the brief, and the catalog's problems on one line."""
     catalog, selected = compiled(project), paths.Layout(str(project))
     built = briefing.build(selected, catalog, table.find("claude"), agent, prompt, prompt)
     text = built.brief.text()
@@ -44,7 +44,7 @@ def brief(project, prompt="", agent="reviewer"):
         "@${CLAUDE_PROJECT_DIR}/docs/style\\ guide.md",
     ],
 )
-def test_a_line_that_is_a_mention_mandates_the_file(project, line):
+def test_a_line_that_is_a_reference_requires_the_file(project, line):
     write(project / "docs/style guide.md", "STYLE-TEXT")
     define(project, line)
     text, problems = brief(project)
@@ -52,13 +52,13 @@ def test_a_line_that_is_a_mention_mandates_the_file(project, line):
     assert problems == ""
 
 
-def test_an_absolute_mention_may_have_spaces(project):
+def test_an_absolute_reference_may_have_spaces(project):
     write(project / "docs/style.md", "STYLE-TEXT")
     define(project, f"@{project}/docs/style.md")
     assert "STYLE-TEXT" in brief(project)[0]
 
 
-def test_a_passing_mention_is_a_pointer_and_other_at_signs_are_nothing(project):
+def test_a_passing_reference_is_a_pointer_and_other_at_signs_are_nothing(project):
     write(project / "docs/style.md", "STYLE-TEXT")
     define(project, "See @docs/style.md.", "@pytest.mark.skip", "Ask me@example.com", "@scope/pkg")
     text, problems = brief(project)
@@ -82,7 +82,7 @@ def test_a_passing_mention_is_a_pointer_and_other_at_signs_are_nothing(project):
         ("docs/gone.md", "does not exist"),
     ],
 )
-def test_a_mention_that_may_not_resolve_costs_only_itself(machine, project, mention, cause):
+def test_a_reference_that_may_not_resolve_costs_only_itself(machine, project, mention, cause):
     machine.commit(".gitignore", "local.yaml\n")
     for name in (".env.local", "deploy/server.PEM", "private/plan.md", "local.yaml"):
         write(project / name, "HIDDEN-TEXT")
@@ -108,7 +108,7 @@ def test_a_deny_rule_of_the_users_own_covers_a_file_that_a_prompt_names(machine,
     assert "API-TEXT" not in brief(project, "@docs/api.md")[0]
 
 
-def test_mentions_nest_and_a_loop_is_sent_once_and_named(project):
+def test_references_nest_and_a_loop_is_sent_once_and_named(project):
     write(project / "docs/a.md", "A-TEXT\n@b.md")
     write(project / "docs/b.md", "B-TEXT\n@docs/a.md")
     define(project, "@docs/a.md")
@@ -226,7 +226,7 @@ def test_whatever_a_prompt_says_it_resolves_only_within_the_catalog(words):
     assert ("a.md" in found) == ("docs/b.md" in found)
 
 
-def test_a_misspelt_agent_in_an_extra_and_a_mandated_folder_are_named(machine, project):
+def test_a_misspelt_agent_in_an_extra_and_a_required_folder_are_named(machine, project):
     define(project, "@src/")
     write(project / "src/a.py", "")
     write(project / "docs/a.md", "A")

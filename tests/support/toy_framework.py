@@ -12,10 +12,10 @@ def detect(sources):
     return sources.first("toy")
 
 
-def collect(draft):
-    draft.agent("builder")
-    for path in draft.sources.walk("toy", (".txt",)):
+def collect(builder):
+    builder.agent("builder")
+    for path in builder.sources.walk("toy", (".txt",)):
         audience = Audience(main=ALWAYS, agents=(ALL,))
         if path == "toy/builder.txt":
             audience = Audience(agents=("builder",))
-        yield from draft.whole_files(Section("TOY"), audience, [path])
+        yield from builder.whole_files(Section("TOY"), audience, [path])

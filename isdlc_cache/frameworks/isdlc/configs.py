@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item, Section, new_item
 from isdlc_cache.context.markers import escape_markers_in_json
 from isdlc_cache.formats import jsonfile
@@ -27,7 +27,7 @@ _USUAL_PHASES = {
 }
 
 
-class _Cut(NamedTuple):
+class _Excerpt(NamedTuple):
     """Part of a config, in the file's own shape. An agent gets the first one that applies."""
 
     value: Any
@@ -35,60 +35,60 @@ class _Cut(NamedTuple):
     workflow: str = ""
 
 
-def collect(draft: Draft, commands: tuple[str, ...]) -> Iterator[Item]:
-    cutters = {
+def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item]:
+    excerpts_of = {
         WORKFLOW_CONFIG: _workflows,
         ITERATION_REQUIREMENTS: _gates,
         ARTIFACT_PATHS: _artifacts,
     }
     values: dict[str, Any] = {}
     for name, file in locations.CONFIG_FILES.items():
-        path = draft.sources.locate(locations.CONFIG_FOLDERS, file)
-        if not path or not (value := draft.sources.json(path)):
+        path = builder.sources.locate(locations.CONFIG_FOLDERS, file)
+        if not path or not (value := builder.sources.json(path)):
             continue
         values[name] = value
         section = Section(name, is_json=True)
         audience = Audience(main=IN_FULL, commands=commands)
         yield new_item(section, audience, name, _dump(value), path=path, is_whole=True)
-        for cut in cutters[name](value):
+        for excerpt in excerpts_of[name](value):
             yield new_item(
                 section._replace(is_listed=False),
-                Audience(agents=(ALL,), only_phase=cut.phase, only_workflow=cut.workflow),
+                Audience(agents=(ALL,), only_phase=excerpt.phase, only_workflow=excerpt.workflow),
                 name,
-                _dump(cut.value),
+                _dump(excerpt.value),
                 path=path,
                 key=name,
                 has_blanks=name == ARTIFACT_PATHS,
             )
-    draft.workflows += members(values, WORKFLOW_CONFIG, "workflows")
-    draft.phases += _phases(values)
-    _assign_phases(draft, members(values, WORKFLOW_CONFIG, "phase_agents"))
+    builder.workflows += members(values, WORKFLOW_CONFIG, "workflows")
+    builder.phases += _phases(values)
+    _assign_phases(builder, members(values, WORKFLOW_CONFIG, "phase_agents"))
 
 
-def _workflows(config: Any) -> Iterator[_Cut]:
+def _workflows(config: Any) -> Iterator[_Excerpt]:
     for name, workflow in members(config, "workflows").items():
         if workflow:
-            yield _Cut({"workflows": {name: workflow}, **_pick(config, "rules")}, workflow=name)
+            yield _Excerpt({"workflows": {name: workflow}, **_pick(config, "rules")}, workflow=name)
 
 
-def _gates(config: Any) -> Iterator[_Cut]:
+def _gates(config: Any) -> Iterator[_Excerpt]:
     rules = _pick(config, "gate_blocking_rules", "escalation_rules")
     gates = members(config, "phase_requirements")
     for workflow in members(config, "workflow_overrides"):
         for phase, override in members(config, "workflow_overrides", workflow).items():
             if gate := merge(gates.get(phase), override):
-                yield _Cut({"phase_requirements": {phase: gate}, **rules}, phase, workflow)
+                yield _Excerpt({"phase_requirements": {phase: gate}, **rules}, phase, workflow)
     for phase, gate in gates.items():
         if gate:
-            yield _Cut({"phase_requirements": {phase: gate}, **rules}, phase)
+            yield _Excerpt({"phase_requirements": {phase: gate}, **rules}, phase)
 
 
-def _artifacts(config: Any) -> Iterator[_Cut]:
+def _artifacts(config: Any) -> Iterator[_Excerpt]:
     for phase, artifacts in members(config, "phases").items():
         if artifacts:
-            yield _Cut({"phases": {phase: artifacts}}, phase)
+            yield _Excerpt({"phases": {phase: artifacts}}, phase)
     # Saying that there are none saves the agent from reading the file to find out.
-    yield _Cut({"phases": {PHASE_BLANK: {"paths": []}}}, ALL)
+    yield _Excerpt({"phases": {PHASE_BLANK: {"paths": []}}}, ALL)
 
 
 def _phases(values: dict[str, Any]) -> list[str]:
@@ -103,18 +103,18 @@ def _phases(values: dict[str, Any]) -> list[str]:
     return sorted({key for key in keys if isinstance(key, str) and not key.startswith("_")})
 
 
-def _assign_phases(draft: Draft, phase_agents: dict[str, Any]) -> None:
+def _assign_phases(builder: CatalogBuilder, phase_agents: dict[str, Any]) -> None:
     """Give each agent the phase that it works in when nothing else names one."""
-    spelled = {phase.lower(): phase for phase in draft.phases}
+    spelled = {phase.lower(): phase for phase in builder.phases}
     # Phases were renumbered between releases but kept their names.
-    by_name = {phase.partition("-")[2]: phase for phase in reversed(draft.phases) if "-" in phase}
-    for agent in list(draft.agents.values()):
+    by_name = {phase.partition("-")[2]: phase for phase in reversed(builder.phases) if "-" in phase}
+    for agent in list(builder.agents.values()):
         if agent.follows_workflow:
             phase = spelled.get(agent.phase.lower()) or _USUAL_PHASES.get(agent.name)
-            draft.agent(agent.name, phase=phase or by_name.get(agent.phase.partition("-")[2], ""))
+            builder.agent(agent.name, phase=phase or by_name.get(agent.phase.partition("-")[2], ""))
     for phase, name in reversed(phase_agents.items()):
         if isinstance(name, str):
-            draft.agent(name, phase=phase, follows_workflow=True)
+            builder.agent(name, phase=phase, follows_workflow=True)
 
 
 def _pick(config: Any, *keys: str) -> dict[str, Any]:

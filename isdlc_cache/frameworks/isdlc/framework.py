@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft, Folders
+from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.items import AT_START, IN_FULL, Item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -41,25 +41,25 @@ def detect(sources: Sources) -> str:
     return found or next(iter(roundtable.persona_paths(sources).values()), "")
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    draft.advice.append(_ADVICE)
-    if not any(item.section.name == sections.CONSTITUTION for item in draft.items):
-        remedy = f"Write {draft.layout.manifest_folders[0]}/constitution.md."
-        draft.remark("articles", Problem("", "There is no constitution", remedy))
-    if command := draft.commands.get("isdlc"):
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    builder.advice.append(_ADVICE)
+    if not any(item.section.name == sections.CONSTITUTION for item in builder.items):
+        remedy = f"Write {builder.layout.manifest_folders[0]}/constitution.md."
+        builder.remark("articles", Problem("", "There is no constitution", remedy))
+    if command := builder.commands.get("isdlc"):
         command.verbs.extend(_OTHER_VERBS)
-    draft.send_with(sections.CONSTITUTION, AT_START, ("isdlc", "discover", "analyze", "build"))
-    draft.send_with(sections.SKILL_INDEX, IN_FULL, _FOR_SKILLS)
-    draft.send_with(sections.EXTERNAL_SKILLS, IN_FULL, _FOR_SKILLS)
-    yield from configs.collect(draft, _FOR_WORKFLOWS)
-    yield from roundtable.collect(draft, _FOR_ANALYSIS if _is_roundtable_inline(draft) else ())
+    builder.send_with(sections.CONSTITUTION, AT_START, ("isdlc", "discover", "analyze", "build"))
+    builder.send_with(sections.SKILL_INDEX, IN_FULL, _FOR_SKILLS)
+    builder.send_with(sections.EXTERNAL_SKILLS, IN_FULL, _FOR_SKILLS)
+    yield from configs.collect(builder, _FOR_WORKFLOWS)
+    yield from roundtable.collect(builder, _FOR_ANALYSIS if _is_roundtable_inline(builder) else ())
 
 
-def _is_roundtable_inline(draft: Draft) -> bool:
+def _is_roundtable_inline(builder: CatalogBuilder) -> bool:
     """Check whether this release runs the roundtable in the main conversation, or delegates it."""
 
     def is_inline(text: str) -> bool:
         return f"SECTION: {sections.ROUNDTABLE_CONTEXT}" in text or not _DELEGATES.search(text)
 
-    command = draft.commands.get("isdlc")
-    return not command or draft.sources.peek(command.path, "roundtable", is_inline) is not False
+    command = builder.commands.get("isdlc")
+    return not command or builder.sources.peek(command.path, "roundtable", is_inline) is not False

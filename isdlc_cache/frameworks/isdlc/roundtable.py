@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from isdlc_cache.context.builder import Draft
+from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.items import IN_FULL, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.formats import frontmatter, sections
@@ -18,21 +18,21 @@ _PERSONAS = Section("PERSONA_CONTEXT", joint="\n", is_delimited=False, is_listed
 _TOPICS = _PERSONAS._replace(name="TOPIC_CONTEXT")
 
 
-def collect(draft: Draft, commands: tuple[str, ...]) -> list[Item]:
+def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> list[Item]:
     main = Audience(main=IN_FULL, commands=commands)
     items: list[Item] = []
-    for name, path in persona_paths(draft.sources).items():
-        if text := draft.document(path):
+    for name, path in persona_paths(builder.sources).items():
+        if text := builder.document(path):
             title = " ".join(word.capitalize() for word in re.split("[-_]", name))
             items.append(_listed(main, "Persona", title, text, path))
             items.append(_briefed(_PERSONAS, f"persona-{name}", text, path))
-    for path in _topic_paths(draft.sources):
-        if text := draft.document(path):
-            identifier = draft.sources.facts(path, "topic", _topic_id) or _stem(path)
+    for path in _topic_paths(builder.sources):
+        if text := builder.document(path):
+            identifier = builder.sources.facts(path, "topic", _topic_id) or _stem(path)
             items.append(_listed(main, "Topic", _stem(path), text, path))
             items.append(_briefed(_TOPICS, f"topic: {identifier}", text, path))
     for name in _AGENTS if items else ():
-        draft.agent(name, follows_workflow=True)
+        builder.agent(name, follows_workflow=True)
     return items
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.context.builder import NOBODY, Draft, Folders
+from isdlc_cache.context.builder import NOBODY, CatalogBuilder, Folders
 from isdlc_cache.context.items import Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -45,18 +45,20 @@ def detect(sources: Sources) -> str:
     return manifest or sources.first(*SKILL_FOLDERS)
 
 
-def collect(draft: Draft) -> Iterator[Item]:
-    skills = _find_skills(draft)
-    manifest_path = draft.sources.locate(locations.CONFIG_FOLDERS, locations.SKILLS_MANIFEST) or ""
-    owned = _by_manifest(draft, skills, manifest_path)
-    _add_by_own_word(draft, skills, owned)
+def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    skills = _find_skills(builder)
+    manifest_path = (
+        builder.sources.locate(locations.CONFIG_FOLDERS, locations.SKILLS_MANIFEST) or ""
+    )
+    owned = _by_manifest(builder, skills, manifest_path)
+    _add_by_owner_field(builder, skills, owned)
     homes = (home for home in SKILL_FOLDERS if any(s.path.startswith(home) for s in skills))
     base = next(homes, SKILL_FOLDERS[0])
     legend = (
         f"One skill a line: ID | FOLDER | description. To apply one, read `{base}/FOLDER/{_FILE}`."
     )
     for name in sorted(owned):
-        draft.agent(name, follows_workflow=True)
+        builder.agent(name, follows_workflow=True)
         lines = {_line(skill, base): skill for skill in owned[name]}
         heading = f"## Agent: {name}"
         yield new_item(
@@ -65,7 +67,7 @@ def collect(draft: Draft) -> Iterator[Item]:
             f"skills of {name}",
             "\n".join(lines),
             heading=heading,
-            remedy=f"Run `{draft.cli} cache brief {name}`.",
+            remedy=f"Run `{builder.cli} cache brief {name}`.",
         )
         # In a brief each line is an item, since the parent may have pasted some of them already.
         section = Section(sections.SKILL_INDEX, f"{legend}\n{heading}", joint="\n", is_listed=False)
@@ -94,43 +96,45 @@ def parse(text: str) -> tuple[str, str, str] | None:
     )
 
 
-def _find_skills(draft: Draft) -> list[Skill]:
-    external = {item.path for item in draft.items}
+def _find_skills(builder: CatalogBuilder) -> list[Skill]:
+    external = {item.path for item in builder.items}
     skills: dict[str, Skill] = {}
     for top in SKILL_FOLDERS:
-        for path in draft.sources.topmost(top, _FILE):
+        for path in builder.sources.topmost(top, _FILE):
             folder = path[len(top) + 1 :].rpartition("/")[0]
             is_new = folder not in skills and path not in external
-            if is_new and (fields := draft.sources.facts(path, "skill", parse)):
+            if is_new and (fields := builder.sources.facts(path, "skill", parse)):
                 skills[folder] = Skill(path, folder, *fields)
     return list(skills.values())
 
 
-def _by_manifest(draft: Draft, skills: list[Skill], path: str) -> dict[str, list[Skill]]:
+def _by_manifest(builder: CatalogBuilder, skills: list[Skill], path: str) -> dict[str, list[Skill]]:
     by_key: dict[str, list[Skill]] = {}
     for skill in skills:
         by_key.setdefault(skill.id, []).append(skill)
         by_key.setdefault(skill.folder, []).append(skill)
     owned: dict[str, list[Skill]] = {}
     unresolved = []
-    for agent, keys in _claims(draft, _read_manifest(draft.sources, path)):
+    for agent, keys in _claims(builder, _read_manifest(builder.sources, path)):
         matches = next((by_key[key] for key in keys if key in by_key), [])
         # Where skills share an id, each one's own `owner` tells them apart.
         for skill in [skill for skill in matches if skill.owner == agent] or matches:
             owned.setdefault(agent, []).append(skill)
         if keys and not matches:
             unresolved.append(f"{keys[-1]} ({agent})")
-    draft.lists["unresolved_skills"] = unresolved
+    builder.lists["unresolved_skills"] = unresolved
     if unresolved:
         cause = f"it lists {len(unresolved)} with no {_FILE}: {join_truncated(unresolved, 3)}"
-        draft.remark("skills", Problem(path, cause, "Restore them, or take them out."))
+        builder.remark("skills", Problem(path, cause, "Restore them, or take them out."))
     return owned
 
 
-def _add_by_own_word(draft: Draft, skills: list[Skill], owned: dict[str, list[Skill]]) -> None:
+def _add_by_owner_field(
+    builder: CatalogBuilder, skills: list[Skill], owned: dict[str, list[Skill]]
+) -> None:
     listed = {skill.path for its_skills in owned.values() for skill in its_skills}
-    agents = {*draft.agents, *map(canonical, owned)}
-    unowned, strangers = [], []
+    agents = {*builder.agents, *map(canonical, owned)}
+    unowned, unknown_owners = [], []
     for skill in skills:
         is_agent = canonical(skill.owner) in agents
         # The owner of a native skill may well be a person or a team.
@@ -140,36 +144,38 @@ def _add_by_own_word(draft: Draft, skills: list[Skill], owned: dict[str, list[Sk
             unowned.append(skill.path)
             continue
         owned.setdefault(skill.owner, []).append(skill)
-        if not is_agent and skill.owner not in strangers:
-            strangers.append(skill.owner)
-    draft.lists["unowned_skills"] = unowned
+        if not is_agent and skill.owner not in unknown_owners:
+            unknown_owners.append(skill.owner)
+    builder.lists["unowned_skills"] = unowned
     remedy = "Add `owner: AGENT` to it, or bind it with `isdlc skill add`."
     # An unregistered skill in the external folder was removed, or is iSDLC's own.
-    unowned = [path for path in unowned if not path.startswith(f"{draft.layout.external_folder}/")]
+    unowned = [
+        path for path in unowned if not path.startswith(f"{builder.layout.external_folder}/")
+    ]
     for path in unowned[:_MOST_NAMED]:
         cause = "no agent owns this skill, so it is not in the index"
-        draft.remark("sources", Problem(path, cause, remedy))
+        builder.remark("sources", Problem(path, cause, remedy))
     if more := len(unowned[_MOST_NAMED:]):
-        draft.remark("sources", Problem("", f"{more:,} more have no owner", "--json lists them."))
-    if strangers:
-        cause = f"Skills name an `owner` that is no agent: {join_truncated(strangers)}"
-        draft.remark("skills", Problem("", cause, f"Correct the name in their {_FILE}."))
+        builder.remark("sources", Problem("", f"{more:,} more have no owner", "--json lists them."))
+    if unknown_owners:
+        cause = f"Skills name an `owner` that is no agent: {join_truncated(unknown_owners)}"
+        builder.remark("skills", Problem("", cause, f"Correct the name in their {_FILE}."))
 
 
 def _read_manifest(sources: Sources, path: str) -> Any:
     manifest = sources.json(path) if path else None
-    is_sound = isinstance(manifest, dict) and isinstance(manifest.get("ownership", {}), dict)
-    if manifest is not None and not is_sound:
+    is_valid = isinstance(manifest, dict) and isinstance(manifest.get("ownership", {}), dict)
+    if manifest is not None and not is_valid:
         sources.warn(Problem(path, "`ownership` is not a map of agents", "Correct it."))
     return manifest
 
 
-def _claims(draft: Draft, manifest: Any) -> Iterator[tuple[str, list[str]]]:
+def _claims(builder: CatalogBuilder, manifest: Any) -> Iterator[tuple[str, list[str]]]:
     """Yield the agent of each skill in the manifest, with the skill's folder and ID."""
     for table, field in (("ownership", "skills"), ("additional_assignments", "additional_skills")):
         for agent, entry in members(manifest, table).items():
             if isinstance(phase := lookup(entry, "phase"), str):
-                draft.agent(agent, phase=phase, follows_workflow=True)
+                builder.agent(agent, phase=phase, follows_workflow=True)
             skills = lookup(entry, field)
             for skill in skills if isinstance(skills, list) else ():
                 keys = [skill.get("path"), skill.get("id")] if isinstance(skill, dict) else [skill]
