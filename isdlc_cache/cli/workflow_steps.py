@@ -20,6 +20,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated, one_line
 from isdlc_cache.goals import editing
 from isdlc_cache.goals.goal import Goal
+from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.project.paths import RECEIPT, Layout
 from isdlc_cache.system import git
 from isdlc_cache.workflow import engine, gate_commands, gates, pull_request, starting, status, steps
@@ -43,7 +44,7 @@ def start(arguments: argparse.Namespace) -> None:
                 selected.root, run.description, replace=False, conversation=running_conversation()
             )
         store.save(run)
-    if beneath and not (left and starting.is_trunk(store, left)):
+    if beneath and not (left and remotes.is_trunk(store.root, left)):
         _warn_about_stacking(run, left, beneath)
     _warn_about_git(store, run)
     _warn_about_tests(store, run)

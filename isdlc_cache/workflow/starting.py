@@ -7,13 +7,13 @@ import re
 import unicodedata
 
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.system import git
 from isdlc_cache.workflow import gates
 from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
-_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 _GATES = ("test_iteration", "commands", "user_approval")
 _MAX_NAME = 60
 _MAX_DERIVED = 40
@@ -134,14 +134,7 @@ def _needs_branch(store: Store, run: Run) -> bool:
     current = git.current_branch(store.root)
     if not current or set(store.ended_on(current)) - {run.name}:
         return True
-    return is_trunk(store, current)
-
-
-def is_trunk(store: Store, branch: str) -> bool:
-    pattern = "refs/remotes/*/HEAD"
-    defaults = git.run(store.root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
-    configured = git.setting(store.root, "init.defaultBranch")
-    return branch in (*_USUAL_TRUNKS, *defaults, configured)
+    return remotes.is_trunk(store.root, current)
 
 
 def _is_branch_taken(store: Store, run: Run) -> bool:

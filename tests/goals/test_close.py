@@ -77,6 +77,7 @@ def test_closing_archives_pushes_and_opens_the_request(machine, project, hub):
 
 SKIPS = {
     "default branch": lambda m: m.git("switch", "main"),
+    "develop is the default branch, or": lambda m: m.git("switch", "-c", "develop"),
     "detached": lambda m: m.git("switch", "--detach"),
     "no remote": lambda m: m.git("remote", "remove", "origin"),
     "no commits": lambda m: m.git("reset", "--hard", "main"),
@@ -163,15 +164,15 @@ def test_a_diverged_branch_is_never_forced(machine, hub):
 
 def test_a_new_default_branch_wins_over_what_git_remembers(machine, hub):
     machine.git("remote", "set-head", "origin", "main")
-    hub.default_branch = "develop"
+    hub.default_branch = "stable"
     close(machine)
-    assert hub.created[0]["baseRefName"] == "develop"
+    assert hub.created[0]["baseRefName"] == "stable"
     assert "Add a file" not in hub.created[0]["body"]
 
-    machine.git("switch", "-c", "develop")
+    machine.git("switch", "-c", "stable")
     editing.start(str(machine.project), "Next", replace=False)
-    assert "develop is the default branch" in close(machine).pull_request.reason
-    assert "develop" not in on_remote(machine, "branch")
+    assert "stable is the default branch" in close(machine).pull_request.reason
+    assert "stable" not in on_remote(machine, "branch")
 
 
 def test_the_base_follows_ghs_settings(machine, hub):
@@ -205,15 +206,17 @@ def test_a_branch_that_tracks_another_name(machine, hub, published, mode, head):
     assert pushed(machine) == (head == "feature/csv")
 
 
-@pytest.mark.parametrize("default", ["main", "develop"])
-def test_a_tracked_default_branch_is_never_pushed_to(machine, hub, default):
+@pytest.mark.parametrize(
+    ("default", "tracked"), [("main", "main"), ("stable", "stable"), ("main", "develop")]
+)
+def test_a_tracked_shared_branch_is_never_pushed_to(machine, hub, default, tracked):
     hub.default_branch = default
-    machine.git("push", "origin", f"main:{default}")
-    machine.git("branch", "--set-upstream-to", f"origin/{default}")
+    machine.git("push", "origin", f"main:{tracked}")
+    machine.git("branch", "--set-upstream-to", f"origin/{tracked}")
     machine.git("config", "push.default", "upstream")
     close(machine)
     assert hub.created[0]["headRefName"] == "feature/csv"
-    assert on_remote(machine, "rev-parse", default) == machine.git("rev-parse", "main")
+    assert on_remote(machine, "rev-parse", tracked) == machine.git("rev-parse", "main")
 
 
 def test_the_repositorys_template_follows_the_goal(machine, project, hub):

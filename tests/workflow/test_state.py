@@ -8,8 +8,11 @@ import sys
 
 import pytest
 
+from isdlc_cache.project import paths
+from isdlc_cache.system import files
+from isdlc_cache.workflow import quick_check
 from tests.faults.test_kills import KILLER
-from tests.support import projects
+from tests.support import hooks, projects
 from tests.support.machine import ISDLC, snapshot, write
 from tests.support.workflows import (
     DOCUMENTS,
@@ -81,8 +84,8 @@ def test_a_record_that_git_ignores_is_pointed_out(repo):
 
 
 def test_a_folder_can_have_a_prefix(repo):
-    paths = {"06-implementation": {"paths": ["specs/REQ-{artifact_folder}/notes.md"]}}
-    write(repo / ".isdlc/config/artifact-paths.json", {"phases": paths})
+    phases = {"06-implementation": {"paths": ["specs/REQ-{artifact_folder}/notes.md"]}}
+    write(repo / ".isdlc/config/artifact-paths.json", {"phases": phases})
     write(repo / "specs/REQ-csv/notes.md", "Done.")
     start("quick")
     workflow("advance")
@@ -103,6 +106,28 @@ def test_no_write_follows_a_link_out_of_the_project(machine, repo, link):
     assert "links outside" in workflow("start", "quick", "Do it", status=1).stderr
     assert snapshot(outside.parent) == {"state.json": b"{}"}
     assert machine.git("branch", "--show-current") == "main"
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_running"),
+    [
+        ({"version": "1.0.0"}, False),
+        ({"workflow_history": ["x" * files.MAX_SOURCE_BYTES]}, False),
+        ({"version": 9}, True),
+    ],
+    ids=["dotted version", "long history", "newer version"],
+)
+def test_the_quick_check_reads_the_state_as_the_commands_do(repo, fields, is_running):
+    write(repo / STATE, {"active_workflow": None, **fields})
+    assert quick_check.may_be_in_progress(paths.select(str(repo))) == is_running
+    workflow("status", status=int(is_running))
+
+
+def test_a_brief_does_not_follow_a_state_that_links_out_of_the_project(machine, installed):
+    state = {"active_workflow": {"current_phase": "06-implementation"}}
+    (installed / STATE).unlink()
+    (installed / STATE).symlink_to(write(machine.home / "state.json", state))
+    assert "design gate" in hooks.delegate(machine, "system-designer", "Go.")
 
 
 @pytest.mark.parametrize("path", [STATE, RECORD])

@@ -7,9 +7,11 @@ from isdlc_cache.goals.pull_request import github
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.system import git
 
+# Shared branches: work starts from them, and `session close` never pushes to them.
+TRUNKS = ("main", "master", "trunk", "develop")
+
 # The order in which gh looks at remotes.
 _PREFERRED = ("upstream", "github", "origin")
-_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,19 @@ def resolved_base(root: str) -> Repository | None:
     return None
 
 
+def is_trunk(root: str, branch: str) -> bool:
+    """Say, without asking GitHub, whether this is a shared branch and not one for a feature."""
+    pattern = "refs/remotes/*/HEAD"
+    defaults = git.run(root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
+    return branch in (*TRUNKS, *defaults, git.setting(root, "init.defaultBranch"))
+
+
 def likely_base(root: str, branch: str) -> str:
     """The reference that a request from `branch` would go into, without asking GitHub."""
     places_to_look = [*(f"refs/remotes/{name}" for name in names(root)), "refs/heads"]
     chosen = git.setting(root, f"branch.{branch}.gh-merge-base")
     configured = git.setting(root, "init.defaultBranch")
-    for target in filter(None, (chosen, "HEAD", *_USUAL_TRUNKS, configured)):
+    for target in filter(None, (chosen, "HEAD", *TRUNKS, configured)):
         for place in places_to_look:
             if git.resolve(root, f"{place}/{target}"):
                 return f"{place}/{target}"

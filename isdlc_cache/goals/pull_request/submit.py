@@ -13,7 +13,6 @@ from isdlc_cache.system import git
 
 ARCHIVE_SUBJECT = "chore: archive the closed goal"
 
-_USUAL_DEFAULTS = ("main", "master")
 _PUSH_SECONDS = 900
 
 
@@ -45,8 +44,7 @@ class _Skip(IsdlcError):
 
 
 class _DefaultBranch(_Skip):
-    def __init__(self, branch: str) -> None:
-        super().__init__(f"{branch} is the default branch")
+    """The branch is a shared one, so no retry is kept for it."""
 
 
 def submit(
@@ -85,8 +83,8 @@ def _require_feature_branch(root: str, branch: str) -> None:
         raise _Skip("this is not a git repository")
     if not branch:
         raise _Skip("HEAD is detached")
-    if branch in _USUAL_DEFAULTS:
-        raise _DefaultBranch(branch)
+    if branch in remotes.TRUNKS:
+        raise _DefaultBranch(f"{branch} is the default branch, or is named like one")
     if not git.resolve(root, f"refs/heads/{branch}"):
         raise _Skip(f"{branch} has no commits")
 
@@ -94,24 +92,24 @@ def _require_feature_branch(root: str, branch: str) -> None:
 def _find_route(root: str, branch: str) -> _Route:
     if not remotes.names(root):
         raise _Skip("the repository has no remote", remedy="Add one with `git remote add`.")
-    remote = remotes.destination(root, branch, set(_USUAL_DEFAULTS)).remote
+    remote = remotes.destination(root, branch, set(remotes.TRUNKS)).remote
     try:
         head = _reachable_repository(root, remote)
     except IsdlcError:
         # GitHub cannot be asked, so what git remembers decides whether a retry is worth keeping.
         remembered = git.ask(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD")
         if remembered == f"refs/remotes/{remote}/{branch}":
-            raise _DefaultBranch(branch) from None
+            raise _DefaultBranch(f"{branch} is the default branch") from None
         raise
     base = remotes.resolved_base(root) or head
     # git's `origin/HEAD` is not updated when the default branch changes, so GitHub is asked.
     defaults = [github.default_branch(root, place) for place in dict.fromkeys([base, head])]
     if branch in defaults:
-        raise _DefaultBranch(branch)
+        raise _DefaultBranch(f"{branch} is the default branch")
     target = git.setting(root, f"branch.{branch}.gh-merge-base") or defaults[0] or "main"
     if branch == target and head == base:
         raise _Skip(f"{branch} is its own gh-merge-base", remedy="Set that to another branch.")
-    destination = remotes.destination(root, branch, {target, *defaults, *_USUAL_DEFAULTS})
+    destination = remotes.destination(root, branch, {target, *defaults, *remotes.TRUNKS})
     if destination.remote != remote:
         head = _reachable_repository(root, destination.remote)
     return _Route(destination, head, base, target)
@@ -183,5 +181,5 @@ def _nearest_target(root: str, route: _Route) -> str | None:
     """The target branch as far as this clone knows it; it may never have been fetched."""
     remote = remotes.name_of(root, route.base) or route.destination.remote
     references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
-    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULTS)]
+    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *remotes.TRUNKS)]
     return next((reference for reference in references if git.resolve(root, reference)), None)
