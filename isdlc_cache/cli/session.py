@@ -1,4 +1,4 @@
-"""`isdlc session`."""
+"""Runs `isdlc session`, `isdlc hook-activate` and `isdlc hook-deactivate`."""
 
 import argparse
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""`isdlc workflow`, and those of its commands that only read."""
+"""Defines `isdlc workflow`, and runs those of its commands that only read."""
 
 import argparse
 from collections.abc import Callable

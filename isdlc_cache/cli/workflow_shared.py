@@ -1,4 +1,4 @@
-"""What the `workflow` and `session` commands share: finding a workflow, and reporting on it."""
+"""Finds a workflow, runs its gates and reports on it, for `isdlc workflow` and `isdlc session`."""
 
 import argparse
 import os
@@ -36,7 +36,7 @@ class Review(NamedTuple):
 
 
 def status_if_any(folder: str) -> status.Status | None:
-    """For a report on something else, which a damaged workflow must not cost."""
+    """Return the workflow's status. If it is damaged, warn, so that the command can go on."""
     try:
         return status.status(paths.select(find_workspace(folder), folder))
     except IsdlcError as error:
@@ -67,7 +67,7 @@ def review_branch(folder: str, *, run_tests: bool) -> Review:
 
 
 def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[str], list[str]]:
-    """Each workflow's Markdown, and the unmet gates of them all."""
+    """Return each workflow's Markdown, and the unmet gates of them all."""
     texts, unmet, is_alone = [], [], len(names) == 1
     with ExitStack() as stack:
         # One shell for each member, so that its tests run once.
@@ -90,7 +90,7 @@ def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[
 
 
 def member_of(run: Run, selected: Layout) -> Layout:
-    """In a monorepo, the project whose tests judge this run."""
+    """Return the monorepo project whose tests judge this run."""
     if run.project:
         selected = paths.select(selected.root, member=run.project)
     if selected.problem:
@@ -134,7 +134,7 @@ def select(arguments: argparse.Namespace) -> Layout:
 
 
 def select_here(arguments: argparse.Namespace) -> Layout:
-    """For what a project pre-approves. That must not stretch to another project's commands."""
+    """Select the project, but refuse `-C` into another: permission rules cover only this one."""
     selected = select(arguments)
     here = selected.root
     with suppress(IsdlcError):
@@ -146,7 +146,7 @@ def select_here(arguments: argparse.Namespace) -> Layout:
 
 
 def command_name(selected: Layout) -> str:
-    """A model that came through a launcher is told that form, which is the pre-approved one."""
+    """Return how to call isdlc. After a launcher it is the launcher, which needs no permission."""
     if os.path.basename(sys.argv[0]) == "bootstrap.py":
         return launchers.installed_cli(os.path.join(selected.root, paths.RECEIPT))
     return program.name()

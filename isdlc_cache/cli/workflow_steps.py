@@ -1,4 +1,4 @@
-"""The `isdlc workflow` commands that change a workflow."""
+"""Runs the `isdlc workflow` commands that change a workflow."""
 
 import argparse
 import os
@@ -67,9 +67,8 @@ def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
         where = f"{run.branch} branches from {left or 'a commit'}, which holds"
     output.warn(
         f"{where} another workflow's unmerged work ({join_truncated(beneath)})."
-        " The pull request will hold"
-        " it too, as a draft if its gates are unmet. To keep them apart, cancel this workflow and"
-        " start from the default branch."
+        " The pull request will hold it too, as a draft if its gates are unmet."
+        " To keep them apart, cancel this workflow and start from the default branch."
     )
 
 
@@ -118,7 +117,7 @@ def advance(arguments: argparse.Namespace) -> int:
         before, run, findings = steps.advance(selected, shell)
     unmet, store = gates.unmet(findings), Store(selected)
     if not unmet:
-        lines = [f"Passed {before.phase}. {UNJUDGED}", _onwards(store, run)]
+        lines = [f"Passed {before.phase}. {UNJUDGED}", _what_comes_next(store, run)]
     elif run == before:
         lines = [f"{run.phase} waits for the user's approval."]
     else:
@@ -162,7 +161,7 @@ def approve(arguments: argparse.Namespace) -> None:
 def skip(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     run = steps.skip(selected, _reason(arguments))
-    lines = [f"Skipped {run.events[-1].phase}.", _onwards(Store(selected), run)]
+    lines = [f"Skipped {run.events[-1].phase}.", _what_comes_next(Store(selected), run)]
     _report(arguments, selected, lines)
 
 
@@ -172,7 +171,7 @@ def cancel(arguments: argparse.Namespace) -> None:
     _report(arguments, selected, [f"Cancelled '{run.name}'. Its branch, files and goal are kept."])
 
 
-def _onwards(store: Store, run: Run) -> str:
+def _what_comes_next(store: Store, run: Run) -> str:
     cli = command_name(store.layout)
     commit = f"Commit the work, with {store.definition.folder(run.name)}/."
     if run.is_open:

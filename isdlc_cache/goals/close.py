@@ -1,4 +1,4 @@
-"""Closing a goal: the archive first, then a pull request that can be tried again."""
+"""Closes a goal: archives it, commits the archive, and opens a pull request that can be retried."""
 
 import os
 import shutil
@@ -42,9 +42,9 @@ def close(
 ) -> CloseResult:
     """Close the open goal, or try the pull request of a closed one again.
 
-    `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes
-    it a draft for what they say. Both are about the branch that is checked out: a retry there takes
-    them anew if they are given, and otherwise uses what was kept, as it does for `draft`.
+    `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes the
+    request a draft because of them, as for an unmet gate. Both describe the branch that is checked
+    out, so a retry uses new values only on that branch, and otherwise the stored ones.
     """
     current, entries = Goal(root), pending_requests.load(root)
     checked_out = git.current_branch(root)
@@ -65,7 +65,7 @@ def close(
     result = CloseResult(
         pending.summary.purpose, is_new, [], Submission(reason="--no-pr was given.")
     )
-    # Once the next goal is open, the files hold more than this archive.
+    # Once the next goal is open, a commit of the files would take that goal along.
     holds_archive = branch == checked_out and (is_new or not current.purpose)
     if commit and pending.commit and branch and holds_archive:
         _commit(root, result, dry_run)
@@ -106,6 +106,7 @@ def _archive(root: str, branch: str, pending: Pending) -> None:
 
 
 def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
+    """Return the branch to retry: this one if it has a request waiting, else the last to fail."""
     if checked_out in entries:
         return checked_out
     failed = [branch for branch, pending in entries.items() if pending.failed]

@@ -1,4 +1,4 @@
-"""CommonMark's block structure, in time that is linear in the text.
+"""Parses CommonMark's block structure, in time that is linear in the text.
 
 Inline rules and link definitions are off, since goal text is passed on as it was written. HTML
 other than a closed comment is text, so that a note which begins with `<pre>` hides nothing.
@@ -29,7 +29,7 @@ def parse(text: str) -> list[Token]:
 
 
 def without_comments(text: str, *, has_code: bool = True) -> str:
-    """One block's text less its comments, with every line end kept. Code holds no comment."""
+    """Remove a block's HTML comments, but keep their line ends and anything in a code span."""
     last_end = text.rfind("-->")
     if last_end < 0:
         return text

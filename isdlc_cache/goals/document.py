@@ -1,4 +1,4 @@
-"""A goal file's headings, sections and tasks, each with the lines that it stands on."""
+"""Finds a goal file's headings, sections and tasks, and keeps typed text from reading as them."""
 
 import re
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
 BOX = re.compile(r"\[([^\]\n]{0,3})\]")
 
 _DASHES = re.compile(r"\s*-{3,}$")
-# A box of one character, first on its line: the only kind that `escape` disarms.
+# A one-character checkbox that is first on its line: the only kind that `escape` escapes.
 _PLAIN_TASK = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]+\[.\]")
 _NO_CONTENT = ("heading_open", "hr", "html_block")
 _NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
@@ -42,7 +42,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Task:
-    # What stands in the box. Every mark but x leaves the task open.
+    # The character in the checkbox. Every mark but x leaves the task open.
     mark: str
     text: str
     # The line with the box, and all that belongs to the item.
@@ -62,7 +62,7 @@ class Document:
 
     @cached_property
     def visible(self) -> list[str]:
-        """Each line less its comments, at the same index."""
+        """Return the lines without their HTML comments. Each keeps its index."""
         lines = list(self.lines)
         for token in self._tokens:
             if token.type in ("inline", "html_block"):
@@ -74,7 +74,7 @@ class Document:
 
     @cached_property
     def rules(self) -> set[int]:
-        """The lines of dashes that part the text. Typed ones are escaped, unlike `***`."""
+        """Return the indexes of the `---` separators. Any that a user typed were escaped."""
         in_code: set[int] = set()
         for token in self._tokens:
             if token.type == "fence":
@@ -83,22 +83,22 @@ class Document:
 
     @cached_property
     def breaks(self) -> set[int]:
-        """The lines of thematic breaks of every kind."""
+        """Return the indexes of all thematic breaks, `***` and `___` too."""
         return {_lines_of(token).start for token in self._tokens if token.type == "hr"}
 
     @cached_property
     def headings(self) -> list[Heading]:
-        """Those of the file itself, not of a quote or a list item."""
+        """Return the top-level headings, leaving out those inside a quote or a list item."""
         headings = []
         for index, token in enumerate(self._tokens):
-            if token.type == "heading_open" and token.level == 0 and self._is_meant(index):
+            if token.type == "heading_open" and token.level == 0 and self._is_real_heading(index):
                 title = one_line(commonmark.without_comments(self._tokens[index + 1].content))
                 headings.append(Heading(int(token.tag[1]), title, _lines_of(token)))
         return headings
 
     @cached_property
     def sections(self) -> list[Section]:
-        """Each second-level heading with what stands under it."""
+        """Return each second-level heading with the lines under it."""
         sections = []
         end = len(self.lines)
         for heading in reversed(self.headings):
@@ -125,30 +125,30 @@ class Document:
         return tasks
 
     def summary(self, section: Section) -> str:
-        """The section on one line."""
+        """Return the section's title and text on one line."""
         body = range(section.heading.lines.stop, section.lines.stop)
         lines = [self.visible[index] for index in body if index not in self.rules]
         said = one_line(unescape("\n".join(lines)))
         return f"{section.heading.title}: {said}" if said else section.heading.title
 
     def with_fence_closed(self) -> str:
-        """The text, made safe to append to: an open code fence would swallow what follows."""
+        """Return the text with any open code fence closed, so that more can be appended."""
         last = self._tokens[-1] if self._tokens else None
         if last is None or last.type != "fence":
             return self.text
-        # Of a closed fence's lines, the first and the last are no content.
+        # A closed fence spans its content and two more lines.
         is_whole = not last.content or last.content.endswith("\n")
         if last.content.count("\n") + 2 == len(_lines_of(last)) and is_whole:
             return self.text
         return self.text.rstrip("\n") + f"\n{last.markup}\n"
 
-    def _is_meant(self, index: int) -> bool:
-        """Whether a heading is one, and not text that happens to stand right above a rule."""
+    def _is_real_heading(self, index: int) -> bool:
+        """Tell a real heading from text that happens to stand right above a separator."""
         token = self._tokens[index]
         if token.markup.startswith("#"):
             return True
         if token.markup == "=":
-            # Typed text is stored with such a line as it is, so only the file's title counts.
+            # `escape` leaves a typed `===` alone, so only the file's title may be written so.
             return index == 0
         following = self._tokens[index + 3 : index + 4]
         has_content = bool(following) and following[0].type not in _NO_CONTENT
@@ -173,7 +173,7 @@ class Document:
 
 
 def _is_box(mark: str, after: str) -> bool:
-    """False for a link such as `[a](b)`, a citation such as `[1]` and a label such as `[UI]`."""
+    """Tell a checkbox from a link `[a](b)`, a citation `[1]` or a label `[UI]`."""
     if after.startswith("(") or mark.isdigit() or (len(mark) > 1 and mark.isascii()):
         return False
     return mark in (" ", "x", "!") or after[:1].isspace()
@@ -184,12 +184,12 @@ def _lines_of(token: Token) -> range:
 
 
 def join(*paragraphs: str) -> str:
-    """A file's text from these paragraphs, less the empty ones."""
+    """Join paragraphs into a file's text, leaving out the empty ones."""
     return "\n\n".join(text.strip("\n") for text in paragraphs if text.strip()) + "\n"
 
 
 def escape(text: str) -> str:
-    """`text` with a backslash wherever a reader would see structure. `unescape` undoes it."""
+    """Put a backslash before whatever would read as a heading, task, fence or comment."""
     text = re.sub(r"<(?=\\*!--)", r"<\\", text)
     return re.sub(rf"(?m)^([^\S\n]*)(?={_STRUCTURE})", r"\1\\", text)
 

@@ -1,4 +1,4 @@
-"""Changes to the goal files. Each touches only its own lines."""
+"""Edits the goal files. Each edit touches only its own lines."""
 
 import os
 import re
@@ -29,8 +29,8 @@ _TASK_SECTIONS = ("progress", "tasks")
 
 @contextmanager
 def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
-    """The goal, locked against other commands."""
-    # A refusal comes first, so that it leaves not even the lock behind.
+    """Yield the goal, locked against other commands."""
+    # Check before locking, so that a refused command leaves no lock file.
     _read_goal(root, must_be_open)
     with storage.lock(root):
         storage.hide_from_git(root)
@@ -39,7 +39,7 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
 
 
 def clean(text: str, what: str) -> str:
-    """Typed text in the form that reads back unchanged."""
+    """Normalize typed text so that it reads back unchanged. Refuse an empty or long one."""
     lines = text.encode(errors="replace").decode().replace("\0", "").splitlines()
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
     if means_none(text):
@@ -51,9 +51,10 @@ def clean(text: str, what: str) -> str:
 
 
 def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> str:
-    """Open a goal. Returns the one that it replaced, if any.
+    """Open a goal, and return the one that it replaced, if any.
 
-    `conversation` is the one whose reply is running this command, here and below.
+    Here and below, `conversation` is the one that runs the command. Its current reply gets no
+    reminder.
     """
     purpose = clean(purpose, "goal")
     with changing(root, must_be_open=False) as current:
@@ -80,7 +81,7 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
 def archive(current: Goal) -> None:
     """Move the purpose, tasks and notes into a closed entry. The caller holds the lock."""
     root = current.root
-    _write_down(current)
+    _ensure_purpose_is_written(current)
     kept, work = _take_work(current.active)
     _save(root, PURPOSE, PurposeFile(goal.read(root, PURPOSE)).archived(work))
     if work:
@@ -91,7 +92,7 @@ def archive(current: Goal) -> None:
 def add_task(root: str, text: str) -> str:
     text = one_line(clean(text, "task"))
     with changing(root) as current:
-        _write_down(current)
+        _ensure_purpose_is_written(current)
         if text not in current.open_tasks:
             _save(root, ACTIVE, _with_task(Document(_appendable(root, ACTIVE)), text))
     return text
@@ -114,7 +115,7 @@ def add_note(root: str, text: str, *, is_decision: bool) -> None:
     else:
         name, heading = ACTIVE, f"## [SYNC] {now}"
     with changing(root) as current:
-        _write_down(current)
+        _ensure_purpose_is_written(current)
         _save(root, name, join(_appendable(root, name), heading, text))
 
 
@@ -143,8 +144,8 @@ def _read_goal(root: str, must_be_open: bool) -> Goal:
     return current
 
 
-def _write_down(current: Goal) -> None:
-    """Work on a purpose that only `hook-activate` knew must not pass to the next goal."""
+def _ensure_purpose_is_written(current: Goal) -> None:
+    """Write a `hook-activate` purpose to the goal file, so that its tasks are archived with it."""
     if not current.purpose_file.purpose:
         _write_purpose(current.root, current.purpose)
 
@@ -192,7 +193,7 @@ def _find_task(tasks: list[Task], text: str) -> Task:
 
 
 def _take_work(active: Document) -> tuple[str, str]:
-    """The active context less its tasks and notes, and those by themselves."""
+    """Split the active context into the text that stays, and the tasks and notes to archive."""
     in_tasks: set[int] = set()
     for task in active.tasks:
         last = max(index for index in task.lines if active.lines[index].strip())
@@ -209,7 +210,7 @@ def _take_work(active: Document) -> tuple[str, str]:
 
 
 def _demoted(active: Document, section: Section) -> str:
-    """The section with its heading one level down, as part of a closed entry."""
+    """Return the section with its heading one level down, to go inside a closed entry."""
     heading = active.lines[section.lines.start].strip()
     if not heading.startswith("##"):
         heading = f"## {section.heading.title}"

@@ -1,4 +1,4 @@
-"""Reading `session-context/`, in the format of atlas-session-lifecycle."""
+"""Reads the goal from `session-context/`, in the format of atlas-session-lifecycle."""
 
 import os
 from functools import cached_property
@@ -12,7 +12,7 @@ from isdlc_cache.system import files, secret_files
 
 
 class Goal:
-    """`purpose` is empty when no goal is open. Damaged files raise `IsdlcError`."""
+    """A goal as its files have it. `purpose` is empty if none is open. Damaged files raise."""
 
     def __init__(self, root: str) -> None:
         self.root = root
@@ -47,12 +47,12 @@ class Goal:
 
     @property
     def reminded_purpose(self) -> str:
-        """`hook-activate` may have named another purpose than the file does."""
+        """Return the purpose to remind of. One from `hook-activate` wins over the file's."""
         return self._own_purpose or self.purpose
 
     @property
     def reminder_status(self) -> str:
-        """One of on, off, paused and ended."""
+        """Return "on", "off", "paused" or "ended"."""
         if not self.state or not self.purpose:
             return "off"
         if self.is_paused:
@@ -66,7 +66,7 @@ class Goal:
         return bool(self.state and not self.state.active)
 
     def decisions(self) -> list[str]:
-        """Those of all goals, oldest first."""
+        """Return the decisions of all goals, oldest first."""
         document = Document(self._decisions_text)
         return [
             document.summary(section)
@@ -75,7 +75,7 @@ class Goal:
         ]
 
     def own_decisions(self) -> list[str]:
-        """Those that were made for this goal."""
+        """Return the decisions that were made since this goal was opened."""
         if self.state and self.state.earlier_decisions is not None:
             earlier = set(self.state.earlier_decisions)
             return [d for d in self.decisions() if state.fingerprint(d) not in earlier]
@@ -95,7 +95,7 @@ class Goal:
 
 
 def path_of(root: str, name: str) -> str:
-    """A clone can aim a link anywhere, and what is read here goes to the model."""
+    """Return a goal file's path. Refuse an unsafe link, as the text goes to the model."""
     path = storage.goal_file(root, name)
     files.require_inside(path, root)
     if secret_files.is_secret(os.path.relpath(os.path.realpath(path), os.path.realpath(root))):

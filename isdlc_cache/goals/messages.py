@@ -1,4 +1,4 @@
-"""What the hooks say about a goal, to the model, the summariser and the user."""
+"""Words what the hooks say about a goal to the model, the summariser and the user."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from isdlc_cache.formats.text import clip, one_line, units
 from isdlc_cache.goals.snapshot import RECENT, Snapshot
 from isdlc_cache.goals.storage import FOLDER
 
-# The client's cap on one hook, less a margin for the headings.
+# Claude Code limits a hook to 10,000 characters. This leaves a margin for the headings.
 ROOM = 9_200
 CLOSED = "The goal has been closed, and none is open."
 

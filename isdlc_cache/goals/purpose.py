@@ -1,4 +1,4 @@
-"""The purpose file: the open goal, and below it the closed ones."""
+"""Reads and edits the purpose file, which has the open goal and below it the closed ones."""
 
 import re
 import time
@@ -18,9 +18,9 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class PurposeFile(Document):
     @cached_property
     def purpose(self) -> str:
-        """Empty when no goal is open."""
+        """Return the open goal, or "" if there is none."""
         lines = []
-        for index in self._held:
+        for index in self._purpose_lines:
             if not self.visible[index - 1]:
                 lines.append("")
             lines.append(self.visible[index])
@@ -29,14 +29,14 @@ class PurposeFile(Document):
 
     @property
     def last_closed_on(self) -> str:
-        """Empty if no goal was closed, or the date is not given."""
+        """Return the date on which the last goal was closed, or "" if none is given."""
         return date_in(self._closed.title) if self._closed else ""
 
     def opened(self, purpose: str) -> str:
-        """The text, which has no purpose or only a placeholder, with this one."""
+        """Return the text with this purpose added, in place of any placeholder."""
         purpose = escape(purpose)
-        if self._held:
-            lines, index = list(self.lines), self._held[0]
+        if self._purpose_lines:
+            lines, index = list(self.lines), self._purpose_lines[0]
             shown = self.visible[index].strip()
             lines[index] = lines[index].replace(shown, purpose, 1)
             return "\n".join(lines)
@@ -46,9 +46,9 @@ class PurposeFile(Document):
         return join(head.rstrip().removesuffix("\n---"), purpose, "---", closed)
 
     def archived(self, work: str) -> str:
-        """The text with the purpose, followed by `work`, moved into a closed entry."""
+        """Return the text with the purpose, followed by `work`, moved into a closed entry."""
         # A heading below the title belongs to the goal.
-        first = min([self._held[0], *(section.lines.start for section in self.sections)])
+        first = min([self._purpose_lines[0], *(section.lines.start for section in self.sections)])
         last = self._end
         while last - 1 in self.rules or not self.lines[last - 1].strip():
             last -= 1
@@ -59,7 +59,7 @@ class PurposeFile(Document):
 
     @cached_property
     def _closed(self) -> Heading | None:
-        """The heading of the newest closed goal."""
+        """Return the heading of the newest closed goal."""
         found = [heading for heading in self.headings if _CLOSED.match(heading.title)]
         for index, line in enumerate(self.visible):
             # Not quite a heading, but read as text it would reopen every closed goal.
@@ -72,15 +72,15 @@ class PurposeFile(Document):
         return self._closed.lines.start if self._closed else len(self.lines)
 
     @cached_property
-    def _held(self) -> list[int]:
-        """The lines that hold the purpose."""
+    def _purpose_lines(self) -> list[int]:
+        """Return the indexes of the lines that hold the purpose."""
         in_headings: set[int] = set()
         for heading in self.headings:
             in_headings.update(heading.lines)
-        held = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
-        if self._closed and held and held[-1] in self.breaks:
-            held.pop()
-        return [index for index in held if index not in self.rules]
+        found = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
+        if self._closed and found and found[-1] in self.breaks:
+            found.pop()
+        return [index for index in found if index not in self.rules]
 
     def _text(self, start: int, stop: int) -> str:
         return "\n".join(self.lines[start:stop])

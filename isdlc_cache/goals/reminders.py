@@ -1,4 +1,4 @@
-"""Whether a reply should be followed by a reminder of the open goal."""
+"""Decides whether a reply is followed by a reminder of the open goal."""
 
 import os
 
@@ -21,10 +21,10 @@ def due(
     is_waiting: bool,
     cli: str,
 ) -> str:
-    """The reminder that is due at the end of this reply, or an empty string.
+    """Return the reminder that is due at the end of this reply, or "".
 
-    `is_continuing`: a hook has already prolonged this reply.
-    `is_waiting`: the reply has only paused, for work in the background.
+    `is_continuing` means that a hook has already prolonged this reply. `is_waiting` means that the
+    reply has only paused, for work in the background.
     """
     if not os.path.lexists(os.path.join(root, storage.STATE)):
         return ""
@@ -42,13 +42,13 @@ def due(
         _record(root, goal, goal._replace(opened_in=""), opened_in="")
         return ""
     remind = config.load(root, strict=False)["session.remind"]
-    if remind == "always" or (remind == "once" and _take_turn(root, goal, conversation)):
+    if remind == "always" or (remind == "once" and _mark_reminded(root, goal, conversation)):
         return messages.reminder(goal, cli)
     return ""
 
 
 def conversation_key(conversation: str) -> str:
-    """A client's name for a conversation, as one short word for the state file."""
+    """Shorten a client's ID for a conversation to one word for the state file."""
     return "".join(conversation.split())[:64]
 
 
@@ -57,8 +57,8 @@ def _claims_completion(message: str, purpose: str) -> bool:
     return "".join(tag.split()) in "".join(message.split())
 
 
-def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
-    """Spend this conversation's one reminder. False if it was spent before."""
+def _mark_reminded(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
+    """Record that this conversation gets its one reminder. Return False if it has had it."""
     while conversation not in goal.reminded_conversations:
         reminded = [*goal.reminded_conversations, conversation][-_REMEMBERED_CONVERSATIONS:]
         # Where the mark cannot be written this raises: no reminder beats an endless one.
@@ -72,9 +72,9 @@ def _take_turn(root: str, goal: snapshot.Snapshot, conversation: str) -> bool:
 
 
 def _record(root: str, seen: snapshot.Snapshot, now: snapshot.Snapshot, **fields: str) -> bool:
-    """Change the state, unless another process has changed the goal since it was `seen`.
+    """Update the state file. Return False if another process changed the goal since `seen`.
 
-    `now` is the goal with that change, which spares parsing its files again.
+    `now` is the goal with the update applied, which saves parsing its files again.
     """
     with storage.lock(root, _LOCK_SECONDS):
         if snapshot.current(root) != seen:

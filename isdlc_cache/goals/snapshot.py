@@ -1,6 +1,6 @@
-"""What the hooks need of a goal, stored so that they parse nothing while its files stand still.
+"""Caches what the hooks need of a goal, so that they parse nothing until its files change.
 
-The copy lies in the home folder, so a project that is read-only or has no install stays untouched.
+The cache is in the home folder, so a project that is read-only or has no install stays untouched.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ class Snapshot(NamedTuple):
 
 
 def current(root: str) -> Snapshot:
-    """The goal as its files stand now. Damaged files raise `IsdlcError`."""
+    """Return the goal as its files have it now. Damaged files raise `IsdlcError`."""
     if not any(
         os.path.lexists(os.path.join(root, name)) for name in (storage.FOLDER, storage.STATE)
     ):
@@ -58,7 +58,7 @@ def refresh(root: str) -> Snapshot:
 
 
 def note_new_state(root: str, snapshot: Snapshot) -> None:
-    """For the holder of the lock, who has changed the state file alone and knows the result."""
+    """Store `snapshot` without parsing. The caller has the lock and changed only the state."""
     if stored := signing.load(_path(root)):
         state = {storage.STATE: stamps.current(os.path.join(root, storage.STATE))}
         _save(root, stored["files"] | state, snapshot)
@@ -114,7 +114,7 @@ def _path(root: str) -> str:
 
 
 def _drop_old_copies() -> None:
-    """Projects and worktrees are deleted without a word to us."""
+    """Delete old snapshots, since their projects may be gone."""
     for entry in list(os.scandir(_folder())):
         if time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
             files.remove(entry.path)

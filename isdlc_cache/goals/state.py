@@ -1,4 +1,4 @@
-"""The reminder's state file, which stays on this machine."""
+"""Reads and writes the reminder's state file, which stays on this machine."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, schema
 from isdlc_cache.goals import storage
-from isdlc_cache.system import files
+from isdlc_cache.system import files, git
 
 FORMAT = 1
 
@@ -16,9 +16,11 @@ FORMAT = 1
 class State(NamedTuple):
     active: bool
     started_at: str
-    # Empty after `session start`, which leaves it to the goal file, where a teammate may close it.
+    # Set by `hook-activate` only. Otherwise the goal file decides, as a teammate may close it.
     own_purpose: str
+    # The conversations that have had their reminder.
     reminded: list[str]
+    # The fingerprint of the purpose that the model has declared complete.
     completed: str
     # The conversation whose current reply turned the reminder on.
     opened_in: str
@@ -30,7 +32,8 @@ def load(root: str) -> State | None:
     path = os.path.join(root, storage.STATE)
     if not storage.exists(root, path):
         return None
-    if not _is_sealed(root, path) and storage.is_cloned(path):
+    # A tracked file may have come with a clone, so it counts only if this user signed it.
+    if not _is_signed(root, path) and git.is_tracked(path):
         return None
     fields, _ = frontmatter.split(files.read_text(path))
     if fields.get("version", str(FORMAT)) != str(FORMAT):
@@ -91,18 +94,18 @@ def fingerprint(text: str) -> str:
 
 def _save(root: str, text: str) -> None:
     path = os.path.join(root, storage.STATE)
-    data = _sealed(root, text).encode(errors="replace")
+    data = _signed(root, text).encode(errors="replace")
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
 
 
-def _sealed(root: str, text: str) -> str:
-    seal = storage.seal(root, frontmatter.update(text, {"seal": ""}))
-    return frontmatter.update(text, {"seal": seal})
+def _signed(root: str, text: str) -> str:
+    signature = storage.sign(root, frontmatter.update(text, {"seal": ""}))
+    return frontmatter.update(text, {"seal": signature})
 
 
-def _is_sealed(root: str, path: str) -> bool:
+def _is_signed(root: str, path: str) -> bool:
     try:
         text = files.read_text(path)
     except IsdlcError:
         return False
-    return text == _sealed(root, text)
+    return text == _signed(root, text)

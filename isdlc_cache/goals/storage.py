@@ -1,4 +1,4 @@
-"""Guarding the files in `.claude/` that stay on this machine, which a clone could ship or link."""
+"""Names the goal files, and guards the local ones against what a clone could ship or link."""
 
 import os
 
@@ -20,32 +20,27 @@ LOCK = f"{LOCAL_STEM}.lock"
 
 
 def goal_file(root: str, name: str) -> str:
-    """The path of a file in the goal folder, in whichever letter case it was saved."""
+    """Return the path of a file in the goal folder, in whichever letter case it was saved."""
     return files.find_file(os.path.join(root, FOLDER), name)
 
 
 def lock(root: str, timeout: float = 60) -> Lock:
-    """Held for every change to the goal files and to the local ones."""
+    """Return the lock that every change to the goal files and the local files takes."""
     path = os.path.join(root, LOCK)
     files.require_inside(os.path.dirname(path), root)
     return Lock(path, timeout)
 
 
 def exists(root: str, path: str) -> bool:
-    """We make no links, so one counts as no file."""
+    """Say whether a local file exists. We make no links, so a link does not count."""
     return os.path.exists(path) and not os.path.islink(path) and files.is_inside(path, root)
 
 
-def is_cloned(path: str) -> bool:
-    """Whether it may have come with a clone. Then it counts only if it bears our `seal`."""
-    return git.is_tracked(path)
-
-
-def seal(root: str, text: str) -> str:
-    """Proof that this user wrote `text` in this very checkout."""
-    sealer = signing.sealer()
-    sealer.update(os.fsencode(os.path.realpath(root)) + b"\0" + text.encode(errors="replace"))
-    return sealer.hexdigest()
+def sign(root: str, text: str) -> str:
+    """Return a signature that proves that this user wrote `text` in this checkout."""
+    digest = signing.sealer()
+    digest.update(os.fsencode(os.path.realpath(root)) + b"\0" + text.encode(errors="replace"))
+    return digest.hexdigest()
 
 
 def remove(root: str, path: str) -> None:
@@ -54,7 +49,7 @@ def remove(root: str, path: str) -> None:
 
 
 def hide_from_git(root: str) -> None:
-    """Without an install there is no `.gitignore` of ours, so git's private list is used."""
+    """Add the local files to `.git/info/exclude`, unless git already ignores them."""
     if not files.on_path("git"):
         return
     answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", LOCK)

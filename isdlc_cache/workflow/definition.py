@@ -1,4 +1,4 @@
-"""The project's workflows, gates and artifact paths, from the three JSON files."""
+"""Reads the project's workflows, gates and artifact paths from their three JSON files."""
 
 import os
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _SHAPES = {dict: "an object", bool: "true or false", str: "a string"}
 
 
 class Phase(NamedTuple):
-    """One phase of one piece of work: who does it, and what its gate asks."""
+    """Describes one phase of a run: who does it, and what its gate requires."""
 
     key: str
     agent: str
@@ -110,7 +110,7 @@ class Definition:
 
     @property
     def described_phases(self) -> set[str]:
-        """Those that have an agent, a gate or an artifact."""
+        """Return the phases that have an agent, a gate or an artifact."""
         return {
             *(self._workflows.get(dict, "phase_agents") or {}),
             *(self._gates.get(dict, "phase_requirements") or {}),
@@ -123,7 +123,7 @@ class Definition:
         return [*usual, *override]
 
     def folder(self, name: str) -> str:
-        """Where the work's artifacts go, from the root."""
+        """Return the run's artifact folder, relative to the project's root."""
         for phase in self._artifacts.get(dict, "phases") or {}:
             for path in self._templates(phase):
                 parent, found, _ = path.partition(f"{PLACEHOLDER}/")
@@ -132,7 +132,7 @@ class Definition:
         return DEFAULT_FOLDER.replace(PLACEHOLDER, name)
 
     def phase(self, workflow: str, key: str, name: str) -> Phase:
-        """The phase with the workflow's overrides applied, and `name` in its paths."""
+        """Return the phase with the workflow's overrides applied and `name` in its paths."""
         gates = self._gates
 
         def read(reader: Any, *keys: str) -> Any:
@@ -169,13 +169,13 @@ class Definition:
 
 
 def is_plain_path(path: str) -> bool:
-    """Whether the path, as written, stays below the folder that it is taken from."""
+    """Say whether the path is relative and has no `..` in it."""
     is_absolute = path.startswith("/") or path[1:2] == ":"
     return path.isprintable() and not is_absolute and ".." not in path.split("/")
 
 
 def find_config(root: str, name: str) -> str:
-    """The copy that counts, or empty."""
+    """Return the path of this config file in the first folder that has it, or ""."""
     for folder in CONFIG_FOLDERS:
         path = files.find_file(os.path.join(root, folder), name)
         if os.path.lexists(path):

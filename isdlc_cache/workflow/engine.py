@@ -1,4 +1,4 @@
-"""The rules of a workflow. Where it stands follows from its events, and nothing here does I/O."""
+"""Holds the rules of a workflow. A run's status follows from its events, and there is no I/O."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Event(NamedTuple):
     reason: str = ""
     # The phase that the work was sent back to.
     to: str = ""
-    # The gates that held for a pass, or those that did not for a failure, with what each showed.
+    # The label and evidence of each gate of a pass, or of each unmet gate of a failure.
     gates: tuple[tuple[str, str], ...] = ()
     # Each artifact's path and fingerprint, as it was approved or sent back.
     artifacts: tuple[tuple[str, str], ...] = ()
@@ -47,16 +47,16 @@ class Run(NamedTuple):
 
     @property
     def outcomes(self) -> dict[str, Event]:
-        """How each phase that is behind us ended."""
-        return self._standing(PASSED, SKIPPED, UNCHECKED)
+        """Return the event that ended each phase that is over."""
+        return self._latest_events(PASSED, SKIPPED, UNCHECKED)
 
     @property
     def approvals(self) -> dict[str, Event]:
-        return self._standing(APPROVED)
+        return self._latest_events(APPROVED)
 
     @property
     def phase(self) -> str:
-        """The first phase that has not ended. Empty after the last."""
+        """Return the first phase that has not ended, or "" after the last."""
         outcomes = self.outcomes
         return next((phase for phase in self.phases if phase not in outcomes), "")
 
@@ -84,7 +84,7 @@ class Run(NamedTuple):
 
     @property
     def failures(self) -> list[Event]:
-        """The attempts at this phase's gate that count towards the limit."""
+        """Return the attempts at the current gate that count towards the limit."""
         failures: list[Event] = []
         for event in self.events_of(self.phase):
             if event.kind in (FAILED, SENT_BACK):
@@ -95,7 +95,7 @@ class Run(NamedTuple):
 
     @property
     def rework(self) -> Event | None:
-        """The sending back that the work has not yet made up for."""
+        """Return the event that sent the work back, until the phase that sent it has ended."""
         outcomes = self.outcomes
         for event in reversed(self.events):
             if event.kind == SENT_BACK and event.phase not in outcomes:
@@ -103,7 +103,7 @@ class Run(NamedTuple):
         return None
 
     def passing_attempt(self, phase: str) -> int:
-        """The attempt at which a phase last passed, counted as `failures` counted it then."""
+        """Return the number of the attempt at which a phase last passed."""
         kinds = [(event.kind, event.phase) for event in self.events]
         last = max(index for index, kind in enumerate(kinds) if kind == (PASSED, phase))
         return len(self._replace(events=self.events[:last]).failures) + 1
@@ -112,30 +112,30 @@ class Run(NamedTuple):
         return [event for event in self.events if event.phase == phase]
 
     def before(self, phase: str) -> tuple[str, ...]:
-        """The phases ahead of this one; all of them for one that is not in this workflow."""
+        """Return the phases that come before this one, or all of them if it is unknown."""
         if phase not in self.phases:
             return self.phases
         return self.phases[: self.phases.index(phase)]
 
     def is_ahead(self, phase: str) -> bool:
-        """Whether working on `phase` now would jump a gate."""
+        """Say whether working on `phase` now would jump a gate."""
         return self.is_open and phase in self.phases and self.phase in self.before(phase)
 
     def then(self, event: Event) -> "Run":
         return self._replace(events=(*self.events, event))
 
-    def _standing(self, *kinds: str) -> dict[str, Event]:
-        """Each phase's latest event of these kinds, unless the work was sent back past it."""
-        standing: dict[str, Event] = {}
+    def _latest_events(self, *kinds: str) -> dict[str, Event]:
+        """Return each phase's latest event of these kinds, unless a sending back has undone it."""
+        latest: dict[str, Event] = {}
         for event in self.events:
             if event.kind in kinds:
-                standing[event.phase] = event
+                latest[event.phase] = event
             elif event.kind == SENT_BACK:
                 for phase in self.phases[len(self.before(event.to)) :]:
-                    stays_skipped = phase in standing and standing[phase].kind == SKIPPED
+                    stays_skipped = phase in latest and latest[phase].kind == SKIPPED
                     if phase == event.to or not stays_skipped:
-                        standing.pop(phase, None)
-        return standing
+                        latest.pop(phase, None)
+        return latest
 
 
 def is_out_of_attempts(run: Run, limit: int) -> bool:

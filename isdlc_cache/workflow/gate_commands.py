@@ -1,4 +1,4 @@
-"""Running the project's tests and gate commands. Only its own files choose them."""
+"""Runs the project's tests and gate commands, which only its own config files can choose."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ _NOT_FOUND = 127
 
 
 def test_commands(folder: str, settings: dict[str, Any]) -> list[tuple[str, str]]:
-    """Each folder below `folder`, and the command that runs its tests."""
+    """Return each test command with the folder, below `folder`, that it runs in."""
     if command := settings["workflow.test_command"].strip():
         return [(".", command)]
     return scan.test_commands(Path(folder))
@@ -67,13 +67,13 @@ class Shell:
         evidence = f"{what} exited {status}"
         if status == 0:
             return Finding(phase, gate, True, evidence)
-        remedy = "Mend what its output shows."
+        remedy = "Fix what its output shows."
         if status == _NOT_FOUND:
             remedy = "A program was not found: install it, or correct the command."
         return Finding(phase, gate, False, evidence, remedy)
 
     def _run(self, folder: str, command: str) -> int | None:
-        """The exit status, or None if its time ran out."""
+        """Return the exit status, or None after a timeout."""
         child = subprocess.Popen(
             command,
             shell=True,

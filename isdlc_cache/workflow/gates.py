@@ -1,4 +1,4 @@
-"""Judging gates. Whoever can afford to run the tests and commands passes a `Runner`."""
+"""Judges gates. Tests and commands run only with a `Runner`; otherwise the record answers."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ _MAX_ARTIFACT_BYTES = 50_000_000
 
 
 class Finding(NamedTuple):
-    """One gate of one phase: the evidence that it holds, or why it does not and the remedy."""
+    """Says whether one gate of one phase holds, with the evidence and any remedy."""
 
     phase: str
     gate: str
@@ -50,7 +50,7 @@ def phase_of(store: Store, run: Run, key: str) -> Phase:
 
 
 def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
-    """What `advance` asks: this phase's gate, and whatever has come undone behind it."""
+    """Judge the current gate, and report earlier artifacts or approvals that no longer hold."""
     phase = phase_of(store, run, run.phase)
     # The commands go first, as they may write or change an artifact.
     ran = _judge_programs(run, phase, runner)
@@ -67,9 +67,9 @@ def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Fin
 
 
 def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
-    """Every phase against the files as they are now. Approvals and skips come from the record."""
+    """Judge every phase by today's files. Approvals and skips come from the record."""
     phases = [phase_of(store, run, key) for key in run.phases]
-    # An earlier command judged code that was yet to change: a fix's test had to fail, say.
+    # Commands from before implementation are not run again: a fix's test had to fail then.
     first_tested = next((phase.key for phase in phases if phase.runs_tests), run.phases[0])
     findings = []
     for phase in phases:
@@ -83,7 +83,7 @@ def unmet(findings: list[Finding]) -> list[Finding]:
 
 
 def awaiting_approval(store: Store, run: Run) -> Phase | None:
-    """The first phase reached whose artifacts the user has not approved as they are."""
+    """Return the first phase reached whose present artifacts the user has not approved."""
     for key in run.phases:
         outcome = run.outcomes.get(key)
         if key == run.phase or (outcome and outcome.kind == engine.PASSED):
@@ -94,8 +94,8 @@ def awaiting_approval(store: Store, run: Run) -> Phase | None:
 
 
 def resume_hint(store: Store, run: Run) -> str:
-    """The remedy for an unfinished run, which may be in progress only in another checkout."""
-    # A record is judged even where the state is damaged.
+    """Say how to go on with an unfinished run, which another checkout may have started."""
+    # A damaged state must not stop a record from being judged.
     with suppress(IsdlcError):
         if store.run_in_progress and store.run_in_progress.name == run.name:
             return "Go on with `isdlc workflow next`."
@@ -170,7 +170,7 @@ def _judge_programs(run: Run, phase: Phase, runner: Runner | None) -> list[Findi
 
 
 def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
-    """What the record says of a test or command, for callers that run nothing."""
+    """Return a test's or command's result from the record, without running it."""
     finding = Finding(phase.key, gate, False, "", "`isdlc workflow check` runs it.", subject)
     outcome = run.outcomes.get(phase.key)
     if outcome:
@@ -183,7 +183,7 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
 
 
 def fingerprint(root: str, path: str) -> str:
-    """Of a file, or of the files in a folder. One that is missing or empty raises."""
+    """Hash a file or a folder, ignoring line ends. Raise if it is missing or empty."""
     whole = files.find_file(*os.path.split(os.path.join(root, path.rstrip("/"))))
     if not os.path.exists(whole):
         raise IsdlcError("missing", path=path, remedy="Write it.")
@@ -202,7 +202,7 @@ def fingerprint(root: str, path: str) -> str:
 
 
 def fingerprints(root: str, paths: list[str]) -> dict[str, str]:
-    """Of those that are there."""
+    """Return the fingerprint of each artifact that is written."""
     found = {}
     for path in paths:
         try:
@@ -213,7 +213,7 @@ def fingerprints(root: str, paths: list[str]) -> dict[str, str]:
 
 
 def _artifact_files(path: str) -> list[tuple[str, str]]:
-    """Each file's name within the artifact, and its path. Hidden files differ between machines."""
+    """List each file's name and path, leaving out hidden files, which differ between machines."""
     if not os.path.isdir(path):
         return [("", path)]
     members = []

@@ -1,4 +1,4 @@
-"""What `workflow next` tells the model to do now."""
+"""Writes what `workflow next` tells the model to do now."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def next_step(store: Store, run: Run) -> Step:
 
 
 def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
-    """`inline` is for a model that does the phase itself."""
+    """Return the step as text. With `inline`, the model is told to do the phase itself."""
     number = run.phases.index(run.phase) + 1
     title = f"Workflow {run.type} '{run.name}', phase {number} of {len(run.phases)}: {run.phase}"
     if step.action == ASK_USER:
@@ -46,14 +46,14 @@ def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
 
 
 def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
-    """A phase that has no artifact to show, or that has been reopened, still has to be done."""
+    """Say whether the phase has work to show. A reopened one has to be done again first."""
     if phase.key == run.phase and (not phase.artifacts or run.rework):
         return False
     return not any(f.phase == phase.key and f.gate == gates.ARTIFACT for f in unmet)
 
 
 def _prompt(run: Run) -> str:
-    """Our lines come first, as the request may quote such a line."""
+    """Return the agent's prompt. Our lines come first, as the request may quote such a line."""
     lines = [f"Phase key: {run.phase}", f"Workflow: {run.type}", f"Artifact folder: {run.name}"]
     lines += ["", run.description]
     if run.rework:
@@ -94,7 +94,7 @@ def _gate(step: Step) -> list[str]:
     return [
         _listed("The gate checks that", checked),
         _listed("Yours to judge, as no command checks them", judged),
-        _listed("Mend first, from earlier phases", undone),
+        _listed("Fix first, from earlier phases", undone),
     ]
 
 

@@ -1,4 +1,4 @@
-"""What a pull request says of the workflow behind it."""
+"""Finds the workflows whose work is on a branch, and describes them for its pull request."""
 
 import os
 import re
@@ -16,12 +16,12 @@ _MAX_CELL = 400
 
 
 def find_names(store: Store) -> list[str]:
-    """Of the runs whose work a request from this branch would hold. Its own comes last."""
+    """Return the names of the runs whose work is on this branch. Its own run comes last."""
     if store.is_kept_by_upstream:
         return []
     own = store.run_of_branch()
     if not own:
-        # A teammate's or another member's is known by its record.
+        # The run of a teammate, or of another project in a monorepo, has only its record here.
         own = next(
             (run for run in reversed(store.records_of_branch()) if not run.is_cancelled), None
         )
@@ -31,7 +31,7 @@ def find_names(store: Store) -> list[str]:
 
 
 def run_named(store: Store, name: str) -> Run:
-    """The state's copy stands in for a record that was deleted or never written."""
+    """Return a run from its record, or from the state if the record is missing."""
     latest = store.run_of_branch()
     run = latest if latest and latest.name == name else store.record(name)
     if not run:
@@ -40,7 +40,7 @@ def run_named(store: Store, name: str) -> Run:
 
 
 def unmerged_names(store: Store) -> list[str]:
-    """Of the records that this branch adds or changes against its base, or has yet to commit."""
+    """Return the runs whose records differ from the base branch's, or are not committed yet."""
     try:
         names = store.names()
     except IsdlcError:
@@ -65,7 +65,7 @@ def _paths(store: Store, command: str, *arguments: str) -> set[str]:
 
 
 def unmet_lines(findings: list[Finding]) -> list[str]:
-    """Each cause once, though several phases may share it."""
+    """Return one line for each cause of an unmet gate, with the phases that share it."""
     phases_by_cause: dict[str, list[str]] = {}
     for finding in gates.unmet(findings):
         phases_by_cause.setdefault(finding.evidence, []).append(finding.phase)
@@ -73,7 +73,7 @@ def unmet_lines(findings: list[Finding]) -> list[str]:
 
 
 def describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool) -> str:
-    """Markdown: the verdict, each phase with its gates, and what was decided on the way."""
+    """Return Markdown with the verdict, each phase's gates, and the decisions that were made."""
     verdict = "Every gate holds." if is_alone else "Its own gates hold."
     if unmet := unmet_lines(findings):
         verdict = "\n".join(["**Not every gate holds:**", *(f"- {_inline(u)}" for u in unmet)])
@@ -119,7 +119,7 @@ def _decision(event: Event) -> str:
 
 
 def _inline(text: str) -> str:
-    """Text that can end no table cell, and open no tag or comment outside a code span."""
+    """Escape text so that it can neither end a table cell nor open an HTML tag or comment."""
     pieces = re.split(r"(`[^`]+`)", clip(one_line(text), _MAX_CELL))
     pieces[::2] = [piece.replace("<", "&lt;") for piece in pieces[::2]]
     return "".join(pieces).replace("|", "\\|")

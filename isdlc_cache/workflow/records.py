@@ -1,4 +1,4 @@
-"""A run as JSON: the form that we write, and the one that the model wrote by hand."""
+"""Converts a run to and from JSON, including the version 1 state that a model wrote by hand."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ def parse(fields: dict[str, Any]) -> Run:
 
 
 def parse_handwritten(fields: dict[str, Any], definition: Definition, project: str) -> Run:
-    """`active_workflow` in state version 1. The phases that it is past count as it says."""
+    """Read a version 1 `active_workflow`. Phases that it calls done are taken on trust."""
     name = handwritten_name(fields, definition.folder(""))
     _require_folder_name(name)
     workflow = _text(fields, "type")
@@ -53,7 +53,7 @@ def parse_handwritten(fields: dict[str, Any], definition: Definition, project: s
 
 
 def handwritten_name(fields: dict[str, Any], parent: str) -> str:
-    """The model wrote the folder's name or its whole path."""
+    """Return the run's name. The model wrote either the folder's name or its whole path."""
     folder = _text(fields, "artifact_folder").replace("\\", "/").strip()
     return folder.removeprefix("./").removeprefix(parent).rstrip("/")
 

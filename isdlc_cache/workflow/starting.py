@@ -1,4 +1,4 @@
-"""Beginning a run, or taking one up from its record: its name and its branch."""
+"""Starts a run, or resumes one from its record, and chooses its name and branch."""
 
 import difflib
 import itertools
@@ -21,7 +21,7 @@ _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
 def plan(store: Store, workflow: str, description: str, name: str | None, now: str) -> Run:
-    """The run to save, once every reason to refuse it has been ruled out. Writes nothing."""
+    """Return the run to save, or raise the reason to refuse it. This writes nothing."""
     definition = store.definition
     workflow = definition.find_type(workflow)
     if active := store.run_in_progress:
@@ -44,7 +44,7 @@ def make_branch(root: str, run: Run) -> None:
 
 
 def derive_name(text: str) -> str:
-    """The first few words of the request."""
+    """Make a name for a folder and a branch from the first few words of the request."""
     # Accents come off Latin letters only: in other scripts a mark can make the word.
     decomposed = unicodedata.normalize("NFKD", text)
     plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+|['\u2019]", "", decomposed)
@@ -69,7 +69,7 @@ def require_valid_name(name: str) -> None:
 
 
 def _require_spelling(definition: Definition, workflow: str) -> None:
-    """A misspelt phase or gate would ask for nothing, and so pass."""
+    """Refuse a misspelt phase or gate, which would require nothing and so always pass."""
     described = definition.described_phases
     for phase in definition.phases_of(workflow):
         if phase not in described:
@@ -130,7 +130,7 @@ def _with_branch(store: Store, run: Run) -> Run:
 
 
 def _needs_branch(store: Store, run: Run) -> bool:
-    """A branch that the user made for this work, as for a worktree, is kept."""
+    """Say whether to make a branch. One that the user made for this work is kept."""
     current = git.current_branch(store.root)
     if not current or set(store.ended_on(current)) - {run.name}:
         return True
@@ -153,7 +153,7 @@ def _is_resumable(record: Run, run: Run) -> bool:
 
 
 def _has_artifacts(store: Store, run: Run) -> bool:
-    """Other work's documents would pass this run's gates."""
+    """Say whether the run's folder has other work's documents, which would pass its gates."""
     paths = []
     for key in run.phases:
         paths += gates.phase_of(store, run, key).artifacts
@@ -162,6 +162,6 @@ def _has_artifacts(store: Store, run: Run) -> bool:
 
 
 def _as_on_disk(store: Store, name: str) -> str:
-    """Two names that differ only in letter case are one folder on most machines."""
+    """Use an existing folder's letter case, since most file systems ignore the difference."""
     matches = [known for known in store.folder_names() if known.lower() == name.lower()]
     return name if name in matches or not matches else matches[0]

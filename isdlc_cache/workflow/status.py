@@ -1,4 +1,4 @@
-"""Where the workflow stands, for `status` and the hooks. Nothing here runs a test or writes."""
+"""Reports a workflow's status to commands and hooks. Nothing here runs a test or writes."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from isdlc_cache.workflow.store import Store
 ENDED = "The workflow has ended, and none is in progress."
 
 _MOST_BLOCKERS = 3
-# With that many blockers, the lines for the model leave the goal its room in one hook.
+# With these two limits, the status and the goal fit in one size-limited hook.
 _MAX_LINE = 200
 
 
@@ -34,7 +34,7 @@ class Status(NamedTuple):
 
 
 def status(layout: Layout) -> Status | None:
-    """Of the workflow in progress, whoever keeps it. A damaged file raises."""
+    """Return the status of the workflow in progress, ours or iSDLC's. A damaged file raises."""
     store = Store(layout)
     if store.is_kept_by_upstream:
         return _upstream_status(store.state_json.get("active_workflow"))
@@ -42,6 +42,7 @@ def status(layout: Layout) -> Status | None:
 
 
 def own_status(store: Store) -> Status | None:
+    """Return the status of the workflow in progress, unless iSDLC keeps it."""
     run = store.run_in_progress
     if not run:
         return None
@@ -81,7 +82,7 @@ def for_model(current: Status, cli: str) -> str:
 
 
 def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) -> Ruling:
-    """Whether `agent` may work now. `stated_phase` is the prompt's `Phase key`, if any."""
+    """Decide whether `agent` may work now. `stated_phase` is the prompt's `Phase key`, if any."""
     try:
         store = Store(layout)
         run = store.run_in_progress
@@ -106,7 +107,7 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
 
 
 def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
-    """What the phases before `phase` wrote, and any report that sent the work back."""
+    """Return what the phases before `phase` wrote, and any report that sent the work back."""
     store = Store(layout)
     run = store.run_in_progress
     if not run or store.is_on_other_branch(run):
@@ -128,7 +129,7 @@ def _blockers(store: Store, run: Run) -> list[str]:
 
 
 def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:
-    """An agent that serves several phases is taken to work on its first."""
+    """Return the phase that the agent would work on: the stated one, else its first."""
     for key in run.phases:
         if key.lower() == stated_phase.lower() and run.is_ahead(key):
             return key

@@ -1,4 +1,4 @@
-"""The steps that change a run. Each reads, decides and writes under the one lock."""
+"""Changes a run. Each step reads, decides and writes while it holds the workflow lock."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ def open_store(layout: Layout) -> Store:
 
 @contextmanager
 def changing(layout: Layout) -> Iterator[Store]:
-    # The refusal comes first, so that it leaves not even the lock behind.
+    # Check before locking, so that a refused command leaves no lock file.
     open_store(layout)
     with store.lock(layout.root):
         yield Store(layout)
@@ -43,7 +43,7 @@ def require_active(store: Store) -> Run:
 
 
 def advance(layout: Layout, runner: gates.Runner) -> tuple[Run, Run, list[Finding]]:
-    """Pass the phase if its gate holds, else record the attempt. Gives the run before and after."""
+    """Pass the phase, or record a failed attempt. Return the run before and after, and why."""
     store = open_store(layout)
     run = require_active(store)
     engine.require_attempt(run, store.definition.max_attempts)
@@ -64,7 +64,7 @@ def advance(layout: Layout, runner: gates.Runner) -> tuple[Run, Run, list[Findin
 
 
 def send_back(layout: Layout, phase: str, reason: str) -> Run:
-    """Without a `phase`, to implementation: the first one whose gate runs the tests."""
+    """Reopen `phase`: by default the first that runs the tests, else the previous one."""
     with changing(layout) as store:
         run = require_active(store)
         earlier = run.before(run.phase)
@@ -79,7 +79,7 @@ def send_back(layout: Layout, phase: str, reason: str) -> Run:
 
 
 def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, list[Event]]:
-    """The user's yes: to the artifacts that wait for it, and to more attempts at a spent gate."""
+    """Record the user's approval of waiting artifacts, and of more attempts if none are left."""
     with changing(layout) as store:
         run = _run_to_approve(store, name)
         events = []
@@ -133,7 +133,7 @@ def skip(layout: Layout, reason: str) -> Run:
 
 
 def cancel(layout: Layout, reason: str) -> Run:
-    """The way out of every state, so it needs no record that is damaged or on another branch."""
+    """End the run. This must always work, even if its record is damaged or on another branch."""
     with changing(layout) as store:
         try:
             run = store.run_in_progress
@@ -151,7 +151,7 @@ def cancel(layout: Layout, reason: str) -> Run:
 
 
 def find_named(store: Store, name: str) -> Run:
-    # A branch's name or a folder's path does too, which is what CI has at hand.
+    # CI knows a branch's name or a folder's path, so those are accepted too.
     wanted = name.rstrip("/").rpartition("/")[2].lower()
     for known in store.names():
         if known.lower() == wanted and (record := store.record(known)):
@@ -162,7 +162,7 @@ def find_named(store: Store, name: str) -> Run:
 
 
 def left_unfinished(store: Store) -> Run | None:
-    """This branch's open run, for a checkout that has none in progress: a teammate's, say."""
+    """Return this branch's unfinished run from its record, such as one that a teammate began."""
     if store.is_kept_by_upstream:
         return None
     ours = [run for run in store.records_of_branch() if run.project == store.layout.member]

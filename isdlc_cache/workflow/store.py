@@ -1,7 +1,8 @@
-"""Where a run is kept, and its one writer.
+"""Loads and saves runs. It is the only writer of the gate records and of `state.json`.
 
-The gate record lies beside the artifacts, is committed, and decides. `state.json` stays in this
-checkout: it says which run is in progress, and keeps a copy for when the record is not there.
+A gate record lies beside the artifacts, is committed, and wins where the two differ. `state.json`
+stays in this checkout: it says which run is in progress, and keeps a copy in case the record is
+missing.
 """
 
 import json
@@ -37,7 +38,7 @@ _RECORD_REMEDY = "Correct it, or restore it from git."
 
 
 class Store:
-    """One reading of a project's workflow files. To change them, read them under `lock`."""
+    """Reads a project's workflow files once. To change them, make a new `Store` under `lock`."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -53,11 +54,11 @@ class Store:
 
     @cached_property
     def is_kept_by_upstream(self) -> bool:
-        """Whether iSDLC itself keeps the state, so that we must neither write nor refuse."""
+        """Say whether iSDLC itself keeps the state. Then we neither write it nor enforce gates."""
         if os.path.exists(os.path.join(self.root, _UPSTREAM_RECEIPT)):
             return True
         if not self._is_starter():
-            # Only the starter's own command had the model write a state for us to take over.
+            # We take over a handwritten state only if our own starter had the model write it.
             if find_config(self.root, SKILLS_MANIFEST):
                 return True
             active = jsonfile.members(self.state_json, "active_workflow")
@@ -67,19 +68,19 @@ class Store:
 
     @cached_property
     def run_from_record(self) -> Run | None:
-        """The run that the state names. Its record may say that it has ended since."""
+        """Return the state's run, updated from its gate record. It may have ended."""
         copy = self.run_from_state
         if not copy or "events" not in self.state_json["active_workflow"]:
             return copy
         record = self.record(copy.name)
         if not record or record.started_at != copy.started_at:
             return copy
-        # The branch is this checkout's business: a teammate may work under another name.
+        # The branch comes from the state, as a teammate may have named theirs differently.
         return record._replace(branch=copy.branch, base=copy.base)
 
     @cached_property
     def run_from_state(self) -> Run | None:
-        """The run as the state has it."""
+        """Return the run as `state.json` has it, without reading its gate record."""
         if version_of(self.state_json) not in (1, STATE_FORMAT):
             raise _newer(self.layout.state)
         fields = self.state_json.get("active_workflow")
@@ -97,7 +98,7 @@ class Store:
 
     @property
     def run_in_progress(self) -> Run | None:
-        """The run in progress, if it is ours to keep."""
+        """Return the run that is open in this checkout, unless iSDLC keeps the state."""
         # Most projects have no state, and every start and delegation asks.
         if not os.path.lexists(os.path.join(self.root, self.layout.state)):
             return None
@@ -111,7 +112,7 @@ class Store:
         return entries if isinstance(entries, list) else [entries]
 
     def run_of_branch(self) -> Run | None:
-        """The run that this branch is about: the one in progress, else the last that finished."""
+        """Return this branch's run: the one in progress, else the last that finished."""
         if self.is_kept_by_upstream:
             return None
         current = self.run_from_record
@@ -125,7 +126,7 @@ class Store:
         return recorded[-1] if recorded and recorded[-1].is_finished else None
 
     def records(self) -> list[Run]:
-        """Oldest first. Other work's damage must not stand in the way, so it is left out."""
+        """Return the recorded runs, oldest first. Damaged records are left out."""
         runs = []
         # A project may define no workflows.
         with suppress(IsdlcError):
@@ -135,17 +136,17 @@ class Store:
         return sorted(filter(None, runs), key=lambda run: run.started_at)
 
     def records_of_branch(self) -> list[Run]:
-        """The runs whose records name the branch that is checked out, oldest first."""
+        """Return the runs whose records name the branch that is checked out, oldest first."""
         branch = git.current_branch(self.root)
         return [run for run in self.records() if branch and run.branch == branch]
 
     def ended_on(self, branch: str) -> list[str]:
-        """The names of the runs that ended on a branch, oldest first."""
+        """Return the names of the runs that ended on a branch, oldest first."""
         ours = (entry for entry in self.history if isinstance(entry, dict) and "ended" in entry)
         return [str(entry.get("name")) for entry in ours if entry.get("branch") == branch]
 
     def is_on_other_branch(self, run: Run) -> bool:
-        """Whether the checkout has left the run's work. A renamed or stacked branch has not."""
+        """Say whether the checkout has left the run. A renamed or stacked branch has not."""
         branch = git.current_branch(self.root)
         if not run.branch or branch == run.branch:
             return False
@@ -170,18 +171,18 @@ class Store:
             raise IsdlcError(f"damaged: {error}", path=path, remedy=_RECORD_REMEDY) from None
 
     def names(self) -> list[str]:
-        """Of the runs that have a record in this checkout."""
+        """Return the names of the runs that have a record in this checkout."""
         names = self.folder_names()
         return [n for n in names if os.path.isfile(os.path.join(self.root, self.record_path(n)))]
 
     def folder_names(self) -> list[str]:
-        """The names that already have an artifact folder."""
+        """Return the names that already have an artifact folder."""
         parent, prefix = os.path.split(os.path.join(self.root, self.definition.folder("")))
         listed = sorted(os.listdir(parent)) if os.path.isdir(parent) else []
         return [entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix)]
 
     def save(self, run: Run) -> None:
-        """The record goes first: it decides, so a kill before the second write loses nothing."""
+        """Write the record and then the state. The record wins, so a kill between loses nothing."""
         self.require_writable(run.name)
         path = self.record_path(run.name)
         fields = {"version": RECORD_FORMAT, **records.dump(run)}
@@ -237,7 +238,7 @@ def lock(root: str) -> Lock:
 
 
 def _active_entry(run: Run) -> dict[str, Any]:
-    """With the keys of version 1, which other tools and edited commands read."""
+    """Return `active_workflow`, with the version 1 keys that other tools still read."""
     past = list(run.outcomes)
     older = {"artifact_folder": run.name, "current_phase": run.phase, "completed": past}
     return older | records.dump(run)

@@ -1,4 +1,4 @@
-"""The stored copy that the hooks read."""
+"""The hooks' cached snapshot of a goal is cheap to read and never stale."""
 
 import os
 import sys

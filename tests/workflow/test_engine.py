@@ -1,4 +1,4 @@
-"""What holds after any sequence of steps."""
+"""The engine's rules hold after any sequence of steps."""
 
 import json
 

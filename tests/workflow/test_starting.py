@@ -1,4 +1,4 @@
-"""Names, branches and goals."""
+"""`workflow start` chooses a name, makes a branch and opens a goal."""
 
 import shutil
 

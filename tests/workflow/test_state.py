@@ -1,4 +1,4 @@
-"""The state and the gate record: old, damaged, foreign, raced for and killed."""
+"""The state and the gate record survive old versions, damage, races and kills."""
 
 import itertools
 import json

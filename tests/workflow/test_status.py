@@ -1,4 +1,4 @@
-"""What the hooks are told."""
+"""What the hooks learn of a workflow: its status, and whether an agent may start."""
 
 import sys
 

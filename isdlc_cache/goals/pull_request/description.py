@@ -1,4 +1,4 @@
-"""The title and body of a goal's pull request, within GitHub's limits."""
+"""Writes the title and body of a goal's pull request, within GitHub's limits."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _BLOCK_MARGIN = 32
 
 @dataclass
 class Summary:
-    """What a pull request needs of a goal, kept after the goal is archived."""
+    """Holds what a pull request needs of a goal. It is kept after the goal is archived."""
 
     purpose: str
     done_tasks: list[str]
@@ -30,7 +30,7 @@ class Summary:
     # More sections for the body: Markdown by title.
     extra: dict[str, str] = field(default_factory=dict)
     draft: bool = False
-    # A draft for what `extra` says, which may have been mended by the time of a retry.
+    # A draft only because of `extra`, such as an unmet gate, which may be fixed before a retry.
     held_back: bool = False
 
 
@@ -52,7 +52,7 @@ def title(summary: Summary) -> str:
 
 
 def body(summary: Summary, commits: list[str], template: str = "") -> str:
-    """`template` is the repository's own, which follows ours for the author to fill in."""
+    """Return the body. The repository's `template` comes last, for the author to fill in."""
     tasks = [f"[x] {escape(task)}" for task in summary.done_tasks]
     tasks += [f"[ ] {escape(task)}" for task in summary.open_tasks]
     blocks = [
@@ -70,7 +70,7 @@ def body(summary: Summary, commits: list[str], template: str = "") -> str:
 
 
 def find_template(root: str) -> str:
-    """Empty if there is none, or if there are several to choose from and no default."""
+    """Return the template that `gh` would use, or "" if there is none or no clear default."""
     top = Path(git.run(root, "rev-parse", "--show-toplevel")).resolve()
     named = []
     for name in (".github", ".", "docs"):
@@ -86,14 +86,14 @@ def find_template(root: str) -> str:
 
 
 def _is_publishable(path: Path, top: Path) -> bool:
-    """A link could aim at any file of the user's, whose text would then be posted."""
+    """Refuse links and secret files, since the template's text is posted to GitHub."""
     if path.is_symlink() or not path.is_file() or not files.is_inside(path, top):
         return False
     return not secret_files.is_secret(path.resolve().relative_to(top).as_posix())
 
 
 def _fair_share(sizes: list[int]) -> int:
-    """The most that one block may take, so that short ones stay whole and long ones share."""
+    """Return the size limit for one block: short blocks stay whole, long ones share the rest."""
     room = MAX_BODY - _BLOCK_MARGIN * len(sizes)
     for placed, size in enumerate(sorted(sizes)):
         share = room // (len(sizes) - placed)

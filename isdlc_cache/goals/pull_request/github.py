@@ -1,4 +1,4 @@
-"""The repository behind a git remote, and what we ask of `gh`."""
+"""Finds the GitHub repository behind a git remote, and runs `gh`."""
 
 import json
 import os
@@ -53,7 +53,7 @@ def repository(root: str, remote: str) -> Repository | None:
 
 
 def is_known_host(host: str) -> bool:
-    """Whether gh would pick a remote on this host. Told to use any other, it sends it a token."""
+    """Say whether gh is set up for this host. If sent to another, it would leak a token there."""
     if chosen := os.environ.get("GH_HOST"):
         return host == chosen.lower()
     if host == "github.com":
@@ -66,7 +66,7 @@ def is_known_host(host: str) -> bool:
 
 
 def require_login(root: str, host: str) -> None:
-    """Asks nothing of the network."""
+    """Raise `LoggedOut` if gh has no token for the host. This needs no network."""
     command = ["gh", "auth", "token", "--hostname", host]
     result = subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     # An old gh does not know this command, and says later if it is logged out.
@@ -80,7 +80,7 @@ def default_branch(root: str, base: Repository) -> str:
 
 
 def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
-    """The open pull request from this owner's branch, if there is one."""
+    """Return the open pull request from this owner's branch, if there is one."""
     flags = [f"--repo={base}", f"--head={branch}", "--state=open"]
     answer = _gh(root, base, "pr", "list", *flags, "--json=url,isDraft,headRepositoryOwner")
     for request in json.loads(answer):
@@ -92,7 +92,7 @@ def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenReque
 def create(
     root: str, base: Repository, target: str, head: str, title: str, body: str, *, draft: bool
 ) -> str:
-    """The link of the new pull request."""
+    """Open a pull request and return its URL."""
     flags = [f"--repo={base}", f"--base={target}", f"--head={head}", f"--title={title}"]
     if draft:
         flags.append("--draft")
@@ -127,7 +127,7 @@ def _logged_out(host: str) -> LoggedOut:
 
 
 def _ssh_host(root: str, alias: str) -> str:
-    """People with two accounts reach GitHub through an alias in their SSH settings."""
+    """Resolve an SSH alias, which people with two GitHub accounts often use."""
     if not shutil.which("ssh"):
         return alias
     settings = processes.run(["ssh", "-G", alias], cwd=root, timeout=10).stdout

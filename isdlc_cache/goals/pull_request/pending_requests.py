@@ -1,4 +1,4 @@
-"""Closed goals whose pull requests have not been made yet. The list stays on this machine."""
+"""Stores, on this machine, the closed goals whose pull requests have not been opened yet."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.goals import storage
 from isdlc_cache.goals.pull_request.description import Summary
-from isdlc_cache.system import files
+from isdlc_cache.system import files, git
 
 FORMAT = 2
 
@@ -26,11 +26,12 @@ class Pending:
 
 
 def load(root: str) -> dict[str, Pending]:
-    """By branch, oldest first."""
+    """Return the pending requests by branch, oldest first."""
     path = os.path.join(root, storage.PENDING_REQUESTS)
     if not storage.exists(root, path):
         return {}
-    if storage.is_cloned(path) and not _is_sealed(root, path):
+    # A tracked file may have come with a clone, so it counts only if this user signed it.
+    if git.is_tracked(path) and not _is_signed(root, path):
         return {}
     fields = jsonfile.read_object(path, _MAX_BYTES)
     if fields.get("version", FORMAT) not in _READABLE:
@@ -45,7 +46,7 @@ def load(root: str) -> dict[str, Pending]:
 
 
 def put(root: str, branch: str, pending: Pending) -> None:
-    """The caller holds the lock, as for `drop`."""
+    """Store a branch's pending request. The caller holds the lock, as it does for `drop`."""
     _save(root, _others(root, branch) | {branch: pending})
 
 
@@ -63,14 +64,14 @@ def _save(root: str, entries: dict[str, Pending]) -> None:
         storage.remove(root, path)
         return
     branches = {branch: asdict(pending) for branch, pending in entries.items()}
-    seal = storage.seal(root, json.dumps(branches))
-    data = json.dumps({"version": FORMAT, "branches": branches, "seal": seal}).encode()
+    signature = storage.sign(root, json.dumps(branches))
+    data = json.dumps({"version": FORMAT, "branches": branches, "seal": signature}).encode()
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
 
 
-def _is_sealed(root: str, path: str) -> bool:
+def _is_signed(root: str, path: str) -> bool:
     try:
         fields = jsonfile.read_object(path)
     except IsdlcError:
         return False
-    return fields.get("seal") == storage.seal(root, json.dumps(fields.get("branches")))
+    return fields.get("seal") == storage.sign(root, json.dumps(fields.get("branches")))

@@ -1,4 +1,4 @@
-"""Where git's and gh's settings send a branch and its pull request."""
+"""Works out from git's and gh's settings where a branch and its pull request go."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def names(root: str) -> list[str]:
 
 
 def destination(root: str, branch: str, protected: set[str]) -> Destination:
-    """Where to push. A branch that merely grew from the one it tracks keeps its own name."""
+    """Choose where to push. A branch that only started from its upstream keeps its own name."""
     known = names(root)
     chosen = git.setting(root, f"branch.{branch}.pushRemote")
     chosen = chosen or git.setting(root, "remote.pushDefault")
@@ -43,7 +43,7 @@ def destination(root: str, branch: str, protected: set[str]) -> Destination:
 
 
 def resolved_base(root: str) -> Repository | None:
-    """The repository that `gh repo set-default` chose for pull requests, if it was run."""
+    """Return the repository that `gh repo set-default` chose, if it was run."""
     for name in names(root):
         resolved = git.setting(root, f"remote.{name}.gh-resolved")
         if not resolved:
@@ -68,19 +68,19 @@ def is_trunk(root: str, branch: str) -> bool:
 
 
 def likely_base(root: str, branch: str) -> str:
-    """The reference that a request from `branch` would go into, without asking GitHub."""
-    places_to_look = [*(f"refs/remotes/{name}" for name in names(root)), "refs/heads"]
+    """Guess, without asking GitHub, the reference that `branch` would be merged into."""
+    prefixes = [*(f"refs/remotes/{name}" for name in names(root)), "refs/heads"]
     chosen = git.setting(root, f"branch.{branch}.gh-merge-base")
     configured = git.setting(root, "init.defaultBranch")
     for target in filter(None, (chosen, "HEAD", *TRUNKS, configured)):
-        for place in places_to_look:
-            if git.resolve(root, f"{place}/{target}"):
-                return f"{place}/{target}"
+        for prefix in prefixes:
+            if git.resolve(root, f"{prefix}/{target}"):
+                return f"{prefix}/{target}"
     return ""
 
 
 def name_of(root: str, repository: Repository) -> str:
-    """The remote that points at `repository`, or an empty string."""
+    """Return the name of the remote that points at `repository`, or ""."""
     for name in names(root):
         if str(github.repository(root, name)).lower() == str(repository).lower():
             return name
@@ -88,6 +88,7 @@ def name_of(root: str, repository: Repository) -> str:
 
 
 def _is_published_as(root: str, branch: str, tracked: Destination) -> bool:
+    """Say whether `tracked` is this branch's own remote copy, perhaps under another name."""
     if tracked.branch == branch:
         return True
     if not tracked.branch or tracked.branch.startswith("refs/"):

@@ -1,4 +1,4 @@
-"""Pushing a feature branch and opening its pull request, or saying why not."""
+"""Pushes a feature branch and opens its pull request, or says why not."""
 
 import shutil
 from contextlib import suppress
@@ -50,7 +50,10 @@ class _DefaultBranch(_Skip):
 def submit(
     root: str, summary: Summary, branch: str, *, dry_run: bool, obstacle: str = ""
 ) -> Submission:
-    """Never raises for git's or GitHub's sake. An `obstacle` is a reason to push nothing yet."""
+    """Push and open the request. A failure of git or GitHub is returned, never raised.
+
+    With an `obstacle`, nothing is pushed, and it becomes the reason for the failure.
+    """
     outcome = _attempt(root, summary, branch, dry_run, obstacle)
     if dry_run and not outcome.body:
         _preview(root, summary, branch, outcome)
@@ -67,7 +70,7 @@ def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: 
         if obstacle:
             outcome.status, outcome.reason = "failed", obstacle
         elif not dry_run:
-            _carry_out(root, route, outcome)
+            _push_and_open(root, route, outcome)
     except _DefaultBranch as skip:
         return Submission(reason=str(skip), draft=summary.draft)
     except (_Skip, github.LoggedOut) as skip:
@@ -142,7 +145,7 @@ def _plan(root: str, summary: Summary, route: _Route, outcome: Submission) -> No
 
 
 def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> None:
-    """The words of a request that would not open, from as much as git can tell."""
+    """Fill in the title and body for a dry run that could not get as far as GitHub."""
     commits, template = [], ""
     with suppress(IsdlcError, OSError):
         template = description.find_template(root)
@@ -151,7 +154,7 @@ def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> N
     outcome.body = description.body(summary, commits, template)
 
 
-def _carry_out(root: str, route: _Route, outcome: Submission) -> None:
+def _push_and_open(root: str, route: _Route, outcome: Submission) -> None:
     # A full refspec, so that no setting can turn this into a forced push or another branch's.
     refspec = f"refs/heads/{outcome.branch}:refs/heads/{route.destination.branch}"
     git.run(root, "push", "-u", "--", route.destination.remote, refspec, timeout=_PUSH_SECONDS)
@@ -172,13 +175,13 @@ def _commits(root: str, branch: str, start: str | None) -> list[str]:
     if start:
         revisions.append(f"^{start}")
     flags = ("--reverse", "--no-show-signature", "--format=%h %s")
-    less_archives = ("--fixed-strings", "--invert-grep", f"--grep={ARCHIVE_SUBJECT}")
-    log = git.run(root, "log", *flags, *less_archives, *revisions, "--")
+    without_archives = ("--fixed-strings", "--invert-grep", f"--grep={ARCHIVE_SUBJECT}")
+    log = git.run(root, "log", *flags, *without_archives, *revisions, "--")
     return log.split("\n") if log else []
 
 
 def _nearest_target(root: str, route: _Route) -> str | None:
-    """The target branch as far as this clone knows it; it may never have been fetched."""
+    """Return the target branch's reference, or a trunk's if the target was never fetched."""
     remote = remotes.name_of(root, route.base) or route.destination.remote
     references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
     references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *remotes.TRUNKS)]
