@@ -34,7 +34,7 @@ class Fields:
         self.path = path
         self.prefix = prefix
         self._from_text = from_text
-        self._remedy = remedy
+        self.remedy = remedy
         if not isinstance(value, dict):
             cause = f"{prefix.rstrip(':. ') or 'the file'} must be a map"
             keys = f"Its keys are: {', '.join(known)}."
@@ -48,7 +48,7 @@ class Fields:
 
     def error(self, key: str, problem: str, remedy: str = "") -> IsdlcError:
         cause = f"{self.prefix}{key} {problem}"
-        return IsdlcError(cause, path=self.path, remedy=remedy or self._remedy)
+        return IsdlcError(cause, path=self.path, remedy=remedy or self.remedy)
 
     def expected(self, key: str, description: str, remedy: str = "") -> IsdlcError:
         """Return the error for a value that is not what `description` says it must be."""
@@ -63,7 +63,7 @@ class Fields:
             f"{self.prefix}{key}.",
             known=known,
             from_text=self._from_text,
-            remedy=self._remedy,
+            remedy=self.remedy,
         )
 
     def text(self, key: str) -> str:

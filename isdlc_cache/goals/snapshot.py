@@ -13,9 +13,10 @@ from typing import NamedTuple
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import storage
 from isdlc_cache.project import signing
+from isdlc_cache.project.memo import Memo
 from isdlc_cache.system import files, stamps
 
-FORMAT = 1
+FORMAT = 2
 RECENT = 3
 
 _KEPT_SECONDS = 30 * 24 * 3_600
@@ -43,32 +44,27 @@ def current(root: str) -> Snapshot:
         os.path.lexists(os.path.join(root, name)) for name in (storage.FOLDER, storage.STATE)
     ):
         return Snapshot()
-    stored = signing.load(_path(root))
-    if stored and stored["version"] == FORMAT and stamps.are_unchanged(root, stored["files"]):
-        return Snapshot(**stored["snapshot"])
+    if stored := _memo(root).load():
+        return Snapshot(**stored)
     return refresh(root)
 
 
 def refresh(root: str) -> Snapshot:
     """Read the goal files, and store the result where the home folder allows it."""
-    recorded = _record_files(os.path.abspath(root))
+    sources = _stamp_sources(os.path.realpath(root))
     snapshot = _read(root)
-    _save(root, recorded, snapshot)
+    _memo(root).save(snapshot._asdict(), sources)
+    with contextlib.suppress(IsdlcError, OSError):
+        _drop_old_copies()
     return snapshot
 
 
 def note_new_state(root: str, snapshot: Snapshot) -> None:
     """Store `snapshot` without parsing. The caller has the lock and changed only the state."""
-    if stored := signing.load(_path(root)):
-        state = {storage.STATE: stamps.current(os.path.join(root, storage.STATE))}
-        _save(root, stored["files"] | state, snapshot)
-
-
-def _save(root: str, recorded: dict[str, str], snapshot: Snapshot) -> None:
-    stored = {"version": FORMAT, "files": recorded, "snapshot": snapshot._asdict()}
-    with contextlib.suppress(IsdlcError, OSError):
-        signing.save(_path(root), stored, inside=_folder())
-        _drop_old_copies()
+    memo = _memo(root)
+    if sources := memo.sources():
+        sources[storage.STATE] = stamps.current(os.path.join(root, storage.STATE))
+        memo.save(snapshot._asdict(), sources)
 
 
 def _read(root: str) -> Snapshot:
@@ -93,7 +89,7 @@ def _read(root: str) -> Snapshot:
     )
 
 
-def _record_files(root: str) -> dict[str, str]:
+def _stamp_sources(root: str) -> dict[str, str]:
     # The folder comes first: it changes when a file appears under another letter case.
     recorded = {}
     for name in (storage.FOLDER, storage.STATE):
@@ -108,9 +104,11 @@ def _folder() -> str:
     return os.path.join(os.path.expanduser("~"), os.path.dirname(signing.KEY_FILE), "goals")
 
 
-def _path(root: str) -> str:
-    name = hashlib.blake2b(os.fsencode(os.path.realpath(root)), digest_size=16).hexdigest()
-    return os.path.join(_folder(), name)
+def _memo(root: str) -> Memo:
+    root = os.path.realpath(root)
+    name = hashlib.blake2b(os.fsencode(root), digest_size=16).hexdigest()
+    # The version is in the name, as several releases of isdlc may share the home folder.
+    return Memo(os.path.join(_folder(), f"{name}.v{FORMAT}"), root, inside=_folder())
 
 
 def _drop_old_copies() -> None:

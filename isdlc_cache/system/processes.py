@@ -101,14 +101,6 @@ def run_shell(
             thread.join(2)
 
 
-@contextlib.contextmanager
-def guarded(leader: int) -> Iterator[None]:
-    """Stop the process group of `leader` if this process is killed inside the block."""
-    with _guard() as watch:
-        watch(leader)
-        yield
-
-
 def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | None = None) -> int:
     """Start a command that keeps running after this process ends, and return its id."""
     nowhere = subprocess.DEVNULL

@@ -1,10 +1,11 @@
 """Reads the project's workflows, gates and artifact paths from their three JSON files."""
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.schema import Fields
 from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES, CONFIG_FOLDERS
 from isdlc_cache.system import files
 
@@ -12,7 +13,7 @@ PLACEHOLDER = "{artifact_folder}"
 DEFAULT_FOLDER = f"docs/requirements/{PLACEHOLDER}"
 DEFAULT_ATTEMPTS = 3
 
-_SHAPES = {dict: "an object", bool: "true or false", str: "a string"}
+_CONSTITUTION = "constitutional_validation"
 
 
 class Phase(NamedTuple):
@@ -28,49 +29,9 @@ class Phase(NamedTuple):
     articles: list[str]
 
 
-class _Config(NamedTuple):
-    """A file whose values are checked as they are read: a gate with a typo must not pass."""
-
-    path: str
-    content: dict[str, Any]
-
-    def get(self, shape: type, *keys: str) -> Any:
-        value = self.find(*keys)
-        if value is not None and type(value) is not shape:
-            raise self.misshapen(keys, _SHAPES[shape])
-        return value
-
-    def texts(self, *keys: str) -> list[str] | None:
-        value = self.find(*keys)
-        if value is None:
-            return None
-        listed = value if isinstance(value, list) else [value]
-        if not all(isinstance(text, str) and text.strip() and "\0" not in text for text in listed):
-            raise self.misshapen(keys, "a list of strings, none of them empty")
-        return listed
-
-    def switch(self, *keys: str) -> bool | None:
-        """`true`, or an object that is on unless its `enabled` says otherwise."""
-        is_object = isinstance(self.find(*keys), dict)
-        if is_object:
-            keys = (*keys, "enabled")
-        enabled: bool | None = self.get(bool, *keys)
-        # An override that only adjusts the details leaves the gate as it was.
-        if enabled is None and is_object and keys[0] != "workflow_overrides":
-            return True
-        return enabled
-
-    def find(self, *keys: str) -> Any:
-        if not keys:
-            return self.content
-        return (self.get(dict, *keys[:-1]) or {}).get(keys[-1])
-
-    def misshapen(self, keys: tuple[str, ...], expected: str) -> IsdlcError:
-        cause = f"`{'.'.join(keys)}` must be {expected}"
-        return IsdlcError(cause, path=self.path, remedy="Correct it.")
-
-
 class Definition:
+    """Checks each value as it is read, because a gate with a typo must not pass."""
+
     def __init__(self, root: str) -> None:
         self._workflows = _read(root, CONFIG_FILES["WORKFLOW_CONFIG"])
         self._gates = _read(root, CONFIG_FILES["ITERATION_REQUIREMENTS"])
@@ -80,19 +41,14 @@ class Definition:
 
     @property
     def types(self) -> list[str]:
-        listed = self._workflows.get(dict, "workflows") or {}
-        return [name for name in listed if not name.startswith("_")]
+        return [name for name in _keys(self._workflows, "workflows") if not name.startswith("_")]
 
     @property
     def max_attempts(self) -> int:
-        keys = ("escalation_rules", "max_gate_attempts")
-        limit = self._gates.find(*keys)
-        if limit is None:
-            return DEFAULT_ATTEMPTS
-        digits = str(limit).strip().removesuffix(".0")
-        if not digits.isdecimal() or len(digits) > 9 or int(digits) < 1:
-            raise self._gates.misshapen(keys, "a whole number of at least 1")
-        return int(digits)
+        rules = self._gates.section("escalation_rules")
+        # The number may be in quotes.
+        rules = Fields(rules.values, rules.path, rules.prefix, from_text=True)
+        return rules.number("max_gate_attempts", 1) or DEFAULT_ATTEMPTS
 
     def find_type(self, typed: str) -> str:
         for name in (typed, *self.types):
@@ -102,29 +58,28 @@ class Definition:
         raise IsdlcError(cause, path=self._workflows.path, remedy=suggest(typed, self.types))
 
     def phases_of(self, workflow: str) -> tuple[str, ...]:
-        keys = ("workflows", self.find_type(workflow), "phases")
-        phases = self._workflows.texts(*keys)
+        fields = self._workflows.section("workflows").section(self.find_type(workflow))
+        phases = _texts("phases", fields)
         if not phases or len(set(phases)) < len(phases):
-            raise self._workflows.misshapen(keys, "a list of phases, each named once")
+            raise fields.error("phases", "must be a list of phases, each named once")
         return tuple(phases)
 
     @property
     def described_phases(self) -> set[str]:
         """Return the phases that have an agent, a gate or an artifact."""
         return {
-            *(self._workflows.get(dict, "phase_agents") or {}),
-            *(self._gates.get(dict, "phase_requirements") or {}),
-            *(self._artifacts.get(dict, "phases") or {}),
+            *_keys(self._workflows, "phase_agents"),
+            *_keys(self._gates, "phase_requirements"),
+            *_keys(self._artifacts, "phases"),
         }
 
     def gate_keys(self, workflow: str, phase: str) -> list[str]:
-        usual = self._gates.get(dict, "phase_requirements", phase) or {}
-        override = self._gates.get(dict, "workflow_overrides", workflow, phase) or {}
-        return [*usual, *override]
+        override, usual = self._gate(workflow, phase)
+        return [*usual.values, *override.values]
 
     def folder(self, name: str) -> str:
         """Return the run's artifact folder, relative to the project's root."""
-        for phase in self._artifacts.get(dict, "phases") or {}:
+        for phase in _keys(self._artifacts, "phases"):
             for path in self._templates(phase):
                 parent, found, _ = path.partition(f"{PLACEHOLDER}/")
                 if found:
@@ -133,38 +88,34 @@ class Definition:
 
     def phase(self, workflow: str, key: str, name: str) -> Phase:
         """Return the phase with the workflow's overrides applied and `name` in its paths."""
-        gates = self._gates
-
-        def read(reader: Any, *keys: str) -> Any:
-            override = reader("workflow_overrides", workflow, key, *keys)
-            return reader("phase_requirements", key, *keys) if override is None else override
-
-        articles: list[str] = []
-        if read(gates.switch, "constitutional_validation"):
-            articles = read(self._articles) or []
+        gate = self._gate(workflow, key)
+        articles = []
+        if _is_enabled(_CONSTITUTION, *gate):
+            detailed = [f for f in gate if isinstance(f.values.get(_CONSTITUTION), dict)]
+            articles = _texts("articles", *(f.section(_CONSTITUTION) for f in detailed))
         return Phase(
             key=key,
-            agent=self._workflows.get(str, "phase_agents", key) or "",
+            agent=self._workflows.section("phase_agents").text(key),
             artifacts=[path.replace(PLACEHOLDER, name) for path in self._templates(key)],
-            runs_tests=bool(read(gates.switch, "test_iteration")),
-            commands=read(gates.texts, "commands") or [],
-            needs_approval=bool(read(gates.switch, "user_approval")),
-            criteria=read(gates.texts, "criteria") or [],
+            runs_tests=_is_enabled("test_iteration", *gate),
+            commands=_texts("commands", *gate),
+            needs_approval=_is_enabled("user_approval", *gate),
+            criteria=_texts("criteria", *gate),
             articles=articles,
         )
 
-    def _articles(self, *keys: str) -> list[str] | None:
-        if not isinstance(self._gates.find(*keys, "constitutional_validation"), dict):
-            return None
-        return self._gates.texts(*keys, "constitutional_validation", "articles")
+    def _gate(self, workflow: str, phase: str) -> tuple[Fields, Fields]:
+        """Return the workflow's override of a phase's gate, and the phase's usual gate."""
+        override = self._gates.section("workflow_overrides").section(workflow).section(phase)
+        return override, self._gates.section("phase_requirements").section(phase)
 
     def _templates(self, phase: str) -> list[str]:
         if phase.startswith("_"):
             return []
-        keys = ("phases", phase, "paths")
-        paths = [path.replace("\\", "/") for path in self._artifacts.texts(*keys) or []]
+        fields = self._artifacts.section("phases").section(phase)
+        paths = [path.replace("\\", "/") for path in _texts("paths", fields)]
         if not all(map(is_plain_path, paths)):
-            raise self._artifacts.misshapen(keys, "paths inside the project, from its root")
+            raise fields.error("paths", "must be paths inside the project, from its root")
         return paths
 
 
@@ -183,7 +134,7 @@ def find_config(root: str, name: str) -> str:
     return ""
 
 
-def _read(root: str, name: str) -> _Config:
+def _read(root: str, name: str) -> Fields:
     path = find_config(root, name)
     remedy = "Restore it from git, or get the starter's with `isdlc init --starter`."
     if not path:
@@ -194,4 +145,34 @@ def _read(root: str, name: str) -> _Config:
     text = files.read_text(path)
     if not text.strip():
         raise IsdlcError("empty", path=shown, remedy="Restore it from git.")
-    return _Config(shown, jsonfile.parse_object(text, shown))
+    return Fields(jsonfile.parse_object(text, shown), shown)
+
+
+def _keys(fields: Fields, key: str) -> list[str]:
+    """Return the keys of the map under `key`, also those whose value is null."""
+    fields.section(key)  # This refuses anything but a map.
+    return list(fields.values.get(key, {}))
+
+
+def _texts(key: str, *maps: Fields) -> list[str]:
+    """Return the list under `key` in the first of the maps that has one."""
+    for fields in maps:
+        if key in fields.values:
+            texts = fields.texts(key)
+            if not all(text.strip() and "\0" not in text for text in texts):
+                raise fields.error(key, "must be a list of strings, none of them empty")
+            return texts
+    return []
+
+
+def _is_enabled(key: str, override: Fields, usual: Fields) -> bool:
+    """Read a gate that is either true, false, or a map with details and perhaps `enabled`."""
+    for fields in (override, usual):
+        if isinstance(fields.values.get(key), dict):
+            enabled = fields.section(key).flag("enabled")
+        else:
+            enabled = fields.flag(key)
+        if enabled is not None:
+            return enabled
+    # Details alone turn the usual gate on. In an override they leave it as it was.
+    return key in usual.values

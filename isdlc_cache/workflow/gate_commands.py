@@ -1,8 +1,6 @@
 """Runs the project's tests and gate commands, which only its own config files can choose."""
 
 import os
-import subprocess
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -73,30 +71,6 @@ class Shell:
         return Finding(phase, gate, False, evidence, remedy)
 
     def _run(self, folder: str, command: str) -> int | None:
-        """Return the exit status, or None after a timeout."""
-        child = subprocess.Popen(
-            command,
-            shell=True,
-            cwd=os.path.join(self._folder, folder),
-            env={"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            **processes.own_group(),
-        )
-        relay = threading.Thread(target=self._relay, args=(child,), daemon=True)
-        relay.start()
-        try:
-            with processes.guarded(child.pid):
-                return child.wait(self._timeout)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            # Also after an exit: a server that the tests left behind holds the pipe open.
-            processes.end_group(child)
-            relay.join(2)
-
-    def _relay(self, child: "subprocess.Popen[bytes]") -> None:
-        while child.stdout and (data := child.stdout.read(65_536)):
-            self._show(data)
+        cwd = os.path.join(self._folder, folder)
+        env = {"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder}
+        return processes.run_shell(command, self._show, cwd=cwd, env=env, timeout=self._timeout)

@@ -13,6 +13,7 @@ from typing import Any
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.schema import Fields
 from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES, SKILLS_MANIFEST
 from isdlc_cache.project.paths import RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
@@ -83,18 +84,13 @@ class Store:
         """Return the run as `state.json` has it, without reading its gate record."""
         if version_of(self.state_json) not in (1, STATE_FORMAT):
             raise _newer(self.layout.state)
-        fields = self.state_json.get("active_workflow")
-        if not fields:
+        if not self.state_json.get("active_workflow"):
             return None
-        try:
-            if not isinstance(fields, dict):
-                raise records.Misshapen("`active_workflow` is not an object")
-            if "events" in fields:
-                return records.parse(fields)
-            return records.parse_handwritten(fields, self.definition, self.layout.member)
-        except records.Misshapen as error:
-            cause = f"damaged: {error}"
-            raise IsdlcError(cause, path=self.layout.state, remedy=STATE_REMEDY) from None
+        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=STATE_REMEDY)
+        fields = state.section("active_workflow")
+        if "events" in self.state_json["active_workflow"]:
+            return records.parse(fields)
+        return records.parse_handwritten(fields, self.definition, self.layout.member)
 
     @property
     def run_in_progress(self) -> Run | None:
@@ -164,11 +160,9 @@ class Store:
             return None
         if version_of(fields) != RECORD_FORMAT:
             raise _newer(path)
-        try:
-            # The folder names the run, also when someone has renamed it.
-            return records.parse(fields | {"name": name})
-        except records.Misshapen as error:
-            raise IsdlcError(f"damaged: {error}", path=path, remedy=_RECORD_REMEDY) from None
+        # The folder names the run, also when someone has renamed it.
+        fields["name"] = name
+        return records.parse(Fields(fields, path, "damaged: ", remedy=_RECORD_REMEDY))
 
     def names(self) -> list[str]:
         """Return the names of the runs that have a record in this checkout."""

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.schema import Fields
 from isdlc_cache.workflow import engine, records
 from isdlc_cache.workflow.engine import Event, Run
 
@@ -36,14 +37,14 @@ def test_no_phase_is_passed_ahead_of_the_current_one(steps):
 @given(STEPS)
 def test_a_run_reads_back_as_it_was_written(steps):
     run = play(steps)
-    assert records.parse(json.loads(json.dumps(records.dump(run)))) == run
+    assert records.parse(Fields(json.loads(json.dumps(records.dump(run))), "gates.json")) == run
 
 
 @given(st.sampled_from(Run._fields), JSON)
 def test_any_value_in_a_record_is_read_or_refused(key, value):
     try:
-        run = records.parse(records.dump(NEW) | {key: value})
-    except records.Misshapen:
+        run = records.parse(Fields(records.dump(NEW) | {key: value}, "gates.json"))
+    except IsdlcError:
         return
     assert run.phase in run.phases
 

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from isdlc_cache.workflow.definition import Definition
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.workflows import (
     DOCUMENTS,
@@ -258,10 +259,10 @@ def test_next_names_the_agent_the_prompt_and_what_no_command_checks(repo):
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"user_approval": "yes"}, "user_approval` must be true or false"),
-        ({"test_iteration": {"enabled": 1}}, "enabled` must be true or false"),
+        ({"user_approval": "yes"}, "user_approval must be true or false"),
+        ({"test_iteration": {"enabled": 1}}, "enabled must be true or false"),
         ({"User_Aproval": True}, "Did you mean 'user_approval'?"),
-        ({"commands": [["make", "lint"]]}, "commands` must be a list of strings"),
+        ({"commands": [["make", "lint"]]}, "commands must be a list of strings"),
     ],
 )
 def test_a_mistyped_gate_is_an_error_from_the_start(repo, fields, named):
@@ -269,6 +270,27 @@ def test_a_mistyped_gate_is_an_error_from_the_start(repo, fields, named):
     said = workflow("start", "feature", "Add it", status=1).stderr
     assert GATES in said
     assert named in said
+
+
+@pytest.mark.parametrize(
+    ("usual", "override", "runs_tests"),
+    [
+        (None, None, False),
+        ({"retries": 2}, None, True),
+        ({"enabled": False}, {"retries": 2}, False),
+        (None, {"retries": 2}, False),
+        (True, {"retries": 2}, True),
+        (True, False, False),
+        (False, {"enabled": True}, True),
+    ],
+)
+def test_an_override_turns_a_gate_on_or_off_only_if_it_says_so(repo, usual, override, runs_tests):
+    content = {
+        "phase_requirements": {"build": {"test_iteration": usual}},
+        "workflow_overrides": {"fix": {"build": {"test_iteration": override}}},
+    }
+    write(repo / GATES, content)
+    assert Definition(str(repo)).phase("fix", "build", "csv").runs_tests == runs_tests
 
 
 @pytest.mark.parametrize("content", [None, "", "{", "[]"])
