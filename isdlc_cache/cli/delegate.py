@@ -11,7 +11,7 @@ from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.items import ALL
-from isdlc_cache.delegation import background, endpoint, worker, worktrees
+from isdlc_cache.delegation import endpoint, worker, worktrees
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats import sections
@@ -66,14 +66,14 @@ def _implement(arguments: argparse.Namespace) -> None:
     task = _task(arguments)
     for problem in _knowledge(arguments.folder)[1]:
         output.warn(problem)
-    job = background.start(jobs, provider, task, _timeout(arguments), arguments.folder)
+    job = worker.start(jobs, provider, task, _timeout(arguments), arguments.folder)
     output.report(arguments.json, _fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
         output.warn("the task starts from HEAD, without your uncommitted changes.")
 
 
 def _supervise(arguments: argparse.Namespace) -> None:
-    background.supervise(_jobs(arguments), arguments.id, lambda: _knowledge(arguments.folder)[0])
+    worker.supervise(_jobs(arguments), arguments.id, lambda: _knowledge(arguments.folder)[0])
 
 
 def _knowledge(folder: str) -> tuple[str, list[Problem]]:

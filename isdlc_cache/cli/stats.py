@@ -9,14 +9,13 @@ from isdlc_cache import config
 from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.clients.claude import transcripts
-from isdlc_cache.clients.records import Tokens
+from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.context.items import Audience
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
-from isdlc_cache.usage.needs import Advice, SectionUsage, SectionUse
-from isdlc_cache.usage.tally import Conversation, Tally
+from isdlc_cache.usage.section_usage import Advice, SectionUsage, SectionUse
+from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
 
 _MOST_SHOWN = 20
 _ALL_TIME = datetime.min.replace(tzinfo=UTC)

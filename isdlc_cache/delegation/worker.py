@@ -1,13 +1,19 @@
 """One run of the client as a delegate: its own home, its own key, and few tools."""
 
 import json
+import os
 import tempfile
+import time
+from collections.abc import Callable
 
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
+from isdlc_cache.delegation import endpoint, worktrees
 from isdlc_cache.delegation.endpoint import Endpoint
+from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.system import secret_files
+from isdlc_cache.project import interpreter
+from isdlc_cache.system import files, git, processes, secret_files
 
 _INSTRUCTIONS = {
     "brainstorm": "Brainstorm the task below. Look at the project as needed, then propose a scope,"
@@ -21,14 +27,14 @@ _INSTRUCTIONS = {
 _READING = ["Read", "Glob", "Grep"]
 
 
-def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
+def ask(provider: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
     tools, allowed, mode = list(_READING), [], "default"
     if kind == "implement":
-        allowed, mode = endpoint.allowed_tools, "acceptEdits"
+        allowed, mode = provider.allowed_tools, "acceptEdits"
         tools += ["Edit", "Write", *(rule.partition("(")[0] for rule in allowed)]
     permissions = {"allow": allowed, "deny": [f"Read(**/{name})" for name in secret_files.NAMES]}
     options = [
-        *("--model", endpoint.model),
+        *("--model", provider.model),
         *("--tools", ",".join(dict.fromkeys(tools))),
         *("--permission-mode", mode),
         *("--settings", json.dumps({"permissions": permissions})),
@@ -37,14 +43,65 @@ def ask(endpoint: Endpoint, kind: str, task: str, folder: str, timeout: float) -
     ]
     try:
         with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-            prompt, env = f"{_INSTRUCTIONS[kind]}\n\n{task}", endpoint.environment(home)
+            prompt, env = f"{_INSTRUCTIONS[kind]}\n\n{task}", provider.environment(home)
             answer = running.ask(prompt, options, cwd=folder, env=env, timeout=timeout)
     except running.AuthenticationError:
-        cause = f"{endpoint.url} refused the key"
-        raise IsdlcError(cause, remedy=f"Check {endpoint.key_variable}.") from None
+        cause = f"{provider.url} refused the key"
+        raise IsdlcError(cause, remedy=f"Check {provider.key_variable}.") from None
     except IsdlcError as error:
         remedy = error.remedy
         if isinstance(error, running.RunError):
-            remedy = f"Check your account and model at {endpoint.url}."
-        raise type(error)(endpoint.redact(error.cause), remedy=remedy) from None
-    return answer._replace(text=endpoint.redact(answer.text))
+            remedy = f"Check your account and model at {provider.url}."
+        raise type(error)(provider.redact(error.cause), remedy=remedy) from None
+    return answer._replace(text=provider.redact(answer.text))
+
+
+def start(jobs: Jobs, provider: Endpoint, task: str, timeout_seconds: int, folder: str) -> Job:
+    """Returns at once; even the checkout is left to the supervisor.
+
+    `folder` is where the user asked from, which selects a monorepo's project.
+    """
+    task = provider.redact(task)
+    running.find()
+    base = git.resolve(jobs.root, "HEAD")
+    if not base:
+        remedy = "Commit first; the task starts from HEAD."
+        raise IsdlcError("the repository has no commit", path=jobs.root, remedy=remedy)
+    job = Job(task, base, timeout_seconds, git.run(jobs.root, "rev-parse", "--show-prefix"))
+    jobs.save(job)
+    supervisor = interpreter.command("-C", os.path.abspath(folder), "delegate", "supervise", job.id)
+    processes.detach(supervisor, cwd=jobs.root)
+    return job
+
+
+def supervise(jobs: Jobs, identifier: str, knowledge: Callable[[], str]) -> None:
+    """`knowledge` gives the text that follows the task in the prompt."""
+    with jobs.supervision(jobs.find(identifier), timeout=30):
+        job = jobs.read(identifier)
+        if job.status != "running":
+            return
+        job.pid = os.getpid()
+        jobs.save(job)
+        try:
+            _work(jobs, job, knowledge)
+        except processes.ProcessTimeout as error:
+            job.status, job.result = "timed-out", str(error)
+        except (IsdlcError, OSError) as error:
+            job.status, job.result = "failed", str(error)
+        job.finished_at = time.time()
+        jobs.save(job)
+
+
+def _work(jobs: Jobs, job: Job, knowledge: Callable[[], str]) -> None:
+    provider = endpoint.load(jobs.root)
+    # Git runs the repository's filters and hooks, which have no business with the key.
+    del os.environ[provider.key_variable]
+    worktrees.create(jobs, job)
+    folder = jobs.worktree(job) / job.prefix
+    files.require_inside(folder, jobs.worktree(job))
+    folder.mkdir(parents=True, exist_ok=True)
+    prompt = provider.redact(f"{job.task}\n\n{knowledge()}".rstrip())
+    answer = ask(provider, "implement", prompt, str(folder), job.timeout_seconds)
+    job.result, job.input_tokens, job.output_tokens = answer
+    worktrees.commit(jobs, job)
+    job.status = "done"

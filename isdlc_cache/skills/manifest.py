@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError
@@ -11,7 +13,8 @@ from isdlc_cache.system import files
 
 Entry = dict[str, Any]
 
-SOURCES = ("user", "discover", "skills.sh")
+SKILLS_SH = "skills.sh"
+SOURCES = ("user", "discover", SKILLS_SH)
 DELIVERIES = ("context", "instruction", "reference")
 INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
 SKILLS_LOCK = "skills-lock.json"
@@ -117,6 +120,22 @@ def locked_names(root: str) -> list[str]:
         return []
     skills = jsonfile.read_object(path).get("skills")
     return list(skills) if isinstance(skills, dict) else []
+
+
+def installed_by_skills_sh(root: str) -> dict[str, str]:
+    """The path of each one's SKILL.md from the root, by the name in the lock file."""
+    return {name: path for name in locked_names(root) if (path := _locate_installed(root, name))}
+
+
+def _locate_installed(root: str, name: str) -> str | None:
+    # Its rule for a folder's name.
+    folder_name = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip(".-")[:255] or "unnamed-skill"
+    for home in INSTALLED_FOLDERS:
+        folder = files.find_file(Path(root, home), folder_name)
+        file = Path(files.find_file(folder, "SKILL.md"))
+        if file.is_file():
+            return file.relative_to(root).as_posix()
+    return None
 
 
 def _is_named(key: object, entry: object) -> bool:

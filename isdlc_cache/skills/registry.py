@@ -15,7 +15,7 @@ from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
-from isdlc_cache.skills import copying, manifest, skillfile, skills_sh
+from isdlc_cache.skills import copying, manifest, skillfile
 from isdlc_cache.skills.bindings import Bindings
 from isdlc_cache.skills.manifest import Entry, Manifest
 from isdlc_cache.skills.skillfile import Skill
@@ -82,8 +82,8 @@ def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) ->
             if row.exists and has_files and _is_bound_so(row, bindings, source):
                 return Added(row, secrets)
             raise _already_registered(layout, taken)
-        if not source and in_place and _spelled(skill.name, skills_sh.installed(layout.root)):
-            source = skills_sh.SOURCE
+        if not source and in_place and _spelled(skill.name.installed(layout.root)):
+            source = manifest.SKILLS_SH
         path = in_place or copying.copy_in(layout, skill, copies)
         entry = register(layout, listed, skill.name, skill.description, path, source or "user")
         bind(entry, bindings)
@@ -120,10 +120,10 @@ def remove(layout: Layout, name: str, *, delete: bool) -> Row:
 def rows(layout: Layout) -> list[Row]:
     """Every registered skill, then those that skills.sh installed and nobody has wired."""
     listed = entries(layout)
-    for name, path in skills_sh.installed(layout.root).items():
+    for name, path in manifest.installed_by_skills_sh(layout.root).items():
         if not _spelled(name, listed):
             description = _description(Path(layout.root, path))
-            listed[name] = {"description": description, "source": skills_sh.SOURCE, "path": path}
+            listed[name] = {"description": description, "source": manifest.SKILLS_SH, "path": path}
     return [_row(layout, name, entry) for name, entry in listed.items()]
 
 

@@ -7,14 +7,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from isdlc_cache.clients import records
 from isdlc_cache.clients.claude import transcripts
-from isdlc_cache.clients.claude.transcripts import Transcript
-from isdlc_cache.clients.records import Command, Tokens
+from isdlc_cache.clients.claude.transcripts import Command, Tokens, Transcript
 from isdlc_cache.context import briefs, markers
 from isdlc_cache.system import secret_files
 from isdlc_cache.usage import shell_reads
-from isdlc_cache.usage.footprint import Footprint
+
+CHARACTERS_PER_TOKEN = 4
 
 _OFTEN = 3
 _MOST_SUGGESTED = 10
@@ -46,6 +45,29 @@ class Conversation:
     sections: Counter[str] = field(default_factory=Counter)
     commands: set[Command] = field(default_factory=set)
     agents: set[str] = field(default_factory=set)
+
+
+class Footprint:
+    """Our text in one context. Every request carries all of it, until a compaction."""
+
+    def __init__(self) -> None:
+        self._sent = 0
+        self._new = 0
+
+    def add(self, text: str) -> None:
+        self._new += len(text) // CHARACTERS_PER_TOKEN
+
+    def share_of(self, request: Tokens) -> Tokens:
+        """Text that was sent before is read from the cache if it can be; the rest is written."""
+        earlier = self._sent
+        self._sent += self._new
+        self._new = 0
+        reads = min(earlier, request.cache_reads)
+        writes = min(self._sent - reads, request.cache_writes)
+        uncached = min(self._sent - reads - writes, request.input)
+        # Another conversation may have put the new text in the cache.
+        reads = min(self._sent - writes - uncached, request.cache_reads)
+        return Tokens(input=uncached, cache_writes=writes, cache_reads=reads)
 
 
 class Tally:
@@ -97,19 +119,19 @@ class Tally:
             is_counted = at >= self._since and identifier not in self._counted
             self._counted.add(identifier)
             match event:
-                case records.Compaction():
+                case transcripts.Compaction():
                     footprint = Footprint()
-                case records.Context() | records.Task():
+                case transcripts.Context() | transcripts.Task():
                     footprint.add(_our_text(event))
-                case records.Request(tokens):
+                case transcripts.Request(tokens):
                     ours = footprint.share_of(tokens)
                     if is_counted:
                         conversation.requests += 1
                         conversation.tokens = conversation.tokens.plus(tokens)
                         conversation.our_tokens = conversation.our_tokens.plus(ours)
-                case records.Command():
+                case transcripts.Command():
                     conversation.commands.add(event)
-                case records.Delegation(agent):
+                case transcripts.Delegation(agent):
                     conversation.agents.add(agent)
             if is_counted:
                 self._count_event(conversation, event)
@@ -119,21 +141,21 @@ class Tally:
             # Not every agent is started by a delegation.
             conversation.agents.add(briefed[1])
 
-    def _count_event(self, conversation: Conversation, event: records.Event) -> None:
+    def _count_event(self, conversation: Conversation, event: transcripts.Event) -> None:
         match event:
-            case records.Context(text) if text.startswith(_PART_TAG):
+            case transcripts.Context(text) if text.startswith(_PART_TAG):
                 conversation.parts += 1
                 for section, pieces in markers.extract_sections(text).items():
                     conversation.sections[section] += sum(map(len, pieces))
-            case records.Context(text) if text.startswith(_SHARE_TAG):
+            case transcripts.Context(text) if text.startswith(_SHARE_TAG):
                 conversation.shares += 1
-            case records.Delegation(_, prompt):
+            case transcripts.Delegation(_, prompt):
                 conversation.delegation_characters += len(prompt)
-            case records.Edit(path):
+            case transcripts.Edit(path):
                 self._edited.add(self._name(path))
-            case records.Read(path):
+            case transcripts.Read(path):
                 self._count_read(conversation, self._name(path))
-            case records.Script(text, folder):
+            case transcripts.Script(text, folder):
                 names = {self._name(path) for path in shell_reads.candidates(text, folder)}
                 for name in filter(self._exists, sorted(names)):
                     self._count_read(conversation, name)
@@ -152,11 +174,11 @@ class Tally:
         return os.path.isfile(os.path.join(self._root, name))
 
 
-def _our_text(event: records.Event) -> str:
+def _our_text(event: transcripts.Event) -> str:
     """All of a hook's output that has our tag, or the brief at the end of a prompt."""
-    if isinstance(event, records.Context) and event.text.startswith(_OUR_OPENINGS):
+    if isinstance(event, transcripts.Context) and event.text.startswith(_OUR_OPENINGS):
         return event.text
-    if isinstance(event, records.Task):
+    if isinstance(event, transcripts.Task):
         _, tag, brief = event.text.partition(briefs.TAG)
         return tag + brief
     return ""

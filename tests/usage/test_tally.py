@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.clients.records import Tokens
+from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.usage import shell_reads
-from isdlc_cache.usage.footprint import Footprint
-from isdlc_cache.usage.tally import Tally
+from isdlc_cache.usage.tally import Footprint, Tally
 from tests.support.machine import write
 
 PART = "[isdlc part 1, id 00000000]\n".ljust(400, "x")

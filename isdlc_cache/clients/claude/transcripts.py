@@ -8,20 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.records import (
-    Command,
-    Compaction,
-    Context,
-    Delegation,
-    Edit,
-    Event,
-    Read,
-    Record,
-    Request,
-    Script,
-    Task,
-    Tokens,
-)
 from isdlc_cache.errors import from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.system import files
@@ -48,6 +34,77 @@ _USAGE_KEYS = (
 _WORKTREE = re.compile(r"^(?:\.claude/worktrees/[^/]+/)+")
 
 _Entry = dict[str, Any]
+
+
+class Tokens(NamedTuple):
+    # Input that was neither written to the prompt cache nor read from it.
+    input: int = 0
+    cache_writes: int = 0
+    cache_reads: int = 0
+    output: int = 0
+
+    def plus(self, more: "Tokens") -> "Tokens":
+        return Tokens(*map(sum, zip(self, more, strict=True)))
+
+
+class Request(NamedTuple):
+    """One call to the model, as its provider counted it."""
+
+    tokens: Tokens
+
+
+class Context(NamedTuple):
+    """Text that a hook, ours or another's, added."""
+
+    text: str
+
+
+class Task(NamedTuple):
+    """The prompt that a subagent received."""
+
+    text: str
+
+
+class Compaction(NamedTuple):
+    """All earlier text gave way to a summary."""
+
+
+class Command(NamedTuple):
+    """A command or skill that the user typed or the model invoked."""
+
+    name: str
+    arguments: str
+
+
+class Delegation(NamedTuple):
+    agent: str
+    # As the model wrote it.
+    prompt: str
+
+
+class Read(NamedTuple):
+    path: str
+
+
+class Edit(NamedTuple):
+    path: str
+
+
+class Script(NamedTuple):
+    """A shell command, and the folder that it started in."""
+
+    text: str
+    folder: str
+
+
+Event = Request | Context | Task | Compaction | Command | Delegation | Read | Edit | Script
+
+
+class Record(NamedTuple):
+    # The same in every transcript that holds a copy.
+    id: str
+    at: datetime
+    event: Event
 
 
 class Transcript(NamedTuple):

@@ -9,8 +9,7 @@ from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
 from isdlc_cache.formats.text import canonical
-from isdlc_cache.usage.footprint import CHARACTERS_PER_TOKEN
-from isdlc_cache.usage.tally import Conversation
+from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation
 
 # `lean` is advised once this share of the text that it holds back goes unneeded.
 WASTE_LIMIT = 0.25
