@@ -48,11 +48,16 @@ def _stats(arguments: argparse.Namespace) -> None:
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
     needs = SectionUsage(catalog, tally.conversations())
+    suggestions = tally.suggestions(catalog.rules)
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
-        output.print_json({"client": "claude", "since": since, **_as_json(tally, needs)})
+        files = [{"path": path, "reads": reads} for path, reads in suggestions]
+        report = {"client": "claude", "since": since, **_as_json(tally, needs)}
+        output.print_json({**report, "suggestions": files})
     else:
         _print_report(tally, needs, since)
+        if suggestions:
+            _print_suggestions(suggestions)
 
 
 def _as_json(tally: Tally, needs: SectionUsage) -> dict[str, object]:
@@ -64,7 +69,6 @@ def _as_json(tally: Tally, needs: SectionUsage) -> dict[str, object]:
         "our_tokens_estimate": ours._asdict(),
         "sections": [section._asdict() for section in needs.sections()],
         "delivery": advice._asdict() if advice else None,
-        "suggestions": [{"path": path, "reads": reads} for path, reads in tally.suggestions()],
     }
 
 
@@ -81,8 +85,6 @@ def _print_report(tally: Tally, needs: SectionUsage, since: str | None) -> None:
         _print_sections(sections)
     if advice := needs.advice():
         _print_advice(advice)
-    if suggestions := tally.suggestions():
-        _print_suggestions(suggestions)
 
 
 def _stamp(moment: datetime) -> str:

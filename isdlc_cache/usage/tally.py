@@ -9,7 +9,7 @@ from datetime import datetime
 
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Command, Tokens, Transcript
-from isdlc_cache.context import briefs, markers
+from isdlc_cache.context import briefs, markers, references
 from isdlc_cache.system import secret_files
 from isdlc_cache.usage import shell_reads
 
@@ -17,7 +17,8 @@ CHARACTERS_PER_TOKEN = 4
 
 _OFTEN = 3
 _MOST_SUGGESTED = 10
-_CHANGING = re.compile(r"session-context/|\.isdlc/.*state\.json$|\.git/|\.planning/|\.kiro/specs/")
+# Frameworks name their own changing files in the catalog. These are git's and any project's state.
+_CHANGING = re.compile(r"\.git/|\.isdlc/.*state\.json$")
 _OUR_OPENINGS = ("[isdlc ", "# isdlc guide")
 _PART_TAG = "[isdlc part "
 _SHARE_TAG = "[isdlc share "
@@ -95,10 +96,17 @@ class Tally:
             ours = ours.plus(conversation.our_tokens)
         return counted, ours
 
-    def suggestions(self) -> list[tuple[str, int]]:
-        """Files of the project that are read often and never edited."""
-        often = [(name, n) for name, n in self._other_reads.most_common() if n >= _OFTEN]
-        return [(name, n) for name, n in often if self._is_static(name)][:_MOST_SUGGESTED]
+    def suggestions(self, rules: references.Rules) -> list[tuple[str, int]]:
+        """List the project's files that are read often and never change, with their read counts."""
+        found = []
+        for name, reads in self._other_reads.most_common():
+            if (
+                reads >= _OFTEN
+                and self._is_static(name)
+                and not references.is_withheld(name, rules)
+            ):
+                found.append((name, reads))
+        return found[:_MOST_SUGGESTED]
 
     def _is_static(self, name: str) -> bool:
         if name in self._edited or os.path.isabs(name) or _CHANGING.match(name):
