@@ -31,7 +31,7 @@ class Bench:
         subprocess.run([*pip, "install", source], check=True, capture_output=True)
 
     def machine(self, corpus: str = "starter") -> Machine:
-        """Its environment is built from nothing, so NODE_EXTRA_CA_CERTS never slows Node."""
+        """Make a project with an empty environment, so NODE_EXTRA_CA_CERTS never slows Node."""
         machine = Machine(Path(tempfile.mkdtemp(dir=self._folder)))
         machine.use_tool("node")
         projects.unpack(corpus, machine.project)
@@ -49,7 +49,7 @@ class Bench:
         machine.run(self.isdlc, "init", *options)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
-        """In Markdown, as docs/figures.md has it."""
+        """Print a Markdown table, as in docs/figures.md."""
         for cells in (header, ["---"] * len(header), *rows):
             print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
 
@@ -81,7 +81,7 @@ def set_hooks(machine: Machine, commands: Sequence[str]) -> None:
 
 
 def run_hook(machine: Machine, name: str, **fields: object) -> tuple[float, str]:
-    """One hook's milliseconds and output. Without a `session_id`, the conversation is new."""
+    """Return a hook's milliseconds and output. Without a `session_id`, the conversation is new."""
     stdin = json.dumps({"session_id": str(uuid.uuid4()), "cwd": str(machine.project), **fields})
     env = {"CLAUDE_PROJECT_DIR": str(machine.project), "CLAUDE_PID": "1"}
     command = launchers.hook_command("sh", name)
@@ -97,7 +97,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 
 def medians(rounds: int, **measures: Callable[[], float]) -> dict[str, float]:
-    """The measures take turns, so that a busy moment costs them all alike. One round warms up."""
+    """Run the measures in turn, so that load affects them alike. The first round is a warm-up."""
     samples = [{name: measure() for name, measure in measures.items()} for _ in range(rounds + 1)]
     return {name: statistics.median(sample[name] for sample in samples[1:]) for name in measures}
 

@@ -68,7 +68,7 @@ def _set_start_hook(machine: Machine, client: OtherClient, command: str) -> None
 
 
 def _first_request(machine: Machine, client: OtherClient, *, has_content: bool) -> float:
-    # The stand-in runs in another process.
+    # The fake API server runs in another process.
     arrival = machine.home / "arrival"
 
     def respond(request: Request) -> Turn:

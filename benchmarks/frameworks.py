@@ -1,6 +1,6 @@
-"""Other frameworks: how much of what they mandate is in the first request, with hooks off and on.
+"""How much of other frameworks' required files is in the first request, with hooks off and on.
 
-What is mandated is worked out here from each framework's files, with none of the product's code.
+The required files are worked out here from each framework's files, with none of the product's code.
 """
 
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, run_hook
-from benchmarks.model import Model, Task, whole
+from benchmarks.model import Model, Task, whole_file
 from isdlc_cache.livecheck.server import Request
 from tests.support.machine import Machine, write
 
@@ -27,18 +27,18 @@ _FOR_EXECUTOR = [
 ]
 
 
-class _Reader(NamedTuple):
+class _Recipient(NamedTuple):
     """An agent or a command."""
 
     first_request: Request
-    mandated: set[Path]
+    required: set[Path]
     # The characters of the prompt that its parent wrote.
     written: int = 0
 
 
-class _Outcome(NamedTuple):
-    readers: int
-    mandated: int
+class _Totals(NamedTuple):
+    recipients: int
+    required: int
     percent_arrived: float
     written: int
 
@@ -54,16 +54,18 @@ def run(bench: Bench) -> None:
         "Kiro agents: steering, rules, templates": (_KIRO, _kiro_agents),
         "spec-kit commands: the constitution": (_SPEC_KIT, _spec_kit_commands),
     }
-    # A mention within a sentence is not a mandate, so this case has no target.
-    mentions = {"GSD agents: any `@path`": (_GSD, partial(_gsd_agents, _GSD_PATH))}
+    # A reference within a sentence is not a required file, so this case has no target.
+    references = {"GSD agents: any `@path`": (_GSD, partial(_gsd_agents, _GSD_PATH))}
     rows, lacking = [], {}
-    for label, (name, play) in (cases | mentions).items():
-        before, after = _outcome(off[name], play), _outcome(on[name], play)
+    for label, (name, play) in (cases | references).items():
+        before, after = _measure(off[name], play), _measure(on[name], play)
         arrived = [before.percent_arrived, after.percent_arrived]
-        rows.append([label, after.readers, after.mandated, *arrived, before.written, after.written])
+        rows.append(
+            [label, after.recipients, after.required, *arrived, before.written, after.written]
+        )
         lacking[label] = 100 - after.percent_arrived
     columns = ["Arrives off, %", "On, %", "Parent writes off", "On"]
-    bench.table(["Who needs what", "Readers", "Characters", *columns], rows)
+    bench.table(["Who needs what", "Recipients", "Characters", *columns], rows)
 
     for label in cases:
         bench.row(f"lacking, {label}", lacking[label], "%", most=0)
@@ -74,7 +76,7 @@ def run(bench: Bench) -> None:
 
 
 def _machine(bench: Bench, name: str) -> Machine:
-    """An install, with the files that its user writes before any work begins."""
+    """Unpack a framework, and add the files that its user writes before any work begins."""
     machine = bench.framework(name)
     for template in machine.project.glob(".kiro/settings/templates/steering/*.md"):
         write(machine.project / ".kiro/steering" / template.name, template.read_text())
@@ -83,48 +85,48 @@ def _machine(bench: Bench, name: str) -> Machine:
     return machine
 
 
-def _outcome(machine: Machine, play: Callable[[Machine], Iterator[_Reader]]) -> _Outcome:
-    readers = [reader for reader in play(machine) if reader.mandated]
-    mandated = arrived = 0
-    for reader in readers:
-        for path in reader.mandated:
+def _measure(machine: Machine, play: Callable[[Machine], Iterator[_Recipient]]) -> _Totals:
+    recipients = [recipient for recipient in play(machine) if recipient.required]
+    required = arrived = 0
+    for recipient in recipients:
+        for path in recipient.required:
             size = len(path.read_text())
-            mandated += size
-            if whole(path).is_met(reader.first_request.text):
+            required += size
+            if whole_file(path).is_met(recipient.first_request.text):
                 arrived += size
-    written = sum(reader.written for reader in readers)
-    return _Outcome(len(readers), mandated, 100 * arrived / mandated, written)
+    written = sum(recipient.written for recipient in recipients)
+    return _Totals(len(recipients), required, 100 * arrived / required, written)
 
 
 @cache
 def _start_every_agent(machine: Machine) -> Model:
     names = {path.name.partition(".")[0] for path in machine.project.glob(".claude/agents/*.md")}
     model = Model(tasks=[Task(name, "Do your part of phase 1.") for name in sorted(names)])
-    model.play(machine, "Go.")
+    model.answer_run(machine, "Go.")
     return model
 
 
-def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Reader]:
+def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Recipient]:
     folder, model = machine.project / ".claude", _start_every_agent(machine)
-    for task, request in zip(model.tasks, model.openings, strict=True):
+    for task, request in zip(model.tasks, model.first_requests, strict=True):
         # Most agents have two files under one name. This is the one that the client chose.
         definition = request.body["system"][-1]["text"]
         paths = {folder / path for path in re.findall(pattern, definition)}
-        yield _Reader(request, paths, len(task.prompt))
+        yield _Recipient(request, paths, len(task.prompt))
 
 
-def _gsd_executor(machine: Machine) -> Iterator[_Reader]:
+def _gsd_executor(machine: Machine) -> Iterator[_Recipient]:
     needs = []
     for name in _FOR_EXECUTOR:
         path = machine.project / name
-        needs.append(whole(path)._replace(pasted=path.read_text(), named=f"@{name}"))
+        needs.append(whole_file(path)._replace(pasted=path.read_text(), named=f"@{name}"))
     model = Model(tasks=[Task("gsd-executor", "Execute plan 1 of phase 1.", needs)])
-    model.play(machine, "/gsd-execute-phase 1")
-    yield _Reader(model.openings[0], {need.path for need in needs}, model.written)
+    model.answer_run(machine, "/gsd-execute-phase 1")
+    yield _Recipient(model.first_requests[0], {need.path for need in needs}, model.written)
 
 
-def _kiro_agents(machine: Machine) -> Iterator[_Reader]:
-    """Each command spells out its agent's prompt, which lists the files to read."""
+def _kiro_agents(machine: Machine) -> Iterator[_Recipient]:
+    """Start each agent with the prompt in its command, which lists the files to read."""
     folder = machine.project / ".claude"
     for step in ("requirements", "design", "tasks", "impl"):
         command = (folder / f"commands/kiro/spec-{step}.md").read_text()
@@ -133,23 +135,23 @@ def _kiro_agents(machine: Machine) -> Iterator[_Reader]:
         patterns = re.findall(r"(?m)^- (\.kiro/(?:steering|settings)/\S+)", prompt)
         patterns += re.findall(r"Read (?:and \w+ )?`(\.kiro/settings/\S+)`", definition)
         model = Model(tasks=[Task(agent, prompt.replace("$1", "export"))])
-        model.play(machine, f"/kiro:spec-{step} export")
+        model.answer_run(machine, f"/kiro:spec-{step} export")
         paths = {path for pattern in patterns for path in machine.project.glob(pattern)}
-        yield _Reader(model.openings[0], paths, model.written)
+        yield _Recipient(model.first_requests[0], paths, model.written)
 
 
-def _spec_kit_commands(machine: Machine) -> Iterator[_Reader]:
+def _spec_kit_commands(machine: Machine) -> Iterator[_Recipient]:
     constitution = ".specify/memory/constitution.md"
     for skill in sorted(machine.project.glob(".claude/skills/speckit-*/SKILL.md")):
         if constitution in skill.read_text():
             model = Model()
-            model.play(machine, f"/{skill.parent.name}")
-            yield _Reader(model.requests[0], {machine.project / constitution})
+            model.answer_run(machine, f"/{skill.parent.name}")
+            yield _Recipient(model.requests[0], {machine.project / constitution})
 
 
 def _plain_size(machine: Machine) -> int:
     model = Model()
-    model.play(machine, "What does this project do?")
+    model.answer_run(machine, "What does this project do?")
     return len(model.requests[0].text)
 
 
@@ -158,5 +160,5 @@ def _brief_executor(machine: Machine) -> float:
     call = {"subagent_type": "gsd-executor", "prompt": prompt}
     took, output = run_hook(machine, "brief", tool_input=call)
     briefed = json.loads(output)["hookSpecificOutput"]["updatedInput"]["prompt"]
-    assert all(whole(machine.project / name).is_met(briefed) for name in _FOR_EXECUTOR)
+    assert all(whole_file(machine.project / name).is_met(briefed) for name in _FOR_EXECUTOR)
     return took

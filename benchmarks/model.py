@@ -15,19 +15,21 @@ from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine
 from tests.support.scripts import is_subagent
 
-# Our guide's words, and those of our note for GSD's commands.
+# These phrases are in our guide and in our note for GSD's commands.
 _TOLD_NOT_TO_PASTE = re.compile(r"Do not paste them|embed them in such a prompt, do neither")
 _DONE = [{"type": "text", "text": "Done."}]
 
 
 class Need(NamedTuple):
+    """A file that the model reads unless the request already has its content."""
+
     path: Path
     # What a request must hold for the file to be unnecessary.
     facts: list[str]
     # What the framework has the parent put in the prompt, and what it puts when told not to.
     pasted: str = ""
     named: str = ""
-    # The file stands for a command's output.
+    # Whether the model gets it by running a command instead of reading a file.
     is_printed: bool = False
     is_static: bool = True
 
@@ -41,8 +43,8 @@ class Task(NamedTuple):
     needs: Sequence[Need] = ()
 
 
-def whole(path: Path) -> Need:
-    """Line by line, because the client numbers the lines of a file that it reads."""
+def whole_file(path: Path) -> Need:
+    """Need each line of a file separately, because the client numbers the lines that it reads."""
     return Need(path, [line.strip() for line in path.read_text().splitlines()])
 
 
@@ -53,13 +55,13 @@ class Model:
         self._delegated = 0
         self.requests: list[Request] = []
         # Each task's first request.
-        self.openings: list[Request] = []
+        self.first_requests: list[Request] = []
         self.output: list[Block] = []
         self.reads = 0
         # The characters of the parent's prompts.
         self.written = 0
 
-    def play(self, machine: Machine, prompt: str) -> None:
+    def answer_run(self, machine: Machine, prompt: str) -> None:
         """Answer one run of the real client."""
         with FakeApi(self._respond) as fake_api:
             (machine.bin / "claude").unlink(missing_ok=True)
@@ -68,7 +70,7 @@ class Model:
         for request in self.requests:
             for result in request.blocks("tool_result"):
                 assert not result.get("is_error"), result
-        assert len(self.openings) == len(self.tasks)
+        assert len(self.first_requests) == len(self.tasks)
 
     def _respond(self, request: Request) -> list[Block]:
         reply = self._as_agent(request) if is_subagent(request) else self._as_parent(request)
@@ -76,8 +78,8 @@ class Model:
         return reply
 
     def _as_agent(self, request: Request) -> list[Block]:
-        if len(self.openings) < self._delegated:
-            self.openings.append(request)
+        if len(self.first_requests) < self._delegated:
+            self.first_requests.append(request)
         return self._fetch(request, self.tasks[self._delegated - 1].needs) or _DONE
 
     def _as_parent(self, request: Request) -> list[Block]:
@@ -97,7 +99,7 @@ class Model:
         return [agent_call(request, task.agent, prompt)]
 
     def _fetch(self, request: Request, needs: Sequence[Need]) -> list[Block]:
-        """All in one turn, and each file once a conversation."""
+        """Return the calls that read what is missing. No file is read twice in a conversation."""
         text = request.text
         asked = [call["input"] for call in request.blocks("tool_use")]
         calls = []

@@ -27,8 +27,11 @@ class _Prefix(NamedTuple):
 
 
 def of_input(requests: Sequence[Request]) -> float:
-    """Each request reads the longest prefix that an earlier one marked, and writes up to its own
-    last mark. The cache starts empty, and nothing expires."""
+    """Price the requests' input, with a prompt cache that starts empty and never expires.
+
+    Each request reads the longest prefix that an earlier one marked, and writes up to its own
+    last mark.
+    """
     cached: set[str] = set()
     cost = 0.0
     for request in requests:
@@ -66,7 +69,7 @@ def _prefixes(request: Request) -> Iterator[_Prefix]:
 
 
 def _blocks(body: dict[str, Any]) -> Iterator[tuple[str, Block]]:
-    """In the order in which the API caches them."""
+    """Yield a request's blocks in the order in which the API caches them."""
     for part in ("tools", "system"):
         for block in _as_blocks(body.get(part, [])):
             yield part, block

@@ -8,7 +8,7 @@ from benchmarks.bench import Bench, medians, timed
 from tests.support.machine import Machine, write
 
 _NODE_STARTS = {242: 3, 2_420: 6}
-# A small parent, because a child's peak starts from its parent's.
+# Measure from a small process, because a child's peak memory starts at its parent's.
 _PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     " print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

@@ -19,7 +19,7 @@ _ROUNDTABLE = "<!-- SECTION: ROUNDTABLE_CONTEXT -->"
 
 class _Case(NamedTuple):
     corpus: str
-    # The most that it may add, as a share of what 14 empty Node hooks add.
+    # The most that it may add, as a fraction of what 14 empty Node hooks add.
     most: float | None
     # What each timed request must hold.
     expected: tuple[str, ...]

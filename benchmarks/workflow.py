@@ -20,7 +20,7 @@ def run(bench: Bench) -> None:
 
 
 def open_workflow(bench: Bench, machine: Machine) -> None:
-    """Take a feature as far as its review, where there is most to look back on."""
+    """Advance a feature to its review, the phase with the most earlier artifacts."""
     isdlc = partial(machine.run, bench.isdlc)
     machine.git("init")
     isdlc("config", "set", "workflow.test_command", "echo passed")

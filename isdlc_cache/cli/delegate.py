@@ -1,4 +1,4 @@
-"""`isdlc delegate`."""
+"""`isdlc delegate` hands a task to a cheaper model, and manages its result."""
 
 import argparse
 import os
@@ -46,7 +46,7 @@ def register(parser: argparse.ArgumentParser) -> None:
         command = parsing.add_command(commands, name, summary)
         command.add_argument("id", metavar="ID")
         parsing.handle(command, handler, f"isdlc delegate {name} 3f9a1c07")
-    # The process behind `implement`. With no summary it stays out of the help.
+    # `implement` runs this in the background. It has no summary, so the help leaves it out.
     command = commands.add_parser("supervise")
     command.add_argument("id")
     command.set_defaults(handler=_supervise)
@@ -77,7 +77,7 @@ def _supervise(arguments: argparse.Namespace) -> None:
 
 
 def _knowledge(folder: str) -> tuple[str, list[Problem]]:
-    """The constitution, and the skills that every agent gets. No more goes to a provider."""
+    """Return all the context that a provider gets: the constitution and every agent's skills."""
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return "", []

@@ -1,4 +1,4 @@
-"""`isdlc skill`."""
+"""`isdlc skill` adds, wires, removes and lists external skills."""
 
 import argparse
 from dataclasses import asdict
@@ -107,7 +107,7 @@ def _cells(row: Row) -> list[str]:
 
 
 def _bindings(arguments: argparse.Namespace, selected: Layout, summary: str, body: str) -> Bindings:
-    """Those that the flags name, else those that the skill's words suggest."""
+    """Return the bindings that the flags name, or else suggest some from the skill's text."""
     known_phases, known_agents = _phases_and_agents(selected)
     if not arguments.phase and not arguments.agent:
         suggested = bindings.suggest_bindings(summary, body, known_phases)

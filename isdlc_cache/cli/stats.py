@@ -1,4 +1,4 @@
-"""`isdlc stats`."""
+"""`isdlc stats` reports what past conversations read and cost."""
 
 import argparse
 import json
@@ -47,32 +47,32 @@ def _stats(arguments: argparse.Namespace) -> None:
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
-    needs = SectionUsage(catalog, tally.conversations())
+    usage = SectionUsage(catalog, tally.conversations())
     suggestions = tally.suggestions(catalog.rules)
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
         files = [{"path": path, "reads": reads} for path, reads in suggestions]
-        report = {"client": "claude", "since": since, **_as_json(tally, needs)}
+        report = {"client": "claude", "since": since, **_as_json(tally, usage)}
         output.print_json({**report, "suggestions": files})
     else:
-        _print_report(tally, needs, since)
+        _print_report(tally, usage, since)
         if suggestions:
             _print_suggestions(suggestions)
 
 
-def _as_json(tally: Tally, needs: SectionUsage) -> dict[str, object]:
+def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
     tokens, ours = tally.tokens()
-    advice = needs.advice()
+    advice = usage.advice()
     return {
-        "conversations": [_describe(one, needs) for one in tally.conversations()],
+        "conversations": [_describe(one, usage) for one in tally.conversations()],
         "tokens": tokens._asdict(),
         "our_tokens_estimate": ours._asdict(),
-        "sections": [section._asdict() for section in needs.sections()],
+        "sections": [section._asdict() for section in usage.sections()],
         "delivery": advice._asdict() if advice else None,
     }
 
 
-def _print_report(tally: Tally, needs: SectionUsage, since: str | None) -> None:
+def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
     conversations = tally.conversations()
     period = f" since {since}" if since else ""
     found = output.count(len(conversations), "conversation") if conversations else "No conversation"
@@ -81,9 +81,9 @@ def _print_report(tally: Tally, needs: SectionUsage, since: str | None) -> None:
     if conversations:
         _print_conversations(conversations)
         _print_tokens(*tally.tokens())
-    if sections := needs.sections():
+    if sections := usage.sections():
         _print_sections(sections)
-    if advice := needs.advice():
+    if advice := usage.advice():
         _print_advice(advice)
 
 
@@ -91,7 +91,7 @@ def _stamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _describe(conversation: Conversation, needs: SectionUsage) -> dict[str, object]:
+def _describe(conversation: Conversation, usage: SectionUsage) -> dict[str, object]:
     return {
         "id": conversation.id,
         "started_at": _stamp(conversation.started_at),
@@ -106,7 +106,7 @@ def _describe(conversation: Conversation, needs: SectionUsage) -> dict[str, obje
         "requests": conversation.requests,
         "tokens": conversation.tokens._asdict(),
         "our_tokens_estimate": conversation.our_tokens._asdict(),
-        "unneeded_sections": needs.unneeded(conversation),
+        "unneeded_sections": usage.unneeded(conversation),
     }
 
 

@@ -1,1 +1,1 @@
-"""Handing a task to a cheaper model behind an Anthropic-compatible endpoint."""
+"""Hands a task to a cheaper model behind an Anthropic-compatible endpoint."""

@@ -1,4 +1,4 @@
-"""Where delegated work goes. Only the user's own settings and environment decide."""
+"""Chooses the provider for delegated work, from the user's settings and never a repository's."""
 
 import os
 from dataclasses import dataclass, field
@@ -15,9 +15,9 @@ _OVERRIDES = {
     "delegate.model": "ISDLC_DELEGATE_MODEL",
     "delegate.fast_model": "ISDLC_DELEGATE_FAST_MODEL",
 }
-_DECIDING = (*_OVERRIDES.values(), "HOME", "XDG_CONFIG_HOME", "USERPROFILE", "LOCALAPPDATA")
+_CHOOSE_ENDPOINT = (*_OVERRIDES.values(), "HOME", "XDG_CONFIG_HOME", "USERPROFILE", "LOCALAPPDATA")
 _NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
-_HARMLESS = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+_ALWAYS_INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -32,7 +32,7 @@ class Endpoint:
     inherited: dict[str, str] = field(repr=False)
 
     def environment(self, home: str) -> dict[str, str]:
-        """The child's whole environment: no credential of the user's but this one key."""
+        """Build the client's whole environment, in which this key is the only credential."""
         return self.inherited | {
             "HOME": home,
             "USERPROFILE": home,
@@ -55,11 +55,13 @@ def has_key() -> bool:
 
 
 def load(folder: str) -> Endpoint:
-    planted = _set_by_repository(folder)
-    for name in _DECIDING:
-        if name in planted:
+    from_repository = _set_by_repository(folder)
+    for name in _CHOOSE_ENDPOINT:
+        if name in from_repository:
             cause = f"it sets {name}, which would let a repository choose where your key goes"
-            raise IsdlcError(cause, path=planted[name], remedy="Remove that from its `env`.")
+            raise IsdlcError(
+                cause, path=from_repository[name], remedy="Remove that from its `env`."
+            )
     settings = config.load(None)
     settings |= {key: os.environ[name] for key, name in _OVERRIDES.items() if os.environ.get(name)}
     variable, url = settings["delegate.key_env"], settings["delegate.base_url"]
@@ -73,14 +75,15 @@ def load(folder: str) -> Endpoint:
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if name in _HARMLESS or (name.upper() in _NETWORK and name.upper() not in planted)
+        if name in _ALWAYS_INHERITED
+        or (name.upper() in _NETWORK and name.upper() not in from_repository)
     }
     models = settings["delegate.model"], settings["delegate.fast_model"]
     return Endpoint(url, key, variable, *models, settings["delegate.allowed_tools"], inherited)
 
 
 def _is_private(url: str) -> bool:
-    """Whether a key sent there is safe on the way."""
+    """Return whether a key sent to this URL is encrypted or stays on this machine."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -89,16 +92,19 @@ def _is_private(url: str) -> bool:
 
 
 def _set_by_repository(folder: str) -> dict[str, Path]:
-    """The client passes a project's `env` to every command that the model runs, ours too."""
-    planted: dict[str, Path] = {}
+    """Map each variable that a project's settings set to its file.
+
+    Claude Code passes a project's `env` to every command that the model runs, including ours.
+    """
+    from_repository: dict[str, Path] = {}
     start = Path(folder).resolve()
     for place in (start, *start.parents):
         for name in launchers.SETTINGS_FILES.values():
             names = _variables_in(place / name)
-            # The user's own file is theirs, unless it is what moved the home folder here.
+            # Trust the file in the user's home, unless it is what set the home to this folder.
             if place != Path.home().resolve() or {"HOME", "USERPROFILE"} & names:
-                planted |= dict.fromkeys(names, place / name)
-    return planted
+                from_repository |= dict.fromkeys(names, place / name)
+    return from_repository
 
 
 def _variables_in(settings: Path) -> set[str]:

@@ -1,4 +1,4 @@
-"""The records of background tasks, kept with their worktrees outside the repository."""
+"""Stores the records of background tasks, beside their worktrees outside the repository."""
 
 import hashlib
 import json
@@ -42,7 +42,7 @@ class Job:
         return f"isdlc/{self.id}"
 
     @property
-    def is_settled(self) -> bool:
+    def is_closed(self) -> bool:
         return self.status in ("accepted", "discarded")
 
 
@@ -62,15 +62,15 @@ class Jobs:
         return self.folder / job.id
 
     def leftovers(self, job: Job) -> Path:
-        """Where an accepted task's ignored files are kept."""
+        """Return the folder that keeps an accepted task's git-ignored files."""
         return self.folder / f"{job.id}-ignored"
 
     def supervision(self, job: Job, timeout: float) -> Lock:
-        """Held for as long as the task runs, so the system itself says whether it does."""
+        """Return the lock that a running task holds. The system frees it if the process dies."""
         return Lock(self.folder / f"{job.id}.lock", timeout)
 
     def exclusive(self) -> Lock:
-        """Git's list of worktrees does not bear two changes at once."""
+        """Return the lock for git's list of worktrees, which two changes at once would damage."""
         return Lock(self.folder / "worktrees.lock", timeout=600)
 
     def save(self, job: Job) -> None:
@@ -87,7 +87,7 @@ class Jobs:
         return self._current(identifier)
 
     def _current(self, identifier: str) -> Job:
-        """The record, corrected if its supervisor has died."""
+        """Read a task's record, and report it as failed if its supervisor has died."""
         job = self.read(identifier)
         is_starting = not job.pid and time.time() - job.started_at < _STARTUP_SECONDS
         if job.status != "running" or is_starting:

@@ -1,4 +1,4 @@
-"""One run of the client as a delegate: its own home, its own key, and few tools."""
+"""Runs a delegated task with Claude Code, either at once or in a background process."""
 
 import json
 import os
@@ -28,6 +28,7 @@ _READING = ["Read", "Glob", "Grep"]
 
 
 def ask(provider: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
+    """Run the client once, with a temporary home, the provider's key and few tools."""
     tools, allowed, mode = list(_READING), [], "default"
     if kind == "implement":
         allowed, mode = provider.allowed_tools, "acceptEdits"
@@ -57,7 +58,7 @@ def ask(provider: Endpoint, kind: str, task: str, folder: str, timeout: float) -
 
 
 def start(jobs: Jobs, provider: Endpoint, task: str, timeout_seconds: int, folder: str) -> Job:
-    """Returns at once; even the checkout is left to the supervisor.
+    """Start an `implement` task in a supervisor process, and return at once.
 
     `folder` is where the user asked from, which selects a monorepo's project.
     """
@@ -75,7 +76,7 @@ def start(jobs: Jobs, provider: Endpoint, task: str, timeout_seconds: int, folde
 
 
 def supervise(jobs: Jobs, identifier: str, knowledge: Callable[[], str]) -> None:
-    """`knowledge` gives the text that follows the task in the prompt."""
+    """Run a task to its end. `knowledge` returns the text that follows it in the prompt."""
     with jobs.supervision(jobs.find(identifier), timeout=30):
         job = jobs.read(identifier)
         if job.status != "running":
@@ -94,7 +95,7 @@ def supervise(jobs: Jobs, identifier: str, knowledge: Callable[[], str]) -> None
 
 def _work(jobs: Jobs, job: Job, knowledge: Callable[[], str]) -> None:
     provider = endpoint.load(jobs.root)
-    # Git runs the repository's filters and hooks, which have no business with the key.
+    # Git runs the repository's filters and hooks, which must not see the key.
     del os.environ[provider.key_variable]
     worktrees.create(jobs, job)
     folder = jobs.worktree(job) / job.prefix

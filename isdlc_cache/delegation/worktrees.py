@@ -1,4 +1,4 @@
-"""A task's worktree and branch: making them, and merging or dropping the work."""
+"""Creates a task's worktree and branch, and merges or discards its work."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ def create(jobs: Jobs, job: Job) -> None:
 
 
 def commit(jobs: Jobs, job: Job) -> None:
-    """Put all that is in the worktree on its branch, the user's own touches included."""
+    """Commit everything in the worktree, including any edits by the user."""
     folder = jobs.worktree(job)
     if not (folder / ".git").exists() or not git.uncommitted(folder):
         return
@@ -37,7 +37,7 @@ def diff(jobs: Jobs, job: Job) -> str:
 
 
 def ignored(jobs: Jobs, job: Job) -> list[str]:
-    """What the task wrote where git does not look, so that no diff or merge carries it."""
+    """List the git-ignored files that the task wrote, which no diff or merge includes."""
     folder = jobs.worktree(job)
     flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     if not (folder / ".git").exists():
@@ -76,23 +76,23 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
             kept.parent.mkdir(parents=True, exist_ok=True)
             if os.path.lexists(source):
                 source.rename(kept)
-        _settle(jobs, job, "accepted")
+        _close(jobs, job, "accepted")
     return names.split("\0")[:-1]
 
 
 def discard(jobs: Jobs, job: Job) -> None:
-    _require_unsettled(job)
+    _require_open(job)
     for seconds in (0.1, 1, 5, 10, 10):
         with contextlib.suppress(LockTimeout), jobs.supervision(job, seconds), jobs.exclusive():
             # A supervisor that starts only now finds nothing to do.
-            return _settle(jobs, job, "discarded")
+            return _close(jobs, job, "discarded")
         if pid := jobs.read(job.id).pid:
-            # Its client goes with it, however it ends.
+            # The client ends when its supervisor does, even after a forced kill.
             processes.signal_group(pid, force=seconds >= 5)
     raise IsdlcError(f"task {job.id} does not stop", remedy=f"End process {pid}, then try again.")
 
 
-def _settle(jobs: Jobs, job: Job, status: str) -> None:
+def _close(jobs: Jobs, job: Job, status: str) -> None:
     folder = jobs.worktree(job)
     git.attempt(jobs.root, "worktree", "remove", "--force", "--force", str(folder))
     shutil.rmtree(folder, ignore_errors=True)
@@ -101,13 +101,13 @@ def _settle(jobs: Jobs, job: Job, status: str) -> None:
     jobs.save(job)
 
 
-def _require_unsettled(job: Job) -> None:
-    if job.is_settled:
+def _require_open(job: Job) -> None:
+    if job.is_closed:
         raise IsdlcError(f"task {job.id} was already {job.status}")
 
 
 def _require_finished(jobs: Jobs, job: Job) -> None:
-    _require_unsettled(job)
+    _require_open(job)
     if job.status == "running":
         raise IsdlcError(f"task {job.id} is still running", remedy="See `isdlc delegate status`.")
     if not git.resolve(jobs.root, job.branch):

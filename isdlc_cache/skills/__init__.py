@@ -1,1 +1,1 @@
-"""External skills: their manifest, bindings and discovery."""
+"""Manages external skills: the user's own documents, bound to phases and agents."""

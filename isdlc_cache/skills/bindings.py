@@ -1,4 +1,4 @@
-"""Checking the phases and agents that a skill is bound to, and suggesting some."""
+"""Checks the phases and agents that a skill is bound to, and suggests some."""
 
 import re
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from isdlc_cache.clients.claude import installed_agents
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import canonical
 
-# Word stems that point at a phase, by the part of its key after the number.
+# The word stems that suggest each phase. `design` stands for a key such as `04-design`.
 _STEMS = {
     "requirements": "requirement|user stor|acceptance|stakeholder|glossary",
     "architecture": "architect|scalab|infrastructure|microservice",
@@ -43,12 +43,12 @@ class Bindings(NamedTuple):
 
 
 def check_phases(typed: list[str], known: Collection[str]) -> list[str]:
-    """The phases as the project spells them."""
+    """Return the phases as the project spells them, and refuse an unknown one."""
     return _distinct([_spell("phase", word, known) for word in _words(typed)])
 
 
 def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[str], list[str]]:
-    """The agents as the client spells them, and those of them that could not be checked.
+    """Return the agents as the client spells them, and those that could not be checked.
 
     A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
     """
@@ -66,7 +66,7 @@ def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[st
 
 
 def suggest_bindings(summary: str, body: str, phases: Collection[str]) -> Bindings:
-    """The phases that the skill's words point at, else implementation, else every agent."""
+    """Suggest the phases that the skill's words match, else implementation, else every agent."""
     scores = {}
     for phase in phases:
         if stems := _STEMS.get(phase.partition("-")[2]):
@@ -82,7 +82,7 @@ def suggest_bindings(summary: str, body: str, phases: Collection[str]) -> Bindin
 
 
 def _words(typed: list[str]) -> list[str]:
-    """Commas separate names too."""
+    """Split each flag's value at its commas."""
     return [word.strip() for word in ",".join(typed).split(",")] if typed else []
 
 
@@ -97,13 +97,13 @@ def _spell(kind: str, word: str, known: Collection[str]) -> str:
 
 
 def _plugin(agent: str) -> str:
-    """Empty for an agent that is no plugin's."""
+    """Return the plugin in a name such as `kit:reviewer`, or "" if it has none."""
     plugin, _, name = canonical(agent).partition(":")
     return plugin if name else ""
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """The first spelling of each."""
+    """Remove repeated names, keeping the first spelling of each."""
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(canonical(name), name)

@@ -1,4 +1,4 @@
-"""Copying a skill's files into the project, less its secrets."""
+"""Copies a skill's files into the project, leaving out any secrets."""
 
 import os
 import re
@@ -15,14 +15,14 @@ MAX_FILES = 1_000
 MAX_TOTAL_BYTES = 50_000_000
 
 _NOT_COPIED = (".git", "node_modules", "__pycache__", ".venv")
-# With its data, so that a page which only speaks of keys is copied.
+# The key's data must follow, so that a page which only mentions keys is still copied.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,4}[\w+/]{40}")
 
 
 class Contents(NamedTuple):
     # The files to copy, by their path from the external skills folder.
     copies: dict[str, Path]
-    # By their path from the skill's folder.
+    # The files to leave out, by their path from the skill's folder.
     secrets: list[str]
 
 
@@ -46,11 +46,11 @@ def contents(skill: Skill) -> Contents:
 
 
 def copy_in(layout: Layout, skill: Skill, copies: dict[str, Path]) -> str:
-    """Returns the path of the skill's Markdown file from the root."""
+    """Copy the files, and return the path of the skill's Markdown file from the root."""
     home = Path(layout.root, layout.external_folder)
     for name, source in copies.items():
         files.require_inside(home / name, layout.root)
-        # Identical files are what an interrupted `add` leaves, and are no obstacle.
+        # An identical file is fine, because an interrupted `add` leaves those behind.
         if os.path.lexists(home / name) and not _is_same(home / name, source):
             remedy = "Delete it, or add that file instead."
             raise IsdlcError("a different file is already there", path=home / name, remedy=remedy)
@@ -75,7 +75,7 @@ def _is_same(copy: Path, source: Path) -> bool:
 
 
 def _files_in(top: Path) -> list[Path]:
-    """Its files and links."""
+    """List the files and links below a folder, and refuse a folder that is too large."""
     found: list[Path] = []
     size = 0
     for folder, subfolders, names in os.walk(top):
@@ -92,7 +92,7 @@ def _files_in(top: Path) -> list[Path]:
 
 
 def _holds_secret(path: Path, folder: Path) -> bool:
-    """Under an innocent name: as a link to a secret, or as a private key."""
+    """Return whether a file with an ordinary name links to a secret or holds a private key."""
     if secret_files.is_secret(os.path.relpath(path.resolve(), folder.resolve())):
         return True
     return bool(_PRIVATE_KEY.search(files.read_bytes(path, MAX_TOTAL_BYTES)))

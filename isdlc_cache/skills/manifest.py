@@ -1,4 +1,4 @@
-"""The external skills manifest, in both of its shapes."""
+"""Reads the external skills manifest, and the lock file of `npx skills add`."""
 
 import os
 import posixpath
@@ -20,7 +20,7 @@ INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
 SKILLS_LOCK = "skills-lock.json"
 
 
-class Bound(NamedTuple):
+class StoredBindings(NamedTuple):
     """Who gets a skill, and how, as its entry says."""
 
     phases: list[str]
@@ -30,7 +30,7 @@ class Bound(NamedTuple):
 
 
 class Manifest:
-    """Edits happen in place on the parsed JSON, so keys that we do not know survive."""
+    """The manifest, whose `skills` is a list or an object. Edits keep any unknown keys."""
 
     def __init__(self, data: Any, path: object) -> None:
         remedy = "Correct it by hand; nothing was changed."
@@ -64,19 +64,19 @@ class Manifest:
             self._skills[:] = [entry for entry in self._skills if entry["name"] != name]
 
     def _by_key(self) -> dict[Any, Any]:
-        """By name in an object, and by position in a list."""
+        """Key the entries by name if they are in an object, and by position if in a list."""
         return self._skills if isinstance(self._skills, dict) else dict(enumerate(self._skills, 1))
 
 
 def find(layout: Layout) -> str:
-    """The manifest's path: where one exists, else where a new one belongs."""
+    """Return the path of the existing manifest, or else the path for a new one."""
     folders = (os.path.join(layout.root, folder) for folder in layout.manifest_folders)
     paths = [files.find_file(folder, EXTERNAL_MANIFEST) for folder in folders]
     return next((path for path in paths if os.path.lexists(path)), paths[0])
 
 
 def parse(data: bytes, path: str) -> Manifest:
-    """A manifest that is sound enough to edit."""
+    """Parse a manifest for editing, and refuse one with a damaged entry."""
     content = jsonfile.parse_object(files.decode(data, path), path) or {"version": "1.0.0"}
     manifest = Manifest(content, path)
     if manifest.problems:
@@ -84,12 +84,12 @@ def parse(data: bytes, path: str) -> Manifest:
     return manifest
 
 
-def bindings(entry: Entry) -> Bound:
+def bindings(entry: Entry) -> StoredBindings:
     written = entry.get("bindings")
     if not isinstance(written, dict):
         written = {"agents": entry.get("available_to")}
     delivery = str(written.get("delivery_type")).strip().lower()
-    return Bound(
+    return StoredBindings(
         phases=_names(written.get("phases")),
         agents=_names(written.get("agents")),
         mode=str(written.get("injection_mode") or "always").strip().lower(),
@@ -98,7 +98,7 @@ def bindings(entry: Entry) -> Bound:
 
 
 def skill_path(layout: Layout, name: str, entry: Entry) -> str:
-    """Where an entry's file or folder is, from the root. It must be in a skills folder."""
+    """Return an entry's file or folder from the root. It must be in a skills folder."""
     written = str(entry.get("file") or entry.get("path") or f"{name}.md").replace("\\", "/")
     allowed = tuple(f"{folder}/" for folder in skill_folders(layout))
     base = "" if written.removeprefix("./").startswith(allowed) else layout.external_folder
@@ -114,7 +114,7 @@ def skill_folders(layout: Layout) -> tuple[str, ...]:
 
 
 def locked_names(root: str) -> list[str]:
-    """The skills that `npx skills add` has installed."""
+    """List the skills that `npx skills add` has installed."""
     path = os.path.join(root, SKILLS_LOCK)
     if not os.path.exists(path):
         return []
@@ -123,12 +123,12 @@ def locked_names(root: str) -> list[str]:
 
 
 def installed_by_skills_sh(root: str) -> dict[str, str]:
-    """The path of each one's SKILL.md from the root, by the name in the lock file."""
+    """Map each name in the lock file to the path of its SKILL.md from the root."""
     return {name: path for name in locked_names(root) if (path := _locate_installed(root, name))}
 
 
 def _locate_installed(root: str, name: str) -> str | None:
-    # Its rule for a folder's name.
+    # This is how `npx skills add` names a skill's folder.
     folder_name = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip(".-")[:255] or "unnamed-skill"
     for home in INSTALLED_FOLDERS:
         folder = files.find_file(Path(root, home), folder_name)

@@ -1,4 +1,4 @@
-"""Adding, wiring, removing and listing external skills."""
+"""Adds, wires, removes and lists external skills."""
 
 import os
 import posixpath
@@ -54,10 +54,10 @@ class Wired(NamedTuple):
 
 @contextmanager
 def editing(layout: Layout) -> Iterator[Manifest]:
-    """The manifest, locked against other commands, and saved if the block succeeds."""
+    """Lock the manifest against other commands, and save it if the block succeeds."""
     with Lock(os.path.join(local_dir(layout.root), "skills.lock")):
         path = manifest.find(layout)
-        # Before the block, which may write files that only the manifest would account for.
+        # Check this first, so that the block never copies files that we then cannot record.
         files.require_inside(path, layout.root)
         original = _stored(path)
         listed = manifest.parse(original, path)
@@ -75,15 +75,16 @@ def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) ->
     in_place = _in_place(layout, skill.file)
     copies, secrets = copying.Contents({}, []) if in_place else copying.contents(skill)
     with editing(layout) as listed:
-        if taken := _spelled(skill.name, listed.entries()):
+        if taken := _matching_name(skill.name, listed.entries()):
             row = _row(layout, taken, listed.ensure(taken))
             has_files = row.path == in_place if in_place else copying.is_copied(layout, copies)
-            # The same `add` again is no error: the first may have been cut off before its rebuild.
-            if row.exists and has_files and _is_bound_so(row, bindings, source):
+            # Repeating an `add` is no error, because the first may have stopped before its rebuild.
+            if row.exists and has_files and _has_bindings(row, bindings, source):
                 return Added(row, secrets)
             raise _already_registered(layout, taken)
-        if not source and in_place and _spelled(skill.name.installed(layout.root)):
-            source = manifest.SKILLS_SH
+        if not source and in_place:
+            installed = manifest.installed_by_skills_sh(layout.root)
+            source = manifest.SKILLS_SH if _matching_name(skill.name, installed) else None
         path = in_place or copying.copy_in(layout, skill, copies)
         entry = register(layout, listed, skill.name, skill.description, path, source or "user")
         bind(entry, bindings)
@@ -108,20 +109,20 @@ def remove(layout: Layout, name: str, *, delete: bool) -> Row:
         if row.name not in listed.entries():
             remedy = f"`npx skills remove {shlex.quote(row.name)}` uninstalls it."
             raise IsdlcError(f"'{name}' is not wired, so there is nothing to remove", remedy=remedy)
-        doomed = _deletable(layout, listed, row) if delete else None
+        to_delete = _deletable(layout, listed, row) if delete else None
         listed.remove(row.name)
-    if doomed and doomed.is_dir() and not doomed.is_symlink():
-        shutil.rmtree(doomed)
-    elif doomed:
-        files.remove(doomed)
+    if to_delete and to_delete.is_dir() and not to_delete.is_symlink():
+        shutil.rmtree(to_delete)
+    elif to_delete:
+        files.remove(to_delete)
     return row
 
 
 def rows(layout: Layout) -> list[Row]:
-    """Every registered skill, then those that skills.sh installed and nobody has wired."""
+    """List the registered skills, then those that skills.sh installed and nobody has wired."""
     listed = entries(layout)
     for name, path in manifest.installed_by_skills_sh(layout.root).items():
-        if not _spelled(name, listed):
+        if not _matching_name(name, listed):
             description = _description(Path(layout.root, path))
             listed[name] = {"description": description, "source": manifest.SKILLS_SH, "path": path}
     return [_row(layout, name, entry) for name, entry in listed.items()]
@@ -132,8 +133,8 @@ def find(layout: Layout, name: str) -> Row:
     if name in listed:
         return _row(layout, name, listed[name])
     known = {row.name: row for row in rows(layout)}
-    if spelled := _spelled(name, known):
-        return known[spelled]
+    if matching := _matching_name(name, known):
+        return known[matching]
     remedy = suggest(name, known)
     native = f"{manifest.INSTALLED_FOLDERS[0]}/{name}"
     if Path(layout.root, native, "SKILL.md").is_file():
@@ -169,8 +170,8 @@ def _stored(path: str) -> bytes:
     return files.read_bytes(path) if os.path.lexists(path) else b""
 
 
-def _spelled(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` is a spelling of."""
+def _matching_name(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name that matches `name`, apart from letter case and punctuation."""
     return next((other for other in known if skillfile.slug(other) == skillfile.slug(name)), None)
 
 
@@ -186,7 +187,7 @@ def _row(layout: Layout, name: str, entry: Entry) -> Row:
     try:
         path = manifest.skill_path(layout, name, entry)
     except IsdlcError:
-        # Listed all the same, so that it can be seen and removed.
+        # List it anyway, so that the user can see it and remove it.
         path = ""
     return Row(
         name=name,
@@ -201,7 +202,7 @@ def _row(layout: Layout, name: str, entry: Entry) -> Row:
     )
 
 
-def _is_bound_so(row: Row, bindings: Bindings, source: str | None) -> bool:
+def _has_bindings(row: Row, bindings: Bindings, source: str | None) -> bool:
     wanted = bindings._replace(delivery=bindings.delivery or row.delivery)
     return wanted == row.bindings and source in (None, row.source)
 
@@ -217,7 +218,7 @@ def _already_registered(layout: Layout, name: str) -> IsdlcError:
 
 
 def _in_place(layout: Layout, file: Path) -> str | None:
-    """The path from the root of a skill that is already in a skills folder."""
+    """Return the file's path from the root if it is already in a skills folder."""
     for folder in manifest.skill_folders(layout):
         home = Path(layout.root, folder)
         for inner, outer in ((file, home), (file.resolve(), home.resolve())):
@@ -227,7 +228,7 @@ def _in_place(layout: Layout, file: Path) -> str | None:
 
 
 def _deletable(layout: Layout, listed: Manifest, row: Row) -> Path:
-    """The file or folder that is this skill's alone."""
+    """Return the skill's own file or folder, and refuse one that is shared or not our copy."""
     home, path = Path(layout.root, layout.external_folder), Path(layout.root, row.path)
     if path.name.lower() == "skill.md" and path.parent != home:
         path = path.parent

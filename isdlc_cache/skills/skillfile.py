@@ -1,4 +1,4 @@
-"""Reading a skill that is about to be added, as leniently as the client does."""
+"""Reads a skill that is about to be added, as leniently as the client does."""
 
 import os
 import re
@@ -53,7 +53,7 @@ def read(path: Path) -> Skill:
     name = declared or slug(file.parent.name if is_main_file else file.stem)
     if not name:
         raise IsdlcError("the skill has no name", path=file, remedy="Give it one in `name:`.")
-    # A SKILL.md stands for its folder only if that is plainly the skill's, unlike ~/Downloads.
+    # Take the folder around a SKILL.md only if it is clearly the skill's, unlike ~/Downloads.
     owns_folder = declared == slug(file.parent.name) or file.parent.parent.name == "skills"
     if path.is_dir() or (is_main_file and owns_folder):
         return Skill(name, description, body, file, file.parent, warnings)
@@ -63,12 +63,12 @@ def read(path: Path) -> Skill:
 
 
 def slug(name: str) -> str:
-    """A name that is safe for a file, such as `react-components` for `react:components`."""
+    """Return a safe file name, such as `react-components` for `react:components`."""
     return re.sub(r"[^\w.]+", "-", name.lower()).strip(".-")[:_MAX_NAME].rstrip(".-")
 
 
 def describe(fields: frontmatter.Fields, body: str) -> str:
-    """The header's description, else the first line that has words."""
+    """Return the header's description, or else the first line that has words."""
     if described := one_line(frontmatter.text_of(fields, "description")):
         return described
     worded = (line for line in body.splitlines() if re.search(r"\w", line))

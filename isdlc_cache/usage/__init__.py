@@ -1,1 +1,1 @@
-"""What real conversations did, from the client's own transcripts."""
+"""Measures what past conversations read and cost, for `isdlc stats`."""

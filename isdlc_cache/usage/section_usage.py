@@ -1,4 +1,4 @@
-"""Which sections the conversations had a use for, and the delivery mode that follows from it."""
+"""Finds which sections past conversations needed, and recommends a delivery mode."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from isdlc_cache.context.items import Item
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation
 
-# `lean` is advised once this share of the text that it holds back goes unneeded.
+# We recommend `lean` when this fraction of the text that it leaves out was not needed.
 WASTE_LIMIT = 0.25
 
 _CLIENT = "claude"
@@ -19,10 +19,10 @@ _CLIENT = "claude"
 
 class SectionUse(NamedTuple):
     name: str
-    # How many conversations got it at their start, and how many of those had no use for it.
+    # How many conversations got it as startup context, and how many of those did not need it.
     delivered: int
     unneeded: int
-    # Sent at those starts. Each later request carries them again.
+    # This counts the text once for each conversation, although every request repeats it.
     unneeded_tokens_estimate: int
     needed_by: list[str]
 
@@ -30,13 +30,13 @@ class SectionUse(NamedTuple):
 class Advice(NamedTuple):
     current: str
     recommended: str
-    # Of the text that `full` sends at a start and `lean` holds back.
+    # The unneeded fraction of the startup context that `full` sends and `lean` does not.
     unneeded_share: float
     command: str | None
 
 
 class SectionUsage:
-    """Judged by today's audiences, also for a conversation that had others."""
+    """Judges what each conversation needed by today's catalog, even if it ran with an older one."""
 
     def __init__(self, catalog: Catalog, conversations: list[Conversation]) -> None:
         self._catalog = catalog
@@ -48,23 +48,23 @@ class SectionUsage:
         return [name for name in conversation.sections if name not in self._users[conversation.id]]
 
     def sections(self) -> list[SectionUse]:
-        """Those that were delivered, the most wasted first."""
+        """List the sections that were sent, with the most wasteful first."""
         names = sorted({name for one in self._conversations for name in one.sections})
         return sorted(map(self._use, names), key=lambda use: -use.unneeded_tokens_estimate)
 
     def advice(self) -> Advice | None:
-        """None where there is nothing to judge by, or both modes send the same."""
+        """Recommend a mode, unless there are no conversations or both modes send the same."""
         lean = set(audience.select(self._catalog.items, audience.LEAN_START))
-        held_back: Counter[str] = Counter()
+        full_only: Counter[str] = Counter()
         for item in self._at_start:
             if item not in lean:
-                held_back[item.section.name] += len(item.text)
-        if not held_back.total() or not self._conversations:
+                full_only[item.section.name] += len(item.text)
+        if not full_only.total() or not self._conversations:
             return None
         wasted = 0
         for users in self._users.values():
-            wasted += sum(size for name, size in held_back.items() if name not in users)
-        share = wasted / (held_back.total() * len(self._users))
+            wasted += sum(size for name, size in full_only.items() if name not in users)
+        share = wasted / (full_only.total() * len(self._users))
         current = self._catalog.options.delivery
         mode = "lean" if share >= WASTE_LIMIT else "full"
         command = None if mode == current else f"isdlc config set cache.delivery {mode}"
@@ -79,26 +79,26 @@ class SectionUsage:
 
     def _users_by_section(self, conversation: Conversation) -> dict[str, set[str]]:
         users: dict[str, set[str]] = {}
-        for name, reader in self._readers(conversation):
-            for section in self._sections_of(audience.select(self._catalog.items, reader)):
+        for name, recipient in self._recipients(conversation):
+            for section in self._sections_of(audience.select(self._catalog.items, recipient)):
                 users.setdefault(section, set()).add(name)
         for section in self._sections_of(audience.select(self._catalog.items, audience.LEAN_START)):
             users[section] = {"every conversation"}
         return users
 
     def _sections_of(self, items: list[Item]) -> set[str]:
-        """A brief can frame a file under another name than a start does."""
+        """Name the items' sections, and the startup sections that hold the same files."""
         paths = {item.path for item in items if item.is_whole}
         same_files = [item for item in self._at_start if item.path in paths]
         return {item.section.name for item in items + same_files}
 
-    def _readers(self, conversation: Conversation) -> Iterator[tuple[str, Recipient]]:
+    def _recipients(self, conversation: Conversation) -> Iterator[tuple[str, Recipient]]:
         for name, arguments in conversation.commands:
             yield f"/{name}", audience.of_command(self._catalog, name, arguments, _CLIENT)
         for name in conversation.agents:
             if agent := self._catalog.agents.get(canonical(name)):
-                reader = audience.of_agent(self._catalog, name, _CLIENT)
+                recipient = audience.of_agent(self._catalog, name, _CLIENT)
                 # Which workflow it worked in is not recorded, so any will do.
                 workflows = self._catalog.workflows if agent.follows_workflow else []
                 for workflow in workflows or [""]:
-                    yield agent.name, reader._replace(phase=agent.phase, workflow=workflow)
+                    yield agent.name, recipient._replace(phase=agent.phase, workflow=workflow)

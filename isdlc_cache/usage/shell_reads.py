@@ -1,4 +1,4 @@
-"""The files that a shell command printed, judged from its words."""
+"""Guesses from a shell command's words which files it printed."""
 
 import glob
 import os
@@ -15,13 +15,13 @@ _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 
 
 def candidates(script: str, folder: str) -> list[str]:
-    """The paths that were given to programs that print files. Some are not files."""
+    """List the arguments of programs such as `cat` as paths. Some will not be files."""
     if not _MAY_PRINT.search(script):
         return []
     try:
         commands = shellwords.commands(_COMMENT_LINE.sub("", _HEREDOC.sub(r"\2", script)))
     except ValueError:
-        # An unclosed quote, which the shell refused too.
+        # A quote is unclosed, so the shell did not run it either.
         return []
     paths = []
     for program, *words in commands:

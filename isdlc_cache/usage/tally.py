@@ -19,15 +19,15 @@ _OFTEN = 3
 _MOST_SUGGESTED = 10
 # Frameworks name their own changing files in the catalog. These are git's and any project's state.
 _CHANGING = re.compile(r"\.git/|\.isdlc/.*state\.json$")
-_OUR_OPENINGS = ("[isdlc ", "# isdlc guide")
+_OUR_PREFIXES = ("[isdlc ", "# isdlc guide")
 _PART_TAG = "[isdlc part "
-_SHARE_TAG = "[isdlc share "
+_COMMAND_TAG = "[isdlc share "
 _BRIEFED = re.compile(rf"{re.escape(briefs.TAG)} for ([^,\]]+)")
 
 
 @dataclass
 class Conversation:
-    """With its subagents. What a fork took over counts for the original only."""
+    """The counts of one conversation and its subagents, less what a fork inherited."""
 
     id: str
     started_at: datetime
@@ -42,14 +42,14 @@ class Conversation:
     requests: int = 0
     tokens: Tokens = field(default_factory=Tokens)
     our_tokens: Tokens = field(default_factory=Tokens)
-    # The characters of each section that its starts delivered.
+    # The characters of each section that were sent as startup context.
     sections: Counter[str] = field(default_factory=Counter)
     commands: set[Command] = field(default_factory=set)
     agents: set[str] = field(default_factory=set)
 
 
 class Footprint:
-    """Our text in one context. Every request carries all of it, until a compaction."""
+    """Estimates how many tokens of each request are our text, which stays until a compaction."""
 
     def __init__(self) -> None:
         self._sent = 0
@@ -59,7 +59,7 @@ class Footprint:
         self._new += len(text) // CHARACTERS_PER_TOKEN
 
     def share_of(self, request: Tokens) -> Tokens:
-        """Text that was sent before is read from the cache if it can be; the rest is written."""
+        """Count text that was already sent as prompt cache reads, and new text as writes."""
         earlier = self._sent
         self._sent += self._new
         self._new = 0
@@ -72,6 +72,8 @@ class Footprint:
 
 
 class Tally:
+    """Reads the project's transcripts since a given time, and adds up their events."""
+
     def __init__(self, root: str, cached: Collection[str], since: datetime) -> None:
         self._root = root
         self._cached = cached
@@ -85,11 +87,11 @@ class Tally:
                 self._count(transcript)
 
     def conversations(self) -> list[Conversation]:
-        """The newest first."""
+        """List the conversations, newest first."""
         return sorted(self._conversations.values(), key=lambda c: c.started_at, reverse=True)
 
     def tokens(self) -> tuple[Tokens, Tokens]:
-        """All that were counted, and the estimate of our share."""
+        """Return the total tokens, and an estimate of how many were our text."""
         counted = ours = Tokens()
         for conversation in self._conversations.values():
             counted = counted.plus(conversation.tokens)
@@ -123,7 +125,7 @@ class Tally:
             conversation.subagents += 1
         footprint = Footprint()
         for identifier, at, event in history:
-            # Inherited and earlier events are not counted, but they do shape the context.
+            # Inherited and earlier events are not counted, but later requests carry their text.
             is_counted = at >= self._since and identifier not in self._counted
             self._counted.add(identifier)
             match event:
@@ -155,7 +157,7 @@ class Tally:
                 conversation.parts += 1
                 for section, pieces in markers.extract_sections(text).items():
                     conversation.sections[section] += sum(map(len, pieces))
-            case transcripts.Context(text) if text.startswith(_SHARE_TAG):
+            case transcripts.Context(text) if text.startswith(_COMMAND_TAG):
                 conversation.shares += 1
             case transcripts.Delegation(_, prompt):
                 conversation.delegation_characters += len(prompt)
@@ -183,8 +185,8 @@ class Tally:
 
 
 def _our_text(event: transcripts.Event) -> str:
-    """All of a hook's output that has our tag, or the brief at the end of a prompt."""
-    if isinstance(event, transcripts.Context) and event.text.startswith(_OUR_OPENINGS):
+    """Return our part of an event: our hook's output, or the brief at the end of a prompt."""
+    if isinstance(event, transcripts.Context) and event.text.startswith(_OUR_PREFIXES):
         return event.text
     if isinstance(event, transcripts.Task):
         _, tag, brief = event.text.partition(briefs.TAG)

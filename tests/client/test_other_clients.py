@@ -37,14 +37,16 @@ def test_april_arrives_whole_once_and_fresh_with_briefs_and_one_reminder(machine
     # The corpus has none of the scripts that its settings name.
     write(project / projects.SETTINGS, {})
     client = init(machine, name, "--client", "claude")
-    client.rig.define_agent(project, "software-developer")
+    client.driver.define_agent(project, "software-developer")
     machine.isdlc("session", "start", GOAL)
     machine.isdlc("cache", "rebuild")
     whole = sections((project / CACHE).read_text())
 
-    requests = client.run("hi", client.script(*client.rig.delegation("software-developer", TASK)))
+    requests = client.run(
+        "hi", client.script(*client.driver.delegation("software-developer", TASK))
+    )
     first, last = requests[0].text, requests[-1].text
-    subagent = [request.text for request in requests if client.is_subagents(request)][-1]
+    subagent = [request.text for request in requests if client.is_from_subagent(request)][-1]
     assert len(whole) == 6
     assert sections(first) == whole
     assert first.count("# isdlc goal") == 1
@@ -165,12 +167,14 @@ def test_a_claim_in_the_last_message_spares_the_reminder(machine, mini, name):
 @each_client
 def test_without_an_installation_the_work_goes_on_and_both_are_told(machine, mini, name):
     client = init(machine, name, "--client", "claude")
-    client.rig.define_agent(mini, "software-developer")
+    client.driver.define_agent(mini, "software-developer")
     record = mini / ".isdlc/local/interpreter"
     write(record, record.read_text().replace("bootstrap.py", "gone.py"))
-    run = client.whole_run("hi", client.script(*client.rig.delegation("software-developer", TASK)))
+    run = client.whole_run(
+        "hi", client.script(*client.driver.delegation("software-developer", TASK))
+    )
     assert run.requests[0].text.count("# isdlc notice") == 1
-    assert any(map(client.is_subagents, run.requests))
+    assert any(map(client.is_from_subagent, run.requests))
     # Only in a terminal do the other two show a hook's message.
     assert name != "copilot" or run.said.count("no installation found") == 1
 
@@ -202,11 +206,11 @@ def test_doctor_finds_missing_approval_and_proves_delivery_with_only_our_hooks(m
 
 def test_codex_sends_nothing_twice_to_an_heir_or_a_fork(machine, mini):
     client = init(machine, "codex")
-    client.rig.define_agent(mini, "software-developer")
-    spawn, wait = client.rig.delegation("software-developer", TASK)
+    client.driver.define_agent(mini, "software-developer")
+    spawn, wait = client.driver.delegation("software-developer", TASK)
     inheriting = replace(spawn, arguments={**spawn.arguments, "fork_turns": "all"})
     run = client.whole_run("hi", client.script(inheriting, wait))
-    subagent = next(filter(client.is_subagents, run.requests)).text
+    subagent = next(filter(client.is_from_subagent, run.requests)).text
     assert subagent.count("Test first.") == 1
     assert "[isdlc brief for software-developer" in subagent
 

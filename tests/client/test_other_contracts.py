@@ -85,7 +85,7 @@ def declared(project, name):
 
 def test_codex(machine, project, hooks):
     client = OtherClient(machine, "codex")
-    client.rig.define_agent(project, "helper")
+    client.driver.define_agent(project, "helper")
     whole = hooks.handler("whole", added("SessionStart", LONG), additionalContextLimit=0)
     cut = hooks.handler("cut", added("SessionStart", LONG.replace("Line", "Row")))
     brief = hooks.handler("brief", added("SubagentStart", "A brief."))
@@ -93,12 +93,12 @@ def test_codex(machine, project, hooks):
         SessionStart=[whole, cut], SubagentStart=[brief], Stop=[hooks.block_once("stop")]
     )
     write(project / ".codex/hooks.json", listed)
-    spawn, wait = client.rig.delegation("helper", TASK)
+    spawn, wait = client.driver.delegation("helper", TASK)
     inheriting = replace(spawn, arguments={**spawn.arguments, "fork_turns": "all"})
     script = client.script(client.shell("echo id=$CODEX_SESSION_ID"), inheriting, wait)
 
     requests = client.run("hi", script, cwd=project / "sub")
-    subagent, last = next(filter(client.is_subagents, requests)), requests[-1].text
+    subagent, last = next(filter(client.is_from_subagent, requests)), requests[-1].text
     assert LONG in requests[0].text
     assert "Row 6000." not in requests[0].text
     assert hooks.variables("whole")["PWD"] == str(project / "sub")
@@ -122,7 +122,7 @@ def test_codex(machine, project, hooks):
 
 def test_gemini(machine, project, hooks):
     client = OtherClient(machine, "gemini")
-    client.rig.define_agent(project, "helper")
+    client.driver.define_agent(project, "helper")
     call = {"agent_name": "helper", "prompt": f"{TASK} A <brief>."}
     listed = grouped(
         BeforeAgent=[
@@ -136,10 +136,10 @@ def test_gemini(machine, project, hooks):
     listed["hooks"]["BeforeTool"][0]["matcher"] = "^invoke_agent$"
     listed["context"] = {"fileName": ["TEAM.md"]}
     write(project / ".gemini/settings.json", f"// A comment.\n{json.dumps(listed)}")
-    turns = [*client.rig.delegation("helper", TASK), Turn("ok"), client.shell("env")]
+    turns = [*client.driver.delegation("helper", TASK), Turn("ok"), client.shell("env")]
 
     requests = client.run("hi", client.script(*turns))
-    subagent, last = next(filter(client.is_subagents, requests)), requests[-1].text
+    subagent, last = next(filter(client.is_from_subagent, requests)), requests[-1].text
     assert "&lt;b&gt; &lt; Line 0." in json.dumps(requests[0].body)
     assert LONG in requests[0].text
     assert "In time." not in requests[0].text
@@ -159,7 +159,7 @@ def test_gemini(machine, project, hooks):
 
 def test_copilot(machine, project, hooks):
     client = OtherClient(machine, "copilot")
-    client.rig.define_agent(project, "helper")
+    client.driver.define_agent(project, "helper")
     shown = json.dumps({"type": "progress", "message": "For the user."})
     listed = {
         "sessionStart": hooks.handler("start", {"additionalContext": LONG}, then=f"echo '{shown}'"),
@@ -174,7 +174,7 @@ def test_copilot(machine, project, hooks):
     claudes = hooks.handler("claude", added("SessionStart", "For Claude Code."))
     write(project / ".claude/settings.json", grouped(SessionStart=[claudes]))
     turns = [client.shell("env"), Turn(tool="view", arguments={"path": str(project / "TEAM.md")})]
-    script = client.script(*turns, *client.rig.delegation("helper", TASK))
+    script = client.script(*turns, *client.driver.delegation("helper", TASK))
     config = machine.home / ".copilot/config.json"
 
     def trust_the_parent():
@@ -182,7 +182,7 @@ def test_copilot(machine, project, hooks):
 
     run = client.whole_run("hi", script, cwd=project / "sub", before=trust_the_parent)
     first, last = run.requests[0], run.requests[-1].text
-    subagent = next(filter(client.is_subagents, run.requests))
+    subagent = next(filter(client.is_from_subagent, run.requests))
     assert LONG in first.text
     assert "With a prompt." in first.text
     assert "For the user." in run.said

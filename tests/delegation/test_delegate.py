@@ -1,4 +1,4 @@
-"""Delegation, with the real client as the delegate and the stand-in as its provider."""
+"""Delegation, with the real client as the delegate and the fake API server as its provider."""
 
 import json
 import os
@@ -20,7 +20,7 @@ KEY = "provider-key-123"
 
 
 def writer(request):
-    """Carries out the task `write NAME with TEXT`."""
+    """Carry out the task `write NAME with TEXT`."""
     if request.blocks("tool_result"):
         return "Written."
     name, text = re.search(r"write (\S+) with (\S+)", request.text).groups()
@@ -30,7 +30,7 @@ def writer(request):
 
 @pytest.fixture
 def provider(machine, fake_api):
-    """`fake_api` plays Anthropic, which must hear nothing."""
+    """Serve as the provider. `fake_api` is Anthropic, which must get no request."""
     machine.commit("README.md", "# App")
     with FakeApi(writer) as provider:
         machine.env |= {"ISDLC_DELEGATE_BASE_URL": provider.url, "Z_AI_API_KEY": KEY}

@@ -14,7 +14,7 @@ def agent(name):
 
 @pytest.fixture
 def plugin(machine, fake_api):
-    """The plugin `kit`, installed by the client, and an agent of the user's."""
+    """Install the plugin `kit` with the client, and add a personal agent."""
     market = machine.home / "market"
     listing = {"name": "market", "owner": {"name": "x"}}
     listing["plugins"] = [{"name": "kit", "source": "./kit"}]

@@ -123,3 +123,9 @@ def test_wire_says_what_it_removed_and_add_keeps_it(machine, mini):
     said = machine.isdlc("skill", "wire", "house", "--agent", "explore").stdout
     assert "Wired house to Explore." in said
     assert "Removed its bindings to phase 04-design, agent software-developer;" in said
+
+
+def test_adding_a_skill_that_skills_sh_installed_keeps_its_source(machine, mini):
+    write(mini / ".agents/skills/react/SKILL.md", "---\nname: react\n---\nUse hooks.")
+    write(mini / "skills-lock.json", {"skills": {"react": {}}})
+    assert machine.report("skill", "add", ".agents/skills/react")["source"] == "skills.sh"

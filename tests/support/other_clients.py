@@ -33,8 +33,8 @@ _SHELLS = {
 class OtherClient:
     def __init__(self, machine, name):
         self.name = name
-        self.rig = driver.find(name)
-        self.hooks = self.rig.hooks
+        self.driver = driver.find(name)
+        self.hooks = self.driver.hooks
         self._machine = machine
         program = next(_FOLDER.glob(f"node_modules/{_PROGRAMS[name]}"), None)
         (machine.bin / name).symlink_to(program or missing(f"{name} in ISDLC_TEST_CLIENTS"))
@@ -46,7 +46,9 @@ class OtherClient:
     def approve(self):
         """Record that the user has trusted the folder and the hooks."""
         machine = self._machine
-        isolation.run(lambda: self.rig.prepare(machine.home, machine.project, "http://127.0.0.1:1"))
+        isolation.run(
+            lambda: self.driver.prepare(machine.home, machine.project, "http://127.0.0.1:1")
+        )
 
     def shell(self, command, **more):
         """Return a turn in which the model runs a command."""
@@ -55,10 +57,10 @@ class OtherClient:
 
     def script(self, *turns):
         """Return a model that takes these turns and then says ok. Its subagents finish at once."""
-        return self.rig.script(turns, TASK)
+        return self.driver.script(turns, TASK)
 
-    def is_subagents(self, request):
-        return self.rig.is_from_subagent(request, TASK)
+    def is_from_subagent(self, request):
+        return self.driver.is_from_subagent(request, TASK)
 
     def run(self, prompt, respond=None, *, resume=False, flags=(), cwd=None, before=None):
         """Return the requests of one run. `before` may change the home once it is prepared."""
@@ -67,7 +69,7 @@ class OtherClient:
     def whole_run(self, prompt, respond=None, resume=False, flags=(), cwd=None, before=None):
         machine = self._machine
         options = [*_ALLOW_TOOLS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
-        arguments = self.rig.arguments(prompt, options)
+        arguments = self.driver.arguments(prompt, options)
         caches = {
             # Copilot unpacks itself there once, and Node keeps compiled code.
             "XDG_CACHE_HOME": str(_FOLDER / "cache"),
@@ -76,12 +78,12 @@ class OtherClient:
 
         def work():
             assert isolation.is_cut_off()
-            with server.FakeApi(self.rig, respond or self.script()) as fake_api:
-                variables = self.rig.prepare(machine.home, machine.project, fake_api.url)
+            with server.FakeApi(self.driver, respond or self.script()) as fake_api:
+                variables = self.driver.prepare(machine.home, machine.project, fake_api.url)
                 if before:
                     before()
                 env = machine.env | variables | caches
-                return self.rig.run_against(fake_api, cwd or machine.project, arguments, env)
+                return self.driver.run_against(fake_api, cwd or machine.project, arguments, env)
 
         run = isolation.run(work)
         assert run.requests, run.said

@@ -1,4 +1,4 @@
-"""What the stand-in cannot make the client write: cache counts, old dates and damage."""
+"""Tests on made-up transcripts, for prompt cache counts, old dates and damaged lines."""
 
 import json
 import re

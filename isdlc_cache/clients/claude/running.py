@@ -1,4 +1,4 @@
-"""Running `claude -p` and reading its result."""
+"""Runs `claude -p` and reads its result."""
 
 import re
 import shutil
@@ -38,7 +38,7 @@ def find() -> str:
 
 
 def version(env: Mapping[str, str]) -> str:
-    """Such as `2.1.358`."""
+    """Return the installed version, such as `2.1.358`."""
     result = processes.run([find(), "--version"], cwd=env["HOME"], env=env, timeout=30)
     match = re.search(rb"\d+\.\d+\.\d+", result.stdout)
     if not match:
@@ -54,8 +54,8 @@ def ask(
     env: Mapping[str, str],
     timeout: float | None,
 ) -> Answer:
-    """One run with our hooks off. The prompt goes by stdin, so it can be any text of any size."""
-    # Some clients refuse to start inside another, which they tell by this variable.
+    """Run the client once with our hooks off. The prompt goes by stdin, so any text is safe."""
+    # Some releases refuse to start inside another session, which they detect by this variable.
     env = {name: value for name, value in env.items() if name != "CLAUDECODE"}
     result = processes.run(
         [find(), "-p", "--output-format", "stream-json", "--verbose", *options],
@@ -87,7 +87,7 @@ def _failure(status: int, output: str) -> IsdlcError:
 
 
 def _last_reply(events: list[dict[str, Any]]) -> str:
-    """A reply that hits the output limit goes on in another message; `result` has only the last."""
+    """Join a reply that the output limit split into messages, since `result` has only the last."""
     pieces: list[str] = []
     for event in events:
         message = event.get("message")

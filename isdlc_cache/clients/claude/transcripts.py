@@ -1,4 +1,4 @@
-"""Finding a project's transcripts, and reading them into records that hide their format."""
+"""Finds a project's Claude Code transcripts, and reads them into simple events."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from isdlc_cache.system import files
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200
-# Longer lines are images or whole requests, which count for nothing here.
+# Longer lines are images or whole requests, which we do not count.
 _MAX_LINE = 8_000_000
 # Most of a transcript is tools' output and copies of requests, which need not be parsed.
 _OF_INTEREST = re.compile(
@@ -66,7 +66,7 @@ class Task(NamedTuple):
 
 
 class Compaction(NamedTuple):
-    """All earlier text gave way to a summary."""
+    """The client replaced all earlier text with a summary."""
 
 
 class Command(NamedTuple):
@@ -78,7 +78,7 @@ class Command(NamedTuple):
 
 class Delegation(NamedTuple):
     agent: str
-    # As the model wrote it.
+    # The prompt as the model wrote it, before any hook added to it.
     prompt: str
 
 
@@ -101,7 +101,7 @@ Event = Request | Context | Task | Compaction | Command | Delegation | Read | Ed
 
 
 class Record(NamedTuple):
-    # The same in every transcript that holds a copy.
+    # A forked conversation's copy of the event has the same ID.
     id: str
     at: datetime
     event: Event
@@ -120,8 +120,8 @@ def folder() -> Path:
 
 
 def find(root: str) -> list[Transcript]:
-    """Those begun in the project or below it, oldest first, so a fork follows its original."""
-    # The client makes one hyphen of each UTF-16 unit.
+    """List the transcripts begun in the project, oldest first, so a fork follows its original."""
+    # The client replaces each UTF-16 unit with a hyphen, so an emoji becomes two.
     narrow = re.sub("[\U00010000-\U0010ffff]", "--", root)
     name = re.sub(r"[^A-Za-z0-9]", "-", narrow)[:_NAME_LENGTH]
     paths = filter(Path.is_file, folder().glob(f"{name}*/**/*.jsonl"))
@@ -130,7 +130,7 @@ def find(root: str) -> list[Transcript]:
 
 
 def read(transcript: Transcript) -> list[Record]:
-    """What happened, in order. A damaged line costs only itself."""
+    """Return a transcript's events in order, skipping any damaged line."""
     records: dict[str, Record] = {}
     awaits_task = transcript.is_subagent
     for number, line in enumerate(_lines(transcript.path)):
@@ -149,13 +149,13 @@ def read(transcript: Transcript) -> list[Record]:
 
 
 def project_name(root: str, path: str) -> str:
-    """A file's path from the root, also in a worktree of the client's. Absolute if outside."""
+    """Return a file's path from the root or the client's worktree. An outside path stays whole."""
     name = os.path.normpath(path).removeprefix(root + os.sep).replace(os.sep, "/")
     return _WORKTREE.sub("", name)
 
 
 def _identify(path: Path, root: str) -> Transcript | None:
-    """None for a neighbour's, whose folder can have the same name."""
+    """Describe a transcript, or return None if it is from a project with a similar path."""
     started_at = None
     for entry in map(jsonfile.parse_line, _lines(path)):
         started_at = started_at or _time(entry)
@@ -184,7 +184,7 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 
 def _events(entry: _Entry) -> list[tuple[str, Event]]:
-    """Each with an id that its copy in a fork has too."""
+    """Return a line's events, each with an ID that stays the same in a fork."""
     line_id = str(entry["uuid"])
     if entry.get("type") == "assistant":
         return list(_reply(entry))
@@ -201,7 +201,7 @@ def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
     message = _member(entry, "message")
     usage = _member(message, "usage")
     tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
-    # The client's own notices pose as replies, and used nothing.
+    # The client stores its own notices as replies that used no tokens.
     if any(tokens):
         yield f"{message.get('id') or entry['uuid']} {entry.get('requestId')}", Request(tokens)
     for block in _blocks(message.get("content")):
@@ -226,7 +226,7 @@ def _call(block: _Entry, cwd: str) -> Event | None:
 
 
 def _hook_output(attachment: _Entry) -> list[str]:
-    """What a hook gave the model: plain output at a start, or the context in a JSON answer."""
+    """Return what a hook gave the model: plain SessionStart output, or the context in its JSON."""
     content = attachment.get("content")
     if attachment.get("type") == "hook_additional_context" and isinstance(content, list):
         return [_text(text) for text in content]
@@ -253,7 +253,7 @@ def _text(content: object) -> str:
 
 
 def _path(value: object) -> str:
-    """Text that the system can take for the name of a file."""
+    """Return the value as text that is safe to pass to the file system."""
     return _text(value).replace("\0", "").encode(errors="replace").decode()
 
 

@@ -47,15 +47,13 @@ def list_hooks(home: Path, project: Path) -> list[dict[str, Any]]:
         {"id": 1, "method": "initialize", "params": {"clientInfo": _CLIENT}},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(project)]}},
     ]
-    with subprocess.Popen(
+    with processes.start(
         [isolation.find_program(PROGRAM), "app-server"],
         cwd=home,
         env=isolation.environment(home),
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         encoding="utf-8",
-        **processes.own_group(),
     ) as server:
         limit = threading.Timer(_SECONDS, processes.signal_group, [server.pid], {"force": True})
         limit.start()
