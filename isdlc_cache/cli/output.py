@@ -28,10 +28,24 @@ def report(as_json: bool, value: object, text: str) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
+    """Print a table with numbers grouped and aligned right. Text is never read as markup."""
     # Every command imports this module, few print a table, and rich is slow to load.
-    from isdlc_cache.cli import tables
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    print(tables.draw(headers, list(rows)))
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False)
+    for column, header in enumerate(headers):
+        is_numeric = any(isinstance(row[column], int) for row in rows)
+        table.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else cell) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    with console.capture() as capture:
+        console.print(table)
+    for line in capture.get().splitlines():
+        print(line.rstrip())
 
 
 def count(number: int, noun: str) -> str:

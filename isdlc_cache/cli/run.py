@@ -12,7 +12,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.pipelines import definition, library, references
+from isdlc_cache.pipelines import definition, references
 from isdlc_cache.pipelines.runner import Runner, StageResult
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
@@ -36,7 +36,7 @@ def register(parser: argparse.ArgumentParser) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     root, folder = find_workspace(arguments.folder), arguments.folder
     settings = config.load(root, output.warn)
-    pipeline = definition.load(root, library.find_pipeline(root, arguments.pipeline, folder))
+    pipeline = definition.load(root, definition.find(root, arguments.pipeline, folder))
     runner = Runner(Store(root, settings), pipeline, dict(arguments.arg), folder, arguments.force)
     outcomes = []
     for number, step in enumerate(pipeline.steps, 1):

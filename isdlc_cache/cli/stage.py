@@ -10,12 +10,11 @@ from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.stages import commands, counters
+from isdlc_cache.stages import commands
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.entries import Entry
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.settings import open_store
-from isdlc_cache.stages.store import Store, is_expired
+from isdlc_cache.stages.store import Store, is_expired, open_store
 
 if sys.platform != "win32":
     import fcntl
@@ -133,7 +132,7 @@ def _age(created_ms: int) -> str:
 
 def _stats(arguments: argparse.Namespace) -> None:
     store = _store(arguments)
-    totals, sizes = counters.read(store), [status.st_size for _, status in store.listing()]
+    totals, sizes = store.totals(), [status.st_size for _, status in store.listing()]
     lines = (
         f"Hits: {totals['hits']:,}",
         f"Misses: {totals['misses']:,}",

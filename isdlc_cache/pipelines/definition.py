@@ -8,7 +8,7 @@ from typing import Any
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.formats import frontmatter, yamlfile
 from isdlc_cache.formats.schema import Fields
-from isdlc_cache.pipelines import library, references
+from isdlc_cache.pipelines import references
 from isdlc_cache.system import files
 
 FORMAT = "1"
@@ -21,6 +21,8 @@ _STAGE_KEYS = (
     *("requires", "write", "timeout_seconds", "cache"),
 )
 _CACHE_KEYS = ("enabled", "ttl_ms", "file_dependencies", "cache_key_inputs")
+_BUILT_IN = Path(__file__).parent / "builtin"
+_ENDINGS = {"pipelines": (".yaml", ".yml"), "prompts": (".md",)}
 _PROMPT_ID = re.compile(r"[\w-]+(?:\.[\w-]+)+")
 
 
@@ -71,6 +73,19 @@ class Pipeline:
     steps: list[Step]
 
 
+def find(root: str, name: str, folder: str) -> Path:
+    """By name, or by its path from `folder`."""
+    known, path = _available(root, "pipelines"), Path(folder, name)
+    if path.suffix.lower() in _ENDINGS["pipelines"]:
+        if path.is_file():
+            return path.absolute()
+        if path.name == name:
+            name = path.stem
+    if name.lower() not in known:
+        raise IsdlcError(f"no pipeline '{name}'", remedy=suggest(name, known))
+    return known[name.lower()]
+
+
 def load(root: str, file: Path) -> Pipeline:
     path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
     text = files.read_text(file)
@@ -80,6 +95,16 @@ def load(root: str, file: Path) -> Pipeline:
     except IsdlcError as error:
         error.remedy = pasting_remedy(text, error.remedy)
         raise
+
+
+def _available(root: str, kind: str) -> dict[str, Path]:
+    """Return the pipelines or prompts by name. The project's own replace the built-in ones."""
+    found = {}
+    for folder in (_BUILT_IN / kind, Path(root, ".isdlc", kind)):
+        for path in sorted(folder.glob("*")):
+            if path.suffix.lower() in _ENDINGS[kind]:
+                found[path.stem.lower()] = path
+    return found
 
 
 def _pipeline(root: str, name: str, path: str, content: Any) -> Pipeline:
@@ -123,7 +148,7 @@ def _step(root: str, pipeline: Pipeline, fields: Fields) -> Step:
     step.inputs = {key: value or "" for key, value in fields.text_map("inputs").items()}
     step.declared, step.requires = fields.texts("outputs"), fields.texts("requires")
     step.timeout_seconds = fields.number("timeout_seconds", 1)
-    if _PROMPT_ID.fullmatch(prompt) or prompt.lower() in library.available(root, "prompts"):
+    if _PROMPT_ID.fullmatch(prompt) or prompt.lower() in _available(root, "prompts"):
         _read_prompt(root, step, fields)
     if not all(re.fullmatch(r"\w+", output, re.ASCII) for output in step.declared):
         raise fields.error("outputs", "must be a list of names of letters, digits and _")
@@ -145,7 +170,7 @@ def _read_targets(step: Step, fields: Fields) -> None:
 
 
 def _read_prompt(root: str, step: Step, fields: Fields) -> None:
-    known = library.available(root, "prompts")
+    known = _available(root, "prompts")
     step.id = step.prompt.lower().removesuffix(".md")
     if step.id not in known:
         remedy = f"Write .isdlc/prompts/{step.id}.md. {suggest(step.id, known)}"

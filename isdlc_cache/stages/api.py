@@ -13,9 +13,9 @@ from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.stages import file_tracking, values
+from isdlc_cache.stages import file_tracking, function_inputs
 from isdlc_cache.stages.caching import Call, Result
-from isdlc_cache.stages.functions import FunctionInputs, OwnChanges
+from isdlc_cache.stages.function_inputs import FunctionInputs, OwnChanges
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
 
@@ -50,7 +50,7 @@ def cached_stage(
     def decorate(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
         signature = inspect.signature(function)
         inner = _unwrap(function, set(cache_key_inputs or ()) - set(signature.parameters))
-        code = values.describe_code(inner.__code__)
+        code = function_inputs.describe_code(inner.__code__)
         own_changes, helpers_changes = OwnChanges(), OwnChanges()
 
         @functools.wraps(function)
@@ -114,8 +114,8 @@ def _inputs(
     inputs = {}
     for name in arguments if wanted is None else wanted:
         try:
-            inputs[name] = values.plain(arguments[name], words)
-        except values.NotPlain as kind:
+            inputs[name] = function_inputs.to_plain(arguments[name], words)
+        except function_inputs.NotPlain as kind:
             # An owner counts by the attributes that the method names.
             if name in _OWNERS:
                 continue

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import IO, Any, NamedTuple
@@ -9,11 +10,11 @@ from typing import IO, Any, NamedTuple
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import signing
-from isdlc_cache.stages import counters, keys
-from isdlc_cache.stages.dependencies import Dependencies
+from isdlc_cache.project.memo import Memo
+from isdlc_cache.stages import keys
 from isdlc_cache.stages.entries import Damaged, Entry, Unusable
 from isdlc_cache.stages.keys import Fingerprint, Stage
-from isdlc_cache.stages.store import Store, is_expired
+from isdlc_cache.stages.store import MATCHES, Store, is_expired
 from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import LockTimeout
 
@@ -98,7 +99,7 @@ class Call:
         self.ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         self.force = force
         self.explain = explain
-        self._dependencies = Dependencies(store, stage)
+        self._dependencies = _Dependencies(store, stage)
 
     def fingerprint(self) -> Fingerprint:
         return keys.fingerprint(self.store.root, self.stage, self._dependencies.match())
@@ -120,7 +121,7 @@ class Call:
 
     def warn_of_unmatched(self) -> None:
         """A miss does this by itself."""
-        for pattern in self._dependencies.mistyped():
+        for pattern in self._dependencies.unmatched():
             self.report(f"warning: the dependency '{pattern}' matches no file")
 
     def _take_turn(self, held: contextlib.ExitStack, key: str) -> bool:
@@ -140,9 +141,9 @@ class Call:
     def _hit(self, lookup: Lookup, entry: Entry) -> Result:
         self._voice_doubts()
         self.store.touch(lookup.path)
-        self._dependencies.remember()
-        counters.add(
-            self.store, hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
+        self._dependencies.save()
+        self.store.add_to_totals(
+            hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
         )
         return Result(entry["outputs"], entry["tokens"], attachment=lookup.attachment)
 
@@ -151,7 +152,7 @@ class Call:
         if lookup.is_damaged:
             with contextlib.suppress(OSError):
                 files.remove(lookup.path)
-        counters.add(self.store, misses=1)
+        self.store.add_to_totals(misses=1)
         started = time.monotonic()
         result = execute()
         try:
@@ -180,7 +181,7 @@ class Call:
             "parts": {**fingerprint.parts, "opened": opened},
             "outputs": result.outputs,
         }
-        self._dependencies.remember()
+        self._dependencies.save()
         return "" if self.store.write(entry, result.attachment) else TOO_LARGE
 
     def _announce_miss(self, lookup: Lookup) -> None:
@@ -195,6 +196,55 @@ class Call:
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         problem = from_os_error(error) if isinstance(error, OSError) else error
         self.report(f"warning: the result cannot be cached: {problem}")
+
+
+class _Dependencies:
+    """The files that a stage's globs match, memoized until a folder that they search changes."""
+
+    def __init__(self, store: Store, stage: Stage) -> None:
+        self._store = store
+        self._stage = stage
+        identity = keys.digest([stage.folder, stage.dependencies, os.path.expanduser("~")])
+        self._memo = Memo(store.side_file(MATCHES + identity[:32]), stage.folder, inside=store.root)
+        self._matches: dict[str, list[str]] = {}
+        # The stamps of the paths that this process searched. Empty while the memo serves.
+        self._searched: dict[str, str] = {}
+
+    def match(self) -> list[str]:
+        """Return the files that match now, relative to the stage's folder."""
+        if not self._stage.dependencies:
+            return []
+        if not (self._searched and stamps.are_unchanged(self._stage.folder, self._searched)):
+            self._searched = {}
+            self._matches = self._memo.load() or self._search()
+        return [path for matched in self._matches.values() for path in matched]
+
+    def unmatched(self) -> list[str]:
+        """Return the globs that found nothing. A plain name in a real folder may be optional."""
+        patterns = []
+        for pattern, matched in self._matches.items():
+            folder = os.path.join(self._stage.folder, os.path.dirname(pattern))
+            if not matched and (re.search(r"[*?\[{,]", pattern) or not os.path.isdir(folder)):
+                patterns.append(pattern)
+        return patterns
+
+    def save(self) -> None:
+        if self._searched:
+            with contextlib.suppress(OSError, IsdlcError):
+                self._store.prepare()
+                self._memo.save(self._matches, self._searched)
+
+    def _search(self) -> dict[str, list[str]]:
+        # Loading wcmatch takes as long as the rest of a hit, which is why matches are memoized.
+        from isdlc_cache.system import globs
+
+        folder = self._stage.folder
+
+        def stamp(path: str) -> None:
+            if path not in self._searched:
+                self._searched[path] = stamps.record(os.path.join(folder, path))
+
+        return {glob: globs.expand(folder, glob, stamp) for glob in self._stage.dependencies}
 
 
 def _digest_files(root: str, names: Collection[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.stages import programs, shell
+from isdlc_cache.stages import shell
 from isdlc_cache.stages.shell import Command, Word
 
 _VARIABLE = r"\$([A-Za-z_]\w*|[0-9@*])|\$\{(\w+|[@*])\}"
@@ -17,12 +17,42 @@ _NOT_INHERITED = ("HOME", "PWD", "OLDPWD", "SHLVL", "_")
 _MAX_CHOICES = 200
 _MAX_PATTERN = 500
 
+# Their arguments are never files that they read.
+_READING_NO_FILE = {
+    *(":", "true", "false", "echo", "printf", "sleep", "exit", "return", "break"),
+    *("continue", "wait", "shift", "kill", "seq", "expr", "tr", "tee", "yes"),
+    *("basename", "dirname", "let", "read", "unset", "set", "mkdir", "touch", "rm"),
+}
+_READING_NAMED_FILES = {
+    *("cat", "tac", "nl", "head", "tail", "wc", "sort", "uniq", "cut"),
+    *("paste", "join", "comm", "cmp", "rev", "fold", "fmt", "od", "xxd"),
+    *("base64", "cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "grep", "egrep"),
+    *("fgrep", "sed", "awk", "gawk", "mawk", "jq", "test", "[", "[["),
+    *("cd", "pushd", "popd"),
+}
+# The arguments with which one of those reads more than the content of the files that it is given.
+_READING_MORE = {
+    ("wc", "sort"): r"^--files0",
+    ("cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum"): r"^-[a-z]*c|^--check",
+    (
+        "grep",
+        "egrep",
+        "fgrep",
+    ): r"^-(?![ef])[A-Za-z]*[rRd]|^--(dereference-)?recursive|^--directories",
+    ("sed",): r"^-[A-Za-z]*f|^--file|(^|[;{\d$/])\s*(e(\s|$)|[rR]\S)|/[gIp]*e[gIp]*$",
+    ("awk", "gawk", "mawk"): r"^-f|^--file|getline|system|ENVIRON|ARGV|@include|\|\s*\"",
+    ("jq",): r"^-[a-z]*f|^--from-file|\b(env|ENV|now|include|import)\b",
+    ("test", "[", "[["): r"^-([bcghkprtuwxGLNOS]|nt|ot|ef)$",
+}
+
 
 class _Computed(Exception):
     """A word whose value shows only when the script runs."""
 
 
-class Reading:
+class CommandInputs:
+    """The files, variables and programs that a command's text names."""
+
     def __init__(self, command: Sequence[str], folder: str, environment: Mapping[str, str]) -> None:
         self._folder = folder
         self._environment = {**environment, "PWD": folder}
@@ -87,13 +117,13 @@ class Reading:
 
     def _follow_words(self, words: list[Word]) -> None:
         texts = [word.text for word in words]
-        name = programs.known_name(texts[0])
+        name = _known_name(texts[0])
         script_index = shell.script_index(texts)
         self.programs.append(texts[0])
         for index, word in enumerate(words):
             # A folder that the script itself makes must not look like an edit.
             if index != script_index and name != "mkdir":
-                self._add_word(word, is_read=name not in programs.READING_NO_FILE)
+                self._add_word(word, is_read=name not in _READING_NO_FILE)
         if name in ("cd", "pushd"):
             self._enter(words[1:] or [shell.literal("~")])
         if name in ("eval", "xargs"):
@@ -102,7 +132,7 @@ class Reading:
             script = words[script_index]
             self.has_computed_names |= "$" in script.expanded
             self._follow_script(script.text, words[script_index + 1 :])
-        if programs.reads_only_its_arguments(texts):
+        if _reads_only_its_arguments(texts):
             # As in `grep -fwords.txt`.
             self._script_names += [text[2:] for text in texts if re.match(r"-f.", text)]
         elif not (script_index and name in shell.SHELLS):
@@ -184,6 +214,19 @@ class Reading:
             self.has_computed_names = True
         else:
             self._places = list(dict.fromkeys([*self._places, *places]))
+
+
+def _reads_only_its_arguments(command: Sequence[str]) -> bool:
+    name = _known_name(command[0])
+    for programs, arguments in _READING_MORE.items():
+        if name in programs and any(re.search(arguments, w) for w in command[1:]):
+            return False
+    return name in _READING_NO_FILE or name in _READING_NAMED_FILES
+
+
+def _known_name(word: str) -> str:
+    """`/bin/cat` is `cat`, but `./cat` is the project's own."""
+    return os.path.basename(word) if word.startswith(("/bin/", "/usr/bin/")) else word
 
 
 def _without_braces(values: list[str]) -> list[str]:

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.stages import entries, programs
+from isdlc_cache.stages import entries
 from isdlc_cache.stages.caching import Result
-from isdlc_cache.stages.command_inputs import Reading
+from isdlc_cache.stages.command_inputs import CommandInputs
 from isdlc_cache.stages.keys import Stage
 
 OUTPUTS = ("encoding", "stdout")
@@ -25,31 +25,31 @@ def identify(
     stage: Stage, command: Sequence[str], environment: Mapping[str, str], option: str
 ) -> Stage:
     """`stage` with all that the command shows of itself. `option` is how to add a dependency."""
-    reading = Reading(command, stage.folder, environment)
-    paths = reading.paths()
+    inputs = CommandInputs(command, stage.folder, environment)
+    paths = inputs.paths()
     surroundings: dict[str, object] = {}
-    for name in reading.programs:
-        surroundings[f"program {name}"] = programs.identify(name, stage.folder)
+    for name in inputs.programs:
+        surroundings[f"program {name}"] = _identify_program(name, stage.folder)
     for path in paths:
         if os.path.isdir(os.path.join(stage.folder, path)):
             surroundings[f"folder {path}"] = True
     doubts = []
-    if reading.has_computed_names:
+    if inputs.has_computed_names:
         doubts.append(
             "the script works out file names as it runs, so a hit may be stale"
             f" unless {option} covers them"
         )
-    elif reading.unknown_programs and not stage.dependencies:
-        names = join_truncated([f"`{name}`" for name in dict.fromkeys(reading.unknown_programs)])
+    elif inputs.unknown_programs and not stage.dependencies:
+        names = join_truncated([f"`{name}`" for name in dict.fromkeys(inputs.unknown_programs)])
         doubts.append(
             f"{names} may read more than the command names, so a hit may be stale."
             f" List what it reads with {option}"
         )
-    program = programs.identify(command[0], stage.folder)
+    program = _identify_program(command[0], stage.folder)
     return stage._replace(
         definition={"command": list(command), "program": program, **stage.definition},
         arguments=[*paths, *stage.arguments],
-        variables=reading.variables,
+        variables=inputs.variables,
         surroundings=surroundings,
         doubts=doubts,
     )
@@ -70,3 +70,22 @@ def replay(result: Result) -> Iterator[bytes]:
         yield result.outputs["stdout"].encode()
     else:
         yield binascii.a2b_base64(result.outputs["stdout"])
+
+
+def _identify_program(name: str, folder: str) -> list[object] | None:
+    """A program on PATH by its place, size and time, as ccache tells an upgraded compiler.
+
+    None for one that is given by its path, which is a file of the stage and counts by content.
+    """
+    if os.path.dirname(name):
+        return None
+    endings = [""]
+    if os.name == "nt":
+        endings += os.environ.get("PATHEXT", "").split(";")
+    for place in os.get_exec_path():
+        for ending in endings:
+            path = os.path.join(folder, place, name + ending)
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                status = os.stat(path)
+                return [path, status.st_size, status.st_mtime_ns]
+    return None

@@ -2,16 +2,19 @@
 
 import contextlib
 import itertools
+import json
 import os
 import time
 from collections.abc import Callable, Iterable
 from typing import IO, Any, NamedTuple
 
+from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.project.memo import Memo
 from isdlc_cache.stages import entries
 from isdlc_cache.stages.entries import Damaged, Entry, Foreign, Unusable
 from isdlc_cache.stages.keys import digest
-from isdlc_cache.system import files
+from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
 
 FOLDER = ".ai/cache/stages"
@@ -19,6 +22,8 @@ FOLDER = ".ai/cache/stages"
 MATCHES = "matches-"
 
 _ABANDONED_SECONDS = 3_600
+_TOTALS_FORMAT = 1
+_TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
 
 
 class Found(NamedTuple):
@@ -130,6 +135,24 @@ class Store:
             files.remove(path)
         return len(listed)
 
+    def totals(self) -> dict[str, int]:
+        """Return the running totals of hits, misses and savings."""
+        try:
+            stored = json.loads(files.read_bytes(self.side_file("totals.json")))
+            return {name: int(stored[name]) for name in _TOTALS}
+        except (IsdlcError, ValueError, KeyError, TypeError):
+            return dict.fromkeys(_TOTALS, 0)
+
+    def add_to_totals(self, **amounts: int) -> None:
+        """Add to the running totals. A failure to do so never fails a stage."""
+        with contextlib.suppress(OSError, IsdlcError), Lock(self.side_file("totals.lock"), 2):
+            totals = {name: value + amounts.get(name, 0) for name, value in self.totals().items()}
+            # Overwrite it at a fixed width: replacing it would cost more than the rest of a hit.
+            descriptor = files.open_own(self.side_file("totals.json"), os.O_WRONLY | os.O_CREAT)
+            with open(descriptor, "wb") as file:
+                file.write(json.dumps({"version": _TOTALS_FORMAT, **totals}).encode().ljust(200))
+                file.truncate()
+
     def _evict(self) -> None:
         size = 0
         for count, (path, status) in enumerate(self.listing(), 1):
@@ -154,6 +177,25 @@ class Store:
                 path = os.path.join(folder, name)
                 found.append((path, os.lstat(path)))
         return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)
+
+
+def open_store(root: str, warn: Callable[[str], object]) -> Store:
+    """Return the project's store. Its limits are memoized, since parsing TOML slows a hit."""
+    state = os.path.join(root, FOLDER, ".state")
+    paths = (config.user_file(), os.path.join(root, config.PROJECT_FILE))
+    memo = Memo(os.path.join(state, "settings"), root, key=paths)
+    if saved := memo.load():
+        limits, warnings = saved
+    else:
+        sources = {path: stamps.record(path) for path in paths}
+        warnings = []
+        settings = config.load(root, lambda error: warnings.append(str(error)))
+        limits = {key: value for key, value in settings.items() if key.startswith("stages.")}
+        if os.path.isdir(state) and not first_link(root, f"{FOLDER}/.state"):
+            memo.save([limits, warnings], sources)
+    for warning in warnings:
+        warn(warning)
+    return Store(root, limits)
 
 
 def first_link(root: str, name: str) -> str | None:

@@ -1,27 +1,53 @@
 """What a Python function reaches by name: data, attributes, and the user's other functions."""
 
+import argparse
+import collections
+import dataclasses
+import datetime
+import decimal
 import dis
+import enum
+import fractions
 import functools
 import inspect
 import io
 import logging
 import os
 import re
+import string
 import sys
 import sysconfig
 import threading
+import uuid
 from abc import ABC
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, Generic, NamedTuple
-
-from isdlc_cache.stages import values
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)), "<frozen")
 # Python calls these without their name being written.
 _IMPLIED = ("__init__", "__post_init__", "__call__", "__str__", "__repr__", "__getitem__")
 _WITHOUT_EFFECT = (logging.Logger, io.IOBase, type(threading.Lock()), type(os.environ))
 _MAX_DEPTH = 12
+_MAPS = (dict, MappingProxyType, collections.ChainMap, collections.UserDict)
+_SEQUENCES = (list, tuple, set, frozenset, collections.deque)
+_TOLD_BY_REPR = (
+    *(int, float, complex, bytes, bytearray, range, type(None), enum.Enum, uuid.UUID),
+    *(datetime.date, datetime.time, datetime.timedelta, datetime.timezone),
+    *(decimal.Decimal, fractions.Fraction),
+)
+
+
+class NotPlain(Exception):
+    """A value that has no stable form. Its message is the name of the type."""
 
 
 class _Names(NamedTuple):
@@ -86,8 +112,8 @@ class FunctionInputs:
     def _visit(self, name: str, value: Any, into: dict[str, object], depth: int) -> None:
         words: list[str] = []
         try:
-            into[name] = values.plain(value, words)
-        except (values.NotPlain, RecursionError):
+            into[name] = to_plain(value, words)
+        except (NotPlain, RecursionError):
             is_plain = False
         else:
             is_plain = True
@@ -108,17 +134,17 @@ class FunctionInputs:
     def _visit_function(self, name: str, function: Any, depth: int) -> None:
         if not isinstance(function, FunctionType) or _is_library(function.__code__.co_filename):
             return
-        self.helpers[name] = values.describe_code(function.__code__)
+        self.helpers[name] = describe_code(function.__code__)
         defaults = {"defaults": (function.__defaults__, function.__kwdefaults__)}
         for inner, value in {**self._outer_values(function), **defaults}.items():
             self._visit(f"{inner} of {name}", value, self.helpers, depth + 1)
 
     def _members(self, name: str, value: Any) -> Iterator[tuple[str, object]]:
         """The parts of a value that is not plain data, each with what it adds to the name."""
-        if isinstance(value, values.MAPS):
+        if isinstance(value, _MAPS):
             for index, (key, member) in enumerate(value.items()):
                 yield f"[{key if isinstance(key, (str, int)) else index!r}]", member
-        elif isinstance(value, values.SEQUENCES) and not _is_own(type(value)):
+        elif isinstance(value, _SEQUENCES) and not _is_own(type(value)):
             yield from ((f"[{index}]", member) for index, member in enumerate(value))
         elif isinstance(value, MethodType):
             yield from (("", value.__func__), (".self", value.__self__))
@@ -172,6 +198,47 @@ class OwnChanges:
         self._changes = {name: (after.get(name), before.get(name)) for name in changed}
 
 
+def to_plain(value: Any, words: list[str]) -> object:
+    """`value` as JSON that tells types apart. Whatever may name a file goes into `words`."""
+    kind = type(value).__name__
+    if isinstance(value, (str, os.PathLike)) and not isinstance(value, type):
+        words.append(os.fspath(value))
+        return [kind, words[-1]]
+    if isinstance(value, string.Template):
+        return ["Template", value.template]
+    if isinstance(value, re.Pattern):
+        return ["Pattern", repr(value.pattern), value.flags]
+    if isinstance(value, enum.Enum) and not isinstance(value, int):
+        return [kind, value.name, to_plain(value.value, words)]
+    if isinstance(value, _TOLD_BY_REPR):
+        return repr(value)
+    if isinstance(value, _MAPS):
+        return [kind, [to_plain(pair, words) for pair in value.items()]]
+    if isinstance(value, (set, frozenset)):
+        return [kind, sorted((to_plain(member, words) for member in value), key=repr)]
+    if isinstance(value, _SEQUENCES):
+        return [kind, [to_plain(member, words) for member in value]]
+    return [kind, to_plain(_fields(value), words)]
+
+
+def describe_code(value: object) -> object:
+    """Code less its line numbers, so that moving a function costs nothing."""
+    if isinstance(value, CodeType):
+        tables = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
+        return [repr(tables), [describe_code(constant) for constant in value.co_consts]]
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    return repr(value)
+
+
+def _fields(value: Any) -> Mapping[str, object]:
+    if isinstance(value, (SimpleNamespace, argparse.Namespace)):
+        return vars(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    raise NotPlain(type(value).__name__)
+
+
 def _attribute(value: object, name: str) -> object:
     """Without running a property, which could do anything."""
     member = inspect.getattr_static(value, name, None)
@@ -182,8 +249,8 @@ def _attribute(value: object, name: str) -> object:
 
 def _is_plain(value: object) -> bool:
     try:
-        values.plain(value, [])
-    except (values.NotPlain, RecursionError):
+        to_plain(value, [])
+    except (NotPlain, RecursionError):
         return False
     return True
 
