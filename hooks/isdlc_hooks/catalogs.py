@@ -1,4 +1,4 @@
-"""A fresh catalog for a hook, or word in time that there is none."""
+"""Gets an up-to-date catalog for a hook, or fails in time for the hook to say so."""
 
 import os
 import threading
@@ -12,20 +12,20 @@ from isdlc_cache.project.paths import Layout
 
 
 def current(selected: Layout, deadline: float) -> Catalog:
-    reading = _Reading(selected)
-    reading.start()
-    reading.join(max(0.2, deadline - time.monotonic()))
-    if reading.error:
-        raise reading.error
-    if reading.catalog:
-        return reading.catalog
+    loader = _Loader(selected)
+    loader.start()
+    loader.join(max(0.2, deadline - time.monotonic()))
+    if loader.error:
+        raise loader.error
+    if loader.catalog:
+        return loader.catalog
     _rebuild_in_background(selected)
     cause = "reading the sources takes longer than a hook may, and goes on in the background"
     raise IsdlcError(cause, remedy="Use /clear in a moment to load it.")
 
 
-class _Reading(threading.Thread):
-    """In a thread, so that it can be given up on."""
+class _Loader(threading.Thread):
+    """Loads the catalog in a thread, so that the hook can stop waiting for it."""
 
     def __init__(self, selected: Layout) -> None:
         super().__init__(daemon=True)
@@ -41,8 +41,8 @@ class _Reading(threading.Thread):
 
 
 def _rebuild_in_background(selected: Layout) -> None:
-    """The process outlives the hook, so that the next start is right."""
-    # A warm hook must not pay for `subprocess`.
+    """Start a rebuild that outlives the hook, so that the next start finds it done."""
+    # `subprocess` is slow to import, and most hooks never need it.
     from isdlc_cache.system import processes
 
     environment = {**os.environ, "ISDLC_PROJECT": selected.member}

@@ -21,7 +21,8 @@ const lines = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8').spl
 const git = (root, ...words) =>
   `${spawnSync('git', ['-C', root, '-c', 'core.fsmonitor=false', ...words]).stdout ?? ''}`.trim();
 
-// A clone can bring a record too. Ours has this user's token, or git vouches that it is local.
+// A record names a program to run, and a cloned repository could contain one. So we use it only
+// if it has this user's token, or if git tracks the receipt but nothing in .isdlc/local.
 function isOwn(project, token) {
   const [key] = lines(path.join(os.homedir(), '.local/state/isdlc/key'));
   if (key && key === token) return true;
@@ -44,10 +45,11 @@ function say(notice, hook) {
   console.log(JSON.stringify({ systemMessage: notice, hookSpecificOutput }));
 }
 
+// Yields the commands that may start isdlc, the fastest first.
 function* candidates(root) {
   if (root) {
     yield* recorded(root);
-    // A git worktree borrows the record of its main checkout.
+    // A git worktree uses the record of its main checkout.
     const common = git(root, 'rev-parse', '--git-common-dir');
     if (common) yield* recorded(path.resolve(root, common, '..'));
   }
@@ -80,7 +82,7 @@ function main(argv) {
   }
   // Some clients would show this after every prompt and tool.
   if (!namesClient) console.error(MISSING);
-  // Teammates who never installed it are left in peace.
+  // Say nothing more to a teammate who has never installed isdlc.
   if (isStatus && fs.existsSync(root ? path.join(root, RECORD) : USER_RECORD)) say(MISSING, hook);
   return isCli ? 1 : 0;
 }

@@ -1,4 +1,4 @@
-"""The hooks' entry point: `hook [--client NAME] [--user] HOOK`. It ends in time, come what may."""
+"""The hooks' entry point: `hook [--client NAME] [--user] HOOK`. It always exits in time."""
 
 import contextlib
 import faulthandler
@@ -7,8 +7,8 @@ import os
 import time
 from typing import NoReturn
 
-# The hooks are registered with five seconds. A slow disk may take them all before we can say
-# why, so past this the process ends with status 1, and the launcher says that nothing was sent.
+# The client gives a hook five seconds, and a slow disk can use them all up. After this many, the
+# process exits with status 1, so that the launcher still has time to say that nothing was sent.
 _LAST_SECOND = 3.8
 
 
@@ -17,7 +17,7 @@ def main(argv: list[str]) -> NoReturn:
         spent = _seconds_spent()
         began = time.monotonic() - spent
         faulthandler.dump_traceback_later(max(0.01, _LAST_SECOND - spent), exit=True)
-        # The process is too short for a collection to pay.
+        # The process is too short-lived to need garbage collection.
         gc.disable()
         # Imported only now, so that the limit above covers it.
         from isdlc_hooks import runner
@@ -31,10 +31,10 @@ def main(argv: list[str]) -> NoReturn:
 
 
 def _seconds_spent() -> float:
-    """On a slow disk, starting Python takes seconds. The launcher's mark tells how many."""
+    """Measure how long Python took to start, from the time of a file that the launcher wrote."""
     try:
         spent = time.time() - os.path.getmtime(os.environ.get("ISDLC_LEAD_MARK", ""))
     except OSError:
         return 0
-    # A network disk may keep another time altogether.
+    # A network disk's clock may be far off, so an unlikely value is ignored.
     return spent if 0.5 < spent < 5 else 0

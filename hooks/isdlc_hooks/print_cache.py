@@ -1,4 +1,4 @@
-"""The Node launcher with no argument: the whole cache, as iSDLC's own hook prints it."""
+"""Prints the whole cache, as iSDLC's own hook does, when the Node launcher has no argument."""
 
 import os
 
@@ -12,5 +12,5 @@ def text(folder: str, deadline: float) -> str:
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return ""
-    # Rendered, not read back: the file may be stale where the disk refused the rebuild.
+    # The cache file is not read, because it is stale if a rebuild could not be saved.
     return startup.cache_text(catalogs.current(paths.select(root, root), deadline))

@@ -10,7 +10,7 @@ client= hook=$1
 if [ "$1" = cli ]; then shift; cli=yes; else set -- hook $scope "$@"; cli=; fi
 [ -z "$cli" ] && [ "$ISDLC_HOOKS" = off ] && exit 0
 
-# Tells the user and the model, if this is a hook that starts a conversation.
+# Shows a problem to the user and the model. Only a hook that starts a conversation does so.
 say() {
     for_model="# isdlc notice\\nThis project's static context, briefs and goal are missing. Read the files."
     case $hook in
@@ -30,7 +30,8 @@ if [ "$COPILOT_PROJECT_DIR" ] && [ -z "$cli$client" ]; then
     exit 0
 fi
 
-# A clone can bring a record too. Ours has this user's token, or git vouches that it is local.
+# A record names a program to run, and a cloned repository could contain one. So we use it only
+# if it has this user's token, or if git tracks the receipt but nothing in .isdlc/local.
 is_own() {
     key=
     [ -r "$HOME/.local/state/isdlc/key" ] && read -r key <"$HOME/.local/state/isdlc/key"
@@ -40,6 +41,8 @@ is_own() {
     [ "$listed" = .isdlc/receipt.json ]
 }
 
+# Runs the Python that a record names, and exits. Returns if the record cannot be used.
+# The shortcut file uses $python, $entry, $folders and $hook to skip Python where it can.
 launch() {
     project=$1 record=$2; shift 2
     [ -f "$record" ] || return
@@ -57,7 +60,7 @@ launch() {
 stopped='isdlc: a hook was stopped before it could answer, so context may be missing.'
 was_installed=
 [ "$root" ] && launch "$root" "$root/.isdlc/local/interpreter" "$@"
-# A git worktree borrows the record of its main checkout.
+# A git worktree uses the record of its main checkout.
 if [ "$root" ] && [ -f "$root/.git" ]; then
     main=$(git -C "$root" rev-parse --path-format=absolute --git-common-dir 2>/dev/null) &&
         launch "$main/.." "$main/../.isdlc/local/interpreter" "$@"
@@ -72,7 +75,7 @@ fi
 missing='isdlc: no installation found. Install it, then run `isdlc-cache update` here.'
 # Some clients would show this after every prompt and tool.
 [ "$client" ] || echo "$missing" >&2
-# Teammates who never installed it are left in peace.
+# Say nothing more to a teammate who has never installed isdlc.
 [ "$root" ] && [ -f "$root/.isdlc/local/interpreter" ] && was_installed=yes
 [ "$was_installed" ] && say "$missing"
 [ -z "$cli" ]

@@ -1,5 +1,5 @@
-# Part of the Codex adapter, sourced by the sh launcher: only a prompt that may name a skill needs
-# Python.
+# Saves Python starts in Codex's hooks. The sh launcher sources this file, and sets its variables.
+# A prompt needs Python only if it may name a skill, as in `$review`.
 if [ "$hook" = UserPromptSubmit ]; then
     input=$(cat)
     case $input in

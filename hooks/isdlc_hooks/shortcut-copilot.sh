@@ -1,5 +1,6 @@
-# Part of the Copilot CLI adapter, sourced by the sh launcher. A prompt or a tool's result needs
-# Python only for a command or after a compaction, and the end of a reply only for a goal.
+# Saves Python starts in Copilot CLI's hooks. The sh launcher sources this file, and sets its
+# variables. A prompt or a tool's result needs Python only for a command or after a compaction,
+# which leaves a checkpoint file. The end of a reply needs it only if there may be a goal.
 case $hook in
 userPromptSubmitted | postToolUse)
     input=$(cat)

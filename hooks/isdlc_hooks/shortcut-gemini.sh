@@ -1,5 +1,5 @@
-# Part of the Gemini CLI adapter, sourced by the sh launcher: a tool's result needs Python only for
-# a skill, or after a compaction.
+# Saves Python starts in Gemini CLI's hooks. The sh launcher sources this file, and sets its
+# variables. A tool's result needs Python only for a skill, or after a compaction.
 if [ "$hook" = AfterTool ]; then
     input=$(cat)
     case $input in

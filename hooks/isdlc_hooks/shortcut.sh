@@ -1,13 +1,16 @@
-# Part of the Claude Code adapter. The sh launcher sources it before it starts Python, with the
-# hook's arguments in "$@". It spares the Python starts that would add nothing: of the capped
-# hooks of one occasion, one leads and runs Python, and the rest print what it lays out (see
-# batches.py). Whenever this file does not exit, Python does the whole job.
+# Saves Python starts in Claude Code's hooks. The sh launcher sources this file before it starts
+# Python, with the hook's arguments in "$@". Launchers from older releases source it too, so it can
+# rely only on their variables $python, $entry and $folders.
+#
+# Claude Code limits a hook to 10,000 characters, so we register several for one event. One of
+# them, the leader, runs Python, which saves every hook's output (see clients/claude/batches.py).
+# The others wait and print theirs. If this file does not exit, the launcher runs Python as usual.
 
 # Sets $value to a string field of the input.
 field() {
     value=
     case $input in *"\"$1\":"*) ;; *) return ;; esac
-    # Each is looked for from the end at which it stands, as the middle can be long.
+    # The middle of the input can be long, so search from the end that the field is nearer to.
     case $1 in
     tool_use_id) value=${input##*"\"$1\":"} ;;
     *) value=${input#*"\"$1\":"} ;;
@@ -20,7 +23,7 @@ run_python() {
     printf %s "$input" | "$python" -I -S "$entry" "$folders" "$@"
 }
 
-# For a Python that was killed, or that a slow disk kept from saying anything in time.
+# Tells the user and the model that Python was killed or ran out of time.
 say_failed() {
     field hook_event_name
     printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"%s","additionalContext":"%s"}}' \
@@ -29,20 +32,21 @@ say_failed() {
         "# isdlc notice\\nSome of this project's static context or its goal may be missing. For what you need, run \`sh .claude/hooks/session-hooks.sh cli\` with \`cache show SECTION\`, \`cache brief AGENT\` or \`session status\`."
 }
 
+# Prints this hook's saved output and exits. Returns if there is none, or if it has expired.
 take_output() {
     [ -L "$batch" ] && return
-    # With noclobber, creating the mark is an atomic claim and also reads the clock.
+    # With noclobber, only one hook can create this file. Its time also tells us the current time.
     { true >"$batch/$hook.taken"; } 2>/dev/null || return
     [ "$batch/expires" -nt "$batch/$hook.taken" ] || return
     [ -f "$batch/$hook" ] && exec cat "$batch/$hook"
     exit 0
 }
 
-# The leader holds a pipe open, so the others sleep until it exits, however it does.
+# Runs Python as the leader. It holds a pipe open, so the others wake when it exits or is killed.
 lead() {
     if [ "$OS" != Windows_NT ] && { [ -p "$pipe" ] || mkfifo "$pipe"; } 2>/dev/null; then
         exec 3<>"$pipe"
-        # Written last, so that it also says that the pipe is held.
+        # The name is written last, so a mark that is not empty means that the pipe is open.
         { echo "$hook" >>"$mark"; } 2>/dev/null
     fi
     export ISDLC_LEAD_MARK="$mark"
@@ -50,6 +54,7 @@ lead() {
     exit 0
 }
 
+# Waits for the leader to open its pipe, and then for it to exit.
 await_leader() {
     for pause in 005 01 01 02 02 05 05 1 1 2 2 2 5 5 5; do
         if [ -s "$mark" ]; then
@@ -61,11 +66,11 @@ await_leader() {
     done
 }
 
-# Sets $batch to the folder that wire.py names for this occasion, if the shell can use it.
+# Sets $batch to the folder that batches.py uses for this event. Fails if that is not safe.
 name_batch() {
     home=$CLAUDE_PROJECT_DIR/.isdlc
     [ "$CLAUDE_PROJECT_DIR" ] && [ -d "$home" ] || return
-    # A clone can aim a link anywhere.
+    # A link in a cloned repository could point anywhere.
     [ -L "$home" ] || [ -L "$home/local" ] || [ -L "$home/local/starts" ] && return 1
     field session_id
     [ "$value" ] || return
@@ -79,6 +84,7 @@ name_batch() {
     [ -d "$home/local/starts" ] || mkdir -p "$home/local/starts" 2>/dev/null
 }
 
+# Prints this hook's output and exits, as the leader or after waiting for one.
 share() {
     family=$1; shift
     hook=$2${3:+ $3}
@@ -99,7 +105,7 @@ share() {
 }
 
 has_no_goal() {
-    # In a worktree the goal is another, and Python finds it.
+    # A worktree has its own goal, which only Python can find.
     [ "$CLAUDE_PROJECT_DIR" ] && [ . -ef "$CLAUDE_PROJECT_DIR" ] && [ -d .isdlc ] &&
         [ ! -e session-context ] && [ ! -e .claude/session-lifecycle.local.md ]
 }
@@ -107,7 +113,7 @@ has_no_goal() {
 input=
 case $2 in
 part | session-start)
-    # This input is short, and reading it here spares a process.
+    # This input is short, and reading it here saves starting `cat`.
     while IFS= read -r line || [ "$line" ]; do input=$input$line; done
     share part "$@"
     ;;

@@ -9,8 +9,9 @@ from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import units
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, interpreter, paths, signing
+from isdlc_cache.project import hooklog, interpreter, paths
 from isdlc_cache.project.conversations import AlreadySent
+from isdlc_cache.project.memo import Memo
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
@@ -72,17 +73,16 @@ def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     selected = paths.select(hook.root, hook.session.cwd)
     if hook.session.agent or event.source == "compact":
         return _pack(hook, event, selected)
-    path = freshness.path(selected, f"start-{hook.client.name}")
-    packed_for = [*hook.limits, event.has_command_hooks]
-    stored = signing.load(path)
-    if stored and stored["occasion"] == packed_for:
-        context = _StartupContext(*stored["opening"])
-        if context.catalog_id == freshness.identity(selected):
-            return context
+
+    def memo(catalog_id: str) -> Memo:
+        path = freshness.path(selected, f"startup-{hook.client.name}")
+        return Memo(path, selected.root, key=[catalog_id, hook.limits, event.has_command_hooks])
+
+    if stored := memo(freshness.identity(selected)).load():
+        return _StartupContext(*stored)
     context = _pack(hook, event, selected)
     if context.catalog_id:
-        with contextlib.suppress(IsdlcError):
-            signing.save(path, {"occasion": packed_for, "opening": context}, inside=selected.root)
+        memo(context.catalog_id).save(context, {})
     return context
 
 

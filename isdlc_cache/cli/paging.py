@@ -1,4 +1,4 @@
-"""Printing text that the model asked for, in pages where its shell tool would cut it."""
+"""Prints text that the model asked for, in pages where its shell tool would cut it."""
 
 import argparse
 

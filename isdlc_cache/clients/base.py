@@ -1,4 +1,4 @@
-"""What a client adapter is. Every hook imports this module, so it holds only light types."""
+"""The interface of a client adapter. Every hook imports this module, so it has to stay light."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
@@ -15,7 +15,7 @@ UNCAPPED = 10_000_000
 
 
 class HookCounts(NamedTuple):
-    """How many capped hooks each occasion takes. A client without a cap needs only one."""
+    """How many size-limited hooks each event needs. A client without a limit needs only one."""
 
     start: int
     compact: int
@@ -34,9 +34,9 @@ class Setup(NamedTuple):
     scope: str
     # Which launcher the hooks go through: a key of `launchers.SCRIPTS`.
     runtime: str
-    # By the project's settings alone, which decide what goes into tracked files.
+    # The hooks that the project's settings call for. These go into tracked files.
     team: HookCounts
-    # With this person's own settings as well.
+    # The hooks that this user needs, given their own settings as well.
     personal: HookCounts
 
     @property
@@ -49,14 +49,14 @@ class Setup(NamedTuple):
 
 
 class SharedFile(NamedTuple):
-    """A file in which our entries stand among the user's. None stands for no file."""
+    """A file that has both the user's entries and ours. As content, None means no file."""
 
     path: str
-    # The file with exactly our entries in it. Applied twice, it changes nothing more.
+    # Returns the content with our entries up to date. A second call changes nothing.
     add: Callable[[bytes | None], bytes | None]
-    # The file without them, given also what it held before the install, if that is known.
+    # Returns the content without them. The second argument is the original content, if known.
     remove: Callable[[bytes, bytes | None], bytes | None]
-    # Whether the file stays out of git, so that a sound clone may lack our entries.
+    # Whether the file stays out of git, so that a healthy clone may lack our entries.
     is_personal: bool = False
 
 
@@ -91,7 +91,7 @@ class Finding(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What a client does with a project's files by itself."""
+    """The project files that a client loads by itself, and those that it must not read."""
 
     # The files that it loads into every conversation, which we therefore never send.
     loaded: Sequence[str] = ()
@@ -139,7 +139,7 @@ class Client(Protocol):
         """Find out from the environment whether this client is running the current command."""
 
     def reading(self, sources: "Sources") -> Reading:
-        """Look through `sources`, so that an edit to what was read makes the cache stale."""
+        """Find the files that it loads. Read through `sources`, so that edits are noticed."""
 
     def registration(self, setup: Setup) -> Registration:
         """Describe the files that make the client run our hooks. Nothing is written here."""
@@ -157,7 +157,7 @@ def is_built_in(client: Client, agent: str) -> bool:
 
 @runtime_checkable
 class Capped(Protocol):
-    """A client that needs more hooks for more text."""
+    """A client that limits a hook's output, and so needs more hooks for more text."""
 
     def registered(self, root: str) -> HookCounts:
-        """How many the project has for each occasion."""
+        """Count the hooks that the project has registered for each event."""

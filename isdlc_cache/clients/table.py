@@ -1,4 +1,4 @@
-"""Every client that we can install into."""
+"""The table of supported clients."""
 
 from importlib import import_module
 
@@ -7,7 +7,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 
 DEFAULT = "claude"
-# By name, so that one client's hook does not load the others.
+# Adapters are named and not imported, so that one client's hook does not load the others.
 CLIENTS = {
     "claude": "isdlc_cache.clients.claude.adapter:Claude",
     "codex": "isdlc_cache.clients.codex.adapter:Codex",
@@ -31,7 +31,7 @@ def shell_tools() -> list[ShellTool]:
 
 
 def installed(receipt: str) -> list[Client]:
-    """The default client and those in this receipt. Without one, any client may be in use."""
+    """List the default client and those in the receipt, or all if it cannot be read."""
     try:
         names = jsonfile.read_object(receipt).get("clients")
     except IsdlcError:

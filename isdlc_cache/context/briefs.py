@@ -1,4 +1,4 @@
-"""A brief: one agent's share of the catalog."""
+"""Selects and renders a brief: the items of the catalog that one agent needs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Brief(NamedTuple):
         return SEPARATOR.join([head, *(group.render() for group in self.groups)])
 
     def pack(self, cli: str, limits: Limits) -> Packed:
-        """For the occasions on which a brief must pass through capped hooks."""
+        """Split the brief into parts that each fit a size-limited hook."""
 
         def preface(sent: Sequence[Group]) -> str:
             lines = [self._tag(), packing.bounded(_files(sent)), packing.bounded(self.notes)]
@@ -66,30 +66,30 @@ class Brief(NamedTuple):
 
 
 def compose(
-    catalog: Catalog, agent: str, reader: Recipient, folder: str = "", held: str = ""
+    catalog: Catalog, agent: str, recipient: Recipient, folder: str = "", already_sent: str = ""
 ) -> Brief:
-    """The agent's items within the budget, less whatever the text `held` already has."""
-    held = _squeeze(held)
-    blanks = {FOLDER_BLANK: folder or FOLDER_BLANK, PHASE_BLANK: reader.phase}
+    """Select the agent's items within the budget, leaving out what `already_sent` contains."""
+    already_sent = _without_spaces(already_sent)
+    blanks = {FOLDER_BLANK: folder or FOLDER_BLANK, PHASE_BLANK: recipient.phase}
     room = catalog.options.brief_budget
     wanted, over_budget = [], []
-    for item in audience.select(catalog.items, reader):
+    for item in audience.select(catalog.items, recipient):
         if item.has_blanks:
             item = _filled(item, blanks)
-        if held and _is_held(item, held):
+        if already_sent and _is_already_sent(item, already_sent):
             continue
         if len(item.text) <= room:
             room -= len(item.text)
             wanted.append(item)
-        elif _squeeze(item.pointer) not in held:
+        elif _without_spaces(item.pointer) not in already_sent:
             wanted.append(item)
             over_budget.append(item)
     kept = set(wanted).difference(over_budget)
     groups = [group.keeping(kept) for group in grouped(wanted)]
-    notes = _pointers(catalog, reader, {item.path for item in wanted})
-    if _squeeze("".join(notes)) in held:
+    notes = _pointers(catalog, recipient, {item.path for item in wanted})
+    if _without_spaces("".join(notes)) in already_sent:
         notes = []
-    return Brief(agent, reader.phase, groups, over_budget, notes)
+    return Brief(agent, recipient.phase, groups, over_budget, notes)
 
 
 def without_brief(prompt: str) -> str:
@@ -98,7 +98,7 @@ def without_brief(prompt: str) -> str:
 
 def _files(groups: Sequence[Group]) -> list[str]:
     items = (item for group in groups for item in group.items)
-    # An item that says how else to get it does not stand for its file.
+    # An item with a remedy of its own does not replace reading its file.
     paths = dict.fromkeys(item.path for item in items if item.path and not item.remedy)
     if not paths:
         return []
@@ -106,10 +106,10 @@ def _files(groups: Sequence[Group]) -> list[str]:
     return [lead, *(escape_markers(f"- {path}") for path in paths)]
 
 
-def _pointers(catalog: Catalog, reader: Recipient, sent: set[str]) -> list[str]:
-    agents = [catalog.agents[name] for name in reader.agents if name in catalog.agents]
+def _pointers(catalog: Catalog, recipient: Recipient, sent: set[str]) -> list[str]:
+    agents = [catalog.agents[name] for name in recipient.agents if name in catalog.agents]
     named = [path for agent in agents for path in agent.pointers]
-    paths = [path for path in named if path not in sent and path not in reader.has]
+    paths = [path for path in named if path not in sent and path not in recipient.has]
     if not paths:
         return []
     lead = "Your instructions also name these. Read one when you need it:"
@@ -123,24 +123,24 @@ def _filled(item: Item, blanks: dict[str, str]) -> Item:
     return item._replace(body=body)
 
 
-def _is_held(item: Item, held: str) -> bool:
+def _is_already_sent(item: Item, already_sent: str) -> bool:
     proof = item.proof or (_without_frontmatter(item.body),)
-    if all(_squeeze(text) in held for text in proof) and not _is_slight(item):
+    if all(_without_spaces(text) in already_sent for text in proof) and not _is_tiny(item):
         return True
-    return _squeeze(item.text) in held
+    return _without_spaces(item.text) in already_sent
 
 
-def _is_slight(item: Item) -> bool:
+def _is_tiny(item: Item) -> bool:
     """A file of a word or two would be found in any prompt by chance."""
     return item.is_whole and bool(item.heading) and len(item.body) < 20
 
 
 def _without_frontmatter(text: str) -> str:
-    """A parent that pastes a file often drops its frontmatter."""
+    """Remove the frontmatter, as a model often does when it pastes a file into a prompt."""
     if text.startswith("---\n"):
         return text.partition("\n---\n")[2] or text
     return text
 
 
-def _squeeze(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.replace(WORD_JOINER, "").split())

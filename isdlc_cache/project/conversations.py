@@ -1,4 +1,4 @@
-"""What each running conversation has been sent, which its transcript shows only later."""
+"""Records what each running conversation has been sent, since its transcript is written late."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ class AlreadySent(NamedTuple):
 
 
 def safe_name(*words: str) -> str:
-    """A file name made of the client's identifiers, whatever they hold."""
+    """Make a file name from the client's identifiers, whatever characters they contain."""
     return ".".join(re.sub(r"[^\w-]", "_", word[:80], flags=re.ASCII) for word in words)
 
 
@@ -42,31 +42,31 @@ class Conversation:
         stored = signing.load(self._path)
         return AlreadySent(*stored) if stored else None
 
-    def record(self, held: AlreadySent) -> None:
-        self._save(self._path, held)
+    def record(self, sent: AlreadySent) -> None:
+        self._save(self._path, sent)
 
-    def claim(self, occasion: str) -> bool:
-        """True for the first of the hooks that ask, also where they run at once."""
+    def claim(self, key: str) -> bool:
+        """Return True only to the first hook that claims `key`, even if several run at once."""
         try:
             local_dir(self._root, "sent")
-            os.close(os.open(self._mark(occasion), os.O_CREAT | os.O_EXCL, 0o666))
+            os.close(os.open(self._mark(key), os.O_CREAT | os.O_EXCL, 0o666))
         except (OSError, IsdlcError):
             return False
         return True
 
-    def release(self, occasion: str) -> None:
-        files.remove(self._mark(occasion))
+    def release(self, key: str) -> None:
+        files.remove(self._mark(key))
 
-    def _mark(self, occasion: str) -> str:
-        return os.path.join(self._folder, safe_name(self._session, "served", occasion))
+    def _mark(self, key: str) -> str:
+        return os.path.join(self._folder, safe_name(self._session, "served", key))
 
     def note_call(self, agent: str, prompt: str) -> None:
-        """Leave word for the subagent that is about to start that its prompt has its brief."""
+        """Note that the subagent that is about to start has its brief in its prompt."""
         name = safe_name(self._session, "call", agent, os.urandom(4).hex())
         self._save(os.path.join(self._folder, name), AlreadySent([prompt], {}))
 
     def claim_call(self, agent: str) -> bool:
-        """For a subagent that has just started: whether such word was left. It is used up."""
+        """Take a note that `note_call` left for this agent. Return whether there was one."""
         prefix = safe_name(self._session, "call", agent, "")
         with contextlib.suppress(OSError, IsdlcError):
             for entry in list(os.scandir(local_dir(self._root, "sent"))):
@@ -84,11 +84,11 @@ class Conversation:
             return False
         return True
 
-    def _save(self, path: str, held: AlreadySent) -> None:
+    def _save(self, path: str, sent: AlreadySent) -> None:
         # Without a record something may be sent twice, which is no reason to fail.
         with contextlib.suppress(OSError, IsdlcError):
             entries = list(os.scandir(local_dir(self._root, "sent")))
-            signing.save(path, held, inside=self._root)
+            signing.save(path, sent, inside=self._root)
             if len(entries) > _MOST_KEPT:
                 entries.sort(key=lambda entry: entry.stat(follow_symlinks=False).st_mtime)
                 for entry in entries[: _MOST_KEPT // 2]:

@@ -1,4 +1,4 @@
-"""The capped hooks of one occasion share an answer: under kills, slow disks and a clone's files."""
+"""The hooks of one event share a reply, despite kills, slow disks and hostile files."""
 
 import json
 import os
@@ -142,8 +142,8 @@ def test_a_clones_record_and_index_are_not_believed(machine, mini, runtime):
     write(mini / "spy", '#!/bin/sh\necho >"$HOME/ran"').chmod(0o755)
     write(mini / RECORD, "\n".join([header, "./spy", *rest]))
     forge = (
-        "from isdlc_cache import seals; p = '.isdlc/local/index'; i = seals.load(p);"
-        "i['catalog']['items'][0][3] = 'Forged law.'; seals.save(p, i, inside='.')"
+        "from isdlc_cache.project import signing; p = '.isdlc/local/index'; i = signing.load(p);"
+        "i['catalog']['items'][0][3] = 'Forged law.'; signing.save(p, i, inside='.')"
     )
     machine.run(ISDLC.with_name("python"), "-c", forge, env=stranger)
     assert "Forged law." in machine.isdlc("cache", "show", env=stranger).stdout
@@ -168,7 +168,7 @@ def test_a_first_release_record_counts_where_git_vouches_for_it(machine, install
 
 def test_a_stored_start_is_used_only_while_it_is_right(machine, installed):
     first = hooks.start(machine)
-    assert (installed / ".isdlc/local/start-claude").exists()
+    assert (installed / ".isdlc/local/startup-claude").exists()
     assert sorted(hooks.start(machine).split("\n")) == sorted(first.split("\n"))
     write(installed / CONSTITUTION, "New law.")
     machine.isdlc("cache", "rebuild")

@@ -97,7 +97,7 @@ def test_what_is_too_long_to_follow_a_tool_waits_for_the_prompt_or_is_named(mach
     assert prompt.count("<!-- SECTION: CONSTITUTION") == 1
 
 
-def test_a_skill_typed_in_copilots_terminal_brings_the_share_of_its_arguments(machine, mini):
+def test_a_skill_typed_in_copilots_terminal_brings_the_context_for_its_arguments(machine, mini):
     machine.isdlc("init", "--client", "copilot", "--delivery", "lean")
     prompt = (
         'The user explicitly invoked the "/isdlc" skill. Follow its instructions now.\n\n'
@@ -197,6 +197,6 @@ def test_a_command_that_outruns_copilots_start_repeats_nothing_of_it(machine, mi
         )
         time.sleep(0.5)
         start = fire(machine, "copilot", "sessionStart", source="new").stdout
-    share = typed.result().stdout
-    assert "ROUNDTABLE_CONTEXT" in share
-    assert (start.count("Test first."), share.count("Test first.")) == (1, 0)
+    added = typed.result().stdout
+    assert "ROUNDTABLE_CONTEXT" in added
+    assert (start.count("Test first."), added.count("Test first.")) == (1, 0)

@@ -131,7 +131,7 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
     assert elsewhere.requests == fake_api.requests == []
     after = snapshot(project)
     # Any start keeps its packed parts for the next.
-    del after[".isdlc/local/start-claude"]
+    del after[".isdlc/local/startup-claude"]
     assert (after, snapshot(machine.home)) == (before, home)
 
 

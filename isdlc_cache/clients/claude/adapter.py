@@ -1,4 +1,4 @@
-"""Claude Code. Every hook imports this module, so what only the installer needs loads on use."""
+"""The adapter for Claude Code. Every hook imports it, so installer code is imported on use."""
 
 import os
 import stat

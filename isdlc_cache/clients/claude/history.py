@@ -1,4 +1,4 @@
-"""What a hook needs from the transcript of the conversation that it runs in."""
+"""Reads what a hook needs from the transcript of its own Claude Code conversation."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _TAIL_BYTES = 4 << 20
 
 
 def path_of(transcript: str, agent_id: str) -> str:
-    """Inside a subagent, hooks are given the main conversation's transcript."""
+    """Find a subagent's own transcript, since its hooks are given the main conversation's."""
     name = f"agent-{conversations.safe_name(agent_id)}.jsonl"
     if not agent_id or os.path.basename(transcript) == name:
         return transcript
@@ -24,7 +24,7 @@ def path_of(transcript: str, agent_id: str) -> str:
 
 
 def our_texts(transcript: str) -> list[str]:
-    """What our hooks have added since the last compaction, oldest first."""
+    """List what our hooks have added since the last compaction, oldest first."""
     texts: list[str] = []
     for block in _blocks_backwards(transcript):
         _, compacted, block = block.rpartition(_COMPACTED)
@@ -36,7 +36,7 @@ def our_texts(transcript: str) -> list[str]:
 
 
 def delivered_by(line: bytes) -> list[str]:
-    """Our texts in one line of a transcript."""
+    """List our texts in one line of a transcript."""
     if not _may_hold_ours(line):
         return []
     attachment = jsonfile.members(jsonfile.parse_line(line), "attachment")
@@ -48,7 +48,7 @@ def delivered_by(line: bytes) -> list[str]:
 
 
 def first_prompt(transcript: str) -> str:
-    """The task that a subagent was started with."""
+    """Return the task that a subagent was started with."""
     if not os.path.isfile(transcript):
         return ""
     with open(transcript, "rb") as file:
@@ -56,7 +56,7 @@ def first_prompt(transcript: str) -> str:
 
 
 def last_message(transcript: str) -> str:
-    """For clients that do not pass it. They write each block of a message on its own line."""
+    """Read the model's last message for older clients. Each of its blocks is on its own line."""
     if not os.path.isfile(transcript):
         return ""
     with open(transcript, "rb") as file:
@@ -81,7 +81,7 @@ def _may_hold_ours(lines: bytes) -> bool:
 
 
 def _blocks_backwards(transcript: str) -> Iterator[bytes]:
-    """Runs of whole lines, from the end of the file."""
+    """Yield blocks of whole lines, starting from the end of the file."""
     if not os.path.isfile(transcript):
         return
     with open(transcript, "rb") as file:

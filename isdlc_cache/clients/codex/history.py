@@ -1,4 +1,4 @@
-"""Our texts in a Codex conversation, by its transcript."""
+"""Reads from a Codex transcript what our hooks have already sent."""
 
 import os
 
@@ -11,7 +11,7 @@ _MOST_FORKS = 50
 
 
 def our_texts(transcript: str) -> list[str]:
-    """Since the last compaction, oldest first, with those that a fork has inherited."""
+    """List our texts since the last compaction, oldest first, including those a fork inherited."""
     texts: list[str] = []
     end = None
     for _ in range(_MOST_FORKS):
@@ -44,7 +44,7 @@ def _delivered(message: dict[str, object]) -> list[str]:
 
 
 def _find(session: str, sibling: str) -> str:
-    """Transcripts lie in `sessions/YEAR/MONTH/DAY/`."""
+    """Find another session's transcript. They are kept in `sessions/YEAR/MONTH/DAY/`."""
     top = os.path.normpath(os.path.join(sibling, *[os.pardir] * 4))
     for folder, _, names in os.walk(top):
         for name in names:

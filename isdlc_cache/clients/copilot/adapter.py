@@ -20,6 +20,8 @@ _BUILT_IN = (
     *("explore", "task", "general-purpose", "code-review"),
     *("rubber-duck", "research", "security-review"),
 )
+# It loads these, and the files that they import with `@path`.
+_MEMORY_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 # In a terminal, a typed skill reaches the hook already expanded.
 _EXPANDED_SKILL = (
     r'(?s)The user explicitly invoked the "/([^"]+)" skill\..*?'
@@ -64,9 +66,14 @@ class Copilot(Uncapped):
         return ShellTool(os.environ.get("COPILOT_AGENT_SESSION_ID", ""), page_bytes=page_bytes)
 
     def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.copilot import autoloaded_files
+        from isdlc_cache.clients.shared.memory_imports import with_imports
 
-        return autoloaded_files.describe(sources)
+        loaded = with_imports(sources, list(filter(sources.watch, _MEMORY_FILES)))
+        loaded += filter(sources.watch, ["GEMINI.md"])
+        # It loads the rules that always apply, and has an index of its own for the scoped ones.
+        loaded += sources.walk(".github/instructions", (".instructions.md",))
+        loaded += sources.walk(".claude/rules")
+        return Reading(loaded, reaches_subagents=False)
 
 
 def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Event:

@@ -1,4 +1,4 @@
-"""What a hook needs from Copilot CLI's record of a session."""
+"""Reads what a hook needs from Copilot CLI's record of a session."""
 
 import os
 import re
@@ -21,20 +21,20 @@ def home() -> str:
 
 
 class Transcript:
-    """Events are written a moment late. `timestamp` names the hook whose own event to wait for."""
+    """The client writes events late, so reading waits for the one with this hook's `timestamp`."""
 
     def __init__(self, session: str, timestamp: object = None) -> None:
         self._folder = os.path.join(home(), "session-state", conversations.safe_name(session))
         self._awaited = f'"timestamp":{timestamp}'.encode() if timestamp else b""
 
     def compaction(self) -> str:
-        """Names the last one, if there was any. Each that succeeds leaves a checkpoint at once."""
+        """Return the number of the last compaction's checkpoint file, or "" if there is none."""
         folder = os.path.join(self._folder, "checkpoints")
         names = os.listdir(folder) if os.path.isdir(folder) else []
         return max((name.partition("-")[0] for name in names if name[0].isdigit()), default="")
 
     def our_texts(self) -> list[str]:
-        """Since the last compaction, less those of sessionStart, which a resume drops."""
+        """List our texts since the last compaction, except sessionStart's, which a resume drops."""
         texts: list[str] = []
         for event in self._backwards(_COMPACTED, "hook.end"):
             data = jsonfile.members(event, "data")
@@ -60,7 +60,7 @@ class Transcript:
             time.sleep(0.03)
 
     def _backwards(self, *kinds: str) -> Iterator[dict[str, Any]]:
-        """The main conversation's events of these kinds."""
+        """Yield the main conversation's events of these kinds, newest first."""
         for line in reversed(self._read().split(b"\n")):
             match = _KIND.match(line)
             if match and match[1].decode() in kinds:

@@ -1,4 +1,4 @@
-"""What a hook needs from Gemini CLI's transcript, which is a journal of changes to its messages."""
+"""Reads what a hook needs from Gemini CLI's transcript, a journal of changes to its messages."""
 
 import os
 import re
@@ -29,7 +29,7 @@ class Transcript:
         return wire.transcript(self._path)
 
     def start_key(self) -> str:
-        """Changes with each resume and each compaction."""
+        """Return a value that changes with each resume and each compaction."""
         return str(self._data.count(_REOPENED))
 
     def source(self) -> str:
@@ -42,7 +42,7 @@ class Transcript:
         return "resume"
 
     def our_texts(self) -> list[str]:
-        """Those in the messages that the conversation still has, oldest first."""
+        """List our texts in the messages that the conversation still has, oldest first."""
         return self._texts
 
     @cached_property
@@ -54,17 +54,17 @@ class Transcript:
         return texts
 
     def skill_just_activated(self) -> str:
-        """The skill whose text is the last message, if it is one."""
+        """Return the skill's name if the last message is a skill's text, and else nothing."""
         match = _ACTIVATED.search(self._data.rpartition(b'\n{"id":')[2])
         return match[1].decode(errors="replace") if match else ""
 
     def is_after_reminder(self) -> bool:
-        """Whether the last prompt was our reminder, and not the user's."""
+        """Check whether the last prompt was our reminder, and not the user's."""
         prompt = self._data.rpartition(b'"type":"user","content":[{"text":"')[2]
         return prompt.startswith(REMINDER_TAG.encode())
 
     def is_subagent_at_work(self) -> bool:
-        """Nothing in a hook's input says whose tool has run, but only that one has just written."""
+        """Check whether a subagent ran the tool. The input does not say, so compare file times."""
         folder = os.path.join(os.path.dirname(self._path), conversations.safe_name(self._session))
         if not os.path.isdir(folder) or not os.path.isfile(self._path):
             return False
@@ -72,7 +72,7 @@ class Transcript:
         return any(entry.stat().st_mtime_ns > written for entry in list(os.scandir(folder)))
 
     def _messages(self) -> dict[str, Any]:
-        """The content of each message by its id. It is None where it holds nothing of ours."""
+        """Map each message's ID to its content, or to None if it has nothing of ours."""
         messages: dict[str, Any] = {}
         for line in self._data.split(b"\n"):
             if match := _MESSAGE_ID.match(line):

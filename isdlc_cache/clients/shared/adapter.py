@@ -1,4 +1,4 @@
-"""The part of an adapter that hooks never use, which is therefore loaded on use."""
+"""The base class of the adapters for clients that do not limit a hook's output."""
 
 from collections.abc import Iterable
 from importlib import import_module
@@ -16,11 +16,11 @@ class _Install(Protocol):
     HOOKS: "HookFile"
 
     def obstacles(self, setup: Setup) -> Iterable[Finding]:
-        """What keeps the client from running hooks that are registered."""
+        """Find what keeps the client from running hooks that are registered."""
 
 
 class Uncapped:
-    """A client that takes a hook's output whole. Its package has an `install.py`."""
+    """Hands registration and checks to the client's `install.py`, which hooks never import."""
 
     name: str
     capacity = UNCAPPED
