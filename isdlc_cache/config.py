@@ -1,4 +1,4 @@
-"""Settings: the defaults, then the user's file, then the project's."""
+"""Load the settings: the defaults, overridden by the user's file, then by the project's."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The one kind of failure that users are meant to see."""
+"""The errors that users are meant to see, and helpers that word them."""
 
 import errno
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ class IsdlcError(Exception):
 
 
 class Problem(NamedTuple):
-    """A failure that costs one thing and stops nothing. `path` may be empty."""
+    """A failure that affects one item and does not stop the command. `path` may be empty."""
 
     path: str
     cause: str
@@ -34,12 +34,12 @@ def problem_of(error: IsdlcError) -> Problem:
 
 
 def placed_cause(error: IsdlcError | Problem) -> str:
-    """The file and the cause, for messages that give the remedy apart."""
+    """Return the file and the cause, for messages that show the remedy separately."""
     return f"{error.path}: {error.cause}" if error.path else error.cause
 
 
 def from_os_error(error: OSError, path: object = None) -> IsdlcError:
-    """Restate what the system refused, with the usual remedy for it."""
+    """Turn an operating system error into ours, with the usual remedy for it."""
     remedies = {
         errno.ENOSPC: "Free some disk space and run it again.",
         errno.EDQUOT: "Free some disk space and run it again.",
@@ -53,7 +53,7 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A remedy for an unknown name: the nearest known one, else a short list."""
+    """Return a remedy for an unknown name: the nearest known name, or else a short list."""
     from difflib import get_close_matches
 
     names = sorted(known)
@@ -68,7 +68,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def pasting_remedy(text: str, otherwise: str) -> str:
-    """For a file that does not parse: the remedy for what copying from a page leaves behind."""
+    """Return the remedy for a parse error, naming any debris from pasting out of a web page."""
     if text.lstrip().startswith("```"):
         return "Remove the Markdown fence around it."
     if "\xa0" in text:

@@ -1,4 +1,4 @@
-"""`isdlc config`."""
+"""`isdlc config`: read or change a setting."""
 
 import argparse
 import json

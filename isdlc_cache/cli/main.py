@@ -1,4 +1,4 @@
-"""The entry point: picks the command, and is the one boundary for errors."""
+"""The entry point, which picks the command and turns every error into one line."""
 
 import gc
 import io
@@ -51,13 +51,13 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status = _dispatch(argv)
         sys.stdout.flush()
-        # Spares the exit a last collection, which takes longer than a stage cache hit.
+        # Skip the garbage collection at exit, which takes longer than a stage cache hit.
         gc.freeze()
         return status
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except BrokenPipeError:
-        # The reader has left, as `head` does; this keeps the last flush quiet.
+        # The pipe was closed, as `head` does. This keeps the last flush quiet.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except IsdlcError as error:

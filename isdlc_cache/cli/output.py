@@ -1,4 +1,4 @@
-"""Printing: reports on stdout, warnings on stderr."""
+"""Print reports on stdout and warnings on stderr."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""What every command's parser shares: `-C`, `--json` and an example in its help."""
+"""Build the parts that every command's parser has: `-C`, `--json` and an example."""
 
 import argparse
 from collections.abc import Callable
@@ -53,7 +53,7 @@ def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argparse.Namespace:
-    """`stage run` gets what follows `--` untouched; argparse would drop a second `--`."""
+    """Parse `argv`. Keep what follows `stage run --` as it is: argparse drops a second `--`."""
     end = len(argv)
     takes_command = chosen == "stage" and "run" in argv
     if takes_command and "--" in argv:
@@ -71,7 +71,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argp
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
-    """An argument type for whole numbers."""
+    """Return an argument type for whole numbers."""
 
     def convert(text: str) -> int:
         if not text.isdecimal() or not minimum <= int(text) < 2**53:

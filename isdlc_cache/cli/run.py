@@ -1,4 +1,4 @@
-"""`isdlc run`."""
+"""`isdlc run`: run a pipeline of cached stages."""
 
 import argparse
 import sys

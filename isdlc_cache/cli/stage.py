@@ -1,4 +1,4 @@
-"""`isdlc stage`."""
+"""`isdlc stage`: cache a command's output, and list or clear the entries."""
 
 import argparse
 import os
@@ -65,7 +65,7 @@ def _run(arguments: argparse.Namespace) -> int:
         print(f"isdlc: {stage.id}: {program.in_remedies(message)}", file=sys.stderr)
 
     def execute() -> Result:
-        # A hit starts no process, and is spared the import of all that this takes.
+        # A hit starts no process, so it need not import subprocess.
         from isdlc_cache.stages import streaming
 
         return streaming.run(command, folder, stdin, _emit, store.max_bytes)

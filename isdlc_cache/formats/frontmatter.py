@@ -1,4 +1,4 @@
-"""The YAML header of a Markdown file, read as the client reads it."""
+"""Read and edit the YAML header of a Markdown file, as leniently as Claude Code does."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Any
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 
-# By lower-case key. Each value is text, a list, a map or None.
+# The keys are lower-case. Each value is a string, a list, a map or None.
 Fields = dict[str, Any]
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
@@ -18,25 +18,25 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def parse(text: str, path: object) -> tuple[Fields, str]:
-    """The header's fields and the body after it. A header that cannot be read raises."""
+    """Return the header's fields and the body after it. Raise if the header cannot be read."""
     block = _BLOCK.match(text)
     if not block:
         return {}, text
     try:
         fields = parse_yaml(block[1], path)
     except IsdlcError:
-        # Like the client, take `description: Use when: x`, which YAML refuses, for that text.
+        # YAML refuses `description: Use when: x`, but the client reads it as text. So do we.
         fields = {}
         for field in _NEXT_FIELD.split(block[1]):
             fields |= _read_alone(field, path)
     if not isinstance(fields, dict):
-        # Prose between two rules is no header.
+        # Prose between two horizontal rules is not a header.
         return {}, text[block.end() :] if fields is None else text
     return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
 def split(text: str) -> tuple[Fields, str]:
-    """As `parse`, for a file that is still of use when its header cannot be read."""
+    """Parse like `parse`, but treat a header that cannot be read as empty."""
     try:
         return parse(text, None)
     except IsdlcError:
@@ -44,7 +44,7 @@ def split(text: str) -> tuple[Fields, str]:
 
 
 def require(text: str, path: object) -> tuple[Fields, str]:
-    """As `parse`, for a file that must have a header."""
+    """Parse like `parse`, but raise if there is no header."""
     fields, body = parse(text, path)
     if fields:
         return fields, body
@@ -54,13 +54,13 @@ def require(text: str, path: object) -> tuple[Fields, str]:
 
 
 def text_of(fields: Fields, key: str) -> str:
-    """A field that should be text. A list or a map counts as empty."""
+    """Return a text field. A list or a map counts as empty."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""
 
 
 def list_of(fields: Fields, key: str) -> list[str]:
-    """A field that is a YAML list, or words with commas between them."""
+    """Return a field that is a YAML list, or comma-separated words."""
     value = fields.get(key)
     if isinstance(value, str):
         value = value.split(",")
@@ -70,7 +70,7 @@ def list_of(fields: Fields, key: str) -> list[str]:
 
 
 def update(text: str, fields: dict[str, str | bool]) -> str:
-    """`text` with these fields set and all else kept. Strings are quoted, so they stay text."""
+    """Set these fields in `text` and keep all else. Strings are quoted, so they stay text."""
     block = _BLOCK.match(text)
     header, body = (block[1], text[block.end() :]) if block else ("", text)
     pending = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
@@ -84,8 +84,8 @@ def update(text: str, fields: dict[str, str | bool]) -> str:
 
 
 def parse_yaml(text: str, path: object) -> Any:
-    """As `yamlfile.parse`."""
-    # A rebuild reads no header that it has read before, and should not pay for PyYAML then.
+    """Call `yamlfile.parse`, importing it on first use."""
+    # A rebuild skips the headers that it has read before, and then needs no PyYAML.
     from isdlc_cache.formats import yamlfile
 
     return yamlfile.parse(text, path)
@@ -105,7 +105,7 @@ def _read_alone(field: str, path: object) -> Fields:
 
 
 def _is_loose_text(value: str) -> bool:
-    """Whether YAML refuses a field only for a mark in its text, and not for its shape."""
+    """Check whether YAML refuses a value only for its punctuation, and not its structure."""
     if closer := _CLOSERS.get(value[:1]):
         return closer in value[1:]
     return ": " in value or value.endswith(":") or value.startswith(tuple("*&!%@`"))

@@ -1,4 +1,4 @@
-"""JSON with `//` and `/* */` comments, and edits that keep them."""
+"""Read JSON with `//` and `/* */` comments, and edit it without losing them."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|[\w.+-]+|\S")
 
 
 def blank_out(text: str) -> str:
-    """Plain JSON in which everything else keeps its line and column."""
+    """Replace the comments with spaces, so that all else keeps its line and column."""
 
     def blank(match: re.Match[str]) -> str:
         return re.sub(r"[^\r\n]", " ", match[0]) if match["comment"] else match[0]
@@ -24,7 +24,7 @@ def blank_out(text: str) -> str:
 
 
 def read_object(path: files.StrPath) -> dict[str, Any]:
-    """A missing file counts as empty."""
+    """Read a JSON object that may have comments. A missing file counts as empty."""
     text = files.read_text(path) if os.path.exists(path) else ""
     return jsonfile.parse_object(blank_out(text), path)
 
@@ -35,7 +35,7 @@ def has_any(data: bytes) -> bool:
 
 
 def update(original: bytes, value: object) -> bytes:
-    """As `jsonfile.update`. Each comment stays behind the token that it followed."""
+    """Edit like `jsonfile.update`. Each comment stays after the token that it followed."""
     if not has_any(original):
         return jsonfile.update(original, value)
     plain, comments = _take_out(files.decode(original))
@@ -46,7 +46,7 @@ def update(original: bytes, value: object) -> bytes:
 
 
 def _take_out(text: str) -> tuple[str, dict[int, str]]:
-    """The plain text, and the comments with their leading space by the tokens before them."""
+    """Return the plain JSON, and the comments keyed by the number of tokens before them."""
     pieces: list[str] = []
     comments: dict[int, str] = {}
     position = 0
@@ -62,7 +62,7 @@ def _take_out(text: str) -> tuple[str, dict[int, str]]:
 def _put_back(comments: dict[int, str], before: str, after: str) -> str:
     old = [match[0] for match in _TOKEN.finditer(before)]
     new = list(_TOKEN.finditer(after))
-    # For a count of old tokens, the count of new ones that ends with the same token.
+    # This maps the position of each kept token in the old text to its position in the new.
     counts = {0: 0}
     matcher = SequenceMatcher(None, old, [match[0] for match in new], autojunk=False)
     for old_start, new_start, size in matcher.get_matching_blocks():

@@ -1,4 +1,4 @@
-"""JSON files: errors that name the line, and edits that keep the user's layout."""
+"""Read JSON with errors that name the line, and edit it without changing the user's layout."""
 
 import json
 import re
@@ -40,7 +40,7 @@ def parse(text: str, path: object = None) -> Any:
 
 
 def parse_object(text: str, path: object = None) -> dict[str, Any]:
-    """A file whose top level must be an object. An empty file counts as `{}`."""
+    """Parse text whose top level must be an object. Empty text counts as `{}`."""
     value = parse(text, path) if text.strip() else {}
     if not isinstance(value, dict):
         raise IsdlcError("not a JSON object", path=path, remedy="Wrap its content in { }.")
@@ -48,7 +48,7 @@ def parse_object(text: str, path: object = None) -> dict[str, Any]:
 
 
 def parse_line(line: bytes) -> dict[str, Any]:
-    """One object of a JSON Lines stream. Empty if it is damaged, or still being written."""
+    """Parse one line of JSON Lines. Return `{}` if it is damaged or still being written."""
     try:
         value = json.loads(line)
     except (ValueError, RecursionError):
@@ -57,7 +57,7 @@ def parse_line(line: bytes) -> dict[str, Any]:
 
 
 def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[str, Any]:
-    """The fields of a file of our own, less its `version`: this one, or one from `oldest` on."""
+    """Read one of our own files and drop its `version`, which must be `oldest` to `version`."""
     fields = read_object(path, _MAX_RECORD_BYTES)
     if fields.pop("version", version) not in range(oldest or version, version + 1):
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
@@ -65,20 +65,20 @@ def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[s
 
 
 def lookup(value: Any, *keys: str) -> Any:
-    """A nested member of parsed JSON, or None wherever the shape is not as expected."""
+    """Return a nested member of parsed JSON, or None if the shape is not as expected."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def members(value: Any, *keys: str) -> dict[str, Any]:
-    """A nested object, or an empty one wherever the shape is not as expected."""
+    """Return a nested object, or an empty one if the shape is not as expected."""
     found = lookup(value, *keys)
     return found if isinstance(found, dict) else {}
 
 
 def strings(value: Any) -> Iterator[str]:
-    """Every string in parsed JSON, in order, keys aside."""
+    """Yield every string in parsed JSON in order, except the keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
@@ -101,7 +101,7 @@ def minify(value: Any) -> str:
 
 
 def update(original: bytes, value: Any) -> bytes:
-    """`original` edited to hold `value`. What did not change keeps its bytes."""
+    """Edit `original` to hold `value`. What did not change keeps its bytes."""
     text = files.decode(original)
     if not text.strip():
         return f"{_dump(value, '', '  ')}\n".encode()
@@ -152,7 +152,7 @@ def _dump(value: Any, margin: str, unit: str) -> str:
 
 
 def _members(text: str) -> Iterator[tuple[str, str, str, str]]:
-    """Each member of a container: its name, the space before it, its key text, its value text.
+    """Yield each member's name, leading space, key text and value text.
 
     An array's element is named by its own value.
     """

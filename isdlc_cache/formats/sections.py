@@ -1,4 +1,4 @@
-"""The built-in sections. Settings name them, and iSDLC's commands search the context for them."""
+"""The names of the built-in cache sections, which settings and iSDLC's commands refer to."""
 
 CONSTITUTION = "CONSTITUTION"
 WORKFLOW_CONFIG = "WORKFLOW_CONFIG"

@@ -1,4 +1,4 @@
-"""The words of a shell command, as the shell would split them."""
+"""Split a shell command into words as the shell would."""
 
 import io
 import shlex
@@ -7,7 +7,7 @@ _OPERATORS = "();<>|&`\n"
 
 
 def split(script: str) -> list[str]:
-    """Words with their quotes removed, and operators as words of their own.
+    """Return the words without their quotes, with each operator as a word of its own.
 
     An unclosed quote raises `ValueError`.
     """
@@ -15,9 +15,9 @@ def split(script: str) -> list[str]:
 
 
 def read_word(source: io.StringIO) -> str:
-    """The next word, without its quotes. `source` must end in white space.
+    """Read the next word, without its quotes. `source` must end in white space.
 
-    It is left just after the word, so that the caller can see how that was written.
+    The position is left just after the word, so that the caller can see how it was written.
     """
     word = _lexer(source).get_token() or ""
     # shlex has read one character too many.
@@ -30,7 +30,7 @@ def is_operator(word: str) -> bool:
 
 
 def commands(script: str) -> list[list[str]]:
-    """Each simple command's words. Redirections stay in, as an operator and its file."""
+    """Return each simple command's words. A redirection stays, as an operator and its file."""
     found: list[list[str]] = [[]]
     for word in split(script):
         is_redirection = "<" in word or ">" in word

@@ -1,4 +1,4 @@
-"""Measuring and shortening text."""
+"""Measure and shorten text."""
 
 import re
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ WORD_JOINER = "\u2060"
 
 
 def units(text: str) -> int:
-    """The length as the client counts it, in UTF-16 code units."""
+    """Return the length as the client counts it, in UTF-16 code units."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` units, ending in an ellipsis if any were cut."""
+    """Shorten text to at most `limit` units, ending in an ellipsis if any were cut."""
     if units(text) <= limit:
         return text
     data = text[:limit].encode("utf-16-le", "replace")

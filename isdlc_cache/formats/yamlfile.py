@@ -1,4 +1,4 @@
-"""YAML read as text, lists and maps, so that `no` and `4.10` stay as they were typed."""
+"""Read YAML as strings, lists and maps, so that `no` and `4.10` stay as they were typed."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class _Refused(Exception):
-    """Valid YAML that we do not take."""
+    """The YAML is valid, but it is ambiguous or over a limit."""
 
 
 def parse(text: str, path: object) -> Any:

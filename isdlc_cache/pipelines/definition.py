@@ -1,4 +1,4 @@
-"""A pipeline file, checked whole before anything runs."""
+"""Find and load a pipeline file, and check all of it before anything runs."""
 
 import re
 from dataclasses import dataclass, field
@@ -51,7 +51,7 @@ class Step:
         return self.declared or [TEXT_OUTPUT]
 
     def references(self) -> dict[str, list[str]]:
-        """By the key that they stand under."""
+        """Return the references that the stage uses, grouped by YAML key."""
         texts = {
             "prompt": [self.prompt],
             "command": self.command,
@@ -74,7 +74,7 @@ class Pipeline:
 
 
 def find(root: str, name: str, folder: str) -> Path:
-    """By name, or by its path from `folder`."""
+    """Find a pipeline by name, or by its path relative to `folder`."""
     known, path = _available(root, "pipelines"), Path(folder, name)
     if path.suffix.lower() in _ENDINGS["pipelines"]:
         if path.is_file():

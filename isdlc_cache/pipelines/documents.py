@@ -1,4 +1,4 @@
-"""Writing a pipeline's documents, with a backup of whatever they replace."""
+"""Write a pipeline's documents, with a backup of whatever they replace."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ class Document:
 
 
 def locate(root: str, target: str) -> str:
-    """The document's name from the root, if it may be written."""
+    """Return the document's path relative to the root, or raise if it may not be written."""
     folder, name = os.path.split(os.path.join(root, target))
     path = files.find_file(folder, name)
     if not files.is_inside(path, root) or files.is_inside(path, os.path.join(root, ".git")):
@@ -36,7 +36,7 @@ def locate(root: str, target: str) -> str:
     return keys.name_of(root, path)
 
 
-def foresee(root: str, name: str, text: str) -> str:
+def predict_action(root: str, name: str, text: str) -> str:
     present = keys.digest_file(os.path.join(root, name))
     if not present:
         return "created"
@@ -45,12 +45,12 @@ def foresee(root: str, name: str, text: str) -> str:
 
 def write(store: Store, pipeline: str, name: str, text: str) -> Document:
     path, data = os.path.join(store.root, name), _encode(text)
-    document = Document(name, foresee(store.root, name, text))
+    document = Document(name, predict_action(store.root, name, text))
     if document.action == "replaced":
         document.backup = _back_up(store.root, name, files.read_bytes(path, _MAX_BYTES))
     if document.action != "unchanged":
         files.write_atomic(path, data, inside=store.root)
-    # Only a hint for a later miss; an unwritable cache has been warned of already.
+    # This only helps to explain a later miss. An unwritable cache was already reported.
     with contextlib.suppress(OSError, IsdlcError):
         store.prepare()
         store.write_file(_record(store, pipeline, name), keys.digest(data).encode())
@@ -58,7 +58,7 @@ def write(store: Store, pipeline: str, name: str, text: str) -> Document:
 
 
 def is_own_output(store: Store, pipeline: str, name: str, digest: str) -> bool:
-    """Whether the file is just as this pipeline last wrote it."""
+    """Check whether the file is just as this pipeline last wrote it."""
     record = _record(store, pipeline, name)
     return os.path.isfile(record) and files.read_bytes(record) == digest.encode()
 

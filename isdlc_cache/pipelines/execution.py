@@ -1,4 +1,4 @@
-"""One stage with its values filled in: its identity in the cache, and running it."""
+"""Fill in one pipeline stage's values, describe it to the cache, and run it."""
 
 import errno
 import json
@@ -82,7 +82,7 @@ class Execution:
         paths = {keys.name_of(root, path): path for path in self.stage.files(matched)}
         prompting.refuse_links_out(root, paths)
         text = prompting.compose(self._fill(step.prompt), self._inputs, paths, step.declared)
-        answer = prompting.ask(text, self._model, root, timeout, is_sealed=step.is_cached)
+        answer = prompting.ask(text, self._model, root, timeout, is_isolated=step.is_cached)
         return answer.text, answer.input_tokens + answer.output_tokens
 
     def _spawn(self, timeout: int) -> str:
@@ -102,16 +102,14 @@ class Execution:
             raise IsdlcError("a value is too long for a command line", remedy=remedy) from error
         if result.returncode:
             cause = f"the command failed with exit code {result.returncode}"
-            raise IsdlcError(
-                cause, remedy="Mend it and run again; finished cached stages are kept."
-            )
+            raise IsdlcError(cause, remedy="Fix it and run again; finished cached stages are kept.")
         return files.decode_exactly(result.stdout, "its output").removesuffix("\n")
 
     def _fill(self, text: str) -> str:
         return references.fill(text, self._values)
 
     def _export(self, script: str) -> str:
-        """A shell gets values as variables, so that none is ever read as code."""
+        """Replace the references with shell variables, so that no value is read as code."""
         variables: dict[str, str] = {}
         for reference in references.find(script):
             variable = re.sub(r"\W", "_", reference)
@@ -123,7 +121,7 @@ class Execution:
 
 
 def parse_outputs(text: str, names: list[str]) -> dict[str, Any]:
-    """The named members of the JSON object in `text`, which may have a fence or prose around it."""
+    """Return these members of the JSON object in `text`, ignoring a fence or prose around it."""
     missing, position = None, 0
     while opening := re.compile(r'\{\s*"').search(text, position):
         try:

@@ -1,7 +1,7 @@
-"""Where a command would have a program read one of its values as code.
+"""Refuse a pipeline command in which an argument or an earlier output could run as code.
 
-A shell gets values as variables, which keeps them text. It cannot keep them so inside
-`python -c`, `eval` or an awk program, so there only a plain word may stand.
+A shell gets values as variables, which keeps them text. That does not help inside
+`python -c`, `eval` or an awk program, so only a plain word is allowed there.
 """
 
 import re
@@ -54,7 +54,7 @@ _NUMERIC_TESTS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"}
 class Rule(NamedTuple):
     """What a value must look like in one kind of place."""
 
-    harmless: str
+    safe_pattern: str
     problem: str
     remedy: str
 
@@ -69,20 +69,22 @@ _AS_OPTION = Rule(r"(?s)(?!-).*", "would be read as an option", "Put `--` before
 _AS_OPTIONS = Rule(r"(?s)(?!-|.*\s-).*", "would be read as an option", "Quote it, after `--`.")
 
 
-class Exposure(NamedTuple):
+class RiskyUse(NamedTuple):
     reference: str
     program: str
     rule: Rule
 
 
 def check(command: Sequence[str], values: Mapping[str, object]) -> None:
-    """Refuse a command in which one of `values` would be more than text."""
-    for reference, program, rule in _Search(command).exposures():
+    """Raise if a program would read one of `values` as code, a command or an option."""
+    for reference, program, rule in _Search(command).risky_uses():
         if reference not in values:
             continue
         # An earlier stage's answer may be a model's, which must not choose what runs.
         may_choose = rule is not _AS_PROGRAM or reference.startswith("ARG_")
-        if not may_choose or not re.fullmatch(rule.harmless, references.as_text(values[reference])):
+        if not may_choose or not re.fullmatch(
+            rule.safe_pattern, references.as_text(values[reference])
+        ):
             cause = f"the value of ${reference} {rule.problem} in `{program}`"
             raise IsdlcError(cause, remedy=rule.remedy)
 
@@ -95,7 +97,7 @@ class _Search:
         # The references whose values each of a script's variables may hold.
         self._carried = {_variable(name): {name} for name in self._references}
 
-    def exposures(self) -> Iterator[Exposure]:
+    def risky_uses(self) -> Iterator[RiskyUse]:
         script_index = shell.script_index(self._command)
         words = []
         for index, text in enumerate(self._command):
@@ -104,12 +106,12 @@ class _Search:
             words.append(Word(text, "".join(f'"${{{_variable(name)}}}"' for name in filled)))
         return self._in_command(words)
 
-    def _in_script(self, script: str) -> Iterator[Exposure]:
+    def _in_script(self, script: str) -> Iterator[RiskyUse]:
         script = references.replace(script, lambda name: f"${{{_variable(name)}}}")
         try:
             commands = shell.parse(script)
         except ValueError:
-            # All that can be said of a script that cannot be followed is what it mentions.
+            # The script cannot be parsed, so assume that any program it names gets every value.
             for name in re.findall(r"(?<![\w$.-])[\w.]+", script):
                 if _takes_code(name) or "$((" in script:
                     yield from self._all(name)
@@ -139,7 +141,7 @@ class _Search:
             held.update(*(self._carried.get(name, ()) for name in word.variables))
         return held
 
-    def _in_command(self, words: list[Word]) -> Iterator[Exposure]:
+    def _in_command(self, words: list[Word]) -> Iterator[RiskyUse]:
         if not words:
             return
         first, *arguments = words
@@ -158,10 +160,10 @@ class _Search:
         if not (script_index and name in shell.SHELLS):
             yield from self._in_arguments(name, arguments)
 
-    def _in_wrapper(self, name: str, arguments: list[Word]) -> Iterator[Exposure]:
+    def _in_wrapper(self, name: str, arguments: list[Word]) -> Iterator[RiskyUse]:
         for index, word in enumerate(arguments):
             if _takes_code(shell.program_name(word.text)):
-                # It puts what it is fed into the code that it runs.
+                # `xargs -I` puts its input into the code that it runs.
                 if name == "xargs" and any(w.text.startswith(("-I", "-i")) for w in arguments):
                     yield from self._all(name)
                 yield from self._in_command(arguments[index:])
@@ -170,7 +172,7 @@ class _Search:
         if name != "find":
             yield from self._in_words(operands[:1], name, _AS_PROGRAM)
 
-    def _in_arguments(self, name: str, arguments: list[Word]) -> Iterator[Exposure]:
+    def _in_arguments(self, name: str, arguments: list[Word]) -> Iterator[RiskyUse]:
         texts = [word.text for word in arguments]
         code: list[Word] = []
         if re.fullmatch(_ALL_CODE, name) or (name == "[[" and _NUMERIC_TESTS & {*texts}):
@@ -193,7 +195,7 @@ class _Search:
 
     def _in_script_file(
         self, name: str, options: list[Word], operands: list[Word]
-    ) -> Iterator[Exposure]:
+    ) -> Iterator[RiskyUse]:
         texts = {word.text for word in (*options, *operands[:1])}
         if texts & {"--version", "-V"}:
             return
@@ -202,11 +204,11 @@ class _Search:
             yield from self._all(name)
         yield from self._in_words([*options, *operands[:1]], name, _AS_PROGRAM)
 
-    def _in_words(self, words: list[Word], program: str, rule: Rule) -> Iterator[Exposure]:
-        return (Exposure(reference, program, rule) for reference in sorted(self._held_by(words)))
+    def _in_words(self, words: list[Word], program: str, rule: Rule) -> Iterator[RiskyUse]:
+        return (RiskyUse(reference, program, rule) for reference in sorted(self._held_by(words)))
 
-    def _all(self, program: str) -> Iterator[Exposure]:
-        return (Exposure(reference, program, _AS_CODE) for reference in self._references)
+    def _all(self, program: str) -> Iterator[RiskyUse]:
+        return (RiskyUse(reference, program, _AS_CODE) for reference in self._references)
 
 
 def _variable(reference: str) -> str:
@@ -222,7 +224,7 @@ def _takes_code(name: str) -> bool:
 
 
 def _after(option: str, arguments: list[Word]) -> list[Word]:
-    """The values of an option, whether they follow it or are joined to it."""
+    """Return the values of an option, whether they follow it or are joined to it."""
     found = []
     for index, word in enumerate(arguments):
         if re.fullmatch(option, word.text):
@@ -233,7 +235,7 @@ def _after(option: str, arguments: list[Word]) -> list[Word]:
 
 
 def _leading_options(code_option: str, arguments: list[Word]) -> list[Word]:
-    """An interpreter's own arguments, which end at the script's file."""
+    """Return an interpreter's own arguments, which end at the script's file."""
     previous = ""
     for index, word in enumerate(arguments):
         is_value = previous in _VALUED_OPTIONS or re.fullmatch(code_option, previous)
@@ -251,7 +253,7 @@ def _first_operand(arguments: list[Word], valued: Mapping[str, int]) -> list[Wor
 
 
 def _could_be_options(arguments: list[Word]) -> list[Word]:
-    """The words that begin with a value, up to `--`, less those that follow `-m` and the like."""
+    """Return the words before `--` that begin with a value, except after `-m` and the like."""
     found, previous = [], ""
     for word in arguments:
         if word.text in ("--", "--end-of-options"):

@@ -1,4 +1,4 @@
-"""`$ARG_name` and `$STAGE_name.output`: finding them, and filling them in once."""
+"""Find and fill in the references `$ARG_name` and `$STAGE_name.output`."""
 
 import json
 import re
@@ -9,13 +9,13 @@ _REFERENCE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})", re.ASCII)
 
 
 def find(*texts: str) -> list[str]:
-    """Also those in a shell's own forms, such as `${ARG_file%.md}`."""
+    """List the references in `texts`, including shell forms such as `${ARG_file%.md}`."""
     names = re.findall(rf"\$\{{?[#!]?({_NAME})", "\n".join(texts), re.ASCII)
     return list(dict.fromkeys(names))
 
 
 def fill(text: str, values: Mapping[str, object]) -> str:
-    """In one pass, so that a value that looks like a reference stays text."""
+    """Fill in the values in one pass, so that a value that looks like a reference stays text."""
     return replace(text, lambda name: as_text(values[name]))
 
 

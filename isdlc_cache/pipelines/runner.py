@@ -1,4 +1,4 @@
-"""Runs a pipeline's stages in order, passing each one's outputs on."""
+"""Run a pipeline's stages in order, and pass each one's outputs on."""
 
 import os
 import time
@@ -45,20 +45,20 @@ class Runner:
         self._values = _arguments(pipeline, given, store.root, folder)
         self._targets: dict[str, dict[str, str]] = {}
         for step in pipeline.steps:
-            with self._blaming(step):
+            with self._naming_stage(step):
                 self._check_required(step)
                 injection_check.check(step.command, self._values)
                 self._targets[step.name] = {
                     output: documents.locate(store.root, references.fill(target, self._values))
                     for output, target in step.write.items()
                 }
-        # The documents that a dry run has passed over.
+        # The documents that earlier stages of a dry run would have changed.
         self._unwritten: set[str] = set()
 
     def run(self, step: Step, timeout: int, report: Callable[[str], object]) -> StageResult:
         started = time.monotonic()
         outcome = StageResult(step.name, step.id, "uncached")
-        with self._blaming(step):
+        with self._naming_stage(step):
             execution = Execution(self._store.root, step, self._values)
             if step.is_cached:
                 call = self._call(step, execution, report)
@@ -76,14 +76,14 @@ class Runner:
         return outcome
 
     def predict(self, step: Step) -> StageResult:
-        """What `run` would do, with nothing run or written."""
+        """Report what `run` would do, without running or writing anything."""
         outcome = StageResult(step.name, step.id, "uncached", "it is not cached")
         if step.is_cached:
-            with self._blaming(step):
+            with self._naming_stage(step):
                 self._look_up(step, outcome)
         for output, name in self._targets[step.name].items():
             text = references.as_text(outcome.outputs.get(output, ""))
-            action = documents.foresee(self._store.root, name, text)
+            action = documents.predict_action(self._store.root, name, text)
             outcome.documents.append(Document(name, action))
             if action != "unchanged":
                 self._unwritten.add(name)
@@ -147,7 +147,7 @@ class Runner:
                 )
 
     @contextmanager
-    def _blaming(self, step: Step) -> Iterator[None]:
+    def _naming_stage(self, step: Step) -> Iterator[None]:
         try:
             yield
         except IsdlcError as error:

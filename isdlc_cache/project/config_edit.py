@@ -1,4 +1,4 @@
-"""Changing one setting in a TOML file, keeping its comments."""
+"""Change one setting in a TOML file and keep its comments."""
 
 import os
 import tomllib
@@ -13,7 +13,7 @@ from isdlc_cache.system import files
 
 
 def from_text(key: str, text: str) -> Any:
-    """A value as typed on a command line. Lists may be TOML or just comma-separated."""
+    """Parse a value typed on a command line. A list may be TOML or just comma-separated."""
     default = config.SETTINGS[key].default if key in config.SETTINGS else ""
     if isinstance(default, str):
         return text
@@ -27,7 +27,7 @@ def from_text(key: str, text: str) -> Any:
 
 
 def edited(path: str, key: str, value: Any) -> bytes:
-    """The file's bytes with `key` set."""
+    """Return the file's bytes with `key` set."""
     original = files.read_bytes(path) if os.path.exists(path) else b""
     return with_value(original, path, key, value)
 
@@ -46,5 +46,5 @@ def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
 
 
 def _as_spelled(name: str, keys: Iterable[str]) -> str:
-    """`name` in the letter case that the file already has for it."""
+    """Return `name` in the letter case that the file already uses for it."""
     return next((key for key in keys if key.lower() == name), name)

@@ -33,7 +33,7 @@ def record(root: str, hook: str, problem: object) -> None:
 
 
 def recent(root: str, seconds: float) -> list[tuple[float, str, str]]:
-    """The time, hook and cause of each failure in the last `seconds`, oldest first."""
+    """Return the time, hook and cause of each failure in the last `seconds`, oldest first."""
     path = os.path.join(root, LOG)
     if not os.path.isfile(path):
         return []
@@ -45,6 +45,6 @@ def recent(root: str, seconds: float) -> list[tuple[float, str, str]]:
                 if entry["time"] > time.time() - seconds:
                     failures.append((entry["time"], entry["hook"], entry["cause"]))
             except (ValueError, KeyError, TypeError):
-                # A line cut short by a full disk.
+                # A full disk can cut a line short.
                 continue
     return failures

@@ -1,4 +1,4 @@
-"""How to start this same installation again, whatever PATH and the working folder are."""
+"""Start this same installation again, whatever PATH and the working folder are."""
 
 import os
 import sys
@@ -16,12 +16,12 @@ _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "webencodi
 
 
 def command(*arguments: str) -> list[str]:
-    """The command line for `isdlc ARGUMENT…`."""
+    """Return the command line that runs `isdlc ARGUMENT…`."""
     return [sys.executable, "-I", "-S", _bootstrap(), _search_path(), *arguments]
 
 
 def record(*, user: bool = False) -> bytes:
-    """What the launchers read, one value a line.
+    """Return the file that tells the launchers which Python to run, with one value a line.
 
     A project's record ends with this user's token, since a clone could bring one too.
     """
@@ -33,7 +33,7 @@ def record(*, user: bool = False) -> bytes:
 
 
 def is_recorded(root: str) -> bool:
-    """Whether a project's record is this user's, and names a Python that still exists."""
+    """Check that this user wrote the project's record, and that its Python still exists."""
     try:
         lines = os.fsdecode(files.read_bytes(os.path.join(root, PROJECT_RECORD))).split("\n")
     except IsdlcError:

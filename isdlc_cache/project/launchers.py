@@ -1,4 +1,4 @@
-"""The two launchers: where they live, and the commands that go through them."""
+"""The paths of the sh and Node launchers, and the commands that go through them."""
 
 import contextlib
 
@@ -13,7 +13,7 @@ SETTINGS_FILES = {"project": ".claude/settings.json", "local": ".claude/settings
 
 
 def hook_command(runtime: str, arguments: str, *, user: bool = False) -> str:
-    """The same text in every scope of a project, because the client runs duplicates once.
+    """Return a hook's command. It is the same in each scope, so the client runs it only once.
 
     `exit 0` covers a deleted launcher, for which `sh` exits 2: "block" to the client.
     The braces are the form that the client also fills in for PowerShell.
@@ -24,14 +24,14 @@ def hook_command(runtime: str, arguments: str, *, user: bool = False) -> str:
 
 
 def cli_command(runtime: str, *, user: bool = False) -> str:
-    """How the model runs our commands, whichever `isdlc` is on PATH."""
+    """Return the command with which the model runs isdlc, whichever `isdlc` is on PATH."""
     if user:
         return f"{runtime} ~/{SCRIPTS[runtime]} --user cli"
     return f"{runtime} {SCRIPTS[runtime]} cli"
 
 
 def installed_cli(receipt: str, *, user: bool = False) -> str:
-    """`cli_command` for the install that this receipt records, if there is one."""
+    """Return `cli_command` for the install that this receipt records, or else "isdlc"."""
     with contextlib.suppress(IsdlcError):
         runtime = str(jsonfile.read_object(receipt).get("runtime"))
         if runtime in SCRIPTS:

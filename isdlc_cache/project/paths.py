@@ -13,7 +13,7 @@ EXTERNAL_MANIFEST = "external-skills-manifest.json"
 MONOREPO = ".isdlc/monorepo.json"
 RECEIPT = ".isdlc/receipt.json"
 CACHE = ".isdlc/session-cache.md"
-# Marks the skills that we install for the main conversation; they have no owner by design.
+# This marks the skills that we install for the main conversation. No agent owns them.
 OWN_SKILL_MARK = "<!-- isdlc:skill -->"
 
 
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     root: str
     member: str = ""
     member_folder: str = ""
-    # Why no member could be selected; the shared sources then stand in.
+    # Why no member could be selected. The shared sources are used instead.
     problem: IsdlcError | None = None
 
     @property
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
     @property
     def manifest_folders(self) -> tuple[str, str]:
-        """Where the project's own documents are kept. The first wins."""
+        """Return the folders of the project's own documents. The first one wins."""
         if self.member:
             return f"docs/isdlc/projects/{self.member}", f".isdlc/projects/{self.member}"
         return SHARED_FOLDERS
@@ -60,7 +60,7 @@ def select(root: str, cwd: str = ".", member: str = "") -> Layout:
 
 
 def members(root: str) -> list[str]:
-    """The projects of a monorepo. None for a plain project, or where the list is damaged."""
+    """List a monorepo's projects. The list is empty for a plain project or a damaged file."""
     try:
         return list(
             jsonfile.members(jsonfile.read_object(os.path.join(root, MONOREPO)), "projects")

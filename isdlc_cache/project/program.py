@@ -1,4 +1,4 @@
-"""What to type to run this program. iSDLC's own is called `isdlc` too, and would undo our hooks."""
+"""Name this program in messages. iSDLC has an `isdlc` command too, which would undo our hooks."""
 
 import os
 import shlex
@@ -24,7 +24,7 @@ def name() -> str:
 
 
 def in_remedies(message: str) -> str:
-    """`message` with each `isdlc …` command spelled so that it runs this program."""
+    """Rewrite each `isdlc …` command in `message` so that it runs this program."""
     return message.replace("`isdlc ", f"`{name()} ") if "`isdlc " in message else message
 
 

@@ -1,4 +1,4 @@
-"""Finding the project, and the folders in it that are ours."""
+"""Find the project's root folder, and create our local folders in it."""
 
 import os
 
@@ -9,7 +9,7 @@ _LOOSE_MARKERS = (".git", "session-context", ".ai/cache/stages")
 
 
 def find_project(start: files.StrPath = ".") -> str:
-    """The nearest folder at or above `start` that has `.isdlc/`."""
+    """Return the nearest folder at or above `start` that has `.isdlc/`."""
     for folder in files.folders_upwards(start):
         if _is_project(folder):
             return folder
@@ -21,7 +21,7 @@ def find_project(start: files.StrPath = ".") -> str:
 
 
 def find_workspace(start: files.StrPath = ".") -> str:
-    """For commands that need no install: the nearest project or repository, else `start`."""
+    """Return the nearest project or repository, or else `start`. No install is needed."""
     folders = files.folders_upwards(start)
     home = os.path.realpath(os.path.expanduser("~"))
     for folder in folders:
@@ -33,7 +33,7 @@ def find_workspace(start: files.StrPath = ".") -> str:
 
 
 def checkout_of(root: str, cwd: str) -> str:
-    """The project in the worktree that `cwd` has moved to, or `root` if it is in no other."""
+    """Return the project's folder in the worktree that `cwd` is in, or else `root`."""
     if cwd == root or not os.path.isdir(cwd):
         return root
     own, other = git.top_of_checkout(root), git.top_of_checkout(cwd)
@@ -49,7 +49,7 @@ def checkout_of(root: str, cwd: str) -> str:
 
 
 def local_dir(root: files.StrPath, *names: str) -> str:
-    """A folder under `.isdlc/local/`, which holds this machine's files and hides from git."""
+    """Create and return a folder under `.isdlc/local/`, which git ignores."""
     folder = os.path.join(root, ".isdlc")
     files.require_inside(folder, root)
     for name in ("local", *names):
@@ -65,7 +65,7 @@ def local_dir(root: files.StrPath, *names: str) -> str:
 
 
 def _is_project(folder: str) -> bool:
-    # Upstream keeps the user's profiles in ~/.isdlc, which makes no project of the home folder.
+    # iSDLC keeps user data in ~/.isdlc, which does not make the home folder a project.
     if folder == os.path.realpath(os.path.expanduser("~")):
         return os.path.isfile(os.path.join(folder, ".isdlc", "isdlc.toml"))
     return os.path.isdir(os.path.join(folder, ".isdlc"))

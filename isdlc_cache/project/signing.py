@@ -1,7 +1,7 @@
-"""Proof that this user's installation wrote a generated file, which no clone can forge.
+"""Sign generated files, so that a cloned repository cannot pass its own files off as ours.
 
 The key lives in the home folder. Its first line is a token for the launchers, which can only
-compare text; the second line seals files and is written nowhere else.
+compare text. The second line signs files and is written nowhere else.
 """
 
 import contextlib
@@ -21,25 +21,25 @@ _LENGTH = 64
 
 
 def token() -> str:
-    """Empty where the home folder cannot hold a key."""
+    """Return the launchers' token, or "" if the home folder cannot hold a key."""
     return _secrets()[0]
 
 
 def sealer() -> "hashlib.blake2b":
-    """A keyed hash to feed a file's bytes to. Without a key, its result matches nothing."""
+    """Return a keyed hash for signing bytes. Without a key, its result matches nothing."""
     secret = _secrets()[1] or os.urandom(_LENGTH // 2).hex()
     return hashlib.blake2b(key=secret.encode(), digest_size=32)
 
 
 def save(path: files.StrPath, value: object, *, inside: files.StrPath) -> None:
-    """Store JSON that can be generated again."""
+    """Store signed JSON that can be generated again if it is lost."""
     body = json.dumps(value, separators=(",", ":"), check_circular=False).encode()
     data = _header(body) + body
     files.write_atomic(path, data, inside=inside, durable=False, follow_link=False)
 
 
 def load(path: files.StrPath) -> Any:
-    """What `save` stored. None if it is missing, damaged, a stranger's or another release's."""
+    """Return what `save` stored, or None if it is damaged or not from this user and release."""
     try:
         header, line_end, body = files.read_bytes(path, limit=2**31).partition(b"\n")
     except IsdlcError:
@@ -48,9 +48,9 @@ def load(path: files.StrPath) -> Any:
 
 
 def _header(body: bytes) -> bytes:
-    seal = sealer()
-    seal.update(body)
-    return f"isdlc-sealed {__version__} {seal.hexdigest()}\n".encode()
+    signature = sealer()
+    signature.update(body)
+    return f"isdlc-sealed {__version__} {signature.hexdigest()}\n".encode()
 
 
 def _secrets() -> list[str]:

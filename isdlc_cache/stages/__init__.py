@@ -1,1 +1,1 @@
-"""The stage cache: a result is replayed while nothing that made it has changed."""
+"""The stage cache, which replays a stored result until one of its inputs changes."""

@@ -1,4 +1,4 @@
-"""The stage cache's public Python face."""
+"""The `cached_stage` decorator, which is the stage cache's public Python API."""
 
 import functools
 import inspect
@@ -45,7 +45,7 @@ def cached_stage(
     if isinstance(file_dependencies, (str, os.PathLike)):
         file_dependencies = [file_dependencies]
     patterns = [os.fspath(pattern) for pattern in file_dependencies]
-    tell = report or (lambda message: print(f"isdlc: {stage_id}: {message}", file=sys.stderr))
+    notify = report or (lambda message: print(f"isdlc: {stage_id}: {message}", file=sys.stderr))
 
     def decorate(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
         signature = inspect.signature(function)
@@ -60,9 +60,9 @@ def cached_stage(
             owner = {name: bound.arguments[name] for name in _OWNERS if name in bound.arguments}
             words: list[str] = []
             inputs = _inputs(bound.arguments, cache_key_inputs, words)
-            reach = FunctionInputs(inner, owner)
-            constants = own_changes.undo(reach.constants)
-            helpers = helpers_changes.undo(reach.helpers)
+            found = FunctionInputs(inner, owner)
+            constants = own_changes.undo(found.constants)
+            helpers = helpers_changes.undo(found.helpers)
             root, folder = find_workspace(project), os.getcwd()
             up = os.path.relpath(root, folder)
             stage = Stage(
@@ -71,10 +71,10 @@ def cached_stage(
                 {**_labelled("constant", constants), "code": code, "version": version},
                 inputs,
                 dependencies=[os.path.join(up, os.path.expanduser(glob)) for glob in patterns],
-                arguments=[*words, *reach.words],
-                variables=reach.variables(),
+                arguments=[*words, *found.words],
+                variables=found.variables(),
                 surroundings=_labelled("helper", helpers),
-                doubts=[] if version else _doubts(reach.opaque),
+                warnings=[] if version else _warnings(found.opaque),
             )
 
             def execute() -> Result:
@@ -88,7 +88,7 @@ def cached_stage(
                     helpers_changes.note(helpers, after.helpers)
 
             store = Store(root, config.load(root))
-            call = Call(store, stage, ["value"], tell, ttl_ms=ttl_ms, force=force)
+            call = Call(store, stage, ["value"], notify, ttl_ms=ttl_ms, force=force)
             result, _ = call.run(execute)
             value: Value = result.outputs["value"]
             return value
@@ -116,7 +116,7 @@ def _inputs(
         try:
             inputs[name] = function_inputs.to_plain(arguments[name], words)
         except function_inputs.NotPlain as kind:
-            # An owner counts by the attributes that the method names.
+            # `self` and `cls` enter the key through the attributes that the method uses.
             if name in _OWNERS:
                 continue
             cause = f"the argument `{name}` holds the type {kind}, which cannot be in a key"
@@ -129,7 +129,7 @@ def _labelled(label: str, named: Mapping[str, object]) -> dict[str, object]:
     return {f"{label} {name}": value for name, value in named.items()}
 
 
-def _doubts(opaque: list[str]) -> list[str]:
+def _warnings(opaque: list[str]) -> list[str]:
     if not opaque:
         return []
     names = join_truncated([f"`{name}`" for name in opaque])
@@ -144,4 +144,6 @@ def _result(value: object) -> Result:
         is_json = repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value)
     except (TypeError, ValueError):
         is_json = False
-    return Result({"value": value}, flaw="" if is_json else "JSON cannot hold the result as it is")
+    return Result(
+        {"value": value}, unstorable="" if is_json else "JSON cannot hold the result as it is"
+    )

@@ -1,4 +1,4 @@
-"""Replays a stage or runs it, once however many callers ask."""
+"""Replay a stage's stored result or run it, only once even if several processes ask."""
 
 import contextlib
 import os
@@ -24,16 +24,16 @@ TOO_LARGE = "it is larger than stages.max_bytes"
 class Result(NamedTuple):
     outputs: dict[str, Any]
     tokens: int = 0
-    # Why outputs that the caller can still use must not be stored.
-    flaw: str = ""
+    # Why the outputs must not be stored. The caller can still use them.
+    unstorable: str = ""
     # An output too large to hold in memory.
     attachment: IO[bytes] | None = None
-    # The files that the run was seen to read, each with its signature at the time.
+    # The files that the run was seen to read, each with its stamp at the time.
     opened: Mapping[str, str] = {}
 
 
 class Lookup:
-    """Looks for a call's entry, and says why if there is none. It changes nothing."""
+    """A search for a call's entry, with the reason if there is none. It changes nothing."""
 
     def __init__(self, call: "Call") -> None:
         self.fingerprint = call.fingerprint()
@@ -54,13 +54,13 @@ class Lookup:
         if found is None:
             self.reason = "forced" if call.force else self._compare_with_latest(call)
             return
-        self.reason = self._objection(call, found.entry)
+        self.reason = self._miss_reason(call, found.entry)
         if not self.reason:
             self.entry, self.attachment = found
         elif found.attachment:
             found.attachment.close()
 
-    def _objection(self, call: "Call", entry: Entry) -> str:
+    def _miss_reason(self, call: "Call", entry: Entry) -> str:
         if call.force:
             return "forced"
         if not all(name in entry["outputs"] for name in call.outputs):
@@ -79,7 +79,7 @@ class Lookup:
 
 
 class Call:
-    """`outputs` are the names that a whole result has. `report` hears of misses and doubts."""
+    """One call of a stage. Its result must have `outputs`. `report` gets misses and warnings."""
 
     def __init__(
         self,
@@ -108,38 +108,38 @@ class Call:
         """A failure raised by `execute` passes through, and nothing is stored."""
         lookup = Lookup(self)
         while not lookup.entry:
-            with contextlib.ExitStack() as held:
+            with contextlib.ExitStack() as stack:
                 key = lookup.fingerprint.key
-                if not self._take_turn(held, key):
+                if not self._acquire_lock(stack, key):
                     self._announce_miss(lookup)
                     return execute(), lookup
-                # Another caller may have stored it, or the files may have moved on.
+                # Meanwhile another process may have stored it, or the files may have changed.
                 lookup = Lookup(self)
                 if not lookup.entry and lookup.fingerprint.key == key:
                     return self._miss(lookup, execute), lookup
         return self._hit(lookup, lookup.entry), lookup
 
     def warn_of_unmatched(self) -> None:
-        """A miss does this by itself."""
+        """Warn of globs that match no file. `run` does this itself on a miss."""
         for pattern in self._dependencies.unmatched():
             self.report(f"warning: the dependency '{pattern}' matches no file")
 
-    def _take_turn(self, held: contextlib.ExitStack, key: str) -> bool:
-        """False if the store cannot be written."""
+    def _acquire_lock(self, stack: contextlib.ExitStack, key: str) -> bool:
+        """Wait for the key's lock. Return False if the store cannot be written."""
         try:
             self.store.prepare()
             try:
-                held.enter_context(self.store.lock(key, timeout=0))
+                stack.enter_context(self.store.lock(key, timeout=0))
             except LockTimeout:
                 self.report("waiting for another process that is running it")
-                held.enter_context(self.store.lock(key, timeout=None))
+                stack.enter_context(self.store.lock(key, timeout=None))
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
             return False
         return True
 
     def _hit(self, lookup: Lookup, entry: Entry) -> Result:
-        self._voice_doubts()
+        self._report_warnings()
         self.store.touch(lookup.path)
         self._dependencies.save()
         self.store.add_to_totals(
@@ -156,14 +156,16 @@ class Call:
         started = time.monotonic()
         result = execute()
         try:
-            if flaw := result.flaw or self._keep(lookup, result, time.monotonic() - started):
-                self.report(f"not stored: {flaw}")
+            if unstorable := result.unstorable or self._save(
+                lookup, result, time.monotonic() - started
+            ):
+                self.report(f"not stored: {unstorable}")
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
         return result
 
-    def _keep(self, lookup: Lookup, result: Result, seconds: float) -> str:
-        """Store the result, or say why not."""
+    def _save(self, lookup: Lookup, result: Result, seconds: float) -> str:
+        """Store the result and return "", or return the reason why it was not stored."""
         root, fingerprint = self.store.root, lookup.fingerprint
         opened = _digest_files(root, result.opened)
         now = {name: stamps.current(os.path.join(root, name)) for name in result.opened}
@@ -171,7 +173,7 @@ class Call:
         if changed := changed or keys.changed_names(result.opened, now):
             return f"{join_truncated(changed)} changed during the run"
         if not signing.token():
-            return f"~/{signing.KEY_FILE} cannot be written, and entries are sealed with it"
+            return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
         entry: Entry = {
             "stage": self.stage.id,
             "key": fingerprint.key,
@@ -187,11 +189,11 @@ class Call:
     def _announce_miss(self, lookup: Lookup) -> None:
         self.report(f"miss: {self.explain(lookup)}")
         self.warn_of_unmatched()
-        self._voice_doubts()
+        self._report_warnings()
 
-    def _voice_doubts(self) -> None:
-        for doubt in self.stage.doubts:
-            self.report(f"warning: {doubt}")
+    def _report_warnings(self) -> None:
+        for warning in self.stage.warnings:
+            self.report(f"warning: {warning}")
 
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         problem = from_os_error(error) if isinstance(error, OSError) else error

@@ -1,4 +1,4 @@
-"""What a command may read, judged from its text. It errs towards too much, and knows its limits."""
+"""Work out from a command's text what it may read. When unsure, assume more or warn."""
 
 import glob
 import itertools
@@ -12,12 +12,12 @@ from isdlc_cache.stages.shell import Command, Word
 
 _VARIABLE = r"\$([A-Za-z_]\w*|[0-9@*])|\$\{(\w+|[@*])\}"
 _NAME_IN_TEXT = r"""[^\s"'`;&|<>()]+"""
-# The shell sets these itself, or the key and the seal already stand for them.
+# The shell sets these itself, or the key and the entry's signature already cover them.
 _NOT_INHERITED = ("HOME", "PWD", "OLDPWD", "SHLVL", "_")
 _MAX_CHOICES = 200
 _MAX_PATTERN = 500
 
-# Their arguments are never files that they read.
+# These programs never read the files that their arguments name.
 _READING_NO_FILE = {
     *(":", "true", "false", "echo", "printf", "sleep", "exit", "return", "break"),
     *("continue", "wait", "shift", "kill", "seq", "expr", "tr", "tee", "yes"),
@@ -30,7 +30,7 @@ _READING_NAMED_FILES = {
     *("fgrep", "sed", "awk", "gawk", "mawk", "jq", "test", "[", "[["),
     *("cd", "pushd", "popd"),
 }
-# The arguments with which one of those reads more than the content of the files that it is given.
+# With these arguments, one of those programs reads more than the files that it is given.
 _READING_MORE = {
     ("wc", "sort"): r"^--files0",
     ("cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum"): r"^-[a-z]*c|^--check",
@@ -47,7 +47,7 @@ _READING_MORE = {
 
 
 class _Computed(Exception):
-    """A word whose value shows only when the script runs."""
+    """The word's value is known only when the script runs."""
 
 
 class CommandInputs:
@@ -58,7 +58,7 @@ class CommandInputs:
         self._environment = {**environment, "PWD": folder}
         # The values that the script may give each variable. None stands for any.
         self._assigned: dict[str, list[Word | None]] = {}
-        # Names as they stand, and names that a shell takes as patterns and from any `cd`.
+        # Literal file names, and names in a script, which may be globs or follow a `cd`.
         self._names: list[str] = []
         self._script_names: list[str] = []
         self._places = [""]
@@ -71,7 +71,7 @@ class CommandInputs:
         self._follow_command(Command([shell.literal(word) for word in command], [], [], []))
 
     def paths(self) -> list[str]:
-        """Whatever could be a file or folder that is read, from the working folder."""
+        """Return every path that the command could read, relative to the working folder."""
         paths = []
         for place, name in itertools.product(self._places, dict.fromkeys(self._script_names)):
             path = os.path.join(place, os.path.expanduser(name))
@@ -88,7 +88,7 @@ class CommandInputs:
             self.has_computed_names = True
             self._add_names_in(Word(script, ""))
             return
-        # Any argument may stand at any number, since `shift` moves them.
+        # Any argument may end up as any of $1 to $9, since `shift` moves them.
         for name in "0123456789@*":
             self._assigned.setdefault(name, []).extend(arguments)
         # A loop or a branch can reach a use from any assignment, so their order is ignored.
@@ -166,7 +166,7 @@ class CommandInputs:
         return self._environment.get(variable[1] or variable[2], "")
 
     def _values(self, word: Word, within: tuple[str, ...] = ()) -> list[str]:
-        """All that a word may become. `within` are the variables being worked out."""
+        """Return every value that a word may have. `within` are the variables being expanded."""
         if "\0" in word.text:
             return []
         values = [word.text]
@@ -225,7 +225,7 @@ def _reads_only_its_arguments(command: Sequence[str]) -> bool:
 
 
 def _known_name(word: str) -> str:
-    """`/bin/cat` is `cat`, but `./cat` is the project's own."""
+    """Return `cat` for `/bin/cat`, but not for `./cat`, which is the project's own program."""
     return os.path.basename(word) if word.startswith(("/bin/", "/usr/bin/")) else word
 
 
@@ -240,5 +240,5 @@ def _without_braces(values: list[str]) -> list[str]:
 
 
 def _forms(word: str) -> list[str]:
-    """The word, the value of `--flag=value`, and the file of `@file`."""
+    """Return the word, the value of `--flag=value`, and the file of `@file`."""
     return [form for form in (word, word.partition("=")[2], word.removeprefix("@")) if form]

@@ -1,4 +1,4 @@
-"""Commands as stages: what identifies one, and replaying its output."""
+"""Describe a command as a stage, and replay its stored output."""
 
 import binascii
 import os
@@ -17,14 +17,14 @@ MAX_INLINE_BYTES = 1 << 18
 
 class Failed(Exception):
     def __init__(self, status: int) -> None:
-        # A shell's way to say that a signal ended it.
+        # Shells report death by a signal as 128 plus its number.
         self.status = status if status > 0 else 128 - status
 
 
 def identify(
     stage: Stage, command: Sequence[str], environment: Mapping[str, str], option: str
 ) -> Stage:
-    """`stage` with all that the command shows of itself. `option` is how to add a dependency."""
+    """Add the command's inputs to `stage`. Warnings tell the user to add more with `option`."""
     inputs = CommandInputs(command, stage.folder, environment)
     paths = inputs.paths()
     surroundings: dict[str, object] = {}
@@ -33,15 +33,15 @@ def identify(
     for path in paths:
         if os.path.isdir(os.path.join(stage.folder, path)):
             surroundings[f"folder {path}"] = True
-    doubts = []
+    warnings = []
     if inputs.has_computed_names:
-        doubts.append(
+        warnings.append(
             "the script works out file names as it runs, so a hit may be stale"
             f" unless {option} covers them"
         )
     elif inputs.unknown_programs and not stage.dependencies:
         names = join_truncated([f"`{name}`" for name in dict.fromkeys(inputs.unknown_programs)])
-        doubts.append(
+        warnings.append(
             f"{names} may read more than the command names, so a hit may be stale."
             f" List what it reads with {option}"
         )
@@ -51,7 +51,7 @@ def identify(
         arguments=[*paths, *stage.arguments],
         variables=inputs.variables,
         surroundings=surroundings,
-        doubts=doubts,
+        warnings=warnings,
     )
 
 
@@ -73,9 +73,9 @@ def replay(result: Result) -> Iterator[bytes]:
 
 
 def _identify_program(name: str, folder: str) -> list[object] | None:
-    """A program on PATH by its place, size and time, as ccache tells an upgraded compiler.
+    """Identify a program on PATH by its path, size and time, as ccache does for a compiler.
 
-    None for one that is given by its path, which is a file of the stage and counts by content.
+    Return None for a program given by path, because its content is already in the key.
     """
     if os.path.dirname(name):
         return None

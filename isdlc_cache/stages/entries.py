@@ -1,4 +1,4 @@
-"""An entry's file: one line of JSON with a checksum and a seal, then any large output as it is."""
+"""The format of an entry: one line of signed JSON, followed by any large output as raw bytes."""
 
 import hashlib
 import json
@@ -46,7 +46,7 @@ class Foreign(Unusable):
 def encode(entry: Entry) -> bytes:
     body = json.dumps(entry).encode()
     checksum = digest(body)
-    opening = f'{{"version":{FORMAT},"seal":"{_seal(checksum)}","checksum":"{checksum}","entry":'
+    opening = f'{{"version":{FORMAT},"seal":"{_sign(checksum)}","checksum":"{checksum}","entry":'
     return opening.encode() + body + _CLOSING
 
 
@@ -60,14 +60,14 @@ def decode(line: bytes, path: str) -> Entry:
         raise Damaged
     if not opening["seal"]:
         return _from_version_1(body, path)
-    if opening["seal"].decode() != _seal(checksum):
+    if opening["seal"].decode() != _sign(checksum):
         raise Foreign
     entry: Entry = json.loads(body)
     return entry
 
 
 def digest_rest(file: IO[bytes]) -> str:
-    """The digest of what is left to read. The position stays where it is."""
+    """Return the digest of the rest of the file, without moving its position."""
     position, hashed = file.tell(), hashlib.sha256()
     for chunk in chunks(file):
         hashed.update(chunk)
@@ -81,7 +81,7 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _from_version_1(body: bytes, path: str) -> Entry:
-    """It has no seal, so only git can tell whether it came with a clone."""
+    """Read an unsigned entry. Only git can tell whether it came with a clone."""
     if git.is_tracked(path):
         raise Foreign
     try:
@@ -96,7 +96,7 @@ def _from_version_1(body: bytes, path: str) -> Entry:
     return entry
 
 
-def _seal(checksum: str) -> str:
-    seal = signing.sealer()
-    seal.update(f"stage entry {checksum}".encode())
-    return seal.hexdigest()
+def _sign(checksum: str) -> str:
+    signature = signing.sealer()
+    signature.update(f"stage entry {checksum}".encode())
+    return signature.hexdigest()

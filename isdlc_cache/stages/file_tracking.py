@@ -1,4 +1,4 @@
-"""Which of the project's files a function reads while it runs, by Python's audit events."""
+"""Track which project files a function reads while it runs, through Python's audit events."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ class Watch:
 
     def note(self, path: str, flags: int) -> None:
         if "__pycache__" in path and not flags & os.O_WRONLY:
-            # An import within the function.
+            # The function imports a module, so its source file counts.
             path = importlib.util.source_from_cache(path)
         name = keys.name_of(self._root, path)
         if os.path.isabs(name) or any(folder in name for folder in _NOT_THE_PROJECTS):
@@ -34,12 +34,12 @@ class Watch:
             self._read.setdefault(name, stamps.current(path))
 
     def sources(self) -> dict[str, str]:
-        """Each file that was read, and neither written nor deleted, with its signature then."""
+        """Return the files that were read but not written or deleted, with their stamps then."""
         sources = {}
-        for name, signature in list(self._read.items()):
-            is_deleted = signature and not os.path.exists(os.path.join(self._root, name))
+        for name, stamp in list(self._read.items()):
+            is_deleted = stamp and not os.path.exists(os.path.join(self._root, name))
             if name not in self._written and not is_deleted:
-                sources[name] = signature
+                sources[name] = stamp
         return sources
 
 
@@ -48,7 +48,7 @@ _watches: list[Watch] = []
 
 @contextlib.contextmanager
 def watching(root: str) -> Iterator[Watch]:
-    """It hears every thread, since the function may hand its work to others."""
+    """Track the files opened by every thread, since the function may hand work to others."""
     _listen()
     watch = Watch(root)
     _watches.append(watch)

@@ -1,4 +1,4 @@
-"""What a Python function reaches by name: data, attributes, and the user's other functions."""
+"""Find the data, attributes and helper functions that a cached Python function depends on."""
 
 import argparse
 import collections
@@ -51,7 +51,7 @@ class NotPlain(Exception):
 
 
 class _Names(NamedTuple):
-    """What a function's code mentions, with that of its lambdas and comprehensions."""
+    """The names and strings in a function's code, including its lambdas and comprehensions."""
 
     outer: frozenset[str]
     attributes: frozenset[str]
@@ -59,7 +59,7 @@ class _Names(NamedTuple):
 
 
 class FunctionInputs:
-    """One look at a function's surroundings. `owner` is a method's `self` or `cls`, by name."""
+    """What a function depends on right now. `owner` is a method's `self` or `cls`, by name."""
 
     def __init__(self, function: FunctionType, owner: Mapping[str, object]) -> None:
         self._attributes: set[str] = set()
@@ -70,7 +70,7 @@ class FunctionInputs:
             self._look(function, owner)
 
     def variables(self) -> dict[str, str | None]:
-        """The environment variables that are set, and whose names the code holds."""
+        """Return the environment variables that are set and that the code names."""
         if self._attributes.isdisjoint(("environ", "getenv")):
             return {}
         return {name: os.environ[name] for name in {*self._texts, *self.words} & {*os.environ}}
@@ -81,7 +81,7 @@ class FunctionInputs:
         self.words: list[str] = []
         # The code of the user's other functions, and the data that they name.
         self.helpers: dict[str, object] = {}
-        # The objects whose state cannot be told.
+        # The objects whose state we cannot read.
         self.opaque: list[str] = []
         self._texts: set[str] = set()
         self._seen = {id(function): object()}
@@ -140,7 +140,7 @@ class FunctionInputs:
             self._visit(f"{inner} of {name}", value, self.helpers, depth + 1)
 
     def _members(self, name: str, value: Any) -> Iterator[tuple[str, object]]:
-        """The parts of a value that is not plain data, each with what it adds to the name."""
+        """Yield the parts of a value that is not plain data, each with a suffix for its name."""
         if isinstance(value, _MAPS):
             for index, (key, member) in enumerate(value.items()):
                 yield f"[{key if isinstance(key, (str, int)) else index!r}]", member
@@ -169,18 +169,18 @@ class FunctionInputs:
             attributes.update(getattr(value, "__dict__", ()))
         for attribute in sorted(attributes - {"__dict__", "__class__"}):
             member = _attribute(value, attribute)
-            # Of a library's object, only the plain settings are of interest.
+            # For an object from a library, only the attributes that are plain data count.
             if member is not None and (is_own or _is_plain(member)):
                 yield f".{attribute}", member
 
     def _may_be_read_whole(self, instance: object) -> bool:
-        """By `vars`, or by a method that it has from a library, such as `model_dump`."""
+        """Check whether `vars`, or a library method like `model_dump`, may read every field."""
         bases = (base for base in type(instance).__mro__ if base not in (object, ABC, Generic))
         return bool(self._attributes & {"vars", "__dict__"}) or not all(map(_is_own, bases))
 
 
 class OwnChanges:
-    """What a function's runs did to the data that it names, such as a counter, is no edit."""
+    """Tracks a function's changes to its own data, such as a counter, so they cause no miss."""
 
     def __init__(self) -> None:
         # By name: the value that the last run left, and the one before it.
@@ -199,7 +199,7 @@ class OwnChanges:
 
 
 def to_plain(value: Any, words: list[str]) -> object:
-    """`value` as JSON that tells types apart. Whatever may name a file goes into `words`."""
+    """Return `value` as JSON that tells types apart. Add possible file names to `words`."""
     kind = type(value).__name__
     if isinstance(value, (str, os.PathLike)) and not isinstance(value, type):
         words.append(os.fspath(value))
@@ -222,7 +222,7 @@ def to_plain(value: Any, words: list[str]) -> object:
 
 
 def describe_code(value: object) -> object:
-    """Code less its line numbers, so that moving a function costs nothing."""
+    """Describe code without its line numbers, so that moving a function causes no miss."""
     if isinstance(value, CodeType):
         tables = (value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames)
         return [repr(tables), [describe_code(constant) for constant in value.co_consts]]
@@ -240,7 +240,7 @@ def _fields(value: Any) -> Mapping[str, object]:
 
 
 def _attribute(value: object, name: str) -> object:
-    """Without running a property, which could do anything."""
+    """Return an attribute without running a property, which could do anything."""
     member = inspect.getattr_static(value, name, None)
     if isinstance(member, MemberDescriptorType):
         return None if isinstance(value, type) else getattr(value, name, None)
@@ -256,7 +256,7 @@ def _is_plain(value: object) -> bool:
 
 
 def _is_own(namespace: type | ModuleType) -> bool:
-    """Whether the user wrote this class or module."""
+    """Check whether the user wrote this class or module."""
     name = namespace.__name__ if isinstance(namespace, ModuleType) else namespace.__module__
     if name.partition(".")[0] in sys.stdlib_module_names:
         return False

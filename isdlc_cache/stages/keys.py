@@ -1,4 +1,4 @@
-"""What a stage's result depends on, its key, and how two states of it differ."""
+"""Compute a stage's cache key from its inputs, and explain how two sets of inputs differ."""
 
 import hashlib
 import json
@@ -30,17 +30,17 @@ class Stage(NamedTuple):
     folder: str
     definition: Mapping[str, object]
     inputs: Mapping[str, object]
-    # Globs, and words that may name files, both from `folder`.
+    # Globs, and words that may name files. Both are relative to `folder`.
     dependencies: Sequence[str] = ()
     arguments: Sequence[str] = ()
     # The environment variables that it reads, and the programs or functions that it calls.
     variables: Mapping[str, str | None] = {}
     surroundings: Mapping[str, object] = {}
-    # What it may read that nothing here stands for.
-    doubts: Sequence[str] = ()
+    # Warnings about what it may read that the key does not cover.
+    warnings: Sequence[str] = ()
 
     def files(self, matched: Iterable[str]) -> list[str]:
-        """The full path of each file that counts, given what the dependencies match."""
+        """Return the full paths of the `matched` files and of the files that arguments name."""
         paths = (os.path.join(self.folder, path) for path in (*matched, *self.arguments))
         return list(dict.fromkeys(filter(os.path.isfile, paths)))
 
@@ -50,11 +50,11 @@ class Fingerprint(NamedTuple):
 
     key: str
     parts: Parts
-    signatures: dict[str, str]
+    file_stamps: dict[str, str]
 
     def changed_by(self, later: "Fingerprint") -> list[str]:
-        """The files that were touched since, even if an edit was taken back."""
-        touched = changed_names(self.signatures, later.signatures)
+        """List the files that were touched since, even if an edit was undone."""
+        touched = changed_names(self.file_stamps, later.file_stamps)
         return sorted({*touched, *changed_names(self.parts["files"], later.parts["files"])})
 
 
@@ -83,7 +83,7 @@ def digest(value: object) -> str:
 
 
 def digest_file(path: str) -> str:
-    """Empty if there is no such file."""
+    """Return the digest of a file's content, or "" if there is no such file."""
     if not os.path.isfile(path):
         return ""
     try:
@@ -96,7 +96,7 @@ def digest_file(path: str) -> str:
 
 
 def name_of(root: str, path: str) -> str:
-    """From the root where possible, so that a project can move."""
+    """Return the path relative to the root where possible, so that a project can move."""
     # Folding `link/../a` by its spelling could give two files one name.
     path = os.path.realpath(path) if ".." in path else os.path.normpath(path)
     if path == root:
@@ -109,7 +109,7 @@ def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 
 def explain(old: Parts, new: Parts) -> str:
-    """How they differ, in the kinds that both have. Empty if they do not."""
+    """Describe the differences in the kinds of input that both have, or return ""."""
     reasons = _differences(old, new, _IN_KEY) or _differences(old, new, _LABELS)
     return join_truncated(reasons)
 

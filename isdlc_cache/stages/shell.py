@@ -1,4 +1,4 @@
-"""A shell script as its simple commands. shlex reads the words; this adds what lies between."""
+"""Parse a shell script into simple commands. shlex reads the words, and we read the rest."""
 
 import io
 import os
@@ -27,13 +27,13 @@ class Word(NamedTuple):
 
     @property
     def expanded(self) -> str:
-        """The parts in which the shell fills in variables."""
+        """Return the parts in which the shell fills in variables."""
         kept = re.sub(r"""'[^']*'|\\.|("(?:\\.|[^"\\])*")""", r"\1", self.source, flags=re.S)
         return re.sub(r"\\.", "", kept)
 
     @property
     def unquoted(self) -> str:
-        """The parts in which the shell also matches file names."""
+        """Return the parts in which the shell also matches file names."""
         return re.sub(r'"[^"]*"', "", self.expanded)
 
     @property
@@ -52,7 +52,7 @@ class Command(NamedTuple):
 
 
 def literal(text: str) -> Word:
-    """A word that no shell will interpret."""
+    """Return a word that no shell will interpret."""
     return Word(text, "")
 
 
@@ -61,7 +61,7 @@ def program_name(word: str) -> str:
 
 
 def script_index(command: Sequence[str]) -> int | None:
-    """Which word is the script, if the command is `sh -c SCRIPT`, with any options or wrapper."""
+    """Return the index of SCRIPT in `sh -c SCRIPT`, which may have options or a wrapper."""
     for start, word in enumerate(command):
         if program_name(word) in SHELLS and (index := _operand_of_c(command, start + 1)):
             return index
@@ -85,7 +85,7 @@ def _operand_of_c(command: Sequence[str], index: int) -> int | None:
 
 
 def parse(script: str) -> list[Command]:
-    """Every command, those in `$(…)` too. Raises `ValueError` for what it cannot follow."""
+    """Return every command, also those in `$(…)`. Raise `ValueError` if it is too complex."""
     inner: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:

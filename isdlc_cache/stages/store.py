@@ -1,4 +1,4 @@
-"""The folder `.ai/cache/stages/`: finding, writing and evicting entries."""
+"""Find, write and evict the entries in `.ai/cache/stages/`, and count hits and misses."""
 
 import contextlib
 import itertools
@@ -18,7 +18,7 @@ from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
 
 FOLDER = ".ai/cache/stages"
-# How the names of remembered glob matches begin.
+# The prefix of the files that memoize glob matches.
 MATCHES = "matches-"
 
 _ABANDONED_SECONDS = 3_600
@@ -28,7 +28,7 @@ _TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
 
 class Found(NamedTuple):
     entry: Entry
-    # Open at the start of a large output, and the finder's to close.
+    # An open file, positioned at the start of a large output. The caller must close it.
     attachment: IO[bytes] | None = None
 
 
@@ -63,7 +63,7 @@ class Store:
         return Lock(self.side_file(f"{key}.lock"), timeout, transient=True)
 
     def find(self, path: str) -> Found | None:
-        """An entry that is whole and this user's own. Any other raises `Unusable`."""
+        """Return the entry, if there is one. Raise `Unusable` if it is damaged or not ours."""
         if self._link or not os.path.isfile(path):
             return None
         if os.path.islink(path):
@@ -82,7 +82,7 @@ class Store:
         return None
 
     def describe(self, path: str) -> Entry | None:
-        """An entry without a look at its large output. None if it is unusable."""
+        """Return an entry without checking its large output, or None if it is unusable."""
         with contextlib.suppress(OSError, Unusable):
             if os.path.isfile(path) and not os.path.islink(path):
                 with open(path, "rb") as file:
@@ -90,7 +90,7 @@ class Store:
         return None
 
     def write(self, entry: Entry, attachment: IO[bytes] | None = None) -> bool:
-        """False if the entry alone is over the limit on bytes."""
+        """Store an entry. Return False if it alone is over `stages.max_bytes`."""
         size = 0
         rest: Iterable[bytes] = ()
         if attachment:
@@ -118,7 +118,7 @@ class Store:
             os.utime(path, ns=(time.time_ns(),) * 2)
 
     def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
-        """The files of one stage or of all, the most recently used first."""
+        """List the entry files of one stage or of all, the most recently used first."""
         prefix = "" if stage is None else _prefix(stage)
         return self._scan(self.folder, lambda name: name.startswith(prefix) and _is_entry(name))
 
@@ -199,7 +199,7 @@ def open_store(root: str, warn: Callable[[str], object]) -> Store:
 
 
 def first_link(root: str, name: str) -> str | None:
-    """The first link on the way from `root` to `name`, if there is one."""
+    """Return the first link on the way from `root` to `name`, if there is one."""
     path = root
     for segment in name.split("/"):
         path = os.path.join(path, segment)
@@ -220,7 +220,7 @@ def is_expired(entry: Entry, ttl_ms: int) -> bool:
 
 
 def _is_entry(name: str) -> bool:
-    """Shaped as `Store.path` names one. Another tool may keep its own files in this folder."""
+    """Check that a name has the form of `Store.path`. Other tools may keep files here too."""
     return len(name) == 82 and name[12] == "-" and name.endswith(".json")
 
 

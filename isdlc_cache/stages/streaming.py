@@ -1,4 +1,4 @@
-"""Running a command whose output is passed on as it comes, and kept on disk for the cache."""
+"""Run a stage's command, pass its output on as it arrives, and record it for the cache."""
 
 import contextlib
 import subprocess
@@ -15,7 +15,7 @@ from isdlc_cache.system import processes
 def run(
     command: Sequence[str], folder: str, stdin: bytes, emit: Callable[[bytes], object], limit: int
 ) -> Result:
-    """Output goes to `emit`, and up to `limit` bytes of it into the result."""
+    """Send the command's output to `emit`, and keep it in the result if it fits in `limit`."""
     recording = _Recording(limit)
     with contextlib.ExitStack() as stack:
         source: IO[bytes] | int = subprocess.DEVNULL
@@ -41,15 +41,15 @@ def not_started(command: Sequence[str], error: OSError) -> IsdlcError:
 
 
 class _Recording:
-    """Losing it, to a limit or a full disk, costs the entry and never the run."""
+    """A copy of the output. If it is too large or the disk is full, the command still runs."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._file = tempfile.SpooledTemporaryFile(commands.MAX_INLINE_BYTES)  # noqa: SIM115
-        self._flaw = ""
+        self._unstorable = ""
 
     def add(self, chunk: bytes) -> None:
-        if self._flaw:
+        if self._unstorable:
             return
         try:
             self._file.write(chunk)
@@ -61,15 +61,15 @@ class _Recording:
             self._give_up(TOO_LARGE)
 
     def result(self) -> Result:
-        if self._flaw:
-            return Result({}, flaw=self._flaw)
+        if self._unstorable:
+            return Result({}, unstorable=self._unstorable)
         if self._file.tell() > commands.MAX_INLINE_BYTES:
             return Result({"encoding": "attached", "stdout": ""}, attachment=self._file)
         with self._file as file:
             file.seek(0)
             return commands.inline(file.read())
 
-    def _give_up(self, flaw: str) -> None:
-        self._flaw = flaw
+    def _give_up(self, unstorable: str) -> None:
+        self._unstorable = unstorable
         with contextlib.suppress(OSError):
             self._file.close()

@@ -1,4 +1,4 @@
-"""Reading text as users really save it, and writing so that nothing is ever half there."""
+"""Find files, read text as users really save it, and write files atomically."""
 
 import codecs
 import os
@@ -30,7 +30,7 @@ class NotText(IsdlcError):
 
 
 def read_bytes(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> bytes:
-    """A regular file's bytes. A pipe, a device or an oversized file is refused at once."""
+    """Return a regular file's bytes. Refuse a pipe, a device or an oversized file at once."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -49,12 +49,12 @@ def read_text(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> str:
 
 
 def decode(data: bytes, path: object = None) -> str:
-    """The text of UTF-8 bytes, or of UTF-16 with its mark, with LF line ends."""
+    """Decode UTF-8, or UTF-16 with a byte order mark, and convert line ends to LF."""
     return decode_exactly(data, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode_exactly(data: bytes, path: object = None) -> str:
-    """As `decode`, with the line ends left as they are."""
+    """Decode like `decode`, but leave the line ends as they are."""
     try:
         text, _ = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
@@ -67,7 +67,7 @@ def decode_exactly(data: bytes, path: object = None) -> str:
 
 
 def saved_as(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark, if any, and the encoding with which to write the file back."""
+    """Return the byte order mark, if any, and the encoding for writing the file back."""
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return mark, encoding
@@ -99,7 +99,7 @@ def refuse_conflict(text: str, path: object) -> None:
 
 
 def find_file(folder: StrPath, name: str) -> str:
-    """The path of `name` in `folder`, in whichever letter case it was saved."""
+    """Return the path of `name` in `folder`, in whichever letter case it was saved."""
     exact = os.path.join(folder, name)
     if os.path.lexists(exact) or not os.path.isdir(folder):
         return exact
@@ -125,13 +125,13 @@ def folders_upwards(start: StrPath) -> list[str]:
 
 
 def is_inside(path: StrPath, folder: StrPath) -> bool:
-    """Whether `path` really lies in `folder`, once links are followed."""
+    """Check whether `path` really lies in `folder`, once links are followed."""
     inner, outer = (os.path.normcase(os.path.realpath(p)) for p in (path, folder))
     return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
 
 
 def require_inside(path: StrPath, folder: StrPath) -> None:
-    """Call this before a write or a delete: a cloned repository can aim a link anywhere."""
+    """Call this before a write or a delete: a link in a cloned repository can point anywhere."""
     if not is_inside(path, folder):
         remedy = "Replace the link with a real file or folder."
         raise IsdlcError("links outside the project", path=path, remedy=remedy)
@@ -182,7 +182,7 @@ def write_atomic(
 
 
 def open_own(path: StrPath, flags: int) -> int:
-    """Open a generated file in place. A link that stands there is dropped, not followed."""
+    """Open a generated file in place. A link at that path is removed, not followed."""
     if os.path.islink(path):
         remove(path)
     return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)

@@ -1,4 +1,4 @@
-"""Running git."""
+"""Run git, and answer simple questions about a checkout."""
 
 import os
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class GitResult(NamedTuple):
 
 
 def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> GitResult:
-    """Run git without a prompt and return whatever came of it."""
+    """Run git without letting it prompt, and return the result even if it failed."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
     import subprocess
 
@@ -42,7 +42,7 @@ def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> GitResult
 
 
 def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
-    """Git's output without its last line end. A failure raises, in git's own words."""
+    """Return git's output without its last line end. A failure raises, with git's message."""
     result = attempt(folder, *arguments, timeout=timeout)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
@@ -51,13 +51,13 @@ def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
 
 
 def ask(folder: StrPath, *arguments: str) -> str | None:
-    """Git's output, or None where its answer is no."""
+    """Return git's output, or None if it exits with an error."""
     result = attempt(folder, *arguments)
     return None if result.returncode else result.stdout.removesuffix("\n")
 
 
 def in_repository(folder: StrPath) -> bool:
-    """False too where there is no git."""
+    """Check whether `folder` is in a repository. Return False if git is not installed."""
     return bool(on_path("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
@@ -96,20 +96,20 @@ def common_folder_of(top: str) -> str:
 
 
 def current_branch(folder: StrPath) -> str:
-    """Empty on a detached head or outside a repository. Known even where git refuses to work."""
+    """Return the branch, or "" if there is none. This works even where git refuses to."""
     try:
         top = top_of_checkout(os.fspath(folder))
         head = read_text(os.path.join(git_folder_of(top), "HEAD")).strip() if top else ""
     except IsdlcError:
         return ""
     if head == f"{_BRANCH}.invalid":
-        # Only git can read a reftable. Otherwise a hook is spared starting it.
+        # Only git can read a reftable. In other repositories a hook need not start it.
         return ask(folder, "branch", "--show-current") or ""
     return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
 
 
 def is_tracked(path: StrPath) -> bool:
-    """Whether git tracks this file, or any file in this folder, once links are followed."""
+    """Check whether git tracks this file, or any file in this folder, after following links."""
     folder, name = os.path.split(os.path.realpath(path))
     if not os.path.isdir(folder) or not on_path("git"):
         return False
@@ -118,22 +118,22 @@ def is_tracked(path: StrPath) -> bool:
 
 
 def resolve(folder: StrPath, reference: str) -> str | None:
-    """What a reference points at, or None if there is no such reference."""
+    """Return what a reference points at, or None if there is no such reference."""
     return ask(folder, "rev-parse", "--verify", "--quiet", reference)
 
 
 def setting(folder: StrPath, key: str) -> str:
-    """Empty if it is not set."""
+    """Return a git setting, or "" if it is not set."""
     return ask(folder, "config", "--get", key) or ""
 
 
 def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
-    """As `changed`, for the whole repository less what `pathspecs` exclude."""
+    """List the changes in the whole repository, except those that `pathspecs` exclude."""
     return changed(folder, ":/", *pathspecs)
 
 
 def changed(folder: StrPath, *pathspecs: str) -> list[str]:
-    """The changed and untracked paths that match; none outside a repository."""
+    """List the changed and untracked paths that match. Outside a repository there are none."""
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
     return [entry[3:] for entry in listed.split("\0") if entry]

@@ -1,6 +1,6 @@
-"""Globs that can tell which paths decided their result.
+"""Expand globs, and report which paths the result depends on.
 
-wcmatch knows the syntax. The walk is ours, because wcmatch's neither reports what it consults
+wcmatch matches the names. We walk the folders, because its walk neither reports what it visits
 nor stops at a loop of links.
 """
 
@@ -22,7 +22,7 @@ _NARROW = "Use a narrower glob."
 
 
 def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> list[str]:
-    """The files that match, sorted, as paths from `root` with forward slashes.
+    """Return the files that match, sorted, relative to `root` and with forward slashes.
 
     `**` spans folders, a folder stands for every file below it, and wildcards pass over
     hidden names, as in a shell. `visit` is told of each path before it is consulted.
@@ -37,7 +37,7 @@ def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> li
 
 
 def alternatives(pattern: str) -> list[str]:
-    """What `{a,b}` and `{1..3}` stand for, and the pattern itself: a name may have braces."""
+    """Expand `{a,b}` and `{1..3}`. Keep the pattern too, since a file name may have braces."""
     try:
         expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
     except (bracex.ExpansionLimitException, RecursionError):
@@ -82,7 +82,7 @@ class _Walk:
             if not rest or os.path.isdir(os.path.join(full, name)):
                 yield from self._match(prefix + name, ["**", *rest], (*above, real))
             elif os.path.islink(os.path.join(full, name)):
-                # What it points at may yet become a folder.
+                # The link's target could become a folder later.
                 self.visit(prefix + name)
 
 

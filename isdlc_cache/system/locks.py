@@ -70,7 +70,7 @@ class Lock:
             os.close(self._descriptor)
 
     def _is_current(self) -> bool:
-        """False if the last holder removed the file that we waited on."""
+        """Return False if the last holder removed the file that we waited on."""
         try:
             return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Which files hold keys and tokens, by the names that people give them."""
+"""Recognize files that hold keys and tokens by their usual names."""
 
 from fnmatch import fnmatchcase
 

@@ -1,16 +1,16 @@
-"""Telling from `stat` alone that files are as they were, so that a hook need not read them."""
+"""File stamps: detect changes from `stat` alone, so that a hook need not read the files."""
 
 import os
 import time
 
-# Stands for a file that could change again without a trace. It equals no signature.
+# Recorded for a file that could change again without a trace. It equals no real stamp.
 UNSETTLED = "?"
 _CLOCK_TICK_NS = 20_000_000
 _SECOND_NS = 1_000_000_000
 
 
 def current(path: str) -> str:
-    """Empty if there is no such file."""
+    """Return the file's stamp, or "" if there is no such file."""
     try:
         return _of(os.stat(path))
     except (OSError, ValueError):
@@ -18,7 +18,7 @@ def current(path: str) -> str:
 
 
 def settled(status: os.stat_result) -> str:
-    """The signature to record before reading a file. Any later edit gives another."""
+    """Return the stamp to record before reading a file. Any later edit gives a different one."""
     # A second edit within one tick of the file system's clock would leave no trace.
     changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
     age = time.time_ns() - changed
@@ -30,7 +30,7 @@ def settled(status: os.stat_result) -> str:
 
 
 def record(path: str) -> str:
-    """As `settled`, by path. Empty if there is no such file."""
+    """Return the `settled` stamp of a path, or "" if there is no such file."""
     try:
         return settled(os.stat(path))
     except (OSError, ValueError):
@@ -38,7 +38,7 @@ def record(path: str) -> str:
 
 
 def are_unchanged(root: str, recorded: dict[str, str]) -> bool:
-    """Paths are from `root`, or absolute."""
+    """Check that each path still has its stamp. Relative paths start at `root`."""
     prefix = os.path.join(root, "")
     for path, known in recorded.items():
         # This runs for hundreds of paths in every hook, and most are relative.

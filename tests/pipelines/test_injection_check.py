@@ -1,4 +1,4 @@
-"""A value stays text, or the stage is refused."""
+"""A pipeline's values are never run as code: they stay text, or the stage is refused."""
 
 import json
 

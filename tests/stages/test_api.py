@@ -1,4 +1,4 @@
-"""`cached_stage`, and through it the store's own rules."""
+"""Tests of `cached_stage`, and through it of the store's rules."""
 
 import os
 import shutil
@@ -108,7 +108,7 @@ def test_failures_and_results_that_json_would_alter_are_not_stored(project, caps
 
 
 def fill(project, names, size=1, outputs=("a",), **limits):
-    """Calls each named stage in turn, and returns those that missed."""
+    """Call each named stage in turn, and return those that missed."""
     store = Store(str(project), config.load(None) | {f"stages.{k}": v for k, v in limits.items()})
     calls = (Call(store, Stage(name, str(project), {}, {}), outputs, len) for name in names)
     results = ((c.stage.id, c.run(lambda: Result({"a": "x" * size}))[1]) for c in calls)

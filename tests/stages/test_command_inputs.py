@@ -1,4 +1,4 @@
-"""What a script reads: it prints the same with the cache as without, or there is a warning."""
+"""A script prints the same with the cache as without it, or else there is a warning."""
 
 import os
 import shutil
@@ -48,7 +48,7 @@ def _awk(machine):
 
 
 def cached(project, command):
-    """The output, and what was said about it."""
+    """Return the output and the messages about it."""
     store, said, chunks = Store(str(project), config.load(None)), [], []
     stage = commands.identify(Stage("s", str(project), {}, {}), command, os.environ, "--dep")
     call = Call(store, stage, commands.OUTPUTS, said.append)

@@ -1,4 +1,4 @@
-"""What a cached function reaches beyond its arguments."""
+"""A cached function misses when the data or helpers that it uses change."""
 
 import dataclasses
 import datetime

@@ -19,7 +19,7 @@ def _repository(machine):
 
 
 def stage(machine, script, *flags, name="s", arguments=(), **options):
-    """Runs `script` as a stage; each real run leaves a line in ~/runs."""
+    """Run `script` as a stage. Each real run adds a line to ~/runs."""
     command = ["sh", "-c", f'echo >>"$HOME/runs"; {script}', "sh", *arguments]
     return machine.isdlc("stage", "run", name, *flags, "--", *command, **options)
 
