@@ -38,7 +38,7 @@ def exists(root: str, path: str) -> bool:
 
 def sign(root: str, text: str) -> str:
     """Return a signature that proves that this user wrote `text` in this checkout."""
-    digest = signing.sealer()
+    digest = signing.keyed_hash()
     digest.update(os.fsencode(os.path.realpath(root)) + b"\0" + text.encode(errors="replace"))
     return digest.hexdigest()
 

@@ -25,7 +25,7 @@ def token() -> str:
     return _secrets()[0]
 
 
-def sealer() -> "hashlib.blake2b":
+def keyed_hash() -> "hashlib.blake2b":
     """Return a keyed hash for signing bytes. Without a key, its result matches nothing."""
     secret = _secrets()[1] or os.urandom(_LENGTH // 2).hex()
     return hashlib.blake2b(key=secret.encode(), digest_size=32)
@@ -48,7 +48,7 @@ def load(path: files.StrPath) -> Any:
 
 
 def _header(body: bytes) -> bytes:
-    signature = sealer()
+    signature = keyed_hash()
     signature.update(body)
     return f"isdlc-sealed {__version__} {signature.hexdigest()}\n".encode()
 

@@ -97,6 +97,6 @@ def _from_version_1(body: bytes, path: str) -> Entry:
 
 
 def _sign(checksum: str) -> str:
-    signature = signing.sealer()
+    signature = signing.keyed_hash()
     signature.update(f"stage entry {checksum}".encode())
     return signature.hexdigest()
