@@ -1,5 +1,6 @@
 """The entry point, which picks the command and turns every error into one line."""
 
+import argparse
 import gc
 import io
 import os
@@ -70,17 +71,21 @@ def main(argv: list[str] | None = None) -> int:
         return _fail(f"unexpected {error!r}. Set ISDLC_DEBUG=1 for a traceback, and report it.")
 
 
+def register(name: str, parser: argparse.ArgumentParser) -> None:
+    """Import a command's module and have it add its arguments to `parser`."""
+    module, _, function = COMMANDS[name][0].partition(":")
+    getattr(import_module(f"isdlc_cache.cli.{module}"), function or "register")(parser)
+
+
 def _dispatch(argv: list[str]) -> int:
     parser = parsing.new_parser("Gives coding agents a project's static knowledge once.")
     parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
     commands = parsing.subcommands(parser)
     chosen = _chosen(argv)
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        module, summary = COMMANDS[name]
-        command = parsing.add_command(commands, name, summary)
+        command = parsing.add_command(commands, name, COMMANDS[name][1])
         if name == chosen:
-            module, _, function = module.partition(":")
-            getattr(import_module(f"isdlc_cache.cli.{module}"), function or "register")(command)
+            register(name, command)
     arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)

@@ -31,7 +31,7 @@ def start(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[
     The group is stopped if the block raises, or if this process is killed, even by `kill -9`.
     `options` go to `Popen`. By default the child gets no input, and its output goes to a pipe.
     """
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **own_group(), **options}
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **_own_group(), **options}
     with _guard() as watch, subprocess.Popen(command, **options) as child:
         try:
             watch(child.pid)
@@ -105,10 +105,10 @@ def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | Non
     """Start a command that keeps running after this process ends, and return its id."""
     nowhere = subprocess.DEVNULL
     streams: dict[str, Any] = {"stdin": nowhere, "stdout": nowhere, "stderr": nowhere}
-    return subprocess.Popen(command, cwd=cwd, env=env, **streams, **own_group()).pid
+    return subprocess.Popen(command, cwd=cwd, env=env, **streams, **_own_group()).pid
 
 
-def own_group() -> dict[str, Any]:
+def _own_group() -> dict[str, Any]:
     """Return the `Popen` arguments that give a child its own process group."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
@@ -147,7 +147,7 @@ def _guard() -> Iterator[Callable[[int], object]]:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        **own_group(),
+        **_own_group(),
     ) as guard:
         assert guard.stdin
         pipe = guard.stdin.fileno()

@@ -1,6 +1,5 @@
 import argparse
 import shlex
-from importlib import import_module
 
 import pytest
 
@@ -19,7 +18,7 @@ def parsers(parser):
 def test_every_command_has_an_example_that_parses(name):
     top = parsing.new_parser("")
     command = parsing.add_command(parsing.subcommands(top), name, "")
-    import_module(f"isdlc_cache.cli.{main.COMMANDS[name][0]}").register(command)
+    main.register(name, command)
     for parser in parsers(command):
         example = parser.format_help().partition("example:\n")[2].strip()
         assert example.startswith(parser.prog)
