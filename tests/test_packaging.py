@@ -1,58 +1,69 @@
-"""The product as users get it: from a wheel built from the sdist, a git URL, and the README."""
+"""The product as users get it: from the sdist with the README's commands, and from a git URL."""
 
+import json
 import re
 import shutil
 import sys
-import zipfile
 
 import pytest
 
 import isdlc_cache
+from tests.support import releases
+from tests.support.machine import snapshot
 from tests.support.projects import sections
-from tests.support.releases import ROOT, copy_checkout, make_venv, outside, pip_install
+from tests.support.releases import outside
 
 
 @pytest.fixture
 def clone(machine):
     """A repository of the files that git sees in this checkout."""
-    folder = copy_checkout(machine.home / "isdlc")
+    folder = releases.copy_checkout(machine.home / "isdlc")
     for command in (["init"], ["add", "--all"], ["commit", "-m", "All"]):
         machine.git(*command, cwd=folder)
     return folder
 
 
-def install_and_start(machine, requirement):
-    venv = make_venv(machine.home / "my venv")
-    pip_install(venv, requirement)
-    shutil.rmtree(machine.home / "isdlc")
-    machine.run(venv / "bin/isdlc-cache", "init")
-    assert str(ROOT) not in (machine.project / ".isdlc/local/interpreter").read_text()
-    return sections(machine.claude("hi")[0].text)
+def unpacked_sdist(clone, folder):
+    build = (sys.executable, "-m", "build", "--sdist", "--no-isolation")
+    outside(*build, "--outdir", folder, cwd=clone)
+    (archive,) = folder.glob("*.tar.gz")
+    (source,) = releases.extract(archive, folder / "unpacked").iterdir()
+    return source
 
 
-def test_a_wheel_built_from_the_sdist_holds_everything_and_works(machine, clone, fake_api):
-    outside(sys.executable, "-m", "build", "--no-isolation", "--outdir", machine.home, cwd=clone)
-    (wheel,) = machine.home.glob("*.whl")
-    packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    sources = machine.git("ls-files", "isdlc_cache", "installer", "hooks", cwd=clone).split("\n")
-    assert packed == {re.sub("^(installer|hooks)/", "", name) for name in sources}
-    assert len(install_and_start(machine, wheel)) == 6
-
-
-def test_a_git_url_installs(machine, clone, fake_api):
-    assert len(install_and_start(machine, f"git+{clone.as_uri()}")) == 6
-
-
-def test_the_readmes_commands_work(machine, clone, fake_api):
+def test_the_readmes_commands_install_everything_from_the_sdist_and_work(machine, clone, fake_api):
+    """This is one test because it builds and installs the wheel, which is slow."""
+    source = unpacked_sdist(clone, machine.home / "dist")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (clone / "README.md").read_text())
-    install, *rest = (block for block in blocks if "scripts/test" not in block)
+    first_block, *other_blocks = (block for block in blocks if "scripts/test" not in block)
     # pip keeps the outer environment; our own commands run with the throw-away one.
-    setup, _, first = install.strip().rpartition(" && ")
-    outside("bash", "-ec", setup.replace("python3", sys.executable), cwd=clone)
-    script = "\n".join([first, *rest])
-    shown = machine.run("bash", "-ec", script, cwd=clone).stdout
+    install, _, init = first_block.strip().rpartition(" && ")
+    outside("bash", "-ec", install.replace("python3", sys.executable), cwd=source)
+
+    site = releases.site_packages(source / ".venv")
+    for package in releases.PACKAGES:
+        tracked = machine.git("ls-files", cwd=clone / package).split("\n")
+        assert set(snapshot(site / package.rpartition("/")[2])) == set(tracked)
+        shutil.rmtree(source / package)
+    (top_level,) = site.glob("isdlc_cache-*.dist-info/top_level.txt")
+    assert len(top_level.read_text().split()) == len(releases.PACKAGES)
+    shutil.rmtree(clone)
+
+    shown = machine.run("bash", "-ec", "\n".join([init, *other_blocks]), cwd=source).stdout
     assert "100%" in shown
     assert "Goal: " in shown
+
+    machine.run(source / ".venv/bin/isdlc-cache", "init")
+    assert str(releases.ROOT) not in (machine.project / ".isdlc/local/interpreter").read_text()
+    assert len(sections(machine.claude("hi")[0].text)) == 6
+
+
+def test_pip_accepts_a_git_url(clone):
+    pip = (sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--report", "-")
+    options = ("--no-deps", "--no-build-isolation", "--ignore-installed")
+    report = outside(*pip, *options, f"git+{clone.as_uri()}", cwd=clone)
+    (package,) = json.loads(report)["install"]
+    assert package["metadata"]["version"] == isdlc_cache.__version__
 
 
 def test_the_public_names_all_load():

@@ -1,41 +1,55 @@
-"""A project that the first release set up works after an upgrade, with and without `update`."""
+"""A project that an earlier release set up works after an upgrade, before and after `update`."""
 
 import json
-import sys
 
+import pytest
+
+from tests.support import releases
 from tests.support.machine import write
 from tests.support.projects import sections
-from tests.support.releases import ROOT, copy_checkout, make_venv, outside, pip_install
 from tests.support.scripts import delegating, request_with
 
-FIRST_RELEASE = "887004e"
+COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0"}
 STAGE = ("stage", "run", "count", "--", "sh", "-c", 'echo run >>"$HOME/runs"; echo counted')
+# Each client's hook file, and the event that brings its startup context.
+OTHER_CLIENTS = {
+    "codex": (".codex/hooks.json", "SessionStart"),
+    "gemini": (".gemini/settings.json", "BeforeAgent"),
+    "copilot": (".github/hooks/isdlc.json", "sessionStart"),
+}
+
+
+def install_release(machine, version):
+    source = releases.source_of(COMMITS[version], machine.home / "release")
+    isdlc = releases.install(source, machine.home / "my venv")
+    assert machine.run(*isdlc, "--version").stdout == f"isdlc {version}\n"
+    return isdlc
+
+
+def upgrade(machine):
+    releases.install(releases.ROOT, machine.home / "my venv")
 
 
 def assert_everything_works(machine, isdlc):
     machine.fake_api.respond = delegating(("software-developer", "Write the export."))
     requests = machine.claude("hi")
-    start = requests[0].text
-    assert "Test first." in sections(start)["CONSTITUTION"][0]
-    assert "Ship the export" in start
-    assert "Quote the cells" in start
+    startup = requests[0].text
+    assert "Test first." in sections(startup)["CONSTITUTION"][0]
+    assert "Ship the export" in startup
+    assert "Quote the cells" in startup
     assert "Quote every cell." in request_with(requests, "Write the export.").text
-    assert machine.run(isdlc, "config", "get", "cache.budget").stdout == "40000\n"
-    assert machine.run(isdlc, *STAGE).stdout == "counted\n"
+    assert machine.run(*isdlc, "config", "get", "cache.budget").stdout == "40000\n"
+    assert machine.run(*isdlc, *STAGE).stdout == "counted\n"
     assert (machine.home / "runs").read_text() == "run\n"
     shown = machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "skill", "list").stdout
     assert "csv-rules" in shown
-    return json.loads(machine.run(isdlc, "doctor", "--live", "--json").stdout)["findings"]
+    return json.loads(machine.run(*isdlc, "doctor", "--live", "--json").stdout)["findings"]
 
 
-def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api):
-    first = machine.home / "first"
-    outside("git", "archive", "--prefix=first/", "-o", f"{first}.tar", FIRST_RELEASE, cwd=ROOT)
-    outside(sys.executable, "-m", "tarfile", "--extract", f"{first}.tar", cwd=machine.home)
-    venv = make_venv(machine.home / "my venv")
-    isdlc = venv / "bin/isdlc"
-    pip_install(venv, first)
-    # On Python 3.11.2 the first release misreads a field that another follows.
+@pytest.mark.parametrize("version", COMMITS)
+def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, version):
+    isdlc = install_release(machine, version)
+    # On Python 3.11.2, release 0.1.0 misreads a field that another field follows.
     skill = "---\ndescription: How we write CSV\n# x\nname: csv-rules\n---\nQuote every cell.\n"
     for command in (
         ["init"],
@@ -43,16 +57,41 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api):
         ["skill", "add", write(machine.home / "s.md", skill), "--agent", "software-developer"],
         STAGE,
     ):
-        machine.run(isdlc, *command)
-    # For the same reason it opens a goal there, but then fails to read it back.
-    machine.run(isdlc, "session", "start", "Ship the export", status=None)
-    assert machine.run(isdlc, "--version").stdout == "isdlc 0.1.0\n"
+        machine.run(*isdlc, *command)
+    # For the same reason it starts a goal there, but then fails to read it back.
+    machine.run(*isdlc, "session", "start", "Ship the export", status=None)
 
-    pip_install(venv, copy_checkout(machine.home / "current"))
-    machine.run(isdlc, "session", "task", "add", "Quote the cells")
+    upgrade(machine)
+    machine.run(*isdlc, "session", "task", "add", "Quote the cells")
     findings = assert_everything_works(machine, isdlc)
-    assert any("Out of date" in finding["message"] for finding in findings)
+    if version == "0.1.0":
+        assert any("Out of date" in finding["message"] for finding in findings)
 
-    machine.run(isdlc, "update")
+    machine.run(*isdlc, "update")
     findings = assert_everything_works(machine, isdlc)
     assert {finding["level"] for finding in findings} == {"ok"}
+
+
+def assert_each_client_starts(machine, conversation):
+    for name, (path, event) in OTHER_CLIENTS.items():
+        [entry] = json.loads((machine.project / path).read_text())["hooks"][event]
+        command = entry.get("hooks", [entry])[0]["command"]
+        given = json.dumps(dict.fromkeys(["session_id", "sessionId"], f"{name}-{conversation}"))
+        output = machine.run("sh", "-c", command, stdin=given).stdout
+        assert "SECTION: CONSTITUTION" in output
+        assert "Add CSV export" in output
+        assert "[isdlc workflow," in output
+
+
+def test_an_upgrade_keeps_a_workflow_the_node_launcher_and_the_other_clients_hooks(machine):
+    isdlc = install_release(machine, "0.2.0")
+    machine.use_tool("node")
+    machine.git("init")
+    clients = [f"--client={name}" for name in OTHER_CLIENTS]
+    machine.run(*isdlc, "init", "--hook-runtime", "node", *clients)
+    machine.run(*isdlc, "workflow", "start", "feature", "Add CSV export")
+
+    upgrade(machine)
+    assert_each_client_starts(machine, "before")
+    machine.run(*isdlc, "update")
+    assert_each_client_starts(machine, "after")

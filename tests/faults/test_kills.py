@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-import sys
+import signal
 
 import pytest
 
@@ -12,8 +12,7 @@ from tests.support.projects import CACHE, CONSTITUTION, EXTERNAL_MANIFEST, SETTI
 
 KILLER = """
 import os, signal, sys
-from isdlc_cache.cli.main import main
-left = int(sys.argv[1])
+left = {number}
 def count(event, arguments):
     global left
     if event in ("os.rename", "os.remove") and "__pycache__" not in str(arguments[0]):
@@ -21,19 +20,18 @@ def count(event, arguments):
         if not left:
             os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(count)
-sys.exit(main(sys.argv[2:]))
 """
 
 
 def lasting(project):
-    """What must come out the same, less the time at which a skill was added."""
+    """Return the files that must come out the same, without the time when a skill was added."""
     files = {k: v for k, v in snapshot(project).items() if "/local/" not in k and k != CACHE}
     lines = files.get(EXTERNAL_MANIFEST, b"").splitlines()
     return files | {EXTERNAL_MANIFEST: [line for line in lines if b"added_at" not in line]}
 
 
 def kill_at_each_write(machine, *command, stride=1):
-    """Yields after each kill and the run that follows it. The project is reset in between."""
+    """Kill the command at each write in turn, run it again, and yield. Each turn starts afresh."""
     project, saved = machine.project, machine.home / "saved"
     shutil.copytree(project, saved)
     machine.isdlc(*command)
@@ -42,11 +40,12 @@ def kill_at_each_write(machine, *command, stride=1):
         for path in project.iterdir():
             shutil.rmtree(path)
         shutil.copytree(saved, project, dirs_exist_ok=True)
-        if not machine.run(sys.executable, "-c", KILLER, number, *command, status=None).returncode:
+        killed = machine.isdlc(*command, prelude=KILLER.format(number=number), status=None)
+        if killed.returncode == 0:
             assert number > 3
             return
-        # As a module, which CI does not trace: this runs a hundred times.
-        machine.run(sys.executable, "-m", "isdlc_cache", *command)
+        assert killed.returncode == -signal.SIGKILL, killed.stderr
+        machine.isdlc(*command)
         assert lasting(project) == expected, number
         yield
 

@@ -136,7 +136,7 @@ class Machine:
             return self.run(ISDLC, *arguments, **options)
         return self._run(warm.run, (ISDLC, *arguments), **options)
 
-    def _run(self, runner, command, cwd=None, env=None, stdin="", status=0, timeout=120):
+    def _run(self, runner, command, cwd=None, env=None, stdin="", status=0, timeout=120, **more):
         result = runner(
             [str(word) for word in command],
             cwd=cwd or self.project,
@@ -144,6 +144,7 @@ class Machine:
             input=stdin,
             encoding="utf-8" if isinstance(stdin, str) else None,
             timeout=timeout,
+            **more,
         )
         assert status in (None, result.returncode), (result.stdout, result.stderr)
         return result

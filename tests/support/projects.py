@@ -3,10 +3,10 @@
 import json
 import os
 import re
-import tarfile
 from pathlib import Path
 
 from tests.support.machine import missing, write
+from tests.support.releases import extract
 
 _CORPUS = os.environ.get("ISDLC_CORPUS")
 _ARCHIVES = {"february": "isdlc-2026-02.tar.gz", "april": "isdlc-2026-04.tar.gz"}
@@ -52,10 +52,7 @@ def unpack(name, project):
     """Lay a corpus install into `project`. For the starter, leave it empty."""
     if name != "starter":
         file = _ARCHIVES.get(name) or f"frameworks/{FRAMEWORKS[name]}.tar.gz"
-        with tarfile.open(corpus_file(file)) as archive:
-            # Python 3.11.2 has no filters, and newer ones warn when none is chosen.
-            archive.extraction_filter = getattr(tarfile, "data_filter", None)
-            archive.extractall(project)
+        extract(corpus_file(file), project)
 
 
 def markdown(body="Body.", **fields):

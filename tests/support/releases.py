@@ -1,20 +1,28 @@
-"""Installing the product as users do, into an environment of its own."""
+"""Copies of this checkout and of earlier releases, and environments to run them in."""
 
 import os
 import shutil
 import subprocess
-import sys
+import sysconfig
+import tarfile
+import venv
 from pathlib import Path
 
+from tests.support.machine import write
+
 ROOT = Path(__file__).parents[2]
-# Installers need the outer environment to reach a package index.
+PACKAGES = ("isdlc_cache", "installer/isdlc_installer", "hooks/isdlc_hooks")
+
 _WITHHELD = ("ANTHROPIC", "CLAUDE", "GH_", "COVERAGE_")
 _OUTER = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+_SCRIPT = "import sys\nfrom isdlc_cache.cli.main import main\nsys.exit(main())\n"
 
 
 def outside(*command, cwd):
+    """Run a command with the developer's environment, which pip needs to reach its index."""
     words = [str(word) for word in command]
-    result = subprocess.run(words, cwd=cwd, env=_OUTER, capture_output=True, text=True)
+    env = _OUTER | {"PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    result = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
@@ -29,11 +37,35 @@ def copy_checkout(folder):
     return folder
 
 
-def make_venv(folder):
-    outside(sys.executable, "-m", "venv", "--without-pip", folder, cwd=folder.parent)
+def extract(archive_path, folder):
+    with tarfile.open(archive_path) as archive:
+        # Python 3.11.2 has no filters, and newer ones warn when none is chosen.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
     return folder
 
 
-def pip_install(venv, requirement):
-    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
-    outside(*pip, "install", "--no-compile", requirement, cwd=venv)
+def source_of(commit, folder):
+    """Put an earlier commit's packages into `folder`."""
+    outside("git", "archive", "-o", f"{folder}.tar", commit, *PACKAGES, cwd=ROOT)
+    return extract(f"{folder}.tar", folder)
+
+
+def site_packages(environment):
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+
+
+def install(source, environment):
+    """Put our packages where pip would, replacing any there, and return the `isdlc` command.
+
+    The libraries are borrowed from the tests' own environment, so nothing is built or downloaded.
+    """
+    if not environment.exists():
+        venv.create(environment, symlinks=True)
+    site = site_packages(environment)
+    write(site / "libraries.pth", sysconfig.get_path("purelib"))
+    for package in PACKAGES:
+        target = site / Path(package).name
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(source / package, target)
+    return environment / "bin/python", write(environment / "bin/isdlc", _SCRIPT)

@@ -41,8 +41,11 @@ def can_run(env):
     return hasattr(os, "fork") and at_start == _SERVER_ENV
 
 
-def run(command, *, cwd, env, input, encoding, timeout):
-    """Run an `isdlc` command as `subprocess.run` would, and capture its output."""
+def run(command, *, cwd, env, input, encoding, timeout, prelude=""):
+    """Run an `isdlc` command as `subprocess.run` would, and capture its output.
+
+    `prelude` is Python source that the command's process runs first.
+    """
     (their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr) = (
         os.pipe() for _ in range(3)
     )
@@ -57,7 +60,7 @@ def run(command, *, cwd, env, input, encoding, timeout):
         # A new process is so slow to start that its input is there first. Keep that order.
         writing = pool.submit(_write, stdin, input.encode(encoding) if encoding else input)
         wait([writing], timeout=0.5)
-        channel.sendall(pickle.dumps((command, os.path.abspath(cwd), env)))
+        channel.sendall(pickle.dumps((command, os.path.abspath(cwd), env, prelude)))
         pid = pickle.load(replies)
         outputs = [pool.submit(_read, pipe, encoding) for pipe in (stdout, stderr)]
         status = pool.submit(pickle.load, replies)
@@ -140,13 +143,14 @@ def _supervise(stdin, stdout, stderr, channel_descriptor):
     channel.sendall(pickle.dumps(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
 
 
-def _run_command(command, cwd, env):
+def _run_command(command, cwd, env, prelude):
     """Do what the `isdlc` script does, and return its exit status."""
     try:
         os.chdir(cwd)
         os.environ.clear()
         os.environ.update(env)
         sys.argv = command
+        exec(prelude, {})
         status = import_module("isdlc_cache.cli.main").main()
     except SystemExit as stop:
         status = stop.code or 0
