@@ -4,19 +4,13 @@ import json
 
 import pytest
 
-from tests.support import releases
+from tests.support import hooks, releases
 from tests.support.machine import write
 from tests.support.projects import sections
 from tests.support.scripts import delegating, request_with
 
 COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0"}
 STAGE = ("stage", "run", "count", "--", "sh", "-c", 'echo run >>"$HOME/runs"; echo counted')
-# Each client's hook file, and the event that brings its startup context.
-OTHER_CLIENTS = {
-    "codex": (".codex/hooks.json", "SessionStart"),
-    "gemini": (".gemini/settings.json", "BeforeAgent"),
-    "copilot": (".github/hooks/isdlc.json", "sessionStart"),
-}
 
 
 def install_release(machine, version):
@@ -73,11 +67,8 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, v
 
 
 def assert_each_client_starts(machine, conversation):
-    for name, (path, event) in OTHER_CLIENTS.items():
-        [entry] = json.loads((machine.project / path).read_text())["hooks"][event]
-        command = entry.get("hooks", [entry])[0]["command"]
-        given = json.dumps(dict.fromkeys(["session_id", "sessionId"], f"{name}-{conversation}"))
-        output = machine.run("sh", "-c", command, stdin=given).stdout
+    for name, (_, start, *_) in hooks.OTHER_CLIENTS.items():
+        output = hooks.fire_other(machine, name, start, session=f"{name}-{conversation}")
         assert "SECTION: CONSTITUTION" in output
         assert "Add CSV export" in output
         assert "[isdlc workflow," in output
@@ -87,7 +78,7 @@ def test_an_upgrade_keeps_a_workflow_the_node_launcher_and_the_other_clients_hoo
     isdlc = install_release(machine, "0.2.0")
     machine.use_tool("node")
     machine.git("init")
-    clients = [f"--client={name}" for name in OTHER_CLIENTS]
+    clients = [f"--client={name}" for name in hooks.OTHER_CLIENTS]
     machine.run(*isdlc, "init", "--hook-runtime", "node", *clients)
     machine.run(*isdlc, "workflow", "start", "feature", "Add CSV export")
 

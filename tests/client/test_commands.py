@@ -1,4 +1,4 @@
-"""A command brings its share, once a conversation, typed or invoked by the model."""
+"""A command brings its context once in a conversation, whether it is typed or the model runs it."""
 
 import pytest
 
@@ -11,10 +11,7 @@ from tests.support.scripts import in_turn
 PERSONA = ".claude/agents/persona-business-analyst.md"
 ANALYZE = "/isdlc analyze an export"
 
-
-@pytest.fixture(autouse=True)
-def _client(fake_api):
-    """Every test here talks to the stand-in."""
+pytestmark = pytest.mark.usefixtures("fake_api")
 
 
 @pytest.fixture
@@ -62,7 +59,7 @@ def test_lean_april_is_small_and_analyze_brings_every_persona_once(
     ],
 )
 def test_each_command_gets_just_its_sections(machine, lean, prompt, added):
-    found = sections(machine.claude(prompt)[0].text)
+    found = sections(hooks.start_and_type(machine, prompt))
     assert set(found) == {"CONSTITUTION", *added}
     assert len(found["CONSTITUTION"]) == 1
 
@@ -71,7 +68,7 @@ def test_each_command_gets_just_its_sections(machine, lean, prompt, added):
 def test_a_delegated_roundtable_costs_the_main_conversation_nothing(machine, project, name):
     projects.unpack(name, project)
     machine.isdlc("init", "--delivery", "lean")
-    assert set(sections(machine.claude(ANALYZE)[0].text)) == {"CONSTITUTION"}
+    assert set(sections(hooks.start_and_type(machine, ANALYZE))) == {"CONSTITUTION"}
 
 
 @pytest.mark.parametrize("delivery", ["full", "lean"])
@@ -98,7 +95,7 @@ def test_an_edit_is_sent_with_the_next_command_and_so_is_taking_it_back(machine,
     assert texts[-1].count("What breaks?") == 1
 
 
-def test_a_fresh_clone_of_a_lean_project_gets_a_typed_commands_share(machine, lean):
+def test_a_fresh_clone_of_a_lean_project_gets_a_typed_commands_context(machine, lean):
     (lean / ".claude/settings.local.json").unlink()
     assert "Ask who benefits." in machine.claude(ANALYZE)[0].text
 
@@ -110,7 +107,7 @@ def test_a_plain_prompt_runs_none_of_our_hooks(machine, lean):
     assert set((machine.home / "ran").read_text().split()) == {"part", "session-start", "stop"}
 
 
-def test_the_hooks_follow_the_content_and_a_share_that_outgrew_them_says_so(machine, lean):
+def test_the_hooks_follow_the_content_and_context_that_outgrew_them_says_so(machine, lean):
     def count():
         return len(hooks.commands(lean, "PostToolUse"))
 
@@ -122,7 +119,7 @@ def test_the_hooks_follow_the_content_and_a_share_that_outgrew_them_says_so(mach
     )
     assert "too few hooks are registered" in shown
     machine.isdlc("cache", "rebuild")
-    assert machine.claude(ANALYZE)[0].text.count("A long view.") == 6_000
+    assert hooks.start_and_type(machine, ANALYZE).count("A long view.") == 6_000
     write(lean / PERSONA, "Short again.")
     machine.isdlc("cache", "rebuild")
     assert count() == before
@@ -133,6 +130,6 @@ def test_the_starter_has_room_to_grow_and_no_more(machine, project):
     assert len(hooks.commands(project, "SessionStart", "startup")) <= 6
     added = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(250)]
     write(project / CONSTITUTION, "\n".join([(project / CONSTITUTION).read_text(), *added]))
-    text = machine.claude("hi")[0].text
+    text = hooks.start(machine)
     assert [line for line in added if line not in text] == []
     assert "Left out" not in text

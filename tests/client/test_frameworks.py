@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import projects
+from tests.support import hooks, projects
 from tests.support.machine import snapshot, write
 from tests.support.projects import markdown, sections
 from tests.support.scripts import delegating, request_with
@@ -18,10 +18,7 @@ EXECUTORS_FILES = [
     f"{GSD}/references/executor-examples.md",
 ]
 
-
-@pytest.fixture(autouse=True)
-def _client(fake_api):
-    """Every test here talks to the stand-in."""
+pytestmark = pytest.mark.usefixtures("fake_api")
 
 
 def install(machine, name):
@@ -33,24 +30,24 @@ def copies(path, text):
     return text.count(path.read_text().strip())
 
 
-def test_every_gsd_agent_has_its_mandated_files_once(machine, project, fake_api):
+def test_every_gsd_agent_has_its_required_files_once(machine, project, fake_api):
     assert install(machine, "gsd").stderr == ""
-    mandated = {}
+    required = {}
     for path in project.glob(".claude/agents/*.md"):
         name = re.search(r"(?m)^name: (\S+)", path.read_text())[1]
         named = re.findall(r"(?m)^@(?:\.claude/)?gsd-core/(\S+\.md)", path.read_text())
-        mandated.setdefault(name, set()).update(named)
-    mandated = {name: files for name, files in mandated.items() if files}
-    fake_api.respond = delegating(*((name, f"Job for {name}.") for name in mandated))
-    requests = machine.claude("go")
-    assert len(mandated) > 15
-    for name, files in mandated.items():
-        text = request_with(requests, f"Job for {name}.").text
-        assert {file: copies(project / GSD / file, text) for file in files} == dict.fromkeys(
-            files, 1
-        )
+        required.setdefault(name, set()).update(named)
+    required = {name: files for name, files in required.items() if files}
+    # The real client runs only the agent with the most files. The others take the same route.
+    largest = max(required, key=lambda name: (len(required[name]), name))
+    received = {name: hooks.delegate(machine, name, "A job.") for name in required}
+    fake_api.respond = delegating((largest, "A job."))
+    received[largest] = request_with(machine.claude("go"), "A job.").text
+    assert len(required) > 15
+    for name, files in required.items():
+        assert [file for file in files if copies(project / GSD / file, received[name]) != 1] == []
     passing = f"{GSD}/references/project-skills-discovery.md"
-    verifier = request_with(requests, "Job for gsd-verifier.").text
+    verifier = received["gsd-verifier"]
     assert copies(project / passing, verifier) == 0
     assert f"- {passing}" in verifier
 
@@ -99,7 +96,7 @@ def test_kiros_design_agent_has_its_steering_and_rules(machine, project, fake_ap
 
 def test_speckit_plan_has_the_projects_constitution_exactly_once(machine, project):
     assert "still the placeholder" in install(machine, "spec-kit").stderr
-    assert "CONSTITUTION" not in sections(machine.claude("/speckit-plan")[0].text)
+    assert "CONSTITUTION" not in sections(hooks.start_and_type(machine, "/speckit-plan"))
     write(project / ".specify/memory/constitution.md", "# Ours\nLibraries first.")
     plain, plan, tasks = machine.converse("hi", "/speckit-plan", "/speckit-tasks")
     assert [request.text.count("Libraries first.") for request in (plain, plan, tasks)] == [0, 1, 1]
@@ -120,7 +117,7 @@ def test_bmad4s_personas_get_the_config_and_the_developer_its_files(machine, pro
 )
 def test_frameworks_that_load_what_they_need_get_nothing(machine, name, command):
     assert "already loads what it needs" in install(machine, name).stdout
-    assert "[isdlc " not in machine.claude(command)[0].text
+    assert "[isdlc " not in hooks.start_and_type(machine, command)
 
 
 def test_a_plain_repositorys_reviewer_has_the_file_that_it_names(machine, project, fake_api):
@@ -157,7 +154,7 @@ def test_init_edits_none_of_a_frameworks_files_and_uninstall_leaves_none_of_ours
 
 
 @pytest.mark.parametrize(("name", "to"), [("gsd", "gsd-planner"), ("bmad4", "/BMad:agents:")])
-def test_doctor_live_proves_a_real_agents_brief_and_a_real_commands_share(machine, name, to):
+def test_doctor_live_proves_a_real_agents_brief_and_a_real_commands_context(machine, name, to):
     install(machine, name)
     rows = machine.report("doctor", "--live")["live"]
     assert all(row["arrived"] == row["expected"] > 0 for row in rows)

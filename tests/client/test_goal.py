@@ -11,10 +11,7 @@ from tests.support.scripts import is_subagent
 GOAL = 'Export "CSV" $(now) 🎉\n---\nfor everyone'
 REMINDER = "This goal is still open"
 
-
-@pytest.fixture(autouse=True)
-def _client(fake_api):
-    """Every test here talks to the stand-in."""
+pytestmark = pytest.mark.usefixtures("fake_api")
 
 
 def open_goal(machine):
@@ -24,10 +21,10 @@ def open_goal(machine):
     machine.isdlc("session", "note", "--decision", "Dates are ISO")
 
 
-@pytest.mark.parametrize("runtime", ["sh", "node"])
-def test_the_goal_survives_compaction_and_costs_one_call(machine, runtime):
+def test_the_goal_survives_compaction_and_costs_one_call(machine):
+    # The other tests here use the sh launcher.
     machine.use_tool("node")
-    machine.isdlc("init", "--hook-runtime", runtime)
+    machine.isdlc("init", "--hook-runtime", "node")
     assert len(machine.claude("no goal yet")) == 1
     open_goal(machine)
 

@@ -13,10 +13,7 @@ from tests.support.scripts import delegating, in_turn, is_subagent, request_with
 CLI = "sh .claude/hooks/session-hooks.sh cli"
 FORK = ("--continue", "--fork-session")
 
-
-@pytest.fixture(autouse=True)
-def _client(fake_api):
-    """Every test here talks to the stand-in."""
+pytestmark = pytest.mark.usefixtures("fake_api")
 
 
 def open_goal(machine, purpose, *options, **where):

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.support import projects
+from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, SETTINGS, leaves, sections
 
@@ -17,10 +17,7 @@ CONFIGS = {
     "ARTIFACT_PATHS": "artifact-paths.json",
 }
 
-
-@pytest.fixture(autouse=True)
-def _client(fake_api):
-    """Every test here talks to the stand-in."""
+pytestmark = pytest.mark.usefixtures("fake_api")
 
 
 def first_request(machine, *arguments, **options):
@@ -31,7 +28,8 @@ def first_request(machine, *arguments, **options):
 def test_the_first_request_holds_everything(machine, project, name):
     projects.unpack(name, project)
     machine.isdlc("init")
-    text = first_request(machine)
+    # April is the largest, so the real client proves that one.
+    text = first_request(machine) if name == "april" else hooks.start(machine)
 
     assert "<persisted-output>" not in text
     assert "Left out" not in text
@@ -66,7 +64,7 @@ def test_each_change_is_right_in_the_next_start(machine, installed):
 
     persona.unlink()
     write(installed / CACHE, (installed / CACHE).read_text()[:200])
-    text = first_request(machine)
+    text = hooks.start(machine)
     assert "newcomer" not in text
     assert len(sections(text)) == len(sections((installed / CACHE).read_text())) == 7
 
@@ -85,7 +83,7 @@ def test_a_grown_source_arrives_whole_in_the_next_start(machine, project, name, 
     machine.isdlc("init")
     added = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(growth // 100)]
     write(project / CONSTITUTION, "\n".join([(project / CONSTITUTION).read_text(), *added]))
-    text = first_request(machine)
+    text = first_request(machine) if (name, fits) == ("april", True) else hooks.start(machine)
     assert [line for line in added if line not in text] == []
     assert ("Left out for size" not in text) == fits
 
@@ -116,7 +114,7 @@ def test_compaction_restores_the_guide_or_every_part(machine, installed, resend)
 
 def test_lean_delivery_sends_the_guide_and_constitution(machine, installed):
     machine.isdlc("config", "set", "cache.delivery", "lean")
-    text = first_request(machine)
+    text = hooks.start(machine)
     assert set(sections(text)) == {"CONSTITUTION"}
     assert "cache show SECTION" in text
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack
 from tests.support.scripts import delegating, is_subagent, request_with
@@ -191,15 +192,15 @@ def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, fak
 
 
 @pytest.mark.parametrize("name", ["february", "april"])
-def test_on_a_real_install_nothing_is_written_or_denied(machine, project, fake_api, name):
+def test_on_a_real_install_nothing_is_written_or_denied(machine, project, name):
     unpack(name, project)
     write(project / SETTINGS, {})
     active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
     state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
     before = write(project / STATE, state).read_bytes()
     machine.isdlc("init")
-    fake_api.respond = delegating(("software-developer", "Write it."))
-    requests = machine.claude("Go.")
-    assert "[isdlc brief" in request_with(requests, "Write it.").text
-    assert NOTICE not in requests[0].text
+    startup = hooks.start(machine)
+    assert "# isdlc guide" in startup
+    assert NOTICE not in startup
+    assert "[isdlc brief" in hooks.delegate(machine, "software-developer", "Write it.")
     assert (project / STATE).read_bytes() == before

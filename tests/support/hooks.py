@@ -1,15 +1,23 @@
-"""Runs a project's registered hooks the way the client does, for what needs no client."""
+"""Runs a project's registered hooks as a client would, which is quicker than starting one."""
 
 import json
 import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.projects import SETTINGS
+from tests.support.projects import LOCAL_SETTINGS, SETTINGS
+
+# Each client's hook file, then its events for a conversation's start, an agent's start and a stop.
+OTHER_CLIENTS = {
+    "codex": (".codex/hooks.json", "SessionStart", "SubagentStart", "Stop"),
+    "gemini": (".gemini/settings.json", "BeforeAgent", "BeforeTool", "AfterAgent"),
+    "copilot": (".github/hooks/isdlc.json", "sessionStart", "subagentStart", "agentStop"),
+}
 
 
-def commands(project, event, source=""):
-    entries = json.loads((project / SETTINGS).read_text("utf-8-sig"))["hooks"].get(event, [])
+def commands(project, event, source="", settings=SETTINGS):
+    """Return the commands that a settings file registers for an event."""
+    entries = json.loads((project / settings).read_text("utf-8-sig"))["hooks"].get(event, [])
     return [
         hook["command"]
         for entry in entries
@@ -18,8 +26,8 @@ def commands(project, event, source=""):
     ]
 
 
-def fire(machine, event, *, project=None, env=None, session=None, **fields):
-    """The output of each of the event's hooks that said anything."""
+def fire(machine, event, *, project=None, env=None, session=None, settings=SETTINGS, **fields):
+    """Run an event's hooks all at once, and return the outputs that are not empty."""
     project, session = project or machine.project, session or str(uuid.uuid4())
     stdin = json.dumps({"session_id": session, "cwd": str(project), **fields})
     env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_PID": "1", **(env or {})}
@@ -27,12 +35,22 @@ def fire(machine, event, *, project=None, env=None, session=None, **fields):
     def run(command):
         return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout
 
+    registered = commands(project, event, fields.get("source"), settings)
     with ThreadPoolExecutor(32) as pool:
-        return list(filter(None, pool.map(run, commands(project, event, fields.get("source")))))
+        return list(filter(None, pool.map(run, registered)))
+
+
+def fire_other(machine, client, event, session="s", **fields):
+    """Run the hook of Codex, Gemini CLI or Copilot CLI for an event, and return its output."""
+    path = machine.project / OTHER_CLIENTS[client][0]
+    [entry] = json.loads(path.read_text("utf-8"))["hooks"][event]
+    command = entry.get("hooks", [entry])[0]["command"]
+    fields |= {"session_id": session, "sessionId": session}
+    return machine.run("sh", "-c", command, stdin=json.dumps(fields, separators=(",", ":"))).stdout
 
 
 def context(outputs):
-    """What the model would get from these SessionStart outputs."""
+    """Return the text that the model would get from these outputs."""
     answers = (json.loads(o) if o.startswith("{") else o for o in outputs)
     return "\n".join(
         a if isinstance(a, str) else a.get("hookSpecificOutput", {}).get("additionalContext", "")
@@ -44,8 +62,20 @@ def start(machine, source="startup", **options):
     return context(fire(machine, "SessionStart", source=source, **options))
 
 
+def start_and_type(machine, prompt):
+    """Return what the model would get in a new conversation that begins with a typed command."""
+    name, _, arguments = prompt.removeprefix("/").partition(" ")
+    fields = {"session": str(uuid.uuid4()), "transcript_path": str(machine.home / "none.jsonl")}
+    texts = [start(machine, **fields)]
+    fields |= {"command_name": name, "command_args": arguments}
+    for settings in (SETTINGS, LOCAL_SETTINGS):
+        if "UserPromptExpansion" in (machine.project / settings).read_text("utf-8"):
+            texts.append(context(fire(machine, "UserPromptExpansion", settings=settings, **fields)))
+    return "\n".join(texts)
+
+
 def delegate(machine, agent, prompt, **options):
-    """The prompt that the agent would get."""
+    """Return the prompt that the agent would get."""
     call = {"subagent_type": agent, "prompt": prompt}
     outputs = fire(machine, "PreToolUse", tool_input=call, **options)
     if not outputs:

@@ -20,7 +20,7 @@ FRAMEWORKS = {
     "bmad6": "bmad-method-6.12.0",
     "openspec": "openspec-1.13.2",
 }
-# The folders of the configs and of the client's files.
+# For each iSDLC layout, the folder of its configuration and the folder of Claude Code's files.
 LAYOUTS = {
     "april": (".isdlc/config", ".claude"),
     "february": (".claude/hooks/config", ".claude"),
@@ -30,6 +30,7 @@ CONSTITUTION = "docs/isdlc/constitution.md"
 EXTERNAL_MANIFEST = "docs/isdlc/external-skills-manifest.json"
 CACHE = ".isdlc/session-cache.md"
 SETTINGS = ".claude/settings.json"
+LOCAL_SETTINGS = ".claude/settings.local.json"
 PHASE_AGENTS = {
     "00-quick-scan": "quick-scan-agent",
     "01-requirements": "requirements-analyst",
@@ -49,7 +50,7 @@ def corpus_file(name):
 
 
 def unpack(name, project):
-    """Lay a corpus install into `project`. For the starter, leave it empty."""
+    """Unpack a corpus install into `project`. The starter needs an empty project."""
     if name != "starter":
         file = _ARCHIVES.get(name) or f"frameworks/{FRAMEWORKS[name]}.tar.gz"
         extract(corpus_file(file), project)
@@ -70,7 +71,7 @@ def external(name, phases=(), agents=(), delivery="context", **more):
 
 
 def miniature(project, layout="april"):
-    """A small iSDLC install with something in each of the seven sections."""
+    """Write a small iSDLC install that has something in each of the seven sections."""
     config, claude = LAYOUTS[layout]
     gates = {"04-design": {"gate": "design gate"}, "06-implementation": {"gate": "code gate"}}
     ownership = {
@@ -110,7 +111,7 @@ def config(project, name):
 
 
 def sections(text):
-    """The pieces of each section in `text`, found the way that iSDLC's commands find them."""
+    """Return the pieces of each section in `text`, finding them as iSDLC's commands do."""
     found = {}
     for name, body in re.findall(
         r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text
@@ -120,7 +121,7 @@ def sections(text):
 
 
 def leaves(value, path=()):
-    """Every scalar in a JSON value, with the keys that lead to it."""
+    """Return every scalar in a JSON value, with the keys that lead to it."""
     if isinstance(value, dict):
         return {leaf for key, member in value.items() for leaf in leaves(member, (*path, key))}
     if isinstance(value, list):
