@@ -1,10 +1,10 @@
-"""Notes which lines run in the tests and in each command and hook that they start.
+"""Records which lines run in the tests, and in each command and hook that they start.
 
 coverage.py takes longer to start and save than one of our commands takes to run, and the tests
-start thousands. So this collects the lines, and coverage.py judges them.
+start thousands. So this module collects the lines, and coverage.py only writes the report.
 
-    covering.py install    makes every Python of this environment load it
-    covering.py gather     writes .coverage from what was noted
+    covering.py install    makes every Python of this environment load this module
+    covering.py gather     writes .coverage from the recorded lines
 """
 
 import atexit
@@ -13,7 +13,8 @@ import os
 import sys
 import threading
 
-NOTES = os.path.join(sys.prefix, "covered-lines")
+PACKAGES = ("isdlc_cache", "installer/isdlc_installer", "hooks/isdlc_hooks")
+RECORDS = os.path.join(sys.prefix, "covered-lines")
 # The launchers pass -S, which would skip the file that loads this module.
 PYTHON_WITH_SITE = os.path.join(sys.prefix, "bin", "python-with-site")
 WRAPPER = """#!/bin/sh
@@ -25,6 +26,7 @@ lines_by_file = {}
 
 
 def start():
+    """Begin tracing, if this process is a command, a hook, the warm server or the tests."""
     is_command = os.path.basename(sys.argv[0]) in ("isdlc", "isdlc-cache", "warm.py")
     is_launched = any(word.endswith("bootstrap.py") for word in sys.orig_argv)
     if is_command or is_launched:
@@ -32,13 +34,14 @@ def start():
         sys.executable = PYTHON_WITH_SITE
     elif "COVERAGE_OF_TESTS" not in os.environ:
         return
-    leave = os._exit
+    real_exit = os._exit
 
-    def save_and_leave(status):
+    # Hooks and forks end with os._exit, which skips atexit.
+    def save_and_exit(status):
         save()
-        leave(status)
+        real_exit(status)
 
-    os._exit = save_and_leave
+    os._exit = save_and_exit
     atexit.register(save)
     os.register_at_fork(after_in_child=forget)
     threading.settrace(on_call)
@@ -74,7 +77,7 @@ def save():
     if not noted:
         return
     try:
-        with open(os.path.join(NOTES, os.urandom(8).hex()), "wb") as file:
+        with open(os.path.join(RECORDS, os.urandom(8).hex()), "wb") as file:
             file.write(marshal.dumps(noted))
     except OSError:
         # Some tests fill the disk.
@@ -92,8 +95,8 @@ def install():
     (site / "covering.pth").write_text("import covering; covering.start()\n")
     Path(PYTHON_WITH_SITE).write_text(WRAPPER)
     Path(PYTHON_WITH_SITE).chmod(0o755)
-    shutil.rmtree(NOTES, ignore_errors=True)
-    os.mkdir(NOTES)
+    shutil.rmtree(RECORDS, ignore_errors=True)
+    os.mkdir(RECORDS)
 
 
 def gather():
@@ -102,9 +105,9 @@ def gather():
     from coverage import CoverageData
 
     # A file that never ran counts too.
-    sources = [*Path().glob("isdlc_*/**/*.py"), *Path().glob("[hi]*/isdlc_*/**/*.py")]
+    sources = [path for package in PACKAGES for path in Path(package).rglob("*.py")]
     ran = {str(path.absolute()): set() for path in sources}
-    for path in Path(NOTES).iterdir():
+    for path in Path(RECORDS).iterdir():
         try:
             noted = marshal.loads(path.read_bytes())
         except EOFError:

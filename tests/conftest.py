@@ -8,22 +8,28 @@ from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine
 from tests.support.projects import miniature
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=60,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+
+def pytest_configure(config):
+    # The quick set is there to try another Python, for which a few examples are enough.
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=10 if config.getoption("markexpr") == "quick" else 60,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
+    """Mark as quick every test that starts no command and no client."""
     for item in items:
         runs_commands = "machine" in inspect.signature(item.function).parameters
         if not runs_commands and not {"installed", "fake_api"} & set(item.fixturenames):
             item.add_marker("quick")
+    # The slowest tests go first, so that no worker is left to finish one alone.
+    items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_upgrade.py"))
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +53,7 @@ def project(machine):
 
 @pytest.fixture
 def fake_api(machine):
-    """The loopback stand-in, with the pinned client on PATH and pointed at it."""
+    """A fake API server on loopback, with the pinned client on PATH and pointed at it."""
     with FakeApi() as fake_api:
         machine.use_client(fake_api)
         yield fake_api
@@ -55,7 +61,7 @@ def fake_api(machine):
 
 @pytest.fixture
 def mini(project):
-    """A miniature iSDLC install, without us."""
+    """A miniature iSDLC install, before `isdlc init`."""
     return miniature(project)
 
 

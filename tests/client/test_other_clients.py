@@ -69,7 +69,7 @@ def test_april_arrives_whole_once_and_fresh_with_briefs_and_one_reminder(machine
 
 
 def is_for_summary(request):
-    """Each client's instruction to its summariser."""
+    """Tell whether a request asks for a summary, in any client's words."""
     signs = ("CONTEXT CHECKPOINT COMPACTION", "distilling chat history", "<overview>")
     return any(sign in request.text for sign in signs)
 
@@ -102,7 +102,7 @@ def test_the_goal_and_workflow_come_back_within_the_reply_that_compacts(machine,
 
 
 @each_client
-def test_a_lean_command_brings_its_share_by_node_under_an_awkward_path(machine, name):
+def test_a_lean_command_brings_its_context_by_node_under_an_awkward_path(machine, name):
     machine.project = project = machine.project / 'it\'s "$HOME" here'
     projects.miniature(project)
     write(project / "AGENTS.md", "Indent by four.\n")
@@ -129,7 +129,7 @@ def test_a_lean_command_brings_its_share_by_node_under_an_awkward_path(machine, 
         ("copilot", Turn(tool="skill", arguments={"skill": "isdlc"})),
     ],
 )
-def test_a_skill_that_the_model_invokes_brings_its_share(machine, mini, name, call):
+def test_a_skill_that_the_model_invokes_brings_its_context(machine, mini, name, call):
     client = init(machine, name, "--client", "claude", "--delivery", "lean")
     first, second = client.run("hi", client.script(call))
     assert first.text.count("<name>isdlc</name>") == 1
@@ -204,7 +204,7 @@ def test_doctor_finds_missing_approval_and_proves_delivery_with_only_our_hooks(m
     assert snapshot(mini / ".isdlc/local/sent") == sent
 
 
-def test_codex_sends_nothing_twice_to_an_heir_or_a_fork(machine, mini):
+def test_codex_sends_nothing_twice_to_an_inheriting_subagent_or_a_fork(machine, mini):
     client = init(machine, "codex")
     client.driver.define_agent(mini, "software-developer")
     spawn, wait = client.driver.delegation("software-developer", TASK)

@@ -28,7 +28,7 @@ INSTRUCTIONS = {
 
 
 class Hooks:
-    """Makes handlers that note their input and print a fixed answer."""
+    """Makes handlers that record their input and print a fixed answer."""
 
     def __init__(self, folder):
         self._folder = folder
@@ -50,7 +50,7 @@ class Hooks:
         return dict(line.partition("=")[::2] for line in lines)
 
     def block_once(self, name):
-        """Prolongs the first reply."""
+        """Make a stop hook that keeps the model going after its first reply."""
         mark = f"'{self._folder / name}.done'"
         once = f"[ -e {mark} ] && exit; echo >{mark}"
         return self.handler(name, {"decision": "block", "reason": "Go <on>."}, then=once)
@@ -78,7 +78,7 @@ def loaded_in(request):
 
 
 def declared(project, name):
-    """The files that we count on the client to load, for the main conversation and a subagent."""
+    """Return the files that we expect the client to load: for a parent, and for a subagent."""
     reading = table.find(name).reading(Sources(str(project)))
     return set(reading.loaded), set(reading.loaded if reading.reaches_subagents else ())
 

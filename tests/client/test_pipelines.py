@@ -156,7 +156,7 @@ def test_a_cached_prompt_pays_for_no_prompt_cache(machine):
 
 
 @pytest.mark.parametrize("name", ["settings.local.json", "settings.json"])
-def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_sealed(
+def test_a_cached_prompt_takes_the_projects_gateway_and_key_and_stays_isolated(
     machine, project, fake_api, name
 ):
     del machine.env["ANTHROPIC_API_KEY"]

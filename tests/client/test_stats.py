@@ -13,7 +13,7 @@ from tests.support.scripts import delegating, is_subagent
 
 
 def input_tokens(requests):
-    """What the stand-in told the client that these requests had."""
+    """Return the token count that the fake API server reported for these requests."""
     return sum(len(request.text) // 4 for request in requests)
 
 
@@ -88,7 +88,7 @@ def test_a_read_in_a_worktree_is_a_read_of_the_projects_file(machine, mini, fake
     assert machine.report("stats")["conversations"][0]["static_files"] == {CONSTITUTION: 1}
 
 
-def test_our_share_is_what_the_hooks_add_to_each_request(machine, installed, fake_api):
+def test_our_tokens_are_what_the_hooks_add_to_each_request(machine, installed, fake_api):
     write(installed / CONSTITUTION, "Test first, and then again.\n" * 300)
     fake_api.respond = delegating(("system-designer", "Design it."))
     without = input_tokens(machine.claude("go", env={"ISDLC_HOOKS": "off"}))
@@ -137,7 +137,7 @@ def test_an_agent_that_runs_without_a_delegation_needs_its_sections(machine, ins
     assert needed_by(machine.report("stats"))["SKILL_INDEX"] == ["system-designer"]
 
 
-def test_a_share_for_a_command_that_the_model_invoked_is_ours(machine, project, fake_api):
+def test_context_for_a_command_that_the_model_invoked_is_ours(machine, project, fake_api):
     machine.isdlc("init")
     machine.isdlc("config", "set", "cache.delivery", "lean")
     call = tool_use("Skill", skill="isdlc", args="feature Export")

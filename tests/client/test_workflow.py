@@ -36,7 +36,7 @@ def feature(machine, starter):
 
 
 def talk(machine, *prompts):
-    """As a user who allows whatever the client asks about. Returns those questions."""
+    """Send the prompts, allow whatever the client asks about, and return what it asked."""
     formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
     command = ["claude", "-p", *formats, "--permission-prompt-tool", "stdio"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -67,7 +67,7 @@ def last_result(request):
 
 
 class Model:
-    """Knows nothing of the workflow but what each request tells it. Its steps are generators."""
+    """A scripted model that knows only what each request tells it. Its steps are generators."""
 
     def __init__(self, project):
         self.project = project
@@ -122,7 +122,7 @@ class Model:
         return self.said[-1]
 
     def _do_phase(self, request):
-        """Writes what its brief asks for. The developer forgets the code until a gate says so."""
+        """Write what the brief asks for. The developer forgets the code until a gate says so."""
         if request.blocks("tool_result"):
             return "Done."
         path = re.search(r'"paths":\["([^"]+)"', request.text)[1]

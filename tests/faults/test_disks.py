@@ -1,4 +1,4 @@
-"""A disk that takes no more, and a project that may not be written."""
+"""Commands and hooks on a full disk, and in a read-only project."""
 
 import os
 import sys
@@ -15,12 +15,12 @@ _NO_SPACE = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
 
 
 @pytest.fixture(params=["full", "read-only"])
-def cripple(request, machine, mini):
-    """Call it to make every later command of this machine unable to write to the project."""
+def block_writes(request, machine, mini):
+    """A function that makes every later command unable to write to the project."""
     write(mini / ".isdlc/isdlc.toml", "[cache]\nbudget = 16000")
     paths = []
 
-    def cripple():
+    def block_writes():
         if request.param == "read-only":
             paths.extend([mini, *mini.rglob("*")])
         for path in paths:
@@ -30,7 +30,7 @@ def cripple(request, machine, mini):
         machine.wrapper = [sys.executable, "-c", script]
         machine.env["PYTHONDONTWRITEBYTECODE"] = "1"
 
-    yield cripple
+    yield block_writes
     for path in paths:
         os.chmod(path, path.stat().st_mode | 0o200)
 
@@ -39,20 +39,20 @@ def contents(project):
     return {name: data for name, data in snapshot(project).items() if data}
 
 
-def test_init_fails_clearly_and_loses_nothing(machine, mini, cripple):
+def test_init_fails_clearly_and_loses_nothing(machine, mini, block_writes):
     before = contents(mini)
-    cripple()
+    block_writes()
     assert machine.isdlc("init", status=1).stderr.startswith(f"isdlc: {mini}/.isdlc")
     assert contents(mini) == before
 
 
-def test_hooks_stay_fresh_and_commands_lose_nothing(machine, mini, cripple):
+def test_hooks_stay_fresh_and_commands_lose_nothing(machine, mini, block_writes):
     machine.isdlc("init")
     machine.isdlc("session", "start", "The goal")
     skill = write(machine.home / "s.md", markdown(name="s", description="x"))
     write(mini / CONSTITUTION, "New law.")
     before = contents(mini)
-    cripple()
+    block_writes()
 
     started = hooks.start(machine)
     assert ("New law." in started, "The goal" in started) == (True, True)

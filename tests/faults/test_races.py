@@ -1,3 +1,5 @@
+"""Rebuilds of the cache that run at the same time as the hooks."""
+
 import random
 import re
 import subprocess

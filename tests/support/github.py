@@ -1,4 +1,4 @@
-"""A loopback stand-in for GitHub's GraphQL API, which the real `gh` reaches as its proxy."""
+"""A fake of GitHub's GraphQL API on loopback, which the real `gh` reaches as its proxy."""
 
 import json
 import re

@@ -33,7 +33,7 @@ _run_new_process = functools.partial(subprocess.run, capture_output=True)
 
 
 def missing(what):
-    """Skip for want of `what`, except in CI, which must have it."""
+    """Skip the test because `what` is missing. In CI, fail it instead."""
     (pytest.fail if IN_CI else pytest.skip)(f"needs {what}")
 
 
@@ -47,7 +47,7 @@ def write(path, content):
 
 
 def snapshot(folder):
-    """Every file's bytes by relative path, git's own aside."""
+    """Return the bytes of every file outside `.git`, by relative path."""
     paths = (p for p in folder.rglob("*") if p.is_file() and ".git" not in p.parts)
     return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths}
 
@@ -60,7 +60,7 @@ def wait_until(condition, seconds=60):
 
 
 def processes_in(folder):
-    """The ids of the other live processes that work in `folder` or below it."""
+    """Return the ids of the other processes whose working folder is in `folder`."""
     if not os.path.isdir("/proc/self"):
         missing("/proc")
     ids = (int(name) for name in os.listdir("/proc") if name.isdigit() and int(name) != os.getpid())
@@ -81,7 +81,7 @@ class Machine:
         self.bin = folder / "bin"
         for path in (self.home, self.project, self.bin, folder / "tmp"):
             path.mkdir()
-        # Put before every command, such as to set a limit.
+        # These words go before every command, for example to set a resource limit.
         self.wrapper = []
         self.env = {
             "PATH": str(self.bin),

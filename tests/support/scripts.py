@@ -1,4 +1,4 @@
-"""Scripted models for the stand-in."""
+"""Scripted models for the fake API server."""
 
 from isdlc_cache.livecheck.claude_api import agent_call
 
@@ -8,7 +8,7 @@ def is_subagent(request):
 
 
 def delegating(*calls):
-    """A parent that starts one subagent per (agent, prompt), all at once, and then stops."""
+    """Make a model that starts one subagent per (agent, prompt), all at once, and then stops."""
 
     def respond(request):
         if is_subagent(request) or request.blocks("tool_result"):
@@ -19,12 +19,12 @@ def delegating(*calls):
 
 
 def request_with(requests, text):
-    """The first subagent request that holds `text`."""
+    """Return the first subagent request that holds `text`."""
     return next(r for r in requests if is_subagent(r) and text in r.text)
 
 
 def in_turn(*replies):
-    """A model that gives each reply once, and then says ok. A function is given the request."""
+    """Make a model that gives each reply once, then "ok". A reply may be a function."""
     pending = list(replies)
 
     def respond(request):

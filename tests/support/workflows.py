@@ -30,7 +30,7 @@ APPROVED = ("01-requirements", "03-architecture")
 
 
 def lay_out(machine):
-    """The starter's three files and a passing test script, committed on `main`."""
+    """Commit the starter's three configuration files and a passing test script on `main`."""
     starter = resources.files("isdlc_installer") / "starter/config"
     shutil.copytree(starter, machine.project / ".isdlc/config")
     write(machine.project / ".isdlc/.gitignore", "/local/\n/state.json\n/projects/*/state.json\n")
@@ -42,7 +42,7 @@ def lay_out(machine):
 
 @contextlib.contextmanager
 def on_github(machine):
-    """Gives the repository a remote, and the real gh a stand-in for GitHub."""
+    """Give the repository a remote, and point the real gh at a fake GitHub."""
     machine.use_gh()
     machine.git("init", "--bare", machine.home / "remote.git")
     machine.git("remote", "add", "origin", "http://github.localhost/acme/app.git")
