@@ -13,6 +13,7 @@ OTHER_CLIENTS = {
     "gemini": (".gemini/settings.json", "BeforeAgent", "BeforeTool", "AfterAgent"),
     "copilot": (".github/hooks/isdlc.json", "sessionStart", "subagentStart", "agentStop"),
 }
+_LAUNCHER = re.compile(r"session-hooks\.sh|inject-session-cache\.cjs")
 
 
 def commands(project, event, source="", settings=SETTINGS):
@@ -27,7 +28,7 @@ def commands(project, event, source="", settings=SETTINGS):
 
 
 def fire(machine, event, *, project=None, env=None, session=None, settings=SETTINGS, **fields):
-    """Run an event's hooks all at once, and return the outputs that are not empty."""
+    """Run our hooks for an event all at once, and return the outputs that are not empty."""
     project, session = project or machine.project, session or str(uuid.uuid4())
     stdin = json.dumps({"session_id": session, "cwd": str(project), **fields})
     env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_PID": "1", **(env or {})}
@@ -36,8 +37,10 @@ def fire(machine, event, *, project=None, env=None, session=None, settings=SETTI
         return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout
 
     registered = commands(project, event, fields.get("source"), settings)
+    # The corpus also registers hooks of its own, whose scripts it does not hold.
+    ours = [command for command in registered if _LAUNCHER.search(command)]
     with ThreadPoolExecutor(32) as pool:
-        return list(filter(None, pool.map(run, registered)))
+        return list(filter(None, pool.map(run, ours)))
 
 
 def fire_other(machine, client, event, session="s", **fields):
