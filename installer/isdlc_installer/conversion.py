@@ -104,7 +104,7 @@ def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
         raise IsdlcError(cause, path=name, remedy=remedy)
     if len(text) == len(data) and _is_mostly_utf8(data):
         cause = f"mostly UTF-8 already, which reading it as {encoding} would garble"
-        raise IsdlcError(cause, path=name, remedy="Mend the stray bytes in an editor.")
+        raise IsdlcError(cause, path=name, remedy="Fix the stray bytes in an editor.")
     return converted
 
 

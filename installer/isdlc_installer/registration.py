@@ -120,14 +120,14 @@ def adjust(root: str) -> bool:
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     """Count the size-limited hooks needed, with or without this user's personal settings."""
     cli = launchers.cli_command(plan.receipt.runtime)
-    capped = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
+    limited = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
     settings = config.load(plan.target.root, personal=personal)
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []
     try:
         for catalog in _catalogs(plan, cli, personal=personal):
             planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
-            counts += [hook_counts.needed(planned, client) for client in capped]
+            counts += [hook_counts.needed(planned, client) for client in limited]
     except SourceLimitError:
         return _FALLBACK_COUNTS
     return HookCounts(*map(max, zip(*counts, strict=True)))

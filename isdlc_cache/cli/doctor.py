@@ -12,7 +12,7 @@ from isdlc_installer.target import Target
 
 
 def register(parser: argparse.ArgumentParser) -> None:
-    text = "also run your client against a stand-in on this machine, and show what arrived"
+    text = "also run your client against a local fake API server, and show what arrived"
     parser.add_argument("--live", action="store_true", help=text)
     installing.add_clients(parser, "check only this client")
     parsing.handle(parser, _doctor, "isdlc doctor --live")

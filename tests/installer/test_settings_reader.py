@@ -88,3 +88,17 @@ def test_a_user_wide_hook_does_not_yield_to_itself_in_the_home_folder(machine):
     write(machine.home / launchers.SCRIPTS["sh"], "")
     register(machine.home, "", launchers.hook_command("sh", "session-start", user=True))
     assert not settings.is_served_by_project(str(machine.home), "session-start")
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (launchers.hook_command("sh", "part 12"), "part 12"),
+        (launchers.hook_command("node", "stop", user=True), "stop"),
+        ("sh '.claude/hooks/session-hooks.sh'  part 1 2>/dev/null", "part 1"),
+        ("node .claude/hooks/inject-session-cache.cjs", ""),
+        ("sh other.sh part 1", ""),
+    ],
+)
+def test_a_command_is_known_by_the_launchers_arguments(command, name):
+    assert settings.arguments_of(command) == name

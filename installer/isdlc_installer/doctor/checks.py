@@ -72,7 +72,7 @@ def examine(
         report.run("error", "hooks", functools.partial(client.checks, setup))
         if is_live and launcher.reason_not_to_run(target, setup):
             message = f"{client.title} was not tried, because it would run that launcher."
-            report.findings.append(Finding("error", "live", message, "Mend the launcher first."))
+            report.findings.append(Finding("error", "live", message, "Fix the launcher first."))
         elif is_live and selected:
             arrivals, findings = live.measure(client, setup, selected)
             report.arrivals += arrivals
@@ -143,5 +143,5 @@ def _failures(target: Target) -> Iterator[Finding]:
     latest = {cause: (when, hook) for when, hook, cause in recent}
     for cause, (when, hook) in sorted(latest.items(), key=lambda pair: pair[1])[-3:]:
         date = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
-        remedy = f"Once that is mended, delete {hooklog.LOG}."
+        remedy = f"Once that is fixed, delete {hooklog.LOG}."
         yield Finding("warning", "log", f"The {hook} hook failed at {date}: {cause}", remedy)

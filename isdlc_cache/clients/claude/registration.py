@@ -114,7 +114,7 @@ def _fatal_faults(path: Path) -> list[str]:
     content = _parse_or_empty(files.read_bytes(path) if path.is_file() else None)
     faults = settings_schema.faults(content)
     causes = [fault.cause for fault in faults if fault.is_fatal]
-    return [f"Claude Code will ignore all of {path} until you mend it: {c}." for c in causes]
+    return [f"Claude Code will ignore all of {path} until you fix it: {c}." for c in causes]
 
 
 def _parse_or_empty(data: bytes | None) -> Settings:

@@ -1,7 +1,6 @@
 """Reads Claude Code's settings files. Hooks import this module, so keep its imports light."""
 
 import os
-import re
 import sys
 from collections.abc import Collection
 
@@ -21,9 +20,7 @@ _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
 }
-_LAUNCHER_CALL = re.compile(
-    r"""(?:session-hooks\.sh|inject-session-cache\.cjs)["']? +(?:--user )?([a-z-]+(?: \d+)?)"""
-)
+_LAUNCHER_NAMES = [os.path.basename(script) for script in launchers.SCRIPTS.values()]
 
 
 class SettingsFile:
@@ -112,8 +109,12 @@ def disabled_hooks(loaded: list[SettingsFile]) -> dict[str, str]:
 
 def arguments_of(command: str) -> str:
     """Return which of our hooks a command runs, such as `part 3`, or "" if it runs none."""
-    match = _LAUNCHER_CALL.search(command)
-    return match[1] if match else ""
+    for launcher in _LAUNCHER_NAMES:
+        if launcher in command:
+            rest = command.rpartition(launcher)[2].lstrip("\"'").partition(";")[0]
+            name, number, *_ = [*rest.replace(" --user ", " ").split(), "", ""]
+            return f"{name} {number}" if number.isdecimal() else name
+    return ""
 
 
 def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]:
