@@ -1,0 +1,4 @@
+import os
+
+# These tests need PowerShell and busybox, so scripts/test-windows runs them.
+collect_ignore = [] if os.environ.get("ISDLC_TEST_PWSH") else ["test_shells.py"]
