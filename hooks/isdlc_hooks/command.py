@@ -26,7 +26,7 @@ def handle(hook: Hook, event: Command, max_bytes: int = 0) -> Reply:
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
         return Reply(status=f"{notice}\n{markers.recovery_advice(hook.cli)}")
     if planned.messages:
-        hook.conversation.record(planned.held)
+        hook.conversation.record(planned.already_sent)
     problems = startup.packing_shortfalls(planned.packed)
     return Reply(planned.messages, notices=notices.of_problems(problems))
 

@@ -4,14 +4,13 @@ import contextlib
 from typing import NamedTuple
 
 from isdlc_cache.clients.events import Reply, Start
-from isdlc_cache.context import freshness, markers
+from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import units
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, interpreter, paths
+from isdlc_cache.project import hooklog, interpreter, memo, paths
 from isdlc_cache.project.conversations import AlreadySent
-from isdlc_cache.project.memo import Memo
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
@@ -30,8 +29,6 @@ _NO_COMMAND_HOOKS = Problem(
 
 
 class _StartupContext(NamedTuple):
-    # Empty if the catalog that this was packed from could not be stored.
-    catalog_id: str
     parts: list[str]
     status: str
     notices: list[str]
@@ -42,7 +39,7 @@ def handle(hook: Hook, event: Start) -> Reply:
     context = Reply()
     if hook.root:
         try:
-            _, parts, note, warnings = _load_or_pack(hook, event)
+            parts, note, warnings = _load_or_pack(hook, event)
             context = Reply(markers.label_parts(parts, already_sent), note, warnings)
         except Exception as error:
             context = notices.failure(hook, event, error)
@@ -71,22 +68,20 @@ def handle(hook: Hook, event: Start) -> Reply:
 def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     """Reuse the last start's parts while the catalog and the registered hooks are the same."""
     selected = paths.select(hook.root, hook.session.cwd)
-    if hook.session.agent or event.source == "compact":
-        return _pack(hook, event, selected)
-
-    def memo(catalog_id: str) -> Memo:
-        path = freshness.path(selected, f"startup-{hook.client.name}")
-        return Memo(path, selected.root, key=[catalog_id, hook.limits, event.has_command_hooks])
-
-    if stored := memo(freshness.identity(selected)).load():
+    path = memo.local_path(selected, f"startup-{hook.client.name}")
+    saved = memo.Memo(path, selected.root, key=[*hook.limits, event.has_command_hooks])
+    is_reusable = not hook.session.agent and event.source != "compact"
+    if is_reusable and (stored := saved.load()):
         return _StartupContext(*stored)
-    context = _pack(hook, event, selected)
-    if context.catalog_id:
-        memo(context.catalog_id).save(context, {})
+    context, watched = _pack(hook, event, selected)
+    # If the cache file could not be written, the next start must try again.
+    if is_reusable and paths.CACHE in watched:
+        saved.save(context, watched)
     return context
 
 
-def _pack(hook: Hook, event: Start, selected: Layout) -> _StartupContext:
+def _pack(hook: Hook, event: Start, selected: Layout) -> tuple[_StartupContext, dict[str, str]]:
+    """Return the startup context, and the stamps of the files that it came from."""
     # Most starts find their parts stored, and skip these imports.
     from isdlc_cache.agents import briefing
     from isdlc_cache.context import startup
@@ -111,7 +106,7 @@ def _pack(hook: Hook, event: Start, selected: Layout) -> _StartupContext:
         built = briefing.build(selected, catalog, hook.client, agent, already_sent="\n".join(parts))
         brief, more = agent_start.pack_brief(built, hook.cli, hook.limits.less(1 + len(parts)))
         parts, problems = parts + brief, problems + more
-    return _StartupContext(catalog.identity, parts, status, notices.of_problems(problems))
+    return _StartupContext(parts, status, notices.of_problems(problems)), catalog.watched
 
 
 def _goal_status(hook: Hook, already_sent: list[str], used: int) -> Reply:

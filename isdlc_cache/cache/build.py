@@ -44,7 +44,7 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     catalog = builder.finish(native)
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Index(catalog, layout.root, sources.watched, digests, sources.parsed)
+    return Index(catalog, layout.root, digests, sources.parsed)
 
 
 def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
@@ -85,17 +85,16 @@ def _write(layout: Layout, index: Index) -> tuple[Catalog, CacheFile]:
     files.write_atomic(
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
-    index = index._replace(
-        cache_signature=stamps.current(path), cache_digest=digest(cache_file.text)
-    )
-    return store.save(layout, index).catalog, cache_file
+    index.catalog.watched[CACHE] = stamps.current(path)
+    store.save(layout, index._replace(cache_digest=digest(cache_file.text)))
+    return index.catalog, cache_file
 
 
 def _compile_settled(layout: Layout, previous: Index | None) -> Index:
     """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
     index = compile_index(layout, previous)
     for _ in range(2):
-        if stamps.are_unchanged(layout.root, index.watched):
+        if stamps.are_unchanged(layout.root, index.catalog.watched):
             break
         index = compile_index(layout, index)
     return index

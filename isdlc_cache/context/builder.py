@@ -103,6 +103,7 @@ class CatalogBuilder:
             problems=list(sources.problems),
             remarks={topic: list(dict.fromkeys(found)) for topic, found in self.remarks.items()},
             lists=self.lists,
+            watched=sources.watched,
         )
 
     def _check_priority(self) -> None:

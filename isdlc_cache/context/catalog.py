@@ -74,8 +74,8 @@ class Catalog(NamedTuple):
     remarks: dict[str, list[Problem]]
     # Lists that frameworks add to the JSON of `cache status`.
     lists: dict[str, list[str]]
-    # A random ID for this build, set when the catalog is stored.
-    identity: str = ""
+    # The stamp of every path that was looked at, and of the cache file once that is written.
+    watched: dict[str, str]
 
     @property
     def header(self) -> str:

@@ -17,28 +17,28 @@ class CommandContext(NamedTuple):
     packed: Packed
     # The tagged parts, and the conversation's record with those parts added.
     messages: list[str]
-    held: AlreadySent
+    already_sent: AlreadySent
 
 
 def plan(
-    catalog: Catalog, recipient: Recipient, held: AlreadySent, limits: Limits
+    catalog: Catalog, recipient: Recipient, already_sent: AlreadySent, limits: Limits
 ) -> CommandContext:
     """Pack the command's items, leaving out those that were already sent."""
-    texts = markers.blank_out_replaced(held.texts)
+    texts = markers.blank_out_replaced(already_sent.texts)
     missing = []
     for item in audience.select(catalog.items, recipient):
         # An item that was sent again has replaced its earlier text, even if that is current again.
-        recent = texts[held.since.get(_name(item), 0) :]
+        recent = texts[already_sent.since.get(_name(item), 0) :]
         if not _is_already_sent(item, recent, limits.capacity):
             missing.append(item)
     if not missing:
-        return CommandContext(Packed([], [], 0, [], []), [], held)
+        return CommandContext(Packed([], [], 0, [], []), [], already_sent)
     packed = packing.pack(
         grouped(missing), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
     )
     messages = markers.label_command_parts(packed.parts)
-    since = held.since | {_name(item): len(held.texts) for item in missing}
-    return CommandContext(packed, messages, AlreadySent(held.texts + messages, since))
+    since = already_sent.since | {_name(item): len(already_sent.texts) for item in missing}
+    return CommandContext(packed, messages, AlreadySent(already_sent.texts + messages, since))
 
 
 def _is_already_sent(item: Item, texts: Sequence[str], capacity: int) -> bool:

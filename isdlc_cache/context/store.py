@@ -1,54 +1,46 @@
-"""The index: a signed file that stores the catalog, with the stamps that show it is fresh."""
+"""The index: a signed file that stores the catalog, with the stamps that show it is fresh.
 
-import os
+Unlike a `Memo`, a stale index is still read: the next build reuses what it parsed.
+"""
+
 from typing import Any, NamedTuple
 
-from isdlc_cache.context import freshness
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
 from isdlc_cache.context.references import Rules
 from isdlc_cache.errors import Problem
-from isdlc_cache.project import signing
-from isdlc_cache.project.paths import CACHE, Layout
-from isdlc_cache.project.root import local_dir
+from isdlc_cache.project import memo, signing
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import stamps
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Index(NamedTuple):
     catalog: Catalog
     root: str
-    # The stamp of every path that was looked at, and the digest of every file that was read.
-    watched: dict[str, str]
+    # The digest of every file that was read.
     digests: dict[str, str]
     # What the parsers found in each file, so that the next build can skip unchanged files.
     parsed: dict[str, Any]
-    cache_signature: str = ""
     cache_digest: str = ""
 
 
 def load(layout: Layout) -> Index | None:
     """Return the index, or None if it is missing, damaged, or from another user or release."""
-    stored = signing.load(freshness.path(layout, "index"))
+    stored = signing.load(memo.local_path(layout, "index"))
     if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
         return None
     return Index(**stored | {"catalog": _unpack(stored["catalog"])})
 
 
-def save(layout: Layout, index: Index) -> Index:
-    """Store the index, and return it with its catalog's new ID."""
-    local_dir(layout.root)
-    identity = os.urandom(16).hex()
-    index = index._replace(catalog=index.catalog._replace(identity=identity))
+def save(layout: Layout, index: Index) -> None:
     stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
-    signing.save(freshness.path(layout, "index"), stored, inside=layout.root)
-    freshness.vouch(layout, identity, index.watched | {CACHE: index.cache_signature})
-    return index
+    signing.save(memo.local_path(layout, "index"), stored, inside=layout.root)
 
 
 def is_fresh(index: Index) -> bool:
-    return stamps.are_unchanged(index.root, index.watched | {CACHE: index.cache_signature})
+    return stamps.are_unchanged(index.root, index.catalog.watched)
 
 
 def _pack(catalog: Catalog) -> dict[str, Any]:

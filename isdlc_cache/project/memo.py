@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import os
+import zlib
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import signing
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import stamps
 
 
@@ -46,3 +49,10 @@ class Memo:
     def _read(self) -> dict[str, Any] | None:
         record = signing.load(self._path)
         return record if isinstance(record, dict) and record.get("key") == self._key else None
+
+
+def local_path(layout: Layout, name: str) -> str:
+    """Return where a generated file is kept. Each project of a monorepo has its own."""
+    selection = f"{layout.member}{layout.problem or ''}".encode(errors="replace")
+    suffix = f"-{zlib.crc32(selection):08x}" if selection else ""
+    return os.path.join(layout.root, ".isdlc", "local", f"{name}{suffix}")
