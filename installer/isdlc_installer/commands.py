@@ -6,7 +6,7 @@ from pathlib import Path
 
 from isdlc_cache.clients.base import Registration
 from isdlc_cache.formats import frontmatter, jsonfile
-from isdlc_cache.frameworks import own
+from isdlc_cache.frameworks.isdlc.locations import COMMAND_FOLDERS
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
 from isdlc_installer import packaged_files
@@ -32,7 +32,7 @@ def command_files(root: Path) -> dict[str, str]:
     """Find the existing command files that get our block. Return each one's name by its path."""
     paths = {}
     for name in packaged_files.COMMANDS:
-        found = (Path(files.find_file(root / folder, name)) for folder in own.COMMAND_FOLDERS)
+        found = (Path(files.find_file(root / folder, name)) for folder in COMMAND_FOLDERS)
         if path := next((p for p in found if p.is_file() and files.is_inside(p, root)), None):
             paths[path.relative_to(root).as_posix()] = name
     return paths
@@ -55,7 +55,7 @@ def plan_start_skill(plan: Plan, registered: Registration, templates: Templates)
 
 def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str, str]:
     """Put our block into the framework's commands. Return their paths, by name."""
-    planned = {f"{own.COMMAND_FOLDERS[0]}/{name}": name for name in packaged_files.COMMANDS}
+    planned = {f"{COMMAND_FOLDERS[0]}/{name}": name for name in packaged_files.COMMANDS}
     patched_paths: dict[str, str] = {}
     for path, name in (planned | command_files(plan.target.root)).items():
         is_starters = plan.receipt.starter and (name == "isdlc.md" or path in plan.receipt.files)

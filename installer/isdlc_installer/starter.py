@@ -9,7 +9,6 @@ from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.frameworks import own
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
@@ -105,7 +104,7 @@ def _signs_of_isdlc(root: Path) -> list[str]:
     configs = (*isdlc_layout.CONFIG_FILES.values(), isdlc_layout.SKILLS_MANIFEST)
     places = [
         *((folder, name) for folder in isdlc_layout.CONFIG_FOLDERS for name in configs),
-        *((folder, "isdlc.md") for folder in own.COMMAND_FOLDERS),
+        *((folder, "isdlc.md") for folder in isdlc_layout.COMMAND_FOLDERS),
         (".isdlc", "installed-files.json"),
         (".isdlc", "monorepo.json"),
     ]

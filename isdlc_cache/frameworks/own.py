@@ -18,7 +18,6 @@ from isdlc_cache.project import paths
 
 TITLE = NOTE = ""
 FOLDERS = Folders(always=(".isdlc/", "session-context/"))
-COMMAND_FOLDERS = table.find(table.DEFAULT).command_folders
 CONSTITUTION = Section(sections.CONSTITUTION)
 
 _OTHER_CONSTITUTIONS = (

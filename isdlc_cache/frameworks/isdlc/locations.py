@@ -9,6 +9,7 @@ CONFIG_FOLDERS = (
     "src/claude/hooks/config",
 )
 AGENT_FOLDERS = (".claude/agents", "src/claude/agents")
+COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
 PERSONA_FOLDER = ".isdlc/personas"
 TOPICS = "analysis-topics"
 CONFIG_FILES = {
