@@ -10,7 +10,6 @@ from isdlc_cache.project import launchers, paths
 from isdlc_installer.plan import MARKDOWN_BLOCK
 
 COMMANDS = ("isdlc.md", "discover.md")
-LAUNCHER_MARK = b"isdlc launcher:"
 STARTER_MARK = b"isdlc starter"
 
 # Packaging tools skip hidden folders, so the package has them under plain names.

@@ -66,12 +66,15 @@ class Plan:
     def changes(self) -> list[Change]:
         return [change for change in self._changes.values() if change.before != change.after]
 
+    def finished_receipt(self) -> Receipt:
+        if self.installed and not self.interrupted:
+            return self.installed
+        cause = "the install is unfinished" if self.interrupted else "isdlc is not installed here"
+        raise IsdlcError(cause, path=self.target.root, remedy="Run `isdlc init`.")
+
     def known_clients(self) -> list[str]:
         """List each client that an earlier run installed, or was about to install."""
-        names: list[str] = []
-        for receipt in self._receipts():
-            names += receipt.clients
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(name for r in self._receipts() for name in r.clients))
 
     def require_clients(self, names: Iterable[str]) -> None:
         for name in names:

@@ -49,7 +49,7 @@ def plan_launcher(plan: Plan) -> None:
     current = plan.read(path) or b""
     if not current:
         plan.put(path, None)
-    if current and packaged_files.LAUNCHER_MARK not in current:
+    if current and launchers.MARK not in current:
         if runtime != "node" or b"session-cache.md" not in current:
             remedy = f"Move it away, or use --hook-runtime {packaged_files.other_runtime(runtime)}."
             raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)
@@ -107,11 +107,8 @@ def adjust(root: str) -> bool:
     target = Target(Path(root))
     with apply.exclusive(target):
         plan = Plan(target)
-        if not plan.installed or plan.interrupted:
-            remedy = "Run `isdlc init`."
-            raise IsdlcError("the install is unfinished", path=target.root, remedy=remedy)
-        refuse_downgrade(plan.installed, target.receipt)
-        plan.receipt = copy.deepcopy(plan.installed)
+        plan.receipt = copy.deepcopy(plan.finished_receipt())
+        refuse_downgrade(plan.receipt, target.receipt)
         register(plan)
         apply.install(plan)
     return bool(plan.changes)

@@ -9,6 +9,8 @@ SCRIPTS = {
     "sh": ".claude/hooks/session-hooks.sh",
     "node": ".claude/hooks/inject-session-cache.cjs",
 }
+# Both launchers contain this text, which tells them from another tool's script.
+MARK = b"isdlc launcher:"
 SETTINGS_FILES = {"project": ".claude/settings.json", "local": ".claude/settings.local.json"}
 
 

@@ -1,7 +1,6 @@
 """The hooks, `doctor`, deny rules and pipelines all read Claude Code's settings alike."""
 
 import os
-import sys
 
 import pytest
 
@@ -22,7 +21,7 @@ ONE_PART = HookCounts(start=1, compact=0, brief=0, command=0)
 def managed(machine, monkeypatch, tmp_path):
     """Move this platform's managed folder to a temporary one."""
     folder = tmp_path / "managed"
-    monkeypatch.setitem(settings._MANAGED_FOLDERS, sys.platform, str(folder))
+    monkeypatch.setattr(settings, "MANAGED_FOLDER", str(folder))
     return folder
 
 

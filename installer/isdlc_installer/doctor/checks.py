@@ -18,7 +18,6 @@ from isdlc_installer import registration
 from isdlc_installer.doctor import launcher, live
 from isdlc_installer.install import plan_install
 from isdlc_installer.plan import Plan
-from isdlc_installer.receipt import Receipt
 from isdlc_installer.target import Target
 
 _FAILURE_SECONDS = 7 * 24 * 3_600
@@ -53,7 +52,9 @@ def examine(
     """Check the named clients, or all. `selected` is None for the user-wide install."""
     report = Report()
     try:
-        receipt = _finished_receipt(target, clients)
+        plan = Plan(target)
+        receipt = plan.finished_receipt()
+        plan.require_clients(clients)
     except IsdlcError as error:
         report.findings.append(Finding.from_error("error", "hooks", error))
         return report
@@ -79,15 +80,6 @@ def examine(
             for finding in findings:
                 report.add(finding)
     return report
-
-
-def _finished_receipt(target: Target, clients: Sequence[str]) -> Receipt:
-    plan = Plan(target)
-    if not plan.installed or plan.interrupted:
-        cause = "the install is unfinished" if plan.interrupted else "isdlc is not installed here"
-        raise IsdlcError(cause, path=target.root, remedy="Run `isdlc init`.")
-    plan.require_clients(clients)
-    return plan.installed
 
 
 def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookCounts:

@@ -21,7 +21,7 @@ def reason_not_to_run(target: Target, setup: Setup) -> Finding | None:
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     path = target.root / name
     data = files.read_bytes(path) if path.is_file() else b""
-    if packaged_files.LAUNCHER_MARK not in data:
+    if launchers.MARK not in data:
         return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
     if fingerprint(data) in _FIRST_RELEASE:
         if not _records_only_us(target):

@@ -19,10 +19,7 @@ def names() -> list[str]:
 
 def _plugin_agents() -> Iterator[str]:
     registry = Path(settings.user_folder(), "plugins", "installed_plugins.json")
-    installed = _read_json(registry).get("plugins")
-    if not isinstance(installed, dict):
-        return
-    for identifier, installs in installed.items():
+    for identifier, installs in jsonfile.members(_read_json(registry), "plugins").items():
         # The first version of this file has one install of a plugin, and no list.
         for install in _as_list(installs):
             if isinstance(install, dict) and isinstance(install.get("installPath"), str):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
 
 # The rules in each list of `permissions`.
@@ -60,10 +61,8 @@ def has_ours(settings: Settings, *, user: bool) -> bool:
 
 
 def listed(settings: Settings, kind: str) -> list[object]:
-    permissions = settings.get("permissions")
-    if isinstance(permissions, dict) and isinstance(permissions.get(kind), list):
-        return list(permissions[kind])
-    return []
+    rules = jsonfile.lookup(settings, "permissions", kind)
+    return list(rules) if isinstance(rules, list) else []
 
 
 def add(settings: Settings, rules: Rules, path: object) -> None:

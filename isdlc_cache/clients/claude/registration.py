@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
 from isdlc_cache.clients.claude import permissions, settings, settings_schema
@@ -21,14 +21,12 @@ TOO_OLD_FOR_COMMANDS = (
 
 _STARTS = "startup|resume|clear|fork"
 _EVERY_START = "startup|resume|clear|compact|fork"
-_LAUNCHER_MARK = b"isdlc launcher:"
 _IN_PROJECT = r"""(?:CLAUDE_PROJECT_DIR\}?["']?/|(?<![^\s"'])(?:\./)?)"""
 _SH_IN_PROJECT = re.compile(_IN_PROJECT + re.escape(launchers.SCRIPTS["sh"]))
 _NODE = re.compile(r"""inject-session-cache\.cjs["']?( +(?:--user|[a-z]))?""")
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     """One entry of a settings file, with the names of the hooks that it runs."""
 
     event: str
@@ -52,7 +50,8 @@ def describe(setup: Setup) -> Registration:
     for scope, path in settings_files(setup).items():
         hooks = _hooks_in(scope, setup)
         if scope == _scope_of_typed_commands(setup):
-            hooks |= _typed_command_hooks(setup, typed_commands)
+            names = _numbered("command", 0, typed_commands)
+            hooks |= _as_hooks(setup, [_Row("UserPromptExpansion", "", names)])
         # The team's rules apply only in a trusted workspace, so the local file has them too.
         rules = {}
         if scope in (setup.scope, "local"):
@@ -99,10 +98,6 @@ def all_hooks(setup: Setup, counts: HookCounts) -> Hooks:
     rows.append(_Row("PreCompact", "", ["pre-compact"], seconds=3))
     rows.append(_Row("Stop", "", ["stop"], seconds=10))
     return _as_hooks(setup, rows)
-
-
-def _typed_command_hooks(setup: Setup, count: int) -> Hooks:
-    return _as_hooks(setup, [_Row("UserPromptExpansion", "", _numbered("command", 0, count))])
 
 
 def _scope_of_typed_commands(setup: Setup) -> str:
@@ -177,7 +172,7 @@ class _SettingsEditor(editor.HookEditor):
         self._every_rule = permissions.every_rule(user=setup.is_user)
         script = Path(setup.root, launchers.SCRIPTS["sh"])
         content = files.read_bytes(script) if script.is_file() else b""
-        self._is_script_foreign = bool(content) and _LAUNCHER_MARK not in content
+        self._is_script_foreign = bool(content) and launchers.MARK not in content
 
     def insert(self, settings: Settings) -> None:
         was_installed = self._is_installed(settings)

@@ -16,10 +16,12 @@ from isdlc_cache.system import files
 SCOPES = ("user", "project", "local", "managed")
 PROJECT_SCOPES = ("project", "local")
 
-_MANAGED_FOLDERS = {
+# Where an administrator puts the settings that users cannot override.
+MANAGED_FOLDER = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
-}
+}.get(sys.platform, "/etc/claude-code")
+DROP_INS = "managed-settings.d"
 _LAUNCHER_NAMES = [os.path.basename(script) for script in launchers.SCRIPTS.values()]
 
 
@@ -55,29 +57,21 @@ def user_folder() -> str:
     return os.path.abspath(folder or os.path.expanduser("~/.claude"))
 
 
-def managed_folder() -> str:
-    """Return the folder with the settings that an administrator enforces."""
-    return _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
-
-
-def drop_in_folder() -> str:
-    return os.path.join(managed_folder(), "managed-settings.d")
-
-
 def paths(scope: str) -> list[str]:
     """Return where a scope's files are or would be. A project's paths are relative to its root."""
     if scope in PROJECT_SCOPES:
         return [launchers.SETTINGS_FILES[scope]]
     if scope == "user":
         return [os.path.join(user_folder(), "settings.json")]
-    found = [os.path.join(managed_folder(), "managed-settings.json")]
+    found = [os.path.join(MANAGED_FOLDER, "managed-settings.json")]
+    drop_ins = os.path.join(MANAGED_FOLDER, DROP_INS)
     try:
-        names = sorted(os.listdir(drop_in_folder()))
+        names = sorted(os.listdir(drop_ins))
     except OSError:
         return found
     for name in names:
         if name.endswith(".json") and not name.startswith("."):
-            found.append(os.path.join(drop_in_folder(), name))
+            found.append(os.path.join(drop_ins, name))
     return found
 
 
