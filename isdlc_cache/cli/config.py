@@ -55,7 +55,9 @@ def _set(arguments: argparse.Namespace) -> None:
     # The user's own file may well be a link into their dotfiles.
     inside = Path(path).resolve().parent if arguments.user else root
     with Lock(os.path.join(lock_folder, "config.lock")):
-        files.write_atomic(path, config_edit.edited(path, key, value), inside=inside, locked=True)
+        original = files.read_bytes(path) if os.path.exists(path) else b""
+        edited = config_edit.with_value(original, path, key, value)
+        files.write_atomic(path, edited, inside=inside, locked=True)
     fields = {"key": key, "value": value, "path": path}
     output.report(arguments.json, fields, f"{key} = {_show(value)} in {path}")
     if config.load(root, strict=False)[key] != value:

@@ -37,7 +37,9 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if sys.getfilesystemencoding() == "ascii":
-        _restart_in_utf8(argv)
+        # Under an ASCII locale, Python could neither read nor pass on a name with an accent.
+        python, *rest = interpreter.command(*argv)
+        os.execv(python, [python, "-X", "utf8", *rest])
     # Short runs make many objects and few cycles.
     gc.set_threshold(50_000)
     if argv[:1] == ["hook"]:
@@ -89,12 +91,6 @@ def _dispatch(argv: list[str]) -> int:
     arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
-
-
-def _restart_in_utf8(argv: list[str]) -> None:
-    """Under an ASCII locale, Python could neither read nor pass on a name with an accent."""
-    python, *rest = interpreter.command(*argv)
-    os.execv(python, [python, "-X", "utf8", *rest])
 
 
 def _chosen(argv: list[str]) -> str:

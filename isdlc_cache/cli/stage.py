@@ -12,7 +12,6 @@ from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.stages import commands
 from isdlc_cache.stages.caching import Call, Result
-from isdlc_cache.stages.entries import Entry
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store, is_expired, open_store
 
@@ -21,6 +20,7 @@ if sys.platform != "win32":
     import termios
 
 _EXAMPLE = "isdlc stage run count --dep 'src/**' -- wc -l README.md"
+_LISTED = ("stage", "key", "created_ms", "duration_ms", "tokens")
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +91,9 @@ def _list(arguments: argparse.Namespace) -> None:
     summaries = []
     for path, status in store.listing():
         if entry := store.describe(path):
-            summaries.append(_summary(entry, status.st_size, store.ttl_ms))
+            summary = {key: value for key, value in entry.items() if key in _LISTED}
+            summary |= {"bytes": status.st_size, "expired": is_expired(entry, store.ttl_ms)}
+            summaries.append(summary | {"files": list(entry["parts"]["files"])})
     if arguments.json:
         output.print_json({"entries": summaries})
     elif summaries:
@@ -99,19 +101,6 @@ def _list(arguments: argparse.Namespace) -> None:
         output.print_table(headers, map(_row, summaries))
     else:
         print("No entries.")
-
-
-def _summary(entry: Entry, size: int, ttl_ms: int) -> dict[str, Any]:
-    return {
-        "stage": entry["stage"],
-        "key": entry["key"],
-        "created_ms": entry["created_ms"],
-        "duration_ms": entry["duration_ms"],
-        "tokens": entry["tokens"],
-        "bytes": size,
-        "expired": is_expired(entry, ttl_ms),
-        "files": list(entry["parts"]["files"]),
-    }
 
 
 def _row(summary: dict[str, Any]) -> list[str | int]:

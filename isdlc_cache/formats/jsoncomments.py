@@ -74,11 +74,8 @@ def _put_back(comments: dict[int, str], before: str, after: str) -> str:
             count += 1
         position = new[count - 1].end() if count else 0
         rest = after[position:]
-        if _ends_its_line(comment) and rest and not rest.startswith("\n"):
+        ends_its_line = not blank_out(f"{comment}x").endswith("x")
+        if ends_its_line and rest and not rest.startswith("\n"):
             comment += "\n"
         after = after[:position] + comment + rest
     return after
-
-
-def _ends_its_line(comments: str) -> bool:
-    return not blank_out(f"{comments}x").endswith("x")

@@ -118,7 +118,8 @@ def _pipeline(root: str, name: str, path: str, content: Any) -> Pipeline:
         raise top.error("stages", "must be a list of at least one stage")
     pipeline = Pipeline(name, path, dict(top.text_map("args")), [])
     for number, value in enumerate(listed, 1):
-        prefix = f"stage {_label(value, number)}: "
+        label = value.get("stage") if isinstance(value, dict) else None
+        prefix = f"stage '{label}': " if isinstance(label, str) else f"stage {number}: "
         fields = Fields(value, path, prefix, known=_STAGE_KEYS, from_text=True)
         step = _step(root, pipeline, fields)
         step.model = step.model or top.text("model")
@@ -126,11 +127,6 @@ def _pipeline(root: str, name: str, path: str, content: Any) -> Pipeline:
         _check_references(pipeline, step, fields)
         pipeline.steps.append(step)
     return pipeline
-
-
-def _label(value: Any, number: int) -> str:
-    name = value.get("stage") if isinstance(value, dict) else None
-    return f"'{name}'" if isinstance(name, str) else str(number)
 
 
 def _step(root: str, pipeline: Pipeline, fields: Fields) -> Step:

@@ -1,6 +1,5 @@
 """Change one setting in a TOML file and keep its comments."""
 
-import os
 import tomllib
 from collections.abc import Iterable
 from typing import Any
@@ -26,13 +25,8 @@ def from_text(key: str, text: str) -> Any:
         return text
 
 
-def edited(path: str, key: str, value: Any) -> bytes:
-    """Return the file's bytes with `key` set."""
-    original = files.read_bytes(path) if os.path.exists(path) else b""
-    return with_value(original, path, key, value)
-
-
 def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
+    """Return the bytes of the file at `path`, now `original`, with `key` set."""
     text = files.decode(original, path) or f"version = {config.FORMAT}\n"
     config.parse(text, path)
     document = tomlkit.parse(text)

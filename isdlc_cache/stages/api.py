@@ -65,15 +65,17 @@ def cached_stage(
             helpers = helpers_changes.undo(found.helpers)
             root, folder = find_workspace(project), os.getcwd()
             up = os.path.relpath(root, folder)
+            definition = {f"constant {name}": value for name, value in constants.items()}
+            definition |= {"code": code, "version": version}
             stage = Stage(
                 stage_id,
                 folder,
-                {**_labelled("constant", constants), "code": code, "version": version},
+                definition,
                 inputs,
                 dependencies=[os.path.join(up, os.path.expanduser(glob)) for glob in patterns],
                 arguments=[*words, *found.words],
                 variables=found.variables(),
-                surroundings=_labelled("helper", helpers),
+                surroundings={f"helper {name}": value for name, value in helpers.items()},
                 warnings=[] if version else _warnings(found.opaque),
             )
 
@@ -123,10 +125,6 @@ def _inputs(
             remedy = "Pass plain data, or leave it out with cache_key_inputs."
             raise IsdlcError(cause, remedy=remedy) from None
     return inputs
-
-
-def _labelled(label: str, named: Mapping[str, object]) -> dict[str, object]:
-    return {f"{label} {name}": value for name, value in named.items()}
 
 
 def _warnings(opaque: list[str]) -> list[str]:

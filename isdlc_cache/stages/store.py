@@ -162,7 +162,7 @@ class Store:
         remembered = self._scan(self._state, lambda name: name.startswith(MATCHES))
         for path, _ in remembered[self.max_entries :]:
             files.remove(path)
-        for path, status in self._scan(self.folder, _is_temporary):
+        for path, status in self._scan(self.folder, lambda name: name.endswith(".isdlc-tmp")):
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
@@ -222,10 +222,6 @@ def is_expired(entry: Entry, ttl_ms: int) -> bool:
 def _is_entry(name: str) -> bool:
     """Check that a name has the form of `Store.path`. Other tools may keep files here too."""
     return len(name) == 82 and name[12] == "-" and name.endswith(".json")
-
-
-def _is_temporary(name: str) -> bool:
-    return name.startswith(".") and name.endswith(".isdlc-tmp")
 
 
 def _prefix(stage: str) -> str:

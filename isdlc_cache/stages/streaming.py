@@ -16,7 +16,8 @@ def run(
     command: Sequence[str], folder: str, stdin: bytes, emit: Callable[[bytes], object], limit: int
 ) -> Result:
     """Send the command's output to `emit`, and keep it in the result if it fits in `limit`."""
-    recording = _Recording(limit)
+    copy = tempfile.SpooledTemporaryFile(commands.MAX_INLINE_BYTES)  # noqa: SIM115
+    unstorable = ""
     with contextlib.ExitStack() as stack:
         source: IO[bytes] | int = subprocess.DEVNULL
         if stdin:
@@ -29,10 +30,16 @@ def run(
             raise not_started(command, error) from error
         for chunk in processes.read_output(child):
             emit(chunk)
-            recording.add(chunk)
+            unstorable = unstorable or _record(copy, chunk, limit)
     if child.returncode:
         raise commands.Failed(child.returncode)
-    return recording.result()
+    if unstorable:
+        return Result({}, unstorable=unstorable)
+    if copy.tell() > commands.MAX_INLINE_BYTES:
+        return Result({"encoding": "attached", "stdout": ""}, attachment=copy)
+    with copy:
+        copy.seek(0)
+        return commands.inline(copy.read())
 
 
 def not_started(command: Sequence[str], error: OSError) -> IsdlcError:
@@ -40,36 +47,16 @@ def not_started(command: Sequence[str], error: OSError) -> IsdlcError:
     return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")
 
 
-class _Recording:
-    """A copy of the output. If it is too large or the disk is full, the command still runs."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._file = tempfile.SpooledTemporaryFile(commands.MAX_INLINE_BYTES)  # noqa: SIM115
-        self._unstorable = ""
-
-    def add(self, chunk: bytes) -> None:
-        if self._unstorable:
-            return
-        try:
-            self._file.write(chunk)
-            self._file.flush()
-        except OSError as error:
-            self._give_up(str(from_os_error(error, "the temporary folder")))
-            return
-        if self._file.tell() > self._limit:
-            self._give_up(TOO_LARGE)
-
-    def result(self) -> Result:
-        if self._unstorable:
-            return Result({}, unstorable=self._unstorable)
-        if self._file.tell() > commands.MAX_INLINE_BYTES:
-            return Result({"encoding": "attached", "stdout": ""}, attachment=self._file)
-        with self._file as file:
-            file.seek(0)
-            return commands.inline(file.read())
-
-    def _give_up(self, unstorable: str) -> None:
-        self._unstorable = unstorable
-        with contextlib.suppress(OSError):
-            self._file.close()
+def _record(copy: IO[bytes], chunk: bytes, limit: int) -> str:
+    """Append to the copy and return "", or drop the copy and return why. The command runs on."""
+    try:
+        copy.write(chunk)
+        copy.flush()
+        if copy.tell() <= limit:
+            return ""
+        reason = TOO_LARGE
+    except OSError as error:
+        reason = str(from_os_error(error, "the temporary folder"))
+    with contextlib.suppress(OSError):
+        copy.close()
+    return reason

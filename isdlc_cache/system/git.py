@@ -1,21 +1,18 @@
 """Run git, and answer simple questions about a checkout."""
 
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system.files import StrPath, folders_upwards, on_path, read_text
 
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
 _BRANCH = "ref: refs/heads/"
 
 
-class GitResult(NamedTuple):
-    returncode: int
-    stdout: str
-    stderr: str
-
-
-def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> GitResult:
+def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> "CompletedProcess[str]":
     """Run git without letting it prompt, and return the result even if it failed."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
     import subprocess
@@ -38,7 +35,7 @@ def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> GitResult
     stdout, stderr = (
         data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
     )
-    return GitResult(result.returncode, stdout, stderr)
+    return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
 
 
 def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:

@@ -18,6 +18,11 @@ _GUARD = (
     "read -r group || exit; read -r line ||"
     ' { kill -s TERM -- "-$group" && sleep 2 && kill -s KILL -- "-$group"; }'
 )
+# These `Popen` arguments give a child its own process group. Each system ignores the other's.
+_OWN_GROUP: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 
 
 class ProcessTimeout(IsdlcError):
@@ -31,7 +36,7 @@ def start(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[
     The group is stopped if the block raises, or if this process is killed, even by `kill -9`.
     `options` go to `Popen`. By default the child gets no input, and its output goes to a pipe.
     """
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **_own_group(), **options}
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **_OWN_GROUP, **options}
     with _guard() as watch, subprocess.Popen(command, **options) as child:
         try:
             watch(child.pid)
@@ -105,14 +110,7 @@ def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | Non
     """Start a command that keeps running after this process ends, and return its id."""
     nowhere = subprocess.DEVNULL
     streams: dict[str, Any] = {"stdin": nowhere, "stdout": nowhere, "stderr": nowhere}
-    return subprocess.Popen(command, cwd=cwd, env=env, **streams, **_own_group()).pid
-
-
-def _own_group() -> dict[str, Any]:
-    """Return the `Popen` arguments that give a child its own process group."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    return {"start_new_session": True}
+    return subprocess.Popen(command, cwd=cwd, env=env, **streams, **_OWN_GROUP).pid
 
 
 def end_group(child: "subprocess.Popen[bytes]") -> None:
@@ -147,7 +145,7 @@ def _guard() -> Iterator[Callable[[int], object]]:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        **_own_group(),
+        **_OWN_GROUP,
     ) as guard:
         assert guard.stdin
         pipe = guard.stdin.fileno()
