@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple
 
 from isdlc_cache import config
@@ -15,7 +15,6 @@ from isdlc_cache.goals import storage
 from isdlc_cache.project import launchers, paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace
-from isdlc_cache.system import git
 from isdlc_cache.workflow import gates, pull_request, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
@@ -23,7 +22,6 @@ from isdlc_cache.workflow.store import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
 
-_NOT_THE_GOAL = f":!{storage.FOLDER}"
 # Together they stay under what a client shows of one command, with room for the verdict.
 _HEAD_BYTES = 6_000
 _TAIL_BYTES = 12_000
@@ -54,7 +52,7 @@ def review_branch(folder: str, *, run_tests: bool) -> Review:
     if not names:
         return Review({}, [])
     # Asked first, as the tests may leave files behind.
-    is_dirty = git.in_repository(store.root) and git.uncommitted(store.root, _NOT_THE_GOAL)
+    is_dirty = storage.uncommitted_work(store.root)
     paragraphs, unmet = _review_each(store, names, run_tests)
     if len(names) > 1:
         verdict = "**Not every gate holds.**" if unmet else "Every gate holds."
@@ -122,7 +120,7 @@ def shell_for(selected: Layout) -> Iterator[gates.Runner]:
     from isdlc_cache.workflow.gate_commands import Shell
 
     settings = config.load(selected.root, output.warn)
-    with _LiveOutput() as live:
+    with closing(_LiveOutput()) as live:
         yield Shell(selected.code_folder, settings, live.show)
 
 
@@ -182,10 +180,7 @@ class _LiveOutput:
         self._tail = b""
         self._held = 0
 
-    def __enter__(self) -> "_LiveOutput":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         if left_out := self._held - len(self._tail):
             _write(f"\n[{left_out:,} bytes left out]\n".encode())
         _write(self._tail)

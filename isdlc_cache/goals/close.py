@@ -1,7 +1,6 @@
 """Closes a goal: archives it, commits the archive, and opens a pull request that can be retried."""
 
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -75,7 +74,7 @@ def close(
         )
     if not dry_run:
         _remember(root, branch, pending, result)
-    result.uncommitted = _uncommitted(root)
+    result.uncommitted = storage.uncommitted_work(root)
     return result
 
 
@@ -145,14 +144,6 @@ def _remember(root: str, branch: str, pending: Pending, result: CloseResult) -> 
     outcome = result.pull_request
     pending.failed = outcome.status == "failed"
     pending.commit = pending.commit and not result.committed
+    may_retry = pending.failed or (outcome.status == "skipped" and outcome.branch)
     with storage.lock(root):
-        if pending.failed or (outcome.status == "skipped" and outcome.branch):
-            pending_requests.put(root, branch, pending)
-        else:
-            pending_requests.drop(root, branch)
-
-
-def _uncommitted(root: str) -> list[str]:
-    if not shutil.which("git"):
-        return []
-    return git.uncommitted(root, f":!{storage.FOLDER}")
+        pending_requests.put(root, branch, pending if may_retry else None)

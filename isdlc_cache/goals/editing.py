@@ -31,10 +31,10 @@ _TASK_SECTIONS = ("progress", "tasks")
 def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
     """Yield the goal, locked against other commands."""
     # Check before locking, so that a refused command leaves no lock file.
-    _read_goal(root, must_be_open)
+    Goal(root, must_be_open=must_be_open)
     with storage.lock(root):
         storage.hide_from_git(root)
-        yield _read_goal(root, must_be_open)
+        yield Goal(root, must_be_open=must_be_open)
     snapshot.refresh(root)
 
 
@@ -135,13 +135,6 @@ def activate(root: str, purpose: str, *, conversation: str = "") -> str:
         is_written = PurposeFile(goal.read(root, PURPOSE)).purpose == purpose
         state.activate(root, purpose, goal_file=is_written, conversation=conversation)
     return purpose
-
-
-def _read_goal(root: str, must_be_open: bool) -> Goal:
-    current = Goal(root)
-    if must_be_open:
-        current.require_open()
-    return current
 
 
 def _ensure_purpose_is_written(current: Goal) -> None:

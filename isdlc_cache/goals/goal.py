@@ -14,7 +14,7 @@ from isdlc_cache.system import files, secret_files
 class Goal:
     """A goal as its files have it. `purpose` is empty if none is open. Damaged files raise."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, *, must_be_open: bool = False) -> None:
         self.root = root
         self.state = state.load(root)
         self.purpose_file = PurposeFile(read(root, PURPOSE))
@@ -24,6 +24,8 @@ class Goal:
         self._active_text = read(root, ACTIVE) if self.purpose else ""
         self._decisions_text = read(root, DECISIONS)
         self._features_text = read(root, FEATURES)
+        if must_be_open:
+            self.require_open()
 
     @cached_property
     def active(self) -> Document:

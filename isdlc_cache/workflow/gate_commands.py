@@ -56,7 +56,11 @@ class Shell:
         what = f"`{command}`" if folder == "." else f"`{command}` in {folder}"
         if what not in self._statuses:
             self._show(f"Running {what}\n".encode(errors="backslashreplace"))
-            self._statuses[what] = self._run(folder, command)
+            cwd = os.path.join(self._folder, folder)
+            env = {"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder}
+            self._statuses[what] = processes.run_shell(
+                command, self._show, cwd=cwd, env=env, timeout=self._timeout
+            )
         status = self._statuses[what]
         if status is None:
             evidence = f"{what} was stopped after {self._timeout} seconds"
@@ -69,8 +73,3 @@ class Shell:
         if status == _NOT_FOUND:
             remedy = "A program was not found: install it, or correct the command."
         return Finding(phase, gate, False, evidence, remedy)
-
-    def _run(self, folder: str, command: str) -> int | None:
-        cwd = os.path.join(self._folder, folder)
-        env = {"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder}
-        return processes.run_shell(command, self._show, cwd=cwd, env=env, timeout=self._timeout)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.jsonfile import members
 from isdlc_cache.formats.text import canonical, clip, one_line
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import engine, gates
@@ -37,7 +38,7 @@ def status(layout: Layout) -> Status | None:
     """Return the status of the workflow in progress, ours or iSDLC's. A damaged file raises."""
     store = Store(layout)
     if store.is_kept_by_upstream:
-        return _upstream_status(store.state_json.get("active_workflow"))
+        return _upstream_status(members(store.state_json, "active_workflow"))
     return own_status(store)
 
 
@@ -141,11 +142,10 @@ def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:
     return ""
 
 
-def _upstream_status(fields: Any) -> Status | None:
-    if not fields or not isinstance(fields, dict):
+def _upstream_status(fields: dict[str, Any]) -> Status | None:
+    if not fields:
         return None
-    progress = fields.get("phase_status")
-    progress = progress if isinstance(progress, dict) else {}
+    progress = members(fields, "phase_status")
     phases = fields.get("phases")
     return Status(
         type=str(fields.get("type") or ""),

@@ -95,12 +95,10 @@ class Store:
     @property
     def run_in_progress(self) -> Run | None:
         """Return the run that is open in this checkout, unless iSDLC keeps the state."""
-        # Most projects have no state, and every start and delegation asks.
-        if not os.path.lexists(os.path.join(self.root, self.layout.state)):
+        if not self.state_json or self.is_kept_by_upstream:
             return None
-        if self.is_kept_by_upstream or not self.run_from_record or not self.run_from_record.is_open:
-            return None
-        return self.run_from_record
+        run = self.run_from_record
+        return run if run and run.is_open else None
 
     @property
     def history(self) -> list[Any]:

@@ -45,25 +45,17 @@ def load(root: str) -> dict[str, Pending]:
         raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
 
 
-def put(root: str, branch: str, pending: Pending) -> None:
-    """Store a branch's pending request. The caller holds the lock, as it does for `drop`."""
-    _save(root, _others(root, branch) | {branch: pending})
-
-
-def drop(root: str, branch: str) -> None:
-    _save(root, _others(root, branch))
-
-
-def _others(root: str, branch: str) -> dict[str, Pending]:
-    return {name: pending for name, pending in load(root).items() if name != branch}
-
-
-def _save(root: str, entries: dict[str, Pending]) -> None:
+def put(root: str, branch: str, pending: Pending | None) -> None:
+    """Store a branch's pending request, or with None forget it. The caller holds the lock."""
+    entries = load(root)
+    entries.pop(branch, None)
+    if pending:
+        entries[branch] = pending
     path = os.path.join(root, storage.PENDING_REQUESTS)
     if not entries:
         storage.remove(root, path)
         return
-    branches = {branch: asdict(pending) for branch, pending in entries.items()}
+    branches = {name: asdict(entry) for name, entry in entries.items()}
     signature = storage.sign(root, json.dumps(branches))
     data = json.dumps({"version": FORMAT, "branches": branches, "seal": signature}).encode()
     files.write_atomic(path, data, inside=root, locked=True, follow_link=False)

@@ -54,13 +54,6 @@ def submit(
 
     With an `obstacle`, nothing is pushed, and it becomes the reason for the failure.
     """
-    outcome = _attempt(root, summary, branch, dry_run, obstacle)
-    if dry_run and not outcome.body:
-        _preview(root, summary, branch, outcome)
-    return outcome
-
-
-def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: str) -> Submission:
     outcome = Submission(draft=summary.draft or summary.held_back)
     try:
         _require_feature_branch(root, branch)
@@ -72,11 +65,13 @@ def _attempt(root: str, summary: Summary, branch: str, dry_run: bool, obstacle: 
         elif not dry_run:
             _push_and_open(root, route, outcome)
     except _DefaultBranch as skip:
-        return Submission(reason=str(skip), draft=summary.draft)
+        outcome = Submission(reason=str(skip), draft=summary.draft)
     except (_Skip, github.LoggedOut) as skip:
         outcome.status, outcome.reason = "skipped", str(skip)
     except (IsdlcError, OSError) as error:
         outcome.status, outcome.reason = "failed", str(error)
+    if dry_run and not outcome.body:
+        _preview(root, summary, branch, outcome)
     return outcome
 
 
