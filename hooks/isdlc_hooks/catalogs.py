@@ -7,7 +7,7 @@ import time
 from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import interpreter
+from isdlc_cache.project import launchers
 from isdlc_cache.project.paths import Layout
 
 
@@ -46,4 +46,6 @@ def _rebuild_in_background(selected: Layout) -> None:
     from isdlc_cache.system import processes
 
     environment = {**os.environ, "ISDLC_PROJECT": selected.member}
-    processes.detach(interpreter.command("cache", "rebuild"), cwd=selected.root, env=environment)
+    processes.detach(
+        launchers.python_command("cache", "rebuild"), cwd=selected.root, env=environment
+    )

@@ -5,7 +5,7 @@ import os
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import launchers
 from isdlc_cache.project.conversations import Conversation
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.project.root import checkout_of, find_workspace
@@ -37,7 +37,7 @@ class Hook:
 
     def _find_cli(self) -> str:
         if self.session.is_user_wide:
-            home = os.path.dirname(os.path.expanduser(f"~/{interpreter.USER_RECORD}"))
+            home = os.path.dirname(os.path.expanduser(f"~/{launchers.USER_RECORD}"))
             return launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
         return launchers.installed_cli(os.path.join(self.root or self.workspace, RECEIPT))
 

@@ -9,7 +9,7 @@ from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import units
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, interpreter, memo, paths
+from isdlc_cache.project import hooklog, launchers, memo, paths
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
@@ -153,10 +153,10 @@ def _report_unreadable(hook: Hook, what: str, error: Exception) -> Reply:
 
 def _record_interpreter(root: str) -> None:
     """Record our Python in a fresh clone, so that its launcher can skip the slower PATH route."""
-    if interpreter.is_recorded(root):
+    if launchers.is_recorded(root):
         return
-    path = f"{root}/{interpreter.PROJECT_RECORD}"
+    path = f"{root}/{launchers.PROJECT_RECORD}"
     with contextlib.suppress(OSError, IsdlcError):
         # The record holds the user's token, which must not end up in a commit.
         if not git.is_tracked(local_dir(root)):
-            files.write_atomic(path, interpreter.record(), inside=root, follow_link=False)
+            files.write_atomic(path, launchers.interpreter_record(), inside=root, follow_link=False)

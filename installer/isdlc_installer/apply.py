@@ -5,7 +5,7 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import launchers
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
@@ -32,7 +32,9 @@ def install(plan: Plan) -> None:
             target.write(target.receipt, receipt)
         plan.journal.unlink()
     # The record holds this user's token.
-    target.write_record(target.interpreter, interpreter.record(user=target.is_user), mode=0o600)
+    target.write_record(
+        target.interpreter, launchers.interpreter_record(user=target.is_user), mode=0o600
+    )
 
 
 def uninstall(plan: Plan) -> None:

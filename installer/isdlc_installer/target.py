@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import interpreter
+from isdlc_cache.project import launchers
 from isdlc_cache.system import files, git
 
 
@@ -20,7 +20,7 @@ class Target:
 
     @property
     def interpreter(self) -> Path:
-        return self.root / (interpreter.USER_RECORD if self.is_user else interpreter.PROJECT_RECORD)
+        return self.root / (launchers.USER_RECORD if self.is_user else launchers.PROJECT_RECORD)
 
     @property
     def local(self) -> Path:

@@ -11,7 +11,7 @@ from importlib import import_module
 from isdlc_cache import __version__
 from isdlc_cache.cli import parsing
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.project import interpreter, program
+from isdlc_cache.project import launchers, program
 
 # Only the chosen command's module is imported. Its `register` is called, or the function named.
 COMMANDS = {
@@ -38,7 +38,7 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if sys.getfilesystemencoding() == "ascii":
         # Under an ASCII locale, Python could neither read nor pass on a name with an accent.
-        python, *rest = interpreter.command(*argv)
+        python, *rest = launchers.python_command(*argv)
         os.execv(python, [python, "-X", "utf8", *rest])
     # Short runs make many objects and few cycles.
     gc.set_threshold(50_000)

@@ -12,7 +12,7 @@ from isdlc_cache.delegation import endpoint, worktrees
 from isdlc_cache.delegation.endpoint import Endpoint
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import interpreter
+from isdlc_cache.project import launchers
 from isdlc_cache.system import files, git, processes, secret_files
 
 _INSTRUCTIONS = {
@@ -70,7 +70,9 @@ def start(jobs: Jobs, provider: Endpoint, task: str, timeout_seconds: int, folde
         raise IsdlcError("the repository has no commit", path=jobs.root, remedy=remedy)
     job = Job(task, base, timeout_seconds, git.run(jobs.root, "rev-parse", "--show-prefix"))
     jobs.save(job)
-    supervisor = interpreter.command("-C", os.path.abspath(folder), "delegate", "supervise", job.id)
+    supervisor = launchers.python_command(
+        "-C", os.path.abspath(folder), "delegate", "supervise", job.id
+    )
     processes.detach(supervisor, cwd=jobs.root)
     return job
 

@@ -6,7 +6,7 @@ import shutil
 from isdlc_cache import __version__
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import launchers
 from isdlc_cache.system import files, processes
 from isdlc_installer import packaged_files
 from isdlc_installer.receipt import fingerprint
@@ -56,7 +56,7 @@ def check(target: Target, setup: Setup) -> Finding:
     if target.is_user:
         is_recorded = len(lines) > 1 and os.path.exists(lines[1])
     else:
-        is_recorded = interpreter.is_recorded(str(target.root))
+        is_recorded = launchers.is_recorded(str(target.root))
     if not is_recorded:
         message = "It works, but no interpreter is recorded here, so it has to search for one."
         return Finding("warning", "launcher", message, remedy)
@@ -75,7 +75,7 @@ def _records_only_us(target: Target) -> bool:
     if not lines:
         # A worktree would borrow another checkout's record.
         return not (target.root / ".git").is_file()
-    ours = os.fsdecode(interpreter.record()).split("\n")
+    ours = os.fsdecode(launchers.interpreter_record()).split("\n")
     return len(lines) > 4 and all(lines[1:5]) and _paths(lines[1:]) <= _paths(ours[1:])
 
 
