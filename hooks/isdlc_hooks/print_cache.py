@@ -13,4 +13,4 @@ def text(folder: str, deadline: float) -> str:
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return ""
     # The cache file is not read, because it is stale if a rebuild could not be saved.
-    return startup.cache_text(catalogs.current(paths.select(root, root), deadline))
+    return startup.cache_file(catalogs.current(paths.select(root, root), deadline)).text

@@ -32,8 +32,14 @@ def needed(
         # Packed tightly, it may fit all the same.
         parts = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
     resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
-    brief = _largest_brief(catalog, client, limits)
-    command = _largest_command(catalog, client.name, limits)
+    brief = command = 0
+    agents = recipients.agents(catalog, client)
+    if name := recipients.largest(catalog.items, agents):
+        brief = briefs.compose(catalog, name, agents[name]).pack(catalog.cli, limits).needed
+    commands = recipients.commands(catalog, client.name)
+    if name := recipients.largest(catalog.items, commands):
+        planned = command_context.plan(catalog, commands[name], AlreadySent([], {}), limits)
+        command = planned.packed.needed
     return HookCounts(
         start=max(parts, min(parts + spare, most)),
         compact=max(resent.needed, brief) + spare,
@@ -41,19 +47,3 @@ def needed(
         command=command + spare,
         relies_on_commands=startup.relies_on_commands(catalog),
     )
-
-
-def _largest_brief(catalog: Catalog, client: Client, limits: Limits) -> int:
-    agents = recipients.agents(catalog, client)
-    name = recipients.largest(catalog.items, agents)
-    if not name:
-        return 0
-    return briefs.compose(catalog, name, agents[name]).pack(catalog.cli, limits).needed
-
-
-def _largest_command(catalog: Catalog, client: str, limits: Limits) -> int:
-    commands = recipients.commands(catalog, client)
-    name = recipients.largest(catalog.items, commands)
-    if not name:
-        return 0
-    return command_context.plan(catalog, commands[name], AlreadySent([], {}), limits).packed.needed

@@ -40,11 +40,6 @@ def absent_agents(catalog: Catalog, client: Client) -> list[str]:
     ]
 
 
-def present_agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
-    absent = set(absent_agents(catalog, client))
-    return {name: one for name, one in agents(catalog, client).items() if name not in absent}
-
-
 def absence(client: Client, names: list[str]) -> Problem:
     cause = f"{client.title} cannot start agents that are defined for another client"
     remedy = f"One that you define in {client.agent_folders[0]}/ under that name gets its brief."
@@ -73,7 +68,8 @@ def describe(catalog: Catalog, recipients: dict[str, Recipient]) -> list[Recipie
         if items := audience.select(catalog.items, recipient):
             paths = dict.fromkeys(item.path for item in items if item.path)
             sections = dict.fromkeys(item.section.name for item in items)
-            found.append(RecipientSize(name, size(items), list(paths), list(sections)))
+            characters = sum(len(item.text) for item in items)
+            found.append(RecipientSize(name, characters, list(paths), list(sections)))
     return found
 
 
@@ -94,7 +90,3 @@ def largest(items: list[Item], recipients: dict[str, Recipient]) -> str:
             if audience.includes(wanted, recipient):
                 totals[label] += by_audience[wanted]
     return max(totals, key=totals.__getitem__, default="")
-
-
-def size(items: list[Item]) -> int:
-    return sum(len(item.text) for item in items)

@@ -64,7 +64,10 @@ def _absence(catalog: Catalog, client: Client) -> str:
 def _recipients(
     catalog: Catalog, client: Client
 ) -> tuple[list[RecipientSize], list[RecipientSize]]:
+    agents = recipients.agents(catalog, client)
+    for name in recipients.absent_agents(catalog, client):
+        del agents[name]
     return (
-        recipients.describe(catalog, recipients.present_agents(catalog, client)),
+        recipients.describe(catalog, agents),
         recipients.describe(catalog, recipients.commands(catalog, client.name)),
     )

@@ -110,7 +110,7 @@ def _show(arguments: argparse.Namespace) -> None:
     sections = {group.section.name: group for group in startup.listed(catalog)}
     if name and name not in sections:
         raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
-    text = sections[name].render() if name else startup.cache_text(catalog).rstrip("\n")
+    text = sections[name].render() if name else startup.cache_file(catalog).text.rstrip("\n")
     text = paging.shown(arguments, text, f"{catalog.cli} cache show {name or ''}".strip())
     output.report(arguments.json, {"section": name, "text": text}, text)
 

@@ -83,10 +83,11 @@ class CatalogBuilder:
         """Make the catalog. `native` maps each client to the files that it loads by itself."""
         sources = self.sources
         self._check_priority()
+        contents = "".join(f"{path}\0{known}" for path, known in sorted(sources.digests.items()))
         return Catalog(
             built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             source_count=len(sources.digests),
-            content_hash=_content_hash(sources.digests),
+            content_hash=digest(contents)[:8],
             options=Options(*(self.settings[f"cache.{name}"] for name in Options._fields)),
             cli=self.cli,
             items=sorted(self.items, key=_rank),
@@ -136,10 +137,6 @@ class FrameworkModule(Protocol):
 
     def collect(self, builder: CatalogBuilder) -> Iterable[Item]:
         """Yield the framework's items, and add its agents, phases and rules to the builder."""
-
-
-def _content_hash(digests: dict[str, str]) -> str:
-    return digest("".join(f"{path}\0{known}" for path, known in sorted(digests.items())))[:8]
 
 
 def _rank(item: Item) -> int:

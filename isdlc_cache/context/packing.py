@@ -54,9 +54,6 @@ class _Piece:
         self.frame = _frame_size(section) + units(fragment.note)
         self.size = self.frame + units(fragment.text)
 
-    def can_merge(self, other: "_Piece") -> bool:
-        return other.section == self.section and not self.note and not other.note
-
 
 class _Part:
     """The output of one hook, while it is being filled."""
@@ -68,7 +65,9 @@ class _Part:
 
     def take(self, piece: _Piece) -> bool:
         """Add the piece if it fits, and return whether it did."""
-        sibling = next((other for other in self.pieces if other.can_merge(piece)), None)
+        # A fragment has a note of its own, so only whole items share a piece.
+        alike = (one for one in self.pieces if one.section == piece.section and not one.note)
+        sibling = None if piece.note else next(alike, None)
         cost = piece.size - piece.frame + len(SEPARATOR) if sibling else piece.size
         if cost > self._room:
             return False

@@ -233,31 +233,25 @@ class Sources:
     def _subfolders(
         self, paths: list[str], followed: tuple[str, ...]
     ) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield each folder that a walk may enter, with the links followed to reach it."""
         for path in reversed(paths):
-            if (chain := self._descend(path, followed)) is not None:
-                yield path, chain
-
-    def _descend(self, path: str, followed: tuple[str, ...]) -> tuple[str, ...] | None:
-        """Return the links followed to reach a folder, or None if the walk must not enter it."""
-        try:
-            mode = os.lstat(self.full(path)).st_mode
-        except OSError:
-            return None
-        if path.count("/") > MAX_DEPTH:
-            cause = f"folders nested over {MAX_DEPTH} deep"
-            self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
-            return None
-        if stat.S_ISDIR(mode):
-            if path.rpartition("/")[0] in self._plain_folders:
-                self._plain_folders.add(path)
-            return followed
-        if not stat.S_ISLNK(mode) or not stat.S_ISDIR(self.watch(path)):
-            return None
-        real = os.path.realpath(self.full(path))
-        is_loop = real in followed or files.is_inside(os.path.dirname(self.full(path)), real)
-        if is_loop or not self._is_allowed(path):
-            return None
-        return (*followed, real)
+            try:
+                mode = os.lstat(self.full(path)).st_mode
+            except OSError:
+                continue
+            if path.count("/") > MAX_DEPTH:
+                cause = f"folders nested over {MAX_DEPTH} deep"
+                self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
+            elif stat.S_ISDIR(mode):
+                if path.rpartition("/")[0] in self._plain_folders:
+                    self._plain_folders.add(path)
+                yield path, followed
+            elif stat.S_ISLNK(mode) and stat.S_ISDIR(self.watch(path)):
+                real = os.path.realpath(self.full(path))
+                parent = os.path.dirname(self.full(path))
+                is_loop = real in followed or files.is_inside(parent, real)
+                if not is_loop and self._is_allowed(path):
+                    yield path, (*followed, real)
 
     def _inspect(self, path: str) -> tuple[str, int]:
         full = self.full(path)

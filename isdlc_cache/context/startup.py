@@ -34,10 +34,6 @@ def cache_file(catalog: Catalog) -> CacheFile:
     return CacheFile(text.encode(errors="replace").decode(), groups, over_budget)
 
 
-def cache_text(catalog: Catalog) -> str:
-    return cache_file(catalog).text
-
-
 def listed(catalog: Catalog) -> list[Group]:
     """Return every section that `cache show` offers, whatever the budget."""
     return grouped(audience.once_each(item for item in catalog.items if item.section.is_listed))
@@ -68,7 +64,16 @@ def relies_on_commands(catalog: Catalog) -> bool:
 def guide_after_compaction(catalog: Catalog, client: str) -> str:
     """Tell the model which sections compaction removed, when none is sent again."""
     dropped = _not_sent(catalog, client, [])
-    return _compacted_guide(catalog, dropped) if dropped else ""
+    if not dropped:
+        return ""
+    lines = [
+        "# isdlc guide",
+        "Compaction removed this project's static context from the conversation. Its sections:",
+        packing.bounded([_with_commands(group) for group in dropped]),
+    ]
+    return escape_markers(
+        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
+    )
 
 
 def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]:
@@ -146,17 +151,6 @@ def _guide(catalog: Catalog, sent: Sequence[Group], not_sent: Sequence[Group]) -
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", packing.bounded(missing)]
-    return escape_markers(
-        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
-    )
-
-
-def _compacted_guide(catalog: Catalog, dropped: Sequence[Group]) -> str:
-    lines = [
-        "# isdlc guide",
-        "Compaction removed this project's static context from the conversation. Its sections:",
-        packing.bounded([_with_commands(group) for group in dropped]),
-    ]
     return escape_markers(
         "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
     )

@@ -58,6 +58,7 @@ def _unpack(stored: dict[str, Any]) -> Catalog:
     items = []
     for pair, *fields, proof, has_blanks in stored["items"]:
         items.append(Item._make((*pairs[pair], *fields, tuple(proof), has_blanks)))
+    remarks = stored["remarks"].items()
     return Catalog(**stored)._replace(
         options=Options(*stored["options"]),
         items=items,
@@ -65,10 +66,6 @@ def _unpack(stored: dict[str, Any]) -> Catalog:
         commands={name: Command(*row) for name, row in stored["commands"].items()},
         frameworks=[Framework(*row) for row in stored["frameworks"]],
         rules=Rules(*stored["rules"]),
-        problems=_problems(stored["problems"]),
-        remarks={topic: _problems(rows) for topic, rows in stored["remarks"].items()},
+        problems=[Problem(*row) for row in stored["problems"]],
+        remarks={topic: [Problem(*row) for row in rows] for topic, rows in remarks},
     )
-
-
-def _problems(rows: list[list[str]]) -> list[Problem]:
-    return [Problem(*row) for row in rows]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 
 from isdlc_cache.discovery import python
-from isdlc_cache.discovery.packages import Folder, Package, named, script_commands, table
+from isdlc_cache.discovery.packages import Folder, Package, named, script_commands
+from isdlc_cache.formats.jsonfile import members
 
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _NODE_FRAMEWORKS = (
@@ -25,13 +26,13 @@ _JVM_FRAMEWORKS = {
 
 def _node(folder: Folder) -> Package:
     manifest = folder.parsed("package.json")
-    written = table(manifest, "scripts")
+    written = members(manifest, "scripts")
     scripts = [name for name, text in written.items() if not _UNUSABLE_SCRIPT.search(str(text))]
     tool = _node_tool(folder)
     commands = script_commands(f"{tool} run", scripts)
     if "test:ci" in scripts:
         commands.setdefault("test", f"{tool} run test:ci")
-    depends = {*table(manifest, "dependencies"), *table(manifest, "devDependencies")}
+    depends = {*members(manifest, "dependencies"), *members(manifest, "devDependencies")}
     return Package("Node", [name for name in _NODE_FRAMEWORKS.split() if name in depends], commands)
 
 
@@ -97,7 +98,7 @@ def is_workspace(folder: Folder, ecosystem: str) -> bool:
     """Check whether this ecosystem's commands in `folder` cover the packages below it too."""
     match ecosystem:
         case "Python":
-            has_members = bool(table(folder.parsed("pyproject.toml"), "tool", "uv", "workspace"))
+            has_members = bool(members(folder.parsed("pyproject.toml"), "tool", "uv", "workspace"))
             return has_members and "testpaths" not in folder.text("pyproject.toml", "pytest.ini")
         case "Node":
             has_members = "workspaces" in folder.parsed("package.json")

@@ -28,7 +28,10 @@ def find_packages(tree: Tree) -> list[Package]:
         _prefer_own_scripts(found, folder)
         packages += found
     if not any("test" in package.commands for package in packages):
-        packages = _bare_python_tests(Folder(tree, ".")) + packages
+        # Python needs no manifest to have tests.
+        command = python.read(Folder(tree, ".")).commands["test"]
+        if command:
+            packages.insert(0, Package("Python", [], {"test": command}))
     return [package for package in packages if package.commands or package.frameworks]
 
 
@@ -49,12 +52,6 @@ def _read(folder: Folder) -> list[Package]:
         package.folder = folder.path
         package.commands = {kind: command for kind, command in package.commands.items() if command}
     return packages
-
-
-def _bare_python_tests(folder: Folder) -> list[Package]:
-    """Find the test command of a Python project that has no manifest."""
-    command = python.read(folder).commands["test"]
-    return [Package("Python", [], {"test": command})] if command else []
 
 
 def _drop_what_a_workspace_runs(member: Package, folder: Folder, earlier: list[Package]) -> None:

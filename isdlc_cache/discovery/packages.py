@@ -68,7 +68,7 @@ class Folder:
             if name.endswith(".toml"):
                 return tomllib.loads(text)
             if name.endswith((".yml", ".yaml")):
-                return table(yamlfile.parse(text, path))
+                return jsonfile.members(yamlfile.parse(text, path))
             return jsonfile.parse_object(text, path)
         except IsdlcError as error:
             self.tree.warn(str(error))
@@ -76,13 +76,6 @@ class Folder:
             remedy = pasting_remedy(text, "Correct it and scan again.")
             self.tree.warn(f"{path}: {error}. {remedy}")
         return {}
-
-
-def table(value: Any, *keys: str) -> dict[str, Any]:
-    """Return the nested table at `keys`, or an empty one if the file has another shape."""
-    for key in keys:
-        value = table(value).get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def script_commands(runner: str, scripts: Collection[str]) -> dict[str, str]:

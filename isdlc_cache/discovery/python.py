@@ -3,8 +3,9 @@
 import configparser
 import re
 
-from isdlc_cache.discovery.packages import Folder, Package, script_commands, table
+from isdlc_cache.discovery.packages import Folder, Package, script_commands
 from isdlc_cache.discovery.python_environment import Environment
+from isdlc_cache.formats.jsonfile import members
 
 _FRAMEWORKS = (
     "Django Flask FastAPI Starlette aiohttp SQLAlchemy Pydantic Celery Click Typer NumPy pandas"
@@ -114,10 +115,10 @@ def _isolated_commands(folder: Folder, environment: Environment) -> dict[str, st
     settings = folder.parsed("tox.toml") or environment.settings("tox")
     names = [section.removeprefix("testenv:") for section in sections if "testenv:" in section]
     commands = script_commands(start("nox -s"), _NOX_SESSION.findall(folder.text("noxfile.py")))
-    if "commands" in (*sections.get("testenv", ()), *table(settings, "env_run_base")):
+    if "commands" in (*sections.get("testenv", ()), *members(settings, "env_run_base")):
         # Bare `tox` would need every Python that the project supports.
         commands["test"] = start("tox -e py")
-    return commands | script_commands(start("tox -e"), [*names, *table(settings, "env")])
+    return commands | script_commands(start("tox -e"), [*names, *members(settings, "env")])
 
 
 def _script_commands(environment: Environment) -> dict[str, str]:

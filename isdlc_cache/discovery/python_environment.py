@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from isdlc_cache.discovery.packages import Folder, table
+from isdlc_cache.discovery.packages import Folder
+from isdlc_cache.formats.jsonfile import members
 
 _LOCKS = {"uv": "uv.lock", "poetry": "poetry.lock", "pdm": "pdm.lock", "pipenv": "Pipfile"}
 _LISTINGS = ("*requirements*.txt", "requirements/*.txt", "setup.py", "setup.cfg", "Pipfile")
@@ -33,7 +34,7 @@ class Environment:
         self._listed = _listed(folder)
 
     def settings(self, *keys: str) -> dict[str, Any]:
-        return table(self.pyproject, "tool", *keys)
+        return members(self.pyproject, "tool", *keys)
 
     def declares(self, package: str) -> bool:
         name = canonicalize_name(package)
@@ -79,11 +80,11 @@ class Environment:
         return next(iter(locked + configured + inherited), "")
 
     def _standard_groups(self) -> list[Group]:
-        project = table(self.pyproject, "project")
+        project = members(self.pyproject, "project")
         groups = [Group("", "", _names(project.get("dependencies")), True)]
-        for name, listed in table(project, "optional-dependencies").items():
+        for name, listed in members(project, "optional-dependencies").items():
             groups.append(Group("extra", name, _names(listed), False))
-        declared = table(self.pyproject, "dependency-groups")
+        declared = members(self.pyproject, "dependency-groups")
         for name in declared:
             groups.append(Group("group", name, _included(declared, name), self._is_default(name)))
         return groups
@@ -95,14 +96,14 @@ class Environment:
             required |= _names(listed)
         for key in ("dependencies", "dev-dependencies"):
             needed = [
-                n for n, spec in table(poetry, key).items() if not table(spec).get("optional")
+                n for n, spec in members(poetry, key).items() if not members(spec).get("optional")
             ]
             required |= _names(needed)
         groups = [Group("", "", required, True)]
-        for name, listed in table(poetry, "extras").items():
+        for name, listed in members(poetry, "extras").items():
             groups.append(Group("extra", name, _names(listed), False))
-        for name, group in table(poetry, "group").items():
-            packages = _names(list(table(group, "dependencies")))
+        for name, group in members(poetry, "group").items():
+            packages = _names(list(members(group, "dependencies")))
             groups.append(Group("group", name, packages, self._is_default(name)))
         return groups
 
@@ -131,7 +132,7 @@ def _included(groups: dict[str, Any], name: str) -> set[str]:
         entries = groups.get(current)
         packages |= _names(entries)
         for entry in entries if isinstance(entries, list) else ():
-            included = table(entry).get("include-group")
+            included = members(entry).get("include-group")
             if isinstance(included, str) and included not in names:
                 names.append(included)
     return packages

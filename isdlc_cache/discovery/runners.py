@@ -4,7 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from isdlc_cache.discovery.packages import SCRIPT_NAMES, Folder, script_commands, table
+from isdlc_cache.discovery.packages import SCRIPT_NAMES, Folder, script_commands
+from isdlc_cache.formats.jsonfile import members
 
 # Each runner reads the first of its files that exists.
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -27,29 +28,22 @@ class Runner(NamedTuple):
 
 def find(folder: Folder) -> list[Runner]:
     """Return the folder's runners that define a command, the most preferred first."""
-    runners = [_just(folder), _make(folder), _task(folder), *_scripts(folder)]
+    justfile = folder.text(_first(folder, _JUSTFILES))
+    makefile = folder.text(_first(folder, _MAKEFILES))
+    targets = " ".join(_MAKE_RULE.findall(makefile)).split()
+    taskfile = _first(folder, _TASKFILES)
+    tasks = members(folder.parsed(taskfile), "tasks")
+    runners = [
+        Runner("just", script_commands("just", _JUST_RECIPE.findall(justfile)), justfile),
+        Runner("Make", script_commands("make", targets), makefile),
+        Runner("Task", script_commands("task", tasks), folder.text(taskfile)),
+        *_scripts(folder),
+    ]
     return [runner for runner in runners if runner.commands]
 
 
 def _first(folder: Folder, names: tuple[str, ...]) -> str:
     return next(filter(folder.has, names), names[0])
-
-
-def _make(folder: Folder) -> Runner:
-    text = folder.text(_first(folder, _MAKEFILES))
-    targets = " ".join(_MAKE_RULE.findall(text)).split()
-    return Runner("Make", script_commands("make", targets), text)
-
-
-def _just(folder: Folder) -> Runner:
-    text = folder.text(_first(folder, _JUSTFILES))
-    return Runner("just", script_commands("just", _JUST_RECIPE.findall(text)), text)
-
-
-def _task(folder: Folder) -> Runner:
-    name = _first(folder, _TASKFILES)
-    tasks = table(folder.parsed(name), "tasks")
-    return Runner("Task", script_commands("task", tasks), folder.text(name))
 
 
 def _scripts(folder: Folder) -> list[Runner]:

@@ -98,10 +98,10 @@ def _indentation(tree: Tree, paths: list[str], language: str) -> str:
 
 
 def _test_names(paths: list[str]) -> str:
-    def matching(pattern: str) -> list[str]:
-        return [path for path in paths if fnmatchcase(path.rpartition("/")[2], pattern)]
 
-    tests = {pattern: matching(pattern) for pattern in _TEST_NAMES}
+    tests = {}
+    for pattern in _TEST_NAMES:
+        tests[pattern] = [path for path in paths if fnmatchcase(path.rpartition("/")[2], pattern)]
     usual = max(tests, key=lambda pattern: len(tests[pattern]))
     if not tests[usual]:
         return ""

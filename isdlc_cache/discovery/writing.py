@@ -33,7 +33,7 @@ def write_skills(layout: Layout, findings: Findings) -> list[WrittenSkill]:
     drafts = {
         "project-stack": _stack(findings),
         "project-layout": _layout(findings),
-        "project-style": _style(findings),
+        "project-style": "\n".join(f"- {convention}" for convention in findings.conventions),
     }
     if not any(drafts.values()) and drafts.keys().isdisjoint(registry.entries(layout)):
         return []
@@ -153,7 +153,3 @@ def _stack(findings: Findings) -> str:
 def _layout(findings: Findings) -> str:
     lines = [f"- `{folder}/`: {count}" for folder, count in findings.layout.items()]
     return "\n".join(["Source files in the main folders:", *lines]) if lines else ""
-
-
-def _style(findings: Findings) -> str:
-    return "\n".join(f"- {convention}" for convention in findings.conventions)

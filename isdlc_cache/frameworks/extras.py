@@ -35,12 +35,12 @@ def _audience(builder: CatalogBuilder, extra: dict[str, Any]) -> Audience:
         builder, "command", [name.partition(" ")[0] for name in commands], list(builder.commands)
     )
     _check(builder, "phase", phases, builder.phases)
-    _check(
-        builder,
-        "agent",
-        _unknown_agents(builder, agents),
-        [one.name for one in builder.agents.values()],
-    )
+    known = set(builder.agents)
+    for client in map(table.find, table.CLIENTS):
+        known.update(map(canonical, client.built_in_agents))
+    # A name with a colon is a plugin's agent.
+    unknown = [name for name in agents if ":" not in name and canonical(name) not in known]
+    _check(builder, "agent", unknown, [one.name for one in builder.agents.values()])
     for agent in agents:
         if canonical(agent) != ALL:
             builder.agent(agent)
@@ -53,14 +53,6 @@ def _audience(builder: CatalogBuilder, extra: dict[str, Any]) -> Audience:
         agents=tuple(map(canonical, agents)),
         phases=tuple(map(str.lower, phases)),
     )
-
-
-def _unknown_agents(builder: CatalogBuilder, agents: list[str]) -> list[str]:
-    """Return the agents that are not the project's, a plugin's or built into a client."""
-    known = set(builder.agents)
-    for client in map(table.find, table.CLIENTS if agents else ()):
-        known.update(map(canonical, client.built_in_agents))
-    return [name for name in agents if ":" not in name and canonical(name) not in known]
 
 
 def _check(builder: CatalogBuilder, kind: str, names: list[str], known: list[str]) -> None:

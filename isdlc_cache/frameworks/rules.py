@@ -40,7 +40,9 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
 
 def header(builder: CatalogBuilder, path: str) -> Fields | None:
     """Return the file's frontmatter, or warn and return None if it cannot be read."""
-    fields: Fields | None = builder.sources.facts(path, "header", _parse_header)
+    fields: Fields | None = builder.sources.facts(
+        path, "header", lambda text: frontmatter.parse(text, None)[0]
+    )
     return fields
 
 
@@ -71,7 +73,3 @@ def _rule(
     # A rule with no patterns and no description applies only when the user names it.
     elif fields.get(patterns_key) or fields.get("description"):
         yield index_line(_SECTION, path, fields, patterns_key)
-
-
-def _parse_header(text: str) -> Fields:
-    return frontmatter.parse(text, None)[0]

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item, Section, new_item
-from isdlc_cache.context.markers import escape_markers_in_json
-from isdlc_cache.formats import jsonfile
+from isdlc_cache.context.splitting import dump
 from isdlc_cache.formats.jsonfile import lookup, members, merge
 from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
 from isdlc_cache.frameworks.isdlc import locations
@@ -49,13 +48,13 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
         values[name] = value
         section = Section(name, is_json=True)
         audience = Audience(main=IN_FULL, commands=commands)
-        yield new_item(section, audience, name, _dump(value), path=path, is_whole=True)
+        yield new_item(section, audience, name, dump(value), path=path, is_whole=True)
         for excerpt in excerpts_of[name](value):
             yield new_item(
                 section._replace(is_listed=False),
                 Audience(agents=(ALL,), only_phase=excerpt.phase, only_workflow=excerpt.workflow),
                 name,
-                _dump(excerpt.value),
+                dump(excerpt.value),
                 path=path,
                 key=name,
                 has_blanks=name == ARTIFACT_PATHS,
@@ -63,6 +62,10 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
     builder.workflows += members(values, WORKFLOW_CONFIG, "workflows")
     builder.phases += _phases(values)
     _assign_phases(builder, members(values, WORKFLOW_CONFIG, "phase_agents"))
+
+
+def _pick(config: Any, *keys: str) -> dict[str, Any]:
+    return {key: config[key] for key in keys if key in members(config)}
 
 
 def _workflows(config: Any) -> Iterator[_Excerpt]:
@@ -115,11 +118,3 @@ def _assign_phases(builder: CatalogBuilder, phase_agents: dict[str, Any]) -> Non
     for phase, name in reversed(phase_agents.items()):
         if isinstance(name, str):
             builder.agent(name, phase=phase, follows_workflow=True)
-
-
-def _pick(config: Any, *keys: str) -> dict[str, Any]:
-    return {key: config[key] for key in keys if key in members(config)}
-
-
-def _dump(value: Any) -> str:
-    return escape_markers_in_json(jsonfile.minify(value))

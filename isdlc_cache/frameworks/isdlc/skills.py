@@ -34,11 +34,6 @@ class Skill(NamedTuple):
     owner: str
     description: str
 
-    @property
-    def is_native(self) -> bool:
-        """Check whether the client lists this skill by itself, so that it needs no owner."""
-        return "/" not in self.folder and not self.id
-
 
 def detect(sources: Sources) -> str:
     manifest = sources.locate(locations.CONFIG_FOLDERS, locations.SKILLS_MANIFEST)
@@ -137,8 +132,9 @@ def _add_by_owner_field(
     unowned, unknown_owners = [], []
     for skill in skills:
         is_agent = canonical(skill.owner) in agents
-        # The owner of a native skill may well be a person or a team.
-        if skill.path in listed or (skill.is_native and not is_agent):
+        # The client lists such a skill by itself, and its owner may be a person or a team.
+        is_native = "/" not in skill.folder and not skill.id
+        if skill.path in listed or (is_native and not is_agent):
             continue
         if not skill.owner:
             unowned.append(skill.path)
