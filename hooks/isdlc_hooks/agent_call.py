@@ -1,6 +1,6 @@
 """The model calls an agent: check the workflow's gates, and add the brief to the agent's prompt."""
 
-from isdlc_cache.agents import briefing, masking
+from isdlc_cache.agents import briefing
 from isdlc_cache.clients.events import AgentCall, Reply
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.context.markers import escape_markers
@@ -32,7 +32,9 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
         hooklog.record(hook.root, "brief", str(problem))
     new_prompt = ""
     if not brief.is_empty:
-        new_prompt = prompt + SEPARATOR + masking.mask(brief.text(), hook.root, task.active)
+        new_prompt = (
+            prompt + SEPARATOR + briefing.mask_for_isdlc(brief.text(), hook.root, task.active)
+        )
     hook.conversation.note_call(canonical(agent), new_prompt or prompt)
     # The gate check has already warned of a state file that cannot be read.
     problems = [p for p in task.problems if not (warnings and p.path.endswith(selected.state))]

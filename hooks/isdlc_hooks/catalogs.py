@@ -12,32 +12,25 @@ from isdlc_cache.project.paths import Layout
 
 
 def current(selected: Layout, deadline: float) -> Catalog:
-    loader = _Loader(selected)
+    results: list[Catalog | Exception] = []
+
+    def load() -> None:
+        try:
+            results.append(status.current_catalog(selected))
+        except Exception as error:
+            results.append(error)
+
+    # In a thread, so that the hook can stop waiting for it.
+    loader = threading.Thread(target=load, daemon=True)
     loader.start()
     loader.join(max(0.2, deadline - time.monotonic()))
-    if loader.error:
-        raise loader.error
-    if loader.catalog:
-        return loader.catalog
+    for result in results:
+        if isinstance(result, Exception):
+            raise result
+        return result
     _rebuild_in_background(selected)
     cause = "reading the sources takes longer than a hook may, and goes on in the background"
     raise IsdlcError(cause, remedy="Use /clear in a moment to load it.")
-
-
-class _Loader(threading.Thread):
-    """Loads the catalog in a thread, so that the hook can stop waiting for it."""
-
-    def __init__(self, selected: Layout) -> None:
-        super().__init__(daemon=True)
-        self.selected = selected
-        self.catalog: Catalog | None = None
-        self.error: Exception | None = None
-
-    def run(self) -> None:
-        try:
-            self.catalog = status.current_catalog(self.selected)
-        except Exception as error:
-            self.error = error
 
 
 def _rebuild_in_background(selected: Layout) -> None:

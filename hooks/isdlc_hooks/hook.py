@@ -25,7 +25,9 @@ class Hook:
         self.opened_in = find_workspace(session.opened_in)
         self.workspace = checkout_of(self.opened_in, session.cwd)
         # The checkout whose install serves this hook, or "" if there is none.
-        self.root = "" if session.is_user_wide else _installed(self.workspace, self.opened_in)
+        # A worktree from before the install was committed has none of its own.
+        checkouts = [] if session.is_user_wide else [self.workspace, self.opened_in]
+        self.root = next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
         # The command with which the model runs isdlc.
         self.cli = self._find_cli()
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
@@ -40,8 +42,3 @@ class Hook:
             home = os.path.dirname(os.path.expanduser(f"~/{launchers.USER_RECORD}"))
             return launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
         return launchers.installed_cli(os.path.join(self.root or self.workspace, RECEIPT))
-
-
-def _installed(*checkouts: str) -> str:
-    """Return the first with an install. A worktree from before it was committed has none."""
-    return next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")

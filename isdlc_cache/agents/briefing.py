@@ -12,13 +12,22 @@ from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import canonical
+from isdlc_cache.formats.text import WORD_JOINER, canonical
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
 from isdlc_cache.workflow import quick_check
 
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
+_LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
+# During requirements, iSDLC takes these for the user's menu choices and finished steps.
+_MENU_WORDS = (
+    r"s(?=elect(?:ed|ion)?:?\s*\[?[arcsx])|c(?=hose:?\s*\[?[arcsx])|\[(?=[arcsx]\]\s*[arcse])"
+    r"|y(?=our choice:)|e(?=nter selection)|p(?=roceeding\s+to\s+next)|s(?=aving\s+artifacts)"
+    r"|a(?=rtifacts\s+saved)|r(?=equirements\s+finalized)|s(?=tep\s+[1-7].*(?:complete|done))"
+    r"|[pfu](?=(?:roject\s+discovery|ersona.*identification|unctional.*requirements"
+    r"|ser\s+stories|rioritization).*complete)"
+)
 
 
 class Assignment(NamedTuple):
@@ -76,6 +85,18 @@ def stated(prompt: str, label: str, lead: str = "") -> str:
 def stated_project(prompt: str) -> str:
     """Return the monorepo project that iSDLC's orchestrator names in a prompt, if any."""
     return stated(prompt, "MONOREPO CONTEXT", "--project ")
+
+
+def mask_for_isdlc(brief: str, root: str, active: dict[str, Any]) -> str:
+    """Put an invisible joiner into the words that iSDLC's hooks now search the prompt for."""
+    patterns = []
+    if active.get("current_phase") == "01-requirements":
+        patterns.append(_MENU_WORDS)
+    if active.get("type") == "discover":
+        patterns.append("d(?=iscover)")
+    if not patterns or not os.path.exists(os.path.join(root, _LISTENER)):
+        return brief
+    return re.sub(f"(?i){'|'.join(patterns)}", rf"\g<0>{WORD_JOINER}", brief)
 
 
 def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignment:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.claude.wire import BUILT_IN_AGENTS
+from isdlc_cache.clients.claude.adapter import Claude
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.system import files
@@ -14,7 +14,7 @@ from isdlc_cache.system import files
 def names() -> list[str]:
     """List the built-in, personal and plugin agents, by the names that the client uses."""
     personal = map(_declared_name, sorted(Path(settings.user_folder(), "agents").rglob("*.md")))
-    return [*BUILT_IN_AGENTS, *filter(None, personal), *_plugin_agents()]
+    return [*Claude.built_in_agents, *filter(None, personal), *_plugin_agents()]
 
 
 def _plugin_agents() -> Iterator[str]:

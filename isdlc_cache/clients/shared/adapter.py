@@ -2,21 +2,9 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import Any
 
 from isdlc_cache.clients.base import UNCAPPED, Finding, Registration, Setup
-
-if TYPE_CHECKING:
-    from isdlc_cache.clients.shared.hookfile import HookFile
-
-
-class _Install(Protocol):
-    """A client's `install` module."""
-
-    HOOKS: "HookFile"
-
-    def obstacles(self, setup: Setup) -> Iterable[Finding]:
-        """Find what keeps the client from running hooks that are registered."""
 
 
 class Uncapped:
@@ -32,11 +20,13 @@ class Uncapped:
     built_in_agents: tuple[str, ...]
 
     def registration(self, setup: Setup) -> Registration:
-        return self._install().HOOKS.registration(setup)
+        registration: Registration = self._install().HOOKS.registration(setup)
+        return registration
 
     def checks(self, setup: Setup) -> Iterable[Finding]:
         yield self._install().HOOKS.check(setup)
         yield from self._install().obstacles(setup)
 
-    def _install(self) -> _Install:
-        return cast(_Install, import_module(f"isdlc_cache.clients.{self.name}.install"))
+    def _install(self) -> Any:
+        """Import the module, which has a `HookFile` named `HOOKS` and `obstacles(setup)`."""
+        return import_module(f"isdlc_cache.clients.{self.name}.install")
