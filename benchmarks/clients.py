@@ -63,7 +63,7 @@ def _measure(bench: Bench, name: str, variant: str) -> partial[float]:
 def _set_start_hook(machine: Machine, client: OtherClient, command: str) -> None:
     """Leave the project with this hook, or with none."""
     event, file = _START_EVENTS[client.name], client.hooks
-    hooks = {event: [file.entry(event, command)]} if command else {}
+    hooks = {event: [file.entry(event, command, file.handlers[event])]} if command else {}
     write(machine.project / file.path, {**file.header, "hooks": hooks})
 
 

@@ -134,7 +134,10 @@ def _candidates(target: Target) -> Iterator[str]:
     yield from _client_settings(target)
     if not target.is_user:
         yield from glob.glob(_IN_PROJECT, root_dir=target.root, flags=_FLAGS)
-        yield from _sources(str(target.root))
+        root = str(target.root)
+        # The digests also list the sources that could not be read.
+        with contextlib.suppress(IsdlcError):
+            yield from build.compile_index(paths.select(root, root)).digests
 
 
 def _client_settings(target: Target) -> Iterator[str]:
@@ -143,10 +146,3 @@ def _client_settings(target: Target) -> Iterator[str]:
         # A client refuses a scope that it does not support.
         with contextlib.suppress(IsdlcError):
             yield from (shared.path for shared in client.registration(setup).shared)
-
-
-def _sources(root: str) -> list[str]:
-    """List each file that the cache is built from, whether or not it could be read."""
-    with contextlib.suppress(IsdlcError):
-        return list(build.compile_index(paths.select(root, root)).digests)
-    return []

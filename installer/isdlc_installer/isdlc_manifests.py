@@ -1,7 +1,7 @@
 """Edits iSDLC's skill manifests at install, and reverts the edits at uninstall."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from isdlc_cache.errors import IsdlcError
@@ -19,7 +19,7 @@ _LOOKUPS = ("path_lookup", "skill_paths")
 def migrate(plan: Plan) -> None:
     """Drop the lookup tables that the cache replaces, and give each external skill a source."""
     root = plan.target.root
-    for path in _skills_manifests(root):
+    for path in _existing(root, isdlc_layout.CONFIG_FOLDERS, isdlc_layout.SKILLS_MANIFEST):
         data = plan.read(path) or b""
         content = jsonfile.parse_object(files.decode(data, path), path)
         if any(key in content for key in _LOOKUPS):
@@ -37,29 +37,25 @@ def migrate(plan: Plan) -> None:
 
 def revert(plan: Plan) -> None:
     root = plan.target.root
-    for path in _skills_manifests(root):
+    for path in _existing(root, isdlc_layout.CONFIG_FOLDERS, isdlc_layout.SKILLS_MANIFEST):
         plan.unpatch(path, _restore_lookups)
     for _, path in _external_manifests(root):
         plan.unpatch(path, _keep)
-
-
-def _skills_manifests(root: Path) -> Iterator[str]:
-    for folder in isdlc_layout.CONFIG_FOLDERS:
-        yield from _existing(root, folder, isdlc_layout.SKILLS_MANIFEST)
 
 
 def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
     homes = (root / "docs/isdlc/projects", root / ".isdlc/projects")
     members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
     for member in (Layout(str(root), name) for name in ["", *sorted(members)]):
-        for folder in member.manifest_folders:
-            yield from ((member, p) for p in _existing(root, folder, paths.EXTERNAL_MANIFEST))
+        for path in _existing(root, member.manifest_folders, paths.EXTERNAL_MANIFEST):
+            yield member, path
 
 
-def _existing(root: Path, folder: str, name: str) -> Iterator[str]:
-    path = Path(files.find_file(root / folder, name))
-    if path.is_file() and files.is_inside(path, root):
-        yield f"{folder}/{path.name}"
+def _existing(root: Path, folders: Iterable[str], name: str) -> Iterator[str]:
+    for folder in folders:
+        path = Path(files.find_file(root / folder, name))
+        if path.is_file() and files.is_inside(path, root):
+            yield f"{folder}/{path.name}"
 
 
 def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:

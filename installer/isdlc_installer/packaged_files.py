@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from importlib import resources
-from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
 
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
@@ -38,19 +37,20 @@ class Templates:
         self.cli = cli
 
     def render(self, name: str) -> str:
-        return self._fill(resources.files("isdlc_installer") / "templates" / name)
+        return self._fill(Path(__file__).parent / "templates" / name)
 
     def starter(self) -> Iterator[tuple[str, bytes]]:
         """Yield each file of the starter framework, with its path in a project."""
         for name, folder in _STARTER_FOLDERS.items():
-            top = resources.files("isdlc_installer") / "starter" / name
-            for path, resource in _walk(top, folder):
+            top = Path(__file__).parent / "starter" / name
+            for resource in sorted(filter(Path.is_file, top.rglob("*"))):
+                path = f"{folder}/{resource.relative_to(top).as_posix()}"
                 data = self._fill(resource).encode()
                 if resource.name in COMMANDS:
                     data = MARKDOWN_BLOCK.put(data, self.render(resource.name), path)
                 yield path, data
 
-    def _fill(self, resource: Traversable) -> str:
+    def _fill(self, resource: Path) -> str:
         text = resource.read_text("utf-8").replace("{{cli}}", self.cli)
         text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
@@ -87,11 +87,3 @@ class Templates:
     def _first_existing(self, folders: tuple[str, ...], ending: str = "") -> str:
         paths = [folder + ending for folder in folders]
         return next((path for path in paths if (self._root / path).exists()), paths[0])
-
-
-def _walk(folder: Traversable, prefix: str) -> Iterator[tuple[str, Traversable]]:
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir():
-            yield from _walk(entry, f"{prefix}/{entry.name}")
-        else:
-            yield f"{prefix}/{entry.name}", entry

@@ -32,17 +32,6 @@ def bare_setup(target: Target, receipt: Receipt) -> Setup:
     return Setup(str(target.root), scope, receipt.runtime, _NO_HOOKS, _NO_HOOKS)
 
 
-def _counted_setup(plan: Plan) -> Setup:
-    setup = bare_setup(plan.target, plan.receipt)
-    if plan.target.is_user:
-        return setup
-    team = _count_hooks(plan, personal=False)
-    personal = team
-    if os.path.exists(config.user_file()):
-        personal = _count_hooks(plan, personal=True)
-    return setup._replace(team=team, personal=personal)
-
-
 def plan_launcher(plan: Plan) -> None:
     runtime = plan.receipt.runtime
     path, data = launchers.SCRIPTS[runtime], packaged_files.launcher(runtime)
@@ -69,7 +58,11 @@ def plan_launcher(plan: Plan) -> None:
 def register(plan: Plan) -> list[Registration]:
     """Register our hooks with each client in the new receipt, and remove them from any other."""
     unregister(plan, [name for name in plan.known_clients() if name not in plan.receipt.clients])
-    setup = _counted_setup(plan)
+    setup = bare_setup(plan.target, plan.receipt)
+    if not plan.target.is_user:
+        team = _count_hooks(plan, personal=False)
+        personal = _count_hooks(plan, personal=True) if os.path.exists(config.user_file()) else team
+        setup = setup._replace(team=team, personal=personal)
     registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
     for registration in registrations:
         earlier_changes = plan.changes

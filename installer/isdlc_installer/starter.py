@@ -1,5 +1,6 @@
 """Decides whether a project gets the starter framework, and plans its files."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -30,12 +31,10 @@ class Survey:
         self.had_starter = bool(signs) and not theirs
         self.findings: list[str] = []
         self.constitutions: list[str] = []
-        if catalog := _catalog(root):
-            self._describe(catalog)
-
-    @property
-    def wants_starter(self) -> bool:
-        return self.had_starter or not (self.isdlc or self.findings)
+        # The build at the end of the install reports sources that are past a limit.
+        with contextlib.suppress(SourceLimitError):
+            self._describe(status.check(paths.select(str(root), str(root))).upcoming)
+        self.wants_starter = self.had_starter or not (self.isdlc or self.findings)
 
     def _describe(self, catalog: Catalog) -> None:
         for title, marker, note in catalog.frameworks:
@@ -90,14 +89,6 @@ def _is_persona_left_behind(plan: Plan, path: str) -> bool:
     if plan.read(former) is not None:
         return not plan.is_unedited(former)
     return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
-
-
-def _catalog(root: Path) -> Catalog | None:
-    try:
-        return status.check(paths.select(str(root), str(root))).upcoming
-    except SourceLimitError:
-        # The build at the end of the install reports it.
-        return None
 
 
 def _signs_of_isdlc(root: Path) -> list[str]:

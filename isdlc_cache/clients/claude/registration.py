@@ -37,7 +37,9 @@ class _Row(NamedTuple):
 
 def describe(setup: Setup) -> Registration:
     notes = []
-    is_for_team = _scope_of_typed_commands(setup) == "project"
+    # An older client drops a whole file that has the event for typed commands, so that event
+    # goes into the team's file only if it must.
+    is_for_team = setup.scope == "project" and setup.team.relies_on_commands
     typed_commands = setup.team.command if is_for_team else setup.personal.command
     if typed_commands and settings_schema.is_client_strict():
         typed_commands = 0
@@ -49,7 +51,7 @@ def describe(setup: Setup) -> Registration:
     shared = []
     for scope, path in settings_files(setup).items():
         hooks = _hooks_in(scope, setup)
-        if scope == _scope_of_typed_commands(setup):
+        if scope == ("project" if is_for_team else "local"):
             names = _numbered("command", 0, typed_commands)
             hooks |= _as_hooks(setup, [_Row("UserPromptExpansion", "", names)])
         # The team's rules apply only in a trusted workspace, so the local file has them too.
@@ -58,7 +60,7 @@ def describe(setup: Setup) -> Registration:
             rules = permissions.wanted(setup.runtime, user=setup.is_user)
         edit = _SettingsEditor(setup, path, hooks, rules)
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
-        notes += _fatal_faults(Path(setup.root, path))
+        notes += _fatal_faults(settings.SettingsFile(scope, str(Path(setup.root, path))))
     folder = _folder(setup)
     rival_starts = [
         f"{folder}/commands/start.md",
@@ -100,23 +102,9 @@ def all_hooks(setup: Setup, counts: HookCounts) -> Hooks:
     return _as_hooks(setup, rows)
 
 
-def _scope_of_typed_commands(setup: Setup) -> str:
-    """Prefer the local file, because an older client drops a whole file that has this event."""
-    return "project" if setup.scope == "project" and setup.team.relies_on_commands else "local"
-
-
-def _fatal_faults(path: Path) -> list[str]:
-    content = _parse_or_empty(files.read_bytes(path) if path.is_file() else None)
-    faults = settings_schema.faults(content)
-    causes = [fault.cause for fault in faults if fault.is_fatal]
-    return [f"Claude Code will ignore all of {path} until you fix it: {c}." for c in causes]
-
-
-def _parse_or_empty(data: bytes | None) -> Settings:
-    try:
-        return editor.parse(data, None)
-    except IsdlcError:
-        return {}
+def _fatal_faults(file: settings.SettingsFile) -> list[str]:
+    causes = [fault.cause for fault in settings_schema.faults(file.content) if fault.is_fatal]
+    return [f"Claude Code will ignore all of {file.path} until you fix it: {c}." for c in causes]
 
 
 def _hooks_in(scope: str, setup: Setup) -> Hooks:
@@ -183,7 +171,10 @@ class _SettingsEditor(editor.HookEditor):
 
     def delete(self, settings: Settings, original: bytes | None) -> None:
         was_installed, had_hooks = self._is_installed(settings), self._has_our_hooks(settings)
-        earlier = _parse_or_empty(original)
+        try:
+            earlier = editor.parse(original, None)
+        except IsdlcError:
+            earlier = {}
         super().delete(settings, original)
         if had_hooks:
             _restore_upstream_hook(settings, earlier)

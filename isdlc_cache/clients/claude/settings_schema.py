@@ -13,6 +13,7 @@ from packaging.version import Version
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 
 OLDEST_TRIED = Version("2.1.50")
 # The oldest version seen to skip what it does not know, and to know UserPromptExpansion.
@@ -59,10 +60,10 @@ def faults(settings: Settings, *, is_strict: bool = False) -> Iterator[Fault]:
     """Find each fault. A strict client drops the whole file for any of them."""
     for cause in _wrong_types(settings, _TOP_LEVEL, ""):
         yield Fault(cause, is_fatal=True)
-    if isinstance(settings.get("permissions"), dict):
-        for cause in _wrong_types(settings["permissions"], _PERMISSIONS, "permissions."):
-            yield Fault(cause, is_fatal=True)
-    for event, entries in (settings.get("hooks") or {}).items():
+    permissions = jsonfile.members(settings, "permissions")
+    for cause in _wrong_types(permissions, _PERMISSIONS, "permissions."):
+        yield Fault(cause, is_fatal=True)
+    for event, entries in jsonfile.members(settings, "hooks").items():
         is_comment = not event[:1].isupper()
         if is_strict and (is_comment or event == "UserPromptExpansion"):
             yield Fault(f"`hooks.{event}` is no event that this client knows", is_fatal=True)

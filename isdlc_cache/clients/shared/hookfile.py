@@ -56,7 +56,10 @@ class HookFile:
             cause = f"--scope {setup.scope} is for Claude Code only, not for {self.title}"
             remedy = f"Use --scope project, or leave {self.client} out of this install."
             raise IsdlcError(cause, remedy=remedy)
-        edit = self._editor(setup.runtime)
+        hooks = {event: [self._wanted(setup, event)] for event in self.handlers}
+        edit = editor.HookEditor(
+            self.path, hooks, self.is_ours, header=self.header, allows_comments=self.allows_comments
+        )
         shared = SharedFile(self.path, edit.add, edit.remove)
         return Registration(shared=[shared], notes=[self.approval], skill_folder=SKILL_FOLDER)
 
@@ -70,8 +73,9 @@ class HookFile:
         registered = list(self._ours_in(setup))
         wrong = []
         for event in self.handlers:
-            wanted = self.entry(event, self._command(setup.runtime, event))
-            if [entry for name, entry in registered if name == event] != [wanted]:
+            if [entry for name, entry in registered if name == event] != [
+                self._wanted(setup, event)
+            ]:
                 wrong.append(event)
         if wrong:
             message = f"Not registered in {self.path} as they should be: {join_truncated(wrong)}."
@@ -129,19 +133,13 @@ class HookFile:
     def _command(self, runtime: str, event: str) -> str:
         return self.command(runtime, f"--client {self.client} {event}")
 
-    def entry(self, event: str, command: str, fields: Mapping[str, Any] | None = None) -> Entry:
-        fields = self.handlers[event] if fields is None else fields
+    def _wanted(self, setup: Setup, event: str) -> Entry:
+        return self.entry(event, self._command(setup.runtime, event), self.handlers[event])
+
+    def entry(self, event: str, command: str, fields: Mapping[str, Any]) -> Entry:
         handler = {"type": "command", "command": command, **fields}
         matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
         return matcher | ({"hooks": [handler]} if self.is_grouped else handler)
-
-    def _editor(self, runtime: str) -> editor.HookEditor:
-        hooks = {}
-        for event in self.handlers:
-            hooks[event] = [self.entry(event, self._command(runtime, event))]
-        return editor.HookEditor(
-            self.path, hooks, self.is_ours, header=self.header, allows_comments=self.allows_comments
-        )
 
 
 def turned_off(name: str, place: object) -> Finding:
