@@ -58,10 +58,10 @@ def test_the_readmes_commands_install_everything_from_the_sdist_and_work(machine
     assert len(sections(machine.claude("hi")[0].text)) == 6
 
 
-def test_pip_accepts_a_git_url(clone):
+def test_pip_accepts_a_git_url(machine, clone):
     pip = (sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--report", "-")
     options = ("--no-deps", "--no-build-isolation", "--ignore-installed")
-    report = outside(*pip, *options, f"git+{clone.as_uri()}", cwd=clone)
+    report = outside(*pip, *options, f"git+{clone.as_uri()}", cwd=machine.home)
     (package,) = json.loads(report)["install"]
     assert package["metadata"]["version"] == isdlc_cache.__version__
 
