@@ -173,7 +173,7 @@ def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machin
 def test_a_user_who_is_not_root_is_cut_off_too_and_stays_that_user(machine):
     program = """
 import ctypes, encodings.idna, fcntl, multiprocessing.popen_fork, os, socket
-from isdlc_cache.clients.shared import offline
+from isdlc_cache.system import isolation
 if os.geteuid() == 0:
     os.setgid(65534), os.setuid(65534)
     # As after an exec, so that the process owns its files in /proc again.
@@ -181,8 +181,8 @@ if os.geteuid() == 0:
 def work():
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
-    return offline.is_cut_off(), os.geteuid()
-print(offline.run(work) == (True, os.geteuid()))
+    return isolation.is_cut_off(), os.geteuid()
+print(isolation.run(work) == (True, os.geteuid()))
 """
     if not isolation.run(isolation.is_cut_off):
         missing("a network namespace")
