@@ -77,7 +77,7 @@ def test_closing_archives_pushes_and_opens_the_request(machine, project, hub):
 
 SKIPS = {
     "default branch": lambda m: m.git("switch", "main"),
-    "develop is the default branch, or": lambda m: m.git("switch", "-c", "develop"),
+    "master is the default branch, or": lambda m: m.git("switch", "-c", "master"),
     "detached": lambda m: m.git("switch", "--detach"),
     "no remote": lambda m: m.git("remote", "remove", "origin"),
     "no commits": lambda m: m.git("reset", "--hard", "main"),
@@ -217,6 +217,16 @@ def test_a_tracked_shared_branch_is_never_pushed_to(machine, hub, default, track
     close(machine)
     assert hub.created[0]["headRefName"] == "feature/csv"
     assert on_remote(machine, "rev-parse", tracked) == machine.git("rev-parse", "main")
+
+
+@pytest.mark.parametrize("branch", ["develop", "trunk"])
+def test_a_shared_branch_has_its_own_request_into_the_default_one(machine, hub, branch):
+    machine.git("switch", "-c", branch)
+    machine.git("push", "-u", "origin", branch)
+    machine.commit("more.py", "pass")
+    close(machine)
+    assert (hub.created[0]["headRefName"], hub.created[0]["baseRefName"]) == (branch, "main")
+    assert on_remote(machine, "rev-parse", branch) == machine.git("rev-parse", "HEAD")
 
 
 def test_the_repositorys_template_follows_the_goal(machine, project, hub):

@@ -7,8 +7,10 @@ from isdlc_cache.goals.pull_request import github
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.system import git
 
-# Shared branches: work starts from them, and `session close` never pushes to them.
-TRUNKS = ("main", "master", "trunk", "develop")
+# No pull request is opened from these.
+USUAL_DEFAULTS = ("main", "master")
+# Shared branches: work starts from them, and no other branch is ever pushed to them.
+TRUNKS = (*USUAL_DEFAULTS, "trunk", "develop")
 
 # The order in which gh looks at remotes.
 _PREFERRED = ("upstream", "github", "origin")
@@ -36,7 +38,8 @@ def destination(root: str, branch: str, protected: set[str]) -> Destination:
         git.setting(root, f"branch.{branch}.merge").removeprefix("refs/heads/"),
     )
     may_follow = tracked.remote in known and chosen in ("", tracked.remote)
-    if may_follow and tracked.branch not in protected and _is_published_as(root, branch, tracked):
+    is_allowed = tracked.branch == branch or tracked.branch not in protected
+    if may_follow and is_allowed and _is_published_as(root, branch, tracked):
         return tracked
     remote = next(name for name in (chosen, "origin", tracked.remote, *known) if name in known)
     return Destination(remote, branch)

@@ -81,7 +81,7 @@ def _require_feature_branch(root: str, branch: str) -> None:
         raise _Skip("this is not a git repository")
     if not branch:
         raise _Skip("HEAD is detached")
-    if branch in remotes.TRUNKS:
+    if branch in remotes.USUAL_DEFAULTS:
         raise _DefaultBranch(f"{branch} is the default branch, or is named like one")
     if not git.resolve(root, f"refs/heads/{branch}"):
         raise _Skip(f"{branch} has no commits")
