@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
@@ -77,6 +78,23 @@ class _Extras(Setting):
         return extra
 
 
+class _Drops(Setting):
+    """The `[[cache.drop]]` tables."""
+
+    def read(self, fields: Fields, key: str) -> Any:
+        tables = fields.values[key]
+        drops = []
+        for values in tables if isinstance(tables, list) else [tables]:
+            known = ("files", "agents", "commands", "main")
+            table = Fields(values, fields.path, f"{key}.", known=known)
+            if "files" not in table.values:
+                raise table.error("files", "is missing", "Give each [[cache.drop]] its `files`.")
+            drops.append(
+                {k: table.flag(k) if k == "main" else table.texts(k) for k in table.values}
+            )
+        return drops
+
+
 SETTINGS = {
     "cache.budget": Setting(128_000, within=(2_000, 1_000_000)),
     "cache.priority": Setting(list(sections.BUILT_IN)),
@@ -85,6 +103,7 @@ SETTINGS = {
     "cache.brief_budget": Setting(400_000, within=(2_000, 4_000_000)),
     "cache.constitution": Setting(""),
     "cache.extra": _Extras([]),
+    "cache.drop": _Drops([]),
     "cache.trusted_folders": Setting([], user_only=True),
     "session.remind": Setting("once", choices=("once", "always", "never")),
     "workflow.enforce": Setting("deny", choices=("deny", "warn", "off")),
@@ -101,6 +120,16 @@ SETTINGS = {
     "stages.max_bytes": Setting(256_000_000),
     "stages.timeout_seconds": Setting(900),
 }
+
+
+def is_dropped(path: str, patterns: Iterable[str]) -> bool:
+    """Check whether one of the files, folders or globs of a `[[cache.drop]]` covers a path."""
+    path = path.lower()
+    for written in patterns:
+        pattern = written.lower().replace("\\", "/").removeprefix("./").rstrip("/")
+        if f"{path}/".startswith(f"{pattern}/") or fnmatchcase(path, pattern):
+            return True
+    return False
 
 
 def user_file() -> str:

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.context import audience, required_files, startup, store
+from isdlc_cache.context import audience, drops, required_files, startup, store
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.explanation import Explanation
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.context.store import Index
@@ -41,10 +42,17 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     builder = CatalogBuilder(layout, sources, settings, cli)
     builder.collect(FRAMEWORKS)
     required_files.apply(builder)
+    drops.apply(builder)
     catalog = builder.finish(native)
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Index(catalog, layout.root, digests, sources.parsed)
+    return Index(catalog, layout.root, digests, sources.parsed, "", builder.explanation)
+
+
+def explain(layout: Layout) -> tuple[Catalog, Explanation]:
+    """Read the sources for a report, and write nothing. The project needs no install."""
+    index = compile_index(layout, store.load(layout))
+    return index.catalog, index.explanation or Explanation()
 
 
 def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:

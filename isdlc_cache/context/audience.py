@@ -17,7 +17,7 @@ class Recipient(NamedTuple):
     agents: Collection[str] = ()
     phase: str = ""
     workflow: str = ""
-    # Files that its prompt requires, and files that its client already loads for it.
+    # Files that its prompt requires, and files that its client loads or the user dropped.
     named: Collection[str] = ()
     has: Collection[str] = ()
 
@@ -74,7 +74,7 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reci
     words = arguments.lower().split()
     verb = words[0].strip("\"'") if words else ""
     names = [ALL, name, f"{name} {verb}"]
-    has = set(catalog.native.get(client, ()))
+    has = {*catalog.native.get(client, ()), *catalog.dropped.get(canonical(f"/{name}"), ())}
     if command := catalog.commands.get(name):
         has.update(command.inlined)
         if verb not in command.verbs:
@@ -85,7 +85,7 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reci
 def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Recipient:
     """Describe an agent. One that no file defines gets something only if a setting names it."""
     name = canonical(name)
-    has = set(catalog.native.get(subagents_of(client), ()))
+    has = {*catalog.native.get(subagents_of(client), ()), *catalog.dropped.get(name, ())}
     agent = catalog.agents.get(name)
     if not agent:
         return Recipient()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from isdlc_cache import config
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
+from isdlc_cache.context.explanation import Explanation
 from isdlc_cache.context.items import Audience, Item, Section, file_item
 from isdlc_cache.context.references import Rules
 from isdlc_cache.context.sources import Sources, digest
@@ -40,6 +41,8 @@ class CatalogBuilder:
         self.rules = Rules([], {}, [], [])
         self.remarks: dict[str, list[Problem]] = {}
         self.lists: dict[str, list[str]] = {}
+        self.dropped: dict[str, list[str]] = {}
+        self.explanation = Explanation()
 
     def agent(self, name: str, **changes: Any) -> Agent:
         """Add the agent if it is new, apply `changes` to its fields, and return it."""
@@ -75,7 +78,10 @@ class CatalogBuilder:
         for module in modules:
             marker = module.detect(self.sources)
             if marker:
-                self.items += module.collect(self)
+                for item in list(module.collect(self)):
+                    self.items.append(item)
+                    if module.TITLE:
+                        self.explanation.note_section(item.section.name, f"part of {module.TITLE}")
             if marker and module.TITLE:
                 self.frameworks.append(Framework(module.TITLE, marker, module.NOTE))
 
@@ -100,6 +106,7 @@ class CatalogBuilder:
             rules=self.rules,
             nameable=self.nameable,
             native={client: _with_copies(sources, paths) for client, paths in native.items()},
+            dropped=self.dropped,
             unreadable=list(sources.unreadable),
             problems=list(sources.problems),
             remarks={topic: list(dict.fromkeys(found)) for topic, found in self.remarks.items()},

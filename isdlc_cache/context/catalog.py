@@ -68,6 +68,8 @@ class Catalog(NamedTuple):
     nameable: dict[str, list[str]]
     # The files that each client loads by itself. See also `audience.subagents_of`.
     native: dict[str, list[str]]
+    # The files that the user dropped, by canonical agent name or by `/command`.
+    dropped: dict[str, list[str]]
     unreadable: list[str]
     # A problem loses an item, so every session start reports it. Remarks are for `doctor`.
     problems: list[Problem]

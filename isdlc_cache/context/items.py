@@ -8,6 +8,8 @@ from isdlc_cache.formats.text import one_line
 
 SEPARATOR = "\n\n"
 ALL = "all"
+# The section of the files that `isdlc context add` names.
+ADDED = "ADDED_FILES"
 # When the main conversation gets an item: only with full delivery, at every start, or after
 # compaction too.
 IN_FULL, AT_START, ALWAYS = "full", "start", "always"

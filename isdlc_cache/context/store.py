@@ -3,7 +3,7 @@
 Unlike a `Memo`, a stale index is still read: the next build reuses what it parsed.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
@@ -13,7 +13,10 @@ from isdlc_cache.project import memo, signing
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import stamps
 
-FORMAT = 3
+if TYPE_CHECKING:
+    from isdlc_cache.context.explanation import Explanation
+
+FORMAT = 4
 
 
 class Index(NamedTuple):
@@ -24,6 +27,8 @@ class Index(NamedTuple):
     # What the parsers found in each file, so that the next build can skip unchanged files.
     parsed: dict[str, Any]
     cache_digest: str = ""
+    # This is not stored, so only an index from `compile_index` has it.
+    explanation: "Explanation | None" = None
 
 
 def load(layout: Layout) -> Index | None:
@@ -36,6 +41,7 @@ def load(layout: Layout) -> Index | None:
 
 def save(layout: Layout, index: Index) -> None:
     stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
+    del stored["explanation"]
     signing.save(memo.local_path(layout, "index"), stored, inside=layout.root)
 
 

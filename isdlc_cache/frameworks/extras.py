@@ -24,6 +24,7 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     for extra in builder.settings["cache.extra"]:
         paths = [path for glob in extra["files"] for path in _expand(builder.sources, glob)]
         section = Section(extra["name"])
+        builder.explanation.note_section(section.name, "listed in [[cache.extra]]")
         yield from builder.whole_files(section, _audience(builder, extra), dict.fromkeys(paths))
 
 

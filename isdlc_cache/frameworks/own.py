@@ -37,6 +37,7 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     _add_agents(builder, clients)
     _add_commands(builder, clients)
     audience = Audience(main=AT_START, agents=(ALL,))
+    builder.explanation.note_section(CONSTITUTION.name, "the project's constitution")
     for path in _constitutions(builder):
         yield from constitution(builder, path, audience)
     yield from external_skills.collect(builder)
