@@ -108,6 +108,7 @@ SETTINGS = {
     "session.remind": Setting("once", choices=("once", "always", "never")),
     "workflow.enforce": Setting("deny", choices=("deny", "warn", "off")),
     "workflow.test_command": Setting(""),
+    "workflow.checks": Setting([]),
     "workflow.timeout_seconds": Setting(600, within=(1, 86_400)),
     "delegate.base_url": Setting("https://api.z.ai/api/anthropic", user_only=True),
     "delegate.key_env": Setting("Z_AI_API_KEY", user_only=True),

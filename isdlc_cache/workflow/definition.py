@@ -27,6 +27,8 @@ class Phase(NamedTuple):
     needs_approval: bool
     criteria: list[str]
     articles: list[str]
+    # A review's verdict counts, and it holds only for the code that was reviewed.
+    is_review: bool = False
 
 
 class Definition:
@@ -102,6 +104,7 @@ class Definition:
             needs_approval=_is_enabled("user_approval", *gate),
             criteria=_texts("criteria", *gate),
             articles=articles,
+            is_review=_is_review(key, *gate),
         )
 
     def _gate(self, workflow: str, phase: str) -> tuple[Fields, Fields]:
@@ -176,3 +179,10 @@ def _is_enabled(key: str, override: Fields, usual: Fields) -> bool:
             return enabled
     # Details alone turn the usual gate on. In an override they leave it as it was.
     return key in usual.values
+
+
+def _is_review(phase: str, override: Fields, usual: Fields) -> bool:
+    if "review" in override.values or "review" in usual.values:
+        return _is_enabled("review", override, usual)
+    # Definitions from before the key existed mark their review only by its name.
+    return phase.endswith("code-review")

@@ -33,6 +33,8 @@ class Finding(NamedTuple):
     remedy: str = ""
     # The path or command, where a phase can have several gates of this kind.
     subject: str = ""
+    # The gate holds, but the evidence names something that a reviewer should know.
+    is_warning: bool = False
 
     @property
     def label(self) -> str:
@@ -80,6 +82,10 @@ def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Fi
 
 def unmet(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if not finding.holds]
+
+
+def warnings(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.is_warning]
 
 
 def awaiting_approval(store: Store, run: Run) -> Phase | None:
