@@ -95,6 +95,34 @@ class _Drops(Setting):
         return drops
 
 
+class _Table(Setting):
+    """A table from names to text."""
+
+    def read(self, fields: Fields, key: str) -> Any:
+        return fields.text_map(key)
+
+
+class _Folder(Setting):
+    """A folder inside the project, from its root."""
+
+    def read(self, fields: Fields, key: str) -> Any:
+        written = fields.text(key).strip().replace("\\", "/")
+        parts = [part for part in written.split("/") if part not in ("", ".")]
+        is_outside = written.startswith(("/", "~")) or {"..", ".git"} & set(map(str.lower, parts))
+        if written and (is_outside or not parts or set(written) & set(":{}\0\n")):
+            raise fields.expected(key, "a folder inside the project, such as 'work'")
+        return "/".join(parts)
+
+
+class _BranchPattern(Setting):
+    def read(self, fields: Fields, key: str) -> Any:
+        pattern = fields.text(key).strip()
+        rest = pattern.replace("{type}", "").replace("{name}", "")
+        if "{name}" not in pattern or "{" in rest or "}" in rest:
+            raise fields.expected(key, "a pattern with {name} and perhaps {type}")
+        return pattern
+
+
 SETTINGS = {
     "cache.budget": Setting(128_000, within=(2_000, 1_000_000)),
     "cache.priority": Setting(list(sections.BUILT_IN)),
@@ -106,6 +134,9 @@ SETTINGS = {
     "cache.drop": _Drops([]),
     "cache.trusted_folders": Setting([], user_only=True),
     "session.remind": Setting("once", choices=("once", "always", "never")),
+    "workflow.agents": _Table({}),
+    "workflow.branch": _BranchPattern("{type}/{name}"),
+    "workflow.folder": _Folder(""),
     "workflow.enforce": Setting("deny", choices=("deny", "warn", "off")),
     "workflow.test_command": Setting(""),
     "workflow.checks": Setting([]),

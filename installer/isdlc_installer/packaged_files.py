@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
+from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import launchers, paths
 from isdlc_installer.plan import MARKDOWN_BLOCK
@@ -43,6 +44,8 @@ class Templates:
         """Yield each file of the starter framework, with its path in a project."""
         for name, folder in _STARTER_FOLDERS.items():
             top = Path(__file__).parent / "starter" / name
+            if name == "config":
+                top = Path(defaults.CONFIG_FOLDER)
             for resource in sorted(filter(Path.is_file, top.rglob("*"))):
                 path = f"{folder}/{resource.relative_to(top).as_posix()}"
                 data = self._fill(resource).encode()

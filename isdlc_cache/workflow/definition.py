@@ -1,16 +1,21 @@
-"""Reads the project's workflows, gates and artifact paths from their three JSON files."""
+"""Reads the workflows, gates and artifact paths: the project's own, or else the built-in ones."""
 
 import os
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.schema import Fields
+from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
+from isdlc_cache.frameworks.isdlc import defaults
+from isdlc_cache.frameworks.isdlc.defaults import PLACEHOLDER
 from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES, CONFIG_FOLDERS
 from isdlc_cache.system import files
+from isdlc_cache.workflow import spelling
 
-PLACEHOLDER = "{artifact_folder}"
-DEFAULT_FOLDER = f"docs/requirements/{PLACEHOLDER}"
+RECORD = "gates.json"
 DEFAULT_ATTEMPTS = 3
 
 _CONSTITUTION = "constitutional_validation"
@@ -35,11 +40,17 @@ class Definition:
     """Checks each value as it is read, because a gate with a typo must not pass."""
 
     def __init__(self, root: str) -> None:
-        self._workflows = _read(root, CONFIG_FILES["WORKFLOW_CONFIG"])
-        self._gates = _read(root, CONFIG_FILES["ITERATION_REQUIREMENTS"])
-        self._artifacts = _read(root, CONFIG_FILES["ARTIFACT_PATHS"])
-        self.workflows_path = self._workflows.path
-        self.gates_path = self._gates.path
+        self._root = root
+        self.is_built_in = not any(find_config(root, name) for name in CONFIG_FILES.values())
+        self._configs = _built_in_configs() if self.is_built_in else _project_configs(root)
+        self._workflows = self._configs[WORKFLOW_CONFIG]
+        self._gates = self._configs[ITERATION_REQUIREMENTS]
+        self._artifacts = self._configs[ARTIFACT_PATHS]
+        self._is_spelling_checked = False
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return config.load(self._root, _raise_if_about_workflows, strict=False)
 
     @property
     def types(self) -> list[str]:
@@ -66,39 +77,47 @@ class Definition:
             raise fields.error("phases", "must be a list of phases, each named once")
         return tuple(phases)
 
-    @property
-    def described_phases(self) -> set[str]:
-        """Return the phases that have an agent, a gate or an artifact."""
-        return {
-            *_keys(self._workflows, "phase_agents"),
-            *_keys(self._gates, "phase_requirements"),
-            *_keys(self._artifacts, "phases"),
-        }
-
-    def gate_keys(self, workflow: str, phase: str) -> list[str]:
-        override, usual = self._gate(workflow, phase)
-        return [*usual.values, *override.values]
+    @cached_property
+    def homes(self) -> list[str]:
+        """Return what may come before a run's name in its folder. New runs get the first."""
+        written = defaults.WORK_HOME if self.is_built_in else self._written_home
+        if not is_plain_path(written):
+            raise self._artifacts.error("phases", "must have only paths inside the project")
+        chosen = defaults.home_for_new_runs(written, self.settings["workflow.folder"], self._exists)
+        return list(dict.fromkeys([chosen, written, defaults.DOCS_HOME, defaults.WORK_HOME]))
 
     def folder(self, name: str) -> str:
-        """Return the run's artifact folder, relative to the project's root."""
-        for phase in _keys(self._artifacts, "phases"):
-            for path in self._templates(phase):
-                parent, found, _ = path.partition(f"{PLACEHOLDER}/")
-                if found:
-                    return parent + name
-        return DEFAULT_FOLDER.replace(PLACEHOLDER, name)
+        """Return the run's artifact folder, from the project's root. One that exists is kept."""
+        folders = [home + name for home in self.homes]
+        recorded = [folder for folder in folders if self._exists(f"{folder}/{RECORD}")]
+        return next(filter(self._exists, [*recorded, *folders]), folders[0])
+
+    def folder_names(self) -> list[str]:
+        """Return the names that already have an artifact folder."""
+        names: set[str] = set()
+        for home in self.homes:
+            parent, prefix = os.path.split(os.path.join(self._root, home))
+            listed = os.listdir(parent) if os.path.isdir(parent) else []
+            names.update(entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix))
+        return sorted(names)
 
     def phase(self, workflow: str, key: str, name: str) -> Phase:
         """Return the phase with the workflow's overrides applied and `name` in its paths."""
+        self._require_known(key)
         gate = self._gate(workflow, key)
         articles = []
-        if _is_enabled(_CONSTITUTION, *gate):
+        # The built-in gates number the articles of the starter's constitution, which is not here.
+        if _is_enabled(_CONSTITUTION, *gate) and not self.is_built_in:
             detailed = [f for f in gate if isinstance(f.values.get(_CONSTITUTION), dict)]
             articles = _texts("articles", *(f.section(_CONSTITUTION) for f in detailed))
+        written, folder = f"{self._written_home}{PLACEHOLDER}/", f"{self.folder(name)}/"
+        artifacts = []
+        for template in self._templates(key):
+            artifacts.append(template.replace(written, folder, 1).replace(PLACEHOLDER, name))
         return Phase(
             key=key,
-            agent=self._workflows.section("phase_agents").text(key),
-            artifacts=[path.replace(PLACEHOLDER, name) for path in self._templates(key)],
+            agent=self.settings["workflow.agents"].get(key, self.usual_agent(key)).strip(),
+            artifacts=artifacts,
             runs_tests=_is_enabled("test_iteration", *gate),
             commands=_texts("commands", *gate),
             needs_approval=_is_enabled("user_approval", *gate),
@@ -106,6 +125,33 @@ class Definition:
             articles=articles,
             is_review=_is_review(key, *gate),
         )
+
+    def usual_agent(self, phase: str) -> str:
+        """Return the agent that workflows.json gives the phase, which knows how to do it."""
+        return "" if self.is_built_in else self._workflows.section("phase_agents").text(phase)
+
+    def _require_known(self, phase: str) -> None:
+        """Refuse a misspelt or renamed phase or gate, which would require nothing and so pass."""
+        described = set(self.settings["workflow.agents"])
+        for section, table in defaults.PHASE_TABLES.items():
+            described.update(_keys(self._configs[section], table))
+        if phase not in described:
+            cause = f"the phase '{phase}' has no agent, gate or artifact"
+            remedy = (
+                f"{suggest(phase, described)} If it was renamed during a run, restore its name"
+                " or run `isdlc workflow cancel`."
+            )
+            raise IsdlcError(cause, path=self._workflows.path, remedy=remedy)
+        if not self._is_spelling_checked:
+            spelling.check(self._configs, self.settings["workflow.agents"])
+            self._is_spelling_checked = True
+
+    @cached_property
+    def _written_home(self) -> str:
+        return defaults.written_home(self._artifacts.values)
+
+    def _exists(self, path: str) -> bool:
+        return os.path.exists(os.path.join(self._root, path))
 
     def _gate(self, workflow: str, phase: str) -> tuple[Fields, Fields]:
         """Return the workflow's override of a phase's gate, and the phase's usual gate."""
@@ -137,9 +183,26 @@ def find_config(root: str, name: str) -> str:
     return ""
 
 
+def _built_in_configs() -> dict[str, Fields]:
+    configs = defaults.configs()
+    return {section: Fields(values, "") for section, values in configs.items()}
+
+
+def _project_configs(root: str) -> dict[str, Fields]:
+    configs = {section: _read(root, name) for section, name in CONFIG_FILES.items()}
+    defaults.add_usual_type({section: fields.values for section, fields in configs.items()})
+    return configs
+
+
+def _raise_if_about_workflows(error: IsdlcError) -> None:
+    """Let a mistake in another setting pass, so that it switches no gate off."""
+    if error.cause.startswith(("workflow.", "invalid TOML")):
+        raise error
+
+
 def _read(root: str, name: str) -> Fields:
     path = find_config(root, name)
-    remedy = "Restore it from git, or get the starter's with `isdlc init --starter`."
+    remedy = "Restore it from git. With none of the three files, the built-in workflows apply."
     if not path:
         missing = f"{CONFIG_FOLDERS[0]}/{name}"
         raise IsdlcError("missing, and workflows need it", path=missing, remedy=remedy)

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 from isdlc_cache.errors import IsdlcError, placed_cause
 from isdlc_cache.system import files
 from isdlc_cache.workflow import engine
-from isdlc_cache.workflow.definition import Phase
+from isdlc_cache.workflow.definition import RECORD, Phase
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import RECORD, Store
+from isdlc_cache.workflow.store import Store
 
 ARTIFACT = "artifact"
 TESTS = "tests"

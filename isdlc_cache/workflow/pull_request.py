@@ -53,9 +53,9 @@ def unmerged_names(store: Store) -> list[str]:
     fork = base and git.ask(store.root, "merge-base", base, "HEAD")
     if not fork:
         return [name for name in names if name in here]
-    folder = os.path.dirname(store.definition.folder("")) or "."
-    changed = _paths(store, "diff", "--name-only", "--relative", "--no-renames", fork, "--", folder)
-    tracked = _paths(store, "ls-files", "--", folder)
+    homes = [os.path.dirname(home) or "." for home in store.definition.homes]
+    changed = _paths(store, "diff", "--name-only", "--relative", "--no-renames", fork, "--", *homes)
+    tracked = _paths(store, "ls-files", "--", *homes)
     uncommitted = {name for name in here if store.record_path(name) not in tracked}
     return [name for name in names if store.record_path(name) in changed or name in uncommitted]
 

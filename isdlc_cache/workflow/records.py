@@ -34,7 +34,9 @@ def parse_handwritten(fields: Fields, definition: Definition, project: str) -> R
     """Read a version 1 `active_workflow`. Phases that it calls done are taken on trust."""
     # The model wrote either the folder's name or its whole path.
     folder = fields.text("artifact_folder").replace("\\", "/").strip()
-    name = folder.removeprefix("./").removeprefix(definition.folder("")).rstrip("/")
+    name = folder.removeprefix("./").rstrip("/")
+    for home in definition.homes:
+        name = name.removeprefix(home)
     _require_folder_name(fields, "artifact_folder", name)
     workflow = fields.text("type")
     try:

@@ -1,20 +1,18 @@
 """Starts a run, or resumes one from its record, and chooses its name and branch."""
 
-import difflib
 import itertools
 import os
 import re
 import unicodedata
 
-from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache import config
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.system import git
 from isdlc_cache.workflow import gates
-from isdlc_cache.workflow.definition import Definition
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
-_GATES = ("test_iteration", "commands", "user_approval")
 _MAX_NAME = 60
 _MAX_DERIVED = 40
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
@@ -29,7 +27,6 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
         remedy = "Go on with `isdlc workflow next`, or have the user run `isdlc workflow cancel`."
         raise IsdlcError(cause, remedy=remedy)
     phases = definition.phases_of(workflow)
-    _require_spelling(definition, workflow)
     run = Run(workflow, "", description, phases, now, project=store.layout.member)
     run = _with_free_name(store, run) if name is None else _with_name(store, run, name)
     store.require_writable(run.name)
@@ -66,23 +63,6 @@ def require_valid_name(name: str) -> None:
             f"Use up to {_MAX_NAME} letters, digits and hyphens, such as '{derive_name(name)}'."
         )
         raise IsdlcError(cause, remedy=remedy)
-
-
-def _require_spelling(definition: Definition, workflow: str) -> None:
-    """Refuse a misspelt phase or gate, which would require nothing and so always pass."""
-    described = definition.described_phases
-    for phase in definition.phases_of(workflow):
-        if phase not in described:
-            cause = f"the phase '{phase}' has no agent, gate or artifact"
-            raise IsdlcError(
-                cause, path=definition.workflows_path, remedy=suggest(phase, described)
-            )
-        # Keys that resemble no gate are notes for the agents.
-        for key in definition.gate_keys(workflow, phase):
-            is_near = difflib.get_close_matches(key.lower(), _GATES, cutoff=0.85)
-            if is_near and key not in _GATES and not key.startswith("_"):
-                cause = f"`{key}` in the phase '{phase}' is no gate"
-                raise IsdlcError(cause, path=definition.gates_path, remedy=suggest(key, _GATES))
 
 
 def _with_free_name(store: Store, run: Run) -> Run:
@@ -123,10 +103,14 @@ def _with_branch(store: Store, run: Run) -> Run:
     current = git.current_branch(store.root)
     if not _needs_branch(store, run):
         return run._replace(branch=current)
+    branch = _branch_for(store, run)
+    if not git.ask(store.root, "check-ref-format", "--branch", branch):
+        cause = f"workflow.branch gives {branch!r}, which git does not allow"
+        raise IsdlcError(cause, path=config.PROJECT_FILE, remedy="Correct the pattern.")
     if _is_branch_taken(store, run):
         remedy = "Switch to it and start again, or choose another --name."
-        raise IsdlcError(f"the branch {_branch_for(run)} exists", remedy=remedy)
-    return run._replace(branch=_branch_for(run), base=current)
+        raise IsdlcError(f"the branch {branch} exists", remedy=remedy)
+    return run._replace(branch=branch, base=current)
 
 
 def _needs_branch(store: Store, run: Run) -> bool:
@@ -138,14 +122,15 @@ def _needs_branch(store: Store, run: Run) -> bool:
 
 
 def _is_branch_taken(store: Store, run: Run) -> bool:
-    branch = _branch_for(run)
+    branch = _branch_for(store, run)
     if not git.in_repository(store.root) or branch == git.current_branch(store.root):
         return False
     return bool(git.resolve(store.root, f"refs/heads/{branch}"))
 
 
-def _branch_for(run: Run) -> str:
-    return f"{derive_name(run.type)}/{run.name}"
+def _branch_for(store: Store, run: Run) -> str:
+    pattern: str = store.definition.settings["workflow.branch"]
+    return pattern.replace("{type}", derive_name(run.type)).replace("{name}", run.name)
 
 
 def _is_resumable(record: Run, run: Run) -> bool:

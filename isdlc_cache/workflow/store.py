@@ -20,7 +20,7 @@ from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
 from isdlc_cache.system.locks import Lock
 from isdlc_cache.workflow import records
-from isdlc_cache.workflow.definition import Definition, find_config
+from isdlc_cache.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.quick_check import (
     STATE_FORMAT,
@@ -31,7 +31,6 @@ from isdlc_cache.workflow.quick_check import (
 )
 
 RECORD_FORMAT = 1
-RECORD = "gates.json"
 
 _UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
 _STARTER_MARK = b"isdlc starter"
@@ -169,9 +168,7 @@ class Store:
 
     def folder_names(self) -> list[str]:
         """Return the names that already have an artifact folder."""
-        parent, prefix = os.path.split(os.path.join(self.root, self.definition.folder("")))
-        listed = sorted(os.listdir(parent)) if os.path.isdir(parent) else []
-        return [entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix)]
+        return self.definition.folder_names()
 
     def save(self, run: Run) -> None:
         """Write the record and then the state. The record wins, so a kill between loses nothing."""

@@ -5,9 +5,9 @@ import io
 import json
 import shutil
 import subprocess
-from importlib import resources
 
 from isdlc_cache.cli.main import main
+from isdlc_cache.frameworks.isdlc import defaults
 from tests.support.github import GitHub
 from tests.support.machine import write
 
@@ -31,8 +31,7 @@ APPROVED = ("01-requirements", "03-architecture")
 
 def lay_out(machine):
     """Commit the starter's three configuration files and a passing test script on `main`."""
-    starter = resources.files("isdlc_installer") / "starter/config"
-    shutil.copytree(starter, machine.project / ".isdlc/config")
+    shutil.copytree(defaults.CONFIG_FOLDER, machine.project / ".isdlc/config")
     write(machine.project / ".isdlc/.gitignore", "/local/\n/state.json\n/projects/*/state.json\n")
     write(machine.project / "tests.sh", "echo all green\n")
     configure(machine.project, test_command="sh tests.sh")

@@ -286,11 +286,11 @@ def test_a_mistyped_gate_is_an_error_from_the_start(repo, fields, named):
 )
 def test_an_override_turns_a_gate_on_or_off_only_if_it_says_so(repo, usual, override, runs_tests):
     content = {
-        "phase_requirements": {"build": {"test_iteration": usual}},
-        "workflow_overrides": {"fix": {"build": {"test_iteration": override}}},
+        "phase_requirements": {"02-tracing": {"test_iteration": usual}},
+        "workflow_overrides": {"fix": {"02-tracing": {"test_iteration": override}}},
     }
     write(repo / GATES, content)
-    assert Definition(str(repo)).phase("fix", "build", "csv").runs_tests == runs_tests
+    assert Definition(str(repo)).phase("fix", "02-tracing", "csv").runs_tests == runs_tests
 
 
 @pytest.mark.parametrize("content", [None, "", "{", "[]"])

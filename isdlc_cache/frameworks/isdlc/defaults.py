@@ -1,0 +1,96 @@
+"""The built-in workflows, which apply where a project defines none. The starter has a copy."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from isdlc_cache.formats.jsonfile import lookup, members
+from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
+from isdlc_cache.frameworks.isdlc.locations import CONFIG_FILES
+from isdlc_cache.project import docs_site
+from isdlc_cache.system import files
+
+ORIGIN = "isdlc starter"
+USUAL_TYPE = "change"
+PLACEHOLDER = "{artifact_folder}"
+CONFIG_FOLDER = os.path.join(os.path.dirname(__file__), "builtin", "config")
+# A run's artifact folder is one of these, followed by its name.
+DOCS_HOME = "docs/requirements/"
+WORK_HOME = ".isdlc/work/"
+# The key under which each config lists phases.
+PHASE_TABLES = {
+    WORKFLOW_CONFIG: "phase_agents",
+    ITERATION_REQUIREMENTS: "phase_requirements",
+    ARTIFACT_PATHS: "phases",
+}
+
+_INSTRUCTIONS = os.path.join(os.path.dirname(__file__), "builtin", "phases")
+_SAME_WORK = {"06-implementation": "build", "08-code-review": "review"}
+
+
+def configs() -> dict[str, Any]:
+    """Return the content of the three built-in configs, by section."""
+    loaded = {}
+    for section, name in CONFIG_FILES.items():
+        loaded[section] = json.loads(files.read_text(os.path.join(CONFIG_FOLDER, name)))
+    return loaded
+
+
+def instructions(phase: str) -> str:
+    """Return how to do a built-in phase, or "" for any other."""
+    name = f"{_SAME_WORK.get(phase, phase)}.md"
+    if name not in os.listdir(_INSTRUCTIONS):
+        return ""
+    return files.read_text(os.path.join(_INSTRUCTIONS, name)).strip()
+
+
+def add_usual_type(project: dict[str, Any]) -> None:
+    """Add the type `change` to a project's configs, in whichever of them it is missing."""
+    built_in = configs()
+    move_artifacts(built_in[ARTIFACT_PATHS], written_home(project.get(ARTIFACT_PATHS)))
+    usual = built_in[WORKFLOW_CONFIG]["workflows"][USUAL_TYPE]
+    workflows = members(project, WORKFLOW_CONFIG, "workflows")
+    is_new = USUAL_TYPE not in workflows
+    if not workflows or (not is_new and lookup(workflows, USUAL_TYPE, "phases") != usual["phases"]):
+        return
+    workflows.setdefault(USUAL_TYPE, usual)
+    # A phase that one of the project's own workflows has is theirs, with the gates that it has.
+    others = [lookup(w, "phases") for name, w in workflows.items() if name != USUAL_TYPE]
+    for phase in usual["phases"]:
+        if any(isinstance(listed, list) and phase in listed for listed in others):
+            continue
+        for section in (ITERATION_REQUIREMENTS, ARTIFACT_PATHS):
+            key = PHASE_TABLES[section]
+            entry = built_in[section][key].get(phase)
+            table = members(project, section).setdefault(key, {})
+            if entry and isinstance(table, dict):
+                table.setdefault(phase, entry)
+
+
+def written_home(artifact_paths: Any) -> str:
+    """Return what comes before a run's name in the first path of artifact-paths.json."""
+    for phase, entry in members(artifact_paths, "phases").items():
+        paths = None if phase.startswith("_") else lookup(entry, "paths")
+        for path in paths if isinstance(paths, list) else [paths]:
+            home, found, _ = str(path).replace("\\", "/").partition(f"{PLACEHOLDER}/")
+            if found:
+                return home
+    return DOCS_HOME
+
+
+def move_artifacts(artifact_paths: Any, home: str) -> None:
+    """Rewrite the paths of artifact-paths.json so that each run's folder is in `home`."""
+    old, new = f"{written_home(artifact_paths)}{PLACEHOLDER}/", f"{home}{PLACEHOLDER}/"
+    for entry in members(artifact_paths, "phases").values():
+        if isinstance(paths := lookup(entry, "paths"), list):
+            entry["paths"] = [p.replace(old, new, 1) if isinstance(p, str) else p for p in paths]
+
+
+def home_for_new_runs(written: str, setting: str, exists: Callable[[str], object]) -> str:
+    """Choose by `workflow.folder`, else keep the `written` home unless it would be published."""
+    if setting:
+        return f"{setting}/"
+    if written == DOCS_HOME and docs_site.is_published(exists):
+        return WORK_HOME
+    return written

@@ -1,0 +1,76 @@
+"""Refuses the typos in a workflow's definition that would silently switch a gate off."""
+
+from collections.abc import Collection, Iterator
+
+from isdlc_cache import config
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.jsonfile import members
+from isdlc_cache.formats.schema import Fields
+from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
+from isdlc_cache.frameworks.isdlc import defaults
+
+_TOP_KEYS = {
+    WORKFLOW_CONFIG: ("workflows", "phase_agents", "rules"),
+    ITERATION_REQUIREMENTS: ("phase_requirements", "workflow_overrides", "escalation_rules"),
+    ARTIFACT_PATHS: ("phases",),
+}
+_GATE_KEYS = (
+    *("test_iteration", "commands", "user_approval", "review"),
+    *("criteria", "constitutional_validation"),
+)
+
+
+def check(configs: dict[str, Fields], agents: Collection[str]) -> None:
+    """Raise an error that names the file and key of the first typo. `agents` is the setting."""
+    for section, fields in configs.items():
+        _refuse_near_misses(fields, (*_TOP_KEYS[section], "origin", "version"))
+    workflows = {}
+    for name, fields in _entries(configs[WORKFLOW_CONFIG].section("workflows")):
+        workflows[name] = fields.texts("phases")
+    phases = {phase for listed in workflows.values() for phase in listed}
+    for section, table in defaults.PHASE_TABLES.items():
+        _refuse_near_misses(configs[section].section(table), phases)
+    gates = configs[ITERATION_REQUIREMENTS]
+    for _, gate in _entries(gates.section("phase_requirements")):
+        _refuse_near_misses(gate, _GATE_KEYS)
+    for _, artifacts in _entries(configs[ARTIFACT_PATHS].section("phases")):
+        _refuse_near_misses(artifacts, ("paths",))
+    _refuse_near_misses(gates.section("escalation_rules"), ("max_gate_attempts", "then"))
+    _check_overrides(gates.section("workflow_overrides"), workflows)
+    for phase in agents:
+        if phase not in phases:
+            cause = f"workflow.agents.{phase} is not a phase of any workflow"
+            raise IsdlcError(cause, path=config.PROJECT_FILE, remedy=suggest(phase, phases))
+
+
+def _check_overrides(overrides: Fields, workflows: dict[str, list[str]]) -> None:
+    # The starter's own overrides are no typos, even if the user has removed what they apply to.
+    shipped = members(defaults.configs(), ITERATION_REQUIREMENTS, "workflow_overrides")
+    for workflow, phases in _entries(overrides):
+        if workflow not in workflows and workflow not in shipped:
+            raise overrides.error(workflow, "is not a workflow", suggest(workflow, workflows))
+        listed = workflows.get(workflow, [])
+        for phase, gate in _entries(phases):
+            if phase not in listed and phase not in shipped.get(workflow, {}):
+                raise phases.error(phase, f"is not a phase of '{workflow}'", suggest(phase, listed))
+            _refuse_near_misses(gate, _GATE_KEYS)
+
+
+def _entries(fields: Fields) -> Iterator[tuple[str, Fields]]:
+    """Yield each map in a map. A key that starts with an underscore is a comment."""
+    for key in fields.values:
+        if not key.startswith("_"):
+            yield key, fields.section(key)
+
+
+def _refuse_near_misses(fields: Fields, known: Collection[str]) -> None:
+    """Refuse a key that resembles a missing one. Any other is a note for the agents."""
+    missing = [key for key in known if key not in fields.values]
+    for key in fields.values:
+        if key in known or key.startswith("_"):
+            continue
+        # Most definitions have no unknown key, and `status` must be quick.
+        from difflib import get_close_matches
+
+        if near := get_close_matches(key.lower(), missing, n=1, cutoff=0.85):
+            raise fields.error(key, "is not a known key", f"Did you mean '{near[0]}'?")
