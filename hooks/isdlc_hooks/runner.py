@@ -1,7 +1,6 @@
 """Runs one hook: the client's adapter parses the input, and the event's module makes the reply."""
 
 import os
-import sys
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -61,8 +60,15 @@ def _handle(
 
 
 def _read_input() -> dict[str, Any]:
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+    """Read the client's JSON object and no further, since the client may leave stdin open."""
+    data = b""
+    while not os.isatty(0) and (chunk := os.read(0, 1 << 20)):
+        data += chunk
+        if not chunk.rstrip().endswith(b"}"):
+            continue
+        if (fields := jsonfile.parse_line(data)) or data.strip() == b"{}":
+            return fields
     fields = jsonfile.parse_line(data)
-    if not fields and data.strip() not in (b"", b"{}"):
+    if not fields and data.strip():
         raise IsdlcError("the client's input is not a JSON object", remedy="Update the client.")
     return fields

@@ -3,17 +3,19 @@
 # which leaves a checkpoint file. The end of a reply needs it only if there may be a goal.
 case $hook in
 userPromptSubmitted | postToolUse)
-    input=$(cat)
-    case $input in
-    *'"prompt":"/'* | *'<skill-context '* | *'"toolName":"skill"'*) ;;
-    *)
-        session=${input#*\"sessionId\":\"}
-        for checkpoint in "${COPILOT_HOME:-$HOME/.copilot}/session-state/${session%%\"*}"/checkpoints/[0-9]*; do
-            [ -e "$checkpoint" ] || exit 0
-        done
-        ;;
-    esac
-    printf %s "$input" | "$python" -I -S "$entry" "$folders" "$@"
+    . "$hooks/shortcut-input.sh"
+    if read_input; then
+        case $input in
+        *'"prompt":"/'* | *'<skill-context '* | *'"toolName":"skill"'*) ;;
+        *)
+            session=${input#*\"sessionId\":\"}
+            for checkpoint in "${COPILOT_HOME:-$HOME/.copilot}/session-state/${session%%\"*}"/checkpoints/[0-9]*; do
+                [ -e "$checkpoint" ] || exit 0
+            done
+            ;;
+        esac
+    fi
+    run_python "$@"
     exit 0
     ;;
 agentStop)

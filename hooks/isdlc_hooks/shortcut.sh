@@ -1,6 +1,6 @@
 # Saves Python starts in Claude Code's hooks. The sh launcher sources this file before it starts
 # Python, with the hook's arguments in "$@". Launchers from older releases source it too, so it can
-# rely only on their variables $python, $entry and $folders.
+# rely only on their variables $python, $entry, $folders and $hooks.
 #
 # Claude Code limits a hook to 10,000 characters, so we register several for one event. One of
 # them, the leader, runs Python, which saves every hook's output (see clients/claude/batches.py).
@@ -17,10 +17,6 @@ field() {
     esac
     value=${value#*\"}
     value=${value%%\"*}
-}
-
-run_python() {
-    printf %s "$input" | "$python" -I -S "$entry" "$folders" "$@"
 }
 
 # Tells the user and the model that Python was killed or ran out of time.
@@ -88,7 +84,8 @@ name_batch() {
 share() {
     family=$1; shift
     hook=$2${3:+ $3}
-    if name_batch "$family"; then
+    . "$hooks/shortcut-input.sh"
+    if read_input && name_batch "$family"; then
         set -C
         # The second turn is for a leader that was killed.
         for turn in 1 2; do
@@ -110,18 +107,8 @@ has_no_goal() {
         [ ! -e session-context ] && [ ! -e .claude/session-lifecycle.local.md ]
 }
 
-input=
 case $2 in
-part | session-start)
-    # This input is short, and reading it here saves starting `cat`.
-    while IFS= read -r line || [ "$line" ]; do input=$input$line; done
-    share part "$@"
-    ;;
-subagent | command)
-    input=$(cat)
-    share "$2" "$@"
-    ;;
-stop | pre-compact)
-    has_no_goal && exit 0
-    ;;
+part | session-start) share part "$@" ;;
+subagent | command) share "$2" "$@" ;;
+stop | pre-compact) has_no_goal && exit 0 ;;
 esac
