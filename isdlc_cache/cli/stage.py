@@ -8,6 +8,7 @@ from typing import Any
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.stages import commands
@@ -27,8 +28,10 @@ def register(parser: argparse.ArgumentParser) -> None:
     subcommands = parsing.subcommands(parser, _EXAMPLE)
     command = parsing.add_command(subcommands, "run", "Run a command, or replay its output")
     command.add_argument("id", metavar="ID", help="a name for the stage")
-    text = "files that the result depends on; repeatable"
+    text = "files that it reads; repeatable. Default: every file that git does not ignore"
     command.add_argument("--dep", action="append", default=[], metavar="GLOB", help=text)
+    text = "files that it writes, which a hit restores; repeatable"
+    command.add_argument("--out", action="append", default=[], metavar="GLOB", help=text)
     parsing.add_pairs(command, "--input", "another value that it depends on; repeatable")
     text = "default: stages.ttl_ms, one hour"
     command.add_argument("--ttl-ms", type=parsing.at_least(0), metavar="N", help=text)
@@ -59,7 +62,13 @@ def _run(arguments: argparse.Namespace) -> int:
         output.warn("the command gets no stdin. Add --stdin to pass it on.")
     definition = {"standard input": stdin}
     stage = Stage(arguments.id, folder, definition, inputs, arguments.dep, list(inputs.values()))
+    stage = stage._replace(output_globs=arguments.out)
     stage = commands.identify(stage, command, os.environ, "--dep")
+    if arguments.out:
+        # This module loads the glob library, which other hits do without.
+        from isdlc_cache.stages import output_files
+
+        output_files.check_globs(store.root, stage)
 
     def report(message: str) -> None:
         print(f"isdlc: {stage.id}: {program.in_remedies(message)}", file=sys.stderr)
@@ -68,10 +77,17 @@ def _run(arguments: argparse.Namespace) -> int:
         # A hit starts no process, so it need not import subprocess.
         from isdlc_cache.stages import streaming
 
-        return streaming.run(command, folder, stdin, _emit, store.max_bytes)
+        result = streaming.run(command, folder, stdin, _emit, store.max_bytes)
+        return output_files.attach(result, store, stage, report) if arguments.out else result
 
     call = Call(
-        store, stage, commands.OUTPUTS, report, ttl_ms=arguments.ttl_ms, force=arguments.force
+        store,
+        stage,
+        commands.OUTPUTS,
+        report,
+        ttl_ms=arguments.ttl_ms,
+        force=arguments.force,
+        if_files_change=". If the command writes a file, name it with --out",
     )
     try:
         result, lookup = call.run(execute)
@@ -79,8 +95,10 @@ def _run(arguments: argparse.Namespace) -> int:
         return failure.status
     if lookup.entry:
         call.warn_of_unmatched()
-        if sys.stderr.isatty():
-            report(f"hit: replayed from {_age(lookup.entry['created_ms'])} ago")
+        message = f"hit: replayed from {_age(lookup.entry['created_ms'])} ago"
+        if arguments.out and (restored := output_files.restore(result, store.root)):
+            message += f", and restored {join_truncated(restored)}"
+        report(f"{message}. The command did not run")
         for chunk in commands.replay(result):
             _emit(chunk)
     return 0

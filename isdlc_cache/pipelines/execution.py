@@ -52,7 +52,9 @@ class Execution:
         for name in references.find(step.prompt):
             if name.startswith("ARG_"):
                 typed.append(str(self._values[name]))
-        return self._stage({**definition, "prompt": step.prompt})._replace(arguments=typed)
+        stage = self._stage({**definition, "prompt": step.prompt})
+        # The prompt holds every file of its dependencies.
+        return stage._replace(arguments=typed, counts_ignored=True)
 
     def _identify_command(self) -> Stage:
         stage = self._stage({"command": self._step.command})

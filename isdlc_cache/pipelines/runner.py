@@ -18,6 +18,9 @@ from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.store import Store
 from isdlc_cache.system import globs
 
+# A change of branch can change thousands of files, and a miss names only a few.
+_MAX_EXPLAINED = 50
+
 
 @dataclass
 class StageResult:
@@ -97,6 +100,8 @@ class Runner:
             call = self._call(step, execution, lambda message: None)
             lookup = Lookup(call)
             used = {*lookup.fingerprint.parts["files"], *execution.stage.dependencies}
+            if execution.stage.reads_anything and lookup.is_cacheable:
+                used |= self._unwritten
             awaited = sorted(self._unwritten & used)
             outcome.status, outcome.reason = _verdict(call, lookup)
             if lookup.entry and not awaited:
@@ -119,12 +124,11 @@ class Runner:
         )
 
     def _explain(self, lookup: Lookup) -> str:
-        digests, pipeline = lookup.fingerprint.parts["files"], self._pipeline.name
-        own = [
-            name
-            for name in lookup.changed_files
-            if documents.is_own_output(self._store, pipeline, name, digests.get(name, ""))
-        ]
+        own = []
+        for name in lookup.changed_files[:_MAX_EXPLAINED]:
+            digest = keys.digest_file(os.path.join(self._store.root, name))
+            if documents.is_own_output(self._store, self._pipeline.name, name, digest):
+                own.append(name)
         if not own:
             return lookup.reason
         note = f"{', '.join(own)} is this pipeline's own earlier output, not an edit of yours"
@@ -158,6 +162,8 @@ class Runner:
 def _verdict(call: Call, lookup: Lookup) -> tuple[str, str]:
     if lookup.entry:
         return "hit", ""
+    if not lookup.is_cacheable:
+        return "uncached", lookup.reason
     return "miss", call.explain(lookup)
 
 

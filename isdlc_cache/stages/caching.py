@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import IO, Any, NamedTuple
@@ -11,10 +10,11 @@ from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import signing
 from isdlc_cache.project.memo import Memo
-from isdlc_cache.stages import keys
+from isdlc_cache.stages import checkout, keys
+from isdlc_cache.stages.dependencies import Dependencies
 from isdlc_cache.stages.entries import Damaged, Entry, Unusable
 from isdlc_cache.stages.keys import Fingerprint, Stage
-from isdlc_cache.stages.store import MATCHES, Store, is_expired
+from isdlc_cache.stages.store import MATCHES, Found, Store, is_expired
 from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import LockTimeout
 
@@ -36,8 +36,9 @@ class Lookup:
     """A search for a call's entry, with the reason if there is none. It changes nothing."""
 
     def __init__(self, call: "Call") -> None:
-        self.fingerprint = call.fingerprint()
-        self.path = call.store.path(call.stage.id, self.fingerprint.key)
+        self.fingerprint = Fingerprint("", {"files": {}}, {})
+        self.path = ""
+        self.is_cacheable = True
         self.is_damaged = False
         self.entry: Entry | None = None
         self.attachment: IO[bytes] | None = None
@@ -46,21 +47,45 @@ class Lookup:
         self.changed_files: list[str] = []
         try:
             self._search(call)
+        except keys.Uncacheable as why:
+            self.is_cacheable, self.reason = False, why.cause
         except Unusable as why:
             self.is_damaged, self.reason = isinstance(why, Damaged), str(why)
 
     def _search(self, call: "Call") -> None:
+        self.fingerprint = call.fingerprint()
+        self.path = call.store.path(call.stage.id, self.fingerprint.key)
         found = call.store.find(self.path)
         if found is None:
+            self._search_with_ignored_files(call)
+            if self.entry:
+                return
             self.reason = "forced" if call.force else self._compare_with_latest(call)
             return
-        self.reason = self._miss_reason(call, found.entry)
+        self._judge(call, found, self.fingerprint)
+
+    def _search_with_ignored_files(self, call: "Call") -> None:
+        """Look under the key of releases 0.1.0 and 0.2.0, which counted ignored files too."""
+        dependencies = call.dependencies
+        if not dependencies.ignored:
+            return
+        with contextlib.suppress(IsdlcError, Unusable):
+            matched = [*dependencies.match(), *dependencies.ignored]
+            earlier = keys.fingerprint(call.store.root, call.stage, matched)
+            path = call.store.path(call.stage.id, earlier.key)
+            if found := call.store.find(path):
+                self._judge(call, found, earlier)
+            if self.entry:
+                self.path = path
+
+    def _judge(self, call: "Call", found: Found, fingerprint: Fingerprint) -> None:
+        self.reason = self._miss_reason(call, found.entry, fingerprint)
         if not self.reason:
             self.entry, self.attachment = found
         elif found.attachment:
             found.attachment.close()
 
-    def _miss_reason(self, call: "Call", entry: Entry) -> str:
+    def _miss_reason(self, call: "Call", entry: Entry, fingerprint: Fingerprint) -> str:
         if call.force:
             return "forced"
         if not all(name in entry["outputs"] for name in call.outputs):
@@ -68,14 +93,17 @@ class Lookup:
         if is_expired(entry, call.ttl_ms):
             return f"expired (the TTL is {call.ttl_ms:,} ms)"
         opened = _digest_files(call.store.root, entry["parts"].get("opened", {}))
-        return keys.explain(entry["parts"], {**self.fingerprint.parts, "opened": opened})
+        return keys.explain(entry["parts"], {**fingerprint.parts, "opened": opened})
 
     def _compare_with_latest(self, call: "Call") -> str:
-        latest, parts = call.store.latest(call.stage.id), self.fingerprint.parts
+        latest = call.store.latest(call.stage.id)
         if not latest:
             return "new"
-        self.changed_files = keys.changed_names(latest["parts"]["files"], parts["files"])
-        return keys.explain(latest["parts"], parts) or "new"
+        old, new = latest["parts"], self.fingerprint.parts
+        if call.stage.reads_anything and (described := call.checkout_memo(old).load()):
+            old, new = keys.itemize(old, described), keys.itemize(new, self.fingerprint.checkout)
+        self.changed_files = keys.changed_names(old["files"], new["files"])
+        return keys.explain(old, new) or "new"
 
 
 class Call:
@@ -91,6 +119,7 @@ class Call:
         ttl_ms: int | None = None,
         force: bool = False,
         explain: Callable[[Lookup], str] = lambda lookup: lookup.reason,
+        if_files_change: str = "",
     ) -> None:
         self.store = store
         self.stage = stage
@@ -99,15 +128,26 @@ class Call:
         self.ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         self.force = force
         self.explain = explain
-        self._dependencies = _Dependencies(store, stage)
+        # The remedy for a run that changes its own inputs.
+        self.if_files_change = if_files_change
+        self.dependencies = Dependencies(store, stage)
 
     def fingerprint(self) -> Fingerprint:
-        return keys.fingerprint(self.store.root, self.stage, self._dependencies.match())
+        matched, written = self.dependencies.match(), self.dependencies.written()
+        return keys.fingerprint(self.store.root, self.stage, matched, written)
+
+    def checkout_memo(self, parts: keys.Parts) -> Memo:
+        """Return the file list of the stage's last entry. It is too long to read on each hit."""
+        path = self.store.side_file(MATCHES + keys.digest(self.stage.id)[:32])
+        return Memo(path, self.store.root, key=parts["definition"].get(keys.CHECKOUT))
 
     def run(self, execute: Callable[[], Result]) -> tuple[Result, Lookup]:
         """A failure raised by `execute` passes through, and nothing is stored."""
         lookup = Lookup(self)
         while not lookup.entry:
+            if not lookup.is_cacheable:
+                self.report(f"not cached: {lookup.reason}")
+                return execute(), lookup
             with contextlib.ExitStack() as stack:
                 key = lookup.fingerprint.key
                 if not self._acquire_lock(stack, key):
@@ -121,7 +161,7 @@ class Call:
 
     def warn_of_unmatched(self) -> None:
         """Warn of globs that match no file. `run` does this itself on a miss."""
-        for pattern in self._dependencies.unmatched():
+        for pattern in self.dependencies.unmatched():
             self.report(f"warning: the dependency '{pattern}' matches no file")
 
     def _acquire_lock(self, stack: contextlib.ExitStack, key: str) -> bool:
@@ -141,7 +181,7 @@ class Call:
     def _hit(self, lookup: Lookup, entry: Entry) -> Result:
         self._report_warnings()
         self.store.touch(lookup.path)
-        self._dependencies.save()
+        self.dependencies.save()
         self.store.add_to_totals(
             hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
         )
@@ -153,25 +193,33 @@ class Call:
             with contextlib.suppress(OSError):
                 files.remove(lookup.path)
         self.store.add_to_totals(misses=1)
+        lookup.fingerprint = self._with_checkout_stamps(lookup.fingerprint)
         started = time.monotonic()
         result = execute()
+        seconds = time.monotonic() - started
         try:
-            if unstorable := result.unstorable or self._save(
-                lookup, result, time.monotonic() - started
-            ):
+            if unstorable := result.unstorable or self._save(lookup, result, seconds):
                 self.report(f"not stored: {unstorable}")
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
         return result
+
+    def _with_checkout_stamps(self, fingerprint: Fingerprint) -> Fingerprint:
+        """Stamp the checkout's files too, which a hit has no time for."""
+        if not fingerprint.checkout:
+            return fingerprint
+        top = checkout.top_of(self.stage.folder)
+        found = {name: stamps.current(os.path.join(top, name)) for name in fingerprint.checkout}
+        return fingerprint._replace(file_stamps=found | fingerprint.file_stamps)
 
     def _save(self, lookup: Lookup, result: Result, seconds: float) -> str:
         """Store the result and return "", or return the reason why it was not stored."""
         root, fingerprint = self.store.root, lookup.fingerprint
         opened = _digest_files(root, result.opened)
         now = {name: stamps.current(os.path.join(root, name)) for name in result.opened}
-        changed = fingerprint.changed_by(self.fingerprint())
+        changed = fingerprint.changed_by(self._with_checkout_stamps(self.fingerprint()))
         if changed := changed or keys.changed_names(result.opened, now):
-            return f"{join_truncated(changed)} changed during the run"
+            return f"{join_truncated(changed)} changed during the run{self.if_files_change}"
         if not signing.token():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
         entry: Entry = {
@@ -183,7 +231,9 @@ class Call:
             "parts": {**fingerprint.parts, "opened": opened},
             "outputs": result.outputs,
         }
-        self._dependencies.save()
+        self.dependencies.save()
+        if fingerprint.checkout:
+            self.checkout_memo(fingerprint.parts).save(fingerprint.checkout, {})
         return "" if self.store.write(entry, result.attachment) else TOO_LARGE
 
     def _announce_miss(self, lookup: Lookup) -> None:
@@ -198,55 +248,6 @@ class Call:
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         problem = from_os_error(error) if isinstance(error, OSError) else error
         self.report(f"warning: the result cannot be cached: {problem}")
-
-
-class _Dependencies:
-    """The files that a stage's globs match, memoized until a folder that they search changes."""
-
-    def __init__(self, store: Store, stage: Stage) -> None:
-        self._store = store
-        self._stage = stage
-        identity = keys.digest([stage.folder, stage.dependencies, os.path.expanduser("~")])
-        self._memo = Memo(store.side_file(MATCHES + identity[:32]), stage.folder, inside=store.root)
-        self._matches: dict[str, list[str]] = {}
-        # The stamps of the paths that this process searched. Empty while the memo serves.
-        self._searched: dict[str, str] = {}
-
-    def match(self) -> list[str]:
-        """Return the files that match now, relative to the stage's folder."""
-        if not self._stage.dependencies:
-            return []
-        if not (self._searched and stamps.are_unchanged(self._stage.folder, self._searched)):
-            self._searched = {}
-            self._matches = self._memo.load() or self._search()
-        return [path for matched in self._matches.values() for path in matched]
-
-    def unmatched(self) -> list[str]:
-        """Return the globs that found nothing. A plain name in a real folder may be optional."""
-        patterns = []
-        for pattern, matched in self._matches.items():
-            folder = os.path.join(self._stage.folder, os.path.dirname(pattern))
-            if not matched and (re.search(r"[*?\[{,]", pattern) or not os.path.isdir(folder)):
-                patterns.append(pattern)
-        return patterns
-
-    def save(self) -> None:
-        if self._searched:
-            with contextlib.suppress(OSError, IsdlcError):
-                self._store.prepare()
-                self._memo.save(self._matches, self._searched)
-
-    def _search(self) -> dict[str, list[str]]:
-        # Loading wcmatch takes as long as the rest of a hit, which is why matches are memoized.
-        from isdlc_cache.system import globs
-
-        folder = self._stage.folder
-
-        def stamp(path: str) -> None:
-            if path not in self._searched:
-                self._searched[path] = stamps.record(os.path.join(folder, path))
-
-        return {glob: globs.expand(folder, glob, stamp) for glob in self._stage.dependencies}
 
 
 def _digest_files(root: str, names: Collection[str]) -> dict[str, str]:

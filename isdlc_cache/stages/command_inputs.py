@@ -1,4 +1,4 @@
-"""Work out from a command's text what it may read. When unsure, assume more or warn."""
+"""Work out from a command's text what it may read. When unsure, assume more."""
 
 import glob
 import itertools
@@ -27,21 +27,14 @@ _READING_NAMED_FILES = {
     *("cat", "tac", "nl", "head", "tail", "wc", "sort", "uniq", "cut"),
     *("paste", "join", "comm", "cmp", "rev", "fold", "fmt", "od", "xxd"),
     *("base64", "cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "grep", "egrep"),
-    *("fgrep", "sed", "awk", "gawk", "mawk", "jq", "test", "[", "[["),
+    *("fgrep", "test", "[", "[["),
     *("cd", "pushd", "popd"),
 }
 # With these arguments, one of those programs reads more than the files that it is given.
 _READING_MORE = {
     ("wc", "sort"): r"^--files0",
     ("cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum"): r"^-[a-z]*c|^--check",
-    (
-        "grep",
-        "egrep",
-        "fgrep",
-    ): r"^-(?![ef])[A-Za-z]*[rRd]|^--(dereference-)?recursive|^--directories",
-    ("sed",): r"^-[A-Za-z]*f|^--file|(^|[;{\d$/])\s*(e(\s|$)|[rR]\S)|/[gIp]*e[gIp]*$",
-    ("awk", "gawk", "mawk"): r"^-f|^--file|getline|system|ENVIRON|ARGV|@include|\|\s*\"",
-    ("jq",): r"^-[a-z]*f|^--from-file|\b(env|ENV|now|include|import)\b",
+    ("grep", "egrep", "fgrep"): r"^-(?![ef])[A-Za-z]*[rRd]|^--(dereference-)?recursive|^--direc",
     ("test", "[", "[["): r"^-([bcghkprtuwxGLNOS]|nt|ot|ef)$",
 }
 
@@ -132,10 +125,10 @@ class CommandInputs:
             script = words[script_index]
             self.has_computed_names |= "$" in script.expanded
             self._follow_script(script.text, words[script_index + 1 :])
-        if _reads_only_its_arguments(texts):
+        if name in _READING_NAMED_FILES:
             # As in `grep -fwords.txt`.
             self._script_names += [text[2:] for text in texts if re.match(r"-f.", text)]
-        elif not (script_index and name in shell.SHELLS):
+        if not (_reads_only_its_arguments(texts) or (script_index and name in shell.SHELLS)):
             self.unknown_programs.append(texts[0])
 
     def _add_word(self, word: Word, *, is_read: bool) -> None:

@@ -4,8 +4,7 @@ import binascii
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.stages import entries
+from isdlc_cache.stages import checkout, entries, shell
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.command_inputs import CommandInputs
 from isdlc_cache.stages.keys import Stage
@@ -24,27 +23,26 @@ class Failed(Exception):
 def identify(
     stage: Stage, command: Sequence[str], environment: Mapping[str, str], option: str
 ) -> Stage:
-    """Add the command's inputs to `stage`. Warnings tell the user to add more with `option`."""
+    """Add the command's inputs to `stage`. Messages tell the user to add more with `option`."""
     inputs = CommandInputs(command, stage.folder, environment)
     paths = inputs.paths()
     surroundings: dict[str, object] = {}
     for name in inputs.programs:
         surroundings[f"program {name}"] = _identify_program(name, stage.folder)
-    for path in paths:
+    # A folder that the command names may be one that it makes for its output files.
+    for path in [] if stage.output_globs and inputs.unknown_programs else paths:
         if os.path.isdir(os.path.join(stage.folder, path)):
             surroundings[f"folder {path}"] = True
-    warnings = []
-    if inputs.has_computed_names:
+    warnings, reads_anything = [], ""
+    if stage.dependencies and inputs.has_computed_names:
         warnings.append(
             "the script works out file names as it runs, so a hit may be stale"
             f" unless {option} covers them"
         )
-    elif inputs.unknown_programs and not stage.dependencies:
-        names = join_truncated([f"`{name}`" for name in dict.fromkeys(inputs.unknown_programs)])
-        warnings.append(
-            f"{names} may read more than the command names, so a hit may be stale."
-            f" List what it reads with {option}"
-        )
+    elif not stage.dependencies and (inputs.has_computed_names or inputs.unknown_programs):
+        reads_anything = f"it may read any file, and {{}}. List what it reads with {option}"
+        if "git" in map(shell.program_name, inputs.programs) and checkout.top_of(stage.folder):
+            surroundings["git history or index"] = checkout.history(stage.folder)
     program = _identify_program(command[0], stage.folder)
     return stage._replace(
         definition={"command": list(command), "program": program, **stage.definition},
@@ -52,6 +50,7 @@ def identify(
         variables=inputs.variables,
         surroundings=surroundings,
         warnings=warnings,
+        reads_anything=reads_anything,
     )
 
 
@@ -63,12 +62,13 @@ def inline(stdout: bytes) -> Result:
 
 
 def replay(result: Result) -> Iterator[bytes]:
+    """Yield the stored stdout. Any output files must have been read from the attachment."""
     if result.attachment:
         with result.attachment as attachment:
             yield from entries.chunks(attachment)
-    elif result.outputs["encoding"] == "utf-8":
+    if result.outputs["encoding"] == "utf-8":
         yield result.outputs["stdout"].encode()
-    else:
+    elif result.outputs["encoding"] == "base64":
         yield binascii.a2b_base64(result.outputs["stdout"])
 
 

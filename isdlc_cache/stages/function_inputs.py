@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -9,6 +10,7 @@ import dis
 import enum
 import fractions
 import functools
+import importlib.util
 import inspect
 import io
 import logging
@@ -56,6 +58,8 @@ class _Names(NamedTuple):
     outer: frozenset[str]
     attributes: frozenset[str]
     texts: frozenset[str]
+    # Each import statement's module, the names that it takes, and its number of leading dots.
+    imports: tuple[tuple[str, tuple[str, ...], int], ...]
 
 
 class FunctionInputs:
@@ -96,9 +100,16 @@ class FunctionInputs:
         self._texts |= names.texts
         if "getattr" in names.outer:
             self._attributes |= names.texts
-        self.opaque += sorted(names.outer & {"eval", "exec", "globals"})
+        self.opaque += sorted(names.outer & {"eval", "exec", "globals", "__import__"})
+        self.opaque += sorted(names.attributes & {"import_module"})
         scope = function.__globals__
         found = {name: scope[name] for name in sorted(names.outer) if name in scope}
+        for module, members, level in names.imports:
+            # If the import fails here, the function meets the failure itself.
+            with contextlib.suppress(Exception):
+                if level or _is_own_package(module.partition(".")[0]):
+                    label = f"{'.' * level}{module}{list(members) or ''}"
+                    found[label] = __import__(module, scope, None, members, level)
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
@@ -263,13 +274,28 @@ def _is_own(namespace: type | ModuleType) -> bool:
     return not _is_library(getattr(sys.modules.get(name), "__file__", None) or "")
 
 
+def _is_own_package(name: str) -> bool:
+    """Check whether the user wrote this top-level package or module, without importing it."""
+    if name in sys.stdlib_module_names:
+        return False
+    spec = importlib.util.find_spec(name)
+    if spec is None:
+        return False
+    return not any(map(_is_library, spec.submodule_search_locations or [spec.origin or ""]))
+
+
 def _is_library(path: str) -> bool:
     return path.startswith(_LIBRARIES) or "site-packages" in path or "dist-packages" in path
 
 
 @functools.lru_cache(maxsize=1_024)
 def _names_in(code: CodeType) -> _Names:
-    outer = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    outer = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    imports = []
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            imports.append((step.argval, members.argval or (), level.argval))
     attributes = set(code.co_names)
     texts: set[str] = set()
     for constant in code.co_consts:
@@ -278,6 +304,7 @@ def _names_in(code: CodeType) -> _Names:
             outer |= inner.outer
             attributes |= inner.attributes
             texts |= inner.texts
+            imports += inner.imports
         elif isinstance(constant, str):
             texts.add(constant)
-    return _Names(frozenset(outer), frozenset(attributes), frozenset(texts))
+    return _Names(frozenset(outer), frozenset(attributes), frozenset(texts), tuple(imports))

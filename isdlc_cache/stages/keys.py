@@ -3,15 +3,18 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.errors import from_os_error
+from isdlc_cache.errors import IsdlcError, from_os_error, placed_cause
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.stages import checkout
 from isdlc_cache.system import stamps
 
 # Digests by kind, then by name.
 Parts = dict[str, dict[str, str]]
+
+CHECKOUT = "files that git does not ignore"
 
 # These kinds make the key. The others are compared when an entry is found.
 _IN_KEY = ("definition", "files", "inputs")
@@ -23,6 +26,10 @@ _LABELS = {
     "surroundings": "the ",
     "opened": "",
 }
+
+
+class Uncacheable(IsdlcError):
+    """A stage's inputs cannot be known, so it must run."""
 
 
 class Stage(NamedTuple):
@@ -38,6 +45,13 @@ class Stage(NamedTuple):
     surroundings: Mapping[str, object] = {}
     # Warnings about what it may read that the key does not cover.
     warnings: Sequence[str] = ()
+    # Globs of the files that it writes. These are not inputs.
+    output_globs: Sequence[str] = ()
+    # Set if it may read any file, and so depends on all that git does not ignore. The text is the
+    # message for when those files cannot be listed, with `{}` for the cause.
+    reads_anything: str = ""
+    # Whether the files that git ignores in a dependency's folder count too.
+    counts_ignored: bool = False
 
     def files(self, matched: Iterable[str]) -> list[str]:
         """Return the full paths of the `matched` files and of the files that arguments name."""
@@ -51,21 +65,38 @@ class Fingerprint(NamedTuple):
     key: str
     parts: Parts
     file_stamps: dict[str, str]
+    # Every file that git does not ignore, if the stage depends on them. `parts` has one digest.
+    checkout: Mapping[str, str] = {}
 
     def changed_by(self, later: "Fingerprint") -> list[str]:
         """List the files that were touched since, even if an edit was undone."""
         touched = changed_names(self.file_stamps, later.file_stamps)
+        touched += changed_names(self.checkout, later.checkout)
         return sorted({*touched, *changed_names(self.parts["files"], later.parts["files"])})
 
 
-def fingerprint(root: str, stage: Stage, matched: Iterable[str]) -> Fingerprint:
-    paths = {name_of(root, path): path for path in stage.files(matched)}
+def fingerprint(
+    root: str, stage: Stage, matched: Iterable[str], written: Collection[str] = ()
+) -> Fingerprint:
+    """Compute the key. `written` holds the real paths of the stage's own output files."""
+    paths = {
+        name_of(root, path): path
+        for path in stage.files(matched)
+        if not (written and os.path.realpath(path) in written)
+    }
     before = {name: stamps.current(path) for name, path in paths.items()}
     definition = {
         **stage.definition,
         "working folder": name_of(root, stage.folder),
         "list of dependencies": sorted(set(stage.dependencies)),
     }
+    if stage.output_globs:
+        definition["list of output files"] = sorted(set(stage.output_globs))
+    described = _describe_checkout(stage, written) if stage.reads_anything else {}
+    if stage.reads_anything:
+        names = sorted(described)
+        text = "\0".join([*names, *map(described.__getitem__, names)])
+        definition[CHECKOUT] = os.fsencode(text)
     parts = {
         "definition": _digests(definition),
         "inputs": _digests(stage.inputs),
@@ -74,7 +105,14 @@ def fingerprint(root: str, stage: Stage, matched: Iterable[str]) -> Fingerprint:
         "surroundings": _digests(stage.surroundings),
     }
     keyed = {kind: parts[kind] for kind in _IN_KEY}
-    return Fingerprint(digest(json.dumps([stage.id, keyed], sort_keys=True)), parts, before)
+    key = digest(json.dumps([stage.id, keyed], sort_keys=True))
+    return Fingerprint(key, parts, before, described)
+
+
+def itemize(parts: Parts, described: Mapping[str, str]) -> Parts:
+    """Replace the one digest of the checkout with its files, so that a miss can name them."""
+    definition = {**parts["definition"], CHECKOUT: ""}
+    return {**parts, "definition": definition, "files": {**parts["files"], **described}}
 
 
 def digest(value: object) -> str:
@@ -127,6 +165,13 @@ def _differences(old: Parts, new: Parts, kinds: Iterable[str]) -> list[str]:
             else:
                 reasons.append(f"{_LABELS[kind]}{name} changed")
     return reasons
+
+
+def _describe_checkout(stage: Stage, written: Collection[str]) -> dict[str, str]:
+    try:
+        return checkout.describe(stage.folder, written)
+    except IsdlcError as error:
+        raise Uncacheable(stage.reads_anything.replace("{}", placed_cause(error))) from error
 
 
 def _digests(values: Mapping[str, object]) -> dict[str, str]:

@@ -183,7 +183,8 @@ def open_store(root: str, warn: Callable[[str], object]) -> Store:
     """Return the project's store. Its limits are memoized, since parsing TOML slows a hit."""
     state = os.path.join(root, FOLDER, ".state")
     paths = (config.user_file(), os.path.join(root, config.PROJECT_FILE))
-    memo = Memo(os.path.join(state, "settings"), root, key=paths)
+    # Release 0.2.0 keeps another shape of record in `settings`, and may share this store.
+    memo = Memo(os.path.join(state, "limits"), root, key=paths)
     if saved := memo.load():
         limits, warnings = saved
     else:

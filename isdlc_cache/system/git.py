@@ -12,16 +12,19 @@ if TYPE_CHECKING:
 _BRANCH = "ref: refs/heads/"
 
 
-def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> "CompletedProcess[str]":
+def attempt(
+    folder: StrPath, *arguments: str, timeout: float = 120, unset: tuple[str, ...] = ()
+) -> "CompletedProcess[str]":
     """Run git without letting it prompt, and return the result even if it failed."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
     import subprocess
 
+    inherited = {name: value for name, value in os.environ.items() if name not in unset}
     try:
         result = subprocess.run(
             ["git", *arguments],
             cwd=folder,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,
@@ -38,9 +41,9 @@ def attempt(folder: StrPath, *arguments: str, timeout: float = 120) -> "Complete
     return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
 
 
-def run(folder: StrPath, *arguments: str, timeout: float = 120) -> str:
+def run(folder: StrPath, *arguments: str, timeout: float = 120, unset: tuple[str, ...] = ()) -> str:
     """Return git's output without its last line end. A failure raises, with git's message."""
-    result = attempt(folder, *arguments, timeout=timeout)
+    result = attempt(folder, *arguments, timeout=timeout, unset=unset)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)

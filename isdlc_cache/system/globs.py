@@ -27,13 +27,24 @@ def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> li
     `**` spans folders, a folder stands for every file below it, and wildcards pass over
     hidden names, as in a shell. `visit` is told of each path before it is consulted.
     """
-    found: set[str] = set()
+    return sorted(search(root, pattern, visit))
+
+
+def search(
+    root: str, pattern: str, visit: Callable[[str], object] = bool, *, whole_folders: bool = False
+) -> dict[str, bool]:
+    """Match as `expand` does. A file maps to True if it matched only as part of a folder.
+
+    With `whole_folders`, a folder that matches stands for its hidden files too.
+    """
+    found: dict[str, bool] = {}
     for alternative in alternatives(pattern.replace("\\", "/")):
-        for path in _Walk(root, visit).start(os.path.expanduser(alternative)):
-            found.add(path)
+        walk = _Walk(root, visit, whole_folders)
+        for path, is_in_folder in walk.start(os.path.expanduser(alternative)):
+            found[path] = is_in_folder and found.get(path, True)
             if len(found) > MAX_MATCHES:
                 raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
-    return sorted(found)
+    return found
 
 
 def alternatives(pattern: str) -> list[str]:
@@ -47,21 +58,24 @@ def alternatives(pattern: str) -> list[str]:
 
 
 class _Walk:
-    def __init__(self, root: str, visit: Callable[[str], object]) -> None:
+    def __init__(self, root: str, visit: Callable[[str], object], whole_folders: bool) -> None:
         self.root = root
         self.visit = visit
+        self.whole_folders = whole_folders
 
-    def start(self, pattern: str) -> Iterator[str]:
+    def start(self, pattern: str) -> Iterator[tuple[str, bool]]:
         pattern = pattern.replace(os.sep, "/")
         segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
         return self._match("/" if pattern.startswith("/") else "", segments, ())
 
-    def _match(self, path: str, segments: list[str], above: tuple[str, ...]) -> Iterator[str]:
+    def _match(
+        self, path: str, segments: list[str], above: tuple[str, ...]
+    ) -> Iterator[tuple[str, bool]]:
         full = os.path.join(self.root, path)
         self.visit(path)
         if not os.path.isdir(full):
             if os.path.isfile(full) and segments in ([], ["**"]):
-                yield path
+                yield path, bool(segments)
             return
         prefix = path
         if path and not path.endswith("/"):
@@ -78,7 +92,7 @@ class _Walk:
             raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=above[0], remedy=_NARROW)
         if rest:
             yield from self._match(path, rest, above)
-        for name in _names(full, "*"):
+        for name in os.listdir(full) if self.whole_folders and not rest else _names(full, "*"):
             if not rest or os.path.isdir(os.path.join(full, name)):
                 yield from self._match(prefix + name, ["**", *rest], (*above, real))
             elif os.path.islink(os.path.join(full, name)):

@@ -1,4 +1,4 @@
-"""A script prints the same with the cache as without it, or else there is a warning."""
+"""A script prints the same with the cache as without it."""
 
 import os
 import shutil
@@ -43,14 +43,16 @@ COMPUTED = ['cat "$(echo a).txt"', "cat ${NAME%.txt}.txt", 'echo a.txt | { read 
 
 
 @pytest.fixture(autouse=True)
-def _awk(machine):
+def _repository(machine):
+    machine.git("init")
     machine.use_tool("awk")
 
 
-def cached(project, command):
+def cached(project, command, dependencies=()):
     """Return the output and the messages about it."""
     store, said, chunks = Store(str(project), config.load(None)), [], []
-    stage = commands.identify(Stage("s", str(project), {}, {}), command, os.environ, "--dep")
+    stage = Stage("s", str(project), {}, {}, dependencies)
+    stage = commands.identify(stage, command, os.environ, "--dep")
     call = Call(store, stage, commands.OUTPUTS, said.append)
     result, lookup = call.run(lambda: streaming.run(command, str(project), b"", chunks.append, 999))
     if lookup.entry:
@@ -73,23 +75,19 @@ def pieces(draw):
     st.permutations([*SPELLINGS, "d/new/x", "WORD"]),
 )
 def test_a_generated_script_prints_the_same_with_the_cache(project, parts, joint, start, edits):
-    for path in project.iterdir():
+    for path in set(project.iterdir()) - {project / ".git"}:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     for name in SPELLINGS:
         write(project / name, "1\n")
     os.environ.update(NAME="a.txt", WORD="old")
     command = [*start, f"set +e; {joint.join(parts)}; true", "sh", "a.txt"]
-    is_sure = set(parts).isdisjoint(COMPUTED)
     cached(project, command)
     for edit in edits:
         if edit == "WORD":
             os.environ["WORD"] = "new"
         else:
             write(project / edit, "22\n")
-        output, said = cached(project, command)
-        assert any(line.startswith("warning") for line in said) != is_sure
-        if is_sure:
-            assert output == subprocess.run(command, capture_output=True).stdout
+        assert cached(project, command)[0] == subprocess.run(command, capture_output=True).stdout
     assert not any(line.startswith("miss") for line in cached(project, command)[1])
 
 
@@ -108,16 +106,16 @@ def test_a_generated_script_prints_the_same_with_the_cache(project, parts, joint
 def test_editing_a_file_that_a_script_names_is_a_miss(project, script):
     command = ["bash", "-c", f"{script}; true"]
     write(project / "data.txt", "7\n")
-    cached(project, command)
+    cached(project, command, ["other"])
     write(project / "data.txt", "8\n")
-    assert cached(project, command)[1][0] == "miss: data.txt changed"
+    assert cached(project, command, ["other"])[1][0] == "miss: data.txt changed"
 
 
 @pytest.mark.parametrize(
     "command",
     [
         ["ls"],
-        ["grep", "-r", "x", "."],
+        ["grep", "-rq", "x", "."],
         ["sh", "script.sh"],
         ["sh", "-c", ". ./script.sh"],
         ["sh", "-c", 'eval "echo x"'],
@@ -128,11 +126,25 @@ def test_editing_a_file_that_a_script_names_is_a_miss(project, script):
     ],
     ids=" ".join,
 )
-def test_what_cannot_be_known_is_said_on_every_run(project, command):
+def test_what_cannot_be_known_depends_on_every_file(project, command):
     write(project / "script.sh", "echo x")
     write(project / "list", "script.sh")
+    assert [cached(project, command)[1] for _ in range(2)] == [["miss: new"], []]
+    write(project / "unnamed", "")
+    assert cached(project, command)[1] == ["miss: unnamed was added"]
+
+
+def test_a_text_tool_depends_only_on_the_files_that_it_names(project):
+    cached(project, ["wc", "-l", str(write(project / "list", "a"))])
+    write(project / "unnamed", "")
+    assert cached(project, ["wc", "-l", str(project / "list")])[1] == []
+
+
+def test_computed_names_beside_a_dependency_are_pointed_out_on_every_run(project):
+    write(project / "list", "list")
     for _ in range(2):
-        assert "a hit may be stale" in cached(project, command)[1][-1]
+        said = cached(project, ["sh", "-c", "cat $(cat list)"], ["list"])[1]
+        assert "a hit may be stale unless --dep covers them" in said[-1]
 
 
 def test_upgrading_a_program_that_a_script_starts_is_a_miss(machine, project):

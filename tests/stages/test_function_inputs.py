@@ -128,11 +128,34 @@ def test_an_attribute_that_no_code_names_counts(show):
         assert ask() == tone
 
 
-def test_a_module_that_the_function_imports_counts(machine, project):
-    body = "def ask():\n    import prompts\n    return prompts.P\n"
-    write(
-        project / "a.py", f"import isdlc_cache\n{body}print(isdlc_cache.cached_stage('s')(ask)())"
-    )
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import app.helper; return app.helper.get()",
+        "from app.helper import get as fetch; return fetch()",
+        "from . import helper; return helper.get()",
+    ],
+)
+def test_a_module_that_the_function_imports_counts(machine, project, body):
+    decorator = "from isdlc_cache import cached_stage\n@cached_stage('s')\n"
+    write(project / "app/job.py", f"{decorator}def ask():\n    {body}\n")
+    write(project / "app/helper.py", "def get():\n    from app.prompts import P\n    return P\n")
+    # The helpers are loaded before the call, so the function opens no file.
+    script = "import app.job, app.helper, app.prompts; print(app.job.ask())"
     for text in ("old", "newer"):
-        write(project / "prompts.py", f"P = {text!r}")
-        assert machine.run(sys.executable, "a.py").stdout == f"{text}\n"
+        write(project / "app/prompts.py", f"P = {text!r}")
+        assert machine.run(sys.executable, "-c", script).stdout == f"{text}\n"
+    hit = machine.run(sys.executable, "-c", "import app.job; print(app.job.ask())")
+    assert (hit.stdout, hit.stderr) == ("newer\n", "")
+
+
+def test_a_hit_does_not_import_a_library_that_the_function_imports(monkeypatch):
+    @cached_stage("s")
+    def ask():
+        import iniconfig
+
+        return iniconfig.__name__
+
+    ask()
+    monkeypatch.delitem(sys.modules, "iniconfig")
+    assert (ask(), "iniconfig" in sys.modules) == ("iniconfig", False)

@@ -1,6 +1,7 @@
 """`isdlc stage`, with real commands."""
 
 import json
+import re
 import signal
 import stat
 import subprocess
@@ -36,7 +37,8 @@ def test_a_hit_replays_every_byte_and_is_counted(machine, project):
     script = r'printf "\377\000\r\n%s" "$*"'
     first, second = (stage(machine, script, arguments=["--", "-x"], stdin=b"") for _ in range(2))
     assert first.stdout == second.stdout == b"\xff\0\r\n-- -x"
-    assert (first.stderr, second.stderr, runs(machine)) == (b"isdlc: s: miss: new\n", b"", 1)
+    assert (first.stderr, runs(machine)) == (b"isdlc: s: miss: new\n", 1)
+    assert re.fullmatch(rb"isdlc: s: hit: replayed from .* did not run\n", second.stderr)
     totals = machine.report("stage", "stats")
     assert (totals["hits"], totals["misses"], totals["entries"]) == (1, 1, 1)
     assert machine.isdlc("stage", "list").stdout.splitlines()[1].startswith("s ")

@@ -32,14 +32,14 @@ def as_version_1(entry):
 def test_another_users_entry_is_not_replayed(machine):
     machine.isdlc(*STAGE, env={"HOME": str(machine.bin)})
     assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
-    assert machine.isdlc(*STAGE).stderr == ""
+    assert "hit: " in machine.isdlc(*STAGE).stderr
 
 
 def test_an_unsealed_entry_is_a_hit_only_while_git_does_not_track_it(machine, project):
     machine.git("init")
     machine.isdlc(*STAGE)
     as_version_1(only_entry(project))
-    assert machine.isdlc(*STAGE).stderr == ""
+    assert "hit: " in machine.isdlc(*STAGE).stderr
     machine.git("add", "--force", only_entry(project))
     assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
 
