@@ -112,7 +112,7 @@ def _show(arguments: argparse.Namespace) -> None:
         raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
     text = sections[name].render() if name else startup.cache_file(catalog).text.rstrip("\n")
     text = paging.shown(arguments, text, f"{catalog.cli} cache show {name or ''}".strip())
-    output.report(arguments.json, {"section": name, "text": text}, text)
+    output.report(arguments.json, {"section": name, "text": text}, text, verbatim=True)
 
 
 def _brief(arguments: argparse.Namespace) -> None:
@@ -140,4 +140,4 @@ def _brief(arguments: argparse.Namespace) -> None:
         again += ["--client", client.name]
     text = paging.shown(arguments, brief.text(), f"{catalog.cli} {shlex.join(again)}")
     about = {"agent": brief.agent, "phase": task.phase or None, "workflow": task.workflow or None}
-    output.report(arguments.json, {**about, "text": text}, text)
+    output.report(arguments.json, {**about, "text": text}, text, verbatim=True)

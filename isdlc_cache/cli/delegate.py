@@ -56,7 +56,8 @@ def _ask(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     provider = endpoint.load(arguments.folder)
     answer = worker.ask(provider, arguments.kind, _task(arguments), root, _timeout(arguments))
-    output.report(arguments.json, {"model": provider.model, **answer._asdict()}, answer.text)
+    fields = {"model": provider.model, **answer._asdict()}
+    output.report(arguments.json, fields, answer.text, verbatim=True)
     used = f"{answer.input_tokens:,} tokens in, {answer.output_tokens:,} out"
     print(f"{provider.model}: {used}", file=sys.stderr)
 
@@ -109,7 +110,8 @@ def _diff(arguments: argparse.Namespace) -> None:
     text = worktrees.diff(jobs, job)
     if names := worktrees.ignored(jobs, job):
         output.warn(f"git ignores these, so they are not shown or merged: {join_truncated(names)}.")
-    output.report(arguments.json, {"id": arguments.id, "diff": text}, text or "No changes.")
+    fields = {"id": arguments.id, "diff": text}
+    output.report(arguments.json, fields, text or "No changes.", verbatim=True)
 
 
 def _accept(arguments: argparse.Namespace) -> None:

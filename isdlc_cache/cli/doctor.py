@@ -44,13 +44,12 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 def _show(report: Report) -> None:
     for finding in report.findings:
-        print(f"{finding.level:8} {finding.check:10} {finding.message}")
-        if finding.remedy:
-            print(f"{'':19} {finding.remedy}")
+        text = f"{finding.message}\n{finding.remedy}".rstrip()
+        output.say(text, f"{finding.level:8} {finding.check:10} ")
     rows: list[list[str | int]] = []
     for row in report.arrivals:
         share = f"{100 * row.arrived // max(1, row.expected)}%"
-        rows.append([row.client, row.to, row.section, row.expected, row.arrived, share])
+        rows.append([row.client, row.to, row.section, share])
     if rows:
         print()
-        output.print_table(["Client", "To", "Section", "Sent", "Arrived", ""], rows)
+        output.print_table(["Client", "To", "Section", "Arrived"], rows)

@@ -89,15 +89,15 @@ def show(
     if arguments.dry_run:
         for change in changes:
             print(change.diff())
-        print(f"Dry run: {output.count(len(changes), 'file')} would change in {target.root}.")
+        output.say(f"Dry run: {output.count(len(changes), 'file')} would change in {target.root}.")
     elif changes:
-        print(f"In {target.root}:")
+        output.say(f"In {target.root}:")
         for action in ("create", "change", "remove"):
             _list(action, [change.path for change in changes if change.action == action])
     else:
-        print(f"Nothing to change in {target.root}.")
+        output.say(f"Nothing to change in {target.root}.")
     for note in notes:
-        print(note)
+        output.say(note)
 
 
 def _list(action: str, paths: list[str]) -> None:

@@ -9,13 +9,13 @@ import sys
 from importlib import import_module
 
 from isdlc_cache import __version__
-from isdlc_cache.cli import parsing
-from isdlc_cache.errors import IsdlcError, from_os_error
+from isdlc_cache.cli import output, parsing
+from isdlc_cache.errors import IsdlcError, from_os_error, suggest
 from isdlc_cache.project import launchers, program
 
 # Only the chosen command's module is imported. Its `register` is called, or the function named.
 COMMANDS = {
-    "init": ("init", "Install into a project, with a starter framework if it has none"),
+    "init": ("init", "Install into a project"),
     "update": ("update", "Refresh and repair an install"),
     "uninstall": ("uninstall", "Undo an install and keep your own work"),
     "doctor": ("doctor", "Check that context reaches the model"),
@@ -31,6 +31,13 @@ COMMANDS = {
     "stage": ("stage", "Cache any command's output"),
     "run": ("run", "Run a pipeline of cached stages"),
     "stats": ("stats", "Count the reads and tokens of your real conversations"),
+}
+# What `--help` lists. The other commands are there for older scripts.
+_GROUPS = {
+    "give your agents context": ("discover", "skill", "stats", "cache"),
+    "take work to a pull request": ("session", "workflow", "delegate"),
+    "skip repeated work": ("stage", "run"),
+    "set up": ("init", "doctor", "config", "update", "uninstall"),
 }
 
 
@@ -80,17 +87,27 @@ def register(name: str, parser: argparse.ArgumentParser) -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
-    parser = parsing.new_parser("Gives coding agents a project's static knowledge once.")
+    parser = parsing.new_parser(_overview())
     parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
-    commands = parsing.subcommands(parser)
+    commands = parser.add_subparsers(
+        prog="isdlc", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
     chosen = _chosen(argv)
-    for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        command = parsing.add_command(commands, name, COMMANDS[name][1])
-        if name == chosen:
-            register(name, command)
+    if chosen in COMMANDS:
+        register(chosen, parsing.add_command(commands, chosen, COMMANDS[chosen][1]))
+    elif chosen and not chosen.startswith("-"):
+        listed = [name for names in _GROUPS.values() for name in names]
+        parser.error(f"invalid choice: '{chosen}'. {suggest(chosen, listed)}")
     arguments = parsing.parse(parser, argv, chosen)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
+
+
+def _overview() -> str:
+    lines = ["Gives coding agents a project's static knowledge once."]
+    for job, names in _GROUPS.items():
+        lines += ["", f"{job}:", *(f"  {name:11}{COMMANDS[name][1]}" for name in names)]
+    return "\n".join(lines)
 
 
 def _chosen(argv: list[str]) -> str:
@@ -113,5 +130,7 @@ def _stop_cleanly_on_signals() -> None:
 
 def _fail(message: str, status: int = 1) -> int:
     line = program.in_remedies(" ".join(message.splitlines()))
-    print(f"isdlc: {line}", file=sys.stderr)
+    # A script or a log gets the error as one line.
+    said = output.wrap(line, "isdlc: ") if sys.stderr.isatty() else f"isdlc: {line}"
+    print(said, file=sys.stderr)
     return status

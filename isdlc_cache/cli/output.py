@@ -1,30 +1,68 @@
-"""Print reports on stdout and warnings on stderr."""
+"""Print reports on stdout and warnings on stderr, within the terminal's width."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
 from isdlc_cache.project import program
 
+_DEFAULT_WIDTH = 100
+# A command in backticks counts as one word, so that it can be copied.
+_WORD = re.compile(r" *(?:`[^`]*`|[^ ])+")
+
+
+def width() -> int:
+    """Return the terminal's width, or 100 where there is none. `COLUMNS` overrides both."""
+    # Commands that print no prose should not pay for this import.
+    import shutil
+
+    return shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns
+
+
+def wrap(text: str, label: str = "") -> str:
+    """Break each line between words. `label` goes first, and the rest is indented to match."""
+    most = width()
+    lines: list[str] = []
+    for paragraph in text.split("\n"):
+        line = " " * len(label) if lines else label
+        indent = " " * (len(label) + len(paragraph) - len(paragraph.lstrip(" ")))
+        for position, word in enumerate(_WORD.findall(paragraph)):
+            if position and len(line + word) > most:
+                lines.append(line)
+                line, word = indent, word.lstrip(" ")
+            if len(line + word) > most and not line.strip():
+                # A long path or command is kept whole, at the cost of its indent.
+                line, word = "", word.lstrip(" ")
+            line += word
+        lines.append(line.rstrip())
+    return "\n".join(lines)
+
+
+def say(text: str, label: str = "") -> None:
+    """Print text for a person. Use `print` for what a program reads, such as a file's text."""
+    print(wrap(text, label))
+
+
+def advise(message: str, label: str = "") -> None:
+    """Print text of our own that may tell the user what to run."""
+    say(program.in_remedies(message), label)
+
 
 def warn(message: object) -> None:
-    print(f"warning: {program.in_remedies(str(message))}", file=sys.stderr)
-
-
-def advise(message: str) -> None:
-    """Print a line of our own that may tell the user what to run."""
-    print(program.in_remedies(message))
+    print(wrap(program.in_remedies(str(message)), "warning: "), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def report(as_json: bool, value: object, text: str) -> None:
+def report(as_json: bool, value: object, text: str, *, verbatim: bool = False) -> None:
+    """Print the value as JSON, or else the text. A document, diff or prompt is `verbatim`."""
     if as_json:
         print_json(value)
     else:
-        print(text)
+        print(text if verbatim else wrap(text))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
@@ -41,7 +79,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> 
         table.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else cell) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 200)
+    console = Console(width=width())
     with console.capture() as capture:
         console.print(table)
     for line in capture.get().splitlines():

@@ -3,14 +3,33 @@
 import argparse
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
+
+from isdlc_cache.cli import output
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
+class _Parser(argparse.ArgumentParser):
+    """Fits its help and errors to the terminal. It measures that only when it prints them."""
+
+    def format_help(self) -> str:
+        self._fit()
+        return super().format_help()
+
+    def error(self, message: str) -> NoReturn:
+        self._fit()
+        self.exit(2, f"{self.format_usage()}{output.wrap(f'{self.prog}: error: {message}')}\n")
+
+    def _fit(self) -> None:
+        self.formatter_class = partial(argparse.RawDescriptionHelpFormatter, width=output.width())
+        self.description = output.wrap(self.description or "")
+
+
 def new_parser(description: str) -> argparse.ArgumentParser:
     epilog = "example:\n  isdlc init\n\nEach command has --help."
-    parser = argparse.ArgumentParser("isdlc", epilog=epilog, **_style(description))
+    usage = "isdlc [-C DIR] [COMMAND]"
+    parser = _Parser("isdlc", usage=usage, epilog=epilog, **_style(description))
     _add_folder(parser, default=".")
     parser.set_defaults(refuse=parser.error)
     return parser
@@ -19,7 +38,9 @@ def new_parser(description: str) -> argparse.ArgumentParser:
 def subcommands(parser: argparse.ArgumentParser, example: str = "") -> Commands:
     if example:
         parser.epilog = f"example:\n  {example}"
-    return parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    return parser.add_subparsers(
+        prog=parser.prog, title="commands", metavar="COMMAND", required=True
+    )
 
 
 def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:

@@ -109,9 +109,8 @@ def _next(arguments: argparse.Namespace) -> None:
     text = paging.shown(arguments, text, again)
     gate = step.phase._asdict()
     about = {"action": step.action, "phase": gate.pop("key"), "agent": gate.pop("agent") or None}
-    output.report(
-        arguments.json, {**about, "prompt": step.prompt, "gate": gate, "text": text}, text
-    )
+    fields = {**about, "prompt": step.prompt, "gate": gate, "text": text}
+    output.report(arguments.json, fields, text, verbatim=True)
 
 
 def _agent_text(selected: Layout, step: instructions.Step, client_name: str | None) -> str:

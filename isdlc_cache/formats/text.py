@@ -5,6 +5,12 @@ from collections.abc import Sequence
 
 # Invisible, and it breaks no line.
 WORD_JOINER = "\u2060"
+CHARACTERS_PER_TOKEN = 4
+
+
+def tokens(characters: int) -> int:
+    """Estimate the tokens in this many characters. People see every size in this unit."""
+    return characters // CHARACTERS_PER_TOKEN
 
 
 def units(text: str) -> int:

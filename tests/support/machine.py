@@ -89,6 +89,8 @@ class Machine:
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            # Wide enough that no message is wrapped, so that a test can look for any phrase.
+            "COLUMNS": "2000",
         }
         if WINDOWS:
             self._set_up_windows()
