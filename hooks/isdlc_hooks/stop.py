@@ -2,7 +2,7 @@
 
 from isdlc_cache.clients.events import Reply, Stop
 from isdlc_cache.goals import reminders
-from isdlc_cache.project import program
+from isdlc_cache.project import paths, program
 from isdlc_hooks.hook import Hook
 
 
@@ -15,6 +15,15 @@ def handle(hook: Hook, event: Stop) -> Reply:
         event.last_message,
         is_continuing=event.is_continuing,
         is_waiting=event.is_waiting,
+        is_headless=event.is_headless,
+        is_in_workflow=lambda: _is_in_workflow(hook),
         cli=program.name(),
     )
     return Reply(status=reminder)
+
+
+def _is_in_workflow(hook: Hook) -> bool:
+    # Few replies get this far, and the others should not pay for the import.
+    from isdlc_cache.workflow import quick_check
+
+    return quick_check.may_be_in_progress(paths.select(hook.workspace, hook.session.cwd))

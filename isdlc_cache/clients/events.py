@@ -78,6 +78,8 @@ class Stop(NamedTuple):
     is_continuing: bool = False
     # The reply has only paused for work in the background.
     is_waiting: bool = False
+    # Finds out whether a script gets the reply, as with `claude -p`. This may be slow.
+    is_headless: Callable[[], bool] = bool
 
 
 Event = Start | Command | Turn | AgentCall | AgentStart | BeforeCompaction | Stop

@@ -1,6 +1,7 @@
 """Decides whether a reply is followed by a reminder of the open goal."""
 
 import os
+from collections.abc import Callable
 
 from isdlc_cache import config
 from isdlc_cache.goals import messages, snapshot, state, storage
@@ -20,11 +21,14 @@ def due(
     is_continuing: bool,
     is_waiting: bool,
     cli: str,
+    is_headless: Callable[[], bool] = bool,
+    is_in_workflow: Callable[[], bool] = bool,
 ) -> str:
     """Return the reminder that is due at the end of this reply, or "".
 
     `is_continuing` means that a hook has already prolonged this reply. `is_waiting` means that the
-    reply has only paused, for work in the background.
+    reply has only paused, for work in the background. The two functions are called only if a
+    reminder would otherwise be due.
     """
     if not os.path.lexists(os.path.join(root, storage.STATE)):
         return ""
@@ -32,19 +36,29 @@ def due(
     if not goal.reminded_purpose:
         return ""
     if _claims_completion(last_message, goal.reminded_purpose):
-        ended = goal._replace(reminded_purpose="", reminded_conversations=(), opened_in="")
+        ended = goal._replace(
+            reminded_purpose="", reminded_conversations=(), opened_in="", set_by=""
+        )
         _record(root, goal, ended, completed=state.fingerprint(goal.reminded_purpose))
         return ""
     if is_continuing or is_waiting:
         return ""
     conversation = conversation_key(conversation) or "unknown"
     if goal.opened_in in (conversation, UNNAMED):
-        _record(root, goal, goal._replace(opened_in=""), opened_in="")
+        now = goal._replace(opened_in="", set_by=conversation)
+        _record(root, goal, now, opened_in="", set_by=conversation)
         return ""
     remind = config.load(root, strict=False)["session.remind"]
-    if remind == "always" or (remind == "once" and _mark_reminded(root, goal, conversation)):
+    if remind == "never" or (remind == "once" and conversation in goal.reminded_conversations):
+        return ""
+    if is_in_workflow():
+        return ""
+    if remind == "always":
         return messages.reminder(goal, cli)
-    return ""
+    # A script would get the reply to the reminder in place of its answer.
+    if conversation != goal.set_by and is_headless():
+        return ""
+    return messages.reminder(goal, cli) if _mark_reminded(root, goal, conversation) else ""
 
 
 def conversation_key(conversation: str) -> str:

@@ -16,7 +16,7 @@ from isdlc_cache.project import signing
 from isdlc_cache.project.memo import Memo
 from isdlc_cache.system import files, stamps
 
-FORMAT = 2
+FORMAT = 3
 RECENT = 3
 
 _KEPT_SECONDS = 30 * 24 * 3_600
@@ -36,6 +36,8 @@ class Snapshot(NamedTuple):
     reminded_conversations: Sequence[str] = ()
     # The conversation whose current reply turned the reminder on.
     opened_in: str = ""
+    # That conversation, once the reply has ended.
+    set_by: str = ""
 
 
 def current(root: str) -> Snapshot:
@@ -86,6 +88,7 @@ def _read(root: str) -> Snapshot:
         reminded_purpose=goal.reminded_purpose,
         reminded_conversations=goal.state.reminded,
         opened_in=goal.state.opened_in,
+        set_by=goal.state.set_by,
     )
 
 

@@ -24,6 +24,8 @@ class State(NamedTuple):
     completed: str
     # The conversation whose current reply turned the reminder on.
     opened_in: str
+    # That conversation, once the reply has ended.
+    set_by: str
     # Fingerprints of the decisions that were there before this goal; None if not recorded.
     earlier_decisions: list[str] | None
 
@@ -54,6 +56,7 @@ def load(root: str) -> State | None:
         reminded=frontmatter.text_of(fields, "reminded").split(),
         completed=frontmatter.text_of(fields, "completed"),
         opened_in=frontmatter.text_of(fields, "opened_in"),
+        set_by=frontmatter.text_of(fields, "set_by"),
         earlier_decisions=earlier_decisions,
     )
 

@@ -21,17 +21,16 @@ def open_goal(machine):
     machine.isdlc("session", "note", "--decision", "Dates are ISO")
 
 
-def test_the_goal_survives_compaction_and_costs_one_call(machine):
+def test_the_goal_survives_compaction(machine):
     # The other tests here use the sh launcher.
     machine.use_tool("node")
     machine.isdlc("init", "--hook-runtime", "node")
     assert len(machine.claude("no goal yet")) == 1
     open_goal(machine)
 
-    first, reminded = machine.claude("hi")
+    (first,) = machine.claude("hi")
     for text in (GOAL, "Quote the cells", "Header is written", "Dates are ISO"):
         assert text in first.text
-    assert "isdlc session close" in reminded.text
     (resumed,) = machine.claude("more", "--continue")
     assert resumed.text.count("# isdlc goal") == 1
 
@@ -67,6 +66,7 @@ def test_the_first_request_after_compact_in_one_process_has_the_goal(machine, in
 
 def test_the_tag_spares_the_reminder(machine, installed, fake_api):
     open_goal(machine)
+    machine.isdlc("config", "set", "session.remind", "always")
     fake_api.respond = lambda request: f"<soul-complete>{GOAL}</soul-complete>"
     assert len(machine.claude("hi")) == 1
 
@@ -82,11 +82,13 @@ def test_the_reply_that_set_the_goal_is_spared_and_the_reminder_is_no_error(
     flags = ("--continue", "--verbose", "--output-format", "stream-json")
     shown = machine.run("claude", "-p", "more", *flags).stdout
     assert REMINDER in fake_api.requests[-1].text
+    assert "isdlc session close" in fake_api.requests[-1].text
     assert "hook error" not in shown.lower()
 
 
 def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed, fake_api):
     machine.isdlc("session", "start", "Export")
+    machine.isdlc("config", "set", "session.remind", "always")
     stops = machine.home / "stops"
     count = {"type": "command", "command": f"echo >> {shlex.quote(str(stops))}"}
     write(machine.home / ".claude/settings.json", {"hooks": {"Stop": [{"hooks": [count]}]}})
@@ -112,7 +114,7 @@ def test_user_scope_serves_every_project_and_never_doubles(machine, project):
 
     open_goal(machine)
     for _ in ("alone", "beside a project install"):
-        first, _ = machine.claude("hi")
+        (first,) = machine.claude("hi")
         assert first.text.count("# isdlc goal") == 1
         machine.isdlc("init")
 

@@ -32,7 +32,7 @@ def init(machine, name, *options):
 
 
 @each_client
-def test_april_arrives_whole_once_and_fresh_with_briefs_and_one_reminder(machine, project, name):
+def test_april_arrives_whole_once_and_fresh_with_briefs(machine, project, name):
     projects.unpack("april", project)
     # The corpus has none of the scripts that its settings name.
     write(project / projects.SETTINGS, {})
@@ -56,7 +56,7 @@ def test_april_arrives_whole_once_and_fresh_with_briefs_and_one_reminder(machine
     assert GOAL not in subagent
     assert sections(last) == whole
     assert "[isdlc brief" not in last
-    assert last.count(REMINDER) == 1
+    assert REMINDER not in last
 
     write(project / CONSTITUTION, "# Constitution\nWrite a < b as `a &lt; b`.\n")
     [resumed] = client.run("again", resume=True)
@@ -143,6 +143,7 @@ def test_a_skill_that_the_model_invokes_brings_its_context(machine, mini, name, 
 def test_the_model_sets_a_goal_unreminded_and_fetches_a_whole_page(machine, mini, name):
     write(mini / ".claude/agents/persona-long.md", "Спросите, кому это нужно. Then ask.\n" * 900)
     client = init(machine, name, "--delivery", "lean")
+    machine.isdlc("config", "set", "session.remind", "always")
     flags = ["--sandbox", "workspace-write"] if name == "codex" else []
     commands = [f"session start '{GOAL}'", "cache show ROUNDTABLE_CONTEXT --page 1"]
     script = client.script(*(client.shell(f"{CLI} {command}") for command in commands))
@@ -157,6 +158,7 @@ def test_the_model_sets_a_goal_unreminded_and_fetches_a_whole_page(machine, mini
 def test_a_claim_in_the_last_message_spares_the_reminder(machine, mini, name):
     client = init(machine, name)
     machine.isdlc("session", "start", GOAL)
+    machine.isdlc("config", "set", "session.remind", "always")
     claim = f"<soul-complete>{GOAL}</soul-complete>"
     # Codex shows the model our tag in this form.
     assert (

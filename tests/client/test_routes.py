@@ -68,11 +68,10 @@ def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, inst
     assert not any("PARENT-GOAL" in request.text for request in requests if is_subagent(request))
 
 
-def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, fake_api):
+def test_a_worktree_has_its_own_constitution_and_state(machine, installed, fake_api):
     machine.git("init")
     machine.git("add", "--all")
     machine.git("commit", "-m", "All")
-    open_goal(machine, "MAIN-GOAL")
     tree = installed / ".claude/worktrees/side"
 
     def work_there(request):
@@ -80,7 +79,6 @@ def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, 
         write(
             tree / ".isdlc/state.json", {"active_workflow": {"current_phase": "06-implementation"}}
         )
-        open_goal(machine, "SIDE-GOAL", cwd=tree)
         return [agent_call(request, "system-designer", "TASK")]
 
     fake_api.respond = in_turn([tool_use("EnterWorktree", name="side")], work_there)
@@ -88,7 +86,6 @@ def test_a_worktree_has_its_own_constitution_state_and_goal(machine, installed, 
     brief = request_with(requests, "TASK").text
     assert sections(brief)["CONSTITUTION"] == ["Law of the worktree."]
     assert "code gate" in brief
-    assert "This goal is still open: SIDE-GOAL" in requests[-1].text
 
 
 def test_each_spelling_of_a_name_gets_the_brief_once(machine, installed, fake_api):

@@ -79,9 +79,6 @@ class Model:
     def __call__(self, request):
         if is_subagent(request):
             return self._do_phase(request)
-        last = json.dumps(request.body["messages"][-1])
-        if "This goal is still open" in last and "in the summary" not in request.text:
-            return "The goal is still open."
         self.request = request
         return next(self._steps, "Nothing is left to do.")
 

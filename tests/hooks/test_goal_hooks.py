@@ -102,3 +102,35 @@ def test_damage_silences_the_goal_but_not_the_guide(machine, project):
     assert hooks.start(machine, "compact").startswith("# isdlc guide")
     assert hooks.fire(machine, "PreCompact") == hooks.fire(machine, "Stop") == []
     assert "CLAUDE-soul-purpose.md" in (project / ".isdlc/local/hooks.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "env", [{"CLAUDE_CODE_SESSION_ATTENDED": "0"}, {"CLAUDE_CODE_ENTRYPOINT": "sdk-py"}]
+)
+def test_a_headless_run_is_reminded_only_of_a_goal_that_it_set(machine, env):
+    assert not reminds(machine, env=env)
+    assert reminds(machine)
+    in_two = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "two"}
+    machine.isdlc("session", "start", "--replace", "Next", env=in_two)
+    assert [reminds(machine, name, env=env) for name in ("two", "one", "two")] == [
+        False,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("remind", ["once", "always"])
+def test_the_reminder_waits_until_the_workflow_is_over(machine, project, remind):
+    machine.isdlc("config", "set", "session.remind", remind)
+    write(project / ".isdlc/state.json", {"active_workflow": {"current_phase": "04-design"}})
+    assert not reminds(machine)
+    write(project / ".isdlc/state.json", {"active_workflow": None})
+    assert reminds(machine)
+
+
+def test_the_reminder_is_of_the_worktree_that_the_work_moved_to(machine, project):
+    machine.commit("README.md", "# App")
+    tree = project / ".claude/worktrees/side"
+    machine.git("worktree", "add", tree)
+    machine.isdlc("session", "start", "The side goal", cwd=tree)
+    assert "The side goal" in hooks.fire(machine, "Stop", cwd=str(tree))[0]

@@ -11,6 +11,11 @@ NAMES = ("codex", "gemini", "copilot")
 TASK = "The task of a subagent."
 
 _FOLDER = Path(os.environ.get("ISDLC_TEST_CLIENTS", ".venv-clients")).resolve()
+CACHES = {
+    # Copilot unpacks itself there once, and Node keeps compiled code.
+    "XDG_CACHE_HOME": str(_FOLDER / "cache"),
+    "NODE_COMPILE_CACHE": str(_FOLDER / "cache/node"),
+}
 # Two have a Node script in front, which only starts these.
 _PROGRAMS = {
     "codex": "@openai/codex-*/vendor/*/bin/codex",
@@ -70,11 +75,6 @@ class OtherClient:
         machine = self._machine
         options = [*_ALLOW_TOOLS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
         arguments = self.driver.arguments(prompt, options)
-        caches = {
-            # Copilot unpacks itself there once, and Node keeps compiled code.
-            "XDG_CACHE_HOME": str(_FOLDER / "cache"),
-            "NODE_COMPILE_CACHE": str(_FOLDER / "cache/node"),
-        }
 
         def work():
             assert isolation.is_cut_off()
@@ -82,7 +82,7 @@ class OtherClient:
                 variables = self.driver.prepare(machine.home, machine.project, fake_api.url)
                 if before:
                     before()
-                env = machine.env | variables | caches
+                env = machine.env | variables | CACHES
                 return self.driver.run_against(fake_api, cwd or machine.project, arguments, env)
 
         run = isolation.run(work)

@@ -167,6 +167,7 @@ class _HookRun:
             message,
             is_continuing=bool(self._fields.get("stop_hook_active")),
             is_waiting=bool(self._fields.get("background_tasks")),
+            is_headless=_is_headless,
         )
         reply = self._handle(event, None)
         return wire.with_notices(wire.context("Stop", reply.status), reply)
@@ -201,3 +202,10 @@ def _spread(reply: Reply, event_name: str, hooks: list[str]) -> dict[str, str]:
             part if is_plain else wire.with_notices(wire.context(event_name, part), Reply())
         )
     return outputs
+
+
+def _is_headless() -> bool:
+    if attended := os.environ.get("CLAUDE_CODE_SESSION_ATTENDED"):
+        return attended == "0"
+    # `claude -p` is `sdk-cli`, and the SDKs have names like it.
+    return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")

@@ -52,7 +52,8 @@ def _parse(hook: str, fields: Mapping[str, Any]) -> Event:
     if hook == "Stop":
         # A reminder reaches the model with its tag escaped, and may come back so.
         message = wire.unescape(text(fields, "last_assistant_message"))
-        return events.Stop(message, is_continuing=bool(fields.get("stop_hook_active")))
+        is_headless = partial(history.is_headless, text(fields, "transcript_path"))
+        return events.Stop(message, bool(fields.get("stop_hook_active")), is_headless=is_headless)
     source = text(fields, "source")
     if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
         return events.AgentStart(is_compacted=source == "compact")

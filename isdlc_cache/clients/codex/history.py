@@ -1,6 +1,7 @@
 """Reads from a Codex transcript what our hooks have already sent."""
 
 import os
+import re
 
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.context import markers
@@ -31,6 +32,15 @@ def our_texts(transcript: str) -> list[str]:
             break
         transcript = _find(str(about.get("forked_from_id")), transcript)
     return texts
+
+
+def is_headless(transcript: str) -> bool:
+    """Check whether `codex exec` began the latest turn, or failing a record of that, the first."""
+    data = wire.transcript(transcript)
+    if triggers := re.findall(rb'"turn_trigger":"(\w+)"', data):
+        return bool(triggers[-1] == b"exec")
+    about = jsonfile.parse_line(data.partition(b"\n")[0])
+    return bool(jsonfile.lookup(about, "payload", "source") == "exec")
 
 
 def _delivered(message: dict[str, object]) -> list[str]:

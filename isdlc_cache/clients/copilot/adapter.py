@@ -78,7 +78,8 @@ class Copilot(Uncapped):
 
 def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Event:
     if hook == "agentStop":
-        return events.Stop(transcript.last_message(), bool(fields.get("stop_hook_active")))
+        is_active = bool(fields.get("stop_hook_active"))
+        return events.Stop(transcript.last_message(), is_active, is_headless=transcript.is_headless)
     compaction = transcript.compaction()
     if hook == "sessionStart":
         source = text(fields, "source")

@@ -50,6 +50,12 @@ class Transcript:
         last = next(self._backwards("assistant.message"), {})
         return str(jsonfile.lookup(last, "data", "content") or "")
 
+    def is_headless(self) -> bool:
+        """Check for `copilot -p`, which shows only in the opening of the system prompt."""
+        last = next(self._backwards("system.message"), {})
+        opening = str(jsonfile.lookup(last, "data", "content")).partition("\n")[0]
+        return "non-interactive mode" in opening
+
     def _read(self) -> bytes:
         deadline = time.monotonic() + _WAIT_SECONDS
         while True:

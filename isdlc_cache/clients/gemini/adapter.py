@@ -86,7 +86,13 @@ def _agent_call(fields: Mapping[str, Any], transcript: Transcript) -> events.Age
 def _stop(fields: Mapping[str, Any], transcript: Transcript) -> events.Stop:
     # `stop_hook_active` is false again once the model has called a tool.
     is_continuing = bool(fields.get("stop_hook_active")) or transcript.is_after_reminder()
-    return events.Stop(text(fields, "prompt_response"), is_continuing)
+    return events.Stop(text(fields, "prompt_response"), is_continuing, is_headless=_is_headless)
+
+
+def _is_headless() -> bool:
+    from isdlc_cache.clients.gemini.headless import is_headless
+
+    return is_headless()
 
 
 def _render(hook: str, fields: Mapping[str, Any], reply: Reply) -> dict[str, Any]:
