@@ -1,17 +1,20 @@
 """`isdlc discover`: scan the code into project skills, or save notes in one of them."""
 
 import argparse
+import json
 import os
+import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
-from isdlc_cache.discovery.scan import Findings, scan
+from isdlc_cache.discovery.scan import Findings, gate_commands, scan
 from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.project import program
 from isdlc_cache.system import files
 
 _MAX_NOTES_BYTES = 200_000
@@ -38,9 +41,10 @@ def _discover(arguments: argparse.Namespace) -> None:
         output.warn(warning)
     if arguments.json:
         skills = [skill._asdict() for skill in written]
-        output.print_json(asdict(findings) | {"skills": skills})
+        output.print_json(asdict(findings) | {"skills": skills, "workflow": _settings(findings)})
     elif written:
         _print_findings(findings, written)
+        _print_gate_commands(findings)
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
@@ -57,6 +61,28 @@ def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
     for skill in written:
         why = " (you have edited or removed it)" if skill.action == "kept" else ""
         print(f"  {skill.action}  {skill.path}{why}")
+
+
+def _settings(findings: Findings) -> dict[str, str | list[str]]:
+    """Return the values for the settings under `workflow`."""
+    commands = gate_commands(findings.packages)
+    return {
+        "test_command": "".join(commands["test"]),
+        "checks": commands["lint"] + commands["types"],
+    }
+
+
+def _print_gate_commands(findings: Findings) -> None:
+    print("Commands for the gates, run from the root:")
+    for kind, commands in gate_commands(findings.packages).items():
+        for command in commands or ["none found"]:
+            print(f"  {'tests' if kind == 'test' else kind}: {command}")
+    settings = {key: value for key, value in _settings(findings).items() if value}
+    if settings:
+        print("If they are right, these store them:")
+    for key, value in settings.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        print(f"  {program.name()} config set workflow.{key} {shlex.quote(text)}")
 
 
 def _save(arguments: argparse.Namespace) -> None:

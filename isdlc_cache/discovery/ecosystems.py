@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from isdlc_cache.discovery import python
+from isdlc_cache.discovery import maven, python
 from isdlc_cache.discovery.packages import Folder, Package, named, script_commands
 from isdlc_cache.formats.jsonfile import members
 
@@ -69,8 +69,8 @@ def _maven(folder: Folder) -> Package:
     text = folder.text("pom.xml")
     tool = _wrapper(folder, "mvnw") or "mvn"
     commands = {"test": f"{tool} test"}
-    if plugins := [name for name in ("spotless", "checkstyle") if name in text]:
-        commands["lint"] = f"{tool} {plugins[0]}:check"
+    if arguments := maven.lint_arguments(folder):
+        commands["lint"] = f"{tool} {arguments}"
     commands["build"] = f"{tool} package"
     return Package("Java (Maven)", _jvm_frameworks(text), commands)
 
@@ -94,30 +94,8 @@ def _jvm_frameworks(text: str) -> list[str]:
     return [name for name, sign in _JVM_FRAMEWORKS.items() if sign in text.lower()]
 
 
-def is_workspace(folder: Folder, ecosystem: str) -> bool:
-    """Check whether this ecosystem's commands in `folder` cover the packages below it too."""
-    match ecosystem:
-        case "Python":
-            has_members = bool(members(folder.parsed("pyproject.toml"), "tool", "uv", "workspace"))
-            return has_members and "testpaths" not in folder.text("pyproject.toml", "pytest.ini")
-        case "Node":
-            has_members = "workspaces" in folder.parsed("package.json")
-            return has_members or folder.has("pnpm-workspace.yaml")
-        case "Rust":
-            return "workspace" in folder.parsed("Cargo.toml")
-        case "Java (Maven)":
-            return "<modules>" in folder.text("pom.xml")
-        case "Java (Gradle)":
-            return folder.has("settings.gradle", "settings.gradle.kts")
-    return False
-
-
 READERS: dict[str, Callable[[Folder], Package]] = {
-    "pyproject.toml": python.read,
-    "setup.py": python.read,
-    "requirements.txt": python.read,
-    "Pipfile": python.read,
-    "tox.ini": python.read,
+    **dict.fromkeys(python.MANIFESTS, python.read),
     "package.json": _node,
     "go.mod": _go,
     "Cargo.toml": _rust,

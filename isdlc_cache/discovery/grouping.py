@@ -2,7 +2,7 @@
 
 import re
 
-from isdlc_cache.discovery import ecosystems, python, runners
+from isdlc_cache.discovery import ecosystems, python, runners, workspaces
 from isdlc_cache.discovery.packages import Folder, Package
 from isdlc_cache.discovery.runners import Runner
 from isdlc_cache.discovery.tree import Tree
@@ -10,19 +10,18 @@ from isdlc_cache.discovery.tree import Tree
 _MOST_FOLDERS = 20
 _MAX_DEPTH = 2
 _SAMPLES = {"test", "tests", "testdata", "fixtures", "examples", "example"}
+# A `test` target in one of these may well try out a live system.
+_TOOLING = {"scripts", "script", "tools", "ops", "deploy", "infra"}
 # Words of a command that do not tell which tool it runs.
 _PLAIN_WORDS = {"run", "test", "lint", "check", "build", "install", "src", "with"}
 
 
 def find_packages(tree: Tree) -> list[Package]:
     """Return the packages that have commands or frameworks, outer folders first."""
-    folders = _folders(tree)
-    if len(folders) > _MOST_FOLDERS:
-        tree.warn(f"only the first {_MOST_FOLDERS} of {len(folders):,} packages were read.")
+    by_folder = _read_folders(tree)
     packages: list[Package] = []
-    for path in folders[:_MOST_FOLDERS]:
+    for path, found in by_folder.items():
         folder = Folder(tree, path)
-        found = _read(folder)
         for package in found:
             _drop_what_a_workspace_runs(package, folder, packages)
         _prefer_own_scripts(found, folder)
@@ -35,19 +34,39 @@ def find_packages(tree: Tree) -> list[Package]:
     return [package for package in packages if package.commands or package.frameworks]
 
 
-def _folders(tree: Tree) -> list[str]:
-    found = {"."}
+def _read_folders(tree: Tree) -> dict[str, list[Package]]:
+    """Read the root, and the folders below it that have a package of the project's own."""
+    candidates = set()
     for path in tree.paths:
-        *folders, name = path.split("/")
-        is_manifest = name in ecosystems.READERS or name in runners.FILES
-        if is_manifest and len(folders) <= _MAX_DEPTH and _SAMPLES.isdisjoint(folders):
-            found.add("/".join(folders) or ".")
-    return sorted(found, key=lambda folder: (folder != ".", folder.count("/"), folder))
+        folder, _, name = path.rpartition("/")
+        if folder and name in ecosystems.READERS:
+            candidates.add(folder)
+    by_folder = {".": _read(Folder(tree, "."))}
+    for path in sorted(candidates, key=lambda path: (path.count("/"), path)):
+        if not (found := _read(Folder(tree, path))):
+            continue
+        if len(by_folder) == _MOST_FOLDERS:
+            tree.warn(f"only the first {_MOST_FOLDERS} packages were read.")
+            break
+        by_folder[path] = found
+    return by_folder
+
+
+def _belongs(folder: Folder, manifest: str) -> bool:
+    """Ask the workspace whether a package is the project's own, or else judge by its place."""
+    if folder.path == ".":
+        return True
+    is_member = workspaces.is_member(folder, manifest)
+    if is_member is not None:
+        return is_member
+    names = folder.path.split("/")
+    return len(names) <= _MAX_DEPTH and (_SAMPLES | _TOOLING).isdisjoint(names)
 
 
 def _read(folder: Folder) -> list[Package]:
-    readers = [read for name, read in ecosystems.READERS.items() if folder.has(name)]
-    packages = [read(folder) for read in dict.fromkeys(readers)]
+    manifests = [name for name in ecosystems.READERS if folder.has(name) and _belongs(folder, name)]
+    readers = dict.fromkeys(ecosystems.READERS[name] for name in manifests)
+    packages = [read(folder) for read in readers]
     for package in packages:
         package.folder = folder.path
         package.commands = {kind: command for kind, command in package.commands.items() if command}
@@ -57,9 +76,10 @@ def _read(folder: Folder) -> list[Package]:
 def _drop_what_a_workspace_runs(member: Package, folder: Folder, earlier: list[Package]) -> None:
     for above in folder.upwards()[1:]:
         for outer in earlier:
-            is_parent = outer.folder == above.path and outer.ecosystem == member.ecosystem
-            if is_parent and ecosystems.is_workspace(above, outer.ecosystem):
-                for kind in outer.commands:
+            if outer.folder != above.path or outer.ecosystem != member.ecosystem:
+                continue
+            for kind, command in outer.commands.items():
+                if workspaces.covers_members(above, outer.ecosystem, command):
                     member.commands.pop(kind, None)
 
 
@@ -81,9 +101,14 @@ def _prefer_own_scripts(packages: list[Package], folder: Folder) -> None:
             if not covered:
                 unclaimed[kind] = command
                 continue
-            covered[0].commands[kind] = command
+            if covered[0].ecosystem == "Python":
+                covered[0].commands[kind] = python.in_environment(
+                    folder, kind, command, runner.text
+                )
+            else:
+                covered[0].commands[kind] = command
             for package in covered[1:]:
-                del package.commands[kind]
+                package.commands.pop(kind, None)
         if unclaimed and packages and packages[-1].ecosystem == runner.name:
             packages[-1].commands |= unclaimed
         elif unclaimed:

@@ -64,6 +64,8 @@ class Folder:
     def parsed(self, name: str) -> dict[str, Any]:
         """Parse a TOML, YAML or JSON file. If it is invalid, warn and return an empty table."""
         path, text = self.prefix + name, self.text(name)
+        if not text:
+            return {}
         try:
             if name.endswith(".toml"):
                 return tomllib.loads(text)

@@ -7,6 +7,8 @@ from isdlc_cache.discovery.packages import Folder, Package, script_commands
 from isdlc_cache.discovery.python_environment import Environment
 from isdlc_cache.formats.jsonfile import members
 
+MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile", "tox.ini")
+
 _FRAMEWORKS = (
     "Django Flask FastAPI Starlette aiohttp SQLAlchemy Pydantic Celery Click Typer NumPy pandas"
     " torch"
@@ -21,6 +23,12 @@ _SETTINGS = {
     "pyright": ("pyrightconfig.json",),
 }
 _TEST_FILE = re.compile(r"(?:.*/)?(?:test_[^/]*|tests?|[^/]*_test)\.py")
+# unittest passes over such tests in silence.
+_PYTEST_STYLE = re.compile(
+    r"(?m)^(?:(?:async )?def test|class Test\w*(?:\((?:object)?\))?:|(?:import|from) pytest\b)"
+)
+_MOST_TEST_FILES = 500
+_TOOLS = {"test": ("pytest",), "lint": ("ruff", "flake8", "pylint"), "types": ("mypy", "pyright")}
 _NOX_SESSION = re.compile(r"(?m)^@(?:nox\.)?session(?:\((?![^)]*\bname=)[^)]*\))?\ndef (\w+)")
 
 
@@ -36,6 +44,15 @@ def read(folder: Folder) -> Package:
             commands[kind] = command
     commands |= _script_commands(environment)
     return Package("Python", list(filter(environment.declares, _FRAMEWORKS.split())), commands)
+
+
+def in_environment(folder: Folder, kind: str, command: str, script: str) -> str:
+    """Wrap the call of a script to run in the package's environment, unless it enters that."""
+    environment = Environment(folder)
+    if kind not in _TOOLS or re.search(rf"(?i)\b{environment.manager}\W? run\b", script):
+        return command
+    tool = next(filter(environment.declares, _TOOLS[kind]), "python")
+    return environment.run(command, tool)
 
 
 def _tool_commands(folder: Folder, environment: Environment) -> dict[str, str]:
@@ -69,11 +86,13 @@ def _test_command(folder: Folder, environment: Environment, *, uses_pytest: bool
         return ""
     top = tests[0].rpartition("/")[0].partition("/")[0] if tests else ""
     is_importable = not top or folder.has(f"{top}/__init__.py")
-    if not uses_pytest and "unittest" in folder.text(*tests[:5]):
-        start = "" if is_importable or not top.isidentifier() else f" discover -s {top}"
-        return environment.run(f"python -m unittest{start}")
-    if not uses_pytest and not re.search(r"(?m)^\s*(?:async )?def test", folder.text(*tests[:5])):
-        return ""
+    if not uses_pytest:
+        code = folder.text(*tests[:_MOST_TEST_FILES])
+        if not re.search(r"(?m)^\s*(?:async )?def test", code):
+            return ""
+        if "TestCase" in code and not _PYTEST_STYLE.search(code):
+            start = "" if is_importable or not top.isidentifier() else f" discover -s {top}"
+            return environment.run(f"python -m unittest{start}")
     finds_code = is_importable or folder.has("conftest.py") or _is_package(folder, environment)
     # `python -m` puts the folder on the path, which nothing else would do here.
     return environment.run("pytest" if finds_code else "python -m pytest", "pytest")

@@ -11,7 +11,6 @@ from isdlc_cache.formats.jsonfile import members
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _JUSTFILES = ("justfile", "Justfile", ".justfile")
 _TASKFILES = ("Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml")
-FILES = (*_MAKEFILES, *_JUSTFILES, *_TASKFILES)
 
 _MAKE_RULE = re.compile(r"(?m)^(\w[^:=#\n]*)::?(?![:=])(?![^=\n;#]*=)")
 # A recipe can be run bare if each of its parameters is `*rest` or has a default.

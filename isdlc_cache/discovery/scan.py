@@ -1,6 +1,8 @@
 """Scans a project's files for its languages, layout, packages and conventions."""
 
+import posixpath
 import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -74,6 +76,39 @@ def test_commands(root: Path) -> list[tuple[str, str]]:
     """Return each folder that has tests, relative to `root`, with the command that runs them."""
     tested = (package for package in find_packages(Tree(root)) if "test" in package.commands)
     return [(package.folder, package.commands["test"]) for package in tested]
+
+
+def gate_commands(packages: list[Package]) -> dict[str, list[str]]:
+    """Return the commands for tests, lint and types, written to run from the root.
+
+    A workflow has one test command, so those of several packages are joined.
+    """
+    found: dict[str, list[str]] = {}
+    for kind in ("test", "lint", "types"):
+        having = [package for package in packages if kind in package.commands]
+        groups = [having] if kind == "test" and having else [[package] for package in having]
+        found[kind] = [_in_turn(group, kind) for group in groups]
+    return found
+
+
+def _in_turn(packages: list[Package], kind: str) -> str:
+    # cmd.exe has no subshells, so each step goes on from the folder of the last.
+    steps, here = [], "."
+    for package in packages:
+        if package.folder != here:
+            steps.append(f"cd {_quoted(posixpath.relpath(package.folder, here))}")
+        steps.append(package.commands[kind])
+        here = package.folder
+    return " && ".join(steps)
+
+
+def _quoted(folder: str) -> str:
+    """Quote a folder for `cd`, if possible in the way that both sh and cmd.exe read."""
+    if re.fullmatch(r"[\w.][\w./-]*", folder):
+        return folder
+    if re.fullmatch(r"[\w.][\w./@ ()-]*", folder):
+        return f'"{folder}"'
+    return shlex.quote(f"./{folder}")
 
 
 def language_of(path: str) -> str | None:
