@@ -48,4 +48,6 @@ def test_the_other_clients(machine, mini, runtime, client):
     call = {"agent_name": agent, "prompt": "Go."}
     fields = {"agent_type": agent, "agentName": agent, "tool_input": call}
     assert "design gate" in hooks.fire_other(machine, client, agent_start, **fields)
+    # With no terminal, this would count as a headless run of Gemini CLI.
+    machine.isdlc("config", "set", "session.remind", "always")
     assert GOAL in json.loads(hooks.fire_other(machine, client, stop))["reason"]
