@@ -126,14 +126,16 @@ def _commit(root: str, result: CloseResult, dry_run: bool) -> None:
 
 def _commit_goal_files(root: str) -> bool:
     """Commit the goal files alone, and say whether any had changed. What is staged stays so."""
+    shared = (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS)
     changed = []
-    for name in (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS):
+    for name in (*shared, storage.CLOSED, storage.CLOSED_DECISIONS):
         pathspec = f":(literal){os.path.realpath(storage.goal_file(root, name))}"
         if git.changed(root, pathspec):
             changed.append(pathspec)
     if not changed:
         return False
-    if new := [pathspec for pathspec in changed if not git.run(root, "ls-files", "--", pathspec)]:
+    others = ("ls-files", "--others", "--exclude-standard", "--")
+    if new := [pathspec for pathspec in changed if git.run(root, *others, pathspec)]:
         git.run(root, "add", "--intent-to-add", "--", *new)
     git.run(root, "commit", "--quiet", "--only", "-m", submit.ARCHIVE_SUBJECT, "--", *changed)
     return True

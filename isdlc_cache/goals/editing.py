@@ -8,12 +8,11 @@ from contextlib import contextmanager
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.goals import goal, snapshot, state, storage
-from isdlc_cache.goals.document import BOX, Document, Section, Task, escape, join
+from isdlc_cache.goals import archiving, goal, snapshot, state, storage
+from isdlc_cache.goals.document import BOX, Document, Task, escape, join
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.purpose import PurposeFile, means_none
 from isdlc_cache.goals.storage import ACTIVE, DECISIONS, PURPOSE
-from isdlc_cache.system import files
 
 MAX_TEXT = 2_000
 
@@ -24,7 +23,6 @@ _TITLES = {
     "CLAUDE-patterns.md": "# Patterns\n",
     "CLAUDE-troubleshooting.md": "# Troubleshooting\n",
 }
-_TASK_SECTIONS = ("progress", "tasks")
 
 
 @contextmanager
@@ -69,9 +67,9 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             archive(current)
         for name, title in _TITLES.items():
             if not os.path.lexists(goal.path_of(root, name)):
-                _save(root, name, title)
+                goal.save(root, name, title)
         _write_purpose(root, purpose)
-        decided = [state.fingerprint(decision) for decision in current.decisions()]
+        decided = [state.fingerprint(decision) for decision in current.listed_decisions()]
         state.activate(
             root, purpose, goal_file=True, conversation=conversation, earlier_decisions=decided
         )
@@ -79,14 +77,9 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
 
 
 def archive(current: Goal) -> None:
-    """Move the purpose, tasks and notes into a closed entry. The caller holds the lock."""
-    root = current.root
+    """Close the goal. The caller holds the lock."""
     _ensure_purpose_is_written(current)
-    kept, work = _take_work(current.active)
-    _save(root, PURPOSE, PurposeFile(goal.read(root, PURPOSE)).archived(work))
-    if work:
-        _save(root, ACTIVE, kept)
-    state.deactivate(root)
+    archiving.archive(current)
 
 
 def add_task(root: str, text: str) -> str:
@@ -94,7 +87,7 @@ def add_task(root: str, text: str) -> str:
     with changing(root) as current:
         _ensure_purpose_is_written(current)
         if text not in current.open_tasks:
-            _save(root, ACTIVE, _with_task(Document(_appendable(root, ACTIVE)), text))
+            goal.save(root, ACTIVE, _with_task(Document(_appendable(root, ACTIVE)), text))
     return text
 
 
@@ -103,7 +96,7 @@ def finish_task(root: str, text: str) -> str:
         task = _find_task(current.tasks, one_line(clean(text, "task")))
         lines, index = list(current.active.lines), task.lines.start
         lines[index] = BOX.sub("[x]", lines[index], count=1)
-        _save(root, ACTIVE, "\n".join(lines))
+        goal.save(root, ACTIVE, "\n".join(lines))
     return task.text
 
 
@@ -116,7 +109,7 @@ def add_note(root: str, text: str, *, is_decision: bool) -> None:
         name, heading = ACTIVE, f"## [SYNC] {now}"
     with changing(root) as current:
         _ensure_purpose_is_written(current)
-        _save(root, name, join(_appendable(root, name), heading, text))
+        goal.save(root, name, join(_appendable(root, name), heading, text))
 
 
 def set_active(root: str, *, active: bool, conversation: str = "") -> str:
@@ -149,7 +142,7 @@ def _write_purpose(root: str, purpose: str) -> None:
         cause = "the goal would not read back as it was typed"
         remedy = "Begin the file with `# Soul Purpose`, and close any `<!--` in it."
         raise IsdlcError(cause, path=goal.path_of(root, PURPOSE), remedy=remedy)
-    _save(root, PURPOSE, text)
+    goal.save(root, PURPOSE, text)
 
 
 def _appendable(root: str, name: str) -> str:
@@ -160,7 +153,7 @@ def _appendable(root: str, name: str) -> str:
 def _with_task(active: Document, text: str) -> str:
     line = f"- [ ] {escape(text)}"
     for section in active.sections:
-        if section.heading.title.lower() in _TASK_SECTIONS:
+        if section.heading.title.lower() in archiving.TASK_SECTIONS:
             end = 1 + max(index for index in section.lines if active.lines[index].strip())
             following = active.lines[end:]
             if following and following[0].strip() and not following[0].startswith("#"):
@@ -183,40 +176,3 @@ def _find_task(tasks: list[Task], text: str) -> Task:
         raise IsdlcError(f"'{text}' matches several tasks: {listed}", remedy="Give more of it.")
     remedy = suggest(text, (task.text for task in open_tasks))
     raise IsdlcError(f"no open task '{text}'", remedy=remedy)
-
-
-def _take_work(active: Document) -> tuple[str, str]:
-    """Split the active context into the text that stays, and the tasks and notes to archive."""
-    in_tasks: set[int] = set()
-    for task in active.tasks:
-        last = max(index for index in task.lines if active.lines[index].strip())
-        in_tasks.update(range(task.lines.start, last + 1))
-    tasks = "\n".join(active.lines[index] for index in sorted(in_tasks - active.note_lines))
-    notes = []
-    for section in active.sections:
-        if section.is_note:
-            notes.append(_demoted(active, section))
-    taken = in_tasks | active.note_lines
-    kept = "\n".join(line for index, line in enumerate(active.lines) if index not in taken)
-    work = Document(join(tasks, *notes)).with_fence_closed()
-    return join(kept), work.strip("\n")
-
-
-def _demoted(active: Document, section: Section) -> str:
-    """Return the section with its heading one level down, to go inside a closed entry."""
-    heading = active.lines[section.lines.start].strip()
-    if not heading.startswith("##"):
-        heading = f"## {section.heading.title}"
-    return "\n".join(
-        [f"#{heading}", *active.lines[section.heading.lines.stop : section.lines.stop]]
-    )
-
-
-def _save(root: str, name: str, text: str) -> None:
-    path = goal.path_of(root, name)
-    original = files.read_bytes(path) if os.path.exists(path) else b""
-    data = files.encode_like(text, original)
-    if len(data) > files.MAX_SOURCE_BYTES:
-        cause = f"it would grow past the limit of {files.MAX_SOURCE_BYTES:,} bytes"
-        raise IsdlcError(cause, path=path, remedy="Move its oldest entries to another file.")
-    files.write_atomic(path, data, inside=root, locked=True)

@@ -1,14 +1,18 @@
 """Reads the goal from `session-context/`, in the format of atlas-session-lifecycle."""
 
 import os
+import re
 from functools import cached_property
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import state, storage
 from isdlc_cache.goals.document import PLACEHOLDER, Document, Task
 from isdlc_cache.goals.purpose import PurposeFile, date_in
-from isdlc_cache.goals.storage import ACTIVE, DECISIONS, FEATURES, PURPOSE
+from isdlc_cache.goals.storage import ACTIVE, CLOSED, CLOSED_DECISIONS, DECISIONS, FEATURES, PURPOSE
 from isdlc_cache.system import files, secret_files
+
+# The heading that `session note --decision` writes.
+NOTED_AT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
 
 
 class Goal:
@@ -23,6 +27,8 @@ class Goal:
         # All are read now, so that damage stops a command before it changes anything.
         self._active_text = read(root, ACTIVE) if self.purpose else ""
         self._decisions_text = read(root, DECISIONS)
+        archived = storage.list_archive(root, CLOSED_DECISIONS)
+        self._archived_decisions = [read(root, name) for name in archived]
         self._features_text = read(root, FEATURES)
         if must_be_open:
             self.require_open()
@@ -30,6 +36,10 @@ class Goal:
     @cached_property
     def active(self) -> Document:
         return Document(self._active_text)
+
+    @cached_property
+    def decisions_file(self) -> Document:
+        return Document(self._decisions_text)
 
     @property
     def tasks(self) -> list[Task]:
@@ -69,21 +79,32 @@ class Goal:
 
     def decisions(self) -> list[str]:
         """Return the decisions of all goals, oldest first."""
-        document = Document(self._decisions_text)
-        return [
-            document.summary(section)
-            for section in document.sections
-            if not PLACEHOLDER.match(section.heading.title)
-        ]
+        listed, own = self.listed_decisions(), self.own_decisions()
+        first_own = listed.index(own[0]) if own else len(listed)
+        archived = []
+        for text in self._archived_decisions:
+            archived += _decisions_in(Document(text))
+        return [*listed[:first_own], *archived, *listed[first_own:]]
+
+    def listed_decisions(self) -> list[str]:
+        """Return the decisions that have not been moved to the archive."""
+        return _decisions_in(self.decisions_file)
 
     def own_decisions(self) -> list[str]:
         """Return the decisions that were made since this goal was opened."""
+        listed = self.listed_decisions() if self.purpose else []
         if self.state and self.state.earlier_decisions is not None:
             earlier = set(self.state.earlier_decisions)
-            return [d for d in self.decisions() if state.fingerprint(d) not in earlier]
+            return [decision for decision in listed if state.fingerprint(decision) not in earlier]
         # The goal was opened elsewhere, so only the dates can tell.
-        since = self.purpose_file.last_closed_on
-        return [decision for decision in self.decisions() if date_in(decision) >= since]
+        own = []
+        last_archived = date_in("".join(storage.list_archive(self.root, CLOSED)[-1:]))
+        for decision in listed:
+            # If it had been noted for a goal in the archive, it would have gone there too.
+            is_recent = NOTED_AT.match(decision) or date_in(decision) >= last_archived
+            if is_recent and date_in(decision) >= self.purpose_file.last_closed_on:
+                own.append(decision)
+        return own
 
     def features(self) -> dict[str, int]:
         marks = [feature.mark for feature in Document(self._features_text).tasks]
@@ -94,6 +115,14 @@ class Goal:
         if not self.purpose:
             remedy = "Open one with `isdlc session start PURPOSE`."
             raise IsdlcError("no goal is open", path=self.root, remedy=remedy)
+
+
+def _decisions_in(document: Document) -> list[str]:
+    return [
+        document.summary(section)
+        for section in document.sections
+        if not PLACEHOLDER.match(section.heading.title)
+    ]
 
 
 def path_of(root: str, name: str) -> str:
@@ -113,3 +142,13 @@ def read(root: str, name: str) -> str:
     text = files.read_text(path)
     files.refuse_conflict(text, path)
     return text
+
+
+def save(root: str, name: str, text: str) -> None:
+    path = path_of(root, name)
+    original = files.read_bytes(path) if os.path.exists(path) else b""
+    data = files.encode_like(text, original)
+    if len(data) > files.MAX_SOURCE_BYTES:
+        cause = f"it would grow past the limit of {files.MAX_SOURCE_BYTES:,} bytes"
+        raise IsdlcError(cause, path=path, remedy="Move its oldest entries to another file.")
+    files.write_atomic(path, data, inside=root, locked=True)

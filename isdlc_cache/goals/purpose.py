@@ -1,7 +1,6 @@
-"""Reads and edits the purpose file, which has the open goal and below it the closed ones."""
+"""Reads and edits the purpose file, which has the open goal and may have closed ones below it."""
 
 import re
-import time
 from functools import cached_property
 
 from isdlc_cache.formats.text import one_line
@@ -45,17 +44,16 @@ class PurposeFile(Document):
             return join(head, purpose)
         return join(head.rstrip().removesuffix("\n---"), purpose, "---", closed)
 
-    def archived(self, work: str) -> str:
-        """Return the text with the purpose, followed by `work`, moved into a closed entry."""
+    def without_purpose(self) -> tuple[str, str]:
+        """Return the text with no goal open, and the goal's own text."""
         # A heading below the title belongs to the goal.
         first = min([self._purpose_lines[0], *(section.lines.start for section in self.sections)])
         last = self._end
         while last - 1 in self.rules or not self.lines[last - 1].strip():
             last -= 1
         body = Document(self._text(first, last)).with_fence_closed()
-        heading = f"## [CLOSED] — {time.strftime('%Y-%m-%d')}"
         older = self._text(self._end, len(self.lines))
-        return join(self._text(0, first), NO_PURPOSE, "---", heading, body, work, older)
+        return join(self._text(0, first), NO_PURPOSE, older and "---", older), body
 
     @cached_property
     def _closed(self) -> Heading | None:

@@ -97,7 +97,9 @@ def _stamp_sources(root: str) -> dict[str, str]:
     recorded = {}
     for name in (storage.FOLDER, storage.STATE):
         recorded[name] = stamps.record(os.path.join(root, name))
-    for name in (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES):
+    shared = (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES)
+    archived = storage.list_archive(root, storage.CLOSED_DECISIONS)[-RECENT:]
+    for name in (*shared, storage.CLOSED_DECISIONS, *archived):
         path = storage.goal_file(root, name)
         recorded[path] = stamps.record(path)
     return recorded

@@ -1,6 +1,7 @@
 """Names the goal files, and guards the local ones against what a clone could ship or link."""
 
 import os
+import re
 
 from isdlc_cache.project import signing
 from isdlc_cache.system import files, git
@@ -11,6 +12,9 @@ PURPOSE = "CLAUDE-soul-purpose.md"
 ACTIVE = "CLAUDE-activeContext.md"
 DECISIONS = "CLAUDE-decisions.md"
 FEATURES = "CLAUDE-features.md"
+# Folders with a file for each closed goal, and for the decisions of each.
+CLOSED = "closed"
+CLOSED_DECISIONS = "decisions"
 
 # These stay on this machine.
 LOCAL_STEM = ".claude/session-lifecycle.local"
@@ -18,10 +22,20 @@ STATE = f"{LOCAL_STEM}.md"
 PENDING_REQUESTS = f"{LOCAL_STEM}.pr.json"
 LOCK = f"{LOCAL_STEM}.lock"
 
+# A folder of the same name may hold the user's own notes.
+_ARCHIVED = r"\d{4}-\d\d-\d\d-\d{6}-.*\.md"
+
 
 def goal_file(root: str, name: str) -> str:
     """Return the path of a file in the goal folder, in whichever letter case it was saved."""
     return files.find_file(os.path.join(root, FOLDER), name)
+
+
+def list_archive(root: str, folder: str) -> list[str]:
+    """List a folder of the archive, oldest first, by paths from the goal folder."""
+    path = goal_file(root, folder)
+    names = sorted(os.listdir(path)) if os.path.isdir(path) else []
+    return [f"{os.path.basename(path)}/{name}" for name in names if re.fullmatch(_ARCHIVED, name)]
 
 
 def lock(root: str, timeout: float = 60) -> Lock:

@@ -244,9 +244,9 @@ def test_a_tracked_archive_is_committed_alone_before_the_push(machine, project, 
     write(project / "staged.py", "")
     machine.git("add", "staged.py")
     assert close(machine).committed
-    purpose = "session-context/CLAUDE-soul-purpose.md"
-    assert on_remote(machine, "show", "--name-only", "--format=", "feature/csv") == purpose
-    assert "[CLOSED]" in on_remote(machine, "show", f"feature/csv:{purpose}")
+    purpose, entry = on_remote(machine, "show", "--name-only", "--format=", "feature/csv").split()
+    assert purpose == "session-context/CLAUDE-soul-purpose.md"
+    assert "[CLOSED]" in on_remote(machine, "show", f"feature/csv:{entry}")
     assert machine.git("status", "--porcelain") == "A  staged.py"
 
 

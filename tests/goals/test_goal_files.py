@@ -50,6 +50,11 @@ _TRICKY = ("'", '"', "$(x)", "🎉", "<<<<<<< ", ">>>>>>> ", "<\\!--", "\u2028",
 texts = st.lists(st.sampled_from(_PIECES + _TRICKY) | st.text(max_size=3), min_size=1).map("".join)
 
 
+def closed(project):
+    (path,) = project.glob("session-context/closed/*.md")
+    return path.read_text("utf-8")
+
+
 @given(texts)
 def test_escaping_is_undone_exactly(text):
     assert document.unescape(document.escape(text)) == text
@@ -76,7 +81,7 @@ def test_any_text_stays_text_through_a_whole_goal(project, purpose, task, note):
     assert following.purpose == "Next"
     assert following.tasks == []
     assert following.notes == []
-    assert document.escape(expected) in (project / PURPOSE).read_text()
+    assert document.escape(expected) in closed(project)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -108,10 +113,11 @@ def test_replacing_needs_the_flag_and_loses_no_line(machine, project):
 
     machine.isdlc("session", "start", "--replace", "New")
     purpose, active = (project / PURPOSE).read_text(), (project / ACTIVE).read_text()
-    assert purpose.index("New") < purpose.index("Ship the") < purpose.index("An older goal")
-    assert "* [ ] Price it\n  with tax" in purpose
+    assert purpose.index("New") < purpose.index("An older goal")
+    assert "Ship the café menu\n\n- [X] Draw it\n* [ ] Price it\n  with tax" in closed(project)
     assert "My own words." in active
-    assert all(line in purpose + active for line in (THEIR_PURPOSE + THEIR_ACTIVE).splitlines())
+    kept = purpose + active + closed(project)
+    assert all(line in kept for line in (THEIR_PURPOSE + THEIR_ACTIVE).splitlines())
     assert machine.report("session", "status")["tasks"] == []
 
 
@@ -150,7 +156,7 @@ def test_hand_written_structure_is_neither_lost_nor_passed_on(machine, project):
     write(project / ACTIVE, "".join(f"- [ ] {task}\n" for task in tasks) + "<!--\n- [ ] no\n-->")
     assert Goal(str(project)).open_tasks == tasks
     machine.isdlc("session", "start", "--replace", "New")
-    assert "The export" in (project / PURPOSE).read_text().partition("[CLOSED]")[2]
+    assert "The export" in closed(project)
 
 
 def test_work_on_an_activated_purpose_stays_with_it(machine):

@@ -83,7 +83,8 @@ def test_an_unusual_task_is_counted_ticked_and_archived(project):
     assert Goal(root).open_tasks == ["Quote"]
     assert Goal(root).features() == {"verified": 1, "pending": 1, "failed": 0}
     editing.start(root, "Next", replace=True)
-    assert "- [~] Quote\n\n  In detail.\n- [x] Sort" in (project / PURPOSE).read_text()
+    (entry,) = project.glob("session-context/closed/*.md")
+    assert "- [~] Quote\n\n  In detail.\n- [x] Sort" in entry.read_text("utf-8")
     assert Goal(root).tasks == []
 
 
