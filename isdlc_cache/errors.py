@@ -4,6 +4,9 @@ import errno
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# For a merge conflict in a file that `update` writes.
+MERGE_REMEDY = "Take either side of isdlc's entries, then run `isdlc update`."
+
 
 class IsdlcError(Exception):
     """An expected failure, shown as one line: the file, the cause and the remedy."""

@@ -12,11 +12,14 @@ from isdlc_cache.workflow.quick_check import Ruling
 from isdlc_hooks import catalogs, notices
 from isdlc_hooks.hook import Hook
 
+# iSDLC's own hooks on an agent's call, which only check it.
+_ISDLC_HOOKS = ("/pre-task-dispatcher.cjs", "/persona-extension-composer-validator.cjs")
+
 
 def handle(hook: Hook, event: AgentCall) -> Reply:
     if not hook.root:
         return Reply()
-    agent, prompt = event
+    agent, prompt = event.agent, event.prompt
     selected = paths.select(hook.root, hook.session.cwd, briefing.stated_project(prompt))
     if selected.problem:
         raise selected.problem
@@ -26,6 +29,9 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     catalog = catalogs.current(selected, hook.deadline)
     if canonical(agent) not in catalog.agents:
+        return Reply(notices=warnings)
+    if _may_be_rewritten(event):
+        hook.conversation.note_call_without_brief(canonical(agent), prompt)
         return Reply(notices=warnings)
     brief, task = briefing.build(selected, catalog, hook.client, agent, prompt, already_sent=prompt)
     for problem in task.problems:
@@ -40,6 +46,14 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
     problems = [p for p in task.problems if not (warnings and p.path.endswith(selected.state))]
     warnings += notices.of_problems([*problems, *brief.problems()])
     return Reply(prompt=new_prompt, notices=warnings)
+
+
+def _may_be_rewritten(event: AgentCall) -> bool:
+    """Of two hooks that rewrite a call, the client keeps only the last to finish.
+
+    No one can tell what another hook will do, so then the brief waits for the agent's start.
+    """
+    return any(not command.endswith(_ISDLC_HOOKS) for command in event.other_hooks)
 
 
 def check_gates(hook: Hook, selected: Layout, agent: str, prompt: str = "") -> Ruling:

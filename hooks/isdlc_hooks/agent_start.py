@@ -24,6 +24,9 @@ def handle(hook: Hook, event: AgentStart) -> Reply:
     is_resumed = bool(hook.session.agent_id and hook.conversation.already_sent())
     if is_resumed or hook.conversation.claim_call(canonical(agent)):
         return Reply()
+    if prompts := hook.conversation.claim_prompts(canonical(agent)):
+        # The gates were checked when it was called.
+        return _send_brief(hook, event._replace(first_prompt="\n\n".join(prompts)))
     if is_built_in(hook.client, agent):
         return _send_brief(hook, event)
     ruling = agent_call.check_gates(hook, paths.select(hook.root, hook.session.cwd), agent)

@@ -45,8 +45,9 @@ def failure(hook: Hook, event: Event, error: Exception) -> Reply:
         f" '{agent}' --page 1`. If that fails, read the files that your instructions name."
     )
     notices = [f"isdlc: {agent} got no brief: {cause}"]
-    if isinstance(event, AgentCall):
+    if isinstance(event, AgentCall) and not event.other_hooks:
         return Reply(prompt=f"{event.prompt}\n\n{status}", notices=notices)
+    # Beside other hooks the call stays as it is, and the agent is told when it starts.
     return Reply(status=status, notices=notices)
 
 

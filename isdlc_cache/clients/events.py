@@ -57,6 +57,8 @@ class AgentCall(NamedTuple):
 
     agent: str
     prompt: str
+    # The commands of other hooks that run beside ours on this call, and could change it too.
+    other_hooks: Sequence[str] = ()
 
 
 class AgentStart(NamedTuple):

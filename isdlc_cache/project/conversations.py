@@ -12,6 +12,7 @@ from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
 
 _MOST_KEPT = 200
+_FORKABLE = 20
 # A subagent starts right after its call, unless the call was refused.
 _CALL_SECONDS = 30
 
@@ -41,6 +42,15 @@ class Conversation:
     def already_sent(self) -> AlreadySent | None:
         stored = signing.load(self._path)
         return AlreadySent(*stored) if stored else None
+
+    def of_other_sessions(self) -> list[list[str]]:
+        """Return what the latest conversations were sent. A fork comes from one of them."""
+        with contextlib.suppress(OSError):
+            mains = [entry for entry in os.scandir(self._folder) if entry.name.endswith(".")]
+            mains.sort(key=lambda entry: entry.stat().st_mtime)
+            records = [signing.load(entry.path) for entry in mains[-_FORKABLE:]]
+            return [record[0] for record in records if record]
+        return []
 
     def record(self, sent: AlreadySent) -> None:
         self._save(self._path, sent)
@@ -73,6 +83,29 @@ class Conversation:
                 if entry.name.startswith(prefix) and self._claim(entry):
                     return True
         return False
+
+    def note_call_without_brief(self, agent: str, prompt: str) -> None:
+        """Keep the prompt of a call whose brief is to be sent when the subagent starts."""
+        name = safe_name(self._session, "prompt", agent, os.urandom(4).hex())
+        self._save(os.path.join(self._folder, name), AlreadySent([prompt], {}))
+
+    def claim_prompts(self, agent: str) -> list[str]:
+        """Return the prompts that this subagent may have been called with, the likeliest first.
+
+        The client does not say which call started it, so calls made together all count.
+        """
+        prefix = safe_name(self._session, "prompt", agent, "")
+        with contextlib.suppress(OSError, IsdlcError):
+            folder = local_dir(self._root, "sent")
+            paths = [entry.path for entry in os.scandir(folder) if entry.name.startswith(prefix)]
+            notes = sorted((os.path.getmtime(path), path) for path in paths)
+            for called, path in notes:
+                if called > time.time() - _CALL_SECONDS and self.claim(path[-8:]):
+                    # Its time now says until when the call was waiting.
+                    os.utime(path)
+                    together = [signing.load(other) for when, other in notes if when >= called]
+                    return [note[0][0] for note in together if note]
+        return []
 
     def _claim(self, entry: os.DirEntry[str]) -> bool:
         try:

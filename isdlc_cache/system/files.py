@@ -83,7 +83,7 @@ def encode_like(text: str, original: bytes) -> bytes:
     return mark + text.encode(encoding, errors="backslashreplace")
 
 
-def refuse_conflict(text: str, path: object) -> None:
+def refuse_conflict(text: str, path: object, remedy: str = "Resolve it.") -> None:
     """Raise if git left both sides of a merge in the text. An example in a fence is no conflict."""
     if "\n>>>>>>> " not in text:
         return
@@ -95,7 +95,7 @@ def refuse_conflict(text: str, path: object) -> None:
             has_opened = True
         elif line.startswith(">>>>>>> ") and has_opened:
             cause = f"an unresolved merge conflict, ending at line {number}"
-            raise IsdlcError(cause, path=path, remedy="Resolve it.")
+            raise IsdlcError(cause, path=path, remedy=remedy)
 
 
 def find_file(folder: StrPath, name: str) -> str:

@@ -146,7 +146,8 @@ class _HookRun:
         if not isinstance(call, dict) or not isinstance(call.get("prompt"), str):
             return ""
         agent = text(call, "subagent_type") or "general-purpose"
-        reply = self._handle(events.AgentCall(agent, call["prompt"]), None)
+        others = settings.other_hooks_on_agent_calls(self._session.opened_in)
+        reply = self._handle(events.AgentCall(agent, call["prompt"], others), None)
         decision: dict[str, Any] = {"hookEventName": "PreToolUse"}
         if reply.refusal:
             decision |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}

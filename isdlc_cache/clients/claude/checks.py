@@ -1,8 +1,5 @@
-"""What `doctor` checks in Claude Code: our hooks are registered once, on, and not in conflict."""
+"""What `doctor` checks in Claude Code: our hooks are registered once, and turned on."""
 
-import os
-import re
-import shutil
 from collections.abc import Iterator
 
 from isdlc_cache.clients.base import Finding, Setup
@@ -11,16 +8,10 @@ from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.clients.shared import hook_entries, hookfile
 from isdlc_cache.clients.shared.hook_entries import Hook
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import shellwords
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.system import files
 
 # Each name that the client may compare with one of our matchers.
 _SUBJECTS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "Skill")
-# The key with which a hook rewrites a tool's input.
-_REWRITE_KEY = "updatedInput"
-_MAX_SCRIPT_BYTES = 20_000_000
-_PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR\}?")
 
 
 def examine(setup: Setup) -> Iterator[Finding]:
@@ -40,8 +31,6 @@ def examine(setup: Setup) -> Iterator[Finding]:
     if any(registration.is_upstream_hook(hook.command) for hook in hooks):
         message = "iSDLC's own cache hook is registered again, as its updater leaves it."
         yield Finding("warning", "duplicates", message, setup.update_remedy)
-    if not setup.is_user:
-        yield from _conflicts(setup, loaded)
     yield _version()
 
 
@@ -107,55 +96,6 @@ def _by_event_and_name(hooks: list[Hook]) -> dict[tuple[str, str], list[Hook]]:
     for hook in hooks:
         grouped.setdefault((hook.event, settings.arguments_of(hook.command)), []).append(hook)
     return grouped
-
-
-def _conflicts(setup: Setup, loaded: list[SettingsFile]) -> Iterator[Finding]:
-    """Find other hooks that rewrite an agent's prompt. The client keeps only the last rewrite."""
-    for file in loaded:
-        for hook in file.hooks():
-            if _rewrites_agent_calls(hook, setup.root):
-                message = (
-                    f"`{hook.command}` in {file.path} also rewrites tool input;"
-                    " a brief may be lost."
-                )
-                remedy = "Give it a matcher that leaves out Agent and Task."
-                yield Finding("warning", "briefs", message, remedy)
-
-
-def _rewrites_agent_calls(hook: Hook, root: str) -> bool:
-    """Judge by the text of the command, and of each script or program that it names."""
-    if hook.event != "PreToolUse" or registration.is_ours(hook.command):
-        return False
-    if not hook.matches("Agent") and not hook.matches("Task"):
-        return False
-    if _REWRITE_KEY in hook.command:
-        return True
-    return any(map(_has_rewrite_key, _named_files(hook.command, root)))
-
-
-def _named_files(script: str, root: str) -> Iterator[str]:
-    try:
-        commands = shellwords.commands(script)
-    except ValueError:
-        # The shell cannot run it either.
-        return
-    for words in commands:
-        if program := shutil.which(words[0]):
-            yield program
-        for word in words:
-            in_project = _PROJECT_VARIABLE.sub(".", word)
-            yield os.path.join(root, os.path.expanduser(os.path.expandvars(in_project)))
-            # A word may itself be a script, as after `sh -c`.
-            if word != script and len(word.split()) > 1:
-                yield from _named_files(word, root)
-
-
-def _has_rewrite_key(path: str) -> bool:
-    try:
-        content = files.read_bytes(path, _MAX_SCRIPT_BYTES) if os.path.isfile(path) else b""
-    except IsdlcError:
-        return False
-    return _REWRITE_KEY.encode() in content
 
 
 def _version() -> Finding:

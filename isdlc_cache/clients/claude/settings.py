@@ -7,7 +7,7 @@ from collections.abc import Collection
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.shared import hook_entries
 from isdlc_cache.clients.shared.hook_entries import Hook, Settings
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
@@ -44,7 +44,9 @@ class SettingsFile:
 
     def _load(self) -> None:
         data = files.read_bytes(self.path)
-        self.content = jsonfile.parse_object(files.decode(data, self.path), self.path)
+        text = files.decode(data, self.path)
+        files.refuse_conflict(text, self.path, MERGE_REMEDY)
+        self.content = jsonfile.parse_object(text, self.path)
         if (encoding := files.saved_as(data)[1]) != "utf-8":
             cause = f"saved as {encoding}, which the client does not read"
             raise IsdlcError(cause, path=self.path, remedy="Save it as UTF-8.")
@@ -120,6 +122,39 @@ def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]
             if arguments_of(hook.command) and " --user " not in hook.command:
                 found.append(hook)
     return found
+
+
+def other_hooks_on_agent_calls(root: str) -> list[str]:
+    """Return the commands that the settings and enabled plugins run before an agent is called."""
+    loaded = read(root)
+    hooks = [hook for file in loaded for hook in file.hooks()]
+    for folder in enabled_plugins(loaded).values():
+        for name in ("hooks/hooks.json", ".claude-plugin/plugin.json"):
+            hooks += SettingsFile("plugin", os.path.join(folder, name)).hooks()
+    commands = []
+    for hook in hooks:
+        is_on_agent_calls = hook.matches("Agent") or hook.matches("Task")
+        if hook.event == "PreToolUse" and is_on_agent_calls and not arguments_of(hook.command):
+            commands.append(hook.command)
+    return commands
+
+
+def enabled_plugins(loaded: list[SettingsFile]) -> dict[str, str]:
+    """Return the folder of each plugin that these settings turn on, by its identifier."""
+    switches: Settings = {}
+    for file in loaded:
+        switches |= jsonfile.members(file.content, "enabledPlugins")
+    if not switches:
+        return {}
+    registry = SettingsFile("plugin", os.path.join(user_folder(), "plugins/installed_plugins.json"))
+    folders = {}
+    for identifier, installs in jsonfile.members(registry.content, "plugins").items():
+        # The first version of this file has one install of a plugin, and no list.
+        for install in installs if isinstance(installs, list) else [installs]:
+            folder = jsonfile.lookup(install, "installPath")
+            if switches.get(identifier) and isinstance(folder, str):
+                folders[identifier] = folder
+    return folders
 
 
 def count_hooks(hooks: list[Hook], event: str, subject: str, family: str) -> int:
