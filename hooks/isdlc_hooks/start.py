@@ -7,7 +7,7 @@ from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.formats.text import units
+from isdlc_cache.formats.text import join_truncated, units
 from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.project import hooklog, launchers, memo, paths
 from isdlc_cache.project.conversations import AlreadySent
@@ -41,6 +41,7 @@ def handle(hook: Hook, event: Start) -> Reply:
         try:
             parts, note, warnings = _load_or_pack(hook, event)
             context = Reply(markers.label_parts(parts, already_sent), note, warnings)
+            context = _with_changed_command_context(hook, event, context, already_sent)
         except Exception as error:
             context = notices.failure(hook, event, error)
     is_fork = event.source == "fork"
@@ -63,6 +64,33 @@ def handle(hook: Hook, event: Start) -> Reply:
         _record_interpreter(hook.opened_in)
     for_user = [*goal.notices, *workflow.notices, *context.notices]
     return Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
+
+
+def _with_changed_command_context(
+    hook: Hook, event: Start, context: Reply, already_sent: list[str]
+) -> Reply:
+    """Add the new text of what earlier commands sent, since the user may not run them again."""
+    histories = hook.conversation.of_other_sessions() if event.source == "fork" else [already_sent]
+    histories = [[*old, *context.parts] for old in histories if markers.command_deliveries(old)]
+    if not histories:
+        return context
+    # Most conversations have run no command, and skip these imports.
+    from isdlc_cache.context import command_context
+    from isdlc_hooks import catalogs
+
+    catalog = catalogs.current(paths.select(hook.root, hook.session.cwd), hook.deadline)
+    changed = command_context.refresh(catalog, histories, hook.limits._replace(hooks=None))
+    ignored = command_context.withdrawn(catalog, histories)
+    parts, notes = [*context.parts, *changed.messages], [context.status]
+    # One of the hooks is kept for the status.
+    if hook.limits.hooks is not None and len(parts) >= hook.limits.hooks:
+        parts = list(context.parts)
+        ignored += sorted(set().union(*changed.packed.contents))
+        notes.append(markers.recovery_advice(hook.cli))
+    if ignored:
+        names = escape_markers(join_truncated(ignored, 10))
+        notes.append(f"What a command sent earlier of these is out of date: {names}.")
+    return context._replace(parts=parts, status="\n".join(filter(None, notes)))
 
 
 def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:

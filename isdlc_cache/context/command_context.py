@@ -1,5 +1,6 @@
 """Command context: the items that a slash command needs and the conversation does not have yet."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,19 +25,63 @@ def plan(
     catalog: Catalog, recipient: Recipient, already_sent: AlreadySent, limits: Limits
 ) -> CommandContext:
     """Pack the command's items, leaving out those that were already sent."""
+    wanted = audience.select(catalog.items, recipient)
+    return _pack(catalog, _missing(wanted, already_sent, limits), already_sent, limits)
+
+
+def refresh(catalog: Catalog, histories: Sequence[list[str]], limits: Limits) -> CommandContext:
+    """Pack the items that a command sent in any of these conversations, and that changed since."""
+    outdated: dict[str, Item] = {}
+    known = AlreadySent([], {})
+    for texts in histories:
+        known, sent = AlreadySent(texts, {}), []
+        for position, delivery in markers.command_deliveries(texts).items():
+            for item in catalog.items:
+                if item.audience.commands and _is_named_in(item, delivery):
+                    known.since[_name(item)] = position
+                    sent.append(item)
+        outdated |= {_name(item): item for item in _missing(sent, known, limits)}
+    # The number keeps the client from dropping a text that it has seen before.
+    note = f" Revision {len(known.texts)}."
+    return _pack(catalog, audience.once_each(outdated.values()), known, limits, note)
+
+
+def withdrawn(catalog: Catalog, histories: Sequence[list[str]]) -> list[str]:
+    """List the sections and files that a command sent, and that the catalog no longer has."""
+    current = {name for item in catalog.items for name in (item.section.name, item.path)}
+    sent: set[str] = set()
+    for texts in histories:
+        for delivery in markers.command_deliveries(texts).values():
+            sent.update(markers.extract_sections(delivery))
+            sent.update(re.findall(r"(?m)^### File: (\S+)$", delivery))
+    return sorted(sent - current)
+
+
+def _is_named_in(item: Item, delivery: str) -> bool:
+    is_in_section = f"<!-- SECTION: {item.section.name} -->" in delivery
+    return item.heading in delivery and (is_in_section or not item.section.is_delimited)
+
+
+def _missing(items: list[Item], already_sent: AlreadySent, limits: Limits) -> list[Item]:
     texts = markers.blank_out_replaced(already_sent.texts)
     missing = []
-    for item in audience.select(catalog.items, recipient):
+    for item in items:
         # An item that was sent again has replaced its earlier text, even if that is current again.
         recent = texts[already_sent.since.get(_name(item), 0) :]
         if not _is_already_sent(item, recent, limits.capacity):
             missing.append(item)
+    return missing
+
+
+def _pack(
+    catalog: Catalog, missing: list[Item], already_sent: AlreadySent, limits: Limits, note: str = ""
+) -> CommandContext:
     if not missing:
         return CommandContext(Packed([], [], 0, [], []), [], already_sent)
     packed = packing.pack(
         grouped(missing), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
     )
-    messages = markers.label_command_parts(packed.parts)
+    messages = markers.label_command_parts(packed.parts, note)
     since = already_sent.since | {_name(item): len(already_sent.texts) for item in missing}
     return CommandContext(packed, messages, AlreadySent(already_sent.texts + messages, since))
 

@@ -12,6 +12,7 @@ GOAL = "goal"
 WORKFLOW = "workflow"
 _TAG = r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]"
 _MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n"
+_SHARE = "[isdlc share "
 _WITHDRAWN = "This part is now empty."
 _LOOKALIKE = re.compile(
     r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
@@ -31,8 +32,22 @@ def label_parts(parts: Sequence[str], already_sent: Sequence[str]) -> list[str]:
     return list(filter(None, tagged))
 
 
-def label_command_parts(parts: Sequence[str]) -> list[str]:
-    return [f"[isdlc share {n} of {len(parts)}]\n{text}" for n, text in enumerate(parts, 1)]
+def label_command_parts(parts: Sequence[str], note: str = "") -> list[str]:
+    count = len(parts)
+    return [f"{_SHARE}{n} of {count}]{note}\n{text}" for n, text in enumerate(parts, 1)]
+
+
+def command_deliveries(texts: Sequence[str]) -> dict[int, str]:
+    """Join the parts that each command sent, by the position of its first part in `texts`."""
+    deliveries: dict[int, str] = {}
+    first, labels = 0, set[str]()
+    for position, text in enumerate(texts):
+        if match := re.match(rf"{re.escape(_SHARE)}\d+ of (\d+)\]", text):
+            if match[0] in labels or not any(old.endswith(f" {match[1]}]") for old in labels):
+                first, labels = position, set()
+            labels.add(match[0])
+            deliveries[first] = deliveries.get(first, "") + text
+    return deliveries
 
 
 def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
