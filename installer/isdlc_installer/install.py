@@ -44,7 +44,7 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     plan = Plan(target)
     previous = plan.previous or Receipt(scope="user" if target.is_user else "project", clients=[])
     refuse_downgrade(previous, target.receipt)
-    clients = dict.fromkeys([*previous.clients, *choices.added])
+    clients = dict.fromkeys([*previous.clients, *registration.orphaned(plan), *choices.added])
     plan.receipt = Receipt(
         scope=choices.scope or previous.scope,
         runtime=choices.runtime or previous.runtime,

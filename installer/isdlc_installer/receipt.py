@@ -13,9 +13,10 @@ from packaging.version import InvalidVersion, Version
 
 from isdlc_cache import __version__
 from isdlc_cache.clients import table
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
+from isdlc_cache.system import files
 from isdlc_installer.target import Target
 
 FORMAT = 2
@@ -46,6 +47,7 @@ def fingerprint(data: bytes) -> str:
 def load(path: Path) -> Receipt | None:
     if not path.exists():
         return None
+    files.refuse_conflict(files.read_text(path), path, MERGE_REMEDY)
     fields = jsonfile.read_record(path, FORMAT, oldest=1)
     # Version 1 knew only one client.
     fields.setdefault("clients", ["claude"])

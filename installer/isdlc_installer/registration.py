@@ -87,6 +87,29 @@ def _edit_shared_file(plan: Plan, shared: SharedFile) -> None:
         plan.patch(shared.path, with_ours, shared.remove)
 
 
+def orphaned(plan: Plan) -> list[str]:
+    """List the clients that have our hooks but are not in the receipt, as after a merge."""
+    if not plan.installed or plan.installed.scope != "project":
+        return []
+    setup = bare_setup(plan.target, plan.installed)
+    found = []
+    for name in table.CLIENTS:
+        if name not in plan.known_clients():
+            shared = table.find(name).registration(setup).shared
+            if any(_has_our_entries(plan, file) for file in shared if not file.is_personal):
+                found.append(name)
+    return found
+
+
+def _has_our_entries(plan: Plan, shared: SharedFile) -> bool:
+    try:
+        data = plan.read(shared.path)
+        return data is not None and shared.remove(data, None) != data
+    except IsdlcError:
+        # The broken settings of a client that we do not serve are no reason to stop.
+        return False
+
+
 def unregister(plan: Plan, names: Iterable[str]) -> None:
     """Take our entries out of these clients' files. `Plan.disown` removes the files that we own."""
     setup = bare_setup(plan.target, plan.previous or Receipt())

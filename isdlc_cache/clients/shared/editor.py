@@ -6,7 +6,7 @@ from typing import Any
 
 from isdlc_cache.clients.shared import hook_entries
 from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.system import files
 
@@ -86,6 +86,7 @@ class HookEditor:
 
 def parse(data: bytes | None, path: object, *, allows_comments: bool = False) -> Settings:
     text = files.decode(data or b"", path)
+    files.refuse_conflict(text, path, MERGE_REMEDY)
     if allows_comments:
         text = jsoncomments.blank_out(text)
     settings = jsonfile.parse_object(text, path)
