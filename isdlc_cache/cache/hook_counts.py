@@ -40,10 +40,13 @@ def needed(
     if name := recipients.largest(catalog.items, commands):
         planned = command_context.plan(catalog, commands[name], AlreadySent([], {}), limits)
         command = planned.packed.needed
+    if not (parts or brief or command):
+        # One hook for each lets a first small file arrive before the next command adds more.
+        return HookCounts(start=1, compact=0, brief=1, command=0)
     return HookCounts(
         start=max(parts, min(parts + spare, most)),
         compact=max(resent.needed, brief) + spare,
         brief=brief + spare,
-        command=command + spare,
+        command=command + spare if command else 0,
         relies_on_commands=startup.relies_on_commands(catalog),
     )
