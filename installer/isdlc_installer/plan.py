@@ -179,14 +179,18 @@ class Block:
 
     begin: str
     end: str
+    # Given the file's text without the block, returns where the block may begin at the earliest.
+    place: Callable[[str], int] = lambda text: 0
 
     def put(self, data: bytes | None, body: str, path: str) -> bytes:
-        """Refresh the block where it is, or add it at the top, below any frontmatter."""
+        """Refresh the block where it is, or add it as near to the top as it may be."""
         text = files.decode_exactly(data or b"", path)
         block = f"{self.begin}\n{body.strip()}\n{self.end}\n\n"
         block = block.replace("\n", "\r\n") if "\r\n" in text else block
-        start, stop = self._span(text, path) or (_after_frontmatter(text),) * 2
-        return _encode(text[:start] + block + text[stop:], data or b"")
+        start, stop = self._span(text, path) or (0, 0)
+        text = text[:start] + text[stop:]
+        start = max(start, self.place(text))
+        return _encode(text[:start] + block + text[start:], data or b"")
 
     def remove(self, data: bytes, original: bytes | None) -> bytes | None:
         text = files.decode_exactly(data)
@@ -205,16 +209,22 @@ class Block:
         return match.span() if match else None
 
 
+def _after_description(text: str) -> int:
+    """Skip the frontmatter. If that has no description, clients take the first line as one."""
+    clean = text.replace("\r\n", "\n")
+    fields, body = frontmatter.split(clean)
+    if not frontmatter.text_of(fields, "description").strip():
+        body = body.lstrip().partition("\n")[2]
+    lines = clean.count("\n") - body.count("\n")
+    return sum(len(line) + 1 for line in text.split("\n")[:lines])
+
+
 MARKDOWN_BLOCK = Block(
-    "<!-- isdlc:begin (`isdlc update` rewrites this block) -->", "<!-- isdlc:end -->"
+    "<!-- isdlc:begin (`isdlc update` rewrites this block) -->",
+    "<!-- isdlc:end -->",
+    _after_description,
 )
 GITIGNORE_BLOCK = Block("# isdlc:begin", "# isdlc:end")
-
-
-def _after_frontmatter(text: str) -> int:
-    clean = text.replace("\r\n", "\n")
-    lines = clean.count("\n") - frontmatter.split(clean)[1].count("\n")
-    return sum(len(line) + 1 for line in text.split("\n")[:lines])
 
 
 def _encode(text: str, original: bytes) -> bytes:
