@@ -11,6 +11,7 @@ from wcmatch import glob
 from isdlc_cache import config
 from isdlc_cache.cache import build
 from isdlc_cache.clients import table
+from isdlc_cache.context import store
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import paths
 from isdlc_cache.project.root import local_dir
@@ -69,6 +70,16 @@ def plan_conversion(target: Target, encoding: str) -> Conversion:
         else:
             conversion.changes.append(Change(name, data, _as_utf8(data, encoding, name)))
     return conversion
+
+
+def require_none_needed(target: Target) -> None:
+    """Fail if a source is in another encoding, because the update is then not complete."""
+    root = str(target.root)
+    if target.is_user or not (index := store.load(paths.select(root, root))):
+        return
+    for problem in index.catalog.problems:
+        if "--from-encoding" in problem.remedy:
+            raise IsdlcError(f"updated, but {problem.path} is not sent until it is converted")
 
 
 def convert(target: Target, conversion: Conversion) -> None:

@@ -8,7 +8,7 @@ from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience, briefs, references
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.items import REQUIRED_READING, Audience, file_item
+from isdlc_cache.context.items import ALL, REQUIRED_READING, Audience, file_item
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats import jsonfile
@@ -19,6 +19,7 @@ from isdlc_cache.workflow import quick_check
 
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
+_MOST_UNSENT = 5
 _LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
 # During requirements, iSDLC takes these for the user's menu choices and finished steps.
 _MENU_WORDS = (
@@ -71,6 +72,8 @@ def build(
         catalog, unreadable = _with_files(layout.root, catalog, named)
     brief = briefs.compose(catalog, agent, recipient, task.artifact_folder, already_sent)
     notes = _earlier_work(layout, task)
+    if ALL in recipient.agents:
+        notes += _unsent_files(catalog)
     if "\n".join(notes) in already_sent:
         notes = []
     return Briefing(brief._replace(notes=[*brief.notes, *notes], unreadable=unreadable), task)
@@ -153,6 +156,19 @@ def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
         return []
     lead = "Earlier phases wrote these. Read those that bear on your task:"
     return [lead, *(escape_markers(f"- {path}") for path in paths)]
+
+
+def _unsent_files(catalog: Catalog) -> list[str]:
+    """Name the sources that could not be read, so that the agent knows what it may lack."""
+    # A problem in a definition is about a file that it names, and the client loads the rest.
+    definitions = {path for agent in catalog.agents.values() for path in agent.paths}
+    definitions.update(command.path for command in catalog.commands.values())
+    lines = []
+    for problem in catalog.problems:
+        if problem.path in catalog.watched and problem.path not in definitions:
+            lines.append(escape_markers(f"- {problem.path}: {problem.cause}"))
+    lead = "These files could not be sent. Read one yourself if your task depends on it:"
+    return [lead, *lines[:_MOST_UNSENT]] if lines else []
 
 
 def _known_phases(catalog: Catalog) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from isdlc_cache.clients.base import Client, is_built_in
+from isdlc_cache.clients.base import Client, DeclaresAgents, is_built_in
 from isdlc_cache.context import audience
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
@@ -32,12 +32,18 @@ def agents(catalog: Catalog, client: Client) -> dict[str, Recipient]:
 
 def absent_agents(catalog: Catalog, client: Client) -> list[str]:
     """Return the agents that are defined only for other clients."""
-    folders = tuple(f"{folder}/" for folder in client.agent_folders)
     return [
         agent.name
         for _, agent in sorted(catalog.agents.items())
-        if agent.paths and not any(path.startswith(folders) for path in agent.paths)
+        if agent.paths and not any(_is_definition_for(client, path) for path in agent.paths)
     ]
+
+
+def _is_definition_for(client: Client, path: str) -> bool:
+    if path.startswith(tuple(f"{folder}/" for folder in client.agent_folders)):
+        return True
+    # A definition that the client's settings name may be anywhere.
+    return path.endswith(client.agent_extension) and isinstance(client, DeclaresAgents)
 
 
 def absence(client: Client, names: list[str]) -> Problem:

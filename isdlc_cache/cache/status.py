@@ -31,7 +31,9 @@ def check(layout: Layout) -> Status:
         if name not in stored.digests:
             changes[name] = "added"
         elif name not in now.digests:
-            changes[name] = "removed"
+            # A file that is still there is dropped because of another change, such as a setting.
+            if not os.path.exists(os.path.join(layout.root, name)) or not now.catalog.problems:
+                changes[name] = "removed"
         elif stored.digests[name] != now.digests[name]:
             changes[name] = "edited"
     if not build.is_intact(path, stored):

@@ -21,7 +21,10 @@ def register(parser: argparse.ArgumentParser) -> None:
 
 def _update(arguments: argparse.Namespace) -> None:
     if arguments.from_encoding is None:
-        installing.install(arguments, installing.installed_target(arguments), Choices())
+        target = installing.installed_target(arguments)
+        installing.install(arguments, target, Choices())
+        if not arguments.dry_run:
+            conversion.require_none_needed(target)
         return
     # An unreadable file also stops `init` and the goal commands, so this needs no install.
     target = Target.user()

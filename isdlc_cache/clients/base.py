@@ -156,6 +156,14 @@ def is_built_in(client: Client, agent: str) -> bool:
 
 
 @runtime_checkable
+class DeclaresAgents(Protocol):
+    """A client whose settings can define an agent, besides the files in its agent folders."""
+
+    def declared_agents(self, sources: "Sources") -> dict[str, str]:
+        """Return the path of each such agent's definition, by the agent's name."""
+
+
+@runtime_checkable
 class Capped(Protocol):
     """A client that limits a hook's output, and so needs more hooks for more text."""
 

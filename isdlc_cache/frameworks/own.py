@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.base import Client, DeclaresAgents
 from isdlc_cache.context import references
 from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.catalog import Command
@@ -81,9 +81,14 @@ def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
     sources = builder.sources
     skill_folder = table.find(table.DEFAULT).skill_folders[0]
     definitions: list[str] = []
+    declared: dict[str, str] = {}
     for client in clients:
+        if isinstance(client, DeclaresAgents):
+            declared |= client.declared_agents(sources)
         for folder in client.agent_folders:
             definitions += sources.walk(folder, (client.agent_extension,))
+    for name, path in declared.items():
+        builder.agent(name, paths=[path])
     # Two clients may read the same folder.
     for path in dict.fromkeys(definitions):
         read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
@@ -94,7 +99,7 @@ def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
             known = builder.agent(name)
             builder.agent(
                 name,
-                paths=[*known.paths, path],
+                paths=list(dict.fromkeys([*known.paths, path])),
                 follows_workflow=known.follows_workflow or is_isdlc,
                 preloaded=[f"{skill_folder}/{skill}/SKILL.md" for skill in skills],
             )

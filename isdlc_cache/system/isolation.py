@@ -3,10 +3,12 @@
 import ctypes
 import multiprocessing
 import os
+import re
 import shutil
 import socket
 import struct
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -14,10 +16,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import processes
 
 T = TypeVar("T")
 
 _INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC")
+_NO_UPDATES = {"DISABLE_AUTOUPDATER": "1", "COPILOT_AUTO_UPDATE": "false"}
 _NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
@@ -65,6 +69,18 @@ def find_program(name: str) -> str:
     if not path:
         raise IsdlcError(f"`{name}` is not on PATH", remedy="Install it.")
     return path
+
+
+def version_of(name: str) -> str:
+    """Return a client's version, such as `2.1.358`, asking it offline and in an empty home."""
+    command = [find_program(name), "--version"]
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
+        env = environment(Path(home)) | _NO_UPDATES
+        printed = run(lambda: processes.run(command, cwd=home, env=env, timeout=60).stdout)
+    match = re.search(rb"\d+\.\d+\.\d+", printed)
+    if not match:
+        raise IsdlcError(f"`{name} --version` gave no version", remedy="Reinstall it.")
+    return match[0].decode()
 
 
 def _work_offline(work: Callable[[], object], sender: Connection) -> None:

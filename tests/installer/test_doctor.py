@@ -23,21 +23,6 @@ def hook(event, command, matcher=""):
     }
 
 
-def rewriter(project):
-    write(project / "tools/my hook.js", "print({updatedInput})")
-    write(
-        project / LOCAL, hook("PreToolUse", 'node "$CLAUDE_PROJECT_DIR"/"tools/my hook.js"', ".*")
-    )
-
-
-def rewriter_in_exec_form(project):
-    write(project / "tools/my hook.js", "print({updatedInput})")
-    settings = hook("PreToolUse", "node", "Bash, Agent")
-    (handler,) = settings["hooks"]["PreToolUse"][0]["hooks"]
-    handler["args"] = ["${CLAUDE_PROJECT_DIR}/tools/my hook.js"]
-    write(project / LOCAL, settings)
-
-
 FAULTS = {
     "Not registered as they should be: part 1": (1, lambda p: write(p / SETTINGS, {})),
     "Not registered as they should be: brief": (1, lambda p: replace(p / SETTINGS, "|Agent", "")),
@@ -66,8 +51,6 @@ FAULTS = {
         0,
         lambda p: write(p / ".claude/skills/a/SKILL.md", projects.skill("A-1", "devloper", "x")),
     ),
-    "also rewrites tool input": (0, rewriter),
-    "`node '${CLAUDE_PROJECT_DIR}/tools/my hook.js'` in": (0, rewriter_in_exec_form),
 }
 
 
@@ -144,3 +127,45 @@ def test_live_shows_what_did_not_arrive(machine, installed, fake_api):
     rows = {(row["to"], row["section"]): row for row in json.loads(result.stdout)["live"]}
     assert 0 < rows["main", "CONSTITUTION"]["arrived"] < rows["main", "CONSTITUTION"]["expected"]
     assert rows["software-developer", "CONSTITUTION"]["arrived"] == 0
+
+
+def test_broken_settings_are_the_only_finding(machine, installed):
+    write(installed / "docs/a.md", "Text.")
+    path = write(installed / ".isdlc/isdlc.toml", '[[cache.extra]]\nname="A"\nfiles=["docs/a.md"]')
+    machine.isdlc("update")
+    write(path, path.read_text() + "[")
+    findings = machine.report("doctor")["findings"]
+    [finding] = [f for f in findings if f["level"] != "ok" and f["check"] != "client"]
+    assert "isdlc.toml" in finding["message"]
+    assert "removed" not in machine.isdlc("cache", "status").stdout
+
+
+def test_a_constitution_in_another_encoding_gets_one_remedy(machine, installed):
+    write(installed / CONSTITUTION, "Café first.".encode("cp1252"))
+    assert f"- {CONSTITUTION}: not " in hooks.delegate(machine, "system-designer", "Go.")
+    assert "--from-encoding" in machine.isdlc("update", status=1).stderr
+    findings = machine.report("doctor")["findings"]
+    [finding] = [f for f in findings if f["level"] != "ok" and f["check"] != "client"]
+    assert "--from-encoding" in finding["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("client", "version"), [("codex", "0.140.0"), ("gemini", "0.40.0"), ("copilot", "1.0.2")]
+)
+def test_a_client_that_is_too_old_is_named_and_not_tried(machine, mini, client, version):
+    machine.isdlc("init", "--client", client)
+    script = f'#!/bin/sh\n[ "$1" = --version ] && echo {version} || touch "{mini}/ran"\n'
+    write(machine.bin / client, script.replace("touch", ">")).chmod(0o755)
+    findings = machine.report("doctor", "--live", status=1)["findings"]
+    assert f"{version} is older than" in findings[-1]["message"]
+    assert not (mini / "ran").exists()
+
+
+def test_a_project_with_nothing_to_send_has_six_hooks(machine, project):
+    write(project / ".claude/agents/a.md", projects.markdown("Work.", name="a", description="d"))
+    machine.isdlc("init")
+    written = (project / SETTINGS).read_text() + (project / LOCAL).read_text()
+    assert written.count('"type": "command"') == 6
+    write(project / "CONSTITUTION.md", "A FIRST RULE.")
+    assert "A FIRST RULE." in hooks.start(machine)
+    assert "A FIRST RULE." in hooks.delegate(machine, "a", "Go.")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from isdlc_cache import config
 from isdlc_cache.cache import hook_counts, status
 from isdlc_cache.cache import report as cache_report
 from isdlc_cache.clients import table
@@ -74,12 +75,19 @@ def examine(
         if is_live and launcher.reason_not_to_run(target, setup):
             message = f"{client.title} was not tried, because it would run that launcher."
             report.findings.append(Finding("error", "live", message, "Fix the launcher first."))
+        elif is_live and any(_is_too_old(finding, client) for finding in report.findings):
+            continue
         elif is_live and selected:
             arrivals, findings = live.measure(client, setup, selected)
             report.arrivals += arrivals
             for finding in findings:
                 report.add(finding)
     return report
+
+
+def _is_too_old(finding: Finding, client: Client) -> bool:
+    """The live check of such a client may hang, and could add nothing to this finding."""
+    return finding[:2] == ("error", "client") and finding.message.startswith(client.title)
 
 
 def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookCounts:
@@ -96,6 +104,9 @@ def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookC
 
 def _install(target: Target, setup: Setup) -> Iterator[Finding]:
     plan = plan_install(target)
+    if orphans := [name for name in plan.receipt.clients if name not in plan.known_clients()]:
+        message = f"The receipt does not list {', '.join(orphans)}, whose hooks are registered."
+        yield Finding("warning", "install", message, setup.update_remedy)
     if paths := [change.path for change in plan.changes if change.path not in plan.personal_paths]:
         message = f"Out of date, or undone by iSDLC's updater: {join_truncated(paths)}."
         yield Finding("warning", "install", message, setup.update_remedy)
@@ -103,6 +114,12 @@ def _install(target: Target, setup: Setup) -> Iterator[Finding]:
 
 def _cache(selected: Layout, current: status.Status) -> Iterator[Finding]:
     changes, catalog = current
+    try:
+        config.load(selected.root)
+    except IsdlcError as error:
+        # All else that looks wrong with the cache would follow from this.
+        yield Finding.from_error("warning", "settings", error)
+        return
     client = table.find(table.DEFAULT)
     built = cache_report.describe(selected.root, catalog, client)
     if changes:

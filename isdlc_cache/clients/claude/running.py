@@ -1,6 +1,5 @@
 """Runs `claude -p` and reads its result."""
 
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,15 +34,6 @@ def find() -> str:
         remedy = "Install Claude Code and log in. Pipelines and `delegate` run on no other client."
         raise IsdlcError("`claude` is not on PATH", remedy=remedy)
     return program
-
-
-def version(env: Mapping[str, str]) -> str:
-    """Return the installed version, such as `2.1.358`."""
-    result = processes.run([find(), "--version"], cwd=env["HOME"], env=env, timeout=30)
-    match = re.search(rb"\d+\.\d+\.\d+", result.stdout)
-    if not match:
-        raise IsdlcError("`claude --version` gave no version", remedy="Reinstall Claude Code.")
-    return match[0].decode()
 
 
 def ask(

@@ -3,17 +3,15 @@
 The client rejects more than is found here. `doctor --live` asks the client itself.
 """
 
-import os
-import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from packaging.version import Version
 
-from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.system import isolation
 
 OLDEST_TRIED = Version("2.1.50")
 # The oldest version seen to skip what it does not know, and to know UserPromptExpansion.
@@ -43,9 +41,7 @@ class Fault(NamedTuple):
 
 
 def client_version() -> Version:
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
-        return Version(running.version({**kept, "HOME": home, "DISABLE_AUTOUPDATER": "1"}))
+    return Version(isolation.version_of("claude"))
 
 
 def is_client_strict() -> bool:

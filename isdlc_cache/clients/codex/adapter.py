@@ -1,6 +1,7 @@
 """The adapter for Codex: its hook input and output, and the files that it loads by itself."""
 
 import os
+import posixpath
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,14 @@ from isdlc_cache.clients.codex import history
 from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
+from isdlc_cache.formats import jsonfile
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
 
 # A skill is named anywhere in a prompt. Capitals are left to shell variables.
 _SKILL = r"(?s)(?:.*?\s)??\$([a-z][\w:-]*(?:\.[\w:-]+)*)\s*(.*)"
+_CONFIG = ".codex/config.toml"
 # Codex loads no more of AGENTS.md than this, unless its settings say so.
 _INSTRUCTION_BYTES = 32_768
 
@@ -46,6 +49,28 @@ class Codex(Uncapped):
         full = sources.full(path)
         is_whole = os.path.isfile(full) and os.path.getsize(full) <= _INSTRUCTION_BYTES
         return Reading([path] if is_whole else [])
+
+    def declared_agents(self, sources: "Sources") -> dict[str, str]:
+        roles = sources.peek(_CONFIG, "roles", _roles_in) or {}
+        return {name: path if sources.watch(path) else _CONFIG for name, path in roles.items()}
+
+
+def _roles_in(config: str) -> dict[str, str]:
+    """Read each `[agents.NAME]` table. Its `config_file` is relative to the configuration."""
+    # Hooks import this module, and only a rebuild reads the configuration.
+    import tomllib
+
+    try:
+        agents = jsonfile.members(tomllib.loads(config), "agents")
+    except (ValueError, RecursionError):
+        # Codex does not start with it either, and `doctor` reports it.
+        return {}
+    roles = {}
+    for name, role in agents.items():
+        if isinstance(role, dict):
+            written = text(role, "config_file").replace("\\", "/") or "config.toml"
+            roles[name] = posixpath.normpath(posixpath.join(".codex", written))
+    return roles
 
 
 def _parse(hook: str, fields: Mapping[str, Any]) -> Event:

@@ -20,8 +20,6 @@ _ONLINE_FEATURES = (
     *("in_app_updates", "plugins", "remote_plugin", "unbounded_connection_retries"),
 )
 _OFFLINE = {
-    # Its tools for subagents depend on the model's name.
-    "model": "gpt-6.3-astra",
     "model_provider": "fake_api",
     "check_for_update_on_startup": False,
     "web_search": "disabled",

@@ -36,6 +36,7 @@ def _command(runtime: str, arguments: str) -> str:
 HOOKS = HookFile(
     client="codex",
     title="Codex",
+    oldest="0.160.0",
     path=".codex/hooks.json",
     handlers={
         "SessionStart": _UNLIMITED,
@@ -47,6 +48,21 @@ HOOKS = HookFile(
     " them). Until you do, it skips them, and `codex exec` does not say so.",
     command=_command,
 )
+
+
+def notes(setup: Setup) -> list[str]:
+    """Explain the warning that Codex gives when a project has hooks in both of its files."""
+    try:
+        hooks = jsonfile.members(_read(Path(setup.root, ".codex/config.toml")), "hooks")
+    except IsdlcError:
+        # `doctor` reports it.
+        return []
+    if not hooks.keys() - {"state"}:
+        return []
+    return [
+        f"Your hooks are in .codex/config.toml and ours in {HOOKS.path}. Codex runs both, but warns"
+        f" of it at each start. To end the warning, move yours to {HOOKS.path}."
+    ]
 
 
 def obstacles(setup: Setup) -> Iterator[Finding]:
@@ -61,8 +77,8 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
                 yield hookfile.turned_off("features.hooks", path)
                 return
             break
-    if missing := HOOKS.missing_program():
-        yield missing
+    yield (program := HOOKS.check_program())
+    if program.level != "ok":
         return
     yield _approval(isolation.run(lambda: _listed(setup, config)))
 

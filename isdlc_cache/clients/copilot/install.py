@@ -28,6 +28,7 @@ _PROJECT_SETTINGS = (
 HOOKS = HookFile(
     client="copilot",
     title="Copilot CLI",
+    oldest="1.0.92",
     path=".github/hooks/isdlc.json",
     handlers={event: {"timeoutSec": seconds} for event, seconds in _SECONDS.items()},
     stop_event="agentStop",
@@ -51,9 +52,12 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
             "Copilot CLI looks for hooks only at the top of a repository, and this is below it."
         )
         yield Finding("error", "hooks", message, "Install there, or use another client here.")
-    if missing := HOOKS.missing_program():
-        yield missing
+    yield (program := HOOKS.check_program())
+    if program.level != "ok":
         return
     trusted = jsonfile.strings(jsoncomments.read_object(home / "config.json").get("trustedFolders"))
-    is_trusted = any(files.is_inside(setup.root, folder) for folder in trusted)
+    # A worktree is trusted with its main checkout.
+    top = git.top_of_checkout(setup.root)
+    places = [setup.root, git.common_folder_of(top)] if top else [setup.root]
+    is_trusted = any(files.is_inside(place, folder) for folder in trusted for place in places)
     yield HOOKS.folder_trust(is_trusted=is_trusted)

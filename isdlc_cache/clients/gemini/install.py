@@ -25,9 +25,11 @@ _NAME = "isdlc"
 HOOKS = HookFile(
     client="gemini",
     title="Gemini CLI",
+    oldest="0.60.0",
     path=PROJECT_FILE,
     handlers={event: {"name": _NAME, "timeout": time} for event, time in _MILLISECONDS.items()},
-    matchers={"BeforeTool": "^invoke_agent$"},
+    # In sequence, each hook gets the call as the one before left it, so no rewrite is lost.
+    entry_fields={"BeforeTool": {"matcher": "^invoke_agent$", "sequential": True}},
     stop_event="AfterAgent",
     approval="Gemini CLI will ask you to trust this folder, and to accept each agent in"
     " .gemini/agents. Start it in this folder: it finds no hooks from a subfolder.",
@@ -46,8 +48,8 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
     for place, settings in ((user_file, user), (HOOKS.path, project)):
         if _NAME in jsonfile.strings(jsonfile.lookup(settings, "hooksConfig", "disabled")):
             yield hookfile.turned_off(f"`{_NAME}` under hooksConfig.disabled", place)
-    if missing := HOOKS.missing_program():
-        yield missing
+    yield (program := HOOKS.check_program())
+    if program.level != "ok":
         return
     asks = jsonfile.lookup(user, "security", "folderTrust", "enabled") is not False
     yield HOOKS.folder_trust(is_trusted=not asks or _is_trusted(setup))

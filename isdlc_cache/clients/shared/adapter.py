@@ -21,6 +21,8 @@ class Uncapped:
 
     def registration(self, setup: Setup) -> Registration:
         registration: Registration = self._install().HOOKS.registration(setup)
+        if explain := getattr(self._install(), "notes", None):
+            return registration._replace(notes=[*registration.notes, *explain(setup)])
         return registration
 
     def checks(self, setup: Setup) -> Iterable[Finding]:
@@ -28,5 +30,8 @@ class Uncapped:
         yield from self._install().obstacles(setup)
 
     def _install(self) -> Any:
-        """Import the module, which has a `HookFile` named `HOOKS` and `obstacles(setup)`."""
+        """Import the module, which has a `HookFile` named `HOOKS` and `obstacles(setup)`.
+
+        It may also have `notes(setup)`, for what to tell the user when the hooks are written.
+        """
         return import_module(f"isdlc_cache.clients.{self.name}.install")

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
 from isdlc_cache.clients.base import Finding, Registration, Setup, SharedFile
 from isdlc_cache.clients.shared import editor, hook_entries
 from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import launchers
-from isdlc_cache.system import files
+from isdlc_cache.system import files, isolation
 
 SKILL_FOLDER = ".agents/skills"
 
@@ -36,12 +38,15 @@ class HookFile:
 
     client: str
     title: str
+    # The oldest version on which all of our context was seen to arrive.
+    oldest: str
     path: str
     # The fields of each event's handler besides its command. Our hook is named after the event.
     handlers: Mapping[str, Mapping[str, Any]]
     # A note that tells the user what the client will ask before it runs the hooks.
     approval: str
-    matchers: Mapping[str, str] = field(default_factory=dict)
+    # The fields of an event's entry besides its handlers, such as a matcher.
+    entry_fields: Mapping[str, Entry] = field(default_factory=dict)
     # The event at the end of a reply.
     stop_event: str = "Stop"
     command: Callable[[str, str], str] = from_root
@@ -86,12 +91,16 @@ class HookFile:
             return Finding("error", "hooks", message, setup.update_remedy)
         return Finding("ok", "hooks", f"{len(registered)} are registered for {self.title}.")
 
-    def missing_program(self) -> Finding | None:
-        """Warn if the client is not installed. A team registers clients that not everyone has."""
-        if shutil.which(self.client):
-            return None
-        message = f"`{self.client}` is not on PATH."
-        return Finding("warning", "client", message, "Install it to use it.")
+    def check_program(self) -> Finding:
+        """Check the client's version. A team registers clients that not everyone has."""
+        if not shutil.which(self.client):
+            message = f"`{self.client}` is not on PATH."
+            return Finding("warning", "client", message, "Install it to use it.")
+        version = isolation.version_of(self.client)
+        if Version(version) < Version(self.oldest):
+            message = f"{self.title} {version} is older than {self.oldest}, the oldest supported."
+            return Finding("error", "client", message, f"Update {self.title}.")
+        return Finding("ok", "client", f"{self.title} {version}.")
 
     def folder_trust(self, *, is_trusted: bool) -> Finding:
         if is_trusted:
@@ -138,8 +147,8 @@ class HookFile:
 
     def entry(self, event: str, command: str, fields: Mapping[str, Any]) -> Entry:
         handler = {"type": "command", "command": command, **fields}
-        matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
-        return matcher | ({"hooks": [handler]} if self.is_grouped else handler)
+        around = self.entry_fields.get(event, {})
+        return around | ({"hooks": [handler]} if self.is_grouped else handler)
 
 
 def turned_off(name: str, place: object) -> Finding:

@@ -43,7 +43,10 @@ def detect(sources: Sources) -> str:
 
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.advice.append(_ADVICE)
-    if not any(item.section.name == sections.CONSTITUTION for item in builder.items):
+    has_text = any(item.section.name == sections.CONSTITUTION for item in builder.items)
+    # One that could not be read has a problem of its own, with the right remedy.
+    is_unread = any(path.lower().endswith("constitution.md") for path in builder.sources.digests)
+    if not has_text and not (is_unread and builder.sources.problems):
         remedy = f"Write {builder.layout.manifest_folders[0]}/constitution.md."
         builder.remark("articles", Problem("", "There is no constitution", remedy))
     if command := builder.commands.get("isdlc"):
