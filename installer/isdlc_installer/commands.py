@@ -1,10 +1,12 @@
 """Plans /start, /isdlc and /discover, as command files or as skills."""
 
 import os
+import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from isdlc_cache.clients.base import Registration
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client, Registration
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.frameworks.isdlc.locations import COMMAND_FOLDERS
 from isdlc_cache.project import paths
@@ -17,8 +19,8 @@ from isdlc_installer.starter import Survey
 _DESCRIPTIONS = {
     "start": "Set, resume or settle the goal of this work. Use when the user names this skill, or"
     " asks to set a goal or to close one with a pull request.",
-    "isdlc": "Run a feature or fix through this project's workflow and its gates, or analyse an"
-    " idea. Use when the user names this skill.",
+    "isdlc": "Take a change through this project's workflow and its gates. Use when the user names"
+    " this skill.",
     "discover": "Learn this codebase, and write down what every agent should know. Use when the"
     " user names this skill.",
 }
@@ -54,36 +56,83 @@ def plan_start_skill(plan: Plan, registered: Registration, templates: Templates)
 
 
 def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str, str]:
-    """Put our block into the framework's commands. Return their paths, by name."""
-    planned = {f"{COMMAND_FOLDERS[0]}/{name}": name for name in packaged_files.COMMANDS}
-    patched_paths: dict[str, str] = {}
-    for path, name in (planned | command_files(plan.target.root)).items():
-        is_starters = plan.receipt.starter and (name == "isdlc.md" or path in plan.receipt.files)
-        is_frameworks = is_starters or (survey.isdlc and not plan.receipt.starter)
-        if is_frameworks and plan.may_touch(path) and (command := plan.read(path)) is not None:
-            patched = MARKDOWN_BLOCK.put(command, templates.render(name), path)
-            plan.patch(path, patched, MARKDOWN_BLOCK.remove)
-            patched_paths[name.removesuffix(".md")] = path
-    return patched_paths
+    """Plan /isdlc and /discover. Return the path of each by its name, or "" if it has no file."""
+    with_starter = plan.receipt.starter
+    if survey.isdlc and not with_starter:
+        found = command_files(plan.target.root)
+        return {n: p for p, n in found.items() if _put_block(plan, p, templates, n)}
+    was_ours = any(path.endswith(("/isdlc.md", "/isdlc/SKILL.md")) for path in plan.owned_paths())
+    if survey.has_workflow and not with_starter and not was_ours:
+        return {}
+    planned = {}
+    for name in packaged_files.COMMANDS:
+        path = f"{COMMAND_FOLDERS[0]}/{name}"
+        if not with_starter and not _plan_own_command(plan, path, templates):
+            planned[name] = ""
+            continue
+        is_ours = path in plan.receipt.files or name == "isdlc.md"
+        if is_ours and _put_block(plan, path, templates, name):
+            planned[name] = path
+    return planned
 
 
-def plan_skills(plan: Plan, folder: str, commands: Mapping[str, str], templates: Templates) -> None:
+def _plan_own_command(plan: Plan, path: str, templates: Templates) -> bool:
+    """Write a command without the starter. Return whether the file is ours."""
+    if not any(table.find(client).command_folders for client in plan.receipt.clients):
+        return False
+    if not plan.may_touch(path):
+        plan.note_outside(path)
+        return False
+    root, name = plan.target.root, Path(path).stem
+    theirs = f"{paths.SKILL_FOLDERS[0]}/{name}/SKILL.md"
+    if not (root / theirs).is_file() or paths.OWN_SKILL_MARK.encode() in (plan.read(theirs) or b""):
+        text = templates.command(f"{name}.md", with_starter=False)
+        # If git ignores .claude, a clone lacks the file although nobody deleted it.
+        plan.own(path, text.encode(), restore=not (root / ".claude/hooks").exists())
+        theirs = path
+    if path not in plan.receipt.files and not plan.previous:
+        plan.notes.append(f"You have your own /{name} in {theirs}, so ours was left out.")
+    return path in plan.receipt.files
+
+
+def _put_block(plan: Plan, path: str, templates: Templates, name: str) -> bool:
+    """Put our block into a command, unless it is wholly ours. Return whether the file exists."""
+    command = plan.read(path) if plan.may_touch(path) else None
+    if command is not None and paths.OWN_SKILL_MARK.encode() not in command:
+        is_starters = plan.receipt.starter or path in plan.receipt.files
+        block = templates.block(name, with_starter=is_starters)
+        plan.patch(path, MARKDOWN_BLOCK.put(command, block, path), MARKDOWN_BLOCK.remove)
+    return command is not None
+
+
+def plan_skills(
+    plan: Plan, client: Client, folder: str, commands: Mapping[str, str], templates: Templates
+) -> None:
     """Write the commands as skills, for a client that does not read command files.
 
     `commands` is the result of `plan_commands`.
     """
-    bodies = {"start": _portable(templates.render("start.md"))}
+    _plan_skill(plan, folder, "start", _portable(templates.render("start.md")))
+    root = plan.target.root
+    is_linked = os.path.realpath(root / folder) == os.path.realpath(root / paths.SKILL_FOLDERS[0])
+    if is_linked and table.DEFAULT in plan.receipt.clients:
+        # There a skill would hide Claude Code's command. Each client also has a folder to itself.
+        folder = f"{posixpath.dirname(client.agent_folders[0])}/skills"
     for name, path in commands.items():
-        agents = templates.render("skill-agents.md")
-        if plan.receipt.starter:
-            body = _portable(files.decode(plan.read(path) or b"", path))
-            agents += _INLINE.format(cli=templates.cli) + "\n"
-        else:
-            body = templates.render("skill-pointer.md").replace("{{command}}", path)
-        bodies[name] = body if plan.receipt.starter and name == "discover" else f"{body}\n{agents}"
-    for name, body in bodies.items():
-        header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
-        _plan_skill(plan, f"{folder}/{name}/SKILL.md", f"{header}{paths.OWN_SKILL_MARK}\n{body}")
+        body = _skill_body(plan, name, path, templates)
+        _plan_skill(plan, folder, name.removesuffix(".md"), body)
+
+
+def _skill_body(plan: Plan, name: str, path: str, templates: Templates) -> str:
+    if not path:
+        return _portable(templates.command(name, with_starter=False))
+    if plan.receipt.starter or path in plan.receipt.files:
+        body = _portable(files.decode(plan.read(path) or b"", path))
+        if plan.receipt.starter and name == "isdlc.md":
+            body += f"\n{templates.render('skill-agents.md')}{_INLINE.format(cli=templates.cli)}\n"
+        return body
+    pointer = templates.render("skill-pointer.md").replace("{{command}}", path)
+    return f"{pointer}\n{templates.render('skill-agents.md')}"
 
 
 def _portable(command: str) -> str:
@@ -92,7 +141,10 @@ def _portable(command: str) -> str:
     return body.replace("$ARGUMENTS", "the words that came with this skill's name.").strip() + "\n"
 
 
-def _plan_skill(plan: Plan, path: str, text: str) -> None:
+def _plan_skill(plan: Plan, folder: str, name: str, body: str) -> None:
+    path = f"{folder}/{name}/SKILL.md"
+    header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
+    text = f"{header}{paths.OWN_SKILL_MARK}\n{body}"
     real = os.path.realpath(plan.target.root / path)
     if not plan.may_touch(path):
         plan.note_outside(path)

@@ -23,8 +23,8 @@ _IGNORED = {
     ".isdlc/.gitignore": "/local/\n/session-cache.md\n*.isdlc-tmp",
     ".claude/.gitignore": "/session-lifecycle.local.*\n/settings.local.json",
 }
-# Only the starter's state is ignored. In a real iSDLC install, that is the user's choice.
-_STARTER_IGNORED = {".isdlc/.gitignore": "\n/state.json\n/projects/*/state.json"}
+# Only our own state is ignored. In a real iSDLC install, that is the user's choice.
+_STATE_IGNORED = {".isdlc/.gitignore": "\n/state.json\n/projects/*/state.json"}
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,9 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     if survey:
         _plan_project(plan, survey, templates)
         command_paths = commands.plan_commands(plan, survey, templates)
-        for folder in {registered.skill_folder for registered in registrations} - {""}:
-            commands.plan_skills(plan, folder, command_paths, templates)
+        for name, registered in zip(plan.receipt.clients, registrations, strict=True):
+            if folder := registered.skill_folder:
+                commands.plan_skills(plan, table.find(name), folder, command_paths, templates)
         _note_effects_on_team(plan, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
@@ -121,8 +122,8 @@ def _note_effects_on_team(plan: Plan, registrations: list[Registration]) -> None
 
 def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
     for path, patterns in _IGNORED.items():
-        if plan.receipt.starter:
-            patterns += _STARTER_IGNORED.get(path, "")
+        if plan.receipt.starter or not survey.isdlc:
+            patterns += _STATE_IGNORED.get(path, "")
         ignored = GITIGNORE_BLOCK.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, GITIGNORE_BLOCK.remove)
     _plan_settings(plan, templates)

@@ -1,13 +1,14 @@
 """The launchers, templates and starter files that ship with isdlc."""
 
+import re
 from collections.abc import Iterator
+from functools import cached_property
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
 from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
-from isdlc_cache.project import launchers, paths
-from isdlc_installer.plan import MARKDOWN_BLOCK
+from isdlc_cache.project import docs_site, launchers, paths
 
 COMMANDS = ("isdlc.md", "discover.md")
 STARTER_MARK = b"isdlc starter"
@@ -15,10 +16,12 @@ STARTER_MARK = b"isdlc starter"
 # Packaging tools skip hidden folders, so the package has them under plain names.
 _STARTER_FOLDERS = {
     "claude": ".claude",
-    "config": ".isdlc/config",
-    "docs": "docs/isdlc",
     "personas": isdlc_layout.PERSONA_FOLDER,
 }
+_PRECEDENCE = (
+    "These rules replace any step below that reads a static file, pastes one into a prompt,\n"
+    "manages skills or rebuilds the cache. "
+)
 
 
 def launcher(runtime: str) -> bytes:
@@ -40,21 +43,58 @@ class Templates:
     def render(self, name: str) -> str:
         return self._fill(Path(__file__).parent / "templates" / name)
 
+    def command(self, name: str, *, with_starter: bool) -> str:
+        """Return our own /isdlc or /discover. The starter's /isdlc can do more."""
+        text = self.render(f"commands/{name}")
+        if with_starter and name == "isdlc.md":
+            text = text.replace("{{verbs}}\n", self.render("starter-verbs.md"))
+            text += "\n" + self.render("starter-context.md")
+        return text.replace("{{verbs}}\n", "")
+
+    def block(self, name: str, *, with_starter: bool) -> str:
+        """Return our block for iSDLC's command, or for an edited one from an older starter."""
+        text = self.render(name).replace("{{precedence}}", "" if with_starter else _PRECEDENCE)
+        if with_starter and name == "isdlc.md":
+            text += self.render("starter-news.md")
+        return text
+
     def starter(self) -> Iterator[tuple[str, bytes]]:
         """Yield each file of the starter framework, with its path in a project."""
+        packaged = Path(__file__).parent / "starter"
+        yield self.constitution, (packaged / "docs/constitution.md").read_text("utf-8").encode()
+        for name in isdlc_layout.CONFIG_FILES.values():
+            text = Path(defaults.CONFIG_FOLDER, name).read_text("utf-8")
+            text = text.replace(defaults.DOCS_HOME, self._home)
+            yield f"{isdlc_layout.CONFIG_FOLDERS[0]}/{name}", text.encode()
+        for name in COMMANDS:
+            text = self.command(name, with_starter=True)
+            yield f"{isdlc_layout.COMMAND_FOLDERS[0]}/{name}", text.encode()
         for name, folder in _STARTER_FOLDERS.items():
-            top = Path(__file__).parent / "starter" / name
-            if name == "config":
-                top = Path(defaults.CONFIG_FOLDER)
-            for resource in sorted(filter(Path.is_file, top.rglob("*"))):
-                path = f"{folder}/{resource.relative_to(top).as_posix()}"
-                data = self._fill(resource).encode()
-                if resource.name in COMMANDS:
-                    data = MARKDOWN_BLOCK.put(data, self.render(resource.name), path)
-                yield path, data
+            for resource in sorted(filter(Path.is_file, (packaged / name).rglob("*"))):
+                path = f"{folder}/{resource.relative_to(packaged / name).as_posix()}"
+                yield path, self._fill(resource).encode()
+
+    @cached_property
+    def constitution(self) -> str:
+        """Return the path of the starter's constitution. A new one stays out of a docs site."""
+        in_docs, outside = (f"{folder}/constitution.md" for folder in paths.SHARED_FOLDERS)
+        usual = outside if docs_site.is_published(self._exists) else in_docs
+        return next(filter(self._exists, (in_docs, outside)), usual)
+
+    @cached_property
+    def _home(self) -> str:
+        return defaults.home_for_new_runs(defaults.DOCS_HOME, "", self._exists)
+
+    def _exists(self, path: str) -> bool:
+        return (self._root / path).exists()
 
     def _fill(self, resource: Path) -> str:
-        text = resource.read_text("utf-8").replace("{{cli}}", self.cli)
+        text = resource.read_text("utf-8")
+        if "{{suggestions}}" in text:
+            text = text.replace("{{suggestions}}", self.render("suggestions.md").strip())
+        text = re.sub(r"{{phase (\S+)}}", lambda match: defaults.instructions(match[1]), text)
+        text = text.replace("{{cli}}", self.cli).replace("{{home}}", self._home)
+        text = text.replace("{{constitution}}", self.constitution)
         text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
 
@@ -71,7 +111,7 @@ class Templates:
         if (self._root / ".isdlc/installed-files.json").exists():
             personas.reverse()
         rows = {
-            "CONSTITUTION": f"`{self._first_existing(paths.SHARED_FOLDERS, '/constitution.md')}`",
+            "CONSTITUTION": f"`{self.constitution}`",
             **{
                 section: f"`{self._first_existing(isdlc_layout.CONFIG_FOLDERS, f'/{name}')}`"
                 for section, name in isdlc_layout.CONFIG_FILES.items()

@@ -10,6 +10,8 @@ from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.frameworks import memory_bank, rules
+from isdlc_cache.frameworks.isdlc import framework, skills
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
@@ -18,9 +20,18 @@ from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import fingerprint
 
+_KINDS = ("agents", "commands", "prompts", "skills")
+# Clients that we do not serve count too.
+_CLIENT_FOLDERS = (
+    *(".claude", ".agents", ".codex", ".gemini", ".github"),
+    *(".cursor", ".opencode", ".windsurf"),
+)
+# The catalog also calls the starter iSDLC. `Survey.isdlc` tells the two apart.
+_WITHOUT_RIVAL_WORKFLOW = (framework.TITLE, memory_bank.TITLE, rules.TITLE)
+
 
 class Survey:
-    """The frameworks, constitutions and agents that a project already has."""
+    """The frameworks, constitutions, agents, commands and skills that a project already has."""
 
     def __init__(self, root: Path) -> None:
         signs = _signs_of_isdlc(root)
@@ -31,20 +42,26 @@ class Survey:
         self.had_starter = bool(signs) and not theirs
         self.findings: list[str] = []
         self.constitutions: list[str] = []
+        # Whether a framework is here that brings its own workflow.
+        self.has_workflow = bool(self.isdlc)
         # The build at the end of the install reports sources that are past a limit.
         with contextlib.suppress(SourceLimitError):
-            self._describe(status.check(paths.select(str(root), str(root))).upcoming)
+            self._describe(root, status.check(paths.select(str(root), str(root))).upcoming)
+        for kind in _KINDS:
+            if names := _own_names(root, kind):
+                self.findings.append(f"Found {kind}: {join_truncated(names, 3)}.")
         self.wants_starter = self.had_starter or not (self.isdlc or self.findings)
 
-    def _describe(self, catalog: Catalog) -> None:
+    def _describe(self, root: Path, catalog: Catalog) -> None:
         for title, marker, note in catalog.frameworks:
-            self.findings.append(f"Found {title} ({marker}): {note}.")
+            # What one person has in their home must not decide the team's files.
+            if not os.path.isabs(marker) and os.path.lexists(root / marker):
+                self.findings.append(f"Found {title} ({marker}): {note}.")
+                self.has_workflow |= title not in _WITHOUT_RIVAL_WORKFLOW
         items = (item for item in catalog.items if item.section.name == sections.CONSTITUTION)
         self.constitutions = list(dict.fromkeys(item.path for item in items))
         if self.constitutions:
             self.findings.append(f"Found a constitution ({join_truncated(self.constitutions)}).")
-        if agents := [agent.name for agent in catalog.agents.values() if agent.paths]:
-            self.findings.append(f"Found agents: {join_truncated(agents, 3)}.")
 
 
 def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
@@ -60,7 +77,7 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
     if plan.previous:
         return has_it
     if not survey.wants_starter:
-        way = "" if survey.isdlc else " `isdlc init --starter` adds its workflows."
+        way = "" if survey.isdlc else " `isdlc init --starter` adds its agents."
         plan.notes.append(f"So the starter was left out.{way}")
     return survey.wants_starter
 
@@ -74,10 +91,46 @@ def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
         is_constitution = path.endswith("constitution.md")
         if is_constitution and survey.constitutions and plan.read(path) is None:
             continue
+        if is_constitution and plan.read(path) is None and plan.installed:
+            # One that the user deleted stays deleted, also if its usual place has changed since.
+            path = next((p for p in plan.installed.files if p.endswith("/constitution.md")), path)
         # If git ignores .claude, a clone lacks these files although nobody deleted them.
         restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
         if not plan.own(path, data, restore=restore) and not plan.previous:
             plan.notes.append(f"Kept your own {path} in place of the starter's.")
+    _keep_skills_of_edited_agents(plan)
+
+
+def _keep_skills_of_edited_agents(plan: Plan) -> None:
+    """Keep an older starter's skills where the agent did not get the text that replaces them."""
+    for path in plan.owned_paths():
+        if not path.endswith("/SKILL.md") or path in plan.receipt.files:
+            continue
+        data = plan.read(path) or b""
+        _, owner, _ = skills.parse(data.decode(errors="replace")) or ("", "", "")
+        agent = (
+            plan.read(f".claude/agents/{owner}.md") if owner.replace("-", "").isalnum() else None
+        )
+        is_renewed = plan.receipt.files.get(f".claude/agents/{owner}.md") == fingerprint(
+            agent or b""
+        )
+        if agent and not is_renewed and plan.is_unedited(path):
+            plan.receipt.files[path] = fingerprint(data)
+
+
+def _own_names(root: Path, kind: str) -> list[str]:
+    """Name the project's own agents, commands, prompts or skills, for any client."""
+    names = []
+    for client_folder in _CLIENT_FOLDERS:
+        for path in sorted((root / client_folder / kind).glob("*")):
+            is_document = path.suffix.lower() in (".md", ".toml") and path.stem.lower() != "readme"
+            # `discover` writes its skills into `external`.
+            is_folder = path.is_dir() and path.name != "external" and any(path.iterdir())
+            if (is_document or is_folder) and not _is_ours(
+                path / "SKILL.md" if is_folder else path
+            ):
+                names.append(path.name.partition(".")[0])
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def _is_persona_left_behind(plan: Plan, path: str) -> bool:
@@ -100,7 +153,13 @@ def _signs_of_isdlc(root: Path) -> list[str]:
         (".isdlc", "monorepo.json"),
     ]
     paths = (files.find_file(root / folder, name) for folder, name in places)
-    return [os.path.relpath(path, root) for path in paths if os.path.lexists(path)]
+    found = [Path(path) for path in paths if os.path.lexists(path)]
+    # Our /isdlc is in every project that has no other workflow, so by itself it shows nothing.
+    return [os.path.relpath(p, root) for p in found if _is_from_starter(p) or not _is_ours(p)]
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and paths.OWN_SKILL_MARK.encode() in path.read_bytes()
 
 
 def _is_from_starter(path: Path) -> bool:

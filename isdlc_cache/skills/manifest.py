@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import docs_site
 from isdlc_cache.project.paths import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
 from isdlc_cache.system import files
 
@@ -72,7 +73,8 @@ def find(layout: Layout) -> str:
     """Return the path of the existing manifest, or else the path for a new one."""
     folders = (os.path.join(layout.root, folder) for folder in layout.manifest_folders)
     paths = [files.find_file(folder, EXTERNAL_MANIFEST) for folder in folders]
-    return next((path for path in paths if os.path.lexists(path)), paths[0])
+    is_published = docs_site.is_published(lambda p: os.path.exists(os.path.join(layout.root, p)))
+    return next(filter(os.path.lexists, paths), paths[1] if is_published else paths[0])
 
 
 def parse(data: bytes, path: str) -> Manifest:

@@ -9,6 +9,10 @@ from tests.support.projects import CONSTITUTION, SETTINGS, markdown
 COMMAND = ".claude/commands/isdlc.md"
 OWN = {
     ".claude/agents/reviewer.md": "Found agents: reviewer.",
+    ".claude/commands/team/ship.md": "Found commands: discover, team.",
+    ".agents/skills/deploy/SKILL.md": "Found skills: deploy.",
+    ".gemini/commands/ship.toml": "Found commands: discover, ship.",
+    ".github/agents/helper.agent.md": "Found agents: helper.",
     "CONSTITUTION.md": "Found a constitution (CONSTITUTION.md).",
     ".kiro/steering/product.md": "Found Kiro (.kiro/steering)",
     "openspec/config.yaml": "Found OpenSpec",
@@ -22,7 +26,9 @@ def test_init_says_what_it_found_and_leaves_the_starter_out(machine, project, pa
     said = machine.isdlc("init").stdout
     assert OWN[path] in said
     assert "init --starter" in said
-    assert not (project / COMMAND).exists()
+    assert not (project / ".isdlc/config").exists()
+    # A framework with a workflow of its own gets no second one.
+    assert (project / COMMAND).exists() != path.startswith((".kiro", "openspec"))
     assert theirs.read_text() == "Their own."
 
 
@@ -36,14 +42,15 @@ def test_the_flags_add_and_remove_it_and_the_choice_is_kept(machine, project):
     machine.isdlc("init", "--no-starter")
     (project / "CONSTITUTION.md").unlink()
     machine.isdlc("update")
-    assert [path for path in snapshot(project) if "agents/" in path or path == COMMAND] == []
+    assert [path for path in snapshot(project) if "agents/" in path or "config/" in path] == []
+    assert "roundtable" not in (project / COMMAND).read_text()
 
 
 def test_an_existing_install_keeps_its_starter_beside_a_framework(machine, project):
     machine.isdlc("init")
     write(project / ".kiro/steering/product.md", "Steering.")
     machine.isdlc("init")
-    assert (project / COMMAND).exists()
+    assert (project / ".claude/agents/qa-engineer.md").exists()
 
 
 def test_the_starter_is_refused_over_isdlc(machine, mini):

@@ -37,7 +37,10 @@ def detect(sources: Sources) -> str:
         if found := sources.locate(locations.CONFIG_FOLDERS, name):
             return found
     topics = (f"{folder}/{locations.TOPICS}" for folder in places.SKILL_FOLDERS)
-    found = sources.first(".claude/commands/isdlc.md", *topics)
+    # Our own /isdlc needs no context, and is in projects that have nothing else of iSDLC.
+    command = ".claude/commands/isdlc.md"
+    is_ours = sources.peek(command, "ours", lambda text: places.OWN_SKILL_MARK in text)
+    found = sources.first(*topics) if is_ours else sources.first(command, *topics)
     return found or next(iter(roundtable.persona_paths(sources).values()), "")
 
 
