@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience, drops, required_files, startup, store
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
@@ -22,8 +23,13 @@ from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
 
 
-def compile_index(layout: Layout, previous: Index | None = None, *, personal: bool = True) -> Index:
-    """Read the sources and write nothing. `personal=False` leaves the user's own settings out."""
+def compile_index(
+    layout: Layout, previous: Index | None = None, *, personal: bool = True, also: str = ""
+) -> Index:
+    """Read the sources and write nothing. `personal=False` leaves the user's own settings out.
+
+    `also` names a client to treat as installed.
+    """
     sources = Sources(layout.root, previous.parsed if previous else None)
     for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
         sources.watch(path)
@@ -32,7 +38,7 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
     sources.trusted += map(os.path.expanduser, settings["cache.trusted_folders"])
     native = {}
-    for client in table.installed(sources.full(RECEIPT)):
+    for client in table.installed(sources.full(RECEIPT), also):
         reading = client.reading(sources)
         native[client.name] = reading.loaded
         if reading.reaches_subagents:
@@ -49,9 +55,9 @@ def compile_index(layout: Layout, previous: Index | None = None, *, personal: bo
     return Index(catalog, layout.root, digests, sources.parsed, "", builder.explanation)
 
 
-def explain(layout: Layout) -> tuple[Catalog, Explanation]:
+def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:
     """Read the sources for a report, and write nothing. The project needs no install."""
-    index = compile_index(layout, store.load(layout))
+    index = compile_index(layout, store.load(layout), also=client.name if client else "")
     return index.catalog, index.explanation or Explanation()
 
 

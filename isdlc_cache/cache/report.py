@@ -9,9 +9,9 @@ from isdlc_cache.context.items import Item
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.startup import CacheFile, Startup
 from isdlc_cache.errors import Problem
+from isdlc_cache.formats.text import tokens
 from isdlc_cache.project.paths import CACHE
 
-CHARACTERS_PER_TOKEN = 4
 # From this many characters on, the user is told about lean delivery.
 _LARGE = 40_000
 
@@ -83,7 +83,7 @@ def describe(
         if group.items:
             name, characters = group.section.name, len(group.render())
             parts = [n for n, names in enumerate(start.packed.contents, 1) if name in names]
-            sizes.append(SectionSize(name, characters, characters // CHARACTERS_PER_TOKEN, parts))
+            sizes.append(SectionSize(name, characters, tokens(characters), parts))
     left_out = [
         *_left_out(over_budget, "budget"),
         *_left_out(start.packed.no_room, "hooks"),
@@ -120,9 +120,9 @@ def delivery_advice(catalog: Catalog, client: Client) -> str:
     current = catalog.options.delivery
     other = "lean" if current == "full" else "full"
     return (
-        f"Every request of a plain conversation carries {full:,} characters with full delivery and"
-        f" {lean:,} with lean, which sends the rest with the commands that need it. This project"
-        f" uses {current}; `isdlc config set cache.delivery {other}` switches."
+        f"A conversation starts with {tokens(full):,} tokens with full delivery and"
+        f" {tokens(lean):,} with lean, which sends the rest with the commands that need it. This"
+        f" project uses {current}; `isdlc config set cache.delivery {other}` switches."
     )
 
 

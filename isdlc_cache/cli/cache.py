@@ -5,14 +5,15 @@ import os
 import shlex
 
 from isdlc_cache.agents import briefing
-from isdlc_cache.cache import report, status
-from isdlc_cache.cli import audiences, output, paging, parsing, projects
+from isdlc_cache.cache import deliveries, recipients, report, status
+from isdlc_cache.cli import output, paging, parsing, projects
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import required_files, startup
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError, Problem, suggest
 from isdlc_cache.formats.text import canonical
-from isdlc_cache.project.paths import CACHE, RECEIPT
+from isdlc_cache.project.paths import CACHE
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20
@@ -22,7 +23,7 @@ def register(parser: argparse.ArgumentParser) -> None:
     commands = parsing.subcommands(parser, "isdlc cache status")
     command = parsing.add_command(commands, "rebuild", "Rebuild the cache now")
     parsing.handle(command, _rebuild, "isdlc cache rebuild")
-    command = parsing.add_command(commands, "status", "Show freshness, and who gets what")
+    command = parsing.add_command(commands, "status", "Show freshness, and the sections")
     command.add_argument("--check", action="store_true", help="exit 1 if the cache is stale")
     _add_client(command)
     parsing.handle(command, _status, "isdlc cache status --check")
@@ -46,7 +47,8 @@ def _add_client(parser: argparse.ArgumentParser) -> None:
 def _rebuild(arguments: argparse.Namespace) -> None:
     selected = projects.select(arguments)
     built = projects.rebuild(selected)
-    said = f"{os.path.join(selected.root, CACHE)}: {built.characters:,} characters"
+    size = deliveries.conversation_size(built.catalog, projects.usual_client(selected.root))
+    said = f"{os.path.join(selected.root, CACHE)}: {size}"
     output.report(arguments.json, built.as_json(), said)
 
 
@@ -57,11 +59,10 @@ def _status(arguments: argparse.Namespace) -> int:
     if arguments.json:
         listed = [{"path": path, "change": change} for path, change in changes.items()]
         freshness = {"fresh": not changes, "changes": listed}
-        output.print_json(freshness | built.as_json() | audiences.as_json(catalog, client))
+        output.print_json(freshness | built.as_json() | _recipients(catalog, client))
     else:
         _print_changes(changes)
-        _print_sections(built)
-        audiences.print_table(catalog, client)
+        _print_sections(built, client)
         for problem in dict.fromkeys(
             [*built.problems, *catalog.remarks.get(required_files.MISSING, [])]
         ):
@@ -70,36 +71,44 @@ def _status(arguments: argparse.Namespace) -> int:
     return int(arguments.check and bool(changes))
 
 
+def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
+    agents = recipients.agents(catalog, client)
+    for name in recipients.absent_agents(catalog, client):
+        del agents[name]
+    commands = recipients.commands(catalog, client.name)
+    return {
+        "frameworks": [framework._asdict() for framework in catalog.frameworks],
+        "start_characters": report.start_size(catalog, client),
+        "agents": [one._asdict() for one in recipients.describe(catalog, agents)],
+        "commands": [one._asdict() for one in recipients.describe(catalog, commands)],
+    }
+
+
 def _warn_if_not_installed(root: str, client: Client) -> None:
-    receipt = os.path.join(root, RECEIPT)
-    names = [one.name for one in table.installed(receipt)] if os.path.exists(receipt) else []
-    if client.name not in names:
+    if client.name not in projects.installed_clients(root):
         cause = f"None of this is sent, because isdlc is not installed for {client.title}"
         output.warn(Problem("", cause, f"Run `isdlc init --client {client.name}`."))
 
 
 def _print_changes(changes: dict[str, str]) -> None:
-    print(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
+    output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
     for path, change in list(changes.items())[:_MOST_CHANGES]:
-        print(f"  {change}: {path}")
+        output.say(f"  {change}: {path}")
     if len(changes) > _MOST_CHANGES:
         print(f"  and {len(changes) - _MOST_CHANGES:,} more")
 
 
-def _print_sections(built: report.Report) -> None:
+def _print_sections(built: report.Report, client: Client) -> None:
     largest = max((section.characters for section in built.sections), default=1)
     rows: list[list[str | int]] = []
     for section in built.sections:
         bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))
-        rows.append([section.name, bar, section.characters, section.tokens, len(section.parts)])
+        rows.append([section.name, bar, section.tokens])
     if rows:
-        output.print_table(["Section", "", "Characters", "~Tokens", "Parts"], rows)
-    options = built.catalog.options
-    hooks = f" for {built.parts_registered} hooks" if built.parts_registered else ""
-    print(
-        f"{built.characters:,} of {options.budget:,} characters; a {options.delivery} start has"
-        f" {output.count(built.parts, 'part')}{hooks}."
-    )
+        output.print_table(["Section", "", "Tokens"], rows)
+    size = deliveries.conversation_size(built.catalog, client)
+    delivery = built.catalog.options.delivery
+    output.advise(f"{size}, with {delivery} delivery. `isdlc context` shows who gets what.")
 
 
 def _show(arguments: argparse.Namespace) -> None:

@@ -1,11 +1,12 @@
 """`isdlc init` installs into a project, or into the home folder."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from isdlc_cache import config
-from isdlc_cache.cache import status
-from isdlc_cache.cli import audiences, installing, output, parsing
+from isdlc_cache.cache import recipients, report, status
+from isdlc_cache.cli import first_screen, installing, output, parsing
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.errors import IsdlcError
@@ -48,27 +49,22 @@ def _init(arguments: argparse.Namespace) -> None:
     if arguments.json or arguments.dry_run:
         return
     client = table.find(plan.receipt.clients[0])
-    if plan.target.is_user:
-        advice = f"run `{client.name}` in any project and try /start"
-    else:
-        advice = _report_on(str(plan.target.root), client)
-    if not plan.installed:
-        output.advise(f"Next: {advice}.")
+    if not plan.target.is_user:
+        _advise_on_delivery(str(plan.target.root), client)
+        print()
+        first_screen.show(str(plan.target.root), is_just_installed=True)
+    elif not plan.installed:
+        output.advise(f"Next: run `{client.name}` in any project and try /start.")
 
 
-def _report_on(root: str, client: Client) -> str:
-    """Print who gets what, and return what to try first."""
-    try:
+def _advise_on_delivery(root: str, client: Client) -> None:
+    # The rebuild has reported any error.
+    with suppress(IsdlcError):
         catalog = status.check(paths.select(root, root)).upcoming
-    except IsdlcError:
-        # The rebuild has reported it.
-        return "run `isdlc doctor`"
-    for line in filter(None, audiences.summary(catalog, client)):
-        output.advise(line)
-    if "isdlc" in catalog.commands:
-        sign = client.command_sign
-        return f"run `{client.name}` there and try {sign}discover, {sign}start or {sign}isdlc"
-    return f"`isdlc discover` tells your agents about the code. Then run `{client.name}` there"
+        if advice := report.delivery_advice(catalog, client):
+            output.advise(advice)
+        if absent := recipients.absent_agents(catalog, client):
+            output.advise(str(recipients.absence(client, absent)))
 
 
 def _target(arguments: argparse.Namespace) -> Target:

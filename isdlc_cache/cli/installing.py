@@ -63,7 +63,7 @@ def install(
     show(arguments, target, changes, converted.notes + plan.notes)
     if not arguments.dry_run and not target.is_user:
         root = str(target.root)
-        rebuild_after_change(paths.select(root, root), quiet=arguments.json)
+        rebuild_after_change(paths.select(root, root), quiet=True)
     return plan
 
 

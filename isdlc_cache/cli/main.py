@@ -19,6 +19,7 @@ COMMANDS = {
     "update": ("update", "Refresh and repair an install"),
     "uninstall": ("uninstall", "Undo an install and keep your own work"),
     "doctor": ("doctor", "Check that context reaches the model"),
+    "context": ("context", "Show what each agent is sent and why, and change it"),
     "config": ("config", "Read or change a setting"),
     "cache": ("cache", "Rebuild, inspect or print the session cache and briefs"),
     "skill": ("skill", "Add, wire, remove or list external skills"),
@@ -34,7 +35,7 @@ COMMANDS = {
 }
 # What `--help` lists. The other commands are there for older scripts.
 _GROUPS = {
-    "give your agents context": ("discover", "skill", "stats", "cache"),
+    "give your agents context": ("context", "discover", "skill", "stats", "cache"),
     "take work to a pull request": ("session", "workflow", "delegate"),
     "skip repeated work": ("stage", "run"),
     "set up": ("init", "doctor", "config", "update", "uninstall"),
@@ -89,9 +90,8 @@ def register(name: str, parser: argparse.ArgumentParser) -> None:
 def _dispatch(argv: list[str]) -> int:
     parser = parsing.new_parser(_overview())
     parser.add_argument("--version", action="version", version=f"isdlc {__version__}")
-    commands = parser.add_subparsers(
-        prog="isdlc", metavar="COMMAND", required=True, help=argparse.SUPPRESS
-    )
+    commands = parser.add_subparsers(prog="isdlc", metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.set_defaults(handler=_first_screen)
     chosen = _chosen(argv)
     if chosen in COMMANDS:
         register(chosen, parsing.add_command(commands, chosen, COMMANDS[chosen][1]))
@@ -103,8 +103,15 @@ def _dispatch(argv: list[str]) -> int:
     return int(arguments.handler(arguments) or 0)
 
 
+def _first_screen(arguments: argparse.Namespace) -> None:
+    from isdlc_cache.cli import first_screen
+
+    first_screen.show(arguments.folder)
+
+
 def _overview() -> str:
     lines = ["Gives coding agents a project's static knowledge once."]
+    lines.append("With no command, it shows the project's state.")
     for job, names in _GROUPS.items():
         lines += ["", f"{job}:", *(f"  {name:11}{COMMANDS[name][1]}" for name in names)]
     return "\n".join(lines)

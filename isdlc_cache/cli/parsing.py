@@ -27,7 +27,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def new_parser(description: str) -> argparse.ArgumentParser:
-    epilog = "example:\n  isdlc init\n\nEach command has --help."
+    epilog = "example:\n  isdlc context\n\nEach command has --help."
     usage = "isdlc [-C DIR] [COMMAND]"
     parser = _Parser("isdlc", usage=usage, epilog=epilog, **_style(description))
     _add_folder(parser, default=".")
@@ -79,7 +79,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argp
     takes_command = chosen == "stage" and "run" in argv
     if takes_command and "--" in argv:
         end = argv.index("--")
-    arguments, surplus = parser.parse_known_args(argv[:end] or ["--help"])
+    arguments, surplus = parser.parse_known_args(argv[:end])
     if surplus:
         said = f"unrecognized arguments: {' '.join(surplus)}"
         if takes_command and "--" not in argv:

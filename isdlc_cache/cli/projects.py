@@ -3,15 +3,16 @@
 import argparse
 import os
 
-from isdlc_cache.cache import build, hook_counts, report
+from isdlc_cache.cache import build, deliveries, hook_counts, report
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Capped
+from isdlc_cache.clients.base import Capped, Client
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.startup import Startup
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import paths
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project
@@ -23,6 +24,25 @@ def select(arguments: argparse.Namespace) -> Layout:
     if selected.problem:
         raise selected.problem
     return selected
+
+
+def installed_clients(root: str) -> list[str]:
+    """List the clients that the project's receipt names, or none if it has no receipt."""
+    receipt = os.path.join(root, paths.RECEIPT)
+    if not os.path.exists(receipt):
+        return []
+    try:
+        names = jsonfile.read_object(receipt).get("clients")
+    except IsdlcError:
+        # `doctor` reports a damaged receipt.
+        names = None
+    known = [name for name in table.CLIENTS if isinstance(names, list) and name in names]
+    return known or [table.DEFAULT]
+
+
+def usual_client(root: str) -> Client:
+    """Return the client whose sizes are shown unless the user names another."""
+    return table.find([*installed_clients(root), table.DEFAULT][0])
 
 
 def rebuild(selected: Layout) -> report.Report:
@@ -47,8 +67,8 @@ def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | 
         output.warn(f"the cache was not rebuilt: {error}")
         return None
     if not quiet:
-        parts = output.count(built.parts, "part")
-        print(f"Built {paths.CACHE}: {built.characters:,} characters in {parts}.")
+        size = deliveries.conversation_size(built.catalog, usual_client(selected.root))
+        output.say(f"Built {paths.CACHE}: {size}.")
     return built.catalog
 
 

@@ -30,11 +30,11 @@ def shell_tools() -> list[ShellTool]:
     return [find(name).shell_tool() for name in CLIENTS]
 
 
-def installed(receipt: str) -> list[Client]:
-    """List the default client and those in the receipt, or all if it cannot be read."""
+def installed(receipt: str, also: str = "") -> list[Client]:
+    """List the default client, `also`, and those in the receipt, or all if it cannot be read."""
     try:
         names = jsonfile.read_object(receipt).get("clients")
     except IsdlcError:
         names = list(CLIENTS)
     listed = names if isinstance(names, list) else []
-    return [find(name) for name in CLIENTS if name == DEFAULT or name in listed]
+    return [find(name) for name in CLIENTS if name in (DEFAULT, also, *listed)]

@@ -7,7 +7,8 @@ from tests.support.projects import CACHE, CONSTITUTION
 
 def test_rebuild_finds_the_root_and_prints_its_path_and_size(machine, mini):
     said = machine.isdlc("cache", "rebuild", cwd=write(mini / "apps/api/x", "").parent).stdout
-    assert said == f"{mini / CACHE}: {len((mini / CACHE).read_text()):,} characters\n"
+    size = machine.report("cache", "status")["start_characters"] // 4
+    assert said == f"{mini / CACHE}: {size:,} tokens a conversation\n"
     assert machine.isdlc("-C", mini / "apps", "cache", "rebuild", cwd=machine.home).stdout == said
 
 

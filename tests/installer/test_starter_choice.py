@@ -76,5 +76,5 @@ def test_for_a_large_cache_init_and_doctor_state_both_costs_and_the_switch(machi
     result = machine.isdlc("init")
     assert result.stderr == ""
     for said in (result.stdout, machine.isdlc("doctor").stdout):
-        assert "characters with full delivery and" in said
+        assert "tokens with full delivery and" in said
         assert "`isdlc config set cache.delivery lean` switches" in said

@@ -1,0 +1,214 @@
+"""`isdlc context` shows what each recipient is sent and why. `add` and `drop` change that."""
+
+import argparse
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from isdlc_cache import config
+from isdlc_cache.cache import build, deliveries, recipients, savings
+from isdlc_cache.cache.deliveries import Delivery
+from isdlc_cache.cli import context_report, output, parsing, projects
+from isdlc_cache.cli.context_report import Commands, Findings
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.explanation import MAIN, Refusal, merged
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.text import canonical
+from isdlc_cache.project import paths
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.project.root import find_workspace, local_dir
+from isdlc_cache.system import files
+from isdlc_cache.system.locks import Lock
+
+_USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]
+       isdlc context add FILE… --for NAME…
+       isdlc context drop FILE… [--for NAME…]"""
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    parser.add_argument("words", nargs="*", metavar="NAME", help="main, an agent, or /command")
+    text = "run your client against a local fake API server, and split its requests by source"
+    parser.add_argument("--live", action="store_true", help=text)
+    parser.add_argument("--client", metavar="NAME", help="as this client gets it")
+    text = "whom to add or drop the files for; without it, drop is for everyone"
+    parser.add_argument(
+        "--for", dest="names", nargs="+", action="extend", default=[], metavar="NAME", help=text
+    )
+    parsing.handle(parser, _context, "isdlc context add docs/style.md --for reviewer /ship")
+
+
+def _context(arguments: argparse.Namespace) -> None:
+    verb, *written = arguments.words or [""]
+    if verb in ("add", "drop"):
+        if not written or (verb == "add" and not arguments.names):
+            arguments.refuse(f"{verb} needs a FILE{', then --for NAME' if verb == 'add' else ''}")
+        if arguments.live:
+            arguments.refuse(f"--live does not go with {verb}")
+    elif arguments.names or (written and not verb.startswith("/")):
+        arguments.refuse("expected one NAME, or add or drop")
+    selected = paths.select(find_workspace(arguments.folder), arguments.folder)
+    if selected.problem:
+        raise selected.problem
+    client = projects.usual_client(selected.root)
+    if arguments.client:
+        client = table.find(arguments.client)
+    if verb in ("add", "drop"):
+        _edit(arguments, selected, client, verb, written)
+    else:
+        _show(arguments, selected, client, " ".join(arguments.words))
+
+
+def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name: str) -> None:
+    catalog, explanation = build.explain(selected, client)
+    everyone = deliveries.everyone(catalog, client)
+    chosen = _chosen(everyone, catalog, client, name) if name else everyone
+    names = {
+        canonical(one.name.partition(" ")[0] if one.name[0] == "/" else one.name) for one in chosen
+    }
+
+    def among(listed: Iterable[str]) -> list[str]:
+        return [one for one in listed if canonical(one) in names]
+
+    suggestions = [s._replace(recipients=among(s.recipients)) for s in explanation.suggestions]
+    suggestions = merged(one for one in suggestions if one.recipients)
+    suggestions.sort(key=lambda one: (-len(one.recipients), one.characters))
+    refused = _merged(r for r in explanation.refused if not name or among(r.recipients))
+    possible = [*savings.droppable(explanation), *savings.lean(catalog, client)]
+    possible += savings.unused_listings(selected.root, client, everyone)
+    possible = [one for one in possible if not name or among(one.recipients)]
+    found = Findings(selected.root, client, explanation, chosen, suggestions, refused, possible)
+    found.savings.sort(key=lambda one: -one.tokens)
+    commands = Commands(selected.root, arguments.folder)
+    is_installed = client.name in projects.installed_clients(selected.root)
+    if arguments.json:
+        report = context_report.as_json(found, commands, is_live=arguments.live)
+        warnings = [str(problem) for problem in catalog.problems]
+        output.print_json({"installed": is_installed, **report, "warnings": warnings})
+        return
+    title = os.path.basename(selected.code_folder)
+    output.say(f"{title}: what isdlc {'sends' if is_installed else 'would send'} in {client.title}")
+    context_report.show(found, commands, is_whole=bool(name))
+    for problem in catalog.problems:
+        if not any(one.source == problem.path and one.reason in problem.cause for one in refused):
+            output.warn(problem)
+    if not name and (absent := recipients.absent_agents(catalog, client)):
+        output.advise(f"\n{recipients.absence(client, absent)}")
+    if not is_installed:
+        output.advise(f"\nNothing was written. {_how_to_install(client)}")
+
+
+def _how_to_install(client: Client) -> str:
+    flag = "" if client.name == table.DEFAULT else f" --client {client.name}"
+    return f"isdlc is not installed for {client.title}; `isdlc init{flag}` installs it."
+
+
+def _merged(refused: Iterable[Refusal]) -> list[Refusal]:
+    joined: dict[tuple[str, str], Refusal] = {}
+    for one in refused:
+        first = joined.setdefault((one.path, one.reason), one._replace(recipients=[]))
+        first.recipients.extend(name for name in one.recipients if name not in first.recipients)
+    return list(joined.values())
+
+
+def _chosen(
+    everyone: list[Delivery], catalog: Catalog, client: Client, name: str
+) -> list[Delivery]:
+    """Return the recipient with this name. A command comes with each of its first arguments."""
+    command, _, verb = name.partition(" ") if name.startswith("/") else (name, "", "")
+    known = _known_name(catalog, client, command)
+    found = [one for one in everyone if known in (one.name, one.name.rpartition(" ")[0])]
+    if verb:
+        exact = [one for one in found if one.name.lower() == f"{known} {verb}".lower()]
+        return exact or [one for one in found if one.name == known]
+    if known in recipients.absent_agents(catalog, client):
+        absence = recipients.absence(client, [known])
+        raise IsdlcError(absence.cause, remedy=absence.remedy)
+    # An agent that is built into the client gets nothing unless a setting names it.
+    return found or [Delivery(known, deliveries.AGENT, 0, [])]
+
+
+def _known_name(catalog: Catalog, client: Client, name: str) -> str:
+    """Return a recipient's own spelling. A command may lack its slash, which Git Bash mangles."""
+    agents = [agent.name for agent in catalog.agents.values() if agent.paths]
+    known = [MAIN, *agents, *client.built_in_agents]
+    known += [f"/{command.name}" for command in catalog.commands.values()]
+    for spelling in (name, f"/{name.removeprefix(client.command_sign)}"):
+        for candidate in known:
+            if canonical(candidate) == canonical(spelling):
+                return candidate
+    raise IsdlcError(f"no agent or command '{name}'", remedy=suggest(name, known))
+
+
+def _edit(
+    arguments: argparse.Namespace, selected: Layout, client: Client, verb: str, written: list[str]
+) -> None:
+    # Looking is the common case, and need not pay for the TOML editor or the installer.
+    from isdlc_cache.context import choices
+    from isdlc_installer.target import Target
+
+    root = selected.root
+    if not os.path.exists(os.path.join(root, config.PROJECT_FILE)) and Path(root) == Path.home():
+        raise IsdlcError("this is your home folder", path=root, remedy="Run it in a project.")
+    catalog, _ = build.explain(selected, client)
+    names = list(dict.fromkeys(_known_name(catalog, client, name) for name in arguments.names))
+    patterns = [_from_root(root, arguments.folder, one) for one in written]
+    for pattern in patterns:
+        _check_file(root, catalog, pattern, is_added=verb == "add")
+    path = os.path.join(root, config.PROJECT_FILE)
+    Target(Path(root)).require_touchable(Path(path))
+    edit = choices.with_added if verb == "add" else choices.with_dropped
+    with Lock(os.path.join(local_dir(root), "config.lock")):
+        original = files.read_bytes(path) if os.path.exists(path) else b""
+        files.write_atomic(path, edit(original, path, patterns, names), inside=root, locked=True)
+    said = f"{'Added' if verb == 'add' else 'Dropped'} {', '.join(patterns)}"
+    said += f" for {', '.join(names) or 'everyone'}, in {config.PROJECT_FILE}."
+    output.report(arguments.json, {"files": patterns, "for": names, "path": path}, said)
+    if projects.installed_clients(root):
+        projects.rebuild_after_change(selected, quiet=True)
+    elif not arguments.json:
+        output.advise(_how_to_install(client))
+
+
+def _from_root(root: str, folder: str, written: str) -> str:
+    """Return a file, folder or glob from the root. It is looked for in `folder` first."""
+    from isdlc_cache.system import globs
+
+    written = os.path.expanduser(written.replace("\\", "/"))
+    base = os.path.realpath(folder)
+    if not os.path.isabs(written) and not globs.expand(base, written):
+        base = root
+    path = os.path.normpath(os.path.join(base, written))
+    path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    if path == root:
+        raise IsdlcError("this is the whole project", path=written, remedy="Name its documents.")
+    return path.removeprefix(root + os.sep).replace(os.sep, "/")
+
+
+def _check_file(root: str, catalog: Catalog, pattern: str, *, is_added: bool) -> None:
+    from isdlc_cache.system import globs
+
+    if os.path.isabs(pattern):
+        remedy = "The settings are shared with your team, so name a file of the project."
+        raise IsdlcError("it lies outside the project", path=pattern, remedy=remedy)
+    matches = globs.expand(root, pattern)
+    if not matches and (is_added or not _is_in_settings(root, pattern)):
+        known = {item.path for item in catalog.items if item.path}
+        remedy = "Check the path." if is_added or not known else suggest(pattern, known)
+        raise IsdlcError("no such file", path=pattern, remedy=remedy)
+    sources = Sources(root)
+    for client in table.installed(sources.full(paths.RECEIPT)):
+        sources.denials += client.reading(sources).denials
+    for path in matches if is_added else ():
+        if reason := sources.refusal(path):
+            raise IsdlcError(reason, path=path, remedy="Name a file that may be shared.")
+        files.read_text(os.path.join(root, path))
+
+
+def _is_in_settings(root: str, pattern: str) -> bool:
+    """Check whether a file was added, so that it can still be dropped once it is deleted."""
+    extras = config.load(root, strict=False)["cache.extra"]
+    return any(config.is_dropped(one, [pattern]) for extra in extras for one in extra["files"])
