@@ -12,6 +12,8 @@ _REFERENCE = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
 # Matches a line that starts with `@`, perhaps as an item of a list.
 _LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)")
+# Matches what shows that a word is a path: a slash, or a drive as in `C:\`.
+_FOLDER = re.compile(r"/|^[A-Za-z]:\\")
 _FILE_ENDING = re.compile(r"(?i)(?:^\.\w+|\.(?:md|mdc|txt|rst|json|ya?ml|toml))$")
 
 
@@ -57,7 +59,7 @@ def inlined(text: str) -> list[str]:
 def looks_like_file(written: str) -> bool:
     """Tell a path from a decorator, a person or a package, which start with `@` too."""
     has_blank = any(mark in written for mark in "{$*")
-    has_ending = bool(posixpath.splitext(written)[1]) and "/" in written
+    has_ending = bool(posixpath.splitext(written)[1] and _FOLDER.search(written))
     return not has_blank and (has_ending or bool(_FILE_ENDING.search(written)))
 
 
@@ -128,7 +130,11 @@ def _at_references(text: str) -> Iterator[Reference]:
             is_required = bool(leading and leading.end() == match.start(1))
             written = _trimmed(match[1])
             rest = line[match.start(1) :].rstrip() if is_required else ""
-            if not looks_like_file(written) and _FILE_ENDING.search(rest) and "/" in written:
+            if (
+                not looks_like_file(written)
+                and _FILE_ENDING.search(rest)
+                and _FOLDER.search(written)
+            ):
                 # A path with spaces, alone on its line.
                 written = rest
             if written:

@@ -119,7 +119,7 @@ class _Resolver:
         places = self._places(reference, source)
         if references.is_withheld(places[0], self._builder.rules):
             return ""
-        for place in places:
+        for place in map(self._sources.as_saved, places):
             is_file = stat.S_ISREG(self._sources.watch(place))
             if is_file and not references.is_withheld(place, self._builder.rules):
                 return place

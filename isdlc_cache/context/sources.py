@@ -64,6 +64,15 @@ class Sources:
         """Return the first of these paths that exists, or ""."""
         return next((path for path in paths if self.watch(path)), "")
 
+    def as_saved(self, path: str) -> str:
+        """Return the path in the letter case that it has on disk, as Windows and macOS find it."""
+        if self.watch(path) or os.path.isabs(path):
+            return path
+        # Watching the root for any new spelling would make each new file there cause a rebuild.
+        self.watch(path.capitalize())
+        saved = files.find_file(self.root, path).removeprefix(self._prefix).replace(os.sep, "/")
+        return saved if saved != path and self.watch(saved) else path
+
     def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""
         if not stat.S_ISDIR(self.watch(folder)):
@@ -76,7 +85,8 @@ class Sources:
 
     def locate(self, folders: Iterable[str], name: str) -> str | None:
         """Return the path of `name`, in any letter case, in the first folder that has it."""
-        for folder in folders:
+        for written in folders:
+            folder = written if written.startswith(".") else self.as_saved(written)
             if self.watch(f"{folder}/{name}"):
                 return f"{folder}/{name}"
             # `.isdlc` changes with every build, so it cannot be watched.

@@ -47,7 +47,8 @@ def constitution(builder: CatalogBuilder, path: str, audience: Audience) -> Iter
     """Yield the constitution at `path` as an item, if it has text."""
     if text := builder.document(path):
         label = "constitution"
-        if builder.layout.member and path.startswith(builder.layout.manifest_folders):
+        own_folders = tuple(folder.lower() for folder in builder.layout.manifest_folders)
+        if builder.layout.member and path.lower().startswith(own_folders):
             label = f"constitution of {builder.layout.member}"
         yield new_item(CONSTITUTION, audience, label, text, path=path, is_whole=True)
 
@@ -59,7 +60,7 @@ def _constitutions(builder: CatalogBuilder) -> list[str]:
         _named_constitution(builder) or sources.locate(paths.SHARED_FOLDERS, "constitution.md")
     ]
     if not found[0]:
-        found = [sources.first(*_OTHER_CONSTITUTIONS)]
+        found = [sources.first(*map(sources.as_saved, _OTHER_CONSTITUTIONS))]
     if builder.layout.member:
         found.append(sources.locate(builder.layout.manifest_folders, "constitution.md"))
     return [path for path in found if path]

@@ -25,8 +25,7 @@ class Document:
 
 def locate(root: str, target: str) -> str:
     """Return the document's path relative to the root, or raise if it may not be written."""
-    folder, name = os.path.split(os.path.join(root, target))
-    path = files.find_file(folder, name)
+    path = files.find_file(root, target)
     if not files.is_inside(path, root) or files.is_inside(path, os.path.join(root, ".git")):
         raise IsdlcError(
             f"'{target}' is outside the project's files", remedy="Use a path inside it."

@@ -105,7 +105,9 @@ class Execution:
         if result.returncode:
             cause = f"the command failed with exit code {result.returncode}"
             raise IsdlcError(cause, remedy="Fix it and run again; finished cached stages are kept.")
-        return files.decode_exactly(result.stdout, "its output").removesuffix("\n")
+        text = files.decode_exactly(result.stdout, "its output")
+        # A Windows program ends its lines with CRLF, and the next stage must get the same text.
+        return text.replace(os.linesep, "\n").removesuffix("\n")
 
     def _fill(self, text: str) -> str:
         return references.fill(text, self._values)

@@ -8,6 +8,7 @@ from isdlc_cache.stages import checkout, entries, shell
 from isdlc_cache.stages.caching import Result
 from isdlc_cache.stages.command_inputs import CommandInputs
 from isdlc_cache.stages.keys import Stage
+from isdlc_cache.system import programs
 
 OUTPUTS = ("encoding", "stdout")
 # Longer output follows the entry's JSON, and is never held in memory.
@@ -77,15 +78,7 @@ def _identify_program(name: str, folder: str) -> list[object] | None:
 
     Return None for a program given by path, because its content is already in the key.
     """
-    if os.path.dirname(name):
+    if os.path.dirname(name) or not (path := programs.find(name, folder)):
         return None
-    endings = [""]
-    if os.name == "nt":
-        endings += os.environ.get("PATHEXT", "").split(";")
-    for place in os.get_exec_path():
-        for ending in endings:
-            path = os.path.join(folder, place, name + ending)
-            if os.path.isfile(path) and os.access(path, os.X_OK):
-                status = os.stat(path)
-                return [path, status.st_size, status.st_mtime_ns]
-    return None
+    status = os.stat(path)
+    return [path, status.st_size, status.st_mtime_ns]

@@ -1,15 +1,20 @@
 """Find files, read text as users really save it, and write files atomically."""
 
 import codecs
+import errno
 import os
 import stat
-from collections.abc import Iterable
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import webencodings
 
 from isdlc_cache.errors import IsdlcError, from_os_error
 
 StrPath = str | os.PathLike[str]
+Value = TypeVar("Value")
 
 MAX_SOURCE_BYTES = 2_000_000
 
@@ -18,6 +23,10 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+# Windows refuses a file that another program has open. An editor, a virus scanner or one of our
+# own hooks holds it for a moment only.
+_PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4) if sys.platform == "win32" else ()
+_SHARING_VIOLATION = 32
 _AMBIGUOUS = "binary data or text in another encoding"
 _CONVERT = (
     "Save it as UTF-8, or name its encoding to `isdlc update --from-encoding NAME`"
@@ -38,7 +47,7 @@ def read_bytes(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> bytes:
         if status.st_size > limit:
             cause = f"{status.st_size:,} bytes is over the limit of {limit:,}"
             raise IsdlcError(cause, path=path, remedy="Split or shorten it.")
-        with open(path, "rb") as file:
+        with retry_if_open(path, lambda: open(path, "rb")) as file:
             return file.read()
     except OSError as error:
         raise from_os_error(error, path) from error
@@ -99,12 +108,36 @@ def refuse_conflict(text: str, path: object, remedy: str = "Resolve it.") -> Non
 
 
 def find_file(folder: StrPath, name: str) -> str:
-    """Return the path of `name` in `folder`, in whichever letter case it was saved."""
+    """Return the path of `name` in `folder`, in whichever letter case it was saved.
+
+    So `docs/a.md` is `Docs/A.md` on every system. If there is no such file, the path still goes
+    through the folders that exist, so that writing to it makes no second `docs`.
+    """
     exact = os.path.join(folder, name)
-    if os.path.lexists(exact) or not os.path.isdir(folder):
+    if os.path.lexists(exact):
         return exact
-    matches = sorted(entry for entry in os.listdir(folder) if entry.lower() == name.lower())
-    return os.path.join(folder, matches[0]) if matches else exact
+    base, segments = os.fspath(folder), name.split("/")
+    while not os.path.lexists(base) and os.path.basename(base):
+        base, missing = os.path.split(base)
+        segments.insert(0, missing)
+    found = [base]
+    while segments and (deeper := list(_spellings(found, segments[0]))):
+        found, segments = deeper, segments[1:]
+    return os.path.join(found[0], *segments)
+
+
+def _spellings(folders: list[str], name: str) -> Iterator[str]:
+    """Yield each path that `name` has in these folders, with the exact spelling first."""
+    for folder in folders:
+        if os.path.lexists(exact := os.path.join(folder, name)):
+            yield exact
+        try:
+            entries = sorted(os.listdir(folder))
+        except OSError:
+            continue
+        for entry in entries:
+            if entry != name and entry.lower() == name.lower():
+                yield os.path.join(folder, entry)
 
 
 def on_path(command: str) -> str:
@@ -174,7 +207,7 @@ def write_atomic(
                 os.fsync(file.fileno())
         if mode is not None:
             os.chmod(temporary, mode)
-        os.replace(temporary, target)
+        retry_if_open(target, lambda: os.replace(temporary, target))
     except OSError as error:
         raise from_os_error(error, path) from error
     finally:
@@ -192,7 +225,37 @@ def remove(path: StrPath) -> None:
     """Delete a file or link, if there is one."""
     try:
         if os.path.lexists(path):
-            os.unlink(path)
+            retry_if_open(path, lambda: os.unlink(path))
     except FileNotFoundError:
         # Another process was quicker.
         return
+
+
+def retry_if_open(path: StrPath, operation: Callable[[], Value]) -> Value:
+    """Run an operation on a file. On Windows, keep trying for a second while access is denied."""
+    for pause in _PAUSES:
+        try:
+            return operation()
+        except PermissionError:
+            time.sleep(pause)
+    try:
+        return operation()
+    except PermissionError as error:
+        if _is_open_elsewhere(os.fspath(path)):
+            raise OSError(errno.EBUSY, "another program has it open", path) from error
+        raise
+
+
+def _is_open_elsewhere(path: str) -> bool:
+    """Ask for the file alone, since "access denied" does not tell this from its permissions."""
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            handle = _winapi.CreateFile(
+                path, _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0
+            )
+            _winapi.CloseHandle(handle)
+        except OSError as error:
+            return error.winerror == _SHARING_VIOLATION
+    return False

@@ -64,9 +64,9 @@ class _Walk:
         self.whole_folders = whole_folders
 
     def start(self, pattern: str) -> Iterator[tuple[str, bool]]:
-        pattern = pattern.replace(os.sep, "/")
+        drive, pattern = os.path.splitdrive(pattern.replace(os.sep, "/"))
         segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
-        return self._match("/" if pattern.startswith("/") else "", segments, ())
+        return self._match(drive + ("/" if pattern.startswith("/") else ""), segments, ())
 
     def _match(
         self, path: str, segments: list[str], above: tuple[str, ...]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.system import programs
 from isdlc_cache.system.files import StrPath
 
 # The guard reads the id of a process group, then waits for a second line. If its input ends
@@ -23,6 +24,8 @@ _OWN_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
+# A shell exits with this when it cannot find a program.
+_NOT_FOUND = 127
 
 
 class ProcessTimeout(IsdlcError):
@@ -37,6 +40,7 @@ def start(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[
     `options` go to `Popen`. By default the child gets no input, and its output goes to a pipe.
     """
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **_OWN_GROUP, **options}
+    command = programs.for_this_system(command, options.get("cwd") or ".")
     with _guard() as watch, subprocess.Popen(command, **options) as child:
         try:
             watch(child.pid)
@@ -84,11 +88,17 @@ def run_shell(
     env: Mapping[str, str],
     timeout: float,
 ) -> int | None:
-    """Run a shell command, and pass its output and errors to `show` as they arrive.
+    """Run a command for `sh`, and pass its output and errors to `show` as they arrive.
 
     Return its exit status, or None if its time ran out. Whatever it leaves running is stopped.
     """
-    with start(script, shell=True, cwd=cwd, env=env, stderr=subprocess.STDOUT) as child:
+    with contextlib.ExitStack() as stack:
+        command = programs.in_shell(script)
+        try:
+            child = stack.enter_context(start(command, cwd=cwd, env=env, stderr=subprocess.STDOUT))
+        except IsdlcError as error:
+            show(f"{error}\n".encode(errors="backslashreplace"))
+            return _NOT_FOUND
 
         def relay() -> None:
             for chunk in read_output(child):

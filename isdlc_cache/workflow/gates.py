@@ -190,7 +190,7 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
 
 def fingerprint(root: str, path: str) -> str:
     """Hash a file or a folder, ignoring line ends. Raise if it is missing or empty."""
-    whole = files.find_file(*os.path.split(os.path.join(root, path.rstrip("/"))))
+    whole = files.find_file(root, path.rstrip("/"))
     if not os.path.exists(whole):
         raise IsdlcError("missing", path=path, remedy="Write it.")
     digest, has_content = hashlib.sha256(), False

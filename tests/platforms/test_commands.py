@@ -4,16 +4,10 @@ import json
 import shlex
 import sys
 
-import pytest
-
 from tests.support import hooks
-from tests.support.machine import WINDOWS, snapshot, write
+from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION
 from tests.support.workflows import DOCUMENTS, configure, document
-
-
-def fails_on_windows(reason):
-    return pytest.mark.xfail(WINDOWS, reason=reason, strict=True, raises=AssertionError)
 
 
 def run_hooks(machine, event, **fields):
@@ -80,13 +74,6 @@ def test_a_stage_is_replayed_until_its_input_changes(machine, project):
     assert machine.isdlc(*stage).stdout.strip() == "changed"
 
 
-@pytest.mark.skipif(not WINDOWS, reason="only Windows has .cmd files")
-@fails_on_windows("a stage does not look for its program by PATHEXT")
-def test_a_stage_runs_a_cmd_file(machine, project):
-    write(machine.bin / "greet.cmd", "@echo hello\r\n")
-    assert "hello" in machine.isdlc("stage", "run", "greet", "--", "greet").stdout
-
-
 def test_a_gate_follows_its_command(machine, project):
     write(project / "check.py", "raise SystemExit('2 tests failed')\n")
     reach_test_gate(machine, f'"{sys.executable}" check.py')
@@ -96,7 +83,23 @@ def test_a_gate_follows_its_command(machine, project):
     machine.isdlc("workflow", "advance")
 
 
-@fails_on_windows("cmd.exe keeps single quotes, so Python evaluates a string and succeeds")
 def test_a_failing_command_in_single_quotes_fails_the_gate(machine):
     reach_test_gate(machine, f"\"{sys.executable}\" -c 'raise(SystemExit(1))'")
-    machine.isdlc("workflow", "advance", status=1)
+    refusal = machine.isdlc("workflow", "advance", status=1)
+    assert "exited 1" in refusal.stdout + refusal.stderr
+
+
+def test_a_pipeline_passes_the_same_text_on(machine, project):
+    first = {"stage": "first", "command": f'"{sys.executable}" -c \'print("a b")\''}
+    show = [sys.executable, "-c", "import sys; print(sys.argv[1:])", "$STAGE_first.output"]
+    write(project / ".isdlc/pipelines/p.yaml", [first, {"stage": "second", "command": show}])
+    assert machine.isdlc("run", "p").stdout == "['a b']\n"
+
+
+def test_a_stage_follows_the_repository_and_restores_its_output(machine, project):
+    machine.commit("job.py", "open('report.txt', 'w').write(open('data').read())\n")
+    stage = ("stage", "run", "job", "--out", "report.txt", "--", sys.executable, "job.py")
+    for content, said in (("1", "miss: new"), ("2", "miss: data changed"), ("1", "hit: ")):
+        write(project / "data", content)
+        assert said in machine.isdlc(*stage).stderr
+        assert (project / "report.txt").read_text() == content

@@ -120,6 +120,11 @@ class Machine:
         else:
             (self.bin / name).symlink_to(program)
 
+    def use_git(self):
+        """Skip the test under Wine when git.exe, which takes minutes to build, is not there."""
+        if WINDOWS and not shutil.which("git.exe", path=_OUTER_PATH):
+            pytest.skip("needs scripts/test-windows --with-git")
+
     def use_gh(self):
         (self.bin / "gh").symlink_to(_GH if os.path.isfile(_GH) else missing("gh in ISDLC_TEST_GH"))
 
@@ -155,6 +160,7 @@ class Machine:
         return json.loads(self.isdlc(*arguments, "--json", **options).stdout)
 
     def git(self, *arguments, **options):
+        self.use_git()
         return self.run("git", *arguments, **options).stdout.strip()
 
     def commit(self, path, content, message="Add a file"):
