@@ -44,7 +44,7 @@ def revert(plan: Plan) -> None:
 
 
 def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
-    homes = (root / "docs/isdlc/projects", root / ".isdlc/projects")
+    homes = (Path(files.find_file(root, "docs/isdlc/projects")), root / ".isdlc/projects")
     members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
     for member in (Layout(str(root), name) for name in ["", *sorted(members)]):
         for path in _existing(root, member.manifest_folders, paths.EXTERNAL_MANIFEST):
@@ -53,9 +53,9 @@ def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
 
 def _existing(root: Path, folders: Iterable[str], name: str) -> Iterator[str]:
     for folder in folders:
-        path = Path(files.find_file(root / folder, name))
-        if path.is_file() and files.is_inside(path, root):
-            yield f"{folder}/{path.name}"
+        path = files.name_as_saved(root, f"{folder}/{name}")
+        if (root / path).is_file() and files.is_inside(root / path, root):
+            yield path
 
 
 def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:

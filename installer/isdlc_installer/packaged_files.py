@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import docs_site, launchers, paths
+from isdlc_cache.system import files
 
 COMMANDS = ("isdlc.md", "discover.md")
 STARTER_MARK = b"isdlc starter"
@@ -79,14 +80,15 @@ class Templates:
         """Return the path of the starter's constitution. A new one stays out of a docs site."""
         in_docs, outside = (f"{folder}/constitution.md" for folder in paths.SHARED_FOLDERS)
         usual = outside if docs_site.is_published(self._exists) else in_docs
-        return next(filter(self._exists, (in_docs, outside)), usual)
+        path = next(filter(self._exists, (in_docs, outside)), usual)
+        return files.name_as_saved(self._root, path)
 
     @cached_property
     def _home(self) -> str:
         return defaults.home_for_new_runs(defaults.DOCS_HOME, "", self._exists)
 
     def _exists(self, path: str) -> bool:
-        return (self._root / path).exists()
+        return (self._root / files.name_as_saved(self._root, path)).exists()
 
     def _fill(self, resource: Path) -> str:
         text = resource.read_text("utf-8")

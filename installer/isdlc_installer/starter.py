@@ -88,7 +88,7 @@ def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
             # Record it as ours but deleted, so that no later update adds it either.
             plan.receipt.files[path] = fingerprint(data)
             continue
-        is_constitution = path.endswith("constitution.md")
+        is_constitution = path.lower().endswith("constitution.md")
         if is_constitution and survey.constitutions and plan.read(path) is None:
             continue
         if is_constitution and plan.read(path) is None and plan.installed:

@@ -70,7 +70,7 @@ class Sources:
             return path
         # Watching the root for any new spelling would make each new file there cause a rebuild.
         self.watch(path.capitalize())
-        saved = files.find_file(self.root, path).removeprefix(self._prefix).replace(os.sep, "/")
+        saved = files.name_as_saved(self.root, path)
         return saved if saved != path and self.watch(saved) else path
 
     def names(self, folder: str) -> list[str]:

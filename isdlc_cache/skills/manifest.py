@@ -71,9 +71,9 @@ class Manifest:
 
 def find(layout: Layout) -> str:
     """Return the path of the existing manifest, or else the path for a new one."""
-    folders = (os.path.join(layout.root, folder) for folder in layout.manifest_folders)
-    paths = [files.find_file(folder, EXTERNAL_MANIFEST) for folder in folders]
-    is_published = docs_site.is_published(lambda p: os.path.exists(os.path.join(layout.root, p)))
+    names = (f"{folder}/{EXTERNAL_MANIFEST}" for folder in layout.manifest_folders)
+    paths = [files.find_file(layout.root, name) for name in names]
+    is_published = docs_site.is_published(lambda p: os.path.exists(files.find_file(layout.root, p)))
     return next(filter(os.path.lexists, paths), paths[1] if is_published else paths[0])
 
 

@@ -108,36 +108,38 @@ def refuse_conflict(text: str, path: object, remedy: str = "Resolve it.") -> Non
 
 
 def find_file(folder: StrPath, name: str) -> str:
-    """Return the path of `name` in `folder`, in whichever letter case it was saved.
-
-    So `docs/a.md` is `Docs/A.md` on every system. If there is no such file, the path still goes
-    through the folders that exist, so that writing to it makes no second `docs`.
-    """
+    """Return the path of `name` in `folder`, in whichever letter case it was saved."""
     exact = os.path.join(folder, name)
-    if os.path.lexists(exact):
+    if os.path.lexists(exact) or os.path.isabs(name):
         return exact
-    base, segments = os.fspath(folder), name.split("/")
+    base = os.fspath(folder)
     while not os.path.lexists(base) and os.path.basename(base):
         base, missing = os.path.split(base)
-        segments.insert(0, missing)
-    found = [base]
-    while segments and (deeper := list(_spellings(found, segments[0]))):
+        name = f"{missing}/{name}"
+    return os.path.join(base, *name_as_saved(base, name).split("/"))
+
+
+def name_as_saved(folder: StrPath, name: str) -> str:
+    """Spell a relative path as it is on disk, so that `docs/a.md` is `Docs/A.md` on every system.
+
+    A new file gets the spelling of the folders that exist, so writing it makes no second `docs`.
+    """
+    found, segments = [""], name.split("/")
+    while segments and (deeper := list(_spellings(folder, found, segments[0]))):
         found, segments = deeper, segments[1:]
-    return os.path.join(found[0], *segments)
+    return (found[0] + "/".join(segments)) if segments else found[0].removesuffix("/")
 
 
-def _spellings(folders: list[str], name: str) -> Iterator[str]:
-    """Yield each path that `name` has in these folders, with the exact spelling first."""
-    for folder in folders:
-        if os.path.lexists(exact := os.path.join(folder, name)):
-            yield exact
+def _spellings(folder: StrPath, prefixes: list[str], name: str) -> Iterator[str]:
+    """Yield each prefix with each spelling of `name` below it, the exact one first."""
+    for prefix in prefixes:
         try:
-            entries = sorted(os.listdir(folder))
-        except OSError:
+            entries = [".", "..", *os.listdir(os.path.join(folder, prefix) or ".")]
+        except (OSError, ValueError):
             continue
-        for entry in entries:
-            if entry != name and entry.lower() == name.lower():
-                yield os.path.join(folder, entry)
+        matches = [entry for entry in entries if entry.lower() == name.lower()]
+        for entry in sorted(matches, key=lambda entry: (entry != name, entry)):
+            yield f"{prefix}{entry}/"
 
 
 def on_path(command: str) -> str:

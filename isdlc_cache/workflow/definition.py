@@ -88,7 +88,7 @@ class Definition:
 
     def folder(self, name: str) -> str:
         """Return the run's artifact folder, from the project's root. One that exists is kept."""
-        folders = [home + name for home in self.homes]
+        folders = [files.name_as_saved(self._root, home + name) for home in self.homes]
         recorded = [folder for folder in folders if self._exists(f"{folder}/{RECORD}")]
         return next(filter(self._exists, [*recorded, *folders]), folders[0])
 
@@ -96,7 +96,9 @@ class Definition:
         """Return the names that already have an artifact folder."""
         names: set[str] = set()
         for home in self.homes:
-            parent, prefix = os.path.split(os.path.join(self._root, home))
+            parent, prefix = os.path.split(
+                os.path.join(self._root, files.name_as_saved(self._root, home))
+            )
             listed = os.listdir(parent) if os.path.isdir(parent) else []
             names.update(entry.removeprefix(prefix) for entry in listed if entry.startswith(prefix))
         return sorted(names)
@@ -151,7 +153,7 @@ class Definition:
         return defaults.written_home(self._artifacts.values)
 
     def _exists(self, path: str) -> bool:
-        return os.path.exists(os.path.join(self._root, path))
+        return os.path.exists(files.find_file(self._root, path))
 
     def _gate(self, workflow: str, phase: str) -> tuple[Fields, Fields]:
         """Return the workflow's override of a phase's gate, and the phase's usual gate."""

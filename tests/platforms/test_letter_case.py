@@ -13,13 +13,12 @@ def test_a_path_is_found_through_folders_of_any_case(project):
     # A teammate's disk may have made a second folder.
     write(project / "docs/other.md", "")
     assert os.path.samefile(files.find_file(project, "docs/isdlc/constitution.md"), saved)
-    new = files.find_file(project, "docs/isdlc/new/a.md")
-    assert os.path.samefile(os.path.dirname(os.path.dirname(new)), saved.parent)
+    assert files.name_as_saved(project, "docs/isdlc/new/a.md") == "Docs/ISDLC/new/a.md"
 
 
 @pytest.mark.parametrize("path", ["Docs/isdlc/constitution.md", "Docs/constitution.md"])
 def test_the_constitution_is_found_in_a_capitalised_folder(machine, project, path):
-    machine.isdlc("init")
+    machine.isdlc("init", "--no-starter")
     write(project / path, "# Constitution\n\nServe tea.\n")
     assert machine.isdlc("cache", "show").stdout.count("Serve tea.") == 1
 
@@ -39,7 +38,7 @@ def test_a_required_file_is_sent_whatever_its_case(machine, project):
     write(project / "Docs/Style.md", "Use short words.")
     write(project / ".claude/agents/writer.md", "---\nname: writer\n---\n@docs/style.md\n")
     machine.isdlc("init")
-    assert "Use short words." in machine.isdlc("cache", "show", "--agent", "writer").stdout
+    assert "Use short words." in machine.isdlc("cache", "brief", "writer").stdout
 
 
 def test_a_gate_accepts_its_document_whatever_its_case(machine, project):
