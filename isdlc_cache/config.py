@@ -99,7 +99,7 @@ class _Table(Setting):
     """A table from names to text."""
 
     def read(self, fields: Fields, key: str) -> Any:
-        return fields.text_map(key)
+        return {name: text or "" for name, text in fields.text_map(key).items()}
 
 
 class _Folder(Setting):

@@ -21,10 +21,13 @@ def text_for(
 ) -> tuple[str, list[Problem]]:
     """Return the agent's instructions, followed by the brief that it would have been given."""
     name = step.phase.agent
+    if not name:
+        return "", []
     agent = catalog.agents.get(canonical(name))
     if not agent:
-        cause = f"No agent is defined for {step.phase.key}, so it has no instructions or brief"
-        return "", [Problem("", cause, "Name one under `phase_agents` in workflows.json.")]
+        cause = f"No file defines {name}, the agent of {step.phase.key}, so it has no instructions"
+        remedy = "Correct the name in workflow.agents, or under `phase_agents` in workflows.json."
+        return "", [Problem("", cause, remedy)]
     built = briefing.build(layout, catalog, client, name, step.prompt)
     paragraphs = [_instructions(layout.root, agent), built.brief.text()]
     return SEPARATOR.join(filter(None, paragraphs)), built.problems

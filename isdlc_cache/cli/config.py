@@ -50,7 +50,13 @@ def _set(arguments: argparse.Namespace) -> None:
         root = find_project(arguments.folder)
         path = os.path.join(root, config.PROJECT_FILE)
         Target(Path(root)).require_touchable(Path(path))
-    value = config.check(key, config_edit.from_text(key, arguments.value), path)
+    if key.startswith("workflow.agents."):
+        # One phase is set, and the others stay.
+        key, phase = "workflow.agents", arguments.key[len("workflow.agents.") :]
+        others = config.load(None if arguments.user else root, personal=arguments.user)[key]
+        value = others | {phase: arguments.value}
+    else:
+        value = config.check(key, config_edit.from_text(key, arguments.value), path)
     lock_folder = os.path.dirname(path) if arguments.user else local_dir(root)
     # The user's own file may well be a link into their dotfiles.
     inside = Path(path).resolve().parent if arguments.user else root

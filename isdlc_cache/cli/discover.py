@@ -10,11 +10,11 @@ from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
+from isdlc_cache.cli.workflow_shared import command_name
 from isdlc_cache.discovery.scan import Findings, gate_commands, scan
 from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
-from isdlc_cache.project import program
 from isdlc_cache.system import files
 
 _MAX_NOTES_BYTES = 200_000
@@ -37,14 +37,15 @@ def _discover(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     findings = scan(Path(selected.code_folder))
     written = write_skills(selected, findings)
+    commands = gate_commands(findings.packages)
     for warning in findings.warnings:
         output.warn(warning)
     if arguments.json:
         skills = [skill._asdict() for skill in written]
-        output.print_json(asdict(findings) | {"skills": skills, "workflow": _settings(findings)})
+        output.print_json(asdict(findings) | {"skills": skills, "workflow": _settings(commands)})
     elif written:
         _print_findings(findings, written)
-        _print_gate_commands(findings)
+        print(describe_gate_commands(commands, command_name(selected)))
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
@@ -63,26 +64,27 @@ def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
         print(f"  {skill.action}  {skill.path}{why}")
 
 
-def _settings(findings: Findings) -> dict[str, str | list[str]]:
+def _settings(commands: dict[str, list[str]]) -> dict[str, str | list[str]]:
     """Return the values for the settings under `workflow`."""
-    commands = gate_commands(findings.packages)
     return {
         "test_command": "".join(commands["test"]),
         "checks": commands["lint"] + commands["types"],
     }
 
 
-def _print_gate_commands(findings: Findings) -> None:
-    print("Commands for the gates, run from the root:")
-    for kind, commands in gate_commands(findings.packages).items():
-        for command in commands or ["none found"]:
-            print(f"  {'tests' if kind == 'test' else kind}: {command}")
-    settings = {key: value for key, value in _settings(findings).items() if value}
+def describe_gate_commands(commands: dict[str, list[str]], cli: str) -> str:
+    """List the test, lint and type commands that were found, and how to store them."""
+    lines = ["Commands for the gates, run from the root:"]
+    for kind, found in commands.items():
+        for command in found or ["none found"]:
+            lines.append(f"  {'tests' if kind == 'test' else kind}: {command}")
+    settings = {key: value for key, value in _settings(commands).items() if value}
     if settings:
-        print("If they are right, these store them:")
+        lines.append("If they are right, these store them:")
     for key, value in settings.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        print(f"  {program.name()} config set workflow.{key} {shlex.quote(text)}")
+        lines.append(f"  {cli} config set workflow.{key} {shlex.quote(text)}")
+    return "\n".join(lines)
 
 
 def _save(arguments: argparse.Namespace) -> None:

@@ -7,7 +7,6 @@ from isdlc_cache.cli import output, paging, parsing
 from isdlc_cache.cli.workflow_shared import (
     UNJUDGED,
     command_name,
-    describe_finish,
     describe_gates,
     member_of,
     print_status,
@@ -23,10 +22,10 @@ from isdlc_cache.workflow.store import Store
 
 
 def register(parser: argparse.ArgumentParser) -> None:
-    example = "isdlc workflow start feature 'Add CSV export'"
+    example = "isdlc workflow start change 'Add CSV export'"
     commands = parsing.subcommands(parser, example)
     command = parsing.add_command(commands, "start", "Begin a workflow, with a branch and a goal")
-    command.add_argument("type", metavar="TYPE", help="in the starter: feature, fix or quick")
+    command.add_argument("type", metavar="TYPE", help="usually change; or quick, fix or feature")
     command.add_argument("text", metavar="TEXT", help="the request")
     text = "of its folder and branch; that of an unfinished workflow takes it up"
     command.add_argument("--name", metavar="NAME", help=text)
@@ -97,7 +96,8 @@ def _next(arguments: argparse.Namespace) -> None:
     store, cli = steps.open_store(selected), command_name(selected)
     latest = store.run_of_branch()
     if latest and not latest.is_open:
-        output.report(arguments.json, {"action": "close"}, describe_finish(latest, cli))
+        text = instructions.describe_finish(latest, cli)
+        output.report(arguments.json, {"action": "close"}, text, verbatim=True)
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)

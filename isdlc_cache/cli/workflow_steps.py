@@ -3,19 +3,23 @@
 import argparse
 import os
 import shlex
+from pathlib import Path
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import running_conversation
+from isdlc_cache.cli.discover import describe_gate_commands
 from isdlc_cache.cli.workflow_shared import (
     UNJUDGED,
     command_name,
-    describe_finish,
     describe_gates,
     select,
     select_here,
     shell_for,
 )
+from isdlc_cache.discovery import scan
+from isdlc_cache.discovery.grouping import find_packages
+from isdlc_cache.discovery.tree import Tree
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated, one_line
 from isdlc_cache.goals import editing
@@ -23,7 +27,16 @@ from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.project.paths import RECEIPT, Layout
 from isdlc_cache.system import git
-from isdlc_cache.workflow import engine, gate_commands, gates, pull_request, starting, status, steps
+from isdlc_cache.workflow import (
+    engine,
+    gate_commands,
+    gates,
+    instructions,
+    pull_request,
+    starting,
+    status,
+    steps,
+)
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
@@ -57,8 +70,20 @@ def start(arguments: argparse.Namespace) -> None:
         lines.append(f"Goal, already open: {one_line(purpose)}")
     else:
         lines.append(f"Goal: {one_line(run.description)}")
+    lines += _unagreed_commands(store)
     lines.append(f"Next: `{command_name(selected)} workflow next`")
     _report(arguments, selected, lines, resumed=is_resumed, opened_goal=not purpose)
+
+
+def _unagreed_commands(store: Store) -> list[str]:
+    """Describe the test, lint and type commands that `discover` finds, until some are stored."""
+    settings = store.definition.settings
+    if settings["workflow.test_command"].strip() or settings["workflow.checks"]:
+        return []
+    found = scan.gate_commands(find_packages(Tree(Path(store.layout.code_folder))))
+    if not any(found.values()):
+        return []
+    return [describe_gate_commands(found, command_name(store.layout))]
 
 
 def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
@@ -172,11 +197,7 @@ def cancel(arguments: argparse.Namespace) -> None:
 
 
 def _what_comes_next(store: Store, run: Run) -> str:
-    cli = command_name(store.layout)
-    commit = f"Commit the work, with {store.definition.folder(run.name)}/."
-    if run.is_open:
-        return f"{commit} Next is {run.phase}: `{cli} workflow next`"
-    return f"{commit} {describe_finish(run, cli)}"
+    return instructions.after_phase(store, run, run.events[-1].phase, command_name(store.layout))
 
 
 def _report(arguments: argparse.Namespace, at: Layout, lines: list[str], **more: object) -> None:

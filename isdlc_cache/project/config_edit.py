@@ -12,13 +12,17 @@ from isdlc_cache.system import files
 
 
 def from_text(key: str, text: str) -> Any:
-    """Parse a value typed on a command line. A list may be TOML or just comma-separated."""
+    """Parse a value typed on a command line. A list or table may be TOML, or comma-separated."""
     default = config.SETTINGS[key].default if key in config.SETTINGS else ""
     if isinstance(default, str):
         return text
     if isinstance(default, list) and not text.lstrip().startswith("["):
         return [word.strip() for word in text.split(",") if word.strip()]
-    literal = text if isinstance(default, list) else text.lower()
+    if isinstance(default, dict) and not text.lstrip().startswith("{"):
+        pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
+        if all(sign for _, sign, _ in pairs):
+            return {name.strip(): value.strip() for name, _, value in pairs}
+    literal = text if isinstance(default, (list, dict)) else text.lower()
     try:
         return tomllib.loads(f"value = {literal}")["value"]
     except (ValueError, RecursionError):

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from isdlc_cache.frameworks.isdlc import defaults
+from isdlc_cache.goals import storage
+from isdlc_cache.system import git
 from isdlc_cache.workflow import engine, gates
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
@@ -16,6 +19,9 @@ ASK_USER = "ask the user"
 class Step(NamedTuple):
     action: str
     phase: Phase
+    # The request, and what whoever does the phase has no other way to know.
+    task: str
+    # The task with the lines that tell the hooks which brief to add.
     prompt: str
     unmet: list[Finding]
 
@@ -29,7 +35,10 @@ def next_step(store: Store, run: Run) -> Step:
         action = ASK_USER
     elif (waiting := gates.awaiting_approval(store, run)) and _is_written(waiting, run, unmet):
         action, phase = ASK_APPROVAL, waiting
-    return Step(action, phase, _prompt(run), unmet)
+    task = _task(store, run, phase)
+    # Our lines come first, as the request may quote such a line.
+    keys = f"Phase key: {run.phase}\nWorkflow: {run.type}\nArtifact folder: {run.name}"
+    return Step(action, phase, task, f"{keys}\n\n{task}", unmet)
 
 
 def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
@@ -39,10 +48,37 @@ def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
     if step.action == ASK_USER:
         paragraphs = _ask_user(run, cli)
     elif step.action == ASK_APPROVAL:
-        paragraphs = _ask_approval(step, cli)
+        paragraphs = _ask_approval(step, run, cli)
     else:
         paragraphs = [*_assign(step, cli, inline), *_gate(step), _finish(step, run, cli)]
     return "\n\n".join([title, *filter(None, paragraphs)])
+
+
+def after_phase(store: Store, run: Run, ended: str, cli: str) -> str:
+    """Say what to commit now that a phase has ended, and what comes next."""
+    phase, sentences = gates.phase_of(store, run, ended), []
+    # Other documents can wait for the next commit, which keeps the history short.
+    if run.branch and (phase.runs_tests or phase.needs_approval or not run.is_open):
+        ours = f"{store.definition.folder(run.name)}/"
+        if git.ask(store.root, "status", "--porcelain", "--", storage.FOLDER):
+            ours += f" and {storage.FOLDER}/"
+        sentences.append(f"Commit the work, with {ours}.")
+    if run.is_open:
+        sentences.append(f"Next is {run.phase}: `{cli} workflow next`")
+    else:
+        sentences.append(describe_finish(run, cli))
+    return " ".join(sentences)
+
+
+def describe_finish(run: Run, cli: str) -> str:
+    return (
+        f"The workflow '{run.name}' is finished. If the user wants a pull request, write its"
+        " reviewer a summary of what changed and why, in the form of the repository's pull request"
+        " template if it has one. The gates are added for you.\n"
+        f"{cli} session close --title 'TITLE' --body-file - <<'END_OF_BODY'\n"
+        "The summary.\n"
+        "END_OF_BODY"
+    )
 
 
 def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
@@ -52,30 +88,58 @@ def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
     return not any(f.phase == phase.key and f.gate == gates.ARTIFACT for f in unmet)
 
 
-def _prompt(run: Run) -> str:
-    """Return the agent's prompt. Our lines come first, as the request may quote such a line."""
-    lines = [f"Phase key: {run.phase}", f"Workflow: {run.type}", f"Artifact folder: {run.name}"]
-    lines += ["", run.description]
+def _task(store: Store, run: Run, phase: Phase) -> str:
+    paragraphs = [run.description]
     if run.rework:
-        lines += ["", f"{run.rework.phase} sent the work back: {run.rework.reason}"]
+        paragraphs.append(f"{run.rework.phase} sent the work back: {run.rework.reason}")
     if run.failures and run.failures[-1].gates:
-        lines += ["", _listed("The last attempt failed its gate", _evidence(run.failures[-1]))]
-    return "\n".join(lines)
+        paragraphs.append(_listed("The last attempt failed its gate", _evidence(run.failures[-1])))
+    # The phase's usual agent has all this in its definition and its brief.
+    if not phase.agent or phase.agent != store.definition.usual_agent(phase.key):
+        paragraphs.append(defaults.instructions(phase.key))
+        paragraphs.append(_listed("Earlier phases wrote", _earlier_artifacts(store, run)))
+        if phase.agent:
+            paragraphs.append(_listed("It is done when", phase.criteria))
+        paragraphs.append(_listed("Write", phase.artifacts))
+    if phase.is_review:
+        paragraphs.append(_review_notes(store, run))
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _earlier_artifacts(store: Store, run: Run) -> list[str]:
+    keys = [key for key in run.before(run.phase) if key in run.completed]
+    if run.rework and run.rework.phase != run.phase:
+        keys.append(run.rework.phase)
+    return [path for key in keys for path in gates.phase_of(store, run, key).artifacts]
+
+
+def _review_notes(store: Store, run: Run) -> str:
+    notes = []
+    if fork := run.base and git.ask(store.root, "merge-base", "HEAD", f"refs/heads/{run.base}"):
+        notes.append(
+            f"The change is `git diff {fork[:12]}`, and any new file in `git status --short`."
+            f" Leave out {store.definition.folder(run.name)}/ and {storage.FOLDER}/."
+        )
+    if any(gates.phase_of(store, run, key).runs_tests for key in run.completed):
+        notes.append("The tests have passed, so do not run them all again.")
+    notes.append(
+        "End the report with the line `Verdict: pass`, or `Verdict: send back` if a finding blocks."
+    )
+    return " ".join(notes)
 
 
 def _assign(step: Step, cli: str, inline: bool) -> list[str]:
     fence = "```"
     while fence in step.prompt:
         fence += "`"
-    quoted = f"{fence}\n{step.prompt}\n{fence}"
     if inline or not step.phase.agent:
-        return ["Do this phase yourself. The task:", quoted]
+        return ["Do this phase yourself. The task:", f"{fence}\n{step.task}\n{fence}"]
     return [
         f"Delegate to the agent `{step.phase.agent}` with this prompt, and wait for it:",
-        quoted,
-        "Put its questions to the user, and delegate again with the answers added. If this client"
-        f" has no such agent, run `{cli} workflow next --inline --page 1` and do the phase"
-        " yourself.",
+        f"{fence}\n{step.prompt}\n{fence}",
+        "Put its questions to the user, and delegate again with the answers added. If it cannot"
+        " write files, save its report for it. If this client has no such agent, run"
+        f" `{cli} workflow next --inline --page 1` and do the phase yourself.",
     ]
 
 
@@ -83,8 +147,10 @@ def _gate(step: Step) -> list[str]:
     phase = step.phase
     checked = [f"{path} is written" for path in phase.artifacts]
     if phase.runs_tests:
-        checked.append("the project's tests pass")
+        checked.append("the project's tests and agreed checks pass")
     checked += [f"`{command}` exits 0" for command in phase.commands]
+    if phase.is_review:
+        checked.append("the verdict is to pass")
     if phase.needs_approval:
         checked.append("the user has approved the work")
     judged = list(phase.criteria)
@@ -103,28 +169,33 @@ def _finish(step: Step, run: Run, cli: str) -> str:
     is_written = not any(finding.gate == gates.ARTIFACT for finding in step.unmet)
     if phase.artifacts and is_written and not run.rework:
         sentences.append("The artifacts are there already: if the work is done, do not repeat it.")
-    if phase.needs_approval:
+    if any(f.gate == gates.APPROVAL and f.phase == phase.key for f in step.unmet):
         sentences.append(
             f"Then show the user the work, and on their yes run `{cli} workflow approve`."
         )
     sentences.append(f"Then run `{cli} workflow advance`.")
     if phase.runs_tests or phase.commands:
-        sentences.append("Allow it as long as the tests take.")
-    if run.before(run.phase):
+        sentences.append("It runs the tests, so give it a long timeout.")
+    if phase.is_review:
+        sentences.append("If the verdict is to send back, add `--back --reason 'FINDINGS'` to it.")
+    elif run.before(run.phase):
+        sentences.append("If earlier work must be redone, add `--back --reason 'WHY'` to it.")
+    else:
         sentences.append(
-            "If a finding means that earlier work must be redone, add"
-            " `--back --reason 'FINDING'` to it."
+            f"If the work is too large or too small for the type {run.type}, first offer the user"
+            f" `{cli} workflow switch TYPE`."
         )
     return " ".join(sentences)
 
 
-def _ask_approval(step: Step, cli: str) -> list[str]:
+def _ask_approval(step: Step, run: Run, cli: str) -> list[str]:
+    then = "advance" if step.phase.key == run.phase else "next"
     waits = [f for f in step.unmet if f.gate == gates.APPROVAL and f.phase == step.phase.key]
     return [
         f"{step.phase.key} waits for the user: {waits[0].evidence}.",
         _listed("Summarise for them", step.phase.artifacts),
         _listed("Yours to judge first, as no command checks them", step.phase.criteria),
-        f"On their yes, run `{cli} workflow approve`, then `{cli} workflow next`."
+        f"On their yes, run `{cli} workflow approve`, then `{cli} workflow {then}`."
         " If they want changes, have those made first.",
     ]
 

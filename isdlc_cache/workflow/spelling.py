@@ -10,32 +10,34 @@ from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS,
 from isdlc_cache.frameworks.isdlc import defaults
 
 _TOP_KEYS = {
-    WORKFLOW_CONFIG: ("workflows", "phase_agents", "rules"),
+    WORKFLOW_CONFIG: ("workflows", "phase_agents"),
     ITERATION_REQUIREMENTS: ("phase_requirements", "workflow_overrides", "escalation_rules"),
     ARTIFACT_PATHS: ("phases",),
 }
-_GATE_KEYS = (
-    *("test_iteration", "commands", "user_approval", "review"),
-    *("criteria", "constitutional_validation"),
-)
+_GATE_KEYS = ("test_iteration", "commands", "user_approval", "constitutional_validation")
+_OTHER_KEYS = ("origin", "version", "rules", "criteria", "review", "then")
 
 
 def check(configs: dict[str, Fields], agents: Collection[str]) -> None:
     """Raise an error that names the file and key of the first typo. `agents` is the setting."""
     for section, fields in configs.items():
-        _refuse_near_misses(fields, (*_TOP_KEYS[section], "origin", "version"))
+        _refuse_near_misses(fields, _TOP_KEYS[section])
     workflows = {}
     for name, fields in _entries(configs[WORKFLOW_CONFIG].section("workflows")):
         workflows[name] = fields.texts("phases")
     phases = {phase for listed in workflows.values() for phase in listed}
+    # Their entries may be the built-in ones, added because the project's own is misspelt.
+    usual = set(workflows.get(defaults.USUAL_TYPE, ()))
     for section, table in defaults.PHASE_TABLES.items():
-        _refuse_near_misses(configs[section].section(table), phases)
+        # Two phases may have similar names, so only one that lacks its entry can be meant.
+        listed = configs[section].section(table)
+        _refuse_near_misses(listed, (phases - set(listed.values)) | usual, also_known=phases)
     gates = configs[ITERATION_REQUIREMENTS]
     for _, gate in _entries(gates.section("phase_requirements")):
         _refuse_near_misses(gate, _GATE_KEYS)
     for _, artifacts in _entries(configs[ARTIFACT_PATHS].section("phases")):
         _refuse_near_misses(artifacts, ("paths",))
-    _refuse_near_misses(gates.section("escalation_rules"), ("max_gate_attempts", "then"))
+    _refuse_near_misses(gates.section("escalation_rules"), ("max_gate_attempts",))
     _check_overrides(gates.section("workflow_overrides"), workflows)
     for phase in agents:
         if phase not in phases:
@@ -63,14 +65,15 @@ def _entries(fields: Fields) -> Iterator[tuple[str, Fields]]:
             yield key, fields.section(key)
 
 
-def _refuse_near_misses(fields: Fields, known: Collection[str]) -> None:
-    """Refuse a key that resembles a missing one. Any other is a note for the agents."""
-    missing = [key for key in known if key not in fields.values]
+def _refuse_near_misses(
+    fields: Fields, known: Collection[str], also_known: Collection[str] = _OTHER_KEYS
+) -> None:
+    """Refuse a key that resembles one of `known`. Any other is a note for the agents."""
     for key in fields.values:
-        if key in known or key.startswith("_"):
+        if key in known or key in also_known or key.startswith("_"):
             continue
         # Most definitions have no unknown key, and `status` must be quick.
         from difflib import get_close_matches
 
-        if near := get_close_matches(key.lower(), missing, n=1, cutoff=0.85):
+        if near := get_close_matches(key.lower(), known, n=1, cutoff=0.85):
             raise fields.error(key, "is not a known key", f"Did you mean '{near[0]}'?")

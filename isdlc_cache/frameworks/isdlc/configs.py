@@ -8,7 +8,7 @@ from isdlc_cache.context.items import ALL, IN_FULL, PHASE_BLANK, Audience, Item,
 from isdlc_cache.context.splitting import dump
 from isdlc_cache.formats.jsonfile import lookup, members, merge
 from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
-from isdlc_cache.frameworks.isdlc import locations
+from isdlc_cache.frameworks.isdlc import defaults, locations
 
 # For manifests whose phase keys are outdated or absent.
 _USUAL_PHASES = {
@@ -41,11 +41,15 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
         ARTIFACT_PATHS: _artifacts,
     }
     values: dict[str, Any] = {}
+    paths = {}
     for name, file in locations.CONFIG_FILES.items():
         path = builder.sources.locate(locations.CONFIG_FOLDERS, file)
-        if not path or not (value := builder.sources.json(path)):
-            continue
-        values[name] = value
+        if path and (value := builder.sources.json(path)):
+            values[name], paths[name] = value, path
+    if any(lookup(value, "origin") == defaults.ORIGIN for value in values.values()):
+        _match_our_engine(builder, values)
+    for name, value in values.items():
+        path = paths[name]
         section = Section(name, is_json=True)
         audience = Audience(main=IN_FULL, commands=commands)
         yield new_item(section, audience, name, dump(value), path=path, is_whole=True)
@@ -60,8 +64,22 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
                 has_blanks=name == ARTIFACT_PATHS,
             )
     builder.workflows += members(values, WORKFLOW_CONFIG, "workflows")
-    builder.phases += _phases(values)
+    builder.phases += dict.fromkeys([*_phases(values), *builder.settings["workflow.agents"]])
     _assign_phases(builder, members(values, WORKFLOW_CONFIG, "phase_agents"))
+
+
+def _match_our_engine(builder: CatalogBuilder, values: dict[str, Any]) -> None:
+    """Make the starter's configs, which may be old or edited, say what the commands really do."""
+    defaults.add_usual_type(values)
+    written = defaults.written_home(values.get(ARTIFACT_PATHS))
+    setting = builder.settings["workflow.folder"]
+    home = defaults.home_for_new_runs(written, setting, builder.sources.watch)
+    defaults.move_artifacts(values.get(ARTIFACT_PATHS), home)
+    # An older starter had these. Only `max_gate_attempts` counts, and no command checks criteria.
+    gates = members(values, ITERATION_REQUIREMENTS)
+    members(gates, "gate_blocking_rules").pop("block_on_unmet_criteria", None)
+    for gate in members(gates, "phase_requirements").values():
+        members(gate, "test_iteration").pop("max_iterations", None)
 
 
 def _pick(config: Any, *keys: str) -> dict[str, Any]:

@@ -1,0 +1,214 @@
+"""The built-in workflows, the settings that adapt them, and what the model is told."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.machine import write
+from tests.support.projects import PHASE_AGENTS
+from tests.support.workflows import (
+    FOLDER,
+    GATES,
+    commit,
+    configure,
+    current,
+    document,
+    report,
+    start,
+    workflow,
+)
+
+WORK = ".isdlc/work/csv"
+WORKFLOWS = ".isdlc/config/workflows.json"
+ARTIFACTS = ".isdlc/config/artifact-paths.json"
+TESTS = "sh tests.sh"
+
+
+@pytest.fixture
+def bare(machine, repo):
+    """A project with no definitions."""
+    shutil.rmtree(repo / ".isdlc/config")
+    commit(machine)
+    return repo
+
+
+def edit(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    write(path, content)
+
+
+def build(project, folder=WORK):
+    """Take a change as far as its review."""
+    start("change")
+    write(project / folder / "plan.md", "The plan.")
+    workflow("advance", status=1)
+    workflow("approve")
+    workflow("advance")
+    write(project / "export.py", "csv = True\n")
+    return workflow("advance").stdout
+
+
+def test_a_change_needs_no_definitions_and_no_agents(machine, bare):
+    base = machine.git("rev-parse", "HEAD")[:12]
+    assert f"Commit the work, with {WORK}/ and session-context/." in build(bare)
+    commit(machine)
+    said = workflow("next").stdout
+    assert "Do this phase yourself" in said
+    assert f"Earlier phases wrote:\n- {WORK}/plan.md" in said
+    assert f"`git diff {base}`" in said
+    assert "export.py" in machine.git("diff", base)
+    assert "`Verdict: pass`" in said
+    write(bare / WORK / "review.md", "Verdict: pass")
+    assert "session close --title 'TITLE' --body-file -" in workflow("advance").stdout
+    workflow("check", "csv")
+    assert not (bare / "docs").exists()
+
+
+@pytest.mark.parametrize("kind", ["change", "quick", "fix", "feature"])
+def test_every_phase_says_how_it_is_done(bare, kind):
+    start(kind)
+    assert kind != "feature" or current()["phases"] == list(PHASE_AGENTS)
+    for _ in current()["phases"]:
+        step = report("next")
+        assert step["agent"] is None
+        assert "\n3. " in step["text"]
+        assert "articles" not in step["text"]
+        workflow("skip", "--reason", "Seen")
+
+
+def test_an_approved_plan_is_not_asked_about_again(bare):
+    start("change")
+    assert "workflow switch TYPE" in workflow("next").stdout
+    write(bare / WORK / "plan.md", "The plan.")
+    assert "workflow advance" in workflow("next").stdout
+    workflow("approve")
+    assert "workflow approve" not in workflow("next").stdout
+
+
+def test_a_users_agent_gets_all_that_it_needs_in_its_prompt(machine, bare):
+    machine.isdlc("config", "set", "workflow.agents", "plan=Planner")
+    machine.isdlc("config", "set", "workflow.agents.review", "reviewer")
+    assert json.loads(machine.isdlc("config", "get", "workflow.agents").stdout)["plan"] == "Planner"
+    build(bare)
+    step = report("next")
+    assert step["agent"] == "reviewer"
+    for needed in ("git diff", "Verdict:", "No blocking finding", "plan.md", f"{WORK}/review.md"):
+        assert needed in step["prompt"]
+
+
+def test_the_setting_takes_a_phase_from_the_starters_agent(repo):
+    write(repo / ".isdlc/isdlc.toml", '[workflow.agents]\n00-quick-scan = ""')
+    start()
+    assert "Restate the request" in workflow("next").stdout
+
+
+def test_start_shows_the_commands_that_it_finds_until_some_are_stored(bare):
+    write(bare / "pyproject.toml", "[project]\nname = 'a'\n[tool.pytest]\n[tool.ruff]\n")
+    write(bare / "test_a.py", "def test_a(): pass")
+    assert "config set" not in start("change").stdout
+    workflow("cancel")
+    configure(bare)
+    said = start("change").stdout
+    assert "config set workflow.test_command" in said
+    assert "ruff check" in said.partition("config set workflow.checks")[2]
+
+
+def test_edited_files_that_lack_change_get_it(machine, repo):
+    edit(repo / WORKFLOWS, lambda content: content["workflows"].pop("change"))
+    for phase in ("plan", "build", "review"):
+        edit(repo / GATES, lambda content, key=phase: content["phase_requirements"].pop(key))
+    write(repo / ARTIFACTS, {"phases": {"04-design": {"paths": ["specs/{artifact_folder}/d.md"]}}})
+    assert TESTS in build(repo, "specs/csv")
+    assert "specs/csv/review.md" in machine.isdlc("cache", "brief", "qa-engineer").stdout
+
+
+def test_a_phase_of_the_users_own_gains_no_gate_from_change(repo):
+    content = {"workflows": {"mine": {"phases": ["plan"]}}, "phase_agents": {"plan": "planner"}}
+    write(repo / WORKFLOWS, content)
+    write(repo / GATES, {"phase_requirements": {}})
+    write(repo / ARTIFACTS, {"phases": {}})
+    start("mine")
+    workflow("advance")
+
+
+def test_the_settings_choose_the_folder_and_the_branch(machine, repo):
+    configure(repo, folder=".\\team\\work\\", branch="ann/{name}-{type}", test_command=TESTS)
+    build(repo, "team/work/csv")
+    assert machine.git("branch", "--show-current") == "ann/csv-change"
+    assert (repo / "team/work/csv/gates.json").exists()
+    assert "team/work/csv/review.md" in machine.isdlc("cache", "brief", "qa-engineer").stdout
+
+
+@pytest.mark.parametrize("path", ["mkdocs.yml", ".isdlc/isdlc.toml"])
+def test_a_run_stays_where_it_is_when_new_ones_go_elsewhere(machine, feature, path):
+    write(feature / path, '[workflow]\nfolder = ".isdlc/work"')
+    assert f"{FOLDER}/quick-scan.md" in workflow("next").stdout
+    document(feature, "00-quick-scan")
+    workflow("advance")
+    workflow("cancel")
+    assert report("start", "change", "Other")["workflow"]["folder"] == ".isdlc/work/other"
+    assert "was cancelled" in workflow("check", "csv", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ('folder = "../out"', "workflow.folder must be a folder inside the project"),
+        ('folder = "C:/out"', "workflow.folder must be"),
+        ('folder = ".GIT/work"', "workflow.folder must be"),
+        ('branch = "{typ}/{name}"', "workflow.branch must be a pattern"),
+        ('branch = "a b/{name}"', "git does not allow"),
+        ('agents = "reviewer"', "workflow.agents must map"),
+        ('agents = {reveiw = "x"}', "workflow.agents.reveiw is not a phase of any workflow. Did"),
+    ],
+)
+def test_a_bad_setting_is_named_and_starts_nothing(machine, bare, setting, said):
+    write(bare / ".isdlc/isdlc.toml", f"[workflow]\n{setting}")
+    error = workflow("start", "change", "Add it", status=1).stderr
+    assert said in error
+    assert "isdlc.toml" in error
+    assert machine.git("branch", "--show-current") == "main"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "key"),
+    [
+        (GATES, '"fix"', '"fxi"', "workflow_overrides.fxi"),
+        (GATES, '"quick": {\n      "06-imp', '"quick": {"6-imp', "quick.6-implementation"),
+        (GATES, '"workflow_overrides"', '"workflow_override"', "workflow_override "),
+        (GATES, '"phase_requirements"', '"Phase_Requirements"', "Phase_Requirements"),
+        (GATES, '"03-architecture"', '"03-architectrue"', "phase_requirements.03-architectrue"),
+        (GATES, '"user_approval": false', '"user_aproval": false', "01-requirements.user_aproval"),
+        (GATES, '"max_gate_attempts"', '"max_gate_attempt"', "escalation_rules.max_gate_attempt"),
+        (ARTIFACTS, '"paths"', '"path"', "phases.00-quick-scan.path"),
+        (ARTIFACTS, '"phases": {', '"phases": {"x": 3,', "phases.x must be a map"),
+        (WORKFLOWS, '"phase_agents"', '"phase_agent"', "phase_agent "),
+    ],
+)
+def test_a_typo_names_its_file_and_key_also_during_a_run(feature, path, old, new, key):
+    text = (feature / path).read_text()
+    assert old in text
+    write(feature / path, text.replace(old, new, 1))
+    said = workflow("advance", status=1).stderr
+    assert path in said
+    assert key in said
+    workflow("cancel")
+
+
+def test_the_starters_overrides_may_outlive_what_they_applied_to(repo):
+    edit(repo / WORKFLOWS, lambda content: content["workflows"].pop("fix"))
+    start()
+
+
+def test_a_brief_has_one_limit_and_does_not_say_that_criteria_block(machine, repo):
+    def as_in_an_older_starter(content):
+        content["gate_blocking_rules"] = {"block_on_unmet_criteria": True}
+        content["phase_requirements"]["06-implementation"]["test_iteration"]["max_iterations"] = 10
+
+    edit(repo / GATES, as_in_an_older_starter)
+    brief = machine.isdlc("cache", "brief", "software-developer").stdout
+    assert "max_gate_attempts" in brief
+    assert "max_iterations" not in brief
+    assert "block_on_unmet" not in brief
