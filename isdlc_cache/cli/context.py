@@ -82,6 +82,11 @@ def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name:
     possible = [one for one in possible if not name or among(one.recipients)]
     found = Findings(selected.root, client, explanation, chosen, suggestions, refused, possible)
     found.savings.sort(key=lambda one: -one.tokens)
+    if arguments.live:
+        # This loads the fake API server and a driver, which a plain report does not need.
+        from isdlc_cache.cli import context_live
+
+        context_live.add_measurements(found, catalog, everyone)
     commands = Commands(selected.root, arguments.folder)
     is_installed = client.name in projects.installed_clients(selected.root)
     if arguments.json:

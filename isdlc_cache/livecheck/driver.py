@@ -125,18 +125,30 @@ class Driver(ABC):
 
         return respond
 
-    def run(self, home: Path, folder: Path, arguments: Sequence[str], respond: Respond) -> Run:
+    def run(
+        self,
+        home: Path,
+        folder: Path,
+        arguments: Sequence[str],
+        respond: Respond,
+        stdin: bytes = b"",
+    ) -> Run:
         """Run the client once in a temporary home, with `respond` as its model."""
         with FakeApi(self, respond) as fake_api:
             env = isolation.environment(home) | self.prepare(home, folder, fake_api.url)
-            return self.run_against(fake_api, folder, arguments, env)
+            return self.run_against(fake_api, folder, arguments, env, stdin)
 
     def run_against(
-        self, fake_api: FakeApi, folder: Path, arguments: Sequence[str], env: dict[str, str]
+        self,
+        fake_api: FakeApi,
+        folder: Path,
+        arguments: Sequence[str],
+        env: dict[str, str],
+        stdin: bytes = b"",
     ) -> Run:
         command = [isolation.find_program(self.program), *arguments]
         env = env | fake_api.proxy_variables()
-        result = processes.run(command, cwd=folder, env=env, timeout=_SECONDS)
+        result = processes.run(command, cwd=folder, env=env, stdin=stdin, timeout=_SECONDS)
         said = (result.stdout + result.stderr).decode(errors="replace")
         return Run(fake_api.requests, said, fake_api.refused_hosts)
 

@@ -1,0 +1,97 @@
+"""`isdlc context --live`: adds a real client's measurements to the report."""
+
+import itertools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from isdlc_cache.cache import savings
+from isdlc_cache.cache.deliveries import AGENT, COMMAND, Delivery
+from isdlc_cache.cli import output
+from isdlc_cache.cli.context_report import Findings
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import canonical, join_truncated
+from isdlc_cache.livecheck import driver, measure
+from isdlc_cache.livecheck.replica import Definition, Original
+
+# The user's own memory files, from the home folder.
+_PERSONAL = {
+    "claude": (".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+    "codex": (".codex/AGENTS.md",),
+    "gemini": (".gemini/GEMINI.md",),
+    "copilot": (".copilot/copilot-instructions.md",),
+}
+
+
+def add_measurements(found: Findings, catalog: Catalog, everyone: list[Delivery]) -> None:
+    """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
+    client_driver = driver.find(found.client.name)
+    if not client_driver:
+        raise IsdlcError(f"{found.client.title} has no live check", remedy="Leave --live out.")
+    original = _original(found.root, catalog, found.client, everyone)
+    names = list(dict.fromkeys(_measured_as(one) for one in found.deliveries))
+    names = [name for name in names if name[0] != "/" or name[1:] in original.commands]
+    disallowed = {}
+    for saving in found.savings:
+        if saving.kind == savings.LISTINGS:
+            disallowed[saving.recipients[0]] = ", ".join(saving.disallowed)
+    progress = _progress(found.client, len(names) + len(disallowed))
+    try:
+        now, changed = measure.run(client_driver, original, names, disallowed, progress)
+    finally:
+        if sys.stderr.isatty():
+            print("\r\033[K", end="", file=sys.stderr)
+    for one in found.deliveries:
+        if sizes := now.get(_measured_as(one)):
+            # A command is typed in a conversation that has the startup context.
+            startup = everyone[0].tokens if one.kind == COMMAND else 0
+            found.sources[one.name] = sizes | {"isdlc": startup + one.tokens}
+    if missed := [name for name in names if name not in now]:
+        output.warn(f"{found.client.title} sent no request for {join_truncated(missed)}.")
+    kept = [saving for saving in found.savings if saving.kind != savings.LISTINGS]
+    for saving in found.savings:
+        name = saving.recipients[0] if saving.kind == savings.LISTINGS else ""
+        if name in now and name in changed:
+            saved = sum(now[name].values()) - sum(changed[name].values())
+            kept += [saving._replace(tokens=saved)] if saved > 0 else []
+    found.savings = sorted(kept, key=lambda saving: -saving.tokens)
+
+
+def _measured_as(one: Delivery) -> str:
+    """Return the recipient's name, without a command's first argument."""
+    return one.name.partition(" ")[0] if one.kind == COMMAND else one.name
+
+
+def _original(root: str, catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
+    memory = list(catalog.native.get(client.name, ()))
+    for pattern in _PERSONAL.get(client.name, ()):
+        memory += map(str, sorted(Path.home().glob(pattern)))
+    agents, commands = {}, {}
+    for one in everyone:
+        if one.kind == AGENT:
+            preloaded = catalog.agents[canonical(one.name)].preloaded
+            agents[one.name] = Definition(one.definition, preloaded)
+    for command in catalog.commands.values():
+        # Before an install, a client without commands of its own has only its skills.
+        if client.command_folders or command.path.startswith(client.skill_folders):
+            commands[command.name] = Definition(command.path, command.inlined)
+    return Original(root, client, memory, agents, commands)
+
+
+def _progress(client: Client, total: int) -> Callable[[], None]:
+    """Say that the run has begun, and return what to call after each request."""
+    begun = f"Running {client.title} on a copy of the project, against a local fake API server."
+    print(output.wrap(begun), file=sys.stderr, flush=True)
+    counter = itertools.count(1)
+
+    def advance() -> None:
+        done = next(counter)
+        said = f"Measured {done} of {total} requests"
+        if sys.stderr.isatty():
+            print(f"\r{said}", end="", file=sys.stderr, flush=True)
+        elif done % 25 == 0 or done == total:
+            print(said, file=sys.stderr, flush=True)
+
+    return advance
