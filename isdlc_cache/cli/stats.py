@@ -14,12 +14,14 @@ from isdlc_cache.context.items import Audience
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_workspace
+from isdlc_cache.usage.pricing import Costs
 from isdlc_cache.usage.section_usage import Advice, SectionUsage, SectionUse
 from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
 
 _MOST_SHOWN = 20
 _ALL_TIME = datetime.min.replace(tzinfo=UTC)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SETTINGS = ("As they ran", "With a one-hour prompt cache", "With lean delivery", "With both")
 _TOKEN_KINDS = ("Input", "Cache writes", "Cache reads", "Output")
 
 
@@ -68,6 +70,7 @@ def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
         "tokens": tokens._asdict(),
         "our_tokens_estimate": ours._asdict(),
         "sections": [section._asdict() for section in usage.sections()],
+        "cost_estimate": {name: round(cost) for name, cost in usage.costs()._asdict().items()},
         "delivery": advice._asdict() if advice else None,
     }
 
@@ -83,6 +86,8 @@ def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
         _print_tokens(*tally.tokens())
     if sections := usage.sections():
         _print_sections(sections)
+    if (costs := usage.costs()).recorded:
+        _print_costs(costs)
     if advice := usage.advice():
         _print_advice(advice)
 
@@ -151,7 +156,19 @@ def _print_sections(sections: list[SectionUse]) -> None:
     print()
     headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]
     output.print_table(headers, rows)
-    print("Unneeded counts the conversations that got it and ran no command or agent that uses it.")
+    print("Unneeded counts the conversations that got it and ran no command that uses it.")
+
+
+def _print_costs(costs: Costs) -> None:
+    rows: list[list[str | int]] = []
+    for name, cost in zip(_SETTINGS, costs, strict=True):
+        rows.append([name, round(cost), f"{cost / costs.recorded - 1:+.0%}"])
+    print()
+    output.print_table(["These conversations", "Cost (estimate)", "Change"], rows)
+    output.say("Costs are in tokens of uncached input, with every model at one price.")
+    if costs.one_hour_cache < costs.recorded:
+        setting = '`"promptCacheTtl": "1h"`'
+        output.say(f"For the one-hour cache, add {setting} to ~/.claude/settings.json.")
 
 
 def _print_advice(advice: Advice) -> None:

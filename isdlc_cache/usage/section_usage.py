@@ -1,14 +1,13 @@
 """Finds which sections past conversations needed, and recommends a delivery mode."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from isdlc_cache.context import audience
-from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
-from isdlc_cache.formats.text import canonical
+from isdlc_cache.usage import pricing
+from isdlc_cache.usage.pricing import Costs
 from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation
 
 # We recommend `lean` when this fraction of the text that it leaves out was not needed.
@@ -70,6 +69,14 @@ class SectionUsage:
         command = None if mode == current else f"isdlc config set cache.delivery {mode}"
         return Advice(current, mode, round(share, 2), command)
 
+    def costs(self) -> Costs:
+        """Price all the conversations, as they ran and under the settings that could help."""
+        costs = Costs()
+        for conversation in self._conversations:
+            for thread in conversation.threads:
+                costs = costs.plus(pricing.of_thread(thread, self.unneeded(conversation)))
+        return costs
+
     def _use(self, name: str) -> SectionUse:
         delivered = [one for one in self._conversations if name in one.sections]
         wasted = [one.sections[name] for one in delivered if name in self.unneeded(one)]
@@ -79,9 +86,10 @@ class SectionUsage:
 
     def _users_by_section(self, conversation: Conversation) -> dict[str, set[str]]:
         users: dict[str, set[str]] = {}
-        for name, recipient in self._recipients(conversation):
+        for name, arguments in conversation.commands:
+            recipient = audience.of_command(self._catalog, name, arguments, _CLIENT)
             for section in self._sections_of(audience.select(self._catalog.items, recipient)):
-                users.setdefault(section, set()).add(name)
+                users.setdefault(section, set()).add(f"/{name}")
         for section in self._sections_of(audience.select(self._catalog.items, audience.LEAN_START)):
             users[section] = {"every conversation"}
         return users
@@ -91,14 +99,3 @@ class SectionUsage:
         paths = {item.path for item in items if item.is_whole}
         same_files = [item for item in self._at_start if item.path in paths]
         return {item.section.name for item in items + same_files}
-
-    def _recipients(self, conversation: Conversation) -> Iterator[tuple[str, Recipient]]:
-        for name, arguments in conversation.commands:
-            yield f"/{name}", audience.of_command(self._catalog, name, arguments, _CLIENT)
-        for name in conversation.agents:
-            if agent := self._catalog.agents.get(canonical(name)):
-                recipient = audience.of_agent(self._catalog, name, _CLIENT)
-                # Which workflow it worked in is not recorded, so any will do.
-                workflows = self._catalog.workflows if agent.follows_workflow else []
-                for workflow in workflows or [""]:
-                    yield agent.name, recipient._replace(phase=agent.phase, workflow=workflow)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Command, Tokens, Transcript
@@ -23,6 +24,17 @@ _OUR_PREFIXES = ("[isdlc ", "# isdlc guide")
 _PART_TAG = "[isdlc part "
 _COMMAND_TAG = "[isdlc share "
 _BRIEFED = re.compile(rf"{re.escape(briefs.TAG)} for ([^,\]]+)")
+
+
+class Step(NamedTuple):
+    """One request, with what is needed to price it under other settings."""
+
+    at: datetime
+    tokens: Tokens
+    hour_writes: int
+    # The characters of each section of the startup context that are new in this request.
+    new_sections: Counter[str]
+    is_counted: bool
 
 
 @dataclass
@@ -44,8 +56,10 @@ class Conversation:
     our_tokens: Tokens = field(default_factory=Tokens)
     # The characters of each section that were sent as startup context.
     sections: Counter[str] = field(default_factory=Counter)
+    # The commands of the main conversation. A subagent has its own copy of what it needs.
     commands: set[Command] = field(default_factory=set)
-    agents: set[str] = field(default_factory=set)
+    # The requests of the main conversation and each subagent, divided at every compaction.
+    threads: list[list[Step]] = field(default_factory=list)
 
 
 class Footprint:
@@ -55,8 +69,8 @@ class Footprint:
         self._sent = 0
         self._new = 0
 
-    def add(self, text: str) -> None:
-        self._new += len(text) // CHARACTERS_PER_TOKEN
+    def add(self, characters: int) -> None:
+        self._new += characters // CHARACTERS_PER_TOKEN
 
     def share_of(self, request: Tokens) -> Tokens:
         """Count text that was already sent as prompt cache reads, and new text as writes."""
@@ -123,7 +137,8 @@ class Tally:
         conversation = self._conversations.setdefault(first.id, first)
         if transcript.is_subagent:
             conversation.subagents += 1
-        footprint = Footprint()
+        footprint, sections = Footprint(), Counter[str]()
+        conversation.threads.append([])
         for identifier, at, event in history:
             # Inherited and earlier events are not counted, but later requests carry their text.
             is_counted = at >= self._since and identifier not in self._counted
@@ -131,32 +146,32 @@ class Tally:
             match event:
                 case transcripts.Compaction():
                     footprint = Footprint()
+                    conversation.threads.append([])
                 case transcripts.Context() | transcripts.Task():
-                    footprint.add(_our_text(event))
-                case transcripts.Request(tokens):
+                    footprint.add(len(_our_text(event)))
+                    sections += _startup_sections(event.text)
+                case transcripts.Request(tokens, hour_writes):
+                    step = Step(at, tokens, hour_writes, sections, is_counted)
+                    conversation.threads[-1].append(step)
+                    sections = Counter()
                     ours = footprint.share_of(tokens)
                     if is_counted:
                         conversation.requests += 1
                         conversation.tokens = conversation.tokens.plus(tokens)
                         conversation.our_tokens = conversation.our_tokens.plus(ours)
-                case transcripts.Command():
+                case transcripts.Command() if not transcript.is_subagent:
                     conversation.commands.add(event)
-                case transcripts.Delegation(agent):
-                    conversation.agents.add(agent)
             if is_counted:
                 self._count_event(conversation, event)
         recent = (record.event for record in history if record.at >= self._since)
-        if briefed := _BRIEFED.search("".join(map(_our_text, recent))):
+        if _BRIEFED.search("".join(map(_our_text, recent))):
             conversation.briefs += 1
-            # Not every agent is started by a delegation.
-            conversation.agents.add(briefed[1])
 
     def _count_event(self, conversation: Conversation, event: transcripts.Event) -> None:
         match event:
             case transcripts.Context(text) if text.startswith(_PART_TAG):
                 conversation.parts += 1
-                for section, pieces in markers.extract_sections(text).items():
-                    conversation.sections[section] += sum(map(len, pieces))
+                conversation.sections += _startup_sections(text)
             case transcripts.Context(text) if text.startswith(_COMMAND_TAG):
                 conversation.shares += 1
             case transcripts.Delegation(_, prompt):
@@ -182,6 +197,12 @@ class Tally:
 
     def _exists(self, name: str) -> bool:
         return os.path.isfile(os.path.join(self._root, name))
+
+
+def _startup_sections(text: str) -> Counter[str]:
+    """Count the characters of each section in one part of the startup context."""
+    sections = markers.extract_sections(text) if text.startswith(_PART_TAG) else {}
+    return Counter({name: sum(map(len, pieces)) for name, pieces in sections.items()})
 
 
 def _our_text(event: transcripts.Event) -> str:

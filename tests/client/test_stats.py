@@ -117,7 +117,7 @@ def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed,
     assert "To switch" not in machine.isdlc("stats").stdout
 
 
-def test_commands_and_agents_account_for_their_sections(machine, project, fake_api):
+def test_a_command_is_a_need_and_a_subagents_own_copy_is_not(machine, project, fake_api):
     machine.isdlc("init")
     machine.claude("/isdlc feature Export")
     after_feature = needed_by(machine.report("stats"))
@@ -127,14 +127,8 @@ def test_commands_and_agents_account_for_their_sections(machine, project, fake_a
     fake_api.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
     machine.claude("Go on.", "--continue")
     report = machine.report("stats")
-    assert needed_by(report)["ROUNDTABLE_CONTEXT"] == ["roundtable-analyst"]
-    assert "system-designer" in needed_by(report)["SKILL_INDEX"]
-    assert report["delivery"]["recommended"] == "full"
-
-
-def test_an_agent_that_runs_without_a_delegation_needs_its_sections(machine, installed, fake_api):
-    machine.claude("Go.", "--agent", "system-designer")
-    assert needed_by(machine.report("stats"))["SKILL_INDEX"] == ["system-designer"]
+    assert needed_by(report) == after_feature
+    assert report["conversations"][0]["briefs"] == 2
 
 
 def test_context_for_a_command_that_the_model_invoked_is_ours(machine, project, fake_api):

@@ -119,3 +119,33 @@ def test_a_script_reads_only_the_files_that_it_prints(project, script, read):
     existing = {str(write(project / name, "")): name for name in ("a b.md", "docs/c.md")}
     found = shell_reads.candidates(script, str(project))
     assert [existing[path] for path in found if path in existing] == read
+
+
+def at_minute(entry, minute):
+    return entry | {"timestamp": f"2025-03-01T{12 + minute // 60}:{minute % 60:02}:00Z"}
+
+
+@pytest.mark.parametrize(("pause", "with_hour"), [(4, 4_216), (20, 2_316), (61, 4_216)])
+def test_a_one_hour_cache_saves_only_what_expired_within_the_hour(machine, pause, with_hour):
+    second = at_minute(reply("b", writes=1_100), pause)
+    record(machine, at_minute(reply("a", writes=1_000), 0), second)
+    costs = machine.report("stats")["cost_estimate"]
+    assert (costs["recorded"], costs["one_hour_cache"]) == (2_641, with_hour)
+    assert ("promptCacheTtl" in machine.isdlc("stats").stdout) == (pause == 20)
+
+
+def test_a_conversation_that_had_the_one_hour_cache_gains_nothing_from_it(machine):
+    entry = reply("a", writes=1_000)
+    entry["message"]["usage"]["cache_creation"] = {"ephemeral_1h_input_tokens": 1_000}
+    record(machine, entry)
+    costs = machine.report("stats")["cost_estimate"]
+    assert costs["recorded"] == costs["one_hour_cache"] == 2_008
+
+
+def test_lean_saves_the_unneeded_sections_in_every_request(machine, installed):
+    section = f"<!-- SECTION: SKILL_INDEX -->\n{'x' * 4_000}\n<!-- /SECTION: SKILL_INDEX -->"
+    start = START | {"attachment": START["attachment"] | {"content": f"{PART}\n{section}"}}
+    record(machine, start, reply("a", writes=2_000), reply("b", reads=2_000))
+    costs = machine.report("stats")["cost_estimate"]
+    assert costs["recorded"] - costs["lean"] == 1_250 + 100
+    assert costs["one_hour_cache"] - costs["both"] == 2_000 + 100

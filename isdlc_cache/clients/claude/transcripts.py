@@ -51,6 +51,8 @@ class Request(NamedTuple):
     """One call to the model, as its provider counted it."""
 
     tokens: Tokens
+    # How many of its cache writes last an hour, and not five minutes.
+    hour_writes: int = 0
 
 
 class Context(NamedTuple):
@@ -203,7 +205,9 @@ def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
     tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
     # The client stores its own notices as replies that used no tokens.
     if any(tokens):
-        yield f"{message.get('id') or entry['uuid']} {entry.get('requestId')}", Request(tokens)
+        hour_writes = _count(_member(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
+        identifier = f"{message.get('id') or entry['uuid']} {entry.get('requestId')}"
+        yield identifier, Request(tokens, hour_writes)
     for block in _blocks(message.get("content")):
         if event := _call(block, _path(entry.get("cwd"))):
             yield str(block.get("id") or entry["uuid"]), event
