@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import clients, costs, frameworks, hooks, rebuild, stages, start, workflow
+from benchmarks import agents, clients, costs, frameworks, hooks, rebuild, stages, start, workflow
 from benchmarks.bench import Bench
 
 SUITES = {
     "costs": costs,
+    "agents": agents,
     "frameworks": frameworks,
     "start": start,
     "clients": clients,

@@ -1,20 +1,25 @@
-"""What a conversation sends and costs: the real client and a scripted model, on iSDLC."""
+"""What a conversation sends and costs on iSDLC and GSD: the real client, a scripted model."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import prices
+from benchmarks import frameworks
 from benchmarks.bench import Bench, set_hooks
-from benchmarks.model import Model, Need, Task, whole_file
+from benchmarks.model import Model, Need, Task, whole_file, work_files
+from benchmarks.totals import Totals, deny_listings, print_costs, total
 from isdlc_cache.formats import frontmatter
 from tests.support.machine import Machine, write
-from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, config, leaves
-from tests.support.scripts import is_subagent
+from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, SETTINGS, config, leaves
 
 _IDEA = "a CSV export on the reports page"
 _MODES = ("hooks off", "full", "lean")
+_MORE_MODES = (
+    *("one plain hook", "floor"),
+    *("hooks off + one-hour cache", "full + one-hour cache", "lean + one-hour cache"),
+    *("hooks off + disallowedTools", "lean + disallowedTools"),
+)
 
 
 class _Scenario(NamedTuple):
@@ -24,15 +29,6 @@ class _Scenario(NamedTuple):
     modes: tuple[str, ...] = _MODES
 
 
-class _Totals(NamedTuple):
-    requests: int
-    sent: int
-    peak: int
-    reads: int
-    written: int
-    cost: int
-
-
 def run(bench: Bench) -> None:
     question, workflow, delegated = "Plain question", "Nine phases", "Delegated roundtable"
     bare = "Nine bare phases"
@@ -40,19 +36,23 @@ def run(bench: Bench) -> None:
     scenarios = {
         question: _Scenario("april", "What does this project do?", lambda project: Model()),
         workflow: _Scenario(
-            "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, "one plain hook", "floor")
+            "april", f'/isdlc build "{_IDEA}"', _nine_phases, (*_MODES, *_MORE_MODES)
+        ),
+        "Nine phases, working agents": _Scenario(
+            "april", f'/isdlc build "{_IDEA}"', _nine_working_phases
         ),
         bare: _Scenario("april", f'/build "{_IDEA}"', _nine_bare_phases),
         "Inline roundtable": _Scenario("april", analyze, _inline_roundtable),
         delegated: _Scenario("february", analyze, _delegated_roundtable),
+        "GSD's execute-phase": _Scenario(
+            "gsd", "/gsd-execute-phase 1", _gsd_execute_phase, ("hooks off", "full")
+        ),
     }
-    results, rows = {}, []
+    results = {}
     for name, scenario in scenarios.items():
         for mode in scenario.modes:
-            totals = results[name, mode] = _measure(bench, scenario, mode)
-            rows.append([name, mode, *totals, totals.cost / results[name, "hooks off"].cost])
-    columns = ["Requests", "Sent", "Peak", "Static reads", "Parent writes", "Cost", "Cost / off"]
-    bench.table(["Conversation", "Mode", *columns], rows)
+            results[name, mode] = _measure(bench, scenario, mode)
+    print_costs(bench, results)
 
     growth = results[question, "lean"].sent / results[question, "hooks off"].sent
     bench.row("plain question, sent, lean / hooks off", growth, "x", most=1.3)
@@ -66,6 +66,11 @@ def run(bench: Bench) -> None:
 
 def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
     machine = bench.machine(corpus)
+    mode, _, setting = mode.partition(" + ")
+    if setting == "one-hour cache":
+        write(machine.home / SETTINGS, {"promptCacheTtl": "1h"})
+    elif setting:
+        deny_listings(machine.project)
     # With hooks off nothing is installed, so the framework's files are its own.
     if mode not in ("hooks off", "floor"):
         bench.install(machine, is_lean=mode == "lean")
@@ -74,7 +79,7 @@ def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
     return machine
 
 
-def _measure(bench: Bench, scenario: _Scenario, mode: str) -> _Totals:
+def _measure(bench: Bench, scenario: _Scenario, mode: str) -> Totals:
     machine = _machine(bench, scenario.corpus, mode)
     model = scenario.make_model(machine.project)
     if mode == "floor":
@@ -82,15 +87,7 @@ def _measure(bench: Bench, scenario: _Scenario, mode: str) -> _Totals:
         model = Model(
             tasks=[task._replace(needs=[_changing_file(machine.project)]) for task in model.tasks]
         )
-    model.answer_run(machine, scenario.prompt)
-    return _Totals(
-        requests=len(model.requests),
-        sent=sum(len(request.text) for request in model.requests),
-        peak=max(len(request.text) for request in model.requests if not is_subagent(request)),
-        reads=model.reads,
-        written=model.written,
-        cost=round(prices.of_input(model.requests) + prices.of_output(model.output)),
-    )
+    return total(machine, model, scenario.prompt)
 
 
 def _nine_phases(project: Path) -> Model:
@@ -111,6 +108,26 @@ def _nine_phases(project: Path) -> Model:
     return Model(
         [constitution, _json_entry(folder / "workflows.json", "workflows", "feature")], tasks
     )
+
+
+def _nine_working_phases(project: Path) -> Model:
+    model = _nine_phases(project)
+    model.work = work_files(project, 15)
+    return model
+
+
+def _gsd_execute_phase(project: Path) -> Model:
+    """Start four executors, whose files GSD has the parent paste, and then the verifier."""
+    plan = whole_file(write(project / ".planning/PLAN.md", f"Add {_IDEA}."))
+    plan = plan._replace(is_static=False)
+    needs = [
+        *frameworks.gsd_executor_needs(project),
+        *frameworks.gsd_definition_needs(project, "gsd-executor"),
+        plan,
+    ]
+    tasks = [Task("gsd-executor", f"Execute plan {n} of phase 1.", needs) for n in range(1, 5)]
+    needs = [*frameworks.gsd_definition_needs(project, "gsd-verifier"), plan]
+    return Model(tasks=[*tasks, Task("gsd-verifier", "Verify phase 1.", needs)])
 
 
 def _nine_bare_phases(project: Path) -> Model:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, run_hook
-from benchmarks.model import Model, Task, whole_file
+from benchmarks.model import Model, Need, Task, whole_file
 from isdlc_cache.livecheck.server import Request
 from tests.support.machine import Machine, write
 
-_GSD, _KIRO, _SPEC_KIT = "gsd-core-1.14.0", "cc-sdd-agents-3.0.2", "spec-kit-1.2.3"
+GSD, _KIRO, _SPEC_KIT = "gsd-core-1.14.0", "cc-sdd-agents-3.0.2", "spec-kit-1.2.3"
 _GSD_PATH = r"@(?:\.claude/)?(gsd-core/[\w/-]+\.md)"
 # What workflows/execute-phase.md has the parent paste into each executor's prompt.
 _FOR_EXECUTOR = [
@@ -44,18 +44,18 @@ class _Totals(NamedTuple):
 
 
 def run(bench: Bench) -> None:
-    off = {name: _machine(bench, name) for name in (_GSD, _KIRO, _SPEC_KIT)}
+    off = {name: _machine(bench, name) for name in (GSD, _KIRO, _SPEC_KIT)}
     on = {name: _machine(bench, name) for name in off}
     for machine in on.values():
         bench.install(machine)
     cases = {
-        "GSD agents: `@path` lines": (_GSD, partial(_gsd_agents, rf"(?m)^\s*{_GSD_PATH}\s*$")),
-        "GSD executor: its prompt's five files": (_GSD, _gsd_executor),
+        "GSD agents: `@path` lines": (GSD, partial(_gsd_agents, rf"(?m)^\s*{_GSD_PATH}\s*$")),
+        "GSD executor: its prompt's five files": (GSD, _gsd_executor),
         "Kiro agents: steering, rules, templates": (_KIRO, _kiro_agents),
         "spec-kit commands: the constitution": (_SPEC_KIT, _spec_kit_commands),
     }
     # A reference within a sentence is not a required file, so this case has no target.
-    references = {"GSD agents: any `@path`": (_GSD, partial(_gsd_agents, _GSD_PATH))}
+    references = {"GSD agents: any `@path`": (GSD, partial(_gsd_agents, _GSD_PATH))}
     rows, lacking = [], {}
     for label, (name, play) in (cases | references).items():
         before, after = _measure(off[name], play), _measure(on[name], play)
@@ -69,9 +69,9 @@ def run(bench: Bench) -> None:
 
     for label in cases:
         bench.row(f"lacking, {label}", lacking[label], "%", most=0)
-    growth = _plain_size(on[_GSD]) - _plain_size(off[_GSD])
+    growth = _plain_size(on[GSD]) - _plain_size(off[GSD])
     bench.row("characters added to a plain GSD conversation", growth, most=3_999)
-    brief = medians(15, brief=partial(_brief_executor, on[_GSD]))["brief"]
+    brief = medians(15, brief=partial(_brief_executor, on[GSD]))["brief"]
     bench.row("the brief of a GSD executor with five `@path` lines", brief, "ms", most=100)
 
 
@@ -115,11 +115,23 @@ def _gsd_agents(pattern: str, machine: Machine) -> Iterator[_Recipient]:
         yield _Recipient(request, paths, len(task.prompt))
 
 
-def _gsd_executor(machine: Machine) -> Iterator[_Recipient]:
+def gsd_executor_needs(project: Path) -> list[Need]:
     needs = []
     for name in _FOR_EXECUTOR:
-        path = machine.project / name
+        path = project / name
         needs.append(whole_file(path)._replace(pasted=path.read_text(), named=f"@{name}"))
+    return needs
+
+
+def gsd_definition_needs(project: Path, agent: str) -> list[Need]:
+    """List the files on the `@path` lines of an agent's definition."""
+    definition = (project / f".claude/agents/{agent}.md").read_text()
+    names = dict.fromkeys(re.findall(rf"(?m)^\s*{_GSD_PATH}\s*$", definition))
+    return [whole_file(project / ".claude" / name) for name in names]
+
+
+def _gsd_executor(machine: Machine) -> Iterator[_Recipient]:
+    needs = gsd_executor_needs(machine.project)
     model = Model(tasks=[Task("gsd-executor", "Execute plan 1 of phase 1.", needs)])
     model.answer_run(machine, "/gsd-execute-phase 1")
     yield _Recipient(model.first_requests[0], {need.path for need in needs}, model.written)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from isdlc_cache.livecheck.claude_api import Block, agent_call, tool_use
 from isdlc_cache.livecheck.server import Request
 from tests.support.fake_api import FakeApi
-from tests.support.machine import Machine
+from tests.support.machine import Machine, write
 from tests.support.scripts import is_subagent
 
 # These phrases are in our guide and in our note for GSD's commands.
@@ -48,9 +48,23 @@ def whole_file(path: Path) -> Need:
     return Need(path, [line.strip() for line in path.read_text().splitlines()])
 
 
+def work_files(project: Path, count: int) -> list[Path]:
+    """Write source files of about 4,000 characters each, for agents to read as their work."""
+    paths = []
+    for number in range(count):
+        lines = [
+            f"value_{number}_{line} = compute({line}, scale=2)  # a line" for line in range(80)
+        ]
+        paths.append(write(project / f"app/module_{number}.py", "\n".join(lines)))
+    return paths
+
+
 class Model:
     def __init__(self, needs: Sequence[Need] = (), tasks: Sequence[Task] = ()) -> None:
         self.tasks = tasks
+        # The files that each agent then reads one at a time, which stands for its own work.
+        self.work: Sequence[Path] = ()
+        self.variables: dict[str, str] = {}
         self._needs = needs
         self._delegated = 0
         self.requests: list[Request] = []
@@ -66,7 +80,7 @@ class Model:
         with FakeApi(self._respond) as fake_api:
             (machine.bin / "claude").unlink(missing_ok=True)
             machine.use_client(fake_api)
-            self.requests = machine.claude(prompt)
+            self.requests = machine.claude(prompt, env=self.variables)
         for request in self.requests:
             for result in request.blocks("tool_result"):
                 assert not result.get("is_error"), result
@@ -80,7 +94,12 @@ class Model:
     def _as_agent(self, request: Request) -> list[Block]:
         if len(self.first_requests) < self._delegated:
             self.first_requests.append(request)
-        return self._fetch(request, self.tasks[self._delegated - 1].needs) or _DONE
+        if calls := self._fetch(request, self.tasks[self._delegated - 1].needs):
+            return calls
+        for path in self.work:
+            if calls := self._fetch(request, [whole_file(path)._replace(is_static=False)]):
+                return calls
+        return _DONE
 
     def _as_parent(self, request: Request) -> list[Block]:
         if self._delegated == len(self.tasks):

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.livecheck.claude_api import Block
 from isdlc_cache.livecheck.server import Request
+from isdlc_cache.usage.pricing import CACHE_READ, CACHE_WRITE, OUTPUT
 
-# Multiples of the price of uncached input. docs/figures.md gives their source.
-CACHE_READ = 0.1
-CACHE_WRITE = {"5m": 1.25, "1h": 2.0}
-OUTPUT = 5.0
-
+_MINUTES = {"5m": 5, "1h": 60}
 # The client sends this as a system block, but it is addressed to the API and not to the model.
 _BILLING_LINE = "x-anthropic-billing-header:"
 
@@ -26,26 +23,30 @@ class _Prefix(NamedTuple):
     lifetime: str
 
 
-def of_input(requests: Sequence[Request]) -> float:
-    """Price the requests' input, with a prompt cache that starts empty and never expires.
+def of_input(requests: Sequence[Request], minutes: Sequence[float] = ()) -> float:
+    """Price the requests' input, with a prompt cache that starts empty.
 
     Each request reads the longest prefix that an earlier one marked, and writes up to its own
-    last mark.
+    last mark. `minutes` has the time of each request; without it nothing expires.
     """
-    cached: set[str] = set()
+    # When each cached prefix was last used, and for how many minutes it is kept after that.
+    cached: dict[str, tuple[float, int]] = {}
     cost = 0.0
-    for request in requests:
+    for request, now in zip(requests, minutes or [0] * len(requests), strict=True):
+        cached = {key: (used, kept) for key, (used, kept) in cached.items() if now - used < kept}
         prefixes = list(_prefixes(request))
         marks = [prefix for prefix in prefixes if prefix.lifetime]
         last_mark = marks[-1].size if marks else 0
-        hits = [p.size for p in prefixes if p.key in cached and p.size <= last_mark]
-        paid_up_to = max(hits, default=0)
+        hits = [p for p in prefixes if p.key in cached and p.size <= last_mark]
+        for hit in hits:
+            cached[hit.key] = now, cached[hit.key][1]
+        paid_up_to = hits[-1].size if hits else 0
         cost += paid_up_to * CACHE_READ
         for mark in marks:
             if mark.size > paid_up_to:
                 cost += (mark.size - paid_up_to) * CACHE_WRITE[mark.lifetime]
                 paid_up_to = mark.size
-                cached.add(mark.key)
+                cached[mark.key] = now, _MINUTES[mark.lifetime]
         cost += prefixes[-1].size - paid_up_to
     return cost
 

@@ -52,3 +52,14 @@ def test_another_model_shares_nothing():
 def test_a_pasted_prompt_is_priced_as_output():
     short, long = (prices.of_output([tool_use("Agent", prompt=p)]) for p in ("", QUESTION))
     assert long - short == 500
+
+
+@pytest.mark.parametrize(("ttl", "last"), [("5m", 1_250 + 125), ("1h", 110)])
+def test_an_entry_expires_after_its_lifetime(ttl, last):
+    asked = request([marked(QUESTION, ttl=ttl)])
+    assert prices.of_input([asked] * 2, [0, 6]) - prices.of_input([asked]) == pytest.approx(last)
+
+
+def test_a_read_keeps_an_entry_alive():
+    asked = [request([marked(QUESTION)])] * 3
+    assert prices.of_input(asked, [0, 4, 8]) == prices.of_input(asked)
