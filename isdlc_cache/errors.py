@@ -4,6 +4,12 @@ import errno
 from collections.abc import Iterable
 from typing import NamedTuple
 
+IN_CODEX = "with `sandbox_permissions` set to `require_escalated`"
+READ_ONLY_REMEDY = (
+    f"In an agent's sandbox, run the command again outside it: in Codex {IN_CODEX}, in Claude Code"
+    " with `dangerouslyDisableSandbox`. Otherwise run it in a writable copy of the project."
+)
+
 # For a merge conflict in a file that `update` writes.
 MERGE_REMEDY = "Take either side of isdlc's entries, then run `isdlc update`."
 
@@ -46,9 +52,10 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
     remedies = {
         errno.ENOSPC: "Free some disk space and run it again.",
         errno.EDQUOT: "Free some disk space and run it again.",
-        errno.EROFS: "Run it in a writable copy of the project.",
+        errno.EROFS: READ_ONLY_REMEDY,
         errno.EACCES: "Check its permissions.",
-        errno.EPERM: "Check its permissions.",
+        # This is how a sandbox refuses on macOS.
+        errno.EPERM: f"Check its permissions. {READ_ONLY_REMEDY}",
     }
     cause = (error.strerror or str(error)).lower()
     remedy = remedies.get(error.errno or 0, "Check the path and run it again.")

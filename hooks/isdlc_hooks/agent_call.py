@@ -27,7 +27,7 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
     if ruling.action == quick_check.DENY:
         return Reply(refusal=ruling.message)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
-    catalog = catalogs.current(selected, hook.deadline)
+    catalog = catalogs.for_hook(hook, selected)
     if canonical(agent) not in catalog.agents:
         return Reply(notices=warnings)
     if _may_be_rewritten(event):

@@ -49,7 +49,7 @@ def _send_brief(hook: Hook, event: AgentStart) -> Reply:
     session = hook.session
     prompt = briefs.without_brief(event.first_prompt)
     selected = paths.select(hook.root, session.cwd, briefing.stated_project(prompt))
-    catalog = catalogs.current(selected, hook.deadline)
+    catalog = catalogs.for_hook(hook, selected)
     # In some clients a new subagent inherits its parent's conversation.
     inherited = "" if event.is_compacted else "\n".join(session.history())
     built = briefing.build(selected, catalog, hook.client, session.agent, prompt, inherited)

@@ -9,6 +9,12 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 from isdlc_cache.project.paths import Layout
+from isdlc_hooks.hook import Hook
+
+
+def for_hook(hook: Hook, selected: Layout) -> Catalog:
+    """Return the current catalog, with our commands spelt as this client's model runs them."""
+    return current(selected, hook.deadline)._replace(cli=hook.cli)
 
 
 def current(selected: Layout, deadline: float) -> Catalog:

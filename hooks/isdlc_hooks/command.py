@@ -15,7 +15,7 @@ _START_SECONDS = 2
 def handle(hook: Hook, event: Command, max_bytes: int = 0) -> Reply:
     if not hook.root:
         return Reply()
-    catalog = catalogs.current(paths.select(hook.root, hook.session.cwd), hook.deadline)
+    catalog = catalogs.for_hook(hook, paths.select(hook.root, hook.session.cwd))
     recipient = audience.of_command(catalog, event.name, event.arguments, hook.client.name)
     if event.races_start:
         _wait_for_start(hook)

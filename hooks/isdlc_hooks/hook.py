@@ -2,10 +2,11 @@
 
 import os
 
+from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.project import launchers
+from isdlc_cache.project import launchers, program
 from isdlc_cache.project.conversations import Conversation
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.project.root import checkout_of, find_workspace
@@ -29,7 +30,7 @@ class Hook:
         checkouts = [] if session.is_user_wide else [self.workspace, self.opened_in]
         self.root = next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
         # The command with which the model runs isdlc.
-        self.cli = self._find_cli()
+        self.cli = program.for_model(self._find_cli(), prefers_name=client.name != table.DEFAULT)
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
 
     @property

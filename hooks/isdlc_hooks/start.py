@@ -97,7 +97,7 @@ def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     """Reuse the last start's parts while the catalog and the registered hooks are the same."""
     selected = paths.select(hook.root, hook.session.cwd)
     path = memo.local_path(selected, f"startup-{hook.client.name}")
-    saved = memo.Memo(path, selected.root, key=[*hook.limits, event.has_command_hooks])
+    saved = memo.Memo(path, selected.root, key=[*hook.limits, event.has_command_hooks, hook.cli])
     is_reusable = not hook.session.agent and event.source != "compact"
     if is_reusable and (stored := saved.load()):
         return _StartupContext(*stored)
@@ -115,7 +115,7 @@ def _pack(hook: Hook, event: Start, selected: Layout) -> tuple[_StartupContext, 
     from isdlc_cache.context import startup
     from isdlc_hooks import agent_start, catalogs
 
-    catalog = catalogs.current(selected, hook.deadline)
+    catalog = catalogs.for_hook(hook, selected)
     is_compacted = event.source == "compact"
     # One of the hooks is kept for the status.
     limits = hook.limits.less(1)._replace(keeps_apart=hook.limits.hooks is None)

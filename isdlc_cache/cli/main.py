@@ -10,6 +10,7 @@ from importlib import import_module
 
 from isdlc_cache import __version__
 from isdlc_cache.cli import output, parsing
+from isdlc_cache.clients.shared.decisions import DECISIONS
 from isdlc_cache.errors import IsdlcError, from_os_error, suggest
 from isdlc_cache.project import launchers, program
 
@@ -99,6 +100,11 @@ def _dispatch(argv: list[str]) -> int:
         listed = [name for names in _GROUPS.values() for name in names]
         parser.error(f"invalid choice: '{chosen}'. {suggest(chosen, listed)}")
     arguments = parsing.parse(parser, argv, chosen)
+    if chosen in DECISIONS:
+        # Other commands, such as a stage cache hit, should not pay for loading the clients.
+        from isdlc_cache.cli import decisions
+
+        decisions.require_asked(arguments)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
 

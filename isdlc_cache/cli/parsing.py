@@ -58,7 +58,7 @@ def handle(
 ) -> None:
     """Make `handler` the command's action. It finds the `-C` folder in `arguments.folder`."""
     parser.epilog = f"example:\n  {example}"
-    parser.set_defaults(handler=handler, refuse=parser.error)
+    parser.set_defaults(handler=handler, refuse=parser.error, typed=parser.prog)
     if json:
         parser.add_argument("--json", action="store_true", help="report as JSON")
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
+from isdlc_cache.cli.conversation import spelling
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import storage
@@ -146,7 +147,7 @@ def select_here(arguments: argparse.Namespace) -> Layout:
 def command_name(selected: Layout) -> str:
     """Return how to call isdlc. After a launcher it is the launcher, which needs no permission."""
     if os.path.basename(sys.argv[0]) == "bootstrap.py":
-        return launchers.installed_cli(os.path.join(selected.root, paths.RECEIPT))
+        return spelling(launchers.installed_cli(os.path.join(selected.root, paths.RECEIPT)))
     return program.name()
 
 

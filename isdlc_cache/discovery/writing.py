@@ -43,7 +43,7 @@ def write_skills(layout: Layout, findings: Findings) -> list[WrittenSkill]:
             entry = listed.entries().get(name)
             if not facts and not entry:
                 continue
-            path = manifest.skill_path(layout, name, entry or {})
+            path = _path_of(layout, name, entry)
             action = "kept"
             if _is_ours(layout, path, entry):
                 action = _refresh(layout, path, name, facts)
@@ -65,7 +65,7 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
     description = description or frontmatter.text_of(fields, "description")
     with registry.editing(layout) as listed:
         entry = listed.entries().get(name)
-        path = manifest.skill_path(layout, name, entry or {})
+        path = _path_of(layout, name, entry)
         if not _is_ours(layout, path, entry):
             cause = "this skill is not discovery's own, or was removed"
             raise IsdlcError(cause, path=path, remedy="Save under another name.")
@@ -78,6 +78,17 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
         if description:
             listed.ensure(name)["description"] = description
     return WrittenSkill(name, path, action)
+
+
+def _path_of(layout: Layout, name: str, entry: Entry | None) -> str:
+    """Return a skill's path. A new one goes to the spare folder if the usual one is read-only."""
+    path = manifest.skill_path(layout, name, entry or {})
+    file, spare = Path(layout.root, path), f"{manifest.SPARE_FOLDER}/{name}.md"
+    if entry or layout.member or os.path.lexists(file):
+        return path
+    nearest = next(folder for folder in file.parents if folder.exists())
+    is_writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+    return path if is_writable and not Path(layout.root, spare).exists() else spare
 
 
 def _is_ours(layout: Layout, path: str, entry: Entry | None) -> bool:

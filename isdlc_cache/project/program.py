@@ -6,6 +6,9 @@ import sys
 
 from isdlc_cache.system.files import on_path
 
+# The name that is always ours.
+BY_NAME = "isdlc-cache"
+
 _OURS = b"isdlc_cache"
 
 
@@ -21,6 +24,16 @@ def name() -> str:
     if os.path.isfile(beside_python):
         return shlex.quote(beside_python)
     return f"{shlex.quote(sys.executable)} -m isdlc_cache"
+
+
+def for_model(launcher: str, *, prefers_name: bool) -> str:
+    """Choose how the model runs isdlc: by its name, or through the launcher, which needs no PATH.
+
+    Windows may have no `sh` to run the launcher with.
+    """
+    if (prefers_name or not on_path(launcher.partition(" ")[0])) and on_path(BY_NAME):
+        return BY_NAME
+    return launcher
 
 
 def in_remedies(message: str) -> str:

@@ -18,6 +18,8 @@ SKILLS_SH = "skills.sh"
 SOURCES = ("user", "discover", SKILLS_SH)
 DELIVERIES = ("context", "instruction", "reference")
 INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
+# Where `discover` writes if it cannot write under `.claude/skills`, as in Claude Code's sandbox.
+SPARE_FOLDER = ".isdlc/skills"
 SKILLS_LOCK = "skills-lock.json"
 
 
@@ -112,7 +114,7 @@ def skill_path(layout: Layout, name: str, entry: Entry) -> str:
 
 
 def skill_folders(layout: Layout) -> tuple[str, ...]:
-    return (layout.external_folder, *INSTALLED_FOLDERS, *SKILL_FOLDERS)
+    return (layout.external_folder, SPARE_FOLDER, *INSTALLED_FOLDERS, *SKILL_FOLDERS)
 
 
 def locked_names(root: str) -> list[str]:

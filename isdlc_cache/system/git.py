@@ -1,9 +1,10 @@
 """Run git, and answer simple questions about a checkout."""
 
 import os
+import stat
 from typing import TYPE_CHECKING
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import READ_ONLY_REMEDY, IsdlcError
 from isdlc_cache.system.files import StrPath, folders_upwards, on_path, read_text
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def run(folder: StrPath, *arguments: str, timeout: float = 120, unset: tuple[str
     result = attempt(folder, *arguments, timeout=timeout, unset=unset)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
-        raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder)
+        remedy = READ_ONLY_REMEDY if _is_read_only(folder) else ""
+        raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder, remedy=remedy)
     return result.stdout.removesuffix("\n")
 
 
@@ -136,7 +138,22 @@ def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     """List the changed and untracked paths that match. Outside a repository there are none."""
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
-    return [entry[3:] for entry in listed.split("\0") if entry]
+    top = top_of_checkout(os.fspath(folder)) if listed else ""
+    paths = [entry[3:] for entry in listed.split("\0") if entry]
+    return [path for path in paths if not is_placeholder(os.path.join(top, path))]
+
+
+def is_placeholder(path: StrPath) -> bool:
+    """Recognise a device that Claude Code's sandbox has put at a name that it protects."""
+    try:
+        return stat.S_ISCHR(os.lstat(path).st_mode)
+    except OSError:
+        return False
+
+
+def _is_read_only(folder: StrPath) -> bool:
+    top = top_of_checkout(os.fspath(folder))
+    return bool(top) and not os.access(git_folder_of(top), os.W_OK)
 
 
 def _message(output: str) -> str:

@@ -4,6 +4,7 @@ The person answers through the protocol that an editor would use. No flag change
 """
 
 import json
+import shlex
 import subprocess
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from isdlc_cache.formats import jsonfile
 from isdlc_cache.livecheck import claude_api, driver, server
 from isdlc_cache.system import isolation, processes
 from tests.support.fake_api import FakeApi
-from tests.support.machine import write
+from tests.support.machine import missing, write
 from tests.support.other_clients import CACHES, OtherClient
 
 
@@ -35,6 +36,8 @@ def converse(machine, name, prompt, script):
     `script` is given the text of the first request and yields steps. Each has its output by the
     time that the script goes on.
     """
+    if not isolation.run(isolation.is_cut_off):
+        missing("a network namespace")
     client = _CLIENTS[name](machine, name, script)
     return isolation.run(lambda: client.converse(prompt))
 
@@ -153,16 +156,25 @@ class _JsonRpcClient(_Client):
         return answer["result"]
 
     def wait_for(self, is_wanted):
-        for message in self.messages():
-            if is_wanted(message):
-                return message
+        messages = self.messages()
+        while not is_wanted(message := next(messages)):
             if "id" in message and "method" in message:
                 result = self.decision(message["params"], self.ask_person())
                 self.send(jsonrpc="2.0", id=message["id"], result=result)
+        return message
 
 
 class _Codex(_JsonRpcClient):
     command = ("codex", "app-server")
+
+    def prepare(self, fake_api):
+        variables, home = super().prepare(fake_api), self.machine.home
+        # Codex starts a login shell, which would drop this machine's PATH.
+        write(home / ".profile", f"PATH={shlex.quote(self.machine.env['PATH'])}\n")
+        # A real home is read-only in the sandbox, because it is not under /tmp as this one is.
+        with (home / ".codex/config.toml").open("a") as config:
+            config.write("\n[sandbox_workspace_write]\nexclude_slash_tmp = true\n")
+        return variables
 
     def talk(self, prompt):
         self.call("initialize", clientInfo={"name": "test", "version": "0"})

@@ -1,11 +1,12 @@
-"""The permission rules that let the model run our routine commands without asking."""
+"""The permission rules that allow our routine commands, and ask before a person's decisions."""
 
 from collections.abc import Collection
 
+from isdlc_cache.clients.shared.decisions import DECISIONS
 from isdlc_cache.clients.shared.hook_entries import Settings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import launchers
+from isdlc_cache.project import launchers, program
 
 # The rules in each list of `permissions`.
 Rules = dict[str, list[str]]
@@ -24,6 +25,7 @@ _FOR_PROJECTS = (
     "cache brief:*",
     "cache status:*",
     "cache rebuild:*",
+    "context:*",
     "skill list:*",
     "discover",
     "discover --json",
@@ -36,15 +38,36 @@ _FOR_PROJECTS = (
 )
 # These flags run a command in another project or discard data, so the client must still ask.
 _WIDENING_FLAGS = ("-C", "--replace")
+# These forms of `context` edit the settings or start a client.
+_BEYOND_READING = ("context* add *", "context* drop *", "context* --live*")
+# Between them, these match each of our programs and launchers, with any path or prefix.
+_ANY_SPELLING = ("*isdlc*", "* cli*")
 
 
 def wanted(runtime: str, *, user: bool) -> Rules:
-    cli = launchers.cli_command(runtime, user=user)
-    commands = _FOR_GOALS if user else _FOR_GOALS + _FOR_PROJECTS
-    return {
-        "allow": [f"Bash({cli} {command})" for command in commands],
-        "ask": [f"Bash({cli} * {flag}*)" for flag in _WIDENING_FLAGS],
-    }
+    rules: Rules = {"allow": [], "ask": []}
+    spellings = {"Bash": launchers.cli_command(runtime, user=user), "PowerShell": program.BY_NAME}
+    for tool, cli in spellings.items():
+        allowed = _FOR_GOALS if user else _FOR_GOALS + _FOR_PROJECTS
+        asked = [f"{cli} * {flag}*" for flag in _WIDENING_FLAGS] + _decisions()
+        if not user:
+            asked += [f"{cli} {form}" for form in _BEYOND_READING]
+            # An allowed command would otherwise leave the sandbox unasked, and a gate would
+            # then run tests that the model wrote.
+            asked.append("dangerouslyDisableSandbox:true")
+        rules["allow"] += [f"{tool}({cli} {command})" for command in allowed]
+        rules["ask"] += [f"{tool}({pattern})" for pattern in asked]
+    return rules
+
+
+def _decisions() -> list[str]:
+    """List patterns for a person's decisions. With no rule, auto mode would ask a classifier."""
+    patterns = []
+    for spelling in _ANY_SPELLING:
+        for command, subcommands in DECISIONS.items():
+            # `-C DIR` is the only flag that can come between a command and its subcommand.
+            patterns += [f"{spelling} {command} {word}*" for word in (*subcommands, "-C")]
+    return patterns
 
 
 def every_rule(*, user: bool) -> set[str]:
@@ -56,8 +79,9 @@ def every_rule(*, user: bool) -> set[str]:
 
 
 def has_ours(settings: Settings, *, user: bool) -> bool:
-    """Look for our `ask` rules, since a user may have written one of our `allow` rules too."""
-    return any(str(rule) in every_rule(user=user) for rule in listed(settings, "ask"))
+    """Look for an `ask` rule that every release writes, and that no user is likely to."""
+    ours = {rule for rule in every_rule(user=user) if rule.endswith("* --replace*)")}
+    return any(str(rule) in ours for rule in listed(settings, "ask"))
 
 
 def listed(settings: Settings, kind: str) -> list[object]:

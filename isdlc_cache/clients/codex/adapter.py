@@ -7,12 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import Reading, ShellTool
+from isdlc_cache.clients.base import Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.codex import history
 from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
+from isdlc_cache.errors import IN_CODEX
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.system.files import folders_upwards
 
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
@@ -42,7 +44,18 @@ class Codex(Uncapped):
         return wire.with_notices(output, reply)
 
     def shell_tool(self) -> ShellTool:
-        return ShellTool(os.environ.get("CODEX_SESSION_ID", ""))
+        session = os.environ.get("CODEX_SESSION_ID", "")
+        if not session:
+            return ShellTool()
+        escalation = IN_CODEX if _is_in_sandbox() else ""
+        return ShellTool(session, prefers_name=True, escalation=escalation)
+
+    def registration(self, setup: Setup) -> Registration:
+        from isdlc_cache.clients.codex import rules
+
+        registration = super().registration(setup)
+        owned = {**registration.owned, rules.PATH: rules.render(setup.runtime)}
+        return registration._replace(owned=owned)
 
     def reading(self, sources: "Sources") -> Reading:
         path = sources.first("AGENTS.override.md", "AGENTS.md")
@@ -71,6 +84,14 @@ def _roles_in(config: str) -> dict[str, str]:
             written = text(role, "config_file").replace("\\", "/") or "config.toml"
             roles[name] = posixpath.normpath(posixpath.join(".codex", written))
     return roles
+
+
+def _is_in_sandbox() -> bool:
+    """Look for a read-only `.codex` folder. Codex's variables are the same outside its sandbox."""
+    nearest = (os.path.join(folder, ".codex") for folder in folders_upwards("."))
+    in_home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+    folders = (next(filter(os.path.isdir, nearest), in_home), in_home)
+    return any(os.path.isdir(folder) and not os.access(folder, os.W_OK) for folder in folders)
 
 
 def _parse(hook: str, fields: Mapping[str, Any]) -> Event:

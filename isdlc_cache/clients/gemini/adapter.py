@@ -48,7 +48,9 @@ class Gemini(Uncapped):
         return wire.with_notices(_render(hook, fields, reply), reply)
 
     def shell_tool(self) -> ShellTool:
-        return ShellTool(hides_session=bool(os.environ.get("GEMINI_CLI")))
+        is_running = bool(os.environ.get("GEMINI_CLI"))
+        # It distrusts a script whose path a command has printed, and refuses it when headless.
+        return ShellTool(hides_session=is_running, prefers_name=is_running)
 
     def reading(self, sources: "Sources") -> Reading:
         from isdlc_cache.clients.gemini import settings

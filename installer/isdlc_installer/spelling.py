@@ -1,0 +1,35 @@
+"""Tells the model, in a command or a skill, how to run isdlc in its client and shell."""
+
+import re
+
+from isdlc_cache.project.program import BY_NAME
+
+
+def for_claude(text: str, cli: str) -> str:
+    """Fill in `{{shells}}`, and repeat each `allowed-tools` rule for the PowerShell tool."""
+    rule = rf"(?m)^( *- )Bash\({re.escape(cli)} (.*)\)$"
+    text = re.sub(rule, rf"\g<0>\n\1PowerShell({BY_NAME} \2)", text)
+    return text.replace("{{shells}}", _powershell_advice(cli))
+
+
+def for_skill(body: str, cli: str) -> str:
+    """Rewrite a command's text for Codex, Gemini CLI and Copilot CLI.
+
+    Gemini CLI distrusts the path of a script that a command has printed, and Codex's sandbox can
+    rewrite Claude Code's launcher, so these clients run the program by its name.
+    """
+    body = re.sub(rf"\s*{re.escape(_powershell_advice(cli))}", "", body).replace(cli, BY_NAME)
+    in_codex = cli.replace(".claude", ".codex")
+    return (
+        f"{body}\n## Running isdlc\n\n"
+        f"Where `{BY_NAME}` is not found, write `{cli}` in its place, or in Codex\n"
+        f"`{in_codex}`.\n\n"
+        "Codex's sandbox cannot write to `.git` or take the user's decisions. There, run"
+        " `workflow start`,\n`approve`, `skip`, `cancel` and `switch`, `session close`,"
+        " `config set` and git's commits with\n`sandbox_permissions` set to `require_escalated`,"
+        " and propose no `prefix_rule`.\n"
+    )
+
+
+def _powershell_advice(cli: str) -> str:
+    return f"In PowerShell, write `{BY_NAME}` in place of `{cli}`."
