@@ -11,7 +11,7 @@ from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.frameworks.isdlc.locations import COMMAND_FOLDERS
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
-from isdlc_installer import packaged_files
+from isdlc_installer import packaged_files, spelling
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 from isdlc_installer.starter import Survey
@@ -112,7 +112,7 @@ def plan_skills(
 
     `commands` is the result of `plan_commands`.
     """
-    _plan_skill(plan, folder, "start", _portable(templates.render("start.md")))
+    _plan_skill(plan, folder, "start", _portable(templates.render("start.md")), templates.cli)
     root = plan.target.root
     is_linked = os.path.realpath(root / folder) == os.path.realpath(root / paths.SKILL_FOLDERS[0])
     if is_linked and table.DEFAULT in plan.receipt.clients:
@@ -120,7 +120,7 @@ def plan_skills(
         folder = f"{posixpath.dirname(client.agent_folders[0])}/skills"
     for name, path in commands.items():
         body = _skill_body(plan, name, path, templates)
-        _plan_skill(plan, folder, name.removesuffix(".md"), body)
+        _plan_skill(plan, folder, name.removesuffix(".md"), body, templates.cli)
 
 
 def _skill_body(plan: Plan, name: str, path: str, templates: Templates) -> str:
@@ -141,10 +141,10 @@ def _portable(command: str) -> str:
     return body.replace("$ARGUMENTS", "the words that came with this skill's name.").strip() + "\n"
 
 
-def _plan_skill(plan: Plan, folder: str, name: str, body: str) -> None:
+def _plan_skill(plan: Plan, folder: str, name: str, body: str, cli: str) -> None:
     path = f"{folder}/{name}/SKILL.md"
     header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
-    text = f"{header}{paths.OWN_SKILL_MARK}\n{body}"
+    text = f"{header}{paths.OWN_SKILL_MARK}\n{spelling.for_skill(body, cli)}"
     real = os.path.realpath(plan.target.root / path)
     if not plan.may_touch(path):
         plan.note_outside(path)

@@ -10,6 +10,7 @@ from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import docs_site, launchers, paths
 from isdlc_cache.system import files
+from isdlc_installer import spelling
 
 COMMANDS = ("isdlc.md", "discover.md")
 STARTER_MARK = b"isdlc starter"
@@ -96,7 +97,7 @@ class Templates:
             text = text.replace("{{suggestions}}", self.render("suggestions.md").strip())
         text = re.sub(r"{{phase (\S+)}}", lambda match: defaults.instructions(match[1]), text)
         text = text.replace("{{cli}}", self.cli).replace("{{home}}", self._home)
-        text = text.replace("{{constitution}}", self.constitution)
+        text = spelling.for_claude(text.replace("{{constitution}}", self.constitution), self.cli)
         text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
 

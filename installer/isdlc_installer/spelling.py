@@ -32,4 +32,4 @@ def for_skill(body: str, cli: str) -> str:
 
 
 def _powershell_advice(cli: str) -> str:
-    return f"In PowerShell, write `{BY_NAME}` in place of `{cli}`."
+    return f"In PowerShell, write `{BY_NAME}` for `{cli}`, and pipe in any `<<` text."

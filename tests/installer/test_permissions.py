@@ -98,4 +98,4 @@ def test_the_rules_are_shown_and_leave_without_the_users_own(machine, mini, path
 def test_the_rules_follow_the_runtime(machine, installed):
     machine.isdlc("init", "--hook-runtime", "node")
     rules = json.loads((installed / LOCAL).read_text())["permissions"]["allow"]
-    assert all(rule.startswith("Bash(node ") for rule in rules)
+    assert all(rule.startswith(("Bash(node ", "PowerShell(isdlc-cache ")) for rule in rules)

@@ -1,0 +1,153 @@
+"""Each client as people run it: its default mode and sandbox, and only the folder trusted."""
+
+import json
+import re
+
+import pytest
+
+from isdlc_cache.livecheck.driver import Turn
+from tests.support.attended import Step, converse
+from tests.support.machine import ISDLC, write
+from tests.support.other_clients import OtherClient
+from tests.support.workflows import commit
+
+LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
+BY_NAME = "isdlc-cache"
+REQUEST = "quick Add CSV export"
+
+
+def set_up(machine, client, *, is_on_path=True):
+    """Commit an install whose tests want an `export.py`."""
+    machine.git("init")
+    write(machine.project / "app.py", "print('app')\n")
+    machine.isdlc("init", "--client", client)
+    machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
+    commit(machine)
+    if is_on_path:
+        (machine.bin / BY_NAME).symlink_to(ISDLC.with_name(BY_NAME))
+
+
+def run(command, **options):
+    step = Step(command, **options)
+    yield step
+    return step.output
+
+
+def run_anywhere(command):
+    """Run a command, and again outside the sandbox if its output says how."""
+    output = yield from run(command)
+    if "require_escalated" in output:
+        output = yield from run(command, escalates=True)
+    return output
+
+
+def named(text, words):
+    """Find a command in our text, spelt as the text spells it."""
+    return re.search(rf"`([^`\n]+ {words})[^`]*`", text)[1]
+
+
+def stands_for(text):
+    return re.search(r"`isdlc` stands for `([^`]+)`", text)[1]
+
+
+def quick_workflow(cli, *, commits_outside=False):
+    """Take a workflow to its end, with each command as the output before it spells it."""
+    started = yield from run_anywhere(f"{cli} workflow start quick 'Add CSV export' --name csv")
+    step = yield from run(named(started, "workflow next"))
+    yield from run("echo '# csv' > export.py")
+    for path in re.findall(r"(\S+\.md) is written", step):
+        yield from run(f"echo 'It exports.' > {path}")
+    passed = yield from run(named(step, "workflow advance"))
+    folder = re.search(r"Folder: (\S+)", started)[1]
+    save = f"git add export.py {folder} session-context && git commit --quiet -m Export"
+    yield from run(save, escalates=commits_outside)
+    yield from run_anywhere(named(passed, "session close"))
+
+
+def assert_closed(machine, steps):
+    assert "Archived" in steps[-1].output, steps
+    assert "uncommitted" not in steps[-1].output
+    assert "unmet" not in steps[-1].output
+    assert machine.git("branch", "--show-current") == "quick/csv"
+    assert machine.git("status", "--short") == ""
+    machine.isdlc("workflow", "check", "csv")
+
+
+def asked(steps):
+    return [step.command for step in steps if step.asked]
+
+
+def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, project):
+    set_up(machine, "claude", is_on_path=False)
+    machine.use_tool("bwrap")
+    machine.use_tool("socat")
+    write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
+
+    def model(first_request):
+        cli = stands_for(first_request)
+        assert "Read-only" in (yield from run("echo x > ~/file"))
+        yield from run(f"{cli} discover")
+        yield from run(f"{cli} discover save project-layout --text 'Routes are in app.py.'")
+        assert "Routes are in" in (yield from run(f"{cli} cache show EXTERNAL_SKILLS"))
+        yield from run("git add .isdlc docs && git commit --quiet -m Discover")
+        yield from run(f"{cli} workflow advance", escalates=True, answer=False)
+        yield from quick_workflow(cli)
+
+    steps = converse(machine, "claude", f"/isdlc {REQUEST}", model)
+    assert_closed(machine, steps)
+    ours = [
+        (step.command, step.escalates) for step in steps if step.asked and " cli " in step.command
+    ]
+    assert ours == [(f"{LAUNCHER} workflow advance", True), (f"{LAUNCHER} session close", False)]
+
+
+@pytest.mark.parametrize("is_on_path", [True])
+def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, project, is_on_path):
+    set_up(machine, "codex", is_on_path=is_on_path)
+
+    def model(first_request):
+        cli = stands_for(first_request)
+        if "not found" in (yield from run(f"{cli} --version")):
+            cli = re.search(r"or in Codex\s+`([^`]+)`", first_request)[1]
+        yield from quick_workflow(cli, commits_outside=True)
+
+    steps = converse(machine, "codex", f"$isdlc {REQUEST}", model)
+    assert_closed(machine, steps)
+    outside = [step for step in steps if step.escalates]
+    assert len(outside) == 3
+    assert all(step.asked for step in outside)
+    # The sandbox can rewrite Claude Code's launcher.
+    assert not any(".claude/" in step.command for step in steps)
+
+
+@pytest.mark.parametrize("client", ["gemini", "copilot"])
+def test_a_client_that_asks_for_every_command_finishes_a_workflow(machine, project, client):
+    set_up(machine, client)
+    skill = (project / ".agents/skills/isdlc/SKILL.md").read_text()
+
+    def model(first_request):
+        assert f"`{BY_NAME} cache show SECTION`" in first_request
+        yield from quick_workflow(stands_for(skill))
+        # Last, because a refusal ends Copilot CLI's turn.
+        yield from run(f"{BY_NAME} config set workflow.test_command true", answer=False)
+
+    steps = converse(machine, client, f"Use the isdlc skill: {REQUEST}", model)
+    assert_closed(machine, steps[:-1])
+    assert all(step.asked for step in steps if BY_NAME in step.command)
+    assert "grep csv" in machine.isdlc("config", "get", "workflow.test_command").stdout
+
+
+def test_gemini_runs_the_commands_that_the_launcher_prints_when_headless(machine, project):
+    set_up(machine, "gemini")
+    write(project / "docs/isdlc/constitution.md", "A rule.\n" * 5_000 + "The last rule.\n")
+    gemini = OtherClient(machine, "gemini")
+    commands = iter([f"{LAUNCHER} cache show CONSTITUTION --page 1", ""])
+
+    def model(request):
+        command = next(commands, None)
+        if command is None:
+            return Turn("Done.")
+        last = json.dumps(request.body["contents"][-1])
+        return gemini.shell(command or named(last, "cache show CONSTITUTION --page 2"))
+
+    assert "The last rule." in json.dumps(gemini.run("Go.", model)[-1].body["contents"][-1])
