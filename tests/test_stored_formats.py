@@ -5,6 +5,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import pytest
+
 from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.goals.pull_request import pending_requests
@@ -50,13 +52,15 @@ def test_goal_state_of_version_1(machine, project):
     assert status["waiting_pull_requests"] == [{"branch": "b", "purpose": "Old", "failed": True}]
 
 
-def test_waiting_pull_requests_of_version_2(project):
-    summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": {}}
+@pytest.mark.parametrize(("version", "written"), [(2, {}), (3, {"title": "T", "body": "B"})])
+def test_waiting_pull_requests_of_later_versions(project, version, written):
+    summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": {}} | written
     summary |= {"decisions": ["D"], "extra": {"Gates": "G"}, "draft": True, "held_back": True}
     entry = {"summary": summary, "failed": False, "commit": True}
-    stored = {"version": 2, "branches": {"b": entry}, "seal": "0"}
+    stored = {"version": version, "branches": {"b": entry}, "seal": "0"}
     write(project / ".claude/session-lifecycle.local.pr.json", stored)
-    assert asdict(pending_requests.load(str(project))["b"]) == entry
+    expected = entry | {"summary": {"title": "", "body": ""} | summary}
+    assert asdict(pending_requests.load(str(project))["b"]) == expected
 
 
 def test_a_stage_entry_of_version_1_is_still_a_hit(project):

@@ -1,19 +1,17 @@
 """Runs `isdlc session`, `isdlc hook-activate` and `isdlc hook-deactivate`."""
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache.cli import output, parsing, workflow_shared
+from isdlc_cache.cli import output, parsing, session_close, workflow_shared
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
 from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.formats.text import join_truncated, one_line
-from isdlc_cache.goals import close, editing, state, storage
+from isdlc_cache.formats.text import one_line
+from isdlc_cache.goals import editing, state, storage
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.goals.pull_request import pending_requests
-from isdlc_cache.goals.pull_request.submit import Submission
 from isdlc_cache.goals.snapshot import RECENT
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.system import git
@@ -45,14 +43,9 @@ def register(parser: argparse.ArgumentParser) -> None:
         command = parsing.add_command(commands, name, summary)
         parsing.handle(command, _set_active, f"isdlc session {name}")
         command.set_defaults(active=name == "resume")
-    command = parsing.add_command(commands, "close", "Archive the goal and open a pull request")
-    command.add_argument("--no-pr", action="store_true", help="push nothing and open nothing")
-    command.add_argument("--dry-run", action="store_true", help="show it and change nothing")
-    text = "only try a waiting pull request again, and leave the open goal alone"
-    command.add_argument("--retry", action="store_true", help=text)
-    command.add_argument("--no-commit", action="store_true", help="leave the archive uncommitted")
-    command.add_argument("--draft", action="store_true", help="open the pull request as a draft")
-    parsing.handle(command, _close, "isdlc session close --dry-run")
+    session_close.register(
+        parsing.add_command(commands, "close", "Archive the goal and open a pull request")
+    )
 
 
 def register_activate(parser: argparse.ArgumentParser) -> None:
@@ -170,65 +163,3 @@ def _activate(arguments: argparse.Namespace) -> None:
 def _deactivate(arguments: argparse.Namespace) -> None:
     state.deactivate(find_workspace(arguments.folder))
     output.report(arguments.json, {"reminder": "off"}, "The reminder is off.")
-
-
-def _close(arguments: argparse.Namespace) -> None:
-    root = find_workspace(arguments.folder)
-    review = workflow_shared.Review({}, [])
-    # With nothing to close, the refusal comes without a wait for the tests.
-    if Goal(root).purpose or pending_requests.load(root):
-        review = workflow_shared.review_branch(arguments.folder, run_tests=not arguments.no_pr)
-    result = close.close(
-        root,
-        no_pr=arguments.no_pr,
-        retry=arguments.retry,
-        dry_run=arguments.dry_run,
-        commit=not arguments.no_commit,
-        draft=arguments.draft,
-        extra=review.sections,
-        held_back=bool(review.unmet),
-    )
-    for line in review.unmet:
-        output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
-    _warn_about(result)
-    if arguments.json:
-        output.print_json(
-            {**asdict(result), "dry_run": arguments.dry_run, "unmet_gates": review.unmet}
-        )
-        return
-    if result.archived:
-        verb = "Would archive" if arguments.dry_run else "Archived"
-        print(f"{verb} in {storage.FOLDER}/: {result.purpose}")
-    if result.committed:
-        print("Would commit the archive." if arguments.dry_run else "Committed the archive.")
-    print(_describe(result.pull_request, dry_run=arguments.dry_run).rstrip())
-
-
-def _warn_about(result: close.CloseResult) -> None:
-    request = result.pull_request
-    if result.uncommitted:
-        output.warn(
-            f"uncommitted work is in no pull request: {join_truncated(result.uncommitted)}."
-        )
-    if result.commit_error and result.commit_error != request.reason:
-        output.warn(result.commit_error)
-    if request.status == "failed":
-        output.warn(f"{request.reason} Then run `isdlc session close` to try again.")
-
-
-def _describe(request: Submission, *, dry_run: bool) -> str:
-    kind = "a draft pull request" if request.draft else "a pull request"
-    verb = "Pushed" if request.pushed else "Would push"
-    note = " as a draft" if request.draft else ""
-    preview = f"\n\n# {request.title}\n\n{request.body}"
-    descriptions = {
-        "created": f"Pushed {request.branch} and opened {request.url}{note}",
-        "exists": f"{verb} {request.branch} to {request.url}",
-        "planned": f"Would push {request.branch} and open {kind} into {request.base}:{preview}",
-        "skipped": f"No pull request: {request.reason}",
-        "failed": "No pull request was made.",
-    }
-    said = descriptions[request.status]
-    if dry_run and request.body and request.status in ("skipped", "failed"):
-        return f"{said}\nOtherwise it would open {kind}:{preview}"
-    return said

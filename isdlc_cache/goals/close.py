@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip
@@ -38,12 +38,15 @@ def close(
     extra: Mapping[str, str] | None = None,
     draft: bool = False,
     held_back: bool = False,
+    title: str = "",
+    body: str = "",
 ) -> CloseResult:
     """Close the open goal, or try the pull request of a closed one again.
 
     `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes the
     request a draft because of them, as for an unmet gate. Both describe the branch that is checked
-    out, so a retry uses new values only on that branch, and otherwise the stored ones.
+    out, so a retry uses new values only on that branch, and otherwise the stored ones. A retry also
+    keeps the author's `title` and `body`, unless new ones are given.
     """
     current, entries = Goal(root), pending_requests.load(root)
     checked_out = git.current_branch(root)
@@ -51,13 +54,18 @@ def close(
     if is_new:
         current.require_open()
         branch = checked_out
-        pending = Pending(_summarise(current, extra or {}, draft, held_back), commit=commit)
+        given = Summary(
+            extra=_clipped(extra or {}), draft=draft, held_back=held_back, title=title, body=body
+        )
+        pending = Pending(_with_goal(given, current), commit=commit)
         if not dry_run:
             _archive(root, branch, pending)
     else:
         branch = _choose_retry(entries, checked_out)
         pending = entries[branch]
         pending.summary.draft |= draft
+        pending.summary.title = title or pending.summary.title
+        pending.summary.body = body or pending.summary.body
         if extra and branch == checked_out and not current.purpose:
             pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
 
@@ -78,16 +86,23 @@ def close(
     return result
 
 
-def _summarise(current: Goal, extra: Mapping[str, str], draft: bool, held_back: bool) -> Summary:
-    return Summary(
+def update_request(
+    root: str, extra: Mapping[str, str], *, draft: bool, held_back: bool, dry_run: bool
+) -> CloseResult:
+    """Push to the open request of a goal that was closed before, and renew its `extra` sections."""
+    summary = Summary(extra=_clipped(extra), draft=draft, held_back=held_back)
+    request = submit.submit(root, summary, git.current_branch(root), dry_run=dry_run)
+    return CloseResult("", False, storage.uncommitted_work(root), request)
+
+
+def _with_goal(summary: Summary, current: Goal) -> Summary:
+    return replace(
+        summary,
         purpose=current.purpose,
         done_tasks=current.done_tasks,
         open_tasks=current.open_tasks,
         features=current.features(),
         decisions=current.own_decisions(),
-        extra=_clipped(extra),
-        draft=draft,
-        held_back=held_back,
     )
 
 
@@ -98,8 +113,7 @@ def _clipped(sections: Mapping[str, str]) -> dict[str, str]:
 def _archive(root: str, branch: str, pending: Pending) -> None:
     with editing.changing(root) as current:
         # Another command may have added to the goal before the lock was ours.
-        given = pending.summary
-        pending.summary = _summarise(current, given.extra, given.draft, given.held_back)
+        pending.summary = _with_goal(pending.summary, current)
         pending_requests.put(root, branch, pending)
         editing.archive(current)
 

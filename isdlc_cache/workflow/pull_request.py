@@ -77,19 +77,27 @@ def describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool)
     verdict = "Every gate holds." if is_alone else "Its own gates hold."
     if unmet := unmet_lines(findings):
         verdict = "\n".join(["**Not every gate holds:**", *(f"- {_inline(u)}" for u in unmet)])
+    warnings = [f"- ⚠ {_inline(f'{f.phase}: {f.evidence}')}" for f in gates.warnings(findings)]
     table = ["| Phase | Outcome | Gates |", "|---|---|---|"]
     for phase in run.phases:
         own = [f for f in findings if f.phase == phase and f.gate != gates.PHASE]
-        shown = [f"{'✓' if f.holds else '✗'} {_inline(f.evidence)}" for f in own]
+        shown = [f"{_mark(f)} {_inline(f.evidence)}" for f in own]
         table.append(f"| {_inline(phase)} | {_outcome(run, phase)} | {'<br>'.join(shown)} |")
     decisions = [f"- {_inline(said)}" for event in run.events if (said := _decision(event))]
     paragraphs = [
         f"The {_inline(run.type)} workflow, recorded in `{store.record_path(run.name)}`.",
         verdict,
+        "\n".join(["**Warnings:**", *warnings]) if warnings else "",
         "\n".join(table),
         "\n".join(decisions),
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _mark(finding: Finding) -> str:
+    if not finding.holds:
+        return "✗"
+    return "⚠" if finding.is_warning else "✓"
 
 
 def _outcome(run: Run, phase: str) -> str:

@@ -234,9 +234,9 @@ def test_the_repositorys_template_follows_the_goal(machine, project, hub):
     (project / ".github").mkdir()
     (project / ".github/pull_request_template.md").symlink_to(project / ".env")
     write(project / "docs/PULL_REQUEST_TEMPLATE/other.md", "Another")
-    write(project / "docs/Pull-Request-Template.md", "\ufeff---\r\nname: x\r\n---\r\n## Checks\r\n")
+    write(project / "docs/Pull-Request-Template.md", "\ufeff---\r\na: x\r\n---\r\n# Do\r\nIt")
     close(machine)
-    assert hub.created[0]["body"].endswith("None recorded.\n\n## Checks\n")
+    assert hub.created[0]["body"].endswith("Add the export\n\n# Do\nIt\n")
 
 
 def test_a_tracked_archive_is_committed_alone_before_the_push(machine, project, hub):
@@ -306,7 +306,7 @@ def test_extra_sections_and_the_draft_flag_are_kept_for_a_retry(machine, hub):
     assert close(machine).pull_request.draft
     (request,) = hub.created
     assert request["draft"]
-    assert request["body"].endswith("x…\n\n## Gates\n\n| a |\n|---|\n")
+    assert "x…\n\n## Gates\n\n| a |\n|---|\n" in request["body"]
 
 
 @pytest.mark.parametrize("has_state", [True, False])

@@ -35,8 +35,11 @@ class GitHub(ThreadingHTTPServer):
         owner = variables.get("owner", "acme")
         if operation == "PullRequestCreate":
             return self._create(variables["input"])
+        if operation in ("UpdatePullRequest", "ConvertPullRequestToDraft"):
+            return self._change(variables["input"], is_draft=operation != "UpdatePullRequest")
         if operation in ("PullRequestList", "PullRequestForBranch"):
-            nodes = self.open if operation == "PullRequestList" else []
+            head = variables.get("headBranch")
+            nodes = [node for node in self.open if node.get("headRefName", head) == head]
             listing = {"nodes": nodes, "totalCount": len(nodes), "pageInfo": {"hasNextPage": False}}
             return {"data": {"repository": {"pullRequests": listing}}}
         repository = {
@@ -54,8 +57,23 @@ class GitHub(ThreadingHTTPServer):
         if refusal := self.refusal or (is_too_long and "too long"):
             return {"errors": [{"message": refusal}]}
         self.created.append(fields)
-        url = f"http://github.localhost/acme/app/pull/{len(self.created)}"
-        return {"data": {"createPullRequest": {"pullRequest": {"id": "1", "url": url}}}}
+        request = self.add_open(fields["headRefName"], fields["body"], fields.get("draft", False))
+        answer = {"id": request["id"], "url": request["url"]}
+        return {"data": {"createPullRequest": {"pullRequest": answer}}}
+
+    def add_open(self, branch, body, is_draft=False):
+        number = len(self.open) + 1
+        request = {"id": str(number), "url": f"http://github.localhost/acme/app/pull/{number}"}
+        request |= {"headRefName": branch, "headRepositoryOwner": {"login": "acme"}}
+        self.open.append(request | {"body": body, "isDraft": is_draft})
+        return request
+
+    def _change(self, fields, is_draft):
+        if self.refusal:
+            return {"errors": [{"message": self.refusal}]}
+        (request,) = (node for node in self.open if node["id"] == fields["pullRequestId"])
+        request |= {"isDraft": True} if is_draft else {"body": fields["body"]}
+        return {"data": {}}
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -35,8 +35,10 @@ class Repository:
 
 @dataclass(frozen=True)
 class OpenRequest:
+    id: str
     url: str
     is_draft: bool
+    body: str
 
 
 def repository(root: str, remote: str) -> Repository | None:
@@ -82,10 +84,10 @@ def default_branch(root: str, base: Repository) -> str:
 def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
     """Return the open pull request from this owner's branch, if there is one."""
     flags = [f"--repo={base}", f"--head={branch}", "--state=open"]
-    answer = _gh(root, base, "pr", "list", *flags, "--json=url,isDraft,headRepositoryOwner")
+    answer = _gh(root, base, "pr", "list", *flags, "--json=id,url,isDraft,body,headRepositoryOwner")
     for request in json.loads(answer):
         if (request["headRepositoryOwner"] or {}).get("login", "").lower() == owner.lower():
-            return OpenRequest(request["url"], request["isDraft"])
+            return OpenRequest(request["id"], request["url"], request["isDraft"], request["body"])
     return None
 
 
@@ -97,6 +99,24 @@ def create(
     if draft:
         flags.append("--draft")
     return _gh(root, base, "pr", "create", *flags, "--body-file=-", stdin=body).split()[-1]
+
+
+def set_body(root: str, base: Repository, request: OpenRequest, body: str) -> None:
+    _mutate(root, base, request, "UpdatePullRequest", "--field=input[body]=@-", stdin=body)
+
+
+def make_draft(root: str, base: Repository, request: OpenRequest) -> None:
+    _mutate(root, base, request, "ConvertPullRequestToDraft")
+
+
+def _mutate(
+    root: str, base: Repository, request: OpenRequest, name: str, *flags: str, stdin: str = ""
+) -> None:
+    """Call the API itself. `gh pr edit` also reads projects, which not every token may."""
+    call = f"{name[0].lower()}{name[1:]}(input: $input)"
+    query = f"mutation {name}($input: {name}Input!) {{ {call} {{ clientMutationId }} }}"
+    fields = [f"--raw-field=query={query}", f"--raw-field=input[pullRequestId]={request.id}"]
+    _gh(root, base, "api", "graphql", f"--hostname={base.host}", *fields, *flags, stdin=stdin)
 
 
 def _config_folder() -> str:

@@ -10,10 +10,10 @@ from isdlc_cache.goals import storage
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.system import files, git
 
-FORMAT = 2
+FORMAT = 3
 
-# Version 1 lacks only fields that have defaults.
-_READABLE = (1, FORMAT)
+# Earlier versions lack only fields that have defaults.
+_READABLE = (1, 2, FORMAT)
 _MAX_BYTES = 200_000_000
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals.pull_request import description, github, remotes
+from isdlc_cache.goals.pull_request import description, github, remotes, template
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.goals.pull_request.remotes import Destination
@@ -29,6 +29,9 @@ class Submission:
     body: str = ""
     pushed: bool = False
     draft: bool = False
+    # What was done to a request that was open already, or in a dry run would be.
+    gates_updated: bool = False
+    made_draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ def submit(
         _plan(root, summary, route, outcome)
         if obstacle:
             outcome.status, outcome.reason = "failed", obstacle
+        elif outcome.url:
+            _push_and_update(root, summary, route, outcome, dry_run)
         elif not dry_run:
             _push_and_open(root, route, outcome)
     except _DefaultBranch as skip:
@@ -73,6 +78,15 @@ def submit(
     if dry_run and not outcome.body:
         _preview(root, summary, branch, outcome)
     return outcome
+
+
+def has_open_request(root: str, branch: str) -> bool:
+    """Ask GitHub whether the branch has an open request. If it cannot be asked, say no."""
+    try:
+        _require_feature_branch(root, branch)
+        return _find_open(root, _find_route(root, branch)) is not None
+    except (IsdlcError, OSError):
+        return False
 
 
 def _require_feature_branch(root: str, branch: str) -> None:
@@ -132,30 +146,40 @@ def _plan(root: str, summary: Summary, route: _Route, outcome: Submission) -> No
     if not commits:
         cause = f"{outcome.branch} has no commits that {route.target} lacks"
         raise _Skip(cause, remedy="Commit your work.")
-    outcome.title = description.title(summary)
-    outcome.body = description.body(summary, commits, description.find_template(root))
     outcome.status = "planned"
-    if existing := github.find_open(root, route.base, route.head.owner, route.destination.branch):
+    outcome.title = description.title(summary)
+    outcome.body = description.body(summary, commits, _template_for(root, summary))
+    if existing := _find_open(root, route):
         outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+
+
+def _template_for(root: str, summary: Summary) -> str:
+    return "" if summary.body else template.read(template.find(root))
+
+
+def _find_open(root: str, route: _Route) -> github.OpenRequest | None:
+    return github.find_open(root, route.base, route.head.owner, route.destination.branch)
 
 
 def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> None:
     """Fill in the title and body for a dry run that could not get as far as GitHub."""
-    commits, template = [], ""
+    commits, form = [], ""
     with suppress(IsdlcError, OSError):
-        template = description.find_template(root)
+        form = _template_for(root, summary)
         commits = _commits(root, branch, remotes.likely_base(root, branch))
     outcome.title = description.title(summary)
-    outcome.body = description.body(summary, commits, template)
+    outcome.body = description.body(summary, commits, form)
 
 
-def _push_and_open(root: str, route: _Route, outcome: Submission) -> None:
+def _push(root: str, route: _Route, outcome: Submission) -> None:
     # A full refspec, so that no setting can turn this into a forced push or another branch's.
     refspec = f"refs/heads/{outcome.branch}:refs/heads/{route.destination.branch}"
     git.run(root, "push", "-u", "--", route.destination.remote, refspec, timeout=_PUSH_SECONDS)
     outcome.pushed = True
-    if outcome.url:
-        return
+
+
+def _push_and_open(root: str, route: _Route, outcome: Submission) -> None:
+    _push(root, route, outcome)
     source = route.destination.branch
     if route.head != route.base:
         source = f"{route.head.owner}:{source}"
@@ -163,6 +187,27 @@ def _push_and_open(root: str, route: _Route, outcome: Submission) -> None:
         root, route.base, route.target, source, outcome.title, outcome.body, draft=outcome.draft
     )
     outcome.status = "created"
+
+
+def _push_and_update(
+    root: str, summary: Summary, route: _Route, outcome: Submission, dry_run: bool
+) -> None:
+    """Bring an open request's gates up to date. Only a person ever marks a draft as ready."""
+    if not dry_run:
+        _push(root, route, outcome)
+    # Read again, as someone may have edited it during a long push.
+    request = _find_open(root, route)
+    if not request:
+        raise IsdlcError(f"{outcome.url} has just been closed")
+    outcome.body = description.with_gates(request.body, summary.extra)
+    if outcome.body.split() != request.body.split():
+        if not dry_run:
+            github.set_body(root, route.base, request, outcome.body)
+        outcome.gates_updated = True
+    if (summary.draft or summary.held_back) and not request.is_draft:
+        if not dry_run:
+            github.make_draft(root, route.base, request)
+        outcome.draft = outcome.made_draft = True
 
 
 def _commits(root: str, branch: str, start: str | None) -> list[str]:
