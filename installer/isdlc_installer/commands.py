@@ -78,7 +78,10 @@ def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str,
 
 def _plan_own_command(plan: Plan, path: str, templates: Templates) -> bool:
     """Write a command without the starter. Return whether the file is ours."""
-    if not any(table.find(client).command_folders for client in plan.receipt.clients):
+    folders = [
+        folder for name in plan.receipt.clients for folder in table.find(name).command_folders
+    ]
+    if not any(path.startswith(f"{folder}/") for folder in folders):
         return False
     if not plan.may_touch(path):
         plan.note_outside(path)

@@ -1,7 +1,6 @@
 """Plans the launcher, and the hooks that each client runs through it."""
 
 import copy
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -61,7 +60,8 @@ def register(plan: Plan) -> list[Registration]:
     setup = bare_setup(plan.target, plan.receipt)
     if not plan.target.is_user:
         team = _count_hooks(plan, personal=False)
-        personal = _count_hooks(plan, personal=True) if os.path.exists(config.user_file()) else team
+        is_personal = build.has_personal_sources(str(plan.target.root))
+        personal = _count_hooks(plan, personal=True) if is_personal else team
         setup = setup._replace(team=team, personal=personal)
     registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
     for registration in registrations:
@@ -148,7 +148,7 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
 
 def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
     root = str(plan.target.root)
-    is_as_stored = personal or config.load(root, personal=False) == config.load(root)
+    is_as_stored = personal or not build.has_personal_sources(root)
     # One settings file serves every project of a monorepo.
     for member in paths.members(root) or [""]:
         selected = paths.select(root, root, member)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client
-from isdlc_cache.context import audience, drops, required_files, startup, store
+from isdlc_cache.clients.base import Client, ReadsHome
+from isdlc_cache.context import audience, drops, required_files, required_reading, startup, store
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.explanation import Explanation
@@ -15,9 +15,10 @@ from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.context.store import Index
 from isdlc_cache.errors import IsdlcError, from_os_error
+from isdlc_cache.formats import jsonfile
 from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.project import hooklog, launchers
-from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, Layout
+from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, USER_RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
@@ -26,7 +27,7 @@ from isdlc_cache.system.locks import Lock
 def compile_index(
     layout: Layout, previous: Index | None = None, *, personal: bool = True, also: str = ""
 ) -> Index:
-    """Read the sources and write nothing. `personal=False` leaves the user's own settings out.
+    """Read the sources and write nothing. `personal=False` leaves out the user's settings and home.
 
     `also` names a client to treat as installed.
     """
@@ -37,22 +38,58 @@ def compile_index(
         sources.warn(layout.problem)
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
     sources.trusted += map(os.path.expanduser, settings["cache.trusted_folders"])
-    native = {}
-    for client in table.installed(sources.full(RECEIPT), also):
-        reading = client.reading(sources)
-        native[client.name] = reading.loaded
-        if reading.reaches_subagents:
-            native[audience.subagents_of(client.name)] = reading.loaded
-        sources.denials += reading.denials
     cli = launchers.installed_cli(sources.full(RECEIPT))
     builder = CatalogBuilder(layout, sources, settings, cli)
+    builder.sends_all_rules = _sends_all_rules(sources)
+    for client in table.installed(sources.full(RECEIPT), also):
+        _add_client(builder, client, personal=personal)
     builder.collect(FRAMEWORKS)
     required_files.apply(builder)
+    required_reading.apply(builder)
     drops.apply(builder)
-    catalog = builder.finish(native)
+    catalog = builder.finish()
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
     return Index(catalog, layout.root, digests, sources.parsed, "", builder.explanation)
+
+
+def has_personal_sources(root: str) -> bool:
+    """Check whether this user's settings or home folder may add to what the team gets."""
+    paths = [config.user_file()]
+    for client in map(table.find, table.CLIENTS):
+        for one in client.installations(Sources(root)) if isinstance(client, ReadsHome) else ():
+            paths += [
+                f"{one.folder}/{place}" for place in (*one.agents, *one.commands, *one.skills)
+            ]
+    return any(map(os.path.exists, paths))
+
+
+def _add_client(builder: CatalogBuilder, client: Client, *, personal: bool) -> None:
+    """Tell the builder what a client loads by itself, forbids, and finds in the user's home."""
+    sources = builder.sources
+    reading = client.reading(sources)
+    folders = (*client.agent_folders, *client.command_folders, *client.skill_folders)
+    builder.clients[client.name] = tuple(f"{folder}/" for folder in folders)
+    sources.denials += reading.denials
+    keys = [client.name]
+    if reading.reaches_subagents:
+        keys.append(audience.subagents_of(client.name))
+    builder.native |= dict.fromkeys(keys, reading.loaded)
+    if reading.loaded or reading.has_more:
+        builder.instructed += keys
+    if personal and isinstance(client, ReadsHome):
+        builder.installations += client.installations(sources)
+
+
+def _sends_all_rules(sources: Sources) -> bool:
+    """Check whether the install began with a release that sent other tools' rules to everyone."""
+    receipt = sources.first(RECEIPT, os.path.expanduser(USER_RECEIPT))
+    try:
+        fields = jsonfile.read_object(sources.full(receipt)) if receipt else None
+    except IsdlcError:
+        # `doctor` reports a damaged receipt.
+        return False
+    return fields is not None and bool(fields.get("sends_all_rules", True))
 
 
 def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:

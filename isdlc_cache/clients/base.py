@@ -8,6 +8,7 @@ from isdlc_cache.errors import IsdlcError, Problem, placed_cause
 from isdlc_cache.formats.text import canonical
 
 if TYPE_CHECKING:
+    from isdlc_cache.context.definitions import Installation
     from isdlc_cache.context.sources import Sources
 
 # The capacity of a client that takes a hook's output whole.
@@ -99,6 +100,8 @@ class Reading(NamedTuple):
     denials: Sequence[Callable[[str], bool]] = ()
     # Whether a subagent gets the loaded files too.
     reaches_subagents: bool = True
+    # Whether it also loads instructions that it cuts short, which are not among `loaded`.
+    has_more: bool = False
 
 
 class ShellTool(NamedTuple):
@@ -132,8 +135,9 @@ class Client(Protocol):
     agent_folders: tuple[str, ...]
     command_folders: tuple[str, ...]
     skill_folders: tuple[str, ...]
-    # The format of an agent's definition: `.md` or `.toml`.
+    # The format of an agent's definition, and of a command's: `.md` or `.toml`.
     agent_extension: str
+    command_extension: str
     built_in_agents: tuple[str, ...]
 
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
@@ -165,6 +169,14 @@ class DeclaresAgents(Protocol):
 
     def declared_agents(self, sources: "Sources") -> dict[str, str]:
         """Return the path of each such agent's definition, by the agent's name."""
+
+
+@runtime_checkable
+class ReadsHome(Protocol):
+    """A client that also finds agents and commands in the user's home folder."""
+
+    def installations(self, sources: "Sources") -> list["Installation"]:
+        """List the places, and watch whatever decides which there are."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from isdlc_cache.context.markers import escape_markers, escape_markers_in_json
 from isdlc_cache.context.packing import Packed
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import WORD_JOINER, join_truncated
+from isdlc_cache.formats.text import join_truncated, without_frontmatter, without_spaces
 
 TAG = "[isdlc brief"
 
@@ -69,7 +69,7 @@ def compose(
     catalog: Catalog, agent: str, recipient: Recipient, folder: str = "", already_sent: str = ""
 ) -> Brief:
     """Select the agent's items within the budget, leaving out what `already_sent` contains."""
-    already_sent = _without_spaces(already_sent)
+    already_sent = without_spaces(already_sent)
     blanks = {FOLDER_BLANK: folder or FOLDER_BLANK, PHASE_BLANK: recipient.phase}
     room = catalog.options.brief_budget
     wanted, over_budget = [], []
@@ -81,13 +81,13 @@ def compose(
         if len(item.text) <= room:
             room -= len(item.text)
             wanted.append(item)
-        elif _without_spaces(item.pointer) not in already_sent:
+        elif without_spaces(item.pointer) not in already_sent:
             wanted.append(item)
             over_budget.append(item)
     kept = set(wanted).difference(over_budget)
     groups = [group.keeping(kept) for group in grouped(wanted)]
     notes = _pointers(catalog, recipient, {item.path for item in wanted})
-    if _without_spaces("".join(notes)) in already_sent:
+    if without_spaces("".join(notes)) in already_sent:
         notes = []
     return Brief(agent, recipient.phase, groups, over_budget, notes)
 
@@ -124,23 +124,13 @@ def _filled(item: Item, blanks: dict[str, str]) -> Item:
 
 
 def _is_already_sent(item: Item, already_sent: str) -> bool:
-    proof = item.proof or (_without_frontmatter(item.body),)
-    if all(_without_spaces(text) in already_sent for text in proof) and not _is_tiny(item):
+    # A model often drops the frontmatter when it pastes a file into a prompt.
+    proof = item.proof or (without_frontmatter(item.body),)
+    if all(without_spaces(text) in already_sent for text in proof) and not _is_tiny(item):
         return True
-    return _without_spaces(item.text) in already_sent
+    return without_spaces(item.text) in already_sent
 
 
 def _is_tiny(item: Item) -> bool:
     """A file of a word or two would be found in any prompt by chance."""
     return item.is_whole and bool(item.heading) and len(item.body) < 20
-
-
-def _without_frontmatter(text: str) -> str:
-    """Remove the frontmatter, as a model often does when it pastes a file into a prompt."""
-    if text.startswith("---\n"):
-        return text.partition("\n---\n")[2] or text
-    return text
-
-
-def _without_spaces(text: str) -> str:
-    return "".join(text.replace(WORD_JOINER, "").split())

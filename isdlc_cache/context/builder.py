@@ -1,12 +1,15 @@
 """Collects each framework's items, agents and commands, and turns them into a catalog."""
 
+import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from isdlc_cache import config
+from isdlc_cache.context import copies, definitions, references
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
-from isdlc_cache.context.explanation import Explanation
+from isdlc_cache.context.definitions import Installation
+from isdlc_cache.context.explanation import Explanation, Refusal, merged
 from isdlc_cache.context.items import Audience, Item, Section, file_item
 from isdlc_cache.context.references import Rules
 from isdlc_cache.context.sources import Sources, digest
@@ -43,6 +46,15 @@ class CatalogBuilder:
         self.lists: dict[str, list[str]] = {}
         self.dropped: dict[str, list[str]] = {}
         self.explanation = Explanation()
+        # The installed clients, each with its folders of agents, commands and skills.
+        self.clients: dict[str, tuple[str, ...]] = {}
+        self.native: dict[str, Sequence[str]] = {}
+        self.instructed: list[str] = []
+        self.installations: list[Installation] = []
+        # Whether other tools' rules go to everyone, as they did before there was a choice.
+        self.sends_all_rules = False
+        # The agents and `/commands` whose framework decides what they read, in lower case.
+        self.not_scanned = {"/isdlc", "/discover", "/start"}
 
     def agent(self, name: str, **changes: Any) -> Agent:
         """Add the agent if it is new, apply `changes` to its fields, and return it."""
@@ -54,6 +66,36 @@ class CatalogBuilder:
     def remark(self, topic: str, problem: Problem) -> None:
         """Record a minor problem, which reports show and hooks do not."""
         self.remarks.setdefault(topic, []).append(problem)
+
+    def leave_to_framework(self, *prefixes: str) -> None:
+        """Send nothing for the sentences of the agents and `/commands` whose names start so."""
+        names = [*(a.name.lower() for a in self.agents.values()), *(f"/{c}" for c in self.commands)]
+        self.not_scanned.update(name for name in names if name.startswith(prefixes))
+
+    def refuse(self, refusal: Refusal) -> None:
+        self.explanation.refused.append(refusal)
+
+    def parse_definition(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+        """Return what `parse` finds in the instructions of an agent, a command or a skill."""
+        found = self.sources.peek(path, parser, lambda text: parse(definitions.body(path, text)))
+        return found or ()
+
+    def places(self, written: str, source: str) -> list[str]:
+        """Return the paths that a reference in `source` may mean, the likeliest first."""
+        places = references.places(written, self.sources.root, self.rules, source)
+        if self.sources.is_home and not written.startswith(("~", "$HOME", "${HOME", "/")):
+            places = self._within_installation(written, places)
+        is_relative = written.startswith(("./", "../", ".\\", "..\\", "${CLAUDE_SKILL_DIR"))
+        return places[::-1] if is_relative or source.endswith("/SKILL.md") else places
+
+    def _within_installation(self, written: str, places: list[str]) -> list[str]:
+        """Leave out what a personal or plugin definition may mean to be the project's file."""
+        if "CLAUDE_PLUGIN_ROOT" in written or os.path.isabs(written):
+            return places[:1]
+        top, *beside = places
+        is_projects = "/" not in written or os.path.exists(os.path.join(self.layout.root, top))
+        found = beside if is_projects else places
+        return [p for p in found if "PROJECT_DIR" not in written and self.sources.is_file(p)]
 
     def send_with(self, section: str, main: str, commands: Iterable[str]) -> None:
         """Set when the main conversation gets the items that a section has so far."""
@@ -85,10 +127,14 @@ class CatalogBuilder:
             if marker and module.TITLE:
                 self.frameworks.append(Framework(module.TITLE, marker, module.NOTE))
 
-    def finish(self, native: Mapping[str, Iterable[str]]) -> Catalog:
-        """Make the catalog. `native` maps each client to the files that it loads by itself."""
+    def finish(self) -> Catalog:
         sources = self.sources
         self._check_priority()
+        self.explanation.suggestions = merged(self.explanation.suggestions)
+        self.explanation.refused = merged(self.explanation.refused)
+        native = {
+            key: copies.loaded(sources, paths, self.items) for key, paths in self.native.items()
+        }
         contents = "".join(f"{path}\0{known}" for path, known in sorted(sources.digests.items()))
         return Catalog(
             built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -96,7 +142,7 @@ class CatalogBuilder:
             content_hash=digest(contents)[:8],
             options=Options(*(self.settings[f"cache.{name}"] for name in Options._fields)),
             cli=self.cli,
-            items=sorted(self.items, key=_rank),
+            items=sorted(copies.keyed_by_text(self.items), key=_rank),
             agents=self.agents,
             commands=self.commands,
             phases=self.phases,
@@ -105,7 +151,8 @@ class CatalogBuilder:
             advice=self.advice,
             rules=self.rules,
             nameable=self.nameable,
-            native={client: _with_copies(sources, paths) for client, paths in native.items()},
+            native=native,
+            instructed=self.instructed,
             dropped=self.dropped,
             unreadable=list(sources.unreadable),
             problems=list(sources.problems),
@@ -150,11 +197,3 @@ def _rank(item: Item) -> int:
     if item.section.name in sections.BUILT_IN:
         return sections.BUILT_IN.index(item.section.name)
     return len(sections.BUILT_IN)
-
-
-def _with_copies(sources: Sources, paths: Iterable[str]) -> list[str]:
-    """Add files with the same content, since teams copy one rules file for each tool."""
-    found = set(paths)
-    contents = {sources.digests.get(path) for path in found} - {None, "unread"}
-    found.update(path for path, content in sources.digests.items() if content in contents)
-    return sorted(found)

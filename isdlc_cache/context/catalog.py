@@ -27,6 +27,8 @@ class Command(NamedTuple):
     inlined: list[str]
     # First arguments that get their own items. Any other gets those for `NAME *`.
     verbs: list[str]
+    # Whether its client expands the `@path` references in it.
+    expands: bool = True
 
 
 class Framework(NamedTuple):
@@ -68,6 +70,8 @@ class Catalog(NamedTuple):
     nameable: dict[str, list[str]]
     # The files that each client loads by itself. See also `audience.subagents_of`.
     native: dict[str, list[str]]
+    # The keys of `native` under which a client loads instructions of the project's own.
+    instructed: list[str]
     # The files that the user dropped, by canonical agent name or by `/command`.
     dropped: dict[str, list[str]]
     unreadable: list[str]

@@ -5,7 +5,7 @@ A recipient is named as the user types it: `main`, an agent's name, or `/command
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from isdlc_cache.context.items import ADDED, Item
 from isdlc_cache.formats.text import canonical
@@ -30,6 +30,9 @@ class Refusal(NamedTuple):
     recipients: list[str]
     reason: str
     remedy: str
+
+
+_Row = TypeVar("_Row", Suggestion, Refusal)
 
 
 class Explanation:
@@ -62,10 +65,10 @@ class Explanation:
         self._section_reasons.setdefault(section, reason)
 
 
-def merged(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
-    """Join the suggestions that have the same file and reason."""
-    joined: dict[tuple[str, str], Suggestion] = {}
-    for one in suggestions:
-        first = joined.setdefault((one.path, one.reason), one._replace(recipients=[]))
-        first.recipients.extend(name for name in one.recipients if name not in first.recipients)
+def merged(rows: Iterable[_Row]) -> list[_Row]:
+    """Join the rows that have the same file and reason."""
+    joined: dict[tuple[str, str], _Row] = {}
+    for row in rows:
+        first = joined.setdefault((row.path, row.reason), row._replace(recipients=[]))
+        first.recipients.extend(name for name in row.recipients if name not in first.recipients)
     return list(joined.values())

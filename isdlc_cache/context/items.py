@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from isdlc_cache.context.markers import escape_markers, wrap_section
-from isdlc_cache.formats.text import one_line
+from isdlc_cache.formats.text import canonical, one_line
 
 SEPARATOR = "\n\n"
 ALL = "all"
@@ -18,7 +18,7 @@ FOLDER_BLANK, PHASE_BLANK = "{artifact_folder}", "{isdlc:phase}"
 
 
 class Audience(NamedTuple):
-    """Who gets an item. Anyone who is named gets it, if both `only_` conditions hold."""
+    """Who gets an item. Anyone who is named gets it, if all the `only_` conditions hold."""
 
     main: str = ""
     # A name, or a name and its first argument, as in `isdlc analyze`.
@@ -27,6 +27,15 @@ class Audience(NamedTuple):
     phases: tuple[str, ...] = ()
     only_phase: str = ""
     only_workflow: str = ""
+    # Another tool's rules go only to a recipient that has no instructions from its own client.
+    only_uninstructed: bool = False
+
+    @classmethod
+    def of(cls, names: list[str]) -> "Audience":
+        """Make the audience of these agents and `/commands`."""
+        commands = tuple(name[1:].lower() for name in names if name.startswith("/"))
+        agents = tuple(canonical(name) for name in names if not name.startswith("/"))
+        return cls(commands=commands, agents=agents)
 
 
 class Section(NamedTuple):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
-_REFERENCE = re.compile(rf"(?<![\w@/\[-])@({_PATH})")
+_REFERENCE = re.compile(rf"""(?<![\w@/\[-])@("[^"\n]+"|'[^'\n]+'|`[^`\n]+`|{_PATH})""")
 # Matches a line that starts with `@`, perhaps as an item of a list.
 _LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
 _FENCE = re.compile(r"[ \t]*(?:```|~~~)")
@@ -40,6 +40,8 @@ class Reference(NamedTuple):
     is_required: bool
     # An uncertain reference may be an example or plain prose, so its file need not exist.
     is_certain: bool
+    # In a framework's reading list, a folder or a glob matches only the framework's own files.
+    is_listed: bool = False
 
 
 def find(text: str, rules: Rules) -> list[Reference]:
@@ -47,7 +49,9 @@ def find(text: str, rules: Rules) -> list[Reference]:
     for pattern in rules.reading_lists:
         for passage in re.finditer(pattern, text):
             words = (_trimmed(word) for word in re.findall(_PATH, passage[0]))
-            found += [Reference(word, True, False) for word in words if "/" in word.strip("/")]
+            found += [
+                Reference(word, True, False, True) for word in words if "/" in word.strip("/")
+            ]
     return list(dict.fromkeys(found))
 
 
@@ -66,7 +70,8 @@ def looks_like_file(written: str) -> bool:
 def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]:
     """Return the paths that a reference may mean: from the root, or absolute if outside it."""
     path = written.replace("\\ ", " ").replace("\\", "/").replace("\0", "")
-    path = re.sub(r"^\$\{?CLAUDE_PROJECT_DIR\}?/", "", path)
+    path = re.sub(r"^\$\{?CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}?/", "", path)
+    path = re.sub(r"^\$\{?CLAUDE_SKILL_DIR\}?/", "./", path)
     path = os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", path))
     for name, folder in rules.anchors.items():
         _, anchor, rest = f"/{path}".rpartition(f"/{name}/")
@@ -130,7 +135,9 @@ def _at_references(text: str) -> Iterator[Reference]:
             is_required = bool(leading and leading.end() == match.start(1))
             written = _trimmed(match[1])
             rest = line[match.start(1) :].rstrip() if is_required else ""
-            if (
+            if match[1][0] in "\"'`":
+                written = match[1][1:-1]
+            elif (
                 not looks_like_file(written)
                 and _FILE_ENDING.search(rest)
                 and _FOLDER.search(written)

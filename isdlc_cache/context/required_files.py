@@ -1,101 +1,136 @@
-"""Gives each agent the files that its definition requires, and those that they require in turn."""
+"""Sends the files that a definition requires with `@path`, and those that they require in turn."""
 
 import os
+import posixpath
 import stat
 from functools import partial
 
-from isdlc_cache.context import references
+from isdlc_cache.context import prose, references
 from isdlc_cache.context.builder import CatalogBuilder
+from isdlc_cache.context.explanation import Refusal
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Reference
-from isdlc_cache.context.sources import digest
-from isdlc_cache.errors import Problem
-from isdlc_cache.formats.text import canonical
+from isdlc_cache.context.sources import digest, remedy_for
+from isdlc_cache.errors import IsdlcError, Problem
 
 MAX_DEPTH = 5
+MAX_MATCHES = 500
 MISSING = "mentions"
 
 
 def apply(builder: CatalogBuilder) -> None:
     """Add the required files as items, and record which files a prompt may require."""
     resolver = _Resolver(builder)
+    definitions = {agent.name: agent.paths for agent in builder.agents.values()}
+    # Claude Code expands the references in its commands, and the other clients do not.
+    definitions |= {f"/{c.name}": [c.path] for c in builder.commands.values() if not c.expands}
+    # A definition in the home folder has been resolved within its own installation.
+    definitions = {
+        n: paths for n, paths in definitions.items() if not any(map(os.path.isabs, paths))
+    }
+    resolver.ask_git([path for paths in definitions.values() for path in paths])
     recipients: dict[str, list[str]] = {}
-    for agent in list(builder.agents.values()):
+    for name, paths in definitions.items():
         required: dict[str, None] = {}
-        for definition in agent.paths:
-            resolver.follow([definition], required)
+        for definition in paths:
+            resolver.follow(name, [definition], required)
         for path in required:
-            recipients.setdefault(path, []).append(canonical(agent.name))
-        passing = (path for definition in agent.paths for path in resolver.passing(definition))
-        if pointers := [path for path in dict.fromkeys(passing) if path not in required]:
-            builder.agent(agent.name, pointers=pointers)
-    for path, agents in recipients.items():
-        builder.items += resolver.items_for(path, Audience(agents=tuple(agents)))
-    builder.nameable = resolver.nameable()
+            recipients.setdefault(path, []).append(name)
+            builder.explanation.note(name, path, "its definition requires it")
+        passing = (path for definition in paths for path in resolver.passing(definition))
+        pointers = [path for path in dict.fromkeys(passing) if path not in required]
+        if pointers and not name.startswith("/"):
+            builder.agent(name, pointers=pointers)
+    for path, names in recipients.items():
+        builder.items += resolver.items_for(path, Audience.of(names))
+    builder.nameable |= resolver.nameable()
 
 
 class _Resolver:
     def __init__(self, builder: CatalogBuilder) -> None:
         self._builder = builder
         self._sources = builder.sources
-        # Every file that a reference can match, with its item if it already has one.
+        # The files of frameworks and settings, each with its item if it has one.
         self._known: dict[str, Item | None] = dict.fromkeys(builder.library)
         for item in reversed(builder.items):
             if item.is_whole:
                 self._known[item.path] = item
+        # The other files that a definition requires.
+        self._new: dict[str, None] = {}
         self._required: dict[str, list[str]] = {}
+        self._definitions: set[str] = set()
         self._parser_of_definitions = f"mentions {digest(repr(builder.rules.reading_lists))}"
 
-    def follow(self, chain: list[str], found: dict[str, None]) -> None:
+    def ask_git(self, definitions: list[str]) -> None:
+        """Find which required files git ignores, asking once for each level of references."""
+        self._definitions = set(definitions)
+        level = definitions
+        for _ in range(MAX_DEPTH + 1):
+            found = dict.fromkeys(path for source in level for path in self._required_by(source))
+            self._sources.ask_git(path for path in found if path not in self._known)
+            level = [p for p in found if p not in self._required and not self._refusal(p)]
+
+    def follow(self, name: str, chain: list[str], found: dict[str, None]) -> None:
         """Add to `found` the files that the last file of `chain` requires, recursively."""
-        for path in self._required_by(chain[-1]):
-            if path in chain:
+        source = chain[-1]
+        for path in self._required_by(source):
+            if not self._sources.watch(path):
+                remedy = "Restore the file, or correct the mention."
+                self._builder.refuse(Refusal(path, source, [name], "it does not exist", remedy))
+            elif reason := self._refusal(path):
+                remedy = remedy_for(path, reason)
+                self._sources.warn(Problem(source, f"{path} is not sent: {reason}", remedy))
+                self._builder.refuse(Refusal(path, source, [name], reason, remedy))
+            elif path in chain:
                 cause = f"its mention of {path} loops, so that file is sent once"
-                self._sources.warn(Problem(chain[-1], cause, "Remove one of the mentions."))
+                self._sources.warn(Problem(source, cause, "Remove one of the mentions."))
             elif len(chain) > MAX_DEPTH:
                 cause = f"{path} is over {MAX_DEPTH} mentions away from {chain[0]}, and is not sent"
-                self._sources.warn(Problem(chain[-1], cause, "Name it in the agent's own file."))
+                self._sources.warn(Problem(source, cause, "Name it in the agent's own file."))
             elif path not in found:
-                found[path] = None
-                self.follow([*chain, path], found)
+                found[path] = self._new[path] = None
+                self.follow(name, [*chain, path], found)
 
     def passing(self, source: str) -> list[str]:
         """Return the files that `source` refers to without requiring them."""
         paths = []
         for reference in self._references(source):
             if not reference.is_required and reference.is_certain:
-                place = self._locate(reference, source)
-                if place and not os.path.isabs(place) and not self._sources.refusal(place):
-                    paths.append(place)
-        return paths
+                paths += self._resolve(reference, source)
+        paths = [path for path in paths if not os.path.isabs(path)]
+        return [path for path in paths if not self._sources.refusal(path)]
 
     def items_for(self, path: str, audience: Audience) -> list[Item]:
-        if item := self._known[path]:
+        if item := self._known.get(path):
             # The copy has the original's key, so nobody gets both.
             return [item._replace(audience=audience)]
         return self._builder.whole_files(REQUIRED_READING, audience, [path])
 
     def nameable(self) -> dict[str, list[str]]:
         """Return the files that a prompt may require, each with those that it requires."""
-        allowed = {path for path in self._known if not self._sources.refusal(path)}
+        allowed = {path for path in self._known | self._new if not self._sources.refusal(path)}
         found: dict[str, list[str]] = {}
         for path in sorted(allowed):
             found[path] = []
             # References in an item, such as a persona, are followed only from a definition.
-            for reference in () if self._known[path] else self._references(path):
-                places = self._places(reference, path) if reference.is_required else []
-                found[path] += [place for place in places if place in allowed][:1]
+            for reference in () if self._known.get(path) else self._references(path):
+                if reference.is_required:
+                    places = self._builder.places(reference.written, path)
+                    found[path] += [place for place in places if place in allowed][:1]
         return found
 
     def _references(self, source: str) -> list[Reference]:
-        parser, rules = self._parser_of_definitions, self._builder.rules
-        if source in self._known:
+        if source in self._definitions and source not in self._known:
+            find = partial(references.find, rules=self._builder.rules)
+            rows = self._builder.parse_definition(source, self._parser_of_definitions, find)
+        else:
             # A reading list counts only in a definition. In any other file it is a template.
-            parser, rules = "mentions", references.NO_RULES
-        rows = self._sources.facts(source, parser, partial(references.find, rules=rules))
+            find = partial(references.find, rules=references.NO_RULES)
+            rows = self._sources.facts(source, "mentions", find)
         return [Reference(*row) for row in rows or ()]
 
     def _required_by(self, source: str) -> list[str]:
+        """Return the files that `source` requires, with those that are missing or refused."""
         if source not in self._required:
             paths = []
             for reference in self._references(source):
@@ -105,47 +140,80 @@ class _Resolver:
         return self._required[source]
 
     def _resolve(self, reference: Reference, source: str) -> list[str]:
-        for place in self._places(reference, source):
-            if matches := references.among(place, self._known, self._builder.rules):
-                return [path for path in matches if self._is_allowed(path, source)]
-        place = self._locate(reference, source)
-        if not place or not self._is_allowed(place, source, is_new=True):
+        rules = self._builder.rules
+        places = self._builder.places(reference.written, source)
+        for place in places:
+            known = references.among(place, self._known, rules)
+            if references.is_withheld(place, rules):
+                return known
+            saved = place if known or "*" in place else self._sources.as_saved(place)
+            if "*" in place or stat.S_ISDIR(self._sources.watch(saved)):
+                if reference.is_required and not reference.is_listed:
+                    known += self._expand(reference.written, saved, source)
+            elif not known and stat.S_ISREG(self._sources.watch(saved)):
+                return [saved]
+            if known:
+                return known
+        if not places or reference.is_listed:
             return []
-        self._known[place] = None
-        return [place]
-
-    def _locate(self, reference: Reference, source: str) -> str:
-        """Return the file that a reference names, or "" if it is missing or withheld."""
-        places = self._places(reference, source)
-        if references.is_withheld(places[0], self._builder.rules):
-            return ""
-        for place in map(self._sources.as_saved, places):
-            is_file = stat.S_ISREG(self._sources.watch(place))
-            if is_file and not references.is_withheld(place, self._builder.rules):
-                return place
-        if reference.is_required and stat.S_ISDIR(self._sources.watch(places[0])):
-            cause = f"it names {reference.written}, which is a folder, so nothing is sent for it"
-            self._builder.remark(MISSING, Problem(source, cause, "Name its files, one a line."))
+        if "*" in reference.written or reference.written.endswith("/"):
+            if reference.is_required and not any(map(self._sources.watch, places)):
+                self._not_sent(source, reference.written, "matches no document", is_quiet=False)
         elif reference.is_certain:
-            cause = f"it names {reference.written}, which does not exist"
-            problem = Problem(source, cause, "Restore the file, or correct the mention.")
-            self._builder.remark(MISSING, problem)
-            if reference.is_required:
-                self._sources.warn(problem)
-        return ""
+            self._not_sent(
+                source, reference.written, "does not exist", is_quiet=not reference.is_required
+            )
+            return places[:1] if reference.is_required else []
+        return []
 
-    def _places(self, reference: Reference, source: str) -> list[str]:
-        return references.places(reference.written, self._sources.root, self._builder.rules, source)
+    def _expand(self, written: str, place: str, source: str) -> list[str]:
+        """List the documents that a folder or a glob stands for, and warn of anything else."""
+        sources, rules = self._sources, self._builder.rules
+        folder = posixpath.dirname(place.partition("*")[0]) if "*" in place else place
+        if reason := sources.refusal(folder or ".", is_watched=False):
+            sources.warn(
+                Problem(source, f"{written} is not sent: {reason}", remedy_for(place, reason))
+            )
+            return []
+        paths = (
+            self._glob(place) if "*" in place else [f"{place}/{n}" for n in sources.names(place)]
+        )
+        paths = [p for p in paths if p != source and not references.is_withheld(p, rules)]
+        documents = [path for path in paths if prose.is_document(path) and sources.is_file(path)]
+        if len(documents) > MAX_MATCHES:
+            self._not_sent(source, written, f"stands for over {MAX_MATCHES} files", is_quiet=False)
+            return []
+        if others := [path for path in paths if path not in documents and path not in self._known]:
+            kind = "a glob" if "*" in place else "a folder"
+            cause = f"it names {written}, which is {kind}, so only its documents are sent"
+            remedy = f"Name each other file, such as {others[0]}, on a line of its own."
+            sources.warn(Problem(source, cause, remedy))
+        elif not documents and "*" not in place:
+            self._not_sent(source, written, "is a folder with no document", is_quiet=False)
+        return [path for path in documents if path not in rules.only_by_name]
 
-    def _is_allowed(self, path: str, source: str, *, is_new: bool = False) -> bool:
-        reason = self._sources.refusal(path)
-        if is_new and not reason and self._sources.is_ignored(path):
-            reason = "git ignores it, so it may be a secret"
-        if reason:
-            remedy = "Remove the mention, or name a file that may be shared."
-            if os.path.isabs(path):
-                remedy = (
-                    "To allow it, add its folder to cache.trusted_folders in your own settings."
-                )
-            self._sources.warn(Problem(source, f"{path} is not sent: {reason}", remedy))
-        return not reason
+    def _glob(self, pattern: str) -> list[str]:
+        # Few definitions have a glob, and every rebuild would pay for the glob libraries.
+        from isdlc_cache.system import globs
+
+        try:
+            return globs.expand(self._sources.root, pattern, self._watch_unless_ours)
+        except (OSError, IsdlcError):
+            # The caller warns that nothing matched.
+            return []
+
+    def _watch_unless_ours(self, path: str) -> None:
+        # `.isdlc` changes with every build, so it cannot be watched.
+        if path != ".isdlc" and not references.is_withheld(path, self._builder.rules):
+            self._sources.watch(path)
+
+    def _not_sent(self, source: str, written: str, fault: str, *, is_quiet: bool) -> None:
+        remedy = "Restore the file, or correct the mention."
+        problem = Problem(source, f"it names {written}, which {fault}", remedy)
+        self._builder.remark(MISSING, problem)
+        if not is_quiet:
+            self._sources.warn(problem)
+
+    def _refusal(self, path: str) -> str:
+        reason = self._sources.refusal(path) if self._sources.watch(path) else "it does not exist"
+        return reason if reason or path in self._known else self._sources.private_refusal(path)

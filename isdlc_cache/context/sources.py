@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-import posixpath
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from isdlc_cache.context import prose
+from isdlc_cache.context.ignored_files import IgnoredFiles
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.system import files, git, secret_files, stamps
+from isdlc_cache.system import files, secret_files, stamps
 
 MAX_SOURCES = 50_000
 MAX_DEPTH = 100
@@ -27,11 +28,24 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
+def remedy_for(path: str, refusal: str) -> str:
+    """Say what the user can do about a required file that was refused."""
+    if "outside" in refusal and os.path.isabs(path):
+        return "To allow it, add its folder to cache.trusted_folders in your own settings."
+    if refusal.startswith("git could not"):
+        return "Fix that, then run `isdlc cache rebuild`."
+    if "UTF-8" in refusal:
+        return "Save it as UTF-8, with no merge conflict."
+    return "Remove the mention, or name a file that may be shared."
+
+
 class Sources:
     """Reads paths relative to the root. A bad file is recorded as a problem and reads as None."""
 
     def __init__(self, root: str, parsed_before: Parsed | None = None) -> None:
         self.root = root
+        # Whether the root is an installation in the user's home, and not a project.
+        self.is_home = False
         self.trusted = [os.path.expanduser(folder) for folder in TRUSTED_FOLDERS]
         # Each takes a full path and says whether the user's permission rules forbid reading it.
         self.denials: list[Callable[[str], bool]] = []
@@ -46,6 +60,7 @@ class Sources:
         self._links: set[str] = set()
         self._plain_folders = {""}
         self._characters = 0
+        self._ignored = IgnoredFiles(root)
 
     def warn(self, problem: Problem | IsdlcError) -> None:
         path = (problem.path or "").removeprefix(self._prefix)
@@ -73,9 +88,11 @@ class Sources:
         saved = files.name_as_saved(self.root, path)
         return saved if saved != path and self.watch(saved) else path
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str, *, is_watched: bool = True) -> list[str]:
         """List a folder, without its hidden names."""
-        if not stat.S_ISDIR(self.watch(folder)):
+        if is_watched:
+            self.watch(folder)
+        if not os.path.isdir(self.full(folder)):
             return []
         try:
             return sorted(name for name in os.listdir(self.full(folder)) if name[0] != ".")
@@ -167,32 +184,53 @@ class Sources:
         self.problems = reported
         return found
 
-    def refusal(self, path: str) -> str:
+    def refusal(self, path: str, *, is_watched: bool = True) -> str:
         """Return why this file must not be sent as a required file, or "" if it may be."""
-        self.watch(path)
+        if is_watched:
+            self.watch(path)
         names = [self.full(path)]
-        if not self._is_plain_file(path):
+        if path not in self.watched or not self._is_plain_file(path):
             names.append(os.path.realpath(names[0]))
             if not self._is_within_bounds(path):
-                return "it lies outside the project"
+                return f"it lies outside {'its installation' if self.is_home else 'the project'}"
         if any(secret_files.is_secret(name.removeprefix(self._prefix)) for name in names):
             return "it is named like a secret"
         if any(is_denied(name) for is_denied in self.denials for name in names):
             return "a permissions.deny rule covers it"
         return ""
 
-    def is_ignored(self, path: str) -> bool:
-        """Check whether git ignores the file, or the one that it links to."""
-        real = os.path.realpath(self.full(path)).removeprefix(self._prefix)
-        if os.path.isabs(real):
-            return False
-        folder = real.replace(os.sep, "/")
-        while folder:
-            folder = posixpath.dirname(folder)
-            self.watch(posixpath.join(folder, ".gitignore"))
-        if not git.in_repository(self.root):
-            return False
-        return git.ask(self.root, "check-ignore", "--", real) is not None
+    def private_refusal(self, path: str) -> str:
+        """Return why a file may be private, or "". Ask git about many at once with `ask_git`."""
+        if self.is_home:
+            return "" if prose.is_document(path) else "only documents are sent from your home"
+        self.ask_git([path])
+        self._ignored.watch(path, self.watch)
+        return self._ignored.reasons[path]
+
+    def ask_git(self, paths: Iterable[str]) -> None:
+        if not self.is_home:
+            self._ignored.check(paths)
+
+    def is_file(self, path: str) -> bool:
+        """Look at a file without watching it, so that its edits cause no rebuild."""
+        return os.path.isfile(self.full(path))
+
+    def size(self, path: str) -> int:
+        return os.path.getsize(self.full(path)) if self.is_file(path) else 0
+
+    def installation(self, folder: str) -> "Sources":
+        """Return sources that read only within a folder of the user's home. See `absorb`."""
+        before = self._parsed_before.items()
+        parsed = {k.removeprefix(f"{folder}|"): v for k, v in before if k.startswith(f"{folder}|")}
+        inner = Sources(folder, parsed)
+        inner.is_home, inner.trusted, inner.denials = True, self.trusted, self.denials
+        return inner
+
+    def absorb(self, inner: "Sources") -> None:
+        """Watch what an installation's sources read, and keep what they parsed."""
+        self.watched |= {inner.full(path): stamp for path, stamp in inner.watched.items()}
+        self.digests |= {inner.full(path): known for path, known in inner.digests.items()}
+        self.parsed |= {f"{inner.root}|{parser}": rows for parser, rows in inner.parsed.items()}
 
     def _read(self, path: str) -> str | None:
         self.watch(path)

@@ -112,7 +112,8 @@ def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Rec
         recipient = audience.LEAN_START
     else:
         recipient = audience.EVERY_START
-    return recipient._replace(has=set(catalog.native.get(client, ())))
+    has = set(catalog.native.get(client, ()))
+    return recipient._replace(has=has, is_instructed=client in catalog.instructed)
 
 
 def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
@@ -129,6 +130,8 @@ def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
     for group in listed(catalog):
         if group.section.name not in present:
             items += [item for item in group.items if item.path not in native]
+    if client in catalog.instructed:
+        items = [item for item in items if not item.audience.only_uninstructed]
     return grouped(item for item in items if item.audience.main or item.audience.commands)
 
 

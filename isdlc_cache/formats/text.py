@@ -38,3 +38,13 @@ def join_truncated(names: Sequence[str], most: int = 4) -> str:
 def canonical(name: str) -> str:
     """What all spellings of a name share: clients ignore case, spaces, `-` and `_`."""
     return re.sub(r"[\s_-]", "", name.lower())
+
+
+def without_frontmatter(text: str) -> str:
+    if text.startswith("---\n"):
+        return text.partition("\n---\n")[2] or text
+    return text
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.replace(WORD_JOINER, "").split())

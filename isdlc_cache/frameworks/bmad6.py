@@ -15,4 +15,5 @@ def detect(sources: Sources) -> str:
 
 def collect(builder: CatalogBuilder) -> list[Item]:
     builder.rules.withheld.extend(["_bmad", "_bmad-output"])
+    builder.leave_to_framework("/bmad-")
     return []

@@ -23,6 +23,8 @@ _NOTE_FOR_PARENT = (
 
 
 def detect(sources: Sources) -> str:
+    if sources.is_home:
+        return sources.first(*_NAMES)
     versions = (f".claude/{name}/VERSION" for name in _NAMES)
     homes = (f".claude/{name}" for name in _NAMES)
     return sources.first(
@@ -33,11 +35,13 @@ def detect(sources: Sources) -> str:
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
     sources = builder.sources
     builder.rules.withheld.append(".planning")
-    home = sources.first(*(f".claude/{name}" for name in _NAMES))
+    home = sources.first(*(name if sources.is_home else f".claude/{name}" for name in _NAMES))
     if not home:
-        cause = "GSD's own files are not in this project, so its agents get none of them"
-        problem = Problem(detect(sources), cause, "Install GSD into the project, not globally.")
-        # A global install is normal, but a manifest without its files is a broken install.
+        if sources.first(*(f"{one.folder}/{n}" for one in builder.installations for n in _NAMES)):
+            return
+        cause = "GSD's own files are not in this project or your home, so its agents get none"
+        problem = Problem(detect(sources), cause, "Run GSD's installer again.")
+        # A teammate need not have GSD, but a manifest without its files is a broken install.
         if problem.path.startswith(".claude/"):
             sources.warn(problem)
         else:
@@ -45,10 +49,12 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
         return
     # Its installer writes absolute paths, which a clone or a worktree does not share.
     builder.rules.anchors.update(dict.fromkeys(_NAMES, home))
+    # Its sentences hold for one mode or another, and it marks what is always needed.
+    builder.leave_to_framework("gsd-", "/gsd-", "/gsd:")
     builder.rules.reading_lists.append(_READING_LISTS)
     for folder in _FOLDERS:
         builder.library += sources.walk(f"{home}/{folder}", (".md", ".json"))
     commands = tuple(name for name in builder.commands if name.startswith(("gsd-", "gsd:")))
     section = Section("DELEGATION_NOTE", is_listed=False)
-    note = _NOTE_FOR_PARENT.format(home=home)
+    note = _NOTE_FOR_PARENT.format(home=sources.full(home) if sources.is_home else home)
     yield new_item(section, Audience(commands=commands), "note on delegating", note)

@@ -10,10 +10,11 @@ from isdlc_cache.formats import frontmatter
 from isdlc_cache.frameworks import rules
 
 TITLE = "Kiro"
-NOTE = "steering goes to everyone, and rules and templates to the agents that name them"
+NOTE = "agents get the steering, rules and templates that they name"
 FOLDERS = Folders(always=(".kiro/",))
 
 _STEERING = ".kiro/steering"
+_CC_SDD = (".kiro/settings/templates", ".kiro/settings/rules")
 _CHANGING = (".kiro/specs", f"{_STEERING}/roadmap.md")
 _SECTION = Section("STEERING")
 _READING_LISTS = (
@@ -23,15 +24,21 @@ _READING_LISTS = (
 
 
 def detect(sources: Sources) -> str:
-    return sources.first(_STEERING, ".kiro/settings/templates", ".kiro/settings/rules")
+    return sources.first(_STEERING, *_CC_SDD)
 
 
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.rules.withheld.extend(_CHANGING)
     builder.rules.reading_lists.extend(_READING_LISTS)
+    steering: list[Item] = []
     for path in builder.sources.walk(_STEERING):
         if path.lower() not in _CHANGING:
-            yield from _steering(builder, path)
+            steering += _steering(builder, path)
+    # Only cc-sdd has these folders, and it writes the steering for the clients that we serve.
+    if builder.sources.first(*_CC_SDD):
+        yield from steering
+    else:
+        yield from rules.of_another_tool(builder, steering)
     for folder in ("rules", "templates"):
         builder.library += builder.sources.walk(f".kiro/settings/{folder}", (".md", ".json"))
 

@@ -17,4 +17,5 @@ def detect(sources: Sources) -> str:
 
 def collect(builder: CatalogBuilder) -> list[Item]:
     builder.rules.withheld.extend(["openspec"])
+    builder.leave_to_framework("/openspec-", "/opsx:")
     return []

@@ -1,7 +1,9 @@
 """What any project may have: agents, commands, a constitution and external skills."""
 
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
@@ -9,9 +11,10 @@ from isdlc_cache.clients.base import Client, DeclaresAgents
 from isdlc_cache.context import references
 from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.catalog import Command
+from isdlc_cache.context.definitions import parse_toml
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter, sections
 from isdlc_cache.frameworks import external_skills
 from isdlc_cache.project import paths
@@ -20,6 +23,7 @@ TITLE = NOTE = ""
 FOLDERS = Folders(always=(".isdlc/", "session-context/"))
 CONSTITUTION = Section(sections.CONSTITUTION)
 
+_INLINED_IN_TOML = r"(?:@\{|!\{cat )([^{}\n]+)\}"
 _OTHER_CONSTITUTIONS = (
     *("CONSTITUTION.md", "constitution.md", "Constitution.md"),
     *("docs/CONSTITUTION.md", "docs/constitution.md", "memory/constitution.md"),
@@ -80,7 +84,6 @@ def _named_constitution(builder: CatalogBuilder) -> str:
 
 def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
     sources = builder.sources
-    skill_folder = table.find(table.DEFAULT).skill_folders[0]
     definitions: list[str] = []
     declared: dict[str, str] = {}
     for client in clients:
@@ -92,18 +95,28 @@ def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
         builder.agent(name, paths=[path])
     # Two clients may read the same folder.
     for path in dict.fromkeys(definitions):
-        read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
-        name, is_isdlc, skills = sources.facts(path, "agent", read) or ("", False, [])
-        if not name and path.endswith(".agent.md"):
-            name = posixpath.basename(path).removesuffix(".agent.md")
-        if name:
-            known = builder.agent(name)
-            builder.agent(
-                name,
-                paths=list(dict.fromkeys([*known.paths, path])),
-                follows_workflow=known.follows_workflow or is_isdlc,
-                preloaded=[f"{skill_folder}/{skill}/SKILL.md" for skill in skills],
-            )
+        add_agent(builder, path)
+
+
+def add_agent(builder: CatalogBuilder, path: str, plugin: str = "", folder: str = "") -> None:
+    """Add the agent that a file defines. A plugin's has its subfolders of `folder` in its name."""
+    read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
+    name, is_isdlc, skills = builder.sources.facts(path, "agent", read) or ("", False, [])
+    if not name and (plugin or path.endswith(".agent.md")):
+        name = posixpath.basename(path).removesuffix(".md").removesuffix(".agent")
+    if plugin:
+        name = ":".join([plugin, *path.removeprefix(folder).split("/")[1:-1], name])
+    if name:
+        known = builder.agent(name)
+        skill_folder = table.find(table.DEFAULT).skill_folders[0]
+        if builder.sources.is_home:
+            skill_folder = posixpath.basename(skill_folder)
+        builder.agent(
+            name,
+            paths=list(dict.fromkeys([*known.paths, path])),
+            follows_workflow=known.follows_workflow or is_isdlc,
+            preloaded=[*known.preloaded, *(f"{skill_folder}/{skill}/SKILL.md" for skill in skills)],
+        )
 
 
 def _read_agent(text: str) -> tuple[str, bool, list[str]]:
@@ -114,36 +127,40 @@ def _read_agent(text: str) -> tuple[str, bool, list[str]]:
 
 
 def _read_toml_agent(text: str) -> tuple[str, bool, list[str]]:
-    # Few projects have such agents, and every rebuild would pay for this import.
-    import tomllib
-
-    try:
-        return str(tomllib.loads(text).get("name", "")), False, []
-    except (ValueError, RecursionError) as error:
-        raise IsdlcError(f"invalid TOML: {error}", remedy="Correct it.") from None
+    return str(parse_toml(text).get("name", "")), False, []
 
 
-def _command_files(sources: Sources, client: Client) -> Iterator[tuple[str, str]]:
-    """Yield the name and path of each skill and command that a user of the client can invoke."""
-    for folder in client.skill_folders:
+def command_files(
+    sources: Sources, skills: Iterable[str], commands: Iterable[str], extension: str = ".md"
+) -> Iterator[tuple[str, str]]:
+    """Yield the name and path of each skill and command in these folders."""
+    for folder in skills:
         for name in sources.names(folder):
             if sources.watch(f"{folder}/{name}/SKILL.md"):
                 yield name, f"{folder}/{name}/SKILL.md"
-    for folder in client.command_folders:
-        for path in sources.walk(folder):
+    for folder in commands:
+        for path in sources.walk(folder, (extension,)):
             name = posixpath.splitext(path.removeprefix(f"{folder}/"))[0]
             yield name.replace("/", ":"), path
 
 
 def _add_commands(builder: CatalogBuilder, clients: list[Client]) -> None:
-    sources = builder.sources
-    paths: dict[str, str] = {}
     for client in clients:
-        for name, path in _command_files(sources, client):
+        places = (client.skill_folders, client.command_folders, client.command_extension)
+        for name, path in command_files(builder.sources, *places):
             # The first client wins: the skills that we write for the others wrap its commands.
-            paths.setdefault(name, path)
-    for name, path in paths.items():
+            if name.lower() not in builder.commands:
+                add_command(builder, name, path, expands=client.name == table.DEFAULT)
+
+
+def add_command(builder: CatalogBuilder, name: str, path: str, *, expands: bool) -> None:
+    """Add a command or a skill. With `expands`, its client inlines its `@path` references."""
+    sources = builder.sources
+    written: list[str] = []
+    if expands:
         written = sources.peek(path, "inlined", references.inlined) or []
-        inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
-        # The client itself sends the command's own file, and the files that it inlines.
-        builder.commands.setdefault(name.lower(), Command(name, path, [path, *inlined], []))
+    elif path.lower().endswith(".toml"):
+        written = builder.parse_definition(path, "inlined", partial(re.findall, _INLINED_IN_TOML))
+    inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
+    # The client itself sends the command's own file, and the files that it inlines.
+    builder.commands[name.lower()] = Command(name, path, [path, *inlined], [], expands)

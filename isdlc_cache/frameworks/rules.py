@@ -1,16 +1,18 @@
 """Cursor's and Copilot's rules: always-on ones whole, and scoped ones as an index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from isdlc_cache.context import audience, copies
 from isdlc_cache.context.builder import CatalogBuilder, Folders
+from isdlc_cache.context.explanation import MAIN, Suggestion
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
-from isdlc_cache.context.sources import Sources, digest
+from isdlc_cache.context.sources import Sources
 from isdlc_cache.formats import frontmatter, schema
 from isdlc_cache.formats.frontmatter import Fields
 from isdlc_cache.formats.text import one_line
 
 TITLE = "Cursor or Copilot rules"
-NOTE = "always-on rules go to everyone, and scoped ones as an index"
+NOTE = "they go only to those who have no instructions from their own client"
 FOLDERS = Folders(always=(".cursor/",))
 EVERYONE = Audience(main=ALWAYS, agents=(ALL,))
 
@@ -25,6 +27,31 @@ def detect(sources: Sources) -> str:
 
 
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
+    return of_another_tool(builder, _all_rules(builder))
+
+
+def of_another_tool(builder: CatalogBuilder, items: Iterable[Item]) -> Iterator[Item]:
+    """Keep rules from anyone who has the project's own instructions, and suggest them instead."""
+    items = list(items)
+    instructed = [client for client in builder.clients if client in builder.instructed]
+    loaded = [copies.loaded(builder.sources, builder.native[c], items) for c in instructed]
+    recipients = [*builder.clients, *map(audience.subagents_of, builder.clients)]
+    explanation = builder.explanation
+    for item in items:
+        if any(item.path not in paths for paths in loaded):
+            reason = "it is another tool's rule, and the project has its own instructions"
+            size = len(item.text) if builder.sends_all_rules else builder.sources.size(item.path)
+            found = explanation.droppable if builder.sends_all_rules else explanation.suggestions
+            found.append(Suggestion(item.path, [MAIN], size, reason))
+        if builder.sends_all_rules:
+            yield item
+        elif any(key not in builder.instructed for key in recipients):
+            yield item._replace(audience=item.audience._replace(only_uninstructed=True))
+        elif item.is_whole:
+            builder.library.append(item.path)
+
+
+def _all_rules(builder: CatalogBuilder) -> Iterator[Item]:
     sources = builder.sources
     for path in filter(sources.watch, _PLAIN_FILES):
         yield from whole(builder, _SECTION, path)
@@ -46,11 +73,9 @@ def header(builder: CatalogBuilder, path: str) -> Fields | None:
     return fields
 
 
-def whole(builder: CatalogBuilder, section: Section, path: str) -> Iterator[Item]:
-    """Yield a rules file as an item for everyone."""
-    for item in builder.whole_files(section, EVERYONE, [path]):
-        # Teams copy one rules file for each tool, so copies share a key and are sent once.
-        yield item._replace(key=digest(item.body))
+def whole(builder: CatalogBuilder, section: Section, path: str) -> list[Item]:
+    """Make a rules file an item for everyone."""
+    return builder.whole_files(section, EVERYONE, [path])
 
 
 def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -> Item:

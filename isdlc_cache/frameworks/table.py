@@ -7,6 +7,7 @@ from isdlc_cache.frameworks import (
     bmad6,
     extras,
     gsd,
+    home,
     kiro,
     memory_bank,
     openspec,
@@ -31,5 +32,6 @@ FRAMEWORKS: list[FrameworkModule] = [
     agent_os,
     memory_bank,
     rules,
+    home,
     extras,
 ]

@@ -14,7 +14,11 @@ _BRANCH = "ref: refs/heads/"
 
 
 def attempt(
-    folder: StrPath, *arguments: str, timeout: float = 120, unset: tuple[str, ...] = ()
+    folder: StrPath,
+    *arguments: str,
+    timeout: float = 120,
+    unset: tuple[str, ...] = (),
+    given: str = "",
 ) -> "CompletedProcess[str]":
     """Run git without letting it prompt, and return the result even if it failed."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
@@ -26,7 +30,7 @@ def attempt(
             ["git", *arguments],
             cwd=folder,
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
+            input=given.encode(errors="surrogateescape"),
             capture_output=True,
             timeout=timeout,
         )
@@ -117,6 +121,18 @@ def is_tracked(path: StrPath) -> bool:
         return False
     pathspec = f":(literal,icase){name}"
     return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
+
+
+def ignored(top: str, paths: list[str]) -> set[str]:
+    """Return those of the paths that the repository at `top` ignores. One process checks all."""
+    # With `./`, a name that starts with a colon is not taken for a pattern.
+    given = "".join(f"./{path}\0" for path in paths)
+    result = attempt(
+        top, "-c", "core.fsmonitor=false", "check-ignore", "-z", "--stdin", given=given
+    )
+    if result.returncode not in (0, 1):
+        raise IsdlcError(f"git check-ignore failed: {_message(result.stderr)}", path=top)
+    return {path.removeprefix("./") for path in result.stdout.split("\0") if path}
 
 
 def resolve(folder: StrPath, reference: str) -> str | None:

@@ -13,7 +13,7 @@ class Toy:
     command_sign = "/"
     agent_folders = (".toy/helpers",)
     command_folders = skill_folders = ()
-    agent_extension = ".md"
+    agent_extension = command_extension = ".md"
     built_in_agents = ()
 
     def answer(self, hook, fields, handle):

@@ -13,6 +13,7 @@ from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
 from isdlc_cache.clients.shared import wire
 
 if TYPE_CHECKING:
+    from isdlc_cache.context.definitions import Installation
     from isdlc_cache.context.sources import Sources
 
 _STATUS_HOOK = "session-start"
@@ -28,6 +29,7 @@ class Claude:
     command_folders: tuple[str, ...] = (".claude/commands", "src/claude/commands")
     skill_folders: tuple[str, ...] = (".claude/skills",)
     agent_extension = ".md"
+    command_extension = ".md"
     built_in_agents: tuple[str, ...] = (
         "general-purpose",
         "Explore",
@@ -83,6 +85,11 @@ class Claude:
         from isdlc_cache.clients.claude import autoloaded_files
 
         return autoloaded_files.describe(sources)
+
+    def installations(self, sources: "Sources") -> list["Installation"]:
+        from isdlc_cache.clients.claude import installations
+
+        return installations.for_project(sources)
 
     def registration(self, setup: Setup) -> Registration:
         from isdlc_cache.clients.claude import registration

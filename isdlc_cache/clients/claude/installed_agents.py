@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from isdlc_cache.clients.claude import settings
+from isdlc_cache.clients.claude import installations, settings
 from isdlc_cache.clients.claude.adapter import Claude
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter, jsonfile
+from isdlc_cache.formats import frontmatter
 from isdlc_cache.system import files
 
 
@@ -18,24 +17,14 @@ def names() -> list[str]:
 
 
 def _plugin_agents() -> Iterator[str]:
-    registry = Path(settings.user_folder(), "plugins", "installed_plugins.json")
-    for identifier, installs in jsonfile.members(_read_json(registry), "plugins").items():
-        # The first version of this file has one install of a plugin, and no list.
-        for install in _as_list(installs):
-            if isinstance(install, dict) and isinstance(install.get("installPath"), str):
-                yield from _agents_of(Path(install["installPath"]), identifier.partition("@")[0])
-
-
-def _agents_of(folder: Path, plugin: str) -> Iterator[str]:
-    about = _read_json(folder / ".claude-plugin" / "plugin.json")
-    plugin = str(about.get("name") or plugin)
-    for place in ("agents", *_as_list(about.get("agents") or [])):
-        top = folder / str(place)
-        if top.is_file():
-            yield f"{plugin}:{_declared_name(top) or top.stem}"
-        for path in sorted(top.rglob("*.md")):
-            subfolders = path.parent.relative_to(top).parts
-            yield ":".join([plugin, *subfolders, _declared_name(path) or path.stem])
+    for _, _, plugin in installations.plugins():
+        for place in plugin.agents:
+            top = Path(plugin.folder, place)
+            if top.is_file():
+                yield f"{plugin.plugin}:{_declared_name(top) or top.stem}"
+            for path in sorted(top.rglob("*.md")):
+                subfolders = path.parent.relative_to(top).parts
+                yield ":".join([plugin.plugin, *subfolders, _declared_name(path) or path.stem])
 
 
 def _declared_name(path: Path) -> str:
@@ -44,15 +33,3 @@ def _declared_name(path: Path) -> str:
     except IsdlcError:
         # An agent that cannot be read must not keep the others from being named.
         return ""
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return jsonfile.read_object(path)
-    except IsdlcError:
-        # Most users have no plugins, and a plugin needs no manifest.
-        return {}
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

@@ -31,6 +31,7 @@ class Codex(Uncapped):
     title = "Codex"
     command_sign = "$"
     agent_folders = (".codex/agents",)
+    skill_folders = (".agents/skills", ".codex/skills")
     agent_extension = ".toml"
     built_in_agents = ("default", "worker", "explorer")
 
@@ -61,7 +62,7 @@ class Codex(Uncapped):
         path = sources.first("AGENTS.override.md", "AGENTS.md")
         full = sources.full(path)
         is_whole = os.path.isfile(full) and os.path.getsize(full) <= _INSTRUCTION_BYTES
-        return Reading([path] if is_whole else [])
+        return Reading([path] if is_whole else [], has_more=bool(path) and not is_whole)
 
     def declared_agents(self, sources: "Sources") -> dict[str, str]:
         roles = sources.peek(_CONFIG, "roles", _roles_in) or {}

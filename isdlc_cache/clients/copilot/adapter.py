@@ -37,6 +37,7 @@ class Copilot(Uncapped):
     name = "copilot"
     title = "Copilot CLI"
     agent_folders = (".github/agents", ".claude/agents")
+    skill_folders = (".agents/skills", ".github/skills")
     built_in_agents = _BUILT_IN
 
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:

@@ -19,6 +19,7 @@ from isdlc_cache.formats import jsonfile
 if TYPE_CHECKING:
     from isdlc_cache.context.sources import Sources
 
+_COMMANDS = ".gemini/commands"
 _LITERAL_ENTITY = re.compile(r"&(?=(?:lt|gt|amp);)")
 _ESCAPING = (
     "In this text each angle bracket is written as its HTML entity, also in the SECTION"
@@ -30,6 +31,9 @@ class Gemini(Uncapped):
     name = "gemini"
     title = "Gemini CLI"
     agent_folders = (".gemini/agents",)
+    command_folders = (_COMMANDS,)
+    command_extension = ".toml"
+    skill_folders = (".agents/skills", ".gemini/skills")
     built_in_agents = ("generalist", "codebase_investigator", "cli_help", "browser_agent")
 
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
@@ -64,6 +68,12 @@ def _prompt(fields: Mapping[str, Any], transcript: Transcript) -> events.Turn:
     if not command and (skill := transcript.skill_just_activated()):
         # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
         command = events.Command(skill, prompt)
+    project = os.environ.get("GEMINI_PROJECT_DIR") or text(fields, "cwd")
+    if not command and os.path.isdir(os.path.join(project, _COMMANDS)):
+        from isdlc_cache.clients.gemini import commands
+
+        name = commands.expanded_from(prompt, os.path.join(project, _COMMANDS))
+        command = events.Command(name) if name else None
     # A rewind or a cancelled request can take the startup context away again.
     return events.Turn(_start(transcript), command, is_start_lost=not transcript.our_texts())
 

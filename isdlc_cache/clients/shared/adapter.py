@@ -17,6 +17,7 @@ class Uncapped:
     command_folders: tuple[str, ...] = ()
     skill_folders: tuple[str, ...] = (".agents/skills",)
     agent_extension = ".md"
+    command_extension = ".md"
     built_in_agents: tuple[str, ...]
 
     def registration(self, setup: Setup) -> Registration:

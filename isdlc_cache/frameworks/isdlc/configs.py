@@ -48,6 +48,10 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
             values[name], paths[name] = value, path
     if any(lookup(value, "origin") == defaults.ORIGIN for value in values.values()):
         _match_our_engine(builder, values)
+    else:
+        # iSDLC's own agents are long, and their briefs already have what they are told to read.
+        theirs = (agent for agent in builder.agents.values() if agent.follows_workflow)
+        builder.not_scanned.update(agent.name.lower() for agent in theirs)
     for name, value in values.items():
         path = paths[name]
         section = Section(name, is_json=True)

@@ -1,0 +1,45 @@
+"""Finds files with the same text, since teams copy one rules file for each tool."""
+
+import contextlib
+from collections.abc import Iterable
+
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.sources import Sources, digest
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import without_frontmatter, without_spaces
+from isdlc_cache.system import files
+
+# A shorter text could be part of another by chance.
+_SHORTEST = 40
+
+
+def keyed_by_text(items: Iterable[Item]) -> list[Item]:
+    """Give the items of files with the same text one key, so that a recipient gets only one."""
+    keys: dict[str, str] = {}
+    keyed = []
+    for item in items:
+        if item.is_whole and item.key == item.path and item.path not in keys:
+            keys[item.path] = digest(_essence(item.body))
+        keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
+    return keyed
+
+
+def loaded(sources: Sources, paths: Iterable[str], items: Iterable[Item]) -> list[str]:
+    """Return the files that a client loads, and the files whose text is in one of those."""
+    found = set(paths)
+    whole = {item.path: item for item in items if item.is_whole and item.path not in found}
+    texts = []
+    for path in sorted(found) if whole else ():
+        with contextlib.suppress(IsdlcError):
+            sources.watch(path)
+            texts.append(_essence(files.read_text(sources.full(path))))
+    for path, item in whole.items() if texts else ():
+        text = _essence(item.body)
+        if text in texts or (len(text) >= _SHORTEST and any(text in other for other in texts)):
+            found.add(path)
+    return sorted(found)
+
+
+def _essence(text: str) -> str:
+    """Drop what differs between copies: each tool has its own header."""
+    return without_spaces(without_frontmatter(text))
