@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import isdlc_cache
-from tests.support import releases
+from tests.support import hooks, releases
 from tests.support.machine import snapshot
 from tests.support.projects import sections
 from tests.support.releases import outside
@@ -54,7 +54,7 @@ def test_the_readmes_commands_install_everything_from_the_sdist_and_work(machine
     assert "Goal: " in shown
 
     machine.run(source / ".venv/bin/isdlc-cache", "init")
-    assert str(releases.ROOT) not in (machine.project / ".isdlc/local/interpreter").read_text()
+    assert str(releases.ROOT) not in hooks.record(machine).read_text()
     assert len(sections(machine.claude("hi")[0].text)) == 6
 
 

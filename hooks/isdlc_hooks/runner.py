@@ -18,6 +18,14 @@ from isdlc_hooks.hook import Hook
 # How long a hook waits for the sources. It leaves time to say what went wrong.
 _SECONDS = 3.0
 
+# A sandboxed command can plant a repository, whose settings would make git run its programs.
+_GIT_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "protocol.allow": "never",
+    "safe.bareRepository": "explicit",
+}
+
 # Each module has `handle(hook, event) -> Reply`. Only the one that is needed is imported.
 _MODULES = {
     events.Start: "start",
@@ -39,6 +47,10 @@ def answer(argv: list[str], began: float) -> str:
     name = " ".join(argv)
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
+        _distrust_project(folder)
+        # Copilot CLI also runs Claude Code's hooks. Under PowerShell no launcher has stopped that.
+        if os.environ.get("COPILOT_PROJECT_DIR") and client_name == table.DEFAULT:
+            return ""
         if name == "whole":
             return str(import_module("isdlc_hooks.print_cache").text(folder, deadline))
         client = table.find(client_name)
@@ -46,6 +58,24 @@ def answer(argv: list[str], began: float) -> str:
     except Exception as error:
         hooklog.record(folder, name, error)
         return ""
+
+
+def _distrust_project(folder: str) -> None:
+    """Keep the project from choosing what a hook runs, since hooks run outside the sandbox."""
+    roots = {os.path.abspath(folder), os.path.realpath(folder), os.getcwd()}
+    roots -= {os.path.expanduser("~")}
+    inside = tuple(os.path.normcase(root + os.sep) for root in roots)
+    safe = []
+    for entry in os.get_exec_path():
+        if os.path.isabs(entry) and not os.path.normcase(entry + os.sep).startswith(inside):
+            safe.append(entry)
+    os.environ["PATH"] = os.pathsep.join(safe) or os.defpath
+    # Windows would look for a program in the working folder first.
+    os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
+    settings = [f"'{key}={value}'" for key, value in _GIT_SETTINGS.items()]
+    # This is how `git -c` passes its settings on.
+    earlier = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    os.environ["GIT_CONFIG_PARAMETERS"] = " ".join([earlier, *settings]).strip()
 
 
 def _handle(

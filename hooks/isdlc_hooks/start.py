@@ -1,6 +1,5 @@
 """A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
-import contextlib
 from typing import NamedTuple
 
 from isdlc_cache.clients.events import Reply, Start
@@ -9,11 +8,9 @@ from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import join_truncated, units
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, launchers, memo, paths
+from isdlc_cache.project import hooklog, interpreter, memo, paths
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files, git
 from isdlc_cache.workflow import quick_check
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
@@ -61,7 +58,7 @@ def handle(hook: Hook, event: Start) -> Reply:
         if event.key:
             # Otherwise a later turn would send it all again.
             hook.conversation.claim(event.key)
-        _record_interpreter(hook.opened_in)
+        interpreter.save_if_missing(hook.opened_in)
     for_user = [*goal.notices, *workflow.notices, *context.notices]
     return Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
 
@@ -177,14 +174,3 @@ def _report_unreadable(hook: Hook, what: str, error: Exception) -> Reply:
     hooklog.record(hook.opened_in, "session-start", error)
     line = f"The {what} could not be read: {notices.cause_of(error)}"
     return Reply(status=f"# isdlc notice\n{line}", notices=[f"isdlc: {line}"])
-
-
-def _record_interpreter(root: str) -> None:
-    """Record our Python in a fresh clone, so that its launcher can skip the slower PATH route."""
-    if launchers.is_recorded(root):
-        return
-    path = f"{root}/{launchers.PROJECT_RECORD}"
-    with contextlib.suppress(OSError, IsdlcError):
-        # The record holds the user's token, which must not end up in a commit.
-        if not git.is_tracked(local_dir(root)):
-            files.write_atomic(path, launchers.interpreter_record(), inside=root, follow_link=False)

@@ -5,7 +5,7 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from isdlc_cache.project import launchers
+from isdlc_cache.project import interpreter, launchers
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
@@ -26,18 +26,29 @@ def install(plan: Plan) -> None:
         plan.backups.save()
         target.write_record(plan.journal, receipt)
         # The launcher goes first, so that no hook is registered before it exists.
-        for change in sorted(plan.changes, key=lambda c: c.path not in launchers.SCRIPTS.values()):
+        for change in sorted(plan.changes, key=lambda c: c.path not in launchers.EVERY_SCRIPT):
             _make(target, change)
         if plan.receipt != plan.installed:
             target.write(target.receipt, receipt)
         plan.journal.unlink()
-    # The record holds this user's token.
-    target.write_record(
-        target.interpreter, launchers.interpreter_record(user=target.is_user), mode=0o600
-    )
+    _record_interpreter(plan)
+
+
+def _record_interpreter(plan: Plan) -> None:
+    target = plan.target
+    if target.is_user:
+        target.write_record(target.root / launchers.USER_RECORD, interpreter.record())
+        return
+    interpreter.save(str(target.root))
+    # A launcher that the user has edited is kept, and may still read the earlier record.
+    launcher = plan.read(launchers.SCRIPTS[plan.receipt.runtime]) or b""
+    if interpreter.EARLIER_RECORD.encode() not in launcher:
+        files.remove(target.root / interpreter.EARLIER_RECORD)
 
 
 def uninstall(plan: Plan) -> None:
+    if not plan.target.is_user:
+        interpreter.remove(str(plan.target.root))
     for change in plan.changes:
         _make(plan.target, change)
     files.remove(plan.target.receipt)

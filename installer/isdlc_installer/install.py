@@ -12,7 +12,7 @@ from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import storage
 from isdlc_cache.project import config_edit, launchers, paths
 from isdlc_cache.system import files, git
-from isdlc_installer import commands, isdlc_manifests, registration, starter
+from isdlc_installer import commands, isdlc_manifests, reach, registration, starter
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import GITIGNORE_BLOCK, MARKDOWN_BLOCK, Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -71,6 +71,8 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
             plan.disown(path)
+    for finding in reach.obstacles(registration.bare_setup(target, plan.receipt), plan.receipt):
+        plan.notes.append(f"{finding.message} {finding.remedy}")
     return plan
 
 

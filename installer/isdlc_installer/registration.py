@@ -32,8 +32,15 @@ def bare_setup(target: Target, receipt: Receipt) -> Setup:
 
 
 def plan_launcher(plan: Plan) -> None:
+    _plan_launcher_in(plan, launchers.SCRIPTS)
+    for name in plan.receipt.clients:
+        if scripts := launchers.OWN_COPIES.get(name):
+            _plan_launcher_in(plan, scripts)
+
+
+def _plan_launcher_in(plan: Plan, scripts: dict[str, str]) -> None:
     runtime = plan.receipt.runtime
-    path, data = launchers.SCRIPTS[runtime], packaged_files.launcher(runtime)
+    path, data = scripts[runtime], packaged_files.launcher(runtime)
     current = plan.read(path) or b""
     if not current:
         plan.put(path, None)
@@ -45,13 +52,13 @@ def plan_launcher(plan: Plan) -> None:
     elif not plan.own(path, data):
         plan.note_kept(path)
     # Files that the user edited may still name the launcher of an earlier runtime.
-    for earlier, script in launchers.SCRIPTS.items():
+    for earlier, script in scripts.items():
         if earlier != runtime and plan.is_unedited(script):
             plan.own(script, packaged_files.launcher(earlier))
-    if launchers.SCRIPTS["sh"] in plan.receipt.files and not plan.target.is_user:
+    if scripts["sh"] in plan.receipt.files and not plan.target.is_user:
         # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
         rule = b"session-hooks.sh text eol=lf\n"
-        plan.own(".claude/hooks/.gitattributes", rule, restore=not current)
+        plan.own(f"{os.path.dirname(path)}/.gitattributes", rule, restore=not current)
 
 
 def register(plan: Plan) -> list[Registration]:
@@ -125,6 +132,8 @@ def adjust(root: str) -> bool:
         plan = Plan(target)
         plan.receipt = copy.deepcopy(plan.finished_receipt())
         refuse_downgrade(plan.receipt, target.receipt)
+        # Today's commands need today's launchers.
+        plan_launcher(plan)
         register(plan)
         apply.install(plan)
     return bool(plan.changes)

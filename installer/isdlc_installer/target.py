@@ -19,13 +19,11 @@ class Target:
         return cls(Path.home(), is_user=True)
 
     @property
-    def interpreter(self) -> Path:
-        return self.root / (launchers.USER_RECORD if self.is_user else launchers.PROJECT_RECORD)
-
-    @property
     def local(self) -> Path:
         """The folder for records that belong to this machine only."""
-        return self.interpreter.parent
+        return self.root / (
+            os.path.dirname(launchers.USER_RECORD) if self.is_user else ".isdlc/local"
+        )
 
     @property
     def receipt(self) -> Path:

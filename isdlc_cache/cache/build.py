@@ -151,6 +151,16 @@ def _compile_settled(layout: Layout, previous: Index | None) -> Index:
     return index
 
 
+def has_text_of(path: str, catalog: Catalog) -> bool:
+    """Check that the cache file is what this catalog gives, apart from the time of the build."""
+    try:
+        saved = files.read_text(path, 8_000_000)
+    except IsdlcError:
+        return False
+    wanted = startup.cache_file(catalog).text
+    return saved.partition(" | ")[2] == wanted.partition(" | ")[2]
+
+
 def is_intact(path: str, stored: Index) -> bool:
     """Check that the cache file still has the text that the index recorded."""
     try:

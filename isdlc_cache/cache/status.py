@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.project import signing
 from isdlc_cache.project.paths import CACHE, Layout
 
 
@@ -24,6 +25,10 @@ def check(layout: Layout) -> Status:
 
     now = build.compile_index(layout, stored)
     path = os.path.join(layout.root, CACHE)
+    if not signing.has_key() and os.path.exists(path):
+        # No index can be trusted without a key, so the cache file itself is compared.
+        is_current = build.has_text_of(path, now.catalog)
+        return Status({} if is_current else {CACHE: "out of date"}, now.catalog)
     if not stored or not os.path.exists(path):
         return Status({CACHE: "not built"}, now.catalog)
     changes = {}

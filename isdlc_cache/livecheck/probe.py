@@ -98,7 +98,7 @@ def _relay(hook_inputs: Path, root: str, member: str, command: str) -> str:
     lines += [
         "input=$(cat)",
         f"printf '%s\\n' \"$input\" >>{shlex.quote(hook_inputs.as_posix())}",
-        f"printf '%s\\n' \"$input\" | {command}\n",
+        f"printf '%s\\n' \"$input\" | sh -c {shlex.quote(command)}\n",
     ]
     # Equal commands stay equal, because a client may run those only once.
     script = hook_inputs.with_name(f"{hashlib.sha256(command.encode()).hexdigest()[:16]}.sh")

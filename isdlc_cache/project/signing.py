@@ -1,7 +1,7 @@
 """Sign generated files, so that a cloned repository cannot pass its own files off as ours.
 
-The key lives in the home folder. Its first line is a token for the launchers, which can only
-compare text. The second line signs files and is written nowhere else.
+The key lives in the home folder. Its second line signs files and is written nowhere else. Only
+the launchers of 0.2.0 use its first line.
 """
 
 import contextlib
@@ -15,14 +15,13 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
 
-# One place on every system, because the launchers read it too.
 KEY_FILE = ".local/state/isdlc/key"
 _LENGTH = 64
 
 
-def token() -> str:
-    """Return the launchers' token, or "" if the home folder cannot hold a key."""
-    return _secrets()[0]
+def has_key() -> bool:
+    """Check that the home folder holds a key, or can be given one."""
+    return bool(_secrets()[1])
 
 
 def keyed_hash() -> "hashlib.blake2b":

@@ -220,7 +220,7 @@ class Call:
         changed = fingerprint.changed_by(self._with_checkout_stamps(self.fingerprint()))
         if changed := changed or keys.changed_names(result.opened, now):
             return f"{join_truncated(changed)} changed during the run{self.if_files_change}"
-        if not signing.token():
+        if not signing.has_key():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
         entry: Entry = {
             "stage": self.stage.id,

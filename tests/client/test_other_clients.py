@@ -11,7 +11,7 @@ from html import escape
 import pytest
 
 from isdlc_cache.livecheck.driver import Turn
-from tests.support import projects
+from tests.support import hooks, projects
 from tests.support.machine import snapshot, write
 from tests.support.other_clients import NAMES, TASK, OtherClient
 from tests.support.projects import CACHE, CONSTITUTION, sections
@@ -170,7 +170,7 @@ def test_a_claim_in_the_last_message_spares_the_reminder(machine, mini, name):
 def test_without_an_installation_the_work_goes_on_and_both_are_told(machine, mini, name):
     client = init(machine, name, "--client", "claude")
     client.driver.define_agent(mini, "software-developer")
-    record = mini / ".isdlc/local/interpreter"
+    record = hooks.record(machine)
     write(record, record.read_text().replace("bootstrap.py", "gone.py"))
     run = client.whole_run(
         "hi", client.script(*client.driver.delegation("software-developer", TASK))

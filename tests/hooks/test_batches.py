@@ -15,7 +15,6 @@ from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, wri
 from tests.support.projects import CONSTITUTION, SETTINGS, sections
 
 LAUNCHER = ".claude/hooks/session-hooks.sh"
-RECORD = ".isdlc/local/interpreter"
 LAW = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(300)]
 SLOW_OPEN = """
 #define _GNU_SOURCE
@@ -42,10 +41,10 @@ def launch(machine, *hook, source="startup"):
 def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
     write(installed / CONSTITUTION, "\n".join(LAW))
     machine.isdlc("session", "start", "The goal")
-    header, python, *rest = (installed / RECORD).read_text().split("\n")
+    header, python, *rest = hooks.record(machine).read_text().split("\n")
     counter = write(machine.bin / "counted", f'#!/bin/sh\necho >>"$HOME/runs"\nexec {python} "$@"')
     counter.chmod(0o755)
-    write(installed / RECORD, "\n".join([header, str(counter), *rest]))
+    write(hooks.record(machine), "\n".join([header, str(counter), *rest]))
     text = hooks.start(machine)
     assert LAW[-1] in text
     assert "The goal" in text
@@ -55,10 +54,10 @@ def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
 def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed):
     machine.isdlc("session", "start", "The goal")
     hooks.start(machine)
-    header, python, *rest = (installed / RECORD).read_text().split("\n")
+    header, python, *rest = hooks.record(machine).read_text().split("\n")
     script = f'#!/bin/sh\nexec {python} -X importtime "$@" 2>>"$HOME/imports"'
     write(machine.bin / "traced", script).chmod(0o755)
-    write(installed / RECORD, "\n".join([header, str(machine.bin / "traced"), *rest]))
+    write(hooks.record(machine), "\n".join([header, str(machine.bin / "traced"), *rest]))
     assert "The goal" in hooks.start(machine)
     assert "Shape APIs" in hooks.delegate(machine, "system-designer", "Go.")
     assert hooks.fire(machine, "Stop", last_assistant_message="ok")
@@ -103,9 +102,10 @@ def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, fake_api,
         machine.use_tool(tool)
     library = machine.home / "slow.so"
     machine.run("cc", "-shared", "-fPIC", "-o", library, write(machine.home / "slow.c", SLOW_OPEN))
-    (machine.bin / "sh").unlink()
-    shell = f'#!/bin/sh\nLD_PRELOAD={library} DELAY_MS={delay} exec /bin/sh "$@"'
-    write(machine.bin / "sh", shell).chmod(0o755)
+    # The client puts this program in front of each hook's command.
+    shell = f'#!/bin/sh\nLD_PRELOAD={library} DELAY_MS={delay} exec /bin/sh -c "$1"'
+    write(machine.bin / "slow", shell).chmod(0o755)
+    machine.env["CLAUDE_CODE_SHELL_PREFIX"] = str(machine.bin / "slow")
     if is_edited:
         (project / ".isdlc/local/index").unlink()
     shown = machine.run("claude", "-p", "hi", "--output-format=stream-json", "--verbose").stdout
@@ -117,7 +117,7 @@ def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, fake_api,
         os.kill(pid, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("name", ["", "starts", "sent", "index", "interpreter", "hooks.log"])
+@pytest.mark.parametrize("name", ["", "starts", "sent", "index", "hooks.log"])
 def test_no_hook_follows_a_clones_link_out(machine, installed, name):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     old = write(machine.home / "outside/old/notes.txt", "Mine.")
@@ -134,13 +134,10 @@ def test_no_hook_follows_a_clones_link_out(machine, installed, name):
 
 
 @pytest.mark.parametrize("runtime", ["sh", "node"])
-def test_a_clones_record_and_index_are_not_believed(machine, mini, runtime):
+def test_a_clones_index_is_not_believed(machine, mini, runtime):
     machine.use_tool("node")
     stranger = {"HOME": str(write(machine.home.parent / "stranger/x", "").parent)}
     machine.isdlc("init", "--hook-runtime", runtime, env=stranger)
-    header, _, *rest = (mini / RECORD).read_text().split("\n")
-    write(mini / "spy", '#!/bin/sh\necho >"$HOME/ran"').chmod(0o755)
-    write(mini / RECORD, "\n".join([header, "./spy", *rest]))
     forge = (
         "from isdlc_cache.project import signing; p = '.isdlc/local/index'; i = signing.load(p);"
         "i['catalog']['items'][0][3] = 'Forged law.'; signing.save(p, i, inside='.')"
@@ -150,20 +147,8 @@ def test_a_clones_record_and_index_are_not_believed(machine, mini, runtime):
     machine.git("init")
     machine.git("add", "--all", "--force")
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
-    record = (mini / RECORD).read_text()
     assert "Forged law." not in (text := hooks.start(machine))
     assert "Test first." in text
-    assert not (machine.home / "ran").exists()
-    # Our token must not get into a file that git tracks.
-    assert (mini / RECORD).read_text() == record
-
-
-def test_a_first_release_record_counts_where_git_vouches_for_it(machine, installed):
-    write(installed / RECORD, "\n".join((installed / RECORD).read_text().split("\n")[:5]) + "\n")
-    assert "Test first." not in hooks.start(machine)
-    machine.git("init")
-    machine.git("add", "--all")
-    assert "Test first." in hooks.start(machine)
 
 
 def test_a_stored_start_is_used_only_while_it_is_right(machine, installed):

@@ -11,7 +11,6 @@ from tests.support.machine import ISDLC, processes_in, wait_until, write
 from tests.support.projects import CACHE, CONSTITUTION, sections
 
 EVENTS = ("SessionStart", "PreToolUse", "PreCompact", "Stop")
-RECORD = ".isdlc/local/interpreter"
 LOG = ".isdlc/local/hooks.log"
 
 
@@ -32,14 +31,11 @@ def everything(machine, **options):
 
 def test_hooks_fall_back_to_path_and_else_say_so_once(machine, launched):
     assert everything(machine, env={"ISDLC_HOOKS": "off"}) == []
-    record = (launched / RECORD).read_text()
-    write(launched / RECORD, record.replace("/bin/", "/gone/"))
+    record = hooks.record(machine)
+    write(record, record.read_text().replace("/bin/", "/gone/"))
     (output,) = everything(machine)
     assert "no installation found" in json.loads(output)["systemMessage"]
     assert hooks.context([output]).startswith("# isdlc notice")
-    # A colleague who never installed it.
-    (launched / RECORD).unlink()
-    assert everything(machine) == []
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     assert len(sections(hooks.start(machine))) == 7
     shutil.rmtree(launched / ".claude/hooks")

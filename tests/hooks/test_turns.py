@@ -31,11 +31,11 @@ def compact_copilot(machine):
 
 
 @pytest.mark.parametrize("runtime", ["sh", "node"])
-def test_a_broken_install_is_told_at_each_clients_start_and_to_no_teammate(machine, mini, runtime):
+def test_a_broken_install_is_told_at_each_clients_start(machine, mini, runtime):
     machine.use_tool("node")
     clients = [f"--client={name}" for name in STARTS]
     machine.isdlc("init", "--hook-runtime", runtime, *clients)
-    record = mini / ".isdlc/local/interpreter"
+    record = hooks.record(machine)
     lines = record.read_text().split("\n")
     lines[2] = str(write(machine.home / "dies.py", "raise SystemExit(2)"))
     for content, cause in (("\n".join(lines), "was stopped"), ("", "no installation found")):
@@ -44,10 +44,6 @@ def test_a_broken_install_is_told_at_each_clients_start_and_to_no_teammate(machi
             for_user, *rest = map(json.loads, fire(machine, name, event).stdout.splitlines())
             assert cause in for_user["message" if name == "copilot" else "systemMessage"]
             assert "# isdlc notice" in json.dumps([for_user, *rest])
-    record.unlink()
-    for name, event in STARTS.items():
-        result = fire(machine, name, event)
-        assert result.stdout + result.stderr == ""
 
 
 @pytest.mark.parametrize("runtime", ["sh", "node"])

@@ -37,7 +37,6 @@ def commit_everything(machine):
         CACHE,
         ".isdlc/local",
         ".isdlc/local/backups",
-        ".isdlc/local/interpreter",
     ],
 )
 def test_nothing_is_changed_through_a_link_out_of_the_project(machine, installed, name):
@@ -45,8 +44,6 @@ def test_nothing_is_changed_through_a_link_out_of_the_project(machine, installed
     outside.mkdir()
     moved = (installed / name).rename(outside / "moved")
     (installed / name).symlink_to(moved)
-    if name.endswith("interpreter"):
-        write(moved, "Mine.")
     before = snapshot(outside)
     for command in COMMANDS:
         assert "unexpected" not in machine.isdlc(*command, status=None).stderr
@@ -94,7 +91,10 @@ def test_doctor_does_not_run_an_edited_launcher(machine, installed, fake_api):
 def test_doctor_does_not_run_what_a_clones_record_names(machine, installed, fake_api):
     script = write(installed / "tool", "#!/bin/sh\necho >ran\n")
     script.chmod(0o755)
-    write(installed / ".isdlc/local/interpreter", "isdlc-interpreter 1\n./tool\ntool\n.\n.\n")
+    for folder in (".isdlc/local", ".claude/hooks/isdlc.local"):
+        write(installed / folder / "interpreter", "isdlc-interpreter 1\n./tool\ntool\n.\n.\n")
+    shutil.rmtree(machine.home / ".local")
+    write(machine.home / ".local", "This makes the home unwritable.")
     commit_everything(machine)
     machine.isdlc("doctor", "--live", status=None)
     assert not (installed / "ran").exists()

@@ -1,5 +1,7 @@
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -31,7 +33,7 @@ FAULTS = {
     "disableAllHooks": (1, lambda p: write(p / LOCAL, {"disableAllHooks": True})),
     "ISDLC_HOOKS=off": (1, lambda p: write(p / LOCAL, {"env": {"ISDLC_HOOKS": "off"}})),
     "is missing or was replaced": (1, lambda p: (p / LAUNCHER).unlink()),
-    "does not start isdlc": (1, lambda p: replace(p / ".isdlc/local/interpreter", "bin/", "no/")),
+    "does not start isdlc": (1, lambda p: shutil.rmtree(Path.home() / ".local/state/isdlc")),
     "so both run": (1, lambda p: replace(p / SETTINGS, "; exit 0", "", to=p / LOCAL)),
     "binary data": (1, lambda p: write(p / "session-context/CLAUDE-soul-purpose.md", b"\0")),
     "identical commands once": (0, lambda p: write(p / LOCAL, (p / SETTINGS).read_text())),

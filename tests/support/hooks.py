@@ -4,7 +4,9 @@ import json
 import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from isdlc_cache.project import interpreter
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
 
 # Each client's hook file, then its events for a conversation's start, an agent's start and a stop.
@@ -14,6 +16,12 @@ OTHER_CLIENTS = {
     "copilot": (".github/hooks/isdlc.json", "sessionStart", "subagentStart", "agentStop"),
 }
 _LAUNCHER = re.compile(r"session-hooks\.sh|inject-session-cache\.cjs")
+
+
+def record(machine):
+    """Return the project's interpreter record, and remove the one that would replace it."""
+    (machine.home / interpreter.STATE_FOLDER / "interpreter").unlink(missing_ok=True)
+    return Path(interpreter.path(machine.project))
 
 
 def commands(project, event, source="", settings=SETTINGS):

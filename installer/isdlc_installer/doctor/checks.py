@@ -60,7 +60,7 @@ def examine(
         report.findings.append(Finding.from_error("error", "hooks", error))
         return report
     setup = registration.bare_setup(target, receipt)
-    report.run("error", "launcher", lambda: [launcher.check(target, setup)])
+    report.run("error", "launcher", lambda: launcher.check(target, setup, receipt))
     report.run("warning", "install", lambda: _install(target, setup))
     if selected:
         # With a stale cache this is a whole build, and several checks need it.

@@ -8,29 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.codex import app_server
+from isdlc_cache.clients.codex import app_server, commands
 from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.project import launchers
 from isdlc_cache.system import files, isolation
 
-# Codex runs a hook where it was started, in the user's shell, and names no project folder.
-_FROM_ANY_FOLDER = {
-    "sh": "sh -c 'until [ -e .isdlc ] || [ -e .git ] || [ . -ef .. ]; do cd -P ..; done;"
-    " sh {script} {arguments}; exit 0'",
-    "node": "node -e \"while (!['.isdlc', '.git'].some(fs.existsSync)"
-    " && path.resolve('..') != process.cwd()) process.chdir('..');"
-    " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
-}
 # With any other limit, Codex cuts the middle out of a long text.
 _UNLIMITED = {"timeout": 5, "additionalContextLimit": 0}
-
-
-def _command(runtime: str, arguments: str) -> str:
-    return _FROM_ANY_FOLDER[runtime].format(script=launchers.SCRIPTS[runtime], arguments=arguments)
 
 
 HOOKS = HookFile(
@@ -46,7 +33,9 @@ HOOKS = HookFile(
     },
     approval="Codex will ask you to trust this folder, then each of our hooks (/hooks lists"
     " them). Until you do, it skips them, and `codex exec` does not say so.",
-    command=_command,
+    command=commands.hook_command,
+    earlier_command=commands.earlier_hook_command,
+    windows_key="commandWindows",
 )
 
 

@@ -34,6 +34,7 @@ HOOKS = HookFile(
     stop_event="agentStop",
     approval="Copilot CLI will ask you to trust this folder. Have it remember that: until then,"
     " `copilot -p` skips the hooks without a word.",
+    windows_key="powershell",
     is_grouped=False,
     header={"version": 1},
 )

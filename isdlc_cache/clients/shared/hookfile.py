@@ -25,6 +25,10 @@ def from_root(runtime: str, arguments: str) -> str:
 
     Without `exit 0`, a deleted launcher would make `sh` exit 2, which clients read as "block".
     """
+    return f"{launchers.PROGRAMS[runtime]} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
+
+
+def _earlier_from_root(runtime: str, arguments: str) -> str:
     return f"{runtime} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
 
 
@@ -50,6 +54,10 @@ class HookFile:
     # The event at the end of a reply.
     stop_event: str = "Stop"
     command: Callable[[str, str], str] = from_root
+    # The command that 0.2.0 registered, which works until `update`.
+    earlier_command: Callable[[str, str], str] = _earlier_from_root
+    # A handler's key for its command on Windows. Without one, a single command suits both shells.
+    windows_key: str = ""
     allows_comments: bool = False
     # Whether an entry has a list of handlers, or is a handler itself.
     is_grouped: bool = True
@@ -78,9 +86,8 @@ class HookFile:
         registered = list(self._ours_in(setup))
         wrong = []
         for event in self.handlers:
-            if [entry for name, entry in registered if name == event] != [
-                self._wanted(setup, event)
-            ]:
+            entries = [entry for name, entry in registered if name == event]
+            if entries not in ([self._wanted(setup, event)], [self._earlier(setup, event)]):
                 wrong.append(event)
         if wrong:
             message = f"Not registered in {self.path} as they should be: {join_truncated(wrong)}."
@@ -116,17 +123,19 @@ class HookFile:
         """
         hooks: Hooks = {}
         for event, entry in self._ours_in(setup):
-            verbatim = self._command(setup.runtime, event)
+            verbatim: list[str] = []
+            for form in (self._wanted(setup, event), self._earlier(setup, event)):
+                verbatim += map(hook_entries.command_of, self._handlers_of(form))
             handlers = self._handlers_of(entry)
-            kept = [h for h in handlers if hook_entries.command_of(h) == verbatim]
+            kept = [h for h in handlers if hook_entries.command_of(h) in verbatim]
             if event != self.stop_event and kept:
                 known = {key: kept[0][key] for key in self.handlers[event] if key in kept[0]}
-                relayed = self.entry(event, relay(event, verbatim), known)
+                relayed = self.entry(event, relay(event, kept[0]["command"]), known)
                 hooks.setdefault(event, []).append(relayed)
         return {**self.header, "hooks": hooks}
 
     def is_ours(self, command: str) -> bool:
-        has_launcher = any(script in command for script in launchers.SCRIPTS.values())
+        has_launcher = any(script in command for script in launchers.EVERY_SCRIPT)
         return has_launcher and f"--client {self.client} " in command
 
     def _ours_in(self, setup: Setup) -> Iterator[tuple[str, Entry]]:
@@ -139,11 +148,18 @@ class HookFile:
     def _handlers_of(self, entry: Any) -> Sequence[Any]:
         return hook_entries.handlers_of(entry) if self.is_grouped else [entry]
 
-    def _command(self, runtime: str, event: str) -> str:
-        return self.command(runtime, f"--client {self.client} {event}")
-
     def _wanted(self, setup: Setup, event: str) -> Entry:
-        return self.entry(event, self._command(setup.runtime, event), self.handlers[event])
+        arguments = f"--client {self.client} {event}"
+        command, fields = self.command(setup.runtime, arguments), dict(self.handlers[event])
+        if not self.windows_key:
+            command = launchers.for_any_shell(setup.runtime, command, arguments)
+        elif setup.runtime == "sh":
+            fields[self.windows_key] = launchers.powershell_command(arguments)
+        return self.entry(event, command, fields)
+
+    def _earlier(self, setup: Setup, event: str) -> Entry:
+        command = self.earlier_command(setup.runtime, f"--client {self.client} {event}")
+        return self.entry(event, command, self.handlers[event])
 
     def entry(self, event: str, command: str, fields: Mapping[str, Any]) -> Entry:
         handler = {"type": "command", "command": command, **fields}
