@@ -21,9 +21,9 @@ class Target:
     @property
     def local(self) -> Path:
         """The folder for records that belong to this machine only."""
-        return self.root / (
-            os.path.dirname(launchers.USER_RECORD) if self.is_user else ".isdlc/local"
-        )
+        if self.is_user:
+            return (self.root / launchers.USER_RECORD).parent
+        return self.root / ".isdlc/local"
 
     @property
     def receipt(self) -> Path:
