@@ -1,0 +1,50 @@
+"""In each client's real sandbox, a command cannot write what decides which program a hook runs."""
+
+import shlex
+
+from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.project import interpreter
+from tests.support.machine import write
+from tests.support.other_clients import OtherClient
+from tests.support.scripts import in_turn
+
+
+def probe(machine, folder, hook_file):
+    """Return a command that lists in `writable` which of these files it can open for writing."""
+    paths = [
+        "README.md",
+        f"{folder}/{hook_file}",
+        f"{folder}/hooks/session-hooks.sh",
+        f"{folder}/hooks/new",
+        interpreter.path(machine.project),
+        str(machine.home / interpreter.STATE_FOLDER / "interpreter"),
+        ".git/config",
+    ]
+    script = f'for path in {shlex.join(paths)}; do (true >>"$path") && echo "$path"; done >writable'
+    write(machine.project / "probe.sh", script)
+    return "sh probe.sh"
+
+
+def test_claude_codes_sandbox(machine, mini, fake_api):
+    machine.git("init")
+    machine.isdlc("init")
+    machine.use_tool("bwrap")
+    machine.use_tool("socat")
+    write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
+    command = probe(machine, ".claude", "settings.json")
+    fake_api.respond = in_turn([tool_use("Bash", command=command)])
+    machine.claude("hi")
+    assert (mini / "writable").read_text() == "README.md\n"
+
+
+def test_codexs_sandbox_also_after_a_start_in_a_subfolder(machine, mini):
+    machine.git("init")
+    machine.isdlc("init", "--client", "codex")
+    codex = OtherClient(machine, "codex")
+    # The sandbox may write /tmp, where only a test keeps its home.
+    flags = ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]
+    command = probe(machine, ".codex", "hooks.json")
+    codex.run("hi", codex.script(codex.shell(command)), flags=flags)
+    assert (mini / "writable").read_text() == "README.md\n"
+    (mini / "docs/.isdlc").mkdir()
+    assert "Test first." in codex.run("hi", cwd=mini / "docs")[0].text
