@@ -33,7 +33,8 @@ def test_claude_codes_sandbox(machine, mini, fake_api):
     write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
     command = probe(machine, ".claude", "settings.json")
     fake_api.respond = in_turn([tool_use("Bash", command=command)])
-    machine.claude("hi")
+    said = machine.claude("hi", "--allowedTools", "Bash")[-1].blocks("tool_result")
+    assert "Read-only file system" in str(said)
     assert (mini / "writable").read_text() == "README.md\n"
 
 
