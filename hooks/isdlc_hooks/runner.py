@@ -1,6 +1,7 @@
 """Runs one hook: the client's adapter parses the input, and the event's module makes the reply."""
 
 import os
+import sys
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -91,8 +92,9 @@ def _handle(
 
 def _read_input() -> dict[str, Any]:
     """Read the client's JSON object and no further, since the client may leave stdin open."""
+    stdin: Any = sys.stdin.buffer
     data = b""
-    while not os.isatty(0) and (chunk := os.read(0, 1 << 20)):
+    while not sys.stdin.isatty() and (chunk := stdin.read1(1 << 20)):
         data += chunk
         if not chunk.rstrip().endswith(b"}"):
             continue

@@ -58,7 +58,7 @@ def _plan_launcher_in(plan: Plan, scripts: dict[str, str]) -> None:
     if scripts["sh"] in plan.receipt.files and not plan.target.is_user:
         # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
         rule = b"session-hooks.sh text eol=lf\n"
-        plan.own(f"{os.path.dirname(path)}/.gitattributes", rule, restore=not current)
+        plan.own(f"{Path(path).parent.as_posix()}/.gitattributes", rule, restore=not current)
 
 
 def register(plan: Plan) -> list[Registration]:
