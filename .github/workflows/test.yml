@@ -47,7 +47,7 @@ jobs:
           node-version: 22
       - name: Allow the network namespaces that cut the clients off
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo apt-get update -qq
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap socat
       - run: env -u CI scripts/test
 
   portable:

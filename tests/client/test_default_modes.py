@@ -61,7 +61,7 @@ def quick_workflow(cli, *, commits_outside=False):
     folder = re.search(r"Folder: (\S+)", started)[1]
     save = f"git add export.py {folder} session-context && git commit --quiet -m Export"
     yield from run(save, escalates=commits_outside)
-    yield from run_anywhere(named(passed, "session close"))
+    yield from run_anywhere(re.search(r"(?ms)^[^\n]+ session close .*^END_OF_BODY", passed)[0])
 
 
 def assert_closed(machine, steps):
@@ -71,10 +71,6 @@ def assert_closed(machine, steps):
     assert machine.git("branch", "--show-current") == "quick/csv"
     assert machine.git("status", "--short") == ""
     machine.isdlc("workflow", "check", "csv")
-
-
-def asked(steps):
-    return [step.command for step in steps if step.asked]
 
 
 def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, project):
@@ -95,10 +91,9 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, p
 
     steps = converse(machine, "claude", f"/isdlc {REQUEST}", model)
     assert_closed(machine, steps)
-    ours = [
-        (step.command, step.escalates) for step in steps if step.asked and " cli " in step.command
-    ]
-    assert ours == [(f"{LAUNCHER} workflow advance", True), (f"{LAUNCHER} session close", False)]
+    leaves_sandbox, closes = (step for step in steps if step.asked and LAUNCHER in step.command)
+    assert leaves_sandbox.escalates
+    assert closes is steps[-1]
 
 
 @pytest.mark.parametrize("is_on_path", [True])
@@ -151,3 +146,10 @@ def test_gemini_runs_the_commands_that_the_launcher_prints_when_headless(machine
         return gemini.shell(command or named(last, "cache show CONSTITUTION --page 2"))
 
     assert "The last rule." in json.dumps(gemini.run("Go.", model)[-1].body["contents"][-1])
+
+
+def test_init_says_when_gemini_lacks_the_program_by_name(machine, project):
+    assert "`gemini -p` refuses it" in machine.isdlc("init", "--client", "gemini").stdout
+    machine.isdlc("uninstall")
+    (machine.bin / BY_NAME).symlink_to(ISDLC.with_name(BY_NAME))
+    assert "`gemini -p` refuses it" not in machine.isdlc("init", "--client", "gemini").stdout

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.client.test_default_modes import BY_NAME, LAUNCHER, asked, set_up
+from tests.client.test_default_modes import BY_NAME, LAUNCHER, set_up
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, snapshot, write
 
@@ -35,8 +35,9 @@ PLAIN = [
 # Codex's rules match none of these.
 UNUSUAL = [
     f"{BY_NAME} workflow cancel 2>&1",
+    f"{LAUNCHER} session close --title T --body-file - <<'END'\nA summary.\nEND",
     f"X=1 {BY_NAME} session close --no-pr",
-    f"{BY_NAME} config -C. set Workflow.test_command true",
+    f"{ISDLC} config -C. set Workflow.test_command true",
     "sh ./.claude/hooks/session-hooks.sh cli workflow skip --reason Small",
     f"{sys.executable} -I -m isdlc_cache workflow approve",
 ]
@@ -47,8 +48,12 @@ def start(machine, client):
     machine.isdlc("workflow", "start", "quick", "Add CSV export", "--name", "csv")
 
 
-def refused(commands, **options):
-    return [Step(command, answer=False, **options) for command in commands]
+def asked(steps):
+    return [step.command for step in steps if step.asked]
+
+
+def refused(commands):
+    return [Step(command, answer=False) for command in commands]
 
 
 def test_claude_code_asks_in_auto_mode(machine):
@@ -74,6 +79,8 @@ def test_claude_code_asks_in_auto_mode(machine):
 def test_codex_asks_or_the_command_refuses_until_it_has(machine, project):
     start(machine, "codex")
     before = snapshot(project / "docs"), snapshot(project / "session-context")
+    # Codex saves such a rule when the user chooses not to be asked about the program again.
+    write(machine.home / ".codex/rules/default.rules", f'prefix_rule(pattern=["{BY_NAME}"])\n')
 
     def model(_):
         yield from refused(PLAIN + UNUSUAL)

@@ -11,6 +11,7 @@ from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.project.program import BY_NAME
 from isdlc_cache.system import files
 
 _MILLISECONDS = {
@@ -21,6 +22,11 @@ _MILLISECONDS = {
 }
 # Gemini CLI shows this name in its status line, and `hooksConfig.disabled` can list it.
 _NAME = "isdlc"
+_NOT_ON_PATH = (
+    f"`{BY_NAME}` is not on PATH, so the model has to run the launcher. Gemini CLI warns you of"
+    " that script each time, and `gemini -p` refuses it."
+)
+_PUT_ON_PATH = "Install isdlc with `uv tool` or `pipx`, or link that program into ~/.local/bin."
 
 HOOKS = HookFile(
     client="gemini",
@@ -37,6 +43,10 @@ HOOKS = HookFile(
 )
 
 
+def notes(setup: Setup) -> list[str]:
+    return [] if files.on_path(BY_NAME) else [f"{_NOT_ON_PATH} {_PUT_ON_PATH}"]
+
+
 def obstacles(setup: Setup) -> Iterator[Finding]:
     """Find what would keep the client from running our registered hooks."""
     yield from hookfile.check_environment()
@@ -51,6 +61,8 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
     yield (program := HOOKS.check_program())
     if program.level != "ok":
         return
+    if not files.on_path(BY_NAME):
+        yield Finding("warning", "commands", _NOT_ON_PATH, _PUT_ON_PATH)
     asks = jsonfile.lookup(user, "security", "folderTrust", "enabled") is not False
     yield HOOKS.folder_trust(is_trusted=not asks or _is_trusted(setup))
     if waiting := _unaccepted_agents(setup):
