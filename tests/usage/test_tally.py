@@ -96,7 +96,7 @@ def test_a_line_of_any_shape_costs_only_itself(machine, odd, tool):
 def test_our_share_exceeds_neither_our_text_nor_what_was_counted(steps):
     footprint, characters = Footprint(), 0
     for added, counted in steps:
-        footprint.add("x" * added)
+        footprint.add(added)
         characters += added
         ours = footprint.share_of(counted)
         assert all(0 <= share <= whole for share, whole in zip(ours, counted, strict=True))
