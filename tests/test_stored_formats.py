@@ -118,3 +118,30 @@ def test_a_workflow_state_of_version_2_and_a_gate_record_of_version_1(machine, p
     write(project / "docs/requirements/old/gates.json", record)
     write(project / spec, "Agreed.\n")
     assert "'old' is finished" in machine.isdlc("workflow", "advance").stdout
+
+
+def test_a_finished_gate_record_of_version_1_still_holds(machine, project):
+    workflows.lay_out(machine)
+    passed = {"kind": "passed", "phase": "08-code-review", "at": "then"}
+    record = {"version": 1, "type": "fix", "phases": ["08-code-review"], "events": [passed]}
+    write(project / "docs/requirements/old/gates.json", record)
+    write(project / "docs/requirements/old/code-review-report.md", "My verdict: pass.")
+    assert "reviewed code is not on record" in machine.isdlc("workflow", "check", "old").stdout
+
+
+def test_a_workflow_state_of_version_3_and_a_gate_record_of_version_2(machine, project):
+    workflows.lay_out(machine)
+    write(project / "app.py", "x = 1\n")
+    run = {"type": "change", "name": "old", "started_at": "then", "branch": "main"}
+    run |= {"phases": ["review"], "events": []}
+    switched = {"kind": "switched", "phase": "plan", "to": "change", "former_phases": ["plan"]}
+    code = {"base": machine.git("rev-parse", "HEAD"), "all": "bc9131c4d36e2736156ef7565ee439e4"}
+    code |= {"tracked": "e3b0c44298fc1c149afbf4c8996fb924"}
+    code |= {"places": "e3b0c44298fc1c149afbf4c8996fb924"}
+    passed = {"kind": "passed", "phase": "review", "at": "then", "code": code}
+    state = {"version": 3, "active_workflow": run | {"name": "other", "branch": "side"}}
+    write(project / ".isdlc/state.json", state | {"other_workflows": [run], "ended_workflows": []})
+    record = {"version": 2, **run, "events": [switched, passed]}
+    write(project / "docs/requirements/old/gates.json", record)
+    write(project / "docs/requirements/old/review.md", "Verdict: pass")
+    assert "the code is as it was reviewed" in machine.isdlc("workflow", "check").stdout

@@ -11,7 +11,6 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, REQUIRED_READING, Audience, file_item
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
-from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import WORD_JOINER, canonical
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
@@ -109,7 +108,7 @@ def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignm
     active: dict[str, Any] = {}
     if agent and agent.follows_workflow:
         try:
-            active = jsonfile.members(quick_check.read_state(layout), "active_workflow")
+            active = quick_check.active_entry(layout)
         except IsdlcError as error:
             problems.append(problem_of(error))
     known = {phase.lower(): phase for phase in _known_phases(catalog)}

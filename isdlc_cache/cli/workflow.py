@@ -9,6 +9,7 @@ from isdlc_cache.cli.workflow_shared import (
     command_name,
     describe_gates,
     member_of,
+    print_approvable,
     print_status,
     select,
     select_here,
@@ -48,9 +49,9 @@ def register(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--back", nargs="?", const="", metavar="PHASE", help=text)
     command.add_argument("--reason", metavar="TEXT", help="with --back: what must be redone")
     parsing.handle(command, _step("advance"), "isdlc workflow advance")
-    text = "Approve the artifacts that wait for you, or more attempts at a gate"
+    text = "Approve what `status` says is waiting for you"
     command = parsing.add_command(commands, "approve", text)
-    text = "a finished workflow whose artifacts have changed; default: this branch's"
+    text = "a finished workflow whose work has changed; default: this branch's"
     command.add_argument("name", nargs="?", metavar="NAME", help=text)
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
     parsing.handle(command, _step("approve"), "isdlc workflow approve")
@@ -59,7 +60,14 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(
         command, _step("skip"), "isdlc workflow skip --reason 'No design choice to make'"
     )
+    text = "Change the workflow's type, and keep the phases that have passed"
+    command = parsing.add_command(commands, "switch", text)
+    command.add_argument("type", metavar="TYPE", help="as for `start`")
+    command.add_argument("--reason", metavar="TEXT", help="kept in the record")
+    parsing.handle(command, _step("switch"), "isdlc workflow switch feature")
     command = parsing.add_command(commands, "cancel", "End the workflow, and keep its work")
+    text = "one that waits on another branch; default: this branch's"
+    command.add_argument("name", nargs="?", metavar="NAME", help=text)
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
     parsing.handle(command, _step("cancel"), "isdlc workflow cancel")
 
@@ -77,18 +85,30 @@ def _step(name: str) -> Callable[[argparse.Namespace], int | None]:
 
 def _status(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    current = status.status(selected)
+    current, store = status.status(selected), Store(selected)
+    elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
     if arguments.json:
-        output.print_json({"workflow": current and current._asdict()})
-    elif current:
+        output.print_json({"workflow": current and current._asdict(), "other_branches": elsewhere})
+        return
+    if current:
         print_status(current)
     else:
         print("No workflow is in progress.")
-        store = Store(selected)
-        if run := steps.left_unfinished(store):
-            output.advise(
-                f"This branch's '{run.name}' is unfinished. {gates.resume_hint(store, run)}"
-            )
+        _print_last_run(store)
+    for name, branch in elsewhere.items():
+        print(f"'{name}' waits on the branch {branch}.")
+
+
+def _print_last_run(store: Store) -> None:
+    if run := steps.left_unfinished(store):
+        output.advise(f"This branch's '{run.name}' is unfinished. {gates.resume_hint(store, run)}")
+    elif run := store.run_of_branch():
+        findings = gates.judge_whole(store, run)
+        print(f"This branch's '{run.name}' is finished.")
+        for finding in gates.unmet(findings):
+            output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
+        if approvable := gates.approvable(findings):
+            print_approvable(status.describe_approval(store, run, approvable))
 
 
 def _next(arguments: argparse.Namespace) -> None:
@@ -96,8 +116,11 @@ def _next(arguments: argparse.Namespace) -> None:
     store, cli = steps.open_store(selected), command_name(selected)
     latest = store.run_of_branch()
     if latest and not latest.is_open:
-        text = instructions.describe_finish(latest, cli)
-        output.report(arguments.json, {"action": "close"}, text, verbatim=True)
+        action, text = "close", instructions.describe_finish(latest, cli)
+        if unmet := gates.unmet(gates.judge_whole(store, latest)):
+            said = f"'{latest.name}' has finished, but these gates no longer hold."
+            action, text = "fix gates", describe_gates(selected, unmet, said)
+        output.report(arguments.json, {"action": action}, text, verbatim=True)
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
@@ -134,8 +157,7 @@ def _check(arguments: argparse.Namespace) -> int:
     selected = member_of(run, selected)
     is_whole = arguments.name is not None or not run.is_open
     judge = gates.judge_whole if is_whole else gates.judge_step
-    with shell_for(selected) as shell:
-        findings = judge(store, run, shell)
+    findings = judge(store, run, shell_for(selected, None if is_whole else run))
     unmet = gates.unmet(findings)
     subject = f"'{run.name}'" if is_whole else run.phase
     verdict = f"{len(unmet)} unmet in {subject}." if unmet else f"Every gate of {subject} holds."
@@ -155,5 +177,5 @@ def _run_to_check(store: Store, name: str | None) -> Run:
         if not store.run_in_progress and not store.run_of_branch() and store.names():
             remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
             raise IsdlcError("no workflow is in progress", remedy=remedy)
-        return store.run_of_branch() or steps.require_active(store)
+        return steps.require_latest(store)
     return steps.find_named(store, name)

@@ -3,8 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from isdlc_cache import config
@@ -22,10 +21,6 @@ from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
-
-# Together they stay under what a client shows of one command, with room for the verdict.
-_HEAD_BYTES = 6_000
-_TAIL_BYTES = 12_000
 
 
 class Review(NamedTuple):
@@ -68,23 +63,22 @@ def review_branch(folder: str, *, run_tests: bool) -> Review:
 def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[str], list[str]]:
     """Return each workflow's Markdown, and the unmet gates of them all."""
     texts, unmet, is_alone = [], [], len(names) == 1
-    with ExitStack() as stack:
-        # One shell for each member, so that its tests run once.
-        shells: dict[str, gates.Runner] = {}
-        for name in names:
-            try:
-                run = pull_request.run_named(store, name)
-                member = member_of(run, store.layout)
-                if run_tests and member.member not in shells:
-                    shells[member.member] = stack.enter_context(shell_for(member))
-                findings = gates.judge_whole(store, run, shells.get(member.member))
-            except IsdlcError as error:
-                texts.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
-                unmet.append(str(error))
-                continue
-            texts.append(pull_request.describe(store, run, findings, is_alone=is_alone))
-            label = "" if is_alone and not run.is_cancelled else f"'{name}', "
-            unmet += [label + line for line in pull_request.unmet_lines(findings)]
+    # One shell for each member, so that its tests run once.
+    shells: dict[str, gates.Runner] = {}
+    for name in names:
+        try:
+            run = pull_request.run_named(store, name)
+            member = member_of(run, store.layout)
+            if run_tests and member.member not in shells:
+                shells[member.member] = shell_for(member)
+            findings = gates.judge_whole(store, run, shells.get(member.member))
+        except IsdlcError as error:
+            texts.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
+            unmet.append(str(error))
+            continue
+        texts.append(pull_request.describe(store, run, findings, is_alone=is_alone))
+        label = "" if is_alone and not run.is_cancelled else f"'{name}', "
+        unmet += [label + line for line in pull_request.unmet_lines(findings)]
     return texts, unmet
 
 
@@ -98,7 +92,7 @@ def member_of(run: Run, selected: Layout) -> Layout:
 
 
 def print_status(current: status.Status) -> None:
-    print(status.headline(current))
+    output.say(status.headline(current))
     lines = {
         "Request": one_line(current.description),
         "Folder": current.folder,
@@ -108,21 +102,26 @@ def print_status(current: status.Status) -> None:
     }
     for label, value in lines.items():
         if value:
-            print(f"  {label}: {value}")
+            output.say(value, f"  {label}: ")
     for blocker in current.blocked_by:
-        print(f"  Blocked by {blocker}")
+        output.say(blocker, "  Blocked by ")
+    if current.can_approve:
+        print_approvable(current.can_approve, is_waiting=current.is_waiting)
     if current.kept_by == "upstream":
         print("  iSDLC keeps this workflow and judges its gates.")
 
 
-@contextmanager
-def shell_for(selected: Layout) -> Iterator[gates.Runner]:
+def print_approvable(what: str, *, is_waiting: bool = False) -> None:
+    label = "  Waiting for your approval: " if is_waiting else "  You can approve: "
+    output.say(f"{what} (`{program.name()} workflow approve`)", label)
+
+
+def shell_for(selected: Layout, run: Run | None = None) -> gates.Runner:
+    """Return what runs the gates' commands. With `run`, those that passed on this code do not."""
     # The scan that finds the default test command is slow to import, and `status` must be quick.
     from isdlc_cache.workflow.gate_commands import Shell
 
-    settings = config.load(selected.root, output.warn)
-    with closing(_LiveOutput()) as live:
-        yield Shell(selected.code_folder, settings, live.show)
+    return Shell(selected, config.load(selected.root, output.warn), _write, run)
 
 
 def select(arguments: argparse.Namespace) -> Layout:
@@ -158,43 +157,11 @@ def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> s
         if finding.phase != phase:
             phase = finding.phase
             lines.append(phase)
-        mark = "ok" if finding.holds else "UNMET"
+        mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
         line = f"  {mark:5} {finding.gate:8} {finding.evidence}"
         remedy = finding.remedy.replace("`isdlc ", spelled)
         lines.append(f"{line}. {remedy}" if remedy else line)
     return "\n".join([*lines, verdict])
-
-
-def describe_finish(run: Run, cli: str) -> str:
-    return (
-        f"The workflow '{run.name}' is finished. If the user wants a pull request,"
-        f" `{cli} session close` opens it."
-    )
-
-
-class _LiveOutput:
-    """Passes output to stderr as it comes. For a model, the middle of a long one is left out."""
-
-    def __init__(self) -> None:
-        self._is_whole = sys.stderr.isatty() or bool(os.environ.get("CI"))
-        self._room = _HEAD_BYTES
-        self._tail = b""
-        self._held = 0
-
-    def close(self) -> None:
-        if left_out := self._held - len(self._tail):
-            _write(f"\n[{left_out:,} bytes left out]\n".encode())
-        _write(self._tail)
-
-    def show(self, data: bytes) -> None:
-        if self._is_whole:
-            _write(data)
-            return
-        head, rest = data[: self._room], data[self._room :]
-        self._room -= len(head)
-        self._held += len(rest)
-        self._tail = (self._tail + rest)[-_TAIL_BYTES:]
-        _write(head)
 
 
 def _write(data: bytes) -> None:

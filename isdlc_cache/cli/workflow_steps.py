@@ -60,6 +60,7 @@ def start(arguments: argparse.Namespace) -> None:
     if beneath and not (left and remotes.is_trunk(store.root, left)):
         _warn_about_stacking(run, left, beneath)
     _warn_about_git(store, run)
+    _warn_about_other_runs(Store(selected))
     _warn_about_tests(store, run)
     verb = "Took up" if is_resumed else "Started"
     lines = [f"{verb} the {run.type} workflow '{run.name}'."]
@@ -95,6 +96,16 @@ def _warn_about_stacking(run: Run, left: str, beneath: list[str]) -> None:
         " The pull request will hold it too, as a draft if its gates are unmet."
         " To keep them apart, cancel this workflow and start from the default branch."
     )
+
+
+def _warn_about_other_runs(store: Store) -> None:
+    for other in store.runs_elsewhere:
+        record = os.path.join(store.root, store.record_path(other.name))
+        if os.path.exists(record) and not git.is_tracked(record):
+            output.warn(
+                f"{store.definition.folder(other.name)}/ belongs to {other.branch} and is not"
+                " committed yet, so it shows here too. Keep it out of this branch's commits."
+            )
 
 
 def _warn_about_tests(store: Store, run: Run) -> None:
@@ -138,10 +149,14 @@ def advance(arguments: argparse.Namespace) -> int:
         return _send_back(arguments, selected)
     if arguments.reason is not None:
         raise IsdlcError("--reason goes with --back", remedy="Give both, or neither.")
-    with shell_for(selected) as shell:
-        before, run, findings = steps.advance(selected, shell)
+    shell = shell_for(selected, steps.require_latest(steps.open_store(selected)))
+    before, run, findings = steps.advance(selected, shell)
     unmet, store = gates.unmet(findings), Store(selected)
-    if not unmet:
+    if before.is_finished and unmet:
+        lines = [f"'{run.name}' has finished, but these gates no longer hold."]
+    elif before.is_finished:
+        lines = [f"Wrote the last steps into the record again. {_what_comes_next(store, run)}"]
+    elif not unmet:
         lines = [f"Passed {before.phase}. {UNJUDGED}", _what_comes_next(store, run)]
     elif run == before:
         lines = [f"{run.phase} waits for the user's approval."]
@@ -173,14 +188,22 @@ def _send_back(arguments: argparse.Namespace, selected: Layout) -> int:
 
 def approve(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    _, events = steps.approve(selected, _reason(arguments), arguments.name)
-    lines = []
-    for event in events:
-        if event.kind == engine.APPROVED:
-            lines.append(f"Approved {', '.join(dict(event.artifacts)) or event.phase}.")
-        else:
-            lines.append(f"Allowed more attempts at {event.phase}.")
-    _report(arguments, selected, lines)
+    run, granted = steps.approve(selected, _reason(arguments), arguments.name)
+    verb = "Allowed" if granted.gate == gates.ATTEMPTS else "Approved"
+    what = status.describe_approval(Store(selected), run, granted)
+    _report(arguments, selected, [f"{verb} {what}."])
+
+
+def switch(arguments: argparse.Namespace) -> None:
+    selected = select(arguments)
+    run, store = steps.switch(selected, arguments.type, _reason(arguments)), Store(selected)
+    _warn_about_tests(store, run)
+    lines = [f"'{run.name}' is now a {run.type} workflow."]
+    if run.completed:
+        lines.append(f"Kept: {', '.join(run.completed)}")
+    if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
+        lines.append(f"To do: {', '.join(remaining)}")
+    _report(arguments, selected, [*lines, f"Next: `{command_name(selected)} workflow next`"])
 
 
 def skip(arguments: argparse.Namespace) -> None:
@@ -192,7 +215,7 @@ def skip(arguments: argparse.Namespace) -> None:
 
 def cancel(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    run = steps.cancel(selected, _reason(arguments))
+    run = steps.cancel(selected, _reason(arguments), arguments.name)
     _report(arguments, selected, [f"Cancelled '{run.name}'. Its branch, files and goal are kept."])
 
 

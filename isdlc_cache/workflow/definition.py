@@ -140,8 +140,8 @@ class Definition:
         if phase not in described:
             cause = f"the phase '{phase}' has no agent, gate or artifact"
             remedy = (
-                f"{suggest(phase, described)} If it was renamed during a run, restore its name"
-                " or run `isdlc workflow cancel`."
+                f"{suggest(phase, described)} If it was renamed during a run, the user can give"
+                " the run today's phases with `isdlc workflow switch TYPE`."
             )
             raise IsdlcError(cause, path=self._workflows.path, remedy=remedy)
         if not self._is_spelling_checked:

@@ -13,7 +13,13 @@ MORE_ATTEMPTS = "more attempts"
 # Marked as done in a state that the model wrote, so no command judged it.
 UNCHECKED = "unchecked"
 CANCELLED = "cancelled"
-KINDS = (PASSED, FAILED, APPROVED, SKIPPED, SENT_BACK, MORE_ATTEMPTS, UNCHECKED, CANCELLED)
+# The user let a phase stand: with no change after a sending back, or a change after its review.
+ACCEPTED = "accepted"
+SWITCHED = "switched"
+KINDS = (
+    *(PASSED, FAILED, APPROVED, SKIPPED, SENT_BACK, MORE_ATTEMPTS, UNCHECKED, CANCELLED),
+    *(ACCEPTED, SWITCHED),
+)
 
 
 class Event(NamedTuple):
@@ -21,12 +27,16 @@ class Event(NamedTuple):
     phase: str
     at: str = ""
     reason: str = ""
-    # The phase that the work was sent back to.
+    # The phase that the work was sent back to, or the type that the run was switched to.
     to: str = ""
     # The label and evidence of each gate of a pass, or of each unmet gate of a failure.
     gates: tuple[tuple[str, str], ...] = ()
-    # Each artifact's path and fingerprint, as it was approved or sent back.
+    # Each artifact's path and fingerprint, as it was approved, reviewed or sent back.
     artifacts: tuple[tuple[str, str], ...] = ()
+    # A digest of the code, as it was reviewed, accepted or sent back. See `changes`.
+    code: tuple[tuple[str, str], ...] = ()
+    # The run's phases before a switch.
+    former_phases: tuple[str, ...] = ()
 
 
 class Run(NamedTuple):
@@ -53,6 +63,10 @@ class Run(NamedTuple):
     @property
     def approvals(self) -> dict[str, Event]:
         return self._latest_events(APPROVED)
+
+    @property
+    def acceptances(self) -> dict[str, Event]:
+        return self._latest_events(ACCEPTED)
 
     @property
     def phase(self) -> str:
@@ -85,28 +99,38 @@ class Run(NamedTuple):
     @property
     def failures(self) -> list[Event]:
         """Return the attempts at the current gate that count towards the limit."""
-        failures: list[Event] = []
-        for event in self.events_of(self.phase):
-            if event.kind in (FAILED, SENT_BACK):
-                failures.append(event)
-            elif event.kind in (PASSED, MORE_ATTEMPTS):
-                failures.clear()
-        return failures
+        return _failures(self.events_of(self.phase))
 
     @property
     def rework(self) -> Event | None:
         """Return the event that sent the work back, until the phase that sent it has ended."""
         outcomes = self.outcomes
         for event in reversed(self.events):
-            if event.kind == SENT_BACK and event.phase not in outcomes:
+            is_due = event.phase in self.phases and event.phase not in outcomes
+            if event.kind == SENT_BACK and is_due:
                 return event
         return None
 
     def passing_attempt(self, phase: str) -> int:
         """Return the number of the attempt at which a phase last passed."""
-        kinds = [(event.kind, event.phase) for event in self.events]
-        last = max(index for index, kind in enumerate(kinds) if kind == (PASSED, phase))
-        return len(self._replace(events=self.events[:last]).failures) + 1
+        events = self.events_of(phase)
+        last = max(index for index, event in enumerate(events) if event.kind == PASSED)
+        return len(_failures(events[:last])) + 1
+
+    def sent_back_to(self, phase: str) -> Event | None:
+        """Return the event with which another phase reopened this one, until it ends again."""
+        for event in reversed(self.events):
+            if event.kind == SENT_BACK and event.to == phase != event.phase:
+                return event
+            if event.phase == phase and event.kind in (PASSED, SKIPPED):
+                break
+        return None
+
+    def is_behind(self, other: "Run") -> bool:
+        """Say whether `other` is this same run with more steps."""
+        count = len(self.events)
+        is_same = (self.name, self.started_at) == (other.name, other.started_at)
+        return is_same and count < len(other.events) and other.events[:count] == self.events
 
     def events_of(self, phase: str) -> list[Event]:
         return [event for event in self.events if event.phase == phase]
@@ -127,15 +151,31 @@ class Run(NamedTuple):
     def _latest_events(self, *kinds: str) -> dict[str, Event]:
         """Return each phase's latest event of these kinds, unless a sending back has undone it."""
         latest: dict[str, Event] = {}
-        for event in self.events:
+        for index, event in enumerate(self.events):
             if event.kind in kinds:
                 latest[event.phase] = event
             elif event.kind == SENT_BACK:
-                for phase in self.phases[len(self.before(event.to)) :]:
+                phases = self._phases_at(index)
+                for phase in phases[phases.index(event.to) :] if event.to in phases else ():
                     stays_skipped = phase in latest and latest[phase].kind == SKIPPED
                     if phase == event.to or not stays_skipped:
                         latest.pop(phase, None)
         return latest
+
+    def _phases_at(self, index: int) -> tuple[str, ...]:
+        """Return the phases that the run had at the time of an event."""
+        switches = (event for event in self.events[index:] if event.kind == SWITCHED)
+        return next((event.former_phases for event in switches), self.phases)
+
+
+def _failures(events: list[Event]) -> list[Event]:
+    failures: list[Event] = []
+    for event in events:
+        if event.kind in (FAILED, SENT_BACK):
+            failures.append(event)
+        elif event.kind in (PASSED, MORE_ATTEMPTS):
+            failures.clear()
+    return failures
 
 
 def is_out_of_attempts(run: Run, limit: int) -> bool:
@@ -159,6 +199,16 @@ def send_back(run: Run, event: Event, limit: int) -> Run:
     if not earlier:
         raise IsdlcError(f"no phase comes before {run.phase}", remedy="Go on with this one.")
     if event.to not in earlier:
-        cause = f"'{event.to}' is not a phase before {run.phase}"
+        cause = f"'{event.to}' is not a phase before {run.phase or 'the end'}"
         raise IsdlcError(cause, remedy=suggest(event.to, earlier))
     return run.then(event)
+
+
+def switch(run: Run, workflow: str, phases: tuple[str, ...], at: str, reason: str) -> Run:
+    """Give the run another type's phases. Those that it has already ended stay ended."""
+    if (workflow, phases) == (run.type, run.phases):
+        cause = f"'{run.name}' is a {workflow} workflow already"
+        raise IsdlcError(cause, remedy="Name another type.")
+    phase = run.phase or run.phases[-1]
+    event = Event(SWITCHED, phase, at, reason, workflow, former_phases=run.phases)
+    return run._replace(type=workflow, phases=phases).then(event)

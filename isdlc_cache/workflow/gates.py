@@ -1,26 +1,27 @@
 """Judges gates. Tests and commands run only with a `Runner`; otherwise the record answers."""
 
-import hashlib
-import os
 import shlex
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from isdlc_cache.errors import IsdlcError, placed_cause
-from isdlc_cache.system import files
-from isdlc_cache.workflow import engine
-from isdlc_cache.workflow.definition import RECORD, Phase
-from isdlc_cache.workflow.engine import Run
+from isdlc_cache.formats.text import clip
+from isdlc_cache.workflow import artifacts, changes, engine, verdicts
+from isdlc_cache.workflow.artifacts import fingerprint, fingerprints
+from isdlc_cache.workflow.definition import Phase
+from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.store import Store
 
 ARTIFACT = "artifact"
 TESTS = "tests"
+CHECK = "check"
 COMMAND = "command"
+VERDICT = "verdict"
+REVIEW = "review"
+REWORK = "rework"
 APPROVAL = "approval"
 ATTEMPTS = "attempts"
 PHASE = "phase"
-
-_MAX_ARTIFACT_BYTES = 50_000_000
 
 
 class Finding(NamedTuple):
@@ -42,7 +43,8 @@ class Finding(NamedTuple):
 
 
 class Runner(Protocol):
-    def tests(self, phase: str) -> Finding: ...
+    def tests(self, phase: str) -> list[Finding]:
+        """Run the tests, and the checks that go with them."""
 
     def command(self, phase: str, command: str) -> Finding: ...
 
@@ -54,13 +56,20 @@ def phase_of(store: Store, run: Run, key: str) -> Phase:
 def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
     """Judge the current gate, and report earlier artifacts or approvals that no longer hold."""
     phase = phase_of(store, run, run.phase)
+    _require_defined(store, run, phase)
     # The commands go first, as they may write or change an artifact.
     ran = _judge_programs(run, phase, runner)
     findings = []
-    for key in run.completed:
+    for key in run.before(run.phase):
         if run.outcomes[key].kind == engine.PASSED:
-            findings += unmet(_judge_documents(store, run, phase_of(store, run, key)))
-    findings += _judge_documents(store, run, phase) + ran
+            earlier = phase_of(store, run, key)
+            findings += unmet(_judge_documents(store, run, earlier))
+            if earlier.is_review and runner:
+                findings += unmet([_judge_reviewed_code(store, run, earlier)])
+            elif earlier.is_review:
+                findings += _recall_code_gate(run, key, REVIEW)
+    findings += _judge_documents(store, run, phase)
+    findings += _judge_rework(store, run, phase, reads_code=runner is not None) + ran
     if engine.is_out_of_attempts(run, store.definition.max_attempts):
         evidence = f"the gate has failed {len(run.failures)} times"
         remedy = "Ask the user, who can allow more attempts with `isdlc workflow approve`."
@@ -77,6 +86,11 @@ def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Fi
     for phase in phases:
         is_settled = phase.key in run.before(first_tested) and phase.key in run.outcomes
         findings += _judge_phase(store, run, phase, None if is_settled else runner)
+    written = store.record_on_disk(run.name) if run.is_finished else None
+    if written and written.is_behind(run):
+        evidence = f"{store.record_path(run.name)} lacks the last steps"
+        remedy = "`isdlc workflow advance` writes them again; then commit it."
+        findings.append(Finding(run.phases[-1], "record", False, evidence, remedy))
     return findings
 
 
@@ -88,9 +102,24 @@ def warnings(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.is_warning]
 
 
+def judge_now(store: Store, run: Run) -> list[Finding]:
+    """Judge an open run's current gate, or all of a finished run, and run no command."""
+    return judge_step(store, run) if run.is_open else judge_whole(store, run)
+
+
+def approvable(findings: list[Finding]) -> Finding | None:
+    """Return the one unmet gate that `approve` would grant. `status` shows the same one."""
+    unwritten = {finding.phase for finding in unmet(findings) if finding.gate == ARTIFACT}
+    for gate in (ATTEMPTS, APPROVAL, REVIEW, REWORK):
+        for finding in unmet(findings):
+            if finding.gate == gate and (gate == ATTEMPTS or finding.phase not in unwritten):
+                return finding
+    return None
+
+
 def awaiting_approval(store: Store, run: Run) -> Phase | None:
     """Return the first phase reached whose present artifacts the user has not approved."""
-    for key in run.phases:
+    for key in run.phases[: len(run.before(run.phase)) + 1]:
         outcome = run.outcomes.get(key)
         if key == run.phase or (outcome and outcome.kind == engine.PASSED):
             phase = phase_of(store, run, key)
@@ -109,6 +138,17 @@ def resume_hint(store: Store, run: Run) -> str:
     return f"Take it up with `isdlc workflow start {words}`."
 
 
+def _require_defined(store: Store, run: Run, phase: Phase) -> None:
+    """Refuse a phase that was renamed in the gate files, and so would pass with no gate."""
+    has_gate = phase.artifacts or phase.runs_tests or phase.commands or phase.needs_approval
+    if has_gate or run.type not in store.definition.types:
+        return
+    if phase.key not in store.definition.phases_of(run.type):
+        cause = f"the phase '{phase.key}' has no gate, and the {run.type} workflow no longer has it"
+        command = f"isdlc workflow switch {shlex.quote(run.type)}"
+        raise IsdlcError(cause, remedy=f"`{command}` gives the run today's phases.")
+
+
 def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
     outcome = run.outcomes.get(phase.key)
     if not outcome:
@@ -122,16 +162,21 @@ def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) ->
     elif outcome.kind == engine.UNCHECKED:
         findings = [Finding(phase.key, PHASE, True, "marked as done before gates were recorded")]
         if runner and phase.runs_tests:
-            findings.append(runner.tests(phase.key))
+            findings += runner.tests(phase.key)
         return findings
     else:
         ending = Finding(phase.key, PHASE, True, f"passed at {outcome.at}")
     ran = _judge_programs(run, phase, runner)
-    return [ending, *_judge_documents(store, run, phase), *ran]
+    findings = [ending, *_judge_documents(store, run, phase), *ran]
+    if phase.is_review and outcome:
+        findings.append(_judge_reviewed_code(store, run, phase))
+    return findings
 
 
 def _judge_documents(store: Store, run: Run, phase: Phase) -> list[Finding]:
     findings = [_judge_artifact(store, run, phase, path) for path in phase.artifacts]
+    if phase.is_review and phase.artifacts and not unmet(findings):
+        findings.append(_judge_verdict(store, phase))
     if phase.needs_approval:
         findings.append(_judge_approval(store, run, phase))
     return findings
@@ -142,16 +187,103 @@ def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
         present = fingerprint(store.root, path)
     except IsdlcError as error:
         return Finding(phase.key, ARTIFACT, False, placed_cause(error), error.remedy, path)
-    rework = run.rework
-    if rework and rework.phase == phase.key and (path, present) in rework.artifacts:
-        evidence = f"{path}: unchanged since it sent the work back"
-        return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
+    for event in run.events_of(phase.key):
+        is_same = event.kind == engine.SENT_BACK and (path, present) in event.artifacts
+        if is_same and phase.key not in run.outcomes:
+            evidence = f"{path}: unchanged since it sent the work back"
+            return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
     return Finding(phase.key, ARTIFACT, True, f"{path}: written", subject=path)
 
 
+def _judge_verdict(store: Store, phase: Phase) -> Finding:
+    verdict = verdicts.read(artifacts.text(store.root, phase.artifacts))
+    where = ", ".join(phase.artifacts)
+    if not verdict:
+        evidence = f"{where} has no `Verdict:` line, so its conclusion was not checked"
+        return Finding(phase.key, VERDICT, True, evidence, is_warning=True)
+    evidence = f"the review says '{clip(verdict.words, 80)}'"
+    if verdict.kind == verdicts.PASS:
+        return Finding(phase.key, VERDICT, True, evidence)
+    if verdict.kind == verdicts.SEND_BACK:
+        remedy = (
+            "Send the work back with `isdlc workflow advance --back --reason 'FINDING'`."
+            " A repeated review replaces that line."
+        )
+        return Finding(phase.key, VERDICT, False, evidence, remedy)
+    remedy = f"Give {where} one line `Verdict: pass` or `Verdict: send back`."
+    return Finding(phase.key, VERDICT, False, f"{evidence}, which is no clear verdict", remedy)
+
+
+def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
+    """Say whether the branch's changes are still those that passed the review."""
+    passed, accepted = run.outcomes[phase.key], run.acceptances.get(phase.key)
+    if not passed.code:
+        evidence = "the reviewed code is not on record, so a later change would go unnoticed"
+        return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
+    if accepted and accepted.code and _is_same_code(store, run, accepted):
+        evidence = "the code changed after the review, and the user accepted that"
+        return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
+    result = changes.compare_branch(store, run, dict(passed.code))
+    if result == changes.SAME:
+        return Finding(phase.key, REVIEW, True, "the code is as it was reviewed")
+    if result == changes.MERGED:
+        return Finding(phase.key, REVIEW, True, "the base branch has this review and its work")
+    evidence = "the code changed after the review"
+    back = f"advance --back {shlex.quote(phase.key)} --reason 'The code changed'"
+    remedy = (
+        f"`isdlc workflow {back}` repeats the review,"
+        f" or the user can accept the code with `{approve_command(run)}`."
+    )
+    if result == changes.UNTRACKED:
+        evidence = "untracked files changed after the review"
+        remedy = f"Remove those that are no part of the work (see `git status`). Else {remedy}"
+    elif result == changes.UNKNOWN:
+        evidence = "this checkout lacks the history to compare the code with what was reviewed"
+        remedy = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+    return Finding(phase.key, REVIEW, False, evidence, remedy)
+
+
+def _is_same_code(store: Store, run: Run, event: Event) -> bool:
+    return changes.compare_branch(store, run, dict(event.code)) in (changes.SAME, changes.MERGED)
+
+
+def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> list[Finding]:
+    """Report the phase if the work was sent back to it and nothing has changed since."""
+    sent = run.sent_back_to(phase.key)
+    if not sent or phase.key in run.approvals or phase.key in run.acceptances:
+        return []
+    before, present = dict(sent.artifacts), fingerprints(store.root, phase.artifacts)
+    if any(path not in before or before[path] != present.get(path) for path in phase.artifacts):
+        return []
+    if sent.code:
+        if not reads_code:
+            return _recall_code_gate(run, phase.key, REWORK)
+        if not changes.is_unchanged(store, run, dict(sent.code)):
+            return []
+        evidence = f"the code is unchanged since {sent.phase} sent the work back"
+    elif phase.artifacts:
+        evidence = f"{', '.join(phase.artifacts)}: unchanged since {sent.phase} sent the work back"
+    else:
+        # Outside git nothing shows whether this phase was done again.
+        return []
+    remedy = "Make the change. If none is needed, the user can run `isdlc workflow approve`."
+    return [Finding(phase.key, REWORK, False, evidence, remedy)]
+
+
+def _recall_code_gate(run: Run, phase: str, gate: str) -> list[Finding]:
+    """Report a gate that failed at the last attempt. Hooks must not have git read the code."""
+    last = next(event for event in reversed(run.events) if event.kind != engine.MORE_ATTEMPTS)
+    evidence = dict(last.gates).get(gate) if last.kind == engine.FAILED else None
+    return [Finding(phase, gate, False, f"at the last attempt, {evidence}")] if evidence else []
+
+
+def approve_command(run: Run) -> str:
+    name = f" {shlex.quote(run.name)}" if run.is_finished else ""
+    return f"isdlc workflow approve{name}"
+
+
 def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
-    command = f"approve {shlex.quote(run.name)}" if run.is_finished else "approve"
-    remedy = f"Show the user the work; `isdlc workflow {command}` records their yes."
+    remedy = f"Show the user the work; `{approve_command(run)}` records their yes."
     approval = run.approvals.get(phase.key)
     if not approval:
         return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
@@ -166,12 +298,22 @@ def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
 def _judge_programs(run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
     findings = []
     if phase.runs_tests:
-        findings.append(runner.tests(phase.key) if runner else _recall(run, phase, TESTS))
+        findings += runner.tests(phase.key) if runner else _recall_tests(run, phase)
     for command in phase.commands:
         if runner:
             findings.append(runner.command(phase.key, command))
         else:
             findings.append(_recall(run, phase, COMMAND, command))
+    return findings
+
+
+def _recall_tests(run: Run, phase: Phase) -> list[Finding]:
+    findings = [_recall(run, phase, TESTS)]
+    last = run.outcomes.get(phase.key) or next(reversed(run.failures), None)
+    for label, _ in last.gates if last else ():
+        gate, _, command = label.partition(" ")
+        if gate == CHECK:
+            findings.append(_recall(run, phase, CHECK, command))
     return findings
 
 
@@ -186,55 +328,3 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
         return finding._replace(evidence=f"at the last attempt, {evidence}")
     what = f"`{subject}`" if subject else "the tests"
     return finding._replace(evidence=f"{what} must pass")
-
-
-def fingerprint(root: str, path: str) -> str:
-    """Hash a file or a folder, ignoring line ends. Raise if it is missing or empty."""
-    whole = files.find_file(root, path.rstrip("/"))
-    if not os.path.exists(whole):
-        raise IsdlcError("missing", path=path, remedy="Write it.")
-    digest, has_content = hashlib.sha256(), False
-    for name, member in _artifact_files(whole):
-        try:
-            files.require_inside(member, root)
-            content = _normalized_content(member)
-        except IsdlcError as error:
-            raise IsdlcError(error.cause, path=path, remedy=error.remedy) from error
-        has_content = has_content or bool(content.strip())
-        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
-    if not has_content:
-        raise IsdlcError("empty", path=path, remedy="Write it.")
-    return digest.hexdigest()[:32]
-
-
-def fingerprints(root: str, paths: list[str]) -> dict[str, str]:
-    """Return the fingerprint of each artifact that is written."""
-    found = {}
-    for path in paths:
-        try:
-            found[path] = fingerprint(root, path)
-        except IsdlcError:
-            continue
-    return found
-
-
-def _artifact_files(path: str) -> list[tuple[str, str]]:
-    """List each file's name and path, leaving out hidden files, which differ between machines."""
-    if not os.path.isdir(path):
-        return [("", path)]
-    members = []
-    for folder, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for name in names:
-            if not name.startswith(".") and name != RECORD:
-                member = os.path.join(folder, name)
-                members.append((os.path.relpath(member, path).replace(os.sep, "/"), member))
-    return sorted(members)
-
-
-def _normalized_content(path: str) -> bytes:
-    data = files.read_bytes(path, _MAX_ARTIFACT_BYTES)
-    try:
-        return files.decode(data).encode()
-    except files.NotText:
-        return data.replace(b"\r\n", b"\n")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.goals import storage
 from isdlc_cache.system import git
-from isdlc_cache.workflow import engine, gates
+from isdlc_cache.workflow import changes, engine, gates
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
@@ -115,7 +115,7 @@ def _earlier_artifacts(store: Store, run: Run) -> list[str]:
 
 def _review_notes(store: Store, run: Run) -> str:
     notes = []
-    if fork := run.base and git.ask(store.root, "merge-base", "HEAD", f"refs/heads/{run.base}"):
+    if fork := run.branch and changes.fork(store, run):
         notes.append(
             f"The change is `git diff {fork[:12]}`, and any new file in `git status --short`."
             f" Leave out {store.definition.folder(run.name)}/ and {storage.FOLDER}/."

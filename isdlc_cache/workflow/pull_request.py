@@ -120,6 +120,8 @@ def _decision(event: Event) -> str:
         engine.SKIPPED: f"Skipped {event.phase}",
         engine.SENT_BACK: f"Sent back from {event.phase} to {event.to}",
         engine.MORE_ATTEMPTS: f"Allowed more attempts at {event.phase}",
+        engine.ACCEPTED: f"Accepted the work without repeating {event.phase}",
+        engine.SWITCHED: f"Switched to the {event.to} workflow at {event.phase}",
         engine.CANCELLED: f"Cancelled at {event.phase}",
     }
     said = wordings.get(event.kind, "")

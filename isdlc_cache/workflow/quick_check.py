@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.system import files
+from isdlc_cache.system import files, git
 
-STATE_FORMAT = 2
+STATE_FORMAT = 3
+STATE_FORMATS = (1, 2, STATE_FORMAT)
 STATE_REMEDY = (
     "Correct it, or move it away and take the work up from its gate record with"
     " `isdlc workflow start TYPE TEXT --name NAME`."
@@ -27,7 +28,7 @@ class Ruling(NamedTuple):
 
 
 def may_be_in_progress(layout: Layout) -> bool:
-    """Check cheaply whether a workflow is running.
+    """Check cheaply whether a workflow may be running on this branch.
 
     A damaged or newer state counts too, so that the engine says what is wrong with it.
     """
@@ -35,7 +36,34 @@ def may_be_in_progress(layout: Layout) -> bool:
         state = read_state(layout)
     except IsdlcError:
         return True
-    return bool(state.get("active_workflow")) or version_of(state) not in (1, STATE_FORMAT)
+    if version_of(state) not in STATE_FORMATS:
+        return True
+    if not state.get("active_workflow"):
+        return False
+    others, branch = state.get("other_workflows") or [], git.current_branch(layout.root)
+    entries = [state["active_workflow"], *(others if isinstance(others, list) else [others])]
+    return not all(_is_elsewhere(layout.root, entry, branch) for entry in entries)
+
+
+def _is_elsewhere(root: str, entry: Any, branch: str) -> bool:
+    """Say whether a run surely belongs to another branch. The store decides the doubtful cases."""
+    if not isinstance(entry, dict) or (entry.get("branch") or branch) == branch:
+        return False
+    if branch and branch == entry.get("base"):
+        return True
+    return "record" in entry and not os.path.exists(os.path.join(root, str(entry["record"])))
+
+
+def active_entry(layout: Layout) -> dict[str, Any]:
+    """Return the state's entry for this branch's run, or else that of the run changed last."""
+    state = read_state(layout)
+    others = state.get("other_workflows")
+    if others and isinstance(others, list):
+        branch = git.current_branch(layout.root)
+        for entry in others:
+            if isinstance(entry, dict) and entry.get("branch") == branch:
+                return entry
+    return jsonfile.members(state, "active_workflow")
 
 
 def read_state(layout: Layout) -> dict[str, Any]:

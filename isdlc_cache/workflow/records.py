@@ -10,7 +10,7 @@ from isdlc_cache.workflow.engine import Event, Run
 
 _TEXTS = ("type", "name", "description", "started_at", "branch", "base", "project")
 _EVENT_TEXTS = ("kind", "phase", "at", "reason", "to")
-_EVENT_MAPS = ("gates", "artifacts")
+_EVENT_MAPS = ("gates", "artifacts", "code")
 
 
 def dump(run: Run) -> dict[str, Any]:
@@ -20,13 +20,20 @@ def dump(run: Run) -> dict[str, Any]:
 def parse(fields: Fields) -> Run:
     texts = {key: fields.text(key) for key in _TEXTS}
     phases, entries = _phases(fields), fields.values.get("events")
-    if not texts["type"] or not phases or not isinstance(entries, list):
-        raise fields.error("type, phases and events", "are all needed")
+    if not texts["type"]:
+        raise fields.expected("type", "a workflow's type")
+    if not phases:
+        raise fields.expected("phases", "a list of phases")
+    if not isinstance(entries, list):
+        raise fields.expected("events", "a list")
     _require_folder_name(fields, "name", texts["name"])
-    events = []
-    for index, entry in enumerate(entries):
+    events: list[Event] = []
+    # Backwards, because a switch says which phases the events before it could name.
+    known = phases
+    for index, entry in reversed(list(enumerate(entries))):
         event = Fields(entry, fields.path, f"{fields.prefix}events[{index}].", remedy=fields.remedy)
-        events.append(_parse_event(event, phases))
+        known = _phases(event, "former_phases") or known
+        events.insert(0, _parse_event(event, known))
     return Run(phases=phases, events=tuple(events), **texts)
 
 
@@ -57,7 +64,7 @@ def parse_handwritten(fields: Fields, definition: Definition, project: str) -> R
 
 
 def _dump_event(event: Event) -> dict[str, Any]:
-    fields = event._asdict() | {"gates": dict(event.gates), "artifacts": dict(event.artifacts)}
+    fields = event._asdict() | {key: dict(getattr(event, key)) for key in _EVENT_MAPS}
     return {key: value for key, value in fields.items() if value}
 
 
@@ -66,7 +73,7 @@ def _parse_event(fields: Fields, phases: tuple[str, ...]) -> Event:
     values["kind"] = fields.choice("kind", engine.KINDS)
     for key in _EVENT_MAPS:
         values[key] = tuple((name, text or "") for name, text in fields.text_map(key).items())
-    event = Event(**values)
+    event = Event(**values, former_phases=_phases(fields, "former_phases"))
     if event.phase not in phases:
         raise fields.expected("phase", "one of `phases`")
     if event.kind == engine.SENT_BACK and event.to not in phases:

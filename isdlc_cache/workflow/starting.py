@@ -22,7 +22,7 @@ def plan(store: Store, workflow: str, description: str, name: str | None, now: s
     """Return the run to save, or raise the reason to refuse it. This writes nothing."""
     definition = store.definition
     workflow = definition.find_type(workflow)
-    if active := store.run_in_progress:
+    if (active := store.run_in_progress) and not store.is_stacked:
         cause = f"the {active.type} workflow '{active.name}' is in progress, at {active.phase}"
         remedy = "Go on with `isdlc workflow next`, or have the user run `isdlc workflow cancel`."
         raise IsdlcError(cause, remedy=remedy)

@@ -7,8 +7,9 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.jsonfile import members
 from isdlc_cache.formats.text import canonical, clip, one_line
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import engine, gates
+from isdlc_cache.workflow import artifacts, engine, gates
 from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.quick_check import ALLOW, DENY, WARN, Ruling
 from isdlc_cache.workflow.store import Store
 
@@ -32,6 +33,9 @@ class Status(NamedTuple):
     branch: str | None = None
     # "upstream" where iSDLC itself keeps the state and judges the gates.
     kept_by: str = "isdlc"
+    # What `workflow approve` would grant now, in words, and whether the run is waiting for that.
+    can_approve: str | None = None
+    is_waiting: bool = False
 
 
 def status(layout: Layout) -> Status | None:
@@ -47,18 +51,40 @@ def own_status(store: Store) -> Status | None:
     run = store.run_in_progress
     if not run:
         return None
+    findings = gates.judge_step(store, run)
+    approvable = gates.approvable(findings)
     return Status(
         type=run.type,
         name=run.name,
         phase=run.phase,
         completed=run.completed,
-        blocked_by=_blockers(store, run),
+        blocked_by=_blockers(findings),
         description=run.description,
         phases=list(run.phases),
         skipped=run.skipped,
         folder=store.definition.folder(run.name),
         branch=run.branch or None,
+        can_approve=approvable and describe_approval(store, run, approvable),
+        is_waiting=approvable is not None and _is_waiting(store, run, approvable),
     )
+
+
+def describe_approval(store: Store, run: Run, finding: Finding) -> str:
+    """Say what the user grants by approving this gate."""
+    if finding.gate == gates.ATTEMPTS:
+        return f"more attempts at {finding.phase}"
+    if finding.gate == gates.REVIEW:
+        return f"the code as it is now, without repeating {finding.phase}"
+    if finding.gate == gates.REWORK:
+        return f"{finding.phase} with no change, although the work was sent back"
+    return ", ".join(gates.phase_of(store, run, finding.phase).artifacts) or finding.phase
+
+
+def _is_waiting(store: Store, run: Run, finding: Finding) -> bool:
+    """Say whether it is the user's turn, and not the model's to do or redo the work first."""
+    if finding.gate == gates.APPROVAL and finding.phase == run.phase:
+        return bool(gates.phase_of(store, run, run.phase).artifacts) and not run.rework
+    return finding.gate in (gates.APPROVAL, gates.ATTEMPTS)
 
 
 def headline(current: Status) -> str:
@@ -75,7 +101,8 @@ def for_model(current: Status, cli: str) -> str:
         lines.append(f"Blocked by {len(current.blocked_by) - _MOST_BLOCKERS} more.")
     closing = (
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
-        " Commands keep the state: never edit it. Only the user approves, skips or cancels."
+        " Commands keep the state: never edit it."
+        " Only the user approves, skips, switches or cancels."
     )
     return "\n".join(
         ["# isdlc workflow", *(clip(one_line(line), _MAX_LINE) for line in lines), closing]
@@ -87,12 +114,12 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
     try:
         store = Store(layout)
         run = store.run_in_progress
-        if not run or not run.started_at or store.is_on_other_branch(run):
+        if not run or not run.started_at:
             return Ruling(ALLOW)
         wanted = _phase_wanted(store, run, agent, stated_phase)
         if not run.is_ahead(wanted):
             return Ruling(ALLOW)
-        blockers = _blockers(store, run)[:_MOST_BLOCKERS]
+        blockers = _blockers(gates.judge_step(store, run))[:_MOST_BLOCKERS]
     except IsdlcError as error:
         return Ruling(WARN, f"The delegation goes ahead without a check of its gates: {error}")
     enforce = config.load(layout.root, strict=False)["workflow.enforce"]
@@ -111,7 +138,7 @@ def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
     """Return what the phases before `phase` wrote, and any report that sent the work back."""
     store = Store(layout)
     run = store.run_in_progress
-    if not run or store.is_on_other_branch(run):
+    if not run:
         return []
     keys = [key for key in run.before(phase) if key in run.outcomes]
     if run.rework:
@@ -119,14 +146,11 @@ def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
     paths = []
     for key in keys:
         paths += gates.phase_of(store, run, key).artifacts
-    return list(gates.fingerprints(store.root, paths))
+    return list(artifacts.fingerprints(store.root, paths))
 
 
-def _blockers(store: Store, run: Run) -> list[str]:
-    if store.is_on_other_branch(run):
-        return [f"branch: its work is on {run.branch}, which is not checked out"]
-    unmet = gates.unmet(gates.judge_step(store, run))
-    return [f"{finding.gate}: {finding.evidence}" for finding in unmet]
+def _blockers(findings: list[Finding]) -> list[str]:
+    return [f"{finding.gate}: {finding.evidence}" for finding in gates.unmet(findings)]
 
 
 def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:

@@ -1,12 +1,12 @@
 """Changes a run. Each step reads, decides and writes while it holds the workflow lock."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import engine, gates, store
+from isdlc_cache.workflow import artifacts, changes, engine, gates, store
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
@@ -36,69 +36,126 @@ def require_active(store: Store) -> Run:
     run = store.run_in_progress
     if not run:
         raise _none_in_progress(store)
-    if store.is_on_other_branch(run):
-        cause = f"the workflow '{run.name}' is on the branch {run.branch}"
-        raise IsdlcError(cause, remedy="Switch back to it, or run `isdlc workflow cancel`.")
     return run
+
+
+def require_latest(store: Store) -> Run:
+    """Return this branch's run, also if it has finished."""
+    return store.run_of_branch() or require_active(store)
 
 
 def advance(layout: Layout, runner: gates.Runner) -> tuple[Run, Run, list[Finding]]:
     """Pass the phase, or record a failed attempt. Return the run before and after, and why."""
     store = open_store(layout)
-    run = require_active(store)
+    stored = require_latest(store)
+    run = stored if stored.is_open else _with_repeated_review(store, stored)
+    if not run.is_open:
+        return run, run, _mend_finished(layout, run)
     engine.require_attempt(run, store.definition.max_attempts)
     # Tests can take minutes, so they run before the lock is taken.
     findings = gates.judge_step(store, run, runner)
     unmet = gates.unmet(findings)
-    if unmet and all(finding.gate == gates.APPROVAL for finding in unmet):
+    if unmet and run == stored and all(finding.gate == gates.APPROVAL for finding in unmet):
         # Waiting for the user is no failure of the model's.
         return run, run, findings
     shown = tuple((finding.label, finding.evidence) for finding in unmet or findings)
     event = Event(engine.FAILED if unmet else engine.PASSED, run.phase, now(), gates=shown)
+    if not unmet and gates.phase_of(store, run, run.phase).is_review:
+        code = tuple(changes.of_branch(store, run).items())
+        event = event._replace(artifacts=_fingerprints(store, run, run.phase), code=code)
     with changing(layout) as store:
-        if require_active(store) != run:
+        if require_latest(store) != stored:
             cause = "another command changed the workflow while its gate was being judged"
             raise IsdlcError(cause, remedy="See `isdlc workflow status`.")
         store.save(run.then(event))
     return run, run.then(event), findings
 
 
+def _with_repeated_review(store: Store, run: Run) -> Run:
+    """Reopen a finished run's last phase if it is an outdated review with a new report."""
+    last = run.phases[-1]
+    is_new = _fingerprints(store, run, last) != run.outcomes[last].artifacts
+    unmet = gates.unmet(gates.judge_whole(store, run)) if is_new else []
+    if not any((finding.phase, finding.gate) == (last, gates.REVIEW) for finding in unmet):
+        return run
+    return run.then(_sending_back(store, run, last, "The code changed after the review"))
+
+
+def _mend_finished(layout: Layout, run: Run) -> list[Finding]:
+    """Write the steps that git took out of a finished run's record, and return what is unmet."""
+    with changing(layout) as store:
+        written = store.record_on_disk(run.name)
+        if written and written.is_behind(run):
+            store.save(run)
+        elif not gates.unmet(gates.judge_whole(store, run)):
+            raise _none_in_progress(store)
+    return gates.unmet(gates.judge_whole(Store(layout), run))
+
+
 def send_back(layout: Layout, phase: str, reason: str) -> Run:
     """Reopen `phase`: by default the first that runs the tests, else the previous one."""
     with changing(layout) as store:
-        run = require_active(store)
+        run = require_latest(store)
         earlier = run.before(run.phase)
         tested = [key for key in earlier if gates.phase_of(store, run, key).runs_tests]
-        target = phase or next(iter(tested or earlier[-1:]), "")
-        report = gates.fingerprints(store.root, gates.phase_of(store, run, run.phase).artifacts)
-        event = Event(engine.SENT_BACK, run.phase, now(), reason, target)
-        event = event._replace(artifacts=tuple(report.items()))
+        event = _sending_back(store, run, phase or next(iter(tested or earlier[-1:]), ""), reason)
         run = engine.send_back(run, event, store.definition.max_attempts)
         store.save(run)
     return run
 
 
-def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, list[Event]]:
-    """Record the user's approval of waiting artifacts, and of more attempts if none are left."""
+def _sending_back(store: Store, run: Run, target: str, reason: str) -> Event:
+    """Return the event, with what has to change: the sender's report, and the target's work."""
+    sender = run.phase or run.phases[-1]
+    report = _fingerprints(store, run, sender)
+    event = Event(engine.SENT_BACK, sender, now(), reason, target, artifacts=report)
+    if target == sender and run.is_finished:
+        # The report may have been written again already.
+        return event._replace(artifacts=run.outcomes[sender].artifacts)
+    if target not in run.before(sender):
+        return event
+    event = event._replace(
+        artifacts=tuple(dict(report + _fingerprints(store, run, target)).items())
+    )
+    phase = gates.phase_of(store, run, target)
+    if phase.runs_tests or not phase.artifacts:
+        event = event._replace(code=tuple(changes.of_tree(store, run).items()))
+    return event
+
+
+def _fingerprints(store: Store, run: Run, key: str) -> tuple[tuple[str, str], ...]:
+    paths = gates.phase_of(store, run, key).artifacts
+    return tuple(artifacts.fingerprints(store.root, paths).items())
+
+
+def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, Finding]:
+    """Grant the one thing that `status` shows as waiting, and return it."""
     with changing(layout) as store:
         run = _run_to_approve(store, name)
-        events = []
-        if engine.is_out_of_attempts(run, store.definition.max_attempts):
-            events.append(Event(engine.MORE_ATTEMPTS, run.phase, now(), reason))
-        if phase := gates.awaiting_approval(store, run):
-            try:
-                seen = tuple((p, gates.fingerprint(store.root, p)) for p in phase.artifacts)
-                events.append(Event(engine.APPROVED, phase.key, now(), reason, artifacts=seen))
-            except IsdlcError as error:
-                if not events:
-                    cause = f"{error.cause}, so there is nothing to approve"
-                    raise IsdlcError(cause, path=error.path, remedy=error.remedy) from error
-        if not events:
-            raise IsdlcError("nothing waits for approval", remedy="See `isdlc workflow next`.")
-        for event in events:
-            run = run.then(event)
+        findings = gates.judge_now(store, run)
+        granted = gates.approvable(findings)
+        if not granted:
+            raise _nothing_to_approve(gates.unmet(findings))
+        event = Event(engine.ACCEPTED, granted.phase, now(), reason)
+        if granted.gate == gates.ATTEMPTS:
+            event = event._replace(kind=engine.MORE_ATTEMPTS)
+        elif granted.gate == gates.APPROVAL:
+            seen = _fingerprints(store, run, granted.phase)
+            event = event._replace(kind=engine.APPROVED, artifacts=seen)
+        elif granted.gate == gates.REVIEW:
+            event = event._replace(code=tuple(changes.of_branch(store, run).items()))
+        run = run.then(event)
         store.save(run)
-    return run, events
+    return run, granted
+
+
+def _nothing_to_approve(unmet: list[Finding]) -> IsdlcError:
+    waiting = {finding.phase for finding in unmet if finding.gate == gates.APPROVAL}
+    for finding in unmet:
+        if finding.gate == gates.ARTIFACT and finding.phase in waiting:
+            cause = f"{finding.evidence}, so there is nothing to approve"
+            return IsdlcError(cause, remedy=finding.remedy)
+    return IsdlcError("nothing waits for approval", remedy="See `isdlc workflow status`.")
 
 
 def _run_to_approve(store: Store, name: str | None) -> Run:
@@ -113,7 +170,7 @@ def _run_to_approve(store: Store, name: str | None) -> Run:
         return require_active(store)
     if latest := store.run_of_branch():
         return latest
-    if store.run_in_progress or left_unfinished(store):
+    if left_unfinished(store):
         return require_active(store)
     # As after a merge: no branch says which workflow is meant.
     finished = [run for run in store.records() if run.is_finished]
@@ -132,32 +189,69 @@ def skip(layout: Layout, reason: str) -> Run:
     return run
 
 
-def cancel(layout: Layout, reason: str) -> Run:
-    """End the run. This must always work, even if its record is damaged or on another branch."""
+def switch(layout: Layout, workflow: str, reason: str) -> Run:
     with changing(layout) as store:
-        try:
-            run = store.run_in_progress
-            has_record = run is not None and not store.is_on_other_branch(run)
-        except IsdlcError:
-            run, has_record = store.run_from_state, False
-        if not run or not run.is_open:
+        run, workflow = require_latest(store), store.definition.find_type(workflow)
+        run = engine.switch(run, workflow, store.definition.phases_of(workflow), now(), reason)
+        # A mistake in one of the new gates is better found now.
+        for key in run.phases:
+            gates.phase_of(store, run, key)
+        store.save(run)
+    return run
+
+
+def cancel(layout: Layout, reason: str, name: str | None = None) -> Run:
+    """End a run. This must always work, even if its record is damaged or on another branch."""
+    with changing(layout) as store:
+        run = _run_to_cancel(store, name)
+        has_record = False
+        if run == store.run_from_state:
+            with suppress(IsdlcError):
+                run, has_record = store.run_from_record or run, True
+        if not run.is_open:
             raise _none_in_progress(store)
         run = run.then(Event(engine.CANCELLED, run.phase, now(), reason))
         if has_record:
             store.save(run)
         else:
-            store.save_state(run)
+            store.save_state(run, keep_copy=False)
     return run
 
 
+def _run_to_cancel(store: Store, name: str | None) -> Run:
+    runs, names = store.open_runs, [run.name for run in store.open_runs]
+    if name is not None:
+        runs = [run for run in runs if name.lower() in (run.name.lower(), run.branch.lower())]
+        if not runs:
+            raise IsdlcError(f"no workflow '{name}' is in progress", remedy=suggest(name, names))
+    if store.run_from_state and store.run_from_state in runs:
+        return store.run_from_state
+    # On a branch with a run of its own, a bare `cancel` cannot mean another branch's.
+    if len(runs) == 1 and (name or not (store.ended_on(store.branch) or left_unfinished(store))):
+        return runs[0]
+    if runs:
+        cause = f"no workflow is in progress on this branch; others have {', '.join(names)}"
+        raise IsdlcError(cause, remedy="Name one, as in `isdlc workflow cancel NAME`.")
+    raise _none_in_progress(store)
+
+
 def find_named(store: Store, name: str) -> Run:
-    # CI knows a branch's name or a folder's path, so those are accepted too.
-    wanted = name.rstrip("/").rpartition("/")[2].lower()
-    for known in store.names():
-        if known.lower() == wanted and (record := store.record(known)):
-            return record
-    if store.run_in_progress and store.run_in_progress.name.lower() == wanted:
-        return require_active(store)
+    """Find a run by its name or, as CI may know only those, by its branch or folder."""
+    names = {known.lower(): known for known in store.names()}
+    if name.lower() not in names:
+        # The branch may come with a prefix, such as `origin/` or `refs/heads/`.
+        ours = [run for run in store.records() if f"/{name}".endswith(f"/{run.branch or '/'}")]
+        if ours:
+            return max(reversed(ours), key=lambda run: (len(run.branch), not run.is_cancelled))
+    wanted = name.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
+    if wanted in names and (record := store.record(names[wanted])):
+        return record
+    active = store.run_in_progress
+    if active and (wanted == active.name.lower() or name == active.branch):
+        return active
+    for known in names.values():
+        # The branch may be named in a damaged record, whose error says more than ours.
+        store.record(known)
     raise IsdlcError(f"no gate record for '{name}'", remedy=suggest(name, store.names()))
 
 
@@ -172,8 +266,12 @@ def left_unfinished(store: Store) -> Run | None:
 def _none_in_progress(store: Store) -> IsdlcError:
     if run := left_unfinished(store):
         return _not_taken_up(store, run)
-    remedy = "Begin one with `isdlc workflow start TYPE TEXT`."
-    return IsdlcError("no workflow is in progress", remedy=remedy)
+    start = "`isdlc workflow start TYPE TEXT`"
+    if store.runs_elsewhere:
+        other = store.runs_elsewhere[0]
+        cause = f"no workflow is in progress here; '{other.name}' is on the branch {other.branch}"
+        return IsdlcError(cause, remedy=f"Switch to that branch, or begin one here with {start}.")
+    return IsdlcError("no workflow is in progress", remedy=f"Begin one with {start}.")
 
 
 def _not_taken_up(store: Store, run: Run) -> IsdlcError:

@@ -1,8 +1,8 @@
 """Loads and saves runs. It is the only writer of the gate records and of `state.json`.
 
-A gate record lies beside the artifacts, is committed, and wins where the two differ. `state.json`
-stays in this checkout: it says which run is in progress, and keeps a copy in case the record is
-missing.
+A gate record lies beside the artifacts and is committed. `state.json` stays in this checkout: it
+says which run is in progress on each branch, and keeps a copy of each. The record wins where the
+two differ, unless git has only taken it back to an earlier step.
 """
 
 import json
@@ -24,14 +24,17 @@ from isdlc_cache.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.quick_check import (
     STATE_FORMAT,
+    STATE_FORMATS,
     STATE_REMEDY,
     read_file,
     read_state,
     version_of,
 )
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 
+# Every hook reads the state, so it keeps copies of only the last few runs that ended.
+_MOST_ENDED = 3
 _UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
 _STARTER_MARK = b"isdlc starter"
 _RECORD_REMEDY = "Correct it, or restore it from git."
@@ -68,32 +71,57 @@ class Store:
 
     @cached_property
     def run_from_record(self) -> Run | None:
-        """Return the state's run, updated from its gate record. It may have ended."""
+        """Return this branch's run in the state, updated from its record. It may have ended."""
         copy = self.run_from_state
         if not copy or "events" not in self.state_json["active_workflow"]:
             return copy
         record = self.record(copy.name)
         if not record or record.started_at != copy.started_at:
-            return copy
-        # The branch comes from the state, as a teammate may have named theirs differently.
-        return record._replace(branch=copy.branch, base=copy.base)
+            record = copy
+        # The branch is this checkout's, as it may have been renamed, here or by a teammate.
+        return record._replace(branch=copy.branch and (self.branch or copy.branch), base=copy.base)
 
     @cached_property
     def run_from_state(self) -> Run | None:
-        """Return the run as `state.json` has it, without reading its gate record."""
-        if version_of(self.state_json) not in (1, STATE_FORMAT):
+        """Return this branch's run as `state.json` has it, without reading its gate record."""
+        for run in self.open_runs:
+            if run.branch in ("", self.branch):
+                return run
+        return next(filter(self._has_followed, self.open_runs), None)
+
+    @cached_property
+    def open_runs(self) -> list[Run]:
+        """Return the state's runs of all branches, the one that was changed last first."""
+        if version_of(self.state_json) not in STATE_FORMATS:
             raise _newer(self.layout.state)
         if not self.state_json.get("active_workflow"):
-            return None
+            return []
         state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=STATE_REMEDY)
         fields = state.section("active_workflow")
         if "events" in self.state_json["active_workflow"]:
-            return records.parse(fields)
-        return records.parse_handwritten(fields, self.definition, self.layout.member)
+            return [records.parse(fields), *self._copies("other_workflows")]
+        return [records.parse_handwritten(fields, self.definition, self.layout.member)]
+
+    @property
+    def runs_elsewhere(self) -> list[Run]:
+        """Return the runs that wait on other branches."""
+        if not self.state_json or self.is_kept_by_upstream:
+            return []
+        return [run for run in self.open_runs if run != self.run_from_state]
+
+    @cached_property
+    def branch(self) -> str:
+        return git.current_branch(self.root)
+
+    @property
+    def is_stacked(self) -> bool:
+        """Say whether the run in progress came along from another branch, which still exists."""
+        run = self.run_from_state
+        return bool(run and run.branch not in ("", self.branch) and self._has_branch(run))
 
     @property
     def run_in_progress(self) -> Run | None:
-        """Return the run that is open in this checkout, unless iSDLC keeps the state."""
+        """Return the run that is open on this branch, unless iSDLC keeps the state."""
         if not self.state_json or self.is_kept_by_upstream:
             return None
         run = self.run_from_record
@@ -109,9 +137,9 @@ class Store:
         if self.is_kept_by_upstream:
             return None
         current = self.run_from_record
-        if current and not current.is_cancelled and not self.is_on_other_branch(current):
+        if current and not current.is_cancelled:
             return current
-        for name in reversed(self.ended_on(git.current_branch(self.root))):
+        for name in reversed(self.ended_on(self.branch)):
             if record := self.record(name):
                 return None if record.is_cancelled else record
         # Another clone has no history, only the record.
@@ -130,32 +158,32 @@ class Store:
 
     def records_of_branch(self) -> list[Run]:
         """Return the runs whose records name the branch that is checked out, oldest first."""
-        branch = git.current_branch(self.root)
-        return [run for run in self.records() if branch and run.branch == branch]
+        return [run for run in self.records() if self.branch and run.branch == self.branch]
 
     def ended_on(self, branch: str) -> list[str]:
         """Return the names of the runs that ended on a branch, oldest first."""
         ours = (entry for entry in self.history if isinstance(entry, dict) and "ended" in entry)
         return [str(entry.get("name")) for entry in ours if entry.get("branch") == branch]
 
-    def is_on_other_branch(self, run: Run) -> bool:
-        """Say whether the checkout has left the run. A renamed or stacked branch has not."""
-        branch = git.current_branch(self.root)
-        if not run.branch or branch == run.branch:
-            return False
-        if branch and branch == run.base:
-            return True
-        return not os.path.exists(os.path.join(self.root, self.record_path(run.name)))
-
     def record_path(self, name: str) -> str:
         return f"{self.definition.folder(name)}/{RECORD}"
 
     def record(self, name: str) -> Run | None:
+        """Return a recorded run, with any later steps of this branch that git took out of it."""
+        record = self.record_on_disk(name)
+        # A damaged state must not stop a record from being judged.
+        with suppress(IsdlcError):
+            for copy in (self.run_from_state, *self._ended_here):
+                if record and copy and record.is_behind(copy):
+                    return copy._replace(branch=record.branch)
+        return record
+
+    def record_on_disk(self, name: str) -> Run | None:
         path = self.record_path(name)
         fields = read_file(self.root, path, _RECORD_REMEDY)
         if fields is None:
             return None
-        if version_of(fields) != RECORD_FORMAT:
+        if version_of(fields) not in (1, RECORD_FORMAT):
             raise _newer(path)
         # The folder names the run, also when someone has renamed it.
         fields["name"] = name
@@ -173,6 +201,8 @@ class Store:
     def save(self, run: Run) -> None:
         """Write the record and then the state. The record wins, so a kill between loses nothing."""
         self.require_writable(run.name)
+        # Damage to the state must stop the step before its record is written.
+        self._copies("ended_workflows")
         path = self.record_path(run.name)
         fields = {"version": RECORD_FORMAT, **records.dump(run)}
         replaced = read_file(self.root, path, _RECORD_REMEDY) or {}
@@ -184,29 +214,66 @@ class Store:
         self._write(path, fields)
         self.save_state(run)
 
-    def save_state(self, run: Run) -> None:
-        state = {**self.state_json, "version": STATE_FORMAT}
-        state.setdefault("active_workflow", None)
+    def save_state(self, run: Run, *, keep_copy: bool = True) -> None:
+        """Write the state. Without `keep_copy`, a run that has ended is left to its record."""
         history = self.history
-        is_same = self.run_from_state is not None and self.run_from_state.name == run.name
-        if (
-            self.run_from_state
-            and not is_same
-            and self.run_from_record
-            and not self.run_from_record.is_open
-        ):
-            history = [*history, _history_entry(self.run_from_record)]
-            state["active_workflow"] = None
-        if run.is_open:
-            state["active_workflow"] = _active_entry(run)
-        elif is_same:
-            history = [*history, _history_entry(run, git.current_branch(self.root))]
-            state["active_workflow"] = None
-        self._write(self.layout.state, state | {"workflow_history": history})
+        others = [other for other in self.open_runs if not _is_same(other, run)]
+        if len(others) < len(self.open_runs) and not run.is_open:
+            history = [*history, _history_entry(run, self.branch)]
+        own = self.run_from_state
+        present = self.run_from_record if keep_copy and own in others else None
+        if present and not present.is_open:
+            # A kill, or a teammate, ended this branch's run in its record alone.
+            history = [*history, _history_entry(present)]
+            others = [other for other in others if other != own]
+        entries = []
+        for each in (run, *others):
+            if each.is_open:
+                entries.append(_active_entry(each) | {"record": self.record_path(each.name)})
+        ended = [copy for copy in self._copies("ended_workflows") if not _is_same(copy, run)]
+        if keep_copy and not run.is_open:
+            ended.append(run._replace(branch=self.branch))
+        state = {
+            **self.state_json,
+            "version": STATE_FORMAT,
+            "active_workflow": entries[0] if entries else None,
+            "other_workflows": entries[1:],
+            "ended_workflows": [records.dump(copy) for copy in ended[-_MOST_ENDED:]],
+            "workflow_history": history,
+        }
+        self._write(self.layout.state, state)
 
     def require_writable(self, name: str) -> None:
         for path in (self.record_path(name), self.layout.state):
             files.require_inside(os.path.join(self.root, path), self.root)
+
+    @cached_property
+    def _ended_here(self) -> list[Run]:
+        return [copy for copy in self._copies("ended_workflows") if copy.branch == self.branch]
+
+    def _copies(self, key: str) -> list[Run]:
+        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=STATE_REMEDY)
+        entries = state.values.get(key, [])
+        if not isinstance(entries, list):
+            raise state.expected(key, "a list")
+        runs = []
+        for index, entry in enumerate(entries):
+            fields = Fields(entry, state.path, f"damaged: {key}[{index}].", remedy=STATE_REMEDY)
+            runs.append(records.parse(fields))
+        return runs
+
+    def _has_followed(self, run: Run) -> bool:
+        """Say whether a run goes on here because its branch was renamed, or this builds on it."""
+        if self.branch and (self.branch == run.base or self.ended_on(self.branch)):
+            return False
+        record = os.path.join(self.root, self.record_path(run.name))
+        if not os.path.exists(record):
+            return False
+        # Until its first commit, the record lies in the working tree of every branch.
+        return not self.branch or git.is_tracked(record) or not self._has_branch(run)
+
+    def _has_branch(self, run: Run) -> bool:
+        return bool(git.resolve(self.root, f"refs/heads/{run.branch}"))
 
     def _is_starter(self) -> bool:
         workflows = find_config(self.root, CONFIG_FILES["WORKFLOW_CONFIG"])
@@ -226,9 +293,13 @@ def lock(root: str) -> Lock:
     return Lock(os.path.join(local_dir(root), "workflow.lock"))
 
 
+def _is_same(one: Run, other: Run) -> bool:
+    return (one.name, one.started_at) == (other.name, other.started_at)
+
+
 def _active_entry(run: Run) -> dict[str, Any]:
     """Return `active_workflow`, with the version 1 keys that other tools still read."""
-    past = list(run.outcomes)
+    past = [phase for phase in run.outcomes if phase in run.phases]
     older = {"artifact_folder": run.name, "current_phase": run.phase, "completed": past}
     return older | records.dump(run)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import shutil
 import subprocess
@@ -27,6 +28,7 @@ DOCUMENTS = {
     "08-code-review": "code-review-report.md",
 }
 APPROVED = ("01-requirements", "03-architecture")
+_DRAFTS = itertools.count(1)
 
 
 def lay_out(machine):
@@ -90,7 +92,11 @@ def start(kind="feature"):
     return workflow("start", kind, "Add CSV export", "--name", "csv")
 
 
-def document(project, phase, text="Findings.\n"):
+def document(project, phase, text=None):
+    """Write the phase's document, by default with text that it has not had before."""
+    if text is None:
+        text = f"Findings {next(_DRAFTS)}.\n"
+        text += "Verdict: pass\n" if phase == "08-code-review" else ""
     return write(project / FOLDER / DOCUMENTS[phase], text)
 
 

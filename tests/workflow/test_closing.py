@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.machine import write
-from tests.support.workflows import RECORD, STATE, commit, on_github, work_until, workflow
+from tests.support.workflows import RECORD, STATE, commit, document, on_github, work_until, workflow
 
 
 @pytest.fixture
@@ -130,6 +130,7 @@ def test_a_finished_workflow_beneath_is_listed_until_it_is_merged(machine, quick
 def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
     work_until(feature, "01-requirements")
     workflow("advance", "--back", "--reason", "Too thin")
+    document(feature, "00-quick-scan")
     workflow("advance")
     assert "attempt 2 of" in workflow("advance", status=1).stdout
     work_until(feature, "02-impact-analysis")

@@ -109,6 +109,7 @@ def test_a_hanging_test_is_stopped_with_its_children(quick):
 
 
 def test_the_tests_do_not_outlive_a_killed_check(machine, quick):
+    machine.env["CI"] = "true"
     configure(quick, test_command="sleep 0.2; echo begun; sleep 600")
     command = [ISDLC, "workflow", "check"]
     with subprocess.Popen(command, env=machine.env, stderr=subprocess.PIPE, text=True) as check:
@@ -123,7 +124,8 @@ def test_a_server_that_the_tests_leave_behind_holds_nothing_up(quick):
     wait_until(lambda: not processes_in(quick))
 
 
-def test_output_is_live_and_the_workflow_is_not_locked_meanwhile(machine, quick):
+def test_output_is_live_in_ci_and_the_workflow_is_not_locked_meanwhile(machine, quick):
+    machine.env["CI"] = "true"
     configure(quick, test_command="echo begun; until [ -e go ]; do sleep 0.05; done")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([ISDLC, "workflow", "advance"], env=machine.env, **pipes) as advance:
@@ -136,8 +138,8 @@ def test_output_is_live_and_the_workflow_is_not_locked_meanwhile(machine, quick)
 
 def test_long_output_leaves_room_for_the_verdict(quick):
     write(quick / "log", "first\n" + "noise\n" * 200_000 + "last\n")
-    configure(quick, test_command="cat log")
-    shown = workflow("check").stderr
+    configure(quick, test_command="cat log; false")
+    shown = workflow("check", status=1).stderr
     assert len(shown) < 20_000
     assert "first\n" in shown
     assert shown.endswith("last\n")

@@ -105,7 +105,7 @@ def test_on_another_branch_the_workflow_waits(machine, feature):
     commit(machine)
     machine.git("switch", "main")
     assert "is on the branch feature/csv" in workflow("advance", status=1).stderr
-    assert "not checked out" in current()["blocked_by"][0]
+    assert report("status") == {"workflow": None, "other_branches": {"csv": "feature/csv"}}
     workflow("cancel")
     assert not (feature / FOLDER).exists()
     machine.git("switch", "feature/csv")

@@ -1,0 +1,84 @@
+"""Each branch has its own run."""
+
+import json
+
+import pytest
+
+from isdlc_cache.project import paths
+from isdlc_cache.workflow import quick_check
+from tests.support.machine import snapshot, write
+from tests.support.workflows import RECORD, STATE, commit, current, start, work_until, workflow
+from tests.workflow.test_status import judge
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+@pytest.mark.parametrize("switch", [["main"], ["-c", "hotfix", "main"]])
+def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_committed):
+    work_until(feature, "01-requirements")
+    if is_committed:
+        commit(machine)
+    machine.git("switch", *switch)
+    assert "'csv' waits on the branch feature/csv" in workflow("status").stdout
+    assert judge(feature, "qa-engineer").action == "allow"
+    said = workflow("start", "quick", "Typo").stderr
+    assert ("Keep it out of this branch's commits" in said) != is_committed
+    hotfix = current()["branch"]
+    if is_committed:
+        commit(machine)
+    machine.git("switch", "feature/csv")
+    assert current()["phase"] == "01-requirements"
+    assert quick_check.active_entry(paths.select(str(feature)))["name"] == "csv"
+    assert judge(feature, "qa-engineer").action == "deny"
+    workflow("skip", "--reason", "Small")
+    machine.git("switch", "--force", hotfix)
+    workflow("skip", "--reason", "Done")
+    assert "'typo' is finished" in workflow("next").stdout
+    assert "cancel NAME" in workflow("cancel", status=1).stderr
+    machine.git("switch", "--force", "feature/csv")
+    assert current()["phase"] == "02-impact-analysis"
+
+
+def test_hooks_skip_the_engine_on_another_branch(machine, feature):
+    commit(machine)
+    for switch, is_running in ((["main"], False), (["-c", "x"], False), (["feature/csv"], True)):
+        machine.git("switch", *switch)
+        assert quick_check.may_be_in_progress(paths.select(str(feature))) == is_running
+
+
+def test_a_stacked_branch_can_go_on_with_the_run_or_start_its_own(machine, feature):
+    commit(machine)
+    machine.git("switch", "-c", "more")
+    assert current()["name"] == "csv"
+    workflow("start", "quick", "Typo")
+    assert current()["name"] == "typo"
+    workflow("cancel", "csv")
+    assert "csv" not in workflow("status").stdout
+
+
+def test_check_finds_a_run_by_the_branch_that_start_kept(machine, repo):
+    machine.git("switch", "-c", "alice/JIRA-12")
+    start("quick")
+    work_until(repo)
+    (repo / STATE).unlink()
+    for name in ("alice/JIRA-12", "origin/alice/JIRA-12"):
+        assert "Every gate of 'csv' holds" in workflow("check", name).stdout
+    workflow("check", "bob/JIRA-12", status=1)
+    write(repo / RECORD, "{")
+    assert RECORD in workflow("check", "alice/JIRA-12", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "damage", "key"),
+    [
+        (STATE, {"other_workflows": [{"type": "fix"}]}, "other_workflows[0].phases"),
+        (STATE, {"ended_workflows": 3}, "ended_workflows"),
+        (RECORD, {"type": None}, "type"),
+        (RECORD, {"events": [{"kind": "passed", "phase": "x"}]}, "events[0].phase"),
+        (RECORD, {"events": [{"kind": "passed", "code": 1}]}, "events[0].code"),
+    ],
+)
+def test_damage_is_named_by_file_and_key(feature, path, damage, key):
+    write(feature / path, json.loads((feature / path).read_text()) | damage)
+    before = snapshot(feature)
+    assert f"{path}: damaged: {key} must" in workflow("skip", "--reason", "x", status=1).stderr
+    assert snapshot(feature) == before
