@@ -186,3 +186,16 @@ def test_new_gates_replace_the_old_and_no_other_text(written):
     assert second.count("Text") == written.count("Text")
     assert ("First verdict" in second, second.count("Second verdict")) == (False, 1)
     assert description.with_gates(second, {"Gates": "Second verdict"}) == second
+
+
+def test_a_warning_is_shown_and_makes_no_draft(machine, project):
+    workflows.lay_out(machine)
+    workflows.start()
+    workflows.work_until(project, "08-code-review")
+    workflows.document(project, "08-code-review", "Looks fine.")
+    workflows.workflow("advance")
+    request = machine.report("session", "close", "--dry-run")["pull_request"]
+    warnings = request["body"].partition("**Warnings:**")[2].partition("| Phase")[0]
+    assert "08-code-review" in warnings
+    assert "verdict" in warnings.lower()
+    assert not request["draft"]
