@@ -8,7 +8,7 @@ from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience, briefs, references
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.items import ALL, REQUIRED_READING, Audience, file_item
+from isdlc_cache.context.items import ALL, FOLDER_BLANK, REQUIRED_READING, Audience, file_item
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats.text import WORD_JOINER, canonical
@@ -19,6 +19,10 @@ from isdlc_cache.workflow import quick_check
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
 _MOST_UNSENT = 5
+_PARENTS_JOB = (
+    "You are a subagent. Running `workflow next`, `advance` and the other workflow and session"
+    " commands is your parent's job: do only your task, and reply."
+)
 _LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
 # During requirements, iSDLC takes these for the user's menu choices and finished steps.
 _MENU_WORDS = (
@@ -69,10 +73,14 @@ def build(
         named = references.in_prompt(prompt, layout.root, catalog.rules, catalog.nameable)
         recipient = recipient._replace(phase=task.phase, workflow=task.workflow, named=named)
         catalog, unreadable = _with_files(layout.root, catalog, named)
+    catalog = _with_folder_of_run(layout, catalog, task)
     brief = briefs.compose(catalog, agent, recipient, task.artifact_folder, already_sent)
     notes = _earlier_work(layout, task)
     if ALL in recipient.agents:
         notes += _unsent_files(catalog)
+    # A subagent that inherits the conversation also inherits our orders to its parent.
+    if " workflow next" in already_sent:
+        notes.append(_PARENTS_JOB)
     if "\n".join(notes) in already_sent:
         notes = []
     return Briefing(brief._replace(notes=[*brief.notes, *notes], unreadable=unreadable), task)
@@ -139,6 +147,28 @@ def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, 
     return catalog._replace(items=catalog.items + items), problems
 
 
+def _with_folder_of_run(layout: Layout, catalog: Catalog, task: Assignment) -> Catalog:
+    """Correct the artifact paths of a run that began before new runs were sent elsewhere."""
+    if "events" not in task.active or not task.artifact_folder:
+        return catalog
+    # Most delegations belong to no workflow, so this is imported only here.
+    from isdlc_cache.workflow.definition import Definition
+
+    try:
+        definition = Definition(layout.root)
+        usual, actual = definition.homes[0] + FOLDER_BLANK, definition.folder(task.artifact_folder)
+    except IsdlcError:
+        # The gate check on the delegation reports this error.
+        return catalog
+    actual = actual.removesuffix(task.artifact_folder) + FOLDER_BLANK
+    items = []
+    for item in catalog.items:
+        if item.has_blanks:
+            item = item._replace(body=item.body.replace(usual, actual))
+        items.append(item)
+    return catalog._replace(items=items)
+
+
 def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
     """List the earlier phases' artifacts. They may still change, so only their paths are sent."""
     if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
@@ -182,7 +212,8 @@ def _stated_folder(prompt: str) -> str:
     if not match:
         return ""
     written = match[1] or match[2].lstrip("*").rstrip("*.,;:)")
-    return written.strip().removeprefix("./").removeprefix("docs/requirements/").rstrip("/")
+    path = written.strip().removeprefix("./").rstrip("/")
+    return path.removeprefix("docs/requirements/").removeprefix(".isdlc/work/")
 
 
 def _text(fields: dict[str, Any], key: str) -> str:

@@ -144,7 +144,8 @@ def test_the_settings_choose_the_folder_and_the_branch(machine, repo):
 @pytest.mark.parametrize("path", ["mkdocs.yml", ".isdlc/isdlc.toml"])
 def test_a_run_stays_where_it_is_when_new_ones_go_elsewhere(machine, feature, path):
     write(feature / path, '[workflow]\nfolder = ".isdlc/work"')
-    assert f"{FOLDER}/quick-scan.md" in workflow("next").stdout
+    brief = machine.isdlc("cache", "brief", "quick-scan-agent").stdout
+    assert f"{FOLDER}/quick-scan.md" in brief
     document(feature, "00-quick-scan")
     workflow("advance")
     workflow("cancel")
