@@ -49,9 +49,7 @@ class Bench:
         machine.run(self.isdlc, "init", *options)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
-        """Print a Markdown table, as in docs/figures.md."""
-        for cells in (header, ["---"] * len(header), *rows):
-            print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
+        print_table(header, rows)
 
     def row(self, label: str, value: float, unit: str = "", *, most: float | None = None) -> None:
         verdict = ""
@@ -61,6 +59,12 @@ class Bench:
             if not is_met:
                 self.missed += 1
         print(f"  {label:58} {_shown(value):>9} {unit:5} {verdict}".rstrip(), flush=True)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
+    """Print a Markdown table, as in docs/figures.md."""
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
 
 
 def _shown(value: str | float) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 
 from benchmarks.bench import Bench, medians, timed
 from tests.support.machine import Machine, write
+from tests.support.projects import markdown
 
 _NODE_STARTS = {242: 3, 2_420: 6}
 # Measure from a small process, because a child's peak memory starts at its parent's.
@@ -24,6 +25,25 @@ def run(bench: Bench) -> None:
     for small, large in itertools.pairwise(costs):
         for name, before, after in zip(("time", "memory"), costs[small], costs[large], strict=True):
             bench.row(f"{name}, {large:,} / {small:,} skills", after / before, "x", most=10)
+    required_files(bench)
+
+
+def required_files(bench: Bench) -> None:
+    """Rebuild from nothing, with few required files and with many."""
+    rebuilds = {}
+    for count in (30, 300):
+        machine = bench.machine()
+        names = [f"docs/{number}.md" for number in range(count)]
+        for name in names:
+            write(machine.project / name, f"The text of {name}.\n" * 20)
+        lines = "\n".join(f"@{name}" for name in names)
+        write(machine.project / ".claude/agents/a.md", markdown(lines, name="a", description="x"))
+        machine.git("init")
+        bench.install(machine)
+        rebuilds[str(count)] = partial(_cold, bench, machine)
+    times = medians(9, **rebuilds)
+    label = f"300 required files ({times['300']:,.0f} ms) / 30"
+    bench.row(label, times["300"] / times["30"], "x", most=2)
 
 
 def _measure(bench: Bench, count: int) -> tuple[float, float]:

@@ -1,9 +1,10 @@
 """Lists a catalog's agents and commands, and measures what each of them gets."""
 
+import os
 from collections import Counter
 from typing import NamedTuple
 
-from isdlc_cache.clients.base import Client, DeclaresAgents, is_built_in
+from isdlc_cache.clients.base import Client, DeclaresAgents, ReadsHome, is_built_in
 from isdlc_cache.context import audience
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
@@ -42,6 +43,8 @@ def absent_agents(catalog: Catalog, client: Client) -> list[str]:
 def _is_definition_for(client: Client, path: str) -> bool:
     if path.startswith(tuple(f"{folder}/" for folder in client.agent_folders)):
         return True
+    if os.path.isabs(path):
+        return isinstance(client, ReadsHome)
     # A definition that the client's settings name may be anywhere.
     return path.endswith(client.agent_extension) and isinstance(client, DeclaresAgents)
 

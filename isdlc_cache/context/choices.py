@@ -4,6 +4,7 @@ Each recipient has at most one `[[cache.extra]]` table named ADDED_FILES, and on
 A `[[cache.drop]]` that names no recipient is for everyone.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,17 +65,19 @@ class _Editor:
     def remove(self, kind: str, paths: Sequence[str], name: str) -> None:
         """Take the paths out of one recipient's table, or with no name out of everyone's."""
         document = tomlkit.parse(self._text)
-        tables = self._tables(document, kind)
-        for position, table in reversed(list(enumerate(tables))):
-            if not _is_ours(kind, table) or (name and not _is_only_for(table, name)):
-                continue
-            listed = _listed(table, "files")
-            kept = [one for one in listed if not config.is_dropped(one, paths)]
-            if not kept:
-                del tables[position]
-            elif kept != listed:
-                table["files"] = kept
+        emptied = []
+        for table in self._tables(document, kind):
+            if _is_ours(kind, table) and (not name or _is_only_for(table, name)):
+                listed = _listed(table, "files")
+                if (kept := [one for one in listed if not config.is_dropped(one, paths)]) != listed:
+                    table["files"] = kept
+                if not kept:
+                    emptied.append(table.as_string())
         self._text = tomlkit.dumps(document)
+        # tomlkit writes a second [cache] heading if it deletes the last table, so cut the text.
+        for body in emptied:
+            comments = "".join(re.findall(r"(?m)^[ \t]*#.*\n", body))
+            self._text = self._text.replace(f"[[cache.{kind}]]\n{body}", comments, 1)
 
     def result(self) -> bytes:
         config.parse(self._text, self._path)

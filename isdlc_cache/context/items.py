@@ -84,6 +84,11 @@ class Item(NamedTuple):
     def text(self) -> str:
         return f"{self.heading}\n{self.body}" if self.heading else self.body
 
+    def required_by(self, audience: Audience) -> "Item":
+        """Copy the item for those who require its file. With the same key, nobody gets both."""
+        section = REQUIRED_READING if self.section.name == ADDED else self.section
+        return self._replace(section=section, audience=audience)
+
     @property
     def pointer(self) -> str:
         """Return the line that is sent in the item's place if there is no room for it."""

@@ -12,8 +12,11 @@ DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".xml")
 
 # Every word that the rule knows, as regular expressions.
 WORDS = {
+    "before an order": r"and|then|first|always|also|please|now|\w+ully|immediately|sure to"
+    r"|(?:^\W*|you )(?:must|should|need to)|y|e|et|und|primero|siempre|сначала|и",
     # An order to read. It also holds for a list that follows.
-    "read": "read|load|study|consult|skim|lee|leer|lea|leia|consulta|lis|lisez|lire|lies|lesen"
+    "read": "read|(?:start|begin) by reading|load|study|consult|skim"
+    "|lee|leer|lea|leia|consulta|lis|lisez|lire|lies|lesen"
     r"|leggi|(?:про)?чит(?:ай|ать)\w*|прочти\w*|изучи\w*",
     # An order that holds only for a path right after it.
     "follow": r"check|review|follow|open|apply|obey|adhere to|comply with|familiari[sz]e \w+ with"
@@ -39,8 +42,7 @@ WORDS = {
 # The patterns are compiled on first use, as most rebuilds reuse what they found before.
 _PLACE = "\0"
 # An order starts a clause. Elsewhere the same word is often a noun, as in "a code review".
-_CLAUSE = r"(?:^|[^\w\s'-]|\s-+\s|\b(?:and|then|first|always|also|please|now|y)"
-_CLAUSE += r"|(?:^\W*|\byou )(?:must|should|need to))\W*"
+_CLAUSE = rf"(?:^|[^\w\s'-]|\s-+\s|\b(?:{WORDS['before an order']})\b)\W*"
 # At most this many words stand between a verb and its path, or between two of its paths.
 _NEAR = r"\b(?:[^\w\0]*(?:\w+\b[^\w\0]*){0,%d}\0)+$"
 _READS = rf"(?i){_CLAUSE}(?:{WORDS['read']}){_NEAR % 8}"

@@ -102,8 +102,7 @@ class _Resolver:
 
     def items_for(self, path: str, audience: Audience) -> list[Item]:
         if item := self._known.get(path):
-            # The copy has the original's key, so nobody gets both.
-            return [item._replace(audience=audience)]
+            return [item.required_by(audience)]
         return self._builder.whole_files(REQUIRED_READING, audience, [path])
 
     def nameable(self) -> dict[str, list[str]]:

@@ -60,7 +60,7 @@ def apply(builder: CatalogBuilder) -> None:
     for path, names in recipients.items():
         wanted = Audience.of(names)
         if path in whole:
-            builder.items.append(whole[path]._replace(audience=wanted))
+            builder.items.append(whole[path].required_by(wanted))
         else:
             builder.items += builder.whole_files(REQUIRED_READING, wanted, [path])
 
@@ -86,26 +86,28 @@ def _locate(builder: CatalogBuilder, source: str, written: str, action: str) -> 
     places = builder.places(written, source)
     if any(references.is_withheld(place, builder.rules) for place in places):
         return []
-    is_pattern = "*" in written or written.endswith("/")
-    # Edits to a file that is only suggested must not cause a rebuild.
-    is_watched = action == prose.READ and prose.is_document(written)
+    if "*" in written or written.endswith("/"):
+        found = (_matches(builder, place) for place in places if action == prose.READ)
+        return next(filter(None, found), [])
+    # Nothing is watched yet, because edits to a file that is not sent must cause no rebuild.
     for place in places:
-        if is_pattern:
-            if action == prose.READ and (found := _matches(builder, place, is_watched)):
-                return found
-        elif sources.is_file(saved := sources.as_saved(place) if is_watched else place):
-            return [saved] if saved != source else []
+        if sources.is_file(place):
+            return [place] if place != source else []
+    if action not in (prose.READ, prose.WRITE) or not prose.is_document(written):
+        return []
+    for place in map(sources.as_saved, places) if action == prose.READ else ():
+        if sources.is_file(place):
+            return [place]
     # A bare name may be one of many, as in "read each package's README.md".
-    is_exact = not is_pattern and "/" in written.split()[0]
-    return places[:1] if is_exact and (is_watched or action == prose.WRITE) else []
+    return places[:1] if "/" in written.split()[0] else []
 
 
-def _matches(builder: CatalogBuilder, place: str, is_watched: bool) -> list[str]:
+def _matches(builder: CatalogBuilder, place: str) -> list[str]:
     """List the documents in one folder that a glob, or the folder's name, stands for."""
     folder, name = posixpath.split(place) if "*" in place else (place, "*")
-    if "*" in folder or not folder or os.path.isabs(folder):
+    if "*" in folder or not folder or os.path.isabs(folder) or folder.startswith(".isdlc"):
         return []
-    names = builder.sources.names(folder, is_watched=is_watched)
+    names = builder.sources.names(folder)
     documents = [one for one in names if prose.is_document(one)]
     return [f"{folder}/{one}" for one in documents if fnmatchcase(one, name)]
 

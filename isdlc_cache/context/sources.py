@@ -88,11 +88,9 @@ class Sources:
         saved = files.name_as_saved(self.root, path)
         return saved if saved != path and self.watch(saved) else path
 
-    def names(self, folder: str, *, is_watched: bool = True) -> list[str]:
+    def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""
-        if is_watched:
-            self.watch(folder)
-        if not os.path.isdir(self.full(folder)):
+        if not stat.S_ISDIR(self.watch(folder)):
             return []
         try:
             return sorted(name for name in os.listdir(self.full(folder)) if name[0] != ".")

@@ -1,0 +1,59 @@
+"""The settings that `isdlc context add` and `drop` write win over every rule."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isdlc_cache import config
+from isdlc_cache.context import choices
+from isdlc_cache.project import config_edit
+from tests.support.machine import write
+from tests.support.reading import Report, agent, documents
+
+ORIGINAL = b"\xef\xbb\xbf# Ours\r\nversion = 1\r\n[cache]\r\nbudget = 9000\r\n"
+ORIGINAL += b'[session]\r\nremind = "never"\r\n'
+
+
+def edit(project, change, files, *names):
+    path = project / config.PROJECT_FILE
+    original = path.read_bytes() if path.exists() else ORIGINAL
+    write(path, change(original, str(path), files, names))
+    return Report(project)
+
+
+def test_the_last_choice_wins_over_the_rules(project):
+    documents(project, "a.md", "b.md", "CONSTITUTION.md")
+    for name in ("one", "two"):
+        agent(project, "Read a.md. See b.md.", name)
+    write(project / ".claude/commands/my-ship.md", "Read a.md.")
+    report = edit(project, choices.with_dropped, ["CONSTITUTION.md"], "main", "one", "two")
+    assert report.sent == {"one": ["a.md"], "two": ["a.md"], "/my-ship": ["a.md"]}
+    report = edit(project, choices.with_added, ["b.md"], "one")
+    assert set(report.sent["one"]) == {"a.md", "b.md"}
+    assert [one.recipients for one in report.explanation.suggestions] == [["two"]]
+    assert "/my-ship" not in edit(project, choices.with_dropped, ["a.md"], "/my-ship").sent
+    report = edit(project, choices.with_dropped, ["a.md", "b.md"])
+    assert (report.sent, report.suggested) == ({}, {})
+    report = edit(project, choices.with_added, ["a.md"], "main", "two")
+    assert report.sent == {"main": ["a.md"], "two": ["a.md"]}
+    assert (project / config.PROJECT_FILE).read_bytes().startswith(b"\xef\xbb\xbf# Ours\r\n")
+
+
+_FILES = ["a.md", 'say "x".md', "docs/[b].md"]
+_NAMES = ["main", "one", "/ship"]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from(_FILES), st.sampled_from(_NAMES))))
+def test_any_run_of_edits_leaves_only_the_last_choice_for_each_pair(steps):
+    data, last = ORIGINAL, {}
+    for is_added, file, name in steps[:8]:
+        data = (choices.with_added if is_added else choices.with_dropped)(data, "x", [file], [name])
+        last[file, name] = "extra" if is_added else "drop"
+    data = config_edit.with_value(data, "x", "cache.budget", 9001)
+    tables = config.parse(data.decode("utf-8-sig"), "x")
+    found = []
+    for kind in ("extra", "drop"):
+        for table in tables["cache"].get(kind, []):
+            [name] = table.get("agents") or [f"/{c}" for c in table.get("commands", [])] or ["main"]
+            found += [((file, name), kind) for file in table["files"]]
+    assert sorted(found) == sorted(last.items())
+    assert (tables["cache"]["budget"], tables["session"]) == (9001, {"remind": "never"})
