@@ -41,7 +41,7 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
         new_prompt = (
             prompt + SEPARATOR + briefing.mask_for_isdlc(brief.text(), hook.root, task.active)
         )
-    hook.conversation.note_call(canonical(agent), new_prompt or prompt)
+    hook.conversation.note_call(agent, new_prompt or prompt)
     # The gate check has already warned of a state file that cannot be read.
     problems = [p for p in task.problems if not (warnings and p.path.endswith(selected.state))]
     warnings += notices.of_problems([*problems, *brief.problems()])

@@ -30,12 +30,25 @@ say_failed() {
 
 # Prints this hook's saved output and exits. Returns if there is none, or if it has expired.
 take_output() {
+    [ -e "$briefed" ] && exit 0
     [ -L "$batch" ] && return
     # With noclobber, only one hook can create this file. Its time also tells us the current time.
     { true >"$batch/$hook.taken"; } 2>/dev/null || return
     [ "$batch/expires" -nt "$batch/$hook.taken" ] || return
-    [ -f "$batch/$hook" ] && exec cat "$batch/$hook"
+    [ -f "$batch/$hook" ] && LC_ALL=C exec cat "$batch/$hook"
     exit 0
+}
+
+# Most subagents have their brief in their prompt, and then no hook has anything to say. The brief's
+# hook has left a note (see project/conversations.py). Takes it, and marks the subagent as briefed.
+claim_call() {
+    field agent_type
+    [ -L "$sent" ] || [ -e "$sent/$session.$agent_id" ] && return 1
+    for note in "$sent/$session.call".*."$value"; do
+        [ "$note" -nt "$mark" ] && mv "$note" "$sent/$session.$agent_id" &&
+            true >"$briefed" && return
+    done 2>/dev/null
+    return 1
 }
 
 # Runs Python as the leader. It holds a pipe open, so the others wake when it exits or is killed.
@@ -45,6 +58,7 @@ lead() {
         # The name is written last, so a mark that is not empty means that the pipe is open.
         { echo "$hook" >>"$mark"; } 2>/dev/null
     fi
+    [ "$briefed" ] && claim_call && exit 0
     export ISDLC_LEAD_MARK="$mark"
     run_python "$@" || say_failed
     exit 0
@@ -58,7 +72,7 @@ await_leader() {
             [ -p "$pipe" ] && { { exec 4>&-; read -r _; } <"$pipe"; } 2>/dev/null 4<>"$pipe"
             return
         fi
-        [ -e "$mark" ] && sleep "0.$pause" || return
+        [ -e "$mark" ] && LC_ALL=C sleep "0.$pause" || return
     done
 }
 
@@ -70,9 +84,10 @@ name_batch() {
     [ -L "$home" ] || [ -L "$home/local" ] || [ -L "$home/local/starts" ] && return 1
     field session_id
     [ "$value" ] || return
-    batch=$value.$1.$CLAUDE_PID
+    session=$value batch=$value.$1.$CLAUDE_PID
     for key in source agent_id prompt_id tool_use_id; do
         field $key
+        [ $key = agent_id ] && agent_id=$value
         batch=$batch.$value
     done
     case $batch in *[!0-9A-Za-z_.-]* | *.*.*.*.*.*.*.*) return 1 ;; esac
@@ -85,8 +100,10 @@ share() {
     family=$1; shift
     hook=$2${3:+ $3}
     . "$hooks/shortcut-input.sh"
-    if read_input && name_batch "$family"; then
+    if read_input "$family" && name_batch "$family"; then
         set -C
+        sent=$home/local/sent briefed=
+        [ "$family" = subagent ] && [ "$agent_id" ] && briefed=$sent/$session.briefed.$agent_id
         # The second turn is for a leader that was killed.
         for turn in 1 2; do
             mark=$batch.lead$turn pipe=$batch.pipe$turn

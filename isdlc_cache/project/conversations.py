@@ -7,6 +7,7 @@ import time
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import signing
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
@@ -71,9 +72,16 @@ class Conversation:
         return os.path.join(self._folder, safe_name(self._session, "served", key))
 
     def note_call(self, agent: str, prompt: str) -> None:
-        """Note that the subagent that is about to start has its brief in its prompt."""
-        name = safe_name(self._session, "call", agent, os.urandom(4).hex())
-        self._save(os.path.join(self._folder, name), AlreadySent([prompt], {}))
+        """Note that the subagent that is about to start has its brief in its prompt.
+
+        `shortcut.sh` claims these notes too. For its sake a note's name ends with the agent as
+        it was spelt, and a note's time is its expiry.
+        """
+        name = safe_name(self._session, "call", canonical(agent), os.urandom(4).hex(), agent)
+        path, expiry = os.path.join(self._folder, name), time.time() + _CALL_SECONDS
+        self._save(path, AlreadySent([prompt], {}))
+        with contextlib.suppress(OSError):
+            os.utime(path, (expiry, expiry))
 
     def claim_call(self, agent: str) -> bool:
         """Take a note that `note_call` left for this agent. Return whether there was one."""
@@ -109,7 +117,7 @@ class Conversation:
 
     def _claim(self, entry: os.DirEntry[str]) -> bool:
         try:
-            if entry.stat().st_mtime < time.time() - _CALL_SECONDS:
+            if entry.stat().st_mtime < time.time():
                 return False
             os.replace(entry.path, self._path)
         except FileNotFoundError:

@@ -51,6 +51,27 @@ def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
     assert (machine.home / "runs").read_text() == "\n"
 
 
+def test_only_the_brief_needs_python_and_each_call_spares_one_subagent(machine, installed):
+    header, python, *rest = hooks.record(machine).read_text().split("\n")
+    counter = write(machine.bin / "counted", f'#!/bin/sh\necho >>"$HOME/runs"\nexec {python} "$@"')
+    counter.chmod(0o755)
+    write(hooks.record(machine), "\n".join([header, str(counter), *rest]))
+
+    def start(agent_id):
+        fields = {"agent_type": "system-designer", "agent_id": agent_id}
+        return hooks.context(hooks.fire(machine, "SubagentStart", session="s", **fields))
+
+    hooks.delegate(machine, "system-designer", "Go.", session="s")
+    assert start("called") == start("called") == ""
+    assert (machine.home / "runs").read_text() == "\n"
+    assert "Shape APIs" in start("uncalled")
+    # The note of a call that was refused expires.
+    hooks.delegate(machine, "system-designer", "Go.", session="s")
+    [note] = installed.glob(".isdlc/local/sent/s.call.*")
+    os.utime(note, (1, 1))
+    assert "Shape APIs" in start("late")
+
+
 def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed):
     machine.isdlc("session", "start", "The goal")
     hooks.start(machine)
