@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from dataclasses import asdict
 
-from isdlc_cache.cli import output, parsing, workflow_shared
+from isdlc_cache.cli import output, parsing, workflow_closing
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import close, storage
@@ -77,10 +77,10 @@ def _close(
     has_goal = bool(Goal(root).purpose)
     is_closed = not has_goal and branch not in waiting and not (arguments.retry and waiting)
     is_update = is_closed and not arguments.no_pr and submit.has_open_request(root, branch)
-    review = workflow_shared.Review({}, [])
+    review = workflow_closing.Review({}, [])
     # With nothing to do, the refusal comes without a wait for the tests.
     if is_update or not is_closed:
-        review = workflow_shared.review_branch(arguments.folder, run_tests=not arguments.no_pr)
+        review = workflow_closing.review_branch(arguments.folder, run_tests=not arguments.no_pr)
     options = {"dry_run": arguments.dry_run, "draft": arguments.draft}
     options["held_back"] = bool(review.unmet)
     if is_update and review.sections:

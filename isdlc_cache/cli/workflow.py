@@ -94,7 +94,10 @@ def _status(arguments: argparse.Namespace) -> None:
         print_status(current)
     else:
         print("No workflow is in progress.")
-        _print_last_run(store)
+        try:
+            _print_last_run(store)
+        except IsdlcError as error:
+            output.warn(error)
     for name, branch in elsewhere.items():
         print(f"'{name}' waits on the branch {branch}.")
 
@@ -109,6 +112,12 @@ def _print_last_run(store: Store) -> None:
             output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
         if approvable := gates.approvable(findings):
             print_approvable(status.describe_approval(store, run, approvable))
+    elif not store.is_kept_by_upstream:
+        for run in steps.finished_and_waiting(store):
+            print(f"The finished '{run.name}' has changed since you approved it.")
+            if approvable := gates.approvable(gates.judge_whole(store, run)):
+                what = status.describe_approval(store, run, approvable)
+                print_approvable(what, gates.approve_command(run))
 
 
 def _next(arguments: argparse.Namespace) -> None:

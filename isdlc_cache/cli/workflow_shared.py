@@ -4,29 +4,20 @@ import argparse
 import os
 import sys
 from contextlib import suppress
-from typing import NamedTuple
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import spelling
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import storage
 from isdlc_cache.project import launchers, paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace
-from isdlc_cache.workflow import gates, pull_request, status
+from isdlc_cache.workflow import gates, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.store import Store
 
 UNJUDGED = "No command checks the criteria or the articles."
-
-
-class Review(NamedTuple):
-    # For the pull request's body: Markdown by title.
-    sections: dict[str, str]
-    unmet: list[str]
 
 
 def status_if_any(folder: str) -> status.Status | None:
@@ -36,50 +27,6 @@ def status_if_any(folder: str) -> status.Status | None:
     except IsdlcError as error:
         output.warn(str(error))
         return None
-
-
-def review_branch(folder: str, *, run_tests: bool) -> Review:
-    """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
-    store = Store(paths.select(find_workspace(folder), folder))
-    try:
-        names = pull_request.find_names(store)
-    except IsdlcError as error:
-        return Review({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
-    if not names:
-        return Review({}, [])
-    # Asked first, as the tests may leave files behind.
-    is_dirty = storage.uncommitted_work(store.root)
-    paragraphs, unmet = _review_each(store, names, run_tests)
-    if len(names) > 1:
-        verdict = "**Not every gate holds.**" if unmet else "Every gate holds."
-        paragraphs.insert(0, f"This branch holds the work of {len(names)} workflows. {verdict}")
-    paragraphs.append("No command checks the phases' criteria or the constitution's articles.")
-    text = "\n\n".join(paragraphs)
-    if is_dirty:
-        text += " The gates were judged with uncommitted changes, which this request lacks."
-    return Review({"Workflow": text}, unmet)
-
-
-def _review_each(store: Store, names: list[str], run_tests: bool) -> tuple[list[str], list[str]]:
-    """Return each workflow's Markdown, and the unmet gates of them all."""
-    texts, unmet, is_alone = [], [], len(names) == 1
-    # One shell for each member, so that its tests run once.
-    shells: dict[str, gates.Runner] = {}
-    for name in names:
-        try:
-            run = pull_request.run_named(store, name)
-            member = member_of(run, store.layout)
-            if run_tests and member.member not in shells:
-                shells[member.member] = shell_for(member)
-            findings = gates.judge_whole(store, run, shells.get(member.member))
-        except IsdlcError as error:
-            texts.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
-            unmet.append(str(error))
-            continue
-        texts.append(pull_request.describe(store, run, findings, is_alone=is_alone))
-        label = "" if is_alone and not run.is_cancelled else f"'{name}', "
-        unmet += [label + line for line in pull_request.unmet_lines(findings)]
-    return texts, unmet
 
 
 def member_of(run: Run, selected: Layout) -> Layout:
@@ -111,9 +58,11 @@ def print_status(current: status.Status) -> None:
         print("  iSDLC keeps this workflow and judges its gates.")
 
 
-def print_approvable(what: str, *, is_waiting: bool = False) -> None:
+def print_approvable(
+    what: str, command: str = "isdlc workflow approve", *, is_waiting: bool = False
+) -> None:
     label = "  Waiting for your approval: " if is_waiting else "  You can approve: "
-    output.say(f"{what} (`{program.name()} workflow approve`)", label)
+    output.advise(f"{what} (`{command}`)", label)
 
 
 def shell_for(selected: Layout, run: Run | None = None) -> gates.Runner:

@@ -201,6 +201,9 @@ def switch(arguments: argparse.Namespace) -> None:
     lines = [f"'{run.name}' is now a {run.type} workflow."]
     if run.completed:
         lines.append(f"Kept: {', '.join(run.completed)}")
+    dropped = [key for key in run.outcomes if key not in run.phases]
+    if dropped:
+        lines.append(f"No part of this type, but still in the record: {', '.join(dropped)}")
     if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
         lines.append(f"To do: {', '.join(remaining)}")
     _report(arguments, selected, [*lines, f"Next: `{command_name(selected)} workflow next`"])

@@ -14,6 +14,7 @@ import os
 from contextlib import suppress
 
 from isdlc_cache.goals import storage
+from isdlc_cache.goals.pull_request import TRUNKS
 from isdlc_cache.system import git
 from isdlc_cache.workflow.definition import RECORD
 from isdlc_cache.workflow.engine import Run
@@ -83,9 +84,6 @@ def _has_base(store: Store, digest: Digest) -> bool:
 
 def fork(store: Store, run: Run) -> str:
     """Return the newest commit that the branch shares with any copy of a base branch, or ""."""
-    # That module is slow to import, and `status` seldom comes here.
-    from isdlc_cache.goals.pull_request.remotes import TRUNKS
-
     form = "--format=%(refname) %(symref:lstrip=3)"
     listed = git.run(store.root, "for-each-ref", form, "refs/heads", "refs/remotes")
     targets = dict(line.rpartition(" ")[::2] for line in listed.split("\n") if line)

@@ -23,6 +23,8 @@ APPROVAL = "approval"
 ATTEMPTS = "attempts"
 PHASE = "phase"
 
+_STILL_REVIEWED = (changes.SAME, changes.MERGED)
+
 
 class Finding(NamedTuple):
     """Says whether one gate of one phase holds, with the evidence and any remedy."""
@@ -220,10 +222,10 @@ def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
     if not passed.code:
         evidence = "the reviewed code is not on record, so a later change would go unnoticed"
         return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    if accepted and accepted.code and _is_same_code(store, run, accepted):
+    if accepted and accepted.code and _compare_code(store, run, accepted) in _STILL_REVIEWED:
         evidence = "the code changed after the review, and the user accepted that"
         return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    result = changes.compare_branch(store, run, dict(passed.code))
+    result = _compare_code(store, run, passed)
     if result == changes.SAME:
         return Finding(phase.key, REVIEW, True, "the code is as it was reviewed")
     if result == changes.MERGED:
@@ -236,15 +238,17 @@ def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
     )
     if result == changes.UNTRACKED:
         evidence = "untracked files changed after the review"
-        remedy = f"Remove those that are no part of the work (see `git status`). Else {remedy}"
+        remedy = f"Remove or ignore those that are no part of the work. Otherwise {remedy}"
     elif result == changes.UNKNOWN:
         evidence = "this checkout lacks the history to compare the code with what was reviewed"
         remedy = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
     return Finding(phase.key, REVIEW, False, evidence, remedy)
 
 
-def _is_same_code(store: Store, run: Run, event: Event) -> bool:
-    return changes.compare_branch(store, run, dict(event.code)) in (changes.SAME, changes.MERGED)
+def _compare_code(store: Store, run: Run, event: Event) -> str:
+    result = changes.compare_branch(store, run, dict(event.code))
+    # Away from where the work was done, as in CI, untracked files are no part of it.
+    return changes.SAME if result == changes.UNTRACKED and not store.has_worked_on(run) else result
 
 
 def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> list[Finding]:

@@ -111,7 +111,7 @@ def _sending_back(store: Store, run: Run, target: str, reason: str) -> Event:
     event = Event(engine.SENT_BACK, sender, now(), reason, target, artifacts=report)
     if target == sender and run.is_finished:
         # The report may have been written again already.
-        return event._replace(artifacts=run.outcomes[sender].artifacts)
+        return event._replace(artifacts=run.outcomes[sender].artifacts or report)
     if target not in run.before(sender):
         return event
     event = event._replace(
@@ -172,13 +172,22 @@ def _run_to_approve(store: Store, name: str | None) -> Run:
         return latest
     if left_unfinished(store):
         return require_active(store)
-    # As after a merge: no branch says which workflow is meant.
-    finished = [run for run in store.records() if run.is_finished]
-    waiting = [run for run in finished if gates.awaiting_approval(store, run)]
+    waiting = finished_and_waiting(store)
     if len(waiting) > 1:
         cause = f"several workflows wait for approval: {', '.join(run.name for run in waiting)}"
         raise IsdlcError(cause, remedy="Name one, as in `isdlc workflow approve NAME`.")
     return waiting[0] if waiting else require_active(store)
+
+
+def finished_and_waiting(store: Store) -> list[Run]:
+    """Return the finished runs, of any branch, whose artifacts changed after their approval."""
+    waiting = []
+    for run in store.records():
+        # An old run may have phases that are no longer defined.
+        with suppress(IsdlcError):
+            if run.is_finished and gates.awaiting_approval(store, run):
+                waiting.append(run)
+    return waiting
 
 
 def skip(layout: Layout, reason: str) -> Run:

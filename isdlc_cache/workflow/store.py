@@ -165,6 +165,14 @@ class Store:
         ours = (entry for entry in self.history if isinstance(entry, dict) and "ended" in entry)
         return [str(entry.get("name")) for entry in ours if entry.get("branch") == branch]
 
+    def has_worked_on(self, run: Run) -> bool:
+        """Say whether the run is open or has ended in this checkout. A damaged state says yes."""
+        try:
+            ended = [entry.get("name") for entry in self.history if isinstance(entry, dict)]
+            return run.name in (*ended, *(other.name for other in self.open_runs))
+        except IsdlcError:
+            return True
+
     def record_path(self, name: str) -> str:
         return f"{self.definition.folder(name)}/{RECORD}"
 

@@ -30,6 +30,7 @@ def test_a_finished_workflow_is_approved_again_without_its_state(machine, featur
     workflow("approve")
     machine.git("switch", "-c", "elsewhere")
     document(feature, "01-requirements", "Changed on another.")
+    assert "You can approve: docs/requirements/csv/requirements-spec" in workflow("status").stdout
     workflow("approve")
     workflow("start", "quick", "Fix typo")
     document(feature, "01-requirements", "Changed by other work.")

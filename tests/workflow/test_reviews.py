@@ -131,4 +131,5 @@ def test_a_clone_needs_history_but_not_stray_files_or_line_ends(machine, unrevie
     monkeypatch.chdir(folder)
     assert "git fetch --unshallow" in workflow("check", "csv", status=1).stdout
     machine.git("fetch", "--unshallow", cwd=folder)
+    write(folder / "junit.xml", "<testsuites/>")
     workflow("check", "csv")

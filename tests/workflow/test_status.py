@@ -88,3 +88,11 @@ def test_the_hooks_path_imports_nothing_heavy(machine):
     script = "import sys; known = {*sys.modules}; import isdlc_cache.workflow.status"
     loaded = machine.run(sys.executable, "-c", f"{script}; print(*{{*sys.modules}} - known)").stdout
     assert not {"yaml", "dataclasses", "pathlib", "shutil", "subprocess"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("command", ["status", "next"])
+def test_status_and_next_load_nothing_for_pull_requests(machine, feature, command):
+    work_until(feature, "08-code-review")
+    script = f"import sys; from isdlc_cache.cli.main import main; main(['workflow', '{command}'])"
+    loaded = machine.run(sys.executable, "-c", f"{script}; print(*sys.modules)").stdout.split()
+    assert not {"yaml", "isdlc_cache.goals.pull_request.github"} & set(loaded)

@@ -3,14 +3,9 @@
 from dataclasses import dataclass
 
 from isdlc_cache.goals import storage
-from isdlc_cache.goals.pull_request import github
+from isdlc_cache.goals.pull_request import TRUNKS, github
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.system import git
-
-# No pull request is opened from these.
-USUAL_DEFAULTS = ("main", "master")
-# Shared branches: work starts from them, and no other branch is ever pushed to them.
-TRUNKS = (*USUAL_DEFAULTS, "trunk", "develop")
 
 # The order in which gh looks at remotes.
 _PREFERRED = ("upstream", "github", "origin")

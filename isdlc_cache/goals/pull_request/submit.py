@@ -5,7 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals.pull_request import description, github, remotes, template
+from isdlc_cache.goals.pull_request import (
+    TRUNKS,
+    USUAL_DEFAULTS,
+    description,
+    github,
+    remotes,
+    template,
+)
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.goals.pull_request.remotes import Destination
@@ -95,7 +102,7 @@ def _require_feature_branch(root: str, branch: str) -> None:
         raise _Skip("this is not a git repository")
     if not branch:
         raise _Skip("HEAD is detached")
-    if branch in remotes.USUAL_DEFAULTS:
+    if branch in USUAL_DEFAULTS:
         raise _DefaultBranch(f"{branch} is the default branch, or is named like one")
     if not git.resolve(root, f"refs/heads/{branch}"):
         raise _Skip(f"{branch} has no commits")
@@ -104,7 +111,7 @@ def _require_feature_branch(root: str, branch: str) -> None:
 def _find_route(root: str, branch: str) -> _Route:
     if not remotes.names(root):
         raise _Skip("the repository has no remote", remedy="Add one with `git remote add`.")
-    remote = remotes.destination(root, branch, set(remotes.TRUNKS)).remote
+    remote = remotes.destination(root, branch, set(TRUNKS)).remote
     try:
         head = _reachable_repository(root, remote)
     except IsdlcError:
@@ -121,7 +128,7 @@ def _find_route(root: str, branch: str) -> _Route:
     target = git.setting(root, f"branch.{branch}.gh-merge-base") or defaults[0] or "main"
     if branch == target and head == base:
         raise _Skip(f"{branch} is its own gh-merge-base", remedy="Set that to another branch.")
-    destination = remotes.destination(root, branch, {target, *defaults, *remotes.TRUNKS})
+    destination = remotes.destination(root, branch, {target, *defaults, *TRUNKS})
     if destination.remote != remote:
         head = _reachable_repository(root, destination.remote)
     return _Route(destination, head, base, target)
@@ -224,5 +231,5 @@ def _nearest_target(root: str, route: _Route) -> str | None:
     """Return the target branch's reference, or a trunk's if the target was never fetched."""
     remote = remotes.name_of(root, route.base) or route.destination.remote
     references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
-    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *remotes.TRUNKS)]
+    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *TRUNKS)]
     return next((reference for reference in references if git.resolve(root, reference)), None)
