@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import pytest
 from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.goals.pull_request import pending_requests
+from isdlc_cache.project import launchers
 from isdlc_cache.stages.caching import Call, Lookup
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
-from tests.support import workflows
+from tests.support import hooks, workflows
 from tests.support.machine import snapshot, write
 
 
@@ -145,3 +147,11 @@ def test_a_workflow_state_of_version_3_and_a_gate_record_of_version_2(machine, p
     write(project / "docs/requirements/old/gates.json", record)
     write(project / "docs/requirements/old/review.md", "Verdict: pass")
     assert "the code is as it was reviewed" in machine.isdlc("workflow", "check").stdout
+
+
+def test_an_interpreter_record_of_version_3(machine, installed):
+    (machine.home / ".local/state/isdlc/interpreter").unlink()
+    values = [sys.executable, launchers.bootstrap(), launchers.search_path(), "/no/shortcuts"]
+    record = machine.home / f".local/state/isdlc/projects{installed}/.interpreter"
+    write(record, "isdlc-interpreter 3\n" + "\n".join(values) + "\n")
+    assert "Test first." in hooks.start(machine)

@@ -62,6 +62,7 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, v
         assert any("Out of date" in finding["message"] for finding in findings)
 
     machine.run(*isdlc, "update")
+    assert not (mini / ".isdlc/local/interpreter").exists()
     findings = assert_everything_works(machine, isdlc)
     assert {finding["level"] for finding in findings} == {"ok"}
 
@@ -74,15 +75,18 @@ def assert_each_client_starts(machine, conversation):
         assert "[isdlc workflow," in output
 
 
-def test_an_upgrade_keeps_a_workflow_the_node_launcher_and_the_other_clients_hooks(machine):
+@pytest.mark.parametrize("runtime", ["sh", "node"])
+def test_an_upgrade_keeps_a_workflow_the_launcher_and_the_other_clients_hooks(machine, runtime):
     isdlc = install_release(machine, "0.2.0")
     machine.use_tool("node")
     machine.git("init")
     clients = [f"--client={name}" for name in hooks.OTHER_CLIENTS]
-    machine.run(*isdlc, "init", "--hook-runtime", "node", *clients)
+    machine.run(*isdlc, "init", "--hook-runtime", runtime, *clients)
     machine.run(*isdlc, "workflow", "start", "feature", "Add CSV export")
 
     upgrade(machine)
     assert_each_client_starts(machine, "before")
+    doctor = machine.run(*isdlc, "doctor", "--client=codex", "--client=copilot")
+    assert "an earlier release's" in doctor.stdout
     machine.run(*isdlc, "update")
     assert_each_client_starts(machine, "after")

@@ -73,18 +73,29 @@ def _ignored_files(setup: Setup, receipt: Receipt) -> Iterator[Finding]:
         registration = table.find(name).registration(setup)
         hook_files += [shared.path for shared in registration.shared if not shared.is_personal]
     needed = [path for path in launchers.EVERY_SCRIPT if path in receipt.files] + [paths.RECEIPT]
-    folders = [f"{folder}{end}" for path in needed for folder in _above(path) for end in ("", "/")]
-    rules = _ignore_rules(setup.root, [*hook_files, *needed, *folders])
+    ours = list(dict.fromkeys([*needed, *receipt.files]))
+    folders = {f"{folder}{end}" for path in ours for folder in _above(path) for end in ("", "/")}
+    rules = _ignore_rules(setup.root, [*hook_files, *ours, *folders])
+    missing = [path for path in needed if path in rules]
     # If no hook is committed, a clone runs nothing and lacks nothing.
-    if all(path in rules for path in hook_files):
+    if not missing or all(path in rules for path in hook_files):
         return
-    for path in needed:
-        if path in rules:
-            message = f"Git ignores {path}, so the committed hooks will not work in a clone."
-            yield Finding("warning", "git", message, _remedy(setup.root, path, rules))
+    prefix = git.ask(setup.root, "rev-parse", "--show-prefix") or ""
+    given = [_exception(path, rules, prefix) for path in missing]
+    for path, exception in zip(missing, given, strict=True):
+        message = f"Git ignores {path}, so the committed hooks will not work in a clone."
+        yield Finding("warning", "git", message, _remedy([exception]))
+    others = dict.fromkeys(_exception(path, rules, prefix) for path in ours if path in rules)
+    if rest := [exception for exception in others if exception not in given]:
+        message = "Git also ignores other files that `init` wrote, so a clone will lack them."
+        yield Finding("warning", "git", message, _remedy(rest))
 
 
-def _remedy(root: str, path: str, rules: dict[str, tuple[str, str]]) -> str:
+def _exception(path: str, rules: dict[str, tuple[str, str]], prefix: str) -> tuple[str, str]:
+    """Return a `.gitignore` file, and the lines for it that make git see this path.
+
+    `prefix` leads from the top of the repository to the project.
+    """
     source, pattern = rules[path]
     # Git does not look into an ignored folder, so the exception must name the topmost one.
     excluded = [path]
@@ -92,12 +103,17 @@ def _remedy(root: str, path: str, rules: dict[str, tuple[str, str]]) -> str:
         if folder in rules or rules.get(f"{folder}/", ("", ""))[1].endswith("/"):
             excluded = [f"{folder}/", f"{folder}/**"] if "**" in pattern else [f"{folder}/"]
             break
-    source = source.removeprefix(git.ask(root, "rev-parse", "--show-prefix") or "")
     # The project's own file overrides every rule but those of a deeper one.
-    folder = posixpath.dirname(source)
-    prefix = f"{folder}/" if folder in _above(path) else ""
-    lines = " and ".join(f"`!{name.removeprefix(prefix)}`" for name in excluded)
-    return f"Add {lines} at the end of {prefix}.gitignore."
+    folder = posixpath.dirname(source.removeprefix(prefix))
+    place = f"{folder}/" if folder in _above(path) else ""
+    return f"{place}.gitignore", " and ".join(f"`!{name.removeprefix(place)}`" for name in excluded)
+
+
+def _remedy(exceptions: list[tuple[str, str]]) -> str:
+    by_file: dict[str, list[str]] = {}
+    for file, lines in exceptions:
+        by_file.setdefault(file, []).append(lines)
+    return " ".join(f"Add {', '.join(by_file[file])} at the end of {file}." for file in by_file)
 
 
 def _ignore_rules(root: str, candidates: Iterable[str]) -> dict[str, tuple[str, str]]:

@@ -78,8 +78,10 @@ def save(root: str) -> None:
         _remove_fallbacks(root)
         return
     for fallback in fallback_paths(root):
-        _write(os.path.join(os.path.dirname(fallback), ".gitignore"), b"*\n", root)
-        _write(fallback, record(), root)
+        # A sandbox protects this folder too. `doctor` reports a missing record.
+        with contextlib.suppress(OSError, IsdlcError):
+            _write(os.path.join(os.path.dirname(fallback), ".gitignore"), b"*\n", root)
+            _write(fallback, record(), root)
 
 
 def save_if_missing(root: str) -> None:

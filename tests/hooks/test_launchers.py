@@ -63,6 +63,7 @@ def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_
     # A reference makes the hook ask git whether the file is ignored.
     write(mini / "notes.md", "A note.")
     write(mini / CONSTITUTION, "Test first.\n@notes.md")
+    machine.git("add", CONSTITUTION)
     machine.git("config", "core.fsmonitor", f"'{spy}'")
     assert "Test first." in hooks.start(machine, env=env)
 
@@ -178,6 +179,12 @@ def test_an_ignored_launcher_is_named_with_the_line_to_add(machine, mini, file, 
     write(mini / file, "\n".join([(mini / file).read_text(), *lines]))
     assert "Git ignores" not in machine.isdlc("doctor").stdout
     machine.git("add", launchers.SCRIPTS["sh"], ".isdlc/receipt.json")
+
+
+def test_the_other_files_that_a_clone_would_lack_are_named_too(machine, project):
+    machine.git("init")
+    write(project / ".gitignore", ".claude/*\n!.claude/settings.json")
+    assert "`!.claude/commands/`" in machine.isdlc("init").stdout
 
 
 def test_git_bash_is_told_to_leave_a_goals_text_alone_but_to_convert_paths(machine, installed):

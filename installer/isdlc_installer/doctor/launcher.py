@@ -28,7 +28,11 @@ def check(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     for script in launchers.EVERY_SCRIPT:
         if script in receipt.files and not _content(target, script):
             yield Finding("error", "launcher", f"{script} is missing.", setup.update_remedy)
-    if reach.in_powershell(setup, receipt.clients) and (found := shutil.which("isdlc-cache")):
+    uses_powershell = reach.in_powershell(setup, receipt.clients)
+    if uses_powershell and _is_earlier(target, setup):
+        message = "The hooks are an earlier release's, which PowerShell cannot run without sh."
+        yield Finding("error", "shell", message, setup.update_remedy)
+    elif uses_powershell and (found := shutil.which("isdlc-cache")):
         started = Finding("ok", "shell", f"PowerShell starts isdlc {__version__} as {found}.")
         remedy = "Put this installation first on PATH."
         yield _wrong_start(target, found, [found, "--version"], remedy) or started
@@ -61,7 +65,7 @@ def _try_launcher(target: Target, setup: Setup, program: str) -> Finding:
     command = [program, (target.root / name).as_posix(), *scope, "cli", "--version"]
     if finding := _wrong_start(target, name, command, remedy):
         return finding
-    if fingerprint(_content(target, name)) in (*_FIRST_RELEASE, *_SECOND_RELEASE):
+    if _is_earlier(target, setup):
         message = "It works, but it is an earlier release's, which a sandboxed command can mislead."
         return Finding("warning", "launcher", message, remedy)
     records = [str(target.root / launchers.USER_RECORD)]
@@ -82,6 +86,11 @@ def _wrong_start(target: Target, name: str, command: list[str], remedy: str) -> 
     if said != f"isdlc {__version__}":
         return Finding("warning", "launcher", f"It starts {said}; this is {__version__}.", remedy)
     return None
+
+
+def _is_earlier(target: Target, setup: Setup) -> bool:
+    launcher = _content(target, launchers.SCRIPTS[setup.runtime])
+    return fingerprint(launcher) in (*_FIRST_RELEASE, *_SECOND_RELEASE)
 
 
 def _content(target: Target, name: str) -> bytes:
