@@ -1,8 +1,9 @@
 """Describe every file that git does not ignore, for a command that may read any of them."""
 
+import contextlib
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.system import files, git
@@ -11,7 +12,9 @@ MAX_FILES = 50_000
 
 _LINK, _SUBMODULE = "120000", "160000"
 # In a git hook, these would make every submodule answer for the outer repository.
-_LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_STATUS = ("status", "--porcelain", "--no-renames", "-uall", "--ignore-submodules=all")
+_IGNORED = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
 def top_of(folder: str) -> str:
@@ -48,7 +51,7 @@ def ignored_among(folder: str, names: Iterable[str]) -> set[str]:
     """Return those of the names, relative to `folder`, that git ignores."""
     try:
         top = top_of(folder)
-        listed = set(_list(top, "--others", "--ignored", "--directory")) if top else set()
+        listed = set(_list(top, *_IGNORED)) if top else set()
     except IsdlcError:
         return set()
     ignored = set()
@@ -61,18 +64,18 @@ def ignored_among(folder: str, names: Iterable[str]) -> set[str]:
 
 
 def _describe_repository(repository: str, top: str) -> dict[str, str]:
+    status = _in_background(lambda: _list(repository, *_STATUS))
     described: dict[str, str] = {}
     # The index answers for the regular files that git finds unchanged. We look at the others.
     others = set()
-    for line in _list(repository, "-v", "--stage", "--modified", "--others"):
-        if line[0] == "?":
-            others.add(line[2:].removesuffix("/"))
-            continue
+    for line in _list(repository, "ls-files", "-v", "--stage"):
         record, _, name = line.partition("\t")
         described[name] = record[2:-2]
         if not line.startswith("H 100"):
             others.add(name)
-    _check_count(len(described.keys() | others) if others else len(described))
+    # The second letter compares the file with the index.
+    others.update(line[3:].removesuffix("/") for line in status() if line[1] != " ")
+    _check_count(len(others))
     for name in others:
         path = os.path.join(repository, name)
         recorded = described.pop(name, "")
@@ -113,9 +116,31 @@ def _check_count(count: int) -> None:
         raise IsdlcError(f"the repository has over {MAX_FILES:,} files")
 
 
-def _list(repository: str, *options: str) -> list[str]:
-    command = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--exclude-standard", *options)
-    return git.run(repository, *command, unset=_LOCATING_VARIABLES).split("\0")[:-1]
+def _list(repository: str, *arguments: str) -> list[str]:
+    # Taking the index's lock could fail a git command of the user's.
+    settings = ("-c", "core.fsmonitor=false", "--no-optional-locks")
+    return git.run(repository, *settings, *arguments, "-z", unset=_LOCATING).split("\0")[:-1]
+
+
+def _in_background(work: Callable[[], list[str]]) -> Callable[[], list[str]]:
+    """Start the work, and return a function that waits for its result."""
+    # Hits that need no git import this module too.
+    import threading
+
+    results = []
+
+    def attempt() -> None:
+        with contextlib.suppress(IsdlcError):
+            results.append(work())
+
+    def wait() -> list[str]:
+        thread.join()
+        # After a failure, doing it again raises the error in the caller's thread.
+        return results[0] if results else work()
+
+    thread = threading.Thread(target=attempt)
+    thread.start()
+    return wait
 
 
 def _name(top: str, path: str) -> str:

@@ -177,6 +177,6 @@ def _message(output: str) -> str:
 
 
 def _verb(arguments: tuple[str, ...]) -> str:
-    while arguments[0] == "-c":
-        arguments = arguments[2:]
+    while arguments[0].startswith("-"):
+        arguments = arguments[2 if arguments[0] == "-c" else 1 :]
     return arguments[0]

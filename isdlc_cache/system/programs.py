@@ -90,8 +90,8 @@ def _without_shell(script: str, folder: StrPath) -> list[str]:
 
 def _batch_command_line(program: str, arguments: list[str]) -> str:
     """Quote the arguments for cmd.exe, which runs a batch file and reads them as code."""
-    if re.search(r'["\r\n]|%.*%', " ".join(arguments)):
-        cause = "a batch file cannot be given a double quote, a line end or two % signs as text"
+    if re.search(r'["%\r\n]', " ".join(arguments)):
+        cause = "a batch file cannot be given a double quote, a % sign or a line end as text"
         raise IsdlcError(cause, path=program, remedy="Pass that text in a file.")
     words = [f'"{program}"']
     for word in arguments:
