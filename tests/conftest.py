@@ -1,3 +1,4 @@
+import contextlib
 import inspect
 import os
 
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.fake_api import FakeApi
-from tests.support.machine import Machine
+from tests.support.machine import WINDOWS, Machine
 from tests.support.projects import miniature
 
 
@@ -43,6 +44,21 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(machine.project)
     return machine
+
+
+@pytest.fixture(autouse=WINDOWS)
+def _skip_what_windows_lacks(machine, monkeypatch):
+    """Skip a test when it makes a named pipe, or a link where there can be none, as under Wine."""
+    symlink = os.symlink
+
+    def link_or_skip(target, path, *more, **options):
+        with contextlib.suppress(OSError):
+            symlink(target, path, *more, **options)
+        if not os.path.islink(path):
+            pytest.skip("this system makes no links")
+
+    monkeypatch.setattr(os, "symlink", link_or_skip)
+    monkeypatch.setattr(os, "mkfifo", lambda path: pytest.skip("no named pipes"), raising=False)
 
 
 @pytest.fixture

@@ -90,14 +90,15 @@ def _without_shell(script: str, folder: StrPath) -> list[str]:
 
 def _batch_command_line(program: str, arguments: list[str]) -> str:
     """Quote the arguments for cmd.exe, which runs a batch file and reads them as code."""
-    if re.search(r'["%\r\n]', " ".join(arguments)):
-        cause = "a batch file cannot be given a double quote, a % sign or a line end as text"
+    if re.search(r"[%\r\n]", " ".join(arguments)):
+        cause = "a batch file cannot be given a % sign or a line end as text"
         raise IsdlcError(cause, path=program, remedy="Pass that text in a file.")
     words = [f'"{program}"']
     for word in arguments:
         if not re.fullmatch(r"[\w@+:./\\-]+", word):
-            # A backslash before the closing quote would escape it for the program behind.
-            word = '"' + re.sub(r"\\+$", r"\g<0>\g<0>", word) + '"'
+            # To the program behind, a doubled quote is a quote, and a backslash escapes one.
+            doubled = re.sub(r'\\+(?="|$)|"', r"\g<0>\g<0>", word)
+            word = f'"{doubled}"'
         words.append(word)
     interpreter = os.environ.get("COMSPEC", "cmd.exe")
     return f'"{interpreter}" /d /v:off /s /c "{" ".join(words)}"'

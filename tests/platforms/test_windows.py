@@ -32,9 +32,9 @@ def test_a_stage_runs_a_cmd_file(machine):
 def test_a_batch_files_arguments_stay_text(machine, project):
     write(project / "show.py", "import json, sys; print(json.dumps(sys.argv[1:]))")
     write(machine.bin / "show.cmd", f'@"{sys.executable}" show.py %*\r\n')
-    words = ["a b", "x&echo>made", "a|b", "", "(^)", "--name=a,b", "a b\\"]
+    words = ["a b", "x&echo>made", "a|b", "", "(^)", "--name=a,b", "a b\\", '{"a": "\\"&b"}']
     assert json.loads(processes.run(["show", *words], cwd=project).stdout) == words
-    for word in ("%PATH%", '"&calc', "a\nb"):
+    for word in ("%PATH%", "a\nb"):
         with pytest.raises(IsdlcError, match="a batch file cannot be given"):
             processes.run(["show", word], cwd=project)
 

@@ -44,6 +44,7 @@ COMPUTED = ['cat "$(echo a).txt"', "cat ${NAME%.txt}.txt", 'echo a.txt | { read 
 
 @pytest.fixture(autouse=True)
 def _repository(machine):
+    machine.use_shell()
     machine.git("init")
     machine.use_tool("awk")
 

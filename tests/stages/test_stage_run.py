@@ -178,8 +178,9 @@ def test_eight_parallel_callers_cause_one_execution(machine, project):
     assert [path.name for path in (project / STORE).rglob("*.lock")] == ["totals.lock"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_stopping_the_runner_hangs_no_other_caller(machine, project, stop):
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_stopping_the_runner_hangs_no_other_caller(machine, project, name):
+    stop = getattr(signal, name)
     script = 'if mkdir "$HOME/first"; then echo $$ >"$HOME/pid"; sleep 60 & wait; fi; echo done'
     command = [ISDLC, "stage", "run", "s", "--", "sh", "-c", script]
     options = {

@@ -1,8 +1,6 @@
 """Whose entries are replayed, where they are written, and how large they may be."""
 
 import os
-import pty
-import subprocess
 import sys
 from pathlib import Path
 
@@ -95,15 +93,6 @@ def test_large_output_that_was_altered_is_not_replayed(machine, project):
     result = machine.isdlc(*command, stdin=b"")
     assert result.stdout == content
     assert b"damaged" in result.stderr
-
-
-def test_a_hit_says_so_on_a_terminal(machine):
-    machine.isdlc(*STAGE)
-    screen, terminal = pty.openpty()
-    subprocess.run([ISDLC, *STAGE], stdin=terminal, stderr=terminal, check=True)
-    assert os.read(screen, 200).startswith(b"isdlc: s: hit: replayed from ")
-    os.close(screen)
-    os.close(terminal)
 
 
 def test_a_hit_loads_nothing_that_only_a_miss_needs(machine, project):

@@ -125,6 +125,14 @@ class Machine:
         if WINDOWS and not shutil.which("git.exe", path=_OUTER_PATH):
             pytest.skip("needs scripts/test-windows --with-git")
 
+    def use_shell(self):
+        """Skip the test under Wine, which cannot run the `sh` of Git for Windows."""
+        if WINDOWS:
+            if not shutil.which("sh.exe", path=_OUTER_PATH):
+                pytest.skip("needs the sh of Git for Windows")
+            self.use_tool("sh")
+            os.environ["PATH"] = self.env["PATH"]
+
     def use_gh(self):
         (self.bin / "gh").symlink_to(_GH if os.path.isfile(_GH) else missing("gh in ISDLC_TEST_GH"))
 

@@ -35,6 +35,7 @@ def lay_out(machine):
     """Commit the starter's three configuration files and a passing test script on `main`."""
     shutil.copytree(defaults.CONFIG_FOLDER, machine.project / ".isdlc/config")
     write(machine.project / ".isdlc/.gitignore", "/local/\n/state.json\n/projects/*/state.json\n")
+    machine.use_shell()
     write(machine.project / "tests.sh", "echo all green\n")
     configure(machine.project, test_command="sh tests.sh")
     machine.git("init")
