@@ -12,12 +12,14 @@ from tests.support.projects import miniature
 
 def pytest_configure(config):
     # The quick set is there to try another Python, for which a few examples are enough.
+    examples = 10 if config.getoption("markexpr") == "quick" else 60
     settings.register_profile(
         "seeded",
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=10 if config.getoption("markexpr") == "quick" else 60,
+        # Files are slow on Windows, and slower still under Wine.
+        max_examples=3 if WINDOWS else examples,
         suppress_health_check=list(HealthCheck),
     )
     settings.load_profile("seeded")

@@ -97,6 +97,7 @@ def _items(builder: CatalogBuilder, name: str, entry: dict[str, Any], path: str)
 
 def _with_paths(builder: CatalogBuilder, text: str, path: str) -> str:
     """Fill in the path variables, which the client does only for skills that it loads itself."""
-    folder = os.path.dirname(builder.sources.full(path))
+    # Forward slashes work on Windows too, and Git Bash would drop backslashes.
+    folder = os.path.dirname(builder.sources.full(path)).replace(os.sep, "/")
     text = text.replace("${CLAUDE_SKILL_DIR}", folder)
-    return text.replace("${CLAUDE_PROJECT_DIR}", builder.sources.root)
+    return text.replace("${CLAUDE_PROJECT_DIR}", builder.sources.root.replace(os.sep, "/"))

@@ -200,7 +200,7 @@ def test_a_skills_own_folder_is_filled_in(project):
     write(project / ".claude/skills/external/pdf/SKILL.md", "Run ${CLAUDE_SKILL_DIR}/fill.py")
     write(project / EXTERNAL_MANIFEST, {"skills": [external("pdf", agents=["all"], file="pdf")]})
     define(project)
-    assert f"Run {project}/.claude/skills/external/pdf/fill.py" in brief(project)[0]
+    assert f"Run {project.as_posix()}/.claude/skills/external/pdf/fill.py" in brief(project)[0]
 
 
 def test_a_native_skill_needs_no_owner_and_may_name_one_in_its_metadata(project):

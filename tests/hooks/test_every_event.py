@@ -16,6 +16,7 @@ pytestmark = [pytest.mark.quick, pytest.mark.parametrize("runtime", ["sh", "node
 
 
 def install(machine, runtime, *options):
+    machine.use_shell()
     machine.use_tool("node")
     machine.isdlc("init", "--hook-runtime", runtime, *options)
     machine.isdlc("session", "start", GOAL)

@@ -41,6 +41,8 @@ def fire(machine, event, *, project=None, env=None, session=None, settings=SETTI
     stdin = json.dumps({"session_id": session, "cwd": str(project), **fields})
     env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_PID": "1", **(env or {})}
 
+    machine.use_shell()
+
     def run(command):
         return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout
 
@@ -57,6 +59,7 @@ def fire_other(machine, client, event, session="s", **fields):
     [entry] = json.loads(path.read_text("utf-8"))["hooks"][event]
     command = entry.get("hooks", [entry])[0]["command"]
     fields |= {"session_id": session, "sessionId": session}
+    machine.use_shell()
     return machine.run("sh", "-c", command, stdin=json.dumps(fields, separators=(",", ":"))).stdout
 
 
