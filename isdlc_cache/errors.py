@@ -53,6 +53,7 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
         errno.ENOSPC: "Free some disk space and run it again.",
         errno.EDQUOT: "Free some disk space and run it again.",
         errno.EROFS: READ_ONLY_REMEDY,
+        errno.EBUSY: "Close it there, and run this again.",
         errno.EACCES: "Check its permissions.",
         # This is how a sandbox refuses on macOS.
         errno.EPERM: f"Check its permissions. {READ_ONLY_REMEDY}",

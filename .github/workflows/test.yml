@@ -74,6 +74,6 @@ jobs:
           node-version: 22
       - run: python -m pip install '.[dev]'
       - name: Run the commands and hooks from end to end
-        run: python -m pytest -q tests/platforms
+        run: python -X utf8 -m pytest -q tests/platforms
       - name: Run the quick tests
-        run: env -u CI python -m pytest -q -n auto -m quick
+        run: env -u CI python -X utf8 -m pytest -q -n auto -m quick

@@ -104,7 +104,7 @@ def _names(folder: str, segment: str) -> list[str]:
     if segment == "..":
         return [segment]
     if not fnmatch.is_magic(segment, flags=_SYNTAX):
-        return [os.path.basename(files.find_file(folder, segment))]
+        return [files.name_as_saved(folder, segment)]
     listed = os.listdir(folder)
     matched = fnmatch.filter(listed, segment, flags=_SYNTAX)
     # A name such as `[id].tsx` or `(shop)` also matches itself.

@@ -36,4 +36,4 @@ def candidates(script: str, folder: str) -> list[str]:
 
 def _expand(word: str, folder: str) -> list[str]:
     names = glob.glob(word, root_dir=folder) if re.search(r"[*?]", word) else [word]
-    return [os.path.join(folder, name) for name in names]
+    return [os.path.normpath(os.path.join(folder, name)) for name in names]

@@ -60,7 +60,9 @@ def test_any_encoding_line_end_and_letter_case_reads_the_same(mini, encoding):
         (mini / name).rename((mini / name).with_name((mini / name).name.swapcase()))
     assert build(mini) == clean
     (mini / SKILL).rename((mini / SKILL).with_name("skill.md"))
-    assert "DEV-001 | .claude/skills/dev/tdd/skill.md | Red" in build(mini)[0]["SKILL_INDEX"]
+    # The index spells out the file only where `SKILL.md` would not open it.
+    place = "dev/tdd" if (mini / SKILL).exists() else ".claude/skills/dev/tdd/skill.md"
+    assert f"DEV-001 | {place} | Red" in build(mini)[0]["SKILL_INDEX"]
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_a_file_that_is_open_for_a_moment_is_replaced(project):
 
 def test_a_file_that_stays_open_is_reported_as_open(project):
     path = write(project / "goal.md", "old")
-    with open(path, "rb"), pytest.raises(IsdlcError, match="another program has it open"):
+    with open(path, "rb"), pytest.raises(IsdlcError, match=r"has it open\. Close it there"):
         files.write_atomic(path, b"new", inside=project)
     assert [each.read_bytes() for each in project.iterdir()] == [b"old"]
 

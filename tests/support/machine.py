@@ -92,6 +92,8 @@ class Machine:
             # Wide enough that no message is wrapped, so that a test can look for any phrase.
             "COLUMNS": "2000",
         }
+        if sys.platform == "darwin":
+            self.env["XDG_CONFIG_HOME"] = str(self.home / ".config")
         if WINDOWS:
             self._set_up_windows()
         else:
@@ -106,6 +108,8 @@ class Machine:
             "APPDATA": str(self.home / "AppData/Roaming"),
             "LOCALAPPDATA": str(self.home / "AppData/Local"),
             "TEMP": self.env["TMPDIR"],
+            # platformdirs asks Windows, and would find the real user's settings.
+            "WIN_PD_OVERRIDE_LOCAL_APPDATA": str(self.home / ".config"),
         }
         self.env["PATH"] += os.pathsep + os.path.join(_SYSTEM["SYSTEMROOT"], "System32")
         if shutil.which("git.exe", path=_OUTER_PATH):

@@ -9,7 +9,8 @@ from tests.support import workflows
 @pytest.fixture(autouse=True)
 def _process_left_as_it_was():
     """The entry point sets up the process that it runs in."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    numbers = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
+    handlers = {number: signal.getsignal(number) for number in numbers}
     threshold = gc.get_threshold()
     yield
     gc.unfreeze()
