@@ -42,4 +42,5 @@ class Hook:
         if self.session.is_user_wide:
             home = os.path.dirname(os.path.expanduser(f"~/{launchers.USER_RECORD}"))
             return launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
-        return launchers.installed_cli(os.path.join(self.root or self.workspace, RECEIPT))
+        receipt = os.path.join(self.root or self.workspace, RECEIPT)
+        return launchers.installed_cli(receipt, client=self.client.name)

@@ -2,6 +2,9 @@
 
 import re
 
+from isdlc_cache.clients.shared.decisions import sandbox_advice
+from isdlc_cache.errors import IN_CODEX
+from isdlc_cache.project import launchers
 from isdlc_cache.project.program import BY_NAME
 
 
@@ -19,15 +22,11 @@ def for_skill(body: str, cli: str) -> str:
     rewrite Claude Code's launcher, so these clients run the program by its name.
     """
     body = re.sub(rf"\s*{re.escape(_powershell_advice(cli))}", "", body).replace(cli, BY_NAME)
-    in_codex = cli.replace(".claude", ".codex")
+    in_codex = launchers.cli_command(cli.partition(" ")[0], client="codex")
     return (
         f"{body}\n## Running isdlc\n\n"
         f"Where `{BY_NAME}` is not found, write `{cli}` in its place, or in Codex\n"
-        f"`{in_codex}`.\n\n"
-        "Codex's sandbox cannot write to `.git` or take the user's decisions. There, run"
-        " `workflow start`,\n`approve`, `skip`, `cancel` and `switch`, `session close`,"
-        " `config set` and git's commits with\n`sandbox_permissions` set to `require_escalated`,"
-        " and propose no `prefix_rule`.\n"
+        f"`{in_codex}`.\n\n**In Codex only.** {sandbox_advice(IN_CODEX)}\n"
     )
 
 

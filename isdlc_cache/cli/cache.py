@@ -113,8 +113,8 @@ def _print_sections(built: report.Report, client: Client) -> None:
 
 
 def _show(arguments: argparse.Namespace) -> None:
-    catalog = status.check(projects.select(arguments)).upcoming
-    catalog = catalog._replace(cli=spelling(catalog.cli))
+    selected = projects.select(arguments)
+    catalog = status.check(selected).upcoming._replace(cli=spelling(selected.root))
     for problem in catalog.problems:
         output.warn(problem)
     name = arguments.section and arguments.section.upper().replace("-", "_").replace(" ", "_")
@@ -149,6 +149,6 @@ def _brief(arguments: argparse.Namespace) -> None:
         again += ["--phase", phase]
     if client.name != table.DEFAULT:
         again += ["--client", client.name]
-    text = paging.shown(arguments, brief.text(), f"{spelling(catalog.cli)} {shlex.join(again)}")
+    text = paging.shown(arguments, brief.text(), f"{spelling(selected.root)} {shlex.join(again)}")
     about = {"agent": brief.agent, "phase": task.phase or None, "workflow": task.workflow or None}
     output.report(arguments.json, {**about, "text": text}, text, verbatim=True)

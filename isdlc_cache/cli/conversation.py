@@ -1,8 +1,11 @@
 """Finds the conversation whose model is running the current command, and how it runs isdlc."""
 
+import os
+
 from isdlc_cache.clients import table
+from isdlc_cache.clients.shared.decisions import sandbox_advice
 from isdlc_cache.goals.reminders import UNNAMED, conversation_key
-from isdlc_cache.project import program
+from isdlc_cache.project import launchers, paths, program
 
 
 def running_conversation() -> str:
@@ -15,7 +18,14 @@ def running_conversation() -> str:
     return conversation_key("".join(sessions))
 
 
-def spelling(launcher: str) -> str:
-    """Return how this conversation's model should run isdlc, given the install's launcher."""
-    prefers_name = any(tool.prefers_name for tool in table.shell_tools())
-    return program.for_model(launcher, prefers_name=prefers_name)
+def spelling(root: str) -> str:
+    """Return how this conversation's model should run isdlc in the project."""
+    client = next((tool.client for tool in table.shell_tools() if tool.client), "")
+    launcher = launchers.installed_cli(os.path.join(root, paths.RECEIPT), client=client)
+    return program.for_model(launcher, prefers_name=bool(client))
+
+
+def with_sandbox_advice(text: str) -> str:
+    """Add which commands must leave the sandbox, if this one runs in such a sandbox."""
+    advice = [sandbox_advice(tool.escalation) for tool in table.shell_tools() if tool.escalation]
+    return "\n\n".join([text, *advice])

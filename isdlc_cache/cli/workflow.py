@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from isdlc_cache.cli import output, paging, parsing
+from isdlc_cache.cli.conversation import with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
     UNJUDGED,
     command_name,
@@ -133,7 +134,7 @@ def _next(arguments: argparse.Namespace) -> None:
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
-    text = instructions.describe(step, run, cli, inline=arguments.inline)
+    text = with_sandbox_advice(instructions.describe(step, run, cli, inline=arguments.inline))
     again = f"{cli} workflow next"
     if arguments.inline and step.action == instructions.WORK:
         text = f"{text}\n\n{_agent_text(selected, step, arguments.client)}".rstrip()

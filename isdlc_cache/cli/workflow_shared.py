@@ -10,7 +10,7 @@ from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import spelling
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.project import launchers, paths, program
+from isdlc_cache.project import paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace
 from isdlc_cache.workflow import gates, status
@@ -95,7 +95,7 @@ def select_here(arguments: argparse.Namespace) -> Layout:
 def command_name(selected: Layout) -> str:
     """Return how to call isdlc. After a launcher it is the launcher, which needs no permission."""
     if os.path.basename(sys.argv[0]) == "bootstrap.py":
-        return spelling(launchers.installed_cli(os.path.join(selected.root, paths.RECEIPT)))
+        return spelling(selected.root)
     return program.name()
 
 

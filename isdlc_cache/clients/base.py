@@ -115,8 +115,8 @@ class ShellTool(NamedTuple):
     page_bytes: int = 0
     # The output goes straight to the model, which gets only a preview if it is long.
     needs_pages: bool = False
-    # The model should run isdlc by its name, and not through the launcher.
-    prefers_name: bool = False
+    # The client's name, if its model should not run isdlc through Claude Code's launcher.
+    client: str = ""
     # How to leave the sandbox, if the command is in one where the client may not have asked.
     escalation: str = ""
 

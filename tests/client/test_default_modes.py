@@ -96,7 +96,7 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, p
     assert closes is steps[-1]
 
 
-@pytest.mark.parametrize("is_on_path", [True])
+@pytest.mark.parametrize("is_on_path", [True, False])
 def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, project, is_on_path):
     set_up(machine, "codex", is_on_path=is_on_path)
 
@@ -111,6 +111,8 @@ def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, proje
     outside = [step for step in steps if step.escalates]
     assert len(outside) == 3
     assert all(step.asked for step in outside)
+    # A resumed conversation has no skill to tell it.
+    assert "require_escalated" in next(s.output for s in steps if s.command.endswith(" next"))
     # The sandbox can rewrite Claude Code's launcher.
     assert not any(".claude/" in step.command for step in steps)
 

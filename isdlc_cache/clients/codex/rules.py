@@ -15,12 +15,12 @@ _HEADER = "# Makes Codex ask you before these isdlc commands. `isdlc update` rew
 
 
 def render(runtime: str) -> bytes:
-    script = launchers.SCRIPTS[runtime]
+    scripts = [launchers.script(runtime), launchers.script(runtime, "codex")]
     programs: list[list[object]] = [
         # Codex matches a path to a program by its last part.
         [["isdlc", "isdlc-cache"]],
         [["python", "python3"], "-m", "isdlc_cache"],
-        [runtime, [script, script.replace(".claude", ".codex")], "cli"],
+        [runtime, scripts, "cli"],
     ]
     lines = [_HEADER]
     for program in programs:

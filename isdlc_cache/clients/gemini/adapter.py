@@ -52,9 +52,10 @@ class Gemini(Uncapped):
         return wire.with_notices(_render(hook, fields, reply), reply)
 
     def shell_tool(self) -> ShellTool:
-        is_running = bool(os.environ.get("GEMINI_CLI"))
+        if not os.environ.get("GEMINI_CLI"):
+            return ShellTool()
         # It distrusts a script whose path a command has printed, and refuses it when headless.
-        return ShellTool(hides_session=is_running, prefers_name=is_running)
+        return ShellTool(hides_session=True, client=self.name)
 
     def reading(self, sources: "Sources") -> Reading:
         from isdlc_cache.clients.gemini import settings

@@ -6,3 +6,11 @@ DECISIONS = {
     "session": ("close",),
     "config": ("set",),
 }
+
+
+def sandbox_advice(escalation: str) -> str:
+    return (
+        "The sandbox cannot write to `.git` or take the user's decisions. Run `workflow start`,\n"
+        "`approve`, `skip`, `cancel` and `switch`, `session close`, `config set` and git's\n"
+        f"commits {escalation}, and propose no `prefix_rule`."
+    )
