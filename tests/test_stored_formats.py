@@ -1,6 +1,7 @@
 """What a release has stored must open in every later one. Add samples here; never edit one."""
 
 import hashlib
+import io
 import json
 import sys
 from dataclasses import asdict
@@ -12,7 +13,8 @@ from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.goals.pull_request import pending_requests
 from isdlc_cache.project import launchers
-from isdlc_cache.stages.caching import Call, Lookup
+from isdlc_cache.stages import commands, output_files
+from isdlc_cache.stages.caching import Call, Lookup, Result
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.stages.store import Store
 from tests.support import hooks, workflows
@@ -87,6 +89,15 @@ def test_a_stage_entry_of_version_2_is_still_a_hit(machine, project):
     assert lookup.entry["outputs"] == {"output": "kept"}
     with lookup.attachment as attachment:
         assert attachment.read() == b"attached"
+
+
+def test_a_stage_entrys_output_files_are_still_restored(project):
+    listed = [["out/a.txt", 0o644, 2], ["b.bin", 0o644, 3]]
+    outputs = {"encoding": "attached", "stdout": "", "files": listed}
+    result = Result(outputs, attachment=io.BytesIO(b"aabbbstdout"))
+    output_files.restore(result, str(project))
+    assert snapshot(project) == {"out/a.txt": b"aa", "b.bin": b"bbb"}
+    assert b"".join(commands.replay(result)) == b"stdout"
 
 
 def test_a_delegated_task_of_version_1(machine, project):
