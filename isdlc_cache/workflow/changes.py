@@ -141,6 +141,8 @@ def _describe_files(top: str, listed: str) -> list[str]:
     described = []
     for path in filter(None, listed.split("\0")):
         whole, digest = os.path.join(top, path), hashlib.sha256()
+        if git.is_placeholder(whole):
+            continue
         # A nested repository, or a file that cannot be read, counts by its name.
         with suppress(OSError):
             if os.path.islink(whole):

@@ -9,7 +9,7 @@ from isdlc_cache.livecheck.driver import Turn
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, write
 from tests.support.other_clients import OtherClient
-from tests.support.workflows import commit
+from tests.support.workflows import commit, set_gate
 
 LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
 BY_NAME = "isdlc-cache"
@@ -56,7 +56,7 @@ def quick_workflow(cli, *, commits_outside=False):
     step = yield from run(named(started, "workflow next"))
     yield from run("echo '# csv' > export.py")
     for path in re.findall(r"(\S+\.md) is written", step):
-        yield from run(f"echo 'It exports.' > {path}")
+        yield from run(f"echo 'Verdict: pass' > {path}")
     passed = yield from run(named(step, "workflow advance"))
     folder = re.search(r"Folder: (\S+)", started)[1]
     save = f"git add export.py {folder} session-context && git commit --quiet -m Export"
@@ -75,6 +75,9 @@ def assert_closed(machine, steps):
 
 def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, project):
     set_up(machine, "claude", is_on_path=False)
+    # A review that passed in the sandbox must hold outside it, where the placeholders are gone.
+    set_gate(project, "06-implementation", review={"enabled": True})
+    commit(machine)
     machine.use_tool("bwrap")
     machine.use_tool("socat")
     write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
