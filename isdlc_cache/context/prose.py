@@ -23,7 +23,9 @@ WORDS = {
     "|sigue|revisa|siga",
     # An order that may stand anywhere in its sentence.
     "read anywhere": "(?:required|mandatory) reading|must[- ]read|must be read"
-    "|read (?:it|them) (?:first|before|in full)|読み|読む|読ん|読め|읽|阅读|读取|閱讀|讀取",
+    "|(?:files|inputs) to read"
+    "|read (?:it|them) (?:first|before|in full)|読み|読む|読ん|読め|읽|阅读|读取|閱讀|讀取"
+    "|必読|必读|필독|숙지",
     "write": "(?:re|over)?writ(?:e|es|ing|ten)|updat(?:e|es|ing)|append|edit|save|record|log|add"
     r"|create|generate|mark|maintain|escrib\w+|escrito|actualiza|anota|atualiz\w+|обнови\w*"
     r"|запиши\w*",
@@ -31,7 +33,9 @@ WORDS = {
     "condition": r"if|when|whenever|unless|optional(?:ly)?|on[- ]demand|as (?:needed|necessary)"
     "|(?:where|as) (?:relevant|applicable|appropriate)|depending|in case|you (?:can|may)"
     "|for (?:more|details|example)|e\\.g|(?:do not|don't|never|no need to) (?:re-?)?(?:read|load)"
-    "|read (?:next|more)|si|cuando|quando|wenn|falls|если|когда|при необходимости",
+    "|(?:read|load|consult) (?:the |any )?(?:matching|relevant|appropriate|individual)"
+    "|read (?:next|more)|only (?:now|then)"
+    "|si|cuando|quando|wenn|falls|если|когда|при необходимости",
     "condition anywhere": "場合|必要に応じ|なら|경우|필요시|필요 시|다면|如果|按需|需要时",
     # These look like conditions, but always hold for a file that exists.
     "no condition": r"if (?:it |they |the file |one )?(?:exists?|is present|present|available)"
@@ -51,10 +55,9 @@ _WRITES = rf"(?i)(?:{_CLAUSE}|\b(?:to|I|you) )(?:{WORDS['write']}){_NEAR % 5}"
 _READS_LIST = rf"(?i){_CLAUSE}(?:{WORDS['read']})\b|{WORDS['read anywhere']}"
 _READS_ANYWHERE = rf"(?i){WORDS['read anywhere']}"
 _WRITES_ANYWHERE = WORDS["write anywhere"]
-# "For database work, read …" is a condition too.
-_CONDITION = (
-    rf"(?i)\b(?:{WORDS['condition']})\b|{WORDS['condition anywhere']}|^\W*for (?!each|every|all)"
-)
+_CONDITION = rf"(?i)\b(?:{WORDS['condition']})\b|{WORDS['condition anywhere']}"
+# "For database work, read …" is a condition too, and so is a choice between two paths.
+_CONDITION += r"|^\W*for (?!each|every|all)|\0\W{1,9}or\W{1,9}\0"
 _NO_CONDITION = rf"(?i)\b(?:{WORDS['no condition']})\b"
 
 _ENDING = "|".join(ending[1:] for ending in (*DOCUMENTS, *DATA))

@@ -54,6 +54,8 @@ def test_a_plain_order_sends_the_document(project, text):
         ("Load on demand:\n- [Style](../../docs/style.md)", "some cases"),
         ("## If there is no ticket\n1. Read `docs/style.md`", "some cases"),
         ("- Si hay dudas:\n  - Lee `docs/style.md`", "some cases"),
+        ("Load `docs/style.md` or `docs/other.md`.", "some cases"),
+        ("Read the matching guide:\n- docs/style.md", "some cases"),
         ("Do not read `docs/style.md`.", "in passing"),
         ("See `docs/style.md`.", "in passing"),
         ("The code review checklist is in docs/style.md.", "in passing"),
