@@ -129,7 +129,7 @@ def _action(sentence: str, end: int, block: _Block, is_first: bool) -> str:
 def _written(match: re.Match[str]) -> str:
     """Return the path that matched, or "" for an address or a pattern with a blank to fill."""
     path = match["quoted"] or match["bare"] or match["link"].partition("#")[0].replace("%20", " ")
-    path = re.sub(r"^(?:\*+(?![*./])|\[|_(?=.*/))?@?", "", path).strip()
+    path = re.sub(r"^(?:\*+(?![*./])|\[)?@?", "", path).strip()
     without_variable = re.sub(r"^\$\{?(?:HOME|CLAUDE_\w+)\}?/", "", path)
     return "" if re.search(r"//|[{}<>\[\]$]|^\.\w+$(?<!\.env)", without_variable) else path
 

@@ -75,9 +75,9 @@ def _mentions(builder: CatalogBuilder) -> Iterator[_Mention]:
         for written, action in builder.parse_definition(source, "prose", prose.find):
             paths = _locate(builder, source, written, action)
             # A sentence that names a folder or many files seldom means that all must be read.
-            if action == prose.READ and (written.endswith("/") or len(paths) > MAX_MATCHES):
-                action = prose.NAMED
-            yield from (_Mention(name, source, path, action) for path in paths[: MAX_MATCHES + 1])
+            if len(paths) <= MAX_MATCHES:
+                kind = prose.NAMED if written.endswith("/") else action
+                yield from (_Mention(name, source, path, kind) for path in paths)
 
 
 def _locate(builder: CatalogBuilder, source: str, written: str, action: str) -> list[str]:

@@ -135,10 +135,10 @@ def test_a_refused_document_costs_only_itself_and_is_named(machine, project):
 
 
 def test_a_definition_saved_on_windows_reads_the_same(project):
-    documents(project, "docs/My Notes.md")
-    text = markdown("Read:\n- `docs/My Notes.md`", name="reviewer", description="x")
+    documents(project, "_docs/My Notes.md")
+    text = markdown("Read:\n- `_docs/My Notes.md`", name="reviewer", description="x")
     write(project / ".claude/agents/a.md", text.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert Report(project).sent == {"reviewer": ["docs/My Notes.md"]}
+    assert Report(project).sent == {"reviewer": ["_docs/My Notes.md"]}
 
 
 def test_every_kind_of_definition_is_read(project):
