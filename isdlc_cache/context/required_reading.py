@@ -109,7 +109,8 @@ def _matches(builder: CatalogBuilder, place: str) -> list[str]:
         return []
     names = builder.sources.names(folder)
     documents = [one for one in names if prose.is_document(one)]
-    return [f"{folder}/{one}" for one in documents if fnmatchcase(one, name)]
+    paths = (f"{folder}/{one}" for one in documents if fnmatchcase(one, name))
+    return [path for path in paths if path not in builder.rules.only_by_name]
 
 
 class _Judge:
