@@ -24,7 +24,7 @@ const FILES_TO_READ = `docs/isdlc/constitution.md .isdlc/constitution.md CONSTIT
   docs/constitution.md .specify/memory/constitution.md .kiro/steering memory-bank
   agent-os/standards .planning/PROJECT.md session-context/CLAUDE-soul-purpose.md`.split(/\s+/);
 
-const real = (file) => fs.realpathSync.native(file);
+const real = (file) => fs.realpathSync(file);
 const read = (file) => fs.readFileSync(file, 'utf8');
 
 // Returns the function's result, or undefined if a file is missing or cannot be written.

@@ -36,6 +36,12 @@ def start_codex(machine, folder, **options):
     return machine.run("sh", "-c", listed[0], cwd=folder, stdin=event, **options).stdout
 
 
+def require_a_file(project):
+    """Make the next hook rebuild, and ask git whether a file is ignored."""
+    write(project / "notes.md", "A note.")
+    write(project / ".claude/agents/helper.md", "---\nname: helper\ndescription: H\n---\n@notes.md")
+
+
 def forget_records(machine):
     shutil.rmtree(machine.home / interpreter.STATE_FOLDER)
 
@@ -60,11 +66,7 @@ def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_
         plant(machine, mini / ".venv/bin" / name)
         plant(machine, mini / "tools" / name)
     env = {"PATH": f"{mini}/.venv/bin:tools:{machine.bin}"}
-    # A reference makes the hook ask git whether the file is ignored.
-    write(mini / "notes.md", "A note.")
-    write(mini / CONSTITUTION, "Test first.\n@notes.md")
-    machine.git("add", CONSTITUTION)
-    machine.git("config", "core.fsmonitor", f"'{spy}'")
+    require_a_file(mini)
     assert "Test first." in hooks.start(machine, env=env)
 
     subfolder = mini / "src"
@@ -77,6 +79,18 @@ def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_
         forget_records(machine)
     assert "Test first." in start_codex(machine, subfolder, env=env)
     assert not (machine.home / "ran").exists()
+
+
+def test_a_hook_runs_git_without_the_programs_that_its_settings_name(machine, installed):
+    machine.git("init")
+    machine.git("config", "core.fsmonitor", "./spy")
+    git = (machine.bin / "git").resolve()
+    (machine.bin / "git").unlink()
+    logged = f'#!/bin/sh\n{git} config core.fsmonitor >>"$HOME/monitors"\nexec {git} "$@"'
+    write(machine.bin / "git", logged).chmod(0o755)
+    require_a_file(installed)
+    assert "A note." in hooks.delegate(machine, "helper", "Go.")
+    assert set((machine.home / "monitors").read_text().split()) == {"false"}
 
 
 @each_runtime
