@@ -1,7 +1,12 @@
 """Writes what `workflow next` tells the model to do now."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from isdlc_cache import config
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.goals import storage
 from isdlc_cache.system import git
@@ -50,7 +55,7 @@ def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
     elif step.action == ASK_APPROVAL:
         paragraphs = _ask_approval(step, run, cli)
     else:
-        paragraphs = [*_assign(step, cli, inline), *_gate(step), _finish(step, run, cli)]
+        paragraphs = [*_assign(step, cli, inline), *_gate(step, inline), _finish(step, run, cli)]
     return "\n\n".join([title, *filter(None, paragraphs)])
 
 
@@ -59,26 +64,45 @@ def after_phase(store: Store, run: Run, ended: str, cli: str) -> str:
     phase, sentences = gates.phase_of(store, run, ended), []
     # Other documents can wait for the next commit, which keeps the history short.
     if run.branch and (phase.runs_tests or phase.needs_approval or not run.is_open):
-        ours = f"{store.definition.folder(run.name)}/"
-        if git.ask(store.root, "status", "--porcelain", "--", storage.FOLDER):
-            ours += f" and {storage.FOLDER}/"
-        sentences.append(f"Commit the work, with {ours}.")
+        ours = [f"{store.definition.folder(run.name)}/"]
+        for path in (f"{storage.FOLDER}/", config.PROJECT_FILE):
+            if git.ask(store.root, "status", "--porcelain", "--", path):
+                ours.append(path)
+        sentences.append(f"Commit the work, with {' and '.join(ours)}.")
     if run.is_open:
         sentences.append(f"Next is {run.phase}: `{cli} workflow next`")
     else:
-        sentences.append(describe_finish(run, cli))
+        sentences.append(describe_finish(run, cli, _closing_notes(store, run)))
     return " ".join(sentences)
 
 
-def describe_finish(run: Run, cli: str) -> str:
-    return (
-        f"The workflow '{run.name}' is finished. If the user wants a pull request, write its"
-        " reviewer a summary of what changed and why, in the form of the repository's pull request"
-        " template if it has one. The gates are added for you.\n"
-        f"{cli} session close --title 'TITLE' --body-file - <<'END_OF_BODY'\n"
-        "The summary.\n"
-        "END_OF_BODY"
-    )
+def describe_finish(run: Run, cli: str, notes: Sequence[str] = ()) -> str:
+    sentences = [
+        f"The workflow '{run.name}' is finished. Ask whether the user wants a pull request.",
+        *notes,
+        "On their yes, close with a summary for its reviewer of what changed and why.",
+        "The gates are added for you.",
+    ]
+    command = f"{cli} session close --title 'TITLE' --body-file - <<'END_OF_BODY'"
+    return "\n".join([" ".join(sentences), command, "The summary.", "END_OF_BODY"])
+
+
+def _closing_notes(store: Store, run: Run) -> list[str]:
+    # `next` must be quick, and only the last step of a run needs these.
+    from isdlc_cache.goals import snapshot
+    from isdlc_cache.goals.pull_request import template
+
+    notes = []
+    # `session close` reports a damaged goal.
+    with suppress(IsdlcError):
+        purpose = snapshot.current(store.root).reminded_purpose
+        if purpose.split() == run.description.split():
+            # Otherwise the reminder of the open goal would follow the question at once.
+            notes.append(f"End that reply with <soul-complete>{purpose}</soul-complete>.")
+        if run.branch and (found := template.find(store.root)):
+            path = os.path.relpath(found, os.path.realpath(store.root))
+            notes.append(f"The request must follow the template {path}.")
+    return notes
 
 
 def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
@@ -96,7 +120,8 @@ def _task(store: Store, run: Run, phase: Phase) -> str:
         paragraphs.append(_listed("The last attempt failed its gate", _evidence(run.failures[-1])))
     # The phase's usual agent has all this in its definition and its brief.
     if not phase.agent or phase.agent != store.definition.usual_agent(phase.key):
-        paragraphs.append(defaults.instructions(phase.key))
+        if steps := defaults.instructions(phase.key):
+            paragraphs.append(f"Steps:\n{steps}")
         paragraphs.append(_listed("Earlier phases wrote", _earlier_artifacts(store, run)))
         if phase.agent:
             paragraphs.append(_listed("It is done when", phase.criteria))
@@ -118,7 +143,8 @@ def _review_notes(store: Store, run: Run) -> str:
     if fork := run.branch and changes.fork(store, run):
         notes.append(
             f"The change is `git diff {fork[:12]}`, and any new file in `git status --short`."
-            f" Leave out {store.definition.folder(run.name)}/ and {storage.FOLDER}/."
+            f" The files in {store.definition.folder(run.name)}/ and {storage.FOLDER}/"
+            " need no review."
         )
     if any(gates.phase_of(store, run, key).runs_tests for key in run.completed):
         notes.append("The tests have passed, so do not run them all again.")
@@ -143,7 +169,7 @@ def _assign(step: Step, cli: str, inline: bool) -> list[str]:
     ]
 
 
-def _gate(step: Step) -> list[str]:
+def _gate(step: Step, inline: bool) -> list[str]:
     phase = step.phase
     checked = [f"{path} is written" for path in phase.artifacts]
     if phase.runs_tests:
@@ -156,10 +182,12 @@ def _gate(step: Step) -> list[str]:
     judged = list(phase.criteria)
     if phase.articles:
         judged.append(f"The constitution's articles {', '.join(phase.articles)} hold")
+    # The parent must not take these for a reason to do its agent's work again.
+    judge = "Confirm from its reply" if phase.agent and not inline else "Yours to judge"
     undone = [f"{f.phase}: {f.evidence}" for f in step.unmet if f.phase != phase.key]
     return [
         _listed("The gate checks that", checked),
-        _listed("Yours to judge, as no command checks them", judged),
+        _listed(f"{judge}, as no command checks them", judged),
         _listed("Fix first, from earlier phases", undone),
     ]
 
@@ -182,7 +210,7 @@ def _finish(step: Step, run: Run, cli: str) -> str:
         sentences.append("If earlier work must be redone, add `--back --reason 'WHY'` to it.")
     else:
         sentences.append(
-            f"If the work is too large or too small for the type {run.type}, first offer the user"
+            f"If the work is too large or too small for `{run.type}`, first offer the user"
             f" `{cli} workflow switch TYPE`."
         )
     return " ".join(sentences)

@@ -82,7 +82,7 @@ def test_the_starter_is_light_and_its_agents_get_no_listings(machine, project, f
     machine.isdlc("init")
     write(project / ".claude/agents/reviewer.md", REVIEWER)
     startup = hooks.start(machine)
-    assert len(startup) <= 11_000
+    assert len(startup) <= 10_600  # With the client's own framing, that stays under 11,000.
     assert len(sections(startup)) == 6
 
     def respond(request):

@@ -52,7 +52,9 @@ def build(project, folder=WORK):
 
 def test_a_change_needs_no_definitions_and_no_agents(machine, bare):
     base = machine.git("rev-parse", "HEAD")[:12]
-    assert f"Commit the work, with {WORK}/ and session-context/." in build(bare)
+    write(bare / ".github/pull_request_template.md", "## Why")
+    configure(bare, test_command=TESTS, checks=["true"])
+    assert f"with {WORK}/ and session-context/ and .isdlc/isdlc.toml." in build(bare)
     commit(machine)
     said = workflow("next").stdout
     assert "Do this phase yourself" in said
@@ -61,7 +63,10 @@ def test_a_change_needs_no_definitions_and_no_agents(machine, bare):
     assert "export.py" in machine.git("diff", base)
     assert "`Verdict: pass`" in said
     write(bare / WORK / "review.md", "Verdict: pass")
-    assert "session close --title 'TITLE' --body-file -" in workflow("advance").stdout
+    said = workflow("advance").stdout
+    assert "session close --title 'TITLE' --body-file -" in said
+    assert "pull_request_template.md" in said
+    assert "<soul-complete>Add CSV export</soul-complete>" in said
     workflow("check", "csv")
     assert not (bare / "docs").exists()
 
