@@ -274,11 +274,13 @@ class Store:
         """Say whether a run goes on here because its branch was renamed, or this builds on it."""
         if self.branch and (self.branch == run.base or self.ended_on(self.branch)):
             return False
-        record = os.path.join(self.root, self.record_path(run.name))
-        if not os.path.exists(record):
+        record = self.record_path(run.name)
+        if not os.path.exists(os.path.join(self.root, record)):
             return False
-        # Until its first commit, the record lies in the working tree of every branch.
-        return not self.branch or git.is_tracked(record) or not self._has_branch(run)
+        if not self.branch or not self._has_branch(run):
+            return True
+        # Until its own branch has committed it, the record shows up on every other branch.
+        return bool(git.resolve(self.root, f"refs/heads/{run.branch}:./{record}"))
 
     def _has_branch(self, run: Run) -> bool:
         return bool(git.resolve(self.root, f"refs/heads/{run.branch}"))

@@ -38,6 +38,15 @@ def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_
     assert current()["phase"] == "02-impact-analysis"
 
 
+def test_a_record_that_another_branch_commits_by_mistake_stays_with_its_own(machine, feature):
+    machine.git("switch", "-c", "hotfix")
+    commit(machine)
+    assert current() is None
+    machine.git("switch", "feature/csv")
+    workflow("skip", "--reason", "Small")
+    assert (feature / RECORD).exists()
+
+
 def test_hooks_skip_the_engine_on_another_branch(machine, feature):
     commit(machine)
     for switch, is_running in ((["main"], False), (["-c", "x"], False), (["feature/csv"], True)):
