@@ -4,7 +4,6 @@ import itertools
 import json
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -207,8 +206,8 @@ def kills(machine, *arguments):
         for path in machine.project.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         shutil.copytree(saved, machine.project, dirs_exist_ok=True)
-        command = (sys.executable, "-c", KILLER, number, "workflow", *arguments)
-        if machine.run(*command, status=None).returncode >= 0:
+        killer = KILLER.format(number=number)
+        if machine.isdlc("workflow", *arguments, prelude=killer, status=None).returncode >= 0:
             assert number > 2
             return
         yield
