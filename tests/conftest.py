@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.fake_api import FakeApi
-from tests.support.machine import WINDOWS, Machine
+from tests.support.machine import ISDLC, WINDOWS, Machine
 from tests.support.projects import miniature
 
 
@@ -61,6 +61,12 @@ def _skip_what_windows_lacks(machine, monkeypatch):
 
     monkeypatch.setattr(os, "symlink", link_or_skip)
     monkeypatch.setattr(os, "mkfifo", lambda path: pytest.skip("no named pipes"), raising=False)
+
+
+@pytest.fixture(autouse=WINDOWS)
+def _hooks_can_start(machine, monkeypatch):
+    """PowerShell runs the hooks on Windows, so `doctor` looks for `isdlc-cache` on PATH."""
+    monkeypatch.setenv("PATH", str(ISDLC.parent), prepend=os.pathsep)
 
 
 @pytest.fixture

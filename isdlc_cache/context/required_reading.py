@@ -92,7 +92,7 @@ def _locate(builder: CatalogBuilder, source: str, written: str, action: str) -> 
     # Nothing is watched yet, because edits to a file that is not sent must cause no rebuild.
     for place in places:
         if sources.is_file(place):
-            return [place] if place != source else []
+            return [sources.spelling(place)] if place != source else []
     if action not in (prose.READ, prose.WRITE) or not prose.is_document(written):
         return []
     for place in map(sources.as_saved, places) if action == prose.READ else ():

@@ -56,6 +56,7 @@ class Sources:
         self.unreadable: dict[str, None] = {}
         self._parsed_before = parsed_before or {}
         self._prefix = root + os.sep
+        self._ignores_case = os.path.exists(root.swapcase())
         self._modes: dict[str, int] = {}
         self._links: set[str] = set()
         self._plain_folders = {""}
@@ -82,11 +83,17 @@ class Sources:
     def as_saved(self, path: str) -> str:
         """Return the path in the letter case that it has on disk, as Windows and macOS find it."""
         if self.watch(path) or os.path.isabs(path):
-            return path
+            return self.spelling(path)
         # Watching the root for any new spelling would make each new file there cause a rebuild.
         self.watch(path.capitalize())
         saved = files.name_as_saved(self.root, path)
         return saved if saved != path and self.watch(saved) else path
+
+    def spelling(self, path: str) -> str:
+        """Return the true spelling of a path that exists, which a disk may open under any."""
+        if os.path.isabs(path) or not self._ignores_case:
+            return path
+        return files.name_as_saved(self.root, path)
 
     def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""
