@@ -28,6 +28,7 @@ _IN_PROJECT = (
     ".isdlc/*.toml",
     ".isdlc/*.json",
     ".isdlc/.gitignore",
+    ".isdlc/constitution.md",
     ".isdlc/config/*.json",
     ".isdlc/projects/**/*.json",
     ".isdlc/projects/**/*.md",

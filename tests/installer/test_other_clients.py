@@ -104,7 +104,7 @@ def test_a_personal_scope_is_refused(isdlc, mini, name, scope):
 
 
 def test_the_starters_skills_are_whole_and_hold_no_claude_syntax(isdlc, project):
-    assert "$discover, $start or $isdlc" in isdlc("init", "--client", "codex")
+    assert "$discover or $isdlc" in isdlc("init", "--client", "codex")
     assert "Nothing to change" in isdlc("update")
     for name in ("start", "isdlc", "discover"):
         text = (project / f".agents/skills/{name}/SKILL.md").read_text()

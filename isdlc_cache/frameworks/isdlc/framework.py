@@ -9,6 +9,7 @@ from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import sections
 from isdlc_cache.frameworks.isdlc import configs, locations, roundtable
+from isdlc_cache.project import docs_site
 from isdlc_cache.project import paths as places
 
 TITLE = "iSDLC"
@@ -50,7 +51,9 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     # One that could not be read has a problem of its own, with the right remedy.
     is_unread = any(path.lower().endswith("constitution.md") for path in builder.sources.digests)
     if not has_text and not (is_unread and builder.sources.problems):
-        remedy = f"Write {builder.layout.manifest_folders[0]}/constitution.md."
+        in_docs, outside = builder.layout.manifest_folders
+        folder = outside if docs_site.is_published(builder.sources.watch) else in_docs
+        remedy = f"Write {folder}/constitution.md."
         builder.remark("articles", Problem("", "There is no constitution", remedy))
     if command := builder.commands.get("isdlc"):
         command.verbs.extend(_OTHER_VERBS)
