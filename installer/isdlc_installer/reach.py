@@ -11,15 +11,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.claude import shell
 from isdlc_cache.project import interpreter, launchers, paths, signing
-from isdlc_cache.system import git
+from isdlc_cache.system import git, programs
 from isdlc_installer.receipt import Receipt
 
 
 def obstacles(setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     yield from _missing_programs(setup, receipt.clients)
-    if not signing.has_key():
+    if not signing.can_have_key():
         message = (
             f"~/{signing.KEY_FILE} cannot be written, so nothing generated can be signed. Every"
             " hook reads the sources again, which is slower, and stages are not cached."
@@ -42,7 +41,7 @@ def sh_program(clients: Sequence[str]) -> str:
     """Return the sh in which some client runs our hooks, or "" if all of them use PowerShell."""
     if sys.platform != "win32":
         return launchers.PROGRAMS["sh"]
-    return shell.git_bash() if table.DEFAULT in clients else ""
+    return programs.git_bash() if table.DEFAULT in clients else ""
 
 
 def in_powershell(setup: Setup, clients: Sequence[str]) -> list[str]:

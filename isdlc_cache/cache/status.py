@@ -25,7 +25,7 @@ def check(layout: Layout) -> Status:
 
     now = build.compile_index(layout, stored)
     path = os.path.join(layout.root, CACHE)
-    if not signing.has_key() and os.path.exists(path):
+    if not stored and os.path.exists(path) and not signing.has_key():
         # No index can be trusted without a key, so the cache file itself is compared.
         is_current = build.has_text_of(path, now.catalog)
         return Status({} if is_current else {CACHE: "out of date"}, now.catalog)

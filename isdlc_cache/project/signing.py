@@ -20,8 +20,19 @@ _LENGTH = 64
 
 
 def has_key() -> bool:
-    """Check that the home folder holds a key, or can be given one."""
+    """Check that the home folder holds a key, after making one if it can."""
     return bool(_secrets()[1])
+
+
+def can_have_key() -> bool:
+    """Check that the home folder holds a key or could be given one, without writing anything."""
+    place = os.path.abspath(os.path.join(os.path.expanduser("~"), KEY_FILE))
+    if _read(place):
+        return True
+    place = os.path.dirname(place)
+    while not os.path.lexists(place) and place != os.path.dirname(place):
+        place = os.path.dirname(place)
+    return os.path.isdir(place) and os.access(place, os.W_OK)
 
 
 def keyed_hash() -> "hashlib.blake2b":

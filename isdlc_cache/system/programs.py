@@ -17,6 +17,7 @@ _BATCH_ENDINGS = (".bat", ".cmd")
 _ENDINGS = (".com", ".exe", *_BATCH_ENDINGS)
 # Words and quotes, with nothing for a shell to expand, redirect or chain.
 _PLAIN_COMMAND = r"""(?!\w+=)(?:[\w@%+=:,./ \t-]|'[^']*'|"[^"$`]*")+"""
+_USUAL_GIT_FOLDERS = ("C:/Program Files/Git", "C:/Program Files (x86)/Git")
 _GET_SH = "Install Git for Windows, which has one, or give one program with plain arguments."
 
 
@@ -58,6 +59,13 @@ def for_this_system(command: Sequence[str], folder: StrPath) -> Sequence[str]:
     if program.lower().endswith(_BATCH_ENDINGS):
         return _batch_command_line(os.path.abspath(program), arguments)
     return [os.path.abspath(program), *arguments] if program else command
+
+
+def git_bash() -> str:
+    """Return Git Bash from any place where Claude Code looks for it, or ""."""
+    named = os.environ.get("CLAUDE_CODE_GIT_BASH_PATH", "")
+    usual = [os.path.join(folder, "bin", "bash.exe") for folder in _USUAL_GIT_FOLDERS]
+    return next(filter(os.path.isfile, [named, *usual]), "") or _shell_of_git("bash")
 
 
 def _shell_of_git(name: str) -> str:

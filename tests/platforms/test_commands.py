@@ -54,7 +54,7 @@ def test_each_kind_of_hook_answers(machine, project):
     assert "Serve café → 日本." in startup
     assert "Export the invoices" in startup
     agent = "software-developer"
-    assert "test-first" in run_hooks(machine, "SubagentStart", agent_type=agent, agent_id="a")
+    assert "isdlc brief" in run_hooks(machine, "SubagentStart", agent_type=agent, agent_id="a")
     call = {"subagent_type": agent, "prompt": "Write it."}
     assert "Write it." in run_hooks(machine, "PreToolUse", tool_name="Agent", tool_input=call)
     # A command sends only what its conversation lacks, so this one runs in a new conversation.

@@ -5,8 +5,8 @@ import os
 import re
 from types import SimpleNamespace
 
-from isdlc_cache.clients.claude import shell
 from isdlc_cache.project import interpreter
+from isdlc_cache.system import programs
 from isdlc_installer import reach, registration
 from isdlc_installer.receipt import Receipt
 from isdlc_installer.target import Target
@@ -16,7 +16,7 @@ from tests.support.machine import ISDLC, WINDOWS, write
 
 def test_git_bash_off_path_serves_claude_code_but_no_other_client(machine, project, monkeypatch):
     monkeypatch.setattr(reach, "sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(shell, "_USUAL_INSTALLS", [machine.home / "Git"])
+    monkeypatch.setattr(programs, "_USUAL_GIT_FOLDERS", [machine.home / "Git"])
     monkeypatch.setenv("PATH", str(machine.home))
 
     def said(*clients):
