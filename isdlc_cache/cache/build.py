@@ -1,5 +1,6 @@
 """Builds the catalog from the sources, and writes the cache file and the index under a lock."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ def compile_index(
 
     `also` names a client to treat as installed.
     """
-    sources = Sources(layout.root, previous.parsed if previous else None)
+    sources = Sources(layout.root, json.loads(previous.parsed) if previous else None)
     for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
         sources.watch(path)
     if layout.problem:
@@ -50,7 +51,7 @@ def compile_index(
     catalog = builder.finish()
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Index(catalog, layout.root, digests, sources.parsed, "", builder.explanation)
+    return Index(catalog, layout.root, digests, json.dumps(sources.parsed), "", builder.explanation)
 
 
 def has_personal_sources(root: str) -> bool:

@@ -1,5 +1,6 @@
 """Asks git which files it ignores, with one process for each repository and not each file."""
 
+import functools
 import os
 import posixpath
 from collections.abc import Callable, Iterable
@@ -13,6 +14,9 @@ class IgnoredFiles:
         self._root = root
         # For each path that was checked: why it must not be sent, or "".
         self.reasons: dict[str, str] = {}
+        # Files share folders, and each of these looks at every folder above.
+        self._top_of = functools.cache(git.top_of_checkout)
+        self._real_folder = functools.cache(os.path.realpath)
 
     def check(self, paths: Iterable[str]) -> None:
         """Find the reason for each path. If git fails, its files count as ignored."""
@@ -46,11 +50,15 @@ class IgnoredFiles:
         found = []
         inner = self._real(path)
         while inner.startswith(self._root + os.sep) and os.path.exists(inner):
-            if not (top := git.top_of_checkout(os.path.dirname(inner))):
+            if not (top := self._top_of(os.path.dirname(inner))):
                 break
             found.append((top, os.path.relpath(inner, top).replace(os.sep, "/")))
             inner = top
         return found
 
     def _real(self, path: str) -> str:
-        return os.path.realpath(os.path.join(self._root, path))
+        full = os.path.join(self._root, path)
+        if os.path.islink(full):
+            return os.path.realpath(full)
+        folder, name = os.path.split(full)
+        return os.path.join(self._real_folder(folder), name)

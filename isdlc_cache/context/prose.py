@@ -13,7 +13,7 @@ DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".xml")
 # Every word that the rule knows, as regular expressions.
 WORDS = {
     "before an order": r"and|then|first|always|also|please|now|\w+ully|immediately|sure to"
-    r"|(?:^\W*|you )(?:must|should|need to)|y|e|et|und|primero|siempre|сначала|и",
+    r"|(?:^\W{0,9}|you )(?:must|should|need to)|y|e|et|und|primero|siempre|сначала|и",
     # An order to read. It also holds for a list that follows.
     "read": "read|(?:start|begin) by reading|load|study|consult|skim"
     "|lee|leer|lea|leia|consulta|lis|lisez|lire|lies|lesen"
@@ -46,7 +46,7 @@ WORDS = {
 # The patterns are compiled on first use, as most rebuilds reuse what they found before.
 _PLACE = "\0"
 # An order starts a clause. Elsewhere the same word is often a noun, as in "a code review".
-_CLAUSE = rf"(?:^|[^\w\s'-]|\s-+\s|\b(?:{WORDS['before an order']})\b)\W*"
+_CLAUSE = rf"(?:^|[^\w\s'-]|\s-+\s|\b(?:{WORDS['before an order']})\b)[^\w\0]{{0,9}}"
 # At most this many words stand between a verb and its path, or between two of its paths.
 _NEAR = r"\b(?:[^\w\0]*(?:\w+\b[^\w\0]*){0,%d}\0)+$"
 _READS = rf"(?i){_CLAUSE}(?:{WORDS['read']}){_NEAR % 8}"
@@ -70,12 +70,14 @@ _PATH = (
     rf"(?:\.(?i:{_ENDING})|/))(?:[#:][\w-]+)?(?P=quote)"
     rf"|(?<![{_IN_PATH}])(?P<bare>[{_IN_PATH}]{{0,200}}\.(?i:{_ENDING}))(?![{_LETTER}/]|\.\w)"
 )
+# An address, a blank to fill as in `{name}.md` or `FEATURE_DIR/a.md`, or only a file's ending.
+_NO_PATH = r"//|[{}<>\[\]$]|^[A-Z]+_[A-Z_]+/|^\.\w+$(?<!\.env)"
 _MAY_HAVE_PATH = rf"\.(?i:{_ENDING})(?![a-z])|/`"
 _MARKER = r"(\s*)(?:[-*+]|\d+[a-z]?[.)]|\d+\.\d+\.?|(?=\|))\s*(?:(?<=\s)|(?=\|))"
 _FENCE = r"\n[ \t>]*(```+|~~~+).*(?:\n|\Z)(?:.*\n)*?(?:[ \t>]*\1.*|.*\Z)"
 _FENCED_PATH = r"(?i)\n *(?:(?:cat|read|[-*]) +)?(\S{1,200}\.\w+) *(?:#.*)?(?=\n)"
 _SENTENCE_END = r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+|。"
-# Longer sentences are cut here, which bounds the work of the patterns.
+# A sentence is cut here and a block at ten times this, which bounds the work of the patterns.
 _LONGEST = 400
 
 
@@ -109,7 +111,8 @@ def is_document(path: str) -> bool:
 
 def _action(sentence: str, end: int, block: _Block, is_first: bool) -> str:
     """Decide what a sentence says to do with the path that ends at `end`."""
-    before = sentence[max(0, end - _LONGEST) : end]
+    # The paths of a list all have the verb of the first, so they count as one.
+    before = re.sub(r"\0\W*\0", _PLACE, sentence[max(0, end - _LONGEST) : end])
     sentence = before + sentence[end : end + _LONGEST]
     if re.search(_WRITES, before) or re.search(_WRITES_ANYWHERE, sentence):
         return WRITE
@@ -131,7 +134,7 @@ def _written(match: re.Match[str]) -> str:
     path = match["quoted"] or match["bare"] or match["link"].partition("#")[0].replace("%20", " ")
     path = re.sub(r"^(?:\*+(?![*./])|\[)?@?", "", path).strip()
     without_variable = re.sub(r"^\$\{?(?:HOME|CLAUDE_\w+)\}?/", "", path)
-    return "" if re.search(r"//|[{}<>\[\]$]|^\.\w+$(?<!\.env)", without_variable) else path
+    return "" if re.search(_NO_PATH, without_variable) else path
 
 
 def _blocks(text: str) -> Iterator[_Block]:
@@ -149,7 +152,7 @@ def _blocks(text: str) -> Iterator[_Block]:
             if has_path(line):
                 leads = [paragraph, *(lead for _, lead in items)] if indent is not None else []
                 above = [heading, *map(_last_sentence, filter(None, leads))]
-                yield _Block(line, above, indent is not None)
+                yield _Block(line[: 10 * _LONGEST], above, indent is not None)
             if indent is not None:
                 items.append((indent, line))
             else:

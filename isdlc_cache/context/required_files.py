@@ -3,7 +3,7 @@
 import os
 import posixpath
 import stat
-from functools import partial
+from functools import cache, partial
 
 from isdlc_cache.context import prose, references
 from isdlc_cache.context.builder import CatalogBuilder
@@ -58,6 +58,7 @@ class _Resolver:
         # The other files that a definition requires.
         self._new: dict[str, None] = {}
         self._required: dict[str, list[str]] = {}
+        self._refusal = cache(self._find_refusal)
         self._definitions: set[str] = set()
         self._parser_of_definitions = f"mentions {digest(repr(builder.rules.reading_lists))}"
 
@@ -107,7 +108,7 @@ class _Resolver:
 
     def nameable(self) -> dict[str, list[str]]:
         """Return the files that a prompt may require, each with those that it requires."""
-        allowed = {path for path in self._known | self._new if not self._sources.refusal(path)}
+        allowed = {path for path in self._known if not self._sources.refusal(path)}.union(self._new)
         found: dict[str, list[str]] = {}
         for path in sorted(allowed):
             found[path] = []
@@ -213,6 +214,6 @@ class _Resolver:
         if not is_quiet:
             self._sources.warn(problem)
 
-    def _refusal(self, path: str) -> str:
+    def _find_refusal(self, path: str) -> str:
         reason = self._sources.refusal(path) if self._sources.watch(path) else "it does not exist"
         return reason if reason or path in self._known else self._sources.private_refusal(path)

@@ -16,6 +16,7 @@ from isdlc_cache.context.explanation import Refusal, Suggestion
 from isdlc_cache.context.items import ALL, REQUIRED_READING, Audience
 from isdlc_cache.context.sources import remedy_for
 from isdlc_cache.formats.text import canonical
+from isdlc_cache.system import files
 
 # In characters: one document, and all that this rule sends to one recipient.
 MAX_DOCUMENT = 24_000
@@ -95,11 +96,14 @@ def _locate(builder: CatalogBuilder, source: str, written: str, action: str) -> 
             return [sources.spelling(place)] if place != source else []
     if action not in (prose.READ, prose.WRITE) or not prose.is_document(written):
         return []
-    for place in map(sources.as_saved, places) if action == prose.READ else ():
-        if sources.is_file(place):
-            return [place]
+    for place in places if action == prose.READ else ():
+        if sources.is_file(saved := files.name_as_saved(sources.root, place)):
+            return [saved]
+        # It is sent once it exists.
+        sources.watch(place)
     # A bare name may be one of many, as in "read each package's README.md".
-    return places[:1] if "/" in written.split()[0] else []
+    is_exact = "/" in written.split()[0]
+    return places[:1] if is_exact else []
 
 
 def _matches(builder: CatalogBuilder, place: str) -> list[str]:

@@ -16,7 +16,7 @@ from isdlc_cache.system import stamps
 if TYPE_CHECKING:
     from isdlc_cache.context.explanation import Explanation
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Index(NamedTuple):
@@ -25,7 +25,8 @@ class Index(NamedTuple):
     # The digest of every file that was read.
     digests: dict[str, str]
     # What the parsers found in each file, so that the next build can skip unchanged files.
-    parsed: dict[str, Any]
+    # It stays JSON text, because a hook that finds the index fresh has no use for it.
+    parsed: str
     cache_digest: str = ""
     # This is not stored, so only an index from `compile_index` has it.
     explanation: "Explanation | None" = None

@@ -25,6 +25,7 @@ def detect(sources: Sources) -> str:
 
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.rules.withheld.extend(["specs", ".specify/feature.json"])
+    builder.leave_to_framework("/speckit")
     path = builder.sources.locate([_FOLDER], "constitution.md")
     if not path:
         problem = Problem(

@@ -104,6 +104,13 @@ def test_nothing_large_changing_or_made_of_code_is_sent_or_watched(project):
     assert not store.is_fresh(index)
 
 
+def test_a_missing_document_is_sent_once_it_exists(project):
+    agent(project, f"Read `{STYLE}`.")
+    index = build.compile_index(paths.Layout(str(project)))
+    documents(project, STYLE)
+    assert not store.is_fresh(index)
+
+
 def test_one_recipient_gets_only_so_much(project):
     for letter in "abcd":
         write(project / f"{letter}.md", letter * 19_000)
