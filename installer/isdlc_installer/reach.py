@@ -16,9 +16,10 @@ from isdlc_cache.system import git, programs
 from isdlc_installer.receipt import Receipt
 
 
-def obstacles(setup: Setup, receipt: Receipt) -> Iterator[Finding]:
+def obstacles(setup: Setup, receipt: Receipt, *, may_write: bool = False) -> Iterator[Finding]:
+    """Find the obstacles. Only by making the key can we be sure of the home, so `doctor` does."""
     yield from _missing_programs(setup, receipt.clients)
-    if not signing.can_have_key():
+    if not (signing.has_key() if may_write else signing.can_have_key()):
         message = (
             f"~/{signing.KEY_FILE} cannot be written, so nothing generated can be signed. Every"
             " hook reads the sources again, which is slower, and stages are not cached."

@@ -32,7 +32,7 @@ def test_git_bash_off_path_serves_claude_code_but_no_other_client(machine, proje
 
 def test_the_command_for_powershell_answers_and_doctor_agrees(machine, mini):
     said = machine.isdlc("init", "--client", "gemini").stdout
-    assert ("`isdlc-cache` is not on PATH" in said) == WINDOWS
+    assert ("run in PowerShell here" in said) == WINDOWS
     machine.env["PATH"] += os.pathsep + str(ISDLC.parent)
     findings = {f["check"]: f["level"] for f in machine.report("doctor")["findings"]}
     assert findings["shell" if WINDOWS else "launcher"] == "ok"

@@ -21,7 +21,7 @@ _SECOND_RELEASE = ("8dcdb31512d6c3e4d9a88afd7f29982c", "4866a532e83703f2fed04b3b
 
 def check(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     """Start isdlc as each client's hooks will, which also tests the recorded interpreter."""
-    yield from reach.obstacles(setup, receipt)
+    yield from reach.obstacles(setup, receipt, may_write=True)
     if finding := reason_not_to_run(target, setup):
         yield finding
         return
