@@ -25,7 +25,8 @@ def for_skill(body: str, cli: str) -> str:
     in_codex = launchers.cli_command(cli.partition(" ")[0], client="codex")
     return (
         f"{body}\n## Running isdlc\n\n"
-        f"Where `{BY_NAME}` is not found, write `{cli}` in its place, or in Codex\n"
+        f"Run it as `{BY_NAME}`, even where another file names a launcher. If that is not found,\n"
+        f"write `{cli}` in its place, or in Codex\n"
         f"`{in_codex}`.\n\n**In Codex only.** {sandbox_advice(IN_CODEX)}\n"
     )
 
