@@ -6,11 +6,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import agents, clients, costs, frameworks, hooks, rebuild, stages, start, workflow
+from benchmarks import (
+    agents,
+    clients,
+    context,
+    costs,
+    frameworks,
+    hooks,
+    rebuild,
+    stages,
+    start,
+    workflow,
+)
 from benchmarks.bench import Bench
 
 SUITES = {
     "costs": costs,
+    "context": context,
     "agents": agents,
     "frameworks": frameworks,
     "start": start,

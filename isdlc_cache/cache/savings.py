@@ -1,6 +1,9 @@
 """Finds what a project could stop sending, with the size and the exact change."""
 
 import os
+import posixpath
+from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 from isdlc_cache.cache import deliveries, report
@@ -35,12 +38,35 @@ class Saving(NamedTuple):
         return f"disallowedTools: {', '.join(self.disallowed)}"
 
 
-def droppable(explanation: Explanation) -> list[Saving]:
-    """List the files that only an earlier release would have chosen, largest first."""
-    found = []
+def droppable(
+    root: str, catalog: Catalog, explanation: Explanation, client: Client
+) -> list[Saving]:
+    """List what only an earlier release would have chosen. A folder of such files is one entry."""
+    paths = {one.path for one in explanation.droppable}
+    # A file that is over the budget is not sent, so dropping it saves nothing.
+    sent = deliveries.main(catalog, client, "full").files
+    sizes: Counter[tuple[str, str]] = Counter()
     for one in merged(explanation.droppable):
-        found.append(Saving(DROP, one.recipients, tokens(one.characters), one.reason, one.path))
-    return sorted(found, key=lambda saving: -saving.tokens)
+        place = one.path
+        while (folder := posixpath.dirname(place)) and _holds_only(root, folder, paths):
+            place = folder
+        sizes[place, one.reason] += one.characters if one.path in sent else 0
+    return [
+        Saving(DROP, [MAIN], tokens(characters), reason, place)
+        for (place, reason), characters in sizes.most_common()
+        if characters
+    ]
+
+
+def _holds_only(root: str, folder: str, paths: set[str]) -> bool:
+    """Check that a folder has several files, and that all of them are among `paths`."""
+    count = 0
+    for path in Path(root, folder).rglob("*"):
+        if path.is_file():
+            if path.relative_to(root).as_posix() not in paths:
+                return False
+            count += 1
+    return count > 1
 
 
 def lean(catalog: Catalog, client: Client) -> list[Saving]:
@@ -74,7 +100,7 @@ def unused_listings(root: str, client: Client, everyone: list[Delivery]) -> list
             denied = frontmatter.list_of(agents[name][0], "disallowedtools")
             size, disallowed = tokens(sum(sizes[tool] for tool in tools)), (*denied, *tools)
             listed = " and ".join(f"{tool.lower()}s" for tool in tools)
-            reason = f"gets the listing of {listed}, and its text never calls for one"
+            reason = f"has the listing of {listed}, and is never told to use them"
             found.append(Saving(LISTINGS, [name], size, reason, path, disallowed, bool(denied)))
     return found
 

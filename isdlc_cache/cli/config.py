@@ -71,7 +71,7 @@ def _set(arguments: argparse.Namespace) -> None:
     target = Target(Path(root))
     if key.startswith("cache.") and target.receipt.exists():
         if registration.adjust(root) and not arguments.json:
-            print("Adjusted the registered hooks; they apply from the next start.")
+            output.say("Adjusted the registered hooks; they apply from the next start.")
         rebuild_after_change(paths.select(root, arguments.folder), quiet=arguments.json)
 
 

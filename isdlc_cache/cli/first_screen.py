@@ -72,7 +72,7 @@ def _context(
         if explanation.suggestions:
             said = "nothing to send: no document is plainly required"
     if suggested := {one.path for one in explanation.suggestions}:
-        said += f"\n`isdlc context` suggests {output.count(len(suggested), 'file')} to add"
+        said += f"\n`isdlc context` lists {output.count(len(suggested), 'file')} that you could add"
     return said
 
 

@@ -63,7 +63,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _show_prediction(label: str, outcome: StageResult) -> None:
-    print(": ".join(filter(None, [label, _PREDICTIONS[outcome.status], outcome.reason])))
+    output.say(": ".join(filter(None, [label, _PREDICTIONS[outcome.status], outcome.reason])))
     for document in outcome.documents:
         if document.action != "unchanged":
             print(f"  {document.path} would be {document.action}")

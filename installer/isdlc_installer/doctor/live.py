@@ -142,7 +142,7 @@ def _size(lines: Counter[str]) -> int:
 def _verdict(client: Client, arrivals: list[Arrival], agent: str) -> Finding:
     expected = sum(arrival.expected for arrival in arrivals)
     arrived = sum(arrival.arrived for arrival in arrivals)
-    message = f"{arrived:,} of {expected:,} characters reached {client.title}'s requests."
+    message = f"{100 * arrived // max(expected, 1)}% of our text reached {client.title}'s requests."
     if not expected:
         message = f"This project has nothing to send, so {client.title} was only started."
     elif not agent:
