@@ -8,7 +8,7 @@ from pathlib import Path
 from isdlc_cache import config
 from isdlc_cache.cache import build, hook_counts, status
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Capped, HookCounts, Registration, Setup, SharedFile
+from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
 from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError
@@ -142,7 +142,9 @@ def adjust(root: str) -> bool:
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     """Count the size-limited hooks needed, with or without this user's personal settings."""
     cli = launchers.cli_command(plan.receipt.runtime)
-    limited = [client for client in map(table.find, table.CLIENTS) if isinstance(client, Capped)]
+    limited = [
+        client for client in map(table.find, table.CLIENTS) if isinstance(client, SizeLimited)
+    ]
     settings = config.load(plan.target.root, personal=personal)
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from isdlc_cache.clients.base import Capped, Client
+from isdlc_cache.clients.base import Client, SizeLimited
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
@@ -74,7 +74,7 @@ def describe(
     A rebuild passes the `cache_file` that it wrote, and the `start` that it planned for any
     number of hooks, so that neither is computed twice.
     """
-    registered = client.registered(root).start if isinstance(client, Capped) else 0
+    registered = client.registered(root).start if isinstance(client, SizeLimited) else 0
     if not start or 0 < registered < start.packed.needed:
         start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
     text, groups, over_budget = cache_file or startup.cache_file(catalog)

@@ -26,6 +26,10 @@ from isdlc_cache.system.locks import Lock
 _USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]
        isdlc context add FILE… --for NAME…
        isdlc context drop FILE… [--for NAME…]"""
+_STARTER = (
+    "This project has no agents, commands or skills, so that would also add the starter: a"
+    " constitution, agents and workflows to edit. `isdlc init --no-starter` leaves it out."
+)
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -105,6 +109,15 @@ def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name:
         output.advise(f"\n{recipients.absence(client, absent)}")
     if not is_installed:
         output.advise(f"\nNothing was written. {_how_to_install(client)}")
+        if not any(one.tokens for one in everyone) and _would_get_starter(selected.root):
+            output.advise(_STARTER)
+
+
+def _would_get_starter(root: str) -> bool:
+    # Only a project with nothing to send pays for importing the installer.
+    from isdlc_installer.starter import Survey
+
+    return not projects.installed_clients(root) and Survey(Path(root)).wants_starter
 
 
 def _how_to_install(client: Client) -> str:

@@ -39,7 +39,7 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
         if clients:
             lines["Checks"] = _checks(selected)
             fix = _needed_fix(selected, catalog, is_just_installed)
-        lines["Work"], lines["Next"] = _work(selected)
+        lines["Work"], lines["Next"] = _work(selected, client)
         if not lines["Next"]:
             lines["Next"] = _first_step(catalog, client, is_installed=bool(clients))
     except IsdlcError as error:
@@ -95,7 +95,7 @@ def _needed_fix(selected: Layout, catalog: Catalog, is_just_installed: bool) -> 
     return ""
 
 
-def _work(selected: Layout) -> tuple[str, str]:
+def _work(selected: Layout, client: Client) -> tuple[str, str]:
     """Return the workflow or goal in progress, and what the user can do about it."""
     current = status.status(selected)
     if not current:
@@ -103,7 +103,8 @@ def _work(selected: Layout) -> tuple[str, str]:
         if not goal.purpose:
             return "", ""
         tasks = f" ({output.count(len(goal.open_tasks), 'open task')})" if goal.tasks else ""
-        return clip(one_line(goal.purpose), _LONGEST_GOAL) + tasks, ""
+        advice = f"run `{client.name}` and go on · when it is done: `isdlc session close`"
+        return clip(one_line(goal.purpose), _LONGEST_GOAL) + tasks, advice
     place = current.name
     if current.phase in current.phases:
         place += f", phase {current.phases.index(current.phase) + 1} of {len(current.phases)}"
@@ -117,7 +118,6 @@ def _work(selected: Layout) -> tuple[str, str]:
     if step and step.action == instructions.ASK_USER:
         advice = "see `isdlc workflow status`; to allow more: `isdlc workflow approve`"
         return f"{place}: out of attempts", advice
-    client = projects.usual_client(selected.root)
     return f"{place}: {current.phase}", f"run `{client.name}` and ask it to go on"
 
 

@@ -6,7 +6,7 @@ import os
 from isdlc_cache.cache import build, deliveries, hook_counts, report
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Capped, Client
+from isdlc_cache.clients.base import Client, SizeLimited
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
@@ -76,7 +76,7 @@ def _has_wrong_hook_counts(root: str, catalog: Catalog, default_start: Startup) 
     if not os.path.exists(os.path.join(root, paths.RECEIPT)):
         return False
     for client in table.installed(os.path.join(root, paths.RECEIPT)):
-        registered = client.registered(root) if isinstance(client, Capped) else None
+        registered = client.registered(root) if isinstance(client, SizeLimited) else None
         if registered and registered.start:
             start = default_start if client.name == table.DEFAULT else None
             if registered != hook_counts.needed(catalog, client, start=start):

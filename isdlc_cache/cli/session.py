@@ -83,7 +83,7 @@ def _status(arguments: argparse.Namespace) -> None:
         workflow_shared.print_status(workflow)
     for branch, pending in requests.items():
         if pending.failed or branch == git.current_branch(root):
-            print(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
+            output.say(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
             output.advise("  `isdlc session close --retry` tries again.")
 
 
@@ -116,12 +116,12 @@ def _brainstorm_weight(root: Path, directive: str) -> str:
 
 
 def _print_goal(current: Goal) -> None:
-    print(f"Goal: {current.purpose}")
+    output.say(f"Goal: {current.purpose}")
     for task in current.tasks:
-        print(f"  [{task.mark}] {task.text}")
+        output.say(f"  [{task.mark}] {task.text}")
     for label, entries in (("Note", current.notes), ("Decision", current.decisions())):
         for entry in entries[-RECENT:]:
-            print(f"{label} {entry.removeprefix('[SYNC] ')}")
+            output.say(f"{label} {entry.removeprefix('[SYNC] ')}")
     if current.reminder_status != "on":
         output.advise(f"Reminder: {current.reminder_status}. `isdlc session resume` turns it on.")
 

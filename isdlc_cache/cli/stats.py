@@ -1,19 +1,20 @@
 """`isdlc stats` reports what past conversations read and cost."""
 
 import argparse
-import json
 import re
 from datetime import UTC, datetime, timedelta
 
-from isdlc_cache import config
 from isdlc_cache.cache import status
-from isdlc_cache.cli import output, parsing
+from isdlc_cache.cli import context_report, output, parsing
+from isdlc_cache.cli.context_report import Commands
+from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.context.items import Audience
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_workspace
+from isdlc_cache.usage import rereads
 from isdlc_cache.usage.pricing import Costs
 from isdlc_cache.usage.section_usage import Advice, SectionUsage, SectionUse
 from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
@@ -50,16 +51,17 @@ def _stats(arguments: argparse.Namespace) -> None:
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)
     usage = SectionUsage(catalog, tally.conversations())
-    suggestions = tally.suggestions(catalog.rules)
+    suggestions = rereads.find(selected.root, catalog, table.find(table.DEFAULT), tally)
+    commands = Commands(selected.root, arguments.folder)
     since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
     if arguments.json:
-        files = [{"path": path, "reads": reads} for path, reads in suggestions]
+        files = [_describe_reread(one, commands) for one in suggestions]
         report = {"client": "claude", "since": since, **_as_json(tally, usage)}
         output.print_json({**report, "suggestions": files})
     else:
         _print_report(tally, usage, since)
         if suggestions:
-            _print_suggestions(suggestions)
+            _print_suggestions(suggestions, commands)
 
 
 def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
@@ -79,7 +81,7 @@ def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
     conversations = tally.conversations()
     period = f" since {since}" if since else ""
     found = output.count(len(conversations), "conversation") if conversations else "No conversation"
-    print(f"{found} of this project{period} in {transcripts.folder()}.")
+    output.say(f"{found} of this project{period} in {transcripts.folder()}.")
     print("Only Claude Code's transcripts are read.")
     if conversations:
         _print_conversations(conversations)
@@ -172,7 +174,7 @@ def _print_costs(costs: Costs) -> None:
 
 
 def _print_advice(advice: Advice) -> None:
-    print(
+    output.say(
         f"\nRecommended delivery: {advice.recommended}. Of the text that only full sends at a"
         f" start, {advice.unneeded_share:.0%} was not needed."
     )
@@ -182,9 +184,19 @@ def _print_advice(advice: Advice) -> None:
         print("This project already uses it.")
 
 
-def _print_suggestions(suggestions: list[tuple[str, int]]) -> None:
-    print(f"\nRead often and never edited. To cache them, add to {config.PROJECT_FILE}:\n")
-    print('[[cache.extra]]\nname = "OFTEN_READ"\nfiles = [')
-    for path, reads in suggestions:
-        print(f"  {json.dumps(path, ensure_ascii=False)},  # {reads:,} reads")
-    print("]")
+def _describe_reread(one: rereads.Reread, commands: Commands) -> dict[str, object]:
+    return {
+        "path": one.path,
+        "reads": one.reads,
+        "for": one.recipients,
+        "tokens_estimate": one.tokens,
+        "command": commands.whole("add", one.path, one.recipients),
+    }
+
+
+def _print_suggestions(suggestions: list[rereads.Reread], commands: Commands) -> None:
+    print("\nRead often and never edited, in estimated tokens")
+    for path, names, reads, size in suggestions:
+        output.say(f"{path}: {reads:,} reads by {', '.join(names)}", f"{size:>8,}  ")
+        for command in commands.fitted("add", path, names):
+            context_report.print_command(command)

@@ -17,7 +17,7 @@ from isdlc_cache.workflow import gates, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
 
-UNJUDGED = "No command checks the criteria or the articles."
+UNJUDGED = "No command checks the written criteria."
 
 
 def status_if_any(folder: str) -> status.Status | None:

@@ -180,7 +180,7 @@ class ReadsHome(Protocol):
 
 
 @runtime_checkable
-class Capped(Protocol):
+class SizeLimited(Protocol):
     """A client that limits a hook's output, and so needs more hooks for more text."""
 
     def registered(self, root: str) -> HookCounts:

@@ -66,6 +66,11 @@ def apply(builder: CatalogBuilder) -> None:
             builder.items += builder.whole_files(REQUIRED_READING, wanted, [path])
 
 
+def is_changing(path: str) -> bool:
+    """Judge by its name whether a file changes with the work."""
+    return bool(_CHANGING.search(path)) and not _STATIC.search(path)
+
+
 def _mentions(builder: CatalogBuilder) -> Iterator[_Mention]:
     definitions = [(agent.name, path) for agent in builder.agents.values() for path in agent.paths]
     definitions += [(f"/{one.name}", one.path) for one in builder.commands.values()]
@@ -167,7 +172,7 @@ class _Judge:
         # One command that writes a file, such as a setup step, does not make it a changing one.
         if name in writers or len(writers) > 1 or any(one[0] != "/" for one in writers):
             return "the agents write it"
-        if _CHANGING.search(path) and not _STATIC.search(path):
+        if is_changing(path):
             return "it changes with the work"
         # No character takes more than four bytes, so such a file need not be read.
         if self._sources.size(path) > 4 * MAX_DOCUMENT:

@@ -10,16 +10,12 @@ from typing import NamedTuple
 
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Command, Tokens, Transcript
-from isdlc_cache.context import briefs, markers, references
-from isdlc_cache.system import secret_files
+from isdlc_cache.context import briefs, markers
+from isdlc_cache.context.explanation import MAIN
 from isdlc_cache.usage import shell_reads
 
 CHARACTERS_PER_TOKEN = 4
 
-_OFTEN = 3
-_MOST_SUGGESTED = 10
-# Frameworks name their own changing files in the catalog. These are git's and any project's state.
-_CHANGING = re.compile(r"\.git/|\.isdlc/.*state\.json$")
 _OUR_PREFIXES = ("[isdlc ", "# isdlc guide")
 _PART_TAG = "[isdlc part "
 _COMMAND_TAG = "[isdlc share "
@@ -93,8 +89,9 @@ class Tally:
         self._cached = cached
         self._since = since
         self._counted: set[str] = set()
-        self._other_reads: Counter[str] = Counter()
-        self._edited: set[str] = set()
+        # How often each file was read by `main` and by each type of agent.
+        self.readers: dict[str, Counter[str]] = {}
+        self.edited: set[str] = set()
         self._conversations: dict[str, Conversation] = {}
         for transcript in transcripts.find(root):
             if transcript.changed_at >= since:
@@ -112,31 +109,16 @@ class Tally:
             ours = ours.plus(conversation.our_tokens)
         return counted, ours
 
-    def suggestions(self, rules: references.Rules) -> list[tuple[str, int]]:
-        """List the project's files that are read often and never change, with their read counts."""
-        found = []
-        for name, reads in self._other_reads.most_common():
-            if (
-                reads >= _OFTEN
-                and self._is_static(name)
-                and not references.is_withheld(name, rules)
-            ):
-                found.append((name, reads))
-        return found[:_MOST_SUGGESTED]
-
-    def _is_static(self, name: str) -> bool:
-        if name in self._edited or os.path.isabs(name) or _CHANGING.match(name):
-            return False
-        return not secret_files.is_secret(name) and self._exists(name)
-
     def _count(self, transcript: Transcript) -> None:
         history = transcripts.read(transcript)
         if max((record.at for record in history), default=transcript.started_at) < self._since:
             return
         first = Conversation(transcript.conversation, transcript.started_at)
         conversation = self._conversations.setdefault(first.id, first)
+        reader = MAIN
         if transcript.is_subagent:
             conversation.subagents += 1
+            reader = transcripts.agent_of(transcript)
         footprint, sections = Footprint(), Counter[str]()
         conversation.threads.append([])
         for identifier, at, event in history:
@@ -162,12 +144,14 @@ class Tally:
                 case transcripts.Command() if not transcript.is_subagent:
                     conversation.commands.add(event)
             if is_counted:
-                self._count_event(conversation, event)
+                self._count_event(conversation, reader, event)
         recent = (record.event for record in history if record.at >= self._since)
         if _BRIEFED.search("".join(map(_our_text, recent))):
             conversation.briefs += 1
 
-    def _count_event(self, conversation: Conversation, event: transcripts.Event) -> None:
+    def _count_event(
+        self, conversation: Conversation, reader: str, event: transcripts.Event
+    ) -> None:
         match event:
             case transcripts.Context(text) if text.startswith(_PART_TAG):
                 conversation.parts += 1
@@ -177,20 +161,19 @@ class Tally:
             case transcripts.Delegation(_, prompt):
                 conversation.delegation_characters += len(prompt)
             case transcripts.Edit(path):
-                self._edited.add(self._name(path))
+                self.edited.add(self._name(path))
             case transcripts.Read(path):
-                self._count_read(conversation, self._name(path))
+                self._count_read(conversation, reader, self._name(path))
             case transcripts.Script(text, folder):
                 names = {self._name(path) for path in shell_reads.candidates(text, folder)}
                 for name in filter(self._exists, sorted(names)):
-                    self._count_read(conversation, name)
+                    self._count_read(conversation, reader, name)
 
-    def _count_read(self, conversation: Conversation, name: str) -> None:
+    def _count_read(self, conversation: Conversation, reader: str, name: str) -> None:
         conversation.reads += 1
         if name in self._cached:
             conversation.static_files[name] += 1
-        else:
-            self._other_reads[name] += 1
+        self.readers.setdefault(name, Counter())[reader] += 1
 
     def _name(self, path: str) -> str:
         return transcripts.project_name(self._root, path)

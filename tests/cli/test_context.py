@@ -138,3 +138,9 @@ def test_many_recipients_get_commands_that_each_fit_a_line(machine, shop):
     assert max(map(len, lines)) <= 100
     commands = [shlex.split(line) for line in lines if " context add " in line]
     assert sorted(name for words in commands for name in words[5:]) == [*names, "reviewer"]
+
+
+def test_before_an_install_it_says_whether_the_starter_would_be_added(machine, project):
+    assert "would also add the starter" in machine.isdlc("context").stdout
+    write(project / ".claude/commands/ship.md", "Ship it.")
+    assert "starter" not in machine.isdlc("context").stdout

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import tomllib
 
 import pytest
 
@@ -64,9 +63,22 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, fake_api
     assert busy["requests"] + quiet["requests"] == len(fake_api.requests) - 1
     assert report["tokens"]["input"] == input_tokens(fake_api.requests[:-1])
     assert busy["parts"] == machine.report("cache", "status")["parts"]
-    assert report["suggestions"] == [{"path": "notes.md", "reads": 3}]
-    snippet = machine.isdlc("stats").stdout.rpartition("\n\n")[2]
-    assert tomllib.loads(snippet)["cache"]["extra"][0]["files"] == ["notes.md"]
+
+
+def test_a_file_that_an_agent_reads_in_every_run_is_added_by_the_printed_command(
+    machine, installed, fake_api
+):
+    notes = write(installed / "docs/My Notes.md", "Dates are in UTC.")
+    parent = delegating(*[("system-designer", "Go.")] * 3, ("qa-engineer", "Go."))
+    fake_api.respond = lambda one: (reading(notes) if is_subagent(one) else parent)(one)
+    machine.claude("go")
+    [suggestion] = machine.report("stats")["suggestions"]
+    assert (suggestion["for"], suggestion["reads"]) == (["system-designer"], 3)
+
+    machine.isdlc(*shlex.split(machine.isdlc("stats").stdout.splitlines()[-1])[1:])
+    assert machine.report("stats")["suggestions"] == []
+    fake_api.respond = delegating(("system-designer", "Go."))
+    assert "Dates are in UTC." in next(filter(is_subagent, machine.claude("go"))).text
 
 
 def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed, fake_api):

@@ -1,4 +1,4 @@
-"""Rules of other tools, memory banks, damaged installs, and a profile and a client of one's own."""
+"""Other tools' rules, memory banks, damaged installs, and a toy framework and client."""
 
 import io
 import json

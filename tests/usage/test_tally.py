@@ -64,15 +64,17 @@ def test_since_takes_an_age_and_refuses_what_is_ambiguous(machine):
     assert "expected a date" in machine.isdlc("stats", "--since", "01/02/2025", status=2).stderr
 
 
-def test_a_file_that_its_framework_changes_is_not_suggested(machine):
-    write(machine.project / "memory-bank/projectbrief.md", "# Brief")
-    names = ["docs/api.md", "memory-bank/progress.md", "session-context/notes.md"]
+def test_only_a_static_document_that_is_not_sent_yet_is_suggested(machine):
+    names = ["docs/api.md", "memory-bank/progress.md", "session-context/notes.md", "app.py"]
+    names += ["memory-bank/projectbrief.md", "CLAUDE.md", "CHANGELOG.md", "credentials.json"]
     entry = reply("a")
     for number, name in enumerate(names * 3):
-        call = {"file_path": str(write(machine.project / name, "Text."))}
+        call = {"file_path": str(write(machine.project / name, f"The text of {name}."))}
         entry["message"]["content"].append({"id": f"t{number}", "name": "Read", "input": call})
     record(machine, entry)
-    assert machine.report("stats")["suggestions"] == [{"path": "docs/api.md", "reads": 3}]
+    [suggestion] = machine.report("stats")["suggestions"]
+    assert (suggestion["path"], suggestion["reads"]) == ("docs/api.md", 3)
+    assert suggestion["command"].endswith(" context add docs/api.md --for main")
 
 
 ODD = st.sampled_from([None, -1, "a\0\ud800", "cat 'x", [], [1], {}, [{"text": 1}]])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from isdlc_cache import config
-from isdlc_cache.cache import hook_counts, status
+from isdlc_cache.cache import deliveries, hook_counts, status
 from isdlc_cache.cache import report as cache_report
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Finding, HookCounts, Setup
@@ -127,8 +127,7 @@ def _cache(selected: Layout, current: status.Status) -> Iterator[Finding]:
         remedy = "The next start rebuilds it; `isdlc cache rebuild` does it now."
         yield Finding("warning", "cache", f"Stale ({listed}).", remedy)
     else:
-        size = f"{built.characters:,} of {catalog.options.budget:,} characters"
-        yield Finding("ok", "cache", f"Fresh: {size}; parts: {built.parts}.")
+        yield Finding("ok", "cache", f"Fresh: {deliveries.conversation_size(catalog, client)}.")
     if advice := cache_report.delivery_advice(catalog, client):
         yield Finding("ok", "delivery", advice)
     topics = dict.fromkeys(built.problems, "sources")

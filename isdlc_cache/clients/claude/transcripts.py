@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.errors import from_os_error
+from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.system import files
 
@@ -148,6 +148,15 @@ def read(transcript: Transcript) -> list[Record]:
             # A reply has a line for each block, all with its usage. The last has the final count.
             records[identifier] = Record(identifier, _time(entry) or transcript.started_at, event)
     return list(records.values())
+
+
+def agent_of(transcript: Transcript) -> str:
+    """Return a subagent's type, or "" if the client did not record it beside the transcript."""
+    try:
+        about = jsonfile.read_object(transcript.path.with_suffix(".meta.json"))
+    except IsdlcError:
+        return ""
+    return _text(about.get("agentType"))
 
 
 def project_name(root: str, path: str) -> str:

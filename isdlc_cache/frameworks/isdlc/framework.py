@@ -13,7 +13,7 @@ from isdlc_cache.project import docs_site
 from isdlc_cache.project import paths as places
 
 TITLE = "iSDLC"
-NOTE = "the conversation gets its configs, skills and personas, and each agent its share"
+NOTE = "the conversation gets its configs, skills and personas, and each agent what it needs"
 FOLDERS = Folders(always=("/docs/isdlc/",))
 
 _ADVICE = (
