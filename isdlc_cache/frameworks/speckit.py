@@ -37,6 +37,7 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     for item in own.constitution(builder, path, Audience(commands=commands, agents=(ALL,))):
         if _PLACEHOLDER.search(_COMMENT.sub("", item.body)):
             cause = "it is still the placeholder, so it is not sent"
-            builder.remark("sources", Problem(path, cause, "Write it with /speckit-constitution."))
+            remedy = "Write it with /speckit-constitution, then run `isdlc update`."
+            builder.remark("sources", Problem(path, cause, remedy))
         else:
             yield item._replace(label="spec-kit's constitution")

@@ -12,7 +12,7 @@ from isdlc_cache.clients.codex import app_server
 from isdlc_cache.clients.codex.install import HOOKS
 from isdlc_cache.livecheck import driver
 from isdlc_cache.livecheck.driver import HookFileDriver, Turn
-from isdlc_cache.livecheck.server import Request, Response, event_stream
+from isdlc_cache.livecheck.server import Body, Request, Response, event_stream
 
 
 class Codex(HookFileDriver):
@@ -42,6 +42,14 @@ class Codex(HookFileDriver):
             Turn(tool="collaboration.spawn_agent", arguments=call),
             Turn(tool="collaboration.wait_agent"),
         ]
+
+    def tools_of(self, body: Body) -> list[Body]:
+        """Codex puts some models' tools among the messages."""
+        return super().tools_of(body) + [item for item in body["input"] if "tools" in item]
+
+    def text_of(self, body: Body) -> str:
+        messages = [item for item in body["input"] if "tools" not in item]
+        return super().text_of({**body, "input": messages})
 
     def is_from_subagent(self, request: Request, task: str) -> bool:
         handed = [item for item in request.body["input"] if item.get("type") != "function_call"]

@@ -104,6 +104,10 @@ class Driver(ABC):
     def text_of(self, body: Body) -> str:
         """Return the text that the model would read, without the tool definitions."""
 
+    def tools_of(self, body: Body) -> list[Body]:
+        """Return the tool definitions."""
+        return list(body.get("tools") or [])
+
     def is_side_request(self, request: Request) -> bool:
         """Return whether the request is part of no conversation, like one for a title."""
         return False

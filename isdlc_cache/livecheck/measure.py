@@ -156,7 +156,7 @@ class _Trial:
 
     def _record(self, name: str, request: Request) -> None:
         if name and name not in self._sizes:
-            self._sizes[name] = request_sources.split(request, self._replica, name)
+            self._sizes[name] = request_sources.split(request, self._driver, self._replica, name)
             self._progress()
 
     def _run(self, prompt: str, respond: Respond) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from isdlc_cache.formats.text import tokens
+from isdlc_cache.livecheck.driver import Driver
 from isdlc_cache.livecheck.replica import Replica
 from isdlc_cache.livecheck.server import Request
 
@@ -21,10 +22,10 @@ _START = 30
 _REWRITTEN = re.compile(r"^ *\d+\t|\$ARGUMENTS")
 
 
-def split(request: Request, replica: Replica, name: str) -> dict[str, int]:
+def split(request: Request, driver: Driver, replica: Replica, name: str) -> dict[str, int]:
     """Return the estimated tokens from each source, in the request of the recipient `name`."""
     sizes = dict.fromkeys(SOURCES, 0)
-    sizes["tools"] = len(json.dumps(request.body.get("tools") or [], ensure_ascii=False))
+    sizes["tools"] = len(json.dumps(driver.tools_of(request.body), ensure_ascii=False))
     known = {"memory": _lines(replica.memory), "definition": _lines(replica.texts.get(name, ""))}
     described = _described(replica)
     lines = request.text.split("\n")

@@ -53,7 +53,9 @@ def test_in_another_client_the_skill_and_a_phase_arrive(machine, name):
     install(machine, "--client", name)
     machine.isdlc("workflow", "start", "change", "Add CSV", "--name", "csv")
     client = OtherClient(machine, name)
-    steps = [client.shell(f"{ISDLC} workflow next")]
+    (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
+    # Codex's login shell resets PATH, and Copilot CLI asks about a path outside the project.
+    steps = [client.shell(f"{ISDLC if name == 'codex' else 'isdlc-cache'} workflow next")]
     if name != "codex":
         tool, key = ("skill", "skill") if name == "copilot" else ("activate_skill", "name")
         steps.insert(0, Turn(tool=tool, arguments={key: "isdlc"}))

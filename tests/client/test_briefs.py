@@ -44,10 +44,11 @@ def test_each_agent_gets_its_own_brief_and_no_other(machine, project, fake_api, 
         text = received[agent]
         found = sections(text)
         assert found["CONSTITUTION"] == [(project / CONSTITUTION).read_text().strip("\n")]
-        assert found["SKILL_INDEX"][0].split("\n")[1:] == [
-            f"## Agent: {agent}",
-            *owned[agent].splitlines(),
-        ]
+        if name == "starter" and agent not in owned:
+            assert "SKILL_INDEX" not in found
+        else:
+            listed = found["SKILL_INDEX"][0].split("\n")[1:]
+            assert listed == [f"## Agent: {agent}", *owned[agent].splitlines()]
         if phase in gates:
             sent = json.loads(found["ITERATION_REQUIREMENTS"][0])["phase_requirements"]
             assert leaves(sent) == leaves({phase: gates[phase]})
@@ -87,7 +88,15 @@ def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, fake_a
     assert "Edited after the start." in request_with(machine.claude("go"), "TASK").text
 
 
-@pytest.mark.parametrize("name", projects.REAL)
+def test_the_starters_command_names_fallbacks_that_exist(machine, project):
+    machine.isdlc("init")
+    text = (project / ".claude/commands/isdlc.md").read_text()
+    assert "`isdlc` stands for `sh .claude/hooks/session-hooks.sh cli`" in text
+    fallback = re.search(r"cache show SECTION`,\s+or read `(.+)` and the files in `(.+)`", text)
+    assert all((project / path).exists() for path in fallback.groups())
+
+
+@pytest.mark.parametrize("name", ["february", "april"])
 def test_each_command_reaches_the_model_with_fallbacks_that_exist(machine, project, fake_api, name):
     projects.unpack(name, project)
     machine.isdlc("init")

@@ -5,7 +5,6 @@ These clients are slow to start, so one run proves several facts.
 
 import json
 import re
-from dataclasses import replace
 from html import escape
 
 import pytest
@@ -210,7 +209,7 @@ def test_codex_sends_nothing_twice_to_an_inheriting_subagent_or_a_fork(machine, 
     client = init(machine, "codex")
     client.driver.define_agent(mini, "software-developer")
     spawn, wait = client.driver.delegation("software-developer", TASK)
-    inheriting = replace(spawn, arguments={**spawn.arguments, "fork_turns": "all"})
+    inheriting = spawn._replace(arguments={**spawn.arguments, "fork_turns": "all"})
     run = client.whole_run("hi", client.script(inheriting, wait))
     subagent = next(filter(client.is_from_subagent, run.requests)).text
     assert subagent.count("Test first.") == 1

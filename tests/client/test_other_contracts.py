@@ -5,7 +5,6 @@ Run this first when you raise a version in tests/package.json.
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -94,7 +93,7 @@ def test_codex(machine, project, hooks):
     )
     write(project / ".codex/hooks.json", listed)
     spawn, wait = client.driver.delegation("helper", TASK)
-    inheriting = replace(spawn, arguments={**spawn.arguments, "fork_turns": "all"})
+    inheriting = spawn._replace(arguments={**spawn.arguments, "fork_turns": "all"})
     script = client.script(client.shell("echo id=$CODEX_SESSION_ID"), inheriting, wait)
 
     requests = client.run("hi", script, cwd=project / "sub")

@@ -48,7 +48,7 @@ def test_the_first_request_holds_everything(machine, project, name):
     folders = {p.parent.relative_to(skills).as_posix() for p in skills.glob("*/**/SKILL.md")}
     unlisted = {folder for folder in folders if f"| {folder} |" not in index}
     assert unlisted <= {"start", "external/excalidraw-diagram"}
-    assert len(folders) > 30
+    assert len(folders) > (3 if name == "starter" else 200)
 
 
 def test_each_change_is_right_in_the_next_start(machine, installed):

@@ -107,7 +107,7 @@ def test_remedies_name_this_program_where_another_isdlc_comes_first(machine, ins
     assert "`isdlc-cache update`" in machine.isdlc("doctor", status=1).stdout
     write(installed / LAUNCHER, (installed / LAUNCHER).read_text() + "# mine\n")
     write(installed / CONSTITUTION, "Café".encode("cp1252"))
-    result = machine.isdlc("update")
+    result = machine.isdlc("update", status=1)
     assert "`isdlc-cache update`" in result.stdout
     assert "`isdlc-cache update --from-encoding" in result.stderr
     assert "`isdlc-cache init`" in machine.isdlc("update", cwd=machine.home, status=1).stderr

@@ -13,7 +13,8 @@ GOAL = "session-context/CLAUDE-soul-purpose.md"
 @pytest.mark.quick
 def test_every_kind_of_file_is_backed_up_and_converted(machine, installed):
     extra = '# Мой\n[[cache.extra]]\nname = "NOTES"\nfiles = ["notes.txt"]\n'
-    texts = dict.fromkeys([CONSTITUTION, GOAL, "notes.txt", ".isdlc/prompts/a.md"], TEXT) | {
+    texts = dict.fromkeys([CONSTITUTION, GOAL, ".isdlc/prompts/a.md"], TEXT) | {
+        "notes.txt": "Привет, заметки\r\n",
         ".isdlc/isdlc.toml": extra,
         ".isdlc/pipelines/a.yaml": "# Мой\n",
         EXTERNAL_MANIFEST: '{"note": "Мой", "skills": []}',

@@ -32,11 +32,6 @@ def isdlc(capsys):
     return run
 
 
-def pretend_installed(folder, name):
-    """Put empty programs on PATH, for checks that only look for them."""
-    write(folder / name, "#!/bin/sh\n").chmod(0o755)
-
-
 def errors(report):
     return [f["message"] for f in json.loads(report)["findings"] if f["level"] == "error"]
 
@@ -158,9 +153,11 @@ def test_doctor_finds_a_hook_that_was_changed(isdlc, mini, name):
     assert "Not registered" in errors(isdlc("doctor", "--json", status=1))[0]
 
 
-def test_doctor_reads_geminis_trust_as_it_does(isdlc, mini):
+def test_doctor_reads_geminis_trust_as_it_does(machine, isdlc, mini):
     isdlc("init", "--client", "gemini")
-    pretend_installed(mini.parent / "bin", "gemini")
+    machine.use_shell()
+    # This check asks the client for nothing but its version.
+    write(machine.bin / "gemini", "#!/bin/sh\necho 0.72.0\n").chmod(0o755)
     rules = mini.parent / "home/.gemini/trustedFolders.json"
     write(rules, {str(mini.parent / "x"): "TRUST_PARENT"})
     write(mini / ".gemini/agents/helper.md", "---\nname: helper\n---\n")
