@@ -1,12 +1,16 @@
-"""One hook at a time on the April corpus, with a goal open and a 200 MB transcript."""
+"""The hooks on the April corpus, with a goal open and a 200 MB transcript."""
 
 import json
+import resource
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, run_hook, timed
+from tests.support import hooks
 from tests.support.machine import Machine, write
+from tests.support.projects import LOCAL_SETTINGS
 
 
 class _Hook(NamedTuple):
@@ -53,6 +57,7 @@ def run(bench: Bench) -> None:
     bench.row("a bare Python start", python, "ms")
     for label, took in times.items():
         bench.row(label, took, "ms", most=100)
+    _whole_events(bench, machine)
 
 
 def _time(machine: Machine, hook: _Hook, transcript: str) -> float:
@@ -62,3 +67,49 @@ def _time(machine: Machine, hook: _Hook, transcript: str) -> float:
     took, output = fire(hook.name, **hook.fields)
     assert hook.is_silent == (not output), (hook, output)
     return took
+
+
+def _whole_events(bench: Bench, machine: Machine) -> None:
+    """Add up the CPU time of all the hooks that the client runs for one event."""
+    brief = hooks.commands(machine.project, "PreToolUse")
+    starts = hooks.commands(machine.project, "SubagentStart")
+    typed = hooks.commands(machine.project, "UserPromptExpansion", settings=LOCAL_SETTINGS)
+    empty, reader = write(machine.home / "empty.sh", ""), write(machine.home / "cat.sh", "cat\n")
+
+    def delegation(following: list[str]) -> float:
+        session = str(uuid.uuid4())
+        took = _cpu(machine, brief, session_id=session, tool_input=_CALL)
+        fields = {"session_id": session, "agent_type": _AGENT, "agent_id": "a1"}
+        return took + _cpu(machine, following, is_silent=True, **fields)
+
+    def command() -> float:
+        session = str(uuid.uuid4())
+        hooks.start(machine, session=session)
+        return _cpu(machine, typed, is_silent=True, session_id=session, **_COMMAND)
+
+    times = medians(
+        15,
+        brief=partial(delegation, []),
+        delegation=partial(delegation, starts),
+        command=command,
+        empty=partial(_cpu, machine, [f"sh {empty}"] * len(typed), is_silent=True),
+        cat=partial(_cpu, machine, [f"sh {reader}"] * len(typed), **_COMMAND),
+    )
+    label = f"a delegation's {1 + len(starts)} hooks ({times['delegation']:.0f} ms) / the brief"
+    bench.row(label, times["delegation"] / times["brief"], "x CPU", most=1.6)
+    label = f"{len(typed)} hooks that only run `cat` ({times['cat']:.0f} ms) / empty"
+    bench.row(label, times["cat"] / times["empty"], "x CPU")
+    label = f"a command that needs nothing ({times['command']:.0f} ms) / empty"
+    bench.row(label, times["command"] / times["empty"], "x CPU", most=2)
+
+
+def _cpu(machine: Machine, commands: list[str], is_silent: bool = False, **fields: object) -> float:
+    """Run the commands all at once, and return their milliseconds of CPU time."""
+    stdin = json.dumps({"cwd": str(machine.project), **fields}, separators=(",", ":"))
+    env = {"CLAUDE_PROJECT_DIR": str(machine.project), "CLAUDE_PID": "1"}
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with ThreadPoolExecutor(32) as pool:
+        runs = list(pool.map(partial(machine.run, "sh", "-c", stdin=stdin, env=env), commands))
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert is_silent == (not any(run.stdout for run in runs)), runs
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1_000
