@@ -73,11 +73,11 @@ def _measure(bench: Bench, count: int) -> tuple[float, float]:
 
 
 def _cold(bench: Bench, machine: Machine) -> float:
-    (machine.project / ".isdlc/local/index").unlink()
+    (machine.project / ".isdlc/local/record").unlink()
     return timed(machine, bench.isdlc, "cache", "rebuild")
 
 
 def _peak_megabytes(bench: Bench, machine: Machine) -> float:
-    (machine.project / ".isdlc/local/index").unlink()
+    (machine.project / ".isdlc/local/record").unlink()
     printed = machine.run(bench.python, "-c", _PEAK, bench.isdlc, "cache", "rebuild").stdout
     return int(printed.split()[-1]) / 1_000

@@ -34,7 +34,7 @@ def _open_goal(bench: Bench, machine: Machine) -> None:
 _CAT = "April, plain `cat` of ready parts"
 _CASES = {
     _CAT: _Case("april", None, (_ROUNDTABLE,)),
-    "April, full, a goal open": _Case("april", 0.5, (_ROUNDTABLE, _GOAL), _open_goal),
+    "April, full, a goal open": _Case("april", 0.4, (_ROUNDTABLE, _GOAL), _open_goal),
     "April, lean": _Case("april", 0.35, (_CONSTITUTION,), is_lean=True),
     "starter": _Case("starter", 0.35, (_CONSTITUTION,)),
     "starter, a workflow open": _Case("starter", 0.5, ("at 08-code-review",), open_workflow),

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from wcmatch import glob
 
 from isdlc_cache import config
-from isdlc_cache.cache import build
+from isdlc_cache.cache import build, status
 from isdlc_cache.clients import table
-from isdlc_cache.context import store
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.project import paths
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
@@ -76,9 +75,13 @@ def plan_conversion(target: Target, encoding: str) -> Conversion:
 def require_none_needed(target: Target) -> None:
     """Fail if a source is in another encoding, because the update is then not complete."""
     root = str(target.root)
-    if target.is_user or not (index := store.load(paths.select(root, root))):
-        return
-    for problem in index.catalog.problems:
+    problems: list[Problem] = []
+    # The rebuild has reported sources that are past a limit.
+    with contextlib.suppress(IsdlcError):
+        problems = (
+            [] if target.is_user else status.check(paths.select(root, root)).upcoming.problems
+        )
+    for problem in problems:
         if "--from-encoding" in problem.remedy:
             raise IsdlcError(f"updated, but {problem.path} is not sent until it is converted")
 
@@ -149,7 +152,7 @@ def _candidates(target: Target) -> Iterator[str]:
         root = str(target.root)
         # The digests also list the sources that could not be read.
         with contextlib.suppress(IsdlcError):
-            yield from build.compile_index(paths.select(root, root)).digests
+            yield from build.compile_index(paths.select(root, root)).record.digests
 
 
 def _client_settings(target: Target) -> Iterator[str]:

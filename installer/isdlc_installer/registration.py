@@ -166,7 +166,7 @@ def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
         if is_as_stored:
             yield status.check(selected).upcoming
         else:
-            yield build.compile_index(selected, store.load(selected), personal=False).catalog
+            yield build.compile_index(selected, store.load_record(selected), personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
         yield _starter_catalog(cli)
 

@@ -1,9 +1,9 @@
 """Builds the catalog from the sources, and writes the cache file and the index under a lock."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
@@ -14,7 +14,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.explanation import Explanation
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
-from isdlc_cache.context.store import Index
+from isdlc_cache.context.store import Record
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.frameworks.table import FRAMEWORKS
@@ -25,14 +25,21 @@ from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
 
 
+class Build(NamedTuple):
+    catalog: Catalog
+    record: Record
+    # Only reports need this, so it is not stored.
+    explanation: Explanation
+
+
 def compile_index(
-    layout: Layout, previous: Index | None = None, *, personal: bool = True, also: str = ""
-) -> Index:
+    layout: Layout, previous: Record | None = None, *, personal: bool = True, also: str = ""
+) -> Build:
     """Read the sources and write nothing. `personal=False` leaves out the user's settings and home.
 
     `also` names a client to treat as installed.
     """
-    sources = Sources(layout.root, json.loads(previous.parsed) if previous else None)
+    sources = Sources(layout.root, previous.parsed if previous else None)
     for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
         sources.watch(path)
     if layout.problem:
@@ -51,7 +58,7 @@ def compile_index(
     catalog = builder.finish()
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Index(catalog, layout.root, digests, json.dumps(sources.parsed), "", builder.explanation)
+    return Build(catalog, Record(digests, sources.parsed), builder.explanation)
 
 
 def has_personal_sources(root: str) -> bool:
@@ -95,31 +102,27 @@ def _sends_all_rules(sources: Sources) -> bool:
 
 def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:
     """Read the sources for a report, and write nothing. The project needs no install."""
-    index = compile_index(layout, store.load(layout), also=client.name if client else "")
-    return index.catalog, index.explanation or Explanation()
+    built = compile_index(layout, store.load_record(layout), also=client.name if client else "")
+    return built.catalog, built.explanation
 
 
 def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
     """Read the sources, and write the cache file and the index."""
     with _locked(layout):
-        return _write(layout, _compile_settled(layout, store.load(layout)))
+        return _write(layout, _compile_settled(layout))
 
 
 def refresh(layout: Layout) -> Catalog:
     """Rebuild for a hook. If the result cannot be written, log that and return it anyway."""
     try:
         with _locked(layout):
-            previous = store.load(layout)
             # Another hook may have rebuilt it while this one waited for the lock.
-            if previous and store.is_fresh(previous):
-                return previous.catalog
-            catalog, _ = _write(layout, _compile_settled(layout, previous))
-            return catalog
+            return store.load_fresh(layout) or _write(layout, _compile_settled(layout))[0]
     except SourceLimitError:
         raise
     except IsdlcError as error:
         hooklog.record(layout.root, "rebuild", error)
-        return _compile_settled(layout, store.load(layout)).catalog
+        return _compile_settled(layout).catalog
 
 
 @contextmanager
@@ -131,25 +134,25 @@ def _locked(layout: Layout) -> Iterator[None]:
         raise from_os_error(error) from error
 
 
-def _write(layout: Layout, index: Index) -> tuple[Catalog, CacheFile]:
-    path, cache_file = os.path.join(layout.root, CACHE), startup.cache_file(index.catalog)
+def _write(layout: Layout, built: Build) -> tuple[Catalog, CacheFile]:
+    path, cache_file = os.path.join(layout.root, CACHE), startup.cache_file(built.catalog)
     data = cache_file.text.encode()
     files.write_atomic(
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
-    index.catalog.watched[CACHE] = stamps.current(path)
-    store.save(layout, index._replace(cache_digest=digest(cache_file.text)))
-    return index.catalog, cache_file
+    built.catalog.watched[CACHE] = stamps.current(path)
+    store.save(layout, built.catalog, built.record._replace(cache_digest=digest(cache_file.text)))
+    return built.catalog, cache_file
 
 
-def _compile_settled(layout: Layout, previous: Index | None) -> Index:
+def _compile_settled(layout: Layout) -> Build:
     """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
-    index = compile_index(layout, previous)
+    built = compile_index(layout, store.load_record(layout))
     for _ in range(2):
-        if stamps.are_unchanged(layout.root, index.catalog.watched):
+        if stamps.are_unchanged(layout.root, built.catalog.watched):
             break
-        index = compile_index(layout, index)
-    return index
+        built = compile_index(layout, built.record)
+    return built
 
 
 def has_text_of(path: str, catalog: Catalog) -> bool:
@@ -162,8 +165,8 @@ def has_text_of(path: str, catalog: Catalog) -> bool:
     return saved.partition(" | ")[2] == wanted.partition(" | ")[2]
 
 
-def is_intact(path: str, stored: Index) -> bool:
-    """Check that the cache file still has the text that the index recorded."""
+def is_intact(path: str, stored: Record) -> bool:
+    """Check that the cache file still has the text that the last build wrote."""
     try:
         return digest(files.read_text(path, 8_000_000)) == stored.cache_digest
     except IsdlcError:

@@ -90,8 +90,10 @@ def largest(items: list[Item], recipients: dict[str, Recipient]) -> str:
     # Most audiences name one agent, so each is tried only with the recipients that it names.
     naming: dict[str, list[Audience]] = {}
     for wanted in by_audience:
-        for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):
-            naming.setdefault(name, []).append(wanted)
+        # No workflow is running for these recipients.
+        if not wanted.only_workflow:
+            for name in (*wanted.agents, *wanted.commands, *([ALL] if wanted.phases else [])):
+                naming.setdefault(name, []).append(wanted)
     totals: Counter[str] = Counter()
     for label, recipient in recipients.items():
         names = (*recipient.agents, *recipient.commands)

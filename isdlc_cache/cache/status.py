@@ -18,11 +18,11 @@ class Status(NamedTuple):
 
 def check(layout: Layout) -> Status:
     """Compare the stored cache with the sources, without writing anything."""
-    stored = store.load(layout)
-    if stored and store.is_fresh(stored):
-        return Status({}, stored.catalog)
+    if catalog := store.load_fresh(layout):
+        return Status({}, catalog)
     from isdlc_cache.cache import build
 
+    stored = store.load_record(layout)
     now = build.compile_index(layout, stored)
     path = os.path.join(layout.root, CACHE)
     if not stored and os.path.exists(path) and not signing.has_key():
@@ -32,14 +32,14 @@ def check(layout: Layout) -> Status:
     if not stored or not os.path.exists(path):
         return Status({CACHE: "not built"}, now.catalog)
     changes = {}
-    for name in sorted(stored.digests | now.digests):
+    for name in sorted(stored.digests | now.record.digests):
         if name not in stored.digests:
             changes[name] = "added"
-        elif name not in now.digests:
+        elif name not in now.record.digests:
             # A file that is still there is dropped because of another change, such as a setting.
             if not os.path.exists(os.path.join(layout.root, name)) or not now.catalog.problems:
                 changes[name] = "removed"
-        elif stored.digests[name] != now.digests[name]:
+        elif stored.digests[name] != now.record.digests[name]:
             changes[name] = "edited"
     if not build.is_intact(path, stored):
         changes[CACHE] = "damaged"
@@ -48,9 +48,8 @@ def check(layout: Layout) -> Status:
 
 def current_catalog(layout: Layout) -> Catalog:
     """Return the stored catalog if it is fresh, and otherwise rebuild it."""
-    index = store.load(layout)
-    if index and store.is_fresh(index):
-        return index.catalog
+    if catalog := store.load_fresh(layout):
+        return catalog
     # This imports every framework and parser, which a hook with a fresh cache must not pay for.
     from isdlc_cache.cache import build
 

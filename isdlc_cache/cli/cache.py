@@ -50,7 +50,7 @@ def _rebuild(arguments: argparse.Namespace) -> None:
     built = projects.rebuild(selected)
     size = deliveries.conversation_size(built.catalog, projects.usual_client(selected.root))
     said = f"{os.path.join(selected.root, CACHE)}: {size}"
-    output.report(arguments.json, built.as_json(), said)
+    output.report(arguments.json, built.as_json(), said, verbatim=True)
 
 
 def _status(arguments: argparse.Namespace) -> int:

@@ -63,6 +63,8 @@ def _is_named_in(item: Item, delivery: str) -> bool:
 
 
 def _missing(items: list[Item], already_sent: AlreadySent, limits: Limits) -> list[Item]:
+    if not already_sent.texts:
+        return items
     texts = markers.blank_out_replaced(already_sent.texts)
     missing = []
     for item in items:

@@ -4,6 +4,7 @@ Hooks run in parallel, so each part must make sense in any order. A section that
 into pieces, each with its own delimiters. An item too long for a part is cut into fragments.
 """
 
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -115,6 +116,8 @@ def pack(
     return Packed(_render(parts), contents, needed, ranked[count:], indivisible)
 
 
+# A rebuild packs the same items for several recipients.
+@functools.lru_cache(maxsize=1_024)
 def divide(item: Item, capacity: int) -> list[Fragment]:
     """Cut the item's text into fragments that each fit a part."""
     room = capacity - TAG_ROOM - _frame_size(item.section)

@@ -96,7 +96,7 @@ def among(place: str, known: Collection[str], rules: Rules) -> list[str]:
         name = path.lower()
         if name == pattern:
             return [path]
-        is_globbed = fnmatchcase(name, pattern) and ("**" in pattern or name.count("/") == depth)
+        is_globbed = ("**" in pattern or name.count("/") == depth) and fnmatchcase(name, pattern)
         is_inside = posixpath.dirname(name) == pattern
         if (is_globbed or is_inside) and path not in rules.only_by_name:
             matches.append(path)

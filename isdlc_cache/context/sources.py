@@ -8,6 +8,7 @@ from typing import Any
 
 from isdlc_cache.context import prose
 from isdlc_cache.context.ignored_files import IgnoredFiles
+from isdlc_cache.context.store import Parsed
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.system import files, secret_files, stamps
@@ -16,8 +17,6 @@ MAX_SOURCES = 50_000
 MAX_DEPTH = 100
 MAX_TOTAL_CHARACTERS = 32_000_000
 TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
-# By parser and path: the file's stamp and digest, and what the parser found.
-Parsed = dict[str, dict[str, tuple[str, str, Any]]]
 
 
 class SourceLimitError(IsdlcError):
@@ -97,13 +96,7 @@ class Sources:
 
     def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""
-        if not stat.S_ISDIR(self.watch(folder)):
-            return []
-        try:
-            return sorted(name for name in os.listdir(self.full(folder)) if name[0] != ".")
-        except OSError as error:
-            self.warn(from_os_error(error, folder))
-            return []
+        return list(self._entries(folder))
 
     def locate(self, folders: Iterable[str], name: str) -> str | None:
         """Return the path of `name`, in any letter case, in the first folder that has it."""
@@ -122,9 +115,10 @@ class Sources:
         pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
         while pending:
             folder, followed = pending.pop()
-            paths = [f"{folder}/{name}" for name in self.names(folder)]
+            entries = self._entries(folder)
+            paths = [f"{folder}/{name}" for name in entries]
             yield from (path for path in paths if path.lower().endswith(endings))
-            pending += self._subfolders(paths, followed)
+            pending += self._subfolders(folder, entries, followed)
 
     def topmost(self, top: str, name: str) -> Iterator[str]:
         """Yield the files called `name` below `top`, without looking below one that is found."""
@@ -134,11 +128,11 @@ class Sources:
             if folder != top and self.watch(f"{folder}/{name}"):
                 yield f"{folder}/{name}"
                 continue
-            paths = [f"{folder}/{entry}" for entry in self.names(folder)]
-            found = [path for path in paths if path.lower().endswith(f"/{name.lower()}")]
+            entries = self._entries(folder)
+            found = [f"{folder}/{entry}" for entry in entries if entry.lower() == name.lower()]
             yield from found
             if folder == top or not found:
-                pending += self._subfolders(paths, followed)
+                pending += self._subfolders(folder, entries, followed)
 
     def text(self, path: str) -> str | None:
         text = self._read(path)
@@ -163,10 +157,13 @@ class Sources:
             self.unreadable[path] = None
             return None
 
-    def facts(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+    def facts(
+        self, path: str, parser: str, parse: Callable[[str], Any], part: Callable[[str], str] = str
+    ) -> Any:
         """Return what `parse` finds in a file, reusing the last result if it has not changed.
 
-        The result is stored as JSON, under the name `parser`.
+        The result is stored as JSON, under the name `parser`. If it depends only on a `part` of
+        the text, such as the header, then an edit elsewhere does not run `parse` again.
         """
         self.watch(path)
         parsed = self.parsed.setdefault(parser, {})
@@ -176,11 +173,13 @@ class Sources:
                 return None
             self.digests[path], parsed[path] = before[1], before
         elif (text := self._read(path)) is not None:
+            seen = digest(part(text))
             try:
-                parsed[path] = self.watched[path], self.digests[path], parse(text)
+                found = before[3] if before and before[2] == seen else parse(text)
+                parsed[path] = self.watched[path], self.digests[path], seen, found
             except IsdlcError as error:
                 self.warn(Problem(path, error.cause, error.remedy))
-        return parsed[path][2] if path in parsed else None
+        return parsed[path][3] if path in parsed else None
 
     def peek(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
         """Do as `facts` does, but report no problems, for a file that we do not send."""
@@ -283,23 +282,31 @@ class Sources:
             self._plain_folders.add(folder)
         return True
 
+    def _entries(self, folder: str) -> dict[str, os.DirEntry[str]]:
+        if not stat.S_ISDIR(self.watch(folder)):
+            return {}
+        try:
+            with os.scandir(self.full(folder)) as listing:
+                entries = {entry.name: entry for entry in listing if entry.name[0] != "."}
+        except OSError as error:
+            self.warn(from_os_error(error, folder))
+            return {}
+        return {name: entries[name] for name in sorted(entries)}
+
     def _subfolders(
-        self, paths: list[str], followed: tuple[str, ...]
+        self, folder: str, entries: dict[str, os.DirEntry[str]], followed: tuple[str, ...]
     ) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Yield each folder that a walk may enter, with the links followed to reach it."""
-        for path in reversed(paths):
-            try:
-                mode = os.lstat(self.full(path)).st_mode
-            except OSError:
-                continue
+        for name, entry in reversed(entries.items()):
+            path = f"{folder}/{name}"
             if path.count("/") > MAX_DEPTH:
                 cause = f"folders nested over {MAX_DEPTH} deep"
                 self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
-            elif stat.S_ISDIR(mode):
-                if path.rpartition("/")[0] in self._plain_folders:
+            elif entry.is_dir(follow_symlinks=False):
+                if folder in self._plain_folders:
                     self._plain_folders.add(path)
                 yield path, followed
-            elif stat.S_ISLNK(mode) and stat.S_ISDIR(self.watch(path)):
+            elif entry.is_symlink() and stat.S_ISDIR(self.watch(path)):
                 real = os.path.realpath(self.full(path))
                 parent = os.path.dirname(self.full(path))
                 is_loop = real in followed or files.is_inside(parent, real)

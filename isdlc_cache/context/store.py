@@ -1,9 +1,10 @@
-"""The index: a signed file that stores the catalog, with the stamps that show it is fresh.
+"""Stores a build in two signed files.
 
-Unlike a `Memo`, a stale index is still read: the next build reuses what it parsed.
+The index is the catalog, with the stamps that show it is fresh. It is all that a hook loads. The
+record says what was read, and is all that the next build loads.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
@@ -13,41 +14,43 @@ from isdlc_cache.project import memo, signing
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import stamps
 
-if TYPE_CHECKING:
-    from isdlc_cache.context.explanation import Explanation
+FORMAT = 6
+# By parser and path: the file's stamp, its digest, the digest of the part that the parser looks at,
+# and what the parser found.
+Parsed = dict[str, dict[str, tuple[str, str, str, Any]]]
 
-FORMAT = 5
 
-
-class Index(NamedTuple):
-    catalog: Catalog
-    root: str
+class Record(NamedTuple):
     # The digest of every file that was read.
     digests: dict[str, str]
-    # What the parsers found in each file, so that the next build can skip unchanged files.
-    # It stays JSON text, because a hook that finds the index fresh has no use for it.
-    parsed: str
+    parsed: Parsed
     cache_digest: str = ""
-    # This is not stored, so only an index from `compile_index` has it.
-    explanation: "Explanation | None" = None
 
 
-def load(layout: Layout) -> Index | None:
-    """Return the index, or None if it is missing, damaged, or from another user or release."""
-    stored = signing.load(memo.local_path(layout, "index"))
-    if not stored or stored.pop("version") != FORMAT or stored["root"] != layout.root:
-        return None
-    return Index(**stored | {"catalog": _unpack(stored["catalog"])})
+def load_fresh(layout: Layout) -> Catalog | None:
+    """Return the stored catalog, or None if it is missing or a source has changed since."""
+    stored = _load(layout, "index")
+    if stored and stamps.are_unchanged(layout.root, stored["catalog"]["watched"]):
+        return _unpack(stored["catalog"])
+    return None
 
 
-def save(layout: Layout, index: Index) -> None:
-    stored = {**index._asdict(), "version": FORMAT, "catalog": _pack(index.catalog)}
-    del stored["explanation"]
-    signing.save(memo.local_path(layout, "index"), stored, inside=layout.root)
+def load_record(layout: Layout) -> Record | None:
+    stored = _load(layout, "record")
+    return Record(*stored["record"]) if stored else None
 
 
-def is_fresh(index: Index) -> bool:
-    return stamps.are_unchanged(index.root, index.catalog.watched)
+def save(layout: Layout, catalog: Catalog, record: Record) -> None:
+    about = {"version": FORMAT, "root": layout.root}
+    for name, fields in (("record", {"record": record}), ("index", {"catalog": _pack(catalog)})):
+        signing.save(memo.local_path(layout, name), about | fields, inside=layout.root)
+
+
+def _load(layout: Layout, name: str) -> dict[str, Any] | None:
+    """Return None for a file that is missing, damaged, or from another user, folder or release."""
+    stored = signing.load(memo.local_path(layout, name))
+    is_ours = stored and stored["version"] == FORMAT and stored["root"] == layout.root
+    return stored if is_ours else None
 
 
 def _pack(catalog: Catalog) -> dict[str, Any]:

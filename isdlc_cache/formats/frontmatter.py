@@ -35,6 +35,12 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
     return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
+def header(text: str) -> str:
+    """Return the header as it is written, or "" if there is none."""
+    block = _BLOCK.match(text)
+    return block[0] if block else ""
+
+
 def split(text: str) -> tuple[Fields, str]:
     """Parse like `parse`, but treat a header that cannot be read as empty."""
     try:

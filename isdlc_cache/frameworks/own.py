@@ -100,8 +100,11 @@ def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
 
 def add_agent(builder: CatalogBuilder, path: str, plugin: str = "", folder: str = "") -> None:
     """Add the agent that a file defines. A plugin's has its subfolders of `folder` in its name."""
-    read = _read_toml_agent if path.lower().endswith(".toml") else _read_agent
-    name, is_isdlc, skills = builder.sources.facts(path, "agent", read) or ("", False, [])
+    if path.lower().endswith(".toml"):
+        found = builder.sources.facts(path, "agent", _read_toml_agent)
+    else:
+        found = builder.sources.facts(path, "agent", _read_agent, frontmatter.header)
+    name, is_isdlc, skills = found or ("", False, [])
     if not name and (plugin or path.endswith(".agent.md")):
         name = posixpath.basename(path).removesuffix(".md").removesuffix(".agent")
     if plugin:

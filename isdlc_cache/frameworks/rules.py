@@ -68,7 +68,7 @@ def _all_rules(builder: CatalogBuilder) -> Iterator[Item]:
 def header(builder: CatalogBuilder, path: str) -> Fields | None:
     """Return the file's frontmatter, or warn and return None if it cannot be read."""
     fields: Fields | None = builder.sources.facts(
-        path, "header", lambda text: frontmatter.parse(text, None)[0]
+        path, "header", lambda text: frontmatter.parse(text, None)[0], frontmatter.header
     )
     return fields
 

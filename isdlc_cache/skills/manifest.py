@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError
@@ -135,10 +134,10 @@ def _locate_installed(root: str, name: str) -> str | None:
     # This is how `npx skills add` names a skill's folder.
     folder_name = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip(".-")[:255] or "unnamed-skill"
     for home in INSTALLED_FOLDERS:
-        folder = files.find_file(Path(root, home), folder_name)
-        file = Path(files.find_file(folder, "SKILL.md"))
-        if file.is_file():
-            return file.relative_to(root).as_posix()
+        folder = files.find_file(os.path.join(root, home), folder_name)
+        file = files.find_file(folder, "SKILL.md")
+        if os.path.isfile(file):
+            return os.path.relpath(file, root).replace(os.sep, "/")
     return None
 
 

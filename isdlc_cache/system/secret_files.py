@@ -16,4 +16,6 @@ _FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
 
 def is_secret(path: str) -> bool:
     *folders, name = path.replace("\\", "/").lower().split("/")
-    return not _FOLDERS.isdisjoint(folders) or any(fnmatchcase(name, known) for known in NAMES)
+    if name in NAMES or not _FOLDERS.isdisjoint(folders):
+        return True
+    return any(fnmatchcase(name, known) for known in NAMES if "*" in known)

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.cache import build
-from isdlc_cache.context import prose, store
+from isdlc_cache.context import prose
 from isdlc_cache.project import paths
+from isdlc_cache.system import stamps
 from tests.support.machine import write
 from tests.support.projects import SETTINGS, markdown
 from tests.support.reading import Report, agent, documents
@@ -99,16 +100,16 @@ def test_nothing_large_changing_or_made_of_code_is_sent_or_watched(project):
     index = build.compile_index(paths.Layout(str(project)))
     for name in names:
         write(project / name, "Changed.")
-    assert store.is_fresh(index)
+    assert stamps.are_unchanged(str(project), index.catalog.watched)
     write(project / STYLE, "Changed.")
-    assert not store.is_fresh(index)
+    assert not stamps.are_unchanged(str(project), index.catalog.watched)
 
 
 def test_a_missing_document_is_sent_once_it_exists(project):
     agent(project, f"Read `{STYLE}`.")
     index = build.compile_index(paths.Layout(str(project)))
     documents(project, STYLE)
-    assert not store.is_fresh(index)
+    assert not stamps.are_unchanged(str(project), index.catalog.watched)
 
 
 def test_one_recipient_gets_only_so_much(project):

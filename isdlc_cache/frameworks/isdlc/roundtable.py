@@ -28,7 +28,8 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> list[Item]:
             items.append(_briefed(_PERSONAS, f"persona-{name}", text, path))
     for path in _topic_paths(builder.sources):
         if text := builder.document(path):
-            identifier = builder.sources.facts(path, "topic", _topic_id) or _stem(path)
+            identifier = builder.sources.facts(path, "topic", _topic_id, frontmatter.header)
+            identifier = identifier or _stem(path)
             items.append(_listed(main, "Topic", _stem(path), text, path))
             items.append(_briefed(_TOPICS, f"topic: {identifier}", text, path))
     for name in _AGENTS if items else ():
