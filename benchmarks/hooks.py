@@ -72,7 +72,7 @@ def _time(machine: Machine, hook: _Hook, transcript: str) -> float:
 def _whole_events(bench: Bench, machine: Machine) -> None:
     """Add up the CPU time of all the hooks that the client runs for one event."""
     brief = hooks.commands(machine.project, "PreToolUse")
-    starts = hooks.commands(machine.project, "SubagentStart")
+    starts = hooks.commands(machine.project, "SubagentStart", _AGENT)
     typed = hooks.commands(machine.project, "UserPromptExpansion", settings=LOCAL_SETTINGS)
     empty, reader = write(machine.home / "empty.sh", ""), write(machine.home / "cat.sh", "cat\n")
 

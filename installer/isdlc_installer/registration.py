@@ -154,7 +154,7 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
             counts += [hook_counts.needed(planned, client) for client in limited]
     except SourceLimitError:
         return _FALLBACK_COUNTS
-    return HookCounts(*map(max, zip(*counts, strict=True)))
+    return hook_counts.covering(counts)
 
 
 def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:

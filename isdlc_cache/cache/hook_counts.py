@@ -14,6 +14,8 @@ from isdlc_cache.project.conversations import AlreadySent
 GROWTH = 25_000
 # Items do not fill a part exactly.
 _FILLED = 0.85
+# A brief is large from this many characters on.
+_LARGE = 25_000
 
 
 def needed(
@@ -32,21 +34,44 @@ def needed(
         # Packed tightly, it may fit all the same.
         parts = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
     resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
-    brief = command = 0
-    agents = recipients.agents(catalog, client)
-    if name := recipients.largest(catalog.items, agents):
-        brief = briefs.compose(catalog, name, agents[name]).pack(catalog.cli, limits).needed
+    brief, large_brief, large_agents = _brief_parts(catalog, client)
+    command = 0
     commands = recipients.commands(catalog, client.name)
     if name := recipients.largest(catalog.items, commands):
         planned = command_context.plan(catalog, commands[name], AlreadySent([], {}), limits)
         command = planned.packed.needed
-    if not (parts or brief or command):
+    if not (parts or brief or large_brief or command):
         # One hook for each lets a first small file arrive before the next command adds more.
         return HookCounts(start=1, compact=0, brief=1, command=0)
     return HookCounts(
         start=max(parts, min(parts + spare, most)),
-        compact=max(resent.needed, brief) + spare,
+        compact=max(resent.needed, brief, large_brief) + spare,
         brief=brief + spare,
         command=command + spare if command else 0,
         relies_on_commands=startup.relies_on_commands(catalog),
+        large_brief=large_brief + spare if large_brief > brief else 0,
+        large_agents=large_agents if large_brief > brief else (),
     )
+
+
+def covering(counts: list[HookCounts]) -> HookCounts:
+    """Return the counts that are enough for each of these."""
+    most = HookCounts(*map(max, zip(*counts, strict=True)))
+    names = {name for one in counts for name in one.large_agents}
+    return most._replace(large_agents=tuple(sorted(names)))
+
+
+def _brief_parts(catalog: Catalog, client: Client) -> tuple[int, int, tuple[str, ...]]:
+    """Return the most parts of an ordinary brief and of a large one, and who has a large one."""
+    agents = recipients.agents(catalog, client)
+    ranked = recipients.sizes(catalog.items, agents).most_common()
+
+    def parts_of_first(names: list[str]) -> int:
+        if not names:
+            return 0
+        brief = briefs.compose(catalog, names[0], agents[names[0]])
+        return brief.pack(catalog.cli, Limits(client.capacity)).needed
+
+    ordinary = [name for name, size in ranked if size < _LARGE]
+    large = [name for name, size in ranked if size >= _LARGE]
+    return parts_of_first(ordinary), parts_of_first(large), tuple(sorted(large))

@@ -84,6 +84,12 @@ def describe(catalog: Catalog, recipients: dict[str, Recipient]) -> list[Recipie
 
 def largest(items: list[Item], recipients: dict[str, Recipient]) -> str:
     """Return the name of the recipient that gets the most, or "" if none gets anything."""
+    totals = sizes(items, recipients)
+    return max(totals, key=totals.__getitem__, default="")
+
+
+def sizes(items: list[Item], recipients: dict[str, Recipient]) -> Counter[str]:
+    """Estimate the characters that each recipient gets, leaving out those that get none."""
     by_audience: dict[Audience, int] = Counter()
     for item in items:
         by_audience[item.audience] += len(item.heading) + len(item.body)
@@ -100,4 +106,4 @@ def largest(items: list[Item], recipients: dict[str, Recipient]) -> str:
         for wanted in {wanted for name in names for wanted in naming.get(name, ())}:
             if audience.includes(wanted, recipient):
                 totals[label] += by_audience[wanted]
-    return max(totals, key=totals.__getitem__, default="")
+    return totals

@@ -24,6 +24,9 @@ class HookCounts(NamedTuple):
     command: int
     # Whether some items reach the conversation only with a command.
     relies_on_commands: bool = False
+    # Every hook is a process, so only the agents with a large brief get this many.
+    large_brief: int = 0
+    large_agents: tuple[str, ...] = ()
 
 
 class Setup(NamedTuple):

@@ -36,7 +36,7 @@ def call_and_start(machine, agent_id, prompts):
 
 def test_a_rewritten_delegation_has_their_text_and_our_brief(machine, installed, fake_api):
     write(installed / LOCAL_SETTINGS, rewriting_hook(machine))
-    calls = [("system-designer", "FIRST"), ("software-developer", "SECOND\nPhase key: 04-design")]
+    calls = [("system-designer", "JOB-1"), ("software-developer", "JOB-2\nPhase key: 04-design")]
     fake_api.respond = delegating(*calls)
     requests = machine.claude("go")
     for agent, prompt in calls:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from isdlc_cache.livecheck.claude_api import agent_call, tool_use
-from tests.support import projects
+from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, markdown, sections
 from tests.support.scripts import delegating, in_turn, is_subagent, request_with
@@ -110,6 +110,28 @@ def test_a_skill_that_forks_into_an_agent_gives_it_the_brief(machine, mini, runt
     assert "FORKED" in text
     assert [line for line in law if text.count(line) != 1] == []
     assert "design gate" in text
+
+
+def test_only_an_agent_with_a_large_brief_runs_many_hooks_and_it_gets_every_part(machine, project):
+    lines = {"team.big": 900, "small": 5, "my-own": 1_100}
+    for name, count in lines.items():
+        folder = machine.home if name == "my-own" else project
+        text = "\n".join(f"{name} {n:04d}: ".ljust(99, "x") for n in range(count))
+        write(folder / f".claude/{name}.txt", text)
+        body = f"@{'~/' if name == 'my-own' else ''}.claude/{name}.txt"
+        write(folder / f".claude/agents/{name}.md", markdown(body, name=name, description="x"))
+        skill = markdown("FORKED", name=f"run-{count}", description="x", context="fork", agent=name)
+        write(project / f".claude/skills/run-{count}/SKILL.md", skill)
+    machine.isdlc("init")
+    registered = {name: len(hooks.commands(project, "SubagentStart", name)) for name in lines}
+    assert registered["small"] == 4
+    assert registered["team.big"] > 10
+    for name, count in lines.items():
+        text = machine.claude(f"/run-{count}")[0].text
+        assert sorted(re.findall(rf"{name} (\d{{4}}): ", text)) == [
+            f"{n:04d}" for n in range(count)
+        ]
+    assert machine.report("update")["changes"] == []
 
 
 def test_a_conversation_that_runs_as_an_agent_gets_its_brief(machine, installed):

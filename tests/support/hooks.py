@@ -25,7 +25,7 @@ def record(machine):
 
 
 def commands(project, event, source="", settings=SETTINGS):
-    """Return the commands that a settings file registers for an event."""
+    """Return the commands that a settings file registers for an event's source or agent."""
     entries = json.loads((project / settings).read_text("utf-8-sig"))["hooks"].get(event, [])
     return [
         hook["command"]
@@ -46,7 +46,9 @@ def fire(machine, event, *, project=None, env=None, session=None, settings=SETTI
     def run(command):
         return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout
 
-    registered = commands(project, event, fields.get("source"), settings)
+    registered = commands(
+        project, event, fields.get("source") or fields.get("agent_type"), settings
+    )
     # The corpus also registers hooks of its own, whose scripts it does not hold.
     ours = [command for command in registered if _LAUNCHER.search(command)]
     with ThreadPoolExecutor(32) as pool:

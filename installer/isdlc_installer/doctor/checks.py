@@ -99,7 +99,7 @@ def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookC
         return HookCounts(start=1, compact=0, brief=0, command=0)
     needs = hook_counts.needed(catalog, client, growth=0)
     compact = needs.start if catalog.options.after_compact else 0
-    return needs._replace(start=max(needs.start, 1), compact=compact, brief=0, command=0)
+    return HookCounts(max(needs.start, 1), compact, 0, 0, needs.relies_on_commands)
 
 
 def _install(target: Target, setup: Setup) -> Iterator[Finding]:

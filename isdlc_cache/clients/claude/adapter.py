@@ -132,7 +132,7 @@ class _HookRun:
 
     def agent_start(self) -> str:
         hooks = settings.our_hooks(self._session.opened_in)
-        count = settings.count_hooks(hooks, "SubagentStart", "", "subagent")
+        count = settings.count_hooks(hooks, "SubagentStart", self._session.agent, "subagent")
         return self._in_batch(events.AgentStart(), "SubagentStart", "subagent", count)
 
     def command(self) -> str:

@@ -118,10 +118,14 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
 
 def _numbered_rows(present: HookCounts, wanted: HookCounts) -> list[_Row]:
     """Return the size-limited hooks that `wanted` has beyond those `present`."""
+    for_large = _numbered("subagent", wanted.brief, wanted.large_brief)
+    if (wanted.large_brief, wanted.large_agents) == (present.large_brief, present.large_agents):
+        for_large = []
     return [
         _Row("SessionStart", _STARTS, _numbered("part", present.start, wanted.start)),
         _Row("SessionStart", "compact", _numbered("part", present.compact, wanted.compact)),
         _Row("SubagentStart", "", _numbered("subagent", present.brief, wanted.brief)),
+        _Row("SubagentStart", settings.matcher_for(wanted.large_agents), for_large),
         _Row("PostToolUse", "Skill", _numbered("command", present.command, wanted.command)),
     ]
 

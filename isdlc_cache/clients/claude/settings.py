@@ -1,8 +1,9 @@
 """Reads Claude Code's settings files. Hooks import this module, so keep its imports light."""
 
 import os
+import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.shared import hook_entries
@@ -169,15 +170,26 @@ def count_hooks(hooks: list[Hook], event: str, subject: str, family: str) -> int
     return count
 
 
+def matcher_for(agents: Iterable[str]) -> str:
+    return f"^({'|'.join(map(re.escape, agents))})$"
+
+
 def hook_counts(root: str) -> HookCounts:
     team = our_hooks(root, ["project"])
     hooks = team + our_hooks(root, ["local"])
+    large: list[str] = []
+    for hook in hooks:
+        if hook.event == "SubagentStart" and hook.matcher:
+            # This undoes `matcher_for`.
+            large = re.sub(r"\\(.)", r"\1", str(hook.matcher)[2:-2]).split("|")
     return HookCounts(
         start=count_hooks(hooks, "SessionStart", "startup", "part"),
         compact=count_hooks(hooks, "SessionStart", "compact", "part"),
         brief=count_hooks(hooks, "SubagentStart", "", "subagent"),
         command=count_hooks(hooks, "PostToolUse", "Skill", "command"),
         relies_on_commands=any(hook.event == "UserPromptExpansion" for hook in team),
+        large_brief=count_hooks(hooks, "SubagentStart", large[0], "subagent") if large else 0,
+        large_agents=tuple(large),
     )
 
 
