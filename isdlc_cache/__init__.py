@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from isdlc_cache.errors import IsdlcError
     from isdlc_cache.stages.api import cached_stage
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {

@@ -1,12 +1,13 @@
 import contextlib
 import inspect
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.fake_api import FakeApi
-from tests.support.machine import ISDLC, WINDOWS, Machine
+from tests.support.machine import ISDLC, WINDOWS, Machine, write
 from tests.support.projects import miniature
 
 
@@ -94,3 +95,15 @@ def installed(machine, mini):
     """The miniature after `isdlc init`."""
     machine.isdlc("init")
     return mini
+
+
+@pytest.fixture
+def claude_sandbox(machine):
+    """Turn on Claude Code's sandbox."""
+    machine.use_tool("bwrap")
+    machine.use_tool("socat")
+    write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
+    # It makes sockets there, and a socket's path may have only about 100 bytes.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        machine.env["TMPDIR"] = folder
+        yield

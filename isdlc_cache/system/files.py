@@ -150,13 +150,17 @@ def on_path(command: str) -> str:
 
 
 def folders_upwards(start: StrPath) -> list[str]:
-    """Return the real path of `start` and of each folder above it, nearest first."""
+    """Return the real path of `start` and of each folder above it, nearest first.
+
+    A shared folder above it, such as /tmp, is left out: anyone can make that look like a project.
+    """
     folders = [os.path.realpath(start)]
     if not os.path.isdir(folders[0]):
         raise IsdlcError("no such folder", path=start, remedy="Check the path.")
     while (parent := os.path.dirname(folders[-1])) != folders[-1]:
         folders.append(parent)
-    return folders
+    shared = stat.S_ISVTX | stat.S_IWOTH
+    return [folders[0], *(one for one in folders[1:] if os.stat(one).st_mode & shared != shared)]
 
 
 def is_inside(path: StrPath, folder: StrPath) -> bool:

@@ -73,14 +73,13 @@ def assert_closed(machine, steps):
     machine.isdlc("workflow", "check", "csv")
 
 
-def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(machine, project):
+def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
+    machine, project, claude_sandbox
+):
     set_up(machine, "claude", is_on_path=False)
     # A review that passed in the sandbox must hold outside it, where the placeholders are gone.
     set_gate(project, "06-implementation", review={"enabled": True})
     commit(machine)
-    machine.use_tool("bwrap")
-    machine.use_tool("socat")
-    write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
 
     def model(first_request):
         cli = stands_for(first_request)

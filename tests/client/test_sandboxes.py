@@ -25,12 +25,9 @@ def probe(machine, folder, hook_file):
     return "sh probe.sh"
 
 
-def test_claude_codes_sandbox(machine, mini, fake_api):
+def test_claude_codes_sandbox(machine, mini, fake_api, claude_sandbox):
     machine.git("init")
     machine.isdlc("init")
-    machine.use_tool("bwrap")
-    machine.use_tool("socat")
-    write(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
     command = probe(machine, ".claude", "settings.json")
     fake_api.respond = in_turn([tool_use("Bash", command=command)])
     said = machine.claude("hi", "--allowedTools", "Bash")[-1].blocks("tool_result")
@@ -42,10 +39,8 @@ def test_codexs_sandbox_also_after_a_start_in_a_subfolder(machine, mini):
     machine.git("init")
     machine.isdlc("init", "--client", "codex")
     codex = OtherClient(machine, "codex")
-    # The sandbox may write /tmp, where only a test keeps its home.
-    flags = ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]
     command = probe(machine, ".codex", "hooks.json")
-    codex.run("hi", codex.script(codex.shell(command)), flags=flags)
+    codex.run("hi", codex.script(codex.shell(command)))
     assert (mini / "writable").read_text() == "README.md\n"
     (mini / "docs/.isdlc").mkdir()
     assert "Test first." in codex.run("hi", cwd=mini / "docs")[0].text

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.machine import write
+
+
+@pytest.mark.parametrize("marker", [".git", ".isdlc", "session-context"])
+def test_a_folder_that_everyone_can_write_is_not_taken_for_the_project(machine, project, marker):
+    """Codex's sandbox, for one, puts an empty `.git` in /tmp while a command runs."""
+    (project / marker).mkdir()
+    mine = write(project / "mine/app.py", "").parent
+    assert machine.report("init", "--dry-run", cwd=mine)["root"] == str(project)
+    project.chmod(0o1777)
+    assert machine.report("init", "--dry-run", cwd=mine)["root"] == str(mine)
