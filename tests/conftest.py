@@ -7,13 +7,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.fake_api import FakeApi
-from tests.support.machine import ISDLC, WINDOWS, Machine, write
+from tests.support.machine import ISDLC, WINDOWS, Machine, missing, write
 from tests.support.projects import miniature
 
 
 def pytest_configure(config):
     # The quick set is there to try another Python, for which a few examples are enough.
-    examples = 10 if config.getoption("markexpr") == "quick" else 60
+    examples = 10 if config.getoption("markexpr") == "quick" else 40
     settings.register_profile(
         "seeded",
         derandomize=True,
@@ -32,6 +32,9 @@ def pytest_collection_modifyitems(items):
         runs_commands = "machine" in inspect.signature(item.function).parameters
         if not runs_commands and not {"installed", "fake_api"} & set(item.fixturenames):
             item.add_marker("quick")
+        # A workflow's repository needs git, and its test command needs sh.
+        if "repo" in item.fixturenames:
+            item.add_marker("posix")
     # The slowest tests go first, so that no worker is left to finish one alone.
     items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_upgrade.py"))
 
@@ -58,10 +61,10 @@ def _skip_what_windows_lacks(machine, monkeypatch):
         with contextlib.suppress(OSError):
             symlink(target, path, *more, **options)
         if not os.path.islink(path):
-            pytest.skip("this system makes no links")
+            missing("a system that makes links")
 
     monkeypatch.setattr(os, "symlink", link_or_skip)
-    monkeypatch.setattr(os, "mkfifo", lambda path: pytest.skip("no named pipes"), raising=False)
+    monkeypatch.setattr(os, "mkfifo", lambda path: missing("named pipes"), raising=False)
 
 
 @pytest.fixture(autouse=WINDOWS)

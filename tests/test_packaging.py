@@ -1,6 +1,7 @@
 """The product as users get it: from the sdist with the README's commands, and from a git URL."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -9,8 +10,8 @@ import pytest
 
 import isdlc_cache
 from tests.support import hooks, releases
-from tests.support.machine import snapshot
-from tests.support.projects import sections
+from tests.support.machine import ISDLC, snapshot, write
+from tests.support.projects import markdown, sections
 from tests.support.releases import outside
 
 
@@ -31,13 +32,39 @@ def unpacked_sdist(clone, folder):
     return source
 
 
-def test_the_readmes_commands_install_everything_from_the_sdist_and_work(machine, clone, fake_api):
+def readme_commands():
+    """Return the README's scripts: to look with uv, to install with uv, and to install with pip."""
+    return re.findall(r"(?s)```sh\n(.*?)```", (releases.ROOT / "README.md").read_text())
+
+
+def test_the_readmes_uv_commands_look_and_install(machine, clone):
+    look, install, _ = readme_commands()
+    project = clone.parent / "my-project"
+    write(project / "docs/style.md", "Indent by four.")
+    write(project / ".claude/agents/a.md", markdown("Read `docs/style.md`.", name="a"))
+    (machine.bin / "python3").symlink_to(sys.executable)
+    # The scripts that uvx writes call these two.
+    machine.use_tool("realpath")
+    machine.use_tool("dirname")
+    for name in ("uv", "uvx"):
+        (machine.bin / name).symlink_to(ISDLC.with_name(name))
+    # uv keeps the outer environment, to reach its index, but has the throw-away home.
+    path = os.pathsep.join([str(machine.home / ".local/bin"), str(machine.bin)])
+    env = {"HOME": str(machine.home), "PATH": path}
+
+    before = snapshot(project)
+    assert "docs/style.md (it is told" in outside("sh", "-ec", look, cwd=clone, env=env)
+    assert snapshot(project) == before
+    assert "ready for Claude Code" in outside("sh", "-ec", install, cwd=clone, env=env)
+    shutil.rmtree(clone)
+    assert "Indent by four." in hooks.delegate(machine, "a", "Go.", project=project)
+
+
+def test_the_readmes_pip_command_installs_everything_from_the_sdist(machine, clone, fake_api):
     """This is one test because it builds and installs the wheel, which is slow."""
     source = unpacked_sdist(clone, machine.home / "dist")
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", (clone / "README.md").read_text())
-    first_block, *other_blocks = (block for block in blocks if "scripts/test" not in block)
     # pip keeps the outer environment; our own commands run with the throw-away one.
-    install, _, init = first_block.strip().rpartition(" && ")
+    install, _, init = readme_commands()[2].strip().rpartition(" && ")
     outside("bash", "-ec", install.replace("python3", sys.executable), cwd=source)
 
     site = releases.site_packages(source / ".venv")
@@ -49,9 +76,7 @@ def test_the_readmes_commands_install_everything_from_the_sdist_and_work(machine
     assert len(top_level.read_text().split()) == len(releases.PACKAGES)
     shutil.rmtree(clone)
 
-    shown = machine.run("bash", "-ec", "\n".join([init, *other_blocks]), cwd=source).stdout
-    assert "100%" in shown
-    assert "Goal: " in shown
+    assert "ready for Claude Code" in machine.run("bash", "-ec", init, cwd=source).stdout
 
     machine.run(source / ".venv/bin/isdlc-cache", "init")
     assert str(releases.ROOT) not in hooks.record(machine).read_text()

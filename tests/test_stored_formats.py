@@ -38,6 +38,18 @@ def test_an_install_of_version_1_is_undone(machine, project):
     assert snapshot(project) == {".claude/settings.json": before.encode()}
 
 
+@pytest.mark.parametrize(
+    ("more", "is_sent"), [({"version": 2}, True), ({"version": 3, "sends_all_rules": False}, False)]
+)
+def test_a_receipt_of_a_later_version_keeps_its_choice_of_rules(machine, project, more, is_sent):
+    write(project / "CLAUDE.md", "Our own instructions.")
+    write(project / ".cursorrules", "Indent by four.")
+    receipt = {"release": "0.2.0", "scope": "project", "runtime": "sh", "starter": False}
+    write(project / ".isdlc/receipt.json", receipt | {"clients": ["claude"], "files": {}} | more)
+    machine.isdlc("update")
+    assert ("Indent by four." in hooks.start(machine)) == is_sent
+
+
 def test_settings_of_version_1(project):
     write(project / ".isdlc/isdlc.toml", "version = 1\n[cache]\nbudget = 9000\n")
     assert config.load(project)["cache.budget"] == 9_000

@@ -119,14 +119,14 @@ def _describe(conversation: Conversation, usage: SectionUsage) -> dict[str, obje
 
 def _columns(conversation: Conversation) -> dict[str, str | int]:
     return {
-        "Conversation": conversation.id[:8],
+        "ID": conversation.id[:8],
         "Started (UTC)": f"{conversation.started_at:%Y-%m-%d %H:%M}",
         "Static reads": conversation.static_files.total(),
-        "All reads": conversation.reads,
+        "Reads": conversation.reads,
         "Parts": conversation.parts,
-        "Subagents": conversation.subagents,
+        "Agents": conversation.subagents,
         "Briefs": conversation.briefs,
-        "Prompt characters": conversation.delegation_characters,
+        "Prompt tokens": conversation.delegation_characters // CHARACTERS_PER_TOKEN,
         "Tokens": sum(conversation.tokens),
     }
 

@@ -80,6 +80,7 @@ def test_the_manifest_decides_and_a_skills_own_owner_fills_gaps(mini, manifest):
     assert "software-developer" not in index
 
 
+@pytest.mark.posix
 def test_the_third_real_manifest_shape_indexes_every_skill(project):
     projects.unpack("february", project)
     write(project / MANIFEST, projects.corpus_file("skills-manifest-v4.json").read_bytes())
@@ -138,6 +139,7 @@ def test_a_delimiter_inside_a_source_is_kept_and_escaped(mini):
     assert (json.loads(found["WORKFLOW_CONFIG"]), len(found)) == (value, 7)
 
 
+@pytest.mark.posix
 def test_one_bad_source_costs_only_itself(mini):
     write(mini / ".isdlc/config/workflows.json", '{\n  "a": 1,\n}')
     write(mini / SKILL, b"\0\1\2")

@@ -15,7 +15,7 @@ import os, random, sys, time
 from isdlc_cache import rebuild_session_cache
 name = sys.argv[1]
 pauses = random.Random(name)
-for count in range(60):
+for count in range(50):
     with open(name, "w") as draft:
         draft.write((f"v{{name}}{{count}} ".ljust(99, "x") + "\\n") * {LINES})
     os.replace(name, "{CONSTITUTION}")

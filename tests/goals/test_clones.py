@@ -24,6 +24,7 @@ def outside(tmp_path):
     return tmp_path / "outside"
 
 
+@pytest.mark.posix
 def test_a_linked_claude_folder_is_neither_read_nor_changed(project, outside):
     root, before = str(project), snapshot(outside)
     (project / ".claude").symlink_to(outside)
@@ -51,6 +52,7 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     assert snapshot(outside) == before
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("target", [".env", ".git/config"])
 def test_a_goal_file_linked_to_a_private_one_is_refused(project, target):
     write(project / target, "TOKEN=1")

@@ -10,6 +10,8 @@ from tests.support.projects import SETTINGS
 
 TOPIC = "docs/topic.md"
 
+pytestmark = pytest.mark.posix
+
 
 class Conversation:
     """Fires hooks, and keeps their output in a transcript as the client does."""

@@ -12,7 +12,11 @@ from tests.support.projects import sections
 
 GOAL = "Ship the export"
 
-pytestmark = [pytest.mark.quick, pytest.mark.parametrize("runtime", ["sh", "node"])]
+pytestmark = [
+    pytest.mark.quick,
+    pytest.mark.posix,
+    pytest.mark.parametrize("runtime", ["sh", "node"]),
+]
 
 
 def install(machine, runtime, *options):

@@ -3,6 +3,7 @@
 import json
 from unittest import mock
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ entries = st.lists(
 )
 
 
+@pytest.mark.posix
 @given(entries, st.integers(1, 900))
 def test_the_texts_since_the_last_compaction_are_found_wherever_blocks_end(
     tmp_path_factory, entries, block

@@ -4,6 +4,8 @@ import json
 import shlex
 import sys
 
+import pytest
+
 from tests.support import hooks
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION
@@ -96,6 +98,7 @@ def test_a_pipeline_passes_the_same_text_on(machine, project):
     assert machine.isdlc("run", "p").stdout == "['a b']\n"
 
 
+@pytest.mark.posix
 def test_a_stage_follows_the_repository_and_restores_its_output(machine, project):
     machine.commit("job.py", "open('report.txt', 'w').write(open('data').read())\n")
     stage = ("stage", "run", "job", "--out", "report.txt", "--", sys.executable, "job.py")

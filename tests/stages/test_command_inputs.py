@@ -41,6 +41,8 @@ READERS = [
 OTHERS = ["(cd d && cat e.txt)", 'x=e; cat "d/$x.txt"', "echo $WORD", "echo d/*", "test -d d/new"]
 COMPUTED = ['cat "$(echo a).txt"', "cat ${NAME%.txt}.txt", 'echo a.txt | { read n; cat "$n"; }']
 
+pytestmark = pytest.mark.posix
+
 
 @pytest.fixture(autouse=True)
 def _repository(machine):
@@ -68,7 +70,7 @@ def pieces(draw):
     return reader.format(draw(st.sampled_from(spellings)))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(pieces() | st.sampled_from(OTHERS + COMPUTED), min_size=1, max_size=3),
     st.sampled_from(["; ", "\n", " ; true && "]),

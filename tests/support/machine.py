@@ -125,15 +125,15 @@ class Machine:
             (self.bin / name).symlink_to(program)
 
     def use_git(self):
-        """Skip the test under Wine when git.exe, which takes minutes to build, is not there."""
+        """Under Wine there is git.exe only on request, since it takes minutes to build."""
         if WINDOWS and not shutil.which("git.exe", path=_OUTER_PATH):
-            pytest.skip("needs scripts/test-windows --with-git")
+            missing("scripts/test-windows --with-git")
 
     def use_shell(self):
-        """Skip the test under Wine, which cannot run the `sh` of Git for Windows."""
+        """On Windows, find the `sh` of Git for Windows. Wine cannot run it."""
         if WINDOWS:
             if not shutil.which("sh.exe", path=_OUTER_PATH):
-                pytest.skip("needs the sh of Git for Windows")
+                missing("the sh of Git for Windows")
             self.use_tool("sh")
             os.environ["PATH"] = self.env["PATH"]
 

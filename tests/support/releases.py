@@ -13,15 +13,15 @@ from tests.support.machine import write
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("isdlc_cache", "installer/isdlc_installer", "hooks/isdlc_hooks")
 
-_WITHHELD = ("ANTHROPIC", "CLAUDE", "GH_", "COVERAGE_")
+_WITHHELD = ("ANTHROPIC", "CLAUDE", "GH_", "XDG_", "UV_TOOL")
 _OUTER = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
 _SCRIPT = "import sys\nfrom isdlc_cache.cli.main import main\nsys.exit(main())\n"
 
 
-def outside(*command, cwd):
+def outside(*command, cwd, env=None):
     """Run a command with the developer's environment, which pip needs to reach its index."""
     words = [str(word) for word in command]
-    env = _OUTER | {"PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    env = _OUTER | {"PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"} | (env or {})
     result = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

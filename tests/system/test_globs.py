@@ -27,6 +27,7 @@ def test_what_a_pattern_matches(project, pattern, expected):
     assert globs.expand(str(project), pattern) == expected
 
 
+@pytest.mark.posix
 def test_each_deciding_path_is_visited_and_a_loop_ends(project):
     write(project / "a/b/c.md", "")
     (project / "a/b/up").symlink_to("..")

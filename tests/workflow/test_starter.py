@@ -50,6 +50,7 @@ def test_update_moves_only_the_personas_that_were_left_alone(machine, starter):
     assert "My own designer." in (starter / CACHE).read_text()
 
 
+@pytest.mark.posix
 def test_inline_gives_the_agents_instructions_and_brief_in_pages(starter):
     workflow("start", "quick", "Add CSV export")
     assert "workflow next --inline" in workflow("next").stdout
