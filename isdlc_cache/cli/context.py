@@ -13,7 +13,7 @@ from isdlc_cache.cli.context_report import Commands, Findings
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import MAIN, Refusal, merged
+from isdlc_cache.context.explanation import MAIN, merged
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import canonical
@@ -80,7 +80,7 @@ def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name:
     suggestions = [s._replace(recipients=among(s.recipients)) for s in explanation.suggestions]
     suggestions = merged(one for one in suggestions if one.recipients)
     suggestions.sort(key=lambda one: (-len(one.recipients), one.characters))
-    refused = _merged(r for r in explanation.refused if not name or among(r.recipients))
+    refused = merged(r for r in explanation.refused if not name or among(r.recipients))
     possible = savings.droppable(selected.root, catalog, explanation, client)
     possible += savings.lean(catalog, client)
     possible += savings.unused_listings(selected.root, client, everyone)
@@ -125,14 +125,6 @@ def _how_to_install(client: Client) -> str:
     return f"isdlc is not installed for {client.title}; `isdlc init{flag}` installs it."
 
 
-def _merged(refused: Iterable[Refusal]) -> list[Refusal]:
-    joined: dict[tuple[str, str], Refusal] = {}
-    for one in refused:
-        first = joined.setdefault((one.path, one.reason), one._replace(recipients=[]))
-        first.recipients.extend(name for name in one.recipients if name not in first.recipients)
-    return list(joined.values())
-
-
 def _chosen(
     everyone: list[Delivery], catalog: Catalog, client: Client, name: str
 ) -> list[Delivery]:
@@ -159,6 +151,9 @@ def _known_name(catalog: Catalog, client: Client, name: str) -> str:
         for candidate in known:
             if canonical(candidate) == canonical(spelling):
                 return candidate
+    # Its file may be one that could not be read.
+    for problem in catalog.problems:
+        output.warn(problem)
     raise IsdlcError(f"no agent or command '{name}'", remedy=suggest(name, known))
 
 

@@ -144,3 +144,8 @@ def test_before_an_install_it_says_whether_the_starter_would_be_added(machine, p
     assert "would also add the starter" in machine.isdlc("context").stdout
     write(project / ".claude/commands/ship.md", "Ship it.")
     assert "starter" not in machine.isdlc("context").stdout
+
+
+def test_an_agent_whose_file_cannot_be_read_is_not_just_unknown(machine, project):
+    write(project / ".claude/agents/tester.md", "---\nname: tester\n---\nCafé".encode("cp1252"))
+    assert "--from-encoding" in machine.isdlc("context", "tester", status=1).stderr
