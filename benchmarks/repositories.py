@@ -11,7 +11,6 @@ from isdlc_cache.cache import build, deliveries
 from isdlc_cache.cache.deliveries import Delivery
 from isdlc_cache.clients import table
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import Explanation
 from isdlc_cache.project.paths import Layout
 
 _HEADER = (
@@ -35,7 +34,7 @@ def main() -> None:
 def _measure(root: str, *, lists_files: bool) -> list[str | float]:
     """Count one read for each file that a recipient is told to read and is sent instead."""
     index = build.compile_index(Layout(root), personal=False)
-    explanation = index.explanation or Explanation()
+    explanation = index.explanation
     start, *others = _deliveries(index.catalog)
     saved = []
     for one in others:

@@ -6,13 +6,17 @@ import os
 from pathlib import Path
 
 from isdlc_cache import config
+from isdlc_cache.cache import status
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.cli.projects import rebuild_after_change
+from isdlc_cache.cli.projects import rebuild_after_change, usual_client
 from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import config_edit, paths
+from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace, local_dir
 from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
+from isdlc_cache.workflow.definition import Definition
 from isdlc_installer import registration
 from isdlc_installer.target import Target
 
@@ -57,6 +61,8 @@ def _set(arguments: argparse.Namespace) -> None:
         value = others | {phase: arguments.value}
     else:
         value = config.check(key, config_edit.from_text(key, arguments.value), path)
+    if key == "workflow.agents" and not arguments.user:
+        _check_agents(paths.select(root, arguments.folder), value)
     lock_folder = os.path.dirname(path) if arguments.user else local_dir(root)
     # The user's own file may well be a link into their dotfiles.
     inside = Path(path).resolve().parent if arguments.user else root
@@ -73,6 +79,19 @@ def _set(arguments: argparse.Namespace) -> None:
         if registration.adjust(root) and not arguments.json:
             output.say("Adjusted the registered hooks; they apply from the next start.")
         rebuild_after_change(paths.select(root, arguments.folder), quiet=arguments.json)
+
+
+def _check_agents(selected: Layout, agents: dict[str, str]) -> None:
+    """Refuse a misspelt phase, which would stop every workflow. An agent may be written later."""
+    definition = Definition(selected.root)
+    phases = {phase for name in definition.types for phase in definition.phases_of(name)}
+    known = [agent.name for agent in status.check(selected).upcoming.agents.values()]
+    known += usual_client(selected.root).built_in_agents
+    for phase, name in agents.items():
+        if phase not in phases:
+            raise IsdlcError(f"no workflow has a phase '{phase}'", remedy=suggest(phase, phases))
+        if name.strip() and canonical(name) not in map(canonical, known):
+            output.warn(f"there is no agent '{name}' yet. {suggest(name, known)}")
 
 
 def _show(value: object) -> str:

@@ -92,6 +92,14 @@ def test_an_approved_plan_is_not_asked_about_again(bare):
     assert "workflow approve" not in workflow("next").stdout
 
 
+def test_a_misspelt_phase_is_not_stored_and_an_unknown_agent_gets_a_warning(machine, bare):
+    refused = machine.isdlc("config", "set", "workflow.agents.reveiw", "Plan", status=1)
+    assert "Did you mean 'review'?" in refused.stderr
+    assert machine.isdlc("config", "get", "workflow.agents").stdout == "{}\n"
+    assert machine.isdlc("config", "set", "workflow.agents.review", "Plan").stderr == ""
+    assert "no agent 'Pln'" in machine.isdlc("config", "set", "workflow.agents.plan", "Pln").stderr
+
+
 def test_a_users_agent_gets_all_that_it_needs_in_its_prompt(machine, bare):
     machine.isdlc("config", "set", "workflow.agents", "plan=Planner")
     machine.isdlc("config", "set", "workflow.agents.review", "reviewer")
