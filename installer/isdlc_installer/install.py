@@ -154,5 +154,11 @@ def _plan_settings(plan: Plan, templates: Templates) -> None:
 def _keep_goal_state(plan: Plan) -> None:
     if plan.may_touch(storage.LOCK) and plan.read(storage.LOCK) is not None:
         plan.put(storage.LOCK, None)
-    if (plan.target.root / storage.STATE).exists():
-        plan.notes.append(f"Kept your open goal's {storage.STATE}, which git no longer ignores.")
+    kept = [storage.STATE, storage.PENDING_REQUESTS]
+    if not Survey(plan.target.root).isdlc:
+        kept.append(".isdlc/state.json")
+    if kept := [path for path in kept if (plan.target.root / path).exists()]:
+        plan.notes.append(
+            f"Kept the state of your goal and workflows, which git no longer ignores:"
+            f" {', '.join(kept)}. Delete it unless you may install isdlc again."
+        )

@@ -79,6 +79,11 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
     if not survey.wants_starter:
         way = "" if survey.isdlc else " `isdlc init --starter` adds its agents."
         plan.notes.append(f"So the starter was left out.{way}")
+    elif not survey.had_starter:
+        plan.notes.append(
+            "This project had no agents, commands or skills, so it gets the starter: a"
+            " constitution, agents and workflows to edit. `isdlc init --no-starter` takes them out."
+        )
     return survey.wants_starter
 
 

@@ -12,6 +12,7 @@ from isdlc_cache.cli import context_report, output, parsing, projects
 from isdlc_cache.cli.context_report import Commands, Findings
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
+from isdlc_cache.context import audience
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.explanation import MAIN, merged
 from isdlc_cache.context.sources import Sources
@@ -181,10 +182,20 @@ def _edit(
     said = f"{'Added' if verb == 'add' else 'Dropped'} {', '.join(patterns)}"
     said += f" for {', '.join(names) or 'everyone'}, in {config.PROJECT_FILE}."
     output.report(arguments.json, {"files": patterns, "for": names, "path": path}, said)
+    if verb == "add":
+        _warn_if_loaded(catalog, client, patterns, names)
     if projects.installed_clients(root):
         projects.rebuild_after_change(selected, quiet=True)
     elif not arguments.json:
         output.advise(_how_to_install(client))
+
+
+def _warn_if_loaded(catalog: Catalog, client: Client, added: list[str], names: list[str]) -> None:
+    for name in names:
+        is_agent = name != MAIN and not name.startswith("/")
+        loaded = catalog.native.get(audience.subagents_of(client.name) if is_agent else client.name)
+        for path in set(added).intersection(loaded or ()):
+            output.warn(f"{client.title} gives {name} {path} by itself, so it is not sent again.")
 
 
 def _from_root(root: str, folder: str, written: str) -> str:

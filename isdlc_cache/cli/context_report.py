@@ -172,7 +172,7 @@ def _print_sent(found: Findings) -> None:
         if one.tokens:
             alike.setdefault((one.kind, _summary(found, one)), []).append(one)
     if not alike:
-        output.say(f"\n{nothing_to_send(found.suggestions)}")
+        output.say(f"\n{_nothing_to_send(found)}")
         return
     print("\nSent, in estimated tokens")
     commands = [key for key in alike if key[0] == COMMAND]
@@ -185,15 +185,22 @@ def _print_sent(found: Findings) -> None:
     if rest := [_typed(found, one) for key in commands[_MOST:] for one in alike[key]]:
         _print_entry(f"≤{alike[commands[_MOST]][0].tokens:,}", join_truncated(rest, 4))
     idle = [one.kind for one in found.deliveries if not one.tokens]
-    counts = [output.count(idle.count(k), f"other {k}") for k in (AGENT, COMMAND) if k in idle]
+    served = {kind for kind, _ in alike}
+    counts = []
+    for kind in (AGENT, COMMAND):
+        if kind in idle:
+            counts.append(
+                output.count(idle.count(kind), f"other {kind}" if kind in served else kind)
+            )
     if idle:
         _print_entry(0, ", ".join([MAIN, *counts] if MAIN in idle else counts))
 
 
-def nothing_to_send(suggestions: Sequence[Suggestion]) -> str:
-    if suggestions:
+def _nothing_to_send(found: Findings) -> str:
+    if found.suggestions:
         return "Nothing to send: no document is plainly required."
-    return "Nothing to send: this project names no documents for its agents to read."
+    title = found.client.title
+    return f"Nothing to send: this project names no documents for its agents in {title} to read."
 
 
 def _print_recipient(found: Findings, one: Delivery) -> None:
@@ -202,7 +209,7 @@ def _print_recipient(found: Findings, one: Delivery) -> None:
     for label, size, reason in contents:
         _print_entry(size, f"{label}: {reason}")
     if rest := one.tokens - sum(size for _, size, _ in contents):
-        _print_entry(rest, "headings, and lines that say what it has")
+        _print_entry(rest, "for our headings, and the lines that introduce these files")
     _print_entry(one.tokens, f"in all, to {_typed(found, one)}")
 
 

@@ -16,7 +16,7 @@ from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.workflow import gate_commands, instructions, status
+from isdlc_cache.workflow import gate_commands, gates, instructions, status
 from isdlc_cache.workflow.store import Store
 from isdlc_installer.install import plan_install
 from isdlc_installer.target import Target
@@ -102,6 +102,8 @@ def _work(selected: Layout, client: Client) -> tuple[str, str]:
         goal = Goal(selected.root)
         if not goal.purpose:
             return "", ""
+        if finished := _finished_work(Store(selected)):
+            return finished
         tasks = f" ({output.count(len(goal.open_tasks), 'open task')})" if goal.tasks else ""
         advice = f"run `{client.name}` and go on · when it is done: `isdlc session close`"
         return clip(one_line(goal.purpose), _LONGEST_GOAL) + tasks, advice
@@ -119,6 +121,15 @@ def _work(selected: Layout, client: Client) -> tuple[str, str]:
         advice = "see `isdlc workflow status`; to allow more: `isdlc workflow approve`"
         return f"{place}: out of attempts", advice
     return f"{place}: {current.phase}", f"run `{client.name}` and ask it to go on"
+
+
+def _finished_work(store: Store) -> tuple[str, str] | None:
+    run = store.run_of_branch()
+    if not run or not run.is_finished:
+        return None
+    if gates.unmet(gates.judge_whole(store, run)):
+        return f"{run.name}: finished, but a gate no longer holds", "see `isdlc workflow status`"
+    return f"{run.name}: finished", "open the pull request: `isdlc session close`"
 
 
 def _first_step(catalog: Catalog, client: Client, *, is_installed: bool) -> str:

@@ -41,6 +41,7 @@ _GROUPS = {
     "skip repeated work": ("stage", "run"),
     "set up": ("init", "doctor", "config", "update", "uninstall"),
 }
+_NOT_COMMANDS = {"status": "`isdlc` alone shows the state.", "help": "Use `isdlc --help`."}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -98,7 +99,8 @@ def _dispatch(argv: list[str]) -> int:
         register(chosen, parsing.add_command(commands, chosen, COMMANDS[chosen][1]))
     elif chosen and not chosen.startswith("-"):
         listed = [name for names in _GROUPS.values() for name in names]
-        parser.error(f"invalid choice: '{chosen}'. {suggest(chosen, listed)}")
+        remedy = _NOT_COMMANDS.get(chosen) or suggest(chosen, listed)
+        parser.error(f"invalid choice: '{chosen}'. {remedy}")
     arguments = parsing.parse(parser, argv, chosen)
     if chosen in DECISIONS:
         # Other commands, such as a stage cache hit, should not pay for loading the clients.

@@ -101,9 +101,8 @@ def _close(
 def _warn_about(result: close.CloseResult) -> None:
     request = result.pull_request
     if result.uncommitted:
-        output.warn(
-            f"uncommitted work is in no pull request: {join_truncated(result.uncommitted)}."
-        )
+        paths = join_truncated(result.uncommitted)
+        output.warn(f"the pull request will not have this uncommitted work: {paths}.")
     if result.commit_error and result.commit_error != request.reason:
         output.warn(result.commit_error)
     if request.status == "failed":

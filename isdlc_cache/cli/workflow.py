@@ -6,7 +6,6 @@ from collections.abc import Callable
 from isdlc_cache.cli import output, paging, parsing
 from isdlc_cache.cli.conversation import with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
-    UNJUDGED,
     command_name,
     describe_gates,
     member_of,
@@ -21,6 +20,8 @@ from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import gates, instructions, status, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
+
+_UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -177,7 +178,7 @@ def _check(arguments: argparse.Namespace) -> int:
         "gates": [finding._asdict() for finding in findings],
     }
     output.report(
-        arguments.json, fields, describe_gates(selected, findings, f"{verdict} {UNJUDGED}")
+        arguments.json, fields, describe_gates(selected, findings, f"{verdict} {_UNJUDGED}")
     )
     return 1 if unmet else 0
 

@@ -17,8 +17,6 @@ from isdlc_cache.workflow import gates, status
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
 
-UNJUDGED = "No command checks the written criteria."
-
 
 def status_if_any(folder: str) -> status.Status | None:
     """Return the workflow's status. If it is damaged, warn, so that the command can go on."""

@@ -10,7 +10,6 @@ from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.discover import describe_gate_commands
 from isdlc_cache.cli.workflow_shared import (
-    UNJUDGED,
     command_name,
     describe_gates,
     select,
@@ -69,6 +68,9 @@ def start(arguments: argparse.Namespace) -> None:
     lines.append(f"Folder: {store.definition.folder(run.name)}/")
     if purpose:
         lines.append(f"Goal, already open: {one_line(purpose)}")
+        if purpose != run.description:
+            replace = f"`{command_name(selected)} session start --replace 'GOAL'`"
+            lines.append(f"The pull request is named after it. If it is other work: {replace}")
     else:
         lines.append(f"Goal: {one_line(run.description)}")
     lines += _unagreed_commands(store)
@@ -157,7 +159,7 @@ def advance(arguments: argparse.Namespace) -> int:
     elif before.is_finished:
         lines = [f"Wrote the last steps into the record again. {_what_comes_next(store, run)}"]
     elif not unmet:
-        lines = [f"Passed {before.phase}. {UNJUDGED}", _what_comes_next(store, run)]
+        lines = [f"Passed {before.phase}.", _what_comes_next(store, run)]
     elif run == before:
         lines = [f"{run.phase} waits for the user's approval."]
     else:
@@ -203,7 +205,7 @@ def switch(arguments: argparse.Namespace) -> None:
         lines.append(f"Kept: {', '.join(run.completed)}")
     dropped = [key for key in run.outcomes if key not in run.phases]
     if dropped:
-        lines.append(f"No part of this type, but still in the record: {', '.join(dropped)}")
+        lines.append(f"Passed earlier, and not needed now: {', '.join(dropped)}")
     if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
         lines.append(f"To do: {', '.join(remaining)}")
     _report(arguments, selected, [*lines, f"Next: `{command_name(selected)} workflow next`"])

@@ -113,7 +113,7 @@ class Run(NamedTuple):
 
     def passing_attempt(self, phase: str) -> int:
         """Return the number of the attempt at which a phase last passed."""
-        events = self.events_of(phase)
+        events = [event for event in self.events_of(phase) if event.kind != MORE_ATTEMPTS]
         last = max(index for index, event in enumerate(events) if event.kind == PASSED)
         return len(_failures(events[:last])) + 1
 
@@ -171,7 +171,10 @@ class Run(NamedTuple):
 def _failures(events: list[Event]) -> list[Event]:
     failures: list[Event] = []
     for event in events:
-        if event.kind in (FAILED, SENT_BACK):
+        if event.kind == SENT_BACK and failures and failures[-1].kind == FAILED:
+            # Sending the work back is the remedy for that failure, so they are one attempt.
+            failures[-1] = event
+        elif event.kind in (FAILED, SENT_BACK):
             failures.append(event)
         elif event.kind in (PASSED, MORE_ATTEMPTS):
             failures.clear()

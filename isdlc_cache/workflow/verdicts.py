@@ -25,6 +25,7 @@ _FAILS = (
     r"(?:fail(?:ed|s)?|reject(?:ed)?|block(?:ed)?|rework|revise|no[ -]go"
     r"|(?:do |does |did )?not (?:yet )?(?:approved?|ready|pass(?:ed)?|merge))\b"
 )
+_REJECTION = rf"(?:[^:]{{0,40}}:)?\W*(?:{_OBJECTS}|{_FAILS})\W*"
 _CONDITION = (
     r"^ ?[/|?] ?(?:[a-z]|$)|^,? or\b"
     r"|\b(?:if|once|after|when|until|unless|pending|provided|subject to|condition\w*)\b"
@@ -45,6 +46,9 @@ def read(report: str) -> Verdict | None:
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if "verdict" in line.lower() and (verdict := _read_line(line, following)):
             found.append(verdict)
+    if not found:
+        # A rejection under another label, or in another language, must not pass for silence.
+        found = [Verdict(UNCLEAR, line) for line in lines if re.fullmatch(_REJECTION, line.lower())]
     order = (SEND_BACK, UNCLEAR, PASS)
     return min(found, key=lambda verdict: order.index(verdict.kind), default=None)
 

@@ -149,3 +149,9 @@ def test_before_an_install_it_says_whether_the_starter_would_be_added(machine, p
 def test_an_agent_whose_file_cannot_be_read_is_not_just_unknown(machine, project):
     write(project / ".claude/agents/tester.md", "---\nname: tester\n---\nCafé".encode("cp1252"))
     assert "--from-encoding" in machine.isdlc("context", "tester", status=1).stderr
+
+
+def test_adding_a_file_that_the_client_loads_says_that_it_is_not_sent(machine, project):
+    write(project / "CLAUDE.md", "Our instructions.")
+    said = machine.isdlc("context", "add", "CLAUDE.md", "--for", "main").stderr
+    assert "Claude Code gives main CLAUDE.md by itself" in said

@@ -48,6 +48,13 @@ def test_it_shows_the_checks_and_what_waits_for_approval(machine, project):
         "Work      export, phase 1 of 3: waiting for your approval",
         f"Next      read {plan}, then: isdlc workflow approve",
     ]
+    machine.isdlc("workflow", "approve")
+    machine.isdlc("workflow", "advance")
+    for _ in ("build", "review"):
+        machine.isdlc("workflow", "skip", "--reason", "Not today")
+    assert machine.isdlc().stdout.endswith("open the pull request: isdlc session close\n")
+    write(project / plan, "Another plan.")
+    assert "export: finished, but a gate no longer holds" in machine.isdlc().stdout
 
 
 def test_an_install_that_lost_its_hooks_is_not_called_ready(machine, installed):

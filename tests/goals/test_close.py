@@ -61,7 +61,7 @@ def test_closing_archives_pushes_and_opens_the_request(machine, project, hub):
     result = machine.isdlc("session", "close")
 
     assert URL in result.stdout
-    assert "uncommitted work is in no pull request: draft.py." in result.stderr
+    assert "will not have this uncommitted work: draft.py." in result.stderr
     (request,) = hub.created
     assert request["title"] == GOAL.split("\n")[0]
     assert (request["repositoryId"], request["baseRefName"]) == ("id-of-acme", "main")

@@ -41,7 +41,7 @@ FAULTS = {
         0,
         lambda p: write(p / LOCAL, hook("SessionStart", "node x/inject-session-cache.cjs")),
     ),
-    "updater: .claude/commands/isdlc.md": (
+    "program: .claude/commands/isdlc.md": (
         0,
         lambda p: write(p / ".claude/commands/isdlc.md", "x"),
     ),

@@ -78,3 +78,9 @@ def test_for_a_large_cache_init_and_doctor_state_both_costs_and_the_switch(machi
     for said in (result.stdout, machine.isdlc("doctor").stdout):
         assert "tokens with full delivery and" in said
         assert "`isdlc config set cache.delivery lean` switches" in said
+
+
+def test_init_says_that_it_added_the_starter_and_how_to_take_it_out(machine, project):
+    assert "`isdlc init --no-starter` takes them out" in machine.isdlc("init").stdout
+    machine.isdlc("init", "--no-starter")
+    assert not (project / ".claude/agents").exists()

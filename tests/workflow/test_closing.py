@@ -127,6 +127,19 @@ def test_a_finished_workflow_beneath_is_listed_until_it_is_merged(machine, quick
     assert RECORD not in close(machine, "--dry-run").stdout
 
 
+def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts(machine, feature):
+    work_until(feature, "01-requirements")
+    workflow("advance", status=1)
+    workflow("advance", "--back", "--reason", "Too thin")
+    document(feature, "00-quick-scan")
+    workflow("advance")
+    for attempt in (2, 3):
+        assert f"attempt {attempt} of 3" in workflow("advance", status=1).stdout
+    workflow("approve")
+    work_until(feature, "02-impact-analysis")
+    assert "passed at attempt 4, after more were allowed" in close(machine, "--dry-run").stdout
+
+
 def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
     work_until(feature, "01-requirements")
     workflow("advance", "--back", "--reason", "Too thin")

@@ -72,6 +72,11 @@ def test_a_verdict_with_a_doubt_is_unclear(words):
         ("| Verdict | Evidence |\n|---|---|\n\nVerdict: pass", verdicts.PASS),
         ("The field `verdict: str` has no test.", None),
         ("All tests pass.", None),
+        ("**Veredicto:** CHANGES_REQUESTED", verdicts.UNCLEAR),
+        ("## Result\n\nFAIL", verdicts.UNCLEAR),
+        ("Verdit: send back", verdicts.UNCLEAR),
+        ("Before the fix: failed\n\nVerdict: pass", verdicts.PASS),
+        ("The test failed before the fix.", None),
     ],
 )
 def test_other_lines_neither_hide_nor_make_a_verdict(text, expected):

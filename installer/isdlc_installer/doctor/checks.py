@@ -108,7 +108,7 @@ def _install(target: Target, setup: Setup) -> Iterator[Finding]:
         message = f"The receipt does not list {', '.join(orphans)}, whose hooks are registered."
         yield Finding("warning", "install", message, setup.update_remedy)
     if paths := [change.path for change in plan.changes if change.path not in plan.personal_paths]:
-        message = f"Out of date, or undone by iSDLC's updater: {join_truncated(paths)}."
+        message = f"Out of date, or changed by another program: {join_truncated(paths)}."
         yield Finding("warning", "install", message, setup.update_remedy)
 
 

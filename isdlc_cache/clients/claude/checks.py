@@ -72,8 +72,7 @@ def _registration(setup: Setup, ours: list[Hook]) -> Finding:
         return Finding("error", "hooks", message, setup.update_remedy)
     if setup.is_user:
         return Finding("ok", "hooks", "The goal hooks are registered.")
-    parts = [name for _, name in present if name.startswith("part ")]
-    return Finding("ok", "hooks", f"{len(present)} are registered, {len(parts)} of them for parts.")
+    return Finding("ok", "hooks", "They are registered for Claude Code.")
 
 
 def _duplicates(setup: Setup, ours: list[Hook]) -> Iterator[Finding]:

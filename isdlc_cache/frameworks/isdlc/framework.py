@@ -60,6 +60,10 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.send_with(sections.CONSTITUTION, AT_START, ("isdlc", "discover", "analyze", "build"))
     builder.send_with(sections.SKILL_INDEX, IN_FULL, _FOR_SKILLS)
     builder.send_with(sections.EXTERNAL_SKILLS, IN_FULL, _FOR_SKILLS)
+    # The starter has these too, so the reasons do not name iSDLC.
+    for name in locations.CONFIG_FILES:
+        builder.explanation.note_section(name, "it defines the workflows")
+    builder.explanation.note_section(sections.ROUNDTABLE_CONTEXT, "for the roundtable")
     yield from configs.collect(builder, _FOR_WORKFLOWS)
     yield from roundtable.collect(builder, _FOR_ANALYSIS if _is_roundtable_inline(builder) else ())
 
