@@ -38,7 +38,9 @@ def run(bench: Bench) -> None:
         for variant in variants[2:]:
             added = times[variant] - times["bare"]
             label = f"{name}: {_LABELS[variant]} ({added:.0f} ms) / Node hook"
-            bench.row(label, added / node, "x", most=2 if variant == "ours" else None)
+            # In Copilot CLI an empty hook adds so little that even `cat` would miss the target.
+            has_target = variant == "ours" and name != "copilot"
+            bench.row(label, added / node, "x", most=2 if has_target else None)
 
 
 def _measure(bench: Bench, name: str, variant: str) -> partial[float]:

@@ -55,18 +55,23 @@ def _measure(bench: Bench, count: int) -> tuple[float, float]:
         write(skills / f"{copy}-{path.relative_to(skills)}", text)
     bench.install(machine)
 
-    def after_edit() -> float:
-        write(originals[0], originals[0].read_text() + "\nOne more line.")
+    def after_edit(old: str, new: str) -> float:
+        write(originals[0], originals[0].read_text().replace(old, new, 1))
         # A person's edit is never younger than one tick of the file system's clock.
         machine.run("sleep", "0.03")
         return timed(machine, bench.isdlc, "cache", "rebuild")
 
     node = partial(timed, machine, "node", write(machine.home / "empty.js", ""))
     cold = partial(_cold, bench, machine)
-    times = medians(11 if count in _NODE_STARTS else 3, node=node, edit=after_edit, cold=cold)
+    body = partial(after_edit, "\n# ", "\nOne more line.\n# ")
+    header = partial(after_edit, "\ndescription: ", "\ndescription: More. ")
+    rounds = 21 if count in _NODE_STARTS else 3
+    times = medians(rounds, node=node, edit=body, header=header, cold=cold)
     peak = _peak_megabytes(bench, machine)
     label = f"{count:,} skills, after one edit ({times['edit']:,.0f} ms) / Node start"
     bench.row(label, times["edit"] / times["node"], "x", most=_NODE_STARTS.get(count))
+    label = f"{count:,} skills, if it is in a header ({times['header']:,.0f} ms) / Node start"
+    bench.row(label, times["header"] / times["node"], "x")
     bench.row(f"{count:,} skills, from nothing", times["cold"], "ms")
     bench.row(f"{count:,} skills, peak memory", peak, "MB", most=100 if count == 2_420 else None)
     return times["cold"], peak
