@@ -76,17 +76,17 @@ class _Resolver:
         source = chain[-1]
         for path in self._required_by(source):
             if not self._sources.watch(path):
-                remedy = "Restore the file, or correct the mention."
+                remedy = "Restore the file, or correct the reference."
                 self._builder.refuse(Refusal(path, source, [name], "it does not exist", remedy))
             elif reason := self._refusal(path):
                 remedy = remedy_for(path, reason)
                 self._sources.warn(Problem(source, f"{path} is not sent: {reason}", remedy))
                 self._builder.refuse(Refusal(path, source, [name], reason, remedy))
             elif path in chain:
-                cause = f"its mention of {path} loops, so that file is sent once"
-                self._sources.warn(Problem(source, cause, "Remove one of the mentions."))
+                cause = f"its reference to {path} loops, so that file is sent once"
+                self._sources.warn(Problem(source, cause, "Remove one of the references."))
             elif len(chain) > MAX_DEPTH:
-                cause = f"{path} is over {MAX_DEPTH} mentions away from {chain[0]}, and is not sent"
+                cause = f"{path} is over {MAX_DEPTH} references from {chain[0]}, and is not sent"
                 self._sources.warn(Problem(source, cause, "Name it in the agent's own file."))
             elif path not in found:
                 found[path] = self._new[path] = None
@@ -208,7 +208,7 @@ class _Resolver:
             self._sources.watch(path)
 
     def _not_sent(self, source: str, written: str, fault: str, *, is_quiet: bool) -> None:
-        remedy = "Restore the file, or correct the mention."
+        remedy = "Restore the file, or correct the reference."
         problem = Problem(source, f"it names {written}, which {fault}", remedy)
         self._builder.remark(MISSING, problem)
         if not is_quiet:

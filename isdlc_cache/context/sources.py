@@ -35,7 +35,7 @@ def remedy_for(path: str, refusal: str) -> str:
         return "Fix that, then run `isdlc cache rebuild`."
     if "UTF-8" in refusal:
         return "Save it as UTF-8, with no merge conflict."
-    return "Remove the mention, or name a file that may be shared."
+    return "Remove the reference, or name a file that may be shared."
 
 
 class Sources:

@@ -114,7 +114,7 @@ def test_references_nest_and_a_loop_is_sent_once_and_named(project):
     define(project, "@docs/a.md")
     text, problems = brief(project)
     assert text.count("A-TEXT") == text.count("B-TEXT") == 1
-    assert "docs/b.md: its mention of docs/a.md loops" in problems
+    assert "docs/b.md: its reference to docs/a.md loops" in problems
 
 
 def test_nothing_is_sent_that_the_agent_has_another_way(project):

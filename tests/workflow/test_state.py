@@ -172,6 +172,7 @@ def test_files_saved_on_windows_read_the_same(feature, encoding):
     assert workflow("next").stdout == expected
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("name", ["february", "april", "miniature"])
 def test_where_isdlc_keeps_the_state_only_status_works(project, name):
     if name == "miniature":
