@@ -14,7 +14,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import MAIN, merged
+from isdlc_cache.context.explanation import MAIN, Explanation, merged
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import canonical
@@ -168,7 +168,7 @@ def _edit(
     root = selected.root
     if not os.path.exists(os.path.join(root, config.PROJECT_FILE)) and Path(root) == Path.home():
         raise IsdlcError("this is your home folder", path=root, remedy="Run it in a project.")
-    catalog, _ = build.explain(selected, client)
+    catalog, explanation = build.explain(selected, client)
     names = list(dict.fromkeys(_known_name(catalog, client, name) for name in arguments.names))
     patterns = [_from_root(root, arguments.folder, one) for one in written]
     for pattern in patterns:
@@ -182,20 +182,34 @@ def _edit(
     said = f"{'Added' if verb == 'add' else 'Dropped'} {', '.join(patterns)}"
     said += f" for {', '.join(names) or 'everyone'}, in {config.PROJECT_FILE}."
     output.report(arguments.json, {"files": patterns, "for": names, "path": path}, said)
-    if verb == "add":
-        _warn_if_loaded(catalog, client, patterns, names)
+    _warn_if_loaded(catalog, client, patterns, names, is_added=verb == "add")
+    if verb == "drop":
+        _warn_if_unsent(catalog, explanation, patterns)
     if projects.installed_clients(root):
         projects.rebuild_after_change(selected, quiet=True)
     elif not arguments.json:
         output.advise(_how_to_install(client))
 
 
-def _warn_if_loaded(catalog: Catalog, client: Client, added: list[str], names: list[str]) -> None:
-    for name in names:
+def _warn_if_loaded(
+    catalog: Catalog, client: Client, patterns: list[str], names: list[str], *, is_added: bool
+) -> None:
+    effect = "it is not sent again" if is_added else "dropping it does not stop that"
+    for name in names or [MAIN]:
         is_agent = name != MAIN and not name.startswith("/")
         loaded = catalog.native.get(audience.subagents_of(client.name) if is_agent else client.name)
-        for path in set(added).intersection(loaded or ()):
-            output.warn(f"{client.title} gives {name} {path} by itself, so it is not sent again.")
+        for path in sorted(loaded or ()):
+            if config.is_dropped(path, patterns):
+                output.warn(f"{client.title} gives {name} {path} by itself, so {effect}.")
+
+
+def _warn_if_unsent(catalog: Catalog, explanation: Explanation, patterns: list[str]) -> None:
+    """Warn of a drop that changes nothing yet. It is kept, since the file may be required later."""
+    known = {item.path for item in catalog.items if item.path} | catalog.nameable.keys()
+    known |= {one.path for one in explanation.suggestions}
+    for pattern in patterns:
+        if not any(config.is_dropped(path, [pattern]) for path in known):
+            output.warn(f"isdlc was not sending or suggesting {pattern} to anyone.")
 
 
 def _from_root(root: str, folder: str, written: str) -> str:

@@ -155,3 +155,17 @@ def test_adding_a_file_that_the_client_loads_says_that_it_is_not_sent(machine, p
     write(project / "CLAUDE.md", "Our instructions.")
     said = machine.isdlc("context", "add", "CLAUDE.md", "--for", "main").stderr
     assert "Claude Code gives main CLAUDE.md by itself" in said
+
+
+@pytest.mark.parametrize("written", ["CLAUDE.md", "*.md"])
+def test_dropping_a_file_that_the_client_loads_says_that_it_still_arrives(machine, shop, written):
+    write(shop / "CLAUDE.md", "Our instructions.")
+    said = " ".join(machine.isdlc("context", "drop", written).stderr.split())
+    assert "gives main CLAUDE.md by itself, so dropping it does not stop that" in said
+
+
+def test_only_a_drop_that_changes_nothing_is_warned_of(machine, shop):
+    write(shop / "docs/history.md", "Nobody reads this.")
+    said = machine.isdlc("context", "drop", STYLE, API, "docs/history.md").stderr
+    assert said.count("was not sending") == 1
+    assert "was not sending or suggesting docs/history.md to anyone" in said
