@@ -1,6 +1,7 @@
 """What every benchmark shares: the installed product, throw-away projects, timing and rows."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -9,26 +10,40 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from isdlc_cache.project import launchers
-from tests.support import projects
+from tests.support import projects, releases
 from tests.support.machine import Machine, write
 
-_ROOT = Path(__file__).parent.parent
+# The commit that `Bench.baseline` installs. The default is release 0.3.0.
+BASELINE = os.environ.get("ISDLC_BASELINE", "413bb18")
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
+    """One installed version of the product: this checkout, or else `commit`."""
+
+    def __init__(self, folder: Path, commit: str = "") -> None:
         self._folder = folder
         self.missed = 0
-        # An editable install slows every Python start, the baseline's too.
+        source = folder / "source"
+        if commit:
+            archive = folder / "source.tar"
+            releases.outside("git", "archive", "-o", archive, commit, cwd=releases.ROOT)
+            releases.extract(archive, source)
+        else:
+            releases.copy_checkout(source)
+        # An editable install slows every Python start, a bare one too.
         self.python, self.isdlc = folder / "venv/bin/python", folder / "venv/bin/isdlc"
-        skipped = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-        source = shutil.copytree(_ROOT, folder / "source", ignore=skipped)
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
         pip = [sys.executable, "-m", "pip", "--python", self.python]
         subprocess.run([*pip, "install", source], check=True, capture_output=True)
+
+    @cached_property
+    def baseline(self) -> "Bench":
+        """Install the commit to compare with. Give it projects of its own, and print no rows."""
+        return Bench(Path(tempfile.mkdtemp(dir=self._folder)), BASELINE)
 
     def machine(self, corpus: str = "starter") -> Machine:
         """Make a project with an empty environment, so NODE_EXTRA_CA_CERTS never slows Node."""
