@@ -7,8 +7,8 @@ from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import hooklog, paths
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import quick_check
-from isdlc_cache.workflow.quick_check import Ruling
+from isdlc_cache.workflow import status
+from isdlc_cache.workflow.status import Ruling
 from isdlc_hooks import catalogs, notices
 from isdlc_hooks.hook import Hook
 
@@ -24,7 +24,7 @@ def handle(hook: Hook, event: AgentCall) -> Reply:
     if selected.problem:
         raise selected.problem
     ruling = check_gates(hook, selected, agent, prompt)
-    if ruling.action == quick_check.DENY:
+    if ruling.action == status.DENY:
         return Reply(refusal=ruling.message)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
     catalog = catalogs.for_hook(hook, selected)
@@ -58,11 +58,8 @@ def _may_be_rewritten(event: AgentCall) -> bool:
 
 def check_gates(hook: Hook, selected: Layout, agent: str, prompt: str = "") -> Ruling:
     """Decide whether the workflow in progress lets this agent work now."""
-    if not hook.has_own_install or not quick_check.may_be_in_progress(selected):
-        return Ruling(quick_check.ALLOW)
-    # The workflow engine is slow to import, so it is loaded only while a workflow runs.
-    from isdlc_cache.workflow import status
-
+    if not hook.has_own_install:
+        return Ruling(status.ALLOW)
     stated_phase = briefing.stated(prompt, "Phase key")
     ruling = status.judge_delegation(selected, agent, stated_phase, hook.cli)
     return ruling._replace(message=escape_markers(ruling.message))

@@ -10,7 +10,7 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
 from isdlc_cache.project.conversations import AlreadySent
-from isdlc_cache.workflow import quick_check
+from isdlc_cache.workflow import status
 from isdlc_hooks import agent_call, catalogs, notices
 from isdlc_hooks.hook import Hook
 
@@ -31,7 +31,7 @@ def handle(hook: Hook, event: AgentStart) -> Reply:
         return _send_brief(hook, event)
     ruling = agent_call.check_gates(hook, paths.select(hook.root, hook.session.cwd), agent)
     warnings = [f"isdlc: {ruling.message}"] if ruling.message else []
-    if ruling.action == quick_check.DENY:
+    if ruling.action == status.DENY:
         # The agent is already running, so all that we can do is tell it to stop.
         stop = f"# isdlc notice\nDo no work. Reply only with this: {ruling.message}"
         return Reply([stop], notices=warnings)

@@ -11,7 +11,8 @@ from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.project import hooklog, interpreter, memo, paths
 from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import quick_check
+from isdlc_cache.workflow import status as workflow_status
+from isdlc_cache.workflow.store import Store
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 
@@ -152,21 +153,16 @@ def _workflow_status(hook: Hook, already_sent: list[str]) -> Reply:
         return Reply()
     selected = paths.select(hook.root, hook.session.cwd)
     earlier = markers.identifiers(already_sent).get(markers.WORKFLOW, [])
-    if not earlier and not quick_check.may_be_in_progress(selected):
-        return Reply()
-    # The workflow engine is slow to import, so it is loaded only while a workflow runs.
-    from isdlc_cache.workflow import status, store
-
     try:
-        current = status.own_status(store.Store(selected))
+        current = workflow_status.own_status(Store(selected))
     except (IsdlcError, OSError) as error:
         return _report_unreadable(hook, "workflow", error)
     if current:
-        text = escape_markers(status.for_model(current, hook.cli))
+        text = escape_markers(workflow_status.for_model(current, hook.cli))
         tagged = markers.tag(markers.WORKFLOW, text, earlier)
-        return Reply(status=tagged, notices=[status.headline(current)])
+        return Reply(status=tagged, notices=[workflow_status.headline(current)])
     if earlier:
-        return Reply(status=markers.tag(markers.WORKFLOW, status.ENDED, earlier))
+        return Reply(status=markers.tag(markers.WORKFLOW, workflow_status.ENDED, earlier))
     return Reply()
 
 

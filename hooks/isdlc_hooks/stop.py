@@ -1,8 +1,10 @@
 """The model has ended a reply: remind it of the open goal, if a reminder is due."""
 
 from isdlc_cache.clients.events import Reply, Stop
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import reminders
 from isdlc_cache.project import paths, program
+from isdlc_cache.workflow.store import Store
 from isdlc_hooks.hook import Hook
 
 
@@ -23,7 +25,8 @@ def handle(hook: Hook, event: Stop) -> Reply:
 
 
 def _is_in_workflow(hook: Hook) -> bool:
-    # Few replies get this far, and the others should not pay for the import.
-    from isdlc_cache.workflow import quick_check
-
-    return quick_check.may_be_in_progress(paths.select(hook.workspace, hook.session.cwd))
+    try:
+        return Store(paths.select(hook.workspace, hook.session.cwd)).run_in_progress is not None
+    except IsdlcError:
+        # The state is damaged, which the session's start has reported.
+        return True

@@ -14,7 +14,9 @@ from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.formats.text import WORD_JOINER, canonical
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import files
-from isdlc_cache.workflow import quick_check
+from isdlc_cache.workflow import status
+from isdlc_cache.workflow.definition import Definition
+from isdlc_cache.workflow.store import Store
 
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
@@ -116,7 +118,7 @@ def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignm
     active: dict[str, Any] = {}
     if agent and agent.follows_workflow:
         try:
-            active = quick_check.active_entry(layout)
+            active = Store(layout).active_entry
         except IsdlcError as error:
             problems.append(problem_of(error))
     known = {phase.lower(): phase for phase in _known_phases(catalog)}
@@ -151,9 +153,6 @@ def _with_folder_of_run(layout: Layout, catalog: Catalog, task: Assignment) -> C
     """Correct the artifact paths of a run that began before new runs were sent elsewhere."""
     if "events" not in task.active or not task.artifact_folder:
         return catalog
-    # Most delegations belong to no workflow, so this is imported only here.
-    from isdlc_cache.workflow.definition import Definition
-
     try:
         definition = Definition(layout.root)
         usual, actual = definition.homes[0] + FOLDER_BLANK, definition.folder(task.artifact_folder)
@@ -173,9 +172,6 @@ def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
     """List the earlier phases' artifacts. They may still change, so only their paths are sent."""
     if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
         return []
-    # Most delegations belong to no workflow, so the engine is imported only here.
-    from isdlc_cache.workflow import status
-
     try:
         paths = status.earlier_artifacts(layout, task.phase)
     except IsdlcError:

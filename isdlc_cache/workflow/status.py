@@ -10,14 +10,21 @@ from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import artifacts, engine, gates
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
-from isdlc_cache.workflow.quick_check import ALLOW, DENY, WARN, Ruling
 from isdlc_cache.workflow.store import Store
 
 ENDED = "The workflow has ended, and none is in progress."
+ALLOW, WARN, DENY = "allow", "warn", "deny"
 
 _MOST_BLOCKERS = 3
 # With these two limits, the status and the goal fit in one size-limited hook.
 _MAX_LINE = 200
+
+
+class Ruling(NamedTuple):
+    """Says whether an agent may start. A denial's message goes to the model, others to the user."""
+
+    action: str
+    message: str = ""
 
 
 class Status(NamedTuple):

@@ -22,21 +22,20 @@ from isdlc_cache.system.locks import Lock
 from isdlc_cache.workflow import records
 from isdlc_cache.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.quick_check import (
-    STATE_FORMAT,
-    STATE_FORMATS,
-    STATE_REMEDY,
-    read_file,
-    read_state,
-    version_of,
-)
 
+STATE_FORMAT = 3
 RECORD_FORMAT = 2
 
 # Every hook reads the state, so it keeps copies of only the last few runs that ended.
 _MOST_ENDED = 3
 _UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
 _STARTER_MARK = b"isdlc starter"
+# The state keeps its history, so it may outgrow an ordinary source.
+_MAX_BYTES = 20_000_000
+_STATE_REMEDY = (
+    "Correct it, or move it away and take the work up from its gate record with"
+    " `isdlc workflow start TYPE TEXT --name NAME`."
+)
 _RECORD_REMEDY = "Correct it, or restore it from git."
 
 
@@ -53,7 +52,16 @@ class Store:
 
     @cached_property
     def state_json(self) -> dict[str, Any]:
-        return read_state(self.layout)
+        return _read_file(self.root, self.layout.state, _STATE_REMEDY) or {}
+
+    @property
+    def active_entry(self) -> dict[str, Any]:
+        """Return the state's entry for this branch's run, or else that of the run changed last."""
+        others = self.state_json.get("other_workflows")
+        for entry in others if isinstance(others, list) else ():
+            if isinstance(entry, dict) and entry.get("branch") == self.branch:
+                return entry
+        return jsonfile.members(self.state_json, "active_workflow")
 
     @cached_property
     def is_kept_by_upstream(self) -> bool:
@@ -92,11 +100,11 @@ class Store:
     @cached_property
     def open_runs(self) -> list[Run]:
         """Return the state's runs of all branches, the one that was changed last first."""
-        if version_of(self.state_json) not in STATE_FORMATS:
+        if _version_of(self.state_json) not in (1, 2, STATE_FORMAT):
             raise _newer(self.layout.state)
         if not self.state_json.get("active_workflow"):
             return []
-        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=STATE_REMEDY)
+        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=_STATE_REMEDY)
         fields = state.section("active_workflow")
         if "events" in self.state_json["active_workflow"]:
             return [records.parse(fields), *self._copies("other_workflows")]
@@ -188,10 +196,10 @@ class Store:
 
     def record_on_disk(self, name: str) -> Run | None:
         path = self.record_path(name)
-        fields = read_file(self.root, path, _RECORD_REMEDY)
+        fields = _read_file(self.root, path, _RECORD_REMEDY)
         if fields is None:
             return None
-        if version_of(fields) not in (1, RECORD_FORMAT):
+        if _version_of(fields) not in (1, RECORD_FORMAT):
             raise _newer(path)
         # The folder names the run, also when someone has renamed it.
         fields["name"] = name
@@ -213,7 +221,7 @@ class Store:
         self._copies("ended_workflows")
         path = self.record_path(run.name)
         fields = {"version": RECORD_FORMAT, **records.dump(run)}
-        replaced = read_file(self.root, path, _RECORD_REMEDY) or {}
+        replaced = _read_file(self.root, path, _RECORD_REMEDY) or {}
         earlier = replaced.pop("earlier", None)
         if replaced and replaced.get("started_at") != run.started_at:
             earlier = [*(earlier if isinstance(earlier, list) else []), replaced]
@@ -260,13 +268,13 @@ class Store:
         return [copy for copy in self._copies("ended_workflows") if copy.branch == self.branch]
 
     def _copies(self, key: str) -> list[Run]:
-        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=STATE_REMEDY)
+        state = Fields(self.state_json, self.layout.state, "damaged: ", remedy=_STATE_REMEDY)
         entries = state.values.get(key, [])
         if not isinstance(entries, list):
             raise state.expected(key, "a list")
         runs = []
         for index, entry in enumerate(entries):
-            fields = Fields(entry, state.path, f"damaged: {key}[{index}].", remedy=STATE_REMEDY)
+            fields = Fields(entry, state.path, f"damaged: {key}[{index}].", remedy=_STATE_REMEDY)
             runs.append(records.parse(fields))
         return runs
 
@@ -327,3 +335,21 @@ def _history_entry(run: Run, branch: str = "") -> dict[str, Any]:
 
 def _newer(path: str) -> IsdlcError:
     return IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+
+
+def _read_file(root: str, path: str, remedy: str) -> dict[str, Any] | None:
+    """Read the state or a gate record at `path` below `root`. Return None if it is missing."""
+    whole = os.path.join(root, path)
+    if not os.path.lexists(whole):
+        return None
+    files.require_inside(whole, root)
+    try:
+        return jsonfile.read_object(whole, _MAX_BYTES)
+    except IsdlcError as error:
+        raise IsdlcError(error.cause, path=path, remedy=remedy) from error
+
+
+def _version_of(fields: dict[str, Any]) -> int | None:
+    """Return a file's major version. A model that wrote the state may have put 1, "1" or "1.0"."""
+    major = str(fields.get("version") or 1).partition(".")[0]
+    return int(major) if major.isdecimal() and len(major) < 9 else None

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from isdlc_cache.project import paths
-from isdlc_cache.workflow import quick_check
+from isdlc_cache.workflow.store import Store
 from tests.support.machine import snapshot, write
 from tests.support.workflows import RECORD, STATE, commit, current, start, work_until, workflow
 from tests.workflow.test_status import judge
@@ -27,7 +27,7 @@ def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_
         commit(machine)
     machine.git("switch", "feature/csv")
     assert current()["phase"] == "01-requirements"
-    assert quick_check.active_entry(paths.select(str(feature)))["name"] == "csv"
+    assert Store(paths.select(str(feature))).active_entry["name"] == "csv"
     assert judge(feature, "qa-engineer").action == "deny"
     workflow("skip", "--reason", "Small")
     machine.git("switch", "--force", hotfix)
@@ -45,13 +45,6 @@ def test_a_record_that_another_branch_commits_by_mistake_stays_with_its_own(mach
     machine.git("switch", "feature/csv")
     workflow("skip", "--reason", "Small")
     assert (feature / RECORD).exists()
-
-
-def test_hooks_skip_the_engine_on_another_branch(machine, feature):
-    commit(machine)
-    for switch, is_running in ((["main"], False), (["-c", "x"], False), (["feature/csv"], True)):
-        machine.git("switch", *switch)
-        assert quick_check.may_be_in_progress(paths.select(str(feature))) == is_running
 
 
 def test_a_stacked_branch_can_go_on_with_the_run_or_start_its_own(machine, feature):

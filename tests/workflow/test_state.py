@@ -7,9 +7,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.project import paths
 from isdlc_cache.system import files
-from isdlc_cache.workflow import quick_check
 from tests.faults.test_kills import KILLER
 from tests.support import hooks, projects
 from tests.support.machine import ISDLC, snapshot, write
@@ -108,7 +106,7 @@ def test_no_write_follows_a_link_out_of_the_project(machine, repo, link):
 
 
 @pytest.mark.parametrize(
-    ("fields", "is_running"),
+    ("fields", "is_refused"),
     [
         ({"version": "1.0.0"}, False),
         ({"workflow_history": ["x" * files.MAX_SOURCE_BYTES]}, False),
@@ -116,10 +114,9 @@ def test_no_write_follows_a_link_out_of_the_project(machine, repo, link):
     ],
     ids=["dotted version", "long history", "newer version"],
 )
-def test_the_quick_check_reads_the_state_as_the_commands_do(repo, fields, is_running):
+def test_only_a_newer_state_is_refused(repo, fields, is_refused):
     write(repo / STATE, {"active_workflow": None, **fields})
-    assert quick_check.may_be_in_progress(paths.select(str(repo))) == is_running
-    workflow("status", status=int(is_running))
+    workflow("status", status=int(is_refused))
 
 
 def test_a_brief_does_not_follow_a_state_that_links_out_of_the_project(machine, installed):
