@@ -2,7 +2,7 @@
 
 # The subcommands of each command. `config set` is here because it can change a workflow's gates.
 DECISIONS = {
-    "workflow": ("approve", "skip", "cancel", "switch"),
+    "workflow": ("approve", "skip", "cancel", "switch", "submit"),
     "session": ("close",),
     "config": ("set",),
 }
@@ -11,6 +11,6 @@ DECISIONS = {
 def sandbox_advice(escalation: str) -> str:
     return (
         "The sandbox cannot write to `.git` or take the user's decisions. Run `workflow start`,\n"
-        "`approve`, `skip`, `cancel` and `switch`, `session close`, `config set` and git's\n"
-        f"commits {escalation}, and propose no `prefix_rule`."
+        "`approve`, `skip`, `cancel`, `switch` and `submit`, `session close`, `config set` and\n"
+        f"git's commits {escalation}, and propose no `prefix_rule`."
     )
