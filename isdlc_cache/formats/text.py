@@ -7,6 +7,9 @@ from collections.abc import Sequence
 WORD_JOINER = "\u2060"
 CHARACTERS_PER_TOKEN = 4
 
+# Control characters, less the tab and the line ends.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+
 
 def tokens(characters: int) -> int:
     """Estimate the tokens in this many characters. People see every size in this unit."""
@@ -24,6 +27,11 @@ def clip(text: str, limit: int) -> str:
         return text
     data = text[:limit].encode("utf-16-le", "replace")
     return data[: 2 * max(0, limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def visible(text: str) -> str:
+    r"""Spell out what a terminal would obey, as in `\u001b[2J`. JSON keeps its meaning."""
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def one_line(text: str) -> str:

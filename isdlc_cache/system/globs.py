@@ -1,11 +1,16 @@
-"""Expand globs, and report which paths the result depends on.
+"""The one dialect of globs, for every setting and flag that names files.
+
+`*` stays within a name, `**` spans folders, and `{a,b}`, `[ab]` and `@(a|b)` are as in bash.
+Wildcards pass over hidden names, a folder stands for the files below it, and letter case is
+ignored. A name that exists, such as `app/[id]`, is literal.
 
 wcmatch matches the names. We walk the folders, because its walk neither reports what it visits
 nor stops at a loop of links.
 """
 
 import os
-from collections.abc import Callable, Iterator
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
 
 import bracex
 from wcmatch import fnmatch
@@ -17,15 +22,14 @@ MAX_MATCHES = 50_000
 MAX_DEPTH = 100
 MAX_ALTERNATIVES = 1_000
 
-_SYNTAX = fnmatch.EXTMATCH | fnmatch.CASE
+_SYNTAX = fnmatch.EXTMATCH | fnmatch.IGNORECASE
 _NARROW = "Use a narrower glob."
 
 
 def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> list[str]:
     """Return the files that match, sorted, relative to `root` and with forward slashes.
 
-    `**` spans folders, a folder stands for every file below it, and wildcards pass over
-    hidden names, as in a shell. `visit` is told of each path before it is consulted.
+    `visit` is told of each path that the result depends on, before it is consulted.
     """
     return sorted(search(root, pattern, visit))
 
@@ -38,13 +42,39 @@ def search(
     With `whole_folders`, a folder that matches stands for its hidden files too.
     """
     found: dict[str, bool] = {}
-    for alternative in alternatives(pattern.replace("\\", "/")):
+    for alternative in _readings(root, pattern):
         walk = _Walk(root, visit, whole_folders)
-        for path, is_in_folder in walk.start(os.path.expanduser(alternative)):
+        for path, is_in_folder in walk.start(alternative):
             found[path] = is_in_folder and found.get(path, True)
             if len(found) > MAX_MATCHES:
                 raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
     return found
+
+
+def covers(
+    root: str, patterns: Iterable[str], path: str, visit: Callable[[str], object] = bool
+) -> bool:
+    """Check whether a pattern matches `path` or a folder above it. `path` need not exist."""
+    walk = _Walk(root, visit, whole_folders=False)
+    for pattern in patterns:
+        for alternative in _readings(root, pattern):
+            if walk.leads_to(*_split(alternative), path):
+                return True
+    return False
+
+
+def _readings(root: str, pattern: str) -> list[str]:
+    pattern = os.path.expanduser(pattern.replace("\\", "/"))
+    if "{" not in pattern or os.path.lexists(os.path.join(root, pattern)):
+        return [pattern]
+    return [os.path.expanduser(alternative) for alternative in alternatives(pattern)]
+
+
+def _split(pattern: str) -> tuple[str, list[str]]:
+    """Return where a pattern starts, which is "" unless it is absolute, and its segments."""
+    drive, pattern = os.path.splitdrive(pattern.replace(os.sep, "/"))
+    segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
+    return drive + ("/" if pattern.startswith("/") else ""), segments
 
 
 def alternatives(pattern: str) -> list[str]:
@@ -64,9 +94,28 @@ class _Walk:
         self.whole_folders = whole_folders
 
     def start(self, pattern: str) -> Iterator[tuple[str, bool]]:
-        drive, pattern = os.path.splitdrive(pattern.replace(os.sep, "/"))
-        segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
-        return self._match(drive + ("/" if pattern.startswith("/") else ""), segments, ())
+        return self._match(*_split(pattern), ())
+
+    def leads_to(self, start: str, segments: list[str], path: str) -> bool:
+        anchor, names = _split(path)
+        return anchor.lower() == start.lower() and self._follow(start, segments, names)
+
+    def _follow(self, folder: str, segments: list[str], names: list[str]) -> bool:
+        if not segments or not names:
+            return segments in ([], ["**"])
+        head, name, below = segments[0], names[0], posixpath.join(folder, names[0])
+        if head == "**":
+            if self._follow(folder, segments[1:], names):
+                return True
+            return not name.startswith(".") and self._follow(below, segments, names[1:])
+        if head.lower() != name.lower():
+            if not fnmatch.fnmatch(name, head, flags=_SYNTAX):
+                return False
+            literal = posixpath.join(folder, head)
+            self.visit(literal)
+            if os.path.lexists(os.path.join(self.root, literal)):
+                return False
+        return self._follow(below, segments[1:], names[1:])
 
     def _match(
         self, path: str, segments: list[str], above: tuple[str, ...]
@@ -106,8 +155,4 @@ def _names(folder: str, segment: str) -> list[str]:
     if not fnmatch.is_magic(segment, flags=_SYNTAX):
         return [files.name_as_saved(folder, segment)]
     listed = os.listdir(folder)
-    matched = fnmatch.filter(listed, segment, flags=_SYNTAX)
-    # A name such as `[id].tsx` or `(shop)` also matches itself.
-    if segment in listed and segment not in matched:
-        matched.append(segment)
-    return matched
+    return [segment] if segment in listed else fnmatch.filter(listed, segment, flags=_SYNTAX)

@@ -5,18 +5,24 @@ from isdlc_cache.system import globs
 from tests.support.machine import write
 
 FILES = ["src/.hidden.ts", "src/(shop)/[id].tsx", "src/a.ts", "src/b1.js", "{x,y}.md"]
+# The names above would match these too, if they were taken for globs.
+FILES += ["src/(shop)/i.tsx", "x.md"]
 
 
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [
-        ("src/**/*.{ts,tsx}", ["src/(shop)/[id].tsx", "src/a.ts"]),
+        ("src/**/*.{ts,tsx}", ["src/(shop)/[id].tsx", "src/(shop)/i.tsx", "src/a.ts"]),
         ("{src/a.ts,none/*}", ["src/a.ts"]),
         ("src/b{1..3}.js", ["src/b1.js"]),
         ("src/*.@(js|jsx)", ["src/b1.js"]),
         ("src/[^a][[:digit:]].*", ["src/b1.js"]),
         ("src/(shop)/[id].tsx", ["src/(shop)/[id].tsx"]),
         ("{x,y}.md", ["{x,y}.md"]),
+        ("**/[id].tsx", ["src/(shop)/[id].tsx"]),
+        ("**/*.MD", ["x.md", "{x,y}.md"]),
+        ("*/*.ts*", ["src/a.ts"]),
+        ("./src/(shop)/", ["src/(shop)/[id].tsx", "src/(shop)/i.tsx"]),
         ("src/.*", ["src/.hidden.ts"]),
         ("SRC\\a.ts", ["src/a.ts"]),
     ],
@@ -25,6 +31,7 @@ def test_what_a_pattern_matches(project, pattern, expected):
     for name in FILES:
         write(project / name, "")
     assert globs.expand(str(project), pattern) == expected
+    assert [one for one in sorted(FILES) if globs.covers(str(project), [pattern], one)] == expected
 
 
 @pytest.mark.posix
