@@ -81,9 +81,9 @@ def as_json(found: Findings, commands: Commands, *, is_live: bool) -> dict[str, 
         live = {"sources": found.sources.get(one.name)} if is_live else {}
         recipients.append({**fields, "files": one.files, "details": details, **live})
     suggestions = []
-    for path, names, characters, reason in found.suggestions:
+    for path, names, characters, reason, line in found.suggestions:
         entry = _entry(path, names, tokens(characters), reason)
-        suggestions.append(entry | {"command": commands.whole("add", path, names)})
+        suggestions.append(entry | {"line": line, "command": commands.whole("add", path, names)})
     refused = []
     for path, source, names, reason, remedy in found.refused:
         refused.append(
@@ -112,8 +112,10 @@ def show(found: Findings, commands: Commands, *, is_whole: bool) -> None:
         _print_sent(found)
     if found.suggestions:
         print("\nNamed, but not sent")
-    for path, names, characters, reason in found.suggestions[:most]:
+    for path, names, characters, reason, named_at in found.suggestions[:most]:
         _print_entry(tokens(characters), f"{path}: {reason}")
+        if named_at:
+            output.say(named_at, _INDENT)
         lines = commands.fitted("add", path, names)
         for line in lines[:2]:
             print_command(line)

@@ -85,7 +85,7 @@ class CatalogBuilder:
         places = references.places(written, self.sources.root, self.rules, source)
         if self.sources.is_home and not written.startswith(("~", "$HOME", "${HOME", "/")):
             places = self._within_installation(written, places)
-        is_relative = written.startswith(("./", "../", ".\\", "..\\", "${CLAUDE_SKILL_DIR"))
+        is_relative = written.startswith(("./", "../", ".\\", "..\\", "${CLAUDE_SKILL_"))
         return places[::-1] if is_relative or source.endswith("/SKILL.md") else places
 
     def _within_installation(self, written: str, places: list[str]) -> list[str]:

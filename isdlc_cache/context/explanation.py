@@ -20,6 +20,8 @@ class Suggestion(NamedTuple):
     recipients: list[str]
     characters: int
     reason: str
+    # The first line that names the file, as `FILE:NUMBER: TEXT`.
+    line: str = ""
 
 
 class Refusal(NamedTuple):
@@ -70,5 +72,5 @@ def merged(rows: Iterable[_Row]) -> list[_Row]:
     joined: dict[tuple[str, str], _Row] = {}
     for row in rows:
         first = joined.setdefault((row.path, row.reason), row._replace(recipients=[]))
-        first.recipients.extend(name for name in row.recipients if name not in first.recipients)
-    return list(joined.values())
+        first.recipients.extend(row.recipients)
+    return [row._replace(recipients=list(dict.fromkeys(row.recipients))) for row in joined.values()]

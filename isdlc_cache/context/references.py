@@ -71,14 +71,18 @@ def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]
     """Return the paths that a reference may mean: from the root, or absolute if outside it."""
     path = written.replace("\\ ", " ").replace("\\", "/").replace("\0", "")
     path = re.sub(r"^\$\{?CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}?/", "", path)
-    path = re.sub(r"^\$\{?CLAUDE_SKILL_DIR\}?/", "./", path)
+    path = re.sub(r"^\$\{?CLAUDE_SKILL_(?:DIR|ROOT)\}?/", "./", path)
     path = os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", path))
     for name, folder in rules.anchors.items():
         _, anchor, rest = f"/{path}".rpartition(f"/{name}/")
         if anchor:
             path = f"{folder}/{rest}"
     if os.path.isabs(path):
-        return [_from_root(os.path.realpath(path), root)]
+        found = [_from_root(os.path.realpath(path), root)]
+        # In a repository's Markdown, a leading slash also stands for its root.
+        if written.startswith("/") and not os.path.exists(path):
+            found.insert(0, _from_root(os.path.normpath(root + path), root))
+        return found
     folders = [""]
     if beside:
         folders.append(posixpath.dirname(beside))

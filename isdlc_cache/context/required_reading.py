@@ -1,210 +1,189 @@
-"""Sends the documents that an agent, command or skill is plainly told to read.
+"""Sends the documents that instructions, agents, commands and skills plainly order read.
 
-Needless context does harm, so any other file that their sentences name is only suggested.
+Needless context does harm, so any other document that they name is only offered.
 """
 
 import os
 import posixpath
-import re
+from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import NamedTuple
 
 from isdlc_cache.context import audience, prose, references
 from isdlc_cache.context.builder import CatalogBuilder
-from isdlc_cache.context.explanation import Refusal, Suggestion
-from isdlc_cache.context.items import ALL, REQUIRED_READING, Audience
+from isdlc_cache.context.explanation import MAIN, Refusal, Suggestion
+from isdlc_cache.context.items import ALL, ALWAYS, REQUIRED_READING, Audience
 from isdlc_cache.context.sources import remedy_for
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.system import files
 
-# In characters: one document, and all that this rule sends to one recipient.
-MAX_DOCUMENT = 24_000
-MAX_TOTAL = 60_000
+# In characters: all that orders bring to one recipient.
+MAX_TOTAL = 24_000
 MAX_MATCHES = 8
-
-# A folder of this name, or a file whose name ends so, records work in progress.
-_CHANGING = re.compile(
-    r"(?i)(?:^|[/_.-])(?:progress|state|status|todos?|tasks|plans?|backlog|roadmap|changelog|history"
-    r"|logs?|journal|memory|sessions?|handoff|current|active|sprints?|scratch(?:pad)?|lessons"
-    r"|learnings)(?:/|\.\w+$)"
-)
-# What is kept with the instructions is static, whatever its name.
-_STATIC = re.compile(r"(?:^|/)(?:agents|commands|skills|rules|references|templates)/")
+_MOST_QUOTED = 200
 
 
-class _Mention(NamedTuple):
-    # An agent's name or `/command`, and the file that defines it.
+class _Named(NamedTuple):
+    """A document that a recipient's own text names."""
+
+    # `main`, an agent's name or `/command`, and the file that speaks to it.
     recipient: str
     source: str
     path: str
-    action: str
+    mention: prose.Mention
 
 
 def apply(builder: CatalogBuilder) -> None:
-    """Add the required documents as items, and the other named files as suggestions."""
-    mentions = list(_mentions(builder))
-    builder.sources.ask_git([one.path for one in mentions if one.action == prose.READ])
-    judge = _Judge(builder, mentions)
-    # A file that is named twice is judged by its strongest mention.
-    order = [prose.READ, prose.CONDITIONAL, prose.NAMED]
-    reads = [one for one in mentions if one.action in order]
-    strongest: dict[tuple[str, str], _Mention] = {}
-    for mention in sorted(reads, key=lambda one: order.index(one.action)):
-        strongest.setdefault((mention.recipient, mention.path), mention)
+    """Add the ordered documents as items, and the other named ones as suggestions."""
+    # A document that is named twice is judged by its order, if it has one.
+    strongest: dict[tuple[str, str], _Named] = {}
+    for named in sorted(_named_documents(builder), key=lambda one: not one.mention.is_order):
+        strongest.setdefault((named.recipient, named.path), named)
+    builder.sources.ask_git(one.path for one in strongest.values())
+    judge = _Judge(builder)
     recipients: dict[str, list[str]] = {}
-    for mention in strongest.values():
-        if judge.accepts(mention):
-            recipients.setdefault(mention.path, []).append(mention.recipient)
-            builder.explanation.note(mention.recipient, mention.path, "it is told to read it")
+    for named in strongest.values():
+        if judge.accepts(named):
+            recipients.setdefault(named.path, []).append(named.recipient)
+            builder.explanation.note(named.recipient, named.path, "it is told to read it")
     whole = {item.path: item for item in reversed(builder.items) if item.is_whole}
     for path, names in recipients.items():
-        wanted = Audience.of(names)
+        wanted = Audience.of([name for name in names if name != MAIN])
+        if MAIN in names:
+            wanted = wanted._replace(main=ALWAYS)
         if path in whole:
             builder.items.append(whole[path].required_by(wanted))
         else:
             builder.items += builder.whole_files(REQUIRED_READING, wanted, [path])
 
 
-def is_changing(path: str) -> bool:
-    """Judge by its name whether a file changes with the work."""
-    return bool(_CHANGING.search(path)) and not _STATIC.search(path)
+def _readers(builder: CatalogBuilder) -> Iterator[tuple[str, str]]:
+    """Pair each recipient with each file that speaks to it."""
+    for path in dict.fromkeys(p for name in builder.clients for p in builder.native[name]):
+        yield MAIN, path
+    for agent in builder.agents.values():
+        for path in agent.paths:
+            yield agent.name, path
+    for command in builder.commands.values():
+        yield f"/{command.name}", command.path
 
 
-def _mentions(builder: CatalogBuilder) -> Iterator[_Mention]:
-    definitions = [(agent.name, path) for agent in builder.agents.values() for path in agent.paths]
-    definitions += [(f"/{one.name}", one.path) for one in builder.commands.values()]
-    for name, source in definitions:
+def _named_documents(builder: CatalogBuilder) -> Iterator[_Named]:
+    for name, source in _readers(builder):
         # A definition in the home folder has been read within its own installation.
         if name.lower() in builder.not_scanned or os.path.isabs(source):
             continue
-        for written, action in builder.parse_definition(source, "prose", prose.find):
-            paths = _locate(builder, source, written, action)
-            # A sentence that names a folder or many files seldom means that all must be read.
-            if len(paths) <= MAX_MATCHES:
-                kind = prose.NAMED if written.endswith("/") else action
-                yield from (_Mention(name, source, path, kind) for path in paths)
+        find = partial(prose.find, serves_every_task=name == MAIN)
+        for row in builder.parse_definition(source, "named documents", find):
+            mention = prose.Mention(*row)
+            for path in _locate(builder, source, mention):
+                yield _Named(name, source, path, mention)
 
 
-def _locate(builder: CatalogBuilder, source: str, written: str, action: str) -> list[str]:
-    """Return the files that a path in a sentence means. A required one may be missing."""
+def _locate(builder: CatalogBuilder, source: str, mention: prose.Mention) -> list[str]:
+    """Return the files that a mention means. One that is ordered read may be missing."""
     sources = builder.sources
-    places = builder.places(written, source)
+    places = builder.places(mention.written, source)
     if any(references.is_withheld(place, builder.rules) for place in places):
         return []
-    if "*" in written or written.endswith("/"):
-        found = (_matches(builder, place) for place in places if action == prose.READ)
-        return next(filter(None, found), [])
-    # Nothing is watched yet, because edits to a file that is not sent must cause no rebuild.
+    # Only an order is watched, so that editing a document that is not sent causes no rebuild.
     for place in places:
         if sources.is_file(place):
             return [sources.spelling(place)] if place != source else []
-    if action not in (prose.READ, prose.WRITE) or not prose.is_document(written):
+    if not mention.is_order:
         return []
-    for place in places if action == prose.READ else ():
+    for place in places:
+        if matches := _matches(builder, place):
+            return matches
         if sources.is_file(saved := files.name_as_saved(sources.root, place)):
             return [saved]
         # It is sent once it exists.
         sources.watch(place)
-    # A bare name may be one of many, as in "read each package's README.md".
-    is_exact = "/" in written.split()[0]
-    return places[:1] if is_exact else []
+    # A bare name may be one of many, and a glob or a name in brackets is not one file's.
+    is_exact = "/" in mention.written.split()[0] and not {"*", "["} & set(mention.written)
+    return places[:1] if is_exact and not prose.may_be_missing(mention) else []
 
 
 def _matches(builder: CatalogBuilder, place: str) -> list[str]:
-    """List the documents in one folder that a glob, or the folder's name, stands for."""
-    folder, name = posixpath.split(place) if "*" in place else (place, "*")
-    if "*" in folder or not folder or os.path.isabs(folder) or folder.startswith(".isdlc"):
+    """List the documents that a glob matches in one folder, unless they are many."""
+    folder, pattern = posixpath.split(place)
+    if "*" not in pattern or not folder or os.path.isabs(folder) or folder.startswith(".isdlc"):
         return []
-    names = builder.sources.names(folder)
-    documents = [one for one in names if prose.is_document(one)]
-    paths = (f"{folder}/{one}" for one in documents if fnmatchcase(one, name))
-    return [path for path in paths if path not in builder.rules.only_by_name]
+    paths = []
+    for name in builder.sources.names(folder):
+        if fnmatchcase(name, pattern) and f"{folder}/{name}" not in builder.rules.only_by_name:
+            paths.append(f"{folder}/{name}")
+    return paths if len(paths) <= MAX_MATCHES else []
 
 
 class _Judge:
-    """Decides whether a named file is sent, and records why if it is not."""
+    """Decides whether a named document is sent, and records why if it is not."""
 
-    def __init__(self, builder: CatalogBuilder, mentions: list[_Mention]) -> None:
+    def __init__(self, builder: CatalogBuilder) -> None:
         self._builder = builder
         self._sources = builder.sources
-        self._totals: dict[str, int] = {}
-        self._writers: dict[str, set[str]] = {}
-        for mention in mentions:
-            if mention.action == prose.WRITE:
-                self._writers.setdefault(mention.path, set()).add(mention.recipient)
+        self._totals: Counter[str] = Counter()
         self._audiences: dict[str, list[Audience]] = {}
         for item in builder.items:
             if item.is_whole and not item.audience.only_uninstructed:
                 self._audiences.setdefault(item.path, []).append(item.audience)
 
-    def accepts(self, mention: _Mention) -> bool:
-        name, source, path, action = mention
-        loaded = self._loaded_by_clients(mention)
-        if all(loaded) or self._already_gets(mention):
+    def accepts(self, named: _Named) -> bool:
+        loaded = self._loaded_by_clients(named)
+        if all(loaded) or self._already_gets(named):
             return False
-        if not self._sources.is_file(path):
-            # A file that the work produces is missing until then.
-            if path not in self._writers and not _CHANGING.search(path):
-                remedy = "Restore the file, or correct the path."
-                self._builder.refuse(Refusal(path, source, [name], "it does not exist", remedy))
+        if not self._sources.is_file(named.path):
+            self._refuse(named, "it does not exist", "Restore the file, or correct the path.")
             return False
-        refusal = self._sources.refusal(path, is_watched=False)
-        doubt = refusal or self._doubt(mention)
-        if not doubt and path not in self._builder.library:
-            refusal = self._sources.private_refusal(path)
-        if not doubt and not refusal:
-            length = self._sources.peek(path, "length", len)
-            refusal = "it cannot be read as UTF-8 text" if length is None else ""
-            doubt = refusal or self._spend(name, length)
-        if refusal and action == prose.READ:
-            self._builder.refuse(Refusal(path, source, [name], refusal, remedy_for(path, refusal)))
-        elif doubt and not refusal and not any(loaded):
-            suggestion = Suggestion(path, [name], self._sources.size(path), doubt)
-            self._builder.explanation.suggestions.append(suggestion)
-        return not doubt and not refusal
+        refusal = self._sources.refusal(named.path, is_watched=False)
+        if not refusal and named.path not in self._builder.library:
+            refusal = self._sources.private_refusal(named.path)
+        if not named.mention.is_order:
+            if not refusal and not any(loaded):
+                self._offer(named, "no plain order says to read it")
+            return False
+        length = None if refusal else self._sources.peek(named.path, "length", len)
+        if length is None:
+            refusal = refusal or "it cannot be read as UTF-8 text"
+            self._refuse(named, refusal, remedy_for(named.path, refusal))
+            return False
+        if self._totals[named.recipient] + length > MAX_TOTAL:
+            self._offer(named, f"orders bring a reader at most {MAX_TOTAL:,} characters")
+            return False
+        self._totals[named.recipient] += length
+        return True
 
-    def _doubt(self, mention: _Mention) -> str:
-        name, _, path, action = mention
-        writers = self._writers.get(path, set())
-        if not prose.is_document(path):
-            return "it is data or settings" if path.endswith(prose.DATA) else "it is source code"
-        # One command that writes a file, such as a setup step, does not make it a changing one.
-        if name in writers or len(writers) > 1 or any(one[0] != "/" for one in writers):
-            return "the agents write it"
-        if is_changing(path):
-            return "it changes with the work"
-        # No character takes more than four bytes, so such a file need not be read.
-        if self._sources.size(path) > 4 * MAX_DOCUMENT:
-            return "it is large"
-        if action == prose.CONDITIONAL:
-            return "it is read only in some cases"
-        return "it is only named in passing" if action == prose.NAMED else ""
+    def _refuse(self, named: _Named, reason: str, remedy: str) -> None:
+        self._builder.refuse(Refusal(named.path, named.source, [named.recipient], reason, remedy))
 
-    def _spend(self, name: str, length: int) -> str:
-        """Count a document towards the recipient's total, or return why it does not fit."""
-        if length > MAX_DOCUMENT:
-            return "it is large"
-        if self._totals.get(name, 0) + length > MAX_TOTAL:
-            return "its other required files are already large"
-        self._totals[name] = self._totals.get(name, 0) + length
-        return ""
+    def _offer(self, named: _Named, reason: str) -> None:
+        line = f"{named.source}:{named.mention.line}: {named.mention.text[:_MOST_QUOTED]}"
+        size = self._sources.size(named.path)
+        suggestion = Suggestion(named.path, [named.recipient], size, reason, line)
+        self._builder.explanation.suggestions.append(suggestion)
 
-    def _already_gets(self, mention: _Mention) -> bool:
-        builder, name = self._builder, mention.recipient
-        if name.startswith("/"):
+    def _already_gets(self, named: _Named) -> bool:
+        builder, name = self._builder, named.recipient
+        loaded: list[str] = []
+        if name == MAIN:
+            recipient = audience.LEAN_START
+        elif name.startswith("/"):
             recipient = audience.Recipient(commands=[name[1:].lower(), ALL])
-            loaded = builder.commands[name[1:].lower()].inlined
+            loaded += builder.commands[name[1:].lower()].inlined
         else:
             recipient = audience.Recipient(agents=[canonical(name), ALL])
-            loaded = builder.agent(name).preloaded
-        audiences = self._audiences.get(mention.path, ())
-        return mention.path in loaded or any(audience.includes(one, recipient) for one in audiences)
+            loaded += builder.agent(name).preloaded
+        audiences = self._audiences.get(named.path, ())
+        return named.path in loaded or any(audience.includes(one, recipient) for one in audiences)
 
-    def _loaded_by_clients(self, mention: _Mention) -> list[bool]:
-        """Say, for each client that has the definition, whether it loads the file by itself."""
+    def _loaded_by_clients(self, named: _Named) -> list[bool]:
+        """Say, for each client that has the source, whether it loads the document by itself."""
         clients, native = self._builder.clients, self._builder.native
-        keys = [name for name in clients if mention.source.startswith(clients[name])] or [*clients]
-        if not mention.recipient.startswith("/"):
+        keys = [name for name in clients if named.source.startswith(clients[name])] or [*clients]
+        if named.recipient == MAIN:
+            keys = [name for name in clients if named.source in native[name]]
+        elif not named.recipient.startswith("/"):
             keys = list(map(audience.subagents_of, keys))
-        return [mention.path in native.get(key, ()) for key in keys] or [False]
+        return [named.path in native.get(key, ()) for key in keys] or [False]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from isdlc_cache.cache import deliveries
 from isdlc_cache.clients.base import Client, is_built_in
-from isdlc_cache.context import prose, references, required_reading
+from isdlc_cache.context import prose, references
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.formats.text import canonical, tokens
@@ -45,8 +45,8 @@ def find(root: str, catalog: Catalog, client: Client, tally: Tally) -> list[Rere
 
 
 def _is_static(path: str, catalog: Catalog, sources: Sources) -> bool:
-    if os.path.isabs(path) or not path.lower().endswith((*prose.DOCUMENTS, *prose.DATA)):
+    if os.path.isabs(path) or not prose.is_document(path):
         return False
-    if references.is_withheld(path, catalog.rules) or required_reading.is_changing(path):
+    if references.is_withheld(path, catalog.rules):
         return False
     return sources.is_file(path) and not (sources.refusal(path) or sources.private_refusal(path))

@@ -25,18 +25,14 @@ STYLE = "docs/style.md"
         "You MUST read **docs/style.md**.",
         "Before you begin, read @docs/style.md.",
         "Read `Docs\\Style.md`.",
+        "Always read `/docs/style.md`.",
         "Read `$CLAUDE_PROJECT_DIR/docs/style.md` if it exists.",
-        "Your job is review. Read the house rules\nin `./docs/style.md`.",
-        "2. Check `docs/style.md` for the names that you plan to use",
+        "Read the house rules\nin `./docs/style.md`.",
         "When invoked:\n1. Run the tests\n2. Load `docs/style.md`",
+        "1. **Get the rules**: read `docs/gone.md` for history, and `docs/style.md`.",
         "Before you write code, read:\n\n- `docs/style.md` - the rules",
-        "## Required reading\n\n| File | Why |\n|---|---|\n| `docs/style.md` | Names |",
-        "Read these:\n```\ndocs/style.md\n```",
+        "## Required reading\n\n- [Style](/docs/style.md)",
         "Read every `docs/*.md`.",
-        "1. **Lee** `docs/gone.md`, `docs/style.md`.",
-        "Сначала прочитай `docs/style.md`.",
-        "まずdocs/style.mdを読んでください。",
-        "먼저 `docs/style.md`를 읽는다.",
     ],
 )
 def test_a_plain_order_sends_the_document(project, text):
@@ -47,30 +43,61 @@ def test_a_plain_order_sends_the_document(project, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "reason"),
+    "text",
     [
-        ("If names are in doubt, read `docs/style.md`.", "some cases"),
-        ("Read `docs/style.md` when you rename something.", "some cases"),
-        ("For database work, read `docs/style.md`.", "some cases"),
-        ("Load on demand:\n- [Style](../../docs/style.md)", "some cases"),
-        ("## If there is no ticket\n1. Read `docs/style.md`", "some cases"),
-        ("- Si hay dudas:\n  - Lee `docs/style.md`", "some cases"),
-        ("Load `docs/style.md` or `docs/other.md`.", "some cases"),
-        ("Read the matching guide:\n- docs/style.md", "some cases"),
-        ("Do not read `docs/style.md`.", "in passing"),
-        ("See `docs/style.md`.", "in passing"),
-        ("The code review checklist is in docs/style.md.", "in passing"),
-        ("Read the diff. Names are in `docs/style.md`.", "in passing"),
-        ("Read `docs/style.md`. Then update `docs/style.md`.", "write it"),
-        ("Read `docs/`.", "in passing"),
+        "If names are in doubt, read `docs/style.md`.",
+        "Read `docs/style.md` when you rename something.",
+        "For database work, read `docs/style.md`.",
+        "- **Database work**: read `docs/style.md`.",
+        "Load on demand:\n- [Style](../../docs/style.md)",
+        "## If there is no ticket\n### Steps\n1. Read `docs/style.md`",
+        "Load `docs/style.md` or `docs/other.md`.",
+        "Read the matching guide:\n- docs/style.md",
+        "| Intent | Do |\n|---|---|\n| Rename | Read `docs/style.md` |",
+        "## First-time publication\nFollow `docs/style.md`.",
+        "A name may be in doubt. Read `docs/style.md`.",
+        "Read the diff and ignore `docs/style.md`.",
+        "Read the diff, then record the result in `docs/style.md`.",
+        "Read the diff. Names are in `docs/style.md`.",
+        "Read individual rule files for their examples:\n- docs/style.md",
+        "Do not read `docs/style.md`.",
+        "Read-only files: `docs/style.md`.",
+        "1. **Lee** `docs/style.md`.",
+        "まず docs/style.md を読んでください。",
     ],
 )
-def test_a_doubtful_document_is_suggested_with_the_reason(project, text, reason):
+def test_any_other_named_document_is_offered_with_its_line(project, text):
     documents(project, STYLE)
-    agent(project, text)
+    lines = agent(project, text).read_text("utf-8").splitlines()
     report = Report(project)
     assert report.sent == {}
-    assert reason in report.suggested[STYLE]
+    [offer] = report.explanation.suggestions
+    source, number, quoted = offer.line.split(":", 2)
+    assert (offer.path, source) == (STYLE, ".claude/agents/reviewer.md")
+    assert STYLE in quoted
+    assert STYLE in lines[int(number) - 1]
+
+
+@pytest.mark.parametrize("path", ["apps/ship-log/conventions.md", "app/[id]/README.md"])
+def test_a_name_decides_nothing(project, path):
+    documents(project, path, "app/i/README.md")
+    agent(project, f"Read `{path}`.")
+    assert Report(project).sent == {"reviewer": [path]}
+
+
+def test_a_skill_names_its_own_files_by_a_variable(project):
+    documents(project, "a.md", ".claude/skills/pdf/a.md")
+    write(project / ".claude/skills/pdf/SKILL.md", "Read `${CLAUDE_SKILL_ROOT}/a.md`.")
+    assert Report(project).sent == {"/pdf": [".claude/skills/pdf/a.md"]}
+
+
+def test_the_orders_of_the_root_instructions_are_the_main_conversations(project):
+    documents(project, "CONTRIBUTING.md", STYLE)
+    orders = ["- Always read `CONTRIBUTING.md`", f"- Read `{STYLE}` before you rename a table"]
+    write(project / "AGENTS.md", "\n".join(orders))
+    agent(project, "Review.")
+    report = Report(project)
+    assert (report.sent, list(report.suggested)) == ({"main": ["CONTRIBUTING.md"]}, [STYLE])
 
 
 def test_examples_comments_and_addresses_name_nothing(project):
@@ -81,25 +108,11 @@ def test_examples_comments_and_addresses_name_nothing(project):
     assert (report.sent, report.suggested, report.refused) == ({}, {}, {})
 
 
-def test_nothing_large_changing_or_made_of_code_is_sent_or_watched(project):
-    names = ["progress/notes.md", "CHANGELOG.md", "docs/found.md", "src/app.py", "tasks.json"]
-    documents(project, STYLE, *names)
-    write(project / "docs/big.md", "word " * 30_000)
-    agent(project, "Read " + ", ".join(f"`{name}`" for name in [*names, "docs/big.md", STYLE]))
-    agent(project, "Append each finding to `docs/found.md`.", "scout")
-    report = Report(project)
-    assert report.sent == {"reviewer": [STYLE]}
-    assert report.suggested == {
-        "progress/notes.md": "it changes with the work",
-        "CHANGELOG.md": "it changes with the work",
-        "docs/found.md": "the agents write it",
-        "src/app.py": "it is source code",
-        "tasks.json": "it is data or settings",
-        "docs/big.md": "it is large",
-    }
+def test_editing_an_offered_document_causes_no_rebuild(project):
+    documents(project, STYLE, "docs/history.md")
+    agent(project, f"Read `{STYLE}`. See `docs/history.md`.")
     index = build.compile_index(paths.Layout(str(project)))
-    for name in names:
-        write(project / name, "Changed.")
+    write(project / "docs/history.md", "Changed.")
     assert stamps.are_unchanged(str(project), index.catalog.watched)
     write(project / STYLE, "Changed.")
     assert not stamps.are_unchanged(str(project), index.catalog.watched)
@@ -114,11 +127,11 @@ def test_a_missing_document_is_sent_once_it_exists(project):
 
 def test_one_recipient_gets_only_so_much(project):
     for letter in "abcd":
-        write(project / f"{letter}.md", letter * 19_000)
+        write(project / f"{letter}.md", letter * 7_000)
     agent(project, "Read a.md, b.md, c.md and d.md.")
     report = Report(project)
     assert report.sent == {"reviewer": ["a.md", "b.md", "c.md"]}
-    assert "already large" in report.suggested["d.md"]
+    assert list(report.suggested) == ["d.md"]
 
 
 def test_a_refused_document_costs_only_itself_and_is_named(machine, project):
@@ -153,7 +166,7 @@ def test_every_kind_of_definition_is_read(project):
     documents(project, STYLE, "references/a.md", ".claude/skills/pdf/references/a.md", "b.md")
     order = f"Read `{STYLE}`."
     definitions = {
-        ".claude/commands/git/ship.md": f"{order} Read @b.md too.",
+        ".claude/commands/git/ship.md": f"{order} \nRead @b.md too.",
         ".claude/skills/pdf/SKILL.md": "Read `references/a.md`.",
         ".claude/skills/apart/SKILL.md": markdown(order, context="fork"),
         ".agents/skills/lint/SKILL.md": "@b.md",
@@ -201,5 +214,5 @@ _PIECES = [
 @given(st.lists(st.sampled_from(_PIECES), max_size=40))
 def test_any_text_gives_only_paths_that_are_in_it(pieces):
     text = "".join(pieces)
-    for path, _ in prose.find(text):
-        assert path.split()[0] in text.replace("\0", "")
+    for mention in prose.find(text):
+        assert mention.written.split()[0] in text.replace("\0", "")
