@@ -66,7 +66,7 @@ def test_since_takes_an_age_and_refuses_what_is_ambiguous(machine):
 
 def test_only_a_static_document_that_is_not_sent_yet_is_suggested(machine):
     names = ["docs/api.md", "memory-bank/progress.md", "session-context/notes.md", "app.py"]
-    names += ["memory-bank/projectbrief.md", "CLAUDE.md", "CHANGELOG.md", "credentials.json"]
+    names += ["memory-bank/projectbrief.md", "CLAUDE.md", "credentials.json"]
     entry = reply("a")
     for number, name in enumerate(names * 3):
         call = {"file_path": str(write(machine.project / name, f"The text of {name}."))}
