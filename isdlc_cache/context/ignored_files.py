@@ -1,64 +1,145 @@
-"""Asks git which files it ignores, with one process for each repository and not each file."""
+"""Finds which files git ignores. Outside a repository, the `.gitignore` files still count."""
 
+import contextlib
 import functools
 import os
-import posixpath
+import re
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.system import git
+from isdlc_cache.system import files, git
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+def compile_patterns(lines: Iterable[str]) -> Callable[[str], bool]:
+    """Turn the lines of an ignore file into a test of a relative path."""
+    return _spec(lines).match_file
+
+
+def _spec(lines: Iterable[str]) -> "GitIgnoreSpec":
+    # The import takes over 20 ms, and most builds have git and no denials.
+    from pathspec import GitIgnoreSpec
+
+    usable = []
+    for line in lines:
+        try:
+            GitIgnoreSpec.from_lines([line])
+            usable.append(line)
+        except (ValueError, re.error):
+            usable.append(re.sub(r"[][\\!]", r"\\\g<0>", line))
+    return GitIgnoreSpec.from_lines(usable)
 
 
 class IgnoredFiles:
-    def __init__(self, root: str) -> None:
-        self._root = root
-        # For each path that was checked: why it must not be sent, or "".
-        self.reasons: dict[str, str] = {}
-        # Files share folders, and each of these looks at every folder above.
-        self._top_of = functools.cache(git.top_of_checkout)
-        self._real_folder = functools.cache(os.path.realpath)
+    """Answers for real, full paths below `root`. `watch` is told of each file that decides."""
 
-    def check(self, paths: Iterable[str]) -> None:
-        """Find the reason for each path. If git fails, its files count as ignored."""
+    def __init__(self, root: str, watch: Callable[[str], object]) -> None:
+        self._root = root
+        self._watch = watch
+        self._answers: dict[str, bool | IsdlcError] = {}
+        # Files share folders and repositories, so each is looked at once.
+        self._top_of = functools.cache(self._find_top)
+        self._patterns_in = functools.cache(self._read_patterns)
+        self._watch_repository = functools.cache(self._watch_settings)
+
+    def has(self, path: str) -> bool:
+        """Check whether the file is ignored. If git fails, this raises."""
+        self.ask([path])
+        answer = self._answers[path]
+        if isinstance(answer, IsdlcError):
+            raise answer
+        return answer
+
+    def ask(self, paths: Iterable[str]) -> None:
+        """Find the answers for many paths, with one process for each repository."""
         # For each repository: the name to ask it about, and the paths that depend on the answer.
         questions: dict[str, dict[str, list[str]]] = {}
         for path in paths:
-            if path not in self.reasons:
-                self.reasons[path] = ""
-                for top, name in self._repositories(path):
-                    questions.setdefault(top, {}).setdefault(name, []).append(path)
+            if path in self._answers:
+                continue
+            # A nested repository is itself a name in the one around it.
+            inner = path
+            while len(inner) > len(self._root) and (top := self._top_of(os.path.dirname(inner))):
+                questions.setdefault(top, {}).setdefault(_relative(inner, top), []).append(path)
+                inner = top
+            self._answers[path] = self._is_ignored_without_git(inner)
         for top, asked in questions.items():
+            answer: bool | IsdlcError = True
             try:
-                names, reason = (
-                    git.ignored(top, list(asked)),
-                    "git ignores it, so it may be a secret",
-                )
+                names = self._ask_git(top, list(asked))
             except IsdlcError as error:
-                names, reason = set(asked), f"git could not say if it is ignored ({error.cause})"
+                names, answer = set(asked), error
             for name in names:
-                self.reasons |= dict.fromkeys(asked.get(name, ()), reason)
+                self._answers |= dict.fromkeys(asked.get(name, ()), answer)
 
-    def watch(self, path: str, watch: Callable[[str], object]) -> None:
-        """Watch the `.gitignore` files that decide about a path."""
-        folder = self._real(path).removeprefix(self._root + os.sep).replace(os.sep, "/")
-        while folder and not os.path.isabs(folder):
-            folder = posixpath.dirname(folder)
-            watch(posixpath.join(folder, ".gitignore"))
+    def _ask_git(self, top: str, names: list[str]) -> set[str]:
+        self._watch_repository(top)
+        # The index changes often, and matters only to a tracked file that a pattern matches.
+        matched = git.ignored(top, names, "--no-index")
+        if not matched:
+            return matched
+        self._watch(os.path.join(git.git_folder_of(top), "index"))
+        return git.ignored(top, list(matched))
 
-    def _repositories(self, path: str) -> list[tuple[str, str]]:
-        """Pair the file with its repository, and a nested repository with the one around it."""
-        found = []
-        inner = self._real(path)
-        while inner.startswith(self._root + os.sep) and os.path.exists(inner):
-            if not (top := self._top_of(os.path.dirname(inner))):
+    def _watch_settings(self, top: str) -> None:
+        """Watch the repository's and the user's lists of patterns, and the files that name them."""
+        user = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+        paths = [f"{user}/git/ignore", f"{user}/git/config", "~/.gitconfig"]
+        paths.append(os.path.join(git.common_folder_of(top), "info", "exclude"))
+        fields = (git.ask(top, "config", "--list", "--show-origin", "-z") or "").split("\0")
+        for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+            key, _, value = setting.partition("\n")
+            if origin.startswith("file:"):
+                paths.append(origin.removeprefix("file:"))
+            if key == "core.excludesfile":
+                paths.append(value)
+        for path in paths:
+            self._watch(os.path.join(top, os.path.expanduser(path)))
+
+    def _find_top(self, folder: str) -> str:
+        """Return the top of the folder's repository, or "" if git cannot be asked about one."""
+        while not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        top = git.top_of_checkout(folder)
+        if not top:
+            # `git init` brings the user's own patterns into play.
+            self._watch(os.path.join(self._root, ".git", "config"))
+        if not top or not files.on_path("git"):
+            return ""
+        while len(folder) > len(top):
+            self._watch(os.path.join(folder, ".gitignore"))
+            folder = os.path.dirname(folder)
+        self._watch(os.path.join(top, ".gitignore"))
+        return top
+
+    def _is_ignored_without_git(self, path: str) -> bool:
+        """Apply the `.gitignore` files from the root down. The deepest one that matches wins."""
+        if len(path) <= len(self._root):
+            return False
+        folder = os.path.dirname(path)
+        if self._is_ignored_without_git(folder):
+            return True
+        ending = "/" if os.path.isdir(path) else ""
+        while len(folder) >= len(self._root):
+            if patterns := self._patterns_in(folder):
+                is_ignored = patterns.check_file(_relative(path, folder) + ending).include
+                if is_ignored is not None:
+                    return is_ignored
+            if folder == self._root:
                 break
-            found.append((top, os.path.relpath(inner, top).replace(os.sep, "/")))
-            inner = top
-        return found
+            folder = os.path.dirname(folder)
+        return False
 
-    def _real(self, path: str) -> str:
-        full = os.path.join(self._root, path)
-        if os.path.islink(full):
-            return os.path.realpath(full)
-        folder, name = os.path.split(full)
-        return os.path.join(self._real_folder(folder), name)
+    def _read_patterns(self, folder: str) -> "GitIgnoreSpec | None":
+        path = os.path.join(folder, ".gitignore")
+        self._watch(path)
+        with contextlib.suppress(IsdlcError):
+            return _spec(files.read_bytes(path).decode("utf-8-sig", "replace").splitlines())
+        return None
+
+
+def _relative(path: str, folder: str) -> str:
+    return path[len(folder) :].replace(os.sep, "/").lstrip("/")

@@ -1,0 +1,84 @@
+"""The `Read` rules in Claude Code's `permissions.deny`, as tests of a full path."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from isdlc_cache.context.ignored_files import compile_patterns
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
+from isdlc_cache.project import claude_files
+from isdlc_cache.system import git
+
+_READ_RULE = re.compile(r"Read(?:\((.*)\))?")
+_DRIVE = re.compile(r"^([a-z]):/")
+
+
+class Denial(NamedTuple):
+    rule: str
+    settings_file: str
+    # The folder that the pattern starts from, as `_portable` spells it, with a closing slash.
+    folder: str
+    matches: Callable[[str], bool]
+
+    def covers(self, path: str) -> bool:
+        path = _portable(path)
+        return path.startswith(self.folder) and self.matches(path.removeprefix(self.folder))
+
+
+def read(root: str, watch: Callable[[str], object]) -> Iterator[Denial]:
+    """Yield the rules that hold in this project. `watch` is told of each file beforehand."""
+    watch(os.path.join(claude_files.MANAGED_FOLDER, claude_files.DROP_INS))
+    for path, folders in _settings_files(root).items():
+        watch(path)
+        try:
+            rules = jsonfile.lookup(jsonfile.read_object(path), "permissions", "deny")
+        except IsdlcError:
+            # The client has no rules from such a file either, and `doctor` reports it.
+            continue
+        for rule in rules if isinstance(rules, list) else ():
+            for folder in folders:
+                yield from parse(str(rule).strip(), path, folder)
+
+
+def parse(rule: str, settings_file: str, folder: str) -> Iterator[Denial]:
+    """Yield what a rule covers, as a `.gitignore` pattern and also as a literal path."""
+    match = _READ_RULE.fullmatch(rule)
+    if not match:
+        return
+    pattern = (match[1] or "**").lower()
+    if pattern.startswith("//"):
+        folder, pattern = "/", pattern[1:]
+    elif pattern[1:3] in (":/", ":\\"):
+        folder, pattern = "/", _portable(pattern)
+    elif pattern.startswith(("~/", "~\\")):
+        folder, pattern = os.path.realpath(os.path.expanduser("~")), pattern[1:]
+    folder = _portable(folder).rstrip("/") + "/"
+    # A name such as `[user-id]` is no valid pattern, and `[id]` would not match itself.
+    literal = re.sub(r"[][]", r"\\\g<0>", pattern.replace("\\", "/"))
+    for spelling in dict.fromkeys([pattern, literal]):
+        yield Denial(rule, settings_file, folder, compile_patterns([spelling.removeprefix("./")]))
+
+
+def _settings_files(root: str) -> dict[str, list[str]]:
+    """Map each settings file to the folders that its relative patterns may start from."""
+    found = {}
+    for scope in ("user", "project", "local", "managed"):
+        for path in claude_files.paths(scope):
+            found[os.path.join(root, path)] = [root]
+    found[claude_files.paths("user")[0]].append(os.path.realpath(claude_files.user_folder()))
+    # In a subfolder or a worktree, the client also obeys the main checkout's local settings.
+    with contextlib.suppress(IsdlcError):
+        if top := git.top_of_checkout(root):
+            main = os.path.dirname(git.common_folder_of(top))
+            for folder in (top, main, os.path.join(main, os.path.relpath(root, top))):
+                path = os.path.normpath(os.path.join(folder, claude_files.paths("local")[0]))
+                found.setdefault(path, list(dict.fromkeys([root, top])))
+    return found
+
+
+def _portable(path: str) -> str:
+    """Spell a full path as the rules do, where `C:\\Work` is `/c/work`."""
+    return _DRIVE.sub(r"/\1/", path.replace("\\", "/").lower())

@@ -1,0 +1,179 @@
+"""The one door for text: decides whether a file may go to a model or be copied.
+
+Every route reads through it, at the moment of reading, and none has a check of its own.
+"""
+
+import enum
+import fnmatch
+import functools
+import os
+import re
+from collections.abc import Iterable
+
+from isdlc_cache import config
+from isdlc_cache.context import denials
+from isdlc_cache.context.ignored_files import IgnoredFiles
+from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.system import files, stamps
+
+DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
+TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
+
+_SECRET_NAMES = (
+    *(".env*", "*.env", "*.env.local", ".dev.vars", "settings.local.json", "*.tfstate", "*.tfvars"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
+    *(".npmrc", ".pypirc", ".netrc", ".pgpass", ".htpasswd", ".git-credentials", ".git"),
+    *("credentials", "credentials.json", ".credentials.json", "token.json"),
+    *("client_secret*.json", "service[-_]account*.json"),
+    *(".secrets", "secrets.json", "secrets.y*ml", "secrets.toml"),
+)
+_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
+_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
+_MOVE_IT = "Put what may be shared in another file."
+_TRUST_IT = "To allow it, add its folder with `isdlc config set --user cache.trusted_folders`."
+
+
+class Origin(enum.Enum):
+    """How a route came to a file. It decides only whether the file may be an ignored one."""
+
+    # A goal file, a run's document, or a file that a framework or a client keeps in its own place.
+    OWN = enum.auto()
+    # A setting names it by its exact path. It may be ignored if it is Markdown or text.
+    NAMED = enum.auto()
+    # A glob, a folder or another file's text led to it.
+    OTHER = enum.auto()
+
+
+class Refused(IsdlcError):
+    """The door does not let this file pass."""
+
+
+class Door:
+    """Takes full paths, or paths from `root`. It remembers the rules, so make one for each job.
+
+    `personal=False` leaves out the folders that the user's own settings trust.
+    """
+
+    def __init__(self, root: files.StrPath, *, personal: bool = True) -> None:
+        self.root = os.path.realpath(root)
+        # Whether the root is an installation in the user's home, and not a project.
+        self.is_home = False
+        # The stamp of each file that an answer has depended on, by its full path.
+        self.watched: dict[str, str] = {}
+        self._personal = personal
+        self._prefix = os.path.join(self.root, "")
+        self._ignored = IgnoredFiles(self.root, self._watch)
+        self._real_folder = functools.cache(os.path.realpath)
+
+    @functools.cached_property
+    def trusted(self) -> list[str]:
+        settings = config.load(self.root, strict=False, personal=self._personal)
+        folders = (*TRUSTED_FOLDERS, *settings["cache.trusted_folders"])
+        return [os.path.expanduser(folder) for folder in folders]
+
+    @functools.cached_property
+    def denials(self) -> list[denials.Denial]:
+        return list(denials.read(self.root, self._watch))
+
+    def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
+        """Return a door with the same denials for another folder, which the user has named."""
+        inner = Door(folder)
+        inner.is_home, inner.watched = is_home, self.watched
+        inner.trusted, inner.denials = self.trusted, self.denials
+        return inner
+
+    def refusal(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> Problem | None:
+        """Return why the file's text must not be sent or copied, or None if it may be."""
+        path = os.fspath(path)
+        full, real = os.path.normpath(self._full(path)), self._real(path)
+        if real != full:
+            self._watch(real)
+        if problem := self.bounds_refusal(path):
+            return problem
+        for name in dict.fromkeys([full, real]):
+            inner = "/" + name.removeprefix(self._prefix).replace("\\", "/").lower()
+            if "/.isdlc/local/" in f"{inner}/":
+                return Problem(path, "it is in .isdlc/local, which is private", _MOVE_IT)
+            if is_secret(inner):
+                verb = "is" if name == full else "links to a file that is"
+                return Problem(path, f"it {verb} named like a secret", _MOVE_IT)
+            for denial in self.denials:
+                if denial.covers(name):
+                    remedy = f"To allow it, change {denial.settings_file}."
+                    return Problem(path, f"permissions.deny has {denial.rule}", remedy)
+        # A link cannot lend its own standing to a file of another kind.
+        is_itself = os.path.basename(real) == os.path.basename(full)
+        if origin is Origin.OWN and is_itself:
+            return None
+        if is_document(real) and (origin is not Origin.OTHER or self.is_home):
+            return None
+        return self._private_refusal(path, real)
+
+    def read_bytes(
+        self,
+        path: files.StrPath,
+        origin: Origin = Origin.OTHER,
+        limit: int = files.MAX_SOURCE_BYTES,
+    ) -> bytes:
+        """Return the file's content, or raise `Refused`."""
+        if problem := self.refusal(path, origin):
+            raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
+        return files.read_bytes(self._full(path), limit)
+
+    def read(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> str:
+        """Return the file's text, or raise `Refused`."""
+        return files.decode(self.read_bytes(path, origin), self._full(path))
+
+    def prepare(self, paths: Iterable[files.StrPath]) -> None:
+        """Ask git about many files at once. This changes no answer, and only saves time."""
+        if not self.is_home:
+            self._ignored.ask(filter(self._is_inside, map(self._real, paths)))
+
+    def bounds_refusal(self, path: str) -> Problem | None:
+        """Refuse only what lies outside. A walk asks this before it follows a link to a folder."""
+        real = self._real(path)
+        if self._is_inside(real) or any(files.is_inside(real, one) for one in self.trusted):
+            return None
+        place = "its installation" if self.is_home else "the project"
+        return Problem(path, f"it lies outside {place}", _TRUST_IT)
+
+    def _private_refusal(self, path: str, real: str) -> Problem | None:
+        if self.is_home:
+            return Problem(path, "only documents are sent from your home", _MOVE_IT)
+        try:
+            if not self._is_inside(real) or not self._ignored.has(real):
+                return None
+        except IsdlcError as error:
+            cause = f"git could not say if it is ignored ({error.cause})"
+            return Problem(path, cause, "Fix that, then run `isdlc cache rebuild`.")
+        remedy = "If it may be shared, stop ignoring it."
+        return Problem(path, "git ignores it, so it may be private", remedy)
+
+    def _is_inside(self, real: str) -> bool:
+        return os.path.normcase(real + os.sep).startswith(os.path.normcase(self._prefix))
+
+    def _full(self, path: files.StrPath) -> str:
+        return os.path.join(self.root, path)
+
+    def _real(self, path: files.StrPath) -> str:
+        full = self._full(path)
+        folder, name = os.path.split(full)
+        # Windows has other names for a file besides links, such as ENV~1.
+        if os.name == "nt" or name in ("", ".", "..") or os.path.islink(full):
+            return os.path.realpath(full)
+        return os.path.join(self._real_folder(folder), name)
+
+    def _watch(self, path: str) -> None:
+        if path not in self.watched:
+            self.watched[path] = stamps.record(path)
+
+
+def is_secret(path: str) -> bool:
+    """Recognize a file that holds keys or tokens by its usual name or folder."""
+    *folders, name = path.replace("\\", "/").lower().split("/")
+    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(folders)
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith(DOCUMENTS)
