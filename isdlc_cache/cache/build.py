@@ -11,7 +11,8 @@ from isdlc_cache.clients.base import Client, ReadsHome
 from isdlc_cache.context import audience, drops, required_files, required_reading, startup, store
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import Explanation
+from isdlc_cache.context.door import Door
+from isdlc_cache.context.explanation import Explanation, Refusal
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.context.store import Record
@@ -39,13 +40,12 @@ def compile_index(
 
     `also` names a client to treat as installed.
     """
-    sources = Sources(layout.root, previous.parsed if previous else None)
+    sources = Sources(layout.root, Door(layout.root, personal=personal))
     for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
         sources.watch(path)
     if layout.problem:
         sources.warn(layout.problem)
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
-    sources.trusted += map(os.path.expanduser, settings["cache.trusted_folders"])
     cli = launchers.installed_cli(sources.full(RECEIPT))
     builder = CatalogBuilder(layout, sources, settings, cli)
     builder.sends_all_rules = _sends_all_rules(sources)
@@ -55,10 +55,12 @@ def compile_index(
     required_files.apply(builder)
     required_reading.apply(builder)
     drops.apply(builder)
+    for problem in sources.refused.values():
+        builder.refuse(Refusal(problem.path, "", [], problem.cause, problem.remedy))
     catalog = builder.finish()
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Build(catalog, Record(digests, sources.parsed), builder.explanation)
+    return Build(catalog, Record(digests, {}), builder.explanation)
 
 
 def has_personal_sources(root: str) -> bool:
@@ -78,7 +80,6 @@ def _add_client(builder: CatalogBuilder, client: Client, *, personal: bool) -> N
     reading = client.reading(sources)
     folders = (*client.agent_folders, *client.command_folders, *client.skill_folders)
     builder.clients[client.name] = tuple(f"{folder}/" for folder in folders)
-    sources.denials += reading.denials
     keys = [client.name]
     if reading.reaches_subagents:
         keys.append(audience.subagents_of(client.name))

@@ -14,8 +14,8 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.context.explanation import MAIN, Explanation, merged
-from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
@@ -238,13 +238,13 @@ def _check_file(root: str, catalog: Catalog, pattern: str, *, is_added: bool) ->
         known = {item.path for item in catalog.items if item.path}
         remedy = "Check the path." if is_added or not known else suggest(pattern, known)
         raise IsdlcError("no such file", path=pattern, remedy=remedy)
-    sources = Sources(root)
-    for client in table.installed(sources.full(paths.RECEIPT)):
-        sources.denials += client.reading(sources).denials
-    for path in matches if is_added else ():
-        if reason := sources.refusal(path):
-            raise IsdlcError(reason, path=path, remedy="Name a file that may be shared.")
-        files.read_text(os.path.join(root, path))
+    door = Door(root)
+    if is_added and pattern in matches:
+        door.read(pattern, Origin.NAMED)
+    elif is_added:
+        door.prepare(matches)
+        for problem in filter(None, map(door.refusal, matches)):
+            output.warn(f"{problem.path} is not sent: {problem.cause}. {problem.remedy}")
 
 
 def _is_in_settings(root: str, pattern: str) -> bool:

@@ -3,14 +3,14 @@
 import os
 import posixpath
 import stat
-from functools import cache, partial
+from functools import partial
 
 from isdlc_cache.context import prose, references
 from isdlc_cache.context.builder import CatalogBuilder
+from isdlc_cache.context.door import Origin
 from isdlc_cache.context.explanation import Refusal
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Reference
-from isdlc_cache.context.sources import digest, remedy_for
 from isdlc_cache.errors import IsdlcError, Problem
 
 MAX_DEPTH = 5
@@ -51,16 +51,14 @@ class _Resolver:
         self._builder = builder
         self._sources = builder.sources
         # The files of frameworks and settings, each with its item if it has one.
-        self._known: dict[str, Item | None] = dict.fromkeys(builder.library)
+        self._known: dict[str, Item | None] = dict.fromkeys(map(self._sources.own, builder.library))
         for item in reversed(builder.items):
             if item.is_whole:
                 self._known[item.path] = item
         # The other files that a definition requires.
         self._new: dict[str, None] = {}
         self._required: dict[str, list[str]] = {}
-        self._refusal = cache(self._find_refusal)
         self._definitions: set[str] = set()
-        self._parser_of_definitions = f"mentions {digest(repr(builder.rules.reading_lists))}"
 
     def ask_git(self, definitions: list[str]) -> None:
         """Find which required files git ignores, asking once for each level of references."""
@@ -68,8 +66,8 @@ class _Resolver:
         level = definitions
         for _ in range(MAX_DEPTH + 1):
             found = dict.fromkeys(path for source in level for path in self._required_by(source))
-            self._sources.ask_git(path for path in found if path not in self._known)
-            level = [p for p in found if p not in self._required and not self._refusal(p)]
+            self._sources.door.prepare(path for path in found if path not in self._known)
+            level = [path for path in found if path not in self._required and self._passes(path)]
 
     def follow(self, name: str, chain: list[str], found: dict[str, None]) -> None:
         """Add to `found` the files that the last file of `chain` requires, recursively."""
@@ -78,10 +76,10 @@ class _Resolver:
             if not self._sources.watch(path):
                 remedy = "Restore the file, or correct the reference."
                 self._builder.refuse(Refusal(path, source, [name], "it does not exist", remedy))
-            elif reason := self._refusal(path):
-                remedy = remedy_for(path, reason)
-                self._sources.warn(Problem(source, f"{path} is not sent: {reason}", remedy))
-                self._builder.refuse(Refusal(path, source, [name], reason, remedy))
+            elif problem := self._sources.why_refused(path):
+                cause = f"{path} is not sent: {problem.cause}"
+                self._sources.warn(Problem(source, cause, problem.remedy))
+                self._builder.refuse(Refusal(path, source, [name], problem.cause, problem.remedy))
             elif path in chain:
                 cause = f"its reference to {path} loops, so that file is sent once"
                 self._sources.warn(Problem(source, cause, "Remove one of the references."))
@@ -99,7 +97,8 @@ class _Resolver:
             if not reference.is_required and reference.is_certain:
                 paths += self._resolve(reference, source)
         paths = [path for path in paths if not os.path.isabs(path)]
-        return [path for path in paths if not self._sources.refusal(path)]
+        # Only the path is sent, so an ignored file may be offered too.
+        return [path for path in paths if not self._sources.door.refusal(path, Origin.OWN)]
 
     def items_for(self, path: str, audience: Audience) -> list[Item]:
         if item := self._known.get(path):
@@ -108,7 +107,7 @@ class _Resolver:
 
     def nameable(self) -> dict[str, list[str]]:
         """Return the files that a prompt may require, each with those that it requires."""
-        allowed = {path for path in self._known if not self._sources.refusal(path)}.union(self._new)
+        allowed = {*filter(self._passes, self._known), *self._new}
         found: dict[str, list[str]] = {}
         for path in sorted(allowed):
             found[path] = []
@@ -122,7 +121,7 @@ class _Resolver:
     def _references(self, source: str) -> list[Reference]:
         if source in self._definitions and source not in self._known:
             find = partial(references.find, rules=self._builder.rules)
-            rows = self._builder.parse_definition(source, self._parser_of_definitions, find)
+            rows = self._builder.parse_definition(source, "requirements", find)
         else:
             # A reading list counts only in a definition. In any other file it is a template.
             find = partial(references.find, rules=references.NO_RULES)
@@ -170,10 +169,8 @@ class _Resolver:
         """List the documents that a folder or a glob stands for, and warn of anything else."""
         sources, rules = self._sources, self._builder.rules
         folder = posixpath.dirname(place.partition("*")[0]) if "*" in place else place
-        if reason := sources.refusal(folder or ".", is_watched=False):
-            sources.warn(
-                Problem(source, f"{written} is not sent: {reason}", remedy_for(place, reason))
-            )
+        if problem := sources.door.bounds_refusal(folder or "."):
+            sources.warn(Problem(source, f"{written} is not sent: {problem.cause}", problem.remedy))
             return []
         paths = (
             self._glob(place) if "*" in place else [f"{place}/{n}" for n in sources.names(place)]
@@ -214,6 +211,5 @@ class _Resolver:
         if not is_quiet:
             self._sources.warn(problem)
 
-    def _find_refusal(self, path: str) -> str:
-        reason = self._sources.refusal(path) if self._sources.watch(path) else "it does not exist"
-        return reason if reason or path in self._known else self._sources.private_refusal(path)
+    def _passes(self, path: str) -> bool:
+        return bool(self._sources.watch(path)) and not self._sources.why_refused(path)

@@ -24,6 +24,10 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
+def remedy_for(path: str, refusal: str) -> str:
+    return "Remove the reference, or name a file that may be shared."
+
+
 class Sources:
     """Reads paths relative to the root. A bad file is recorded as a problem and reads as None."""
 
@@ -37,12 +41,15 @@ class Sources:
         # The files that were wanted and that the door refused.
         self.refused: dict[str, Problem] = {}
         self.unreadable: dict[str, None] = {}
+        # How the build came to each file that may be an ignored one.
+        self.origins: dict[str, Origin] = {}
         self._stamps: dict[str, str] = {}
         self._facts: dict[tuple[str, str], Any] = {}
         self._prefix = root + os.sep
         self._ignores_case = os.path.exists(root.swapcase())
         self._modes: dict[str, int] = {}
         self._characters = 0
+        self.denials: list[object] = []
 
     @property
     def watched(self) -> dict[str, str]:
@@ -121,8 +128,26 @@ class Sources:
             if folder == top or not found:
                 pending += self._subfolders(folder, entries, followed)
 
-    def text(self, path: str, origin: Origin = Origin.OTHER) -> str | None:
-        text = self._read(path, origin)
+    def own(self, path: str) -> str:
+        """Note that the file is a framework's or a client's own, and return its path."""
+        self.origins[path] = Origin.OWN
+        return path
+
+    def why_refused(self, path: str) -> Problem | None:
+        """Ask the door about a file, without reading or watching it."""
+        return self.door.refusal(path, self.origins.get(path, Origin.OTHER))
+
+    def refusal(self, path: str, *, is_watched: bool = True) -> str:
+        problem = self.why_refused(path)
+        return problem.cause if problem else ""
+
+    private_refusal = refusal
+
+    def ask_git(self, paths: Iterable[str]) -> None:
+        self.door.prepare(paths)
+
+    def text(self, path: str, origin: Origin | None = None) -> str | None:
+        text = self._read(path, origin or self.origins.get(path, Origin.OTHER))
         if text is None and path not in self.refused:
             self.unreadable[path] = None
         self._characters += len(text or "")

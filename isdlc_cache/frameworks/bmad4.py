@@ -26,6 +26,7 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
     if not builder.sources.watch(_CONFIG):
         builder.sources.warn(Problem(_CONFIG, "it is missing", "Run BMAD's installer again."))
         return
+    builder.sources.own(_CONFIG)
     personas = [name for name in builder.commands if ":agents:" in f":{name}"]
     developers = tuple(name for name in personas if name.endswith(":dev"))
     yield from builder.whole_files(_SECTION, Audience(commands=tuple(personas)), [_CONFIG])
@@ -42,8 +43,6 @@ def _always_loaded(builder: CatalogBuilder) -> Iterator[str]:
             builder.remark(
                 required_files.MISSING, Problem(_CONFIG, cause, "Write it, or take it out.")
             )
-        elif reason := sources.refusal(path):
-            sources.warn(Problem(_CONFIG, f"{written} is not sent: {reason}", "Take it out."))
         else:
             yield path
 

@@ -44,7 +44,7 @@ def _locate(builder: CatalogBuilder, name: str, entry: dict[str, Any]) -> str:
     path = manifest.skill_path(builder.layout, name, entry)
     if stat.S_ISDIR(sources.watch(path)):
         path = sources.locate([path], "SKILL.md") or f"{path}/SKILL.md"
-    homes = [*map(sources.full, manifest.skill_folders(builder.layout)), *sources.trusted]
+    homes = [*map(sources.full, manifest.skill_folders(builder.layout)), *sources.door.trusted]
     if not any(files.is_inside(sources.full(path), home) for home in homes):
         remedy = "Copy it in with `isdlc skill add`."
         raise IsdlcError("skipped, as it links outside the skills folder", path=path, remedy=remedy)
@@ -56,7 +56,7 @@ def _locate(builder: CatalogBuilder, name: str, entry: dict[str, Any]) -> str:
 
 def _items(builder: CatalogBuilder, name: str, entry: dict[str, Any], path: str) -> Iterator[Item]:
     """Yield the skill twice: with its bindings for the main conversation, and for a brief."""
-    text = builder.document(path)
+    text = builder.document(builder.sources.own(path))
     if not text:
         return
     phases, agents, mode, delivery = manifest.bindings(entry)

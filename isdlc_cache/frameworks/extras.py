@@ -1,11 +1,13 @@
 """Extra files: those that `[[cache.extra]]` lists, for the recipients that it names."""
 
+import posixpath
 from collections.abc import Iterator
 from typing import Any
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
 from isdlc_cache.context.builder import CatalogBuilder, Folders
+from isdlc_cache.context.door import Origin
 from isdlc_cache.context.items import ALL, IN_FULL, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
@@ -23,6 +25,7 @@ def detect(sources: Sources) -> str:
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
     for extra in builder.settings["cache.extra"]:
         paths = [path for glob in extra["files"] for path in _expand(builder.sources, glob)]
+        builder.sources.door.prepare(paths)
         section = Section(extra["name"])
         builder.explanation.note_section(section.name, "listed in [[cache.extra]]")
         yield from builder.whole_files(section, _audience(builder, extra), dict.fromkeys(paths))
@@ -78,6 +81,9 @@ def _expand(sources: Sources, glob: str) -> list[str]:
         return []
     if not paths:
         sources.warn(Problem("", f"[[cache.extra]]: '{glob}' matches no file", "Correct the glob."))
+    for path in paths:
+        if path.lower() == posixpath.normpath(glob.replace("\\", "/")).lower():
+            sources.origins.setdefault(path, Origin.NAMED)
     return [path for path in paths if not _is_generated(path)]
 
 

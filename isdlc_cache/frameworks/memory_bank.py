@@ -20,4 +20,5 @@ def detect(sources: Sources) -> str:
 def collect(builder: CatalogBuilder) -> list[Item]:
     builder.rules.withheld.extend([f"{_FOLDER}/activeContext.md", f"{_FOLDER}/progress.md"])
     paths = (builder.sources.locate([_FOLDER], name) for name in _STATIC)
-    return builder.whole_files(Section("MEMORY_BANK"), rules.EVERYONE, filter(None, paths))
+    found = [builder.sources.own(path) for path in paths if path]
+    return builder.whole_files(Section("MEMORY_BANK"), rules.EVERYONE, found)

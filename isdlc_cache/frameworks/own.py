@@ -12,6 +12,7 @@ from isdlc_cache.context import references
 from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.catalog import Command
 from isdlc_cache.context.definitions import parse_toml
+from isdlc_cache.context.door import Origin
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
@@ -49,6 +50,7 @@ def collect(builder: CatalogBuilder) -> Iterator[Item]:
 
 def constitution(builder: CatalogBuilder, path: str, audience: Audience) -> Iterator[Item]:
     """Yield the constitution at `path` as an item, if it has text."""
+    builder.sources.origins.setdefault(path, Origin.OWN)
     if text := builder.document(path):
         label = "constitution"
         own_folders = tuple(folder.lower() for folder in builder.layout.manifest_folders)
@@ -76,6 +78,7 @@ def _named_constitution(builder: CatalogBuilder) -> str:
         return ""
     path = references.places(written, builder.sources.root, references.NO_RULES)[0]
     if builder.sources.watch(path):
+        builder.sources.origins[path] = Origin.NAMED
         return path
     cause = f"cache.constitution names {written}, which does not exist"
     builder.sources.warn(Problem(config.PROJECT_FILE, cause, "Correct the path."))
@@ -103,7 +106,7 @@ def add_agent(builder: CatalogBuilder, path: str, plugin: str = "", folder: str 
     if path.lower().endswith(".toml"):
         found = builder.sources.facts(path, "agent", _read_toml_agent)
     else:
-        found = builder.sources.facts(path, "agent", _read_agent, frontmatter.header)
+        found = builder.sources.facts(path, "agent", _read_agent)
     name, is_isdlc, skills = found or ("", False, [])
     if not name and (plugin or path.endswith(".agent.md")):
         name = posixpath.basename(path).removesuffix(".md").removesuffix(".agent")

@@ -68,14 +68,14 @@ def _all_rules(builder: CatalogBuilder) -> Iterator[Item]:
 def header(builder: CatalogBuilder, path: str) -> Fields | None:
     """Return the file's frontmatter, or warn and return None if it cannot be read."""
     fields: Fields | None = builder.sources.facts(
-        path, "header", lambda text: frontmatter.parse(text, None)[0], frontmatter.header
+        path, "header", lambda text: frontmatter.parse(text, None)[0]
     )
     return fields
 
 
 def whole(builder: CatalogBuilder, section: Section, path: str) -> list[Item]:
     """Make a rules file an item for everyone."""
-    return builder.whole_files(section, EVERYONE, [path])
+    return builder.whole_files(section, EVERYONE, [builder.sources.own(path)])
 
 
 def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -> Item:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import tomlkit
 
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.sources import Sources
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.livecheck.driver import write
@@ -58,8 +58,7 @@ class Replica:
         self.memory = ""
         self.texts: dict[str, str] = {}
         self.descriptions: dict[str, str] = {}
-        self._sources = Sources(original.root)
-        self._sources.denials += original.client.reading(self._sources).denials
+        self._door = Door(original.root)
 
     def fill(self, disallowed: Mapping[str, str]) -> None:
         """Write the copies. `disallowed` gives some agents another `disallowedTools` line."""
@@ -106,7 +105,7 @@ class Replica:
             if not files.is_inside(path, Path.home()):
                 return ""
             target = self.home / os.path.relpath(path, Path.home())
-        elif ".." in Path(path).parts or self._sources.refusal(path):
+        elif ".." in Path(path).parts:
             return ""
         text = self._read(path)
         if path.lower().endswith(".md"):
@@ -121,7 +120,8 @@ class Replica:
     def _read(self, path: str) -> str:
         # The build has reported any file that cannot be read.
         with suppress(IsdlcError):
-            return files.read_text(self._sources.full(path)) if path else ""
+            door = self._door.within(Path.home()) if os.path.isabs(path) else self._door
+            return door.read(path, Origin.OWN) if path else ""
         return ""
 
 

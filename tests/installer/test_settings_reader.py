@@ -6,10 +6,10 @@ import pytest
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
-from isdlc_cache.clients.claude import autoloaded_files, settings
-from isdlc_cache.context.sources import Sources
+from isdlc_cache.clients.claude import settings
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.pipelines.client_settings import Settings
-from isdlc_cache.project import launchers
+from isdlc_cache.project import claude_files, launchers
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
@@ -21,7 +21,7 @@ ONE_PART = HookCounts(start=1, compact=0, brief=0, command=0)
 def managed(machine, monkeypatch, tmp_path):
     """Move this platform's managed folder to a temporary one."""
     folder = tmp_path / "managed"
-    monkeypatch.setattr(settings, "MANAGED_FOLDER", str(folder))
+    monkeypatch.setattr(claude_files, "MANAGED_FOLDER", str(folder))
     return folder
 
 
@@ -38,11 +38,10 @@ def register(project, matcher, command):
 @pytest.mark.parametrize("name", MANAGED_FILES)
 def test_a_managed_deny_rule_applies_wherever_the_platform_keeps_it(project, managed, name):
     path = write(managed / name, {"permissions": {"deny": ["Read(./private/**)"]}})
-    sources = Sources(str(project))
-    (is_denied,) = autoloaded_files.describe(sources).denials
-    assert is_denied(str(project / "private/plan.md"))
-    assert not is_denied(str(project / "README.md"))
-    watched = set(map(os.path.normpath, sources.watched))
+    door = Door(project)
+    assert door.refusal("private/plan.md", Origin.OWN)
+    assert not door.refusal("README.md", Origin.OWN)
+    watched = set(map(os.path.normpath, door.watched))
     assert {str(path), str(managed / "managed-settings.d")} <= watched
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Collection, Iterable
 
 from isdlc_cache.clients.base import HookCounts
@@ -11,18 +10,14 @@ from isdlc_cache.clients.shared.hook_entries import Hook, Settings
 from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import launchers
+from isdlc_cache.project.claude_files import paths as paths
+from isdlc_cache.project.claude_files import user_folder as user_folder
 from isdlc_cache.system import files
 
 # In the order in which the client reads them. A later file wins, but hooks add up.
 SCOPES = ("user", "project", "local", "managed")
 PROJECT_SCOPES = ("project", "local")
 
-# Where an administrator puts the settings that users cannot override.
-MANAGED_FOLDER = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": "C:/Program Files/ClaudeCode",
-}.get(sys.platform, "/etc/claude-code")
-DROP_INS = "managed-settings.d"
 _LAUNCHER_NAMES = [os.path.basename(script) for script in launchers.SCRIPTS.values()]
 
 
@@ -52,30 +47,6 @@ class SettingsFile:
             cause = f"saved as {encoding}, which the client does not read"
             raise IsdlcError(cause, path=self.path, remedy="Save it as UTF-8.")
         hook_entries.validate(self.content, self.path)
-
-
-def user_folder() -> str:
-    """Return the folder with the user's own settings, agents and transcripts."""
-    folder = os.environ.get("CLAUDE_CONFIG_DIR")
-    return os.path.abspath(folder or os.path.expanduser("~/.claude"))
-
-
-def paths(scope: str) -> list[str]:
-    """Return where a scope's files are or would be. A project's paths are relative to its root."""
-    if scope in PROJECT_SCOPES:
-        return [launchers.SETTINGS_FILES[scope]]
-    if scope == "user":
-        return [os.path.join(user_folder(), "settings.json")]
-    found = [os.path.join(MANAGED_FOLDER, "managed-settings.json")]
-    drop_ins = os.path.join(MANAGED_FOLDER, DROP_INS)
-    try:
-        names = sorted(os.listdir(drop_ins))
-    except OSError:
-        return found
-    for name in names:
-        if name.endswith(".json") and not name.startswith("."):
-            found.append(os.path.join(drop_ins, name))
-    return found
 
 
 def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:

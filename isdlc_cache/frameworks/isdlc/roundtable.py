@@ -22,14 +22,13 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> list[Item]:
     main = Audience(main=IN_FULL, commands=commands)
     items: list[Item] = []
     for name, path in persona_paths(builder.sources).items():
-        if text := builder.document(path):
+        if text := builder.document(builder.sources.own(path)):
             title = " ".join(word.capitalize() for word in re.split("[-_]", name))
             items.append(_listed(main, "Persona", title, text, path))
             items.append(_briefed(_PERSONAS, f"persona-{name}", text, path))
     for path in _topic_paths(builder.sources):
-        if text := builder.document(path):
-            identifier = builder.sources.facts(path, "topic", _topic_id, frontmatter.header)
-            identifier = identifier or _stem(path)
+        if text := builder.document(builder.sources.own(path)):
+            identifier = _topic_id(text) or _stem(path)
             items.append(_listed(main, "Topic", _stem(path), text, path))
             items.append(_briefed(_TOPICS, f"topic: {identifier}", text, path))
     for name in _AGENTS if items else ():

@@ -91,15 +91,6 @@ def parse(text: str) -> tuple[str, str, str] | None:
     )
 
 
-def _outline(text: str) -> str:
-    """Return all that `parse` looks at, which most edits leave as it is."""
-    header = frontmatter.header(text)
-    # Prose between two horizontal rules looks like a header, and is part of the body.
-    bodies = (text.removeprefix(header), text)
-    matches = [heading.search(body) for heading in (_ID, _OWNER, _DESCRIPTION) for body in bodies]
-    return repr((header, OWN_SKILL_MARK in text, [match and match[1] for match in matches]))
-
-
 def _find_skills(builder: CatalogBuilder) -> list[Skill]:
     external = {item.path for item in builder.items}
     skills: dict[str, Skill] = {}
@@ -107,7 +98,7 @@ def _find_skills(builder: CatalogBuilder) -> list[Skill]:
         for path in builder.sources.topmost(top, _FILE):
             folder = path[len(top) + 1 :].rpartition("/")[0]
             is_new = folder not in skills and path not in external
-            if is_new and (fields := builder.sources.facts(path, "skill", parse, _outline)):
+            if is_new and (fields := builder.sources.facts(path, "skill", parse)):
                 skills[folder] = Skill(path, folder, *fields)
     return list(skills.values())
 
