@@ -123,12 +123,12 @@ def is_tracked(path: StrPath) -> bool:
     return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
 
 
-def ignored(top: str, paths: list[str]) -> set[str]:
+def ignored(top: str, paths: list[str], *options: str) -> set[str]:
     """Return those of the paths that the repository at `top` ignores. One process checks all."""
     # With `./`, a name that starts with a colon is not taken for a pattern.
     given = "".join(f"./{path}\0" for path in paths)
     result = attempt(
-        top, "-c", "core.fsmonitor=false", "check-ignore", "-z", "--stdin", given=given
+        top, "-c", "core.fsmonitor=false", "check-ignore", *options, "-z", "--stdin", given=given
     )
     if result.returncode not in (0, 1):
         raise IsdlcError(f"git check-ignore failed: {_message(result.stderr)}", path=top)
