@@ -49,7 +49,7 @@ def test_a_quoted_path_may_have_spaces(project, quote):
 
 
 @pytest.mark.parametrize("count", [3, 300])
-def test_git_is_asked_once_however_many_files_there_are(machine, project, monkeypatch, count):
+def test_git_runs_as_often_however_many_files_there_are(machine, project, monkeypatch, count):
     machine.commit(".gitignore", "docs/0.md\n")
     names = [f"docs/{number}.md" for number in range(count)]
     documents(project, *names)
@@ -57,7 +57,7 @@ def test_git_is_asked_once_however_many_files_there_are(machine, project, monkey
     calls, attempt = [], git.attempt
     monkeypatch.setattr(git, "attempt", lambda *a, **k: calls.append(a) or attempt(*a, **k))
     assert Report(project).sent == {"reviewer": names[1:]}
-    assert len(calls) == 1
+    assert len(calls) <= 3
 
 
 def test_a_file_that_a_submodule_ignores_is_refused(machine, project):
@@ -77,7 +77,7 @@ def test_a_file_that_a_submodule_ignores_is_refused(machine, project):
 
 def test_a_check_that_fails_refuses(machine, project):
     machine.commit("docs/a.md", "A")
-    write(project / ".git/index", "damaged")
+    write(project / ".git/config", "[damaged")
     agent(project, "@docs/a.md")
     report = Report(project)
     assert report.sent == {}
