@@ -1,9 +1,8 @@
 """Defines `isdlc workflow`, and runs those of its commands that only read."""
 
 import argparse
-from collections.abc import Callable
 
-from isdlc_cache.cli import output, paging, parsing
+from isdlc_cache.cli import output, paging, parsing, workflow_start, workflow_steps
 from isdlc_cache.cli.conversation import with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
     command_name,
@@ -27,12 +26,14 @@ _UNJUDGED = "Any written criteria are the model's to judge, and were not checked
 def register(parser: argparse.ArgumentParser) -> None:
     example = "isdlc workflow start change 'Add CSV export'"
     commands = parsing.subcommands(parser, example)
-    command = parsing.add_command(commands, "start", "Begin a workflow, with a branch and a goal")
+    command = parsing.add_command(commands, "start", "Begin a workflow, on a branch of its own")
     command.add_argument("type", metavar="TYPE", help="usually change; or quick, fix or feature")
     command.add_argument("text", metavar="TEXT", help="the request")
     text = "of its folder and branch; that of an unfinished workflow takes it up"
     command.add_argument("--name", metavar="NAME", help=text)
-    parsing.handle(command, _step("start"), example)
+    text = "the branch to start from and propose to; a workflow in progress here then waits"
+    command.add_argument("--base", metavar="NAME", default="", help=text)
+    parsing.handle(command, workflow_start.start, example)
     command = parsing.add_command(commands, "status", "Show the phase, and what blocks it")
     parsing.handle(command, _status, "isdlc workflow status")
     command = parsing.add_command(commands, "next", "Say what to do now: agent, prompt and gate")
@@ -50,39 +51,28 @@ def register(parser: argparse.ArgumentParser) -> None:
     text = "send the work back instead: to PHASE, else implementation or the previous phase"
     command.add_argument("--back", nargs="?", const="", metavar="PHASE", help=text)
     command.add_argument("--reason", metavar="TEXT", help="with --back: what must be redone")
-    parsing.handle(command, _step("advance"), "isdlc workflow advance")
+    parsing.handle(command, workflow_steps.advance, "isdlc workflow advance")
     text = "Approve what `status` says is waiting for you"
     command = parsing.add_command(commands, "approve", text)
     text = "a finished workflow whose work has changed; default: this branch's"
     command.add_argument("name", nargs="?", metavar="NAME", help=text)
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, _step("approve"), "isdlc workflow approve")
+    parsing.handle(command, workflow_steps.approve, "isdlc workflow approve")
     command = parsing.add_command(commands, "skip", "Go on without this phase")
     command.add_argument("--reason", metavar="TEXT", required=True, help="kept in the record")
     parsing.handle(
-        command, _step("skip"), "isdlc workflow skip --reason 'No design choice to make'"
+        command, workflow_steps.skip, "isdlc workflow skip --reason 'No design choice to make'"
     )
     text = "Change the workflow's type, and keep the phases that have passed"
     command = parsing.add_command(commands, "switch", text)
     command.add_argument("type", metavar="TYPE", help="as for `start`")
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, _step("switch"), "isdlc workflow switch feature")
+    parsing.handle(command, workflow_steps.switch, "isdlc workflow switch feature")
     command = parsing.add_command(commands, "cancel", "End the workflow, and keep its work")
     text = "one that waits on another branch; default: this branch's"
     command.add_argument("name", nargs="?", metavar="NAME", help=text)
     command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, _step("cancel"), "isdlc workflow cancel")
-
-
-def _step(name: str) -> Callable[[argparse.Namespace], int | None]:
-    def handle(arguments: argparse.Namespace) -> int | None:
-        # These need the goal files' parsers, which would double the time of `status` and `next`.
-        from isdlc_cache.cli import workflow_steps
-
-        status: int | None = getattr(workflow_steps, name)(arguments)
-        return status
-
-    return handle
+    parsing.handle(command, workflow_steps.cancel, "isdlc workflow cancel")
 
 
 def _status(arguments: argparse.Namespace) -> None:

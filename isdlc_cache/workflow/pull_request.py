@@ -40,7 +40,7 @@ def run_named(store: Store, name: str) -> Run:
 
 
 def unmerged_names(store: Store) -> list[str]:
-    """Return the runs whose records differ from the base branch's, or are not committed yet."""
+    """Return the runs whose work this branch holds and its base lacks."""
     try:
         names = store.names()
     except IsdlcError:
@@ -48,16 +48,21 @@ def unmerged_names(store: Store) -> list[str]:
         return []
     if not names or not git.in_repository(store.root):
         return []
-    here = {run.name for run in store.records_of_branch()}
-    base = remotes.likely_base(store.root, git.current_branch(store.root))
-    fork = base and git.ask(store.root, "merge-base", base, "HEAD")
+    root, here = store.root, store.records_of_branch()
+    base = remotes.likely_base(root, store.branch, here[-1].base if here else "")
+    copies = remotes.copies_of(root, base)
+    fork = copies and git.ask(root, "merge-base", "HEAD", *copies)
     if not fork:
-        return [name for name in names if name in here]
+        return [run.name for run in here]
     homes = [os.path.dirname(home) or "." for home in store.definition.homes]
     changed = _paths(store, "diff", "--name-only", "--relative", "--no-renames", fork, "--", *homes)
     tracked = _paths(store, "ls-files", "--", *homes)
-    uncommitted = {name for name in here if store.record_path(name) not in tracked}
-    return [name for name in names if store.record_path(name) in changed or name in uncommitted]
+    # A record that is not in git counts by its branch: this one, or one that this builds on.
+    flags = ("--format=%(refname:lstrip=2)", "--merged=HEAD", f"--no-merged={fork}")
+    held = {store.branch, *git.run(root, "for-each-ref", *flags, "refs/heads").split()} - {""}
+    untracked = [run for run in store.records() if store.record_path(run.name) not in tracked]
+    found = {run.name for run in untracked if run.branch in held}
+    return [name for name in names if name in found or store.record_path(name) in changed]
 
 
 def _paths(store: Store, command: str, *arguments: str) -> set[str]:

@@ -19,7 +19,7 @@ from isdlc_cache.project.paths import RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, git
 from isdlc_cache.system.locks import Lock
-from isdlc_cache.workflow import records
+from isdlc_cache.workflow import local_runs, records
 from isdlc_cache.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.workflow.engine import Run
 
@@ -229,6 +229,7 @@ class Store:
             fields["earlier"] = earlier
         self._write(path, fields)
         self.save_state(run)
+        local_runs.back_up(self.root, self.definition.folder(run.name))
 
     def save_state(self, run: Run, *, keep_copy: bool = True) -> None:
         """Write the state. Without `keep_copy`, a run that has ended is left to its record."""

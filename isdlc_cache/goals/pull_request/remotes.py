@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from isdlc_cache.goals import storage
-from isdlc_cache.goals.pull_request import TRUNKS, github
+from isdlc_cache.goals.pull_request import TRUNKS, USUAL_DEFAULTS, github
 from isdlc_cache.goals.pull_request.github import Repository
 from isdlc_cache.system import git
 
@@ -58,23 +57,39 @@ def resolved_base(root: str) -> Repository | None:
     return None
 
 
-def is_trunk(root: str, branch: str) -> bool:
-    """Say, without asking GitHub, whether this is a shared branch and not one for a feature."""
-    pattern = "refs/remotes/*/HEAD"
-    defaults = git.run(root, "for-each-ref", "--format=%(symref:lstrip=3)", pattern).split()
-    return branch in (*TRUNKS, *defaults, git.setting(root, "init.defaultBranch"))
+def default_branch(root: str) -> str:
+    """Return the default branch as this clone knows it, or "" if nothing shows which it is."""
+    for remote in names(root):
+        if target := git.ask(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
+            return target.removeprefix(f"refs/remotes/{remote}/")
+    usual = (*TRUNKS, git.setting(root, "init.defaultBranch"))
+    return next((name for name in usual if name and copies_of(root, name)), "")
 
 
-def likely_base(root: str, branch: str) -> str:
-    """Guess, without asking GitHub, the reference that `branch` would be merged into."""
-    prefixes = [*(f"refs/remotes/{name}" for name in names(root)), "refs/heads"]
-    chosen = git.setting(root, f"branch.{branch}.gh-merge-base")
-    configured = git.setting(root, "init.defaultBranch")
-    for target in filter(None, (chosen, "HEAD", *TRUNKS, configured)):
-        for prefix in prefixes:
-            if git.resolve(root, f"{prefix}/{target}"):
-                return f"{prefix}/{target}"
-    return ""
+def is_shared(root: str, branch: str) -> bool:
+    """Say whether the branch is published, or may be the default one."""
+    if branch in USUAL_DEFAULTS or default_branch(root) in ("", branch):
+        return True
+    return any(copy.startswith("refs/remotes/") for copy in copies_of(root, branch))
+
+
+def merge_base_setting(branch: str) -> str:
+    """Return the git setting in which gh, too, looks for the base of a branch's pull request."""
+    return f"branch.{branch}.gh-merge-base"
+
+
+def likely_base(root: str, branch: str, recorded: str = "") -> str:
+    """Return the branch that `branch` would be merged into, without asking GitHub."""
+    for name in (git.setting(root, merge_base_setting(branch)), recorded):
+        if name and copies_of(root, name):
+            return name
+    return default_branch(root)
+
+
+def copies_of(root: str, branch: str) -> list[str]:
+    """Return the references of a branch, the local one first and then those of the remotes."""
+    found = [f"refs/heads/{branch}", *(f"refs/remotes/{name}/{branch}" for name in names(root))]
+    return [reference for reference in found if git.resolve(root, reference)]
 
 
 def name_of(root: str, repository: Repository) -> str:
@@ -86,22 +101,12 @@ def name_of(root: str, repository: Repository) -> str:
 
 
 def _is_published_as(root: str, branch: str, tracked: Destination) -> bool:
-    """Say whether `tracked` is this branch's own remote copy, perhaps under another name."""
+    """Say whether `tracked` is this branch's own copy: its last commit was made on this branch."""
     if tracked.branch == branch:
         return True
-    if not tracked.branch or tracked.branch.startswith("refs/"):
-        return False
-    mode = git.setting(root, "push.default")
-    if mode in ("upstream", "tracking"):
-        return True
     tip = git.resolve(root, f"refs/remotes/{tracked.remote}/{tracked.branch}")
-    if mode == "current" or not tip:
+    if not tip or git.setting(root, "push.default") == "current":
         return False
-    reference = f"refs/heads/{branch}"
-    work = (":/", f":!{storage.FOLDER}")
-    if not git.run(root, "rev-list", "-1", f"{tip}...{reference}", "--", *work):
-        # gh's own test: both names stand for the same work.
-        return True
-    # Or what is there was committed on this branch, and pushed under the other name.
-    moves = git.run(root, "reflog", "show", "--no-show-signature", "--format=%H %gs", reference)
+    flags = ("--no-show-signature", "--format=%H %gs")
+    moves = git.run(root, "reflog", "show", *flags, f"refs/heads/{branch}")
     return any(move.startswith(f"{tip} commit") for move in moves.split("\n"))

@@ -173,7 +173,11 @@ def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> N
     commits, form = [], ""
     with suppress(IsdlcError, OSError):
         form = _template_for(root, summary)
-        commits = _commits(root, branch, remotes.likely_base(root, branch))
+        commits = _commits(
+            root,
+            branch,
+            next(iter(remotes.copies_of(root, remotes.likely_base(root, branch))), None),
+        )
     outcome.title = description.title(summary)
     outcome.body = description.body(summary, commits, form)
 

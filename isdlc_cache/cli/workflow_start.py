@@ -1,0 +1,76 @@
+"""Runs `isdlc workflow start`."""
+
+import argparse
+import os
+
+from isdlc_cache import config
+from isdlc_cache.cli import output
+from isdlc_cache.cli.workflow_shared import command_name, select_here
+from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.goals import editing
+from isdlc_cache.project.paths import RECEIPT
+from isdlc_cache.system import git
+from isdlc_cache.workflow import local_runs, pull_request, starting, status, steps
+from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.store import Store
+
+
+def start(arguments: argparse.Namespace) -> None:
+    selected = select_here(arguments)
+    description, now = editing.clean(arguments.text, "request"), steps.now("milliseconds")
+    with steps.changing(selected) as store:
+        local_runs.restore(store.root)
+        run = starting.plan(store, arguments.type, description, arguments.name, now, arguments.base)
+        is_resumed = run.started_at != now
+        # The state is written last: after a kill, the same command finishes the job.
+        starting.make_branch(selected.root, run)
+        store = Store(selected)
+        starting.make_folder(store, run)
+        store.save(run)
+    store = Store(selected)
+    _warn_about_git(store, run)
+    _warn_about_other_runs(store, run)
+    if arguments.json:
+        current = status.status(selected)
+        output.print_json({"workflow": current and current._asdict(), "resumed": is_resumed})
+        return
+    print(f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'.")
+    if run.branch:
+        print(f"Branch: {run.branch}, from {run.base}" if run.base else f"Branch: {run.branch}")
+    print(f"Folder: {store.definition.folder(run.name)}/")
+    for other in store.runs_elsewhere:
+        print(f"'{other.name}' waits on the branch {other.branch}.")
+    print(f"Next: `{command_name(selected)} workflow next`")
+
+
+def _warn_about_git(store: Store, run: Run) -> None:
+    root, state, record = store.root, store.layout.state, store.record_path(run.name)
+    if not run.branch:
+        output.warn("this is no git repository, so no branch was made.")
+        return
+    if git.is_tracked(os.path.join(root, state)):
+        output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
+    is_local = local_runs.is_local(root, store.definition.folder(run.name))
+    if not is_local and git.ask(root, "check-ignore", "--", record):
+        output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
+    if git.changed(root, RECEIPT, config.PROJECT_FILE):
+        output.warn(
+            "isdlc's install or settings are not committed yet. To keep them out of the pull"
+            f" request, commit them on {run.base or 'the base branch'}, push that, and merge it"
+            f" into {run.branch}."
+        )
+
+
+def _warn_about_other_runs(store: Store, run: Run) -> None:
+    if beneath := [name for name in pull_request.unmerged_names(store) if name != run.name]:
+        output.warn(
+            f"{run.branch} holds another workflow's unmerged work ({join_truncated(beneath)})."
+            " The pull request will hold it too, as a draft if its gates are unmet."
+        )
+    for other in store.runs_elsewhere:
+        folder = store.definition.folder(other.name)
+        if git.changed(store.root, f":(literal){folder}"):
+            output.warn(
+                f"{folder}/ belongs to {other.branch} and is not committed yet, so it shows here"
+                " too. Keep it out of this branch's commits."
+            )
