@@ -34,6 +34,13 @@ def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> li
     return sorted(search(root, pattern, visit))
 
 
+def paths(root: str, pattern: str) -> list[str]:
+    """Match as `expand` does, but return a folder itself, and not the files below it."""
+    walk = _Walk(root, bool, whole_folders=False, enters_matches=False)
+    found = [path for one in _readings(root, pattern) for path, _ in walk.start(one)]
+    return sorted({path or "." for path in found})
+
+
 def search(
     root: str, pattern: str, visit: Callable[[str], object] = bool, *, whole_folders: bool = False
 ) -> dict[str, bool]:
@@ -88,10 +95,17 @@ def alternatives(pattern: str) -> list[str]:
 
 
 class _Walk:
-    def __init__(self, root: str, visit: Callable[[str], object], whole_folders: bool) -> None:
+    def __init__(
+        self,
+        root: str,
+        visit: Callable[[str], object],
+        whole_folders: bool,
+        enters_matches: bool = True,
+    ) -> None:
         self.root = root
         self.visit = visit
         self.whole_folders = whole_folders
+        self.enters_matches = enters_matches
 
     def start(self, pattern: str) -> Iterator[tuple[str, bool]]:
         return self._match(*_split(pattern), ())
@@ -125,6 +139,9 @@ class _Walk:
         if not os.path.isdir(full):
             if os.path.isfile(full) and segments in ([], ["**"]):
                 yield path, bool(segments)
+            return
+        if not self.enters_matches and segments in ([], ["**"]):
+            yield path, False
             return
         prefix = path
         if path and not path.endswith("/"):

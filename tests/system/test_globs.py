@@ -46,3 +46,10 @@ def test_each_deciding_path_is_visited_and_a_loop_ends(project):
 def test_too_many_alternatives_are_refused(project):
     with pytest.raises(IsdlcError, match="over 1,000 alternatives"):
         globs.expand(str(project), "{a,b}" * 40)
+
+
+def test_paths_stop_at_a_folder_that_matches(project):
+    for name in FILES:
+        write(project / name, "")
+    assert globs.paths(str(project), "src/*") == ["src/(shop)", "src/a.ts", "src/b1.js"]
+    assert globs.paths(str(project), ".") == ["."]
