@@ -63,3 +63,28 @@ def test_a_bad_setting_is_refused(machine, mini, key, value, cause):
     before = write(mini / TOML, "# mine\n").read_text()
     assert cause in machine.isdlc("config", "set", key, value, status=1).stderr
     assert (mini / TOML).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("ruff check --select E,F .", ["ruff check --select E,F ."]),
+        ('["mypy", "lint a,b"]', ["mypy", "lint a,b"]),
+        ("[ -f a,b ]", ["[ -f a,b ]"]),
+        ("", []),
+    ],
+)
+def test_a_command_is_not_split_at_its_commas(machine, typed, stored):
+    assert machine.report("config", "set", "--user", "workflow.checks", typed)["value"] == stored
+
+
+def test_terminal_escapes_are_printed_as_text_and_json_keeps_them(machine):
+    command = "make \x1b[2J\x9b\r"
+    printed = machine.isdlc(
+        "config", "set", "--user", "workflow.test_command", command + "x"
+    ).stdout
+    printed += machine.isdlc("config", "get", "workflow.test_command").stdout
+    printed += machine.isdlc("config", "get", "\x1b]0;title\x07", status=1).stderr
+    assert printed.replace("\n", "").isprintable()
+    assert printed.count("\\u001b") == 3
+    assert machine.report("config", "get")["workflow.test_command"] == command + "x"

@@ -12,6 +12,7 @@ from isdlc_cache.clients.events import Event, Reply, Session
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import visible
 from isdlc_cache.project import hooklog, program
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
@@ -87,7 +88,7 @@ def _handle(
         reply: Reply = import_module(f"isdlc_hooks.{_MODULES[type(event)]}").handle(hook, event)
     except Exception as error:
         reply = notices.failure(hook, event, error)
-    return reply._replace(notices=[program.in_remedies(line) for line in reply.notices])
+    return reply._replace(notices=[visible(program.in_remedies(line)) for line in reply.notices])
 
 
 def _read_input() -> dict[str, Any]:

@@ -28,7 +28,8 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(command, _get, "isdlc config get cache.budget")
     command = parsing.add_command(commands, "set", "Change a setting, and the hooks with it")
     command.add_argument("key", metavar="KEY")
-    command.add_argument("value", metavar="VALUE", help="for a list, separate with commas")
+    text = """for a list, separate with commas; several commands go in TOML: '["a", "b"]'"""
+    command.add_argument("value", metavar="VALUE", help=text)
     command.add_argument("--user", action="store_true", help="in your own file, for every project")
     parsing.handle(command, _set, "isdlc config set cache.budget 96000")
 

@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import io
 import os
 import signal
 import sys
@@ -57,10 +56,12 @@ def main(argv: list[str] | None = None) -> int:
         from isdlc_hooks.main import main as run_hook
 
         run_hook(argv[1:])
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            encoding = None if stream.isatty() else "utf-8"
-            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    with output.showing_escapes():
+        return _run(argv)
+
+
+def _run(argv: list[str]) -> int:
+    """Run a command, and turn whatever goes wrong into one line and an exit status."""
     try:
         status = _dispatch(argv)
         sys.stdout.flush()

@@ -1,10 +1,15 @@
 """Print reports on stdout and warnings on stderr, within the terminal's width."""
 
+import io
 import json
 import re
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
+from isdlc_cache.formats.text import visible
 from isdlc_cache.project import program
 
 _DEFAULT_WIDTH = 100
@@ -12,11 +17,33 @@ _DEFAULT_WIDTH = 100
 _WORD = re.compile(r" *(?:`[^`]*`|[^ ])+")
 
 
+class _VisibleStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+    def write(self, text: str) -> int:
+        self._stream.write(visible(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def showing_escapes() -> Iterator[None]:
+    """Keep a goal, reason or file name from controlling the terminal, whoever prints it.
+
+    Bytes that are written to a stream's `buffer`, such as a program's output, pass as they are.
+    """
+    with redirect_stdout(_VisibleStream(sys.stdout)), redirect_stderr(_VisibleStream(sys.stderr)):
+        yield
+
+
 def width() -> int:
     """Return the terminal's width, or 100 where there is none. `COLUMNS` overrides both."""
-    # Commands that print no prose should not pay for this import.
-    import shutil
-
     return shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns
 
 
@@ -78,8 +105,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> 
         is_numeric = any(isinstance(row[column], int) for row in rows)
         table.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else cell) for cell in row))
-    console = Console(width=width())
+        table.add_row(
+            *(Text(f"{cell:,}" if isinstance(cell, int) else visible(cell)) for cell in row)
+        )
+    console = Console(width=width(), color_system=None)
     with console.capture() as capture:
         console.print(table)
     for line in capture.get().splitlines():

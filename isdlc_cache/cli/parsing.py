@@ -22,6 +22,8 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.format_usage()}{output.wrap(f'{self.prog}: error: {message}')}\n")
 
     def _fit(self) -> None:
+        # From Python 3.14 on, help has colours, whose escapes we would print as text.
+        self.color = False
         self.formatter_class = partial(argparse.RawDescriptionHelpFormatter, width=output.width())
         self.description = output.wrap(self.description or "")
 

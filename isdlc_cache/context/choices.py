@@ -4,6 +4,7 @@ Each recipient has at most one `[[cache.extra]]` table named ADDED_FILES, and on
 A `[[cache.drop]]` that names no recipient is for everyone.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,8 @@ from isdlc_cache.context.explanation import MAIN
 from isdlc_cache.context.items import ADDED
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import canonical
-from isdlc_cache.system import files
+from isdlc_cache.project import config_edit
+from isdlc_cache.system import files, globs
 
 
 def with_added(original: bytes, path: str, added: Sequence[str], names: Sequence[str]) -> bytes:
@@ -41,6 +43,7 @@ class _Editor:
     def __init__(self, original: bytes, path: str) -> None:
         self._original = original
         self._path = path
+        self._root = os.path.dirname(os.path.dirname(path))
         text = files.decode(original, path) or f"version = {config.FORMAT}\n"
         config.parse(text, path)
         self._text = text.replace("\r\n", "\n")
@@ -49,7 +52,8 @@ class _Editor:
         document = tomlkit.parse(self._text)
         for table in self._tables(document, kind):
             if _is_ours(kind, table) and _is_only_for(table, name):
-                table["files"] = list(dict.fromkeys([*_listed(table, "files"), *paths]))
+                listed = list(dict.fromkeys([*_listed(table, "files"), *paths]))
+                config_edit.assign(table, "files", listed)
                 self._text = tomlkit.dumps(document)
                 return
         fields: dict[str, Any] = {"name": ADDED} if kind == "extra" else {}
@@ -69,8 +73,9 @@ class _Editor:
         for table in self._tables(document, kind):
             if _is_ours(kind, table) and (not name or _is_only_for(table, name)):
                 listed = _listed(table, "files")
-                if (kept := [one for one in listed if not config.is_dropped(one, paths)]) != listed:
-                    table["files"] = kept
+                kept = [one for one in listed if not globs.covers(self._root, paths, one)]
+                if kept != listed:
+                    config_edit.assign(table, "files", kept)
                 if not kept:
                     emptied.append(table.as_string())
         self._text = tomlkit.dumps(document)

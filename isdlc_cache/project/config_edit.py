@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Array
 
 from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system import files
+
+# A command may hold commas of its own, so several are given as a TOML list.
+_COMMAND_LISTS = ("workflow.checks",)
 
 
 def from_text(key: str, text: str) -> Any:
@@ -17,7 +21,8 @@ def from_text(key: str, text: str) -> Any:
     if isinstance(default, str):
         return text
     if isinstance(default, list) and not text.lstrip().startswith("["):
-        return [word.strip() for word in text.split(",") if word.strip()]
+        words = [text] if key in _COMMAND_LISTS else text.split(",")
+        return [word.strip() for word in words if word.strip()]
     if isinstance(default, dict) and not text.lstrip().startswith("{"):
         pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
         if all(sign for _, sign, _ in pairs):
@@ -39,8 +44,25 @@ def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
     table = document.setdefault(table_name, tomlkit.table())
     if not isinstance(table, dict):
         raise IsdlcError(f"`{table_name}` is not a table", path=path, remedy="Correct it.")
-    table[_as_spelled(name, table)] = value
+    assign(table, _as_spelled(name, table), value)
     return files.encode_like(tomlkit.dumps(document), original)
+
+
+def assign(table: dict[str, Any], key: str, value: Any) -> None:
+    """Set a key. A list is changed in place, since comments may stand between its entries."""
+    listed = table.get(key)
+    if not isinstance(listed, Array) or not isinstance(value, list):
+        table[key] = value
+        return
+    for position in reversed(range(len(listed))):
+        if listed[position] not in value:
+            del listed[position]
+    for position, entry in enumerate(value):
+        if position == len(listed) or listed[position] != entry:
+            listed.insert(position, entry)
+    # An entry that moved forward is still there in its old place.
+    while len(listed) > len(value):
+        del listed[len(value)]
 
 
 def _as_spelled(name: str, keys: Iterable[str]) -> str:

@@ -22,154 +22,136 @@ MAX_MATCHES = 50_000
 MAX_DEPTH = 100
 MAX_ALTERNATIVES = 1_000
 
+Visit = Callable[[str], object]
+
 _SYNTAX = fnmatch.EXTMATCH | fnmatch.IGNORECASE
 _NARROW = "Use a narrower glob."
 
 
-def expand(root: str, pattern: str, visit: Callable[[str], object] = bool) -> list[str]:
+def expand(root: str, pattern: str, visit: Visit = bool) -> list[str]:
     """Return the files that match, sorted, relative to `root` and with forward slashes.
 
     `visit` is told of each path that the result depends on, before it is consulted.
     """
-    return sorted(search(root, pattern, visit))
+    walk = _Walk(root, visit)
+    found = set()
+    for match in walk.matches(pattern):
+        for path in walk.descend(match):
+            if walk.is_file(path):
+                found.add(path)
+            if len(found) > MAX_MATCHES:
+                raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
+    return sorted(found)
 
 
 def paths(root: str, pattern: str) -> list[str]:
     """Match as `expand` does, but return a folder itself, and not the files below it."""
-    walk = _Walk(root, bool, whole_folders=False, enters_matches=False)
-    found = [path for one in _readings(root, pattern) for path, _ in walk.start(one)]
-    return sorted({path or "." for path in found})
+    return sorted({path or "." for path in _Walk(root, bool).matches(pattern)})
 
 
-def search(
-    root: str, pattern: str, visit: Callable[[str], object] = bool, *, whole_folders: bool = False
-) -> dict[str, bool]:
-    """Match as `expand` does. A file maps to True if it matched only as part of a folder.
-
-    With `whole_folders`, a folder that matches stands for its hidden files too.
-    """
-    found: dict[str, bool] = {}
-    for alternative in _readings(root, pattern):
-        walk = _Walk(root, visit, whole_folders)
-        for path, is_in_folder in walk.start(alternative):
-            found[path] = is_in_folder and found.get(path, True)
-            if len(found) > MAX_MATCHES:
-                raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
-    return found
-
-
-def covers(
-    root: str, patterns: Iterable[str], path: str, visit: Callable[[str], object] = bool
-) -> bool:
+def covers(root: str, patterns: Iterable[str], path: str, visit: Visit = bool) -> bool:
     """Check whether a pattern matches `path` or a folder above it. `path` need not exist."""
-    walk = _Walk(root, visit, whole_folders=False)
+    walk = _Walk(root, visit)
+    anchor, names = _split(path)
     for pattern in patterns:
-        for alternative in _readings(root, pattern):
-            if walk.leads_to(*_split(alternative), path):
+        for start, segments in map(_split, walk.alternatives(pattern)):
+            if start.lower() == anchor.lower() and walk.leads_to(names, start, segments):
                 return True
     return False
 
 
-def _readings(root: str, pattern: str) -> list[str]:
-    pattern = os.path.expanduser(pattern.replace("\\", "/"))
-    if "{" not in pattern or os.path.lexists(os.path.join(root, pattern)):
-        return [pattern]
-    return [os.path.expanduser(alternative) for alternative in alternatives(pattern)]
-
-
 def _split(pattern: str) -> tuple[str, list[str]]:
     """Return where a pattern starts, which is "" unless it is absolute, and its segments."""
-    drive, pattern = os.path.splitdrive(pattern.replace(os.sep, "/"))
+    drive, pattern = os.path.splitdrive(os.path.expanduser(pattern).replace("\\", "/"))
     segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
+    # A folder stands for its files anyway.
+    while segments[-1:] == ["**"]:
+        segments.pop()
     return drive + ("/" if pattern.startswith("/") else ""), segments
 
 
-def alternatives(pattern: str) -> list[str]:
-    """Expand `{a,b}` and `{1..3}`. Keep the pattern too, since a file name may have braces."""
-    try:
-        expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
-    except (bracex.ExpansionLimitException, RecursionError):
-        cause = f"'{pattern}' has over {MAX_ALTERNATIVES:,} alternatives"
-        raise IsdlcError(cause, remedy=_NARROW) from None
-    return list(dict.fromkeys([pattern, *filter(None, expanded)]))
-
-
 class _Walk:
-    def __init__(
-        self,
-        root: str,
-        visit: Callable[[str], object],
-        whole_folders: bool,
-        enters_matches: bool = True,
-    ) -> None:
-        self.root = root
-        self.visit = visit
-        self.whole_folders = whole_folders
-        self.enters_matches = enters_matches
+    def __init__(self, root: str, visit: Visit) -> None:
+        self._root = root
+        self._visit = visit
 
-    def start(self, pattern: str) -> Iterator[tuple[str, bool]]:
-        return self._match(*_split(pattern), ())
+    def alternatives(self, pattern: str) -> list[str]:
+        """Expand `{a,b}` and `{1..3}`. Keep the pattern too, since a name may have braces."""
+        pattern = pattern.replace("\\", "/")
+        if "{" not in pattern or self._exists(pattern):
+            return [pattern]
+        try:
+            expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
+        except (bracex.ExpansionLimitException, RecursionError):
+            cause = f"'{pattern}' has over {MAX_ALTERNATIVES:,} alternatives"
+            raise IsdlcError(cause, remedy=_NARROW) from None
+        return list(dict.fromkeys([pattern, *filter(None, expanded)]))
 
-    def leads_to(self, start: str, segments: list[str], path: str) -> bool:
-        anchor, names = _split(path)
-        return anchor.lower() == start.lower() and self._follow(start, segments, names)
+    def matches(self, pattern: str) -> Iterator[str]:
+        """Yield the files and folders that match."""
+        for alternative in self.alternatives(pattern):
+            yield from self._match(*_split(alternative))
 
-    def _follow(self, folder: str, segments: list[str], names: list[str]) -> bool:
-        if not segments or not names:
-            return segments in ([], ["**"])
-        head, name, below = segments[0], names[0], posixpath.join(folder, names[0])
-        if head == "**":
-            if self._follow(folder, segments[1:], names):
-                return True
-            return not name.startswith(".") and self._follow(below, segments, names[1:])
-        if head.lower() != name.lower():
-            if not fnmatch.fnmatch(name, head, flags=_SYNTAX):
-                return False
-            literal = posixpath.join(folder, head)
-            self.visit(literal)
-            if os.path.lexists(os.path.join(self.root, literal)):
-                return False
-        return self._follow(below, segments[1:], names[1:])
-
-    def _match(
-        self, path: str, segments: list[str], above: tuple[str, ...]
-    ) -> Iterator[tuple[str, bool]]:
-        full = os.path.join(self.root, path)
-        self.visit(path)
-        if not os.path.isdir(full):
-            if os.path.isfile(full) and segments in ([], ["**"]):
-                yield path, bool(segments)
+    def descend(self, path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+        """Yield `path` and all below it, except hidden names."""
+        if not os.path.isdir(self._full(path)):
+            yield path
             return
-        if not self.enters_matches and segments in ([], ["**"]):
-            yield path, False
-            return
-        prefix = path
-        if path and not path.endswith("/"):
-            prefix += "/"
-        head, *rest = segments or ["**"]
-        if head != "**":
-            for name in _names(full, head):
-                yield from self._match(prefix + name, rest, above)
-            return
-        real = os.path.realpath(full)
+        self._visit(path)
+        real = os.path.realpath(self._full(path))
         if real in above:
             return
         if len(above) > MAX_DEPTH:
             raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=above[0], remedy=_NARROW)
-        if rest:
-            yield from self._match(path, rest, above)
-        for name in os.listdir(full) if self.whole_folders and not rest else _names(full, "*"):
-            if not rest or os.path.isdir(os.path.join(full, name)):
-                yield from self._match(prefix + name, ["**", *rest], (*above, real))
-            elif os.path.islink(os.path.join(full, name)):
-                # The link's target could become a folder later.
-                self.visit(prefix + name)
+        yield path
+        for name in os.listdir(self._full(path)):
+            if not name.startswith("."):
+                yield from self.descend(posixpath.join(path, name), (*above, real))
 
+    def is_file(self, path: str) -> bool:
+        self._visit(path)
+        return os.path.isfile(self._full(path))
 
-def _names(folder: str, segment: str) -> list[str]:
-    if segment == "..":
-        return [segment]
-    if not fnmatch.is_magic(segment, flags=_SYNTAX):
-        return [files.name_as_saved(folder, segment)]
-    listed = os.listdir(folder)
-    return [segment] if segment in listed else fnmatch.filter(listed, segment, flags=_SYNTAX)
+    def leads_to(self, names: list[str], folder: str, segments: list[str]) -> bool:
+        """Check whether the segments match the first of these names, which start in `folder`."""
+        if not segments or not names:
+            return not segments
+        head, name, below = segments[0], names[0], posixpath.join(folder, names[0])
+        if head == "**":
+            if self.leads_to(names, folder, segments[1:]):
+                return True
+            return not name.startswith(".") and self.leads_to(names[1:], below, segments)
+        if head.lower() != name.lower():
+            is_match = fnmatch.fnmatch(name, head, flags=_SYNTAX)
+            if not is_match or self._exists(posixpath.join(folder, head)):
+                return False
+        return self.leads_to(names[1:], below, segments[1:])
+
+    def _match(self, path: str, segments: list[str]) -> Iterator[str]:
+        if not self._exists(path):
+            return
+        if not segments:
+            yield path
+        elif segments[0] == "**":
+            for below in self.descend(path):
+                # A link's target could become a folder later, so the link is visited too.
+                if os.path.isdir(self._full(below)) or os.path.islink(self._full(below)):
+                    yield from self._match(below, segments[1:])
+        elif os.path.isdir(self._full(path)):
+            for name in self._names(path, segments[0]):
+                yield from self._match(posixpath.join(path, name), segments[1:])
+
+    def _names(self, folder: str, segment: str) -> list[str]:
+        if segment == "..":
+            return [segment]
+        if not fnmatch.is_magic(segment, flags=_SYNTAX):
+            return [files.name_as_saved(self._full(folder), segment)]
+        listed = os.listdir(self._full(folder))
+        return [segment] if segment in listed else fnmatch.filter(listed, segment, flags=_SYNTAX)
+
+    def _exists(self, path: str) -> bool:
+        self._visit(path)
+        return os.path.exists(self._full(path))
+
+    def _full(self, path: str) -> str:
+        return os.path.join(self._root, path)

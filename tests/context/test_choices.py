@@ -1,5 +1,6 @@
 """The settings that `isdlc context add` and `drop` write win over every rule."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,6 +37,65 @@ def test_the_last_choice_wins_over_the_rules(project):
     report = edit(project, choices.with_added, ["a.md"], "main", "two")
     assert report.sent == {"main": ["a.md"], "two": ["a.md"]}
     assert (project / config.PROJECT_FILE).read_bytes().startswith(b"\xef\xbb\xbf# Ours\r\n")
+
+
+_DOCS = ("docs/[id].md", "docs/a.md", "docs/i.md", "docs/sub/b.md")
+
+
+@pytest.mark.parametrize("dropped_for", [["one"], ["main"], ["/ship"], []], ids=str)
+@pytest.mark.parametrize(
+    ("steps", "sent"),
+    [
+        (["+docs", "-docs/**/*.md"], []),
+        (["+docs", "-docs/*.md"], ["docs/sub/b.md"]),
+        (["+docs", "-docs/[id].md", "-DOCS/sub/"], ["docs/a.md", "docs/i.md"]),
+        (["+docs/[id].md"], ["docs/[id].md"]),
+        (["-docs", "+docs/a.md"], ["docs/a.md"]),
+        (["-docs", "+docs/sub", "+docs/a.md", "-docs/a.md"], ["docs/sub/b.md"]),
+    ],
+    ids=str,
+)
+def test_folders_and_globs_mean_the_same_to_add_and_drop(project, dropped_for, steps, sent):
+    documents(project, *_DOCS)
+    agent(project, "Work.", "one")
+    write(project / ".claude/commands/ship.md", "Ship.")
+    [name] = dropped_for or ["one"]
+    for step in steps:
+        if step[0] == "+":
+            report = edit(project, choices.with_added, [step[1:]], name)
+        else:
+            report = edit(project, choices.with_dropped, [step[1:]], *dropped_for)
+    assert sorted(report.sent.get(name, [])) == sent
+
+
+_COMMENTED = """[[cache.extra]]
+name = "ADDED_FILES"
+main = true
+files = [
+  # The style guide
+  "a.md", # for now
+  # The plan
+  "b.md",
+]
+"""
+
+
+def test_comments_inside_a_list_are_kept():
+    data = choices.with_added(_COMMENTED.encode(), "x", ["c.md"], ["main"])
+    text = choices.with_dropped(data, "x", ["b.md"], ["main"]).decode()
+    assert config.parse(text, "x")["cache"]["extra"][0]["files"] == ["a.md", "c.md"]
+    assert [
+        one for one in ("# The style guide", "# for now", "# The plan") if one not in text
+    ] == []
+
+
+@given(st.lists(st.lists(st.sampled_from("abcd"), max_size=5), max_size=4))
+def test_a_commented_list_takes_any_value_and_keeps_its_heading(values):
+    data = b'[workflow]\nchecks = [\n  # Quick ones\n  "a", # first\n  "b"\n]\n'
+    for value in values:
+        data = config_edit.with_value(data, "x", "workflow.checks", value)
+        assert config.parse(data.decode(), "x")["workflow"]["checks"] == value
+        assert b"# Quick ones" in data
 
 
 _FILES = ["a.md", 'say "x".md', "docs/[b].md"]
