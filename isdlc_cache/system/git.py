@@ -19,6 +19,7 @@ def attempt(
     timeout: float = 120,
     unset: tuple[str, ...] = (),
     given: str = "",
+    env: dict[str, str] | None = None,
 ) -> "CompletedProcess[str]":
     """Run git without letting it prompt, and return the result even if it failed."""
     # Hooks and stage hits import this module, seldom run git, and must not pay for this.
@@ -29,7 +30,7 @@ def attempt(
         result = subprocess.run(
             ["git", *arguments],
             cwd=folder,
-            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            env={**inherited, **(env or {}), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             input=given.encode(errors="surrogateescape"),
             capture_output=True,
             timeout=timeout,
@@ -46,9 +47,16 @@ def attempt(
     return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
 
 
-def run(folder: StrPath, *arguments: str, timeout: float = 120, unset: tuple[str, ...] = ()) -> str:
+def run(
+    folder: StrPath,
+    *arguments: str,
+    timeout: float = 120,
+    unset: tuple[str, ...] = (),
+    given: str = "",
+    env: dict[str, str] | None = None,
+) -> str:
     """Return git's output without its last line end. A failure raises, with git's message."""
-    result = attempt(folder, *arguments, timeout=timeout, unset=unset)
+    result = attempt(folder, *arguments, timeout=timeout, unset=unset, given=given, env=env)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
         remedy = READ_ONLY_REMEDY if _is_read_only(folder) else ""
