@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from isdlc_cache.context.door import DOCUMENTS, is_document
 from isdlc_cache.formats.text import without_frontmatter
-
-DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 
 # Each path in a sentence is replaced by this character, so that its dots end no sentence.
 _PLACE = "\0"
@@ -89,10 +88,6 @@ def find(text: str, *, serves_every_task: bool = False) -> list[Mention]:
                     mentions.append(Mention(written, block.line, block.text, number < ordered))
         above.append(block)
     return mentions
-
-
-def is_document(path: str) -> bool:
-    return path.lower().endswith(DOCUMENTS)
 
 
 def may_be_missing(mention: Mention) -> bool:

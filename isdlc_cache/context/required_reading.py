@@ -15,7 +15,6 @@ from isdlc_cache.context import audience, prose, references
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.explanation import MAIN, Refusal, Suggestion
 from isdlc_cache.context.items import ALL, ALWAYS, REQUIRED_READING, Audience
-from isdlc_cache.context.sources import remedy_for
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.system import files
 
@@ -41,7 +40,7 @@ def apply(builder: CatalogBuilder) -> None:
     strongest: dict[tuple[str, str], _Named] = {}
     for named in sorted(_named_documents(builder), key=lambda one: not one.mention.is_order):
         strongest.setdefault((named.recipient, named.path), named)
-    builder.sources.ask_git(one.path for one in strongest.values())
+    builder.sources.door.prepare(one.path for one in strongest.values())
     judge = _Judge(builder)
     recipients: dict[str, list[str]] = {}
     for named in strongest.values():
@@ -76,8 +75,7 @@ def _named_documents(builder: CatalogBuilder) -> Iterator[_Named]:
         if name.lower() in builder.not_scanned or os.path.isabs(source):
             continue
         find = partial(prose.find, serves_every_task=name == MAIN)
-        for row in builder.parse_definition(source, "named documents", find):
-            mention = prose.Mention(*row)
+        for mention in builder.parse_definition(source, "named documents", find):
             for path in _locate(builder, source, mention):
                 yield _Named(name, source, path, mention)
 
@@ -137,17 +135,18 @@ class _Judge:
         if not self._sources.is_file(named.path):
             self._refuse(named, "it does not exist", "Restore the file, or correct the path.")
             return False
-        refusal = self._sources.refusal(named.path, is_watched=False)
-        if not refusal and named.path not in self._builder.library:
-            refusal = self._sources.private_refusal(named.path)
+        refusal = self._sources.why_refused(named.path)
         if not named.mention.is_order:
             if not refusal and not any(loaded):
                 self._offer(named, "no plain order says to read it")
             return False
-        length = None if refusal else self._sources.peek(named.path, "length", len)
+        self._sources.watch(named.path)
+        if refusal:
+            self._refuse(named, refusal.cause, refusal.remedy)
+            return False
+        length = self._sources.peek(named.path, "length", len)
         if length is None:
-            refusal = refusal or "it cannot be read as UTF-8 text"
-            self._refuse(named, refusal, remedy_for(named.path, refusal))
+            self._refuse(named, "it cannot be read as UTF-8 text", "Save it as UTF-8.")
             return False
         if self._totals[named.recipient] + length > MAX_TOTAL:
             self._offer(named, f"orders bring a reader at most {MAX_TOTAL:,} characters")
