@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.livecheck.claude_api import Block
 from isdlc_cache.livecheck.server import Request
-from isdlc_cache.usage.pricing import CACHE_READ, CACHE_WRITE, OUTPUT
+from isdlc_cache.usage.pricing import CACHE_WRITE, DEFAULT_PRICE, OUTPUT
 
 _MINUTES = {"5m": 5, "1h": 60}
 # The client sends this as a system block, but it is addressed to the API and not to the model.
@@ -41,7 +41,7 @@ def of_input(requests: Sequence[Request], minutes: Sequence[float] = ()) -> floa
         for hit in hits:
             cached[hit.key] = now, cached[hit.key][1]
         paid_up_to = hits[-1].size if hits else 0
-        cost += paid_up_to * CACHE_READ
+        cost += paid_up_to * DEFAULT_PRICE.cache_read
         for mark in marks:
             if mark.size > paid_up_to:
                 cost += (mark.size - paid_up_to) * CACHE_WRITE[mark.lifetime]

@@ -37,12 +37,12 @@ def test_an_hour_in_the_cache_costs_double():
 
 def test_a_conversation_reads_what_it_marked_however_the_client_spells_it_later():
     first, second = request([marked(QUESTION)]), request(QUESTION, [marked("more")])
-    assert cost_of_second(first, second) == 110 + 5
+    assert cost_of_second(first, second) == 55 + 5
 
 
 def test_a_shared_prefix_that_nobody_marked_is_written_again():
     first, second = (request([plain(QUESTION), marked(end)]) for end in ("this", "that"))
-    assert cost_of_second(first, second) == 100 + 130
+    assert cost_of_second(first, second) == 50 + 130
 
 
 def test_another_model_shares_nothing():
@@ -54,7 +54,7 @@ def test_a_pasted_prompt_is_priced_as_output():
     assert long - short == 500
 
 
-@pytest.mark.parametrize(("ttl", "last"), [("5m", 1_250 + 125), ("1h", 110)])
+@pytest.mark.parametrize(("ttl", "last"), [("5m", 1_250 + 125), ("1h", 55)])
 def test_an_entry_expires_after_its_lifetime(ttl, last):
     asked = request([marked(QUESTION, ttl=ttl)])
     assert prices.of_input([asked] * 2, [0, 6]) - prices.of_input([asked]) == pytest.approx(last)

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 
 from isdlc_cache.cache import status
@@ -15,7 +16,7 @@ from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_workspace
 from isdlc_cache.usage import rereads
-from isdlc_cache.usage.pricing import Costs
+from isdlc_cache.usage.pricing import DEFAULT_PRICE, Costs
 from isdlc_cache.usage.section_usage import Advice, SectionUsage, SectionUse
 from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
 
@@ -67,12 +68,18 @@ def _stats(arguments: argparse.Namespace) -> None:
 def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
     tokens, ours = tally.tokens()
     advice = usage.advice()
+    dollars = asdict(usage.costs())
     return {
         "conversations": [_describe(one, usage) for one in tally.conversations()],
         "tokens": tokens._asdict(),
         "our_tokens_estimate": ours._asdict(),
         "sections": [section._asdict() for section in usage.sections()],
-        "cost_estimate": {name: round(cost) for name, cost in usage.costs()._asdict().items()},
+        "cost_usd": dollars,
+        # The same, in tokens of the default model's uncached input.
+        "cost_estimate": {
+            name: round(dollars[name] * 1e6 / DEFAULT_PRICE.input) for name in dollars
+        },
+        "unpriced_models": usage.unpriced_models(),
         "delivery": advice._asdict() if advice else None,
     }
 
@@ -90,6 +97,8 @@ def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
         _print_sections(sections)
     if (costs := usage.costs()).recorded:
         _print_costs(costs)
+    if models := usage.unpriced_models():
+        output.say(f"\nThe costs leave out these models, of unknown price: {', '.join(models)}.")
     if advice := usage.advice():
         _print_advice(advice)
 
@@ -121,9 +130,8 @@ def _columns(conversation: Conversation) -> dict[str, str | int]:
     return {
         "ID": conversation.id[:8],
         "Started (UTC)": f"{conversation.started_at:%Y-%m-%d %H:%M}",
-        "Static reads": conversation.static_files.total(),
+        "Needless reads": conversation.static_files.total(),
         "Reads": conversation.reads,
-        "Parts": conversation.parts,
         "Agents": conversation.subagents,
         "Briefs": conversation.briefs,
         "Prompt tokens": conversation.delegation_characters // CHARACTERS_PER_TOKEN,
@@ -137,7 +145,7 @@ def _print_conversations(conversations: list[Conversation]) -> None:
     output.print_table(list(rows[0]), [list(row.values()) for row in rows])
     if older := len(conversations[_MOST_SHOWN:]):
         print(f"and {older:,} older; --json lists all.")
-    print("Static reads are reads of files that the cache holds now.")
+    print("Needless reads are reads of files that isdlc sends now.")
 
 
 def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
@@ -163,11 +171,11 @@ def _print_sections(sections: list[SectionUse]) -> None:
 
 def _print_costs(costs: Costs) -> None:
     rows: list[list[str | int]] = []
-    for name, cost in zip(_SETTINGS, costs, strict=True):
-        rows.append([name, round(cost), f"{cost / costs.recorded - 1:+.0%}"])
+    for name, cost in zip(_SETTINGS, astuple(costs), strict=True):
+        rows.append([name, f"${cost:,.2f}", f"{cost / costs.recorded - 1:+.0%}"])
     print()
     output.print_table(["These conversations", "Cost (estimate)", "Change"], rows)
-    output.say("Costs are in tokens of uncached input, with every model at one price.")
+    output.say("Costs are at each model's list price, as Claude Code bills them.")
     if costs.one_hour_cache < costs.recorded:
         setting = '`"promptCacheTtl": "1h"`'
         output.say(f"For the one-hour cache, add {setting} to ~/.claude/settings.json.")
@@ -195,8 +203,8 @@ def _describe_reread(one: rereads.Reread, commands: Commands) -> dict[str, objec
 
 
 def _print_suggestions(suggestions: list[rereads.Reread], commands: Commands) -> None:
-    print("\nRead often and never edited, in estimated tokens")
+    print("\nRead in most runs and never edited, in estimated tokens")
     for path, names, reads, size in suggestions:
-        output.say(f"{path}: {reads:,} reads by {', '.join(names)}", f"{size:>8,}  ")
+        output.say(f"{path}: read in {reads:,} runs of {', '.join(names)}", f"{size:>8,}  ")
         for command in commands.fitted("add", path, names):
             context_report.print_command(command)

@@ -74,8 +74,13 @@ class SectionUsage:
         costs = Costs()
         for conversation in self._conversations:
             for thread in conversation.threads:
-                costs = costs.plus(pricing.of_thread(thread, self.unneeded(conversation)))
+                costs.add_thread(thread, self.unneeded(conversation))
         return costs
+
+    def unpriced_models(self) -> list[str]:
+        """Name the models that have no price, and whose requests are in no cost."""
+        models = set().union(*(one.models for one in self._conversations))
+        return sorted(model for model in models if not pricing.price_of(model))
 
     def _use(self, name: str) -> SectionUse:
         delivered = [one for one in self._conversations if name in one.sections]

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from isdlc_cache.formats import shellwords
 
-_PRINTERS = ("cat", "head", "tail", "jq", "less", "nl", "bat")
-_MAY_PRINT = re.compile(rf"\b(?:sed|{'|'.join(_PRINTERS)})\b")
+_PRINTERS = ("cat", "head", "tail", "jq", "less", "nl", "bat", "get-content", "gc", "type")
+_MAY_PRINT = re.compile(rf"(?i)\b(?:sed|{'|'.join(_PRINTERS)})\b")
 # From `<<WORD` to the line that repeats the word. The rest of the first line is still a command.
 _HEREDOC = re.compile(r"""(?s)(?<!<)<<-?[ \t]*["']?(\w+)["']?([^\n]*).*?(?:\n\t*\1\b|\Z)""")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
@@ -24,8 +24,9 @@ def candidates(script: str, folder: str) -> list[str]:
         # A quote is unclosed, so the shell did not run it either.
         return []
     paths = []
-    for program, *words in commands:
-        if program == "cd" and words:
+    for written, *words in commands:
+        program = written.lower()
+        if program in ("cd", "set-location") and words:
             folder = os.path.join(folder, words[0])
         elif program in _PRINTERS or (program == "sed" and "-n" in words):
             for before, word in pairwise([program, *words]):

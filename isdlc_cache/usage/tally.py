@@ -26,6 +26,7 @@ class Step(NamedTuple):
     """One request, with what is needed to price it under other settings."""
 
     at: datetime
+    model: str
     tokens: Tokens
     hour_writes: int
     # The characters of each section of the startup context that are new in this request.
@@ -56,6 +57,19 @@ class Conversation:
     commands: set[Command] = field(default_factory=set)
     # The requests of the main conversation and each subagent, divided at every compaction.
     threads: list[list[Step]] = field(default_factory=list)
+    models: set[str] = field(default_factory=set)
+
+    def new_thread(self) -> list[Step]:
+        self.threads.append([])
+        return self.threads[-1]
+
+    def add(self, thread: list[Step], step: Step, ours: Tokens) -> None:
+        thread.append(step)
+        if step.is_counted:
+            self.requests += 1
+            self.models.add(step.model)
+            self.tokens = self.tokens.plus(step.tokens)
+            self.our_tokens = self.our_tokens.plus(ours)
 
 
 class Footprint:
@@ -89,7 +103,8 @@ class Tally:
         self._cached = cached
         self._since = since
         self._counted: set[str] = set()
-        # How often each file was read by `main` and by each type of agent.
+        # The runs of `main` and of each type of agent, and how many of them read each file.
+        self.runs: Counter[str] = Counter()
         self.readers: dict[str, Counter[str]] = {}
         self.edited: set[str] = set()
         self._conversations: dict[str, Conversation] = {}
@@ -119,8 +134,10 @@ class Tally:
         if transcript.is_subagent:
             conversation.subagents += 1
             reader = transcripts.agent_of(transcript)
+        self.runs[reader] += 1
         footprint, sections = Footprint(), Counter[str]()
-        conversation.threads.append([])
+        thread = conversation.new_thread()
+        read: set[str] = set()
         for identifier, at, event in history:
             # Inherited and earlier events are not counted, but later requests carry their text.
             is_counted = at >= self._since and identifier not in self._counted
@@ -128,29 +145,29 @@ class Tally:
             match event:
                 case transcripts.Compaction():
                     footprint = Footprint()
-                    conversation.threads.append([])
-                case transcripts.Context() | transcripts.Task():
+                    thread = conversation.new_thread()
+                case transcripts.Context() | transcripts.Task() | transcripts.OurOutput():
                     footprint.add(len(_our_text(event)))
                     sections += _startup_sections(event.text)
-                case transcripts.Request(tokens, hour_writes):
-                    step = Step(at, tokens, hour_writes, sections, is_counted)
-                    conversation.threads[-1].append(step)
+                case transcripts.Request(model, tokens, hour_writes, is_advisor=True):
+                    step = Step(at, model, tokens, hour_writes, Counter(), is_counted)
+                    conversation.add(conversation.new_thread(), step, Tokens())
+                case transcripts.Request(model, tokens, hour_writes):
+                    step = Step(at, model, tokens, hour_writes, sections, is_counted)
+                    conversation.add(thread, step, footprint.share_of(tokens))
                     sections = Counter()
-                    ours = footprint.share_of(tokens)
-                    if is_counted:
-                        conversation.requests += 1
-                        conversation.tokens = conversation.tokens.plus(tokens)
-                        conversation.our_tokens = conversation.our_tokens.plus(ours)
                 case transcripts.Command() if not transcript.is_subagent:
                     conversation.commands.add(event)
             if is_counted:
-                self._count_event(conversation, reader, event)
+                self._count_event(conversation, read, event)
+        for name in sorted(read):
+            self.readers.setdefault(name, Counter())[reader] += 1
         recent = (record.event for record in history if record.at >= self._since)
         if _BRIEFED.search("".join(map(_our_text, recent))):
             conversation.briefs += 1
 
     def _count_event(
-        self, conversation: Conversation, reader: str, event: transcripts.Event
+        self, conversation: Conversation, read: set[str], event: transcripts.Event
     ) -> None:
         match event:
             case transcripts.Context(text) if text.startswith(_PART_TAG):
@@ -163,17 +180,17 @@ class Tally:
             case transcripts.Edit(path):
                 self.edited.add(self._name(path))
             case transcripts.Read(path):
-                self._count_read(conversation, reader, self._name(path))
+                self._count_read(conversation, read, self._name(path))
             case transcripts.Script(text, folder):
                 names = {self._name(path) for path in shell_reads.candidates(text, folder)}
                 for name in filter(self._exists, sorted(names)):
-                    self._count_read(conversation, reader, name)
+                    self._count_read(conversation, read, name)
 
-    def _count_read(self, conversation: Conversation, reader: str, name: str) -> None:
+    def _count_read(self, conversation: Conversation, read: set[str], name: str) -> None:
         conversation.reads += 1
         if name in self._cached:
             conversation.static_files[name] += 1
-        self.readers.setdefault(name, Counter())[reader] += 1
+        read.add(name)
 
     def _name(self, path: str) -> str:
         return transcripts.project_name(self._root, path)
@@ -189,7 +206,9 @@ def _startup_sections(text: str) -> Counter[str]:
 
 
 def _our_text(event: transcripts.Event) -> str:
-    """Return our part of an event: our hook's output, or the brief at the end of a prompt."""
+    """Return our part of an event: a hook's or command's output, or the brief in a prompt."""
+    if isinstance(event, transcripts.OurOutput):
+        return event.text
     if isinstance(event, transcripts.Context) and event.text.startswith(_OUR_PREFIXES):
         return event.text
     if isinstance(event, transcripts.Task):

@@ -1,11 +1,14 @@
 """`isdlc stats`, on transcripts that the real client wrote."""
 
+import json
 import re
 import shlex
 
 import pytest
 
+from isdlc_cache.livecheck import claude_api
 from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.usage.pricing import PRICES
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
 from tests.support.scripts import delegating, is_subagent
@@ -21,6 +24,24 @@ def reading(path):
         return "done" if request.blocks("tool_result") else [tool_use("Read", file_path=str(path))]
 
     return respond
+
+
+def test_every_price_is_the_clients_own(machine, fake_api, monkeypatch):
+    usage = {"input_tokens": 700, "output_tokens": 900, "cache_creation_input_tokens": 9_000}
+    usage["cache_creation"] = {
+        "ephemeral_1h_input_tokens": 2_000,
+        "ephemeral_5m_input_tokens": 7_000,
+    }
+    message_for = claude_api.message_for
+    monkeypatch.setattr(claude_api, "message_for", lambda *a: message_for(*a) | {"usage": usage})
+    billed = 0
+    for model, cache_reads in [*((m, 120_000) for m in PRICES), ("claude-haiku-5-5", 50_000)]:
+        usage["cache_read_input_tokens"] = cache_reads
+        ran = machine.run("claude", "-p", "go", "--model", model, "--output-format", "json")
+        billed += json.loads(ran.stdout)["total_cost_usd"]
+    report = machine.report("stats")
+    assert report["unpriced_models"] == []
+    assert report["cost_usd"]["recorded"] == pytest.approx(billed, rel=1e-9)
 
 
 def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, fake_api):

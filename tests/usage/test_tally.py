@@ -23,14 +23,14 @@ START = {
 def reply(name, day=1, writes=0, reads=0, output=1):
     usage = {"input_tokens": 3, "output_tokens": output}
     usage |= {"cache_creation_input_tokens": writes, "cache_read_input_tokens": reads}
-    message = {"id": name, "usage": usage, "content": []}
+    message = {"id": name, "model": "claude-opus-5-6", "usage": usage, "content": []}
     return {"type": "assistant", "message": message, "timestamp": f"2025-03-{day:02}T12:00:00Z"}
 
 
-def record(machine, *entries):
+def record(machine, *entries, name="talk"):
     folder = machine.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(machine.project))
     common = {"cwd": str(machine.project), "timestamp": "2025-03-01T11:00:00Z"}
-    write(folder / "talk.jsonl", "".join(json.dumps(common | entry) + "\n" for entry in entries))
+    write(folder / f"{name}.jsonl", "".join(json.dumps(common | entry) + "\n" for entry in entries))
 
 
 def tally(machine):
@@ -64,17 +64,53 @@ def test_since_takes_an_age_and_refuses_what_is_ambiguous(machine):
     assert "expected a date" in machine.isdlc("stats", "--since", "01/02/2025", status=2).stderr
 
 
-def test_only_a_static_document_that_is_not_sent_yet_is_suggested(machine):
-    names = ["docs/api.md", "memory-bank/progress.md", "session-context/notes.md", "app.py"]
-    names += ["memory-bank/projectbrief.md", "CLAUDE.md", "credentials.json"]
-    entry = reply("a")
-    for number, name in enumerate(names * 3):
-        call = {"file_path": str(write(machine.project / name, f"The text of {name}."))}
-        entry["message"]["content"].append({"id": f"t{number}", "name": "Read", "input": call})
-    record(machine, entry)
+def calling(name, tool, *inputs):
+    entry = reply(name)
+    for number, fields in enumerate(inputs):
+        entry["message"]["content"].append(
+            {"id": f"{name} {number}", "name": tool, "input": fields}
+        )
+    return entry
+
+
+def test_only_a_document_that_most_runs_read_and_that_is_not_sent_is_suggested(machine):
+    usual = ["docs/api.md", "memory-bank/progress.md", "session-context/notes.md", "app.py"]
+    usual += ["memory-bank/projectbrief.md", "CLAUDE.md", "credentials.json"]
+    for run, names in enumerate([usual] * 4 + [["docs/rare.md"] * 5] * 3):
+        reads = [{"file_path": str(write(machine.project / name, name))} for name in names]
+        record(machine, calling(f"run {run}", "Read", *reads), name=f"talk{run}")
     [suggestion] = machine.report("stats")["suggestions"]
-    assert (suggestion["path"], suggestion["reads"]) == ("docs/api.md", 3)
+    assert (suggestion["path"], suggestion["reads"]) == ("docs/api.md", 4)
     assert suggestion["command"].endswith(" context add docs/api.md --for main")
+
+
+def test_an_advisors_tokens_count_once_and_an_unknown_model_is_named(machine):
+    entry = reply("a", output=8)
+    own = {"type": "message", "input_tokens": 3, "output_tokens": 8}
+    advisor = {"type": "advisor_message", "model": "claude-next", "input_tokens": 40_900}
+    entry["message"]["usage"]["iterations"] = [own, advisor]
+    record(machine, entry, entry)
+    report = machine.report("stats")
+    assert sum(report["tokens"].values()) == 40_911
+    assert report["unpriced_models"] == ["claude-next"]
+    assert report["cost_estimate"]["recorded"] == 3 + 8 * 5
+    assert "claude-next" in machine.isdlc("stats").stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "ours"), [("cd src && isdlc-agent workflow next", 500), ("ls .isdlc work", 0)]
+)
+def test_what_our_commands_return_is_ours(machine, command, ours):
+    result = {"type": "tool_result", "tool_use_id": "a 0", "content": "x" * 2_000}
+    returned = {"type": "user", "message": {"content": [result]}}
+    record(machine, calling("a", "Bash", {"command": command}), returned, reply("b", writes=900))
+    assert tally(machine).our_tokens == Tokens(cache_writes=ours)
+
+
+def test_a_read_in_powershell_counts(machine):
+    write(machine.project / "docs/api.md", "")
+    record(machine, calling("a", "PowerShell", {"command": "Get-Content -Raw docs\\api.md"}))
+    assert tally(machine).reads == 1
 
 
 ODD = st.sampled_from([None, -1, "a\0\ud800", "cat 'x", [], [1], {}, [{"text": 1}]])
@@ -127,7 +163,7 @@ def at_minute(entry, minute):
     return entry | {"timestamp": f"2025-03-01T{12 + minute // 60}:{minute % 60:02}:00Z"}
 
 
-@pytest.mark.parametrize(("pause", "with_hour"), [(4, 4_216), (20, 2_316), (61, 4_216)])
+@pytest.mark.parametrize(("pause", "with_hour"), [(4, 4_216), (20, 2_266), (61, 4_216)])
 def test_a_one_hour_cache_saves_only_what_expired_within_the_hour(machine, pause, with_hour):
     second = at_minute(reply("b", writes=1_100), pause)
     record(machine, at_minute(reply("a", writes=1_000), 0), second)
@@ -149,5 +185,5 @@ def test_lean_saves_the_unneeded_sections_in_every_request(machine, installed):
     start = START | {"attachment": START["attachment"] | {"content": f"{PART}\n{section}"}}
     record(machine, start, reply("a", writes=2_000), reply("b", reads=2_000))
     costs = machine.report("stats")["cost_estimate"]
-    assert costs["recorded"] - costs["lean"] == 1_250 + 100
-    assert costs["one_hour_cache"] - costs["both"] == 2_000 + 100
+    assert costs["recorded"] - costs["lean"] == 1_250 + 50
+    assert costs["one_hour_cache"] - costs["both"] == 2_000 + 50

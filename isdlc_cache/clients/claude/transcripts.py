@@ -1,5 +1,6 @@
 """Finds a project's Claude Code transcripts, and reads them into simple events."""
 
+import operator
 import os
 import re
 from collections.abc import Iterator
@@ -31,6 +32,9 @@ _USAGE_KEYS = (
     "cache_read_input_tokens",
     "output_tokens",
 )
+_RUNS_US = re.compile(
+    r"""(?:^|[\s;&|(/])(?:isdlc(?:-cache|-agent)?|session-hooks\.sh"? cli) [a-z]"""
+)
 _WORKTREE = re.compile(r"^(?:\.claude/worktrees/[^/]+/)+")
 
 _Entry = dict[str, Any]
@@ -44,15 +48,21 @@ class Tokens(NamedTuple):
     output: int = 0
 
     def plus(self, more: "Tokens") -> "Tokens":
-        return Tokens(*map(sum, zip(self, more, strict=True)))
+        return Tokens(*map(operator.add, self, more))
+
+    def minus(self, less: "Tokens") -> "Tokens":
+        return Tokens(*map(operator.sub, self, less))
 
 
 class Request(NamedTuple):
     """One call to the model, as its provider counted it."""
 
+    model: str
     tokens: Tokens
     # How many of its cache writes last an hour, and not five minutes.
-    hour_writes: int = 0
+    hour_writes: int
+    # An advisor is asked within another model's reply, and is not part of its thread.
+    is_advisor: bool
 
 
 class Context(NamedTuple):
@@ -99,7 +109,15 @@ class Script(NamedTuple):
     folder: str
 
 
-Event = Request | Context | Task | Compaction | Command | Delegation | Read | Edit | Script
+class OurOutput(NamedTuple):
+    """What one of our commands printed when the model ran it."""
+
+    text: str
+
+
+Event = (
+    Request | Context | Task | Compaction | Command | Delegation | Read | Edit | Script | OurOutput
+)
 
 
 class Record(NamedTuple):
@@ -135,16 +153,20 @@ def read(transcript: Transcript) -> list[Record]:
     """Return a transcript's events in order, skipping any damaged line."""
     records: dict[str, Record] = {}
     awaits_task = transcript.is_subagent
+    # The IDs of the calls to our commands that have no result yet.
+    our_calls: set[str] = set()
     for number, line in enumerate(_lines(transcript.path)):
-        if not awaits_task and not _OF_INTEREST.search(line):
+        if not (awaits_task or our_calls or _OF_INTEREST.search(line)):
             continue
         entry = jsonfile.parse_line(line)
         entry.setdefault("uuid", f"{transcript.path}:{number}")
-        events = _events(entry)
+        events = [*_events(entry), *_our_outputs(entry, our_calls)]
         if awaits_task and entry.get("type") == "user":
             awaits_task = False
             events = [(str(entry["uuid"]), Task(_text(_member(entry, "message").get("content"))))]
         for identifier, event in events:
+            if isinstance(event, Script) and _RUNS_US.search(event.text):
+                our_calls.add(identifier)
             # A reply has a line for each block, all with its usage. The last has the final count.
             records[identifier] = Record(identifier, _time(entry) or transcript.started_at, event)
     return list(records.values())
@@ -211,15 +233,32 @@ def _events(entry: _Entry) -> list[tuple[str, Event]]:
 def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
     message = _member(entry, "message")
     usage = _member(message, "usage")
-    tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
+    identifier = f"{message.get('id') or entry['uuid']} {entry.get('requestId')}"
+    request = _request(message.get("model"), usage, is_advisor=False)
     # The client stores its own notices as replies that used no tokens.
-    if any(tokens):
-        hour_writes = _count(_member(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
-        identifier = f"{message.get('id') or entry['uuid']} {entry.get('requestId')}"
-        yield identifier, Request(tokens, hour_writes)
+    if any(request.tokens):
+        yield identifier, request
+    # The reply's totals hold all its iterations but an advisor's.
+    for number, turn in enumerate(_blocks(usage.get("iterations"))):
+        if turn.get("type") == "advisor_message":
+            yield f"{identifier} {number}", _request(turn.get("model"), turn, is_advisor=True)
     for block in _blocks(message.get("content")):
         if event := _call(block, _path(entry.get("cwd"))):
             yield str(block.get("id") or entry["uuid"]), event
+
+
+def _request(model: object, usage: _Entry, *, is_advisor: bool) -> Request:
+    tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
+    hour_writes = _count(_member(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
+    return Request(_text(model) or "unnamed", tokens, hour_writes, is_advisor)
+
+
+def _our_outputs(entry: _Entry, our_calls: set[str]) -> Iterator[tuple[str, Event]]:
+    """Yield the results of these calls that the line has, and take them out of the set."""
+    for block in _blocks(_member(entry, "message").get("content")):
+        if (call := str(block.get("tool_use_id"))) in our_calls:
+            our_calls.remove(call)
+            yield f"{call} result", OurOutput(_text(block.get("content")))
 
 
 def _call(block: _Entry, cwd: str) -> Event | None:
@@ -231,6 +270,9 @@ def _call(block: _Entry, cwd: str) -> Event | None:
             return Edit(os.path.join(cwd, _path(given.get("file_path"))))
         case "Bash":
             return Script(_path(given.get("command")), cwd)
+        case "PowerShell":
+            # There a backslash separates folders, and escapes nothing.
+            return Script(_path(given.get("command")).replace("\\", "/"), cwd)
         case "Agent" | "Task":
             return Delegation(_text(given.get("subagent_type")), _text(given.get("prompt")))
         case "Skill":
