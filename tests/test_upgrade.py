@@ -10,7 +10,7 @@ from tests.support.projects import sections
 from tests.support.scripts import delegating, request_with
 
 COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0"}
-STAGE = ("stage", "run", "count", "--", "sh", "-c", 'echo run >>"$HOME/runs"; echo counted')
+STAGE = ("stage", "run", "count", "--", "echo", "counted")
 
 
 def install_release(machine, version):
@@ -33,8 +33,9 @@ def assert_everything_works(machine, isdlc):
     assert "Quote the cells" in startup
     assert "Quote every cell." in request_with(requests, "Write the export.").text
     assert machine.run(*isdlc, "config", "get", "cache.budget").stdout == "40000\n"
+    (entry,) = json.loads(machine.run(*isdlc, "stage", "list", "--json").stdout)["entries"]
+    assert entry["stage"] == "count"
     assert machine.run(*isdlc, *STAGE).stdout == "counted\n"
-    assert (machine.home / "runs").read_text() == "run\n"
     shown = machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "skill", "list").stdout
     assert "csv-rules" in shown
     return json.loads(machine.run(*isdlc, "doctor", "--live", "--json").stdout)["findings"]

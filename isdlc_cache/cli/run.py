@@ -12,7 +12,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.pipelines import definition, references
+from isdlc_cache.pipelines import definition
 from isdlc_cache.pipelines.runner import Runner, StageResult
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
@@ -47,8 +47,6 @@ def _run(arguments: argparse.Namespace) -> None:
                 _show_prediction(label, outcomes[-1])
             continue
         timeout = arguments.timeout or step.timeout_seconds or settings["stages.timeout_seconds"]
-        if not step.is_cached:
-            _progress(label, "running (not cached)")
         with _spinner(label):
             outcomes.append(runner.run(step, timeout, partial(_progress, label)))
         _show_outcome(label, outcomes[-1], quiet=arguments.json)
@@ -59,7 +57,7 @@ def _run(arguments: argparse.Namespace) -> None:
         )
     elif not arguments.dry_run and not outcomes[-1].documents:
         last = outcomes[-1].outputs
-        print(references.as_text(last if pipeline.steps[-1].declared else last["output"]))
+        print(definition.as_text(last if pipeline.steps[-1].declared else last["output"]))
 
 
 def _show_prediction(label: str, outcome: StageResult) -> None:
@@ -94,6 +92,6 @@ def _spinner(label: str) -> Iterator[None]:
         yield
         return
     columns = (SpinnerColumn(), TextColumn(label, markup=False), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+    with Progress(*columns, console=Console(file=sys.__stderr__), transient=True) as progress:
         progress.add_task(label, total=None)
         yield

@@ -2,41 +2,53 @@
 
 import argparse
 import os
+import stat
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
+from isdlc_cache import config
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import program
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.stages import commands
+from isdlc_cache.stages import caching, keys
 from isdlc_cache.stages.caching import Call, Result
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.store import Store, is_expired, open_store
+from isdlc_cache.stages.store import Store, is_expired, summarize
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
+else:
     import fcntl
+    import select
     import termios
 
 _EXAMPLE = "isdlc stage run count --dep 'src/**' -- wc -l README.md"
-_LISTED = ("stage", "key", "created_ms", "duration_ms", "tokens")
+# A caller that has no input for us needs a moment to close its pipe.
+_PIPE_WAIT_SECONDS = 0.05
+
+
+class _Failed(Exception):
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def register(parser: argparse.ArgumentParser) -> None:
     subcommands = parsing.subcommands(parser, _EXAMPLE)
     command = parsing.add_command(subcommands, "run", "Run a command, or replay its output")
     command.add_argument("id", metavar="ID", help="a name for the stage")
-    text = "files that it reads; repeatable. Default: every file that git does not ignore"
+    text = "files that it reads; repeatable. With none, the command is not cached"
     command.add_argument("--dep", action="append", default=[], metavar="GLOB", help=text)
-    text = "files that it writes, which a hit restores; repeatable"
+    text = "files that it writes, which must be unchanged for a hit; repeatable"
     command.add_argument("--out", action="append", default=[], metavar="GLOB", help=text)
     parsing.add_pairs(command, "--input", "another value that it depends on; repeatable")
     text = "default: stages.ttl_ms, one hour"
     command.add_argument("--ttl-ms", type=parsing.at_least(0), metavar="N", help=text)
     command.add_argument("--force", action="store_true", help="run it and replace the entry")
-    text = "pass stdin on and put it in the key; otherwise the command gets none"
+    text = "pass stdin on and put it in the key; otherwise piped input is not cached"
     command.add_argument("--stdin", action="store_true", help=text)
     command.usage = "%(prog)s ID [OPTION]… -- COMMAND…"
     parsing.handle(command, _run, _EXAMPLE, json=False)
@@ -56,34 +68,51 @@ def _run(arguments: argparse.Namespace) -> int:
     if any(word.startswith("/dev/fd/") for word in command):
         remedy = "Pipe it in with --stdin, or save it to a file."
         raise IsdlcError("`<(…)` can be read only once, so it cannot be in the key", remedy=remedy)
-    store, inputs = _store(arguments), dict(arguments.input)
-    stdin = sys.stdin.buffer.read() if arguments.stdin else b""
-    if not arguments.stdin and _is_input_waiting():
-        output.warn("the command gets no stdin. Add --stdin to pass it on.")
-    definition = {"standard input": stdin}
-    stage = Stage(arguments.id, folder, definition, inputs, arguments.dep, list(inputs.values()))
-    stage = stage._replace(output_globs=arguments.out)
-    stage = commands.identify(stage, command, os.environ, "--dep")
-    if arguments.out:
-        # This module loads the glob library, which other hits do without.
-        from isdlc_cache.stages import output_files
-
-        output_files.check_globs(store.root, stage)
 
     def report(message: str) -> None:
-        print(f"isdlc: {stage.id}: {program.in_remedies(message)}", file=sys.stderr)
+        print(f"isdlc: {arguments.id}: {program.in_remedies(message)}", file=sys.stderr)
+
+    if missing := keys.unmatched(folder, arguments.dep):
+        remedy = "Correct it, or leave it out. A glob starts at the working folder."
+        raise IsdlcError(f"--dep '{missing[0]}' matches no file", remedy=remedy)
+    is_piped = _is_input_piped()
+    if not arguments.dep:
+        report("not cached: list what it reads with --dep, such as `--dep .` for this folder")
+    elif is_piped and not arguments.stdin:
+        report(
+            "not cached: input is piped in. Add --stdin to count it, or close it with </dev/null"
+        )
+    else:
+        return _run_cached(arguments, folder, report)
+    # Only a run loads the modules that start processes, which take as long as a whole hit.
+    from isdlc_cache.stages import commands
+
+    return commands.run(command, folder, None if is_piped or arguments.stdin else b"", caching.emit)
+
+
+def _run_cached(arguments: argparse.Namespace, folder: str, report: Callable[[str], None]) -> int:
+    store = _store(arguments)
+    stdin = sys.stdin.buffer.read() if arguments.stdin else b""
+    stage = Stage(
+        arguments.id,
+        folder,
+        {"standard input": stdin},
+        dict(arguments.input),
+        dependencies=arguments.dep,
+        output_globs=arguments.out,
+    )
 
     def execute() -> Result:
-        # A hit starts no process, so it need not import subprocess.
-        from isdlc_cache.stages import streaming
+        from isdlc_cache.stages import commands
 
-        result = streaming.run(command, folder, stdin, _emit, store.max_bytes)
-        return output_files.attach(result, store, stage, report) if arguments.out else result
+        with commands.Recorder(store.max_bytes) as recorder:
+            if status := commands.run(arguments.command, folder, stdin, recorder.show):
+                raise _Failed(status)
+            return recorder.result({})
 
     call = Call(
         store,
-        stage,
-        commands.OUTPUTS,
+        keys.with_command(stage, arguments.command),
         report,
         ttl_ms=arguments.ttl_ms,
         force=arguments.force,
@@ -91,16 +120,12 @@ def _run(arguments: argparse.Namespace) -> int:
     )
     try:
         result, lookup = call.run(execute)
-    except commands.Failed as failure:
+    except _Failed as failure:
         return failure.status
-    if lookup.entry:
-        call.warn_of_unmatched()
-        message = f"hit: replayed from {_age(lookup.entry['created_ms'])} ago"
-        if arguments.out and (restored := output_files.restore(result, store.root)):
-            message += f", and restored {join_truncated(restored)}"
-        report(f"{message}. The command did not run")
-        for chunk in commands.replay(result):
-            _emit(chunk)
+    if lookup.found:
+        age = _age(lookup.found.entry["created_ms"])
+        report(f"hit: replayed from {age} ago. The command did not run")
+        caching.replay(result)
     return 0
 
 
@@ -108,10 +133,9 @@ def _list(arguments: argparse.Namespace) -> None:
     store = _store(arguments)
     summaries = []
     for path, status in store.listing():
-        if entry := store.describe(path):
-            summary = {key: value for key, value in entry.items() if key in _LISTED}
-            summary |= {"bytes": status.st_size, "expired": is_expired(entry, store.ttl_ms)}
-            summaries.append(summary | {"files": list(entry["parts"]["files"])})
+        if summary := summarize(path):
+            expired = is_expired(summary.created_ms, store.ttl_ms)
+            summaries.append({**summary._asdict(), "bytes": status.st_size, "expired": expired})
     if arguments.json:
         output.print_json({"entries": summaries})
     elif summaries:
@@ -157,18 +181,23 @@ def _clear(arguments: argparse.Namespace) -> None:
 
 
 def _store(arguments: argparse.Namespace) -> Store:
-    return open_store(find_workspace(arguments.folder), output.warn)
+    root = find_workspace(arguments.folder)
+    return Store(root, config.load(root, output.warn))
 
 
-def _emit(data: bytes) -> None:
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
-
-
-def _is_input_waiting() -> bool:
-    if sys.platform == "win32" or os.isatty(0):
-        return False
+def _is_input_piped() -> bool:
+    """Check whether stdin holds input or may still get some, without reading any."""
     try:
-        return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+        status = os.fstat(0)
+        if stat.S_ISCHR(status.st_mode):
+            return False
+        if stat.S_ISREG(status.st_mode):
+            return status.st_size > 0
+        if sys.platform == "win32":
+            # This fails once the pipe is empty and closed.
+            _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))
+            return True
+        is_ready = select.select([0], [], [], _PIPE_WAIT_SECONDS)[0]
+        return not is_ready or any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
     except OSError:
         return False

@@ -1,6 +1,11 @@
-"""Find and load a pipeline file, and check all of it before anything runs."""
+"""Find and load a pipeline file, check all of it before anything runs, and fill in its values.
 
+A reference is `$ARG_name` or `$STAGE_name.output`.
+"""
+
+import json
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +13,6 @@ from typing import Any
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.formats import frontmatter, yamlfile
 from isdlc_cache.formats.schema import Fields
-from isdlc_cache.pipelines import references
 from isdlc_cache.system import files
 
 FORMAT = "1"
@@ -24,6 +28,8 @@ _CACHE_KEYS = ("enabled", "ttl_ms", "file_dependencies", "cache_key_inputs")
 _BUILT_IN = Path(__file__).parent / "builtin"
 _ENDINGS = {"pipelines": (".yaml", ".yml"), "prompts": (".md",)}
 _PROMPT_ID = re.compile(r"[\w-]+(?:\.[\w-]+)+")
+_NAME = r"ARG_\w+|STAGE_[\w-]+(?:\.\w+)?"
+_REFERENCE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})", re.ASCII)
 
 
 @dataclass
@@ -43,12 +49,22 @@ class Step:
     timeout_seconds: int | None = None
     is_cached: bool = False
     ttl_ms: int | None = None
-    dependencies: list[str] = field(default_factory=list)
+    # None if it does not say which files it reads.
+    dependencies: list[str] | None = None
     key_inputs: list[str] = field(default_factory=list)
 
     @property
     def outputs(self) -> list[str]:
         return self.declared or [TEXT_OUTPUT]
+
+    @property
+    def why_uncached(self) -> str:
+        """Return why the stage runs every time, or "" if it is cached."""
+        if not self.is_cached:
+            return "it is not cached"
+        if self.command and self.dependencies is None:
+            return "list what it reads in cache.file_dependencies, or give [] for none"
+        return ""
 
     def references(self) -> dict[str, list[str]]:
         """Return the references that the stage uses, grouped by YAML key."""
@@ -59,9 +75,9 @@ class Step:
             "inputs": list(self.inputs.values()),
             "requires": self.requires,
             "write": list(self.write.values()),
-            "cache.file_dependencies": self.dependencies,
+            "cache.file_dependencies": self.dependencies or [],
         }
-        return {key: references.find(*group) for key, group in texts.items()}
+        return {key: find_references(*group) for key, group in texts.items()}
 
 
 @dataclass
@@ -95,6 +111,25 @@ def load(root: str, file: Path) -> Pipeline:
     except IsdlcError as error:
         error.remedy = pasting_remedy(text, error.remedy)
         raise
+
+
+def find_references(*texts: str) -> list[str]:
+    """List the references in `texts`, including shell forms such as `${ARG_file%.md}`."""
+    names = re.findall(rf"\$\{{?[#!]?({_NAME})", "\n".join(texts), re.ASCII)
+    return list(dict.fromkeys(names))
+
+
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """Fill in the values in one pass, so that a value that looks like a reference stays text."""
+    return replace_references(text, lambda name: as_text(values[name]))
+
+
+def replace_references(text: str, by: Callable[[str], str]) -> str:
+    return _REFERENCE.sub(lambda match: by(match[1] or match[2]), text)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
 
 
 def _available(root: str, kind: str) -> dict[str, Path]:
@@ -187,7 +222,9 @@ def _read_cache(step: Step, stage: Fields) -> None:
         return
     fields = stage.section("cache", _CACHE_KEYS)
     step.is_cached = fields.flag("enabled") is not False
-    step.ttl_ms, step.dependencies = fields.number("ttl_ms", 0), fields.texts("file_dependencies")
+    step.ttl_ms = fields.number("ttl_ms", 0)
+    if "file_dependencies" in fields.values:
+        step.dependencies = fields.texts("file_dependencies")
     if "cache_key_inputs" in fields.values:
         step.key_inputs = fields.texts("cache_key_inputs")
     for name in step.key_inputs:

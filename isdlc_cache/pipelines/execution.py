@@ -1,6 +1,5 @@
 """Fill in one pipeline stage's values, describe it to the cache, and run it."""
 
-import errno
 import json
 import os
 import re
@@ -9,13 +8,20 @@ from typing import Any
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.pipelines import injection_check, prompting, references
+from isdlc_cache.pipelines import injection_check, prompting, shell
 from isdlc_cache.pipelines.client_settings import Settings
-from isdlc_cache.pipelines.definition import TEXT_OUTPUT, Step
-from isdlc_cache.stages import commands, keys, shell, streaming
-from isdlc_cache.stages.caching import Result
+from isdlc_cache.pipelines.definition import (
+    TEXT_OUTPUT,
+    Step,
+    as_text,
+    fill,
+    find_references,
+    replace_references,
+)
+from isdlc_cache.stages import commands, keys
+from isdlc_cache.stages.caching import STDOUT, Result
 from isdlc_cache.stages.keys import Stage
-from isdlc_cache.system import files, globs, processes
+from isdlc_cache.system import files, globs
 
 
 class Execution:
@@ -27,101 +33,95 @@ class Execution:
         self._command = [self._fill(word) for word in step.command]
         self._variables: dict[str, str] = {}
         self._model = ""
+        self.dependencies = [self._fill(pattern) for pattern in step.dependencies or ()]
+        self._files = self._prompt_files() if step.prompt else {}
         injection_check.check(step.command, values)
         if index := shell.script_index(step.command):
             self._command[index] = self._export(step.command[index])
         self.stage = self._identify_prompt() if step.prompt else self._identify_command()
 
-    def run(self, timeout: int) -> Result:
+    def run(self, timeout: int, max_bytes: int) -> Result:
         if self._step.prompt:
-            text, tokens = self._prompt(timeout)
-        else:
-            text, tokens = self._spawn(timeout), 0
-        if self._step.declared:
-            return Result(parse_outputs(text, self._step.declared), tokens)
-        if not text.strip() and (self._step.prompt or self._step.write):
-            raise IsdlcError("its output is empty", remedy="Check the stage, and run it again.")
-        return Result({TEXT_OUTPUT: text}, tokens)
+            return self._prompt(timeout)
+        with commands.Recorder(max_bytes) as recorder:
+            return recorder.result(self._outputs(self._spawn(timeout, recorder)))
+
+    def _prompt_files(self) -> dict[str, str]:
+        """Return the full path of each file that the prompt holds, by its name."""
+        step, names = self._step, []
+        for pattern in self.dependencies:
+            names += globs.expand(self._root, pattern)
+        # A file's name in an earlier answer must not put that file into the prompt.
+        names += [self._inputs[n] for n in step.key_inputs if "STAGE_" not in step.inputs[n]]
+        for reference in find_references(step.prompt):
+            if reference.startswith("ARG_"):
+                names.append(str(self._values[reference]))
+        return keys.named_files(self._root, self._root, names)
 
     def _identify_prompt(self) -> Stage:
         step, settings = self._step, Settings(self._root)
         self._model = self._fill(step.model) or settings.model()
         definition = prompting.model_definition(settings, self._model)
-        # A file's name in an earlier answer must not put that file into the prompt.
-        typed = [self._inputs[n] for n in step.key_inputs if "STAGE_" not in step.inputs[n]]
-        for name in references.find(step.prompt):
-            if name.startswith("ARG_"):
-                typed.append(str(self._values[name]))
         stage = self._stage({**definition, "prompt": step.prompt})
-        # The prompt holds every file of its dependencies.
-        return stage._replace(arguments=typed, counts_ignored=True)
+        return stage._replace(paths=list(self._files.values()))
 
     def _identify_command(self) -> Stage:
-        stage = self._stage({"command": self._step.command})
-        if not self._step.is_cached:
-            return stage
-        stage = stage._replace(arguments=list(map(references.as_text, stage.inputs.values())))
-        environment = os.environ | self._variables
-        stage = commands.identify(stage, self._command, environment, "cache.file_dependencies")
-        # Our own variables count as inputs already.
-        inherited = {n: v for n, v in stage.variables.items() if n not in self._variables}
-        return stage._replace(variables=inherited)
+        stage = self._stage({})._replace(dependencies=self.dependencies)
+        return keys.with_command(stage, self._command)
 
     def _stage(self, definition: dict[str, object]) -> Stage:
         step = self._step
-        inputs: dict[str, object] = {name: self._inputs[name] for name in step.key_inputs}
-        for name in references.find(step.prompt, *step.command):
-            inputs[f"${name}"] = self._values[name]
-        dependencies = [self._fill(pattern) for pattern in step.dependencies]
+        inputs = {name: self._inputs[name] for name in step.key_inputs}
+        for name in find_references(step.prompt, *step.command):
+            inputs[f"${name}"] = as_text(self._values[name])
         definition["list of outputs"] = step.declared
-        return Stage(step.id, self._root, definition, inputs, dependencies)
+        return Stage(step.id, self._root, definition, inputs)
 
-    def _prompt(self, timeout: int) -> tuple[str, int]:
+    def _prompt(self, timeout: int) -> Result:
         step, root = self._step, self._root
-        matched = []
-        for pattern in self.stage.dependencies:
-            matched += globs.expand(root, pattern)
-        paths = {keys.name_of(root, path): path for path in self.stage.files(matched)}
-        prompting.refuse_links_out(root, paths)
-        text = prompting.compose(self._fill(step.prompt), self._inputs, paths, step.declared)
+        prompting.refuse_links_out(root, self._files)
+        text = prompting.compose(self._fill(step.prompt), self._inputs, self._files, step.declared)
         answer = prompting.ask(text, self._model, root, timeout, is_isolated=step.is_cached)
-        return answer.text, answer.input_tokens + answer.output_tokens
+        return Result(self._outputs(answer.text), answer.input_tokens + answer.output_tokens)
 
-    def _spawn(self, timeout: int) -> str:
-        try:
-            result = processes.run(
-                self._command,
-                cwd=self._root,
-                env=os.environ | self._variables,
-                stdin=json.dumps(self._inputs).encode() if self._inputs else b"",
-                timeout=timeout,
-                capture_stderr=False,
-            )
-        except OSError as error:
-            if error.errno != errno.E2BIG:
-                raise streaming.not_started(self._command, error) from error
-            remedy = "Pass it under `inputs`, which the command gets as JSON on stdin."
-            raise IsdlcError("a value is too long for a command line", remedy=remedy) from error
-        if result.returncode:
-            cause = f"the command failed with exit code {result.returncode}"
+    def _spawn(self, timeout: int, recorder: commands.Recorder) -> str:
+        stdout = bytearray()
+
+        def show(stream: int, data: bytes) -> None:
+            if stream == STDOUT:
+                stdout.extend(data)
+            else:
+                recorder.show(stream, data)
+
+        stdin = json.dumps(self._inputs).encode() if self._inputs else b""
+        env = os.environ | self._variables
+        if status := commands.run(self._command, self._root, stdin, show, env=env, timeout=timeout):
+            cause = f"the command failed with exit code {status}"
             raise IsdlcError(cause, remedy="Fix it and run again; finished cached stages are kept.")
-        text = files.decode_exactly(result.stdout, "its output")
+        text = files.decode_exactly(bytes(stdout), "its output")
         # A Windows program ends its lines with CRLF, and the next stage must get the same text.
         return text.replace(os.linesep, "\n").removesuffix("\n")
 
+    def _outputs(self, text: str) -> dict[str, Any]:
+        if self._step.declared:
+            return parse_outputs(text, self._step.declared)
+        if not text.strip() and (self._step.prompt or self._step.write):
+            raise IsdlcError("its output is empty", remedy="Check the stage, and run it again.")
+        return {TEXT_OUTPUT: text}
+
     def _fill(self, text: str) -> str:
-        return references.fill(text, self._values)
+        return fill(text, self._values)
 
     def _export(self, script: str) -> str:
         """Replace the references with shell variables, so that no value is read as code."""
         variables: dict[str, str] = {}
-        for reference in references.find(script):
+        for reference in find_references(script):
             variable = re.sub(r"\W", "_", reference)
             while variable in self._variables:
                 variable += "_"
             variables[reference] = variable
-            self._variables[variable] = references.as_text(self._values[reference])
-        return references.replace(script, lambda name: f"${{{variables[name]}}}")
+            self._variables[variable] = as_text(self._values[reference])
+        return replace_references(script, lambda name: f"${{{variables[name]}}}")
 
 
 def parse_outputs(text: str, names: list[str]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.pipelines import references
-from isdlc_cache.stages import shell
-from isdlc_cache.stages.shell import Command, Word
+from isdlc_cache.pipelines import shell
+from isdlc_cache.pipelines.definition import as_text, find_references, replace_references
+from isdlc_cache.pipelines.shell import Command, Word
 
 Detail = TypeVar("Detail")
 
@@ -82,9 +82,7 @@ def check(command: Sequence[str], values: Mapping[str, object]) -> None:
             continue
         # An earlier stage's answer may be a model's, which must not choose what runs.
         may_choose = rule is not _AS_PROGRAM or reference.startswith("ARG_")
-        if not may_choose or not re.fullmatch(
-            rule.safe_pattern, references.as_text(values[reference])
-        ):
+        if not may_choose or not re.fullmatch(rule.safe_pattern, as_text(values[reference])):
             cause = f"the value of ${reference} {rule.problem} in `{program}`"
             raise IsdlcError(cause, remedy=rule.remedy)
 
@@ -92,7 +90,7 @@ def check(command: Sequence[str], values: Mapping[str, object]) -> None:
 class _Search:
     def __init__(self, command: Sequence[str]) -> None:
         self._command = command
-        self._references = references.find(*command)
+        self._references = find_references(*command)
         self._functions = re.findall(r"([\w-]+) *\(\)", " ".join(command))
         # The references whose values each of a script's variables may hold.
         self._carried = {_variable(name): {name} for name in self._references}
@@ -102,12 +100,12 @@ class _Search:
         words = []
         for index, text in enumerate(self._command):
             # We fill values into every word but the script, as a shell would between quotes.
-            filled = [] if index == script_index else references.find(text)
+            filled = [] if index == script_index else find_references(text)
             words.append(Word(text, "".join(f'"${{{_variable(name)}}}"' for name in filled)))
         return self._in_command(words)
 
     def _in_script(self, script: str) -> Iterator[RiskyUse]:
-        script = references.replace(script, lambda name: f"${{{_variable(name)}}}")
+        script = replace_references(script, lambda name: f"${{{_variable(name)}}}")
         try:
             commands = shell.parse(script)
         except ValueError:

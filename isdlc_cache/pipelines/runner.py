@@ -1,25 +1,35 @@
-"""Run a pipeline's stages in order, and pass each one's outputs on."""
+"""Run a pipeline's stages in order, pass each one's outputs on, and write its documents."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError, placed_cause, suggest
-from isdlc_cache.pipelines import documents, injection_check, references
-from isdlc_cache.pipelines.definition import Pipeline, Step
-from isdlc_cache.pipelines.documents import Document
+from isdlc_cache.pipelines import injection_check
+from isdlc_cache.pipelines.definition import Pipeline, Step, as_text, fill
 from isdlc_cache.pipelines.execution import Execution
-from isdlc_cache.stages import keys
+from isdlc_cache.stages import caching, keys
 from isdlc_cache.stages.caching import Call, Lookup
-from isdlc_cache.stages.store import Store
-from isdlc_cache.system import globs
+from isdlc_cache.stages.store import Store, first_link, refuse_link
+from isdlc_cache.system import files, globs
 
+_BACKUPS = ".ai/backups"
+_MAX_DOCUMENT_BYTES = 200_000_000
 # A change of branch can change thousands of files, and a miss names only a few.
 _MAX_EXPLAINED = 50
+
+
+@dataclass
+class Document:
+    path: str
+    # created, replaced or unchanged.
+    action: str
+    backup: str | None = None
 
 
 @dataclass
@@ -52,7 +62,7 @@ class Runner:
                 self._check_required(step)
                 injection_check.check(step.command, self._values)
                 self._targets[step.name] = {
-                    output: documents.locate(store.root, references.fill(target, self._values))
+                    output: _locate(store.root, fill(target, self._values))
                     for output, target in step.write.items()
                 }
         # The documents that earlier stages of a dry run would have changed.
@@ -63,30 +73,38 @@ class Runner:
         outcome = StageResult(step.name, step.id, "uncached")
         with self._naming_stage(step):
             execution = Execution(self._store.root, step, self._values)
-            if step.is_cached:
-                call = self._call(step, execution, report)
-                result, lookup = call.run(lambda: execution.run(timeout))
-                outcome.status, outcome.reason = _verdict(call, lookup)
-                if lookup.entry:
-                    call.warn_of_unmatched()
+            execute = partial(execution.run, timeout, self._store.max_bytes)
+            for warning in keys.typo_warnings(self._store.root, execution.dependencies):
+                report(warning)
+            if not step.is_cached:
+                report("running (not cached)")
+                result = execute()
+            elif step.why_uncached:
+                outcome.reason = step.why_uncached
+                report(f"not cached: {outcome.reason}")
+                result = execute()
             else:
-                result = execution.run(timeout)
+                result, lookup = self._call(step, execution, report).run(execute)
+                outcome.status, outcome.reason = self._verdict(lookup)
+                if lookup.found:
+                    caching.replay(result)
             for output, name in self._targets[step.name].items():
-                text = references.as_text(result.outputs[output])
-                outcome.documents += [documents.write(self._store, self._pipeline.name, name, text)]
+                text = as_text(result.outputs[output])
+                document = _write_document(self._store, self._pipeline.name, name, text)
+                outcome.documents.append(document)
         outcome.outputs, outcome.tokens = self._pass_on(step, result.outputs), result.tokens
         outcome.duration_ms = round((time.monotonic() - started) * 1_000)
         return outcome
 
     def predict(self, step: Step) -> StageResult:
         """Report what `run` would do, without running or writing anything."""
-        outcome = StageResult(step.name, step.id, "uncached", "it is not cached")
-        if step.is_cached:
+        outcome = StageResult(step.name, step.id, "uncached", step.why_uncached)
+        if not step.why_uncached:
             with self._naming_stage(step):
                 self._look_up(step, outcome)
         for output, name in self._targets[step.name].items():
-            text = references.as_text(outcome.outputs.get(output, ""))
-            action = documents.predict_action(self._store.root, name, text)
+            text = as_text(outcome.outputs.get(output, ""))
+            action = _predict_action(self._store.root, name, text)
             outcome.documents.append(Document(name, action))
             if action != "unchanged":
                 self._unwritten.add(name)
@@ -97,16 +115,13 @@ class Runner:
         awaited = [f"${name}" for name in needed if name not in self._values]
         if not awaited:
             execution = Execution(self._store.root, step, self._values)
-            call = self._call(step, execution, lambda message: None)
-            lookup = Lookup(call)
-            used = {*lookup.fingerprint.parts["files"], *execution.stage.dependencies}
-            if execution.stage.reads_anything and lookup.is_cacheable:
-                used |= self._unwritten
+            lookup = self._call(step, execution, lambda message: None).look_up()
+            used = {*lookup.fingerprint.parts["files"], *execution.dependencies}
             awaited = sorted(self._unwritten & used)
-            outcome.status, outcome.reason = _verdict(call, lookup)
-            if lookup.entry and not awaited:
-                outcome.outputs = self._pass_on(step, lookup.entry["outputs"])
-                outcome.tokens = lookup.entry["tokens"]
+            outcome.status, outcome.reason = self._verdict(lookup)
+            if lookup.found and not awaited:
+                outcome.outputs = self._pass_on(step, lookup.found.entry["outputs"])
+                outcome.tokens = lookup.found.entry["tokens"]
         if self._force:
             outcome.status, outcome.reason = "miss", "forced"
         elif awaited:
@@ -116,18 +131,20 @@ class Runner:
         return Call(
             self._store,
             execution.stage,
-            step.outputs,
             report,
             ttl_ms=step.ttl_ms,
             force=self._force,
             explain=self._explain,
         )
 
+    def _verdict(self, lookup: Lookup) -> tuple[str, str]:
+        return ("hit", "") if lookup.found else ("miss", self._explain(lookup))
+
     def _explain(self, lookup: Lookup) -> str:
         own = []
         for name in lookup.changed_files[:_MAX_EXPLAINED]:
             digest = keys.digest_file(os.path.join(self._store.root, name))
-            if documents.is_own_output(self._store, self._pipeline.name, name, digest):
+            if _is_own_output(self._store, self._pipeline.name, name, digest):
                 own.append(name)
         if not own:
             return lookup.reason
@@ -140,7 +157,7 @@ class Runner:
 
     def _check_required(self, step: Step) -> None:
         written = set(chain.from_iterable(targets.values() for targets in self._targets.values()))
-        for pattern in (references.fill(text, self._values) for text in step.requires):
+        for pattern in (fill(text, self._values) for text in step.requires):
             if os.path.isdir(os.path.join(self._store.root, pattern)):
                 raise IsdlcError(
                     f"it requires a file, and '{pattern}' is a folder", remedy="Name one."
@@ -159,14 +176,6 @@ class Runner:
             raise IsdlcError(cause, path=self._pipeline.path, remedy=error.remedy) from error
 
 
-def _verdict(call: Call, lookup: Lookup) -> tuple[str, str]:
-    if lookup.entry:
-        return "hit", ""
-    if not lookup.is_cacheable:
-        return "uncached", lookup.reason
-    return "miss", call.explain(lookup)
-
-
 def _arguments(pipeline: Pipeline, given: dict[str, str], root: str, folder: str) -> dict[str, Any]:
     values = dict(pipeline.arguments)
     for name, value in given.items():
@@ -181,3 +190,64 @@ def _arguments(pipeline: Pipeline, given: dict[str, str], root: str, folder: str
         remedy = f"Pass {' '.join(f'--arg {name}=VALUE' for name in missing)}."
         raise IsdlcError("an argument is missing", path=pipeline.path, remedy=remedy)
     return {f"ARG_{name}": value for name, value in values.items()}
+
+
+def _locate(root: str, target: str) -> str:
+    """Return the document's path relative to the root, or raise if it may not be written."""
+    path = files.find_file(root, target)
+    if not files.is_inside(path, root) or files.is_inside(path, os.path.join(root, ".git")):
+        raise IsdlcError(
+            f"'{target}' is outside the project's files", remedy="Use a path inside it."
+        )
+    if os.path.isdir(path):
+        raise IsdlcError(f"'{target}' is a folder", remedy="Name a file.")
+    return keys.name_of(root, path)
+
+
+def _predict_action(root: str, name: str, text: str) -> str:
+    present = keys.digest_file(os.path.join(root, name))
+    if not present:
+        return "created"
+    return "unchanged" if present == keys.digest(_encode(text)) else "replaced"
+
+
+def _write_document(store: Store, pipeline: str, name: str, text: str) -> Document:
+    path, data = os.path.join(store.root, name), _encode(text)
+    document = Document(name, _predict_action(store.root, name, text))
+    if document.action == "replaced":
+        document.backup = _back_up(store.root, name, files.read_bytes(path, _MAX_DOCUMENT_BYTES))
+    if document.action != "unchanged":
+        files.write_atomic(path, data, inside=store.root)
+    # This only helps to explain a later miss. An unwritable cache was already reported.
+    with suppress(OSError, IsdlcError):
+        store.prepare()
+        store.write_file(_record(store, pipeline, name), keys.digest(data).encode())
+    return document
+
+
+def _is_own_output(store: Store, pipeline: str, name: str, digest: str) -> bool:
+    """Check whether the file is just as this pipeline last wrote it."""
+    record = _record(store, pipeline, name)
+    return os.path.isfile(record) and files.read_bytes(record) == digest.encode()
+
+
+def _encode(text: str) -> bytes:
+    return (text.rstrip("\n") + "\n").encode(errors="replace")
+
+
+def _record(store: Store, pipeline: str, name: str) -> str:
+    return store.side_file(f"written-{keys.digest([pipeline, name])[:16]}")
+
+
+def _back_up(root: str, name: str, data: bytes) -> str:
+    stem, ending = os.path.splitext(name)
+    dated = f"{_BACKUPS}/{stem}.{time.strftime('%Y%m%d-%H%M%S')}"
+    refuse_link(first_link(root, os.path.dirname(dated)))
+    ignore = os.path.join(root, _BACKUPS, ".gitignore")
+    files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
+    backup, number = dated + ending, 0
+    while os.path.lexists(os.path.join(root, backup)):
+        number += 1
+        backup = f"{dated}-{number}{ending}"
+    files.write_atomic(os.path.join(root, backup), data, inside=root, mode=0o600)
+    return backup

@@ -2,23 +2,25 @@
 
 import contextlib
 import os
+import struct
+import sys
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import IO, Any, NamedTuple
 
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.project import signing
-from isdlc_cache.project.memo import Memo
-from isdlc_cache.stages import checkout, keys
-from isdlc_cache.stages.dependencies import Dependencies
-from isdlc_cache.stages.entries import Damaged, Entry, Unusable
-from isdlc_cache.stages.keys import Fingerprint, Stage
-from isdlc_cache.stages.store import MATCHES, Found, Store, is_expired
-from isdlc_cache.system import files, stamps
+from isdlc_cache.stages import keys
+from isdlc_cache.stages.keys import Stage
+from isdlc_cache.stages.store import Entry, Found, Store, Unusable, is_expired
+from isdlc_cache.system import stamps
 from isdlc_cache.system.locks import LockTimeout
 
 TOO_LARGE = "it is larger than stages.max_bytes"
+STDOUT, STDERR = 1, 2
+# In a recording, this precedes each piece of output: its stream and its length.
+PIECE = struct.Struct(">BI")
 
 
 class Result(NamedTuple):
@@ -26,94 +28,70 @@ class Result(NamedTuple):
     tokens: int = 0
     # Why the outputs must not be stored. The caller can still use them.
     unstorable: str = ""
-    # An output too large to hold in memory.
-    attachment: IO[bytes] | None = None
-    # The files that the run was seen to read, each with its stamp at the time.
-    opened: Mapping[str, str] = {}
+    # What a command printed, which may be too large to hold in memory.
+    recording: IO[bytes] | None = None
+    # The source files that a function had loaded, as `keys.describe_file` gave them.
+    modules: Mapping[str, str] = {}
 
 
 class Lookup:
-    """A search for a call's entry, with the reason if there is none. It changes nothing."""
+    """A search for a stage's entry, with the reason if there is none. It changes nothing."""
 
-    def __init__(self, call: "Call") -> None:
-        self.fingerprint = Fingerprint("", {"files": {}}, {})
-        self.path = ""
-        self.is_cacheable = True
-        self.is_damaged = False
-        self.entry: Entry | None = None
-        self.attachment: IO[bytes] | None = None
-        self.reason: str = ""
+    def __init__(self, store: Store, stage: Stage, ttl_ms: int, force: bool) -> None:
+        self._root = store.root
+        self._written = keys.output_files(store.root, stage)
+        self.fingerprint = keys.fingerprint(store.root, stage, self._written)
+        self.path = store.path(stage.id, self.fingerprint.key)
+        self.found: Found | None = None
         # The files that differ from the stage's last entry.
         self.changed_files: list[str] = []
         try:
-            self._search(call)
-        except keys.Uncacheable as why:
-            self.is_cacheable, self.reason = False, why.cause
-        except Unusable as why:
-            self.is_damaged, self.reason = isinstance(why, Damaged), str(why)
+            self.reason = "forced" if force else self._search(store, stage, ttl_ms)
+        except Unusable:
+            self.reason = "its entry is damaged, or was not made by you on this machine"
 
-    def _search(self, call: "Call") -> None:
-        self.fingerprint = call.fingerprint()
-        self.path = call.store.path(call.stage.id, self.fingerprint.key)
-        found = call.store.find(self.path)
-        if found is None:
-            self._search_with_ignored_files(call)
-            if self.entry:
-                return
-            self.reason = "forced" if call.force else self._compare_with_latest(call)
-            return
-        self._judge(call, found, self.fingerprint)
-
-    def _search_with_ignored_files(self, call: "Call") -> None:
-        """Look under the key of releases 0.1.0 and 0.2.0, which counted ignored files too."""
-        dependencies = call.dependencies
-        if not dependencies.ignored:
-            return
-        with contextlib.suppress(IsdlcError, Unusable):
-            matched = [*dependencies.match(), *dependencies.ignored]
-            earlier = keys.fingerprint(call.store.root, call.stage, matched)
-            path = call.store.path(call.stage.id, earlier.key)
-            if found := call.store.find(path):
-                self._judge(call, found, earlier)
-            if self.entry:
-                self.path = path
-
-    def _judge(self, call: "Call", found: Found, fingerprint: Fingerprint) -> None:
-        self.reason = self._miss_reason(call, found.entry, fingerprint)
-        if not self.reason:
-            self.entry, self.attachment = found
+    def _search(self, store: Store, stage: Stage, ttl_ms: int) -> str:
+        found = store.find(self.path)
+        if not found:
+            return self._compare_with(store.latest(stage.id))
+        if is_expired(found.entry["created_ms"], ttl_ms):
+            reason = f"expired (the TTL is {ttl_ms:,} ms)"
+        else:
+            reason = self._changes_since(found.entry)
+        if not reason:
+            self.found = found
         elif found.attachment:
             found.attachment.close()
+        return reason
 
-    def _miss_reason(self, call: "Call", entry: Entry, fingerprint: Fingerprint) -> str:
-        if call.force:
-            return "forced"
-        if not all(name in entry["outputs"] for name in call.outputs):
-            raise Damaged
-        if is_expired(entry, call.ttl_ms):
-            return f"expired (the TTL is {call.ttl_ms:,} ms)"
-        opened = _digest_files(call.store.root, entry["parts"].get("opened", {}))
-        return keys.explain(entry["parts"], {**fingerprint.parts, "opened": opened})
+    def _changes_since(self, entry: Entry) -> str:
+        """Name the output files and modules that are no longer as the entry's run left them."""
+        parts = entry["parts"]
+        written, modules = {}, {}
+        for name, path in self._written.items():
+            if entry["stamps"].get(name) == stamps.current(path):
+                written[name] = parts["written"][name]
+            else:
+                written[name] = keys.describe_file(path)
+        for name in parts["modules"]:
+            modules[name] = keys.describe_file(os.path.join(self._root, name))
+        return keys.explain(parts, {"written": written, "modules": modules})
 
-    def _compare_with_latest(self, call: "Call") -> str:
-        latest = call.store.latest(call.stage.id)
+    def _compare_with(self, latest: Entry | None) -> str:
         if not latest:
             return "new"
         old, new = latest["parts"], self.fingerprint.parts
-        if call.stage.reads_anything and (described := call.checkout_memo(old).load()):
-            old, new = keys.itemize(old, described), keys.itemize(new, self.fingerprint.checkout)
         self.changed_files = keys.changed_names(old["files"], new["files"])
         return keys.explain(old, new) or "new"
 
 
 class Call:
-    """One call of a stage. Its result must have `outputs`. `report` gets misses and warnings."""
+    """One call of a stage. `report` gets its misses and warnings."""
 
     def __init__(
         self,
         store: Store,
         stage: Stage,
-        outputs: Collection[str],
         report: Callable[[str], object],
         *,
         ttl_ms: int | None = None,
@@ -121,134 +99,120 @@ class Call:
         explain: Callable[[Lookup], str] = lambda lookup: lookup.reason,
         if_files_change: str = "",
     ) -> None:
-        self.store = store
-        self.stage = stage
-        self.outputs = outputs
-        self.report = report
-        self.ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
-        self.force = force
-        self.explain = explain
-        # The remedy for a run that changes its own inputs.
-        self.if_files_change = if_files_change
-        self.dependencies = Dependencies(store, stage)
+        self._store = store
+        self._stage = stage
+        self._report = report
+        self._ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
+        self._force = force
+        self._explain = explain
+        # The remedy for a run that changes its own dependencies.
+        self._if_files_change = if_files_change
 
-    def fingerprint(self) -> Fingerprint:
-        matched, written = self.dependencies.match(), self.dependencies.written()
-        return keys.fingerprint(self.store.root, self.stage, matched, written)
-
-    def checkout_memo(self, parts: keys.Parts) -> Memo:
-        """Return the file list of the stage's last entry. It is too long to read on each hit."""
-        path = self.store.side_file(MATCHES + keys.digest(self.stage.id)[:32])
-        return Memo(path, self.store.root, key=parts["definition"].get(keys.CHECKOUT))
+    def look_up(self) -> Lookup:
+        return Lookup(self._store, self._stage, self._ttl_ms, self._force)
 
     def run(self, execute: Callable[[], Result]) -> tuple[Result, Lookup]:
         """A failure raised by `execute` passes through, and nothing is stored."""
-        lookup = Lookup(self)
-        while not lookup.entry:
-            if not lookup.is_cacheable:
-                self.report(f"not cached: {lookup.reason}")
-                return execute(), lookup
+        lookup = self.look_up()
+        while not lookup.found:
             with contextlib.ExitStack() as stack:
-                key = lookup.fingerprint.key
-                if not self._acquire_lock(stack, key):
-                    self._announce_miss(lookup)
+                lock = self._lock_name(lookup)
+                if not self._acquire(stack, lock):
+                    self._report(f"miss: {self._explain(lookup)}")
                     return execute(), lookup
                 # Meanwhile another process may have stored it, or the files may have changed.
-                lookup = Lookup(self)
-                if not lookup.entry and lookup.fingerprint.key == key:
+                lookup = self.look_up()
+                if not lookup.found and self._lock_name(lookup) == lock:
                     return self._miss(lookup, execute), lookup
-        return self._hit(lookup, lookup.entry), lookup
+        entry, recording = lookup.found
+        self._store.touch(lookup.path)
+        self._store.add_to_totals(
+            hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
+        )
+        return Result(entry["outputs"], entry["tokens"], recording=recording), lookup
 
-    def warn_of_unmatched(self) -> None:
-        """Warn of globs that match no file. `run` does this itself on a miss."""
-        for pattern in self.dependencies.unmatched():
-            self.report(f"warning: the dependency '{pattern}' matches no file")
+    def _lock_name(self, lookup: Lookup) -> str:
+        """Leave out the files that words name, since a run in progress may be writing them."""
+        parts, declared = lookup.fingerprint.parts, sorted(lookup.fingerprint.file_stamps)
+        files = [parts["files"][name] for name in declared]
+        return keys.digest([self._stage.id, {**parts, "files": files}])
 
-    def _acquire_lock(self, stack: contextlib.ExitStack, key: str) -> bool:
-        """Wait for the key's lock. Return False if the store cannot be written."""
+    def _acquire(self, stack: contextlib.ExitStack, lock: str) -> bool:
+        """Wait for the lock. Return False if the store cannot be written."""
         try:
-            self.store.prepare()
+            self._store.prepare()
             try:
-                stack.enter_context(self.store.lock(key, timeout=0))
+                stack.enter_context(self._store.lock(lock, timeout=0))
             except LockTimeout:
-                self.report("waiting for another process that is running it")
-                stack.enter_context(self.store.lock(key, timeout=None))
+                self._report("waiting for another process that is running it")
+                stack.enter_context(self._store.lock(lock, timeout=None))
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
             return False
         return True
 
-    def _hit(self, lookup: Lookup, entry: Entry) -> Result:
-        self._report_warnings()
-        self.store.touch(lookup.path)
-        self.dependencies.save()
-        self.store.add_to_totals(
-            hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
-        )
-        return Result(entry["outputs"], entry["tokens"], attachment=lookup.attachment)
-
     def _miss(self, lookup: Lookup, execute: Callable[[], Result]) -> Result:
-        self._announce_miss(lookup)
-        if lookup.is_damaged:
-            with contextlib.suppress(OSError):
-                files.remove(lookup.path)
-        self.store.add_to_totals(misses=1)
-        lookup.fingerprint = self._with_checkout_stamps(lookup.fingerprint)
+        self._report(f"miss: {self._explain(lookup)}")
+        self._store.add_to_totals(misses=1)
         started = time.monotonic()
         result = execute()
-        seconds = time.monotonic() - started
+        duration_ms = round((time.monotonic() - started) * 1_000)
         try:
-            if unstorable := result.unstorable or self._save(lookup, result, seconds):
-                self.report(f"not stored: {unstorable}")
+            if unstorable := result.unstorable or self._save(lookup, result, duration_ms):
+                self._report(f"not stored: {unstorable}")
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
+        finally:
+            if result.recording:
+                result.recording.close()
         return result
 
-    def _with_checkout_stamps(self, fingerprint: Fingerprint) -> Fingerprint:
-        """Stamp the checkout's files too, which a hit has no time for."""
-        if not fingerprint.checkout:
-            return fingerprint
-        top = checkout.top_of(self.stage.folder)
-        found = {name: stamps.current(os.path.join(top, name)) for name in fingerprint.checkout}
-        return fingerprint._replace(file_stamps=found | fingerprint.file_stamps)
-
-    def _save(self, lookup: Lookup, result: Result, seconds: float) -> str:
+    def _save(self, lookup: Lookup, result: Result, duration_ms: int) -> str:
         """Store the result and return "", or return the reason why it was not stored."""
-        root, fingerprint = self.store.root, lookup.fingerprint
-        opened = _digest_files(root, result.opened)
-        now = {name: stamps.current(os.path.join(root, name)) for name in result.opened}
-        changed = fingerprint.changed_by(self._with_checkout_stamps(self.fingerprint()))
-        if changed := changed or keys.changed_names(result.opened, now):
-            return f"{join_truncated(changed)} changed during the run{self.if_files_change}"
+        root, stage = self._store.root, self._stage
+        if missing := keys.unmatched(stage.folder, stage.output_globs, with_ignored=True):
+            return f"the output '{missing[0]}' matches no file"
+        written = keys.output_files(root, stage)
+        before, after = lookup.fingerprint, keys.fingerprint(root, stage, written)
+        changed = set(keys.changed_names(before.file_stamps, after.file_stamps))
+        for name in keys.changed_names(before.parts["files"], after.parts["files"]):
+            if name in after.file_stamps:
+                changed.add(name)
+        if changed:
+            names = join_truncated(sorted(changed))
+            return f"{names} changed during the run{self._if_files_change}"
         if not signing.has_key():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
+        written_stamps = {name: stamps.record(path) for name, path in written.items()}
+        left = {name: keys.describe_file(path) for name, path in written.items()}
         entry: Entry = {
-            "stage": self.stage.id,
-            "key": fingerprint.key,
+            "stage": stage.id,
+            "key": after.key,
             "created_ms": int(time.time() * 1_000),
-            "duration_ms": round(seconds * 1_000),
+            "duration_ms": duration_ms,
             "tokens": result.tokens,
-            "parts": {**fingerprint.parts, "opened": opened},
+            "parts": {**after.parts, "written": left, "modules": dict(result.modules)},
+            "stamps": written_stamps,
             "outputs": result.outputs,
+            "attachment": "",
         }
-        self.dependencies.save()
-        if fingerprint.checkout:
-            self.checkout_memo(fingerprint.parts).save(fingerprint.checkout, {})
-        return "" if self.store.write(entry, result.attachment) else TOO_LARGE
-
-    def _announce_miss(self, lookup: Lookup) -> None:
-        self.report(f"miss: {self.explain(lookup)}")
-        self.warn_of_unmatched()
-        self._report_warnings()
-
-    def _report_warnings(self) -> None:
-        for warning in self.stage.warnings:
-            self.report(f"warning: {warning}")
+        return "" if self._store.write(entry, result.recording) else TOO_LARGE
 
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         problem = from_os_error(error) if isinstance(error, OSError) else error
-        self.report(f"warning: the result cannot be cached: {problem}")
+        self._report(f"warning: the result cannot be cached: {problem}")
 
 
-def _digest_files(root: str, names: Collection[str]) -> dict[str, str]:
-    return {name: keys.digest_file(os.path.join(root, name)) for name in names}
+def replay(result: Result) -> None:
+    """Print what a hit's command printed, in the same order and on the same streams."""
+    if result.recording:
+        with result.recording as recording:
+            while header := recording.read(PIECE.size):
+                stream, length = PIECE.unpack(header)
+                emit(stream, recording.read(length))
+
+
+def emit(stream: int, data: bytes) -> None:
+    target = sys.stdout if stream == STDOUT else sys.stderr
+    target.buffer.write(data)
+    target.buffer.flush()

@@ -1,84 +1,129 @@
-"""Describe a command as a stage, and replay its stored output."""
+"""Run a stage's command, pass its output on as it arrives, and record it for the cache."""
 
-import binascii
+import contextlib
+import errno
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import queue
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, Any
 
-from isdlc_cache.stages import checkout, entries, shell
-from isdlc_cache.stages.caching import Result
-from isdlc_cache.stages.command_inputs import CommandInputs
-from isdlc_cache.stages.keys import Stage
-from isdlc_cache.system import programs
+from isdlc_cache.errors import IsdlcError, from_os_error
+from isdlc_cache.stages.caching import PIECE, STDERR, STDOUT, TOO_LARGE, Result, emit
+from isdlc_cache.system import processes
 
-OUTPUTS = ("encoding", "stdout")
-# Longer output follows the entry's JSON, and is never held in memory.
-MAX_INLINE_BYTES = 1 << 18
-
-
-class Failed(Exception):
-    def __init__(self, status: int) -> None:
-        # Shells report death by a signal as 128 plus its number.
-        self.status = status if status > 0 else 128 - status
+_CHUNK_BYTES = 1 << 16
+_IN_MEMORY_BYTES = 1 << 18
+_QUEUED_CHUNKS = 16
 
 
-def identify(
-    stage: Stage, command: Sequence[str], environment: Mapping[str, str], option: str
-) -> Stage:
-    """Add the command's inputs to `stage`. Messages tell the user to add more with `option`."""
-    inputs = CommandInputs(command, stage.folder, environment)
-    paths = inputs.paths()
-    surroundings: dict[str, object] = {}
-    for name in inputs.programs:
-        surroundings[f"program {name}"] = _identify_program(name, stage.folder)
-    # A folder that the command names may be one that it makes for its output files.
-    for path in [] if stage.output_globs and inputs.unknown_programs else paths:
-        if os.path.isdir(os.path.join(stage.folder, path)):
-            surroundings[f"folder {path}"] = True
-    warnings, reads_anything = [], ""
-    if stage.dependencies and inputs.has_computed_names:
-        warnings.append(
-            "the script works out file names as it runs, so a hit may be stale"
-            f" unless {option} covers them"
-        )
-    elif not stage.dependencies and (inputs.has_computed_names or inputs.unknown_programs):
-        reads_anything = f"it may read any file, and {{}}. List what it reads with {option}"
-        if "git" in map(shell.program_name, inputs.programs) and checkout.top_of(stage.folder):
-            surroundings["git history or index"] = checkout.history(stage.folder)
-    program = _identify_program(command[0], stage.folder)
-    return stage._replace(
-        definition={"command": list(command), "program": program, **stage.definition},
-        arguments=[*paths, *stage.arguments],
-        variables=inputs.variables,
-        surroundings=surroundings,
-        warnings=warnings,
-        reads_anything=reads_anything,
-    )
+class Recorder:
+    """Prints a command's output, and keeps a copy while that fits in `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._unstorable = ""
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, error_type: object, *details: object) -> None:
+        if error_type:
+            self._copy.close()
+
+    def show(self, stream: int, data: bytes) -> None:
+        emit(stream, data)
+        if self._unstorable:
+            return
+        try:
+            self._copy.write(PIECE.pack(stream, len(data)) + data)
+            self._copy.flush()
+            if self._copy.tell() > self._limit:
+                self._unstorable = TOO_LARGE
+        except OSError as error:
+            self._unstorable = str(from_os_error(error, "the temporary folder"))
+        if self._unstorable:
+            with contextlib.suppress(OSError):
+                self._copy.close()
+
+    def result(self, outputs: dict[str, Any]) -> Result:
+        return Result(outputs, unstorable=self._unstorable, recording=self._copy)
 
 
-def inline(stdout: bytes) -> Result:
-    try:
-        return Result({"encoding": "utf-8", "stdout": stdout.decode()})
-    except UnicodeDecodeError:
-        return Result({"encoding": "base64", "stdout": binascii.b2a_base64(stdout).decode()})
+def run(
+    command: Sequence[str],
+    folder: str,
+    stdin: bytes | None,
+    show: Callable[[int, bytes], object],
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> int:
+    """Run a command, and return its exit status. `show` gets each piece of output with its stream.
 
-
-def replay(result: Result) -> Iterator[bytes]:
-    """Yield the stored stdout. Any output files must have been read from the attachment."""
-    if result.attachment:
-        with result.attachment as attachment:
-            yield from entries.chunks(attachment)
-    if result.outputs["encoding"] == "utf-8":
-        yield result.outputs["stdout"].encode()
-    elif result.outputs["encoding"] == "base64":
-        yield binascii.a2b_base64(result.outputs["stdout"])
-
-
-def _identify_program(name: str, folder: str) -> list[object] | None:
-    """Identify a program on PATH by its path, size and time, as ccache does for a compiler.
-
-    Return None for a program given by path, because its content is already in the key.
+    If `stdin` is None, the command reads this process's own input.
     """
-    if os.path.dirname(name) or not (path := programs.find(name, folder)):
-        return None
-    status = os.stat(path)
-    return [path, status.st_size, status.st_mtime_ns]
+    deadline = None if timeout is None else time.monotonic() + timeout
+    with contextlib.ExitStack() as stack:
+        source: IO[bytes] | int | None = None if stdin is None else subprocess.DEVNULL
+        if stdin:
+            source = stack.enter_context(tempfile.TemporaryFile())
+            source.write(stdin)
+            source.seek(0)
+        options = {"cwd": folder, "env": env, "stdin": source, "stderr": subprocess.PIPE}
+        try:
+            child = stack.enter_context(processes.start(command, **options))
+        except OSError as error:
+            raise _not_started(command[0], error) from error
+        try:
+            for stream, data in _output(child, deadline):
+                show(stream, data)
+            status = child.wait(_seconds_until(deadline))
+        except (queue.Empty, subprocess.TimeoutExpired):
+            cause = f"{os.path.basename(command[0])} was stopped after {timeout:g} seconds"
+            raise IsdlcError(cause, remedy="Allow it more time.") from None
+    # Shells report death by a signal as 128 plus its number.
+    return status if status >= 0 else 128 - status
+
+
+def _output(
+    child: "subprocess.Popen[bytes]", deadline: float | None
+) -> Iterator[tuple[int, bytes]]:
+    """Yield the output of both streams as it arrives. Raise `queue.Empty` at the deadline."""
+    pieces: queue.Queue[tuple[int, bytes]] = queue.Queue(_QUEUED_CHUNKS)
+
+    def read(stream: int, pipe: IO[bytes]) -> None:
+        # The pipe is closed under us if the command is stopped.
+        with contextlib.suppress(OSError, ValueError):
+            while data := os.read(pipe.fileno(), _CHUNK_BYTES):
+                pieces.put((stream, data))
+        pieces.put((stream, b""))
+
+    pipes = {STDOUT: child.stdout, STDERR: child.stderr}
+    for stream, pipe in pipes.items():
+        threading.Thread(target=read, args=(stream, pipe), daemon=True).start()
+    while pipes:
+        seconds = _seconds_until(deadline)
+        if seconds == 0:
+            raise queue.Empty
+        stream, data = pieces.get(timeout=seconds)
+        if data:
+            yield stream, data
+        else:
+            del pipes[stream]
+
+
+def _seconds_until(deadline: float | None) -> float | None:
+    return None if deadline is None else max(0, deadline - time.monotonic())
+
+
+def _not_started(program: str, error: OSError) -> IsdlcError:
+    if error.errno == errno.E2BIG:
+        remedy = "Pass it on stdin. A pipeline's command gets its `inputs` there, as JSON."
+        return IsdlcError("a value is too long for a command line", remedy=remedy)
+    cause = f"cannot run `{program}`: {(error.strerror or '').lower()}"
+    return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")

@@ -1,118 +1,145 @@
-"""Compute a stage's cache key from its inputs, and explain how two sets of inputs differ."""
+"""Compute a stage's key from what it declares, and explain how two keys differ."""
 
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.errors import IsdlcError, from_os_error, placed_cause
+from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.stages import checkout
-from isdlc_cache.system import stamps
+from isdlc_cache.system import files, git, programs, stamps
 
-# Digests by kind, then by name.
+# Digests by kind, then by name. Values are never stored, since they may be secret.
 Parts = dict[str, dict[str, str]]
 
-CHECKOUT = "files that git does not ignore"
+STORE_FOLDER = ".ai/cache/stages"
+MAX_FILES = 50_000
 
-# These kinds make the key. The others are compared when an entry is found.
-_IN_KEY = ("definition", "files", "inputs")
-_LABELS = {
-    "definition": "the ",
-    "files": "",
-    "inputs": "input ",
-    "variables": "the variable ",
-    "surroundings": "the ",
-    "opened": "",
-}
-
-
-class Uncacheable(IsdlcError):
-    """A stage's inputs cannot be known, so it must run."""
+_LABELS = {"definition": "the ", "inputs": "input ", "variables": "the variable "}
+# A text in single quotes, one in double quotes, a bare word, and a part of a bare word.
+_WORDS = (r"'([^']+)'", r'"([^"]+)"', r"""[^\s"'`;&|<>()]+""", r"""[^\s"'`;&|<>()=,@]+""")
+# In a git hook, these would make a submodule answer for the outer repository.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Stage(NamedTuple):
+    """What a stage declares. Its paths and globs are relative to `folder`."""
+
     id: str
     folder: str
     definition: Mapping[str, object]
     inputs: Mapping[str, object]
-    # Globs, and words that may name files. Both are relative to `folder`.
-    dependencies: Sequence[str] = ()
-    arguments: Sequence[str] = ()
-    # The environment variables that it reads, and the programs or functions that it calls.
     variables: Mapping[str, str | None] = {}
-    surroundings: Mapping[str, object] = {}
-    # Warnings about what it may read that the key does not cover.
-    warnings: Sequence[str] = ()
-    # Globs of the files that it writes. These are not inputs.
+    # Globs and paths of the files that it reads. If one changes during a run, nothing is stored.
+    dependencies: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    # Words that may name a file, and globs of the files that it writes. Both count as the run
+    # left them.
+    words: Sequence[str] = ()
     output_globs: Sequence[str] = ()
-    # Set if it may read any file, and so depends on all that git does not ignore. The text is the
-    # message for when those files cannot be listed, with `{}` for the cause.
-    reads_anything: str = ""
-    # Whether the files that git ignores in a dependency's folder count too.
-    counts_ignored: bool = False
-
-    def files(self, matched: Iterable[str]) -> list[str]:
-        """Return the full paths of the `matched` files and of the files that arguments name."""
-        paths = (os.path.join(self.folder, path) for path in (*matched, *self.arguments))
-        return list(dict.fromkeys(filter(os.path.isfile, paths)))
 
 
 class Fingerprint(NamedTuple):
-    """Inputs are kept as digests only, since they may be secret."""
-
     key: str
     parts: Parts
+    # The stamps of the declared files, which show even an edit that was undone.
     file_stamps: dict[str, str]
-    # Every file that git does not ignore, if the stage depends on them. `parts` has one digest.
-    checkout: Mapping[str, str] = {}
-
-    def changed_by(self, later: "Fingerprint") -> list[str]:
-        """List the files that were touched since, even if an edit was undone."""
-        touched = changed_names(self.file_stamps, later.file_stamps)
-        touched += changed_names(self.checkout, later.checkout)
-        return sorted({*touched, *changed_names(self.parts["files"], later.parts["files"])})
 
 
-def fingerprint(
-    root: str, stage: Stage, matched: Iterable[str], written: Collection[str] = ()
-) -> Fingerprint:
-    """Compute the key. `written` holds the real paths of the stage's own output files."""
-    paths = {
-        name_of(root, path): path
-        for path in stage.files(matched)
-        if not (written and os.path.realpath(path) in written)
-    }
-    before = {name: stamps.current(path) for name, path in paths.items()}
+def with_command(stage: Stage, command: Sequence[str]) -> Stage:
+    """Add the command, its program, and the variables and files that its text names."""
+    names = re.findall(r"\$\{?[#!]?([A-Za-z_]\w*)", " ".join(command))
+    variables = {name: os.environ.get(name) for name in names}
+    definition = {**stage.definition, "command": command}
+    texts = [*command, *stage.inputs.values(), *variables.values()]
+    program = programs.find(command[0], stage.folder)
+    if os.path.dirname(command[0]):
+        texts.append(program)
+    elif program:
+        # A program on PATH counts by its path, size and time, as a compiler does for ccache.
+        status = os.stat(program)
+        definition["program"] = [program, status.st_size, status.st_mtime_ns]
+    words = set()
+    for text in texts:
+        if isinstance(text, str):
+            words.update([text, text.partition("=")[2], text.removeprefix("@")])
+            for pattern in _WORDS:
+                words.update(re.findall(pattern, text))
+    return stage._replace(definition=definition, variables=variables, words=sorted(words))
+
+
+def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerprint:
+    """Compute the key. `written` holds the stage's own output files, which are not part of it."""
+    declared = list(stage.paths)
+    for pattern in stage.dependencies:
+        declared += match(stage.folder, pattern)
+    read = named_files(root, stage.folder, declared)
+    read = {name: path for name, path in read.items() if name not in written}
+    file_stamps = {name: stamps.current(path) for name, path in read.items()}
+    named = named_files(root, stage.folder, map(os.path.expanduser, stage.words))
+    named = {name: path for name, path in named.items() if name not in written}
     definition = {
         **stage.definition,
         "working folder": name_of(root, stage.folder),
         "list of dependencies": sorted(set(stage.dependencies)),
+        "list of output files": sorted(set(stage.output_globs)),
     }
-    if stage.output_globs:
-        definition["list of output files"] = sorted(set(stage.output_globs))
-    described = _describe_checkout(stage, written) if stage.reads_anything else {}
-    if stage.reads_anything:
-        names = sorted(described)
-        text = "\0".join([*names, *map(described.__getitem__, names)])
-        definition[CHECKOUT] = os.fsencode(text)
     parts = {
         "definition": _digests(definition),
         "inputs": _digests(stage.inputs),
-        "files": {name: digest_file(path) for name, path in paths.items()},
         "variables": _digests(stage.variables),
-        "surroundings": _digests(stage.surroundings),
+        "files": {name: describe_file(path) for name, path in (read | named).items()},
     }
-    keyed = {kind: parts[kind] for kind in _IN_KEY}
-    key = digest(json.dumps([stage.id, keyed], sort_keys=True))
-    return Fingerprint(key, parts, before, described)
+    return Fingerprint(digest(json.dumps([stage.id, parts], sort_keys=True)), parts, file_stamps)
 
 
-def itemize(parts: Parts, described: Mapping[str, str]) -> Parts:
-    """Replace the one digest of the checkout with its files, so that a miss can name them."""
-    definition = {**parts["definition"], CHECKOUT: ""}
-    return {**parts, "definition": definition, "files": {**parts["files"], **described}}
+def output_files(root: str, stage: Stage) -> dict[str, str]:
+    """Return the full path of each file that the stage's output globs match now, by its name."""
+    found = {}
+    for pattern in stage.output_globs:
+        for path in match(stage.folder, pattern, with_ignored=True):
+            found[name_of(root, path)] = path
+    return found
+
+
+def named_files(root: str, folder: str, words: Iterable[str]) -> dict[str, str]:
+    """Return the full path of each file that one of the words names, by its name."""
+    paths = (os.path.join(folder, word) for word in words)
+    return {name_of(root, path): path for path in paths if os.path.isfile(path)}
+
+
+def match(folder: str, pattern: str, *, with_ignored: bool = False) -> Iterator[str]:
+    """Yield the full paths of the files that a glob matches, and of those in its folders."""
+    count, listed = 0, set[str]()
+    for path in sorted(_matching_paths(folder, pattern)):
+        found: Iterable[str] = [path]
+        if os.path.isdir(path):
+            is_listed = os.path.dirname(path) in listed
+            listed.add(path)
+            if is_listed:
+                continue
+            found = _files_in(path, with_ignored, ())
+        for file in found:
+            count += 1
+            if count > MAX_FILES:
+                cause = f"'{pattern}' matches over {MAX_FILES:,} files"
+                raise IsdlcError(cause, remedy="Use a narrower glob.")
+            yield file
+
+
+def unmatched(folder: str, patterns: Iterable[str], *, with_ignored: bool = False) -> list[str]:
+    """Return the globs that match no file."""
+    return [one for one in patterns if not any(match(folder, one, with_ignored=with_ignored))]
+
+
+def typo_warnings(folder: str, patterns: Iterable[str]) -> Iterator[str]:
+    """Warn of globs that match nothing. A plain name in a real folder may be an optional file."""
+    for pattern in unmatched(folder, patterns):
+        parent = os.path.join(folder, os.path.dirname(pattern))
+        if re.search(r"[*?\[{]", pattern) or not os.path.isdir(parent):
+            yield f"warning: the dependency '{pattern}' matches no file"
 
 
 def digest(value: object) -> str:
@@ -122,8 +149,6 @@ def digest(value: object) -> str:
 
 def digest_file(path: str) -> str:
     """Return the digest of a file's content, or "" if there is no such file."""
-    if not os.path.isfile(path):
-        return ""
     try:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -131,6 +156,11 @@ def digest_file(path: str) -> str:
         return ""
     except OSError as error:
         raise from_os_error(error, path) from error
+
+
+def describe_file(path: str) -> str:
+    """Return what counts of a file: its content, and whether it can be run."""
+    return digest_file(path) + ("x" if os.access(path, os.X_OK) else "")
 
 
 def name_of(root: str, path: str) -> str:
@@ -147,32 +177,65 @@ def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 
 
 def explain(old: Parts, new: Parts) -> str:
-    """Describe the differences in the kinds of input that both have, or return ""."""
-    reasons = _differences(old, new, _IN_KEY) or _differences(old, new, _LABELS)
-    return join_truncated(reasons)
-
-
-def _differences(old: Parts, new: Parts, kinds: Iterable[str]) -> list[str]:
+    """Describe how each kind of part in `new` differs from `old`, or return ""."""
     reasons = []
-    for kind in kinds:
-        if kind not in old or kind not in new:
-            continue
-        for name in changed_names(old[kind], new[kind]):
+    for kind, digests in new.items():
+        label = _LABELS.get(kind, "")
+        for name in changed_names(old[kind], digests):
             if name not in old[kind]:
-                reasons.append(f"{_LABELS[kind]}{name} was added")
-            elif name not in new[kind]:
-                reasons.append(f"{_LABELS[kind]}{name} was removed")
+                reasons.append(f"{label}{name} was added")
+            elif name not in digests:
+                reasons.append(f"{label}{name} was removed")
             else:
-                reasons.append(f"{_LABELS[kind]}{name} changed")
-    return reasons
-
-
-def _describe_checkout(stage: Stage, written: Collection[str]) -> dict[str, str]:
-    try:
-        return checkout.describe(stage.folder, written)
-    except IsdlcError as error:
-        raise Uncacheable(stage.reads_anything.replace("{}", placed_cause(error))) from error
+                reasons.append(f"{label}{name} changed")
+    return join_truncated(reasons)
 
 
 def _digests(values: Mapping[str, object]) -> dict[str, str]:
     return {name: digest(value) for name, value in values.items()}
+
+
+def _matching_paths(folder: str, pattern: str) -> list[str]:
+    path = os.path.join(folder, pattern)
+    if pattern and (os.path.isfile(path) or os.path.isdir(path)):
+        return [path]
+    # Loading the glob library takes as long as the rest of a hit, and a plain path needs none.
+    from isdlc_cache.system import globs
+
+    paths = [os.path.join(folder, name) for name in globs.paths(folder, pattern)]
+    return [path for path in paths if os.path.isfile(path) or os.path.isdir(path)]
+
+
+def _files_in(folder: str, with_ignored: bool, above: tuple[str, ...]) -> Iterator[str]:
+    """Yield the files below a folder. `above` holds the folders on the way, to end a link loop."""
+    real = os.path.realpath(folder)
+    if real in above or real.replace(os.sep, "/").endswith(("/.git", f"/{STORE_FOLDER}")):
+        return
+    names = [] if with_ignored else _listed_by_git(folder)
+    if names:
+        paths = [os.path.join(folder, name) for name in names]
+        found = [path for path in paths if os.path.isfile(path)]
+        # Git does not list what is inside a submodule or a linked folder.
+        folders = [path for path in paths if os.path.isdir(path)]
+    else:
+        entries = list(os.scandir(folder))
+        found = [entry.path for entry in entries if entry.is_file()]
+        folders = [entry.path for entry in entries if entry.is_dir()]
+    yield from found
+    for inner in folders:
+        yield from _files_in(inner, not names, (*above, real))
+
+
+def _listed_by_git(folder: str) -> list[str]:
+    """List the files that git does not ignore. If it ignores the folder, or fails, list none."""
+    if not (git.top_of_checkout(folder) and files.on_path("git")):
+        return []
+    quietly = ("-c", "core.fsmonitor=false")
+    check = git.attempt(folder, *quietly, "check-ignore", "--no-index", ".", unset=_LOCATING)
+    if check.returncode != 1:
+        return []
+    flags = ("--cached", "--others", "--exclude-standard", "-z")
+    listing = git.attempt(folder, *quietly, "ls-files", *flags, unset=_LOCATING)
+    names = listing.stdout.split("\0")[:-1]
+    # In a submodule that is not checked out, git lists the folder itself.
+    return [] if listing.returncode or names == ["./"] else names

@@ -1,35 +1,65 @@
-"""Find, write and evict the entries in `.ai/cache/stages/`, and count hits and misses."""
+"""Find, write and evict the entries in `.ai/cache/stages/`, and count hits and misses.
+
+An entry is one line of signed JSON. What its command printed follows as raw bytes.
+"""
 
 import contextlib
+import hashlib
 import itertools
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, TypedDict
 
-from isdlc_cache import config
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project.memo import Memo
-from isdlc_cache.stages import entries
-from isdlc_cache.stages.entries import Damaged, Entry, Foreign, Unusable
-from isdlc_cache.stages.keys import digest
-from isdlc_cache.system import files, stamps
+from isdlc_cache.project import signing
+from isdlc_cache.stages.keys import STORE_FOLDER, Parts, digest
+from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
 
-FOLDER = ".ai/cache/stages"
-# The prefix of the files that memoize glob matches.
-MATCHES = "matches-"
+FORMAT = 3
 
 _ABANDONED_SECONDS = 3_600
+_CHUNK_BYTES = 1 << 16
+_CLOSING = b"}\n"
 _TOTALS_FORMAT = 1
 _TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
 
 
+class Entry(TypedDict):
+    stage: str
+    key: str
+    created_ms: int
+    duration_ms: int
+    tokens: int
+    parts: Parts
+    # The stamps of the output files, which spare a hit from reading those that nobody touched.
+    stamps: dict[str, str]
+    outputs: dict[str, Any]
+    # The digest of the bytes that follow the line.
+    attachment: str
+
+
+class Summary(NamedTuple):
+    """What an entry of any version says about itself."""
+
+    stage: str
+    key: str
+    created_ms: int
+    duration_ms: int
+    tokens: int
+    files: list[str]
+
+
 class Found(NamedTuple):
     entry: Entry
-    # An open file, positioned at the start of a large output. The caller must close it.
-    attachment: IO[bytes] | None = None
+    # An open file, positioned at what the command printed. The caller must close it.
+    attachment: IO[bytes] | None
+
+
+class Unusable(Exception):
+    """The entry is damaged, or this user did not sign it."""
 
 
 class Store:
@@ -37,13 +67,13 @@ class Store:
 
     def __init__(self, root: str, settings: dict[str, Any]) -> None:
         self.root = root
-        self.folder = os.path.join(root, FOLDER)
+        self.folder = os.path.join(root, STORE_FOLDER)
         self.ttl_ms: int = settings["stages.ttl_ms"]
         self.max_entries: int = settings["stages.max_entries"]
         self.max_bytes: int = settings["stages.max_bytes"]
         self._state = os.path.join(self.folder, ".state")
         # We make no links here, and one that came with a clone could lead anywhere.
-        self._link = first_link(root, f"{FOLDER}/.state")
+        self._link = first_link(root, f"{STORE_FOLDER}/.state")
 
     def path(self, stage: str, key: str) -> str:
         return os.path.join(self.folder, f"{_prefix(stage)}{key}.json")
@@ -63,42 +93,39 @@ class Store:
         return Lock(self.side_file(f"{key}.lock"), timeout, transient=True)
 
     def find(self, path: str) -> Found | None:
-        """Return the entry, if there is one. Raise `Unusable` if it is damaged or not ours."""
+        """Return the entry, if there is one, or raise `Unusable`."""
         if self._link or not os.path.isfile(path):
             return None
-        if os.path.islink(path):
-            raise Foreign
         with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
             file = opened.enter_context(open(path, "rb"))
-            entry = entries.decode(file.readline(), path)
+            entry = _decode(file.readline())
             if path != self.path(entry["stage"], entry["key"]):
-                raise Damaged
-            if "attachment" not in entry:
-                return Found(entry)
-            if entries.digest_rest(file) != entry["attachment"]:
-                raise Damaged
+                raise Unusable
+            if not entry["attachment"]:
+                return Found(entry, None)
+            if _digest_rest(file) != entry["attachment"]:
+                raise Unusable
             opened.pop_all()
             return Found(entry, file)
         return None
 
-    def describe(self, path: str) -> Entry | None:
-        """Return an entry without checking its large output, or None if it is unusable."""
-        with contextlib.suppress(OSError, Unusable):
-            if os.path.isfile(path) and not os.path.islink(path):
-                with open(path, "rb") as file:
-                    return entries.decode(file.readline(), path)
+    def latest(self, stage: str) -> Entry | None:
+        for path, _ in self.listing(stage):
+            with contextlib.suppress(OSError, Unusable), open(path, "rb") as file:
+                return _decode(file.readline())
         return None
 
-    def write(self, entry: Entry, attachment: IO[bytes] | None = None) -> bool:
+    def write(self, entry: Entry, attachment: IO[bytes] | None) -> bool:
         """Store an entry. Return False if it alone is over `stages.max_bytes`."""
         size = 0
         rest: Iterable[bytes] = ()
         if attachment:
             size = attachment.seek(0, os.SEEK_END)
             attachment.seek(0)
-            entry["attachment"] = entries.digest_rest(attachment)
-            rest = entries.chunks(attachment)
-        line = entries.encode(entry)
+            entry["attachment"] = _digest_rest(attachment)
+            rest = _chunks(attachment)
+        body = json.dumps(entry).encode()
+        line = _opening(body) + body + _CLOSING
         if len(line) + size > self.max_bytes:
             return False
         path = self.path(entry["stage"], entry["key"])
@@ -120,13 +147,7 @@ class Store:
     def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
         """List the entry files of one stage or of all, the most recently used first."""
         prefix = "" if stage is None else _prefix(stage)
-        return self._scan(self.folder, lambda name: name.startswith(prefix) and _is_entry(name))
-
-    def latest(self, stage: str) -> Entry | None:
-        for path, _ in self.listing(stage):
-            if entry := self.describe(path):
-                return entry
-        return None
+        return self._scan(lambda name: name.startswith(prefix) and _is_entry(name))
 
     def clear(self, stage: str | None) -> int:
         refuse_link(self._link)
@@ -159,44 +180,36 @@ class Store:
             size += status.st_size
             if count > self.max_entries or size > self.max_bytes:
                 files.remove(path)
-        remembered = self._scan(self._state, lambda name: name.startswith(MATCHES))
-        for path, _ in remembered[self.max_entries :]:
-            files.remove(path)
-        for path, status in self._scan(self.folder, lambda name: name.endswith(".isdlc-tmp")):
+        for path, status in self._scan(lambda name: name.endswith(".isdlc-tmp")):
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
-    def _scan(
-        self, folder: str, is_wanted: Callable[[str], bool]
-    ) -> list[tuple[str, os.stat_result]]:
-        if self._link or not os.path.isdir(folder):
+    def _scan(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, os.stat_result]]:
+        if self._link or not os.path.isdir(self.folder):
             return []
         found = []
-        for name in filter(is_wanted, os.listdir(folder)):
+        for entry in os.scandir(self.folder):
             with contextlib.suppress(FileNotFoundError):
-                path = os.path.join(folder, name)
-                found.append((path, os.lstat(path)))
+                if is_wanted(entry.name) and entry.is_file(follow_symlinks=False):
+                    found.append((entry.path, entry.stat()))
         return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)
 
 
-def open_store(root: str, warn: Callable[[str], object]) -> Store:
-    """Return the project's store. Its limits are memoized, since parsing TOML slows a hit."""
-    state = os.path.join(root, FOLDER, ".state")
-    paths = (config.user_file(), os.path.join(root, config.PROJECT_FILE))
-    # Release 0.2.0 keeps another shape of record in `settings`, and may share this store.
-    memo = Memo(os.path.join(state, "limits"), root, key=paths)
-    if saved := memo.load():
-        limits, warnings = saved
-    else:
-        sources = {path: stamps.record(path) for path in paths}
-        warnings = []
-        settings = config.load(root, lambda error: warnings.append(str(error)))
-        limits = {key: value for key, value in settings.items() if key.startswith("stages.")}
-        if os.path.isdir(state) and not first_link(root, f"{FOLDER}/.state"):
-            memo.save([limits, warnings], sources)
-    for warning in warnings:
-        warn(warning)
-    return Store(root, limits)
+def summarize(path: str) -> Summary | None:
+    """Describe an entry for a list, whoever signed it. Return None if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            entry = json.loads(file.readline())["entry"]
+        return Summary(
+            stage=str(entry["stage"]),
+            key=str(entry["key"]),
+            created_ms=int(entry["created_ms"]),
+            duration_ms=int(entry["duration_ms"]),
+            tokens=int(entry["tokens"]),
+            files=list(entry["parts"]["files"]),
+        )
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return None
 
 
 def first_link(root: str, name: str) -> str | None:
@@ -215,9 +228,9 @@ def refuse_link(link: str | None) -> None:
         raise IsdlcError("is a link, and nothing is written through one", path=link, remedy=remedy)
 
 
-def is_expired(entry: Entry, ttl_ms: int) -> bool:
+def is_expired(created_ms: int, ttl_ms: int) -> bool:
     # An entry from the future means that the clock moved, so its age is unknown.
-    return not 0 <= time.time() * 1_000 - entry["created_ms"] < ttl_ms
+    return not 0 <= time.time() * 1_000 - created_ms < ttl_ms
 
 
 def _is_entry(name: str) -> bool:
@@ -227,3 +240,32 @@ def _is_entry(name: str) -> bool:
 
 def _prefix(stage: str) -> str:
     return f"{digest(stage)[:12]}-"
+
+
+def _opening(body: bytes) -> bytes:
+    """Return the start of an entry's line, which holds the signature of its body."""
+    signature = signing.keyed_hash()
+    signature.update(b"stage entry " + body)
+    return f'{{"version":{FORMAT},"seal":"{signature.hexdigest()}","entry":'.encode()
+
+
+def _decode(line: bytes) -> Entry:
+    body = line.partition(b'"entry":')[2].removesuffix(_CLOSING)
+    if not line.startswith(_opening(body)):
+        raise Unusable
+    entry: Entry = json.loads(body)
+    return entry
+
+
+def _digest_rest(file: IO[bytes]) -> str:
+    """Return the digest of the rest of the file, without moving its position."""
+    position, hashed = file.tell(), hashlib.sha256()
+    for chunk in _chunks(file):
+        hashed.update(chunk)
+    file.seek(position)
+    return hashed.hexdigest()
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(_CHUNK_BYTES):
+        yield chunk

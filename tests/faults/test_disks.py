@@ -60,6 +60,6 @@ def test_hooks_stay_fresh_and_commands_lose_nothing(machine, mini, block_writes)
     assert hooks.fire(machine, "Stop") == []
     for command in (["skill", "add", skill], ["session", "close"], ["cache", "rebuild"]):
         assert machine.isdlc(*command, status=1).stderr.startswith(f"isdlc: {mini}/")
-    staged = machine.isdlc("stage", "run", "s", "--", "echo", "hi")
+    staged = machine.isdlc("stage", "run", "s", "--dep", CONSTITUTION, "--", "echo", "hi")
     assert (staged.stdout, "cannot be cached" in staged.stderr) == ("hi\n", True)
     assert contents(mini) == before

@@ -73,7 +73,7 @@ CASES = {
     "over 4,000,000 characters": (big_prompt, ("run", "p"), 1),
     "larger than stages.max_bytes": (
         lambda p: write(p / ".isdlc/isdlc.toml", "[stages]\nmax_bytes = 1000"),
-        ("stage", "run", "s", "--", "head", "-c", "600000000", "/dev/zero"),
+        ("stage", "run", "s", "--dep", CONSTITUTION, "--", "head", "-c", "600000000", "/dev/zero"),
         0,
     ),
 }

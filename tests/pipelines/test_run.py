@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
 from isdlc_cache.formats import yamlfile
-from isdlc_cache.pipelines import definition, execution, references
+from isdlc_cache.pipelines import definition, execution
 from tests.support.machine import processes_in, snapshot, wait_until, write
 
 PATH = ".isdlc/pipelines/p.yaml"
@@ -16,11 +16,11 @@ stages:
     command: |
       printf '{"word": "%s"}' "$(cat $ARG_file)"
     outputs: [word]
-    cache: {enabled: true}
+    cache: {enabled: true, file_dependencies: []}
   - stage: shout
     command: '[ -z "$FAIL" ] && echo "$STAGE_read.word!"'
     write: out/result.md
-    cache: true
+    cache: {file_dependencies: []}
 """
 
 
@@ -59,10 +59,29 @@ def test_an_argument_stays_text(machine, project, command):
 
 
 def test_a_shells_own_forms_of_an_argument_work_and_count(machine, project):
-    write(project / PATH, '- stage: s\n  command: cat "d/${ARG_n%.x}.md"\n  cache: true')
+    write(
+        project / PATH,
+        '- stage: s\n  command: cat "d/${ARG_n%.x}.md"\n  cache: {file_dependencies: []}',
+    )
     for name in "ab":
         write(project / f"d/{name}.md", name)
         assert machine.isdlc("run", "p", "--arg", f"n={name}.x").stdout == f"{name}\n"
+
+
+@pytest.mark.parametrize(
+    ("cache", "expected"),
+    [
+        ("true", ["uncached"] * 3),
+        ("{file_dependencies: []}", ["miss", "hit", "hit"]),
+        ("{file_dependencies: [later.md]}", ["miss", "hit", "miss"]),
+    ],
+)
+def test_a_command_is_cached_by_what_it_declares(machine, project, cache, expected):
+    write(project / PATH, f"- stage: s\n  command: echo $ARG_file >&2\n  cache: {cache}")
+    found = statuses(machine) + statuses(machine, "--dry-run")
+    assert "in.txt" in machine.isdlc("run", "p", "--arg", "file=in.txt").stderr
+    write(project / "later.md", "")
+    assert found + statuses(machine) == expected
 
 
 def test_an_ascii_locale_loses_no_accent(machine, project):
@@ -73,7 +92,7 @@ def test_an_ascii_locale_loses_no_accent(machine, project):
 
 def test_cache_key_inputs_narrow_the_key(machine, project):
     stage = "- stage: s\n  command: cat\n  inputs: {a: $ARG_a, b: $ARG_b, c: no}\n"
-    write(project / PATH, stage + "  cache: {cache_key_inputs: [a]}")
+    write(project / PATH, stage + "  cache: {cache_key_inputs: [a], file_dependencies: []}")
     outputs = [
         machine.isdlc("run", "p", "--arg", f"a={a}", "--arg", f"b={b}").stdout
         for a, b in ("11", "12", "22")
@@ -154,7 +173,7 @@ def test_any_text_is_parsed_or_refused_clearly(text):
 
 @given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", 'See {"x": 1}: {} Done.']))
 def test_an_answer_is_found_whatever_surrounds_it(value, frame):
-    answer = references.as_text({"a": [value], "b": 0})
+    answer = definition.as_text({"a": [value], "b": 0})
     assert execution.parse_outputs(frame.replace("{}", answer), ["a"]) == {"a": [value]}
 
 

@@ -99,10 +99,10 @@ def test_a_pipeline_passes_the_same_text_on(machine, project):
 
 
 @pytest.mark.posix
-def test_a_stage_follows_the_repository_and_restores_its_output(machine, project):
+def test_a_stage_follows_a_folder_and_its_output(machine, project):
     machine.commit("job.py", "open('report.txt', 'w').write(open('data').read())\n")
-    stage = ("stage", "run", "job", "--out", "report.txt", "--", sys.executable, "job.py")
-    for content, said in (("1", "miss: new"), ("2", "miss: data changed"), ("1", "hit: ")):
+    stage = ("stage", "run", "job", "--dep=.", "--out=report.txt", "--", sys.executable, "job.py")
+    for content, said in (("1", "miss: new"), ("1", "hit: "), ("2", "miss: data changed")):
         write(project / "data", content)
         assert said in machine.isdlc(*stage).stderr
         assert (project / "report.txt").read_text() == content

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -48,7 +50,7 @@ def test_no_sequence_of_edits_yields_a_stale_hit(project, edits):
 
 
 def test_arguments_count_by_type_and_can_be_narrowed(capsys):
-    @cached_stage("s", cache_key_inputs=["value"])
+    @cached_stage("s", file_dependencies=[], cache_key_inputs=["value"])
     def show(value, client=None):
         return repr(value)
 
@@ -60,32 +62,76 @@ def test_arguments_count_by_type_and_can_be_narrowed(capsys):
         show([object()])
 
 
-def test_the_code_and_its_constants_are_in_the_key():
+def test_a_function_that_declares_nothing_runs_every_time(project):
+    said = []
+    listing = cached_stage("s", report=said.append)(lambda client: sorted(os.listdir(project)))
+    assert listing(object()) == []
+    write(project / "a", "")
+    assert (listing(object()), len(said)) == (["a"], 2)
+
+
+def test_functions_that_share_an_id_are_told_apart():
+    decorate = cached_stage("s", file_dependencies=[])
+
     def make(prompt):
-        return cached_stage("s")(lambda: f"{prompt}!")
+        return decorate(lambda: f"{prompt}!")
 
-    assert [make("a")(), make("b")(), cached_stage("s")(lambda: "c")()] == ["a!", "b!", "c"]
+    assert [make("a")(), make("b")(), decorate(lambda: "c")()] == ["a!", "b!", "c"]
 
 
-def test_nested_constants_count_but_the_functions_own_counter_does_not(project):
-    class Prompts:
-        system = "old"
+def test_a_path_to_a_folder_counts_by_its_files(project):
+    listing = cached_stage("s", file_dependencies=[])(lambda path: sorted(os.listdir(path)))
+    write(project / "d/a", "")
+    assert listing(Path("d")) == ["a"]
+    write(project / "d/b", "")
+    assert listing(Path("d")) == ["a", "b"]
 
-    messages, file, calls = [{"content": "old"}], write(project / "p.txt", "old"), []
 
-    @cached_stage("s")
-    def ask():
-        calls.append(1)
-        return [Prompts.system.strip(), messages[0]["content"], file.read_text()]
+def test_a_method_is_cached_only_if_its_object_is_plain_data(machine):
+    class Writer:
+        @cached_stage("s", file_dependencies=[])
+        def ask(self):
+            return self.prompt
 
-    assert ask() == ask() == ["old"] * 3
-    Prompts.system = "new"
-    assert ask() == ["new", "old", "old"]
-    messages[0]["content"] = "new"
-    assert ask() == ["new", "new", "old"]
-    write(file, "new")
-    assert ask() == ask() == ["new"] * 3
-    assert len(calls) == 4
+    @dataclass
+    class Plain(Writer):
+        prompt: str = ""
+
+    for writer in (Writer(), Plain()):
+        for writer.prompt in "aba":
+            assert writer.ask() == writer.prompt
+    assert machine.report("stage", "stats")["hits"] == 1
+
+
+JOB = """
+import pathlib, sys
+from isdlc_cache import cached_stage
+import early
+
+@cached_stage("s", file_dependencies=[])
+def job():
+    import late
+    return early.TEXT + late.TEXT
+
+if sys.argv[1:]:
+    pathlib.Path("early.py").write_text(sys.argv[1])
+print(job())
+"""
+
+
+def test_the_source_of_every_loaded_module_counts(machine, project):
+    def run(*arguments):
+        return machine.run(sys.executable, "-B", "job.py", *arguments).stdout.strip()
+
+    write(project / "job.py", JOB)
+    for early, late in ("aa", "aa", "ba", "bb"):
+        write(project / "early.py", f"TEXT = '{early}'")
+        write(project / "late.py", f"TEXT = '{late}'")
+        write(project / "unused.py", os.urandom(4).hex())
+        assert run() == early + late
+    assert machine.report("stage", "stats")["hits"] == 1
+    # A process that still runs the old code must not store its result for the new code.
+    assert (run("TEXT = 'c'"), run()) == ("bb", "cb")
 
 
 def test_dependencies_are_found_from_a_subfolder(project, monkeypatch):
@@ -101,18 +147,22 @@ def test_dependencies_are_found_from_a_subfolder(project, monkeypatch):
 
 def test_failures_and_results_that_json_would_alter_are_not_stored(project, capsys):
     with pytest.raises(ZeroDivisionError):
-        cached_stage("s")(lambda: 1 / 0)()
-    assert cached_stage("s")(lambda: (1, 2))() == (1, 2)
+        cached_stage("s", file_dependencies=[])(lambda: 1 / 0)()
+    assert cached_stage("s", file_dependencies=[])(lambda: (1, 2))() == (1, 2)
     assert "not stored" in capsys.readouterr().err
     assert list(project.rglob("*-*.json")) == []
 
 
-def fill(project, names, size=1, outputs=("a",), **limits):
+def fill(project, names, size=1, **limits):
     """Call each named stage in turn, and return those that missed."""
     store = Store(str(project), config.load(None) | {f"stages.{k}": v for k, v in limits.items()})
-    calls = (Call(store, Stage(name, str(project), {}, {}), outputs, len) for name in names)
-    results = ((c.stage.id, c.run(lambda: Result({"a": "x" * size}))[1]) for c in calls)
-    return "".join(name for name, lookup in results if not lookup.entry)
+    missed = ""
+    for name in names:
+        call = Call(store, Stage(name, str(project), {}, {}), len)
+        _, lookup = call.run(lambda: Result({"a": "x" * size}))
+        if not lookup.found:
+            missed += name
+    return missed
 
 
 @pytest.mark.parametrize("limit", [{"max_entries": 2}, {"max_bytes": 25_000}])
@@ -125,7 +175,3 @@ def test_the_least_recently_used_entry_is_evicted(project, limit):
 def test_an_oversized_result_evicts_nothing(project):
     assert fill(project, "a") + fill(project, "bb", 9_000, max_bytes=5_000) == "abb"
     assert fill(project, "a") == ""
-
-
-def test_a_sound_entry_without_a_needed_output_is_a_miss(project):
-    assert fill(project, "a") + fill(project, "a", outputs=("a", "b")) == "aa"

@@ -1,7 +1,9 @@
 """`isdlc stage`, with real commands."""
 
 import json
+import os
 import re
+import shutil
 import signal
 import stat
 import subprocess
@@ -9,20 +11,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.machine import ISDLC, processes_in, wait_until, write
+from isdlc_cache.system import stamps
+from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 
 STORE = ".ai/cache/stages"
 
 
 @pytest.fixture(autouse=True)
-def _repository(machine):
+def _repository(machine, project):
     machine.git("init")
+    write(project / "dep", "")
 
 
-def stage(machine, script, *flags, name="s", arguments=(), **options):
+def stage(machine, script, *flags, deps=("dep",), arguments=(), **options):
     """Run `script` as a stage. Each real run adds a line to ~/runs."""
     command = ["sh", "-c", f'echo >>"$HOME/runs"; {script}', "sh", *arguments]
-    return machine.isdlc("stage", "run", name, *flags, "--", *command, **options)
+    declared = [f"--dep={glob}" for glob in deps]
+    return machine.isdlc("stage", "run", "s", *declared, *flags, "--", *command, **options)
 
 
 def runs(machine):
@@ -34,11 +39,11 @@ def entries(project):
 
 
 def test_a_hit_replays_every_byte_and_is_counted(machine, project):
-    script = r'printf "\377\000\r\n%s" "$*"'
+    script = r'printf "\377\000\r\n%s" "$*"; echo report >&2'
     first, second = (stage(machine, script, arguments=["--", "-x"], stdin=b"") for _ in range(2))
     assert first.stdout == second.stdout == b"\xff\0\r\n-- -x"
-    assert (first.stderr, runs(machine)) == (b"isdlc: s: miss: new\n", 1)
-    assert re.fullmatch(rb"isdlc: s: hit: replayed from .* did not run\n", second.stderr)
+    assert (first.stderr, runs(machine)) == (b"isdlc: s: miss: new\nreport\n", 1)
+    assert re.fullmatch(rb"isdlc: s: hit: replayed from .* did not run\nreport\n", second.stderr)
     totals = machine.report("stage", "stats")
     assert (totals["hits"], totals["misses"], totals["entries"]) == (1, 1, 1)
     assert machine.isdlc("stage", "list").stdout.splitlines()[1].startswith("s ")
@@ -52,9 +57,9 @@ def test_entries_are_private_ignored_and_keep_no_input(machine, project):
     (entry,) = entries(project)
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (entry, entry.parent)]
     assert modes == [0o600, 0o700]
-    assert json.loads(entry.read_text())["version"] == 2
+    assert json.loads(entry.read_text().splitlines()[0])["version"] == 3
     assert "TOP-SECRET" not in entry.read_text()
-    assert machine.git("status", "--porcelain") == ""
+    assert machine.git("status", "--porcelain") == "?? dep"
 
 
 def test_every_miss_says_why(machine, project):
@@ -64,6 +69,7 @@ def test_every_miss_says_why(machine, project):
             stage(machine, script, *flags).stderr.splitlines()[0].removeprefix("isdlc: s: miss: ")
         )
 
+    write(project / "src/a.py", "1")
     assert why() == "new"
     write(project / "src/a/b.py", "1")
     assert why() == "src/a/b.py was added"
@@ -103,9 +109,8 @@ def test_editing_a_file_given_as_an_argument_is_a_miss(machine, project, script,
         "echo `cat d/n.md`",
         "echo http://x/#top; cat d/n.md",
         "cat <<END\nIt's\nEND\ncat d/n.md",
-        "cat d/*.md",
-        'cat "$PWD/d/n.md"',
-        "cd d && cat n.md",
+        "f=d/n.md; cat $f",
+        "cat <d/n.md",
     ],
 )
 def test_a_file_that_a_script_names_counts(machine, project, script):
@@ -115,10 +120,137 @@ def test_a_file_that_a_script_names_counts(machine, project, script):
     assert "miss: d/n.md changed" in stage(machine, script).stderr
 
 
-def test_likely_mistakes_are_pointed_out(machine):
+def test_a_named_file_counts_as_the_run_left_it(machine, project):
     for _ in range(2):
-        assert "'dcos/*.md' matches no file" in stage(machine, ":", "--dep", "dcos/*.md").stderr
+        stage(machine, "echo built >report.txt")
+    assert runs(machine) == 1
+    (project / "report.txt").unlink()
+    stage(machine, "echo built >report.txt")
+    assert (project / "report.txt").read_text() == "built\n"
+
+
+def test_a_variable_in_the_text_counts_and_so_does_a_file_that_an_input_names(machine, project):
+    said = [stage(machine, "echo ${MODE:-none}", env={"MODE": mode}).stdout for mode in "aba"]
+    assert (said, runs(machine)) == (["a\n", "b\n", "a\n"], 2)
+    for content in "12":
+        write(project / ".env", content)
+        assert stage(machine, "cat .en?", "--input", "env=.env").stdout == content
+
+
+def test_what_declares_nothing_runs_every_time(machine, project):
+    for _ in range(2):
+        result = stage(machine, "echo hi; exit 3", deps=(), status=3)
+        assert (result.stdout, result.stderr.count("\n")) == ("hi\n", 1)
+        assert "--dep" in result.stderr
+    stage(machine, "true", "--out", "dep", deps=())
+    assert (runs(machine), (project / ".ai").exists()) == (3, False)
+
+
+@pytest.mark.parametrize("glob", ["scr", "dcos/*.md", "empty"])
+def test_a_dependency_that_matches_nothing_is_an_error(machine, project, glob):
+    (project / "empty").mkdir()
+    result = stage(machine, "echo ran", "--dep", glob, status=1)
+    assert (result.stdout, glob in result.stderr) == ("", True)
+
+
+def test_a_process_substitution_is_refused(machine):
     assert "--stdin" in stage(machine, ":", arguments=["/dev/fd/63"], status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("glob", "edited", "counts"),
+    [
+        ("src", "src/.rc", True),
+        ("src/**", "src/new/.rc", True),
+        ("s*", "src/.rc", True),
+        ("src", "src/a.log", False),
+        ("src/*.log", "src/a.log", True),
+        ("src", "src/nested/b", True),
+        ("src", "elsewhere/c", True),
+        ("dist", "dist/a.log", True),
+        (".", "src/.rc", True),
+        (".", "dist/a.log", False),
+    ],
+)
+def test_a_folder_stands_for_the_files_that_git_does_not_ignore(
+    machine, project, glob, edited, counts
+):
+    write(project / ".gitignore", "*.log\ndist/\n")
+    for name in ("src/.rc", "src/a.log", "src/nested/b", "elsewhere/c", "dist/a.log", "dist/kept"):
+        write(project / name, "old")
+    machine.git("add", "--force", "dist/kept")
+    machine.git("init", "src/nested")
+    (project / "src/link").symlink_to("../elsewhere")
+    (project / "src/loop").symlink_to(".")
+    stage(machine, "true", deps=[glob])
+    write(project / edited, "new")
+    stage(machine, "true", deps=[glob])
+    assert runs(machine) == 1 + counts
+
+
+def test_outside_git_a_folder_has_all_its_files_but_not_the_store(machine, project):
+    shutil.rmtree(project / ".git")
+    for content in "112":
+        write(project / ".rc", content)
+        stage(machine, "true", deps=["."])
+    assert runs(machine) == 2
+
+
+def test_a_formatter_never_loses_an_edit(machine, project):
+    machine.use_tool("tr")
+    formatter = write(machine.home / "fmt.sh", "t=$(tr a-z A-Z <src/a.py); echo $t >src/a.py")
+    for text in ("one", "two", "one"):
+        write(project / "src/a.py", text)
+        for _ in range(2):
+            stage(machine, f"sh '{formatter}'", "--out", "src/a.py", deps=["src"])
+            assert (project / "src/a.py").read_text() == f"{text.upper()}\n"
+    assert runs(machine) == 3
+
+
+def test_a_hit_needs_the_output_files_as_the_run_left_them_and_writes_none(machine, project):
+    def build():
+        stage(machine, "rm -rf dist; mkdir dist; cp src/* dist", "--out", "dist", deps=["src"])
+        assert snapshot(project / "dist") == snapshot(project / "src")
+        return runs(machine)
+
+    write(project / ".gitignore", "dist/")
+    write(project / "src/a", "1")
+    assert build() == 1
+    before = stamps.current(str(project / "dist/a"))
+    assert (build(), stamps.current(str(project / "dist/a"))) == (1, before)
+    os.utime(project / "dist/a", (1, 1))
+    assert build() == 1
+    changes = [
+        lambda: write(project / "src/b", "2"),
+        (project / "src/b").unlink,
+        lambda: write(project / "dist/a", "2"),
+        lambda: write(project / "dist/.stray", ""),
+        lambda: (project / "dist/a").chmod(0o755),
+        lambda: shutil.rmtree(project / "dist"),
+    ]
+    for count, change in enumerate(changes, 2):
+        change()
+        assert build() == build() == count
+
+
+def test_a_hit_leaves_alone_what_another_stage_writes_meanwhile(machine, project):
+    first = ("echo a >dist/a", "--out", "dist")
+    (project / "dist").mkdir()
+    stage(machine, *first)
+    script = "echo 1 >dist/b; until [ -e ~/go ]; do sleep 0.02; done; echo 2 >dist/b"
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(stage, machine, script, "--out", "dist")
+        wait_until((project / "dist/b").exists)
+        stage(machine, *first)
+        write(machine.home / "go", "")
+        second.result()
+    stage(machine, *first)
+    assert snapshot(project / "dist") == {"a": b"a\n", "b": b"2\n"}
+
+
+def test_a_mistyped_output_stores_nothing(machine, project):
+    assert "dsit" in stage(machine, "true", "--out", "dsit").stderr
+    assert entries(project) == []
 
 
 @pytest.mark.parametrize("ending", ["", "; printf old >in.txt"], ids=["kept", "taken back"])
@@ -132,22 +264,25 @@ def test_a_dependency_that_changes_during_the_run_stores_nothing(machine, projec
 def test_a_subfolder_shares_the_store_but_not_the_result(machine, project):
     for folder in ("a", "b"):
         write(project / folder / "name", folder)
-        assert stage(machine, "cat *", cwd=project / folder).stdout == folder
+        assert stage(machine, "cat *", deps=["*"], cwd=project / folder).stdout == folder
     assert len(entries(project)) == 2
 
 
-@pytest.mark.parametrize("damage", ["cut", "edited", "outputs lost", "empty"])
-def test_a_damaged_entry_is_a_miss_and_is_removed(machine, project, damage):
-    script = 'echo hi; [ -z "$FAIL" ]'
-    stage(machine, script)
+@pytest.mark.parametrize("damage", ["cut", "output edited", "record edited", "unsigned", "empty"])
+def test_a_damaged_or_unsigned_entry_is_a_miss(machine, project, damage):
+    stage(machine, "echo hi")
     (entry,) = entries(project)
-    text = entry.read_text()
-    lost = json.loads(text) | {"entry": json.loads(text)["entry"] | {"outputs": {}}}
-    forms = {"cut": text[:-9], "edited": text.replace("hi\\n", "ho\\n"), "outputs lost": lost}
-    write(entry, forms.get(damage, ""))
-    result = stage(machine, script, env={"FAIL": "1"}, status=1)
-    assert (result.stdout, result.stderr) == ("hi\n", "isdlc: s: miss: its entry was damaged\n")
-    assert entries(project) == []
+    data = entry.read_bytes()
+    forms = {
+        "cut": data[:-1],
+        "output edited": data.replace(b"hi\n", b"ho\n"),
+        "record edited": data.replace(b'"tokens": 0', b'"tokens": 1'),
+        "unsigned": re.sub(rb'3,"seal":"\w+"', b"1", data),
+        "empty": b"",
+    }
+    write(entry, forms[damage])
+    assert [stage(machine, "echo hi").stdout for _ in range(2)] == ["hi\n"] * 2
+    assert runs(machine) == 2
 
 
 def test_an_unwritable_cache_still_runs_the_stage(machine, project):
@@ -157,23 +292,38 @@ def test_an_unwritable_cache_still_runs_the_stage(machine, project):
     assert "warning: the result cannot be cached" in result.stderr
 
 
-def test_stdin_counts_only_when_asked_for(machine):
+def test_piped_input_always_arrives_and_is_cached_only_when_asked_for(machine):
     assert [stage(machine, "cat", "--stdin", stdin=text).stdout for text in "aba"] == list("aba")
     assert runs(machine) == 2
-    ignored = stage(machine, "cat", stdin="c")
-    assert ignored.stdout == ""
-    assert "Add --stdin" in ignored.stderr
+    stage(machine, "cat")
+    assert [stage(machine, "cat", stdin=text).stdout for text in "cc"] == list("cc")
+    assert stage(machine, "cat", "--stdin", deps=(), stdin="d").stdout == "d"
+    assert runs(machine) == 6
+
+
+def test_a_slow_producers_input_arrives(machine):
+    command = [ISDLC, "stage", "run", "s", "--dep", "dep", "--", "cat"]
+    machine.run(*command)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=machine.env, **pipes) as runner:
+        assert b"--stdin" in runner.stderr.readline()
+        assert runner.communicate(b"late")[0] == b"late"
 
 
 def test_an_upgraded_program_is_a_miss(machine):
     for version in ("1", "22"):
         write(machine.bin / "tool", f"#!/bin/sh\necho {version}").chmod(0o755)
-        assert machine.isdlc("stage", "run", "s", "--", "tool").stdout == f"{version}\n"
+        assert (
+            machine.isdlc("stage", "run", "s", "--dep", "dep", "--", "tool").stdout
+            == f"{version}\n"
+        )
 
 
 def test_eight_parallel_callers_cause_one_execution(machine, project):
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda _: stage(machine, "sleep 1; echo $$"), range(8)))
+        results = list(
+            pool.map(lambda _: stage(machine, "echo $$ >>log; sleep 1; echo $$"), range(8))
+        )
     assert (len({result.stdout for result in results}), runs(machine)) == (1, 1)
     assert [path.name for path in (project / STORE).rglob("*.lock")] == ["totals.lock"]
 
@@ -182,9 +332,10 @@ def test_eight_parallel_callers_cause_one_execution(machine, project):
 def test_stopping_the_runner_hangs_no_other_caller(machine, project, name):
     stop = getattr(signal, name)
     script = 'if mkdir "$HOME/first"; then echo $$ >"$HOME/pid"; sleep 60 & wait; fi; echo done'
-    command = [ISDLC, "stage", "run", "s", "--", "sh", "-c", script]
+    command = [ISDLC, "stage", "run", "s", "--dep", "dep", "--", "sh", "-c", script]
     options = {
         "env": machine.env,
+        "stdin": subprocess.DEVNULL,
         "stdout": subprocess.PIPE,
         "stderr": subprocess.PIPE,
         "text": True,

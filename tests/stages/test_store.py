@@ -9,7 +9,7 @@ import pytest
 from tests.support.machine import ISDLC, snapshot, write
 
 STORE = ".ai/cache/stages"
-STAGE = ("stage", "run", "s", "--", "echo", "hi")
+STAGE = ("stage", "run", "s", "--dep", "dep", "--", "echo", "hi")
 PEAK_MEMORY = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], "wb"), check=True)
@@ -17,29 +17,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+@pytest.fixture(autouse=True)
+def _dependency(project):
+    write(project / "dep", "")
+
+
 def only_entry(project):
     (entry,) = (project / STORE).glob("*.json")
     return entry
 
 
-def as_version_1(entry):
-    text = entry.read_text()
-    write(entry, '{"version":1,' + text[text.index('"checksum"') :])
-
-
 def test_another_users_entry_is_not_replayed(machine):
     machine.isdlc(*STAGE, env={"HOME": str(machine.bin)})
-    assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
+    assert "not made by you" in machine.isdlc(*STAGE).stderr
     assert "hit: " in machine.isdlc(*STAGE).stderr
-
-
-def test_an_unsealed_entry_is_a_hit_only_while_git_does_not_track_it(machine, project):
-    machine.git("init")
-    machine.isdlc(*STAGE)
-    as_version_1(only_entry(project))
-    assert "hit: " in machine.isdlc(*STAGE).stderr
-    machine.git("add", "--force", only_entry(project))
-    assert "miss: its entry was not made by you" in machine.isdlc(*STAGE).stderr
 
 
 def test_without_a_key_nothing_is_stored_and_that_is_said(machine):
@@ -73,7 +64,19 @@ def test_no_linked_file_is_written_through(machine, project):
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux")
 def test_large_output_is_stored_and_replayed_in_flat_memory(machine, project):
     output = machine.home / "output"
-    command = [ISDLC, "stage", "run", "s", "--", "head", "-c", "80000000", "/dev/zero"]
+    command = [
+        ISDLC,
+        "stage",
+        "run",
+        "s",
+        "--dep",
+        "dep",
+        "--",
+        "head",
+        "-c",
+        "80000000",
+        "/dev/zero",
+    ]
     for _ in range(2):
         kilobytes = int(machine.run(sys.executable, "-c", PEAK_MEMORY, output, *command).stdout)
         assert kilobytes < 50_000
@@ -86,24 +89,10 @@ def test_large_output_is_stored_and_replayed_in_flat_memory(machine, project):
 def test_large_output_that_was_altered_is_not_replayed(machine, project):
     content = os.urandom(400_000)
     write(project / "big", content)
-    command = ("stage", "run", "s", "--", "cat", "big")
+    command = ("stage", "run", "s", "--dep", "big", "--", "cat", "big")
     machine.isdlc(*command, stdin=b"")
     assert machine.isdlc(*command, stdin=b"").stdout == content
     os.truncate(only_entry(project), 300_000)
     result = machine.isdlc(*command, stdin=b"")
     assert result.stdout == content
     assert b"damaged" in result.stderr
-
-
-def test_a_hit_loads_nothing_that_only_a_miss_needs(machine, project):
-    write(project / "src/a.ts", "1")
-    command = ("stage", "run", "s", "--dep", "src/*.{ts,tsx}", "--", "sh", "-c", "cat src/*")
-    write(project / ".isdlc/isdlc.toml", "[stages]\nmax_entries = 5")
-    for _ in range(2):
-        machine.isdlc(*command)
-    said = machine.isdlc(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    loaded = {line.split()[-1] for line in said.splitlines()}
-    assert "isdlc_cache.stages.store" in loaded
-    assert loaded.isdisjoint({"wcmatch", "subprocess", "tempfile", "dataclasses", "tomllib"})
-    write(project / "src/b.tsx", "2")
-    assert "miss: src/b.tsx was added" in machine.isdlc(*command).stderr

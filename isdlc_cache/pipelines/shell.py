@@ -14,7 +14,7 @@ _KEYWORDS = (
     *("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac"),
     *("!", "{", "}", "time", "exec", "export", "local", "readonly"),
 )
-_BETWEEN_WORDS = r"[ \t\r]+|(?P<comment>#.*)|(?P<operator>\d*(?:<<<|<<-|[<>][<>&|]?)|[;&|()`\n])"
+_BETWEEN_WORDS = r"[ \t\r]+|#.*|(?P<operator>\d*(?:<<<|<<-|[<>][<>&|]?)|[;&|()`\n])"
 _SUBSTITUTION = r"\$\(\((?P<sum>[^()]*)\)\)|\$\((?P<new>[^()]*)\)|`(?P<old>[^`]*)`"
 _MAX_NESTING = 20
 
@@ -45,15 +45,6 @@ class Command(NamedTuple):
     words: list[Word]
     # Each variable that it sets, with a value. A loop's variable has several.
     assignments: list[tuple[str, Word]]
-    # The files that it reads by `<`.
-    sources: list[Word]
-    # Here-documents and comments.
-    texts: list[Word]
-
-
-def literal(text: str) -> Word:
-    """Return a word that no shell will interpret."""
-    return Word(text, "")
 
 
 def program_name(word: str) -> str:
@@ -112,7 +103,7 @@ class _Reader:
     def __init__(self, script: str) -> None:
         self._script = script + "\n"
         self._source = io.StringIO(self._script)
-        self._commands = [Command([], [], [], [])]
+        self._commands = [Command([], [])]
         self._redirection = ""
         # The words that end the here-documents which begin on the next line.
         self._endings: list[Word] = []
@@ -126,9 +117,7 @@ class _Reader:
                 self._add_word(Word(text, self._script[start : self._source.tell()]))
                 continue
             self._source.seek(between.end())
-            if between["comment"]:
-                self._commands[-1].texts.append(literal(between["comment"]))
-            elif between["operator"]:
+            if between["operator"]:
                 self._add_operator(between["operator"].lstrip("0123456789"))
         return [_with_loop_variable(command) for command in self._commands if any(command)]
 
@@ -140,12 +129,7 @@ class _Reader:
             raise ValueError("an array, or brackets within a substitution")
         if redirection in ("<<", "<<-"):
             self._endings.append(word)
-        elif redirection == "<<<":
-            command.texts.append(word)
-        elif redirection.startswith("<"):
-            command.sources.append(word)
         elif redirection:
-            # The file is written, not read.
             return
         elif command.words:
             command.words.append(word)
@@ -161,18 +145,14 @@ class _Reader:
             return
         if operator == "\n":
             while self._endings:
-                self._commands[-1].texts.append(self._here_document(self._endings.pop(0)))
+                self._skip_here_document(self._endings.pop(0))
         self._redirection = ""
-        self._commands.append(Command([], [], [], []))
+        self._commands.append(Command([], []))
 
-    def _here_document(self, ending: Word) -> Word:
-        lines = []
-        while (line := self._source.readline()) and line.strip("\t\n") != ending.text:
-            lines.append(line)
-        text = "".join(lines)
-        if ending.source != ending.text:
-            return literal(text)
-        return Word(text, '"' + text.replace('"', "") + '"')
+    def _skip_here_document(self, ending: Word) -> None:
+        for line in self._source:
+            if line.strip("\t\n") == ending.text:
+                return
 
 
 def _with_loop_variable(command: Command) -> Command:
