@@ -9,7 +9,6 @@ from isdlc_cache.context.limits import Limits
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
-from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.workflow import status
 from isdlc_hooks import agent_call, catalogs, notices
 from isdlc_hooks.hook import Hook
@@ -21,7 +20,7 @@ def handle(hook: Hook, event: AgentStart) -> Reply:
     if event.is_compacted:
         return _send_brief(hook, event)
     agent = hook.session.agent
-    is_resumed = bool(hook.session.agent_id and hook.conversation.already_sent())
+    is_resumed = hook.session.agent_id and hook.conversation.already_sent() is not None
     if is_resumed or hook.conversation.claim_call(canonical(agent)):
         return Reply()
     if prompts := hook.conversation.claim_prompts(canonical(agent)):
@@ -54,7 +53,6 @@ def _send_brief(hook: Hook, event: AgentStart) -> Reply:
     inherited = "" if event.is_compacted else "\n".join(session.history())
     built = briefing.build(selected, catalog, hook.client, session.agent, prompt, inherited)
     parts, problems = pack_brief(built, hook.cli, hook.limits)
-    parts = markers.label_command_parts(parts)
     if session.agent_id:
-        hook.conversation.record(AlreadySent(parts, {}))
-    return Reply(parts, notices=notices.of_problems(problems))
+        hook.conversation.record(parts)
+    return Reply(markers.label_command_parts(parts), notices=notices.of_problems(problems))

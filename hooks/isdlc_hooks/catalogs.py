@@ -36,7 +36,7 @@ def current(selected: Layout, deadline: float) -> Catalog:
         return result
     _rebuild_in_background(selected)
     cause = "reading the sources takes longer than a hook may, and goes on in the background"
-    raise IsdlcError(cause, remedy="Use /clear in a moment to load it.")
+    raise IsdlcError(cause, remedy="It is ready in a moment.")
 
 
 def _rebuild_in_background(selected: Layout) -> None:

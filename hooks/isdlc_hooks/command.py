@@ -1,11 +1,10 @@
-"""A command or skill is run: send the context that it needs and the conversation lacks."""
+"""A command or skill is run: send the context that it needs and the start did not send."""
 
 import time
 
 from isdlc_cache.clients.events import Command, Reply
 from isdlc_cache.context import audience, command_context, markers, startup
 from isdlc_cache.project import paths
-from isdlc_cache.project.conversations import AlreadySent
 from isdlc_hooks import catalogs, notices
 from isdlc_hooks.hook import Hook
 
@@ -17,16 +16,21 @@ def handle(hook: Hook, event: Command, max_bytes: int = 0) -> Reply:
         return Reply()
     catalog = catalogs.for_hook(hook, paths.select(hook.root, hook.session.cwd))
     recipient = audience.of_command(catalog, event.name, event.arguments, hook.client.name)
+    if event.is_second_hook:
+        first = audience.of_command(catalog, event.name, "", hook.client.name)
+        sent = set(audience.select(catalog.items, first))
+        catalog = catalog._replace(items=[item for item in catalog.items if item not in sent])
     if event.races_start:
         _wait_for_start(hook)
-    already_sent = hook.conversation.already_sent() or AlreadySent(hook.session.history(), {})
-    planned = command_context.plan(catalog, recipient, already_sent, hook.limits)
+    already_sent = hook.conversation.already_sent() or hook.session.history()
+    planned = command_context.plan(catalog, recipient, hook.limits, already_sent)
     if not Reply(planned.messages).fits(max_bytes):
         names = ", ".join(sorted(set().union(*planned.packed.contents)))
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
         return Reply(status=f"{notice}\n{markers.recovery_advice(hook.cli)}")
     if planned.messages:
-        hook.conversation.record(planned.already_sent)
+        earlier = [text for text in already_sent if text not in planned.messages]
+        hook.conversation.record([*earlier, *planned.messages])
     problems = startup.packing_shortfalls(planned.packed)
     return Reply(planned.messages, notices=notices.of_problems(problems))
 

@@ -35,16 +35,18 @@ def failure(hook: Hook, event: Event, error: Exception) -> Reply:
             "# isdlc notice\nThis project's static context could not be sent, and any that is here"
             f" may be out of date: {cause}\n{markers.recovery_advice(hook.cli)}"
         )
-        return Reply(status=status, notices=[f"isdlc: no context was sent: {cause}"])
+        notice = f"isdlc: no context was sent: {cause} `{hook.cli} cache show` fetches it."
+        return Reply(status=status, notices=[notice])
     agent = event.agent if isinstance(event, AgentCall) else hook.session.agent
     if is_built_in(hook.client, agent):
         return Reply()
     agent = escape_markers(clip(one_line(agent), 100))
+    fetch = f"{hook.cli} cache brief '{agent}' --page 1"
     status = (
-        f"# isdlc notice\nYour brief could not be sent: {cause}\nFirst run `{hook.cli} cache brief"
-        f" '{agent}' --page 1`. If that fails, read the files that your instructions name."
+        f"# isdlc notice\nYour brief could not be sent: {cause}\nFirst run `{fetch}`."
+        " If that fails, read the files that your instructions name."
     )
-    notices = [f"isdlc: {agent} got no brief: {cause}"]
+    notices = [f"isdlc: {agent} got no brief: {cause} It was told to run `{fetch}`."]
     if isinstance(event, AgentCall) and not event.other_hooks:
         return Reply(prompt=f"{event.prompt}\n\n{status}", notices=notices)
     # Beside other hooks the call stays as it is, and the agent is told when it starts.

@@ -23,7 +23,7 @@ field() {
 say_failed() {
     field hook_event_name
     printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"%s","additionalContext":"%s"}}' \
-        'isdlc: a hook was stopped before it could answer, so context may be missing. Use /clear to try again.' \
+        'isdlc: a hook was stopped before it could answer, so context may be missing. The model was told how to fetch it.' \
         "${value:-SessionStart}" \
         "# isdlc notice\\nSome of this project's static context or its goal may be missing. For what you need, run \`sh .claude/hooks/session-hooks.sh cli\` with \`cache show SECTION\`, \`cache brief AGENT\` or \`session status\`."
 }

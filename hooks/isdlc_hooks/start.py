@@ -9,7 +9,6 @@ from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import join_truncated, units
 from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.project import hooklog, interpreter, memo, paths
-from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.workflow import status as workflow_status
 from isdlc_cache.workflow.store import Store
@@ -55,7 +54,7 @@ def handle(hook: Hook, event: Start) -> Reply:
         # A fork has no transcript yet, so everything is sent. The client drops exact repeats.
         status.append(markers.name_current([*context.parts, goal.status, workflow.status]))
     if hook.root:
-        hook.conversation.record(AlreadySent([*already_sent, *context.parts], {}))
+        hook.conversation.record([*already_sent, *context.parts])
         if event.key:
             # Otherwise a later turn would send it all again.
             hook.conversation.claim(event.key)

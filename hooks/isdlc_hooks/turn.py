@@ -1,7 +1,6 @@
 """The model is about to be asked again: send any missing startup context, and a command's."""
 
 from isdlc_cache.clients.events import Reply, Start, Turn
-from isdlc_cache.project.conversations import AlreadySent
 from isdlc_hooks import notices, start
 from isdlc_hooks.hook import Hook
 
@@ -36,5 +35,5 @@ def _start_if_due(hook: Hook, turn: Turn, event: Start) -> Reply:
     if reply.fits(turn.max_bytes):
         return reply
     conversation.release(event.key)
-    conversation.record(AlreadySent(hook.session.history(), {}))
+    conversation.record(hook.session.history())
     return reply._replace(parts=())

@@ -10,7 +10,6 @@ from isdlc_cache.context.explanation import MAIN
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.formats.text import canonical, tokens
-from isdlc_cache.project.conversations import AlreadySent
 
 AGENT, COMMAND = "agent", "command"
 
@@ -68,7 +67,7 @@ def commands(catalog: Catalog, client: Client) -> list[Delivery]:
         if not typed.startswith("/"):
             continue
         limits = Limits(client.capacity)
-        parts = command_context.plan(catalog, recipient, AlreadySent([], {}), limits).packed.parts
+        parts = command_context.plan(catalog, recipient, limits).packed.parts
         size, items = tokens(sum(map(len, parts))), audience.select(unsent, recipient)
         name = typed.removesuffix(" *")
         command = catalog.commands[name[1:].partition(" ")[0].lower()]

@@ -8,7 +8,6 @@ from isdlc_cache.context import briefs, command_context, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.startup import Startup
-from isdlc_cache.project.conversations import AlreadySent
 
 # Only commands adjust the hooks, so leave room for this many more characters in between.
 GROWTH = 25_000
@@ -38,7 +37,7 @@ def needed(
     command = 0
     commands = recipients.commands(catalog, client.name)
     if name := recipients.largest(catalog.items, commands):
-        planned = command_context.plan(catalog, commands[name], AlreadySent([], {}), limits)
+        planned = command_context.plan(catalog, commands[name], limits)
         command = planned.packed.needed
     if not (parts or brief or large_brief or command):
         # One hook for each lets a first small file arrive before the next command adds more.

@@ -38,6 +38,8 @@ class Command(NamedTuple):
     arguments: str = ""
     # Whether the hook for the start may still be running beside this one.
     races_start: bool = False
+    # Whether a hook has just answered this same run of the command, without its arguments.
+    is_second_hook: bool = False
 
 
 class Turn(NamedTuple):

@@ -1,4 +1,8 @@
-"""Command context: the items that a slash command needs and the conversation does not have yet."""
+"""Command context: the items that a slash command needs, less those that the start has sent.
+
+No hook is told of a rewind, which takes an earlier command's context away. So a command sends its
+context each time, as the client does with the command's own text.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,39 +15,43 @@ from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Packed
-from isdlc_cache.project.conversations import AlreadySent
 
 
 class CommandContext(NamedTuple):
     packed: Packed
-    # The tagged parts, and the conversation's record with those parts added.
+    # The parts, with their tags.
     messages: list[str]
-    already_sent: AlreadySent
 
 
 def plan(
-    catalog: Catalog, recipient: Recipient, already_sent: AlreadySent, limits: Limits
+    catalog: Catalog, recipient: Recipient, limits: Limits, already_sent: Sequence[str] = ()
 ) -> CommandContext:
-    """Pack the command's items, leaving out those that were already sent."""
-    wanted = audience.select(catalog.items, recipient)
-    return _pack(catalog, _missing(wanted, already_sent, limits), already_sent, limits)
+    """Pack the command's items, leaving out those that the conversation surely has."""
+    by_commands = markers.command_deliveries(already_sent).values()
+    # A resume may have replaced a part, and a rewind may have undone that. So both must hold it.
+    oldest = markers.blank_out_replaced(already_sent[::-1])
+    latest = markers.blank_out_replaced(already_sent)
+    missing = []
+    for item in audience.select(catalog.items, recipient):
+        is_held = _holds(oldest, item, limits.capacity) and _holds(latest, item, limits.capacity)
+        if not is_held or any(_is_named_in(item, delivery) for delivery in by_commands):
+            missing.append(item)
+    return _pack(catalog, missing, limits)
 
 
 def refresh(catalog: Catalog, histories: Sequence[list[str]], limits: Limits) -> CommandContext:
     """Pack the items that a command sent in any of these conversations, and that changed since."""
-    outdated: dict[str, Item] = {}
-    known = AlreadySent([], {})
+    outdated = []
     for texts in histories:
-        known, sent = AlreadySent(texts, {}), []
-        for position, delivery in markers.command_deliveries(texts).items():
-            for item in catalog.items:
-                if item.audience.commands and _is_named_in(item, delivery):
-                    known.since[_name(item)] = position
-                    sent.append(item)
-        outdated |= {_name(item): item for item in _missing(sent, known, limits)}
+        deliveries, current = markers.command_deliveries(texts), markers.blank_out_replaced(texts)
+        for item in catalog.items:
+            sent_at = [start for start, text in deliveries.items() if _is_named_in(item, text)]
+            is_sent = item.audience.commands and sent_at
+            if is_sent and not _holds(current[sent_at[-1] :], item, limits.capacity):
+                outdated.append(item)
     # The number keeps the client from dropping a text that it has seen before.
-    note = f" Revision {len(known.texts)}."
-    return _pack(catalog, audience.once_each(outdated.values()), known, limits, note)
+    note = f" Revision {max(map(len, histories))}."
+    return _pack(catalog, audience.once_each(dict.fromkeys(outdated)), limits, note)
 
 
 def withdrawn(catalog: Catalog, histories: Sequence[list[str]]) -> list[str]:
@@ -62,33 +70,16 @@ def _is_named_in(item: Item, delivery: str) -> bool:
     return item.heading in delivery and (is_in_section or not item.section.is_delimited)
 
 
-def _missing(items: list[Item], already_sent: AlreadySent, limits: Limits) -> list[Item]:
-    if not already_sent.texts:
-        return items
-    texts = markers.blank_out_replaced(already_sent.texts)
-    missing = []
-    for item in items:
-        # An item that was sent again has replaced its earlier text, even if that is current again.
-        recent = texts[already_sent.since.get(_name(item), 0) :]
-        if not _is_already_sent(item, recent, limits.capacity):
-            missing.append(item)
-    return missing
-
-
-def _pack(
-    catalog: Catalog, missing: list[Item], already_sent: AlreadySent, limits: Limits, note: str = ""
-) -> CommandContext:
-    if not missing:
-        return CommandContext(Packed([], [], 0, [], []), [], already_sent)
+def _pack(catalog: Catalog, items: list[Item], limits: Limits, note: str = "") -> CommandContext:
+    if not items:
+        return CommandContext(Packed([], [], 0, [], []), [])
     packed = packing.pack(
-        grouped(missing), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
+        grouped(items), lambda sent: _preface(catalog, sent), limits, catalog.options.priority
     )
-    messages = markers.label_command_parts(packed.parts, note)
-    since = already_sent.since | {_name(item): len(already_sent.texts) for item in missing}
-    return CommandContext(packed, messages, AlreadySent(already_sent.texts + messages, since))
+    return CommandContext(packed, markers.label_command_parts(packed.parts, note))
 
 
-def _is_already_sent(item: Item, texts: Sequence[str], capacity: int) -> bool:
+def _holds(texts: Sequence[str], item: Item, capacity: int) -> bool:
     """Check whether these texts contain the whole item, in one piece or in fragments."""
 
     def has(fragment: str) -> bool:
@@ -96,14 +87,12 @@ def _is_already_sent(item: Item, texts: Sequence[str], capacity: int) -> bool:
         endings = ("\n<!-- /SECTION", "\n\n### ", "\n\n## Agent: ", "\n\nLeft out for size")
         return any(fragment + ending in text for ending in endings for text in texts)
 
+    if not texts:
+        return False
     try:
         return has(item.text) or all(has(f.text) for f in packing.divide(item, capacity))
     except splitting.Indivisible:
         return False
-
-
-def _name(item: Item) -> str:
-    return f"{item.section.name} {item.label}"
 
 
 def _preface(catalog: Catalog, sent: Sequence[Group]) -> str:

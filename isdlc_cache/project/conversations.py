@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import time
-from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import canonical
@@ -16,14 +15,6 @@ _MOST_KEPT = 200
 _FORKABLE = 20
 # A subagent starts right after its call, unless the call was refused.
 _CALL_SECONDS = 30
-
-
-class AlreadySent(NamedTuple):
-    """Our texts in a conversation since its last compaction, oldest first."""
-
-    texts: list[str]
-    # For each item that a command has sent: the position of that delivery in `texts`.
-    since: dict[str, int]
 
 
 def safe_name(*words: str) -> str:
@@ -40,20 +31,19 @@ class Conversation:
         self._folder = os.path.join(root, ".isdlc", "local", "sent")
         self._path = os.path.join(self._folder, safe_name(session, agent_id))
 
-    def already_sent(self) -> AlreadySent | None:
-        stored = signing.load(self._path)
-        return AlreadySent(*stored) if stored else None
+    def already_sent(self) -> list[str] | None:
+        """Return our texts since the last compaction, oldest first. None means no record."""
+        return _load(self._path)
 
     def of_other_sessions(self) -> list[list[str]]:
         """Return what the latest conversations were sent. A fork comes from one of them."""
         with contextlib.suppress(OSError):
             mains = [entry for entry in os.scandir(self._folder) if entry.name.endswith(".")]
             mains.sort(key=lambda entry: entry.stat().st_mtime)
-            records = [signing.load(entry.path) for entry in mains[-_FORKABLE:]]
-            return [record[0] for record in records if record]
+            return [_load(entry.path) or [] for entry in mains[-_FORKABLE:]]
         return []
 
-    def record(self, sent: AlreadySent) -> None:
+    def record(self, sent: list[str]) -> None:
         self._save(self._path, sent)
 
     def claim(self, key: str) -> bool:
@@ -79,7 +69,7 @@ class Conversation:
         """
         name = safe_name(self._session, "call", canonical(agent), os.urandom(4).hex(), agent)
         path, expiry = os.path.join(self._folder, name), time.time() + _CALL_SECONDS
-        self._save(path, AlreadySent([prompt], {}))
+        self._save(path, [prompt])
         with contextlib.suppress(OSError):
             os.utime(path, (expiry, expiry))
 
@@ -95,7 +85,7 @@ class Conversation:
     def note_call_without_brief(self, agent: str, prompt: str) -> None:
         """Keep the prompt of a call whose brief is to be sent when the subagent starts."""
         name = safe_name(self._session, "prompt", agent, os.urandom(4).hex())
-        self._save(os.path.join(self._folder, name), AlreadySent([prompt], {}))
+        self._save(os.path.join(self._folder, name), [prompt])
 
     def claim_prompts(self, agent: str) -> list[str]:
         """Return the prompts that this subagent may have been called with, the likeliest first.
@@ -111,8 +101,8 @@ class Conversation:
                 if called > time.time() - _CALL_SECONDS and self.claim(path[-8:]):
                     # Its time now says until when the call was waiting.
                     os.utime(path)
-                    together = [signing.load(other) for when, other in notes if when >= called]
-                    return [note[0][0] for note in together if note]
+                    together = [_load(other) for when, other in notes if when >= called]
+                    return [note[0] for note in together if note]
         return []
 
     def _claim(self, entry: os.DirEntry[str]) -> bool:
@@ -125,15 +115,20 @@ class Conversation:
             return False
         return True
 
-    def _save(self, path: str, sent: AlreadySent) -> None:
+    def _save(self, path: str, sent: list[str]) -> None:
         # Without a record something may be sent twice, which is no reason to fail.
         with contextlib.suppress(OSError, IsdlcError):
             entries = list(os.scandir(local_dir(self._root, "sent")))
-            signing.save(path, sent, inside=self._root)
+            signing.save(path, {"texts": sent}, inside=self._root)
             if len(entries) > _MOST_KEPT:
                 entries.sort(key=lambda entry: entry.stat(follow_symlinks=False).st_mtime)
                 for entry in entries[: _MOST_KEPT // 2]:
                     files.remove(entry.path)
+
+
+def _load(path: str) -> list[str] | None:
+    stored = signing.load(path)
+    return stored["texts"] if isinstance(stored, dict) else None
 
 
 def forget(root: str, session: str) -> None:

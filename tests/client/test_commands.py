@@ -1,10 +1,10 @@
-"""A command brings its context once in a conversation, whether it is typed or the model runs it."""
+"""A command brings its context each time, whether it is typed or the model runs it."""
 
 import pytest
 
 from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support import hooks, projects
-from tests.support.machine import write
+from tests.support.machine import REWIND, write
 from tests.support.projects import CONSTITUTION, SETTINGS, sections
 from tests.support.scripts import in_turn
 
@@ -25,9 +25,7 @@ def invoke(fake_api, name, arguments):
 
 
 @pytest.mark.parametrize("is_typed", [True, False])
-def test_lean_april_is_small_and_analyze_brings_every_persona_once(
-    machine, project, fake_api, is_typed
-):
+def test_lean_april_is_small_and_analyze_brings_every_persona(machine, project, fake_api, is_typed):
     projects.unpack("april", project)
     write(project / SETTINGS, {})
     machine.isdlc("init", "--delivery", "lean")
@@ -37,15 +35,15 @@ def test_lean_april_is_small_and_analyze_brings_every_persona_once(
         *project.glob(".claude/agents/persona-*.md"),
         *project.glob(".claude/skills/analysis-topics/*/*.md"),
     ]
-    for _ in ("first", "again, after a resume"):
+    for runs in (1, 2):
         if not is_typed:
             invoke(fake_api, "isdlc", "analyze an export")
         prompt = ANALYZE if is_typed else "Analyse it."
         text = machine.claude(prompt, "--continue", "--allowedTools", "Skill")[-1].text
         lines = (line.strip() for path in paths for line in path.read_text().splitlines())
         assert [line for line in lines if line not in text] == []
-        assert text.count("\n### Persona: Business Analyst\n") == 1
-        assert text.count("\n### Topic: ") == 6
+        assert text.count("\n### Persona: Business Analyst\n") == runs
+        assert text.count("\n### Topic: ") == 6 * runs
         assert set(sections(text)) == {"CONSTITUTION", "ROUNDTABLE_CONTEXT"}
 
 
@@ -72,27 +70,39 @@ def test_a_delegated_roundtable_costs_the_main_conversation_nothing(machine, pro
 
 
 @pytest.mark.parametrize("delivery", ["full", "lean"])
-def test_a_command_adds_no_copy_and_restores_what_compaction_dropped(machine, mini, delivery):
+def test_a_command_repeats_nothing_of_the_start_and_restores_what_compaction_dropped(
+    machine, mini, delivery
+):
     machine.isdlc("init", "--delivery", delivery)
     requests = machine.converse(ANALYZE, ANALYZE, "/compact", "hi", ANALYZE)
     first, second, *_, plain, restored = requests
+    counts = [request.text.count("Ask who benefits.") for request in (first, second, restored)]
+    assert counts == [1, 1 if delivery == "full" else 2, 1]
     for request in (first, second, restored):
-        assert request.text.count("Ask who benefits.") == 1
         assert request.text.count("Test first.") == 1
     assert "Ask who benefits." not in plain.text
 
 
-def test_an_edit_is_sent_with_the_next_command_and_so_is_taking_it_back(machine, lean, fake_api):
-    edits = ["Ask who benefits.\nAnd who pays.", "Ask who benefits.", "Ask who benefits."]
+def test_an_edit_is_sent_with_the_next_command_and_so_is_taking_it_back(machine, mini, fake_api):
+    machine.isdlc("init", "--delivery", "full")
+    original = (mini / PERSONA).read_text()
+    edits = [f"{original}\nAnd who pays.", original, original]
 
     def respond(request):
-        write(lean / PERSONA, edits.pop(0) if edits else "")
+        write(mini / PERSONA, edits.pop(0))
         return "ok"
 
     fake_api.respond = respond
-    texts = [request.text for request in machine.converse(*[ANALYZE] * 4)]
-    assert [text.count("Ask who benefits.") for text in texts] == [1, 2, 3, 3]
+    texts = [request.text for request in machine.converse(*[ANALYZE] * 3)]
+    assert [text.count("Ask who benefits.") for text in texts] == [1, 2, 3]
     assert texts[-1].count("What breaks?") == 1
+
+
+def test_a_commands_context_arrives_again_after_a_rewind(machine, lean):
+    *_, rewound, again = machine.converse("hi", ANALYZE, REWIND, "hi again", ANALYZE)
+    assert "Ask who benefits." not in rewound.text
+    assert again.text.count("Ask who benefits.") == 1
+    assert again.text.count("Test first.") == 1
 
 
 def test_a_fresh_clone_of_a_lean_project_gets_a_typed_commands_context(machine, lean):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _EXE = ".exe" if WINDOWS else ""
 _SDK = find_spec("claude_agent_sdk")
 CLIENT = _SDK and Path(_SDK.origin).parent / "_bundled" / f"claude{_EXE}"
 ISDLC = Path(sys.executable).parent / f"isdlc{_EXE}"
+# In place of a prompt, this takes the last one back, as /rewind does.
+REWIND = object()
 _GH = os.environ.get("ISDLC_TEST_GH", "")
 _OUTER_PATH = os.environ.get("PATH", os.defpath)
 # The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
@@ -184,15 +187,21 @@ class Machine:
     def converse(self, *prompts):
         """Send each prompt to one running client in turn, and return the requests."""
         formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
-        before = len(self.fake_api.requests)
+        before, latest = len(self.fake_api.requests), ""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(
             ["claude", "-p", *formats], cwd=self.project, env=self.env, **pipes
         ) as client:
             for prompt in prompts:
-                message = {"type": "user", "message": {"role": "user", "content": prompt}}
-                print(json.dumps(message), file=client.stdin, flush=True)
-                assert any(json.loads(line)["type"] == "result" for line in client.stdout)
+                if prompt is REWIND:
+                    request = {"subtype": "rewind_conversation", "target_message_uuid": latest}
+                    line = {"type": "control_request", "request_id": "r", "request": request}
+                else:
+                    latest, message = str(uuid.uuid4()), {"role": "user", "content": prompt}
+                    line = {"type": "user", "uuid": latest, "message": message}
+                print(json.dumps(line), file=client.stdin, flush=True)
+                endings = ("result", "control_response")
+                assert any(json.loads(line)["type"] in endings for line in client.stdout)
             client.communicate(timeout=60)
         return self.fake_api.requests[before:]
 

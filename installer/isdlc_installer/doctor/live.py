@@ -15,7 +15,6 @@ from isdlc_cache.goals.goal import Goal
 from isdlc_cache.livecheck import driver, probe
 from isdlc_cache.livecheck.driver import Trial
 from isdlc_cache.livecheck.server import Request
-from isdlc_cache.project.conversations import AlreadySent
 from isdlc_cache.project.paths import Layout
 
 _PREFERRED_AGENT = "software-developer"
@@ -112,9 +111,7 @@ def _command_to_try(catalog: Catalog, client: Client) -> tuple[str, str]:
     name = recipients.largest(catalog.items, commands)
     if not name or not startup.relies_on_commands(catalog):
         return "", ""
-    planned = command_context.plan(
-        catalog, commands[name], AlreadySent([], {}), Limits(client.capacity)
-    )
+    planned = command_context.plan(catalog, commands[name], Limits(client.capacity))
     typed = name.removeprefix("/") if name.startswith("/") else "start"
     return typed, "\n".join(planned.packed.parts)
 
