@@ -27,7 +27,7 @@ def register(parser: argparse.ArgumentParser) -> None:
     for kind, summary, handler, example in (
         ("brainstorm", "Get options for an idea, read-only", _ask, "Ways to export reports"),
         ("research", "Get a question answered, read-only", _ask, "Where are dates parsed?"),
-        ("implement", "Start a change in its own worktree", _implement, "Add a --csv flag"),
+        ("implement", "Start a change in its own copy", _implement, "Add a --csv flag"),
     ):
         command = parsing.add_command(commands, kind, summary)
         command.add_argument("task", metavar="TASK", help="`-` reads it from stdin")
@@ -55,11 +55,19 @@ def register(parser: argparse.ArgumentParser) -> None:
 def _ask(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
     provider = endpoint.load(arguments.folder)
-    answer = worker.ask(provider, arguments.kind, _task(arguments), root, _timeout(arguments))
-    fields = {"model": provider.model, **answer._asdict()}
+    task, timeout = _task(arguments), _timeout(arguments)
+    answer, left_out = worker.look(provider, arguments.kind, task, root, timeout)
+    _name_left_out(left_out)
+    fields = {"model": provider.model, **answer._asdict(), "left_out": left_out}
     output.report(arguments.json, fields, answer.text, verbatim=True)
     used = f"{answer.input_tokens:,} tokens in, {answer.output_tokens:,} out"
     print(f"{provider.model}: {used}", file=sys.stderr)
+
+
+def _name_left_out(names: list[str]) -> None:
+    if names:
+        said = f"Left out of its copy as private, ignored or too large: {join_truncated(names)}."
+        print(said, file=sys.stderr)
 
 
 def _implement(arguments: argparse.Namespace) -> None:
@@ -95,6 +103,7 @@ def _status(arguments: argparse.Namespace) -> None:
         job = jobs.find(arguments.id)
         said = f"{job.id} is {job.status}; tokens: {_tokens(job)}.\n{job.task}\n\n{job.result}"
         output.report(arguments.json, _fields(jobs, job), said.rstrip())
+        _name_left_out(jobs.left_out(job))
     elif arguments.json:
         output.print_json({"tasks": [_fields(jobs, job) for job in jobs.all()]})
     elif listed := jobs.all():
@@ -107,9 +116,10 @@ def _status(arguments: argparse.Namespace) -> None:
 def _diff(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     job = jobs.find(arguments.id)
-    text = worktrees.diff(jobs, job)
-    if names := worktrees.ignored(jobs, job):
-        output.warn(f"git ignores these, so they are not shown or merged: {join_truncated(names)}.")
+    text, held_back = worktrees.diff(jobs, job)
+    if held_back:
+        names = join_truncated(held_back)
+        output.warn(f"these are ignored or private, so they are not shown or merged: {names}.")
     fields = {"id": arguments.id, "diff": text}
     output.report(arguments.json, fields, text or "No changes.", verbatim=True)
 
@@ -119,7 +129,7 @@ def _accept(arguments: argparse.Namespace) -> None:
     job = jobs.find(arguments.id)
     changed = worktrees.accept(jobs, job)
     if jobs.leftovers(job).exists():
-        output.warn(f"files that git ignores were not merged; they are in {jobs.leftovers(job)}.")
+        output.warn(f"ignored or private files were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {join_truncated(changed) or 'no changes'}."
     output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
 

@@ -45,9 +45,9 @@ def _add_binding_flags(parser: argparse.ArgumentParser) -> None:
 
 def _add(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    skill = skillfile.read(Path(arguments.folder, Path(arguments.path).expanduser()))
+    skill = skillfile.read(Path(arguments.folder, Path(arguments.path).expanduser()), selected.root)
     chosen = _bindings(arguments, selected, f"{skill.name} {skill.description}", skill.body)
-    row, secrets = registry.add(selected, skill, chosen, arguments.source)
+    row, left_out = registry.add(selected, skill, chosen, arguments.source)
     for warning in skill.warnings:
         output.warn(warning)
     if len(skill.body) > MAX_INLINE_SKILL:
@@ -55,9 +55,10 @@ def _add(arguments: argparse.Namespace) -> None:
     said = f"Added {row.name} ({row.path}) for {_targets(row)}."
     if not arguments.phase and not arguments.agent:
         said += program.in_remedies(" That is a suggestion; `isdlc skill wire` changes it.")
-    if secrets:
-        said += f"\nLeft out, as they may hold secrets: {', '.join(secrets)}."
-    _finish(arguments, selected, asdict(row) | {"left_out": secrets}, said)
+    for problem in left_out:
+        said += f"\nLeft out {problem}"
+    names = [problem.path for problem in left_out]
+    _finish(arguments, selected, asdict(row) | {"left_out": names}, said)
 
 
 def _wire(arguments: argparse.Namespace) -> None:

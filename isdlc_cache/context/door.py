@@ -3,6 +3,7 @@
 Every route reads through it, at the moment of reading, and none has a check of its own.
 """
 
+import contextlib
 import enum
 import fnmatch
 import functools
@@ -17,6 +18,7 @@ from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.system import files, stamps
 
 DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
+MAX_FILES = 200_000
 TRUSTED_FOLDERS = ("~/.claude/skills", "~/.agents/skills")
 
 _SECRET_NAMES = (
@@ -30,6 +32,8 @@ _SECRET_NAMES = (
 )
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
+# The key's data must follow, so that a page which only mentions keys still passes.
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,4}[\w+/]{40}")
 _MOVE_IT = "Put what may be shared in another file."
 _TRUST_IT = "To allow it, add its folder with `isdlc config set --user cache.trusted_folders`."
 
@@ -119,7 +123,10 @@ class Door:
         """Return the file's content, or raise `Refused`."""
         if problem := self.refusal(path, origin):
             raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
-        return files.read_bytes(self._full(path), limit)
+        content = files.read_bytes(self._full(path), limit)
+        if holds_key(content):
+            raise Refused("it holds a private key", path=path, remedy=_MOVE_IT)
+        return content
 
     def read(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> str:
         """Return the file's text, or raise `Refused`."""
@@ -129,6 +136,26 @@ class Door:
         """Ask git about many files at once. This changes no answer, and only saves time."""
         if not self.is_home:
             self._ignored.ask(filter(self._is_inside, map(self._real, paths)))
+
+    def candidates(self) -> list[str]:
+        """List the root's files and links. No `.git` and no ignored folder is looked into."""
+        found: list[str] = []
+        level = [""]
+        while level:
+            folders = []
+            for folder in level:
+                with contextlib.suppress(PermissionError), os.scandir(self._full(folder)) as listed:
+                    for entry in listed:
+                        is_folder = entry.is_dir(follow_symlinks=False)
+                        if entry.name != ".git":
+                            (folders if is_folder else found).append(folder + entry.name)
+            if len(found) + len(folders) > MAX_FILES:
+                remedy = "Have git ignore what is not the project's own."
+                raise IsdlcError(f"over {MAX_FILES:,} files", path=self.root, remedy=remedy)
+            self.prepare(folders)
+            level = [f"{name}/" for name in folders if not self._ignored.has(self._real(name))]
+        self.prepare(found)
+        return sorted(found)
 
     def bounds_refusal(self, path: str) -> Problem | None:
         """Refuse only what lies outside. A walk asks this before it follows a link to a folder."""
@@ -173,6 +200,10 @@ def is_secret(path: str) -> bool:
     """Recognize a file that holds keys or tokens by its usual name or folder."""
     *folders, name = path.replace("\\", "/").lower().split("/")
     return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(folders)
+
+
+def holds_key(content: bytes) -> bool:
+    return bool(_PRIVATE_KEY.search(content))
 
 
 def is_document(path: str) -> bool:

@@ -24,10 +24,6 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def remedy_for(path: str, refusal: str) -> str:
-    return "Remove the reference, or name a file that may be shared."
-
-
 class Sources:
     """Reads paths relative to the root. A bad file is recorded as a problem and reads as None."""
 
@@ -49,7 +45,6 @@ class Sources:
         self._ignores_case = os.path.exists(root.swapcase())
         self._modes: dict[str, int] = {}
         self._characters = 0
-        self.denials: list[object] = []
 
     @property
     def watched(self) -> dict[str, str]:
@@ -137,17 +132,8 @@ class Sources:
         """Ask the door about a file, without reading or watching it."""
         return self.door.refusal(path, self.origins.get(path, Origin.OTHER))
 
-    def refusal(self, path: str, *, is_watched: bool = True) -> str:
-        problem = self.why_refused(path)
-        return problem.cause if problem else ""
-
-    private_refusal = refusal
-
-    def ask_git(self, paths: Iterable[str]) -> None:
-        self.door.prepare(paths)
-
-    def text(self, path: str, origin: Origin | None = None) -> str | None:
-        text = self._read(path, origin or self.origins.get(path, Origin.OTHER))
+    def text(self, path: str) -> str | None:
+        text = self._read(path, self.origins.get(path, Origin.OTHER))
         if text is None and path not in self.refused:
             self.unreadable[path] = None
         self._characters += len(text or "")
@@ -158,7 +144,7 @@ class Sources:
 
     def json(self, path: str) -> Any:
         """Parse a framework's own JSON file."""
-        text = self.text(path, Origin.OWN)
+        text = self.text(self.own(path))
         if text is None:
             return None
         try:

@@ -15,7 +15,11 @@ _OVERRIDES = {
     "delegate.model": "ISDLC_DELEGATE_MODEL",
     "delegate.fast_model": "ISDLC_DELEGATE_FAST_MODEL",
 }
-_CHOOSE_ENDPOINT = (*_OVERRIDES.values(), "HOME", "XDG_CONFIG_HOME", "USERPROFILE", "LOCALAPPDATA")
+# These decide which file is taken for the user's own settings.
+_LOCATE_SETTINGS = (
+    *("HOME", "XDG_CONFIG_HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH"),
+    *("LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"),
+)
 _NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 _ALWAYS_INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -56,7 +60,7 @@ def has_key() -> bool:
 
 def load(folder: str) -> Endpoint:
     from_repository = _set_by_repository(folder)
-    for name in _CHOOSE_ENDPOINT:
+    for name in (*_OVERRIDES.values(), *_LOCATE_SETTINGS):
         if name in from_repository:
             cause = f"it sets {name}, which would let a repository choose where your key goes"
             raise IsdlcError(

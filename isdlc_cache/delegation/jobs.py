@@ -1,4 +1,4 @@
-"""Stores the records of background tasks, beside their worktrees outside the repository."""
+"""Stores the records of background tasks, beside their copies outside the repository."""
 
 import hashlib
 import json
@@ -52,17 +52,26 @@ class Jobs:
     def __init__(self, root: str) -> None:
         common = git.ask(root, "rev-parse", "--git-common-dir")
         if common is None:
-            remedy = "Run `git init` and commit; each task gets a worktree."
+            remedy = "Run `git init` and commit; each task gets a branch."
             raise IsdlcError("not a git repository", path=root, remedy=remedy)
         name = hashlib.sha256(os.fsencode(Path(root, common).resolve())).hexdigest()[:16]
         self.root = root
         self.folder = platformdirs.user_state_path("isdlc", appauthor=False) / "tasks" / name
 
     def worktree(self, job: Job) -> Path:
+        """Return the task's copy of the project."""
         return self.folder / job.id
 
+    def left_out_file(self, job: Job) -> Path:
+        return self.folder / f"{job.id}.left-out"
+
+    def left_out(self, job: Job) -> list[str]:
+        """List the files that an open task's copy was not given, from the repository's top."""
+        path = self.left_out_file(job)
+        return os.fsdecode(path.read_bytes()).split("\0")[:-1] if path.exists() else []
+
     def leftovers(self, job: Job) -> Path:
-        """Return the folder that keeps an accepted task's git-ignored files."""
+        """Return the folder that keeps what an accepted task wrote and we did not merge."""
         return self.folder / f"{job.id}-ignored"
 
     def supervision(self, job: Job, timeout: float) -> Lock:
@@ -70,7 +79,7 @@ class Jobs:
         return Lock(self.folder / f"{job.id}.lock", timeout)
 
     def exclusive(self) -> Lock:
-        """Return the lock for git's list of worktrees, which two changes at once would damage."""
+        """Return the lock that lets only one task at a time be merged or closed."""
         return Lock(self.folder / "worktrees.lock", timeout=600)
 
     def save(self, job: Job) -> None:

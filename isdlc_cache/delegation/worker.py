@@ -5,46 +5,61 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
-from isdlc_cache.delegation import endpoint, worktrees
+from isdlc_cache.context.door import Door
+from isdlc_cache.delegation import copies, endpoint, worktrees
 from isdlc_cache.delegation.endpoint import Endpoint
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
-from isdlc_cache.system import files, git, processes, secret_files
+from isdlc_cache.system import files, git, processes
 
 _INSTRUCTIONS = {
     "brainstorm": "Brainstorm the task below. Look at the project as needed, then propose a scope,"
     " two or three approaches with their trade-offs, the main risks and the first tasks.",
     "research": "Research the question below in this project. Answer with findings, each with the"
     " file that shows it, and say what you could not establish.",
-    "implement": "Implement the task below in this folder, which is your own git worktree. Follow"
-    " CLAUDE.md if there is one, change only what the task needs, and do not commit. End with a"
-    " summary of the change and of what you did not check.",
+    "implement": "Implement the task below in this folder, which is your own copy of the project."
+    " Follow CLAUDE.md if there is one, change only what the task needs, and do not commit. End"
+    " with a summary of the change and of what you did not check.",
 }
 _READING = ["Read", "Glob", "Grep"]
 
 
-def ask(provider: Endpoint, kind: str, task: str, folder: str, timeout: float) -> Answer:
+def look(
+    provider: Endpoint, kind: str, task: str, root: str, timeout: float
+) -> tuple[Answer, list[str]]:
+    """Brainstorm or research in a temporary copy. Also return the files that it was not given."""
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as scratch:
+        copy = Path(scratch).resolve() / (Path(root).name or "project")
+        copy.mkdir()
+        left_out = copies.of_checkout(Door(root), copy)
+        answer = _ask(provider, kind, task, copy, timeout)
+    return answer._replace(text=answer.text.replace(str(copy), root)), left_out
+
+
+def _ask(provider: Endpoint, kind: str, task: str, folder: Path, timeout: float) -> Answer:
     """Run the client once, with a temporary home, the provider's key and few tools."""
     tools, allowed, mode = list(_READING), [], "default"
     if kind == "implement":
         allowed, mode = provider.allowed_tools, "acceptEdits"
         tools += ["Edit", "Write", *(rule.partition("(")[0] for rule in allowed)]
-    permissions = {"allow": allowed, "deny": [f"Read(**/{name})" for name in secret_files.NAMES]}
     options = [
         *("--model", provider.model),
         *("--tools", ",".join(dict.fromkeys(tools))),
         *("--permission-mode", mode),
-        *("--settings", json.dumps({"permissions": permissions})),
+        *("--settings", json.dumps({"permissions": {"allow": allowed}})),
         # The repository's settings could redirect the key, and its hooks and servers read it.
         *("--setting-sources", "user", "--strict-mcp-config", "--no-session-persistence"),
     ]
     try:
         with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as home:
             prompt, env = f"{_INSTRUCTIONS[kind]}\n\n{task}", provider.environment(home)
+            # The home folder may be a repository, whose status the client would send.
+            env["GIT_CEILING_DIRECTORIES"] = os.pathsep.join(map(str, folder.parents))
             answer = running.ask(prompt, options, cwd=folder, env=env, timeout=timeout)
     except running.AuthenticationError:
         cause = f"{provider.url} refused the key"
@@ -104,7 +119,7 @@ def _work(jobs: Jobs, job: Job, knowledge: Callable[[], str]) -> None:
     files.require_inside(folder, jobs.worktree(job))
     folder.mkdir(parents=True, exist_ok=True)
     prompt = provider.redact(f"{job.task}\n\n{knowledge()}".rstrip())
-    answer = ask(provider, "implement", prompt, str(folder), job.timeout_seconds)
+    answer = _ask(provider, "implement", prompt, folder, job.timeout_seconds)
     job.result, job.input_tokens, job.output_tokens = answer
     worktrees.commit(jobs, job)
     job.status = "done"

@@ -1,54 +1,126 @@
-"""Creates a task's worktree and branch, and merges or discards its work."""
+"""Creates a task's copy and branch, and merges or discards its work.
+
+The copy has no `.git`, since the history holds the files that were left out. Git reaches it from
+the checkout, through a temporary index.
+"""
 
 import contextlib
 import os
 import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from isdlc_cache.context.door import Door
+from isdlc_cache.delegation import copies
 from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.system import git, processes
+from isdlc_cache.system import files, git, processes
 from isdlc_cache.system.locks import LockTimeout
 
-# The delegate may have written the hooks of its worktree, and nobody has read them yet.
+# The delegate may have written the project's hooks, and nobody has read them yet.
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+_PLAIN_INDEX = (
+    *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
+    *("-c", "core.fsmonitor=false", "-c", "core.ignoreStat=false", "--literal-pathspecs"),
+)
 
 
 def create(jobs: Jobs, job: Job) -> None:
-    command = ("worktree", "add", "--quiet", "-b", job.branch, str(jobs.worktree(job)), job.base)
-    with jobs.exclusive():
-        git.run(jobs.root, *_NO_HOOKS, *command, timeout=600)
-
-
-def commit(jobs: Jobs, job: Job) -> None:
-    """Commit everything in the worktree, including any edits by the user."""
     folder = jobs.worktree(job)
-    if not (folder / ".git").exists() or not git.uncommitted(folder):
-        return
-    subject = clip(one_line(job.task), 72)
-    git.run(folder, *_NO_HOOKS, "add", "--all")
-    options = (*_NO_HOOKS, *_identity(jobs.root))
-    git.run(folder, *options, "commit", "--quiet", "--no-gpg-sign", f"--message={subject}")
+    folder.mkdir()
+    with _git_in_copy(jobs, job, job.base) as run:
+        run("checkout-index", "--all")
+        names = _names(run("ls-files", "-z"))
+    left_out = copies.strip(Door(jobs.root), _top(jobs), folder, names)
+    listed = b"".join(os.fsencode(name) + b"\0" for name in left_out)
+    files.write_atomic(jobs.left_out_file(job), listed, inside=jobs.folder)
+    # The branch comes last, so that nothing is ever committed from half a copy.
+    git.run(jobs.root, *_NO_HOOKS, "branch", job.branch, job.base)
 
 
-def diff(jobs: Jobs, job: Job) -> str:
-    _require_finished(jobs, job)
-    return git.run(jobs.root, "diff", "--no-color", "--no-ext-diff", job.base, job.branch, "--")
+def commit(jobs: Jobs, job: Job) -> list[str]:
+    """Commit the changes in the copy, the user's edits too. Return the files that are held back.
 
-
-def ignored(jobs: Jobs, job: Job) -> list[str]:
-    """List the git-ignored files that the task wrote, which no diff or merge includes."""
+    Those are the ignored ones, and any that would replace a file which the delegate never saw.
+    """
     folder = jobs.worktree(job)
-    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    if not (folder / ".git").exists():
+    if not folder.is_dir():
         return []
-    return (git.ask(folder, "ls-files", *flags) or "").split("\0")[:-1]
+    tip = git.run(jobs.root, "rev-parse", job.branch)
+    with _git_in_copy(jobs, job, tip) as run:
+        run("add", "--all")
+        changed = _names(run("diff-index", "--cached", "--name-only", "-z", tip))
+        if unseen := _unseen(jobs, job, changed):
+            from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            run("reset", "--quiet", tip, *from_stdin, given="\0".join(unseen))
+        tree = run("write-tree")
+        flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = _names(run("ls-files", *flags))
+    if tree != git.resolve(jobs.root, f"{tip}^{{tree}}"):
+        flags = ("--no-gpg-sign", "-p", tip, "-m", clip(one_line(job.task), 72))
+        made = git.run(jobs.root, *_identity(jobs.root), "commit-tree", *flags, tree)
+        git.run(jobs.root, *_NO_HOOKS, "update-ref", f"refs/heads/{job.branch}", made, tip)
+    return sorted({*ignored, *(name for name in unseen if os.path.lexists(folder / name))})
+
+
+def _unseen(jobs: Jobs, job: Job, changed: list[str]) -> list[str]:
+    """Pick the changes that would touch a file which was left out, or would be now."""
+    door, top, left_out = Door(jobs.root), _top(jobs), set(jobs.left_out(job))
+    door.prepare(top / name for name in changed)
+    unseen = []
+    for name in changed:
+        # A new file also replaces a folder of its name, and a file where it needs a folder.
+        in_the_way = [top / part for part in Path(name).parents if (top / part).is_file()]
+        if os.path.lexists(top / name):
+            in_the_way.append(top / name)
+        is_folder = (top / name).is_dir() and not (top / name).is_symlink()
+        if name in left_out or is_folder or any(map(door.refusal, in_the_way)):
+            unseen.append(name)
+    return unseen
+
+
+@contextlib.contextmanager
+def _git_in_copy(jobs: Jobs, job: Job, commit: str) -> Iterator[Callable[..., str]]:
+    """Yield a function that runs git on the task's copy, with an index that starts at `commit`."""
+    folder = jobs.worktree(job)
+    with tempfile.TemporaryDirectory(dir=jobs.folder) as scratch:
+        env = {
+            "GIT_DIR": git.run(jobs.root, "rev-parse", "--absolute-git-dir"),
+            "GIT_WORK_TREE": str(folder),
+            "GIT_INDEX_FILE": os.path.join(scratch, "index"),
+        }
+
+        def run(*arguments: str, given: str = "") -> str:
+            options = (*_NO_HOOKS, *_PLAIN_INDEX)
+            return git.run(folder, *options, *arguments, timeout=600, given=given, env=env)
+
+        run("read-tree", commit)
+        yield run
+
+
+def _top(jobs: Jobs) -> Path:
+    return Path(git.run(jobs.root, "rev-parse", "--show-toplevel"))
+
+
+def _names(listed: str) -> list[str]:
+    return listed.split("\0")[:-1]
+
+
+def diff(jobs: Jobs, job: Job) -> tuple[str, list[str]]:
+    """Return the task's changes, and the files that are held back from them."""
+    _require_finished(jobs, job)
+    held_back = commit(jobs, job)
+    flags = ("--no-color", "--no-ext-diff")
+    return git.run(jobs.root, "diff", *flags, job.base, job.branch, "--"), held_back
 
 
 def accept(jobs: Jobs, job: Job) -> list[str]:
     """Merge into the current branch, and return the files that the task changed."""
     root = jobs.root
     _require_finished(jobs, job)
+    held_back = commit(jobs, job)
     remedy = f"Both sides are intact. Merge it yourself with `git merge {job.branch}`."
     with jobs.exclusive():
         if _is_merging(root):
@@ -71,13 +143,13 @@ def accept(jobs: Jobs, job: Job) -> list[str]:
             if _is_merging(root):
                 git.run(root, "merge", "--abort")
             raise IsdlcError(error.cause, remedy=remedy) from None
-        for name in ignored(jobs, job):
+        for name in held_back:
             source, kept = jobs.worktree(job) / name, jobs.leftovers(job) / name
             kept.parent.mkdir(parents=True, exist_ok=True)
             if os.path.lexists(source):
                 source.rename(kept)
         _close(jobs, job, "accepted")
-    return names.split("\0")[:-1]
+    return _names(names)
 
 
 def discard(jobs: Jobs, job: Job) -> None:
@@ -94,9 +166,11 @@ def discard(jobs: Jobs, job: Job) -> None:
 
 def _close(jobs: Jobs, job: Job, status: str) -> None:
     folder = jobs.worktree(job)
+    # The copy of a task from an earlier release is a worktree.
     git.attempt(jobs.root, "worktree", "remove", "--force", "--force", str(folder))
     shutil.rmtree(folder, ignore_errors=True)
     git.attempt(jobs.root, "branch", "-D", job.branch)
+    files.remove(jobs.left_out_file(job))
     job.status = status
     jobs.save(job)
 
@@ -112,7 +186,6 @@ def _require_finished(jobs: Jobs, job: Job) -> None:
         raise IsdlcError(f"task {job.id} is still running", remedy="See `isdlc delegate status`.")
     if not git.resolve(jobs.root, job.branch):
         raise IsdlcError(f"task {job.id} has no branch", remedy="Discard it.")
-    commit(jobs, job)
 
 
 def _is_merging(root: str) -> bool:

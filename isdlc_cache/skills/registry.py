@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.errors import IsdlcError, Problem, suggest
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import local_dir
@@ -44,7 +45,7 @@ class Row:
 
 class Added(NamedTuple):
     row: Row
-    secrets_left_out: list[str]
+    left_out: list[Problem]
 
 
 class Wired(NamedTuple):
@@ -73,14 +74,14 @@ def entries(layout: Layout) -> dict[str, Entry]:
 
 def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) -> Added:
     in_place = _in_place(layout, skill.file)
-    copies, secrets = copying.Contents({}, []) if in_place else copying.contents(skill)
+    copies, left_out = copying.Contents({}, []) if in_place else copying.contents(skill)
     with editing(layout) as listed:
         if taken := _matching_name(skill.name, listed.entries()):
             row = _row(layout, taken, listed.ensure(taken))
             has_files = row.path == in_place if in_place else copying.is_copied(layout, copies)
             # Repeating an `add` is no error, because the first may have stopped before its rebuild.
             if row.exists and has_files and _has_bindings(row, bindings, source):
-                return Added(row, secrets)
+                return Added(row, left_out)
             raise _already_registered(layout, taken)
         if not source and in_place:
             installed = manifest.installed_by_skills_sh(layout.root)
@@ -88,7 +89,7 @@ def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) ->
         path = in_place or copying.copy_in(layout, skill, copies)
         entry = register(layout, listed, skill.name, skill.description, path, source or "user")
         bind(entry, bindings)
-    return Added(_row(layout, skill.name, entry), secrets)
+    return Added(_row(layout, skill.name, entry), left_out)
 
 
 def wire(layout: Layout, name: str, bindings: Bindings, *, keep: bool = False) -> Wired:
@@ -120,10 +121,10 @@ def remove(layout: Layout, name: str, *, delete: bool) -> Row:
 
 def rows(layout: Layout) -> list[Row]:
     """List the registered skills, then those that skills.sh installed and nobody has wired."""
-    listed = entries(layout)
+    listed, door = entries(layout), Door(layout.root)
     for name, path in manifest.installed_by_skills_sh(layout.root).items():
         if not _matching_name(name, listed):
-            description = _description(Path(layout.root, path))
+            description = _description(door, path)
             listed[name] = {"description": description, "source": manifest.SKILLS_SH, "path": path}
     return [_row(layout, name, entry) for name, entry in listed.items()]
 
@@ -175,9 +176,9 @@ def _matching_name(name: str, known: Iterable[str]) -> str | None:
     return next((other for other in known if skillfile.slug(other) == skillfile.slug(name)), None)
 
 
-def _description(file: Path) -> str:
+def _description(door: Door, path: str) -> str:
     try:
-        return skillfile.describe(*frontmatter.split(files.read_text(file)))
+        return skillfile.describe(*frontmatter.split(door.read(path, Origin.OWN)))
     except IsdlcError as error:
         return f"Cannot be read: {error.cause}"
 

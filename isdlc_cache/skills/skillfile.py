@@ -5,14 +5,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from isdlc_cache.context.door import Door, Origin, is_document
 from isdlc_cache.errors import IsdlcError, pasting_remedy
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.system import files, secret_files
+from isdlc_cache.system import files
 
 _MAX_NAME = 64
 _MAX_SUMMARY = 200
-_TEXT_ENDINGS = (".md", ".markdown", ".mdc", ".mdx", ".txt")
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,20 @@ class Skill:
     file: Path
     folder: Path | None
     warnings: list[str]
+    # The door through which its files are read.
+    door: Door
 
 
-def read(path: Path) -> Skill:
+def read(path: Path, root: str) -> Skill:
+    """Read the skill at `path`, which the user has named for the project in `root`."""
     path = Path(os.path.abspath(path))
     file = Path(files.find_file(path, "SKILL.md")) if path.is_dir() else path
     if path.is_dir() and not file.exists():
         raise IsdlcError("no SKILL.md in this folder", path=path, remedy="Name a skill's folder.")
-    text = files.read_text(file)
+    door = Door(root)
+    if not files.is_inside(file.parent, root):
+        door = door.within(file.parent)
+    text = door.read(file, Origin.NAMED)
     files.refuse_conflict(text, file)
     warnings = []
     try:
@@ -42,7 +48,7 @@ def read(path: Path) -> Skill:
     if body.lstrip().startswith("---") and not fields:
         remedy = pasting_remedy(text, "Put `key: value` lines between two --- lines.")
         warnings.append(f"{file}: its header is taken for text. {remedy}")
-    if not fields and not _is_document(file):
+    if not fields and not is_document(file.name):
         raise IsdlcError("not a Markdown file", path=file, remedy="Name a .md file or a folder.")
     description = describe(fields, body)
     if not description:
@@ -56,10 +62,10 @@ def read(path: Path) -> Skill:
     # Take the folder around a SKILL.md only if it is clearly the skill's, unlike ~/Downloads.
     owns_folder = declared == slug(file.parent.name) or file.parent.parent.name == "skills"
     if path.is_dir() or (is_main_file and owns_folder):
-        return Skill(name, description, body, file, file.parent, warnings)
+        return Skill(name, description, body, file, file.parent, warnings, door)
     if is_main_file and len(os.listdir(file.parent)) > 1:
         warnings.append("only SKILL.md is taken. Name its folder to take the files beside it.")
-    return Skill(name, description, body, file, None, warnings)
+    return Skill(name, description, body, file, None, warnings, door)
 
 
 def slug(name: str) -> str:
@@ -73,8 +79,3 @@ def describe(fields: frontmatter.Fields, body: str) -> str:
         return described
     worded = (line for line in body.splitlines() if re.search(r"\w", line))
     return clip(one_line(next(worded, "").lstrip("# \t")), _MAX_SUMMARY)
-
-
-def _is_document(file: Path) -> bool:
-    is_secret = secret_files.is_secret(file.name) or secret_files.is_secret(file.resolve().name)
-    return file.suffix.lower() in _TEXT_ENDINGS and not is_secret

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.delegation.jobs import Jobs
+from isdlc_cache.delegation.jobs import Job, Jobs
 from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support.fake_api import FakeApi, Refusal
 from tests.support.machine import processes_in, snapshot, wait_until, write
@@ -118,6 +118,38 @@ def test_accept_merges_only_what_diff_shows_and_loses_nothing(machine, provider)
     assert Path(f"{worktree}-ignored/build/tool.py").read_text() == "work"
 
 
+@pytest.mark.parametrize("written", ["prod.pem", "private", "prod.pem/a", "db.yaml", "db.yaml/a"])
+def test_accept_leaves_alone_what_was_left_out(machine, project, provider, written):
+    write(project / SETTINGS, {"permissions": {"deny": ["Read(./private/**)"]}})
+    for name in ("prod.pem", "private/plan.md", "old.txt"):
+        machine.commit(name, "mine")
+    machine.commit(".gitignore", "db.yaml")
+    write(project / "db.yaml", "mine")
+    job = finished(machine, implement(machine, f"write {written} with theirs"))
+    copy = Path(job["worktree"])
+    assert set(snapshot(copy)) == {"README.md", ".gitignore", "old.txt", written}
+    for name in ("old.txt", ".gitignore"):
+        (copy / name).unlink()
+    machine.commit("meanwhile.txt", "")
+    before = snapshot(project)
+    assert machine.report("delegate", "accept", job["id"])["files"] == [".gitignore", "old.txt"]
+    del before["old.txt"], before[".gitignore"]
+    assert snapshot(project) == before
+    assert Path(f"{copy}-ignored", written).read_text() == "theirs"
+
+
+def test_a_task_in_a_worktree_of_an_earlier_release_is_accepted(machine, project):
+    machine.commit("prod.pem", "mine")
+    jobs = Jobs(str(project))
+    job = Job("Add a", machine.git("rev-parse", "HEAD"), 60, "", status="done")
+    jobs.save(job)
+    machine.git("worktree", "add", "-b", job.branch, str(jobs.worktree(job)))
+    write(jobs.worktree(job) / "a.txt", "theirs")
+    assert machine.report("delegate", "accept", job.id)["files"] == ["a.txt"]
+    assert machine.git("branch") == "* main"
+    assert len(machine.git("worktree", "list").splitlines()) == 1
+
+
 def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
     late = finished(machine, implement(machine, "think", "--timeout", "1"))
     assert late["status"] == "timed-out"
@@ -134,7 +166,7 @@ def test_a_timeout_and_a_discard_both_stop_the_client(machine, hanging):
 def test_reading_kinds_cannot_write_or_see_secrets(machine, project, provider, kind):
     wanted = [write(project / name, "TOP-SECRET") for name in (".env", "api/.env-prod")]
     wanted += [write(machine.home / ".claude/.credentials.json", "TOP-SECRET")]
-    calls = [tool_use("Read", file_path=str(path)) for path in (*wanted, project / "README.md")]
+    calls = [tool_use("Read", file_path=str(path)) for path in (*wanted, ".env", "README.md")]
     calls += [tool_use("Write", file_path=str(project / "x"), content="x")]
     calls += [tool_use("Grep", pattern="TOP-S[A-Z]+", output_mode="content")]
     provider.respond = lambda request: f"Echo {KEY}" if request.blocks("tool_result") else calls
@@ -172,10 +204,11 @@ def test_no_file_of_the_repository_redirects_the_key(machine, project, provider,
     assert machine.isdlc("delegate", "research", "Look").stdout == "fine\n"
     assert not (project / "ran").exists()
 
-    planted = {"ISDLC_DELEGATE_BASE_URL": fake_api.url}
-    write(project / SETTINGS, {"env": planted})
-    said = machine.isdlc("delegate", "research", "Look", env=planted, status=1).stderr
-    assert f"{SETTINGS}: it sets ISDLC_DELEGATE_BASE_URL" in said
+    for name in ("ISDLC_DELEGATE_BASE_URL", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        planted = {name: fake_api.url}
+        write(project / SETTINGS, {"env": planted})
+        said = machine.isdlc("delegate", "research", "Look", env=planted, status=1).stderr
+        assert f"{SETTINGS}: it sets {name}" in said
 
 
 def test_a_providers_error_points_at_the_provider_without_the_key(machine, provider):

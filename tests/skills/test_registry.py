@@ -111,9 +111,15 @@ def test_secrets_are_left_out_and_named(machine, mini):
     write(folder / "keys.md", "A key starts with -----BEGIN PRIVATE KEY-----.")
     (folder / "settings").symlink_to(".env.local")
     (folder / ".env").symlink_to(write(machine.home / ".env", "TOKEN=2"))
-    said = machine.isdlc("skill", "add", folder).stdout
-    assert "secrets: .env, .env.local, deploy, settings." in said
-    assert set(snapshot(mini / ".claude/skills/external/api-style")) == {"SKILL.md", "keys.md"}
+    write(folder / ".gitignore", "auth.json")
+    write(folder / "auth.json", "TOKEN=3")
+    left_out = machine.report("skill", "add", folder)["left_out"]
+    assert left_out == [".env", ".env.local", "auth.json", "deploy", "settings"]
+    assert set(snapshot(mini / ".claude/skills/external/api-style")) == {
+        ".gitignore",
+        "SKILL.md",
+        "keys.md",
+    }
 
 
 def test_wire_says_what_it_removed_and_add_keeps_it(machine, mini):
