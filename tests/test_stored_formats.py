@@ -12,6 +12,7 @@ import pytest
 from isdlc_cache import config
 from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.goals.pull_request import pending_requests
+from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.project import launchers
 from isdlc_cache.stages import commands, output_files
 from isdlc_cache.stages.caching import Call, Lookup, Result
@@ -75,7 +76,7 @@ def test_waiting_pull_requests_of_later_versions(project, version, written):
     entry = {"summary": summary, "failed": False, "commit": True}
     stored = {"version": version, "branches": {"b": entry}, "seal": "0"}
     write(project / ".claude/session-lifecycle.local.pr.json", stored)
-    expected = entry | {"summary": {"title": "", "body": ""} | summary}
+    expected = entry | {"summary": asdict(Summary()) | summary}
     assert asdict(pending_requests.load(str(project))["b"]) == expected
 
 

@@ -99,11 +99,11 @@ def _work(selected: Layout, client: Client) -> tuple[str, str]:
     """Return the workflow or goal in progress, and what the user can do about it."""
     current = status.status(selected)
     if not current:
+        if finished := _finished_work(Store(selected)):
+            return finished
         goal = Goal(selected.root)
         if not goal.purpose:
             return "", ""
-        if finished := _finished_work(Store(selected)):
-            return finished
         tasks = f" ({output.count(len(goal.open_tasks), 'open task')})" if goal.tasks else ""
         advice = f"run `{client.name}` and go on · when it is done: `isdlc session close`"
         return clip(one_line(goal.purpose), _LONGEST_GOAL) + tasks, advice
@@ -129,7 +129,7 @@ def _finished_work(store: Store) -> tuple[str, str] | None:
         return None
     if gates.unmet(gates.judge_whole(store, run)):
         return f"{run.name}: finished, but a gate no longer holds", "see `isdlc workflow status`"
-    return f"{run.name}: finished", "open the pull request: `isdlc session close`"
+    return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
 
 
 def _first_step(catalog: Catalog, client: Client, *, is_installed: bool) -> str:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from isdlc_cache.cli import output, parsing, session_close, workflow_shared
+from isdlc_cache.cli import output, parsing, submitting, workflow_shared
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.delegation import endpoint
 from isdlc_cache.discovery.scan import language_of
@@ -43,9 +43,8 @@ def register(parser: argparse.ArgumentParser) -> None:
         command = parsing.add_command(commands, name, summary)
         parsing.handle(command, _set_active, f"isdlc session {name}")
         command.set_defaults(active=name == "resume")
-    session_close.register(
-        parsing.add_command(commands, "close", "Archive the goal and open a pull request")
-    )
+    command = parsing.add_command(commands, "close", "Archive the goal and open a pull request")
+    submitting.register(command, closes_goal=True)
 
 
 def register_activate(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from isdlc_cache.cli import output, paging, parsing, workflow_start, workflow_steps
+from isdlc_cache.cli import output, paging, parsing, submitting, workflow_start, workflow_steps
 from isdlc_cache.cli.conversation import with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
     command_name,
@@ -52,6 +52,8 @@ def register(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--back", nargs="?", const="", metavar="PHASE", help=text)
     command.add_argument("--reason", metavar="TEXT", help="with --back: what must be redone")
     parsing.handle(command, workflow_steps.advance, "isdlc workflow advance")
+    text = "Judge the gates again, push, and open or update the pull request"
+    submitting.register(parsing.add_command(commands, "submit", text), closes_goal=False)
     text = "Approve what `status` says is waiting for you"
     command = parsing.add_command(commands, "approve", text)
     text = "a finished workflow whose work has changed; default: this branch's"

@@ -1,8 +1,8 @@
-"""Closes a goal: archives it, commits the archive, and opens a pull request that can be retried."""
+"""Closes a goal and commits its archive, and opens a branch's pull request so it can be retried."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip
@@ -15,84 +15,121 @@ from isdlc_cache.goals.pull_request.submit import Submission
 from isdlc_cache.system import git
 
 
+@dataclass(frozen=True)
+class Options:
+    """The flags of `session close` and `workflow submit`."""
+
+    no_pr: bool = False
+    retry: bool = False
+    dry_run: bool = False
+    commit: bool = True
+    draft: bool = False
+    title: str = ""
+    body: str = ""
+    base: str = ""
+
+
+@dataclass
+class Judgement:
+    """What the workflows of the checked-out branch add to its request. Empty if it has none."""
+
+    # For the body: Markdown by title.
+    sections: dict[str, str] = field(default_factory=dict)
+    # Each reason for which the request must be a draft.
+    unmet: list[str] = field(default_factory=list)
+    # The request and the base of the branch's own workflow.
+    subject: str = ""
+    base: str = ""
+    commit: str = ""
+
+
 @dataclass
 class CloseResult:
-    purpose: str
-    # False when only the pull request of an earlier close was tried again.
-    archived: bool
-    uncommitted: list[str]
-    pull_request: Submission
+    purpose: str = ""
+    # False when no goal was closed, as for a workflow's request or a retry.
+    archived: bool = False
+    uncommitted: list[str] = field(default_factory=list)
+    pull_request: Submission = field(default_factory=Submission)
     # Whether the archive was committed, or in a dry run would be.
     committed: bool = False
     # Why git did not commit it.
     commit_error: str = ""
+    unmet_gates: list[str] = field(default_factory=list)
 
 
-def close(
-    root: str,
-    *,
-    no_pr: bool,
-    retry: bool,
-    dry_run: bool,
-    commit: bool = True,
-    extra: Mapping[str, str] | None = None,
-    draft: bool = False,
-    held_back: bool = False,
-    title: str = "",
-    body: str = "",
-) -> CloseResult:
-    """Close the open goal, or try the pull request of a closed one again.
-
-    `extra` holds more sections for the request's body, as Markdown by title. `held_back` makes the
-    request a draft because of them, as for an unmet gate. Both describe the branch that is checked
-    out, so a retry uses new values only on that branch, and otherwise the stored ones. A retry also
-    keeps the author's `title` and `body`, unless new ones are given.
-    """
-    current, entries = Goal(root), pending_requests.load(root)
-    checked_out = git.current_branch(root)
-    is_new = not retry and (bool(current.purpose) or checked_out not in entries)
-    if is_new:
-        current.require_open()
-        branch = checked_out
-        given = Summary(
-            extra=_clipped(extra or {}), draft=draft, held_back=held_back, title=title, body=body
-        )
-        pending = Pending(_with_goal(given, current), commit=commit)
-        if not dry_run:
+def close(root: str, options: Options, judge: Callable[[], Judgement] = Judgement) -> CloseResult:
+    """Close the open goal, if there is one, and then do as `propose` does."""
+    current, branch, result = Goal(root), git.current_branch(root), CloseResult()
+    pending = pending_requests.load(root).get(branch)
+    if current.is_half_closed or (current.purpose and not options.retry):
+        # After an interruption, the goal's files may have lost tasks that the stored request has.
+        if not (pending and current.is_half_closed):
+            pending = Pending(_with_goal(Summary(), current), commit=options.commit)
+        _apply(options, pending.summary)
+        result.archived = True
+        if not options.dry_run:
             _archive(root, branch, pending)
-    else:
-        branch = _choose_retry(entries, checked_out)
-        pending = entries[branch]
-        pending.summary.draft |= draft
-        pending.summary.title = title or pending.summary.title
-        pending.summary.body = body or pending.summary.body
-        if extra and branch == checked_out and not current.purpose:
-            pending.summary.extra, pending.summary.held_back = _clipped(extra), held_back
-
-    result = CloseResult(
-        pending.summary.purpose, is_new, [], Submission(reason="--no-pr was given.")
-    )
     # Once the next goal is open, a commit of the files would take that goal along.
-    holds_archive = branch == checked_out and (is_new or not current.purpose)
-    if commit and pending.commit and branch and holds_archive:
-        _commit(root, result, dry_run)
-    if not no_pr:
-        result.pull_request = submit.submit(
-            root, pending.summary, branch, dry_run=dry_run, obstacle=result.commit_error
-        )
-    if not dry_run:
-        _remember(root, branch, pending, result)
-    result.uncommitted = storage.uncommitted_work(root)
+    holds_archive = result.archived or not current.purpose
+    if pending and pending.commit and options.commit and branch and holds_archive:
+        _commit(root, result, options.dry_run)
+        pending.commit = not result.committed
+    if not _propose(root, options, judge, pending, result):
+        current.require_open()
     return result
 
 
-def update_request(
-    root: str, extra: Mapping[str, str], *, draft: bool, held_back: bool, dry_run: bool
-) -> CloseResult:
-    """Push to the open request of a goal that was closed before, and renew its `extra` sections."""
-    summary = Summary(extra=_clipped(extra), draft=draft, held_back=held_back)
-    request = submit.submit(root, summary, git.current_branch(root), dry_run=dry_run)
-    return CloseResult("", False, storage.uncommitted_work(root), request)
+def propose(root: str, options: Options, judge: Callable[[], Judgement]) -> CloseResult:
+    """Open or update the pull request of this branch's workflow, or retry a waiting one."""
+    pending, result = pending_requests.load(root).get(git.current_branch(root)), CloseResult()
+    if not _propose(root, options, judge, pending, result):
+        remedy = "Switch to its branch. For a goal, run `isdlc session close`."
+        raise IsdlcError("this branch has no workflow", remedy=remedy)
+    return result
+
+
+def _propose(
+    root: str,
+    options: Options,
+    judge: Callable[[], Judgement],
+    pending: Pending | None,
+    result: CloseResult,
+) -> bool:
+    """Submit the request and fill in `result`. Return False if there is nothing to submit."""
+    branch, judgement = git.current_branch(root), Judgement()
+    # Asked first, as the tests may leave files behind.
+    result.uncommitted = storage.uncommitted_work(root)
+    if options.retry and not pending:
+        branch, pending = _last_failure(root)
+    else:
+        judgement = judge()
+    if not pending and not judgement.sections:
+        return False
+    pending = pending or Pending(Summary(judgement.subject or branch))
+    summary = pending.summary
+    _apply(options, summary)
+    if judgement.sections:
+        summary.extra = {title: clip(text, MAX_BODY) for title, text in judgement.sections.items()}
+        summary.held_back, summary.judged = bool(judgement.unmet), judgement.commit
+        summary.recorded_base = judgement.base
+    result.purpose, result.unmet_gates = summary.purpose, judgement.unmet
+    if options.no_pr:
+        result.pull_request.reason = "--no-pr was given."
+    else:
+        result.pull_request = submit.submit(
+            root, summary, branch, dry_run=options.dry_run, obstacle=result.commit_error
+        )
+    if not options.dry_run:
+        _remember(root, branch, pending, result)
+    return True
+
+
+def _apply(options: Options, summary: Summary) -> None:
+    """Take what the flags give. A retry keeps the rest from the first attempt."""
+    summary.draft |= options.draft
+    summary.title = options.title or summary.title
+    summary.body = options.body or summary.body
+    summary.chosen_base = options.base or summary.chosen_base
 
 
 def _with_goal(summary: Summary, current: Goal) -> Summary:
@@ -106,26 +143,21 @@ def _with_goal(summary: Summary, current: Goal) -> Summary:
     )
 
 
-def _clipped(sections: Mapping[str, str]) -> dict[str, str]:
-    return {title: clip(text, MAX_BODY) for title, text in sections.items()}
-
-
 def _archive(root: str, branch: str, pending: Pending) -> None:
-    with editing.changing(root) as current:
-        # Another command may have added to the goal before the lock was ours.
-        pending.summary = _with_goal(pending.summary, current)
+    with editing.changing(root, must_be_open=False) as current:
+        if not current.is_half_closed:
+            current.require_open()
+            # Another command may have added to the goal before the lock was ours.
+            pending.summary = _with_goal(pending.summary, current)
         pending_requests.put(root, branch, pending)
         editing.archive(current)
 
 
-def _choose_retry(entries: dict[str, Pending], checked_out: str) -> str:
-    """Return the branch to retry: this one if it has a request waiting, else the last to fail."""
-    if checked_out in entries:
-        return checked_out
-    failed = [branch for branch, pending in entries.items() if pending.failed]
-    if not failed:
-        raise IsdlcError("no pull request is waiting", remedy="Close a goal without --retry.")
-    return failed[-1]
+def _last_failure(root: str) -> tuple[str, Pending]:
+    for branch, pending in reversed(pending_requests.load(root).items()):
+        if pending.failed:
+            return branch, pending
+    raise IsdlcError("no pull request is waiting", remedy="Run it without --retry.")
 
 
 def _commit(root: str, result: CloseResult, dry_run: bool) -> None:
@@ -140,9 +172,12 @@ def _commit(root: str, result: CloseResult, dry_run: bool) -> None:
 
 def _commit_goal_files(root: str) -> bool:
     """Commit the goal files alone, and say whether any had changed. What is staged stays so."""
-    shared = (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS)
+    names = [storage.PURPOSE, storage.ACTIVE, storage.DECISIONS]
+    names += [storage.CLOSED, storage.CLOSED_DECISIONS]
+    # The user's own notes are theirs to commit, unless they were empty and closing removed them.
+    names += [name for name in storage.NOTES if not os.path.lexists(storage.goal_file(root, name))]
     changed = []
-    for name in (*shared, storage.CLOSED, storage.CLOSED_DECISIONS):
+    for name in names:
         pathspec = f":(literal){os.path.realpath(storage.goal_file(root, name))}"
         if git.changed(root, pathspec):
             changed.append(pathspec)
@@ -158,8 +193,9 @@ def _commit_goal_files(root: str) -> bool:
 def _remember(root: str, branch: str, pending: Pending, result: CloseResult) -> None:
     """Keep the request for a retry if it failed, or was skipped on a feature branch."""
     outcome = result.pull_request
-    pending.failed = outcome.status == "failed"
-    pending.commit = pending.commit and not result.committed
+    pending.failed = outcome.status == "failed" or bool(result.commit_error)
     may_retry = pending.failed or (outcome.status == "skipped" and outcome.branch)
-    with storage.lock(root):
-        pending_requests.put(root, branch, pending if may_retry else None)
+    if may_retry or branch in pending_requests.load(root):
+        with storage.lock(root):
+            storage.hide_from_git(root)
+            pending_requests.put(root, branch, pending if may_retry else None)

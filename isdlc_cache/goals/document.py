@@ -1,13 +1,20 @@
-"""Finds a goal file's headings, sections and tasks, and keeps typed text from reading as them."""
+"""Finds a goal file's headings, sections and tasks, and keeps typed text from reading as them.
+
+Only CommonMark's blocks are parsed, in linear time, since goal text is passed on as it was written.
+HTML other than a closed comment is text, so that a note which begins with `<pre>` hides nothing.
+"""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from markdown_it import MarkdownIt, rules_block
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import commonmark
 
 # What a template has in place of content, such as `[Task 1]`.
 PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
@@ -20,6 +27,11 @@ _NO_CONTENT = ("heading_open", "hr", "html_block")
 _NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
 # Stored files rely on exactly this set: a change to it would change how they read back.
 _STRUCTURE = r"\\*(?:#|---|```|~~~|<{7}|>{7}|(?:[-*+]|\d+[.)])[ \t]+\[.\]|\[[^\]\n]*\][^\S\n]*$)"
+# Deeper markers are text. At its own limit the parser would drop the rest of the file.
+_MAX_LEVEL = 40
+_MAX_LAZY_LINES = 20
+_INTERRUPTS = ["paragraph", "reference", "blockquote"]
+_INLINE_MARK = re.compile(r"\\.|`+|<!--")
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,7 @@ class Document:
         self.text = text
         self.lines = text.split("\n")
         # Text copied from a page has no-break spaces after its markers.
-        self._tokens = commonmark.parse(text.replace("\xa0", " "))
+        self._tokens = _parse(text.replace("\xa0", " "))
 
     @cached_property
     def visible(self) -> list[str]:
@@ -68,7 +80,7 @@ class Document:
             if token.type in ("inline", "html_block"):
                 span = _lines_of(token)
                 source = "\n".join(lines[span.start : span.stop])
-                shown = commonmark.without_comments(source, has_code=token.type == "inline")
+                shown = _without_comments(source, has_code=token.type == "inline")
                 lines[span.start : span.stop] = shown.split("\n")
         return [line.rstrip() for line in lines]
 
@@ -92,7 +104,7 @@ class Document:
         headings = []
         for index, token in enumerate(self._tokens):
             if token.type == "heading_open" and token.level == 0 and self._is_real_heading(index):
-                title = one_line(commonmark.without_comments(self._tokens[index + 1].content))
+                title = one_line(_without_comments(self._tokens[index + 1].content))
                 headings.append(Heading(int(token.tag[1]), title, _lines_of(token)))
         return headings
 
@@ -166,7 +178,7 @@ class Document:
         first = _lines_of(inline).start
         if first in self.note_lines and not _PLAIN_TASK.match(self.lines[first]):
             return None
-        text = commonmark.without_comments(after).strip()
+        text = _without_comments(after).strip()
         if not _is_box(mark, after) or not text or PLACEHOLDER.match(text.partition("\n")[0]):
             return None
         return Task(mark, unescape(one_line(text)), range(first, _lines_of(item).stop))
@@ -197,3 +209,66 @@ def escape(text: str) -> str:
 def unescape(text: str) -> str:
     text = re.sub(rf"(?m)^([^\S\n]*)\\(?={_STRUCTURE})", r"\1", text)
     return re.sub(r"<\\(?=\\*!--)", "<", text)
+
+
+def _parse(text: str) -> list[Token]:
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * _MAX_LEVEL})
+    parser.disable(["inline", "text_join", "reference"])
+    parser.block.ruler.at("list", _list, {"alt": _INTERRUPTS})
+    parser.block.ruler.at("blockquote", _quote, {"alt": [*_INTERRUPTS, "list"]})
+    parser.block.ruler.at("html_block", _comment, {"alt": _INTERRUPTS})
+    return parser.parse(text, {"last_comment_end": text.rfind("-->")})
+
+
+def _without_comments(text: str, *, has_code: bool = True) -> str:
+    """Remove a block's HTML comments, but keep their line ends and anything in a code span."""
+    last_end = text.rfind("-->")
+    if last_end < 0:
+        return text
+    backticks = defaultdict(list)
+    for run in re.finditer("`+", text if has_code else ""):
+        backticks[len(run[0])].append(run.end())
+    kept, start, position = [], 0, 0
+    while mark := _INLINE_MARK.search(text, position, last_end + 2):
+        position = mark.end()
+        if mark[0] == "<!--":
+            position = text.index("-->", mark.start() + 2) + 3
+            kept += [text[start : mark.start()], "\n" * text.count("\n", mark.start(), position)]
+            start = position
+        elif mark[0].startswith("`"):
+            ends = backticks[len(mark[0])]
+            closing = bisect_right(ends, position)
+            if closing < len(ends):
+                position = ends[closing]
+    return "".join([*kept, text[start:]])
+
+
+def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if state.level >= _MAX_LEVEL and not silent:
+        return False
+    return rules_block.list_block(state, start, end, silent)
+
+
+def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if silent or not _begins_with(state, start, ">"):
+        return rules_block.blockquote(state, start, end, True)
+    if state.level >= _MAX_LEVEL:
+        return False
+    # The rule looks ahead over unmarked lines, and would do so again for each quote among them.
+    unmarked = start
+    while unmarked < end and _begins_with(state, unmarked, ">"):
+        unmarked += 1
+    return rules_block.blockquote(state, start, min(end, unmarked + _MAX_LAZY_LINES), False)
+
+
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    is_closed = state.bMarks[start] < state.env["last_comment_end"]
+    is_comment = _begins_with(state, start, "<!--")
+    if is_comment and is_closed:
+        return rules_block.html_block(state, start, end, silent)
+    # A tag such as `</details>` opens no block here, but it still ends the paragraph above.
+    return silent and not is_comment and rules_block.html_block(state, start, end, silent)
+
+
+def _begins_with(state: StateBlock, line: int, mark: str) -> bool:
+    return state.src.startswith(mark, state.bMarks[line] + state.tShift[line])

@@ -1,4 +1,8 @@
-"""Edits the goal files. Each edit touches only its own lines."""
+"""Edits the goal files. Each edit touches only its own lines.
+
+Closing moves what the goal added into files of its own. That leaves the shared files as they were
+before it, so branches that each close a goal merge and rebase cleanly.
+"""
 
 import os
 import re
@@ -8,20 +12,21 @@ from contextlib import contextmanager
 
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.goals import archiving, goal, snapshot, state, storage
-from isdlc_cache.goals.document import BOX, Document, Task, escape, join
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.purpose import PurposeFile, means_none
-from isdlc_cache.goals.storage import ACTIVE, DECISIONS, PURPOSE
+from isdlc_cache.goals import goal, snapshot, state, storage
+from isdlc_cache.goals.document import BOX, Document, Section, Task, escape, join
+from isdlc_cache.goals.goal import NO_PURPOSE, Goal, PurposeFile, means_none
+from isdlc_cache.goals.storage import ACTIVE, CLOSED, CLOSED_DECISIONS, DECISIONS, PURPOSE
+from isdlc_cache.system import files
 
 MAX_TEXT = 2_000
 
+_TASK_SECTIONS = ("progress", "tasks")
 _TITLES = {
     PURPOSE: "# Soul Purpose\n",
     ACTIVE: "# Active Context\n\n## Progress\n",
     DECISIONS: "# Decisions\n",
-    "CLAUDE-patterns.md": "# Patterns\n",
-    "CLAUDE-troubleshooting.md": "# Troubleshooting\n",
+    storage.PATTERNS: "# Patterns\n",
+    storage.TROUBLESHOOTING: "# Troubleshooting\n",
 }
 
 
@@ -65,21 +70,17 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             raise IsdlcError(cause, remedy="Close it, or pass --replace to archive it.")
         if earlier:
             archive(current)
+        present = [name for name in _TITLES if os.path.lexists(goal.path_of(root, name))]
         for name, title in _TITLES.items():
-            if not os.path.lexists(goal.path_of(root, name)):
+            if name not in present:
                 goal.save(root, name, title)
         _write_purpose(root, purpose)
-        decided = [state.fingerprint(decision) for decision in current.listed_decisions()]
+        decided = [state.fingerprint(decision) for decision in Goal(root).listed_decisions()]
         state.activate(
             root, purpose, goal_file=True, conversation=conversation, earlier_decisions=decided
         )
+        state.update(root, earlier_files=" ".join(present))
     return earlier
-
-
-def archive(current: Goal) -> None:
-    """Close the goal. The caller holds the lock."""
-    _ensure_purpose_is_written(current)
-    archiving.archive(current)
 
 
 def add_task(root: str, text: str) -> str:
@@ -153,7 +154,7 @@ def _appendable(root: str, name: str) -> str:
 def _with_task(active: Document, text: str) -> str:
     line = f"- [ ] {escape(text)}"
     for section in active.sections:
-        if section.heading.title.lower() in archiving.TASK_SECTIONS:
+        if section.heading.title.lower() in _TASK_SECTIONS:
             end = 1 + max(index for index in section.lines if active.lines[index].strip())
             following = active.lines[end:]
             if following and following[0].strip() and not following[0].startswith("#"):
@@ -176,3 +177,95 @@ def _find_task(tasks: list[Task], text: str) -> Task:
         raise IsdlcError(f"'{text}' matches several tasks: {listed}", remedy="Give more of it.")
     remedy = suggest(text, (task.text for task in open_tasks))
     raise IsdlcError(f"no open task '{text}'", remedy=remedy)
+
+
+def archive(current: Goal) -> None:
+    """Close the goal, or finish an interrupted close. The caller holds the lock.
+
+    The copies are written first and the purpose goes last, so an interruption loses nothing.
+    """
+    root = current.root
+    earlier_files = current.state.earlier_files if current.state else []
+    if current.purpose:
+        _ensure_purpose_is_written(current)
+        emptied, purpose = PurposeFile(goal.read(root, PURPOSE)).without_purpose()
+        active, work = _take_work(current.active)
+        earlier, decisions = _take_decisions(current)
+        name = _archive_name(current, purpose + work + decisions)
+        heading = f"## [CLOSED] — {time.strftime('%Y-%m-%d')}"
+        _add_to_archive(root, f"{CLOSED}/{name}", heading, purpose, work)
+        if decisions:
+            _add_to_archive(root, f"{CLOSED_DECISIONS}/{name}", "", decisions)
+            goal.save(root, DECISIONS, earlier)
+        if work:
+            goal.save(root, ACTIVE, active)
+        goal.save(root, PURPOSE, emptied)
+    for name, title in _TITLES.items():
+        is_empty = goal.read(root, name).replace(NO_PURPOSE, "").split() == title.split()
+        if is_empty and name not in earlier_files:
+            files.remove(goal.path_of(root, name))
+    state.deactivate(root)
+
+
+def _archive_name(current: Goal, content: str) -> str:
+    """Choose a name that sorts by time, and that no other branch gives to other content."""
+    if current.state and re.fullmatch(storage.ARCHIVED, current.state.closing):
+        return current.state.closing
+    now = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime())
+    words = re.findall(r"[a-z0-9]+", current.purpose.lower()[:40])
+    name = "-".join([now, *words, state.fingerprint(content)]) + ".md"
+    if not current.state:
+        state.activate(current.root, current.purpose, goal_file=True)
+    state.update(current.root, closing=name)
+    return name
+
+
+def _add_to_archive(root: str, name: str, heading: str, *texts: str) -> None:
+    """Write an archive file. An interrupted close may have put some of the texts there already."""
+    written = goal.read(root, name)
+    missing = [text for text in texts if text.strip() not in written]
+    goal.save(root, name, join(written or heading, *missing))
+
+
+def _take_decisions(current: Goal) -> tuple[str, str]:
+    """Split the decisions file into the text that stays, and what was noted for this goal."""
+    document, own = current.decisions_file, current.own_decisions()
+    taken: set[int] = set()
+    for section in document.sections:
+        # What people wrote by hand stays where it is.
+        if goal.NOTED_AT.fullmatch(section.heading.title) and document.summary(section) in own:
+            taken.update(section.lines)
+    return _without(document, taken), "\n".join(document.lines[index] for index in sorted(taken))
+
+
+def _take_work(active: Document) -> tuple[str, str]:
+    """Split the active context into the text that stays, and the tasks and notes to archive."""
+    in_tasks: set[int] = set()
+    for task in active.tasks:
+        last = max(index for index in task.lines if active.lines[index].strip())
+        in_tasks.update(range(task.lines.start, last + 1))
+    tasks = "\n".join(active.lines[index] for index in sorted(in_tasks - active.note_lines))
+    notes = []
+    for section in active.sections:
+        if section.is_note:
+            notes.append(_demoted(active, section))
+    kept = _without(active, in_tasks | active.note_lines)
+    if not any(section.heading.title.lower() in _TASK_SECTIONS for section in active.sections):
+        # A goal with tasks has added this heading, and one without must leave the same text.
+        kept = join(kept, "## Progress")
+    work = Document(join(tasks, *notes)).with_fence_closed()
+    return kept, work.strip("\n")
+
+
+def _without(document: Document, taken: set[int]) -> str:
+    return join("\n".join(line for index, line in enumerate(document.lines) if index not in taken))
+
+
+def _demoted(active: Document, section: Section) -> str:
+    """Return the section with its heading one level down, to go inside a closed entry."""
+    heading = active.lines[section.lines.start].strip()
+    if not heading.startswith("##"):
+        heading = f"## {section.heading.title}"
+    return "\n".join(
+        [f"#{heading}", *active.lines[section.heading.lines.stop : section.lines.stop]]
+    )

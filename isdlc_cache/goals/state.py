@@ -28,6 +28,10 @@ class State(NamedTuple):
     set_by: str
     # Fingerprints of the decisions that were there before this goal; None if not recorded.
     earlier_decisions: list[str] | None
+    # The goal files that were there before this goal, which closing it therefore leaves.
+    earlier_files: list[str]
+    # The name of the archive, while the goal is being moved there.
+    closing: str
 
 
 def load(root: str) -> State | None:
@@ -58,6 +62,8 @@ def load(root: str) -> State | None:
         opened_in=frontmatter.text_of(fields, "opened_in"),
         set_by=frontmatter.text_of(fields, "set_by"),
         earlier_decisions=earlier_decisions,
+        earlier_files=frontmatter.text_of(fields, "earlier_files").split(),
+        closing=frontmatter.text_of(fields, "closing"),
     )
 
 

@@ -12,6 +12,9 @@ PURPOSE = "CLAUDE-soul-purpose.md"
 ACTIVE = "CLAUDE-activeContext.md"
 DECISIONS = "CLAUDE-decisions.md"
 FEATURES = "CLAUDE-features.md"
+PATTERNS = "CLAUDE-patterns.md"
+TROUBLESHOOTING = "CLAUDE-troubleshooting.md"
+NOTES = (PATTERNS, TROUBLESHOOTING)
 # Folders with a file for each closed goal, and for the decisions of each.
 CLOSED = "closed"
 CLOSED_DECISIONS = "decisions"
@@ -23,7 +26,7 @@ PENDING_REQUESTS = f"{LOCAL_STEM}.pr.json"
 LOCK = f"{LOCAL_STEM}.lock"
 
 # A folder of the same name may hold the user's own notes.
-_ARCHIVED = r"\d{4}-\d\d-\d\d-\d{6}-.*\.md"
+ARCHIVED = r"\d{4}-\d\d-\d\d-\d{6}-[^/\\]*\.md"
 
 
 def goal_file(root: str, name: str) -> str:
@@ -35,7 +38,7 @@ def list_archive(root: str, folder: str) -> list[str]:
     """List a folder of the archive, oldest first, by paths from the goal folder."""
     path = goal_file(root, folder)
     names = sorted(os.listdir(path)) if os.path.isdir(path) else []
-    return [f"{os.path.basename(path)}/{name}" for name in names if re.fullmatch(_ARCHIVED, name)]
+    return [f"{os.path.basename(path)}/{name}" for name in names if re.fullmatch(ARCHIVED, name)]
 
 
 def lock(root: str, timeout: float = 60) -> Lock:

@@ -54,9 +54,8 @@ def _copies(root: str) -> Path:
     """Return the project's folder of copies, which is the same for all its worktrees."""
     top = git.top_of_checkout(root)
     project = os.path.join(git.common_folder_of(top), os.path.relpath(root, top))
-    return (
-        Path.home() / STATE_FOLDER / "runs" / hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
-    )
+    name = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
+    return Path.home() / STATE_FOLDER / "runs" / name
 
 
 def _links(folder: str, names: list[str]) -> list[str]:

@@ -2,20 +2,90 @@
 
 import os
 import re
+from collections.abc import Callable
 
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import clip, one_line
+from isdlc_cache.formats.text import clip, join_truncated, one_line
+from isdlc_cache.goals import storage
+from isdlc_cache.goals.close import Judgement
 from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.system import git
-from isdlc_cache.workflow import engine, gates
+from isdlc_cache.workflow import engine, gates, local_runs
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
 
 _MAX_CELL = 400
+# Stands in for the phase and the gate in findings about the commit itself.
+_COMMIT = "commit"
 
 
-def find_names(store: Store) -> list[str]:
+def judge(store: Store, runner_for: Callable[[Run], gates.Runner | None]) -> Judgement:
+    """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
+    try:
+        names = _find_names(store)
+    except IsdlcError as error:
+        return Judgement({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
+    if not names:
+        return Judgement()
+    in_git = git.in_repository(store.root)
+    judgement = Judgement(commit=(in_git and git.resolve(store.root, "HEAD")) or "")
+    paragraphs, documents, is_alone = [], {}, len(names) == 1
+    for name in names:
+        try:
+            run = _run_named(store, name)
+            findings = gates.judge_whole(store, run, runner_for(run))
+            if in_git and name == names[-1]:
+                findings += _judge_commit(store, run)
+        except IsdlcError as error:
+            paragraphs.append(f"**The gates in `{store.record_path(name)}` could not be judged.**")
+            judgement.unmet.append(str(error))
+            continue
+        paragraphs.append(_describe(store, run, findings, is_alone=is_alone))
+        documents |= _documents(store, run, is_alone=is_alone)
+        label = "" if is_alone and not run.is_cancelled else f"'{name}', "
+        judgement.unmet += [label + line for line in _unmet_lines(findings)]
+        judgement.subject, judgement.base = run.description, run.base
+    if not is_alone:
+        verdict = "**Not every gate holds.**" if judgement.unmet else "Every gate holds."
+        paragraphs.insert(0, f"This branch holds the work of {len(names)} workflows. {verdict}")
+    judgement.sections = {"Workflow": "\n\n".join(paragraphs), **documents}
+    return judgement
+
+
+def _judge_commit(store: Store, run: Run) -> list[Finding]:
+    """Report how the code that was just judged differs from the commit that will be pushed."""
+    findings = []
+    if paths := storage.uncommitted_work(store.root):
+        evidence = f"the gates judged work that is not committed: {join_truncated(paths, 10)}"
+        findings.append(Finding(_COMMIT, _COMMIT, False, evidence))
+    return findings
+
+
+def _documents(store: Store, run: Run, *, is_alone: bool) -> dict[str, str]:
+    """Return the documents of a run that git ignores, such as its plan and review, by title."""
+    folder = store.definition.folder(run.name)
+    if not local_runs.is_local(store.root, folder):
+        return {}
+    door, documents = Door(store.root), {}
+    for key in run.completed:
+        for path in gates.phase_of(store, run, key).artifacts:
+            name = path.removeprefix(f"{folder}/").removesuffix(".md").replace("-", " ")
+            title = name.capitalize() if is_alone else f"{name.capitalize()} of '{run.name}'"
+            try:
+                documents[title] = _quoted(door.read(path, Origin.OWN))
+            except IsdlcError as error:
+                documents[title] = f"Left out: {_inline(error.cause)}."
+    return documents
+
+
+def _quoted(text: str) -> str:
+    """Quote a document, so that its headings, fences and comments end where it does."""
+    return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())
+
+
+def _find_names(store: Store) -> list[str]:
     """Return the names of the runs whose work is on this branch. Its own run comes last."""
     if store.is_kept_by_upstream:
         return []
@@ -30,7 +100,7 @@ def find_names(store: Store) -> list[str]:
     return [*(name for name in unmerged_names(store) if name != own.name), own.name]
 
 
-def run_named(store: Store, name: str) -> Run:
+def _run_named(store: Store, name: str) -> Run:
     """Return a run from its record, or from the state if the record is missing."""
     latest = store.run_of_branch()
     run = latest if latest and latest.name == name else store.record(name)
@@ -69,7 +139,7 @@ def _paths(store: Store, command: str, *arguments: str) -> set[str]:
     return set(git.run(store.root, "--literal-pathspecs", command, "-z", *arguments).split("\0"))
 
 
-def unmet_lines(findings: list[Finding]) -> list[str]:
+def _unmet_lines(findings: list[Finding]) -> list[str]:
     """Return one line for each cause of an unmet gate, with the phases that share it."""
     phases_by_cause: dict[str, list[str]] = {}
     for finding in gates.unmet(findings):
@@ -77,10 +147,10 @@ def unmet_lines(findings: list[Finding]) -> list[str]:
     return [f"{', '.join(phases)}: {cause}" for cause, phases in phases_by_cause.items()]
 
 
-def describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool) -> str:
+def _describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool) -> str:
     """Return Markdown with the verdict, each phase's gates, and the decisions that were made."""
     verdict = "Every gate holds." if is_alone else "Its own gates hold."
-    if unmet := unmet_lines(findings):
+    if unmet := _unmet_lines(findings):
         verdict = "\n".join(["**Not every gate holds:**", *(f"- {_inline(u)}" for u in unmet)])
     warnings = [f"- ⚠ {_inline(f'{f.phase}: {f.evidence}')}" for f in gates.warnings(findings)]
     table = ["| Phase | Outcome | Gates |", "|---|---|---|"]
@@ -89,8 +159,11 @@ def describe(store: Store, run: Run, findings: list[Finding], *, is_alone: bool)
         shown = [f"{_mark(f)} {_inline(f.evidence)}" for f in own]
         table.append(f"| {_inline(phase)} | {_outcome(run, phase)} | {'<br>'.join(shown)} |")
     decisions = [f"- {_inline(said)}" for event in run.events if (said := _decision(event))]
+    where = f", recorded in `{store.record_path(run.name)}`"
+    if local_runs.is_local(store.root, store.definition.folder(run.name)):
+        where = ""
     paragraphs = [
-        f"The {_inline(run.type)} workflow, recorded in `{store.record_path(run.name)}`.",
+        f"The {_inline(run.type)} workflow '{_inline(run.name)}'{where}.",
         verdict,
         "\n".join(["**Warnings:**", *warnings]) if warnings else "",
         "\n".join(table),

@@ -174,13 +174,10 @@ def _require_free_to_leave(store: Store, earlier: Run | None, base: str) -> None
     stay = f"To build on this branch instead, add `--base {shlex.quote(left)}`."
     if earlier and (paths := git.run(root, "diff", "--name-only", "HEAD").splitlines()):
         cause = f"'{earlier.name}' has uncommitted work: {join_truncated(paths)}"
-        raise IsdlcError(
-            cause, remedy=f"Commit or stash it, as new work starts from {base}. {stay}"
-        )
-    start_point = remotes.copies_of(root, base)[0]
-    if git.resolve(root, f"HEAD:./{RECEIPT}") and not git.resolve(
-        root, f"{start_point}:./{RECEIPT}"
-    ):
+        remedy = f"Commit or stash it, as new work starts from {base}. {stay}"
+        raise IsdlcError(cause, remedy=remedy)
+    target = remotes.copies_of(root, base)[0]
+    if git.resolve(root, f"HEAD:./{RECEIPT}") and not git.resolve(root, f"{target}:./{RECEIPT}"):
         cause = f"isdlc is installed on {left}, but not on {base}"
         raise IsdlcError(cause, remedy=f"Bring the install to {base} first. {stay}")
 

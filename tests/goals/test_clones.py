@@ -48,7 +48,7 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     (project / name).symlink_to(outside / "session-lifecycle.local.md")
     editing.start(root, "Mine", replace=False)
     assert "Mine" in due(root)
-    assert close.close(root, no_pr=True, retry=False, dry_run=False).archived
+    assert close.close(root, close.Options(no_pr=True)).archived
     assert snapshot(outside) == before
 
 

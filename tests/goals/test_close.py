@@ -3,6 +3,7 @@
 import pytest
 
 from isdlc_cache.goals import editing
+from isdlc_cache.goals.close import Options
 from isdlc_cache.goals.close import close as close_goal
 from isdlc_cache.goals.pull_request import description, github
 from tests.support.github import GitHub
@@ -33,8 +34,7 @@ def hub(machine, monkeypatch):
 
 
 def close(machine, **options):
-    options = {"no_pr": False, "retry": False, "dry_run": False} | options
-    return close_goal(str(machine.project), **options)
+    return close_goal(str(machine.project), Options(**options))
 
 
 def on_remote(machine, *arguments):

@@ -7,8 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from isdlc_cache.goals import document, editing, storage
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.purpose import NO_PURPOSE
+from isdlc_cache.goals.goal import NO_PURPOSE, Goal
 from tests.support.machine import snapshot, write
 
 PURPOSE, ACTIVE = f"session-context/{storage.PURPOSE}", f"session-context/{storage.ACTIVE}"

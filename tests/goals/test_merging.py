@@ -25,7 +25,7 @@ BASES = {
 
 
 def close_goal(project):
-    return close.close(str(project), no_pr=True, retry=False, dry_run=False)
+    return close.close(str(project), close.Options(no_pr=True))
 
 
 def history(project):

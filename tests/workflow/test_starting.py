@@ -1,4 +1,4 @@
-"""`workflow start` chooses a name, makes a branch and opens a goal."""
+"""`workflow start` chooses a name, a branch and a base."""
 
 import shutil
 
@@ -23,11 +23,11 @@ from tests.support.workflows import (
 )
 
 
-def test_start_makes_the_branch_and_opens_a_goal(machine, repo):
+def test_start_makes_the_branch_and_opens_no_goal(machine, repo):
     text = 'Export "CSV" $(touch pwned) à la carte'
     workflow("start", "Feature", text)
     assert machine.git("branch", "--show-current") == "feature/export-csv-touch-pwned-a-la"
-    assert Goal(str(repo)).purpose == text
+    assert Goal(str(repo)).purpose == ""
     assert current()["description"] == text
 
 

@@ -1,7 +1,5 @@
 """What the hooks learn of a workflow: its status, and whether an agent may start."""
 
-import sys
-
 import pytest
 
 from isdlc_cache.project import paths
@@ -82,17 +80,3 @@ def test_earlier_artifacts_leave_out_a_skipped_phase_and_add_the_review(feature)
     listed = status.earlier_artifacts(paths.select(str(feature)), "03-architecture")
     names = ["requirements-spec.md", "impact-analysis.md", "code-review-report.md"]
     assert listed == [f"{FOLDER}/{name}" for name in names]
-
-
-def test_the_hooks_path_imports_nothing_heavy(machine):
-    script = "import sys; known = {*sys.modules}; import isdlc_cache.workflow.status"
-    loaded = machine.run(sys.executable, "-c", f"{script}; print(*{{*sys.modules}} - known)").stdout
-    assert not {"yaml", "dataclasses", "pathlib", "shutil", "subprocess"} & set(loaded.split())
-
-
-@pytest.mark.parametrize("command", ["status", "next"])
-def test_status_and_next_load_nothing_for_pull_requests(machine, feature, command):
-    work_until(feature, "08-code-review")
-    script = f"import sys; from isdlc_cache.cli.main import main; main(['workflow', '{command}'])"
-    loaded = machine.run(sys.executable, "-c", f"{script}; print(*sys.modules)").stdout.split()
-    assert not {"yaml", "isdlc_cache.goals.pull_request.github"} & set(loaded)

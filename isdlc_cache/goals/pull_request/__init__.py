@@ -1,4 +1,4 @@
-"""Pushing a closed goal's branch and opening its pull request."""
+"""Pushing a branch and opening its pull request."""
 
 # No pull request is opened from these.
 USUAL_DEFAULTS = ("main", "master")

@@ -1,11 +1,11 @@
-"""Writes the title and body of a goal's pull request, within GitHub's limits."""
+"""Writes the title and body of a pull request, within GitHub's limits."""
 
 import re
 from dataclasses import dataclass, field
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import clip, one_line, units
-from isdlc_cache.goals.document import escape, join
+from isdlc_cache.formats.text import clip, one_line, units, visible
+from isdlc_cache.goals.document import Document, escape, join
 from isdlc_cache.goals.pull_request import template
 from isdlc_cache.goals.state import fingerprint
 
@@ -22,20 +22,11 @@ _BLOCK_MARGIN = 32
 _GATES = re.compile(
     rf"(?ms)^{GATES_START}(?P<text>(?:(?!^{GATES_START}).)*?)^<!-- isdlc:end(?P<ours>[ \w]*)-->"
 )
-# Release 0.2.0 wrote no markers.
-_UNMARKED_GATES = re.compile(
-    r"(?ms)^## Workflow\s+(?P<text>(?:The \S+ workflow, recorded|This branch holds).*?)"
-    r"^No command checks the phases' [^.]*\.(?: The gates were judged [^.]*\.)?"
-)
-_UNMARKED_LINE = re.compile(
-    r"\||The \S+ workflow, recorded|This branch holds|Every gate holds|Its own gates hold"
-    r"|\*\*(?:Not every gate|The gates in)|- (?:\d|(?:Approved|Skipped|Sent|Allowed|Cancelled) )"
-)
 
 
 @dataclass
 class Summary:
-    """Holds what a pull request needs of a goal. It is kept after the goal is archived."""
+    """Holds what a pull request needs of a goal or workflow. It is stored for a retry."""
 
     purpose: str = ""
     done_tasks: list[str] = field(default_factory=list)
@@ -50,6 +41,11 @@ class Summary:
     # As the author wrote them. Where one is empty, it is made from the goal.
     title: str = ""
     body: str = ""
+    # The base that the user named, and the branch that the workflow began on.
+    chosen_base: str = ""
+    recorded_base: str = ""
+    # The commit that `extra` was written for.
+    judged: str = ""
 
 
 @dataclass
@@ -58,8 +54,10 @@ class _Block:
     is_list: bool = False
 
     def within(self, room: int) -> str:
-        if units(self.text) <= room or not self.is_list:
-            return clip(self.text, room)
+        if units(self.text) <= room:
+            return self.text
+        if not self.is_list:
+            return Document(clip(self.text, room)).with_fence_closed().rstrip()
         shown = clip(self.text, room).split("\n")[:-1]
         left_out = self.text.count("\n") + 1 - len(shown)
         return "\n".join([*shown, f"- and {left_out:,} more"])
@@ -79,12 +77,14 @@ def checked_body(text: str, source: str) -> str:
 
 
 def title(summary: Summary) -> str:
-    return summary.title or clip(one_line(summary.purpose.partition("\n")[0]), _MAX_TITLE)
+    text = summary.title or one_line(summary.purpose.partition("\n")[0])
+    return clip(visible(text), _MAX_TITLE)
 
 
 def body(summary: Summary, commits: list[str], form: str = "") -> str:
     """Return the author's text and the gates. With no text, fill in `form`, the template."""
-    return with_gates(summary.body or _from_goal(summary, commits, form), summary.extra)
+    text = visible(summary.body or _from_goal(summary, commits, form))
+    return with_gates(clip(text, MAX_WRITTEN), summary.extra)
 
 
 def with_gates(text: str, sections: dict[str, str]) -> str:
@@ -95,17 +95,23 @@ def with_gates(text: str, sections: dict[str, str]) -> str:
     if old := _GATES.search(text):
         ours = old["ours"].split()
         added = [line for line in old["text"].splitlines() if fingerprint(line) not in ours]
-    elif old := _UNMARKED_GATES.search(text):
-        added = [line for line in old["text"].splitlines() if not _UNMARKED_LINE.match(line)]
-    if old:
         before, after = text[: old.start()], text[old.end() :]
     theirs = "\n".join(line for line in added if line.strip())
-    # Half of the room is left for the fingerprints.
-    room = (MAX_BODY - units(before + theirs + after)) // 2
-    gates = _fitted([_section(name, content) for name, content in sections.items()], room)
-    marks = " ".join(fingerprint(line) for line in gates.splitlines() if line.strip())
-    block = f"{GATES_START}\n{gates}\n<!-- isdlc:end {marks} -->"
+    blocks = []
+    for name, content in sections.items():
+        # A plan may quote our markers.
+        blocks.append(_section(name, visible(content).replace("<!-- isdlc:", "&lt;!-- isdlc:")))
+    room = MAX_BODY - units(before + theirs + after) - _BLOCK_MARGIN
+    share = room
+    # The fingerprints take room too, the more so the shorter the lines are.
+    while units(block := _marked(_fitted(blocks, share))) > room and share > 0:
+        share = share * 3 // 4
     return join(before.rstrip(), block, theirs, after.lstrip("\r\n"))
+
+
+def _marked(text: str) -> str:
+    marks = dict.fromkeys(fingerprint(line) for line in text.splitlines() if line.strip())
+    return f"{GATES_START}\n{text}\n<!-- isdlc:end {' '.join(marks)} -->"
 
 
 def _from_goal(summary: Summary, commits: list[str], form: str) -> str:

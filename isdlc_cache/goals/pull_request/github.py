@@ -39,6 +39,7 @@ class OpenRequest:
     url: str
     is_draft: bool
     body: str
+    target: str
 
 
 def repository(root: str, remote: str) -> Repository | None:
@@ -84,10 +85,17 @@ def default_branch(root: str, base: Repository) -> str:
 def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
     """Return the open pull request from this owner's branch, if there is one."""
     flags = [f"--repo={base}", f"--head={branch}", "--state=open"]
-    answer = _gh(root, base, "pr", "list", *flags, "--json=id,url,isDraft,body,headRepositoryOwner")
+    flags.append("--json=id,url,isDraft,body,baseRefName,headRepositoryOwner")
+    answer = _gh(root, base, "pr", "list", *flags)
     for request in json.loads(answer):
         if (request["headRepositoryOwner"] or {}).get("login", "").lower() == owner.lower():
-            return OpenRequest(request["id"], request["url"], request["isDraft"], request["body"])
+            return OpenRequest(
+                request["id"],
+                request["url"],
+                request["isDraft"],
+                request["body"],
+                request["baseRefName"],
+            )
     return None
 
 

@@ -1,4 +1,4 @@
-"""Stores, on this machine, the closed goals whose pull requests have not been opened yet."""
+"""Stores, on this machine, the pull requests that could not be opened or updated yet."""
 
 import json
 import os
@@ -10,10 +10,10 @@ from isdlc_cache.goals import storage
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.system import files, git
 
-FORMAT = 3
+FORMAT = 4
 
 # Earlier versions lack only fields that have defaults.
-_READABLE = (1, 2, FORMAT)
+_READABLE = (1, 2, 3, FORMAT)
 _MAX_BYTES = 200_000_000
 
 

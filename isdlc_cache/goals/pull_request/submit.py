@@ -2,9 +2,10 @@
 
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals.pull_request import (
     TRUNKS,
     USUAL_DEFAULTS,
@@ -39,6 +40,8 @@ class Submission:
     # What was done to a request that was open already, or in a dry run would be.
     gates_updated: bool = False
     made_draft: bool = False
+    # The commits that it carries only because the local base branch was not pushed.
+    unpushed_base_commits: int = 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class _Route:
     head: Repository
     base: Repository
     target: str
+    default: str
 
 
 class _Skip(IsdlcError):
@@ -64,11 +68,15 @@ def submit(
 
     With an `obstacle`, nothing is pushed, and it becomes the reason for the failure.
     """
+    if summary.extra and branch and summary.judged != git.resolve(root, f"refs/heads/{branch}"):
+        notice = "Run `isdlc workflow submit` on this branch."
+        extra = {"These gates are for another commit": notice, **summary.extra}
+        summary = replace(summary, extra=extra, held_back=True)
     outcome = Submission(draft=summary.draft or summary.held_back)
     try:
         _require_feature_branch(root, branch)
         outcome.branch = branch
-        route = _find_route(root, branch)
+        route = _find_route(root, branch, summary)
         _plan(root, summary, route, outcome)
         if obstacle:
             outcome.status, outcome.reason = "failed", obstacle
@@ -87,15 +95,6 @@ def submit(
     return outcome
 
 
-def has_open_request(root: str, branch: str) -> bool:
-    """Ask GitHub whether the branch has an open request. If it cannot be asked, say no."""
-    try:
-        _require_feature_branch(root, branch)
-        return _find_open(root, _find_route(root, branch)) is not None
-    except (IsdlcError, OSError):
-        return False
-
-
 def _require_feature_branch(root: str, branch: str) -> None:
     if not git.in_repository(root):
         git.raise_if_refused(root)
@@ -108,7 +107,7 @@ def _require_feature_branch(root: str, branch: str) -> None:
         raise _Skip(f"{branch} has no commits")
 
 
-def _find_route(root: str, branch: str) -> _Route:
+def _find_route(root: str, branch: str, summary: Summary) -> _Route:
     if not remotes.names(root):
         raise _Skip("the repository has no remote", remedy="Add one with `git remote add`.")
     remote = remotes.destination(root, branch, set(TRUNKS)).remote
@@ -125,13 +124,15 @@ def _find_route(root: str, branch: str) -> _Route:
     defaults = [github.default_branch(root, place) for place in dict.fromkeys([base, head])]
     if branch in defaults:
         raise _DefaultBranch(f"{branch} is the default branch")
-    target = git.setting(root, f"branch.{branch}.gh-merge-base") or defaults[0] or "main"
+    default = defaults[0] or "main"
+    configured = git.setting(root, remotes.merge_base_setting(branch))
+    target = summary.chosen_base or configured or summary.recorded_base or default
     if branch == target and head == base:
-        raise _Skip(f"{branch} is its own gh-merge-base", remedy="Set that to another branch.")
+        raise _Skip(f"{branch} is its own base", remedy="Name another with --base NAME.")
     destination = remotes.destination(root, branch, {target, *defaults, *TRUNKS})
     if destination.remote != remote:
         head = _reachable_repository(root, destination.remote)
-    return _Route(destination, head, base, target)
+    return _Route(destination, head, base, target, default)
 
 
 def _reachable_repository(root: str, remote: str) -> Repository:
@@ -148,16 +149,46 @@ def _reachable_repository(root: str, remote: str) -> Repository:
 
 
 def _plan(root: str, summary: Summary, route: _Route, outcome: Submission) -> None:
-    outcome.base = route.target
-    commits = _commits(root, outcome.branch, _nearest_target(root, route))
+    outcome.base, outcome.title = route.target, description.title(summary)
+    if existing := _find_open(root, route):
+        outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+        outcome.base = existing.target or route.target
+        return
+    remote = remotes.name_of(root, route.base) or route.destination.remote
+    published = git.resolve(root, f"refs/remotes/{remote}/{route.target}")
+    start = published or _start_without_github(root, outcome.branch, route.target)
+    commits = _commits(root, outcome.branch, start)
     if not commits:
         cause = f"{outcome.branch} has no commits that {route.target} lacks"
         raise _Skip(cause, remedy="Commit your work.")
+    if not summary.chosen_base:
+        if not published and route.target != route.default:
+            cause = f"the base branch {route.target} is not on {remote}"
+            raise IsdlcError(cause, remedy="Push it, or name another with --base NAME.")
+        _require_own_commits(root, route, outcome.branch, start)
+    if published and (fork := git.ask(root, "merge-base", outcome.branch, route.target)):
+        count = git.run(root, "rev-list", "--count", f"{published}..{fork}")
+        outcome.unpushed_base_commits = int(count)
     outcome.status = "planned"
-    outcome.title = description.title(summary)
     outcome.body = description.body(summary, commits, _template_for(root, summary))
-    if existing := _find_open(root, route):
-        outcome.status, outcome.url, outcome.draft = "exists", existing.url, existing.is_draft
+
+
+def _require_own_commits(root: str, route: _Route, branch: str, start: str) -> None:
+    """Refuse commits that another remote branch holds, as that branch may be the real base."""
+    own = ["HEAD", branch, route.destination.branch]
+    excluded = [f"{remote}/{name}" for remote in remotes.names(root) for name in own]
+    carried = ["rev-list", f"refs/heads/{branch}", "--not", *filter(None, [start])]
+    others = [*(f"--exclude={name}" for name in excluded), "--remotes"]
+    only_here = set(git.run(root, *carried, *others, "--").split())
+    shared = [commit for commit in git.run(root, *carried, "--").split() if commit not in only_here]
+    if not shared:
+        return
+    flags = ("--format=%(refname:lstrip=2)", f"--contains={shared[0]}")
+    holders = git.run(root, "for-each-ref", *flags, "refs/remotes").split()
+    names = join_truncated([name for name in holders if name not in excluded])
+    cause = f"a pull request into {route.target} would also carry commits of {names}"
+    remedy = f"Name the base with --base NAME, which may be {route.target} if you want them."
+    raise IsdlcError(cause, remedy=remedy)
 
 
 def _template_for(root: str, summary: Summary) -> str:
@@ -173,11 +204,8 @@ def _preview(root: str, summary: Summary, branch: str, outcome: Submission) -> N
     commits, form = [], ""
     with suppress(IsdlcError, OSError):
         form = _template_for(root, summary)
-        commits = _commits(
-            root,
-            branch,
-            next(iter(remotes.copies_of(root, remotes.likely_base(root, branch))), None),
-        )
+        start = _start_without_github(root, branch, summary.chosen_base or summary.recorded_base)
+        commits = _commits(root, branch, start)
     outcome.title = description.title(summary)
     outcome.body = description.body(summary, commits, form)
 
@@ -204,24 +232,31 @@ def _push_and_update(
     root: str, summary: Summary, route: _Route, outcome: Submission, dry_run: bool
 ) -> None:
     """Bring an open request's gates up to date. Only a person ever marks a draft as ready."""
+    request = _require_open(root, route, outcome)
+    # This comes first, so that a failure never leaves unjudged code in a ready request.
+    if (summary.draft or summary.held_back) and not request.is_draft:
+        if not dry_run:
+            github.make_draft(root, route.base, request)
+        outcome.draft = outcome.made_draft = True
     if not dry_run:
         _push(root, route, outcome)
-    # Read again, as someone may have edited it during a long push.
-    request = _find_open(root, route)
-    if not request:
-        raise IsdlcError(f"{outcome.url} has just been closed")
+        # Someone may have edited it during a long push.
+        request = _require_open(root, route, outcome)
     outcome.body = description.with_gates(request.body, summary.extra)
     if outcome.body.split() != request.body.split():
         if not dry_run:
             github.set_body(root, route.base, request, outcome.body)
         outcome.gates_updated = True
-    if (summary.draft or summary.held_back) and not request.is_draft:
-        if not dry_run:
-            github.make_draft(root, route.base, request)
-        outcome.draft = outcome.made_draft = True
 
 
-def _commits(root: str, branch: str, start: str | None) -> list[str]:
+def _require_open(root: str, route: _Route, outcome: Submission) -> github.OpenRequest:
+    request = _find_open(root, route)
+    if not request:
+        raise IsdlcError(f"{outcome.url} has just been closed")
+    return request
+
+
+def _commits(root: str, branch: str, start: str) -> list[str]:
     revisions = [f"refs/heads/{branch}"]
     if start:
         revisions.append(f"^{start}")
@@ -231,9 +266,7 @@ def _commits(root: str, branch: str, start: str | None) -> list[str]:
     return log.split("\n") if log else []
 
 
-def _nearest_target(root: str, route: _Route) -> str | None:
-    """Return the target branch's reference, or a trunk's if the target was never fetched."""
-    remote = remotes.name_of(root, route.base) or route.destination.remote
-    references = [f"refs/remotes/{remote}/{route.target}", f"refs/heads/{route.target}"]
-    references += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *TRUNKS)]
-    return next((reference for reference in references if git.resolve(root, reference)), None)
+def _start_without_github(root: str, branch: str, base: str) -> str:
+    """Return a reference of the base, or of the default branch if the base was never fetched."""
+    copies = remotes.copies_of(root, remotes.likely_base(root, branch, base))
+    return copies[-1] if copies else ""

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from isdlc_cache.context.door import Door
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.goals.document import Document
-from isdlc_cache.system import files, git, secret_files
+from isdlc_cache.system import files, git
 
 _NAME = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
 _ASKS_FOR_SUMMARY = re.compile(r"(?i)summary|descri(be|ption)|overview|^\W*(what|changes)\b")
@@ -72,7 +73,4 @@ def without_empty_sections(text: str) -> str:
 
 
 def _is_publishable(path: Path, top: Path) -> bool:
-    """Refuse links and secret files, since the template's text is posted to GitHub."""
-    if path.is_symlink() or not path.is_file() or not files.is_inside(path, top):
-        return False
-    return not secret_files.is_secret(path.resolve().relative_to(top).as_posix())
+    return path.is_file() and not path.is_symlink() and not Door(top).refusal(path)
