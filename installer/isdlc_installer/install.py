@@ -49,7 +49,6 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
         scope=choices.scope or previous.scope,
         runtime=choices.runtime or previous.runtime,
         clients=[name for name in clients if name not in choices.dropped] or [table.DEFAULT],
-        sends_all_rules=previous.sends_all_rules,
     )
     cli = launchers.cli_command(plan.receipt.runtime, user=target.is_user)
     templates = Templates(target.root, cli)

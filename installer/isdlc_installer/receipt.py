@@ -31,8 +31,6 @@ class Receipt:
     runtime: str = "sh"
     starter: bool = False
     clients: list[str] = field(default_factory=lambda: [table.DEFAULT])
-    # Releases up to 0.2.0 sent other tools' rules to everyone, and their installs still do.
-    sends_all_rules: bool = False
     # The fingerprint of each file that is wholly ours, as we wrote it.
     files: dict[str, str] = field(default_factory=dict)
 
@@ -53,7 +51,6 @@ def load(path: Path) -> Receipt | None:
     fields = jsonfile.read_record(path, FORMAT, oldest=1)
     # Version 1 knew only one client.
     fields.setdefault("clients", ["claude"])
-    fields.setdefault("sends_all_rules", True)
     if not _is_valid(fields):
         remedy = "Restore it from git, or delete it and run `isdlc init`."
         raise IsdlcError("not a valid receipt", path=path, remedy=remedy)

@@ -1,9 +1,6 @@
 """Finds what a project could stop sending, with the size and the exact change."""
 
 import os
-import posixpath
-from collections import Counter
-from pathlib import Path
 from typing import NamedTuple
 
 from isdlc_cache.cache import deliveries, report
@@ -11,13 +8,13 @@ from isdlc_cache.cache.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.claude import listings
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import MAIN, Explanation, merged
+from isdlc_cache.context.explanation import MAIN
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.formats.text import tokens
 from isdlc_cache.system import files
 
-LISTINGS, DROP, LEAN = "listings", "drop", "lean"
+LISTINGS, LEAN = "listings", "lean"
 
 
 class Saving(NamedTuple):
@@ -26,7 +23,7 @@ class Saving(NamedTuple):
     # In each request of each recipient.
     tokens: int
     reason: str
-    # The file to edit or to drop.
+    # The file to edit.
     path: str
     # For LISTINGS, what the agent's `disallowedTools` line should name.
     disallowed: tuple[str, ...] = ()
@@ -36,37 +33,6 @@ class Saving(NamedTuple):
     @property
     def line(self) -> str:
         return f"disallowedTools: {', '.join(self.disallowed)}"
-
-
-def droppable(
-    root: str, catalog: Catalog, explanation: Explanation, client: Client
-) -> list[Saving]:
-    """List what only an earlier release would have chosen. A folder of such files is one entry."""
-    paths = {one.path for one in explanation.droppable}
-    # A file that is over the budget is not sent, so dropping it saves nothing.
-    sent = deliveries.main(catalog, client, "full").files
-    sizes: Counter[tuple[str, str]] = Counter()
-    for one in merged(explanation.droppable):
-        place = one.path
-        while (folder := posixpath.dirname(place)) and _holds_only(root, folder, paths):
-            place = folder
-        sizes[place, one.reason] += one.characters if one.path in sent else 0
-    return [
-        Saving(DROP, [MAIN], tokens(characters), reason, place)
-        for (place, reason), characters in sizes.most_common()
-        if characters
-    ]
-
-
-def _holds_only(root: str, folder: str, paths: set[str]) -> bool:
-    """Check that a folder has several files, and that all of them are among `paths`."""
-    count = 0
-    for path in Path(root, folder).rglob("*"):
-        if path.is_file():
-            if path.relative_to(root).as_posix() not in paths:
-                return False
-            count += 1
-    return count > 1
 
 
 def lean(catalog: Catalog, client: Client) -> list[Saving]:

@@ -82,8 +82,7 @@ def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name:
     suggestions = merged(one for one in suggestions if one.recipients)
     suggestions.sort(key=lambda one: (-len(one.recipients), one.characters))
     refused = merged(r for r in explanation.refused if not name or among(r.recipients))
-    possible = savings.droppable(selected.root, catalog, explanation, client)
-    possible += savings.lean(catalog, client)
+    possible = savings.lean(catalog, client)
     possible += savings.unused_listings(selected.root, client, everyone)
     possible = [one for one in possible if not name or among(one.recipients)]
     found = Findings(selected.root, client, explanation, chosen, suggestions, refused, possible)

@@ -1,13 +1,10 @@
 """`isdlc update` renews an install, and can first convert files to UTF-8."""
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
 
-from isdlc_cache.cache import build, savings
-from isdlc_cache.cli import context_report, installing, output, parsing, projects
+from isdlc_cache.cli import installing, parsing
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import paths
 from isdlc_cache.project.root import find_workspace
 from isdlc_installer import apply, conversion
 from isdlc_installer.conversion import Conversion
@@ -28,8 +25,6 @@ def _update(arguments: argparse.Namespace) -> None:
         installing.install(arguments, target, Choices())
         if not arguments.dry_run:
             conversion.require_none_needed(target)
-        if not arguments.json and not target.is_user:
-            _offer_drops(str(target.root), arguments.folder)
         return
     # An unreadable file also stops `init` and the goal commands, so this needs no install.
     target = Target.user()
@@ -41,17 +36,6 @@ def _update(arguments: argparse.Namespace) -> None:
         installing.show(arguments, target, done.changes, done.notes)
     else:
         installing.install(arguments, target, Choices(), done)
-
-
-def _offer_drops(root: str, folder: str) -> None:
-    """Name the files that the install still sends, and that a new one would not."""
-    client = projects.usual_client(root)
-    # The rebuild has reported any error.
-    with suppress(IsdlcError):
-        catalog, explanation = build.explain(paths.select(root, folder))
-        if found := savings.droppable(root, catalog, explanation, client):
-            output.say("\nStill sent, though a new install would leave it out, in estimated tokens")
-            context_report.print_savings(found, context_report.Commands(root, folder))
 
 
 def _convert(target: Target, encoding: str, is_dry_run: bool) -> Conversion:

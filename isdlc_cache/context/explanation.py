@@ -42,8 +42,6 @@ class Explanation:
         # Files that are not sent, and that `isdlc context add` would send.
         self.suggestions: list[Suggestion] = []
         self.refused: list[Refusal] = []
-        # Files that are sent only because an earlier release sent them.
-        self.droppable: list[Suggestion] = []
         self._reasons: dict[tuple[str, str], str] = {}
         self._section_reasons: dict[str, str] = {}
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 GOAL = "goal"
 WORKFLOW = "workflow"
 _TAG = r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]"
-_MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share)\b|# isdlc guide\n"
+_MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share|instructions)\b|# isdlc guide\n"
 _SHARE = "[isdlc share "
 _WITHDRAWN = "This part is now empty."
 _LOOKALIKE = re.compile(
     r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
-    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page)\b)"
+    r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page|instructions)\b)"
 )
 
 

@@ -113,7 +113,7 @@ def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Rec
     else:
         recipient = audience.EVERY_START
     has = set(catalog.native.get(client, ()))
-    return recipient._replace(has=has, is_instructed=client in catalog.instructed)
+    return recipient._replace(has=has)
 
 
 def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
@@ -130,8 +130,6 @@ def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
     for group in listed(catalog):
         if group.section.name not in present:
             items += [item for item in group.items if item.path not in native]
-    if client in catalog.instructed:
-        items = [item for item in items if not item.audience.only_uninstructed]
     return grouped(item for item in items if item.audience.main or item.audience.commands)
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from isdlc_cache.context.builder import CatalogBuilder, Folders
-from isdlc_cache.context.items import Item, Section
+from isdlc_cache.context.items import Item, Section, new_item
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats.text import one_line
 from isdlc_cache.frameworks import rules
 
 TITLE = "Kiro"
@@ -56,6 +57,18 @@ def _steering(builder: CatalogBuilder, path: str) -> Iterator[Item]:
         builder.sources.warn(Problem(path, cause, "Use always, fileMatch, auto or manual."))
         return
     if inclusion != "manual":
-        yield rules.index_line(_SECTION, path, fields, "filematchpattern")
+        yield _index_line(path, fields)
     builder.rules.only_by_name.append(path)
     builder.library.append(path)
+
+
+def _index_line(path: str, fields: frontmatter.Fields) -> Item:
+    """Make an item that tells the model when to read a scoped steering file."""
+    patterns = fields.get("filematchpattern") or ""
+    if isinstance(patterns, list):
+        patterns = ", ".join(map(str, patterns))
+    when = f"before you work on files that match {patterns}" if patterns else "when it applies"
+    line = one_line(f"Read `{path}` {when}. {frontmatter.text_of(fields, 'description')}")
+    heading = f"### Scoped rule: {path.rpartition('/')[2]}"
+    remedy = f"Read `{path}`."
+    return new_item(_SECTION, rules.EVERYONE, path, line, path=path, heading=heading, remedy=remedy)

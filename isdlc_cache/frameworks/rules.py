@@ -1,22 +1,22 @@
-"""Cursor's and Copilot's rules: always-on ones whole, and scoped ones as an index."""
+"""Cursor's and Copilot's always-on rules stand in where a project has no instructions."""
 
 from collections.abc import Iterable, Iterator
 
-from isdlc_cache.context import audience, copies
+from isdlc_cache.context import copies
 from isdlc_cache.context.builder import CatalogBuilder, Folders
 from isdlc_cache.context.explanation import MAIN, Suggestion
-from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_item
+from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.formats import frontmatter, schema
 from isdlc_cache.formats.frontmatter import Fields
-from isdlc_cache.formats.text import one_line
 
 TITLE = "Cursor or Copilot rules"
-NOTE = "they go only to those who have no instructions from their own client"
+NOTE = "the always-on ones are sent if there is no AGENTS.md or CLAUDE.md"
 FOLDERS = Folders(always=(".cursor/",))
 EVERYONE = Audience(main=ALWAYS, agents=(ALL,))
 
 _SECTION = Section("PROJECT_RULES")
+_MAIN_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 _PLAIN_FILES = (".cursorrules", ".github/copilot-instructions.md")
 _CURSOR, _COPILOT = ".cursor/rules", ".github/instructions"
 _EVERY_FILE = {"*", "**", "**/*"}
@@ -27,42 +27,37 @@ def detect(sources: Sources) -> str:
 
 
 def collect(builder: CatalogBuilder) -> Iterator[Item]:
-    return of_another_tool(builder, _all_rules(builder))
+    return of_another_tool(builder, _always_on(builder))
 
 
 def of_another_tool(builder: CatalogBuilder, items: Iterable[Item]) -> Iterator[Item]:
-    """Keep rules from anyone who has the project's own instructions, and suggest them instead."""
-    items = list(items)
-    instructed = [client for client in builder.clients if client in builder.instructed]
-    loaded = [copies.loaded(builder.sources, builder.native[c], items) for c in instructed]
-    recipients = [*builder.clients, *map(audience.subagents_of, builder.clients)]
-    explanation = builder.explanation
+    """Send these rules only if the project has no main instruction file. Else suggest them."""
+    sources, items = builder.sources, list(items)
+    main_files = list(filter(sources.watch, _MAIN_FILES))
+    if not main_files:
+        yield from items
+        return
+    repeated = copies.loaded(sources, main_files, items)
+    reason = "it is another tool's rule, and the project has its own instructions"
     for item in items:
-        if any(item.path not in paths for paths in loaded):
-            reason = "it is another tool's rule, and the project has its own instructions"
-            size = len(item.text) if builder.sends_all_rules else builder.sources.size(item.path)
-            found = explanation.droppable if builder.sends_all_rules else explanation.suggestions
-            found.append(Suggestion(item.path, [MAIN], size, reason))
-        if builder.sends_all_rules:
-            yield item
-        elif any(key not in builder.instructed for key in recipients):
-            yield item._replace(audience=item.audience._replace(only_uninstructed=True))
-        elif item.is_whole:
+        if item.path not in repeated:
+            suggestion = Suggestion(item.path, [MAIN], sources.size(item.path), reason)
+            builder.explanation.suggestions.append(suggestion)
+        if item.is_whole:
             builder.library.append(item.path)
 
 
-def _all_rules(builder: CatalogBuilder) -> Iterator[Item]:
+def _always_on(builder: CatalogBuilder) -> Iterator[Item]:
     sources = builder.sources
     for path in filter(sources.watch, _PLAIN_FILES):
         yield from whole(builder, _SECTION, path)
     for path in sources.walk(_CURSOR, (".mdc", "/rule.md")):
-        if (fields := header(builder, path)) is not None:
-            is_always = schema.FLAGS.get(frontmatter.text_of(fields, "alwaysapply").lower())
-            yield from _rule(builder, path, fields, "globs", is_always=bool(is_always))
+        always = frontmatter.text_of(header(builder, path) or {}, "alwaysapply")
+        if schema.FLAGS.get(always.lower()):
+            yield from whole(builder, _SECTION, path)
     for path in sources.walk(_COPILOT, (".instructions.md",)):
-        if (fields := header(builder, path)) is not None:
-            is_always = not _EVERY_FILE.isdisjoint(frontmatter.list_of(fields, "applyto"))
-            yield from _rule(builder, path, fields, "applyto", is_always=is_always)
+        if _EVERY_FILE.intersection(frontmatter.list_of(header(builder, path) or {}, "applyto")):
+            yield from whole(builder, _SECTION, path)
 
 
 def header(builder: CatalogBuilder, path: str) -> Fields | None:
@@ -76,25 +71,3 @@ def header(builder: CatalogBuilder, path: str) -> Fields | None:
 def whole(builder: CatalogBuilder, section: Section, path: str) -> list[Item]:
     """Make a rules file an item for everyone."""
     return builder.whole_files(section, EVERYONE, [builder.sources.own(path)])
-
-
-def index_line(section: Section, path: str, fields: Fields, patterns_key: str) -> Item:
-    """Make an item that tells the model when to read a scoped rule."""
-    patterns = fields.get(patterns_key) or ""
-    if isinstance(patterns, list):
-        patterns = ", ".join(map(str, patterns))
-    when = f"before you work on files that match {patterns}" if patterns else "when it applies"
-    line = one_line(f"Read `{path}` {when}. {frontmatter.text_of(fields, 'description')}")
-    heading = f"### Scoped rule: {path.rpartition('/')[2]}"
-    remedy = f"Read `{path}`."
-    return new_item(section, EVERYONE, path, line, path=path, heading=heading, remedy=remedy)
-
-
-def _rule(
-    builder: CatalogBuilder, path: str, fields: Fields, patterns_key: str, *, is_always: bool
-) -> Iterator[Item]:
-    if is_always:
-        yield from whole(builder, _SECTION, path)
-    # A rule with no patterns and no description applies only when the user names it.
-    elif fields.get(patterns_key) or fields.get("description"):
-        yield index_line(_SECTION, path, fields, patterns_key)

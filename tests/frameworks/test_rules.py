@@ -16,7 +16,7 @@ from tests.support.machine import write
 from tests.support.projects import markdown, sections
 
 
-def test_always_on_rules_are_whole_scoped_ones_an_index_and_a_broken_one_is_named(machine, project):
+def test_always_on_rules_are_whole_scoped_ones_left_out_and_a_broken_one_is_named(machine, project):
     contents = {
         ".cursorrules": "SHARED-TEXT",
         ".github/copilot-instructions.md": "SHARED-TEXT",
@@ -35,8 +35,7 @@ def test_always_on_rules_are_whole_scoped_ones_an_index_and_a_broken_one_is_name
     for text in (*texts, hooks.delegate(machine, "reviewer", "Go.")):
         assert [text.count(f"{word}-TEXT") for word in ("SHARED", "ALWAYS", "EVERY")] == [1, 1, 1]
         assert text.count("-TEXT") == 3
-        assert "`.cursor/rules/web/ts.mdc` before you work on files that match *.ts, *.tsx" in text
-        assert "py.instructions.md` before you work on files that match **/*.py" in text
+        assert "ts.mdc" not in text
 
 
 def test_rules_that_are_the_clients_own_memory_are_not_sent(machine, project):
