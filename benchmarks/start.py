@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks.bench import Bench, medians, set_hooks
+from benchmarks.bench import BASELINE, Bench, medians, set_hooks
 from benchmarks.workflow import open_workflow
 from tests.support import hooks
 from tests.support.fake_api import FakeApi
@@ -32,9 +32,10 @@ def _open_goal(bench: Bench, machine: Machine) -> None:
 
 
 _CAT = "April, plain `cat` of ready parts"
+_WITH_GOAL = "April, full, a goal open"
 _CASES = {
     _CAT: _Case("april", None, (_ROUNDTABLE,)),
-    "April, full, a goal open": _Case("april", 0.4, (_ROUNDTABLE, _GOAL), _open_goal),
+    _WITH_GOAL: _Case("april", None, (_ROUNDTABLE, _GOAL), _open_goal),
     "April, lean": _Case("april", 0.35, (_CONSTITUTION,), is_lean=True),
     "starter": _Case("starter", 0.35, (_CONSTITUTION,)),
     "starter, a workflow open": _Case("starter", 0.5, ("at 08-code-review",), open_workflow),
@@ -42,6 +43,7 @@ _CASES = {
 
 
 def run(bench: Bench) -> None:
+    against_baseline(bench)
     corpora = dict.fromkeys(case.corpus for case in _CASES.values())
     machines = {label: _machine(bench, case) for label, case in _CASES.items()}
     _replace_with_cat(machines[_CAT])
@@ -65,6 +67,19 @@ def run(bench: Bench) -> None:
                 bench.row(
                     f"{label} ({added:.0f} ms) / Node hooks", added / node, "x", most=case.most
                 )
+
+
+def against_baseline(bench: Bench, rounds: int = 21) -> None:
+    case = _CASES[_WITH_GOAL]
+    with FakeApi() as fake_api:
+        measures = {}
+        for name, side in (("now", bench), ("before", bench.baseline)):
+            machine = _machine(side, case)
+            machine.use_client(fake_api)
+            measures[name] = partial(_first_request, machine, case.expected)
+        times = medians(rounds, **measures)
+    label = f"{_WITH_GOAL} ({times['now']:.0f} ms) / {BASELINE}"
+    bench.row(label, times["now"] / times["before"], "x", most=1.1)
 
 
 def _machine(bench: Bench, case: _Case) -> Machine:

@@ -14,7 +14,7 @@ from isdlc_cache.project import paths
 from isdlc_cache.skills import manifest
 from isdlc_cache.system import files
 
-# iSDLC's own rule: a longer external skill is delivered as a reference.
+# As in iSDLC, a longer skill is delivered as a reference. An instruction is always sent whole.
 MAX_INLINE_SKILL = 10_000
 
 _LISTED = Section(sections.EXTERNAL_SKILLS)
@@ -60,7 +60,7 @@ def _items(builder: CatalogBuilder, name: str, entry: dict[str, Any], path: str)
     if not text:
         return
     phases, agents, mode, delivery = manifest.bindings(entry)
-    if len(text) > MAX_INLINE_SKILL:
+    if len(text) > MAX_INLINE_SKILL and delivery != "instruction":
         delivery = "reference"
     heading = [f"### External Skill: {name}"]
     lead, body = [], _with_paths(builder, text, path)
