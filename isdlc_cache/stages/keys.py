@@ -67,6 +67,7 @@ def with_command(stage: Stage, command: Sequence[str]) -> Stage:
             words.update([text, text.partition("=")[2], text.removeprefix("@")])
             for pattern in _WORDS:
                 words.update(re.findall(pattern, text))
+    words.update([os.path.expanduser(word) for word in words if word.startswith("~/")])
     return stage._replace(definition=definition, variables=variables, words=sorted(words))
 
 
@@ -78,7 +79,7 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
     read = named_files(root, stage.folder, declared)
     read = {name: path for name, path in read.items() if name not in written}
     file_stamps = {name: stamps.current(path) for name, path in read.items()}
-    named = named_files(root, stage.folder, map(os.path.expanduser, stage.words))
+    named = named_files(root, stage.folder, stage.words)
     named = {name: path for name, path in named.items() if name not in written}
     definition = {
         **stage.definition,

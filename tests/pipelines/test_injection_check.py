@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
 from isdlc_cache.pipelines import injection_check
@@ -102,3 +104,9 @@ def test_an_earlier_answer_cannot_choose_the_program(machine, project):
     write(project / PATH, [{"stage": "a", "command": "echo mkdir"}, second])
     assert "would be run as a command" in machine.isdlc("run", "p", status=1).stderr
     assert not (project / "f").exists()
+
+
+@given(st.text(alphabet="ab '\"`$(){}<>|&;#=\\\n", max_size=30))
+def test_whatever_follows_does_not_hide_a_value_in_code(rest):
+    with pytest.raises(IsdlcError):
+        injection_check.check(words(f'eval "$ARG_x"\n{rest}'), {"ARG_x": TEXT})

@@ -111,6 +111,7 @@ def test_editing_a_file_given_as_an_argument_is_a_miss(machine, project, script,
         "cat <<END\nIt's\nEND\ncat d/n.md",
         "f=d/n.md; cat $f",
         "cat <d/n.md",
+        "cat --number=d/n.md || true",
     ],
 )
 def test_a_file_that_a_script_names_counts(machine, project, script):
