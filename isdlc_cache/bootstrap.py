@@ -1,4 +1,4 @@
-"""Run as `python -I -S bootstrap.py FOLDERS ARGUMENT…`, so that it imports from FOLDERS only."""
+"""Run as `python -I -S bootstrap.py FOLDERS [--as PROGRAM] ARGUMENT…`, to import from FOLDERS."""
 
 import os
 import sys
@@ -9,4 +9,6 @@ if __name__ == "__main__":
     sys.path += folders.split(os.pathsep)
     if arguments[:1] == ["hook"]:
         import_module("isdlc_hooks.main").main(arguments[1:])
+    if arguments[:1] == ["--as"]:
+        _, sys.argv[0], *arguments = arguments
     sys.exit(import_module("isdlc_cache.cli.main").main(arguments))

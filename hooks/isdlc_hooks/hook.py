@@ -2,13 +2,11 @@
 
 import os
 
-from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.project import launchers, program
+from isdlc_cache.project import program
 from isdlc_cache.project.conversations import Conversation
-from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.project.root import checkout_of, find_workspace
 
 
@@ -30,17 +28,10 @@ class Hook:
         checkouts = [] if session.is_user_wide else [self.workspace, self.opened_in]
         self.root = next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
         # The command with which the model runs isdlc.
-        self.cli = program.for_model(self._find_cli(), prefers_name=client.name != table.DEFAULT)
+        self.cli = program.AGENT
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
 
     @property
     def has_own_install(self) -> bool:
         """A worktree that borrows the main checkout's install has no part in its workflow."""
         return bool(self.root) and self.root == self.workspace
-
-    def _find_cli(self) -> str:
-        if self.session.is_user_wide:
-            home = os.path.dirname(os.path.expanduser(f"~/{launchers.USER_RECORD}"))
-            return launchers.installed_cli(os.path.join(home, "receipt.json"), user=True)
-        receipt = os.path.join(self.root or self.workspace, RECEIPT)
-        return launchers.installed_cli(receipt, client=self.client.name)

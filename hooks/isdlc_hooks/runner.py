@@ -50,9 +50,6 @@ def answer(argv: list[str], began: float) -> str:
     folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
     try:
         _distrust_project(folder)
-        # Copilot CLI also runs Claude Code's hooks. Under PowerShell no launcher has stopped that.
-        if os.environ.get("COPILOT_PROJECT_DIR") and client_name == table.DEFAULT:
-            return ""
         if name == "whole":
             return str(import_module("isdlc_hooks.print_cache").text(folder, deadline))
         client = table.find(client_name)

@@ -1,125 +1,44 @@
 #!/bin/sh
-# isdlc launcher: starts the recorded Python, else isdlc-cache on PATH, else says that it cannot.
-# Usage: session-hooks.sh [--user | --client NAME] HOOK | cli COMMAND.
-# `isdlc update` rewrites this file.
-#
-# Hooks run outside the client's sandbox. So nothing that a sandboxed command can write, which is
-# most of the project, may choose the program that runs here.
-case $0 in */*) here=${0%/*} ;; *) here=. ;; esac
-state=$HOME/.local/state/isdlc start=$PWD scope= root=
-if [ "$1" = --user ]; then
-    scope=--user
-    shift
-else
-    CDPATH= cd "$here/../.." && cd -P . && root=$PWD
-    cd "$start"
-fi
-client= hook=$1
-[ "$1" = --client ] && client=$2 hook=$3
-if [ "$1" = cli ]; then shift; cli=yes; else set -- hook $scope "$@"; cli=; fi
-[ -z "$cli" ] && [ "$ISDLC_HOOKS" = off ] && exit 0
+# isdlc launcher: starts the isdlc that you have installed. `isdlc update` rewrites this file.
+# Hooks run outside the client's sandbox, so no file in the project may choose what runs here.
+# Usage: session-hooks.sh [--user | --client NAME] HOOK, or session-hooks.sh [--user] cli COMMAND
+unset CDPATH PYTHONPATH notice
+root=$(cd "${0%session-hooks.sh}../.." && pwd -P) state=$HOME/.local/state/isdlc
+[ "$1 $2" = "--user cli" ] && shift
+if [ "$1" = cli ]; then shift; export ISDLC_LAUNCHER=1; else set -- hook "$@"; fi
 
-# Git Bash would turn a text such as "/api/users fails" into a Windows path.
-case "$1 $2" in
-"session start" | "session task" | "session note" | "workflow start")
-    export MSYS_NO_PATHCONV=1 MSYS2_ARG_CONV_EXCL='*'
-    ;;
-esac
-
-# Shows a problem to the user and the model. Only a hook that starts a conversation does so.
-say() {
-    listed=
-    for file in docs/isdlc/constitution.md .isdlc/constitution.md CONSTITUTION.md \
-        docs/constitution.md .specify/memory/constitution.md .kiro/steering memory-bank \
-        agent-os/standards .planning/PROJECT.md session-context/CLAUDE-soul-purpose.md; do
-        [ -e "${root:-.}/$file" ] && listed="$listed$file, "
-    done
-    for_model="# isdlc notice\\nThis project's static context was not sent. Before you work, read these from its root: ${listed}any file that .isdlc/isdlc.toml or your instructions name."
-    case $hook in
-    session-start | SessionStart | BeforeAgent)
-        printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"SessionStart","additionalContext":"%s"}}' "$1" "$for_model"
-        ;;
-    sessionStart)
-        printf '{"type":"progress","message":"%s"}\n{"additionalContext":"%s"}' "$1" "$for_model"
-        ;;
-    esac
-}
-
-# Copilot CLI also runs Claude Code's hooks, and drops what they print at a start.
-if [ "$COPILOT_PROJECT_DIR" ] && [ -z "$cli$client" ]; then
-    [ "$hook" = session-start ] && [ ! -f "$root/.github/hooks/isdlc.json" ] && hook=sessionStart &&
-        say 'isdlc: not set up for Copilot CLI, so no context is sent. Run `isdlc-cache init --client copilot`.'
-    exit 0
-fi
-
-# Runs the Python that a record names, and exits. Returns if the record cannot be used.
-# The shortcut file uses $python, $entry, $folders, $hooks and $hook to skip Python where it can.
-launch() {
-    record=$1; shift
-    [ -f "$record" ] || return
+# First, the Python that `isdlc init` or `update` recorded: for this project, for a worktree's main
+# checkout, or for any project. The record is beside this file only if the home cannot be written.
+beside=${0%session-hooks.sh}isdlc.local/interpreter main=$root
+[ -f "$beside" ] && command -p mkdir -p "$state" 2>/dev/null && [ -w "$state" ] && beside=
+[ -f "$root/.git" ] && read -r _ git <"$root/.git" &&
+    main=$(cd "$root" && cd -P "$git/../../.." 2>/dev/null && pwd)
+for record in "$beside" "$state/projects$root/.interpreter" "$state/projects$main/.interpreter" \
+    "$state/interpreter"; do
+    [ -f "$record" ] || continue
     { read -r _; read -r python; read -r entry; read -r folders; read -r hooks; } <"$record"
-    [ -x "$python" ] && [ -f "$entry" ] || return
-    [ "$cli" ] && exec "$python" -I -S "$entry" "$folders" "$@"
-    shortcut=$hooks/shortcut${client:+-$client}.sh
-    [ -f "$shortcut" ] && . "$shortcut"
-    "$python" -I -S "$entry" "$folders" "$@" || say "$stopped"
-    exit 0
-}
-
-can_write_home() {
-    [ "$HOME" ] && command -p mkdir -p "$state" 2>/dev/null && [ -w "$state" ]
-}
-
-# Prints the main checkout of this git worktree, if that checkout knows of it.
-main_checkout() {
-    read -r _ folder <"$root/.git" && cd "$root" && CDPATH= cd -P "$folder" &&
-        read -r worktree <gitdir && [ "$worktree" -ef "$root/.git" ] && cd ../../.. && pwd
-}
-
-# Succeeds for an entry of PATH that is relative or inside the project, such as .venv/bin.
-is_in_project() {
-    case $1 in /*) above=$1 ;; *) return ;; esac
-    while [ "$above" ]; do
-        [ "$above" -ef "${root:-$CLAUDE_PROJECT_DIR}" ] && [ ! "$above" -ef "$HOME" ] && return
-        above=${above%/*}
-    done
-    return 1
-}
-
-stopped='isdlc: a hook was stopped before it could answer, so context may be missing.'
-if [ "$root" ]; then
-    beside=$here/isdlc.local/interpreter
-    [ -f "$beside" ] && ! can_write_home && launch "$beside" "$@"
-    launch "$state/projects$root/.interpreter" "$@"
-    [ -f "$root/.git" ] && main=$(main_checkout 2>/dev/null) &&
-        launch "$state/projects$main/.interpreter" "$@"
-fi
-launch "$HOME/.claude/isdlc/interpreter" "$@"
-
-remaining=$PATH:$HOME/.local/bin:
-while [ "$remaining" ]; do
-    folder=${remaining%%:*} remaining=${remaining#*:}
-    [ -f "$folder/isdlc-cache" ] && [ -x "$folder/isdlc-cache" ] || continue
-    [ -z "$cli" ] && is_in_project "$folder" && continue
-    unset PYTHONPATH
-    [ "$cli" ] && exec "$folder/isdlc-cache" "$@"
-    "$folder/isdlc-cache" "$@" || say "$stopped"
-    exit 0
+    [ -x "$python" ] && [ -f "$entry" ] || continue
+    [ -f "$hooks/launch.sh" ] && . "$hooks/launch.sh"
+    exec "$python" -I -S "$entry" "$folders" "$@"
 done
-# The installation that last set up any project serves one that was moved or copied.
-launch "$state/interpreter" "$@"
 
-missing='isdlc: no installation found. It is not on PyPI: get its source folder from whoever set up this project, run `uv tool install PATH-TO-ISDLC-SOURCE`, then `isdlc-cache update` here.'
-if [ "$cli" ]; then
-    echo "$missing" >&2
-    exit 1
-fi
-# Gemini CLI runs this hook at every prompt, so an empty file marks a session that has been told.
-if [ "$hook" = BeforeAgent ] && [ "$GEMINI_SESSION_ID" ]; then
-    told=${TMPDIR:-/tmp}/isdlc-told-$GEMINI_SESSION_ID
-    [ -e "$told" ] && exit 0
-    set -C
-    { true >"$told"; } 2>/dev/null
-fi
-say "$missing"
+# Then `isdlc-cache` on PATH, unless that is inside the project.
+search=$PATH:$HOME/.local/bin IFS=:
+for folder in $search; do
+    [ -x "$folder/isdlc-cache" ] || continue
+    case ":$folder/:$(cd -P "$folder" && pwd)/" in :[!/]* | *":$root/"*) continue ;; esac
+    exec "$folder/isdlc-cache" "$@"
+done
+
+# Else say so at a conversation's start, if the project has any context to miss.
+[ "$1" = hook ] || { echo "isdlc is not installed. Install it, then run: isdlc update" >&2; exit 1; }
+[ "$ISDLC_HOOKS" = off ] && exit 0
+case ${4:-$2} in
+session-start | SessionStart) [ "$COPILOT_PROJECT_DIR" ] || notice=not-installed.txt ;;
+sessionStart) notice=not-installed-copilot.txt ;;
+# Gemini CLI runs this hook at every prompt, so a folder marks a session that has been told.
+BeforeAgent) command -p mkdir "${TMPDIR:-/tmp}/isdlc-told-${GEMINI_SESSION_ID:-$$}" 2>/dev/null &&
+    notice=not-installed.txt ;;
+esac
+[ -f "$root/.isdlc/$notice" ] && command -p cat "$root/.isdlc/$notice"
 exit 0

@@ -1,6 +1,5 @@
-# Saves Python starts in Claude Code's hooks. The sh launcher sources this file before it starts
-# Python, with the hook's arguments in "$@". Launchers from older releases source it too, so it can
-# rely only on their variables $python, $entry, $folders and $hooks.
+# Saves Python starts in Claude Code's hooks. `launch.sh` sources this file before it starts Python,
+# with the hook's arguments in "$@".
 #
 # Claude Code limits a hook to 10,000 characters, so we register several for one event. One of
 # them, the leader, runs Python, which saves every hook's output (see clients/claude/batches.py).
@@ -25,7 +24,7 @@ say_failed() {
     printf '{"systemMessage":"%s","hookSpecificOutput":{"hookEventName":"%s","additionalContext":"%s"}}' \
         'isdlc: a hook was stopped before it could answer, so context may be missing. The model was told how to fetch it.' \
         "${value:-SessionStart}" \
-        "# isdlc notice\\nSome of this project's static context or its goal may be missing. For what you need, run \`sh .claude/hooks/session-hooks.sh cli\` with \`cache show SECTION\`, \`cache brief AGENT\` or \`session status\`."
+        "# isdlc notice\\nSome of this project's static context or its goal may be missing. For what you need, run \`isdlc-agent\` with \`cache show SECTION\`, \`cache brief AGENT\` or \`session status\`."
 }
 
 # Prints this hook's saved output and exits. Returns if there is none, or if it has expired.
@@ -119,9 +118,11 @@ share() {
 }
 
 has_no_goal() {
+    root=$CLAUDE_PROJECT_DIR
     # A worktree has its own goal, which only Python can find.
-    [ "$CLAUDE_PROJECT_DIR" ] && [ . -ef "$CLAUDE_PROJECT_DIR" ] && [ -d .isdlc ] &&
-        [ ! -e session-context ] && [ ! -e .claude/session-lifecycle.local.md ]
+    [ . -ef "$root" ] || { [ -d "$root/.git" ] && [ ! -e "$root/.git/worktrees" ]; } || return
+    [ -d "$root/.isdlc" ] && [ ! -e "$root/session-context" ] &&
+        [ ! -e "$root/.claude/session-lifecycle.local.md" ]
 }
 
 case $2 in

@@ -1,15 +1,19 @@
 """A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
+import os
+import sys
 from typing import NamedTuple
 
+from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated, units
 from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, interpreter, memo, paths
+from isdlc_cache.project import hooklog, interpreter, memo, paths, program
 from isdlc_cache.project.paths import Layout
+from isdlc_cache.system.files import on_path
 from isdlc_cache.workflow import status as workflow_status
 from isdlc_cache.workflow.store import Store
 from isdlc_hooks import notices
@@ -18,11 +22,7 @@ from isdlc_hooks.hook import Hook
 # Room in the status for the list that tells a fork which of its inherited texts are current.
 _FORK_ROOM = 2_600
 
-_NO_COMMAND_HOOKS = Problem(
-    "",
-    "Some context arrives only with a command, and no hook for a typed one is registered",
-    "Run `isdlc update`, with Claude Code 2.1.150 or newer.",
-)
+_OUTDATED = "isdlc: an earlier release set up this project. Run `isdlc update`."
 
 
 class _StartupContext(NamedTuple):
@@ -43,7 +43,10 @@ def handle(hook: Hook, event: Start) -> Reply:
             context = notices.failure(hook, event, error)
     is_fork = event.source == "fork"
     workflow = _workflow_status(hook, already_sent)
-    used = units(context.status + workflow.status) + (_FORK_ROOM if is_fork else 0)
+    bearings = ""
+    if hook.root and not already_sent:
+        bearings = _bearings(hook, names_paths=bool(context.parts or workflow.status))
+    used = units(context.status + workflow.status + bearings) + (_FORK_ROOM if is_fork else 0)
     try:
         goal = _goal_status(hook, already_sent, used)
         status = [goal.status, workflow.status, context.status]
@@ -60,7 +63,23 @@ def handle(hook: Hook, event: Start) -> Reply:
             hook.conversation.claim(event.key)
         interpreter.save_if_missing(hook.opened_in)
     for_user = [*goal.notices, *workflow.notices, *context.notices]
+    if event.is_outdated:
+        for_user.append(_OUTDATED)
+    status.append(bearings)
     return Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
+
+
+def _bearings(hook: Hook, *, names_paths: bool) -> str:
+    """Tell the model where the project and our programs are, if it could not find them."""
+    lines = []
+    if names_paths and os.path.realpath(hook.session.cwd) != hook.workspace:
+        lines.append(f"Paths from isdlc start at the project's root, {hook.workspace}.")
+    # Claude Code's adapter puts them on PATH.
+    if hook.client.name != table.DEFAULT and not on_path(program.AGENT):
+        folder = os.path.dirname(sys.executable)
+        if os.path.exists(os.path.join(folder, program.AGENT)):
+            lines.append(f"`{program.AGENT}` and `{program.PERSON}` are in {folder}, not on PATH.")
+    return escape_markers("\n".join(lines))
 
 
 def _with_changed_command_context(
@@ -94,7 +113,7 @@ def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     """Reuse the last start's parts while the catalog and the registered hooks are the same."""
     selected = paths.select(hook.root, hook.session.cwd)
     path = memo.local_path(selected, f"startup-{hook.client.name}")
-    saved = memo.Memo(path, selected.root, key=[*hook.limits, event.has_command_hooks, hook.cli])
+    saved = memo.Memo(path, selected.root, key=[*hook.limits, hook.cli])
     is_reusable = not hook.session.agent and event.source != "compact"
     if is_reusable and (stored := saved.load()):
         return _StartupContext(*stored)
@@ -124,8 +143,6 @@ def _pack(hook: Hook, event: Start, selected: Layout) -> tuple[_StartupContext, 
         status = startup.guide_after_compaction(catalog, hook.client.name)
     if not is_compacted:
         problems += catalog.problems
-    if not event.has_command_hooks and startup.relies_on_commands(catalog):
-        problems.append(_NO_COMMAND_HOOKS)
     if agent := hook.session.agent:
         # The main conversation runs as an agent, as with `claude --agent`.
         built = briefing.build(selected, catalog, hook.client, agent, already_sent="\n".join(parts))

@@ -9,6 +9,7 @@ from isdlc_cache.project import interpreter, launchers
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
 from isdlc_cache.system.locks import Lock
+from isdlc_installer import migrations
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
 
@@ -31,24 +32,12 @@ def install(plan: Plan) -> None:
         if plan.receipt != plan.installed:
             target.write(target.receipt, receipt)
         plan.journal.unlink()
-    _record_interpreter(plan)
-
-
-def _record_interpreter(plan: Plan) -> None:
-    target = plan.target
-    if target.is_user:
-        target.write_record(target.root / launchers.USER_RECORD, interpreter.record())
-        return
     interpreter.save(str(target.root))
-    # A launcher that the user has edited is kept, and may still read the earlier record.
-    launcher = plan.read(launchers.SCRIPTS[plan.receipt.runtime]) or b""
-    if interpreter.EARLIER_RECORD.encode() not in launcher:
-        files.remove(target.root / interpreter.EARLIER_RECORD)
+    migrations.remove_earlier_record(target)
 
 
 def uninstall(plan: Plan) -> None:
-    if not plan.target.is_user:
-        interpreter.remove(str(plan.target.root))
+    interpreter.remove(str(plan.target.root))
     for change in plan.changes:
         _make(plan.target, change)
     files.remove(plan.target.receipt)

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Registration
+from isdlc_cache.clients.codex.rules import sandbox_advice
+from isdlc_cache.errors import IN_CODEX
 from isdlc_cache.formats import frontmatter, jsonfile
 from isdlc_cache.frameworks.isdlc.locations import COMMAND_FOLDERS
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
-from isdlc_installer import packaged_files, spelling
+from isdlc_installer import packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 from isdlc_installer.starter import Survey
@@ -25,7 +27,7 @@ _DESCRIPTIONS = {
     " user names this skill.",
 }
 _INLINE = (
-    "For a workflow's phase, `{cli} workflow next --inline --client CLIENT --page 1` gives you both"
+    "For a workflow's phase, `isdlc-agent workflow next --inline --client CLIENT --page 1` gives you both"
     " at once."
 )
 
@@ -115,7 +117,7 @@ def plan_skills(
 
     `commands` is the result of `plan_commands`.
     """
-    _plan_skill(plan, folder, "start", _portable(templates.render("start.md")), templates.cli)
+    _plan_skill(plan, folder, "start", _portable(templates.render("start.md")))
     root = plan.target.root
     is_linked = os.path.realpath(root / folder) == os.path.realpath(root / paths.SKILL_FOLDERS[0])
     if is_linked and table.DEFAULT in plan.receipt.clients:
@@ -123,7 +125,7 @@ def plan_skills(
         folder = f"{posixpath.dirname(client.agent_folders[0])}/skills"
     for name, path in commands.items():
         body = _skill_body(plan, name, path, templates)
-        _plan_skill(plan, folder, name.removesuffix(".md"), body, templates.cli)
+        _plan_skill(plan, folder, name.removesuffix(".md"), body)
 
 
 def _skill_body(plan: Plan, name: str, path: str, templates: Templates) -> str:
@@ -132,7 +134,7 @@ def _skill_body(plan: Plan, name: str, path: str, templates: Templates) -> str:
     if plan.receipt.starter or path in plan.receipt.files:
         body = _portable(files.decode(plan.read(path) or b"", path))
         if plan.receipt.starter and name == "isdlc.md":
-            body += f"\n{templates.render('skill-agents.md')}{_INLINE.format(cli=templates.cli)}\n"
+            body += f"\n{templates.render('skill-agents.md')}{_INLINE}\n"
         return body
     pointer = templates.render("skill-pointer.md").replace("{{command}}", path)
     return f"{pointer}\n{templates.render('skill-agents.md')}"
@@ -144,10 +146,11 @@ def _portable(command: str) -> str:
     return body.replace("$ARGUMENTS", "the words that came with this skill's name.").strip() + "\n"
 
 
-def _plan_skill(plan: Plan, folder: str, name: str, body: str, cli: str) -> None:
+def _plan_skill(plan: Plan, folder: str, name: str, body: str) -> None:
     path = f"{folder}/{name}/SKILL.md"
     header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
-    text = f"{header}{paths.OWN_SKILL_MARK}\n{spelling.for_skill(body, cli)}"
+    in_codex = f"**In Codex only.** {sandbox_advice(IN_CODEX)}"
+    text = f"{header}{paths.OWN_SKILL_MARK}\n{body}\n{in_codex}\n"
     real = os.path.realpath(plan.target.root / path)
     if not plan.may_touch(path):
         plan.note_outside(path)

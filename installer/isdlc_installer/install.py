@@ -10,7 +10,7 @@ from isdlc_cache.clients.base import Registration
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import storage
-from isdlc_cache.project import config_edit, launchers, paths
+from isdlc_cache.project import config_edit, paths
 from isdlc_cache.system import files, git
 from isdlc_installer import commands, isdlc_manifests, reach, registration, starter
 from isdlc_installer.packaged_files import Templates
@@ -50,8 +50,7 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
         runtime=choices.runtime or previous.runtime,
         clients=[name for name in clients if name not in choices.dropped] or [table.DEFAULT],
     )
-    cli = launchers.cli_command(plan.receipt.runtime, user=target.is_user)
-    templates = Templates(target.root, cli)
+    templates = Templates(target.root)
     survey = None if target.is_user else Survey(target.root)
     if survey:
         plan.receipt.starter = starter.is_chosen(plan, survey, choices.starter)

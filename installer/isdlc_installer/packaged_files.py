@@ -1,5 +1,6 @@
 """The launchers, templates and starter files that ship with isdlc."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,7 +11,6 @@ from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
 from isdlc_cache.project import docs_site, launchers, paths
 from isdlc_cache.system import files
-from isdlc_installer import spelling
 
 COMMANDS = ("isdlc.md", "discover.md")
 STARTER_MARK = b"isdlc starter"
@@ -20,6 +20,11 @@ _STARTER_FOLDERS = {
     "claude": ".claude",
     "personas": isdlc_layout.PERSONA_FOLDER,
 }
+_USUAL_CONTEXT = (
+    *("docs/isdlc/constitution.md", ".isdlc/constitution.md", "CONSTITUTION.md"),
+    *("docs/constitution.md", ".specify/memory/constitution.md", ".kiro/steering", "memory-bank"),
+    *("agent-os/standards", ".planning/PROJECT.md", "session-context/CLAUDE-soul-purpose.md"),
+)
 _PRECEDENCE = (
     "These rules replace any step below that reads a static file, pastes one into a prompt,\n"
     "manages skills or rebuilds the cache. "
@@ -31,6 +36,24 @@ def launcher(runtime: str) -> bytes:
     return (resources.files("isdlc_hooks") / name).read_text("utf-8").encode()
 
 
+def not_installed(*, for_copilot: bool) -> bytes:
+    """Return what a conversation's first hook prints for a teammate who has no isdlc."""
+    for_user = (
+        "isdlc is not installed, so this project's context is not sent. Get its source folder from"
+        f" whoever set up the project, run `{launchers.INSTALL}`, then `isdlc-cache update` here."
+    )
+    for_model = (
+        "# isdlc notice\nThis project's static context was not sent. Before you work, read any file"
+        " that .isdlc/isdlc.toml or your instructions name, and those of these that exist in its"
+        f" root: {', '.join(_USUAL_CONTEXT)}."
+    )
+    context = {"hookEventName": "SessionStart", "additionalContext": for_model}
+    outputs: list[object] = [{"systemMessage": for_user, "hookSpecificOutput": context}]
+    if for_copilot:
+        outputs = [{"type": "progress", "message": for_user}, {"additionalContext": for_model}]
+    return "".join(f"{json.dumps(output)}\n" for output in outputs).encode()
+
+
 def other_runtime(runtime: str) -> str:
     return next(name for name in launchers.SCRIPTS if name != runtime)
 
@@ -38,9 +61,8 @@ def other_runtime(runtime: str) -> str:
 class Templates:
     """Fills in the placeholders of the packaged files for one project."""
 
-    def __init__(self, root: Path, cli: str) -> None:
+    def __init__(self, root: Path) -> None:
         self._root = root
-        self.cli = cli
 
     def render(self, name: str) -> str:
         return self._fill(Path(__file__).parent / "templates" / name)
@@ -96,8 +118,7 @@ class Templates:
         if "{{suggestions}}" in text:
             text = text.replace("{{suggestions}}", self.render("suggestions.md").strip())
         text = re.sub(r"{{phase (\S+)}}", lambda match: defaults.instructions(match[1]), text)
-        text = text.replace("{{cli}}", self.cli).replace("{{home}}", self._home)
-        text = spelling.for_claude(text.replace("{{constitution}}", self.constitution), self.cli)
+        text = text.replace("{{home}}", self._home).replace("{{constitution}}", self.constitution)
         text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text
 

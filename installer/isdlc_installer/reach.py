@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.project import interpreter, launchers, paths, signing
+from isdlc_cache.project import interpreter, launchers, paths, program, signing
 from isdlc_cache.system import git, programs
 from isdlc_installer.receipt import Receipt
 
@@ -56,6 +56,15 @@ def _missing_programs(setup: Setup, clients: Sequence[str]) -> Iterator[Finding]
     if setup.runtime == "node" and not shutil.which("node"):
         remedy = "Install it, or run `isdlc init --hook-runtime sh`."
         yield Finding("error", "launcher", "`node` is not on PATH.", remedy)
+    # Claude Code's hooks put it on the PATH of its Bash tool.
+    others = [table.find(name).title for name in clients if name != table.DEFAULT]
+    if others and not shutil.which(program.AGENT):
+        message = (
+            f"`{program.AGENT}` is not on PATH, so in {', '.join(others)} the model has to run it"
+            " by its full path."
+        )
+        remedy = f"Run `{launchers.INSTALL}`, or link it into ~/.local/bin."
+        yield Finding("warning", "commands", message, remedy)
     titles = [table.find(name).title for name in in_powershell(setup, clients)]
     if titles and not shutil.which("isdlc-cache"):
         message = (

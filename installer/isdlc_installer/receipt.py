@@ -19,7 +19,7 @@ from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 from isdlc_installer.target import Target
 
-FORMAT = 3
+FORMAT = 4
 SCOPES = ("project", "local", "user")
 BACKUPS_FORMAT = 1
 

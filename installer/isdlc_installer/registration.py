@@ -1,6 +1,7 @@
 """Plans the launcher, and the hooks that each client runs through it."""
 
 import copy
+import functools
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers, paths
-from isdlc_installer import apply, packaged_files
+from isdlc_installer import apply, migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -70,6 +71,9 @@ def register(plan: Plan) -> list[Registration]:
         is_personal = build.has_personal_sources(str(plan.target.root))
         personal = _count_hooks(plan, personal=True) if is_personal else team
         setup = setup._replace(team=team, personal=personal)
+        # Only a project with some context has hooks that send it again after a compaction.
+        if team.compact:
+            _plan_notices(plan)
     registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
     for registration in registrations:
         earlier_changes = plan.changes
@@ -83,7 +87,15 @@ def register(plan: Plan) -> list[Registration]:
     return registrations
 
 
+def _plan_notices(plan: Plan) -> None:
+    """Write what the launcher prints for a teammate who has no isdlc."""
+    plan.own(launchers.NOTICE, packaged_files.not_installed(for_copilot=False))
+    if "copilot" in plan.receipt.clients:
+        plan.own(launchers.COPILOT_NOTICE, packaged_files.not_installed(for_copilot=True))
+
+
 def _edit_shared_file(plan: Plan, shared: SharedFile) -> None:
+    shared = migrations.without_earlier_rules(plan, shared)
     if shared.is_personal:
         plan.personal_paths.add(shared.path)
         # Checkouts often share one personal file by a link, and the team's hooks work without it.
@@ -122,7 +134,7 @@ def unregister(plan: Plan, names: Iterable[str]) -> None:
     setup = bare_setup(plan.target, plan.previous or Receipt())
     for name in names:
         for shared in table.find(name).registration(setup).shared:
-            plan.unpatch(shared.path, shared.remove)
+            plan.unpatch(shared.path, migrations.without_earlier_rules(plan, shared).remove)
 
 
 def adjust(root: str) -> bool:
@@ -141,7 +153,6 @@ def adjust(root: str) -> bool:
 
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     """Count the size-limited hooks needed, with or without this user's personal settings."""
-    cli = launchers.cli_command(plan.receipt.runtime)
     limited = [
         client for client in map(table.find, table.CLIENTS) if isinstance(client, SizeLimited)
     ]
@@ -149,15 +160,15 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []
     try:
-        for catalog in _catalogs(plan, cli, personal=personal):
-            planned = catalog._replace(cli=cli, options=catalog.options._replace(delivery=delivery))
+        for catalog in _catalogs(plan, personal=personal):
+            planned = catalog._replace(options=catalog.options._replace(delivery=delivery))
             counts += [hook_counts.needed(planned, client) for client in limited]
     except SourceLimitError:
         return _FALLBACK_COUNTS
-    return hook_counts.covering(counts)
+    return functools.reduce(HookCounts.covering, counts)
 
 
-def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
+def _catalogs(plan: Plan, *, personal: bool) -> Iterator[Catalog]:
     root = str(plan.target.root)
     is_as_stored = personal or not build.has_personal_sources(root)
     # One settings file serves every project of a monorepo.
@@ -168,14 +179,14 @@ def _catalogs(plan: Plan, cli: str, *, personal: bool) -> Iterator[Catalog]:
         else:
             yield build.compile_index(selected, store.load_record(selected), personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
-        yield _starter_catalog(cli)
+        yield _starter_catalog()
 
 
-def _starter_catalog(cli: str) -> Catalog:
+def _starter_catalog() -> Catalog:
     """Build the starter's catalog in a temporary folder, since it is not in the project yet."""
     with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
         root = Path(folder).resolve()
-        for path, data in Templates(root, cli).starter():
+        for path, data in Templates(root).starter():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(data)
         return build.compile_index(paths.Layout(str(root)), personal=False).catalog

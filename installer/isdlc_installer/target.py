@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import launchers
+from isdlc_cache.project import claude_files, launchers
 from isdlc_cache.system import files, git
 
 
@@ -22,7 +22,7 @@ class Target:
     def local(self) -> Path:
         """The folder for records that belong to this machine only."""
         if self.is_user:
-            return (self.root / launchers.USER_RECORD).parent
+            return self.root / ".claude/isdlc"
         return self.root / ".isdlc/local"
 
     @property
@@ -31,7 +31,7 @@ class Target:
 
     def may_touch(self, path: Path) -> bool:
         """Refuse a path that leads out of the project or into `.git`, as a cloned link may."""
-        if self.is_user:
+        if self.is_user or self._is_git_roots_settings(path):
             return True
         if not files.is_inside(path, self.root) or not files.is_inside(path.parent, self.root):
             return False
@@ -53,9 +53,19 @@ class Target:
     def write(self, path: Path, data: bytes, *, mode: int | None = None) -> None:
         """Write while the install's lock is held. The user's own links are followed."""
         self.require_touchable(path)
-        inside = path.resolve().parent if self.is_user else self.root
+        inside = self.root
+        if self.is_user or self._is_git_roots_settings(path):
+            inside = path.resolve().parent
         files.write_atomic(path, data, inside=inside, mode=mode, locked=True)
 
     def write_record(self, path: Path, data: bytes, *, mode: int | None = None) -> None:
         """Write a file in `local`. A link at that path is replaced, not followed."""
         files.write_atomic(path, data, inside=self.local, mode=mode, locked=True, follow_link=False)
+
+    def _is_git_roots_settings(self, path: Path) -> bool:
+        """Recognise the one file above a project that we edit, for starts in a subfolder."""
+        name = launchers.SETTINGS_FILES["local"]
+        if not path.as_posix().endswith(name):
+            return False
+        top = claude_files.git_root(str(self.root))
+        return bool(top) and path.resolve() == Path(top, name)

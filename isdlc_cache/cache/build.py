@@ -19,7 +19,7 @@ from isdlc_cache.context.store import Record
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.frameworks.table import FRAMEWORKS
-from isdlc_cache.project import hooklog, launchers
+from isdlc_cache.project import hooklog, program
 from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, USER_RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, stamps
@@ -46,7 +46,7 @@ def compile_index(
     if layout.problem:
         sources.warn(layout.problem)
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
-    cli = launchers.installed_cli(sources.full(RECEIPT))
+    cli = program.AGENT
     builder = CatalogBuilder(layout, sources, settings, cli)
     builder.sends_all_rules = _sends_all_rules(sources)
     for client in table.installed(sources.full(RECEIPT), also):

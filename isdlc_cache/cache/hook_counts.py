@@ -47,17 +47,9 @@ def needed(
         compact=max(resent.needed, brief, large_brief) + spare,
         brief=brief + spare,
         command=command + spare if command else 0,
-        relies_on_commands=startup.relies_on_commands(catalog),
         large_brief=large_brief + spare if large_brief > brief else 0,
         large_agents=large_agents if large_brief > brief else (),
     )
-
-
-def covering(counts: list[HookCounts]) -> HookCounts:
-    """Return the counts that are enough for each of these."""
-    most = HookCounts(*map(max, zip(*counts, strict=True)))
-    names = {name for one in counts for name in one.large_agents}
-    return most._replace(large_agents=tuple(sorted(names)))
 
 
 def _brief_parts(catalog: Catalog, client: Client) -> tuple[int, int, tuple[str, ...]]:

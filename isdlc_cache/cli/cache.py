@@ -7,7 +7,7 @@ import shlex
 from isdlc_cache.agents import briefing
 from isdlc_cache.cache import deliveries, recipients, report, status
 from isdlc_cache.cli import output, paging, parsing, projects
-from isdlc_cache.cli.conversation import spelling
+from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import required_files, startup
@@ -114,7 +114,7 @@ def _print_sections(built: report.Report, client: Client) -> None:
 
 def _show(arguments: argparse.Namespace) -> None:
     selected = projects.select(arguments)
-    catalog = status.check(selected).upcoming._replace(cli=spelling(selected.root))
+    catalog = status.check(selected).upcoming._replace(cli=routine_program())
     for problem in catalog.problems:
         output.warn(problem)
     name = arguments.section and arguments.section.upper().replace("-", "_").replace(" ", "_")
@@ -149,6 +149,6 @@ def _brief(arguments: argparse.Namespace) -> None:
         again += ["--phase", phase]
     if client.name != table.DEFAULT:
         again += ["--client", client.name]
-    text = paging.shown(arguments, brief.text(), f"{spelling(selected.root)} {shlex.join(again)}")
+    text = paging.shown(arguments, brief.text(), f"{routine_program()} {shlex.join(again)}")
     about = {"agent": brief.agent, "phase": task.phase or None, "workflow": task.workflow or None}
     output.report(arguments.json, {**about, "text": text}, text, verbatim=True)

@@ -1,11 +1,9 @@
 """Finds the conversation whose model is running the current command, and how it runs isdlc."""
 
-import os
-
 from isdlc_cache.clients import table
-from isdlc_cache.clients.shared.decisions import sandbox_advice
+from isdlc_cache.clients.codex.rules import sandbox_advice
 from isdlc_cache.goals.reminders import UNNAMED, conversation_key
-from isdlc_cache.project import launchers, paths, program
+from isdlc_cache.project import program
 
 
 def running_conversation() -> str:
@@ -18,11 +16,11 @@ def running_conversation() -> str:
     return conversation_key("".join(sessions))
 
 
-def spelling(root: str) -> str:
-    """Return how this conversation's model should run isdlc in the project."""
-    client = next((tool.client for tool in table.shell_tools() if tool.client), "")
-    launcher = launchers.installed_cli(os.path.join(root, paths.RECEIPT), client=client)
-    return program.for_model(launcher, prefers_name=bool(client))
+def routine_program() -> str:
+    """Return the program with which the reader, a model or a person, runs a routine command."""
+    if program.is_agent() or running_conversation():
+        return program.AGENT
+    return program.name()
 
 
 def with_sandbox_advice(text: str) -> str:

@@ -25,7 +25,8 @@ def _doctor(arguments: argparse.Namespace) -> int:
         report = examine(Target.user(), None, clients)
     else:
         selected = paths.select(find_project(arguments.folder), arguments.folder)
-        report = examine(Target(Path(selected.root)), selected, clients, is_live=arguments.live)
+        target, folder = Target(Path(selected.root)), arguments.folder
+        report = examine(target, selected, clients, run_from=folder, is_live=arguments.live)
     is_working = all(finding.level != "error" for finding in report.findings)
     report.findings = [
         finding._replace(

@@ -9,7 +9,6 @@ from importlib import import_module
 
 from isdlc_cache import __version__
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.clients.shared.decisions import DECISIONS
 from isdlc_cache.errors import IsdlcError, from_os_error, suggest
 from isdlc_cache.project import launchers, program
 
@@ -43,16 +42,22 @@ _GROUPS = {
 _NOT_COMMANDS = {"status": "`isdlc` alone shows the state.", "help": "Use `isdlc --help`."}
 
 
+def agent() -> int:
+    """Run as `isdlc-agent`, the model's program."""
+    sys.argv[0] = program.AGENT
+    return main()
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if sys.getfilesystemencoding() == "ascii":
         # Under an ASCII locale, Python could neither read nor pass on a name with an accent.
-        python, *rest = launchers.python_command(*argv)
+        python, *rest = launchers.python_command("--as", sys.argv[0], *argv)
         os.execv(python, [python, "-X", "utf8", *rest])
     # Short runs make many objects and few cycles.
     gc.set_threshold(50_000)
-    if argv[:1] == ["hook"]:
-        # The first release's launchers come this way. No other command needs the hooks.
+    if argv[:1] == ["hook"] and not program.is_agent():
+        # PowerShell runs the hooks this way. No other command needs them.
         from isdlc_hooks.main import main as run_hook
 
         run_hook(argv[1:])
@@ -103,11 +108,15 @@ def _dispatch(argv: list[str]) -> int:
         remedy = _NOT_COMMANDS.get(chosen) or suggest(chosen, listed)
         parser.error(f"invalid choice: '{chosen}'. {remedy}")
     arguments = parsing.parse(parser, argv, chosen)
-    if chosen in DECISIONS:
+    # The commands that this one starts have not come through the launcher.
+    by_launcher = bool(os.environ.pop("ISDLC_LAUNCHER", ""))
+    if program.is_agent() or chosen in program.DECISIONS:
         # Other commands, such as a stage cache hit, should not pay for loading the clients.
         from isdlc_cache.cli import decisions
 
-        decisions.require_asked(arguments)
+        if program.is_agent():
+            decisions.require_routine(arguments, argv)
+        decisions.require_asked(arguments, argv, by_launcher=by_launcher)
     _stop_cleanly_on_signals()
     return int(arguments.handler(arguments) or 0)
 
@@ -119,6 +128,10 @@ def _first_screen(arguments: argparse.Namespace) -> None:
 
 
 def _overview() -> str:
+    if program.is_agent():
+        routine = [f"  {name:11}{' '.join(words)}" for name, words in program.ROUTINE.items()]
+        about = f"The routine commands of isdlc, for a model. `{program.PERSON}` has the others."
+        return "\n".join([about, "", *routine])
     lines = ["Gives coding agents a project's static knowledge once."]
     lines.append("With no command, it shows the project's state.")
     for job, names in _GROUPS.items():

@@ -1,13 +1,12 @@
 """Finds a workflow, runs its gates and reports on it, for `isdlc workflow` and `isdlc session`."""
 
 import argparse
-import os
 import sys
 from contextlib import suppress
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
-from isdlc_cache.cli.conversation import spelling
+from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.project import paths, program
@@ -91,14 +90,10 @@ def select_here(arguments: argparse.Namespace) -> Layout:
 
 
 def command_name(selected: Layout) -> str:
-    """Return how to call isdlc. After a launcher it is the launcher, which needs no permission."""
-    if os.path.basename(sys.argv[0]) == "bootstrap.py":
-        return spelling(selected.root)
-    return program.name()
+    return routine_program()
 
 
 def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> str:
-    spelled = f"`{command_name(selected)} "
     lines, phase = [], None
     for finding in findings:
         if finding.phase != phase:
@@ -106,7 +101,7 @@ def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> s
             lines.append(phase)
         mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
         line = f"  {mark:5} {finding.gate:8} {finding.evidence}"
-        remedy = finding.remedy.replace("`isdlc ", spelled)
+        remedy = program.in_remedies(finding.remedy)
         lines.append(f"{line}. {remedy}" if remedy else line)
     return "\n".join([*lines, verdict])
 

@@ -22,11 +22,20 @@ class HookCounts(NamedTuple):
     compact: int
     brief: int
     command: int
-    # Whether some items reach the conversation only with a command.
-    relies_on_commands: bool = False
     # Every hook is a process, so only the agents with a large brief get this many.
     large_brief: int = 0
     large_agents: tuple[str, ...] = ()
+
+    def covering(self, other: "HookCounts") -> "HookCounts":
+        """Return the counts that are enough for both."""
+        return HookCounts(
+            start=max(self.start, other.start),
+            compact=max(self.compact, other.compact),
+            brief=max(self.brief, other.brief),
+            command=max(self.command, other.command),
+            large_brief=max(self.large_brief, other.large_brief),
+            large_agents=tuple(sorted({*self.large_agents, *other.large_agents})),
+        )
 
 
 class Setup(NamedTuple):
@@ -42,6 +51,8 @@ class Setup(NamedTuple):
     team: HookCounts
     # The hooks that this user needs, given their own settings as well.
     personal: HookCounts
+    # The folder from which `doctor` was run, which is where the user may start a client.
+    run_from: str = "."
 
     @property
     def is_user(self) -> bool:
@@ -118,8 +129,8 @@ class ShellTool(NamedTuple):
     page_bytes: int = 0
     # The output goes straight to the model, which gets only a preview if it is long.
     needs_pages: bool = False
-    # The client's name, if its model should not run isdlc through Claude Code's launcher.
-    client: str = ""
+    # The client asks before a decision only if the command's text matches one of our rules.
+    asks_by_text: bool = False
     # How to leave the sandbox, if the command is in one where the client may not have asked.
     escalation: str = ""
 

@@ -27,8 +27,8 @@ class Start(NamedTuple):
     source: str = "startup"
     # Where several hooks may report one start, this names it, so that only the first answers.
     key: str = ""
-    # Whether a hook will run when the user types a command.
-    has_command_hooks: bool = True
+    # The hooks are an earlier release's, whose permission rules do not know today's programs.
+    is_outdated: bool = False
 
 
 class Command(NamedTuple):

@@ -45,12 +45,12 @@ def our_hooks(driver: Driver, setup: Setup, sandbox: Sandbox) -> tuple[Settings,
     hooks: hook_entries.Hooks = {}
     for hook in accepted:
         # Only the launcher that doctor has checked may run, with nothing added to its command.
-        forms = (launchers.hook_command, launchers.earlier_hook_command)
-        verbatim = [form(setup.runtime, settings.arguments_of(hook.command)) for form in forms]
-        if hook.command in verbatim and hook.event in _TRIED_EVENTS:
+        verbatim = launchers.hook_command(setup.runtime, settings.arguments_of(hook.command))
+        if hook.command == verbatim and hook.event in _TRIED_EVENTS:
             handler = {"type": "command", "command": sandbox.relay(hook.command), "timeout": 5}
             entry = {"matcher": hook.matcher or "", "hooks": [handler]}
-            hooks.setdefault(hook.event, []).append(entry)
+            if entry not in hooks.setdefault(hook.event, []):
+                hooks[hook.event].append(entry)
     return {"hooks": hooks, "disableAllHooks": bool(settings.disabled_hooks(loaded))}, rejected
 
 

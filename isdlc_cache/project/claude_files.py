@@ -3,7 +3,9 @@
 import os
 import sys
 
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
+from isdlc_cache.system import git
 
 # Where an administrator puts the settings that users cannot override.
 MANAGED_FOLDER = {
@@ -17,6 +19,19 @@ def user_folder() -> str:
     """Return the folder with the user's own settings, agents and transcripts."""
     folder = os.environ.get("CLAUDE_CONFIG_DIR")
     return os.path.abspath(folder or os.path.expanduser("~/.claude"))
+
+
+def git_root(folder: str) -> str:
+    """Return the main checkout whose local settings the client obeys in `folder`, or ""."""
+    try:
+        top = git.top_of_checkout(folder)
+        common = git.common_folder_of(top) if top else ""
+    except IsdlcError:
+        return ""
+    if os.path.basename(common) == ".git":
+        top = os.path.dirname(common)
+    # Dotfiles kept in git do not make the home folder a project's root.
+    return "" if top == os.path.realpath(os.path.expanduser("~")) else top
 
 
 def paths(scope: str) -> list[str]:

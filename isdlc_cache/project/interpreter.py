@@ -12,11 +12,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
-# One place on every system, because the launchers read it too.
-STATE_FOLDER = ".local/state/isdlc"
-# Where the launchers of 0.1.0 and 0.2.0 read a project's record.
-EARLIER_RECORD = ".isdlc/local/interpreter"
-
+STATE_FOLDER = launchers.STATE_FOLDER
 _HEADER = "isdlc-interpreter 3"
 # A folder beside each launcher, and so as safe as that, for when the home cannot be written.
 _FALLBACK_FOLDER = "isdlc.local"
@@ -24,8 +20,7 @@ _FALLBACK_FOLDER = "isdlc.local"
 
 def record() -> bytes:
     """Return the record of this installation."""
-    hooks = os.path.join(launchers.home_of("isdlc_hooks"), "isdlc_hooks")
-    lines = [_HEADER, sys.executable, launchers.bootstrap(), launchers.search_path(), hooks]
+    lines = [_HEADER, sys.executable, launchers.bootstrap(), launchers.search_path(), _scripts()]
     return os.fsencode("".join(f"{line}\n" for line in lines))
 
 
@@ -35,6 +30,11 @@ def path(root: str) -> str:
     # This is how Git Bash spells a drive: `C:\work` is `/c/work`.
     place = f"{drive.removesuffix(':').lower()}{folders}".lstrip("\\/")
     return os.path.join(_state_folder(), "projects", place, ".interpreter")
+
+
+def finder() -> str:
+    """Return the script with which Claude Code's hooks find a project from a subfolder."""
+    return os.path.join(_state_folder(), launchers.FINDER)
 
 
 def fallback_paths(root: str) -> list[str]:
@@ -64,7 +64,10 @@ def read(record_path: str) -> list[str]:
 
 def paths_inside(root: str, lines: list[str]) -> list[str]:
     """Return those of a record's paths that lie in the project, where a sandbox can write."""
-    inside = []
+    inside: list[str] = []
+    if root == os.path.expanduser("~"):
+        # This is the install for every project.
+        return inside
     for named in os.pathsep.join(lines).split(os.pathsep):
         # A virtual environment's Python is a link to elsewhere, so its folder counts too.
         if named and any(files.is_inside(p, root) for p in (named, os.path.dirname(named))):
@@ -90,6 +93,7 @@ def save_if_missing(root: str) -> None:
     if not read(path(root)) and not paths_inside(root, values(record())):
         with contextlib.suppress(OSError, IsdlcError):
             _write(path(root), record(), _state_folder())
+            _write_finder()
 
 
 def remove(root: str) -> None:
@@ -105,10 +109,11 @@ def _save_in_home(root: str) -> bool:
         return False
     try:
         _write(path(root), record(), _state_folder())
+        _write_finder()
     except (OSError, IsdlcError):
         return False
     if not paths_inside(root, values(record())):
-        # This one serves a project that has no record and finds nothing on PATH.
+        # This one serves a project that has no record, such as a fresh clone.
         with contextlib.suppress(OSError, IsdlcError):
             _write(os.path.join(_state_folder(), "interpreter"), record(), _state_folder())
     return True
@@ -122,6 +127,15 @@ def _remove_fallbacks(root: str) -> None:
             files.remove(os.path.join(folder, ".gitignore"))
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
+
+
+def _write_finder() -> None:
+    script = files.read_text(os.path.join(_scripts(), launchers.FINDER))
+    _write(finder(), script.encode(), _state_folder())
+
+
+def _scripts() -> str:
+    return os.path.join(launchers.home_of("isdlc_hooks"), "isdlc_hooks")
 
 
 def _state_folder() -> str:

@@ -1,5 +1,7 @@
 """The built-in workflows and the slim starter, as each client's own requests show them."""
 
+import re
+
 import pytest
 
 from isdlc_cache.livecheck.claude_api import agent_call, tool_use
@@ -37,7 +39,7 @@ def test_in_claude_code_the_command_leads_to_the_first_phase(machine, project, f
     install(machine)
 
     def respond(request):
-        cli = request.text.partition("`isdlc` stands for `")[2].partition("`")[0]
+        cli = re.search(r"`(\S+) workflow start", request.text)[1]
         commands = [f"{cli} workflow start change 'Add CSV' --name csv", f"{cli} workflow next"]
         remaining = commands[len(request.blocks("tool_result")) :]
         return [tool_use("Bash", command=remaining[0])] if remaining else "ok"

@@ -91,7 +91,7 @@ def test_a_brief_is_fresh_at_the_moment_of_delegation(machine, installed, fake_a
 def test_the_starters_command_names_fallbacks_that_exist(machine, project):
     machine.isdlc("init")
     text = (project / ".claude/commands/isdlc.md").read_text()
-    assert "`isdlc` stands for `sh .claude/hooks/session-hooks.sh cli`" in text
+    assert "`isdlc-agent workflow next`" in text
     fallback = re.search(r"cache show SECTION`,\s+or read `(.+)` and the files in `(.+)`", text)
     assert all((project / path).exists() for path in fallback.groups())
 
@@ -105,7 +105,7 @@ def test_each_command_reaches_the_model_with_fallbacks_that_exist(machine, proje
             text = machine.claude(f"/{command} an export", env={"ISDLC_HOOKS": "off"})[0].text
         else:
             text = (project / f".claude/commands/{command}.md").read_text()
-        assert "`sh .claude/hooks/session-hooks.sh cli cache show SECTION`" in text
+        assert "`isdlc-agent cache show SECTION`" in text
         paths = re.findall(r"(?m)^  \| [A-Z_]+ \| `([^`]+)`(?! if it exists)", text)
         assert len(paths) == 6
         assert all(any(project.glob(path)) for path in paths)

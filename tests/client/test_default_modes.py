@@ -6,12 +6,14 @@ import re
 import pytest
 
 from isdlc_cache.livecheck.driver import Turn
+from tests.support import hooks
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, write
 from tests.support.other_clients import OtherClient
 from tests.support.workflows import commit, set_gate
 
 LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
+AGENT = "isdlc-agent"
 BY_NAME = "isdlc-cache"
 REQUEST = "quick Add CSV export"
 
@@ -25,6 +27,8 @@ def set_up(machine, client, *, is_on_path=True):
     commit(machine)
     if is_on_path:
         (machine.bin / BY_NAME).symlink_to(ISDLC.with_name(BY_NAME))
+    else:
+        (machine.bin / AGENT).unlink()
 
 
 def run(command, **options):
@@ -46,13 +50,9 @@ def named(text, words):
     return re.search(rf"`([^`\n]+ {words})[^`]*`", text)[1]
 
 
-def stands_for(text):
-    return re.search(r"`isdlc` stands for `([^`]+)`", text)[1]
-
-
-def quick_workflow(cli, *, commits_outside=False):
+def quick_workflow(*, commits_outside=False):
     """Take a workflow to its end, with each command as the output before it spells it."""
-    started = yield from run_anywhere(f"{cli} workflow start quick 'Add CSV export' --name csv")
+    started = yield from run_anywhere(f"{AGENT} workflow start quick 'Add CSV export' --name csv")
     step = yield from run(named(started, "workflow next"))
     yield from run("echo '# csv' > export.py")
     for path in re.findall(r"(\S+\.md) is written", step):
@@ -82,31 +82,26 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
     commit(machine)
 
     def model(first_request):
-        cli = stands_for(first_request)
         assert "Read-only" in (yield from run("echo x > ~/file"))
-        yield from run(f"{cli} discover")
-        yield from run(f"{cli} discover save project-layout --text 'Routes are in app.py.'")
-        assert "Routes are in" in (yield from run(f"{cli} cache show EXTERNAL_SKILLS"))
+        yield from run(f"{AGENT} discover")
+        yield from run(f"{AGENT} discover save project-layout --text 'Routes are in app.py.'")
+        assert "Routes are in" in (yield from run(f"{AGENT} cache show EXTERNAL_SKILLS"))
         yield from run("git add .isdlc docs && git commit --quiet -m Discover")
-        yield from run(f"{cli} workflow advance", escalates=True, answer=False)
-        yield from quick_workflow(cli)
+        yield from run(f"{AGENT} workflow advance", escalates=True, answer=False)
+        yield from quick_workflow()
 
     steps = converse(machine, "claude", f"/isdlc {REQUEST}", model)
     assert_closed(machine, steps)
-    leaves_sandbox, closes = (step for step in steps if step.asked and LAUNCHER in step.command)
+    leaves_sandbox, closes = (step for step in steps if step.asked and "isdlc-" in step.command)
     assert leaves_sandbox.escalates
     assert closes is steps[-1]
 
 
-@pytest.mark.parametrize("is_on_path", [True, False])
-def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, project, is_on_path):
-    set_up(machine, "codex", is_on_path=is_on_path)
+def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, project):
+    set_up(machine, "codex")
 
     def model(first_request):
-        cli = stands_for(first_request)
-        if "not found" in (yield from run(f"{cli} --version")):
-            cli = re.search(r"or in Codex\s+`([^`]+)`", first_request)[1]
-        yield from quick_workflow(cli, commits_outside=True)
+        yield from quick_workflow(commits_outside=True)
 
     steps = converse(machine, "codex", f"$isdlc {REQUEST}", model)
     assert_closed(machine, steps)
@@ -122,11 +117,10 @@ def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, proje
 @pytest.mark.parametrize("client", ["gemini", "copilot"])
 def test_a_client_that_asks_for_every_command_finishes_a_workflow(machine, project, client):
     set_up(machine, client)
-    skill = (project / ".agents/skills/isdlc/SKILL.md").read_text()
 
     def model(first_request):
-        assert f"`{BY_NAME} cache show SECTION`" in first_request
-        yield from quick_workflow(stands_for(skill))
+        assert f"`{AGENT} cache show SECTION`" in first_request
+        yield from quick_workflow()
         # Last, because a refusal ends Copilot CLI's turn.
         yield from run(f"{BY_NAME} config set workflow.test_command true", answer=False)
 
@@ -136,11 +130,11 @@ def test_a_client_that_asks_for_every_command_finishes_a_workflow(machine, proje
     assert "grep csv" in machine.isdlc("config", "get", "workflow.test_command").stdout
 
 
-def test_gemini_runs_the_commands_that_the_launcher_prints_when_headless(machine, project):
+def test_gemini_runs_the_commands_that_we_print_when_headless(machine, project):
     set_up(machine, "gemini")
     write(project / "docs/isdlc/constitution.md", "A rule.\n" * 5_000 + "The last rule.\n")
     gemini = OtherClient(machine, "gemini")
-    commands = iter([f"{LAUNCHER} cache show CONSTITUTION --page 1", ""])
+    commands = iter([f"{AGENT} cache show CONSTITUTION --page 1", ""])
 
     def model(request):
         command = next(commands, None)
@@ -152,8 +146,7 @@ def test_gemini_runs_the_commands_that_the_launcher_prints_when_headless(machine
     assert "The last rule." in json.dumps(gemini.run("Go.", model)[-1].body["contents"][-1])
 
 
-def test_init_says_when_gemini_lacks_the_program_by_name(machine, project):
-    assert "`gemini -p` refuses it" in machine.isdlc("init", "--client", "gemini").stdout
-    machine.isdlc("uninstall")
-    (machine.bin / BY_NAME).symlink_to(ISDLC.with_name(BY_NAME))
-    assert "`gemini -p` refuses it" not in machine.isdlc("init", "--client", "gemini").stdout
+def test_the_user_and_the_model_are_told_when_the_programs_are_not_on_path(machine, project):
+    set_up(machine, "gemini", is_on_path=False)
+    assert "commands" in [f["check"] for f in machine.report("doctor")["findings"]]
+    assert str(ISDLC.parent) in hooks.fire_other(machine, "gemini", "BeforeAgent")

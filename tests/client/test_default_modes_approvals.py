@@ -3,12 +3,10 @@
 Gemini CLI and Copilot CLI ask before every such command; `test_default_modes.py` shows that.
 """
 
-import json
+import re
 import sys
 
-import pytest
-
-from tests.client.test_default_modes import BY_NAME, LAUNCHER, set_up
+from tests.client.test_default_modes import AGENT, BY_NAME, LAUNCHER, set_up
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, snapshot, write
 
@@ -60,20 +58,27 @@ def test_claude_code_asks_in_auto_mode(machine):
     start(machine, "claude")
     # This is the default in a terminal. A command with no rule goes to a classifier.
     write(machine.home / ".claude/settings.json", {"permissions": {"defaultMode": "auto"}})
+    # No rule of Claude Code's matches these, so the program refuses them.
+    missed = [c for c in PLAIN + UNUSUAL if "session-hooks" in c or re.search(r"[wg] -C", c)]
     guarded = [
-        *PLAIN,
-        *UNUSUAL,
+        *(command for command in PLAIN + UNUSUAL if command not in missed),
         "isdlc workflow approve",
-        "node .claude/hooks/inject-session-cache.cjs cli workflow approve",
+        "isdlc workflow submit",
+        "isdlc session start 'Another' --replace",
         f"sh -c '{BY_NAME} workflow approve'",
-        f"{LAUNCHER} context add app.py --for main",
-        f"{LAUNCHER} context --json drop app.py",
+        "isdlc context add app.py --for main",
+        "isdlc context --json drop app.py",
+        "isdlc context --apply",
     ]
-    routine = [f"{LAUNCHER} workflow status", f"{LAUNCHER} session note 'Users cancel orders'"]
-    others = ["temporal workflow cancel", f"{BY_NAME} stats"]
+    routine = [f"{AGENT} session note 'Users cancel orders'", f"{AGENT} workflow status"]
+    others = ["temporal workflow cancel", f"{BY_NAME} stats", f"{BY_NAME} workflow status"]
     steps = converse(machine, "claude", "Go.", lambda _: refused(guarded + others + routine))
     assert asked(steps) == guarded
-    assert "csv" in steps[-2].output
+    assert "csv" in steps[-1].output
+    for command in missed:
+        result = machine.run("sh", "-c", command, env={"CLAUDECODE": "1"}, status=1)
+        assert "asked" in result.stderr
+    assert machine.report("workflow", "status")["workflow"]
 
 
 def test_codex_asks_or_the_command_refuses_until_it_has(machine, project):
@@ -92,27 +97,3 @@ def test_codex_asks_or_the_command_refuses_until_it_has(machine, project):
     assert all("require_escalated" in step.output for step in steps if not step.asked)
     assert escalated.asked
     assert machine.report("workflow", "status")["workflow"] is None
-
-
-@pytest.mark.parametrize("client", ["claude", "codex"])
-def test_update_adds_the_rules_to_an_older_install_and_uninstall_removes_them(
-    machine, project, client
-):
-    machine.git("init")
-    machine.isdlc("init", "--client", client)
-    if client == "codex":
-        path = project / ".codex/rules/isdlc.rules"
-        current = path.read_text()
-        path.unlink()
-        receipt = json.loads((project / ".isdlc/receipt.json").read_text())
-        del receipt["files"][".codex/rules/isdlc.rules"]
-        write(project / ".isdlc/receipt.json", receipt)
-    else:
-        path = project / ".claude/settings.json"
-        current, older = path.read_text(), json.loads(path.read_text())
-        older["permissions"]["ask"] = older["permissions"]["ask"][:2]
-        write(path, older)
-    machine.isdlc("update")
-    assert path.read_text() == current
-    machine.isdlc("uninstall")
-    assert not path.exists()

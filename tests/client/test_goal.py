@@ -122,6 +122,6 @@ def test_user_scope_serves_every_project_and_never_doubles(machine, project):
 def test_the_start_skill_reaches_the_model_with_a_command_that_works(machine, installed):
     text = machine.claude("/start add an export")[0].text
     assert "The user's directive: add an export" in text
-    assert "`sh .claude/hooks/session-hooks.sh cli`" in text
-    status = machine.run("sh", "-c", "sh .claude/hooks/session-hooks.sh cli session status --json")
+    assert "`isdlc-agent session status --json`" in text
+    status = machine.run("sh", "-c", "isdlc-agent session status --json")
     assert '"brainstorm"' in status.stdout

@@ -10,7 +10,7 @@ from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, markdown, sections
 from tests.support.scripts import delegating, in_turn, is_subagent, request_with
 
-CLI = "sh .claude/hooks/session-hooks.sh cli"
+CLI = "isdlc-agent"
 FORK = ("--continue", "--fork-session")
 
 pytestmark = pytest.mark.usefixtures("fake_api")

@@ -46,6 +46,15 @@ def forget_records(machine):
     shutil.rmtree(machine.home / interpreter.STATE_FOLDER)
 
 
+def first_outputs(machine):
+    """Start a conversation in each client, and return the outputs that are not empty."""
+    machine.env["GEMINI_SESSION_ID"] = "s"
+    outputs = hooks.fire(machine, "SessionStart", source="startup")
+    for name, (_, event, *_) in hooks.OTHER_CLIENTS.items():
+        outputs.append(hooks.fire_other(machine, name, event))
+    return list(filter(None, outputs))
+
+
 def put_on_path(machine):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
 
@@ -55,7 +64,6 @@ def put_on_path(machine):
 def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_clone):
     machine.git("init")
     init(machine, runtime)
-    assert not (mini / interpreter.EARLIER_RECORD).exists()
     if is_fresh_clone:
         forget_records(machine)
         put_on_path(machine)
@@ -70,10 +78,12 @@ def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_
     assert "Test first." in hooks.start(machine, env=env)
 
     subfolder = mini / "src"
-    for marker in (".git", ".isdlc"):
-        (subfolder / marker).mkdir(parents=True)
+    (subfolder / ".isdlc").mkdir(parents=True)
     for script in launchers.EVERY_SCRIPT:
         plant(machine, subfolder / script)
+    assert "Test first." in hooks.start(machine, folder=subfolder, env=env)
+    (subfolder / ".git").mkdir()
+    assert hooks.start(machine, folder=subfolder, env=env) == ""
     plant(machine, mini / launchers.SCRIPTS[runtime])
     if is_fresh_clone:
         forget_records(machine)
@@ -93,10 +103,9 @@ def test_a_hook_runs_git_without_the_programs_that_its_settings_name(machine, in
     assert set((machine.home / "monitors").read_text().split()) == {"false"}
 
 
-@each_runtime
-def test_each_project_keeps_its_installation_also_in_a_worktree(machine, mini, runtime):
+def test_each_project_keeps_its_installation_also_in_a_worktree(machine, mini):
     machine.git("init")
-    init(machine, runtime)
+    init(machine, "sh")
     machine.git("add", "--all")
     machine.git("commit", "-m", "Install")
     worktree = machine.home / "worktree"
@@ -104,7 +113,7 @@ def test_each_project_keeps_its_installation_also_in_a_worktree(machine, mini, r
     other = machine.home / "other"
     other.mkdir()
     isdlc = releases.install(releases.ROOT, machine.home / "venv")
-    machine.run(*isdlc, "init", "--no-starter", "--hook-runtime", runtime, cwd=other)
+    machine.run(*isdlc, "init", "--no-starter", cwd=other)
     write(next((machine.home / "venv").rglob("isdlc_cache/bootstrap.py")), "print('The other.')")
     assert "Test first." in hooks.start(machine)
     assert "Test first." in hooks.start(machine, project=worktree)
@@ -125,28 +134,31 @@ def test_a_moved_project_still_works_and_is_recorded_again(machine, mini, runtim
 def test_a_teammate_without_isdlc_learns_what_to_read_and_how_to_install(machine, mini, runtime):
     init(machine, runtime)
     forget_records(machine)
-    present = [name for name in launchers.FILES_TO_READ if name != ".kiro/steering"]
-    for name in present:
-        write(mini / name, "")
-    machine.env["GEMINI_SESSION_ID"] = "s"
-    outputs = hooks.fire(machine, "SessionStart", source="startup")
-    for name, (_, event, *_) in hooks.OTHER_CLIENTS.items():
-        outputs.append(hooks.fire_other(machine, name, event))
+    outputs = first_outputs(machine)
     assert len(outputs) == 4
     for output in outputs:
         assert all(map(json.loads, output.splitlines()))
-        assert f"root: {', '.join(present)}, any file" in output
+        assert CONSTITUTION in output
         assert f"`{launchers.INSTALL}`" in output
-    assert hooks.fire_other(machine, "gemini", "BeforeAgent") == ""
     assert hooks.fire(machine, "Stop") == []
+    if runtime == "sh":
+        assert hooks.fire_other(machine, "gemini", "BeforeAgent") == ""
 
 
 @each_runtime
-def test_with_an_unwritable_home_all_works_and_doctor_names_the_cause(machine, mini, runtime):
+def test_a_teammate_without_isdlc_hears_nothing_if_nothing_is_missed(machine, project, runtime):
+    write(project / "AGENTS.md", "Our own instructions.")
+    machine.use_tool("node")
+    machine.isdlc("init", "--no-starter", "--hook-runtime", runtime, *CLIENTS)
+    forget_records(machine)
+    assert first_outputs(machine) == []
+
+
+def test_with_an_unwritable_home_all_works_and_doctor_names_the_cause(machine, mini):
     # Even root cannot make a folder where a file is.
     write(machine.home / ".local", "")
     machine.git("init")
-    assert "key cannot be written" in init(machine, runtime).stdout
+    assert "key cannot be written" in init(machine, "sh").stdout
     machine.isdlc("cache", "rebuild")
     machine.isdlc("cache", "status", "--check")
     write(mini / CONSTITUTION, "New law.")

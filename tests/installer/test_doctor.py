@@ -36,7 +36,6 @@ FAULTS = {
     "does not start isdlc": (1, lambda p: shutil.rmtree(Path.home() / ".local/state/isdlc")),
     "so both run": (1, lambda p: replace(p / SETTINGS, "; exit 0", "", to=p / LOCAL)),
     "binary data": (1, lambda p: write(p / "session-context/CLAUDE-soul-purpose.md", b"\0")),
-    "identical commands once": (0, lambda p: write(p / LOCAL, (p / SETTINGS).read_text())),
     "iSDLC's own cache hook": (
         0,
         lambda p: write(p / LOCAL, hook("SessionStart", "node x/inject-session-cache.cjs")),

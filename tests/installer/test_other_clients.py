@@ -106,7 +106,7 @@ def test_the_starters_skills_are_whole_and_hold_no_claude_syntax(isdlc, project)
         fields, body = frontmatter.parse(text, name)
         assert list(fields) == ["name", "description"]
         assert not re.search(r"\$ARGUMENTS|Bash\(|\{\{", body)
-        assert "sh .claude/hooks/session-hooks.sh cli" in body
+        assert "`isdlc-agent " in body
     assert "workflow next --inline" in (project / ".agents/skills/isdlc/SKILL.md").read_text()
 
 

@@ -1,16 +1,16 @@
 """What the real client lets the model run in its default mode, with nobody there to approve."""
 
 import json
+import shlex
 
 import pytest
 
 from isdlc_cache.livecheck.claude_api import tool_use
-from tests.support.machine import write
+from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import SETTINGS
 
 LOCAL = ".claude/settings.local.json"
-LAUNCHER = ".claude/hooks/session-hooks.sh"
-CLI = f"sh {LAUNCHER} cli"
+CLI = "isdlc-agent"
 FOR_START = [
     "session status --json --directive 'Export CSV'",
     "session start 'Export CSV'",
@@ -41,8 +41,6 @@ NEVER = [
     "session note x -C ..",
     "session note x -'C'..",
     "-C .. session note x",
-    "session status; sh .claude/hooks/session-hooks.sh cli session close",
-    "session note $(rm x)",
     "delegate research x",
     "run create-prd",
     "stage run x -- true",
@@ -51,42 +49,84 @@ NEVER = [
     "workflow approve",
     "workflow skip --reason x",
     "workflow cancel",
+    "workflow submit",
+    "context add README.md --for main",
+    "context --live",
+    "hook-deactivate",
+    "hook stop",
     "uninstall",
 ]
 
 
-def allowed(machine, fake_api, commands, prompt="hi"):
-    """Return the commands that the client ran. For speed, the launcher only reports each call."""
-    write(machine.project / LAUNCHER, '[ "$1" = cli ] && echo IT-RAN')
-    calls = [tool_use("Bash", command=f"{CLI} {command}") for command in commands]
+def allowed(machine, fake_api, commands, prompt="hi", **options):
+    """Return the commands that the client ran. For speed, a stand-in only reports each call."""
+    (machine.bin / CLI).unlink()
+    write(machine.bin / CLI, "#!/bin/sh\necho IT-RAN").chmod(0o755)
+    calls = [tool_use("Bash", command=command) for command in commands]
     fake_api.respond = lambda request: "ok" if request.blocks("tool_result") else calls
-    results = machine.claude(prompt, "--permission-mode", "default")[-1].blocks("tool_result")
+    # Our hooks would put the real program first on PATH.
+    options["env"] = {"ISDLC_HOOKS": "off"}
+    requests = machine.claude(prompt, "--permission-mode", "default", **options)
+    results = requests[-1].blocks("tool_result")
     ran = {result["tool_use_id"] for result in results if "IT-RAN" in str(result["content"])}
     return [command for command, call in zip(commands, calls, strict=True) if call["id"] in ran]
 
 
-def test_only_routine_commands_run_in_an_untrusted_workspace(machine, installed, fake_api):
-    assert allowed(machine, fake_api, ROUTINE + NEVER) == ROUTINE
+def spelt(commands, program=CLI):
+    return [f"{program} {command}" for command in commands]
 
 
-def test_only_routine_commands_run_in_a_trusted_clone(machine, installed, fake_api):
+def test_the_models_program_runs_routine_commands_and_refuses_all_others(machine, installed):
+    machine.run(AGENT, "session", "start", "Export CSV")
+    before = snapshot(installed)
+    for command in NEVER:
+        result = machine.run(AGENT, *shlex.split(command), status=None)
+        assert result.returncode in (1, 2)
+        assert command == "hook stop" or "`isdlc-cache " in result.stderr
+    assert snapshot(installed) == before
+    assert "Test first." in machine.run(AGENT, "cache", "show", cwd=installed / "docs").stdout
+
+
+@pytest.mark.parametrize("folder", [".", "docs"])
+def test_only_that_program_runs_in_an_untrusted_workspace(machine, installed, fake_api, folder):
+    machine.git("init")
+    others = [*spelt(NEVER[:2], "isdlc"), f"{CLI} session status; isdlc session close"]
+    ran = allowed(machine, fake_api, spelt(ROUTINE) + others, cwd=installed / folder)
+    assert ran == spelt(ROUTINE)
+
+
+def test_it_runs_in_a_trusted_clone(machine, installed, fake_api):
     (installed / LOCAL).unlink()
     trusted = {str(installed): {"hasTrustDialogAccepted": True}}
     write(machine.home / ".claude.json", {"projects": trusted})
-    assert allowed(machine, fake_api, ROUTINE + NEVER) == ROUTINE
+    assert allowed(machine, fake_api, spelt(ROUTINE)) == spelt(ROUTINE)
 
 
 def test_start_brings_its_own_rules_to_an_untrusted_clone(machine, installed, fake_api):
     (installed / LOCAL).unlink()
-    assert allowed(machine, fake_api, FOR_START) == []
-    assert allowed(machine, fake_api, FOR_START + NEVER, prompt="/start") == FOR_START
+    assert allowed(machine, fake_api, spelt(FOR_START)) == []
+    assert allowed(machine, fake_api, spelt(FOR_START), prompt="/start") == spelt(FOR_START)
+
+
+def test_our_rules_do_not_override_what_the_user_allows(machine, installed, fake_api):
+    write(machine.home / SETTINGS, {"permissions": {"allow": ["Bash"]}})
+    commands = [
+        'git commit -m "Add client config settings"',
+        'git commit -m "Add isdlc config settings"',
+        "isdlc workflow status",
+        "isdlc context --json",
+        "sh .claude/hooks/session-hooks.sh cli stage run x -- true",
+    ]
+    commands = [f"{command}; echo IT-RAN" for command in commands]
+    decision = "isdlc config set cache.budget 9000; echo IT-RAN"
+    assert allowed(machine, fake_api, [*commands, decision]) == commands
 
 
 @pytest.mark.parametrize("path", [SETTINGS, LOCAL])
 def test_the_rules_are_shown_and_leave_without_the_users_own(machine, mini, path):
-    own = ["Bash(make:*)", f"Bash({CLI} session close:*)", f"Bash({CLI} cache show:*)"]
+    own = ["Bash(make:*)", f"Bash({CLI} *)"]
     write(mini / path, {"permissions": {"allow": own}})
-    assert f"Bash({CLI} cache brief:*)" in machine.isdlc("init", "--dry-run").stdout
+    assert f"PowerShell({CLI} *)" in machine.isdlc("init", "--dry-run").stdout
     machine.isdlc("init")
     edited = json.loads((mini / path).read_text())
     edited["permissions"]["allow"].append("Bash(ls)")
@@ -95,7 +135,12 @@ def test_the_rules_are_shown_and_leave_without_the_users_own(machine, mini, path
     assert json.loads((mini / path).read_text()) == {"permissions": {"allow": [*own, "Bash(ls)"]}}
 
 
-def test_the_rules_follow_the_runtime(machine, installed):
-    machine.isdlc("init", "--hook-runtime", "node")
-    rules = json.loads((installed / LOCAL).read_text())["permissions"]["allow"]
-    assert all(rule.startswith(("Bash(node ", "PowerShell(isdlc-cache ")) for rule in rules)
+def test_an_install_with_nothing_to_send_is_small(machine, project):
+    machine.commit("CLAUDE.md", "Our own instructions.")
+    machine.isdlc("init", "--no-starter")
+    added = machine.git("ls-files", "--others", "--exclude-standard").splitlines()
+    assert len(added) <= 10
+    assert sum((project / path).read_text().count("\n") for path in added) <= 350
+    for path in (SETTINGS, LOCAL):
+        rules = json.loads((project / path).read_text())["permissions"]
+        assert len(rules["allow"] + rules["ask"]) <= 24

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
-from isdlc_cache.clients.claude import settings_schema
 from isdlc_cache.livecheck import claude_settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
@@ -45,20 +44,6 @@ def test_adding_is_idempotent_and_removing_undoes_it(project, settings):
         added = shared.add(json.dumps(settings).encode())
         assert shared.add(added) == added
         assert json.loads(shared.remove(added, None)) == settings
-
-
-def test_an_event_that_older_clients_choke_on_stays_out_of_the_teams_file(project, fake_api):
-    team, own = (json.loads(shared.add(None)) for shared in registration(project).shared)
-    assert list(settings_schema.faults(team, is_strict=True)) == []
-    assert len(team["hooks"]["PostToolUse"][0]["hooks"]) == 2
-    assert len(own["hooks"]["UserPromptExpansion"][0]["hooks"]) == 2
-
-
-def test_an_older_client_is_spared_that_event_and_the_user_is_told(machine, project):
-    write(machine.bin / "claude", "#!/bin/sh\necho 2.1.92\n").chmod(0o755)
-    registered = registration(project)
-    assert all(b"UserPromptExpansion" not in shared.add(None) for shared in registered.shared)
-    assert "Run `claude update`" in registered.notes[0]
 
 
 def test_a_remark_among_the_hooks_is_kept(machine, mini, fake_api):

@@ -1,7 +1,6 @@
 """Claude Code's PowerShell tool has the same permissions as its Bash tool."""
 
 import os
-import re
 
 from tests.client.test_default_modes import set_up
 from tests.support.attended import Step, converse
@@ -17,11 +16,12 @@ def test_routine_commands_run_and_decisions_are_asked_for_in_auto_mode(machine):
     write(machine.home / ".claude/settings.json", {"permissions": {"defaultMode": "auto"}})
 
     def model(first_request):
-        cli = re.search(r"In PowerShell, write `([^`]+)`", first_request)[1]
+        cli = "isdlc-cache"
         for command in (
-            f"{cli} workflow start quick 'Add CSV export' --name csv",
+            "isdlc-agent workflow start quick 'Add CSV export' --name csv",
             f"{cli} session start --replace 'Another'",
             f"{cli} workflow cancel",
+            f"{cli} context drop app.py",
             f"& '{machine.bin / cli}' workflow approve",
             f"'A summary.' | {cli} session close --body-file -",
         ):
@@ -29,5 +29,5 @@ def test_routine_commands_run_and_decisions_are_asked_for_in_auto_mode(machine):
 
     started, *decisions = converse(machine, "claude", "/isdlc quick Add CSV export", model)
     assert not started.asked
-    assert "`isdlc-cache workflow next`" in started.output
-    assert [step.asked for step in decisions] == [True] * 4
+    assert "`isdlc-agent workflow next`" in started.output
+    assert [step.asked for step in decisions] == [True] * 5

@@ -35,16 +35,32 @@ def commands(project, event, source="", settings=SETTINGS):
     ]
 
 
-def fire(machine, event, *, project=None, env=None, session=None, settings=SETTINGS, **fields):
-    """Run our hooks for an event all at once, and return the outputs that are not empty."""
+def fire(
+    machine,
+    event,
+    *,
+    project=None,
+    folder=None,
+    env=None,
+    session=None,
+    settings=SETTINGS,
+    **fields,
+):
+    """Run our hooks for an event all at once, and return the outputs that are not empty.
+
+    `folder` is where the client was started, if that is not the project's root.
+    """
     project, session = project or machine.project, session or str(uuid.uuid4())
-    stdin = json.dumps({"session_id": session, "cwd": str(project), **fields})
-    env = {"CLAUDE_PROJECT_DIR": str(project), "CLAUDE_PID": "1", **(env or {})}
+    if folder:
+        settings = LOCAL_SETTINGS
+    folder = folder or project
+    stdin = json.dumps({"session_id": session, "cwd": str(folder), **fields})
+    env = {"CLAUDE_PROJECT_DIR": str(folder), "CLAUDE_PID": "1", **(env or {})}
 
     machine.use_shell()
 
     def run(command):
-        return machine.run("sh", "-c", command, cwd=project, env=env, stdin=stdin).stdout
+        return machine.run("sh", "-c", command, cwd=folder, env=env, stdin=stdin).stdout
 
     registered = commands(
         project, event, fields.get("source") or fields.get("agent_type"), settings
@@ -84,9 +100,7 @@ def start_and_type(machine, prompt):
     fields = {"session": str(uuid.uuid4()), "transcript_path": str(machine.home / "none.jsonl")}
     texts = [start(machine, **fields)]
     fields |= {"command_name": name, "command_args": arguments}
-    for settings in (SETTINGS, LOCAL_SETTINGS):
-        if "UserPromptExpansion" in (machine.project / settings).read_text("utf-8"):
-            texts.append(context(fire(machine, "UserPromptExpansion", settings=settings, **fields)))
+    texts.append(context(fire(machine, "UserPromptExpansion", settings=LOCAL_SETTINGS, **fields)))
     return "\n".join(texts)
 
 

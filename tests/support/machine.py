@@ -24,6 +24,7 @@ CLIENT = _SDK and Path(_SDK.origin).parent / "_bundled" / f"claude{_EXE}"
 ISDLC = Path(sys.executable).parent / f"isdlc{_EXE}"
 # In place of a prompt, this takes the last one back, as /rewind does.
 REWIND = object()
+AGENT = ISDLC.with_stem("isdlc-agent")
 _GH = os.environ.get("ISDLC_TEST_GH", "")
 _OUTER_PATH = os.environ.get("PATH", os.defpath)
 # The client's own lookups and our launchers need these; `claude` and `gh` must not come along.
@@ -102,6 +103,7 @@ class Machine:
         else:
             for name in _BASICS.split():
                 self.use_tool(name)
+            (self.bin / AGENT.name).symlink_to(AGENT)
         identity = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
         write(self.home / ".gitconfig", identity)
 

@@ -25,9 +25,7 @@ def test_a_new_install(machine, starter):
     assert "### Persona: Business Analyst" in (starter / CACHE).read_text()
     assert machine.git("check-ignore", STATE) == STATE
     fields = frontmatter.split((starter / ".claude/commands/isdlc.md").read_text())[0]
-    allowed = [rule.partition(" cli ")[2] for rule in fields["allowed-tools"] if "Bash(" in rule]
-    routine = ("start", "status", "next", "check", "advance")
-    assert allowed == [f"workflow {command}:*)" for command in routine]
+    assert fields["allowed-tools"] == ["Bash(isdlc-agent *)", "PowerShell(isdlc-agent *)"]
 
 
 def test_isdlcs_own_state_is_not_hidden_from_git(installed):

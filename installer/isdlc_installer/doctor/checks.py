@@ -48,7 +48,12 @@ class Report:
 
 
 def examine(
-    target: Target, selected: Layout | None, clients: Sequence[str], *, is_live: bool = False
+    target: Target,
+    selected: Layout | None,
+    clients: Sequence[str],
+    *,
+    run_from: str = ".",
+    is_live: bool = False,
 ) -> Report:
     """Check the named clients, or all. `selected` is None for the user-wide install."""
     report = Report()
@@ -59,7 +64,7 @@ def examine(
     except IsdlcError as error:
         report.findings.append(Finding.from_error("error", "hooks", error))
         return report
-    setup = registration.bare_setup(target, receipt)
+    setup = registration.bare_setup(target, receipt)._replace(run_from=run_from)
     report.run("error", "launcher", lambda: launcher.check(target, setup, receipt))
     report.run("warning", "install", lambda: _install(target, setup))
     if selected:
@@ -99,7 +104,7 @@ def _fewest_hooks(client: Client, current: Callable[[], status.Status]) -> HookC
         return HookCounts(start=1, compact=0, brief=0, command=0)
     needs = hook_counts.needed(catalog, client, growth=0)
     compact = needs.start if catalog.options.after_compact else 0
-    return HookCounts(max(needs.start, 1), compact, 0, 0, needs.relies_on_commands)
+    return HookCounts(max(needs.start, 1), compact, 0, min(needs.command, 1))
 
 
 def _install(target: Target, setup: Setup) -> Iterator[Finding]:

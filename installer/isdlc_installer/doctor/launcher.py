@@ -8,15 +8,11 @@ from isdlc_cache import __version__
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.formats.text import one_line
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import interpreter, launchers, program
 from isdlc_cache.system import files, processes
 from isdlc_installer import packaged_files, reach
 from isdlc_installer.receipt import Receipt, fingerprint
 from isdlc_installer.target import Target
-
-# The fingerprints of earlier launchers. Those of 0.1.0 run whatever the project's record names.
-_FIRST_RELEASE = ("a8362f2360d95778a89a9fd1ff0a9bb8", "9f2df0d4a061e2967de1b34d23e7488e")
-_SECOND_RELEASE = ("8dcdb31512d6c3e4d9a88afd7f29982c", "4866a532e83703f2fed04b3b9c3e9b12")
 
 
 def check(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
@@ -28,17 +24,13 @@ def check(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     for script in launchers.EVERY_SCRIPT:
         if script in receipt.files and not _content(target, script):
             yield Finding("error", "launcher", f"{script} is missing.", setup.update_remedy)
-    uses_powershell = reach.in_powershell(setup, receipt.clients)
-    if uses_powershell and _is_earlier(target, setup):
-        message = "The hooks are an earlier release's, which PowerShell cannot run without sh."
-        yield Finding("error", "shell", message, setup.update_remedy)
-    elif uses_powershell and (found := shutil.which("isdlc-cache")):
+    if reach.in_powershell(setup, receipt.clients) and (found := shutil.which(program.PERSON)):
         started = Finding("ok", "shell", f"PowerShell starts isdlc {__version__} as {found}.")
         remedy = "Put this installation first on PATH."
         yield _wrong_start(target, found, [found, "--version"], remedy) or started
-    program = reach.sh_program(receipt.clients) if setup.runtime == "sh" else shutil.which("node")
-    if program:
-        yield _try_launcher(target, setup, program)
+    shell = reach.sh_program(receipt.clients) if setup.runtime == "sh" else shutil.which("node")
+    if shell:
+        yield _try_launcher(target, setup, shell)
 
 
 def reason_not_to_run(target: Target, setup: Setup) -> Finding | None:
@@ -46,32 +38,27 @@ def reason_not_to_run(target: Target, setup: Setup) -> Finding | None:
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     if launchers.MARK not in _content(target, name):
         return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
-    if not _runs_only_us(target, fingerprint(_content(target, name))):
-        message = f"{name} does not start isdlc as it is installed here, so it was not run."
-        return Finding("error", "launcher", message, remedy)
+    # A clone can bring a record beside the launcher.
+    for record in filter(os.path.isfile, interpreter.fallback_paths(setup.root)):
+        if not _paths_in(files.read_bytes(record)) <= _paths_in(interpreter.record()):
+            message = f"{name} does not start isdlc as it is installed here, so it was not run."
+            return Finding("error", "launcher", message, remedy)
     shipped = fingerprint(packaged_files.launcher(setup.runtime))
     for script in dict.fromkeys(launchers.script(setup.runtime, c) for c in table.CLIENTS):
         data = _content(target, script)
-        earlier = (*_FIRST_RELEASE, *_SECOND_RELEASE) if script == name else ()
-        if data and fingerprint(data) not in (shipped, *earlier):
-            message = f"{script} is not the launcher that we ship, so it was not run."
-            return Finding("warning", "launcher", message, f"Read it, then delete it. {remedy}")
+        if data and fingerprint(data) != shipped:
+            message = f"{script} is not this release's launcher, so it was not run."
+            remedy += " If you have edited the launcher, delete it first."
+            return Finding("warning", "launcher", message, remedy)
     return None
 
 
-def _try_launcher(target: Target, setup: Setup, program: str) -> Finding:
+def _try_launcher(target: Target, setup: Setup, shell: str) -> Finding:
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
-    scope = ["--user"] if target.is_user else []
-    command = [program, (target.root / name).as_posix(), *scope, "cli", "--version"]
+    command = [shell, (target.root / name).as_posix(), "cli", "--version"]
     if finding := _wrong_start(target, name, command, remedy):
         return finding
-    if _is_earlier(target, setup):
-        message = "It works, but it is an earlier release's, which a sandboxed command can mislead."
-        return Finding("warning", "launcher", message, remedy)
-    records = [str(target.root / launchers.USER_RECORD)]
-    if not target.is_user:
-        records = [*interpreter.fallback_paths(setup.root), interpreter.path(setup.root)]
-    for record in records:
+    for record in [*interpreter.fallback_paths(setup.root), interpreter.path(setup.root)]:
         if lines := interpreter.read(record):
             return Finding("ok", "launcher", f"{name} starts isdlc {__version__} with {lines[0]}.")
     message = "It works, but no interpreter is recorded here, so it has to search for one."
@@ -88,33 +75,11 @@ def _wrong_start(target: Target, name: str, command: list[str], remedy: str) -> 
     return None
 
 
-def _is_earlier(target: Target, setup: Setup) -> bool:
-    launcher = _content(target, launchers.SCRIPTS[setup.runtime])
-    return fingerprint(launcher) in (*_FIRST_RELEASE, *_SECOND_RELEASE)
-
-
 def _content(target: Target, name: str) -> bytes:
     path = target.root / name
     return files.read_bytes(path) if path.is_file() else b""
 
 
-def _runs_only_us(target: Target, launcher: str) -> bool:
-    """Check each record in the project that this launcher may read, as a clone can bring one."""
-    if target.is_user:
-        return True
-    records = interpreter.fallback_paths(str(target.root))
-    if launcher in _FIRST_RELEASE:
-        records = [str(target.root / interpreter.EARLIER_RECORD)]
-        # A worktree would borrow another checkout's record.
-        if not os.path.isfile(records[0]) and (target.root / ".git").is_file():
-            return False
-    ours = _paths(interpreter.values(interpreter.record()))
-    for record in filter(os.path.isfile, records):
-        if not _paths(interpreter.values(files.read_bytes(record))) <= ours:
-            return False
-    return True
-
-
-def _paths(lines: list[str]) -> set[str]:
-    """Split the lines into paths. An empty entry is kept, since it means the working folder."""
-    return set(os.pathsep.join(lines).split(os.pathsep))
+def _paths_in(record: bytes) -> set[str]:
+    """Return the paths that a record names. An empty one is kept: it means the working folder."""
+    return set(os.pathsep.join(interpreter.values(record)).split(os.pathsep))

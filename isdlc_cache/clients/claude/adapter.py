@@ -1,5 +1,6 @@
 """The adapter for Claude Code. Every hook imports it, so installer code is imported on use."""
 
+import json
 import os
 import stat
 from collections.abc import Iterable, Mapping
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
-from isdlc_cache.clients.claude import history, settings
+from isdlc_cache.clients.claude import history, settings, shell_path
 from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
 from isdlc_cache.clients.shared import wire
 
@@ -42,6 +43,8 @@ class Claude:
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
         cwd = text(fields, "cwd")
         opened_in = os.environ.get("CLAUDE_PROJECT_DIR") or cwd or "."
+        if os.environ.get("COPILOT_PROJECT_DIR"):
+            return _answer_copilot(hook, opened_in)
         is_user_wide, hook = hook.startswith("--user "), hook.removeprefix("--user ")
         if is_user_wide and settings.is_served_by_project(opened_in, hook):
             return ""
@@ -76,7 +79,7 @@ class Claude:
         # The tool collects both streams in one file. A pipe or a redirection separates them.
         printed, warned = os.fstat(1), os.fstat(2)
         is_collected = stat.S_ISREG(printed.st_mode) and os.path.samestat(printed, warned)
-        return ShellTool(session, needs_pages=is_collected)
+        return ShellTool(session, needs_pages=is_collected, asks_by_text=True)
 
     def registered(self, root: str) -> HookCounts:
         return settings.hook_counts(root)
@@ -121,9 +124,13 @@ class _HookRun:
 
     def start(self) -> str:
         source = text(self._fields, "source") or "startup"
-        hooks = [] if self._session.is_user_wide else settings.our_hooks(self._session.opened_in)
-        has_command_hooks = any(hook.event == "UserPromptExpansion" for hook in hooks)
-        event: Event = events.Start(source, has_command_hooks=has_command_hooks)
+        hooks = []
+        if not self._session.is_user_wide:
+            hooks = settings.running_hooks(self._session.opened_in)
+        shell_path.extend()
+        event: Event = events.Start(
+            source, is_outdated=bool(hooks) and not settings.are_current(hooks)
+        )
         if self._session.agent_id:
             # A subagent's compaction comes to this hook too.
             event = events.AgentStart(source == "compact", history.first_prompt(self._transcript))
@@ -131,7 +138,7 @@ class _HookRun:
         return self._in_batch(event, "SessionStart", "part", count)
 
     def agent_start(self) -> str:
-        hooks = settings.our_hooks(self._session.opened_in)
+        hooks = settings.running_hooks(self._session.opened_in)
         count = settings.count_hooks(hooks, "SubagentStart", self._session.agent, "subagent")
         return self._in_batch(events.AgentStart(), "SubagentStart", "subagent", count)
 
@@ -144,7 +151,7 @@ class _HookRun:
             name = text(self._fields, "command_name")
             event = events.Command(name, text(self._fields, "command_args"))
             event_name, matched = "UserPromptExpansion", name
-        hooks = settings.our_hooks(self._session.opened_in)
+        hooks = settings.running_hooks(self._session.opened_in)
         count = settings.count_hooks(hooks, event_name, matched, "command")
         return self._in_batch(event, event_name, "command", count)
 
@@ -196,6 +203,18 @@ class _HookRun:
             return _spread(self._handle(event, len(alive)), event_name, alive)
 
         return Batch(self._session, family, self._fields, self._hook).output(names, outputs)
+
+
+def _answer_copilot(hook: str, root: str) -> str:
+    """Copilot CLI also runs Claude Code's hooks, and drops what they print for it at a start."""
+    if hook != _STATUS_HOOK or os.path.exists(os.path.join(root, ".github/hooks/isdlc.json")):
+        return ""
+    message = (
+        "isdlc: not set up for Copilot CLI, so no context is sent."
+        " Run `isdlc-cache init --client copilot`."
+    )
+    for_model = {"additionalContext": f"# isdlc notice\n{message}"}
+    return f"{json.dumps({'type': 'progress', 'message': message})}\n{json.dumps(for_model)}"
 
 
 def _spread(reply: Reply, event_name: str, hooks: list[str]) -> dict[str, str]:

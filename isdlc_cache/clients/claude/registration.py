@@ -10,14 +10,8 @@ from isdlc_cache.clients.claude import permissions, settings, settings_schema
 from isdlc_cache.clients.shared import editor, hook_entries
 from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import launchers
-from isdlc_cache.system import files
-
-_NO_HOOKS = HookCounts(start=0, compact=0, brief=0, command=0)
-TOO_OLD_FOR_COMMANDS = (
-    f"Before {settings_schema.LENIENT}, Claude Code has no hook for a command that you type, so the"
-    " model has to fetch its context. Run `claude update`, then `isdlc update`."
-)
+from isdlc_cache.project import claude_files, launchers, paths, signing
+from isdlc_cache.system import files, git
 
 _STARTS = "startup|resume|clear|fork"
 _EVERY_START = "startup|resume|clear|compact|fork"
@@ -36,31 +30,13 @@ class _Row(NamedTuple):
 
 
 def describe(setup: Setup) -> Registration:
-    notes = []
-    # An older client drops a whole file that has the event for typed commands, so that event
-    # goes into the team's file only if it must.
-    is_for_team = setup.scope == "project" and setup.team.relies_on_commands
-    typed_commands = setup.team.command if is_for_team else setup.personal.command
-    if typed_commands and settings_schema.is_client_strict():
-        typed_commands = 0
-        notes.append(TOO_OLD_FOR_COMMANDS)
-    elif is_for_team:
-        notes.append(
-            f"Everyone who uses these hooks needs Claude Code {settings_schema.LENIENT} or newer."
-        )
-    shared = []
+    shared, notes = [], []
     for scope, path in settings_files(setup).items():
-        hooks = _hooks_in(scope, setup)
-        if scope == ("project" if is_for_team else "local"):
-            names = _numbered("command", 0, typed_commands)
-            hooks |= _as_hooks(setup, [_Row("UserPromptExpansion", "", names)])
-        # The team's rules apply only in a trusted workspace, so the local file has them too.
-        rules = {}
-        if scope in (setup.scope, "local"):
-            rules = permissions.wanted(setup.runtime, user=setup.is_user)
-        edit = _SettingsEditor(setup, path, hooks, rules)
+        edit = _SettingsEditor(setup, path, _hooks_in(scope, setup))
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
         notes += _fatal_faults(settings.SettingsFile(scope, str(Path(setup.root, path))))
+    if not setup.is_user:
+        shared += _at_git_root(setup)
     folder = _folder(setup)
     rival_starts = [
         f"{folder}/commands/start.md",
@@ -74,7 +50,7 @@ def describe(setup: Setup) -> Registration:
 
 
 def settings_files(setup: Setup) -> dict[str, str]:
-    """Return the path of each file that this install may write, by scope."""
+    """Return the path of each of the install's own settings files, by scope."""
     if setup.is_user:
         return {"user": f"{_folder(setup)}/settings.json"}
     return launchers.SETTINGS_FILES
@@ -93,48 +69,19 @@ def is_upstream_hook(command: str) -> bool:
 
 
 def all_hooks(setup: Setup, counts: HookCounts) -> Hooks:
-    rows = _numbered_rows(_NO_HOOKS, counts)
-    rows.append(_Row("SessionStart", _EVERY_START, ["session-start"]))
-    if not setup.is_user:
-        rows.append(_Row("PreToolUse", "Task|Agent", ["brief"]))
-    rows.append(_Row("PreCompact", "", ["pre-compact"], seconds=3))
-    rows.append(_Row("Stop", "", ["stop"], seconds=10))
-    return _as_hooks(setup, rows)
-
-
-def _fatal_faults(file: settings.SettingsFile) -> list[str]:
-    causes = [fault.cause for fault in settings_schema.faults(file.content) if fault.is_fatal]
-    return [f"Claude Code will ignore all of {file.path} until you fix it: {c}." for c in causes]
-
-
-def _hooks_in(scope: str, setup: Setup) -> Hooks:
-    if setup.scope != "project":
-        return all_hooks(setup, setup.personal) if scope == setup.scope else {}
-    if scope == "project":
-        return all_hooks(setup, setup.team)
-    # One person's settings must not change the team's file.
-    return _as_hooks(setup, _numbered_rows(setup.team, setup.personal))
-
-
-def _numbered_rows(present: HookCounts, wanted: HookCounts) -> list[_Row]:
-    """Return the size-limited hooks that `wanted` has beyond those `present`."""
-    for_large = _numbered("subagent", wanted.brief, wanted.large_brief)
-    if (wanted.large_brief, wanted.large_agents) == (present.large_brief, present.large_agents):
-        for_large = []
-    return [
-        _Row("SessionStart", _STARTS, _numbered("part", present.start, wanted.start)),
-        _Row("SessionStart", "compact", _numbered("part", present.compact, wanted.compact)),
-        _Row("SubagentStart", "", _numbered("subagent", present.brief, wanted.brief)),
-        _Row("SubagentStart", settings.matcher_for(wanted.large_agents), for_large),
-        _Row("PostToolUse", "Skill", _numbered("command", present.command, wanted.command)),
+    for_large = _numbered("subagent", counts.large_brief)[counts.brief :]
+    rows = [
+        _Row("SessionStart", _STARTS, _numbered("part", counts.start)),
+        _Row("SessionStart", "compact", _numbered("part", counts.compact)),
+        _Row("SessionStart", _EVERY_START, ["session-start"]),
+        _Row("SubagentStart", "", _numbered("subagent", counts.brief)),
+        _Row("SubagentStart", settings.matcher_for(counts.large_agents), for_large),
+        _Row("UserPromptExpansion", "", _numbered("command", counts.command)),
+        _Row("PostToolUse", "Skill", _numbered("command", counts.command)),
+        _Row("PreToolUse", "Task|Agent", [] if setup.is_user else ["brief"]),
+        _Row("PreCompact", "", ["pre-compact"], seconds=3),
+        _Row("Stop", "", ["stop"], seconds=10),
     ]
-
-
-def _numbered(name: str, after: int, last: int) -> list[str]:
-    return [f"{name} {number}" for number in range(after + 1, last + 1)]
-
-
-def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
     hooks: Hooks = {}
     for row in rows:
         if not row.hooks:
@@ -148,6 +95,42 @@ def _as_hooks(setup: Setup, rows: list[_Row]) -> Hooks:
     return hooks
 
 
+def _hooks_in(scope: str, setup: Setup) -> Hooks:
+    """The local file repeats the team's hooks, because only it counts in a subfolder."""
+    if scope == "project":
+        return all_hooks(setup, setup.team) if setup.scope == "project" else {}
+    # A subfolder's hooks find the project through the home folder.
+    is_needed = scope == setup.scope or setup.personal != setup.team or signing.can_have_key()
+    return all_hooks(setup, setup.personal) if is_needed else {}
+
+
+def _at_git_root(setup: Setup) -> list[SharedFile]:
+    """Describe the git root's local file, for a project that is in a subfolder or a worktree."""
+    top = claude_files.git_root(setup.root)
+    if top in ("", os.path.realpath(setup.root)):
+        return []
+    full = os.path.join(top, launchers.SETTINGS_FILES["local"])
+    if not files.is_inside(full, top) or git.is_tracked(full) or not signing.can_have_key():
+        return []
+    path = Path(os.path.relpath(full, setup.root)).as_posix()
+    # The repository's other projects use the same hooks, so their number is never lowered.
+    present = settings.hook_counts(top, ["local"])
+    edit = _SettingsEditor(setup, path, all_hooks(setup, present.covering(setup.personal)))
+    if os.path.exists(os.path.join(top, paths.RECEIPT)):
+        # The git root's own install removes them.
+        return [SharedFile(path, edit.add, lambda data, original: data, is_personal=True)]
+    return [SharedFile(path, edit.add, edit.remove, is_personal=True)]
+
+
+def _fatal_faults(file: settings.SettingsFile) -> list[str]:
+    causes = [fault.cause for fault in settings_schema.faults(file.content) if fault.is_fatal]
+    return [f"Claude Code will ignore all of {file.path} until you fix it: {c}." for c in causes]
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [f"{name} {number}" for number in range(1, count + 1)]
+
+
 def _folder(setup: Setup) -> str:
     if setup.is_user:
         return Path(os.path.relpath(settings.user_folder(), setup.root)).as_posix()
@@ -155,26 +138,26 @@ def _folder(setup: Setup) -> str:
 
 
 class _SettingsEditor(editor.HookEditor):
-    """Also writes our permission rules, and replaces iSDLC's own cache hook."""
+    """Also writes our permission rules beside our hooks, and replaces iSDLC's own cache hook."""
 
-    def __init__(self, setup: Setup, path: str, hooks: Hooks, rules: permissions.Rules) -> None:
+    def __init__(self, setup: Setup, path: str, hooks: Hooks) -> None:
         super().__init__(path, hooks, self._runs_our_launcher, allows_bom=True)
         self._is_user = setup.is_user
-        self._rules = rules
-        self._every_rule = permissions.every_rule(user=setup.is_user)
+        self._rules = permissions.wanted(user=setup.is_user)
         script = Path(setup.root, launchers.SCRIPTS["sh"])
         content = files.read_bytes(script) if script.is_file() else b""
         self._is_script_foreign = bool(content) and launchers.MARK not in content
 
     def insert(self, settings: Settings) -> None:
-        was_installed = self._is_installed(settings)
+        had_hooks = self._has_our_hooks(settings)
         self.replace(settings, self.hooks, self._is_replaced)
-        if was_installed:
-            permissions.remove(settings, self._every_rule.difference(*self._rules.values()), {})
-        permissions.add(settings, self._rules, self.path)
+        if self.hooks:
+            permissions.add(settings, self._rules, self.path)
+        elif had_hooks:
+            permissions.remove(settings, self._rules, {})
 
     def delete(self, settings: Settings, original: bytes | None) -> None:
-        was_installed, had_hooks = self._is_installed(settings), self._has_our_hooks(settings)
+        had_hooks = self._has_our_hooks(settings)
         try:
             earlier = editor.parse(original, None)
         except IsdlcError:
@@ -182,14 +165,11 @@ class _SettingsEditor(editor.HookEditor):
         super().delete(settings, original)
         if had_hooks:
             _restore_upstream_hook(settings, earlier)
-        if was_installed or original is not None:
-            permissions.remove(settings, self._every_rule, earlier)
+        if had_hooks or original is not None or permissions.has_all(settings, self._rules):
+            permissions.remove(settings, self._rules, earlier)
 
     def _has_our_hooks(self, settings: Settings) -> bool:
         return any(self.is_ours(hook.command) for hook in hook_entries.hooks(settings))
-
-    def _is_installed(self, settings: Settings) -> bool:
-        return self._has_our_hooks(settings) or permissions.has_ours(settings, user=self._is_user)
 
     def _runs_our_launcher(self, command: str) -> bool:
         """Know our hooks by the launcher's path, unless another tool's script is at that path."""

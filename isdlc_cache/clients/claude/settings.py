@@ -9,9 +9,10 @@ from isdlc_cache.clients.shared import hook_entries
 from isdlc_cache.clients.shared.hook_entries import Hook, Settings
 from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import launchers
+from isdlc_cache.project import claude_files, launchers
 from isdlc_cache.project.claude_files import paths as paths
 from isdlc_cache.project.claude_files import user_folder as user_folder
+from isdlc_cache.project.root import find_workspace
 from isdlc_cache.system import files
 
 # In the order in which the client reads them. A later file wins, but hooks add up.
@@ -96,6 +97,21 @@ def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]
     return found
 
 
+def running_hooks(opened_in: str) -> list[Hook]:
+    """Return our hooks that the client has loaded, which depends on where it was started."""
+    started_in = os.environ.get("ISDLC_STARTED_IN") or opened_in
+    hooks = our_hooks(started_in)
+    top = claude_files.git_root(started_in)
+    if top and top != started_in:
+        hooks += our_hooks(top, ["local"])
+    return hooks
+
+
+def are_current(hooks: list[Hook]) -> bool:
+    """Check that these hooks are this release's, which find the project from any folder."""
+    return any(launchers.FINDER in hook.command for hook in hooks)
+
+
 def other_hooks_on_agent_calls(root: str) -> list[str]:
     """Return the commands that the settings and enabled plugins run before an agent is called."""
     loaded = read(root)
@@ -145,9 +161,8 @@ def matcher_for(agents: Iterable[str]) -> str:
     return f"^({'|'.join(map(re.escape, agents))})$"
 
 
-def hook_counts(root: str) -> HookCounts:
-    team = our_hooks(root, ["project"])
-    hooks = team + our_hooks(root, ["local"])
+def hook_counts(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> HookCounts:
+    hooks = our_hooks(root, scopes)
     large: list[str] = []
     for hook in hooks:
         if hook.event == "SubagentStart" and hook.matcher:
@@ -158,18 +173,20 @@ def hook_counts(root: str) -> HookCounts:
         compact=count_hooks(hooks, "SessionStart", "compact", "part"),
         brief=count_hooks(hooks, "SubagentStart", "", "subagent"),
         command=count_hooks(hooks, "PostToolUse", "Skill", "command"),
-        relies_on_commands=any(hook.event == "UserPromptExpansion" for hook in team),
         large_brief=count_hooks(hooks, "SubagentStart", large[0], "subagent") if large else 0,
         large_agents=tuple(large),
     )
 
 
-def is_served_by_project(root: str, name: str) -> bool:
+def is_served_by_project(opened_in: str, name: str) -> bool:
     """Check whether the project's install runs this hook, so that the user-wide one need not."""
-    commands = [hook.command for hook in our_hooks(root) if arguments_of(hook.command) == name]
+    commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
+    if not commands:
+        return False
+    folders = [find_workspace(opened_in), claude_files.git_root(opened_in)]
     for script in launchers.SCRIPTS.values():
         is_called = any(script in command for command in commands)
-        if is_called and os.path.exists(os.path.join(root, script)):
+        if is_called and any(os.path.exists(f"{folder}/{script}") for folder in folders):
             return True
     return False
 

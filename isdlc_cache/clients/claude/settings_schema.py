@@ -1,4 +1,4 @@
-"""Finds faults that make Claude Code ignore settings, which depends on its version.
+"""Finds faults that make Claude Code ignore settings.
 
 The client rejects more than is found here. `doctor --live` asks the client itself.
 """
@@ -6,17 +6,8 @@ The client rejects more than is found here. `doctor --live` asks the client itse
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from packaging.version import Version
-
 from isdlc_cache.clients.shared.hook_entries import Settings
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
-from isdlc_cache.system import isolation
-
-OLDEST_TRIED = Version("2.1.50")
-# The oldest version seen to skip what it does not know, and to know UserPromptExpansion.
-# 2.1.92 silently drops a whole settings file for one unknown event.
-LENIENT = Version("2.1.150")
 
 # These hooks can block a tool, so the client drops the whole file rather than skip one of them.
 _GUARD_EVENTS = ("PreToolUse", "PermissionRequest")
@@ -40,32 +31,17 @@ class Fault(NamedTuple):
     is_fatal: bool
 
 
-def client_version() -> Version:
-    return Version(isolation.version_of("claude"))
-
-
-def is_client_strict() -> bool:
-    """Check for a client older than LENIENT. With none on PATH, assume an editor's current one."""
-    try:
-        return client_version() < LENIENT
-    except (IsdlcError, OSError):
-        return False
-
-
-def faults(settings: Settings, *, is_strict: bool = False) -> Iterator[Fault]:
-    """Find each fault. A strict client drops the whole file for any of them."""
+def faults(settings: Settings) -> Iterator[Fault]:
     for cause in _wrong_types(settings, _TOP_LEVEL, ""):
         yield Fault(cause, is_fatal=True)
     permissions = jsonfile.members(settings, "permissions")
     for cause in _wrong_types(permissions, _PERMISSIONS, "permissions."):
         yield Fault(cause, is_fatal=True)
     for event, entries in jsonfile.members(settings, "hooks").items():
-        is_comment = not event[:1].isupper()
-        if is_strict and (is_comment or event == "UserPromptExpansion"):
-            yield Fault(f"`hooks.{event}` is no event that this client knows", is_fatal=True)
-        elif not is_comment:
+        # Any other key is a comment.
+        if event[:1].isupper():
             for cause in _in_event(f"hooks.{event}", entries):
-                yield Fault(cause, is_fatal=is_strict or event in _GUARD_EVENTS)
+                yield Fault(cause, is_fatal=event in _GUARD_EVENTS)
 
 
 def _wrong_types(fields: dict[str, Any], types: dict[str, type], prefix: str) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Codex(Uncapped):
         if not session:
             return ShellTool()
         escalation = IN_CODEX if _is_in_sandbox() else ""
-        return ShellTool(session, client=self.name, escalation=escalation)
+        return ShellTool(session, escalation=escalation)
 
     def registration(self, setup: Setup) -> Registration:
         from isdlc_cache.clients.codex import rules

@@ -7,7 +7,7 @@ folder. In a fresh clone there is no record, and it takes the outermost launcher
 everyone can write, such as /tmp, never counts.
 """
 
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import launchers
 
 _FROM_ANY_FOLDER = {
     "sh": "/bin/sh -c 'root=/; cd -P .; until [ -f {script} ] && [ ! -k . ] && root=$PWD"
@@ -19,20 +19,8 @@ _FROM_ANY_FOLDER = {
     " break }} if (at == path.dirname(at)) break }} if (root) {{ process.chdir(root);"
     " require(path.resolve('{script}')).main(process.argv.slice(1)) }}\" -- {arguments}",
 }
-_EARLIER = {
-    "sh": "sh -c 'until [ -e .isdlc ] || [ -e .git ] || [ . -ef .. ]; do cd -P ..; done;"
-    " sh {script} {arguments}; exit 0'",
-    "node": "node -e \"while (!['.isdlc', '.git'].some(fs.existsSync)"
-    " && path.resolve('..') != process.cwd()) process.chdir('..');"
-    " require(path.resolve('{script}')).main(process.argv.slice(1))\" -- {arguments}",
-}
 
 
 def hook_command(runtime: str, arguments: str) -> str:
-    script, records = launchers.script(runtime, "codex"), f"{interpreter.STATE_FOLDER}/projects"
+    script, records = launchers.script(runtime, "codex"), f"{launchers.STATE_FOLDER}/projects"
     return _FROM_ANY_FOLDER[runtime].format(script=script, records=records, arguments=arguments)
-
-
-def earlier_hook_command(runtime: str, arguments: str) -> str:
-    """Return the command that 0.2.0 registered, which works until `update`."""
-    return _EARLIER[runtime].format(script=launchers.SCRIPTS[runtime], arguments=arguments)

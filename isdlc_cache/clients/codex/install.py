@@ -34,7 +34,7 @@ HOOKS = HookFile(
     approval="Codex will ask you to trust this folder, then each of our hooks (/hooks lists"
     " them). Until you do, it skips them, and `codex exec` does not say so.",
     command=commands.hook_command,
-    earlier_command=commands.earlier_hook_command,
+    go_to_root="while (!(Test-Path .isdlc/receipt.json) -and (Split-Path (pwd))) { cd .. }; ",
     windows_key="commandWindows",
 )
 

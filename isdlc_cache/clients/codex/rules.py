@@ -6,8 +6,7 @@ git hooks that the model can write.
 
 import json
 
-from isdlc_cache.clients.shared.decisions import DECISIONS
-from isdlc_cache.project import launchers
+from isdlc_cache.project import launchers, program
 
 PATH = ".codex/rules/isdlc.rules"
 
@@ -16,17 +15,25 @@ _HEADER = "# Makes Codex ask you before these isdlc commands. `isdlc update` rew
 
 def render(runtime: str) -> bytes:
     scripts = [launchers.script(runtime), launchers.script(runtime, "codex")]
-    programs: list[list[object]] = [
+    spellings: list[list[object]] = [
         # Codex matches a path to a program by its last part.
-        [["isdlc", "isdlc-cache"]],
+        [["isdlc", program.PERSON]],
         [["python", "python3"], "-m", "isdlc_cache"],
         [runtime, scripts, "cli"],
     ]
     lines = [_HEADER]
-    for program in programs:
+    for spelling in spellings:
         # A rule matches only a prefix, so it cannot see what follows `-C DIR`.
-        patterns = [[*program, "-C"]]
-        for command, subcommands in DECISIONS.items():
-            patterns.append([*program, command, [*subcommands, "-C"]])
+        patterns = [[*spelling, "-C"]]
+        for command, words in program.DECISIONS.items():
+            patterns.append([*spelling, command, [*words, "-C"]])
         lines += [f'prefix_rule(pattern={json.dumps(p)}, decision="prompt")\n' for p in patterns]
     return "".join(lines).encode()
+
+
+def sandbox_advice(escalation: str) -> str:
+    return (
+        "The sandbox cannot write to `.git` or take the user's decisions. Run `workflow start`,\n"
+        f"git's commits and every `{program.PERSON}` command\n{escalation}, and propose no"
+        " `prefix_rule`."
+    )

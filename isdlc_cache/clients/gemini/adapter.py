@@ -55,7 +55,7 @@ class Gemini(Uncapped):
         if not os.environ.get("GEMINI_CLI"):
             return ShellTool()
         # It distrusts a script whose path a command has printed, and refuses it when headless.
-        return ShellTool(hides_session=True, client=self.name)
+        return ShellTool(hides_session=True)
 
     def reading(self, sources: "Sources") -> Reading:
         from isdlc_cache.clients.gemini import settings

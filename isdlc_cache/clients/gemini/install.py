@@ -11,7 +11,6 @@ from isdlc_cache.clients.shared import hookfile
 from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.project.program import BY_NAME
 from isdlc_cache.system import files
 
 _MILLISECONDS = {
@@ -22,11 +21,6 @@ _MILLISECONDS = {
 }
 # Gemini CLI shows this name in its status line, and `hooksConfig.disabled` can list it.
 _NAME = "isdlc"
-_NOT_ON_PATH = (
-    f"`{BY_NAME}` is not on PATH, so the model has to run the launcher. Gemini CLI warns you of"
-    " that script each time, and `gemini -p` refuses it."
-)
-_PUT_ON_PATH = "Install isdlc with `uv tool` or `pipx`, or link that program into ~/.local/bin."
 
 HOOKS = HookFile(
     client="gemini",
@@ -43,13 +37,15 @@ HOOKS = HookFile(
 )
 
 
-def notes(setup: Setup) -> list[str]:
-    return [] if files.on_path(BY_NAME) else [f"{_NOT_ON_PATH} {_PUT_ON_PATH}"]
-
-
 def obstacles(setup: Setup) -> Iterator[Finding]:
     """Find what would keep the client from running our registered hooks."""
     yield from hookfile.check_environment()
+    if os.path.realpath(setup.run_from) != setup.root:
+        message = (
+            f"Gemini CLI gets no context when it is started here: it reads {HOOKS.path} only in"
+            " the folder where it starts."
+        )
+        yield Finding("warning", "subfolders", message, f"Start it in {setup.root}.")
     user_file = user_folder() / "settings.json"
     user, project = jsoncomments.read_object(user_file), HOOKS.read(setup)
     if jsonfile.lookup(jsonfile.merge(user, project), "hooksConfig", "enabled") is False:
@@ -61,8 +57,6 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
     yield (program := HOOKS.check_program())
     if program.level != "ok":
         return
-    if not files.on_path(BY_NAME):
-        yield Finding("warning", "commands", _NOT_ON_PATH, _PUT_ON_PATH)
     asks = jsonfile.lookup(user, "security", "folderTrust", "enabled") is not False
     yield HOOKS.folder_trust(is_trusted=not asks or _is_trusted(setup))
     if waiting := _unaccepted_agents(setup):

@@ -28,10 +28,6 @@ def from_root(runtime: str, arguments: str) -> str:
     return f"{launchers.PROGRAMS[runtime]} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
 
 
-def _earlier_from_root(runtime: str, arguments: str) -> str:
-    return f"{runtime} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
-
-
 @dataclass(frozen=True)
 class HookFile:
     """Describes a client's hook file.
@@ -54,10 +50,10 @@ class HookFile:
     # The event at the end of a reply.
     stop_event: str = "Stop"
     command: Callable[[str, str], str] = from_root
-    # The command that 0.2.0 registered, which works until `update`.
-    earlier_command: Callable[[str, str], str] = _earlier_from_root
     # A handler's key for its command on Windows. Without one, a single command suits both shells.
     windows_key: str = ""
+    # How PowerShell gets to the project's root, if the client may run a hook below it.
+    go_to_root: str = ""
     allows_comments: bool = False
     # Whether an entry has a list of handlers, or is a handler itself.
     is_grouped: bool = True
@@ -87,7 +83,7 @@ class HookFile:
         wrong = []
         for event in self.handlers:
             entries = [entry for name, entry in registered if name == event]
-            if entries not in ([self._wanted(setup, event)], [self._earlier(setup, event)]):
+            if entries != [self._wanted(setup, event)]:
                 wrong.append(event)
         if wrong:
             message = f"Not registered in {self.path} as they should be: {join_truncated(wrong)}."
@@ -123,9 +119,8 @@ class HookFile:
         """
         hooks: Hooks = {}
         for event, entry in self._ours_in(setup):
-            verbatim: list[str] = []
-            for form in (self._wanted(setup, event), self._earlier(setup, event)):
-                verbatim += map(hook_entries.command_of, self._handlers_of(form))
+            wanted = self._handlers_of(self._wanted(setup, event))
+            verbatim = list(map(hook_entries.command_of, wanted))
             handlers = self._handlers_of(entry)
             kept = [h for h in handlers if hook_entries.command_of(h) in verbatim]
             if event != self.stop_event and kept:
@@ -151,15 +146,13 @@ class HookFile:
     def _wanted(self, setup: Setup, event: str) -> Entry:
         arguments = f"--client {self.client} {event}"
         command, fields = self.command(setup.runtime, arguments), dict(self.handlers[event])
-        if not self.windows_key:
-            command = launchers.for_any_shell(setup.runtime, command, arguments)
-        elif setup.runtime == "sh":
-            fields[self.windows_key] = launchers.powershell_command(arguments)
+        if setup.runtime == "sh":
+            in_powershell = launchers.powershell_command(arguments, self.go_to_root)
+            if self.windows_key:
+                fields[self.windows_key] = in_powershell
+            else:
+                command = launchers.for_both_shells(command, in_powershell)
         return self.entry(event, command, fields)
-
-    def _earlier(self, setup: Setup, event: str) -> Entry:
-        command = self.earlier_command(setup.runtime, f"--client {self.client} {event}")
-        return self.entry(event, command, self.handlers[event])
 
     def entry(self, event: str, command: str, fields: Mapping[str, Any]) -> Entry:
         handler = {"type": "command", "command": command, **fields}

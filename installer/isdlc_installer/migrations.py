@@ -1,0 +1,129 @@
+"""All that the installer knows about the installs of 0.1.0, 0.2.0 and 0.3.0.
+
+Their launchers, commands and hooks need nothing here: `update` renews a file by its fingerprint in
+the receipt, and a hook by the launcher that it names.
+"""
+
+import copy
+from collections.abc import Iterator
+
+from isdlc_cache.clients.base import SharedFile
+from isdlc_cache.clients.shared import editor
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsoncomments, jsonfile
+from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.project import launchers, program
+from isdlc_cache.system import files
+from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
+from isdlc_installer.target import Target
+
+_ALLOWED = (
+    *(f"session {word}:*" for word in ("status", "start", "task", "note", "pause", "resume")),
+    *(f"cache {word}:*" for word in ("show", "brief", "status", "rebuild")),
+    *(f"workflow {word}:*" for word in ("start", "status", "next", "check", "advance")),
+    *("context:*", "skill list:*", "discover", "discover --json", "discover save:*"),
+)
+# Every release wrote this rule, and no user is likely to.
+_MARK = "* --replace*"
+_ASKED = (_MARK, "* -C*", "context* add *", "context* drop *", "context* --live*")
+_DECISIONS = (
+    *(f"workflow {word}" for word in ("approve", "skip", "cancel", "switch", "-C")),
+    *("session close", "session -C", "config set", "config -C"),
+)
+# The files that may tell a model to run isdlc.
+_PROMPTS = ("CLAUDE.md", "AGENTS.md", ".claude/agents/**/*.md", ".claude/commands/**/*.md")
+_PROMPTS += (".claude/skills/**/SKILL.md",)
+
+
+def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:
+    """Make an edit of a settings file also remove the permission rules of earlier releases.
+
+    The file itself shows whether it has them, since each teammate has a local one to migrate.
+    """
+
+    def add(data: bytes | None) -> bytes | None:
+        if data and _has_earlier_rules(data):
+            rules = _earlier_rules() - _rules_in_use(plan)
+            data = _remove_rules(data, rules, plan.backups.original(shared.path))
+        return shared.add(data)
+
+    def remove(data: bytes, original: bytes | None) -> bytes | None:
+        if _has_earlier_rules(data):
+            data = _remove_rules(data, _earlier_rules(), original)
+            if original is None and not editor.parse(data, shared.path):
+                return None
+        return shared.remove(data, original)
+
+    return shared._replace(add=add, remove=remove)
+
+
+def remove_earlier_record(target: Target) -> None:
+    """Remove the record that named the Python to run, where a sandboxed command could write it."""
+    files.remove(target.local / "interpreter")
+
+
+def _launcher_spellings() -> Iterator[str]:
+    for runtime, script in launchers.SCRIPTS.items():
+        yield f"{runtime} {script} cli"
+        yield f"{runtime} ~/{script} --user cli"
+
+
+def _rules_for(tool: str, spelling: str) -> set[str]:
+    return {f"{tool}({spelling} {pattern})" for pattern in (*_ALLOWED, *_ASKED)}
+
+
+def _earlier_rules() -> set[str]:
+    rules = _rules_for("PowerShell", program.PERSON)
+    for spelling in _launcher_spellings():
+        rules |= _rules_for("Bash", spelling)
+    for tool in ("Bash", "PowerShell"):
+        for decision in _DECISIONS:
+            rules |= {f"{tool}(*isdlc* {decision}*)", f"{tool}(* cli* {decision}*)"}
+    return rules
+
+
+def _rules_in_use(plan: Plan) -> set[str]:
+    """Keep the launcher's rules for as long as a file that the user wrote or edited runs it."""
+    root, rules, users = plan.target.root, set(), []
+    for pattern in _PROMPTS:
+        for file in sorted(filter(lambda found: found.is_file(), root.glob(pattern))):
+            path = file.relative_to(root).as_posix()
+            if plan.is_unedited(path):
+                continue
+            text = MARKDOWN_BLOCK.remove(plan.read(path) or b"", None) or b""
+            for spelling in _launcher_spellings():
+                if spelling.encode() in text:
+                    rules |= _rules_for("Bash", spelling)
+                    users.append(path)
+    if users:
+        plan.notes.append(
+            f"Kept the permission rules for the launcher, because {join_truncated(users)} still"
+            f" runs it. Write `{program.AGENT}` there, or `{program.PERSON}` for a decision, and"
+            " the next `isdlc update` removes them."
+        )
+    return rules
+
+
+def _has_earlier_rules(data: bytes) -> bool:
+    marks = [f'"Bash({spelling} {_MARK})"'.encode() for spelling in _launcher_spellings()]
+    return any(mark in data for mark in marks)
+
+
+def _remove_rules(data: bytes, rules: set[str], original: bytes | None) -> bytes:
+    """Take `rules` out of a settings file, except those that it had before the install."""
+    try:
+        before, theirs = editor.parse(data, None), editor.parse(original, None)
+    except IsdlcError:
+        # The edit that follows names the fault.
+        return data
+    after = copy.deepcopy(before)
+    lists = jsonfile.members(after, "permissions")
+    for kind in ("allow", "ask"):
+        ours = rules.difference(jsonfile.strings(jsonfile.lookup(theirs, "permissions", kind)))
+        if isinstance(lists.get(kind), list):
+            lists[kind] = [rule for rule in lists[kind] if str(rule) not in ours]
+            if not lists[kind]:
+                del lists[kind]
+    if not lists:
+        after.pop("permissions", None)
+    return jsoncomments.update(data, after)

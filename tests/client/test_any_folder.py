@@ -1,0 +1,93 @@
+"""Claude Code gets everything once, wherever in a repository it is started."""
+
+import pytest
+
+from isdlc_cache.livecheck.claude_api import tool_use
+from tests.support import hooks, projects
+from tests.support.machine import AGENT, snapshot, write
+from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS
+from tests.support.scripts import delegating, in_turn, request_with
+
+# Long enough to need several hooks.
+LAWS = "".join(f"Law {number} holds.\n\n" for number in range(2_000))
+
+
+def install(machine, root, *options):
+    projects.miniature(root)
+    write(root / CONSTITUTION, LAWS)
+    machine.git("init")
+    machine.isdlc("init", root, *options)
+    write(root / "src/app.py", "")
+    machine.git("add", "src" if "local" in options else "--all")
+    machine.git("commit", "-m", "Begin")
+
+
+def assert_once(text):
+    assert [text.count(f"Law {number} holds.") for number in range(0, 2_000, 333)] == [1] * 7
+
+
+def subfolder_findings(machine, **options):
+    findings = machine.report("doctor", status=None, **options)["findings"]
+    return [finding for finding in findings if finding["check"] == "subfolders"]
+
+
+def test_a_subfolder_gets_the_context_briefs_goal_and_commands(machine, project, fake_api):
+    install(machine, project)
+    machine.isdlc("session", "start", "Ship the export")
+    machine.isdlc("init", "--scope", "user")
+    fake_api.respond = delegating(("software-developer", "Write the export."))
+    requests = machine.claude("hi", cwd=project / "src")
+    assert_once(requests[0].text)
+    assert requests[0].text.count("Goal: Ship the export") == 1
+    assert_once(request_with(requests, "Write the export.").text)
+
+    (machine.bin / AGENT.name).unlink()
+    fake_api.respond = in_turn([tool_use("Bash", command="isdlc-agent session note 'Below'")])
+    machine.claude("/start", "--permission-mode", "default", cwd=project / "src")
+    assert "Below" in machine.isdlc("session", "status").stdout
+
+
+@pytest.mark.parametrize("scope", ["project", "local"])
+def test_so_does_a_worktree(machine, project, fake_api, scope):
+    install(machine, project, "--scope", scope)
+    worktree = machine.home / "worktree"
+    machine.git("worktree", "add", worktree)
+    for folder in (worktree / "src", worktree, project):
+        assert_once(machine.claude("hi", cwd=folder)[0].text)
+
+
+def test_a_clone_works_at_its_root_and_everywhere_after_update(machine, project, fake_api):
+    install(machine, project)
+    clone = machine.home / "clone"
+    machine.git("clone", project, clone)
+    assert_once(machine.claude("hi", cwd=clone)[0].text)
+    assert subfolder_findings(machine, cwd=clone)
+    machine.isdlc("update", cwd=clone / "src")
+    assert not subfolder_findings(machine, cwd=clone)
+    assert_once(machine.claude("hi", cwd=clone / "src")[0].text)
+    assert machine.git("status", "--short", cwd=clone) == ""
+
+
+def test_a_project_below_the_git_root_is_served_and_its_siblings_are_not(
+    machine, project, fake_api
+):
+    before = write(project / LOCAL_SETTINGS, '{ "model":"opus" }').read_bytes()
+    write(project / "src/other.py", "")
+    member = project / "packages/app"
+    machine.git("init")
+    projects.miniature(member)
+    write(member / CONSTITUTION, LAWS)
+    machine.isdlc("init", member)
+    for folder in (member, member / "docs"):
+        assert_once(machine.claude("hi", cwd=folder)[0].text)
+    assert hooks.start(machine, folder=project / "src") == ""
+    machine.isdlc("uninstall", cwd=member)
+    assert snapshot(project)[LOCAL_SETTINGS] == before
+
+
+def test_doctor_names_what_cannot_be_served_from_a_subfolder(machine, mini):
+    machine.isdlc("init", "--client", "claude", "--client", "gemini")
+    assert subfolder_findings(machine) == []
+    outside_git, gemini = subfolder_findings(machine, cwd=mini / "docs")
+    assert "git init" in outside_git["remedy"]
+    assert str(mini) in gemini["remedy"]
