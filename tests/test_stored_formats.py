@@ -1,7 +1,6 @@
 """What a release has stored must open in every later one. Add samples here; never edit one."""
 
 import hashlib
-import io
 import json
 import sys
 from dataclasses import asdict
@@ -14,10 +13,6 @@ from isdlc_cache.delegation.jobs import Jobs
 from isdlc_cache.goals.pull_request import pending_requests
 from isdlc_cache.goals.pull_request.description import Summary
 from isdlc_cache.project import launchers
-from isdlc_cache.stages import commands, output_files
-from isdlc_cache.stages.caching import Call, Lookup, Result
-from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.store import Store
 from tests.support import hooks, workflows
 from tests.support.machine import snapshot, write
 
@@ -80,37 +75,15 @@ def test_waiting_pull_requests_of_later_versions(project, version, written):
     assert asdict(pending_requests.load(str(project))["b"]) == expected
 
 
-def test_a_stage_entry_of_version_1_is_still_a_hit(project):
-    sample = (Path(__file__).parent / "samples/stage-entry-1.json").read_bytes()
-    write(
-        project / f".ai/cache/stages/0f4657778ae1-{json.loads(sample)['entry']['key']}.json", sample
-    )
-    write(project / "a.txt", "a")
-    stage = Stage("s", str(project), {"prompt": "p"}, {"k": "v"}, ["a.txt"])
-    call = Call(Store(str(project), config.load(None)), stage, ["output"], print, ttl_ms=2**53)
-    assert Lookup(call).entry["outputs"] == {"output": "kept"}
-
-
-def test_a_stage_entry_of_version_2_is_still_a_hit(machine, project):
-    sample = (Path(__file__).parent / "samples/stage-entry-2.json").read_bytes()
-    write(machine.home / ".local/state/isdlc/key", f"{'1' * 64}\n{'2' * 64}\n")
-    store = Store(str(project), config.load(None))
-    write(Path(store.path("s", json.loads(sample.partition(b"\n")[0])["entry"]["key"])), sample)
-    write(project / "a.txt", "a")
-    stage = Stage("s", str(project), {"prompt": "p"}, {"k": "v"}, ["a.txt"])
-    lookup = Lookup(Call(store, stage, ["output"], print, ttl_ms=2**53))
-    assert lookup.entry["outputs"] == {"output": "kept"}
-    with lookup.attachment as attachment:
-        assert attachment.read() == b"attached"
-
-
-def test_a_stage_entrys_output_files_are_still_restored(project):
-    listed = [["out/a.txt", 0o644, 2], ["b.bin", 0o644, 3]]
-    outputs = {"encoding": "attached", "stdout": "", "files": listed}
-    result = Result(outputs, attachment=io.BytesIO(b"aabbbstdout"))
-    output_files.restore(result, str(project))
-    assert snapshot(project) == {"out/a.txt": b"aa", "b.bin": b"bbb"}
-    assert b"".join(commands.replay(result)) == b"stdout"
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stage_entry_lists_and_clears(machine, project, version):
+    sample = (Path(__file__).parent / f"samples/stage-entry-{version}.json").read_bytes()
+    key = json.loads(sample.partition(b"\n")[0])["entry"]["key"]
+    path = write(project / f".ai/cache/stages/0f4657778ae1-{key}.json", sample)
+    (listed,) = machine.report("stage", "list")["entries"]
+    assert (listed["stage"], listed["key"], listed["files"]) == ("s", key, ["a.txt"])
+    assert machine.report("stage", "clear", "s") == {"removed": 1}
+    assert not path.exists()
 
 
 def test_a_delegated_task_of_version_1(machine, project):

@@ -27,8 +27,8 @@ _DESCRIPTIONS = {
     " user names this skill.",
 }
 _INLINE = (
-    "For a workflow's phase, `isdlc-agent workflow next --inline --client CLIENT --page 1` gives you both"
-    " at once."
+    "For a workflow's phase, `isdlc-agent workflow next --inline --client CLIENT --page 1` gives"
+    " you both at once."
 )
 
 

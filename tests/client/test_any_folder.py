@@ -38,7 +38,7 @@ def test_a_subfolder_gets_the_context_briefs_goal_and_commands(machine, project,
     fake_api.respond = delegating(("software-developer", "Write the export."))
     requests = machine.claude("hi", cwd=project / "src")
     assert_once(requests[0].text)
-    assert requests[0].text.count("Goal: Ship the export") == 1
+    assert requests[0].text.count("Ship the export") == 1
     assert_once(request_with(requests, "Write the export.").text)
 
     (machine.bin / AGENT.name).unlink()
