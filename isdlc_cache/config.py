@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
+import tomllib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
@@ -154,16 +154,6 @@ SETTINGS = {
 }
 
 
-def is_dropped(path: str, patterns: Iterable[str]) -> bool:
-    """Check whether one of the files, folders or globs of a `[[cache.drop]]` covers a path."""
-    path = path.lower()
-    for written in patterns:
-        pattern = written.lower().replace("\\", "/").removeprefix("./").rstrip("/")
-        if f"{path}/".startswith(f"{pattern}/") or fnmatchcase(path, pattern):
-            return True
-    return False
-
-
 def user_file() -> str:
     if sys.platform == "linux":
         # platformdirs gives the same answer, but takes as long to import as Python to start.
@@ -211,12 +201,6 @@ def load(
 
 
 def parse(text: str, path: str) -> dict[str, Any]:
-    # A new project's file holds comments only, and importing the parser is not free.
-    lines = (line.strip() for line in text.split("\n"))
-    if all(not line or line[0] == "#" or line == f"version = {FORMAT}" for line in lines):
-        return {}
-    import tomllib
-
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

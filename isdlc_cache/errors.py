@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NamedTuple
 
 IN_CODEX = "with `sandbox_permissions` set to `require_escalated`"
@@ -65,8 +66,6 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return a remedy for an unknown name: the nearest known name, or else a short list."""
-    from difflib import get_close_matches
-
     names = sorted(known)
     lowered = {known_name.lower(): known_name for known_name in names}
     nearest = get_close_matches(name.lower(), lowered, n=1, cutoff=0.7)

@@ -9,6 +9,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 from isdlc_cache.project.paths import Layout
+from isdlc_cache.system import processes
 from isdlc_hooks.hook import Hook
 
 
@@ -41,9 +42,6 @@ def current(selected: Layout, deadline: float) -> Catalog:
 
 def _rebuild_in_background(selected: Layout) -> None:
     """Start a rebuild that outlives the hook, so that the next start finds it done."""
-    # `subprocess` is slow to import, and most hooks never need it.
-    from isdlc_cache.system import processes
-
     environment = {**os.environ, "ISDLC_PROJECT": selected.member}
     processes.detach(
         launchers.python_command("cache", "rebuild"), cwd=selected.root, env=environment

@@ -1,7 +1,7 @@
 """The model is about to be asked again: send any missing startup context, and a command's."""
 
 from isdlc_cache.clients.events import Reply, Start, Turn
-from isdlc_hooks import notices, start
+from isdlc_hooks import command, notices, start
 from isdlc_hooks.hook import Hook
 
 
@@ -11,9 +11,6 @@ def handle(hook: Hook, event: Turn) -> Reply:
     first = _start_if_due(hook, event, event.start) if event.start else Reply()
     if not event.command:
         return first
-    # This imports the catalog and the packer, which most turns do not need.
-    from isdlc_hooks import command
-
     try:
         second = command.handle(hook, event.command, event.max_bytes)
     except Exception as error:

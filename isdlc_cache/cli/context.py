@@ -1,6 +1,7 @@
 """`isdlc context` shows what each recipient is sent and why. `add` and `drop` change that."""
 
 import argparse
+import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,17 +13,18 @@ from isdlc_cache.cli import context_report, output, parsing, projects
 from isdlc_cache.cli.context_report import Commands, Findings
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context import audience
+from isdlc_cache.context import audience, choices
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.context.explanation import MAIN, Explanation, merged
 from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.formats.text import canonical
+from isdlc_cache.formats.text import canonical, join_truncated
 from isdlc_cache.project import paths
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_workspace, local_dir
-from isdlc_cache.system import files
+from isdlc_cache.system import files, globs
 from isdlc_cache.system.locks import Lock
+from isdlc_installer.target import Target
 
 _USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]
        isdlc context add FILE… --for NAME…
@@ -160,10 +162,6 @@ def _known_name(catalog: Catalog, client: Client, name: str) -> str:
 def _edit(
     arguments: argparse.Namespace, selected: Layout, client: Client, verb: str, written: list[str]
 ) -> None:
-    # Looking is the common case, and need not pay for the TOML editor or the installer.
-    from isdlc_cache.context import choices
-    from isdlc_installer.target import Target
-
     root = selected.root
     if not os.path.exists(os.path.join(root, config.PROJECT_FILE)) and Path(root) == Path.home():
         raise IsdlcError("this is your home folder", path=root, remedy="Run it in a project.")
@@ -181,9 +179,11 @@ def _edit(
     said = f"{'Added' if verb == 'add' else 'Dropped'} {', '.join(patterns)}"
     said += f" for {', '.join(names) or 'everyone'}, in {config.PROJECT_FILE}."
     output.report(arguments.json, {"files": patterns, "for": names, "path": path}, said)
-    _warn_if_loaded(catalog, client, patterns, names, is_added=verb == "add")
+    _warn_if_loaded(root, catalog, client, patterns, names, is_added=verb == "add")
     if verb == "drop":
-        _warn_if_unsent(catalog, explanation, patterns)
+        _warn_if_unsent(root, catalog, explanation, patterns)
+    else:
+        _warn_if_still_dropped(root, patterns)
     if projects.installed_clients(root):
         projects.rebuild_after_change(selected, quiet=True)
     elif not arguments.json:
@@ -191,30 +191,49 @@ def _edit(
 
 
 def _warn_if_loaded(
-    catalog: Catalog, client: Client, patterns: list[str], names: list[str], *, is_added: bool
+    root: str,
+    catalog: Catalog,
+    client: Client,
+    patterns: list[str],
+    names: list[str],
+    *,
+    is_added: bool,
 ) -> None:
     effect = "it is not sent again" if is_added else "dropping it does not stop that"
     for name in names or [MAIN]:
         is_agent = name != MAIN and not name.startswith("/")
         loaded = catalog.native.get(audience.subagents_of(client.name) if is_agent else client.name)
         for path in sorted(loaded or ()):
-            if config.is_dropped(path, patterns):
+            if globs.covers(root, patterns, path):
                 output.warn(f"{client.title} gives {name} {path} by itself, so {effect}.")
 
 
-def _warn_if_unsent(catalog: Catalog, explanation: Explanation, patterns: list[str]) -> None:
+def _warn_if_unsent(
+    root: str, catalog: Catalog, explanation: Explanation, patterns: list[str]
+) -> None:
     """Warn of a drop that changes nothing yet. It is kept, since the file may be required later."""
     known = {item.path for item in catalog.items if item.path} | catalog.nameable.keys()
     known |= {one.path for one in explanation.suggestions}
     for pattern in patterns:
-        if not any(config.is_dropped(path, [pattern]) for path in known):
+        if not any(globs.covers(root, [pattern], path) for path in known):
             output.warn(f"isdlc was not sending or suggesting {pattern} to anyone.")
+
+
+def _warn_if_still_dropped(root: str, patterns: list[str]) -> None:
+    """Adding a folder for one recipient does not undo a drop for everyone of a file in it."""
+    dropped = []
+    for drop in config.load(root, strict=False)["cache.drop"]:
+        if not any(drop.get(key) for key in ("agents", "commands", "main")):
+            dropped.append(drop["files"])
+    for pattern, drop in itertools.product(patterns, dropped):
+        kept_out = [path for path in globs.expand(root, pattern) if globs.covers(root, drop, path)]
+        if kept_out and not globs.covers(root, drop, pattern):
+            names = join_truncated(kept_out)
+            output.warn(f"Still dropped for everyone: {names}. To send one, add it by its path.")
 
 
 def _from_root(root: str, folder: str, written: str) -> str:
     """Return a file, folder or glob from the root. It is looked for in `folder` first."""
-    from isdlc_cache.system import globs
-
     written = os.path.expanduser(written.replace("\\", "/"))
     base = os.path.realpath(folder)
     if not os.path.isabs(written) and not globs.expand(base, written):
@@ -227,8 +246,6 @@ def _from_root(root: str, folder: str, written: str) -> str:
 
 
 def _check_file(root: str, catalog: Catalog, pattern: str, *, is_added: bool) -> None:
-    from isdlc_cache.system import globs
-
     if os.path.isabs(pattern):
         remedy = "The settings are shared with your team, so name a file of the project."
         raise IsdlcError("it lies outside the project", path=pattern, remedy=remedy)
@@ -249,4 +266,4 @@ def _check_file(root: str, catalog: Catalog, pattern: str, *, is_added: bool) ->
 def _is_in_settings(root: str, pattern: str) -> bool:
     """Check whether a file was added, so that it can still be dropped once it is deleted."""
     extras = config.load(root, strict=False)["cache.extra"]
-    return any(config.is_dropped(one, [pattern]) for extra in extras for one in extra["files"])
+    return any(globs.covers(root, [pattern], one) for extra in extras for one in extra["files"])

@@ -1,6 +1,7 @@
 """The files that define agents, commands and skills: where they are, and their instructions."""
 
 import re
+import tomllib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,9 +31,6 @@ def body(path: str, text: str) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    # Few projects have such definitions, and every rebuild would pay for this import.
-    import tomllib
-
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

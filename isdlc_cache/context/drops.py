@@ -36,10 +36,8 @@ def _apply(builder: CatalogBuilder, patterns: list[str], names: list[str]) -> No
             builder.items = [_not_for_main(i) if i.path in dropped else i for i in builder.items]
         else:
             builder.dropped.setdefault(name, []).extend(sorted(dropped))
-    offered = {one.path for one in (*explanation.suggestions, *explanation.droppable)}
-    settled = _covered(builder, patterns, offered)
+    settled = _covered(builder, patterns, [one.path for one in explanation.suggestions])
     explanation.suggestions = _unsettled(explanation.suggestions, settled, names)
-    explanation.droppable = _unsettled(explanation.droppable, settled, names)
 
 
 def _covered(builder: CatalogBuilder, patterns: list[str], paths: Iterable[str]) -> set[str]:

@@ -12,6 +12,7 @@ from isdlc_cache.context.explanation import Refusal
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Reference
 from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.system import globs
 
 MAX_DEPTH = 5
 MAX_MATCHES = 500
@@ -190,9 +191,6 @@ class _Resolver:
         return [path for path in documents if path not in rules.only_by_name]
 
     def _glob(self, pattern: str) -> list[str]:
-        # Few definitions have a glob, and every rebuild would pay for the glob libraries.
-        from isdlc_cache.system import globs
-
         try:
             return globs.expand(self._sources.root, pattern, self._watch_unless_ours)
         except (OSError, IsdlcError):

@@ -91,7 +91,7 @@ def update(text: str, fields: dict[str, str | bool]) -> str:
 
 def parse_yaml(text: str, path: object) -> Any:
     """Call `yamlfile.parse`, importing it on first use."""
-    # A rebuild skips the headers that it has read before, and then needs no PyYAML.
+    # The hook after each reply imports this module, and PyYAML would cost it over 20 ms.
     from isdlc_cache.formats import yamlfile
 
     return yamlfile.parse(text, path)

@@ -13,6 +13,7 @@ from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError, Problem, from_os_error, suggest
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
+from isdlc_cache.system import globs
 
 TITLE = NOTE = ""
 FOLDERS = Folders()
@@ -68,9 +69,6 @@ def _check(builder: CatalogBuilder, kind: str, names: list[str], known: list[str
 
 
 def _expand(sources: Sources, glob: str) -> list[str]:
-    # Few projects have extras, and every rebuild would pay for the glob libraries.
-    from isdlc_cache.system import globs
-
     try:
         paths = globs.expand(sources.root, glob, lambda p: _is_generated(p) or sources.watch(p))
     except OSError as error:

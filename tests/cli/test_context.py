@@ -169,3 +169,10 @@ def test_only_a_drop_that_changes_nothing_is_warned_of(machine, shop):
     said = machine.isdlc("context", "drop", STYLE, API, "docs/history.md").stderr
     assert said.count("was not sending") == 1
     assert "was not sending or suggesting docs/history.md to anyone" in said
+
+
+def test_adding_a_folder_names_what_stays_dropped_for_everyone(machine, shop):
+    machine.isdlc("context", "drop", API)
+    assert API in machine.isdlc("context", "add", "docs", "--for", "writer").stderr
+    assert machine.isdlc("context", "add", API, "--for", "writer").stderr == ""
+    assert "Every route returns JSON." in machine.isdlc("cache", "brief", "writer").stdout

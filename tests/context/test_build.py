@@ -168,6 +168,14 @@ def test_an_external_skill_is_whole_a_pointer_or_refused(mini):
     assert "'out' points outside the skills folder" in warnings
 
 
+def test_an_instruction_is_sent_whole_however_long(machine, mini):
+    write(mini / ".claude/skills/external/law.md", "Obey.\n" * 3_000)
+    bindings = {"agents": ["software-developer"], "delivery_type": "instruction"}
+    write(mini / EXTERNAL_MANIFEST, {"skills": [external("law", bindings=bindings)]})
+    brief = machine.isdlc("cache", "brief", "software-developer").stdout
+    assert brief.count("Obey.") == 3_000
+
+
 def test_extra_sections_and_the_budget_follow_the_settings(mini):
     write(mini / "docs/api/a.md", "a" * 3_000)
     write(mini / CONSTITUTION, "c" * 3_000)
