@@ -1,8 +1,14 @@
 """Closing a goal, with real git and the real gh."""
 
+import errno
+import itertools
+import os
+from contextlib import suppress
+
 import pytest
 
-from isdlc_cache.goals import editing
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.goals import editing, storage
 from isdlc_cache.goals.close import Options
 from isdlc_cache.goals.close import close as close_goal
 from isdlc_cache.goals.pull_request import description, github
@@ -136,10 +142,11 @@ def test_a_dry_run_changes_nothing(machine, project, hub):
 
 def test_a_refused_request_closes_the_goal_and_can_be_retried_later(machine, hub):
     hub.refusal = "not today"
-    assert "not today" in machine.isdlc("session", "close").stderr
-    machine.git("switch", "-c", "second")
+    assert "not today" in machine.isdlc("session", "close", status=1).stderr
+    machine.git("switch", "-c", "second", "main")
+    machine.commit("second.py", "pass")
     machine.isdlc("session", "start", "The second goal")
-    machine.isdlc("session", "close")
+    machine.isdlc("session", "close", status=1)
     assert machine.isdlc("session", "status").stdout.count("No pull request yet") == 2
     hub.refusal = None
     machine.git("switch", "-c", "unrelated")
@@ -156,7 +163,7 @@ def test_a_diverged_branch_is_never_forced(machine, hub):
     theirs = machine.git("rev-parse", "HEAD")
     machine.git("commit", "--amend", "-m", "Rewritten")
     machine.git("config", "remote.origin.push", "+refs/heads/*:refs/heads/*")
-    assert machine.report("session", "close")["pull_request"]["status"] == "failed"
+    assert machine.report("session", "close", status=1)["pull_request"]["status"] == "failed"
     assert machine.git("rev-parse", "feature/csv", cwd=machine.home / "remote.git") == theirs
     machine.git("reset", "--hard", theirs)
     assert URL in machine.isdlc("session", "close").stdout
@@ -177,6 +184,7 @@ def test_a_new_default_branch_wins_over_what_git_remembers(machine, hub):
 
 def test_the_base_follows_ghs_settings(machine, hub):
     machine.git("config", "remote.origin.gh-resolved", "other/app")
+    machine.git("push", "origin", "main:release")
     machine.git("config", "branch.feature/csv.gh-merge-base", "release")
     close(machine)
     (request,) = hub.created
@@ -192,7 +200,7 @@ def test_the_base_follows_ghs_settings(machine, hub):
         ("HEAD~", "simple", "other"),
         ("HEAD", "current", "feature/csv"),
         ("main", "simple", "feature/csv"),
-        ("main", "upstream", "other"),
+        ("main", "upstream", "feature/csv"),
     ],
 )
 def test_a_branch_that_tracks_another_name(machine, hub, published, mode, head):
@@ -200,7 +208,7 @@ def test_a_branch_that_tracks_another_name(machine, hub, published, mode, head):
     machine.git("push", "origin", f"{published}:refs/heads/other")
     machine.git("branch", "--set-upstream-to", "origin/other")
     machine.git("config", "push.default", mode)
-    close(machine)
+    close(machine, base="main")
     assert hub.created[0]["headRefName"] == head
     assert on_remote(machine, "rev-parse", head) == machine.git("rev-parse", "HEAD")
     assert pushed(machine) == (head == "feature/csv")
@@ -244,8 +252,9 @@ def test_a_tracked_archive_is_committed_alone_before_the_push(machine, project, 
     write(project / "staged.py", "")
     machine.git("add", "staged.py")
     assert close(machine).committed
-    purpose, entry = on_remote(machine, "show", "--name-only", "--format=", "feature/csv").split()
-    assert purpose == "session-context/CLAUDE-soul-purpose.md"
+    (entry,) = on_remote(
+        machine, "diff", "--name-only", "main", "feature/csv", "--", "session-*"
+    ).split()
     assert "[CLOSED]" in on_remote(machine, "show", f"feature/csv:{entry}")
     assert machine.git("status", "--porcelain") == "A  staged.py"
 
@@ -272,7 +281,7 @@ def test_a_refused_commit_holds_the_push_until_the_retry(machine, project, hub):
 def test_a_repository_that_git_distrusts_is_named_and_retried(machine, hub):
     track_the_goal(machine)
     distrust = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
-    assert "safe.directory" in machine.isdlc("session", "close", env=distrust).stderr
+    assert "safe.directory" in machine.isdlc("session", "close", env=distrust, status=1).stderr
     assert "yet on feature/csv" in machine.isdlc("session", "status").stdout
     retried = close(machine)
     assert retried.committed
@@ -294,19 +303,52 @@ def test_only_hosts_that_gh_would_use_are_contacted(machine, hub, chosen, logged
     if logged_in:
         write(machine.home / "gh/hosts.yml", f"{logged_in}:\n  oauth_token: dummy\n")
     env = {"GH_HOST": chosen, "GH_ENTERPRISE_TOKEN": "dummy"}
-    request = machine.report("session", "close", "--dry-run", env=env)["pull_request"]
+    request = machine.report("session", "close", "--dry-run", env=env, status=len(contacted))
+    request = request["pull_request"]
     assert set(hub.contacted) == contacted
     assert request["status"] == ("failed" if contacted else "skipped")
 
 
-def test_extra_sections_and_the_draft_flag_are_kept_for_a_retry(machine, hub):
+def test_the_draft_flag_is_kept_for_a_retry(machine, hub):
     hub.refusal = "not today"
-    close(machine, extra={"Log": "x" * 900_000, "Gates": "| a |\n|---|"}, draft=True)
+    close(machine, draft=True)
     hub.refusal = None
-    assert close(machine).pull_request.draft
-    (request,) = hub.created
-    assert request["draft"]
-    assert "x…\n\n## Gates\n\n| a |\n|---|\n" in request["body"]
+    close(machine)
+    assert hub.created[0]["draft"]
+
+
+def test_a_close_that_fails_at_any_write_is_completed_by_the_next(
+    machine, project, hub, monkeypatch
+):
+    root, replace = str(project), os.replace
+    editing.add_task(root, "Quote the cells")
+    editing.add_note(root, "Dates are ISO", is_decision=True)
+    track_the_goal(machine)
+    opened, state = machine.git("rev-parse", "HEAD"), (project / storage.STATE).read_bytes()
+    for failing in itertools.count():
+        writes = itertools.count()
+
+        def fill_the_disk(source, target, failing=failing, writes=writes):
+            if next(writes) == failing:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            replace(source, target)
+
+        with monkeypatch.context() as patch, suppress(IsdlcError):
+            patch.setattr(os, "replace", fill_the_disk)
+            close(machine, no_pr=True)
+            break
+        body = close(machine, dry_run=True).pull_request.body
+        close(machine, no_pr=True)
+        assert "Quote the cells" in body
+        assert "Dates are ISO" in body
+        entry, decisions = machine.git("ls-files", "session-context").split()
+        assert (project / entry).read_text("utf-8").count("Quote the cells") == 1
+        assert (project / decisions).read_text("utf-8").count("Dates are ISO") == 1
+        assert machine.git("status", "--porcelain") == ""
+        machine.git("reset", "--hard", opened)
+        (project / storage.PENDING_REQUESTS).unlink()
+        write(project / storage.STATE, "").write_bytes(state)
+    assert failing > 6
 
 
 @pytest.mark.parametrize("has_state", [True, False])

@@ -15,6 +15,8 @@ RELEASED = {
     ACTIVE: "# Active Context\n\n## Progress\n",
     DECISIONS: "# Decisions\n\n## 2026-01-01 10:00\n\nTabs\n",
 }
+# A teammate's close removes a file that has no more than these words.
+TITLES = {"(pending)", "Active", "Context", "Progress"}
 BASES = {
     "no goal files": {},
     "an earlier release's": RELEASED,
@@ -60,24 +62,25 @@ def test_branches_that_each_close_a_goal_merge_and_lose_nothing(machine, project
     machine.git("merge", "three")
 
     assert Goal(root).purpose == ""
-    for text in ("Note one", "Note two", "Task three", *before.replace("(pending)", "").split()):
+    for text in ("Note one", "Note two", "Task three", *set(before.split()) - TITLES):
         assert text in history(project)
     decided = [text.partition(": ")[2] for text in snapshot.current(root).recent_decisions]
     assert sorted(decided) == ["Decision one", "Decision three", "Decision two"]
 
 
-def test_two_workflows_that_are_closed_merge(machine, project):
-    workflows.lay_out(machine)
+@pytest.mark.parametrize("base", ["no goal files", "an earlier release's"])
+def test_branches_that_each_close_a_goal_can_be_rebased(machine, project, base):
+    for path, text in BASES[base].items():
+        write(project / path, text)
+    machine.git("init")
+    workflows.commit(machine)
     for name in ("one", "two"):
-        machine.git("switch", "main")
-        workflows.workflow("start", "quick", f"Add {name}", "--name", name)
-        write(project / f"docs/requirements/{name}/implementation-notes.md", "Done.")
-        workflows.workflow("advance")
+        machine.git("switch", "-c", name, "main")
+        editing.start(str(project), f"Add {name}", replace=False)
+        editing.add_task(str(project), f"Write {name}")
         workflows.commit(machine)
         close_goal(project)
-    machine.git("switch", "main")
-    for name in ("one", "two"):
-        machine.git("merge", "--no-ff", f"quick/{name}")
+    machine.git("rebase", "one")
     assert "Add one" in history(project)
     assert "Add two" in history(project)
 

@@ -21,32 +21,11 @@ TEMPLATE = """## Description
 ### Docs
 """
 BODY = "## Description\nExports `a | b` as $(CSV) 🎉.\n\n## Checklist\n- [x] Tests added"
-RELEASED_BODY = """## Goal
-
-Add CSV export, says a reviewer
-
-## Workflow
-
-The quick workflow, recorded in `docs/requirements/csv/gates.json`.
-
-Every gate holds.
-
-| Phase | Outcome | Gates |
-|---|---|---|
-| 06-implementation | passed | ✓ `sh tests.sh` exited 0 |
-
-- Approved 06-implementation
-- I tried it too
-
-No command checks the phases' criteria or the constitution's articles.
-
-## Checks
-"""
 
 
 @pytest.fixture
 def hub(machine, project):
-    """A finished quick workflow with its goal, in a repository that has a template."""
+    """A finished quick workflow in a repository that has a template."""
     write(project / ".github/pull_request_template.md", TEMPLATE)
     workflows.lay_out(machine)
     with workflows.on_github(machine) as hub:
@@ -69,7 +48,9 @@ def test_a_written_title_and_body_survive_a_retry_and_get_the_gates(machine, hub
     saved = ("\ufeff" + BODY + "\n\n## Screenshots\n").replace("\n", "\r\n")
     path = write(machine.home / "body.md", saved)
     hub.refusal = "not today"
-    assert "template" not in close(machine, "--title=-Export it", "--body-file", path).stderr
+    assert (
+        "template" not in close(machine, "--title=-Export it", "--body-file", path, status=1).stderr
+    )
     path.unlink()
     hub.refusal = None
     close(machine, "--retry")
@@ -83,7 +64,7 @@ def test_a_written_title_and_body_survive_a_retry_and_get_the_gates(machine, hub
 def test_a_retry_takes_new_text_from_standard_input(machine, hub):
     close(machine, "--no-pr", "--dry-run", "--title", "Unused")
     hub.refusal = "not today"
-    close(machine, "--title", "Export it", "--body-file", "-", stdin=BODY)
+    close(machine, "--title", "Export it", "--body-file", "-", stdin=BODY, status=1)
     hub.refusal = None
     assert "template" in close(machine, "--retry", "--body-file", "-", stdin="Shorter.").stderr
     assert hub.created[0]["title"] == "Export it"
@@ -144,23 +125,17 @@ def test_an_open_request_follows_the_gates_and_keeps_what_people_wrote(machine, 
     pushed = machine.git("rev-parse", "quick/csv", cwd=machine.home / "remote.git")
     assert pushed == machine.git("rev-parse", "HEAD")
 
-    hub.open.clear()
-    assert "no goal is open" in close(machine, status=1).stderr
 
-
-def test_the_table_that_an_earlier_release_wrote_is_replaced(machine, hub):
-    hub.add_open("quick/csv", RELEASED_BODY)
+def test_nothing_is_pushed_to_a_ready_request_that_cannot_be_made_a_draft(machine, hub):
+    close(machine)
+    judged = machine.git("rev-parse", "HEAD")
     break_the_tests(machine)
     hub.refusal = "not today"
-    assert "not today" in close(machine).stderr
+    close(machine, status=1)
+    assert machine.git("rev-parse", "quick/csv", cwd=machine.home / "remote.git") == judged
     hub.refusal = None
     close(machine, "--retry")
-    (request,) = hub.open
-    assert request["isDraft"]
-    assert "Every gate holds" not in request["body"]
-    assert "Approved" not in request["body"]
-    for text in ("says a reviewer", "- I tried it too", "## Checks", "## Workflow"):
-        assert request["body"].count(text) == 1
+    assert hub.open[0]["isDraft"]
 
 
 @pytest.mark.parametrize(
@@ -186,16 +161,3 @@ def test_new_gates_replace_the_old_and_no_other_text(written):
     assert second.count("Text") == written.count("Text")
     assert ("First verdict" in second, second.count("Second verdict")) == (False, 1)
     assert description.with_gates(second, {"Gates": "Second verdict"}) == second
-
-
-def test_a_warning_is_shown_and_makes_no_draft(machine, project):
-    workflows.lay_out(machine)
-    workflows.start()
-    workflows.work_until(project, "08-code-review")
-    workflows.document(project, "08-code-review", "Looks fine.")
-    workflows.workflow("advance")
-    request = machine.report("session", "close", "--dry-run")["pull_request"]
-    warnings = request["body"].partition("**Warnings:**")[2].partition("| Phase")[0]
-    assert "08-code-review" in warnings
-    assert "verdict" in warnings.lower()
-    assert not request["draft"]

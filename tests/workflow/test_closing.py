@@ -12,9 +12,9 @@ def hub(machine, repo):
         yield hub
 
 
-def close(machine, *arguments):
+def submit(machine, *arguments, **options):
     commit(machine)
-    return machine.isdlc("session", "close", *arguments)
+    return machine.isdlc("workflow", "submit", *arguments, **options)
 
 
 def test_session_status_names_the_workflow_and_what_blocks_it(machine, feature):
@@ -25,6 +25,7 @@ def test_session_status_names_the_workflow_and_what_blocks_it(machine, feature):
 
 
 def test_a_damaged_workflow_does_not_cost_the_goals_status(machine, feature):
+    machine.isdlc("session", "start", "Add CSV export")
     write(feature / STATE, "{")
     result = machine.isdlc("session", "status")
     assert "Goal: Add CSV export" in result.stdout
@@ -35,8 +36,7 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
     workflow("skip", "--reason", "Small | <!-- known")
     workflow("advance", status=1)
     work_until(feature)
-    machine.isdlc("session", "note", "--decision", "Dates are ISO 8601")
-    assert "unmet" not in close(machine).stderr
+    assert "unmet" not in submit(machine).stderr
     (request,) = hub.created
     assert not request["draft"]
     assert "uncommitted" not in request["body"]
@@ -47,7 +47,6 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
         "✓ `sh tests.sh` exited 0",
         "- Skipped 00-quick-scan: Small \\| &lt;!-- known",
         "- Approved 03-architecture",
-        "Dates are ISO 8601",
     ):
         assert text in request["body"]
 
@@ -59,7 +58,7 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
 def test_a_gate_that_has_come_undone_makes_a_draft(machine, hub, quick, path, content, said):
     workflow("advance")
     write(quick / path, content)
-    result = close(machine)
+    result = submit(machine)
     assert said in result.stderr
     assert "as a draft" in result.stdout
     assert hub.created[0]["draft"]
@@ -67,24 +66,26 @@ def test_a_gate_that_has_come_undone_makes_a_draft(machine, hub, quick, path, co
 
 def test_an_unfinished_workflow_makes_a_draft_also_without_its_state(machine, hub, feature):
     (feature / STATE).unlink()
-    assert "08-code-review: not reached" in close(machine).stderr
+    assert "08-code-review: not reached" in submit(machine).stderr
     assert hub.created[0]["draft"]
     assert "Not every gate holds" in hub.created[0]["body"]
 
 
-def test_the_request_says_when_it_lacks_what_was_judged(machine, hub, quick):
-    commit(machine)
+def test_closing_a_goal_also_submits_the_workflow(machine, hub, quick):
+    machine.isdlc("session", "start", "Add CSV export")
     workflow("advance")
-    machine.isdlc("session", "close")
-    assert "judged with uncommitted changes" in hub.created[0]["body"]
+    commit(machine)
+    assert machine.report("session", "close")["committed"]
+    assert not hub.created[0]["draft"]
+    assert "Every gate holds." in hub.created[0]["body"]
 
 
 def test_a_retry_judges_the_gates_anew(machine, hub, quick):
     hub.refusal = "try later"
-    assert "not passed yet" in close(machine).stderr
+    assert "not passed yet" in submit(machine, status=1).stderr
     hub.refusal = None
     workflow("advance")
-    close(machine)
+    submit(machine)
     assert not hub.created[0]["draft"]
     assert "Every gate holds." in hub.created[0]["body"]
 
@@ -93,7 +94,9 @@ def test_another_branchs_workflow_is_not_in_the_request(machine, hub, quick):
     machine.git("switch", "main")
     (quick / RECORD).unlink()
     machine.git("switch", "-c", "hotfix")
-    close(machine)
+    machine.isdlc("session", "start", "Mend it")
+    commit(machine)
+    machine.isdlc("session", "close")
     assert not hub.created[0]["draft"]
     assert "## Workflow" not in hub.created[0]["body"]
 
@@ -104,12 +107,12 @@ def test_a_cancelled_workflow_holds_back_its_branch_and_one_stacked_on_it(machin
     own = machine.report("session", "close", "--dry-run")
     assert own["pull_request"]["draft"]
     assert own["unmet_gates"][0].startswith("'csv'")
-    assert "branches from feature/csv" in workflow("start", "quick", "Fix typo").stderr
+    assert "(csv)" in workflow("start", "quick", "Fix typo", "--base", "feature/csv").stderr
     write(feature / "docs/requirements/fix-typo/implementation-notes.md", "Done.")
     workflow("advance")
-    said = close(machine, "--dry-run").stdout
+    said = submit(machine, "--dry-run").stdout
     assert "No pull request: the repository has no remote" in said
-    assert "would open a draft pull request:\n\n# Add CSV export" in said
+    assert "would open a draft pull request:\n\n# Fix typo" in said
     assert "| 00-quick-scan | cancelled |" in said
     assert "fix-typo/gates.json" in said
     assert "Every gate holds" not in said
@@ -118,13 +121,14 @@ def test_a_cancelled_workflow_holds_back_its_branch_and_one_stacked_on_it(machin
 def test_a_finished_workflow_beneath_is_listed_until_it_is_merged(machine, quick):
     workflow("advance")
     commit(machine)
+    machine.git("switch", "-c", "mine")
     workflow("start", "quick", "Fix typo")
     workflow("skip", "--reason", "Trivial")
-    stacked = close(machine, "--dry-run")
+    stacked = submit(machine, "--dry-run")
     assert "2 workflows. Every gate holds." in stacked.stdout
     assert stacked.stderr.count("all green") == 1
     machine.git("branch", "--force", "main", "quick/csv")
-    assert RECORD not in close(machine, "--dry-run").stdout
+    assert RECORD not in submit(machine, "--dry-run").stdout
 
 
 def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts(machine, feature):
@@ -137,7 +141,7 @@ def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts
         assert f"attempt {attempt} of 3" in workflow("advance", status=1).stdout
     workflow("approve")
     work_until(feature, "02-impact-analysis")
-    assert "passed at attempt 4, after more were allowed" in close(machine, "--dry-run").stdout
+    assert "passed at attempt 4, after more were allowed" in submit(machine, "--dry-run").stdout
 
 
 def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
@@ -147,4 +151,4 @@ def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
     workflow("advance")
     assert "attempt 2 of" in workflow("advance", status=1).stdout
     work_until(feature, "02-impact-analysis")
-    assert "| 01-requirements | passed at attempt 3 |" in close(machine, "--dry-run").stdout
+    assert "| 01-requirements | passed at attempt 3 |" in submit(machine, "--dry-run").stdout
