@@ -77,7 +77,7 @@ def workflow(*arguments, status=0):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = main(["workflow", *map(str, arguments)])
     stdout, stderr = (stream.buffer.getvalue().decode() for stream in (out, err))
-    assert code == status, (stdout, stderr)
+    assert status in (code, None), (stdout, stderr)
     return subprocess.CompletedProcess(arguments, code, stdout, stderr)
 
 
