@@ -84,7 +84,7 @@ def _add_client(builder: CatalogBuilder, client: Client, *, personal: bool) -> N
     if reading.reaches_subagents:
         keys.append(audience.subagents_of(client.name))
     builder.native |= dict.fromkeys(keys, reading.loaded)
-    if reading.loaded or reading.has_more:
+    if reading.loaded or reading.cut:
         builder.instructed += keys
     if personal and isinstance(client, ReadsHome):
         builder.installations += client.installations(sources)

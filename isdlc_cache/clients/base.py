@@ -106,16 +106,19 @@ class Finding(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """The project files that a client loads by itself, and those that it must not read."""
+    """The project files that a client loads by itself. One that it loads twice is listed twice."""
 
-    # The files that it loads into every conversation, which we therefore never send.
+    # The files that it loads whole into every conversation, which we therefore never send.
     loaded: Sequence[str] = ()
-    # Each says, of a full path, whether the user's rules forbid reading it.
-    denials: Sequence[Callable[[str], bool]] = ()
-    # Whether a subagent gets the loaded files too.
+    # Those that it loads once the model opens a file that they are about.
+    on_touch: Sequence[str] = ()
+    # Those that it cuts short.
+    cut: Sequence[str] = ()
+    # Whether a subagent gets the loaded files too, and the built-in agents that still do not.
     reaches_subagents: bool = True
-    # Whether it also loads instructions that it cuts short, which are not among `loaded`.
-    has_more: bool = False
+    agents_without: Sequence[str] = ()
+    # The settings that decided this and no others, by file. A live check gives its copy these.
+    settings: Mapping[str, str] = {}
 
 
 class ShellTool(NamedTuple):
@@ -145,6 +148,8 @@ class Client(Protocol):
     capacity: int
     # What the user types before a command's name.
     command_sign: str
+    # The files and folders that show that a project uses this client.
+    own_files: tuple[str, ...]
     # Where it finds a project's agents, commands and skills.
     agent_folders: tuple[str, ...]
     command_folders: tuple[str, ...]
@@ -160,8 +165,14 @@ class Client(Protocol):
     def shell_tool(self) -> ShellTool:
         """Find out from the environment whether this client is running the current command."""
 
-    def reading(self, sources: "Sources") -> Reading:
-        """Find the files that it loads. Read through `sources`, so that edits are noticed."""
+    def reading(
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+    ) -> Reading:
+        """Find the files that it loads when it starts in the root, or in the folder `started_in`.
+
+        Of other folders' files, only those in `folders` are looked for. Read through `sources`,
+        so that edits are noticed.
+        """
 
     def registration(self, setup: Setup) -> Registration:
         """Describe the files that make the client run our hooks. Nothing is written here."""

@@ -1,7 +1,7 @@
 """Finds files with the same text, since teams copy one rules file for each tool."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.sources import Sources, digest
@@ -19,7 +19,7 @@ def keyed_by_text(items: Iterable[Item]) -> list[Item]:
     keyed = []
     for item in items:
         if item.is_whole and item.key == item.path and item.path not in keys:
-            keys[item.path] = digest(_essence(item.body))
+            keys[item.path] = digest(essence(item.body))
         keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
     return keyed
 
@@ -32,14 +32,18 @@ def loaded(sources: Sources, paths: Iterable[str], items: Iterable[Item]) -> lis
     for path in sorted(found) if whole else ():
         with contextlib.suppress(IsdlcError):
             sources.watch(path)
-            texts.append(_essence(files.read_text(sources.full(path))))
+            texts.append(essence(files.read_text(sources.full(path))))
     for path, item in whole.items() if texts else ():
-        text = _essence(item.body)
-        if text in texts or (len(text) >= _SHORTEST and any(text in other for other in texts)):
+        if is_within(essence(item.body), texts):
             found.add(path)
     return sorted(found)
 
 
-def _essence(text: str) -> str:
+def is_within(text: str, others: Collection[str]) -> bool:
+    """Check whether one of the other texts has all of this one. Each is a result of `essence`."""
+    return text in others or (len(text) >= _SHORTEST and any(text in other for other in others))
+
+
+def essence(text: str) -> str:
     """Drop what differs between copies: each tool has its own header."""
     return without_spaces(without_frontmatter(text))

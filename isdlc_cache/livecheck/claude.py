@@ -40,6 +40,9 @@ class Claude(Driver):
     def arguments(self, prompt: str, options: Sequence[str] = ()) -> list[str]:
         return ["-p", prompt, "--strict-mcp-config", *options]
 
+    def read(self, path: Path) -> Turn:
+        return Turn(tool="Read", arguments={"file_path": str(path)})
+
     def delegation(self, agent: str, task: str) -> list[Turn]:
         return [Turn(tool="Agent", arguments={"agent": agent, "prompt": task})]
 

@@ -1,6 +1,7 @@
 """The driver for Codex, which calls the Responses API."""
 
 import json
+import shlex
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,9 @@ class Codex(HookFileDriver):
     def define_agent(self, project: Path, name: str) -> None:
         agent = {"name": name, "description": "A check.", "developer_instructions": "Reply ok."}
         driver.write(project / ".codex/agents/check.toml", tomlkit.dumps(agent))
+
+    def read(self, path: Path) -> Turn:
+        return Turn(tool="exec_command", arguments={"cmd": f"cat {shlex.quote(path.as_posix())}"})
 
     def delegation(self, agent: str, task: str) -> list[Turn]:
         """Leave out the parent's turns, so that the subagent has nothing but its brief."""

@@ -30,6 +30,9 @@ class Copilot(HookFileDriver):
     def define_agent(self, project: Path, name: str) -> None:
         driver.write_markdown_agent(project / ".github/agents/check.agent.md", name)
 
+    def read(self, path: Path) -> Turn:
+        return Turn(tool="view", arguments={"path": str(path)})
+
     def delegation(self, agent: str, task: str) -> list[Turn]:
         call = {"agent_type": agent, "name": "check", "description": "Check", "mode": "sync"}
         return [Turn(tool="task", arguments={**call, "prompt": task})]

@@ -89,6 +89,10 @@ class Driver(ABC):
         """Make a temporary home trust the project, and return the client's variables."""
 
     @abstractmethod
+    def read(self, path: Path) -> Turn:
+        """Return the tool call that reads a file."""
+
+    @abstractmethod
     def delegation(self, agent: str, task: str) -> list[Turn]:
         """Return the tool calls that start a subagent and wait for it."""
 
@@ -136,11 +140,13 @@ class Driver(ABC):
         arguments: Sequence[str],
         respond: Respond,
         stdin: bytes = b"",
+        *,
+        started_in: str = "",
     ) -> Run:
         """Run the client once in a temporary home, with `respond` as its model."""
         with FakeApi(self, respond) as fake_api:
             env = isolation.environment(home) | self.prepare(home, folder, fake_api.url)
-            return self.run_against(fake_api, folder, arguments, env, stdin)
+            return self.run_against(fake_api, folder / started_in, arguments, env, stdin)
 
     def run_against(
         self,

@@ -46,6 +46,9 @@ class Gemini(HookFileDriver):
     def define_agent(self, project: Path, name: str) -> None:
         driver.write_markdown_agent(project / ".gemini/agents/check.md", _slug(name))
 
+    def read(self, path: Path) -> Turn:
+        return Turn(tool="read_file", arguments={"file_path": str(path)})
+
     def delegation(self, agent: str, task: str) -> list[Turn]:
         return [Turn(tool="invoke_agent", arguments={"agent_name": _slug(agent), "prompt": task})]
 

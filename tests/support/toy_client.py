@@ -11,6 +11,7 @@ class Toy:
     title = "Toy"
     capacity = UNCAPPED
     command_sign = "/"
+    own_files = (".toy",)
     agent_folders = (".toy/helpers",)
     command_folders = skill_folders = ()
     agent_extension = command_extension = ".md"
@@ -25,7 +26,7 @@ class Toy:
     def shell_tool(self):
         return ShellTool()
 
-    def reading(self, sources):
+    def reading(self, sources, folders=(), started_in=""):
         return Reading(loaded=["toy/loaded.txt"])
 
     def registration(self, setup):

@@ -3,7 +3,7 @@
 import json
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ class Claude:
     # Past this many UTF-16 units, the client replaces a hook's output with a short preview.
     capacity = 10_000
     command_sign = "/"
+    own_files: tuple[str, ...] = ("CLAUDE.md", ".claude")
     agent_folders: tuple[str, ...] = (".claude/agents", "src/claude/agents")
     command_folders: tuple[str, ...] = (".claude/commands", "src/claude/commands")
     skill_folders: tuple[str, ...] = (".claude/skills",)
@@ -84,10 +85,12 @@ class Claude:
     def registered(self, root: str) -> HookCounts:
         return settings.hook_counts(root)
 
-    def reading(self, sources: "Sources") -> Reading:
+    def reading(
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+    ) -> Reading:
         from isdlc_cache.clients.claude import autoloaded_files
 
-        return autoloaded_files.describe(sources)
+        return autoloaded_files.describe(sources, folders, started_in)
 
     def installations(self, sources: "Sources") -> list["Installation"]:
         from isdlc_cache.clients.claude import installations

@@ -1,22 +1,87 @@
-"""The files that Claude Code loads by itself."""
+"""The instruction files that Claude Code loads by itself."""
+
+import json
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
 
 from isdlc_cache.clients.base import Reading
-from isdlc_cache.clients.shared.memory_imports import with_imports
+from isdlc_cache.clients.claude import settings
+from isdlc_cache.clients.shared import autoloading
+from isdlc_cache.context.memory_imports import with_imports
 from isdlc_cache.context.sources import Sources
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.formats import jsonfile
 
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_PLUGIN = "agents-md@builtin"
+_MODE = ("pluginConfigs", _PLUGIN, "options", "instructionFiles")
+_BOTH = "claude-md-and-agents-md"
 
 
-def describe(sources: Sources) -> Reading:
-    memory = list(filter(sources.watch, _MEMORY_FILES))
-    if not memory and sources.watch("AGENTS.md"):
-        memory = ["AGENTS.md"]
-    # A rule with `paths` arrives only once a matching file is read.
-    rules = [path for path in sources.walk(".claude/rules") if _is_always_on(sources, path)]
-    loaded = with_imports(sources, memory + rules)
-    return Reading(loaded)
+def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Reading:
+    chain, below = autoloading.split_folders(folders, started_in)
+    excluded, mode = _settings(sources)
+    # Any CLAUDE.md at or above the start turns every AGENTS.md off.
+    is_off_above = any(_has_memory(sources, one.as_posix()) for one in Path(sources.root).parents)
+    is_off = is_off_above or any(_has_memory(sources, folder) for folder in chain)
+
+    def files_of(folder: str) -> list[str]:
+        names = list(_MEMORY_FILES)
+        if mode == _BOTH or not (mode or is_off or _has_memory(sources, folder)):
+            names.append("AGENTS.md")
+        return autoloading.without_copies(sources, autoloading.named(sources, [folder], names))
+
+    def is_kept(path: str) -> bool:
+        return not excluded or not _is_excluded(sources.full(path), excluded)
+
+    def is_followed(path: str) -> bool:
+        # It drops an import that lies outside the folder where it started.
+        return path.startswith(posixpath.join(started_in, "")) and is_kept(path)
+
+    def expanded(paths: list[str]) -> list[str]:
+        found = []
+        for path in filter(is_kept, paths):
+            found += with_imports(sources, path, is_followed)
+        return list(dict.fromkeys(found))
+
+    always, scoped = autoloading.claude_rules(sources)
+    at_start = [path for folder in chain for path in files_of(folder)]
+    nested = [path for folder in below for path in files_of(folder)]
+    loaded, on_touch = expanded([*at_start, *always]), expanded([*nested, *scoped])
+    chosen: dict[str, object] = {"claudeMdExcludes": excluded}
+    if mode:
+        chosen["pluginConfigs"] = {_PLUGIN: {"options": {"instructionFiles": mode}}}
+    deciding = {"~/.claude/settings.json": json.dumps(chosen)}
+    if is_off_above:
+        deciding["../CLAUDE.md"] = "A parent folder's instructions."
+    return Reading(loaded, on_touch, agents_without=("Explore", "Plan"), settings=deciding)
 
 
-def _is_always_on(sources: Sources, path: str) -> bool:
-    return bool(sources.peek(path, "rule", lambda text: "paths" not in frontmatter.split(text)[0]))
+def _has_memory(sources: Sources, folder: str) -> bool:
+    paths = {posixpath.join(folder, name) for name in _MEMORY_FILES}
+    # The user's own file is no project's.
+    paths.discard(Path(settings.user_folder(), "CLAUDE.md").as_posix())
+    return any(map(sources.watch, sorted(paths)))
+
+
+def _is_excluded(path: str, patterns: list[str]) -> bool:
+    # Few projects exclude anything, and every start would pay for this import.
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.EXTGLOB
+    return bool(glob.globfilter([path, os.path.realpath(path)], patterns, flags=flags))
+
+
+def _settings(sources: Sources) -> tuple[list[str], str]:
+    """Return the patterns of `claudeMdExcludes`, and the user's choice about AGENTS.md, or ""."""
+    for scope in settings.SCOPES:
+        for path in settings.paths(scope):
+            sources.watch(path)
+    excluded: list[str] = []
+    mode = ""
+    for file in settings.read(sources.root):
+        excluded += jsonfile.strings(file.content.get("claudeMdExcludes"))
+        if file.scope not in settings.PROJECT_SCOPES and not file.error:
+            mode = str(jsonfile.lookup(file.content, *_MODE) or mode)
+    return excluded, "" if mode == "claude-md-or-agents-md" else mode

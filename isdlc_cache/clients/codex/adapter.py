@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 # A skill is named anywhere in a prompt. Capitals are left to shell variables.
 _SKILL = r"(?s)(?:.*?\s)??\$([a-z][\w:-]*(?:\.[\w:-]+)*)\s*(.*)"
 _CONFIG = ".codex/config.toml"
-# Codex loads no more of AGENTS.md than this, unless its settings say so.
-_INSTRUCTION_BYTES = 32_768
 
 
 class Codex(Uncapped):
     name = "codex"
     title = "Codex"
     command_sign = "$"
+    own_files: tuple[str, ...] = ("AGENTS.md", ".codex")
     agent_folders = (".codex/agents",)
     skill_folders = (".agents/skills", ".codex/skills")
     agent_extension = ".toml"
@@ -58,11 +57,12 @@ class Codex(Uncapped):
         owned = {**registration.owned, rules.PATH: rules.render(setup.runtime)}
         return registration._replace(owned=owned)
 
-    def reading(self, sources: "Sources") -> Reading:
-        path = sources.first("AGENTS.override.md", "AGENTS.md")
-        full = sources.full(path)
-        is_whole = os.path.isfile(full) and os.path.getsize(full) <= _INSTRUCTION_BYTES
-        return Reading([path] if is_whole else [], has_more=bool(path) and not is_whole)
+    def reading(
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+    ) -> Reading:
+        from isdlc_cache.clients.codex import autoloaded_files
+
+        return autoloaded_files.describe(sources, started_in)
 
     def declared_agents(self, sources: "Sources") -> dict[str, str]:
         roles = sources.peek(_CONFIG, "roles", _roles_in) or {}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
@@ -20,8 +20,6 @@ _BUILT_IN = (
     *("explore", "task", "general-purpose", "code-review"),
     *("rubber-duck", "research", "security-review"),
 )
-# It loads these, and the files that they import with `@path`.
-_MEMORY_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 # In a terminal, a typed skill reaches the hook already expanded.
 _EXPANDED_SKILL = (
     r'(?s)The user explicitly invoked the "/([^"]+)" skill\..*?'
@@ -36,6 +34,11 @@ _PAGE_BYTES = 19_500
 class Copilot(Uncapped):
     name = "copilot"
     title = "Copilot CLI"
+    own_files: tuple[str, ...] = (
+        ".github/copilot-instructions.md",
+        ".github/instructions",
+        ".github/agents",
+    )
     agent_folders = (".github/agents", ".claude/agents")
     skill_folders = (".agents/skills", ".github/skills")
     built_in_agents = _BUILT_IN
@@ -66,15 +69,12 @@ class Copilot(Uncapped):
         page_bytes = _PAGE_BYTES if os.environ.get("COPILOT_CLI") else 0
         return ShellTool(os.environ.get("COPILOT_AGENT_SESSION_ID", ""), page_bytes=page_bytes)
 
-    def reading(self, sources: "Sources") -> Reading:
-        from isdlc_cache.clients.shared.memory_imports import with_imports
+    def reading(
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+    ) -> Reading:
+        from isdlc_cache.clients.copilot import autoloaded_files
 
-        loaded = with_imports(sources, list(filter(sources.watch, _MEMORY_FILES)))
-        loaded += filter(sources.watch, ["GEMINI.md"])
-        # It loads the rules that always apply, and has an index of its own for the scoped ones.
-        loaded += sources.walk(".github/instructions", (".instructions.md",))
-        loaded += sources.walk(".claude/rules")
-        return Reading(loaded, reaches_subagents=False)
+        return autoloaded_files.describe(sources, folders, started_in)
 
 
 def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Event:

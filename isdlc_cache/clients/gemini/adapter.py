@@ -5,7 +5,7 @@ Its SessionStart hook loses text on /clear and resume, so the startup context go
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
@@ -30,6 +30,7 @@ _ESCAPING = (
 class Gemini(Uncapped):
     name = "gemini"
     title = "Gemini CLI"
+    own_files: tuple[str, ...] = ("GEMINI.md", ".gemini")
     agent_folders = (".gemini/agents",)
     command_folders = (_COMMANDS,)
     command_extension = ".toml"
@@ -57,10 +58,12 @@ class Gemini(Uncapped):
         # It distrusts a script whose path a command has printed, and refuses it when headless.
         return ShellTool(hides_session=True)
 
-    def reading(self, sources: "Sources") -> Reading:
+    def reading(
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+    ) -> Reading:
         from isdlc_cache.clients.gemini import settings
 
-        return settings.autoloaded_files(sources)
+        return settings.autoloaded_files(sources, folders, started_in)
 
 
 def _prompt(fields: Mapping[str, Any], transcript: Transcript) -> events.Turn:

@@ -1,0 +1,151 @@
+"""Finds the agents and skills that a client passes over in silence, and how to fix each."""
+
+import codecs
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.door import Origin
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import frontmatter
+from isdlc_cache.system import files
+
+
+class _Demands(NamedTuple):
+    """What a client asks of a definition's header. None means that it needs no header."""
+
+    agent_fields: tuple[str, ...] | None = None
+    skill_fields: tuple[str, ...] | None = None
+    needs_strict_yaml: bool = False
+    refuses_bom: bool = False
+    # Where it finds skills besides its own folders.
+    borrowed_folders: tuple[str, ...] = ()
+
+
+_BOTH = ("name", "description")
+_DEMANDS = {
+    "claude": _Demands(agent_fields=_BOTH),
+    "codex": _Demands(skill_fields=("description",), refuses_bom=True),
+    "gemini": _Demands(agent_fields=_BOTH, skill_fields=_BOTH),
+    "copilot": _Demands(("description",), (), True, borrowed_folders=(".claude/skills",)),
+}
+# A header that blank lines or headings have pushed down.
+_LATE_HEADER = re.compile(r"((?:[ \t]*(?:#.*|<!--.*-->)?\n)+)(---[ \t]*\n(?s:.*?)\n---[ \t]*\n)")
+_NOT_DEFINITIONS = re.compile(r"(?i)_.*|(?:readme|index|changelog|license|agents|claude)\.md")
+_OUR_SKILLS = {"isdlc", "discover", "start"}
+
+
+class Ignored(NamedTuple):
+    path: str
+    reason: str
+    fix: str
+    # The file's whole text once it is fixed, or "" if that takes a person.
+    corrected: str = ""
+
+
+def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
+    demands = _DEMANDS.get(client.name, _Demands())
+    for folder in client.agent_folders:
+        # A folder such as src/claude/agents is a framework's, and the client never looks there.
+        if folder.startswith(".") and demands.agent_fields is not None:
+            for path in sources.walk(folder):
+                # A subfolder may also hold the documents that the agents read.
+                is_surely_one = posixpath.dirname(path) == folder
+                yield from _check(sources, path, demands.agent_fields, demands, is_surely_one)
+    for folder in client.skill_folders:
+        for name in sources.names(folder):
+            path = f"{folder}/{name}"
+            if name.lower().endswith(".md") and not _NOT_DEFINITIONS.fullmatch(name):
+                if sources.is_file(path):
+                    fix = f"Move it to {path[:-3]}/SKILL.md."
+                    yield Ignored(path, "a skill needs a folder of its own", fix)
+            elif sources.watch(f"{path}/SKILL.md"):
+                if demands.skill_fields is not None:
+                    yield from _check(sources, f"{path}/SKILL.md", demands.skill_fields, demands)
+            elif misnamed := sources.locate([path], "SKILL.md"):
+                yield Ignored(misnamed, "its name is not in capitals", "Rename it to SKILL.md.")
+
+
+def unlisted_skills(sources: Sources, client: Client, others: Sequence[Client]) -> list[str]:
+    """Return the skills that are only in other clients' folders."""
+    borrowed = _DEMANDS.get(client.name, _Demands()).borrowed_folders
+    listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | _OUR_SKILLS
+    for folder in client.command_folders:
+        listed.update(posixpath.splitext(name)[0] for name in sources.names(folder))
+    theirs = _skills(sources, [folder for other in others for folder in other.skill_folders])
+    return [path for name, path in theirs.items() if name not in listed]
+
+
+def _skills(sources: Sources, folders: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for folder in folders:
+        for name in sources.names(folder):
+            if sources.watch(f"{folder}/{name}/SKILL.md"):
+                found.setdefault(name, f"{folder}/{name}/SKILL.md")
+    return found
+
+
+def _check(
+    sources: Sources,
+    path: str,
+    needed: Sequence[str],
+    demands: _Demands,
+    is_surely_one: bool = True,
+) -> Iterator[Ignored]:
+    if _NOT_DEFINITIONS.fullmatch(posixpath.basename(path)):
+        return
+    try:
+        data = sources.door.read_bytes(path, Origin.OWN)
+        text = files.decode(data, path)
+    except IsdlcError:
+        # The build names a file that it cannot read.
+        return
+    if demands.refuses_bom and data.startswith(codecs.BOM_UTF8):
+        yield Ignored(path, "it starts with a byte order mark", "Save it as UTF-8 without one.")
+        return
+    found = _fault(path, text, needed, demands.needs_strict_yaml)
+    if found and (is_surely_one or frontmatter.header(text) or found.corrected):
+        yield found
+
+
+def _fault(path: str, text: str, needed: Sequence[str], is_strict: bool) -> Ignored | None:
+    late = _LATE_HEADER.match(text)
+    if late and frontmatter.split(late[2])[0].keys() & _BOTH:
+        moved = late[2] + late[1].lstrip("\n") + text[late.end() :]
+        further = _fault(path, moved, needed, is_strict)
+        corrected = further.corrected if further else moved
+        return Ignored(path, "its header is not at the top", "Move it to line 1.", corrected)
+    header = frontmatter.header(text)
+    if not header:
+        fix = "Start it with `name:` and `description:` between two --- lines, or move it."
+        return Ignored(path, "it has no header", fix)
+    fields = frontmatter.split(text)[0]
+    stem = posixpath.basename(path.removesuffix("/SKILL.md")).partition(".")[0]
+    values = {key: frontmatter.text_of(fields, key).strip() for key in _BOTH}
+    # The clients do not take `Name` for `name`.
+    missing = [k for k in needed if not (values[k] and re.search(rf"(?m)^\W?{k}\W*:", header))]
+    if "description" in missing and not values["description"]:
+        fix = "Add a `description:` line that says when to use it, and check the YAML."
+        return Ignored(path, "it has no `description`", fix)
+    values["name"] = values["name"] or stem
+    if missing:
+        fix = f"Add: {missing[0]}: {values[missing[0]]}"
+        corrected = frontmatter.update(text, {key: values[key] for key in missing})
+        return Ignored(path, f"it has no `{missing[0]}`", fix, corrected)
+    if is_strict and not _is_yaml(header):
+        quoted = frontmatter.update(text, {"description": values["description"]})
+        corrected = quoted if _is_yaml(frontmatter.header(quoted)) else ""
+        fix = "Put the `description` in quotes." if corrected else "Correct it."
+        return Ignored(path, "its header is not valid YAML", fix, corrected)
+    return None
+
+
+def _is_yaml(header: str) -> bool:
+    try:
+        frontmatter.parse_yaml(header.strip()[3:-3], None)
+    except IsdlcError:
+        return False
+    return True

@@ -1,0 +1,144 @@
+"""Finds the files in which a repository keeps its instructions, for any coding agent."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isdlc_cache.context import copies, generated, memory_imports
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError, Problem
+from isdlc_cache.system import git
+
+# A folder's main file is the first of these that it has.
+MAIN_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+NAMES = (*MAIN_NAMES, "GEMINI.md", "AGENTS.override.md")
+
+# One of `NAMES`, a file that one of those imports, and a rule in one tool's own format.
+SHARED, IMPORT, RULE = "shared", "import", "rule"
+
+_RULE_FILES = (".github/copilot-instructions.md", ".cursorrules")
+_RULE_FOLDERS = {
+    ".claude/rules": (".md",),
+    ".github/instructions": (".instructions.md",),
+    ".cursor/rules": (".mdc", "/rule.md"),
+}
+# An AGENTS.md in one of these is part of a skill or of a dependency.
+_FOREIGN_FOLDERS = {".agents", ".claude", ".codex", ".gemini", ".git", ".isdlc", "node_modules"}
+
+
+class InstructionFile(NamedTuple):
+    path: str
+    # The folder that it is about, which is "" for the whole project.
+    folder: str
+    kind: str
+    text: str
+    # Whether it is its folder's main file, or is imported by that.
+    is_main: bool = False
+    imported_by: tuple[str, ...] = ()
+
+
+class Instructions(NamedTuple):
+    # Each text once for each folder, so without links, copies and files that only import.
+    files: list[InstructionFile]
+    # The folders below the root that have an instruction file.
+    folders: list[str]
+    # Every file that was read, with those that `files` leaves out.
+    paths: list[str]
+    # The files that we may not or cannot read.
+    refused: dict[str, Problem]
+
+
+class WithoutGenerated(Sources):
+    """Shows the project as it would be without the files that we generated."""
+
+    def watch(self, path: str) -> int:
+        mode = super().watch(path)
+        return 0 if mode and generated.is_ours(self.root, path) else mode
+
+
+def find(sources: Sources) -> Instructions:
+    sources = WithoutGenerated(sources.root, sources.door)
+    nested = list(filter(sources.watch, _nested(sources.root)))
+    by_folder = {"": [name for name in map(sources.as_saved, NAMES) if sources.watch(name)]}
+    for path in sorted(nested, key=lambda path: (folder_of(path), _rank(path))):
+        by_folder.setdefault(folder_of(path), []).append(path)
+    rules = list(filter(sources.watch, _RULE_FILES))
+    for folder, endings in _RULE_FOLDERS.items():
+        rules += sources.walk(folder, endings)
+    sources.door.prepare([*by_folder[""], *nested, *rules])
+    finder = _Finder(sources)
+    found = []
+    for folder, paths in by_folder.items():
+        found += finder.of_folder(folder, paths)
+    listed = {file.path for file in found}
+    for path in rules:
+        if path not in listed and (text := finder.read(path)):
+            found.append(InstructionFile(path, "", RULE, text))
+    return Instructions(found, list(by_folder)[1:], finder.paths, finder.refused)
+
+
+def folder_of(path: str) -> str:
+    return "" if path == ".claude/CLAUDE.md" else posixpath.dirname(path)
+
+
+class _Finder:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self.paths: list[str] = []
+        self.refused: dict[str, Problem] = {}
+
+    def read(self, path: str) -> str:
+        try:
+            text = self._sources.door.read(path)
+        except IsdlcError as error:
+            self.refused[path] = Problem(path, error.cause, error.remedy)
+            return ""
+        self.paths.append(path)
+        return text.strip("\n")
+
+    def of_folder(self, folder: str, paths: list[str]) -> Iterator[InstructionFile]:
+        """Yield a folder's files and their imports. `paths` has the main one first."""
+        texts = {path: text for path in paths if (text := self.read(path)).strip()}
+        main = next((path for path in texts if _rank(path) < len(MAIN_NAMES)), "")
+        importers: dict[str, list[str]] = {}
+        for path, text in list(texts.items()):
+            imported = memory_imports.with_imports(self._sources, path)[1:]
+            # Where git cannot make links, it writes a link's target into a plain file.
+            if posixpath.join(folder, text.strip()) in paths:
+                imported = [posixpath.join(folder, text.strip())]
+                texts[path] = ""
+            for other in imported:
+                importers.setdefault(other, []).append(path)
+        texts |= {path: self.read(path) for path in importers if path not in texts}
+        alike: dict[str, list[str]] = {}
+        for path, text in texts.items():
+            if not all(word.startswith("@") for word in text.split()):
+                alike.setdefault(copies.essence(text), []).append(path)
+        for group in alike.values():
+            path = min(group, key=lambda path: os.path.islink(self._sources.full(path)))
+            kind = SHARED if group[0] in paths else IMPORT
+            imported_by = tuple(one for member in group for one in importers.get(member, ()))
+            is_main = main in (*group, *imported_by)
+            yield InstructionFile(path, folder, kind, texts[path], is_main, imported_by)
+
+
+def _rank(path: str) -> int:
+    name = path.removeprefix(f"{folder_of(path)}/").lower()
+    return [known.lower() for known in NAMES].index(name)
+
+
+def _nested(root: str) -> set[str]:
+    """List those below the root. Letter case counts there: `docs/agents.md` is a manual's page."""
+    if git.in_repository(root):
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        patterns = [f"*/{name}" for name in NAMES]
+        paths = git.run(root, "-c", "core.fsmonitor=false", *listing, "--", *patterns).split("\0")
+    else:
+        paths = []
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = set(subfolders) - _FOREIGN_FOLDERS
+            inner = os.path.relpath(folder, root).replace(os.sep, "/")
+            paths += [f"{inner}/{name}" for name in names if name in NAMES and folder != root]
+    own = (path for path in paths if _FOREIGN_FOLDERS.isdisjoint(path.split("/")))
+    return {path for path in own if os.path.isfile(os.path.join(root, path))}

@@ -1,0 +1,129 @@
+"""Runs a real client on a repository's instruction files, and sees which of them arrive."""
+
+import html
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.door import Origin, is_document
+from isdlc_cache.context.instruction_files import RULE, InstructionFile, Instructions
+from isdlc_cache.context.sources import Sources
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats.text import one_line, without_frontmatter
+from isdlc_cache.livecheck.driver import PROMPT, Driver, write
+from isdlc_cache.livecheck.server import Request
+from isdlc_cache.system import files, git, isolation
+
+# The model reads one file in each folder, and every read makes the later requests longer.
+MOST_FOLDERS = 40
+OPENED = "isdlc-check.txt"
+
+# A client may drop a comment, and puts an import's text in the place of its name.
+_REWRITTEN = re.compile(r"(?s)<!--.*?-->|@\S+")
+# A shorter line could be in the client's own prompt by chance.
+_SHORTEST_LINE = 12
+
+
+def measure(
+    driver: Driver,
+    client: Client,
+    sources: Sources,
+    found: Instructions,
+    rows: Sequence[Arrival],
+    started_in: str = "",
+) -> dict[str, str]:
+    """Return how each file arrived, from a copy of them. One that was not tried is left out."""
+    isolation.find_program(driver.program)
+    below = (one for one in found.folders if one.startswith(f"{started_in}/".lstrip("/")))
+    folders = list(below)[:MOST_FOLDERS]
+    untried = set(found.folders).difference(folders)
+    # We cannot tell which file a rule with patterns is waiting for.
+    tried = [
+        row.file
+        for row in rows
+        if row.arrives != TOUCH or not (row.file.kind == RULE or row.file.folder in untried)
+    ]
+    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as name:
+        home, project = Path(name).resolve() / "home", Path(name).resolve() / "project"
+        _copy(client, sources, found, started_in, home, project)
+        requests = isolation.run(partial(converse, driver, home, project, folders, started_in))
+    observed = observe(found.files, requests)
+    return {file.path: observed[file.path] for file in tried if file.path in observed}
+
+
+def converse(
+    driver: Driver, home: Path, project: Path, folders: Sequence[str], started_in: str = ""
+) -> list[Request]:
+    """Have the model read a file in each folder, and return the client's requests."""
+    turns = []
+    for folder in folders:
+        write(project / folder / OPENED, "A file.\n")
+        turns.append(driver.read(project / folder / OPENED))
+    (project / started_in).mkdir(parents=True, exist_ok=True)
+    script = driver.script(turns, "No subagent has this task.")
+    run = driver.run(home, project, driver.arguments(PROMPT), script, started_in=started_in)
+    requests = [request for request in run.requests if not driver.is_side_request(request)]
+    if not requests:
+        cause = f"`{driver.program}` sent no request: {one_line(run.said)[-300:]}"
+        raise IsdlcError(cause, remedy="Check that it starts.")
+    return requests
+
+
+def observe(found: Sequence[InstructionFile], requests: Sequence[Request]) -> dict[str, str]:
+    """Look for the lines that only one file has. A file with no such line is left out."""
+    lines = {}
+    for file in found:
+        text = _REWRITTEN.sub("\n", without_frontmatter(file.text))
+        lines[file.path] = [_letters(line) for line in text.split("\n")]
+    everything = "\n".join("".join(own) for own in lines.values())
+    first, last = _letters(requests[0].text), _letters(requests[-1].text)
+    observed = {}
+    for path, own in lines.items():
+        long_lines = (line for line in own if len(line) >= _SHORTEST_LINE)
+        distinct = [line for line in long_lines if everything.count(line) == 1]
+        copies = Counter(map(last.count, distinct))
+        if not distinct:
+            continue
+        if copies[0]:
+            observed[path] = CUT if distinct[0] in last else NEVER
+        elif not copies[1]:
+            observed[path] = TWICE
+        else:
+            observed[path] = START if all(line in first for line in distinct) else TOUCH
+    return observed
+
+
+def _letters(text: str) -> str:
+    """Drop all but letters and digits, since each client escapes and indents in its own way."""
+    return re.sub(r"\W|_", "", html.unescape(html.unescape(text)))
+
+
+def _copy(
+    client: Client, sources: Sources, found: Instructions, started_in: str, home: Path, copy: Path
+) -> None:
+    """Copy the instruction files, and only those settings that decide which of them load."""
+    home.mkdir()
+    copy.mkdir()
+    if git.top_of_checkout(sources.root):
+        git.run(copy, "init", "--template=")
+    reading = client.reading(sources, found.folders, started_in)
+    for path in {*found.paths, *reading.loaded, *reading.on_touch, *reading.cut}:
+        real = os.path.relpath(os.path.realpath(sources.full(path)), sources.root)
+        target = path if real.startswith("..") else real
+        # A hidden file that is no document may be a client's settings.
+        is_harmless = is_document(target) or not any(p[0] == "." for p in Path(target).parts)
+        is_inside = files.is_inside(copy / path, copy)
+        if is_harmless and is_inside and not sources.door.refusal(path, Origin.OWN):
+            files.write_atomic(copy / target, files.read_bytes(sources.full(path)), inside=copy)
+            if not (copy / path).exists():
+                (copy / path).parent.mkdir(parents=True, exist_ok=True)
+                (copy / path).symlink_to(copy / target)
+    for path, text in reading.settings.items():
+        place = home / path[2:] if path.startswith("~/") else copy / path
+        write(place, text.replace(Path(sources.root).as_posix(), copy.as_posix()))
