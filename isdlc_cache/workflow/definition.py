@@ -34,6 +34,10 @@ class Phase(NamedTuple):
     articles: list[str]
     # A review's verdict counts, and it holds only for the code that was reviewed.
     is_review: bool = False
+    # The tests must fail, which shows the bug.
+    reproduces: bool = False
+    # A subagent does the work: `agent`, or a general one if that is empty.
+    is_delegated: bool = False
 
 
 class Definition:
@@ -116,16 +120,20 @@ class Definition:
         artifacts = []
         for template in self._templates(key):
             artifacts.append(template.replace(written, folder, 1).replace(PLACEHOLDER, name))
+        chosen, is_review = self.settings["workflow.agents"], _is_review(key, *gate)
+        agent = chosen.get(key, self.usual_agent(key)).strip()
         return Phase(
             key=key,
-            agent=self.settings["workflow.agents"].get(key, self.usual_agent(key)).strip(),
+            agent=agent,
             artifacts=artifacts,
             runs_tests=_is_enabled("test_iteration", *gate),
             commands=_texts("commands", *gate),
             needs_approval=_is_enabled("user_approval", *gate),
             criteria=_texts("criteria", *gate),
             articles=articles,
-            is_review=_is_review(key, *gate),
+            is_review=is_review,
+            reproduces=_is_enabled("reproduction", *gate),
+            is_delegated=bool(agent) or (is_review and key not in chosen),
         )
 
     def usual_agent(self, phase: str) -> str:
@@ -186,7 +194,7 @@ def find_config(root: str, name: str) -> str:
 
 
 def _built_in_configs() -> dict[str, Fields]:
-    configs = defaults.configs()
+    configs = defaults.built_in_configs()
     return {section: Fields(values, "") for section, values in configs.items()}
 
 

@@ -33,8 +33,11 @@ class Event(NamedTuple):
     gates: tuple[tuple[str, str], ...] = ()
     # Each artifact's path and fingerprint, as it was approved, reviewed or sent back.
     artifacts: tuple[tuple[str, str], ...] = ()
-    # A digest of the code, as it was reviewed, accepted or sent back. See `changes`.
+    # The code as it was judged: its base commit, each file that differs from that with its hash,
+    # and a hash of each file's changed lines. See `changes`.
     code: tuple[tuple[str, str], ...] = ()
+    files: tuple[tuple[str, str], ...] = ()
+    edits: tuple[tuple[str, str], ...] = ()
     # The run's phases before a switch.
     former_phases: tuple[str, ...] = ()
 
@@ -189,7 +192,7 @@ def require_attempt(run: Run, limit: int) -> None:
     if is_out_of_attempts(run, limit):
         cause = f"the gate of {run.phase} has failed {len(run.failures)} times (max_gate_attempts)"
         remedy = (
-            "Ask the user, who can allow more attempts with `isdlc workflow approve`,"
+            "The user can allow more attempts with `isdlc workflow approve`,"
             " or run `isdlc workflow skip --reason TEXT` or `isdlc workflow cancel`."
         )
         raise IsdlcError(cause, remedy=remedy)

@@ -1,212 +1,191 @@
-"""Runs the project's tests and gate commands, which only its own config files can choose."""
+"""Runs the tests and gate commands that are stored in the settings and the gates' definitions."""
 
-import json
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from isdlc_cache.discovery import scan
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import clip
+from isdlc_cache import config
+from isdlc_cache.errors import IsdlcError, suggest
+from isdlc_cache.formats.text import clip, join_truncated, one_line
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files, git, processes
-from isdlc_cache.workflow import changes, gates, runner_output
+from isdlc_cache.system import files, processes
+from isdlc_cache.workflow import changes, gates
+from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.gates import Finding
+from isdlc_cache.workflow.runner_output import Output
 from isdlc_cache.workflow.store import Store
 
 # Set for what we run, so that a command which calls `workflow check` cannot go on for ever.
 NESTED = "ISDLC_IN_GATE"
 
-NO_COMMAND = "no test command is set, and `discover` finds none"
-SET_COMMAND = "Set one with `isdlc config set workflow.test_command 'COMMAND'`."
-_NOT_FOUND = 127
-_PASSES = "passed-checks.json"
-# Together they stay under what a client shows of one command, with room for the verdict.
-_HEAD_BYTES = 6_000
-_TAIL_BYTES = 12_000
-_SUMMARY_LINES = 3
+NO_COMMAND = "no test command is stored"
+SET_COMMAND = "Store one with `isdlc config set workflow.test_command 'COMMAND'`."
+# A shell exits with one of these when it cannot start a program.
+_NOT_STARTED = (126, 127)
 
 
-def test_commands(folder: str, settings: dict[str, Any]) -> list[tuple[str, str]]:
-    """Return each test command with the folder, below `folder`, that it runs in."""
-    if command := settings["workflow.test_command"].strip():
-        return [(".", command)]
-    return scan.test_commands(Path(folder))
+class _Command(NamedTuple):
+    gate: str
+    text: str
+    # What the record and the pull request call it.
+    name: str
 
 
 class _Result(NamedTuple):
-    # None if its time ran out.
+    # None if it did not run to its end.
     status: int | None
+    evidence: str
+    remedy: str = ""
     sign_of_no_tests: str = ""
 
 
 class Shell:
-    """Runs each command once, however many phases ask for it.
+    """Runs each command once, however many phases ask for it. Nothing is kept for later."""
 
-    With `run`, tests and checks that have passed in that run on the same code are not run again.
-    """
-
-    def __init__(
-        self,
-        layout: Layout,
-        settings: dict[str, Any],
-        show: Callable[[bytes], None],
-        run: Run | None = None,
-    ) -> None:
+    def __init__(self, layout: Layout, show: Callable[[bytes], None]) -> None:
         if os.environ.get(NESTED) == layout.code_folder:
             cause = "a test or gate command runs `isdlc workflow`, which would run it again"
             raise IsdlcError(cause, remedy="Take that call out of the command.")
+        self._root = layout.root
         self._folder = layout.code_folder
-        self._settings = settings
-        self._timeout: int = settings["workflow.timeout_seconds"]
+        self._settings = config.load(layout.root, strict=False)
+        self._project_settings = config.load(layout.root, strict=False, personal=False)
         self._show = show
-        self._passes = _Passes(Store(layout), run)
         self._results: dict[str, _Result] = {}
+        self._changed: list[str] = []
+        self.code: changes.Code | None = None
 
-    def tests(self, phase: str) -> list[Finding]:
-        self._passes.load()
-        tested = Finding(phase, gates.TESTS, False, NO_COMMAND, SET_COMMAND)
-        if commands := test_commands(self._folder, self._settings):
-            each = [self._judge_once(phase, gates.TESTS, *command) for command in commands]
-            shown = gates.unmet(each) or each
-            tested = shown[0]._replace(evidence="; ".join(finding.evidence for finding in shown))
-        findings = [tested]
-        for command in filter(None, map(str.strip, self._settings["workflow.checks"])):
-            finding = self._judge_once(phase, gates.CHECK, ".", command)
-            findings.append(finding._replace(subject=command))
-        self._passes.save()
-        return findings
+    def commands(self, store: Store, run: Run, phase: Phase) -> list[Finding]:
+        """Run a phase's own commands, which may write its artifacts."""
+        commands = [_Command(gates.COMMAND, text, f"`{text}`") for text in phase.commands]
+        self._run_all(store, run, commands)
+        return [self._judge(phase.key, command) for command in commands]
 
-    def command(self, phase: str, command: str) -> Finding:
-        # A phase's own command may judge its artifacts, so it always runs.
-        return self._judge(phase, gates.COMMAND, ".", command)._replace(subject=command)
+    def tests(self, store: Store, run: Run, phase: str) -> list[Finding]:
+        commands = [self._stored(gates.TESTS, self._settings["workflow.test_command"], "the tests")]
+        for number, text in enumerate(self._settings["workflow.checks"], 1):
+            if text.strip():
+                commands.append(self._stored(gates.CHECK, text, f"check {number}"))
+        unmet = self._run_on_same_code(store, run, phase, commands)
+        return [*(self._judge(phase, command) for command in commands), *unmet]
 
-    def _judge_once(self, phase: str, gate: str, folder: str, command: str) -> Finding:
-        key = f"{gate} {_named(folder, command)}"
-        if key in self._passes.commands:
-            evidence = f"{_named(folder, command)} exited 0 on this same code earlier in the run"
-            return Finding(phase, gate, True, evidence)
-        finding = self._judge(phase, gate, folder, command)
-        self._passes.note(key, passed=finding.holds)
-        return finding
+    def reproduction(self, store: Store, run: Run, phase: str) -> list[Finding]:
+        command = self._stored(gates.TESTS, self._settings["workflow.test_command"], "the tests")
+        unmet = self._run_on_same_code(store, run, phase, [command])
+        result = self._results[command.text]
+        self.code = changes.since_start(store, run, self.code or changes.of_branch(store, run))
+        finding = Finding(phase, gates.REPRODUCTION, False, result.evidence, result.remedy)
+        remedy = (
+            "Add a test that fails because of the bug, and do not fix the bug yet."
+            " If no test can show it, the user can run `isdlc workflow skip --reason TEXT`."
+        )
+        if result.status is None or result.status in _NOT_STARTED:
+            return [finding, *unmet]
+        if result.sign_of_no_tests:
+            evidence = f"{command.name} ran no test ({result.sign_of_no_tests})"
+        elif result.status == 0:
+            evidence = f"{result.evidence}, so no test shows the bug"
+        elif not self.code.files:
+            evidence = f"{result.evidence}, but no file has changed since the start"
+        else:
+            named = join_truncated(sorted(self.code.files), 10)
+            evidence = f"before the fix, {result.evidence} with changes to {named}"
+            return [Finding(phase, gates.REPRODUCTION, True, evidence), *unmet]
+        return [finding._replace(evidence=evidence, remedy=remedy), *unmet]
 
-    def _judge(self, phase: str, gate: str, folder: str, command: str) -> Finding:
-        what = _named(folder, command)
-        if what not in self._results:
-            self._results[what] = self._run(folder, command)
-        status, sign = self._results[what]
-        if status is None:
-            evidence = f"{what} was stopped after {self._timeout} seconds"
-            remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
-            return Finding(phase, gate, False, evidence, remedy)
-        evidence = f"{what} exited {status}"
-        if status == 0 and sign and gate == gates.TESTS:
-            evidence = f"{what} ran no test ({clip(' '.join(sign.split()), 80)})"
+    def _stored(self, gate: str, text: str, gate_name: str) -> _Command:
+        """Name a command from the user's own settings by its gate, as it may hold a password."""
+        shared = self._project_settings
+        if text in (shared["workflow.test_command"], *shared["workflow.checks"]):
+            return _Command(gate, text.strip(), f"`{text.strip()}`")
+        return _Command(gate, text.strip(), gate_name)
+
+    def _run_on_same_code(
+        self, store: Store, run: Run, phase: str, commands: list[_Command]
+    ) -> list[Finding]:
+        """Run the commands, and return the reasons why their results cannot count."""
+        self._changed += self._run_all(store, run, commands)
+        unmet = []
+        if self._changed:
+            evidence = f"the code changed while the tests ran: {join_truncated(self._changed)}"
+            remedy = (
+                "Run them again. If a command writes those files, have git ignore them,"
+                " or store a command that only checks."
+            )
+            unmet.append(Finding(phase, gates.CODE, False, evidence, remedy))
+        for key in _unknown_settings(self._root):
+            evidence = f"unknown setting '{key}', so a check may be missing"
+            remedy = suggest(key, config.SETTINGS)
+            unmet.append(Finding(phase, gates.SETTING, False, evidence, remedy, key))
+        return unmet
+
+    def _run_all(self, store: Store, run: Run, commands: list[_Command]) -> list[str]:
+        """Run those that have not run yet, and return the files that changed meanwhile."""
+        if all(command.text in self._results for command in commands):
+            return []
+        self.code = changes.of_branch(store, run)
+        for command in commands:
+            if command.text not in self._results:
+                self._results[command.text] = self._run(command)
+        return changes.made_by_commands(store, run, self.code)
+
+    def _judge(self, phase: str, command: _Command) -> Finding:
+        result = self._results[command.text]
+        subject = "" if command.gate == gates.TESTS else command.name.strip("`")
+        holds = result.status == 0
+        finding = Finding(phase, command.gate, holds, result.evidence, result.remedy, subject)
+        if holds and result.sign_of_no_tests and command.gate == gates.TESTS:
+            evidence = f"{command.name} ran no test ({result.sign_of_no_tests})"
             remedy = (
                 "Add a test that it runs. If the command is the wrong one, the user can correct it"
                 " with `isdlc config set workflow.test_command 'COMMAND'`."
             )
-            return Finding(phase, gate, False, evidence, remedy)
-        if status == 0:
-            return Finding(phase, gate, True, evidence)
-        remedy = "Fix what its output shows."
-        if status == _NOT_FOUND:
-            remedy = "A program was not found: install it, or correct the command."
-        return Finding(phase, gate, False, evidence, remedy)
+            return finding._replace(holds=False, evidence=evidence, remedy=remedy)
+        return finding
 
-    def _run(self, folder: str, command: str) -> _Result:
-        self._show(f"Running {_named(folder, command)}\n".encode(errors="backslashreplace"))
-        watcher, excerpt = runner_output.Watcher(), _Excerpt()
+    def _run(self, command: _Command) -> _Result:
+        script, timeout = command.text, self._settings["workflow.timeout_seconds"]
+        if not script:
+            return _Result(None, NO_COMMAND, SET_COMMAND)
+        if "|" in script.replace("||", ""):
+            # On Windows the shell is Git's, which brings bash.
+            if sys.platform != "win32" and not shutil.which("bash"):
+                evidence = f"{command.name} has a pipe, which would hide a failure without bash"
+                return _Result(None, evidence, "Install bash, or take the pipe out.")
+            script = f"exec bash -o pipefail -c {shlex.quote(script)}"
+        self._show(f"Running {command.name}\n".encode(errors="backslashreplace"))
+        output = Output()
         # CI has a log for all of it. Elsewhere the output may go into a conversation.
         is_live = bool(os.environ.get("CI"))
 
         def receive(data: bytes) -> None:
-            watcher.feed(data)
-            (self._show if is_live else excerpt.add)(data)
+            output.add(data)
+            if is_live:
+                self._show(data)
 
-        cwd = os.path.join(self._folder, folder)
-        env = {"PYTHONUNBUFFERED": "1", **os.environ, NESTED: self._folder}
-        status = processes.run_shell(command, receive, cwd=cwd, env=env, timeout=self._timeout)
-        self._show(excerpt.summary() if status == 0 else excerpt.both_ends())
-        return _Result(status, watcher.sign_of_no_tests())
-
-
-def _named(folder: str, command: str) -> str:
-    return f"`{command}`" if folder == "." else f"`{command}` in {folder}"
-
-
-class _Excerpt:
-    """Keeps the start and the end of a command's output."""
-
-    def __init__(self) -> None:
-        self._head = self._tail = b""
-        self._size = 0
-
-    def add(self, data: bytes) -> None:
-        room = _HEAD_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-_TAIL_BYTES:]
-        self._size += len(data)
-
-    def both_ends(self) -> bytes:
-        left_out = self._size - len(self._head) - len(self._tail)
-        gap = f"\n[{left_out:,} bytes left out]\n".encode() if left_out else b""
-        return self._head + gap + self._tail
-
-    def summary(self) -> bytes:
-        """Return the last few lines that have words, which is where runners sum up."""
-        lines = runner_output.plain(self.both_ends()).splitlines()
-        worded = [line.strip("= ") for line in lines if any(map(str.isalpha, line))]
-        return "".join(f"  {clip(line, 120)}\n" for line in worded[-_SUMMARY_LINES:]).encode()
+        # With `CI` set, runners neither watch nor write snapshots.
+        env = {"PYTHONUNBUFFERED": "1", **os.environ, "CI": "true", NESTED: self._folder}
+        status = processes.run_shell(script, receive, cwd=self._folder, env=env, timeout=timeout)
+        if not is_live:
+            self._show(output.summary() if status == 0 else output.both_ends())
+        if status is None:
+            remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
+            return _Result(None, f"{command.name} was stopped after {timeout} seconds", remedy)
+        remedy = "Fix what its output shows." if status else ""
+        if status in _NOT_STARTED:
+            remedy = "A program was not found: install it, or correct the command."
+        sign = clip(one_line(output.sign_of_no_tests()), 80)
+        return _Result(status, f"{command.name} exited {status}", remedy, sign)
 
 
-class _Passes:
-    """Remembers in `.isdlc/local/` which commands passed in a run, and on what code."""
-
-    def __init__(self, store: Store, run: Run | None) -> None:
-        self._store = store
-        # A digest does not see into submodules.
-        top = git.top_of_checkout(store.root)
-        self._run = None if os.path.exists(os.path.join(top, ".gitmodules")) else run
-        self._path = os.path.join(store.root, ".isdlc", "local", _PASSES)
-        self._code: changes.Digest = {}
-        self.commands: list[str] = []
-
-    def load(self) -> None:
-        """Find what has passed on the code as it is now, before a command can change it."""
-        if not self._run:
-            return
-        with suppress(IsdlcError):
-            stored = jsonfile.read_object(self._path)
-            code = {key: str(part) for key, part in jsonfile.members(stored, "code").items()}
-            is_ours = stored.get("run") == [self._run.name, self._run.started_at]
-            if is_ours and changes.is_unchanged(self._store, self._run, code):
-                self.commands = list(jsonfile.members(stored, "passed"))
-        self._code = changes.of_tree(self._store, self._run)
-
-    def note(self, command: str, *, passed: bool) -> None:
-        if passed and self._code:
-            self.commands.append(command)
-        elif not passed and os.path.isfile(self._path):
-            # A failure disproves an earlier pass, also one that `check NAME` did not look at.
-            with suppress(IsdlcError, OSError):
-                files.remove(os.path.join(local_dir(self._store.root), _PASSES))
-
-    def save(self) -> None:
-        if not self._run or not self.commands:
-            return
-        stored = {
-            "run": [self._run.name, self._run.started_at],
-            "code": self._code,
-            "passed": dict.fromkeys(self.commands, True),
-        }
-        # In a read-only checkout the commands just run again.
-        with suppress(IsdlcError, OSError):
-            local_dir(self._store.root)
-            data = json.dumps(stored).encode()
-            files.write_atomic(self._path, data, inside=self._store.root, follow_link=False)
+def _unknown_settings(root: str) -> list[str]:
+    keys = []
+    for path in filter(os.path.exists, (config.user_file(), f"{root}/{config.PROJECT_FILE}")):
+        for name, table in config.parse(files.read_text(path), path).items():
+            if name.lower() == "workflow" and isinstance(table, dict):
+                keys += [f"workflow.{key.lower()}" for key in table]
+    return [key for key in keys if key not in config.SETTINGS]

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from isdlc_cache.errors import IsdlcError, placed_cause
-from isdlc_cache.formats.text import clip
-from isdlc_cache.workflow import artifacts, changes, engine, verdicts
+from isdlc_cache.formats.text import clip, join_truncated
+from isdlc_cache.workflow import artifacts, changes, engine
 from isdlc_cache.workflow.artifacts import fingerprint, fingerprints
 from isdlc_cache.workflow.definition import Phase
 from isdlc_cache.workflow.engine import Event, Run
@@ -16,14 +16,22 @@ ARTIFACT = "artifact"
 TESTS = "tests"
 CHECK = "check"
 COMMAND = "command"
+CODE = "code"
+SETTING = "setting"
+REPRODUCTION = "reproduction"
 VERDICT = "verdict"
+REVIEWER = "reviewer"
 REVIEW = "review"
 REWORK = "rework"
 APPROVAL = "approval"
 ATTEMPTS = "attempts"
 PHASE = "phase"
 
-_STILL_REVIEWED = (changes.SAME, changes.MERGED)
+PASS_LINE = "Verdict: pass"
+# Only a subagent's prompt asks for this line.
+SUBAGENT_LINE = "Reviewer: subagent"
+
+_UNCHANGED = (changes.SAME, changes.MERGED)
 
 
 class Finding(NamedTuple):
@@ -45,10 +53,16 @@ class Finding(NamedTuple):
 
 
 class Runner(Protocol):
-    def tests(self, phase: str) -> list[Finding]:
+    # The code that the last commands ran on. After `reproduction`, only its new changes.
+    code: changes.Code | None
+
+    def tests(self, store: Store, run: Run, phase: str) -> list[Finding]:
         """Run the tests, and the checks that go with them."""
 
-    def command(self, phase: str, command: str) -> Finding: ...
+    def reproduction(self, store: Store, run: Run, phase: str) -> list[Finding]:
+        """Run the tests, which must fail."""
+
+    def commands(self, store: Store, run: Run, phase: Phase) -> list[Finding]: ...
 
 
 def phase_of(store: Store, run: Run, key: str) -> Phase:
@@ -60,7 +74,11 @@ def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Fin
     phase = phase_of(store, run, run.phase)
     _require_defined(store, run, phase)
     # The commands go first, as they may write or change an artifact.
-    ran = _judge_programs(run, phase, runner)
+    ran = _judge_programs(store, run, phase, runner)
+    if phase.is_review and runner:
+        ran += _judge_code_under_review(store, run, phase, runner)
+    elif phase.is_review:
+        ran += _recall_code_gate(run, phase.key, CODE)
     findings = []
     for key in run.before(run.phase):
         if run.outcomes[key].kind == engine.PASSED:
@@ -74,7 +92,7 @@ def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Fin
     findings += _judge_rework(store, run, phase, reads_code=runner is not None) + ran
     if engine.is_out_of_attempts(run, store.definition.max_attempts):
         evidence = f"the gate has failed {len(run.failures)} times"
-        remedy = "Ask the user, who can allow more attempts with `isdlc workflow approve`."
+        remedy = "The user can allow more attempts with `isdlc workflow approve`."
         findings.append(Finding(phase.key, ATTEMPTS, False, evidence, remedy))
     return findings
 
@@ -82,7 +100,7 @@ def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Fin
 def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
     """Judge every phase by today's files. Approvals and skips come from the record."""
     phases = [phase_of(store, run, key) for key in run.phases]
-    # Commands from before implementation are not run again: a fix's test had to fail then.
+    # Commands from before implementation are not run again: they judged earlier code.
     first_tested = next((phase.key for phase in phases if phase.runs_tests), run.phases[0])
     findings = []
     for phase in phases:
@@ -119,6 +137,21 @@ def approvable(findings: list[Finding]) -> Finding | None:
     return None
 
 
+def code_under_review(store: Store, run: Run, review: str) -> Event | None:
+    """Return the event from which a review judges the code: the last pass of the tests.
+
+    If only the review was reopened after that, it is the reopening.
+    """
+    tested = [key for key in run.before(review) if phase_of(store, run, key).runs_tests]
+    if not tested or tested[-1] not in run.completed:
+        return None
+    passed = run.outcomes[tested[-1]]
+    for event in reversed(run.events):
+        if event is passed or (event.kind == engine.SENT_BACK and event.to == review):
+            return event
+    return None
+
+
 def awaiting_approval(store: Store, run: Run) -> Phase | None:
     """Return the first phase reached whose present artifacts the user has not approved."""
     for key in run.phases[: len(run.before(run.phase)) + 1]:
@@ -143,7 +176,7 @@ def resume_hint(store: Store, run: Run) -> str:
 def _require_defined(store: Store, run: Run, phase: Phase) -> None:
     """Refuse a phase that was renamed in the gate files, and so would pass with no gate."""
     has_gate = phase.artifacts or phase.runs_tests or phase.commands or phase.needs_approval
-    if has_gate or run.type not in store.definition.types:
+    if has_gate or phase.reproduces or run.type not in store.definition.types:
         return
     if phase.key not in store.definition.phases_of(run.type):
         cause = f"the phase '{phase.key}' has no gate, and the {run.type} workflow no longer has it"
@@ -164,11 +197,11 @@ def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) ->
     elif outcome.kind == engine.UNCHECKED:
         findings = [Finding(phase.key, PHASE, True, "marked as done before gates were recorded")]
         if runner and phase.runs_tests:
-            findings += runner.tests(phase.key)
+            findings += runner.tests(store, run, phase.key)
         return findings
     else:
         ending = Finding(phase.key, PHASE, True, f"passed at {outcome.at}")
-    ran = _judge_programs(run, phase, runner)
+    ran = _judge_programs(store, run, phase, runner)
     findings = [ending, *_judge_documents(store, run, phase), *ran]
     if phase.is_review and outcome:
         findings.append(_judge_reviewed_code(store, run, phase))
@@ -178,7 +211,7 @@ def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) ->
 def _judge_documents(store: Store, run: Run, phase: Phase) -> list[Finding]:
     findings = [_judge_artifact(store, run, phase, path) for path in phase.artifacts]
     if phase.is_review and phase.artifacts and not unmet(findings):
-        findings.append(_judge_verdict(store, phase))
+        findings += _judge_report(store, run, phase)
     if phase.needs_approval:
         findings.append(_judge_approval(store, run, phase))
     return findings
@@ -189,31 +222,62 @@ def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
         present = fingerprint(store.root, path)
     except IsdlcError as error:
         return Finding(phase.key, ARTIFACT, False, placed_cause(error), error.remedy, path)
-    for event in run.events_of(phase.key):
-        is_same = event.kind == engine.SENT_BACK and (path, present) in event.artifacts
-        if is_same and phase.key not in run.outcomes:
+    for event in run.events if phase.key not in run.outcomes else ():
+        if (path, present) not in event.artifacts:
+            continue
+        if event.kind == engine.SENT_BACK and event.phase == phase.key:
             evidence = f"{path}: unchanged since it sent the work back"
             return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
+        if phase.is_review and event.kind != engine.APPROVED:
+            evidence = f"{path}: written before this code was ready for review"
+            return Finding(phase.key, ARTIFACT, False, evidence, "Review the code again.", path)
     return Finding(phase.key, ARTIFACT, True, f"{path}: written", subject=path)
 
 
-def _judge_verdict(store: Store, phase: Phase) -> Finding:
-    verdict = verdicts.read(artifacts.text(store.root, phase.artifacts))
+def _judge_report(store: Store, run: Run, phase: Phase) -> list[Finding]:
+    """Judge a review's verdict, and say who gave it."""
+    report = artifacts.text(store.root, phase.artifacts).replace("**", "").replace("__", "")
+    lines = [" ".join(line.lower().split()) for line in report.splitlines()]
+    verdicts = [line for line in lines if "verdict:" in line]
+    if verdicts == [PASS_LINE.lower()]:
+        reviewer = Finding(phase.key, REVIEWER, True, "a subagent with a fresh context reviewed it")
+        if SUBAGENT_LINE.lower() not in lines:
+            evidence = "the author reviewed it: the report names no other reviewer"
+            reviewer = reviewer._replace(evidence=evidence, is_warning=True)
+        return [Finding(phase.key, VERDICT, True, "the review's verdict is to pass"), reviewer]
     where = ", ".join(phase.artifacts)
-    if not verdict:
-        evidence = f"{where} has no `Verdict:` line, so its conclusion was not checked"
-        return Finding(phase.key, VERDICT, True, evidence, is_warning=True)
-    evidence = f"the review says '{clip(verdict.words, 80)}'"
-    if verdict.kind == verdicts.PASS:
-        return Finding(phase.key, VERDICT, True, evidence)
-    if verdict.kind == verdicts.SEND_BACK:
+    if passed := run.outcomes.get(phase.key):
+        # Earlier releases took other words for a pass. The first of them recorded no report.
+        is_same = dict(passed.artifacts) == fingerprints(store.root, phase.artifacts)
+        if is_same or not (passed.artifacts or verdicts):
+            evidence = f"{where} passed under an earlier release, without the line `{PASS_LINE}`"
+            return [Finding(phase.key, VERDICT, True, evidence, is_warning=True)]
+    evidence = f"{where} has {len(verdicts) or 'no'} verdict lines"
+    if len(verdicts) == 1:
+        evidence = f"the review says '{clip(verdicts[0], 80)}'"
+    remedy = (
+        f"It passes only with one verdict line, `{PASS_LINE}`. If a finding blocks, send the work"
+        " back with `isdlc workflow advance --back --reason 'FINDING'`."
+    )
+    return [Finding(phase.key, VERDICT, False, evidence, remedy)]
+
+
+def _judge_code_under_review(store: Store, run: Run, phase: Phase, runner: Runner) -> list[Finding]:
+    """Require that the reviewer saw the code that passed the tests."""
+    since = code_under_review(store, run, phase.key)
+    if not since:
+        return []
+    findings = []
+    if not phase.runs_tests and (since.kind != engine.PASSED or not since.code):
+        findings += runner.tests(store, run, phase.key)
+    if since.code and (comparison := changes.compare(store, run, since)).result not in _UNCHANGED:
+        evidence = _with_paths("the code changed during the review", comparison)
         remedy = (
-            "Send the work back with `isdlc workflow advance --back --reason 'FINDING'`."
-            " A repeated review replaces that line."
+            "Undo that, or go back to the tests with"
+            " `isdlc workflow advance --back --reason 'The code changed'`."
         )
-        return Finding(phase.key, VERDICT, False, evidence, remedy)
-    remedy = f"Give {where} one line `Verdict: pass` or `Verdict: send back`."
-    return Finding(phase.key, VERDICT, False, f"{evidence}, which is no clear verdict", remedy)
+        findings.append(Finding(phase.key, CODE, False, evidence, remedy))
+    return findings
 
 
 def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
@@ -222,33 +286,43 @@ def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
     if not passed.code:
         evidence = "the reviewed code is not on record, so a later change would go unnoticed"
         return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    if accepted and accepted.code and _compare_code(store, run, accepted) in _STILL_REVIEWED:
+    if accepted and accepted.code and changes.compare(store, run, accepted).result in _UNCHANGED:
         evidence = "the code changed after the review, and the user accepted that"
         return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    result = _compare_code(store, run, passed)
-    if result == changes.SAME:
+    comparison = changes.compare(store, run, passed)
+    if comparison.result == changes.SAME:
         return Finding(phase.key, REVIEW, True, "the code is as it was reviewed")
-    if result == changes.MERGED:
+    if comparison.result == changes.MERGED:
         return Finding(phase.key, REVIEW, True, "the base branch has this review and its work")
-    evidence = "the code changed after the review"
+    evidence = _with_paths("the code changed after the review", comparison)
     back = f"advance --back {shlex.quote(phase.key)} --reason 'The code changed'"
     remedy = (
-        f"`isdlc workflow {back}` repeats the review,"
-        f" or the user can accept the code with `{approve_command(run)}`."
+        f"Remove or ignore what is no part of the work. Otherwise `isdlc workflow {back}` repeats"
+        f" the review, or the user can accept the code with `{approve_command(run)}`."
     )
-    if result == changes.UNTRACKED:
-        evidence = "untracked files changed after the review"
-        remedy = f"Remove or ignore those that are no part of the work. Otherwise {remedy}"
-    elif result == changes.UNKNOWN:
+    if comparison.result == changes.UNKNOWN:
         evidence = "this checkout lacks the history to compare the code with what was reviewed"
         remedy = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
     return Finding(phase.key, REVIEW, False, evidence, remedy)
 
 
-def _compare_code(store: Store, run: Run, event: Event) -> str:
-    result = changes.compare_branch(store, run, dict(event.code))
-    # Away from where the work was done, as in CI, untracked files are no part of it.
-    return changes.SAME if result == changes.UNTRACKED and not store.has_worked_on(run) else result
+def _recall_reproduction(store: Store, run: Run, phase: Phase) -> Finding:
+    """Return the failing run from the record, and say whether its files have changed since."""
+    finding = _recall(run, phase, REPRODUCTION)
+    passed = run.outcomes.get(phase.key)
+    if not passed or not passed.files:
+        return finding
+    comparison = changes.changed_later(store, run, passed)
+    if comparison.result == changes.SAME:
+        return finding
+    later = _with_paths("changed later", comparison)
+    if comparison.result == changes.UNKNOWN:
+        later = "this checkout lacks the history to say whether they changed later"
+    return finding._replace(evidence=f"{finding.evidence}; {later}", is_warning=True)
+
+
+def _with_paths(evidence: str, comparison: changes.Comparison) -> str:
+    return f"{evidence}: {join_truncated(comparison.paths)}" if comparison.paths else evidence
 
 
 def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> list[Finding]:
@@ -262,13 +336,12 @@ def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> 
     if sent.code:
         if not reads_code:
             return _recall_code_gate(run, phase.key, REWORK)
-        if not changes.is_unchanged(store, run, dict(sent.code)):
+        if changes.compare(store, run, sent).result != changes.SAME:
             return []
         evidence = f"the code is unchanged since {sent.phase} sent the work back"
     elif phase.artifacts:
         evidence = f"{', '.join(phase.artifacts)}: unchanged since {sent.phase} sent the work back"
     else:
-        # Outside git nothing shows whether this phase was done again.
         return []
     remedy = "Make the change. If none is needed, the user can run `isdlc workflow approve`."
     return [Finding(phase.key, REWORK, False, evidence, remedy)]
@@ -276,8 +349,9 @@ def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> 
 
 def _recall_code_gate(run: Run, phase: str, gate: str) -> list[Finding]:
     """Report a gate that failed at the last attempt. Hooks must not have git read the code."""
-    last = next(event for event in reversed(run.events) if event.kind != engine.MORE_ATTEMPTS)
-    evidence = dict(last.gates).get(gate) if last.kind == engine.FAILED else None
+    events = [event for event in run.events if event.kind != engine.MORE_ATTEMPTS]
+    has_failed = events and events[-1].kind == engine.FAILED
+    evidence = dict(events[-1].gates).get(gate) if has_failed else None
     return [Finding(phase, gate, False, f"at the last attempt, {evidence}")] if evidence else []
 
 
@@ -287,7 +361,7 @@ def approve_command(run: Run) -> str:
 
 
 def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
-    remedy = f"Show the user the work; `{approve_command(run)}` records their yes."
+    remedy = f"`{approve_command(run)}` records the user's yes."
     approval = run.approvals.get(phase.key)
     if not approval:
         return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
@@ -299,15 +373,18 @@ def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
     return Finding(phase.key, APPROVAL, True, f"approved at {approval.at}")
 
 
-def _judge_programs(run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
-    findings = []
+def _judge_programs(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
+    # The phase's own commands go first, so that the tests judge whatever they write.
+    if runner:
+        findings = runner.commands(store, run, phase)
+    else:
+        findings = [_recall(run, phase, COMMAND, command) for command in phase.commands]
     if phase.runs_tests:
-        findings += runner.tests(phase.key) if runner else _recall_tests(run, phase)
-    for command in phase.commands:
-        if runner:
-            findings.append(runner.command(phase.key, command))
-        else:
-            findings.append(_recall(run, phase, COMMAND, command))
+        findings += runner.tests(store, run, phase.key) if runner else _recall_tests(run, phase)
+    if phase.reproduces and runner and phase.key == run.phase:
+        findings += runner.reproduction(store, run, phase.key)
+    elif phase.reproduces:
+        findings.append(_recall_reproduction(store, run, phase))
     return findings
 
 
@@ -330,5 +407,4 @@ def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
         return finding._replace(holds=True, evidence=f"{evidence} (from the record)", remedy="")
     if run.failures and (evidence := dict(run.failures[-1].gates).get(finding.label, "")):
         return finding._replace(evidence=f"at the last attempt, {evidence}")
-    what = f"`{subject}`" if subject else "the tests"
-    return finding._replace(evidence=f"{what} must pass")
+    return finding._replace(evidence="not run yet" if not subject else f"`{subject}` not run yet")

@@ -1,14 +1,10 @@
 """Writes what `workflow next` tells the model to do now."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
-from isdlc_cache import config
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.isdlc import defaults
-from isdlc_cache.goals import storage
+from isdlc_cache.goals.pull_request import template
 from isdlc_cache.system import git
 from isdlc_cache.workflow import changes, engine, gates
 from isdlc_cache.workflow.definition import Phase
@@ -43,13 +39,15 @@ def next_step(store: Store, run: Run) -> Step:
     task = _task(store, run, phase)
     # Our lines come first, as the request may quote such a line.
     keys = f"Phase key: {run.phase}\nWorkflow: {run.type}\nArtifact folder: {run.name}"
-    return Step(action, phase, task, f"{keys}\n\n{task}", unmet)
+    prompt = f"{keys}\n\n{task}"
+    if phase.is_review:
+        prompt += f" Above the verdict, put the line `{gates.SUBAGENT_LINE}`."
+    return Step(action, phase, task, prompt, unmet)
 
 
 def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
     """Return the step as text. With `inline`, the model is told to do the phase itself."""
-    number = run.phases.index(run.phase) + 1
-    title = f"Workflow {run.type} '{run.name}', phase {number} of {len(run.phases)}: {run.phase}"
+    title = f"Workflow {run.type} '{run.name}', at {run.phase}"
     if step.action == ASK_USER:
         paragraphs = _ask_user(run, cli)
     elif step.action == ASK_APPROVAL:
@@ -59,50 +57,32 @@ def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
     return "\n\n".join([title, *filter(None, paragraphs)])
 
 
-def after_phase(store: Store, run: Run, ended: str, cli: str) -> str:
-    """Say what to commit now that a phase has ended, and what comes next."""
-    phase, sentences = gates.phase_of(store, run, ended), []
-    # Other documents can wait for the next commit, which keeps the history short.
-    if run.branch and (phase.runs_tests or phase.needs_approval or not run.is_open):
-        ours = [f"{store.definition.folder(run.name)}/"]
-        for path in (f"{storage.FOLDER}/", config.PROJECT_FILE):
-            if git.ask(store.root, "status", "--porcelain", "--", path):
-                ours.append(path)
-        sentences.append(f"Commit the work, with {' and '.join(ours)}.")
-    if run.is_open:
-        sentences.append(f"Next is {run.phase}: `{cli} workflow next`")
-    else:
-        sentences.append(describe_finish(run, cli, _closing_notes(store, run)))
-    return " ".join(sentences)
+def what_to_commit(store: Store, run: Run) -> str:
+    """Say what to commit now that a phase has ended, or return "" if that can wait."""
+    if not run.branch or not run.events:
+        return ""
+    last = run.events[-1]
+    if last.kind not in (engine.PASSED, engine.SKIPPED):
+        return ""
+    phase = gates.phase_of(store, run, last.phase)
+    if git.ask(store.root, "check-ignore", "--", store.record_path(run.name)):
+        return "Commit the work, new files too." if phase.runs_tests or not run.is_open else ""
+    if phase.runs_tests or phase.needs_approval or not run.is_open:
+        return f"Commit the work, with {store.definition.folder(run.name)}/."
+    return ""
 
 
-def describe_finish(run: Run, cli: str, notes: Sequence[str] = ()) -> str:
+def describe_finish(store: Store, run: Run, cli: str) -> str:
     sentences = [
         f"The workflow '{run.name}' is finished. Ask whether the user wants a pull request.",
-        *notes,
-        "On their yes, close with a summary for its reviewer of what changed and why.",
+        "On their yes, submit it with a summary for its reviewer of what changed and why.",
         "The gates are added for you.",
     ]
-    command = f"{cli} session close --title 'TITLE' --body-file - <<'END_OF_BODY'"
+    if run.branch and (found := template.find(store.root)):
+        path = os.path.relpath(found, os.path.realpath(store.root))
+        sentences.append(f"The request must follow the template {path}.")
+    command = f"{cli} workflow submit --title 'TITLE' --body-file - <<'END_OF_BODY'"
     return "\n".join([" ".join(sentences), command, "The summary.", "END_OF_BODY"])
-
-
-def _closing_notes(store: Store, run: Run) -> list[str]:
-    # `next` must be quick, and only the last step of a run needs these.
-    from isdlc_cache.goals import snapshot
-    from isdlc_cache.goals.pull_request import template
-
-    notes = []
-    # `session close` reports a damaged goal.
-    with suppress(IsdlcError):
-        purpose = snapshot.current(store.root).reminded_purpose
-        if purpose.split() == run.description.split():
-            # Otherwise the reminder of the open goal would follow the question at once.
-            notes.append(f"End that reply with <soul-complete>{purpose}</soul-complete>.")
-        if run.branch and (found := template.find(store.root)):
-            path = os.path.relpath(found, os.path.realpath(store.root))
-            notes.append(f"The request must follow the template {path}.")
-    return notes
 
 
 def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
@@ -123,7 +103,7 @@ def _task(store: Store, run: Run, phase: Phase) -> str:
         if steps := defaults.instructions(phase.key):
             paragraphs.append(f"Steps:\n{steps}")
         paragraphs.append(_listed("Earlier phases wrote", _earlier_artifacts(store, run)))
-        if phase.agent:
+        if phase.is_delegated:
             paragraphs.append(_listed("It is done when", phase.criteria))
         paragraphs.append(_listed("Write", phase.artifacts))
     if phase.is_review:
@@ -143,13 +123,13 @@ def _review_notes(store: Store, run: Run) -> str:
     if fork := run.branch and changes.fork(store, run):
         notes.append(
             f"The change is `git diff {fork[:12]}`, and any new file in `git status --short`."
-            f" The files in {store.definition.folder(run.name)}/ and {storage.FOLDER}/"
-            " need no review."
+            f" The files in {store.definition.folder(run.name)}/ need no review."
         )
     if any(gates.phase_of(store, run, key).runs_tests for key in run.completed):
         notes.append("The tests have passed, so do not run them all again.")
     notes.append(
-        "End the report with the line `Verdict: pass`, or `Verdict: send back` if a finding blocks."
+        f"Change no code. End the report with its only verdict line, exactly `{gates.PASS_LINE}`,"
+        " or `Verdict: send back` if a finding blocks."
     )
     return " ".join(notes)
 
@@ -158,10 +138,13 @@ def _assign(step: Step, cli: str, inline: bool) -> list[str]:
     fence = "```"
     while fence in step.prompt:
         fence += "`"
-    if inline or not step.phase.agent:
+    if inline or not step.phase.is_delegated:
         return ["Do this phase yourself. The task:", f"{fence}\n{step.task}\n{fence}"]
+    who = "a new general-purpose subagent, which has not seen this conversation,"
+    if step.phase.agent:
+        who = f"the agent `{step.phase.agent}`"
     return [
-        f"Delegate to the agent `{step.phase.agent}` with this prompt, and wait for it:",
+        f"Delegate to {who} with this prompt, and wait for it:",
         f"{fence}\n{step.prompt}\n{fence}",
         "Put its questions to the user, and delegate again with the answers added. If it cannot"
         " write files, save its report for it. If this client has no such agent, run"
@@ -174,16 +157,18 @@ def _gate(step: Step, inline: bool) -> list[str]:
     checked = [f"{path} is written" for path in phase.artifacts]
     if phase.runs_tests:
         checked.append("the project's tests and agreed checks pass")
+    if phase.reproduces:
+        checked.append("the project's tests run and fail, with a test that you added or changed")
     checked += [f"`{command}` exits 0" for command in phase.commands]
     if phase.is_review:
-        checked.append("the verdict is to pass")
+        checked.append("the verdict is to pass, and the code is as it passed the tests")
     if phase.needs_approval:
         checked.append("the user has approved the work")
     judged = list(phase.criteria)
     if phase.articles:
         judged.append(f"The constitution's articles {', '.join(phase.articles)} hold")
     # The parent must not take these for a reason to do its agent's work again.
-    judge = "Confirm from its reply" if phase.agent and not inline else "Yours to judge"
+    judge = "Confirm from its reply" if phase.is_delegated and not inline else "Yours to judge"
     undone = [f"{f.phase}: {f.evidence}" for f in step.unmet if f.phase != phase.key]
     return [
         _listed("The gate checks that", checked),
@@ -202,7 +187,7 @@ def _finish(step: Step, run: Run, cli: str) -> str:
             f"Then show the user the work, and on their yes run `{cli} workflow approve`."
         )
     sentences.append(f"Then run `{cli} workflow advance`.")
-    if phase.runs_tests or phase.commands:
+    if phase.runs_tests or phase.reproduces or phase.commands:
         sentences.append("It runs the tests, so give it a long timeout.")
     if phase.is_review:
         sentences.append("If the verdict is to send back, add `--back --reason 'FINDINGS'` to it.")

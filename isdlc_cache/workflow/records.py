@@ -10,7 +10,7 @@ from isdlc_cache.workflow.engine import Event, Run
 
 _TEXTS = ("type", "name", "description", "started_at", "branch", "base", "project")
 _EVENT_TEXTS = ("kind", "phase", "at", "reason", "to")
-_EVENT_MAPS = ("gates", "artifacts", "code")
+_EVENT_MAPS = ("gates", "artifacts", "code", "files", "edits")
 
 
 def dump(run: Run) -> dict[str, Any]:

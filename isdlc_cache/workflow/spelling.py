@@ -14,7 +14,13 @@ _TOP_KEYS = {
     ITERATION_REQUIREMENTS: ("phase_requirements", "workflow_overrides", "escalation_rules"),
     ARTIFACT_PATHS: ("phases",),
 }
-_GATE_KEYS = ("test_iteration", "commands", "user_approval", "constitutional_validation")
+_GATE_KEYS = (
+    "test_iteration",
+    "reproduction",
+    "commands",
+    "user_approval",
+    "constitutional_validation",
+)
 _OTHER_KEYS = ("origin", "version", "rules", "criteria", "review", "then")
 
 

@@ -96,16 +96,16 @@ def _is_waiting(store: Store, run: Run, finding: Finding) -> bool:
 
 def headline(current: Status) -> str:
     line = f"Workflow: {current.type} '{current.name}', at {current.phase}"
-    if current.phase in current.phases:
+    if current.phase in current.phases and len(current.phases) > 1:
         line += f" (phase {current.phases.index(current.phase) + 1} of {len(current.phases)})"
     return line
 
 
 def for_model(current: Status, cli: str) -> str:
     lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
-    lines += [f"Blocked by: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
+    lines += [f"Still needed: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
     if len(current.blocked_by) > _MOST_BLOCKERS:
-        lines.append(f"Blocked by {len(current.blocked_by) - _MOST_BLOCKERS} more.")
+        lines.append(f"Still needed: {len(current.blocked_by) - _MOST_BLOCKERS} more.")
     closing = (
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
         " Commands keep the state: never edit it."

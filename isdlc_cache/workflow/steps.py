@@ -47,38 +47,54 @@ def require_latest(store: Store) -> Run:
 def advance(layout: Layout, runner: gates.Runner) -> tuple[Run, Run, list[Finding]]:
     """Pass the phase, or record a failed attempt. Return the run before and after, and why."""
     store = open_store(layout)
-    stored = require_latest(store)
-    run = stored if stored.is_open else _with_repeated_review(store, stored)
+    run = require_latest(store)
     if not run.is_open:
         return run, run, _mend_finished(layout, run)
     engine.require_attempt(run, store.definition.max_attempts)
     # Tests can take minutes, so they run before the lock is taken.
     findings = gates.judge_step(store, run, runner)
     unmet = gates.unmet(findings)
-    if unmet and run == stored and all(finding.gate == gates.APPROVAL for finding in unmet):
+    if unmet and all(finding.gate == gates.APPROVAL for finding in unmet):
         # Waiting for the user is no failure of the model's.
         return run, run, findings
     shown = tuple((finding.label, finding.evidence) for finding in unmet or findings)
     event = Event(engine.FAILED if unmet else engine.PASSED, run.phase, now(), gates=shown)
-    if not unmet and gates.phase_of(store, run, run.phase).is_review:
-        code = tuple(changes.of_branch(store, run).items())
-        event = event._replace(artifacts=_fingerprints(store, run, run.phase), code=code)
+    if not unmet:
+        event = _with_judged_work(store, run, event, runner)
     with changing(layout) as store:
-        if require_latest(store) != stored:
+        if require_latest(store) != run:
             cause = "another command changed the workflow while its gate was being judged"
             raise IsdlcError(cause, remedy="See `isdlc workflow status`.")
         store.save(run.then(event))
     return run, run.then(event), findings
 
 
-def _with_repeated_review(store: Store, run: Run) -> Run:
-    """Reopen a finished run's last phase if it is an outdated review with a new report."""
-    last = run.phases[-1]
-    is_new = _fingerprints(store, run, last) != run.outcomes[last].artifacts
-    unmet = gates.unmet(gates.judge_whole(store, run)) if is_new else []
-    if not any((finding.phase, finding.gate) == (last, gates.REVIEW) for finding in unmet):
-        return run
-    return run.then(_sending_back(store, run, last, "The code changed after the review"))
+def _with_judged_work(store: Store, run: Run, event: Event, runner: gates.Runner) -> Event:
+    """Add to a pass what later gates compare with: the code, and the reviews' reports."""
+    phase = gates.phase_of(store, run, run.phase)
+    if not phase.is_review:
+        event = event._replace(artifacts=_reports(store, run))
+        if runner.code and (phase.runs_tests or phase.reproduces):
+            return changes.recorded_in(event, store, runner.code)
+        return event
+    event = event._replace(artifacts=_fingerprints(store, run, run.phase))
+    since = gates.code_under_review(store, run, run.phase)
+    if since and since.code:
+        return _with_code_of(since, event)
+    return changes.recorded_in(event, store, runner.code or changes.of_branch(store, run))
+
+
+def _with_code_of(source: Event, event: Event) -> Event:
+    return event._replace(code=source.code, files=source.files, edits=source.edits)
+
+
+def _reports(store: Store, run: Run) -> tuple[tuple[str, str], ...]:
+    """Return the reports that exist before their review has begun, which must not pass it."""
+    reports: tuple[tuple[str, str], ...] = ()
+    for key in run.phases:
+        if key not in run.outcomes and gates.phase_of(store, run, key).is_review:
+            reports += _fingerprints(store, run, key)
+    return reports
 
 
 def _mend_finished(layout: Layout, run: Run) -> list[Finding]:
@@ -109,17 +125,17 @@ def _sending_back(store: Store, run: Run, target: str, reason: str) -> Event:
     sender = run.phase or run.phases[-1]
     report = _fingerprints(store, run, sender)
     event = Event(engine.SENT_BACK, sender, now(), reason, target, artifacts=report)
-    if target == sender and run.is_finished:
-        # The report may have been written again already.
-        return event._replace(artifacts=run.outcomes[sender].artifacts or report)
-    if target not in run.before(sender):
+    if target not in run.before(run.phase):
         return event
     event = event._replace(
         artifacts=tuple(dict(report + _fingerprints(store, run, target)).items())
     )
     phase = gates.phase_of(store, run, target)
-    if phase.runs_tests or not phase.artifacts:
-        event = event._replace(code=tuple(changes.of_tree(store, run).items()))
+    if phase.runs_tests and run.outcomes[target].code:
+        # An edit that was made since the tests passed is already the change that is asked for.
+        return _with_code_of(run.outcomes[target], event)
+    if phase.runs_tests or phase.is_review or not phase.artifacts:
+        return changes.recorded_in(event, store, changes.of_branch(store, run))
     return event
 
 
@@ -143,7 +159,7 @@ def approve(layout: Layout, reason: str, name: str | None = None) -> tuple[Run, 
             seen = _fingerprints(store, run, granted.phase)
             event = event._replace(kind=engine.APPROVED, artifacts=seen)
         elif granted.gate == gates.REVIEW:
-            event = event._replace(code=tuple(changes.of_branch(store, run).items()))
+            event = changes.recorded_in(event, store, changes.of_branch(store, run))
         run = run.then(event)
         store.save(run)
     return run, granted
@@ -193,7 +209,7 @@ def finished_and_waiting(store: Store) -> list[Run]:
 def skip(layout: Layout, reason: str) -> Run:
     with changing(layout) as store:
         run = require_active(store)
-        run = run.then(Event(engine.SKIPPED, run.phase, now(), reason))
+        run = run.then(Event(engine.SKIPPED, run.phase, now(), reason, artifacts=_reports(store, run)))
         store.save(run)
     return run
 

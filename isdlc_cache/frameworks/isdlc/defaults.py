@@ -30,10 +30,24 @@ _SAME_WORK = {"06-implementation": "build", "08-code-review": "review"}
 
 
 def configs() -> dict[str, Any]:
-    """Return the content of the three built-in configs, by section."""
+    """Return the content of the three configs that the starter copies, by section."""
     loaded = {}
     for section, name in CONFIG_FILES.items():
         loaded[section] = json.loads(files.read_text(os.path.join(CONFIG_FOLDER, name)))
+    return loaded
+
+
+def built_in_configs() -> dict[str, Any]:
+    """Return the configs of a project that has none. The starter's `quick` and `fix` are longer."""
+    loaded = configs()
+    loaded[WORKFLOW_CONFIG]["workflows"]["quick"] = {"phases": ["build"]}
+    loaded[WORKFLOW_CONFIG]["workflows"]["fix"] = {"phases": ["reproduce", "build", "review"]}
+    gates = loaded[ITERATION_REQUIREMENTS]
+    gates["phase_requirements"]["reproduce"] = {"reproduction": True}
+    tests_kept = {"criteria": ["No test or check was weakened"]}
+    cause_fixed = {"criteria": ["The change removes the bug's cause, and does no more"]}
+    gates["workflow_overrides"]["quick"]["build"] = tests_kept
+    gates["workflow_overrides"]["fix"] |= {"build": tests_kept, "review": cause_fixed}
     return loaded
 
 
