@@ -1,16 +1,18 @@
-"""Scans a project's files for its languages, layout, packages and conventions."""
+"""Scans a project for its languages, layout and conventions, and reads its root manifests.
 
-import posixpath
+A command is proposed only if a root manifest plainly names it. The model finds any others in the
+project's instructions and CI.
+"""
+
 import re
-import shlex
 from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from isdlc_cache.discovery.grouping import find_packages
-from isdlc_cache.discovery.packages import Package
 from isdlc_cache.discovery.tree import Tree
+from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 from isdlc_cache.system import git
 
 _LANGUAGES = {
@@ -42,6 +44,46 @@ _MOST_FOLDERS = 20
 _MOST_LANGUAGES = 3
 _FEWEST_COMMITS = 3
 
+# Each ecosystem's manifests, and the frameworks to look for in them.
+_ECOSYSTEMS = {
+    "Python": (
+        ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini"),
+        "django flask fastapi sqlalchemy pydantic celery numpy pandas torch click pytest",
+    ),
+    "Node": (
+        ("package.json",),
+        "react next vue nuxt svelte angular express fastify nestjs electron prisma typescript"
+        " vite jest vitest mocha playwright",
+    ),
+    "Go": (("go.mod",), "gin echo fiber chi cobra gorm grpc testify"),
+    "Rust": (("Cargo.toml",), "tokio axum actix-web rocket serde clap diesel sqlx bevy tauri"),
+    "Java (Maven)": (("pom.xml",), "springframework junit quarkus micronaut hibernate"),
+    "Java (Gradle)": (
+        ("build.gradle", "build.gradle.kts"),
+        "springframework junit quarkus micronaut hibernate",
+    ),
+    "Make": (("GNUmakefile", "makefile", "Makefile"), ""),
+    "just": (("justfile", "Justfile"), ""),
+}
+_TASK_RUNNERS = ("Make", "just")
+_NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_SCRIPT_KINDS = {"test": "test", "lint": "lint", "typecheck": "types", "type-check": "types"}
+# A rule of a Makefile or justfile, with its indented lines.
+_RULE = re.compile(r"(?m)^@?([\w-]+) *:(?!:?=).*((?:\n[ \t].*)*)")
+# A gate must end, leave the code alone, and do more than print.
+_UNFIT_SCRIPT = re.compile(
+    r"--(write|fix|apply|watch|watchAll)(?![\w=-])|\A\s*@?echo [^&\n]*(&& exit \d)?\Z"
+)
+
+
+@dataclass(frozen=True)
+class Package:
+    ecosystem: str
+    frameworks: list[str]
+    # By kind: test, lint or types.
+    commands: dict[str, str]
+    folder: str = "."
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -66,49 +108,70 @@ def scan(root: Path) -> Findings:
     return Findings(
         languages=languages,
         layout=dict(sorted(folders.most_common(_MOST_FOLDERS))),
-        packages=find_packages(tree),
+        packages=_packages(tree),
         conventions=[convention for convention in conventions if convention],
         warnings=tree.warnings,
     )
 
 
-def test_commands(root: Path) -> list[tuple[str, str]]:
-    """Return each folder that has tests, relative to `root`, with the command that runs them."""
-    tested = (package for package in find_packages(Tree(root)) if "test" in package.commands)
-    return [(package.folder, package.commands["test"]) for package in tested]
-
-
 def gate_commands(packages: list[Package]) -> dict[str, list[str]]:
-    """Return the commands for tests, lint and types, written to run from the root.
-
-    A workflow has one test command, so those of several packages are joined.
-    """
-    found: dict[str, list[str]] = {}
+    """Return the commands for tests, lint and types. A task runner's stands for all the others."""
+    found = {}
     for kind in ("test", "lint", "types"):
         having = [package for package in packages if kind in package.commands]
-        groups = [having] if kind == "test" and having else [[package] for package in having]
-        found[kind] = [_in_turn(group, kind) for group in groups]
+        runners = [package for package in having if package.ecosystem in _TASK_RUNNERS]
+        found[kind] = [package.commands[kind] for package in runners[:1] or having]
     return found
 
 
-def _in_turn(packages: list[Package], kind: str) -> str:
-    # cmd.exe has no subshells, so each step goes on from the folder of the last.
-    steps, here = [], "."
-    for package in packages:
-        if package.folder != here:
-            steps.append(f"cd {_quoted(posixpath.relpath(package.folder, here))}")
-        steps.append(package.commands[kind])
-        here = package.folder
-    return " && ".join(steps)
+def _packages(tree: Tree) -> list[Package]:
+    packages = []
+    for ecosystem, (manifests, known) in _ECOSYSTEMS.items():
+        if present := [name for name in manifests if name in tree.paths]:
+            text = "\n".join(map(tree.text, present))
+            words = set(re.findall(r"[\w-]+", text.lower()))
+            frameworks = [name for name in known.split() if name in words]
+            packages.append(Package(ecosystem, frameworks, _commands(tree, ecosystem, text)))
+    return packages
 
 
-def _quoted(folder: str) -> str:
-    """Quote a folder for `cd`, if possible in the way that both sh and cmd.exe read."""
-    if re.fullmatch(r"[\w.][\w./-]*", folder):
-        return folder
-    if re.fullmatch(r"[\w.][\w./@ ()-]*", folder):
-        return f'"{folder}"'
-    return shlex.quote(f"./{folder}")
+def _commands(tree: Tree, ecosystem: str, manifest: str) -> dict[str, str]:
+    def first_present(choices: dict[str, str], default: str) -> str:
+        return next((choices[name] for name in choices if (tree.root / name).exists()), default)
+
+    match ecosystem:
+        case "Make" | "just":
+            return _script_commands(ecosystem.lower(), dict(_RULE.findall(manifest)))
+        case "Node":
+            try:
+                fields = jsonfile.parse_object(manifest, "package.json")
+            except IsdlcError as error:
+                tree.warnings.append(str(error))
+                return {}
+            tool = str(fields.get("packageManager")).partition("@")[0]
+            if tool not in ("npm", *_NODE_LOCKS.values()):
+                tool = first_present(_NODE_LOCKS, "npm")
+            return _script_commands(f"{tool} run", jsonfile.members(fields, "scripts"))
+        case "Python" if re.search(r"(?m)^\[(tool[.:])?pytest\b", manifest):
+            runner = first_present({"uv.lock": "uv run ", "poetry.lock": "poetry run "}, "")
+            return {"test": f"{runner}pytest"}
+        case "Go":
+            return {"test": "go test ./..."}
+        case "Rust":
+            return {"test": "cargo test --workspace" if "[workspace" in manifest else "cargo test"}
+        case "Java (Maven)":
+            return {"test": first_present({"mvnw": "./mvnw test"}, "mvn test")}
+        case "Java (Gradle)":
+            return {"test": first_present({"gradlew": "./gradlew test"}, "gradle test")}
+    return {}
+
+
+def _script_commands(runner: str, scripts: dict[str, str]) -> dict[str, str]:
+    commands = {}
+    for name, kind in _SCRIPT_KINDS.items():
+        if name in scripts and not _UNFIT_SCRIPT.search(str(scripts[name])):
+            commands[kind] = f"{runner} {name}"
+    return commands
 
 
 def language_of(path: str) -> str | None:
@@ -133,7 +196,6 @@ def _indentation(tree: Tree, paths: list[str], language: str) -> str:
 
 
 def _test_names(paths: list[str]) -> str:
-
     tests = {}
     for pattern in _TEST_NAMES:
         tests[pattern] = [path for path in paths if fnmatchcase(path.rpartition("/")[2], pattern)]

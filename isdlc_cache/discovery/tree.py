@@ -1,7 +1,7 @@
 """Lists the project's own files: those that git does not ignore and that no tool installed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -33,27 +33,16 @@ class Tree:
         self._is_foreign = cache(foreign.match_file)
         self.paths = sorted(set(islice(self._list(), MAX_FILES)))
         if len(self.paths) == MAX_FILES:
-            self.warn(f"only the first {MAX_FILES:,} files were scanned.")
-        self._known = set(self.paths)
-
-    def __contains__(self, path: str) -> bool:
-        return path in self._known
-
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
+            self.warnings.append(f"only the first {MAX_FILES:,} files were scanned.")
 
     def text(self, path: str) -> str:
         """Read a file, or return "" if it is ignored, missing or unreadable."""
-        if path not in self or not files.is_inside(self.root / path, self.root):
+        if path not in self.paths or not files.is_inside(self.root / path, self.root):
             return ""
-        return self._read(self.root / path)
-
-    def _read(self, path: Path) -> str:
         try:
-            return files.read_text(path)
+            return files.read_text(self.root / path)
         except IsdlcError as error:
-            self.warn(str(error))
+            self.warnings.append(str(error))
             return ""
 
     def _list(self) -> Iterator[str]:
@@ -61,26 +50,31 @@ class Tree:
         # A folder that an outer repository ignores has nothing to list there.
         listed = self.in_git and git.ask(self.root, *listing)
         if not listed:
-            return self._walk("", [])
+            return walk(self.root, self._is_foreign)
         return filter(self._is_own_file, listed.split("\0"))
 
     def _is_own_file(self, path: str) -> bool:
         folder = path.rpartition("/")[0]
         return not self._is_foreign(f"{folder}/") and os.path.isfile(self.root / path)
 
-    def _walk(self, prefix: str, rules: list[_Rules]) -> Iterator[str]:
-        folder = self.root / prefix
-        if (folder / ".gitignore").is_file():
-            lines = self._read(folder / ".gitignore").splitlines()
-            rules = [(prefix, GitIgnoreSpec.from_lines(lines)), *rules]
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            path = prefix + entry.name
-            if entry.is_dir(follow_symlinks=False):
-                is_skipped = self._is_foreign(f"{path}/") or _is_ignored(f"{path}/", rules)
-                if not is_skipped and os.access(entry, os.R_OK):
-                    yield from self._walk(f"{path}/", rules)
-            elif entry.is_file() and not _is_ignored(path, rules):
-                yield path
+
+def walk(
+    root: Path, is_skipped: Callable[[str], bool], prefix: str = "", rules: tuple[_Rules, ...] = ()
+) -> Iterator[str]:
+    """List the files that `.gitignore` leaves, without git. A folder's path ends in a slash."""
+    folder = root / prefix
+    if (folder / ".gitignore").is_file():
+        lines = files.read_text(folder / ".gitignore").splitlines()
+        rules = ((prefix, GitIgnoreSpec.from_lines(lines)), *rules)
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        is_folder = entry.is_dir(follow_symlinks=False)
+        path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
+        if is_skipped(path) or _is_ignored(path, rules) or not os.access(entry, os.R_OK):
+            continue
+        if is_folder:
+            yield from walk(root, is_skipped, path, rules)
+        elif entry.is_file():
+            yield path
 
 
 def _client_folders() -> Iterator[str]:
@@ -100,7 +94,7 @@ def _framework_folders(root: Path) -> Iterator[str]:
                 yield pattern
 
 
-def _is_ignored(path: str, rules: list[_Rules]) -> bool:
+def _is_ignored(path: str, rules: tuple[_Rules, ...]) -> bool:
     """The nearest .gitignore that says anything about the path decides."""
     for folder, spec in rules:
         verdict = spec.check_file(path.removeprefix(folder)).include

@@ -1,10 +1,12 @@
 """Turns findings into project skills, keeping whatever the user or the model has added."""
 
+import hashlib
 import os
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.discovery import blocks
 from isdlc_cache.discovery.scan import Findings
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter
@@ -20,6 +22,52 @@ _SCANNED = {
     "project-layout": "Where this project keeps its code",
     "project-style": "The conventions that this project's code follows",
 }
+
+
+class Found(NamedTuple):
+    before: str
+    text: str
+    after: str
+    is_edited: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    """A marked part of a project skill. It carries a digest, which shows whether it was edited."""
+
+    kind: str
+    hint: str
+
+    def wrap(self, text: str) -> str:
+        # The text must not be able to end its block, or to open another.
+        text = re.sub(r"<(?=!-- /?isdlc:)", "&lt;", text).encode(errors="replace").decode()
+        opening = f"<!-- isdlc:{self.kind} {_digest(text)} ({self.hint}) -->"
+        return f"{opening}\n{text}\n<!-- /isdlc:{self.kind} -->"
+
+    def find(self, content: str) -> Found | None:
+        head, closing, after = content.partition(f"\n<!-- /isdlc:{self.kind} -->")
+        opening = re.search(rf"<!-- isdlc:{self.kind} (\w+).*\n?", head)
+        if not closing or not opening:
+            return None
+        text = head[opening.end() :]
+        return Found(head[: opening.start()], text, after, is_edited=opening[1] != _digest(text))
+
+    def unwrap(self, content: str) -> str:
+        """Remove this block's marks from `content`, and keep the text between them."""
+        return re.sub(rf"(?m)^<!-- /?isdlc:{self.kind} .*-->$\n?", "", content)
+
+    def drop(self, content: str) -> str:
+        """Remove this block from `content`, with its text."""
+        found = self.find(content)
+        return found.before + found.after if found else content
+
+
+SCAN = Block("scan", "add your own text below this block")
+NOTES = Block("notes", "the next save replaces this block, unless you edit it")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 class WrittenSkill(NamedTuple):
@@ -59,7 +107,7 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
         raise IsdlcError(f"'{name[:80]}' cannot name a skill", remedy=remedy)
     fields, notes = frontmatter.split(text)
     # A model may hand back the whole file that it has read.
-    notes = blocks.NOTES.unwrap(blocks.SCAN.drop(notes)).strip("\n")
+    notes = NOTES.unwrap(SCAN.drop(notes)).strip("\n")
     if not notes.strip():
         raise IsdlcError("no text to save", remedy="Give it on standard input, or with --text.")
     description = description or frontmatter.text_of(fields, "description")
@@ -107,26 +155,26 @@ def _register(layout: Layout, listed: Manifest, name: str, description: str, pat
 
 def _new_skill(name: str, description: str) -> str:
     header = frontmatter.update("", {"name": name, "description": description})
-    return f"{header}\n{blocks.SCAN.wrap('')}\n" if name in _SCANNED else header
+    return f"{header}\n{SCAN.wrap('')}\n" if name in _SCANNED else header
 
 
 def _refresh(layout: Layout, path: str, name: str, facts: str) -> str:
     content = _read(layout, path) or _new_skill(name, _SCANNED[name])
-    block = blocks.SCAN.find(content)
+    block = SCAN.find(content)
     if not block or block.is_edited:
         return "kept"
     # The facts include file names, which could contain anything.
     facts = facts.replace("<!--", "&lt;!--")
-    return _write(layout, path, block.before + blocks.SCAN.wrap(facts) + block.after)
+    return _write(layout, path, block.before + SCAN.wrap(facts) + block.after)
 
 
 def _with_notes(content: str, notes: str) -> str:
-    block = blocks.NOTES.find(content)
+    block = NOTES.find(content)
     if block and not block.is_edited:
-        return block.before + blocks.NOTES.wrap(notes) + block.after
+        return block.before + NOTES.wrap(notes) + block.after
     # Notes that the user has edited are theirs from now on.
-    kept = blocks.NOTES.unwrap(content).rstrip("\n")
-    return f"{kept}\n\n{blocks.NOTES.wrap(notes)}\n"
+    kept = NOTES.unwrap(content).rstrip("\n")
+    return f"{kept}\n\n{NOTES.wrap(notes)}\n"
 
 
 def _read(layout: Layout, path: str) -> str:
@@ -154,9 +202,8 @@ def _write(layout: Layout, path: str, content: str) -> str:
 def _stack(findings: Findings) -> str:
     lines = [f"Languages: {', '.join(findings.languages)}."] if findings.languages else []
     for package in findings.packages:
-        place = "the root" if package.folder == "." else f"`{package.folder}/`"
         uses = f", with {', '.join(package.frameworks)}" if package.frameworks else ""
-        lines += ["", f"{package.ecosystem} in {place}{uses}:"]
+        lines += ["", f"{package.ecosystem} in the root{uses}:"]
         lines += [f"- {kind}: `{command}`" for kind, command in package.commands.items()]
     return "\n".join(lines).strip()
 
