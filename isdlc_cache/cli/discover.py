@@ -10,11 +10,11 @@ from pathlib import Path
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
-from isdlc_cache.cli.workflow_shared import command_name
 from isdlc_cache.discovery.scan import Findings, gate_commands, scan
 from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.project import program
 from isdlc_cache.system import files
 
 _MAX_NOTES_BYTES = 200_000
@@ -45,7 +45,7 @@ def _discover(arguments: argparse.Namespace) -> None:
         output.print_json(asdict(findings) | {"skills": skills, "workflow": _settings(commands)})
     elif written:
         _print_findings(findings, written)
-        print(describe_gate_commands(commands, command_name(selected)))
+        print(_describe_commands(commands))
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
@@ -56,9 +56,7 @@ def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
     print(f"Languages: {', '.join(counts) or 'none found'}")
     for package in findings.packages:
         commands = [f"`{command}`" for command in package.commands.values()]
-        print(
-            f"{package.ecosystem} in {package.folder}: {', '.join(package.frameworks + commands)}"
-        )
+        print(f"{package.ecosystem}: {', '.join(package.frameworks + commands) or 'no command'}")
     for skill in written:
         why = " (you have edited or removed it)" if skill.action == "kept" else ""
         print(f"  {skill.action}  {skill.path}{why}")
@@ -67,23 +65,23 @@ def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
 def _settings(commands: dict[str, list[str]]) -> dict[str, str | list[str]]:
     """Return the values for the settings under `workflow`."""
     return {
-        "test_command": "".join(commands["test"]),
+        "test_command": " && ".join(commands["test"]),
         "checks": commands["lint"] + commands["types"],
     }
 
 
-def describe_gate_commands(commands: dict[str, list[str]], cli: str) -> str:
+def _describe_commands(commands: dict[str, list[str]]) -> str:
     """List the test, lint and type commands that were found, and how to store them."""
-    lines = ["Commands for the gates, run from the root:"]
+    lines = ["Commands that the root manifests name:"]
     for kind, found in commands.items():
         for command in found or ["none found"]:
             lines.append(f"  {'tests' if kind == 'test' else kind}: {command}")
     settings = {key: value for key, value in _settings(commands).items() if value}
     if settings:
-        lines.append("If they are right, these store them:")
+        lines.append("If the project's instructions and CI agree, these store them:")
     for key, value in settings.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        lines.append(f"  {cli} config set workflow.{key} {shlex.quote(text)}")
+        lines.append(f"  {program.PERSON} config set workflow.{key} {shlex.quote(text)}")
     return "\n".join(lines)
 
 

@@ -5,12 +5,15 @@ import os
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
-from isdlc_cache.cli.workflow_shared import command_name, select_here
+from isdlc_cache.cli.conversation import running_conversation
+from isdlc_cache.cli.workflow_shared import select_here
+from isdlc_cache.cli.workflow_steps import what_next
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import editing
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.system import git
-from isdlc_cache.workflow import local_runs, pull_request, starting, status, steps
+from isdlc_cache.workflow import changes, gate_commands, gates, instructions, local_runs, pull_request, starting, status, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
@@ -22,10 +25,13 @@ def start(arguments: argparse.Namespace) -> None:
         local_runs.restore(store.root)
         run = starting.plan(store, arguments.type, description, arguments.name, now, arguments.base)
         is_resumed = run.started_at != now
+        _require_commands(store, run)
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         store = Store(selected)
         starting.make_folder(store, run)
+        if not is_resumed:
+            changes.note_start(store, run)
         store.save(run)
     store = Store(selected)
     _warn_about_git(store, run)
@@ -40,7 +46,19 @@ def start(arguments: argparse.Namespace) -> None:
     print(f"Folder: {store.definition.folder(run.name)}/")
     for other in store.runs_elsewhere:
         print(f"'{other.name}' waits on the branch {other.branch}.")
-    print(f"Next: `{command_name(selected)} workflow next`")
+    print(what_next(store, run))
+
+
+def _require_commands(store: Store, run: Run) -> None:
+    """Have a model agree on the commands while the code is untouched. A person is only warned."""
+    phases = [gates.phase_of(store, run, key) for key in run.phases]
+    needs_tests = any(phase.runs_tests or phase.reproduces for phase in phases)
+    if not needs_tests or store.definition.settings["workflow.test_command"].strip():
+        return
+    cause = f"this workflow runs the tests, but {gate_commands.NO_COMMAND}"
+    if running_conversation() and not run.events:
+        raise IsdlcError(cause, remedy=instructions.how_to_agree())
+    output.warn(f"{cause}. {gate_commands.SET_COMMAND}")
 
 
 def _warn_about_git(store: Store, run: Run) -> None:

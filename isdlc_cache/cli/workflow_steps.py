@@ -3,24 +3,14 @@
 import argparse
 
 from isdlc_cache.cli import output
-from isdlc_cache.cli.workflow_shared import (
-    command_name,
-    describe_gates,
-    select,
-    select_here,
-    shell_for,
-)
+from isdlc_cache.cli.conversation import running_conversation, with_sandbox_advice
+from isdlc_cache.cli.workflow_shared import describe_gates, select, select_here, shell_for
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import editing
+from isdlc_cache.project import program
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import (
-    engine,
-    gates,
-    instructions,
-    status,
-    steps,
-)
+from isdlc_cache.workflow import engine, gates, instructions, status, steps
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
@@ -31,15 +21,14 @@ def advance(arguments: argparse.Namespace) -> int:
         return _send_back(arguments, selected)
     if arguments.reason is not None:
         raise IsdlcError("--reason goes with --back", remedy="Give both, or neither.")
-    shell = shell_for(selected, steps.require_latest(steps.open_store(selected)))
-    before, run, findings = steps.advance(selected, shell)
+    before, run, findings = steps.advance(selected, shell_for(selected))
     unmet, store = gates.unmet(findings), Store(selected)
     if before.is_finished and unmet:
         lines = [f"'{run.name}' has finished, but these gates no longer hold."]
     elif before.is_finished:
-        lines = [f"Wrote the last steps into the record again. {_what_comes_next(store, run)}"]
+        lines = ["Wrote the last steps into the record again.", what_next(store, run)]
     elif not unmet:
-        lines = [f"Passed {before.phase}.", _what_comes_next(store, run)]
+        lines = [f"Passed {before.phase}.", what_next(store, run)]
     elif run == before:
         lines = [f"{run.phase} waits for the user's approval."]
     else:
@@ -47,7 +36,7 @@ def advance(arguments: argparse.Namespace) -> int:
         said = f"{run.phase} did not pass ({attempts})."
         if engine.is_out_of_attempts(run, store.definition.max_attempts):
             said += " The gate is now stopped until the user approves more, skips it or cancels."
-        lines = [f"{said} Next: `{command_name(selected)} workflow next`"]
+        lines = [said]
     text = describe_gates(selected, findings, "\n".join(lines))
     _report(
         arguments,
@@ -63,8 +52,8 @@ def _send_back(arguments: argparse.Namespace, selected: Layout) -> int:
     if arguments.reason is None:
         raise IsdlcError("--back needs a reason", remedy="Add --reason 'WHAT MUST BE REDONE'.")
     run = steps.send_back(selected, arguments.back, _reason(arguments))
-    said = f"Sent the work back to {run.phase}. Next: `{command_name(selected)} workflow next`"
-    _report(arguments, selected, [said])
+    lines = [f"Sent the work back to {run.phase}.", what_next(Store(selected), run)]
+    _report(arguments, selected, lines)
     return 0
 
 
@@ -87,13 +76,13 @@ def switch(arguments: argparse.Namespace) -> None:
         lines.append(f"Passed earlier, and not needed now: {', '.join(dropped)}")
     if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
         lines.append(f"To do: {', '.join(remaining)}")
-    _report(arguments, selected, [*lines, f"Next: `{command_name(selected)} workflow next`"])
+    _report(arguments, selected, [*lines, what_next(Store(selected), run)])
 
 
 def skip(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     run = steps.skip(selected, _reason(arguments))
-    lines = [f"Skipped {run.events[-1].phase}.", _what_comes_next(Store(selected), run)]
+    lines = [f"Skipped {run.events[-1].phase}.", what_next(Store(selected), run)]
     _report(arguments, selected, lines)
 
 
@@ -103,8 +92,19 @@ def cancel(arguments: argparse.Namespace) -> None:
     _report(arguments, selected, [f"Cancelled '{run.name}'. Its branch and files are kept."])
 
 
-def _what_comes_next(store: Store, run: Run) -> str:
-    return instructions.after_phase(store, run, run.events[-1].phase, command_name(store.layout))
+def what_next(store: Store, run: Run) -> str:
+    """Give a model its whole next step, which saves it a command. Give a person one line."""
+    commit = instructions.what_to_commit(store, run)
+    if not running_conversation():
+        step = f"Next is {run.phase}: `isdlc workflow next` says what to do."
+        if not run.is_open:
+            step = f"'{run.name}' is finished. `isdlc workflow submit` opens its pull request."
+        return program.in_remedies(f"{commit} {step}".strip())
+    if run.is_open:
+        step = instructions.describe(instructions.next_step(store, run), run)
+    else:
+        step = instructions.describe_finish(store, run)
+    return with_sandbox_advice(f"{commit}\n\n{step}".strip())
 
 
 def _report(arguments: argparse.Namespace, at: Layout, lines: list[str], **more: object) -> None:

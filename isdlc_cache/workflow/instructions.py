@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from isdlc_cache.frameworks.isdlc import defaults
 from isdlc_cache.goals.pull_request import template
+from isdlc_cache.project.program import AGENT, PERSON
 from isdlc_cache.system import git
 from isdlc_cache.workflow import changes, engine, gates
 from isdlc_cache.workflow.definition import Phase
@@ -45,15 +46,15 @@ def next_step(store: Store, run: Run) -> Step:
     return Step(action, phase, task, prompt, unmet)
 
 
-def describe(step: Step, run: Run, cli: str, *, inline: bool = False) -> str:
+def describe(step: Step, run: Run, *, inline: bool = False) -> str:
     """Return the step as text. With `inline`, the model is told to do the phase itself."""
     title = f"Workflow {run.type} '{run.name}', at {run.phase}"
     if step.action == ASK_USER:
-        paragraphs = _ask_user(run, cli)
+        paragraphs = _ask_user(run)
     elif step.action == ASK_APPROVAL:
-        paragraphs = _ask_approval(step, run, cli)
+        paragraphs = _ask_approval(step, run)
     else:
-        paragraphs = [*_assign(step, cli, inline), *_gate(step, inline), _finish(step, run, cli)]
+        paragraphs = [*_assign(step, inline), *_gate(step, inline), _finish(step, run)]
     return "\n\n".join([title, *filter(None, paragraphs)])
 
 
@@ -72,7 +73,7 @@ def what_to_commit(store: Store, run: Run) -> str:
     return ""
 
 
-def describe_finish(store: Store, run: Run, cli: str) -> str:
+def describe_finish(store: Store, run: Run) -> str:
     sentences = [
         f"The workflow '{run.name}' is finished. Ask whether the user wants a pull request.",
         "On their yes, submit it with a summary for its reviewer of what changed and why.",
@@ -81,8 +82,20 @@ def describe_finish(store: Store, run: Run, cli: str) -> str:
     if run.branch and (found := template.find(store.root)):
         path = os.path.relpath(found, os.path.realpath(store.root))
         sentences.append(f"The request must follow the template {path}.")
-    command = f"{cli} workflow submit --title 'TITLE' --body-file - <<'END_OF_BODY'"
+    command = f"{PERSON} workflow submit --title 'TITLE' --body-file - <<'END_OF_BODY'"
     return "\n".join([" ".join(sentences), command, "The summary.", "END_OF_BODY"])
+
+
+def how_to_agree() -> str:
+    """Say how to choose the commands that the gates run."""
+    return (
+        "Find the test, lint and type commands in the project's instructions and CI. Take none that"
+        " rewrites files. Run each once on the untouched code, and show the user which already"
+        " fail. Store those that they agree to with"
+        f" `{PERSON} config set workflow.test_command 'COMMAND'` and"
+        f" `{PERSON} config set workflow.checks '[\"COMMAND\"]'`, and offer to commit that by"
+        " itself. Then start again."
+    )
 
 
 def _is_written(phase: Phase, run: Run, unmet: list[Finding]) -> bool:
@@ -134,7 +147,7 @@ def _review_notes(store: Store, run: Run) -> str:
     return " ".join(notes)
 
 
-def _assign(step: Step, cli: str, inline: bool) -> list[str]:
+def _assign(step: Step, inline: bool) -> list[str]:
     fence = "```"
     while fence in step.prompt:
         fence += "`"
@@ -148,7 +161,7 @@ def _assign(step: Step, cli: str, inline: bool) -> list[str]:
         f"{fence}\n{step.prompt}\n{fence}",
         "Put its questions to the user, and delegate again with the answers added. If it cannot"
         " write files, save its report for it. If this client has no such agent, run"
-        f" `{cli} workflow next --inline --page 1` and do the phase yourself.",
+        f" `{AGENT} workflow next --inline --page 1` and do the phase yourself.",
     ]
 
 
@@ -177,16 +190,16 @@ def _gate(step: Step, inline: bool) -> list[str]:
     ]
 
 
-def _finish(step: Step, run: Run, cli: str) -> str:
+def _finish(step: Step, run: Run) -> str:
     phase, sentences = step.phase, []
     is_written = not any(finding.gate == gates.ARTIFACT for finding in step.unmet)
     if phase.artifacts and is_written and not run.rework:
         sentences.append("The artifacts are there already: if the work is done, do not repeat it.")
     if any(f.gate == gates.APPROVAL and f.phase == phase.key for f in step.unmet):
         sentences.append(
-            f"Then show the user the work, and on their yes run `{cli} workflow approve`."
+            f"Then show the user the work, and on their yes run `{PERSON} workflow approve`."
         )
-    sentences.append(f"Then run `{cli} workflow advance`.")
+    sentences.append(f"Then run `{AGENT} workflow advance`.")
     if phase.runs_tests or phase.reproduces or phase.commands:
         sentences.append("It runs the tests, so give it a long timeout.")
     if phase.is_review:
@@ -196,30 +209,30 @@ def _finish(step: Step, run: Run, cli: str) -> str:
     else:
         sentences.append(
             f"If the work is too large or too small for `{run.type}`, first offer the user"
-            f" `{cli} workflow switch TYPE`."
+            f" `{PERSON} workflow switch TYPE`."
         )
     return " ".join(sentences)
 
 
-def _ask_approval(step: Step, run: Run, cli: str) -> list[str]:
+def _ask_approval(step: Step, run: Run) -> list[str]:
     then = "advance" if step.phase.key == run.phase else "next"
     waits = [f for f in step.unmet if f.gate == gates.APPROVAL and f.phase == step.phase.key]
     return [
         f"{step.phase.key} waits for the user: {waits[0].evidence}.",
         _listed("Summarise for them", step.phase.artifacts),
         _listed("Yours to judge first, as no command checks them", step.phase.criteria),
-        f"On their yes, run `{cli} workflow approve`, then `{cli} workflow {then}`."
+        f"On their yes, run `{PERSON} workflow approve`, then `{AGENT} workflow {then}`."
         " If they want changes, have those made first.",
     ]
 
 
-def _ask_user(run: Run, cli: str) -> list[str]:
+def _ask_user(run: Run) -> list[str]:
     return [
         f"Stop: this gate has failed {len(run.failures)} times.",
         _listed("Tell the user what failed last", _evidence(run.failures[-1])),
-        f"They choose: `{cli} workflow approve` allows more attempts,"
-        f" `{cli} workflow skip --reason 'TEXT'` goes on without this phase,"
-        f" and `{cli} workflow cancel` ends the workflow.",
+        f"They choose: `{PERSON} workflow approve` allows more attempts,"
+        f" `{PERSON} workflow skip --reason 'TEXT'` goes on without this phase,"
+        f" and `{PERSON} workflow cancel` ends the workflow.",
     ]
 
 

@@ -23,8 +23,8 @@ from isdlc_cache.workflow import local_runs, records
 from isdlc_cache.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.workflow.engine import Run
 
-STATE_FORMAT = 3
-RECORD_FORMAT = 2
+STATE_FORMAT = 4
+RECORD_FORMAT = 3
 
 # Every hook reads the state, so it keeps copies of only the last few runs that ended.
 _MOST_ENDED = 3
@@ -100,7 +100,7 @@ class Store:
     @cached_property
     def open_runs(self) -> list[Run]:
         """Return the state's runs of all branches, the one that was changed last first."""
-        if _version_of(self.state_json) not in (1, 2, STATE_FORMAT):
+        if _version_of(self.state_json) not in (1, 2, 3, STATE_FORMAT):
             raise _newer(self.layout.state)
         if not self.state_json.get("active_workflow"):
             return []
@@ -199,11 +199,20 @@ class Store:
         fields = _read_file(self.root, path, _RECORD_REMEDY)
         if fields is None:
             return None
-        if _version_of(fields) not in (1, RECORD_FORMAT):
+        if _version_of(fields) not in (1, 2, RECORD_FORMAT):
             raise _newer(path)
         # The folder names the run, also when someone has renamed it.
         fields["name"] = name
         return records.parse(Fields(fields, path, "damaged: ", remedy=_RECORD_REMEDY))
+
+    def record_at(self, commit: str, name: str) -> Run | None:
+        """Return a run as a commit has it, or None if it has no readable record."""
+        path = self.record_path(name)
+        text = git.ask(self.root, "show", f"{commit}:./{path}") or ""
+        try:
+            return records.parse(Fields(jsonfile.parse_object(text, path), path))
+        except IsdlcError:
+            return None
 
     def names(self) -> list[str]:
         """Return the names of the runs that have a record in this checkout."""
