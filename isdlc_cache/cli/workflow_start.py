@@ -5,12 +5,13 @@ import os
 
 from isdlc_cache import config
 from isdlc_cache.cli import output
-from isdlc_cache.cli.conversation import running_conversation
+from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.cli.workflow_shared import select_here
 from isdlc_cache.cli.workflow_steps import what_next
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import editing
+from isdlc_cache.project import program
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.system import git
 from isdlc_cache.workflow import changes, gate_commands, gates, instructions, local_runs, pull_request, starting, status, steps
@@ -56,7 +57,7 @@ def _require_commands(store: Store, run: Run) -> None:
     if not needs_tests or store.definition.settings["workflow.test_command"].strip():
         return
     cause = f"this workflow runs the tests, but {gate_commands.NO_COMMAND}"
-    if running_conversation() and not run.events:
+    if routine_program() == program.AGENT and not run.events:
         raise IsdlcError(cause, remedy=instructions.how_to_agree())
     output.warn(f"{cause}. {gate_commands.SET_COMMAND}")
 

@@ -3,7 +3,7 @@
 import argparse
 
 from isdlc_cache.cli import output
-from isdlc_cache.cli.conversation import running_conversation, with_sandbox_advice
+from isdlc_cache.cli.conversation import routine_program, with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import describe_gates, select, select_here, shell_for
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
@@ -95,7 +95,7 @@ def cancel(arguments: argparse.Namespace) -> None:
 def what_next(store: Store, run: Run) -> str:
     """Give a model its whole next step, which saves it a command. Give a person one line."""
     commit = instructions.what_to_commit(store, run)
-    if not running_conversation():
+    if routine_program() != program.AGENT:
         step = f"Next is {run.phase}: `isdlc workflow next` says what to do."
         if not run.is_open:
             step = f"'{run.name}' is finished. `isdlc workflow submit` opens its pull request."

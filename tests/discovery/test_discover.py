@@ -9,7 +9,7 @@ STACK = ".claude/skills/external/project-stack.md"
 PROJECTS = {
     "Python": (
         {"pyproject.toml": "[project]\ndependencies = ['fastapi', 'pytest', 'ruff']", "a.py": ""},
-        ["FastAPI", "pytest", "ruff check"],
+        ["FastAPI", "pytest"],
     ),
     "TypeScript": (
         {

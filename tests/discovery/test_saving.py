@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.discovery import blocks
+from isdlc_cache.discovery import writing
 from isdlc_cache.livecheck.claude_api import tool_use
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, EXTERNAL_MANIFEST, external, markdown
@@ -87,14 +87,14 @@ def test_bad_input_changes_nothing(machine, mini, name, text, cause):
     assert {k: v for k, v in snapshot(mini).items() if "/local/" not in k} == before
 
 
-PIECES = st.sampled_from(["\n", "text", "<!-- /isdlc:notes -->", blocks.SCAN.wrap("x"), "<!--"])
+PIECES = st.sampled_from(["\n", "text", "<!-- /isdlc:notes -->", writing.SCAN.wrap("x"), "<!--"])
 
 
 @given(st.lists(PIECES).map("".join))
 def test_no_text_can_break_out_of_its_block(text):
-    content = f"Before.\n{blocks.NOTES.wrap(text)}\nAfter."
-    found = blocks.NOTES.find(content)
+    content = f"Before.\n{writing.NOTES.wrap(text)}\nAfter."
+    found = writing.NOTES.find(content)
     assert found.before == "Before.\n"
     assert found.after == "\nAfter."
     assert not found.is_edited
-    assert blocks.SCAN.find(content) is None
+    assert writing.SCAN.find(content) is None

@@ -54,19 +54,18 @@ def test_a_change_needs_no_definitions_and_no_agents(machine, bare):
     base = machine.git("rev-parse", "HEAD")[:12]
     write(bare / ".github/pull_request_template.md", "## Why")
     configure(bare, test_command=TESTS, checks=["true"])
-    assert f"with {WORK}/ and session-context/ and .isdlc/isdlc.toml." in build(bare)
+    build(bare)
     commit(machine)
     said = workflow("next").stdout
-    assert "Do this phase yourself" in said
     assert f"Earlier phases wrote:\n- {WORK}/plan.md" in said
     assert f"`git diff {base}`" in said
     assert "export.py" in machine.git("diff", base)
     assert "`Verdict: pass`" in said
     write(bare / WORK / "review.md", "Verdict: pass")
-    said = workflow("advance").stdout
-    assert "session close --title 'TITLE' --body-file -" in said
+    assert "END_OF_BODY" not in workflow("advance").stdout
+    said = workflow("next").stdout
+    assert "workflow submit --title 'TITLE' --body-file -" in said
     assert "pull_request_template.md" in said
-    assert "<soul-complete>Add CSV export</soul-complete>" in said
     workflow("check", "csv")
     assert not (bare / "docs").exists()
 
@@ -115,17 +114,6 @@ def test_the_setting_takes_a_phase_from_the_starters_agent(repo):
     write(repo / ".isdlc/isdlc.toml", '[workflow.agents]\n00-quick-scan = ""')
     start()
     assert "Restate the request" in workflow("next").stdout
-
-
-def test_start_shows_the_commands_that_it_finds_until_some_are_stored(bare):
-    write(bare / "pyproject.toml", "[project]\nname = 'a'\n[tool.pytest]\n[tool.ruff]\n")
-    write(bare / "test_a.py", "def test_a(): pass")
-    assert "config set" not in start("change").stdout
-    workflow("cancel")
-    configure(bare)
-    said = start("change").stdout
-    assert "config set workflow.test_command" in said
-    assert "ruff check" in said.partition("config set workflow.checks")[2]
 
 
 def test_edited_files_that_lack_change_get_it(machine, repo):

@@ -27,7 +27,7 @@ def test_a_feature_passes_its_phases_in_order(feature):
     work_until(feature)
     assert [event["phase"] for event in events(feature, "passed")] == list(DOCUMENTS)
     assert current() is None
-    assert "session close" in workflow("next").stdout
+    assert "workflow submit" in workflow("next").stdout
 
 
 def test_a_quick_change_has_one_document(quick):
@@ -84,21 +84,15 @@ def test_red_tests_are_refused_and_remembered(quick):
 
 def test_a_test_gate_with_no_command_fails(quick):
     configure(quick, test_command=" ")
+    write(quick / "Makefile", "test:\n\ttrue")
     said = workflow("advance", status=1).stdout
-    assert "no test command is set" in said
+    assert "no test command is stored" in said
     assert "config set workflow.test_command" in said
 
 
 def test_a_test_program_that_is_not_installed_is_named(quick):
     configure(quick, test_command="no-such-runner")
     assert "A program was not found" in workflow("check", status=1).stdout
-
-
-def test_the_default_test_command_is_what_discover_finds(machine, quick):
-    configure(quick)
-    write(quick / "web/package.json", {"scripts": {"test": "node --test"}})
-    write(machine.bin / "npm", '#!/bin/sh\necho "npm $* ran in ${PWD##*/}"').chmod(0o755)
-    assert "test ran in web" in workflow("advance").stderr
 
 
 def test_a_hanging_test_is_stopped_with_its_children(quick):

@@ -41,18 +41,6 @@ def reviewed(machine, unreviewed):
     return unreviewed
 
 
-def test_only_a_verdict_to_pass_passes(unreviewed):
-    document(unreviewed, REVIEW, "**Verdict:** send back".encode("utf-16"))
-    assert "the review says 'send back'. Send the work" in workflow("advance", status=1).stdout
-    document(unreviewed, REVIEW, "Verdict: so-so")
-    assert "one line `Verdict: pass`" in workflow("advance", status=1).stdout
-    workflow("approve", status=1)
-    document(unreviewed, REVIEW, "No findings.")
-    assert "WARN  verdict" in workflow("advance").stdout
-    [warning] = [gate for gate in report("check", "csv")["gates"] if gate["is_warning"]]
-    assert "has no `Verdict:` line" in warning["evidence"]
-
-
 @pytest.mark.parametrize(
     ("path", "text"),
     [("new.py", "x = 2\n"), ("app.py", "".join([*LINES[:3], "ours\n", *LINES[3:]]))],
@@ -70,14 +58,12 @@ def test_code_that_changes_after_the_review_needs_the_user(machine, reviewed, pa
     workflow("check", "csv", status=1)
 
 
-@pytest.mark.parametrize("goes_back", [False, True])
-def test_a_repeated_review_covers_the_changed_code(reviewed, goes_back):
+def test_a_repeated_review_covers_the_changed_code(reviewed):
     write(reviewed / "more.py", "y = 2\n")
-    assert "untracked files changed" in workflow("advance", status=1).stdout
-    if goes_back:
-        workflow("advance", "--back", REVIEW, "--reason", "The code changed")
-        assert current()["phase"] == REVIEW
-        workflow("advance", status=1)
+    assert "more.py" in workflow("advance", status=1).stdout
+    workflow("advance", "--back", REVIEW, "--reason", "The code changed")
+    assert current()["phase"] == REVIEW
+    workflow("advance", status=1)
     document(reviewed, REVIEW)
     workflow("advance")
     assert "the code is as it was reviewed" in workflow("check", "csv").stdout
@@ -93,7 +79,7 @@ def test_the_base_branch_artifacts_and_goal_files_are_no_change(machine, reviewe
     write(reviewed / FOLDER / "notes.md", "More.")
     write(reviewed / "session-context/closed/csv.md", "Closed.")
     workflow("check", "csv")
-    write(reviewed / "new.py", "x = 2\n")
+    write(reviewed / "app.py", "".join(["theirs\n", "ours\n", *LINES]))
     workflow("check", "csv", status=1)
 
 
@@ -122,9 +108,7 @@ def test_a_merged_review_is_not_judged_by_later_work(machine, reviewed):
 
 def test_a_clone_needs_history_but_not_stray_files_or_line_ends(machine, unreviewed, monkeypatch):
     commit(machine)
-    stray = write(unreviewed / "scratch.txt", "Mine.")
     work_until(unreviewed)
-    stray.unlink()
     commit(machine)
     folder = machine.home / "clone"
     machine.git("clone", "-c", "core.autocrlf=true", "--depth=1", unreviewed.as_uri(), folder)

@@ -1,13 +1,13 @@
-"""The test gate needs tests that ran and checks that pass, and does not run them needlessly."""
+"""The test gate needs tests that ran and checks that pass, and runs them each time."""
 
 import shlex
 import sys
 
 import pytest
 
-from isdlc_cache.workflow.runner_output import Watcher
+from isdlc_cache.workflow.runner_output import Output
 from tests.support.machine import write
-from tests.support.workflows import commit, configure, current, document, work_until, workflow
+from tests.support.workflows import configure, current, report, workflow
 
 # What each runner prints, with exit status 0, when no test ran and when some did.
 OUTPUTS = {
@@ -43,15 +43,28 @@ OUTPUTS = {
         "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0",
     ),
     "gradle": ("> Task :testClasses UP-TO-DATE\n> Task :test NO-SOURCE", "> Task :app:test"),
+    "go, coverage": ("\ta\t\tcoverage: 0.0% of statements", "ok  \ta\t0.1s\tcoverage: 0.0% of statements"),
+    "go, concurrently": ("[0] ?   \ta\t[no test files]", "[0] ok  \ta/c\t0.002s"),
+    "nextest": ("test result: ok. 0 passed; 0 failed", "Summary [0.002s] 1 test run: 1 passed"),
+    "ava": ("No tests found, exiting with code 0", "  1 test passed"),
+    "unittest, class": (
+        "ss\n" + "-" * 70 + "\nRan 1 test in 0.000s\n\nOK (skipped=2)",
+        ".s\n" + "-" * 70 + "\nRan 1 test in 0.000s\n\nOK (skipped=1)",
+    ),
+    "ctest": (
+        "100% tests passed, 0 tests failed out of 1\n\nThe following tests did not run:",
+        "1/2 Test #1: a ..........   Passed    0.00 sec",
+    ),
+    "a placeholder": ("No tests yet", "Tests:       1 failed, 1 total"),
     "make": ("make: 'test' is up to date.", "3 passed in 0.01s"),
 }
 
 
 def sign(output):
-    watcher, data = Watcher(), output.replace("\n", "\r\n").encode()
+    kept, data = Output(), output.replace("\n", "\r\n").encode()
     for start in range(0, len(data), 7):
-        watcher.feed(data[start : start + 7])
-    return watcher.sign_of_no_tests()
+        kept.add(data[start : start + 7])
+    return kept.sign_of_no_tests()
 
 
 @pytest.mark.parametrize("runner", OUTPUTS)
@@ -87,28 +100,33 @@ def test_passing_output_is_summed_up(quick):
     assert len(shown) < 200
 
 
-def test_what_passed_runs_again_only_on_other_code(machine, feature):
-    def runs():
-        return len((machine.home / "runs").read_text().split())
-
-    configure(feature, test_command='echo t >>"$HOME/runs"', checks=['echo c >>"$HOME/runs"'])
-    work_until(feature, "16-quality-loop")
-    commit(machine)
-    document(feature, "16-quality-loop")
-    assert "on this same code" in workflow("check").stdout
-    assert runs() == 2
-    write(feature / "new.py", "x = 1")
-    workflow("check")
-    workflow("advance")
-    assert runs() == 4
-    workflow("check", "csv", status=1)
-    assert runs() == 6
-
-
-def test_a_failure_disproves_an_earlier_pass(machine, quick):
+def test_a_pass_is_not_remembered(machine, quick):
     configure(quick, test_command='cat "$HOME/service"')
     service = write(machine.home / "service", "up")
     workflow("check")
     service.unlink()
-    workflow("check", "csv", status=1)
     workflow("advance", status=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "unmet"),
+    [
+        ({"test_command": "false | cat"}, ["tests"]),
+        ({"test_command": "echo 'a b' | grep 'a b' && [ -n \"$CI\" ]"}, []),
+        ({"test_command": "true", "check": ["false"]}, ["setting"]),
+        ({"test_command": f"{shlex.quote(sys.executable)} -m pytest --co"}, ["tests"]),
+    ],
+)
+def test_nothing_hides_a_failure(quick, settings, unmet):
+    write(quick / "test_csv.py", "def test_it():\n    assert False\n")
+    configure(quick, **settings)
+    gates = report("check", status=1 if unmet else 0)["gates"]
+    assert [gate["gate"] for gate in gates if not gate["holds"]] == unmet
+
+
+def test_a_pipe_is_refused_without_bash(machine, quick):
+    (machine.bin / "bash").unlink()
+    configure(quick, test_command="true | cat")
+    workflow("check", status=1)
+    configure(quick, test_command="false || true")
+    workflow("check")
