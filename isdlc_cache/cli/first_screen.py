@@ -16,7 +16,7 @@ from isdlc_cache.goals.goal import Goal
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_workspace
-from isdlc_cache.workflow import gate_commands, gates, instructions, status
+from isdlc_cache.workflow import gates, instructions, status
 from isdlc_cache.workflow.store import Store
 from isdlc_installer.install import plan_install
 from isdlc_installer.target import Target
@@ -78,11 +78,8 @@ def _context(
 
 def _checks(selected: Layout) -> str:
     settings = config.load(selected.root, strict=False)
-    commands = []
-    for folder, command in gate_commands.test_commands(selected.code_folder, settings):
-        commands.append(f"`{command}`" if folder == "." else f"`{command}` in {folder}")
-    commands += [f"`{command}`" for command in settings["workflow.checks"]]
-    return " · ".join(commands) or "no test command found"
+    commands = filter(None, [settings["workflow.test_command"], *settings["workflow.checks"]])
+    return " · ".join(f"`{command}`" for command in commands) or "none stored yet"
 
 
 def _needed_fix(selected: Layout, catalog: Catalog, is_just_installed: bool) -> str:

@@ -119,7 +119,7 @@ def _next(arguments: argparse.Namespace) -> None:
     store, cli = steps.open_store(selected), command_name(selected)
     latest = store.run_of_branch()
     if latest and not latest.is_open:
-        action, text = "close", instructions.describe_finish(latest, cli)
+        action, text = "close", instructions.describe_finish(store, latest)
         if unmet := gates.unmet(gates.judge_whole(store, latest)):
             said = f"'{latest.name}' has finished, but these gates no longer hold."
             action, text = "fix gates", describe_gates(selected, unmet, said)
@@ -127,7 +127,7 @@ def _next(arguments: argparse.Namespace) -> None:
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
-    text = with_sandbox_advice(instructions.describe(step, run, cli, inline=arguments.inline))
+    text = with_sandbox_advice(instructions.describe(step, run, inline=arguments.inline))
     again = f"{cli} workflow next"
     if arguments.inline and step.action == instructions.WORK:
         text = f"{text}\n\n{_agent_text(selected, step, arguments.client)}".rstrip()
@@ -160,7 +160,7 @@ def _check(arguments: argparse.Namespace) -> int:
     selected = member_of(run, selected)
     is_whole = arguments.name is not None or not run.is_open
     judge = gates.judge_whole if is_whole else gates.judge_step
-    findings = judge(store, run, shell_for(selected, None if is_whole else run))
+    findings = judge(store, run, shell_for(selected))
     unmet = gates.unmet(findings)
     subject = f"'{run.name}'" if is_whole else run.phase
     verdict = f"{len(unmet)} unmet in {subject}." if unmet else f"Every gate of {subject} holds."
