@@ -4,7 +4,6 @@ import argparse
 import sys
 from contextlib import suppress
 
-from isdlc_cache import config
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.errors import IsdlcError
@@ -14,6 +13,7 @@ from isdlc_cache.project.paths import Layout
 from isdlc_cache.project.root import find_project, find_workspace
 from isdlc_cache.workflow import gates, status
 from isdlc_cache.workflow.engine import Run
+from isdlc_cache.workflow.gate_commands import Shell
 from isdlc_cache.workflow.gates import Finding
 
 
@@ -48,7 +48,7 @@ def print_status(current: status.Status) -> None:
         if value:
             output.say(value, f"  {label}: ")
     for blocker in current.blocked_by:
-        output.say(blocker, "  Blocked by ")
+        output.say(blocker, "  Still needed: ")
     if current.can_approve:
         print_approvable(current.can_approve, is_waiting=current.is_waiting)
     if current.kept_by == "upstream":
@@ -62,12 +62,8 @@ def print_approvable(
     output.advise(f"{what} (`{command}`)", label)
 
 
-def shell_for(selected: Layout, run: Run | None = None) -> gates.Runner:
-    """Return what runs the gates' commands. With `run`, those that passed on this code do not."""
-    # The scan that finds the default test command is slow to import, and `status` must be quick.
-    from isdlc_cache.workflow.gate_commands import Shell
-
-    return Shell(selected, config.load(selected.root, output.warn), _write, run)
+def shell_for(selected: Layout) -> gates.Runner:
+    return Shell(selected, _write)
 
 
 def select(arguments: argparse.Namespace) -> Layout:

@@ -14,7 +14,17 @@ from isdlc_cache.goals import editing
 from isdlc_cache.project import program
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.system import git
-from isdlc_cache.workflow import changes, gate_commands, gates, instructions, local_runs, pull_request, starting, status, steps
+from isdlc_cache.workflow import (
+    changes,
+    gate_commands,
+    gates,
+    instructions,
+    local_runs,
+    pull_request,
+    starting,
+    status,
+    steps,
+)
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 

@@ -209,7 +209,9 @@ def finished_and_waiting(store: Store) -> list[Run]:
 def skip(layout: Layout, reason: str) -> Run:
     with changing(layout) as store:
         run = require_active(store)
-        run = run.then(Event(engine.SKIPPED, run.phase, now(), reason, artifacts=_reports(store, run)))
+        run = run.then(
+            Event(engine.SKIPPED, run.phase, now(), reason, artifacts=_reports(store, run))
+        )
         store.save(run)
     return run
 

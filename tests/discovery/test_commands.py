@@ -14,7 +14,11 @@ def node(**scripts):
     [
         (node(test="jest", typecheck="tsc"), "npm run test", ["npm run typecheck"]),
         (node(test="jest --watchAll=false") | {"yarn.lock": ""}, "yarn run test", []),
-        ({"package.json": {"packageManager": "bun@1", "scripts": {"test": "x"}}}, "bun run test", []),
+        (
+            {"package.json": {"packageManager": "bun@1", "scripts": {"test": "x"}}},
+            "bun run test",
+            [],
+        ),
         (node(test='echo "No tests yet"', lint="biome check --write ."), "", []),
         (node(test='echo "Error: no test specified" && exit 1', lint="eslint --fix"), "", []),
         (node(test="jest --watch"), "", []),

@@ -43,7 +43,10 @@ OUTPUTS = {
         "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0",
     ),
     "gradle": ("> Task :testClasses UP-TO-DATE\n> Task :test NO-SOURCE", "> Task :app:test"),
-    "go, coverage": ("\ta\t\tcoverage: 0.0% of statements", "ok  \ta\t0.1s\tcoverage: 0.0% of statements"),
+    "go, coverage": (
+        "\ta\t\tcoverage: 0.0% of statements",
+        "ok  \ta\t0.1s\tcoverage: 0.0% of statements",
+    ),
     "go, concurrently": ("[0] ?   \ta\t[no test files]", "[0] ok  \ta/c\t0.002s"),
     "nextest": ("test result: ok. 0 passed; 0 failed", "Summary [0.002s] 1 test run: 1 passed"),
     "ava": ("No tests found, exiting with code 0", "  1 test passed"),
