@@ -3,9 +3,8 @@
 import argparse
 
 from isdlc_cache.cli import output, paging, parsing, submitting, workflow_start, workflow_steps
-from isdlc_cache.cli.conversation import with_sandbox_advice
+from isdlc_cache.cli.conversation import routine_program, with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
-    command_name,
     describe_gates,
     member_of,
     print_approvable,
@@ -116,19 +115,19 @@ def _print_last_run(store: Store) -> None:
 
 def _next(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    store, cli = steps.open_store(selected), command_name(selected)
+    store = steps.open_store(selected)
     latest = store.run_of_branch()
     if latest and not latest.is_open:
         action, text = "close", instructions.describe_finish(store, latest)
         if unmet := gates.unmet(gates.judge_whole(store, latest)):
             said = f"'{latest.name}' has finished, but these gates no longer hold."
-            action, text = "fix gates", describe_gates(selected, unmet, said)
+            action, text = "fix gates", describe_gates(unmet, said)
         output.report(arguments.json, {"action": action}, text, verbatim=True)
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
     text = with_sandbox_advice(instructions.describe(step, run, inline=arguments.inline))
-    again = f"{cli} workflow next"
+    again = f"{routine_program()} workflow next"
     if arguments.inline and step.action == instructions.WORK:
         text = f"{text}\n\n{_agent_text(selected, step, arguments.client)}".rstrip()
         again += f" --inline --client {arguments.client}" if arguments.client else " --inline"
@@ -169,9 +168,7 @@ def _check(arguments: argparse.Namespace) -> int:
         "holds": not unmet,
         "gates": [finding._asdict() for finding in findings],
     }
-    output.report(
-        arguments.json, fields, describe_gates(selected, findings, f"{verdict} {_UNJUDGED}")
-    )
+    output.report(arguments.json, fields, describe_gates(findings, f"{verdict} {_UNJUDGED}"))
     return 1 if unmet else 0
 
 

@@ -5,7 +5,6 @@ import sys
 from contextlib import suppress
 
 from isdlc_cache.cli import output
-from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.project import paths, program
@@ -85,11 +84,7 @@ def select_here(arguments: argparse.Namespace) -> Layout:
     return selected
 
 
-def command_name(selected: Layout) -> str:
-    return routine_program()
-
-
-def describe_gates(selected: Layout, findings: list[Finding], verdict: str) -> str:
+def describe_gates(findings: list[Finding], verdict: str) -> str:
     lines, phase = [], None
     for finding in findings:
         if finding.phase != phase:

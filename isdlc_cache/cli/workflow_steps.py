@@ -37,7 +37,7 @@ def advance(arguments: argparse.Namespace) -> int:
         if engine.is_out_of_attempts(run, store.definition.max_attempts):
             said += " The gate is now stopped until the user approves more, skips it or cancels."
         lines = [said]
-    text = describe_gates(selected, findings, "\n".join(lines))
+    text = describe_gates(findings, "\n".join(lines))
     _report(
         arguments,
         selected,
