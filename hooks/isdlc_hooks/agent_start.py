@@ -10,13 +10,17 @@ from isdlc_cache.errors import Problem
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project import paths
 from isdlc_cache.workflow import status
-from isdlc_hooks import agent_call, catalogs, notices
+from isdlc_hooks import agent_call, catalogs, instructions, notices
 from isdlc_hooks.hook import Hook
 
 
 def handle(hook: Hook, event: AgentStart) -> Reply:
     if not hook.root:
         return Reply()
+    return instructions.at_start(hook, _brief_if_due(hook, event))
+
+
+def _brief_if_due(hook: Hook, event: AgentStart) -> Reply:
     if event.is_compacted:
         return _send_brief(hook, event)
     agent = hook.session.agent

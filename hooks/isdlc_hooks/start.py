@@ -16,7 +16,7 @@ from isdlc_cache.project.paths import Layout
 from isdlc_cache.system.files import on_path
 from isdlc_cache.workflow import status as workflow_status
 from isdlc_cache.workflow.store import Store
-from isdlc_hooks import notices
+from isdlc_hooks import instructions, notices
 from isdlc_hooks.hook import Hook
 
 # Room in the status for the list that tells a fork which of its inherited texts are current.
@@ -66,7 +66,8 @@ def handle(hook: Hook, event: Start) -> Reply:
     if event.is_outdated:
         for_user.append(_OUTDATED)
     status.append(bearings)
-    return Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
+    reply = Reply(context.parts, "\n\n".join(filter(None, status)), for_user)
+    return instructions.at_start(hook, reply) if hook.root else reply
 
 
 def _bearings(hook: Hook, *, names_paths: bool) -> str:

@@ -1,7 +1,7 @@
 """The model is about to be asked again: send any missing startup context, and a command's."""
 
 from isdlc_cache.clients.events import Reply, Start, Turn
-from isdlc_hooks import command, notices, start
+from isdlc_hooks import command, instructions, notices, start
 from isdlc_hooks.hook import Hook
 
 
@@ -9,6 +9,8 @@ def handle(hook: Hook, event: Turn) -> Reply:
     if not hook.root:
         return Reply()
     first = _start_if_due(hook, event, event.start) if event.start else Reply()
+    if event.touch:
+        return instructions.after_tool(hook, first, event.touch, event.max_bytes)
     if not event.command:
         return first
     try:

@@ -5,6 +5,7 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from isdlc_cache.context import generated
 from isdlc_cache.project import interpreter, launchers
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files
@@ -32,6 +33,8 @@ def install(plan: Plan) -> None:
         if plan.receipt != plan.installed:
             target.write(target.receipt, receipt)
         plan.journal.unlink()
+    if not target.is_user:
+        generated.sync(str(target.root), plan.generated)
     interpreter.save(str(target.root))
     migrations.remove_earlier_record(target)
 

@@ -12,7 +12,7 @@ from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import storage
 from isdlc_cache.project import config_edit, paths
 from isdlc_cache.system import files, git
-from isdlc_installer import commands, isdlc_manifests, reach, registration, starter
+from isdlc_installer import commands, instructions, isdlc_manifests, reach, registration, starter
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import GITIGNORE_BLOCK, MARKDOWN_BLOCK, Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -88,6 +88,8 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
             if not plan.is_unedited(path):
                 plan.unpatch(path, MARKDOWN_BLOCK.remove)
         isdlc_manifests.revert(plan)
+        if "codex" in plan.known_clients():
+            instructions.plan_codex_settings(plan, "")
         for path in _IGNORED:
             plan.unpatch(path, GITIGNORE_BLOCK.remove)
         if plan.previous and plan.may_touch(paths.CACHE):

@@ -56,6 +56,8 @@ class Plan:
         self.delivery = ""
         # Untracked files, in which a fresh clone is expected to lack our entries.
         self.personal_paths: set[str] = set()
+        # The generated files that git ignores, as text by path.
+        self.generated: dict[str, str] = {}
         self._changes: dict[str, Change] = {}
 
     @property

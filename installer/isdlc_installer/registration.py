@@ -15,7 +15,7 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers, paths
-from isdlc_installer import apply, migrations, packaged_files
+from isdlc_installer import apply, instructions, migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -70,7 +70,8 @@ def register(plan: Plan) -> list[Registration]:
         team = _count_hooks(plan, personal=False)
         is_personal = build.has_personal_sources(str(plan.target.root))
         personal = _count_hooks(plan, personal=True) if is_personal else team
-        setup = setup._replace(team=team, personal=personal)
+        losing = instructions.plan_delivery(plan)
+        setup = setup._replace(team=team, personal=personal, losing_nested_files=losing)
         # Only a project with some context has hooks that send it again after a compaction.
         if team.compact:
             _plan_notices(plan)

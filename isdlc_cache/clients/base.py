@@ -51,6 +51,8 @@ class Setup(NamedTuple):
     team: HookCounts
     # The hooks that this user needs, given their own settings as well.
     personal: HookCounts
+    # The clients that would lose the instruction file of a subfolder.
+    losing_nested_files: Sequence[str] = ()
     # The folder from which `doctor` was run, which is where the user may start a client.
     run_from: str = "."
 

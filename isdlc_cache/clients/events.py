@@ -42,6 +42,14 @@ class Command(NamedTuple):
     is_second_hook: bool = False
 
 
+class Touch(NamedTuple):
+    """A tool has read or edited something, so its folder's instructions may be due."""
+
+    paths: Sequence[str]
+    # The instruction files that the client dropped at a compaction, and will not load again.
+    dropped: Sequence[str] = ()
+
+
 class Turn(NamedTuple):
     """The model is about to be asked again, after a prompt or a tool's result."""
 
@@ -52,6 +60,7 @@ class Turn(NamedTuple):
     is_start_lost: bool = False
     # How much this hook can add, if that is less than for the client's other hooks.
     max_bytes: int = 0
+    touch: Touch | None = None
 
 
 class AgentCall(NamedTuple):

@@ -26,9 +26,9 @@ _RECORD = ".isdlc/local/generated.json"
 _BLOCK = re.compile(rb'(?ms)^# isdlc:begin ("[^\n]*")\n.*?^# isdlc:end\n')
 
 
-def pointer(paths: Iterable[str]) -> str:
-    """Return the text of a file that only imports these, and so cannot go stale."""
-    return _POINTER + "".join(f"@./{path}\n" for path in paths)
+def pointer(path: str) -> str:
+    """Return the text of a file that only imports another, and so cannot go stale."""
+    return f"{_POINTER}@./{path}\n"
 
 
 def is_ours(root: str, path: str) -> bool:
@@ -37,7 +37,7 @@ def is_ours(root: str, path: str) -> bool:
         return False
     if path == LINK:
         return content == LINK_TARGET
-    is_pointer = re.fullmatch(rf"{re.escape(_POINTER)}(?:@\S+\n)+", content)
+    is_pointer = re.fullmatch(rf"{re.escape(_POINTER)}@\S+\n", content)
     return path.startswith(f"{RULES}/") or bool(is_pointer)
 
 

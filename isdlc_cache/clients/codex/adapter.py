@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Reading, Registration, Setup, ShellTool
-from isdlc_cache.clients.codex import history
+from isdlc_cache.clients.codex import history, tools
 from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.shared import wire
 from isdlc_cache.clients.shared.adapter import Uncapped
@@ -101,6 +101,9 @@ def _parse(hook: str, fields: Mapping[str, Any]) -> Event:
         message = wire.unescape(text(fields, "last_assistant_message"))
         is_headless = partial(history.is_headless, text(fields, "transcript_path"))
         return events.Stop(message, bool(fields.get("stop_hook_active")), is_headless=is_headless)
+    if hook == "PostToolUse":
+        command = text(jsonfile.members(fields, "tool_input"), "command")
+        return events.Turn(touch=events.Touch(tools.paths_named(command, text(fields, "cwd"))))
     source = text(fields, "source")
     if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
         return events.AgentStart(is_compacted=source == "compact")

@@ -30,7 +30,10 @@ HOOKS = HookFile(
         "UserPromptSubmit": _UNLIMITED,
         "SubagentStart": _UNLIMITED,
         "Stop": {"timeout": 10},
+        "PostToolUse": _UNLIMITED,
     },
+    entry_fields={"PostToolUse": {"matcher": "^(Bash|apply_patch)$"}},
+    folder_event="PostToolUse",
     approval="Codex will ask you to trust this folder, then each of our hooks (/hooks lists"
     " them). Until you do, it skips them, and `codex exec` does not say so.",
     command=commands.hook_command,

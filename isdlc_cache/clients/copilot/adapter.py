@@ -91,6 +91,10 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Even
         prompt = text(fields, "prompt")
         typed = wire.command_in(prompt, _EXPANDED_SKILL) or wire.command_in(prompt)
         return events.Turn(start, typed._replace(races_start=True) if typed else None)
+    path = text(jsonfile.members(fields, "toolArgs"), "path")
+    if compaction and path and (dropped := transcript.dropped_instructions()):
+        touch = events.Touch([os.path.join(text(fields, "cwd"), path)], dropped)
+        return events.Turn(start, max_bytes=_AFTER_TOOL_BYTES, touch=touch)
     is_skill = text(fields, "toolName") == "skill"
     skill = text(jsonfile.members(fields, "toolArgs"), "skill") if is_skill else ""
     return events.Turn(start, events.Command(skill) if skill else None, max_bytes=_AFTER_TOOL_BYTES)

@@ -14,6 +14,7 @@ from isdlc_cache.project import conversations
 _COMPACTED = "session.compaction_complete"
 _KIND = re.compile(rb'\{"type":"([\w.]+)"')
 _WAIT_SECONDS = 1
+_FOLDER_FILES = ("/AGENTS.md", "/CLAUDE.md", "/GEMINI.md")
 
 
 def home() -> str:
@@ -45,6 +46,19 @@ class Transcript:
                     str(jsonfile.lookup(data, "output", "additionalContext"))
                 )
         return texts
+
+    def dropped_instructions(self) -> list[str]:
+        """List the folders' files that it loaded before the last compaction, and not since."""
+        paths: dict[str, bool] = {}
+        is_dropped = False
+        for event in self._backwards(_COMPACTED, "system.notification"):
+            data = jsonfile.members(event, "data")
+            about = jsonfile.members(data, "kind")
+            if event["type"] == _COMPACTED and data.get("success"):
+                is_dropped = True
+            elif about.get("type") == "instruction_discovered":
+                paths.setdefault(str(about.get("sourcePath")), is_dropped)
+        return sorted(path for path in paths if paths[path] and path.endswith(_FOLDER_FILES))
 
     def last_message(self) -> str:
         last = next(self._backwards("assistant.message"), {})

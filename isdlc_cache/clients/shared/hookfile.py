@@ -49,6 +49,8 @@ class HookFile:
     entry_fields: Mapping[str, Entry] = field(default_factory=dict)
     # The event at the end of a reply.
     stop_event: str = "Stop"
+    # An event that serves only the instruction files of subfolders, and so may not be needed.
+    folder_event: str = ""
     command: Callable[[str, str], str] = from_root
     # A handler's key for its command on Windows. Without one, a single command suits both shells.
     windows_key: str = ""
@@ -66,6 +68,8 @@ class HookFile:
             remedy = f"Use --scope project, or leave {self.client} out of this install."
             raise IsdlcError(cause, remedy=remedy)
         hooks = {event: [self._wanted(setup, event)] for event in self.handlers}
+        if self.client not in setup.losing_nested_files:
+            hooks.pop(self.folder_event, None)
         edit = editor.HookEditor(
             self.path, hooks, self.is_ours, header=self.header, allows_comments=self.allows_comments
         )
@@ -83,6 +87,8 @@ class HookFile:
         wrong = []
         for event in self.handlers:
             entries = [entry for name, entry in registered if name == event]
+            if event == self.folder_event and not entries:
+                continue
             if entries != [self._wanted(setup, event)]:
                 wrong.append(event)
         if wrong:

@@ -1,0 +1,59 @@
+"""Walks a real client through a project's folders, to see which instructions reach the model."""
+
+import shlex
+
+from isdlc_cache.livecheck import claude_api, driver, server
+from isdlc_cache.livecheck.driver import Turn
+from tests.support import other_clients
+from tests.support.machine import CLIENT, missing, write
+from tests.support.other_clients import TASK, OtherClient
+
+CLIENTS = ("claude", *other_clients.NAMES)
+SAMPLE = "sample.txt"
+
+_ASKS_FOR_SUMMARY = ("CONTEXT CHECKPOINT COMPACTION", "<overview>")
+_READERS = {
+    "claude": ("Read", "file_path"),
+    "gemini": ("read_file", "file_path"),
+    "copilot": ("view", "path"),
+}
+
+
+class Visitor:
+    def __init__(self, machine, name):
+        self.name = name
+        self.driver = driver.find(name)
+        self._machine = machine
+        self._other = None if name == "claude" else OtherClient(machine, name)
+
+    def shell(self, command, **more):
+        return self._other.shell(command, **more)
+
+    def read(self, folder):
+        """Return a turn in which the model reads a file in this folder."""
+        path = write(self._machine.project / folder / SAMPLE, "A sample.\n")
+        if self.name == "codex":
+            return self.shell(shlex.join(["cat", str(path)]))
+        tool, key = _READERS[self.name]
+        return Turn(tool=tool, arguments={key: str(path)})
+
+    def run(self, turns, *, started_in="", subagent=(), resume=False):
+        """Return the requests of one run, in which the model and its subagent take these turns."""
+        main, inner = self.driver.script(turns, TASK), iter(subagent)
+
+        def respond(request):
+            if any(sign in request.text for sign in _ASKS_FOR_SUMMARY):
+                return Turn("A summary.")
+            if self.driver.is_from_subagent(request, TASK):
+                return next(inner, self.driver.finish)
+            return main(request)
+
+        cwd = self._machine.project / started_in
+        if self._other:
+            return self._other.run("hi", respond, cwd=cwd, resume=resume)
+        with server.FakeApi(self.driver, respond) as api:
+            command = [CLIENT or missing("claude-agent-sdk"), "-p", "hi"]
+            command += ["--add-dir", self._machine.project] if started_in else []
+            command += ["--continue"] if resume else []
+            self._machine.run(*command, cwd=cwd, env=claude_api.variables(api.url))
+            return api.requests
