@@ -8,6 +8,7 @@ from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import audience, briefs, references
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.door import Door
 from isdlc_cache.context.items import ALL, FOLDER_BLANK, REQUIRED_READING, Audience, file_item
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError, Problem, problem_of, suggest
@@ -138,10 +139,10 @@ def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignm
 
 def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, list[Problem]]:
     """Add the files that a prompt names. There are too many candidates to store them all."""
-    items, problems = [], []
+    items, problems, door = [], [], Door(root)
     for path in sorted(named - {item.path for item in catalog.items if item.is_whole}):
         try:
-            text = files.read_text(os.path.join(root, path))
+            text = door.read_listed(path)
             files.refuse_conflict(text, path)
             items.append(file_item(REQUIRED_READING, Audience(), path, text.strip("\n")))
         except IsdlcError as error:

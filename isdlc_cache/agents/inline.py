@@ -1,18 +1,17 @@
 """An agent's instructions and brief as text, for a client that cannot start that agent."""
 
-import os
 import tomllib
 
 from isdlc_cache.agents import briefing
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Agent, Catalog
+from isdlc_cache.context.door import Door
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import Problem
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.project.paths import Layout
-from isdlc_cache.system import files
 from isdlc_cache.workflow.instructions import Step
 
 
@@ -36,7 +35,7 @@ def text_for(
 def _instructions(root: str, agent: Agent) -> str:
     if not agent.paths:
         return ""
-    text = files.read_text(os.path.join(root, agent.paths[0]))
+    text = Door(root).read_listed(agent.paths[0])
     if agent.paths[0].endswith(".toml"):
         body = str(tomllib.loads(text).get("developer_instructions", ""))
     else:

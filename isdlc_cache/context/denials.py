@@ -3,10 +3,10 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from isdlc_cache.context.ignored_files import compile_patterns
+from isdlc_cache.context.ignored_files import Patterns
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.project import claude_files
@@ -21,18 +21,24 @@ class Denial(NamedTuple):
     settings_file: str
     # The folder that the pattern starts from, as `_portable` spells it, with a closing slash.
     folder: str
-    matches: Callable[[str], bool]
+    patterns: Patterns
 
     def covers(self, path: str) -> bool:
         path = _portable(path)
-        return path.startswith(self.folder) and self.matches(path.removeprefix(self.folder))
+        return path.startswith(self.folder) and self.patterns.cover(path.removeprefix(self.folder))
 
 
-def read(root: str, watch: Callable[[str], object]) -> Iterator[Denial]:
-    """Yield the rules that hold in this project. `watch` is told of each file beforehand."""
-    watch(os.path.join(claude_files.MANAGED_FOLDER, claude_files.DROP_INS))
+def sources(root: str) -> list[str]:
+    """List the paths that `read` depends on."""
+    return [
+        os.path.join(claude_files.MANAGED_FOLDER, claude_files.DROP_INS),
+        *_settings_files(root),
+    ]
+
+
+def read(root: str) -> Iterator[Denial]:
+    """Yield the rules that hold in this project."""
     for path, folders in _settings_files(root).items():
-        watch(path)
         try:
             rules = jsonfile.lookup(jsonfile.read_object(path), "permissions", "deny")
         except IsdlcError:
@@ -56,10 +62,10 @@ def parse(rule: str, settings_file: str, folder: str) -> Iterator[Denial]:
     elif pattern.startswith(("~/", "~\\")):
         folder, pattern = os.path.realpath(os.path.expanduser("~")), pattern[1:]
     folder = _portable(folder).rstrip("/") + "/"
-    # A name such as `[user-id]` is no valid pattern, and `[id]` would not match itself.
+    # A name such as `[user-id]` would not match itself as a pattern.
     literal = re.sub(r"[][]", r"\\\g<0>", pattern.replace("\\", "/"))
     for spelling in dict.fromkeys([pattern, literal]):
-        yield Denial(rule, settings_file, folder, compile_patterns([spelling.removeprefix("./")]))
+        yield Denial(rule, settings_file, folder, Patterns([spelling.removeprefix("./")]))
 
 
 def _settings_files(root: str) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 from isdlc_cache import config
 from isdlc_cache.context import denials
-from isdlc_cache.context.ignored_files import IgnoredFiles
+from isdlc_cache.context.ignored_files import IgnoredFiles, read_patterns
 from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.system import files, stamps
 
@@ -34,6 +34,7 @@ _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
 # The key's data must follow, so that a page which only mentions keys still passes.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,4}[\w+/]{40}")
+_IGNORE_FILES = {"gemini": ".geminiignore"}
 _MOVE_IT = "Put what may be shared in another file."
 _TRUST_IT = "To allow it, add its folder with `isdlc config set --user cache.trusted_folders`."
 
@@ -78,7 +79,9 @@ class Door:
 
     @functools.cached_property
     def denials(self) -> list[denials.Denial]:
-        return list(denials.read(self.root, self._watch))
+        for path in denials.sources(self.root):
+            self._watch(path)
+        return list(denials.read(self.root))
 
     def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
         """Return a door with the same denials for another folder, which the user has named."""
@@ -114,6 +117,20 @@ class Door:
             return None
         return self._private_refusal(path, real)
 
+    def hidden_from(self, client: str, paths: Iterable[str]) -> list[Problem]:
+        """Pick the files that an ignore file of this one client hides. Others may get them."""
+        name = _IGNORE_FILES.get(client)
+        if not name:
+            return []
+        self._watch(self._full(name))
+        patterns, hidden = read_patterns(self._full(name)), []
+        for path in paths:
+            real = self._real(path).removeprefix(self._prefix).replace(os.sep, "/")
+            if patterns and (patterns.cover(path) or patterns.cover(real)):
+                cause = f"{name} lists it, so {client} does not get it"
+                hidden.append(Problem(path, cause, "To allow it, take it out of that file."))
+        return hidden
+
     def read_bytes(
         self,
         path: files.StrPath,
@@ -131,6 +148,11 @@ class Door:
     def read(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> str:
         """Return the file's text, or raise `Refused`."""
         return files.decode(self.read_bytes(path, origin), self._full(path))
+
+    def read_listed(self, path: str) -> str:
+        """Read a file that a build has listed. A full path is one of a home installation."""
+        door = self.within(os.path.dirname(self._real(path))) if os.path.isabs(path) else self
+        return door.read(path, Origin.OWN)
 
     def prepare(self, paths: Iterable[files.StrPath]) -> None:
         """Ask git about many files at once. This changes no answer, and only saves time."""

@@ -3,34 +3,47 @@
 import contextlib
 import functools
 import os
-import re
+import posixpath
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system import files, git
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+
+class Patterns:
+    """The lines of one ignore file. pathspec would let `!folder` undo the rules within it."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        # The import takes over 20 ms, and most builds have git and no denials.
+        from wcmatch import glob
+
+        self._rules = []
+        for line in filter(None, map(str.rstrip, lines)):
+            pattern = line.removeprefix("!").rstrip("/")
+            pattern = pattern.lstrip("/") if "/" in pattern else f"**/{pattern}"
+            matcher = glob.compile(pattern, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
+            if not line.startswith("#"):
+                self._rules.append((matcher, line.endswith("/"), not line.startswith("!")))
+
+    def verdict(self, path: str, *, is_folder: bool) -> bool | None:
+        """Say whether the last line that matches this relative path ignores it, if any does."""
+        for matcher, is_for_folders, ignores in reversed(self._rules):
+            if (is_folder or not is_for_folders) and matcher.match(path):
+                return ignores
+        return None
+
+    def cover(self, path: str, *, is_folder: bool = False) -> bool:
+        """Check whether the path is ignored, or a folder above it is."""
+        folder = posixpath.dirname(path)
+        if folder.strip("/") and self.cover(folder, is_folder=True):
+            return True
+        return bool(self.verdict(path, is_folder=is_folder))
 
 
-def compile_patterns(lines: Iterable[str]) -> Callable[[str], bool]:
-    """Turn the lines of an ignore file into a test of a relative path."""
-    return _spec(lines).match_file
-
-
-def _spec(lines: Iterable[str]) -> "GitIgnoreSpec":
-    # The import takes over 20 ms, and most builds have git and no denials.
-    from pathspec import GitIgnoreSpec
-
-    usable = []
-    for line in lines:
-        try:
-            GitIgnoreSpec.from_lines([line])
-            usable.append(line)
-        except (ValueError, re.error):
-            usable.append(re.sub(r"[][\\!]", r"\\\g<0>", line))
-    return GitIgnoreSpec.from_lines(usable)
+def read_patterns(path: str) -> Patterns | None:
+    with contextlib.suppress(IsdlcError):
+        return Patterns(files.read_bytes(path).decode("utf-8-sig", "replace").splitlines())
+    return None
 
 
 class IgnoredFiles:
@@ -122,10 +135,11 @@ class IgnoredFiles:
         folder = os.path.dirname(path)
         if self._is_ignored_without_git(folder):
             return True
-        ending = "/" if os.path.isdir(path) else ""
         while len(folder) >= len(self._root):
             if patterns := self._patterns_in(folder):
-                is_ignored = patterns.check_file(_relative(path, folder) + ending).include
+                is_ignored = patterns.verdict(
+                    _relative(path, folder), is_folder=os.path.isdir(path)
+                )
                 if is_ignored is not None:
                     return is_ignored
             if folder == self._root:
@@ -133,12 +147,10 @@ class IgnoredFiles:
             folder = os.path.dirname(folder)
         return False
 
-    def _read_patterns(self, folder: str) -> "GitIgnoreSpec | None":
+    def _read_patterns(self, folder: str) -> Patterns | None:
         path = os.path.join(folder, ".gitignore")
         self._watch(path)
-        with contextlib.suppress(IsdlcError):
-            return _spec(files.read_bytes(path).decode("utf-8-sig", "replace").splitlines())
-        return None
+        return read_patterns(path)
 
 
 def _relative(path: str, folder: str) -> str:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from isdlc_cache.context import denials
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.goals import storage
 from isdlc_cache.project import signing
@@ -97,6 +98,8 @@ def _stamp_sources(root: str) -> dict[str, str]:
     recorded = {}
     for name in (storage.FOLDER, storage.STATE):
         recorded[name] = stamps.record(os.path.join(root, name))
+    for path in denials.sources(root):
+        recorded[path] = stamps.record(path)
     shared = (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES)
     archived = storage.list_archive(root, storage.CLOSED_DECISIONS)[-RECENT:]
     for name in (*shared, storage.CLOSED_DECISIONS, *archived):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import tomlkit
 
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.context.door import Door
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.livecheck.driver import write
@@ -120,8 +120,7 @@ class Replica:
     def _read(self, path: str) -> str:
         # The build has reported any file that cannot be read.
         with suppress(IsdlcError):
-            door = self._door.within(Path.home()) if os.path.isabs(path) else self._door
-            return door.read(path, Origin.OWN) if path else ""
+            return self._door.read_listed(path) if path else ""
         return ""
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.formats import frontmatter, yamlfile
 from isdlc_cache.formats.schema import Fields
-from isdlc_cache.system import files
 
 FORMAT = "1"
 # The name of a stage's one output when it declares none.
@@ -104,7 +104,7 @@ def find(root: str, name: str, folder: str) -> Path:
 
 def load(root: str, file: Path) -> Pipeline:
     path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
-    text = files.read_text(file)
+    text = _read(root, file)
     content = yamlfile.parse(text, path)
     try:
         return _pipeline(root, file.stem.lower(), path, content)
@@ -130,6 +130,14 @@ def replace_references(text: str, by: Callable[[str], str]) -> str:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
+
+
+def _read(root: str, file: Path) -> str:
+    """Read a pipeline or a prompt: one of the project's, a built-in one, or one the user named."""
+    door = Door(root)
+    if not file.is_relative_to(root):
+        door = door.within(file.parent)
+    return door.read(file, Origin.OWN)
 
 
 def _available(root: str, kind: str) -> dict[str, Path]:
@@ -206,7 +214,7 @@ def _read_prompt(root: str, step: Step, fields: Fields) -> None:
     if step.id not in known:
         remedy = f"Write .isdlc/prompts/{step.id}.md. {suggest(step.id, known)}"
         raise fields.error("prompt", f"names no prompt: '{step.prompt}'", remedy)
-    header, body = frontmatter.split(files.read_text(known[step.id]))
+    header, body = frontmatter.split(_read(root, known[step.id]))
     step.prompt = body.strip()
     step.declared = step.declared or re.findall(
         r"\w+", " ".join(frontmatter.list_of(header, "outputs"))

@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.context.door import Door, Origin, Refused
+from isdlc_cache.errors import IsdlcError, Problem
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.pipelines import injection_check, prompting, shell
 from isdlc_cache.pipelines.client_settings import Settings
@@ -23,6 +24,8 @@ from isdlc_cache.stages.caching import STDOUT, Result
 from isdlc_cache.stages.keys import Stage
 from isdlc_cache.system import files, globs
 
+MAX_CHARACTERS = 4_000_000
+
 
 class Execution:
     def __init__(self, root: str, step: Step, values: Mapping[str, object]) -> None:
@@ -34,7 +37,9 @@ class Execution:
         self._variables: dict[str, str] = {}
         self._model = ""
         self.dependencies = [self._fill(pattern) for pattern in step.dependencies or ()]
-        self._files = self._prompt_files() if step.prompt else {}
+        # The files that the prompt would hold and that the door refused.
+        self.refused: list[Problem] = []
+        self._texts = self._read_prompt_files() if step.prompt else {}
         injection_check.check(step.command, values)
         if index := shell.script_index(step.command):
             self._command[index] = self._export(step.command[index])
@@ -46,24 +51,38 @@ class Execution:
         with commands.Recorder(max_bytes) as recorder:
             return recorder.result(self._outputs(self._spawn(timeout, recorder)))
 
-    def _prompt_files(self) -> dict[str, str]:
-        """Return the full path of each file that the prompt holds, by its name."""
-        step, names = self._step, []
-        for pattern in self.dependencies:
-            names += globs.expand(self._root, pattern)
+    def _read_prompt_files(self) -> dict[str, str]:
+        """Return the text of each file that the prompt holds, by its name."""
+        step, root = self._step, self._root
         # A file's name in an earlier answer must not put that file into the prompt.
-        names += [self._inputs[n] for n in step.key_inputs if "STAGE_" not in step.inputs[n]]
+        words = [self._inputs[n] for n in step.key_inputs if "STAGE_" not in step.inputs[n]]
         for reference in find_references(step.prompt):
             if reference.startswith("ARG_"):
-                names.append(str(self._values[reference]))
-        return keys.named_files(self._root, self._root, names)
+                words.append(str(self._values[reference]))
+        matches = [path for pattern in self.dependencies for path in globs.expand(root, pattern)]
+        paths = keys.named_files(root, root, matches + words)
+        exact = keys.named_files(root, root, self.dependencies + words)
+        door = Door(root)
+        door.prepare(paths.values())
+        texts, size = {}, 0
+        for name, path in paths.items():
+            try:
+                texts[name] = door.read(path, Origin.NAMED if name in exact else Origin.OTHER)
+            except Refused as error:
+                self.refused.append(Problem(name, f"not sent, as {error.cause}", error.remedy))
+                continue
+            size += len(texts[name])
+            if size > MAX_CHARACTERS:
+                cause = f"the stage's files hold over {MAX_CHARACTERS:,} characters"
+                raise IsdlcError(cause, path=name, remedy="Narrow its file_dependencies.")
+        return texts
 
     def _identify_prompt(self) -> Stage:
         step, settings = self._step, Settings(self._root)
         self._model = self._fill(step.model) or settings.model()
         definition = prompting.model_definition(settings, self._model)
         stage = self._stage({**definition, "prompt": step.prompt})
-        return stage._replace(paths=list(self._files.values()))
+        return stage._replace(paths=[os.path.join(self._root, name) for name in self._texts])
 
     def _identify_command(self) -> Stage:
         stage = self._stage({})._replace(dependencies=self.dependencies)
@@ -79,8 +98,7 @@ class Execution:
 
     def _prompt(self, timeout: int) -> Result:
         step, root = self._step, self._root
-        prompting.refuse_links_out(root, self._files)
-        text = prompting.compose(self._fill(step.prompt), self._inputs, self._files, step.declared)
+        text = prompting.compose(self._fill(step.prompt), self._inputs, self._texts, step.declared)
         answer = prompting.ask(text, self._model, root, timeout, is_isolated=step.is_cached)
         return Result(self._outputs(answer.text), answer.input_tokens + answer.output_tokens)
 

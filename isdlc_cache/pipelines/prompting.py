@@ -5,15 +5,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from isdlc_cache import config
 from isdlc_cache.clients.claude import running
 from isdlc_cache.clients.claude.running import Answer
-from isdlc_cache.errors import IsdlcError
 from isdlc_cache.pipelines.client_settings import Settings
 from isdlc_cache.stages import keys
-from isdlc_cache.system import files
-
-MAX_CHARACTERS = 4_000_000
 
 _SYSTEM = (
     "You are one stage of a document pipeline. All that you need is in the message. Its tagged"
@@ -67,27 +62,11 @@ def model_definition(settings: Settings, model: str) -> dict[str, object]:
     return definition
 
 
-def refuse_links_out(root: str, paths: Mapping[str, str]) -> None:
-    """Refuse links out of the project, with which a clone could send any of the user's files."""
-    trusted = [root, *map(os.path.expanduser, config.load(None)["cache.trusted_folders"])]
-    for name, path in paths.items():
-        if not os.path.isabs(name) and not any(files.is_inside(path, place) for place in trusted):
-            remedy = "Copy the file in, or add its folder to your cache.trusted_folders."
-            raise IsdlcError("links outside the project", path=name, remedy=remedy)
-
-
 def compose(
-    prompt: str, inputs: Mapping[str, str], paths: Mapping[str, str], outputs: Sequence[str]
+    prompt: str, inputs: Mapping[str, str], texts: Mapping[str, str], outputs: Sequence[str]
 ) -> str:
-    """Build the message. `paths` maps each file's displayed name to its full path."""
-    blocks, size = [], 0
-    for name, path in paths.items():
-        content = files.read_text(path)
-        blocks.append(("file", name, content))
-        size += len(content)
-        if size > MAX_CHARACTERS:
-            cause = f"the stage's files hold over {MAX_CHARACTERS:,} characters"
-            raise IsdlcError(cause, path=name, remedy="Narrow its file_dependencies.")
+    """Build the message. `texts` has each file's text by its displayed name."""
+    blocks = [("file", name, text) for name, text in texts.items()]
     blocks += [("input", name, value) for name, value in inputs.items() if value]
     # No text can hold a tag made from its own hash, so none can close its block early.
     mark = keys.digest(blocks)[:8]

@@ -76,6 +76,8 @@ class Runner:
             execute = partial(execution.run, timeout, self._store.max_bytes)
             for warning in keys.typo_warnings(self._store.root, execution.dependencies):
                 report(warning)
+            for problem in execution.refused:
+                report(str(problem))
             if not step.is_cached:
                 report("running (not cached)")
                 result = execute()

@@ -1,0 +1,154 @@
+"""The door's rules, what its answers depend on, and that no route goes round it."""
+
+import ast
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import isdlc_cache
+from isdlc_cache.context import denials
+from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.system import stamps
+from tests.support.machine import write
+from tests.support.projects import LOCAL_SETTINGS, SETTINGS
+
+ANY = set(Origin)
+
+
+def passing(root, path):
+    return {origin for origin in Origin if not Door(root).refusal(path, origin)}
+
+
+@pytest.mark.parametrize(
+    ("path", "origins"),
+    [
+        ("docs/a.md", ANY),
+        ("src/credentials/store.py", ANY),
+        ("keep.local.md", ANY),
+        ("a.local.md", {Origin.OWN, Origin.NAMED}),
+        ("build/deep/a.txt", {Origin.OWN, Origin.NAMED}),
+        ("a.local.yaml", {Origin.OWN}),
+        ("API/.ENV.prod", set()),
+        (".aws/notes.md", set()),
+        (".isdlc/local/notes.md", set()),
+        ("docs/../../home/notes.md", set()),
+    ],
+)
+def test_who_may_read_what_also_outside_git(project, path, origins):
+    write(project / ".gitignore", b"\xef\xbb\xbf*.local.*\r\n!keep.local.md\r\nbuild/\r\n[z-a]\r\n")
+    write(project / path, "Text")
+    assert passing(project, path) == origins
+
+
+@pytest.mark.parametrize(
+    ("rule", "path", "is_covered"),
+    [
+        ("Read(./app/[user-id]/keys.ts)", "D:/p/app/[user-id]/keys.ts", True),
+        ("Read(./app/[user-id]/**)", "D:/p/app/[user-id]/a/keys.ts", True),
+        ("Read(./app/[user-id]/**)", "D:/p/app/u/keys.ts", False),
+        ("Read(./app/[id]/a.ts)", "D:/p/app/[id]/a.ts", True),
+        ("Read(./v[12]/a.ts)", "D:/p/v2/a.ts", True),
+        ("Read(private\\plan.md)", "D:\\p\\Private\\plan.md", True),
+        ("Read(plan\\)", "D:/p/a.md", False),
+        ("Read(~/.ssh/**)", "D:\\p\\.ssh\\a.md", False),
+        ("Read(//c/work/private/**)", "C:\\Work\\private\\a.md", True),
+        ("Read(//c/work/private/**)", "D:\\Work\\private\\a.md", False),
+        ("Read(C:\\work\\private\\**)", "C:\\Work\\private\\a.md", True),
+        ("Read(//**/plan.md)", "D:\\p\\plan.md", True),
+        ("Read", "D:/p/a.md", True),
+        ("Edit(./a.md)", "D:/p/a.md", False),
+    ],
+)
+def test_what_a_denial_covers(rule, path, is_covered):
+    assert any(one.covers(path) for one in denials.parse(rule, "", "D:\\p")) == is_covered
+
+
+@given(st.text("ab/\\[]-!*?#^ .~:", max_size=12))
+def test_no_denial_is_an_error(pattern):
+    assert not any(one.covers("/p") for one in denials.parse(f"Read(./{pattern})", "", "/p"))
+
+
+@pytest.mark.posix
+def test_the_main_checkouts_local_denials_hold_in_a_worktree(machine, project):
+    machine.commit("docs/plan.md", "Plan")
+    machine.git("worktree", "add", ".claude/worktrees/w")
+    assert passing(project / ".claude/worktrees/w", "docs/plan.md") == ANY
+    write(project / LOCAL_SETTINGS, {"permissions": {"deny": ["Read(./docs/plan.md)"]}})
+    assert passing(project / ".claude/worktrees/w", "docs/plan.md") == set()
+
+
+CHANGES = {
+    "folder": lambda m: write(m.project / "docs/.gitignore", "a.md"),
+    "exclude": lambda m: write(m.project / ".git/info/exclude", "a.md"),
+    "user": lambda m: write(m.home / ".config/git/ignore", "a.md"),
+    "setting": lambda m: m.git("config", "core.excludesFile", write(m.home / "list", "a.md")),
+    "index": lambda m: m.git("rm", "--cached", "docs/b.md"),
+    "denial": lambda m: write(m.project / SETTINGS, {"permissions": {"deny": ["Read(a.md)"]}}),
+    "target": lambda m: (
+        (m.project / "docs/c.md").unlink()
+        or (m.project / "docs/c.md").symlink_to(write(m.project / ".env", ""))
+    ),
+}
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("change", CHANGES)
+def test_whatever_changes_an_answer_is_watched(machine, project, change):
+    machine.commit("docs/b.md", "B")
+    write(project / ".gitignore", "b.md")
+    write(project / "docs/a.md", "A")
+    (project / "link.md").symlink_to(write(project / "docs/c.md", "C"))
+    paths, door = ["docs/a.md", "docs/b.md", "link.md"], Door(project)
+    assert not any(map(door.refusal, paths))
+    assert stamps.are_unchanged(door.root, door.watched)
+    CHANGES[change](machine)
+    assert any(map(Door(project).refusal, paths))
+    assert not stamps.are_unchanged(door.root, door.watched)
+
+
+PATTERNS = ["a", "a/", "/a", "b/c", "*.md", "c.md", "a/*", "**/b", "*", "*/", "a/**", "[bc]"]
+LINES = st.lists(st.tuples(st.sampled_from(["", "!"]), st.sampled_from(PATTERNS)), max_size=4)
+
+
+@pytest.mark.posix
+@given(LINES, LINES)
+def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
+    root = Path(tempfile.mkdtemp(dir=machine.home))
+    paths = ["c.md", "b/c", "a/c.md", "a/b/c", "a/a/c.md"]
+    for path in paths:
+        write(root / path, "")
+    for path, lines in ((".gitignore", outer), ("a/.gitignore", inner)):
+        write(root / path, "\n".join(map("".join, lines)))
+    without = list(map(Door(root).refusal, paths))
+    machine.git("init", cwd=root)
+    assert list(map(Door(root).refusal, paths)) == without
+
+
+# The code that may read a file by itself, since none of that text goes to a model or into a copy.
+READS_FOR_ITSELF = (
+    *("system/", "formats/", "project/", "config.py", "clients/", "stages/", "usage/"),
+    *("context/door.py", "context/ignored_files.py"),
+)
+READERS = {"open", "read_text", "read_bytes", "copy", "copy2", "copyfile", "copytree"}
+
+
+def test_no_route_reads_a_file_without_the_door():
+    package = Path(isdlc_cache.__file__).parent
+    found = set()
+    for file in package.rglob("*.py"):
+        module = file.relative_to(package).as_posix()
+        if not module.startswith(READS_FOR_ITSELF):
+            found |= {f"{module}:{name}" for name in functions_that_read(file)}
+    assert not found, " ".join(sorted(found))
+
+
+def functions_that_read(file):
+    for function in ast.walk(ast.parse(file.read_bytes())):
+        for node in ast.walk(function) if isinstance(function, ast.FunctionDef) else ():
+            if isinstance(node, ast.Call):
+                *owners, name = ast.unparse(node.func).split(".")
+                if name in READERS and "door" not in "".join(owners).lower():
+                    yield function.name
