@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.workflow_shared import member_of, shell_for
-from isdlc_cache.context import door
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import close, storage
@@ -49,7 +49,7 @@ def _run(arguments: argparse.Namespace) -> None:
         commit=not arguments.no_commit,
         draft=arguments.draft,
         title="" if arguments.title is None else description.checked_title(arguments.title),
-        body="" if arguments.body_file is None else _read_body(arguments.body_file),
+        body="" if arguments.body_file is None else _read_body(root, arguments.body_file),
         base=arguments.base,
     )
     act = close.close if arguments.closes_goal else close.propose
@@ -103,14 +103,13 @@ def _report(root: str, result: close.CloseResult, options: close.Options) -> Non
         output.say(_describe(request))
 
 
-def _read_body(path: str) -> str:
+def _read_body(root: str, path: str) -> str:
     if path == "-":
         # One byte more than any body within the limit can have.
         data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
         return description.checked_body(files.decode(data, "standard input"), "standard input")
-    if door.is_secret(os.path.basename(os.path.realpath(path))):
-        raise IsdlcError("a private file", path=path, remedy="Put the body in a file of its own.")
-    return description.checked_body(files.read_text(path), path)
+    text = Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
+    return description.checked_body(text, path)
 
 
 def _warn_about(root: str, result: close.CloseResult, options: close.Options) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from isdlc_cache import config
 from isdlc_cache.context import copies, definitions, references
+from isdlc_cache.context.audience import subagents_of
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.definitions import Installation
 from isdlc_cache.context.explanation import Explanation, Refusal, merged
@@ -131,10 +132,11 @@ class CatalogBuilder:
         sources = self.sources
         self._check_priority()
         self.explanation.suggestions = merged(self.explanation.suggestions)
-        self.explanation.refused = merged(self.explanation.refused)
         native = {
             key: copies.loaded(sources, paths, self.items) for key, paths in self.native.items()
         }
+        self._withhold_hidden(native)
+        self.explanation.refused = merged(self.explanation.refused)
         contents = "".join(f"{path}\0{known}" for path, known in sorted(sources.digests.items()))
         return Catalog(
             built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -160,6 +162,15 @@ class CatalogBuilder:
             lists=self.lists,
             watched=sources.watched,
         )
+
+    def _withhold_hidden(self, not_sent: dict[str, list[str]]) -> None:
+        """Add the files that a client's own ignore file hides to those that it is never sent."""
+        paths = sorted({*(item.path for item in self.items if item.path), *self.nameable})
+        for client in self.clients:
+            for problem in self.sources.door.hidden_from(client, paths):
+                self.refuse(Refusal(problem.path, "", [], problem.cause, problem.remedy))
+                for key in (client, subagents_of(client)):
+                    not_sent.setdefault(key, []).append(problem.path)
 
     def _check_priority(self) -> None:
         known = {*sections.BUILT_IN, *(item.section.name for item in self.items)}

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from isdlc_cache.context.ignored_files import Patterns
@@ -23,9 +23,13 @@ class Denial(NamedTuple):
     folder: str
     patterns: Patterns
 
-    def covers(self, path: str) -> bool:
-        path = _portable(path)
-        return path.startswith(self.folder) and self.patterns.cover(path.removeprefix(self.folder))
+
+def first_covering(denials: Iterable[Denial], path: str) -> Denial | None:
+    path = _portable(path)
+    for denial in denials:
+        if path.startswith(denial.folder) and denial.patterns.cover(path[len(denial.folder) :]):
+            return denial
+    return None
 
 
 def sources(root: str) -> list[str]:
@@ -64,8 +68,8 @@ def parse(rule: str, settings_file: str, folder: str) -> Iterator[Denial]:
     folder = _portable(folder).rstrip("/") + "/"
     # A name such as `[user-id]` would not match itself as a pattern.
     literal = re.sub(r"[][]", r"\\\g<0>", pattern.replace("\\", "/"))
-    for spelling in dict.fromkeys([pattern, literal]):
-        yield Denial(rule, settings_file, folder, Patterns([spelling.removeprefix("./")]))
+    spellings = [one.removeprefix("./") for one in dict.fromkeys([pattern, literal])]
+    yield Denial(rule, settings_file, folder, Patterns(spellings))
 
 
 def _settings_files(root: str) -> dict[str, list[str]]:

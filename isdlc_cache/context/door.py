@@ -84,11 +84,16 @@ class Door:
         return list(denials.read(self.root))
 
     def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
-        """Return a door with the same denials for another folder, which the user has named."""
+        """Return a door with the same denials for another folder."""
         inner = Door(folder)
         inner.is_home, inner.watched = is_home, self.watched
         inner.trusted, inner.denials = self.trusted, self.denials
         return inner
+
+    def around(self, path: files.StrPath) -> "Door":
+        """Return the door for a file that the user has typed, which may lie outside the project."""
+        folder = os.path.dirname(os.path.abspath(path))
+        return self if files.is_inside(folder, self.root) else self.within(folder)
 
     def refusal(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> Problem | None:
         """Return why the file's text must not be sent or copied, or None if it may be."""
@@ -102,13 +107,12 @@ class Door:
             inner = "/" + name.removeprefix(self._prefix).replace("\\", "/").lower()
             if "/.isdlc/local/" in f"{inner}/":
                 return Problem(path, "it is in .isdlc/local, which is private", _MOVE_IT)
-            if is_secret(inner):
+            if _is_secret(inner):
                 verb = "is" if name == full else "links to a file that is"
                 return Problem(path, f"it {verb} named like a secret", _MOVE_IT)
-            for denial in self.denials:
-                if denial.covers(name):
-                    remedy = f"To allow it, change {denial.settings_file}."
-                    return Problem(path, f"permissions.deny has {denial.rule}", remedy)
+            if denial := denials.first_covering(self.denials, name):
+                remedy = f"To allow it, change {denial.settings_file}."
+                return Problem(path, f"permissions.deny has {denial.rule}", remedy)
         # A link cannot lend its own standing to a file of another kind.
         is_itself = os.path.basename(real) == os.path.basename(full)
         if origin is Origin.OWN and is_itself:
@@ -218,7 +222,7 @@ class Door:
             self.watched[path] = stamps.record(path)
 
 
-def is_secret(path: str) -> bool:
+def _is_secret(path: str) -> bool:
     """Recognize a file that holds keys or tokens by its usual name or folder."""
     *folders, name = path.replace("\\", "/").lower().split("/")
     return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(folders)

@@ -3,39 +3,49 @@
 import contextlib
 import functools
 import os
-import posixpath
+import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.system import files, git
 
 
+class _Rule(NamedTuple):
+    expression: re.Pattern[str]
+    is_for_folders: bool
+    ignores: bool
+
+
 class Patterns:
-    """The lines of one ignore file. pathspec would let `!folder` undo the rules within it."""
+    """The lines of an ignore file. Unlike pathspec, `!folder` does not undo the rules within it."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        # The import takes over 20 ms, and most builds have git and no denials.
+        # The import takes 20 ms, and most builds have git and no denials.
         from wcmatch import glob
 
         self._rules = []
-        for line in filter(None, map(str.rstrip, lines)):
+        self._covers_folder = functools.cache(functools.partial(self.cover, is_folder=True))
+        for line in map(str.rstrip, lines):
             pattern = line.removeprefix("!").rstrip("/")
+            if not pattern or line.startswith("#"):
+                continue
             pattern = pattern.lstrip("/") if "/" in pattern else f"**/{pattern}"
-            matcher = glob.compile(pattern, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
-            if not line.startswith("#"):
-                self._rules.append((matcher, line.endswith("/"), not line.startswith("!")))
+            flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
+            for expression in glob.translate(pattern, flags=flags)[0]:
+                self._rules.append(_Rule(re.compile(expression), line[-1] == "/", line[0] != "!"))
 
     def verdict(self, path: str, *, is_folder: bool) -> bool | None:
         """Say whether the last line that matches this relative path ignores it, if any does."""
-        for matcher, is_for_folders, ignores in reversed(self._rules):
-            if (is_folder or not is_for_folders) and matcher.match(path):
-                return ignores
+        for rule in reversed(self._rules):
+            if (is_folder or not rule.is_for_folders) and rule.expression.match(path):
+                return rule.ignores
         return None
 
     def cover(self, path: str, *, is_folder: bool = False) -> bool:
         """Check whether the path is ignored, or a folder above it is."""
-        folder = posixpath.dirname(path)
-        if folder.strip("/") and self.cover(folder, is_folder=True):
+        folder = path.rpartition("/")[0]
+        if folder and self._covers_folder(folder):
             return True
         return bool(self.verdict(path, is_folder=is_folder))
 
@@ -135,11 +145,10 @@ class IgnoredFiles:
         folder = os.path.dirname(path)
         if self._is_ignored_without_git(folder):
             return True
+        is_folder = os.path.isdir(path)
         while len(folder) >= len(self._root):
             if patterns := self._patterns_in(folder):
-                is_ignored = patterns.verdict(
-                    _relative(path, folder), is_folder=os.path.isdir(path)
-                )
+                is_ignored = patterns.verdict(_relative(path, folder), is_folder=is_folder)
                 if is_ignored is not None:
                     return is_ignored
             if folder == self._root:

@@ -104,7 +104,7 @@ def find(root: str, name: str, folder: str) -> Path:
 
 def load(root: str, file: Path) -> Pipeline:
     path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
-    text = _read(root, file)
+    text = Door(root).around(file).read(file, Origin.OWN)
     content = yamlfile.parse(text, path)
     try:
         return _pipeline(root, file.stem.lower(), path, content)
@@ -130,14 +130,6 @@ def replace_references(text: str, by: Callable[[str], str]) -> str:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
-
-
-def _read(root: str, file: Path) -> str:
-    """Read a pipeline or a prompt: one of the project's, a built-in one, or one the user named."""
-    door = Door(root)
-    if not file.is_relative_to(root):
-        door = door.within(file.parent)
-    return door.read(file, Origin.OWN)
 
 
 def _available(root: str, kind: str) -> dict[str, Path]:
@@ -214,13 +206,14 @@ def _read_prompt(root: str, step: Step, fields: Fields) -> None:
     if step.id not in known:
         remedy = f"Write .isdlc/prompts/{step.id}.md. {suggest(step.id, known)}"
         raise fields.error("prompt", f"names no prompt: '{step.prompt}'", remedy)
-    header, body = frontmatter.split(_read(root, known[step.id]))
+    file = known[step.id]
+    header, body = frontmatter.split(Door(root).around(file).read(file, Origin.OWN))
     step.prompt = body.strip()
     step.declared = step.declared or re.findall(
         r"\w+", " ".join(frontmatter.list_of(header, "outputs"))
     )
     if not step.prompt:
-        raise fields.error("prompt", f"names an empty file: {known[step.id]}", "Write the prompt.")
+        raise fields.error("prompt", f"names an empty file: {file}", "Write the prompt.")
 
 
 def _read_cache(step: Step, stage: Fields) -> None:

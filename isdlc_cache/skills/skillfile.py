@@ -34,9 +34,7 @@ def read(path: Path, root: str) -> Skill:
     file = Path(files.find_file(path, "SKILL.md")) if path.is_dir() else path
     if path.is_dir() and not file.exists():
         raise IsdlcError("no SKILL.md in this folder", path=path, remedy="Name a skill's folder.")
-    door = Door(root)
-    if not files.is_inside(file.parent, root):
-        door = door.within(file.parent)
+    door = Door(root).around(file)
     text = door.read(file, Origin.NAMED)
     files.refuse_conflict(text, file)
     warnings = []

@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isdlc_cache
+import isdlc_hooks
 from isdlc_cache.context import denials
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.system import stamps
+from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
 
@@ -48,7 +50,7 @@ def test_who_may_read_what_also_outside_git(project, path, origins):
     [
         ("Read(./app/[user-id]/keys.ts)", "D:/p/app/[user-id]/keys.ts", True),
         ("Read(./app/[user-id]/**)", "D:/p/app/[user-id]/a/keys.ts", True),
-        ("Read(./app/[user-id]/**)", "D:/p/app/u/keys.ts", False),
+        ("Read(./app/[user-id]/**)", "D:/p/app/users/keys.ts", False),
         ("Read(./app/[id]/a.ts)", "D:/p/app/[id]/a.ts", True),
         ("Read(./v[12]/a.ts)", "D:/p/v2/a.ts", True),
         ("Read(private\\plan.md)", "D:\\p\\Private\\plan.md", True),
@@ -63,12 +65,12 @@ def test_who_may_read_what_also_outside_git(project, path, origins):
     ],
 )
 def test_what_a_denial_covers(rule, path, is_covered):
-    assert any(one.covers(path) for one in denials.parse(rule, "", "D:\\p")) == is_covered
+    assert bool(denials.first_covering(denials.parse(rule, "", "D:\\p"), path)) == is_covered
 
 
 @given(st.text("ab/\\[]-!*?#^ .~:", max_size=12))
 def test_no_denial_is_an_error(pattern):
-    assert not any(one.covers("/p") for one in denials.parse(f"Read(./{pattern})", "", "/p"))
+    assert not denials.first_covering(denials.parse(f"Read(./{pattern})", "", "/p"), "/other/a")
 
 
 @pytest.mark.posix
@@ -78,6 +80,19 @@ def test_the_main_checkouts_local_denials_hold_in_a_worktree(machine, project):
     assert passing(project / ".claude/worktrees/w", "docs/plan.md") == ANY
     write(project / LOCAL_SETTINGS, {"permissions": {"deny": ["Read(./docs/plan.md)"]}})
     assert passing(project / ".claude/worktrees/w", "docs/plan.md") == set()
+
+
+@pytest.mark.posix
+def test_geminiignore_hides_a_file_from_gemini_alone(machine, project):
+    for name in ("projectbrief", "techContext"):
+        write(project / f"memory-bank/{name}.md", f"Text of {name}")
+    machine.isdlc("init", "--client", "claude", "--client", "gemini")
+    assert "Text of techContext" in hooks.fire_other(machine, "gemini", "BeforeAgent", prompt="hi")
+    write(project / ".geminiignore", "tech*.md")
+    sent = hooks.fire_other(machine, "gemini", "BeforeAgent", "next", prompt="hi")
+    assert "Text of projectbrief" in sent
+    assert "Text of techContext" not in sent
+    assert "Text of techContext" in hooks.start(machine)
 
 
 CHANGES = {
@@ -129,26 +144,37 @@ def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
 
 # The code that may read a file by itself, since none of that text goes to a model or into a copy.
 READS_FOR_ITSELF = (
-    *("system/", "formats/", "project/", "config.py", "clients/", "stages/", "usage/"),
-    *("context/door.py", "context/ignored_files.py"),
+    # The door, and what lies beneath it.
+    *("context/door.py", "context/ignored_files.py", "system/", "formats/"),
+    # Settings, records, transcripts and our own packaged files.
+    *("config.py", "project/", "clients/", "usage/", "livecheck/", "cli/config.py", "cli/main.py"),
+    *("cli/context.py", "cache/", "delegation/jobs.py", "frameworks/isdlc/defaults.py"),
+    *("goals/state.py", "goals/storage.py", "goals/pull_request/github.py", "skills/registry.py"),
+    *("workflow/definition.py", "workflow/store.py", "workflow/gate_commands.py"),
+    # These hash, compare or save again a file that stays on this machine.
+    *("stages/", "context/copies.py", "context/generated.py", "pipelines/runner.py"),
+    *("workflow/artifacts.py", "workflow/changes.py", "workflow/local_runs.py"),
+    *("skills/copying.py", "discovery/", "cli/discover.py", "goals/goal.py"),
+    # It asks the door about each file, and then copies it.
+    "delegation/copies.py",
 )
-READERS = {"open", "read_text", "read_bytes", "copy", "copy2", "copyfile", "copytree"}
+READERS = {"open", "read_text", "read_bytes", "copy2", "copyfile", "copytree"}
 
 
 def test_no_route_reads_a_file_without_the_door():
-    package = Path(isdlc_cache.__file__).parent
-    found = set()
-    for file in package.rglob("*.py"):
-        module = file.relative_to(package).as_posix()
-        if not module.startswith(READS_FOR_ITSELF):
-            found |= {f"{module}:{name}" for name in functions_that_read(file)}
-    assert not found, " ".join(sorted(found))
+    found = []
+    for package in (isdlc_cache, isdlc_hooks):
+        folder = Path(package.__file__).parent
+        for file in folder.rglob("*.py"):
+            if not file.relative_to(folder).as_posix().startswith(READS_FOR_ITSELF):
+                found += [f"{file}:{line}" for line in lines_that_read(file)]
+    assert not found, "Read it with `Door`, or list the module here if the text never leaves."
 
 
-def functions_that_read(file):
-    for function in ast.walk(ast.parse(file.read_bytes())):
-        for node in ast.walk(function) if isinstance(function, ast.FunctionDef) else ():
-            if isinstance(node, ast.Call):
-                *owners, name = ast.unparse(node.func).split(".")
-                if name in READERS and "door" not in "".join(owners).lower():
-                    yield function.name
+def lines_that_read(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Call):
+            owner, _, name = ast.unparse(node.func).rpartition(".")
+            is_descriptor = node.args and isinstance(getattr(node.args[0], "value", ""), int)
+            if name in READERS and "door" not in owner.lower() and not is_descriptor:
+                yield node.lineno

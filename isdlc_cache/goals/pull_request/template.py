@@ -6,7 +6,7 @@ from pathlib import Path
 from isdlc_cache.context.door import Door
 from isdlc_cache.formats import frontmatter
 from isdlc_cache.goals.document import Document
-from isdlc_cache.system import files, git
+from isdlc_cache.system import git
 
 _NAME = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
 _ASKS_FOR_SUMMARY = re.compile(r"(?i)summary|descri(be|ption)|overview|^\W*(what|changes)\b")
@@ -28,7 +28,7 @@ def find(root: str) -> Path | None:
 
 
 def read(path: Path | None) -> str:
-    return frontmatter.split(files.read_text(path))[1] if path else ""
+    return frontmatter.split(Door(path.parent).read(path))[1] if path else ""
 
 
 def with_summary(template: str, summary: str) -> str:
