@@ -135,6 +135,10 @@ class Door:
                 hidden.append(Problem(path, cause, "To allow it, take it out of that file."))
         return hidden
 
+    def require(self, path: files.StrPath, origin: Origin) -> None:
+        if problem := self.refusal(path, origin):
+            raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
+
     def read_bytes(
         self,
         path: files.StrPath,
@@ -142,8 +146,7 @@ class Door:
         limit: int = files.MAX_SOURCE_BYTES,
     ) -> bytes:
         """Return the file's content, or raise `Refused`."""
-        if problem := self.refusal(path, origin):
-            raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
+        self.require(path, origin)
         content = files.read_bytes(self._full(path), limit)
         if holds_key(content):
             raise Refused("it holds a private key", path=path, remedy=_MOVE_IT)
@@ -168,7 +171,7 @@ class Door:
         found: list[str] = []
         level = [""]
         while level:
-            folders = []
+            folders: list[str] = []
             for folder in level:
                 with contextlib.suppress(PermissionError), os.scandir(self._full(folder)) as listed:
                     for entry in listed:

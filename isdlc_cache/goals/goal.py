@@ -4,12 +4,13 @@ import os
 import re
 from functools import cached_property
 
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import one_line
 from isdlc_cache.goals import state, storage
 from isdlc_cache.goals.document import PLACEHOLDER, Document, Heading, Task, escape, join, unescape
 from isdlc_cache.goals.storage import ACTIVE, CLOSED, CLOSED_DECISIONS, DECISIONS, FEATURES, PURPOSE
-from isdlc_cache.system import files, secret_files
+from isdlc_cache.system import files
 
 # The heading that `session note --decision` writes.
 NOTED_AT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
@@ -218,12 +219,10 @@ def _decisions_in(document: Document) -> list[str]:
 
 
 def path_of(root: str, name: str) -> str:
-    """Return a goal file's path. Refuse an unsafe link, as the text goes to the model."""
+    """Return a goal file's path. We write through it, so it must not link to a private file."""
     path = storage.goal_file(root, name)
     files.require_inside(path, root)
-    if secret_files.is_secret(os.path.relpath(os.path.realpath(path), os.path.realpath(root))):
-        remedy = "Replace the link with a real file or folder."
-        raise IsdlcError("links to a private file", path=path, remedy=remedy)
+    Door(root).require(path, Origin.OWN)
     return path
 
 
@@ -231,7 +230,7 @@ def read(root: str, name: str) -> str:
     path = path_of(root, name)
     if not os.path.lexists(path):
         return ""
-    text = files.read_text(path)
+    text = Door(root).read(path, Origin.OWN)
     files.refuse_conflict(text, path)
     return text
 
