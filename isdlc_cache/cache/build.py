@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from isdlc_cache import config
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client, ReadsHome
+from isdlc_cache.clients.base import Client, Reading, ReadsHome
 from isdlc_cache.context import audience, drops, required_files, required_reading, startup, store
 from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.catalog import Catalog
@@ -18,6 +18,7 @@ from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.context.store import Record
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats import jsonfile
+from isdlc_cache.formats.text import canonical
 from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.project import hooklog, program
 from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, USER_RECEIPT, Layout
@@ -49,10 +50,15 @@ def compile_index(
     cli = program.AGENT
     builder = CatalogBuilder(layout, sources, settings, cli)
     builder.sends_all_rules = _sends_all_rules(sources)
+    uninstructed_agents: list[str] = []
     for client in table.installed(sources.full(RECEIPT), also):
-        _add_client(builder, client, personal=personal)
+        reading = client.reading(sources)
+        uninstructed_agents += map(canonical, reading.agents_without)
+        _add_client(builder, client, reading, personal=personal)
     builder.collect(FRAMEWORKS)
     required_files.apply(builder)
+    for name in builder.agents.keys() & uninstructed_agents:
+        builder.agent(name, omits_instructions=True)
     required_reading.apply(builder)
     drops.apply(builder)
     for problem in sources.refused.values():
@@ -74,10 +80,11 @@ def has_personal_sources(root: str) -> bool:
     return any(map(os.path.exists, paths))
 
 
-def _add_client(builder: CatalogBuilder, client: Client, *, personal: bool) -> None:
+def _add_client(
+    builder: CatalogBuilder, client: Client, reading: Reading, *, personal: bool
+) -> None:
     """Tell the builder what a client loads by itself, forbids, and finds in the user's home."""
     sources = builder.sources
-    reading = client.reading(sources)
     folders = (*client.agent_folders, *client.command_folders, *client.skill_folders)
     builder.clients[client.name] = tuple(f"{folder}/" for folder in folders)
     keys = [client.name]

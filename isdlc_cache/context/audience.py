@@ -89,10 +89,12 @@ def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Reci
 def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = False) -> Recipient:
     """Describe an agent. One that no file defines gets something only if a setting names it."""
     name = canonical(name)
-    has = {*catalog.native.get(subagents_of(client), ()), *catalog.dropped.get(name, ())}
     agent = catalog.agents.get(name)
     if not agent:
         return Recipient()
+    has = set(catalog.dropped.get(name, ()))
+    if not agent.omits_instructions:
+        has.update(catalog.native.get(subagents_of(client), ()))
     if is_built_in and not (agent.paths or agent.phase):
         return Recipient(agents=[name], has=has)
     is_instructed = subagents_of(client) in catalog.instructed

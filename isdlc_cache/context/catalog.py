@@ -18,6 +18,8 @@ class Agent(NamedTuple):
     # Files that the client loads for it, and files that it refers to but does not require.
     preloaded: list[str]
     pointers: list[str]
+    # Whether the client leaves the project's instruction files out for it.
+    omits_instructions: bool = False
 
 
 class Command(NamedTuple):

@@ -103,11 +103,11 @@ def _add_agents(builder: CatalogBuilder, clients: list[Client]) -> None:
 
 def add_agent(builder: CatalogBuilder, path: str, plugin: str = "", folder: str = "") -> None:
     """Add the agent that a file defines. A plugin's has its subfolders of `folder` in its name."""
-    if path.lower().endswith(".toml"):
-        found = builder.sources.facts(path, "agent", _read_toml_agent)
-    else:
-        found = builder.sources.facts(path, "agent", _read_agent)
-    name, is_isdlc, skills = found or ("", False, [])
+    parse = parse_toml if path.lower().endswith(".toml") else _header_fields
+    fields = builder.sources.facts(path, "agent", parse) or {}
+    name = frontmatter.text_of(fields, "name").strip()
+    skills = frontmatter.list_of(fields, "skills") if parse is _header_fields else []
+    omits = frontmatter.text_of(fields, "omitclaudemd").lower() not in ("", "false")
     if not name and (plugin or path.endswith(".agent.md")):
         name = posixpath.basename(path).removesuffix(".md").removesuffix(".agent")
     if plugin:
@@ -120,20 +120,14 @@ def add_agent(builder: CatalogBuilder, path: str, plugin: str = "", folder: str 
         builder.agent(
             name,
             paths=list(dict.fromkeys([*known.paths, path])),
-            follows_workflow=known.follows_workflow or is_isdlc,
+            follows_workflow=known.follows_workflow or "owned_skills" in fields,
+            omits_instructions=known.omits_instructions or omits,
             preloaded=[*known.preloaded, *(f"{skill_folder}/{skill}/SKILL.md" for skill in skills)],
         )
 
 
-def _read_agent(text: str) -> tuple[str, bool, list[str]]:
-    """Return the agent's name, whether it is one of iSDLC's, and its preloaded skills."""
-    fields = frontmatter.parse(text, None)[0]
-    name = frontmatter.text_of(fields, "name").strip()
-    return name, "owned_skills" in fields, frontmatter.list_of(fields, "skills")
-
-
-def _read_toml_agent(text: str) -> tuple[str, bool, list[str]]:
-    return str(parse_toml(text).get("name", "")), False, []
+def _header_fields(text: str) -> frontmatter.Fields:
+    return frontmatter.parse(text, None)[0]
 
 
 def command_files(
