@@ -50,7 +50,7 @@ def _add(arguments: argparse.Namespace) -> None:
     row, left_out = registry.add(selected, skill, chosen, arguments.source)
     for warning in skill.warnings:
         output.warn(warning)
-    if len(skill.body) > MAX_INLINE_SKILL:
+    if len(skill.body) > MAX_INLINE_SKILL and row.delivery != "instruction":
         output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
     said = f"Added {row.name} ({row.path}) for {_targets(row)}."
     if not arguments.phase and not arguments.agent:

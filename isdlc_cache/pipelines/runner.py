@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError, placed_cause, suggest
 from isdlc_cache.pipelines import injection_check
 from isdlc_cache.pipelines.definition import Pipeline, Step, as_text, fill
@@ -164,10 +165,14 @@ class Runner:
                 raise IsdlcError(
                     f"it requires a file, and '{pattern}' is a folder", remedy="Name one."
                 )
-            if pattern not in written and not globs.expand(self._store.root, pattern):
+            matches = globs.expand(self._store.root, pattern)
+            if pattern not in written and not matches:
                 raise IsdlcError(
                     f"it requires {pattern}, which is missing", remedy="Write it first."
                 )
+            # An answer made without it would be paid for, and would replace a document.
+            if step.prompt and pattern in matches:
+                Door(self._store.root).require(pattern, Origin.NAMED)
 
     @contextmanager
     def _naming_stage(self, step: Step) -> Iterator[None]:

@@ -189,6 +189,11 @@ def test_a_clones_gateway_is_refused_until_the_project_is_trusted(machine, fake_
 
 def test_a_document_that_links_out_of_the_project_is_not_sent(machine, base):
     (base / "PRD.md").symlink_to(write(machine.home / "private/notes", "PRIVATE"))
-    assert "PRD.md: links outside the project" in run(machine, "spec", status=1)[1]
+    requests, said = run(machine, "generate-docs", status=1)
+    assert "outside the project" in said
+    assert requests == []
+    requests, said = run(machine, "spec")
+    assert "PRD.md" in said
+    assert "PRIVATE" not in requests[0].text
     machine.isdlc("config", "set", "--user", "cache.trusted_folders", "~/private")
     assert "PRIVATE" in run(machine, "spec")[0][0].text
