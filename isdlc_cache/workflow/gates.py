@@ -249,7 +249,8 @@ def _judge_report(store: Store, run: Run, phase: Phase) -> list[Finding]:
     if passed := run.outcomes.get(phase.key):
         # Earlier releases took other words for a pass. The first of them recorded no report.
         is_same = dict(passed.artifacts) == fingerprints(store.root, phase.artifacts)
-        if is_same or not (passed.artifacts or verdicts):
+        says_pass = all(PASS_LINE.lower() in line for line in verdicts)
+        if is_same or (not passed.artifacts and says_pass):
             evidence = f"{where} passed under an earlier release, without the line `{PASS_LINE}`"
             return [Finding(phase.key, VERDICT, True, evidence, is_warning=True)]
     evidence = f"{where} has {len(verdicts) or 'no'} verdict lines"

@@ -69,7 +69,7 @@ class Output:
     def summary(self) -> bytes:
         """Return the last few lines that have words, which is where runners sum up."""
         lines = _plain(self.both_ends()).splitlines()
-        worded = [line.strip("= ") for line in lines if any(map(str.isalpha, line))]
+        worded = [line for line in lines if any(map(str.isalpha, line))]
         return "".join(f"  {clip(line, 120)}\n" for line in worded[-_SUMMARY_LINES:]).encode()
 
     def sign_of_no_tests(self) -> str:
@@ -82,10 +82,10 @@ class Output:
             if int(ran) > int(skipped or 0):
                 return ""
         start = text.rfind("\n", 0, none_ran.start()) + 1
-        return text[start:].partition("\n")[0].strip("= ")
+        return text[start:].partition("\n")[0]
 
 
 def _plain(output: bytes) -> str:
-    """Return output as text, without colours, indentation or endless lines."""
+    """Return output as text, without colours, indentation, rules of `=` or endless lines."""
     lines = re.sub(_COLOUR, "", output.decode(errors="replace")).splitlines()
-    return "\n".join(line.strip()[:_MAX_LINE] for line in lines)
+    return "\n".join(line.strip("= \t")[:_MAX_LINE] for line in lines)

@@ -51,8 +51,9 @@ def build(project, folder=WORK):
 
 
 def test_a_change_needs_no_definitions_and_no_agents(machine, bare):
-    base = machine.git("rev-parse", "HEAD")[:12]
     write(bare / ".github/pull_request_template.md", "## Why")
+    commit(machine)
+    base = machine.git("rev-parse", "HEAD")[:12]
     configure(bare, test_command=TESTS, checks=["true"])
     build(bare)
     commit(machine)
@@ -150,7 +151,8 @@ def test_a_run_stays_where_it_is_when_new_ones_go_elsewhere(machine, feature, pa
     document(feature, "00-quick-scan")
     workflow("advance")
     workflow("cancel")
-    assert report("start", "change", "Other")["workflow"]["folder"] == ".isdlc/work/other"
+    started = report("start", "change", "Other", "--base", "feature/csv")
+    assert started["workflow"]["folder"] == ".isdlc/work/other"
     assert "was cancelled" in workflow("check", "csv", status=1).stdout
 
 
