@@ -76,11 +76,10 @@ def _describe_commands(commands: dict[str, list[str]]) -> str:
     for kind, found in commands.items():
         for command in found or ["none found"]:
             lines.append(f"  {'tests' if kind == 'test' else kind}: {command}")
-    settings = {key: value for key, value in _settings(commands).items() if value}
-    if settings:
-        lines.append("If the project's instructions and CI agree, these store them:")
-    for key, value in settings.items():
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    lines.append("The project's instructions and CI may name better ones. These lines store them:")
+    settings = _settings(commands)
+    tests, checks = str(settings["test_command"] or "COMMAND"), settings["checks"] or ["COMMAND"]
+    for key, text in (("test_command", tests), ("checks", json.dumps(checks, ensure_ascii=False))):
         lines.append(f"  {program.PERSON} config set workflow.{key} {shlex.quote(text)}")
     return "\n".join(lines)
 

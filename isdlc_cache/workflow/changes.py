@@ -9,6 +9,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -200,7 +201,10 @@ def _measure(
 def _in_git(
     top: str, base: str, is_excluded: Callable[[str], bool], is_left_out: Callable[[str], bool]
 ) -> Code:
-    listed = _git(top, "diff-index", "-z", "--no-renames", "--ignore-submodules=none", base)
+    # Each of these two goes through the whole checkout, so they run side by side.
+    with ThreadPoolExecutor() as pool:
+        untracked = pool.submit(_git, top, "ls-files", "-z", "--others", "--exclude-standard")
+        listed = _git(top, "diff-index", "-z", "--no-renames", "--ignore-submodules=none", base)
     fields = listed.split("\0")
     # Git names each file whose stamp is new. Only a hash shows whether it really changed.
     old, new, unhashed, nested = {}, {}, {}, []
@@ -216,7 +220,7 @@ def _in_git(
             # The entry that git starts from decides the mode and the line ends on some systems.
             unhashed[path] = f"{mode} {old_hash if old_hash.strip('0') else base}"
     skipped = []
-    for name in _git(top, "ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]:
+    for name in untracked.result().split("\0")[:-1]:
         path = name.removesuffix("/")
         if is_excluded(name) or git.is_placeholder(os.path.join(top, path)):
             continue

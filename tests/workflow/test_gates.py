@@ -231,7 +231,7 @@ def test_a_review_sends_the_work_back_and_must_be_done_again(feature):
     assert "08-code-review sent the work back: Escape the quotes" in step["prompt"]
     work_until(feature, "08-code-review")
     assert "unchanged since it sent the work back" in workflow("advance", status=1).stdout
-    document(feature, "08-code-review", "No findings.")
+    document(feature, "08-code-review", "No findings.\nVerdict: pass")
     workflow("advance")
     workflow("check")
 
