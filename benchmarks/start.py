@@ -80,6 +80,28 @@ def against_baseline(bench: Bench, rounds: int = 21) -> None:
         times = medians(rounds, **measures)
     label = f"{_WITH_GOAL} ({times['now']:.0f} ms) / {BASELINE}"
     bench.row(label, times["now"] / times["before"], "x", most=1.1)
+    _from_any_folder(bench)
+
+
+def _from_any_folder(bench: Bench) -> None:
+    """Compare a whole start, at the root and in a subfolder, with the baseline's at the root."""
+    for corpus in ("starter", "april"):
+        case = _Case(corpus, None, (_CONSTITUTION,))
+        before, now = _machine(bench.baseline, case), _machine(bench, case)
+        with FakeApi() as fake_api:
+            before.use_client(fake_api)
+            now.use_client(fake_api)
+            times = medians(
+                21,
+                before=partial(_first_request, before, case.expected),
+                root=partial(_first_request, now, case.expected),
+                subfolder=partial(_first_request, now, case.expected, "docs"),
+            )
+        for place in ("root", "subfolder"):
+            ratio = times[place] / times["before"]
+            bench.row(f"{corpus}: a start from the {place} / the baseline's", ratio, "x", most=1.1)
+        ratio = times["subfolder"] / times["root"]
+        bench.row(f"{corpus}: a start in a subfolder / at the root", ratio, "x", most=1.1)
 
 
 def _machine(bench: Bench, case: _Case) -> Machine:
@@ -108,7 +130,7 @@ def _replace_with_cat(machine: Machine) -> None:
     set_hooks(machine, [f"cat {shlex.quote(str(path))}" for path in ready])
 
 
-def _first_request(machine: Machine, expected: tuple[str, ...]) -> float:
+def _first_request(machine: Machine, expected: tuple[str, ...], folder: str = ".") -> float:
     arrivals = []
 
     def respond(request: object) -> str:
@@ -117,6 +139,6 @@ def _first_request(machine: Machine, expected: tuple[str, ...]) -> float:
 
     machine.fake_api.respond = respond
     started = time.perf_counter()
-    text = machine.claude("hi")[0].text
+    text = machine.claude("hi", cwd=machine.project / folder)[0].text
     assert all(part in text for part in expected)
     return (arrivals[0] - started) * 1_000

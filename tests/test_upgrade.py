@@ -6,10 +6,11 @@ import pytest
 
 from tests.support import hooks, releases
 from tests.support.machine import write
-from tests.support.projects import sections
+from tests.support.projects import LOCAL_SETTINGS, SETTINGS, sections
 from tests.support.scripts import delegating, request_with
 
-COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0"}
+COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0", "0.3.0": "413bb18"}
+LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
 STAGE = ("stage", "run", "count", "--", "echo", "counted")
 
 
@@ -38,12 +39,22 @@ def assert_everything_works(machine, isdlc):
     assert machine.run(*isdlc, *STAGE).stdout == "counted\n"
     shown = machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "skill", "list").stdout
     assert "csv-rules" in shown
-    return json.loads(machine.run(*isdlc, "doctor", "--live", "--json").stdout)["findings"]
+
+
+def rules(project):
+    """Return the permission rules of the team's file and of the local one."""
+    found = []
+    for path in (SETTINGS, LOCAL_SETTINGS):
+        permissions = json.loads((project / path).read_text())["permissions"]
+        found.append(permissions["allow"] + permissions["ask"])
+    return found
 
 
 @pytest.mark.parametrize("version", COMMITS)
 def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, version):
     isdlc = install_release(machine, version)
+    machine.git("init")
+    own = write(mini / LOCAL_SETTINGS, '{ "permissions":{"allow":["Bash(make)"]} }').read_bytes()
     # On Python 3.11.2, release 0.1.0 misreads a field that another field follows.
     skill = "---\ndescription: How we write CSV\n# x\nname: csv-rules\n---\nQuote every cell.\n"
     for command in (
@@ -58,14 +69,42 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, v
 
     upgrade(machine)
     machine.run(*isdlc, "session", "task", "add", "Quote the cells")
-    findings = assert_everything_works(machine, isdlc)
-    if version == "0.1.0":
-        assert any("Out of date" in finding["message"] for finding in findings)
+    assert_everything_works(machine, isdlc)
+    assert "update`" in "".join(hooks.fire(machine, "SessionStart", source="startup"))
 
     machine.run(*isdlc, "update")
     assert not (mini / ".isdlc/local/interpreter").exists()
-    findings = assert_everything_works(machine, isdlc)
+    assert [len(listed) for listed in rules(mini)] == [24, 25]
+    assert_everything_works(machine, isdlc)
+    findings = json.loads(machine.run(*isdlc, "doctor", "--live", "--json").stdout)["findings"]
     assert {finding["level"] for finding in findings} == {"ok"}
+    machine.run(*isdlc, "uninstall")
+    assert (mini / LOCAL_SETTINGS).read_bytes() == own
+
+
+def test_the_launchers_rules_stay_for_as_long_as_a_users_command_runs_it(machine, mini):
+    isdlc = install_release(machine, "0.3.0")
+    machine.run(*isdlc, "init")
+    command = write(mini / ".claude/commands/ship.md", f"Run `{LAUNCHER} workflow next`.")
+    machine.isdlc("update")
+    assert all(f"Bash({LAUNCHER} workflow next:*)" in listed for listed in rules(mini))
+    write(command, "Run `isdlc-agent workflow next`.")
+    machine.isdlc("update")
+    assert [len(listed) for listed in rules(mini)] == [24, 24]
+
+
+def test_a_worktree_on_a_branch_from_before_the_update_gets_its_context_once(
+    machine, mini, fake_api
+):
+    isdlc = install_release(machine, "0.3.0")
+    machine.git("init")
+    machine.run(*isdlc, "init")
+    machine.git("add", "--all")
+    machine.git("commit", "-m", "Install")
+    machine.git("worktree", "add", worktree := machine.home / "worktree")
+    upgrade(machine)
+    machine.run(*isdlc, "update")
+    assert len(sections(machine.claude("hi", cwd=worktree)[0].text)["CONSTITUTION"]) == 1
 
 
 def assert_each_client_starts(machine, conversation):
@@ -87,7 +126,6 @@ def test_an_upgrade_keeps_a_workflow_the_launcher_and_the_other_clients_hooks(ma
 
     upgrade(machine)
     assert_each_client_starts(machine, "before")
-    doctor = machine.run(*isdlc, "doctor", "--client=codex", "--client=copilot")
-    assert "an earlier release's" in doctor.stdout
+    assert "update`" in machine.run(*isdlc, "doctor", status=None).stdout
     machine.run(*isdlc, "update")
     assert_each_client_starts(machine, "after")

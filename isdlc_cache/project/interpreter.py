@@ -101,6 +101,10 @@ def remove(root: str) -> None:
     with contextlib.suppress(OSError):
         files.remove(path(root))
         os.removedirs(os.path.dirname(path(root)))
+        if not os.path.exists(os.path.join(_state_folder(), "projects")):
+            # That was this user's last install.
+            files.remove(os.path.join(_state_folder(), "interpreter"))
+            files.remove(finder())
 
 
 def _save_in_home(root: str) -> bool:

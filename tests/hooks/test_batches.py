@@ -181,5 +181,3 @@ def test_a_stored_start_is_used_only_while_it_is_right(machine, installed):
     assert sections(hooks.start(machine))["CONSTITUTION"] == ["New law."]
     write(installed / ".isdlc/isdlc.toml", "[cache]\ndelivery = 'lean'")
     assert set(sections(hooks.start(machine))) == {"CONSTITUTION"}
-    (installed / ".claude/settings.local.json").unlink()
-    assert "no hook for a typed one" in "".join(hooks.fire(machine, "SessionStart", source="clear"))

@@ -34,7 +34,7 @@ def test_hooks_fall_back_to_path_and_else_say_so_once(machine, launched):
     record = hooks.record(machine)
     write(record, record.read_text().replace("/bin/", "/gone/"))
     (output,) = everything(machine)
-    assert "no installation found" in json.loads(output)["systemMessage"]
+    assert "not installed" in json.loads(output)["systemMessage"]
     assert hooks.context([output]).startswith("# isdlc notice")
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     assert len(sections(hooks.start(machine))) == 7

@@ -86,8 +86,13 @@ def test_a_receipt_of_version_1_means_claude(isdlc, mini):
     assert (mini / RECEIPT).read_text() == current
 
 
-def test_what_one_person_needs_beyond_the_team_goes_to_their_own_file(project):
+def test_only_a_persons_own_file_has_what_they_need_beyond_the_team(project):
     setup = Setup(str(project), "project", "sh", HookCounts(2, 1, 1, 0), HookCounts(3, 1, 2, 0))
-    _, local = table.find("claude").registration(setup).shared
-    hooks = hook_entries.hooks(json.loads(local.add(None)))
-    assert [settings.arguments_of(hook.command) for hook in hooks] == ["part 3", "subagent 2"]
+    team, local = (
+        {
+            settings.arguments_of(hook.command)
+            for hook in hook_entries.hooks(json.loads(s.add(None)))
+        }
+        for s in table.find("claude").registration(setup).shared
+    )
+    assert (local - team, team - local) == ({"part 3", "subagent 2"}, set())

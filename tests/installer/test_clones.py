@@ -84,7 +84,7 @@ def test_a_clones_backups_journal_and_log_are_not_believed(machine, installed):
 
 def test_doctor_does_not_run_an_edited_launcher(machine, installed, fake_api):
     write(installed / LAUNCHER, "echo >ran\n" + (installed / LAUNCHER).read_text())
-    assert "not the launcher that we ship" in machine.isdlc("doctor", "--live", status=1).stdout
+    assert "so it was not run" in machine.isdlc("doctor", "--live", status=1).stdout
     assert not (installed / "ran").exists()
 
 

@@ -121,6 +121,7 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
 
 def test_live_shows_what_did_not_arrive(machine, installed, fake_api):
     write(installed / CONSTITUTION, "".join(f"Rule {n}: {'x' * 90}\n" for n in range(200)))
+    (installed / LOCAL).unlink()
     replace(installed / SETTINGS, "part 2; exit 0", "part 2; exit 0; exit 0")
     replace(installed / SETTINGS, "brief; exit 0", "brief; exit 0; exit 0")
     replace(installed / SETTINGS, " subagent ", " off ")
@@ -165,7 +166,7 @@ def test_a_client_that_is_too_old_is_named_and_not_tried(machine, mini, client, 
 def test_a_project_with_nothing_to_send_has_six_hooks(machine, project):
     write(project / ".claude/agents/a.md", projects.markdown("Work.", name="a", description="d"))
     machine.isdlc("init")
-    written = (project / SETTINGS).read_text() + (project / LOCAL).read_text()
+    written = (project / SETTINGS).read_text()
     assert written.count('"type": "command"') == 6
     write(project / "CONSTITUTION.md", "A FIRST RULE.")
     assert "A FIRST RULE." in hooks.start(machine)

@@ -76,6 +76,7 @@ def test_older_entries_of_ours_and_upstreams_are_replaced(machine, mini):
         ],
         "SubagentStart": [(None, 5)],
         "PreToolUse": [("Task|Agent", 5)],
+        "UserPromptExpansion": [(None, 5)],
         "PostToolUse": [("Skill", 5)],
         "PreCompact": [(None, 3)],
         "Stop": [(None, 10)],
@@ -161,7 +162,7 @@ def test_an_emptied_launcher_is_renewed(machine, installed):
 
 def test_the_earlier_launcher_outlives_a_change_of_runtime(machine, installed):
     machine.isdlc("init", "--hook-runtime", "node")
-    assert all(command.startswith("node ") for command in hooks.commands(installed, "Stop"))
+    assert all("; node " in command for command in hooks.commands(installed, "Stop"))
     machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "uninstall")
     assert not (installed / ".claude/hooks").exists()
 

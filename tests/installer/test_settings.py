@@ -57,6 +57,7 @@ def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mi
     write(mini / SETTINGS, {"hooks": {"PreToolUse": [FLAT_HOOK]}})
     assert "will ignore all of" in machine.isdlc("init").stdout
     assert f"{SETTINGS}: `hooks.PreToolUse[0]` must" in machine.isdlc("doctor", status=1).stdout
+    (mini / LOCAL).unlink()
     live = machine.report("doctor", "--live", status=1)["live"]
     assert {row["arrived"] for row in live} == {0}
 

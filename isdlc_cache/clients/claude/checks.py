@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from isdlc_cache.clients.base import Finding, Setup
+from isdlc_cache.clients.base import Finding, HookCounts, Setup
 from isdlc_cache.clients.claude import registration, settings, settings_schema
 from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.clients.shared import hook_entries, hookfile
@@ -25,13 +25,15 @@ _SUBJECTS = ("startup", "resume", "clear", "compact", "fork", "Agent", "Task", "
 
 def examine(setup: Setup) -> Iterator[Finding]:
     loaded = settings.read(setup.root, ("user", "managed") if setup.is_user else settings.SCOPES)
-    hooks = []
+    hooks, own_file = [], []
     for file in loaded:
         yield from _faults(file)
         if file.scope in registration.settings_files(setup):
             hooks += file.hooks()
+        if file.scope == setup.scope:
+            own_file = file.hooks()
     ours = [hook for hook in hooks if registration.is_ours(hook.command)]
-    yield _registration(setup, ours)
+    yield _registration(setup, ours, own_file)
     for name, place in settings.disabled_hooks(loaded).items():
         yield hookfile.turned_off(name, place)
     yield from _duplicates(setup, ours)
@@ -73,21 +75,27 @@ def _subfolders(setup: Setup) -> Iterator[Finding]:
     yield Finding("warning", "subfolders", message, remedy)
 
 
-def _registration(setup: Setup, ours: list[Hook]) -> Finding:
-    present = _by_event_and_name(ours)
-    absent = []
-    for wanted in hook_entries.hooks({"hooks": registration.all_hooks(setup, setup.personal)}):
-        name = settings.arguments_of(wanted.command)
-        candidates = present.get((wanted.event, name), [])
-        for subject in str(wanted.matcher or "").split("|"):
-            if name not in absent and not any(hook.matches(subject) for hook in candidates):
-                absent.append(name)
-    if absent:
+def _registration(setup: Setup, ours: list[Hook], own_file: list[Hook]) -> Finding:
+    # A teammate has only the install's own file, so the local one cannot make up for it.
+    for_anyone = HookCounts(start=min(setup.personal.start, 1), compact=0, brief=0, command=0)
+    if absent := _absent(setup, for_anyone, own_file) or _absent(setup, setup.personal, ours):
         message = f"Not registered as they should be: {join_truncated(absent)}."
         return Finding("error", "hooks", message, setup.update_remedy)
     if setup.is_user:
         return Finding("ok", "hooks", "The goal hooks are registered.")
     return Finding("ok", "hooks", "They are registered for Claude Code.")
+
+
+def _absent(setup: Setup, counts: HookCounts, hooks: list[Hook]) -> list[str]:
+    present = _by_event_and_name(hooks)
+    absent = []
+    for wanted in hook_entries.hooks({"hooks": registration.all_hooks(setup, counts)}):
+        name = settings.arguments_of(wanted.command)
+        candidates = present.get((wanted.event, name), [])
+        for subject in str(wanted.matcher or "").split("|"):
+            if name not in absent and not any(hook.matches(subject) for hook in candidates):
+                absent.append(name)
+    return absent
 
 
 def _duplicates(setup: Setup, ours: list[Hook]) -> Iterator[Finding]:
