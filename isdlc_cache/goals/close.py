@@ -43,6 +43,10 @@ class Judgement:
     commit: str = ""
 
 
+# Judges the checked-out branch. It is given the base that the user named, if any.
+Judge = Callable[[str], Judgement]
+
+
 @dataclass
 class CloseResult:
     purpose: str = ""
@@ -57,7 +61,7 @@ class CloseResult:
     unmet_gates: list[str] = field(default_factory=list)
 
 
-def close(root: str, options: Options, judge: Callable[[], Judgement] = Judgement) -> CloseResult:
+def close(root: str, options: Options, judge: Judge | None = None) -> CloseResult:
     """Close the open goal, if there is one, and then do as `propose` does."""
     current, branch, result = Goal(root), git.current_branch(root), CloseResult()
     pending = pending_requests.load(root).get(branch)
@@ -79,7 +83,7 @@ def close(root: str, options: Options, judge: Callable[[], Judgement] = Judgemen
     return result
 
 
-def propose(root: str, options: Options, judge: Callable[[], Judgement]) -> CloseResult:
+def propose(root: str, options: Options, judge: Judge) -> CloseResult:
     """Open or update the pull request of this branch's workflow, or retry a waiting one."""
     pending, result = pending_requests.load(root).get(git.current_branch(root)), CloseResult()
     if not _propose(root, options, judge, pending, result):
@@ -91,7 +95,7 @@ def propose(root: str, options: Options, judge: Callable[[], Judgement]) -> Clos
 def _propose(
     root: str,
     options: Options,
-    judge: Callable[[], Judgement],
+    judge: Judge | None,
     pending: Pending | None,
     result: CloseResult,
 ) -> bool:
@@ -101,8 +105,8 @@ def _propose(
     result.uncommitted = storage.uncommitted_work(root)
     if options.retry and not pending:
         branch, pending = _last_failure(root)
-    else:
-        judgement = judge()
+    elif judge:
+        judgement = judge(options.base or (pending.summary.chosen_base if pending else ""))
     if not pending and not judgement.sections:
         return False
     pending = pending or Pending(Summary(judgement.subject or branch))

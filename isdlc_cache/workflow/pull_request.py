@@ -21,10 +21,10 @@ _MAX_CELL = 400
 _COMMIT = "commit"
 
 
-def judge(store: Store, runner_for: Callable[[Run], gates.Runner | None]) -> Judgement:
+def judge(store: Store, runner_for: Callable[[Run], gates.Runner | None], base: str) -> Judgement:
     """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
     try:
-        names = _find_names(store)
+        names = _find_names(store, base)
     except IsdlcError as error:
         return Judgement({"Workflow": "**Its gates could not be judged.**"}, [str(error)])
     if not names:
@@ -85,7 +85,7 @@ def _quoted(text: str) -> str:
     return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())
 
 
-def _find_names(store: Store) -> list[str]:
+def _find_names(store: Store, base: str) -> list[str]:
     """Return the names of the runs whose work is on this branch. Its own run comes last."""
     if store.is_kept_by_upstream:
         return []
@@ -96,8 +96,8 @@ def _find_names(store: Store) -> list[str]:
             (run for run in reversed(store.records_of_branch()) if not run.is_cancelled), None
         )
     if not own:
-        return unmerged_names(store)
-    return [*(name for name in unmerged_names(store) if name != own.name), own.name]
+        return unmerged_names(store, base)
+    return [*(name for name in unmerged_names(store, base) if name != own.name), own.name]
 
 
 def _run_named(store: Store, name: str) -> Run:
@@ -109,7 +109,7 @@ def _run_named(store: Store, name: str) -> Run:
     return run
 
 
-def unmerged_names(store: Store) -> list[str]:
+def unmerged_names(store: Store, base: str = "") -> list[str]:
     """Return the runs whose work this branch holds and its base lacks."""
     try:
         names = store.names()
@@ -119,7 +119,8 @@ def unmerged_names(store: Store) -> list[str]:
     if not names or not git.in_repository(store.root):
         return []
     root, here = store.root, store.records_of_branch()
-    base = remotes.likely_base(root, store.branch, here[-1].base if here else "")
+    if not remotes.copies_of(root, base):
+        base = remotes.likely_base(root, store.branch, here[-1].base if here else "")
     copies = remotes.copies_of(root, base)
     fork = copies and git.ask(root, "merge-base", "HEAD", *copies)
     if not fork:

@@ -346,7 +346,7 @@ def test_a_close_that_fails_at_any_write_is_completed_by_the_next(
         assert (project / decisions).read_text("utf-8").count("Dates are ISO") == 1
         assert machine.git("status", "--porcelain") == ""
         machine.git("reset", "--hard", opened)
-        (project / storage.PENDING_REQUESTS).unlink()
+        (project / storage.PENDING_REQUESTS).unlink(missing_ok=True)
         write(project / storage.STATE, "").write_bytes(state)
     assert failing > 6
 
