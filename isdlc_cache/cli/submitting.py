@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.workflow_shared import member_of, shell_for
@@ -53,7 +54,7 @@ def _run(arguments: argparse.Namespace) -> None:
         base=arguments.base,
     )
     act = close.close if arguments.closes_goal else close.propose
-    result = act(root, options, lambda: _judge(root, arguments.folder, options))
+    result = act(root, options, partial(_judge, root, arguments.folder, options))
     request = result.pull_request
     _warn_about(root, result, options)
     if arguments.json:
@@ -70,7 +71,7 @@ def _run(arguments: argparse.Namespace) -> None:
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
 
 
-def _judge(root: str, folder: str, options: close.Options) -> close.Judgement:
+def _judge(root: str, folder: str, options: close.Options, base: str) -> close.Judgement:
     if not options.dry_run:
         local_runs.restore(root)
     store = Store(paths.select(root, folder))
@@ -83,7 +84,7 @@ def _judge(root: str, folder: str, options: close.Options) -> close.Judgement:
             shells[member.member] = shell_for(member)
         return shells.get(member.member)
 
-    return pull_request.judge(store, runner_for)
+    return pull_request.judge(store, runner_for, base)
 
 
 def _report(root: str, result: close.CloseResult, options: close.Options) -> None:

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import clip, join_truncated, one_line
-from isdlc_cache.goals import storage
 from isdlc_cache.goals.close import Judgement
 from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.system import git
-from isdlc_cache.workflow import engine, gates, local_runs
+from isdlc_cache.workflow import changes, engine, gates, local_runs
 from isdlc_cache.workflow.engine import Event, Run
 from isdlc_cache.workflow.gates import Finding
 from isdlc_cache.workflow.store import Store
@@ -56,10 +55,17 @@ def judge(store: Store, runner_for: Callable[[Run], gates.Runner | None], base: 
 
 def _judge_commit(store: Store, run: Run) -> list[Finding]:
     """Report how the code that was just judged differs from the commit that will be pushed."""
+    uncommitted, left_out = changes.uncommitted(store, run), changes.left_out(store, run)
+    if not store.has_worked_on(run):
+        # Only the checkout that did the work knows which untracked files are no part of it.
+        uncommitted, left_out = [*uncommitted, *left_out], []
     findings = []
-    if paths := storage.uncommitted_work(store.root):
-        evidence = f"the gates judged work that is not committed: {join_truncated(paths, 10)}"
+    if uncommitted:
+        evidence = f"the gates judged work that is not committed: {join_truncated(uncommitted, 10)}"
         findings.append(Finding(_COMMIT, _COMMIT, False, evidence))
+    if left_out:
+        evidence = f"untracked files were present but not counted: {join_truncated(left_out, 10)}"
+        findings.append(Finding(_COMMIT, _COMMIT, True, evidence, is_warning=True))
     return findings
 
 

@@ -13,7 +13,7 @@ from isdlc_cache.frameworks.isdlc.defaults import WORK_HOME
 from isdlc_cache.goals.pull_request import remotes
 from isdlc_cache.project.paths import RECEIPT
 from isdlc_cache.system import git
-from isdlc_cache.workflow import gates, local_runs
+from isdlc_cache.workflow import changes, gates, local_runs
 from isdlc_cache.workflow.engine import Run
 from isdlc_cache.workflow.store import Store
 
@@ -172,7 +172,7 @@ def _require_free_to_leave(store: Store, earlier: Run | None, base: str) -> None
     """Refuse to take another run's work along to `base`, or to leave the install behind."""
     root, left = store.root, store.branch or "HEAD"
     stay = f"To build on this branch instead, add `--base {shlex.quote(left)}`."
-    if earlier and (paths := git.run(root, "diff", "--name-only", "HEAD").splitlines()):
+    if earlier and (paths := changes.uncommitted(store, earlier)):
         cause = f"'{earlier.name}' has uncommitted work: {join_truncated(paths)}"
         remedy = f"Commit or stash it, as new work starts from {base}. {stay}"
         raise IsdlcError(cause, remedy=remedy)

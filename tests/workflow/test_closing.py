@@ -107,10 +107,10 @@ def test_a_cancelled_workflow_holds_back_its_branch_and_one_stacked_on_it(machin
     own = machine.report("session", "close", "--dry-run")
     assert own["pull_request"]["draft"]
     assert own["unmet_gates"][0].startswith("'csv'")
-    assert "(csv)" in workflow("start", "quick", "Fix typo", "--base", "feature/csv").stderr
+    workflow("start", "quick", "Fix typo", "--base", "feature/csv")
     write(feature / "docs/requirements/fix-typo/implementation-notes.md", "Done.")
     workflow("advance")
-    said = submit(machine, "--dry-run").stdout
+    said = submit(machine, "--dry-run", "--base", "main").stdout
     assert "No pull request: the repository has no remote" in said
     assert "would open a draft pull request:\n\n# Fix typo" in said
     assert "| 00-quick-scan | cancelled |" in said
