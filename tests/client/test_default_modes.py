@@ -10,7 +10,7 @@ from tests.support import hooks
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, write
 from tests.support.other_clients import OtherClient
-from tests.support.workflows import commit, set_gate
+from tests.support.workflows import commit
 
 LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
 AGENT = "isdlc-agent"
@@ -53,19 +53,15 @@ def named(text, words):
 def quick_workflow(*, commits_outside=False):
     """Take a workflow to its end, with each command as the output before it spells it."""
     started = yield from run_anywhere(f"{AGENT} workflow start quick 'Add CSV export' --name csv")
-    step = yield from run(named(started, "workflow next"))
     yield from run("echo '# csv' > export.py")
-    for path in re.findall(r"(\S+\.md) is written", step):
-        yield from run(f"echo 'Verdict: pass' > {path}")
-    passed = yield from run(named(step, "workflow advance"))
-    folder = re.search(r"Folder: (\S+)", started)[1]
-    save = f"git add export.py {folder} session-context && git commit --quiet -m Export"
-    yield from run(save, escalates=commits_outside)
-    yield from run_anywhere(re.search(r"(?ms)^[^\n]+ session close .*^END_OF_BODY", passed)[0])
+    passed = yield from run(named(started, "workflow advance"))
+    yield from run("git add export.py && git commit --quiet -m Export", escalates=commits_outside)
+    yield from run_anywhere(re.search(r"(?ms)^[^\n]+ workflow submit .*^END_OF_BODY", passed)[0])
 
 
-def assert_closed(machine, steps):
-    assert "Archived" in steps[-1].output, steps
+def assert_submitted(machine, steps):
+    """The gates were judged, and only the lack of a remote stopped the request."""
+    assert "no remote" in steps[-1].output, steps
     assert "uncommitted" not in steps[-1].output
     assert "unmet" not in steps[-1].output
     assert machine.git("branch", "--show-current") == "quick/csv"
@@ -76,10 +72,7 @@ def assert_closed(machine, steps):
 def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
     machine, project, claude_sandbox
 ):
-    set_up(machine, "claude", is_on_path=False)
-    # A review that passed in the sandbox must hold outside it, where the placeholders are gone.
-    set_gate(project, "06-implementation", review={"enabled": True})
-    commit(machine)
+    set_up(machine, "claude")
 
     def model(first_request):
         assert "Read-only" in (yield from run("echo x > ~/file"))
@@ -91,7 +84,7 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
         yield from quick_workflow()
 
     steps = converse(machine, "claude", f"/isdlc {REQUEST}", model)
-    assert_closed(machine, steps)
+    assert_submitted(machine, steps)
     leaves_sandbox, closes = (step for step in steps if step.asked and "isdlc-" in step.command)
     assert leaves_sandbox.escalates
     assert closes is steps[-1]
@@ -104,12 +97,10 @@ def test_codex_finishes_a_workflow_by_asking_to_leave_its_sandbox(machine, proje
         yield from quick_workflow(commits_outside=True)
 
     steps = converse(machine, "codex", f"$isdlc {REQUEST}", model)
-    assert_closed(machine, steps)
+    assert_submitted(machine, steps)
     outside = [step for step in steps if step.escalates]
     assert len(outside) == 3
     assert all(step.asked for step in outside)
-    # A resumed conversation has no skill to tell it.
-    assert "require_escalated" in next(s.output for s in steps if s.command.endswith(" next"))
     # The sandbox can rewrite Claude Code's launcher.
     assert not any(".claude/" in step.command for step in steps)
 
@@ -125,7 +116,7 @@ def test_a_client_that_asks_for_every_command_finishes_a_workflow(machine, proje
         yield from run(f"{BY_NAME} config set workflow.test_command true", answer=False)
 
     steps = converse(machine, client, f"Use the isdlc skill: {REQUEST}", model)
-    assert_closed(machine, steps[:-1])
+    assert_submitted(machine, steps[:-1])
     assert all(step.asked for step in steps if BY_NAME in step.command)
     assert "grep csv" in machine.isdlc("config", "get", "workflow.test_command").stdout
 

@@ -8,12 +8,13 @@ import pytest
 
 from isdlc_cache.livecheck.claude_api import agent_call, tool_use
 from tests.support import hooks
-from tests.support.machine import write
+from tests.support.machine import ISDLC, write
 from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack
 from tests.support.scripts import delegating, is_subagent, request_with
 from tests.support.workflows import FOLDER, STATE, commit, on_github
 
-CLI = "sh .claude/hooks/session-hooks.sh cli"
+CLI = "isdlc-agent"
+PERSON = "isdlc-cache"
 NOTICE = "# isdlc workflow"
 
 
@@ -21,7 +22,8 @@ NOTICE = "# isdlc workflow"
 def starter(machine, project, fake_api):
     """A committed starter install whose tests want an `export.py`, in a trusted workspace."""
     machine.git("init")
-    machine.isdlc("init")
+    (machine.bin / PERSON).symlink_to(ISDLC.with_name(PERSON))
+    machine.isdlc("init", "--starter")
     machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
     commit(machine)
     trust = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
@@ -88,12 +90,12 @@ class Model:
         yield from self._delegate("software-developer", "Just write it.")
         yield from self._loop(until="02-impact-analysis")
         self.first_requests.append(self.request)
-        yield from self._run(f"{CLI} workflow skip --reason 'One new file'")
+        yield from self._run(f"{PERSON} workflow skip --reason 'One new file'")
         yield from self._loop(until="06-implementation")
         yield "<summary>Some work was done.</summary>"
         self.first_requests.append(self.request)
         yield from self._loop()
-        yield from self._run(f"{CLI} session close")
+        yield from self._run(f"{PERSON} workflow submit")
 
     def _loop(self, until=None):
         while "is finished" not in (step := (yield from self._run(f"{CLI} workflow next"))):
@@ -137,11 +139,11 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fak
     assert set(asked) == {
         "Write",
         "git add --all && git commit --quiet -m 'Finish a phase'",
-        f"{CLI} workflow approve",
-        f"{CLI} workflow skip --reason 'One new file'",
-        f"{CLI} session close",
+        f"{PERSON} workflow approve",
+        f"{PERSON} workflow skip --reason 'One new file'",
+        f"{PERSON} workflow submit",
     }
-    assert asked.count(f"{CLI} workflow approve") == 2
+    assert asked.count(f"{PERSON} workflow approve") == 2
     assert "but the workflow 'csv' is at 00-quick-scan" in model.said[1]
     assert not any("Just write it." in r.text for r in fake_api.requests if is_subagent(r))
     after_clear, after_compaction = model.first_requests

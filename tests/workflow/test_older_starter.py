@@ -54,6 +54,7 @@ def test_the_run_goes_on_and_every_edit_stays(machine, project):
     brief = run("cache", "brief", "impact-analysis-orchestrator")
     assert f"{FOLDER}/impact-analysis.md" in brief
     run("workflow", "cancel")
+    machine.git("switch", "-c", "json")
     started = json.loads(run("workflow", "start", "change", "Add JSON", "--json"))["workflow"]
     assert started["phases"] == ["plan", "build", "review"]
     assert started["folder"] == ".isdlc/work/add-json"

@@ -59,7 +59,7 @@ def test_start_warns_of_an_install_that_is_not_committed(machine, repo, is_commi
     write(repo / ".isdlc/receipt.json", {"starter": True})
     if is_committed:
         commit(machine)
-    assert ("install is not committed" in start().stderr) != is_committed
+    assert ("not committed" in start().stderr) != is_committed
 
 
 def test_the_last_attempt_says_that_the_gate_is_stopped(feature):

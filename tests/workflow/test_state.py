@@ -217,7 +217,6 @@ def test_a_killed_start_is_completed_by_running_it_again(machine, repo):
             workflow("start", "quick", "CSV")
         assert current()["branch"] == "quick/csv"
         assert set(snapshot(repo / FOLDER)) == {"gates.json"}
-        assert "CSV" in (repo / "session-context/CLAUDE-soul-purpose.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def with_gates(text: str, sections: dict[str, str]) -> str:
         # A plan may quote our markers.
         blocks.append(_section(name, visible(content).replace("<!-- isdlc:", "&lt;!-- isdlc:")))
     room = MAX_BODY - units(before + theirs + after) - _BLOCK_MARGIN
-    share = room
+    share = MAX_BODY
     # The fingerprints take room too, the more so the shorter the lines are.
     while units(block := _marked(_fitted(blocks, share))) > room and share > 0:
         share = share * 3 // 4
