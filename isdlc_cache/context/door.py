@@ -3,10 +3,10 @@
 Every route reads through it, at the moment of reading, and none has a check of its own.
 """
 
-import contextlib
 import enum
 import fnmatch
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable
@@ -168,23 +168,12 @@ class Door:
 
     def candidates(self) -> list[str]:
         """List the root's files and links. No `.git` and no ignored folder is looked into."""
-        found: list[str] = []
-        level = [""]
-        while level:
-            folders: list[str] = []
-            for folder in level:
-                with contextlib.suppress(PermissionError), os.scandir(self._full(folder)) as listed:
-                    for entry in listed:
-                        is_folder = entry.is_dir(follow_symlinks=False)
-                        if entry.name != ".git":
-                            (folders if is_folder else found).append(folder + entry.name)
-            if len(found) + len(folders) > MAX_FILES:
-                remedy = "Have git ignore what is not the project's own."
-                raise IsdlcError(f"over {MAX_FILES:,} files", path=self.root, remedy=remedy)
-            self.prepare(folders)
-            level = [f"{name}/" for name in folders if not self._ignored.has(self._real(name))]
+        found = list(itertools.islice(self._ignored.walk(lambda name: False), MAX_FILES + 1))
+        if len(found) > MAX_FILES:
+            remedy = "Have git ignore what is not the project's own."
+            raise IsdlcError(f"over {MAX_FILES:,} files", path=self.root, remedy=remedy)
         self.prepare(found)
-        return sorted(found)
+        return found
 
     def bounds_refusal(self, path: str) -> Problem | None:
         """Refuse only what lies outside. A walk asks this before it follows a link to a folder."""

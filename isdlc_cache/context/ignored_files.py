@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from isdlc_cache.errors import IsdlcError
@@ -59,13 +59,18 @@ def read_patterns(path: str) -> Patterns | None:
 class IgnoredFiles:
     """Answers for real, full paths below `root`. `watch` is told of each file that decides."""
 
-    def __init__(self, root: str, watch: Callable[[str], object]) -> None:
+    def __init__(
+        self, root: str, watch: Callable[[str], object] = bool, *, asks_git: bool = True
+    ) -> None:
         self._root = root
+        self._asks_git = asks_git
         self._watch = watch
         self._answers: dict[str, bool | IsdlcError] = {}
         # Files share folders and repositories, so each is looked at once.
         self._top_of = functools.cache(self._find_top)
         self._patterns_in = functools.cache(self._read_patterns)
+        self._ignores_root = functools.cache(self._ask_about_root)
+        self._is_ignored_without_git = functools.cache(self._apply_patterns)
         self._watch_repository = functools.cache(self._watch_settings)
 
     def has(self, path: str) -> bool:
@@ -98,6 +103,30 @@ class IgnoredFiles:
             for name in names:
                 self._answers |= dict.fromkeys(asked.get(name, ()), answer)
 
+    def walk(self, is_skipped: Callable[[str], bool]) -> Iterator[str]:
+        """Yield the files and links outside ignored folders. A folder's name ends in a slash."""
+        level = [""]
+        while level:
+            names = []
+            for folder in level:
+                with contextlib.suppress(PermissionError):
+                    for entry in list(os.scandir(self._full(folder))):
+                        ending = "/" if entry.is_dir(follow_symlinks=False) else ""
+                        if entry.name != ".git" and not is_skipped(folder + entry.name + ending):
+                            names.append(folder + entry.name + ending)
+            yield from sorted(name for name in names if not name.endswith("/"))
+            folders = sorted(name for name in names if name.endswith("/"))
+            self.ask(map(self._full, folders))
+            level = [name for name in folders if not self.has(self._full(name))]
+
+    def _full(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self._root, name))
+
+    def _ask_about_root(self, top: str) -> bool:
+        with contextlib.suppress(IsdlcError):
+            return bool(self._ask_git(top, [_relative(self._root, top)]))
+        return False
+
     def _ask_git(self, top: str, names: list[str]) -> set[str]:
         self._watch_repository(top)
         # The index changes often, and matters only to a tracked file that a pattern matches.
@@ -124,6 +153,8 @@ class IgnoredFiles:
 
     def _find_top(self, folder: str) -> str:
         """Return the top of the folder's repository, or "" if git cannot be asked about one."""
+        if not self._asks_git:
+            return ""
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
         top = git.top_of_checkout(folder)
@@ -136,9 +167,10 @@ class IgnoredFiles:
             self._watch(os.path.join(folder, ".gitignore"))
             folder = os.path.dirname(folder)
         self._watch(os.path.join(top, ".gitignore"))
-        return top
+        # A repository of dotfiles may ignore the whole project, and then says nothing about it.
+        return "" if len(top) < len(self._root) and self._ignores_root(top) else top
 
-    def _is_ignored_without_git(self, path: str) -> bool:
+    def _apply_patterns(self, path: str) -> bool:
         """Apply the `.gitignore` files from the root down. The deepest one that matches wins."""
         if len(path) <= len(self._root):
             return False
@@ -160,6 +192,16 @@ class IgnoredFiles:
         path = os.path.join(folder, ".gitignore")
         self._watch(path)
         return read_patterns(path)
+
+
+def files_without_git(root: files.StrPath, is_skipped: Callable[[str], bool]) -> Iterator[str]:
+    """Yield the readable files that the `.gitignore` files leave, by their paths from the root."""
+    root = os.path.realpath(root)
+    ignored = IgnoredFiles(root, asks_git=False)
+    for name in ignored.walk(is_skipped):
+        path = os.path.normpath(os.path.join(root, name))
+        if os.path.isfile(path) and os.access(path, os.R_OK) and not ignored.has(path):
+            yield name
 
 
 def _relative(path: str, folder: str) -> str:

@@ -12,7 +12,6 @@ from isdlc_cache.formats import frontmatter, sections
 from isdlc_cache.formats.text import canonical, one_line
 from isdlc_cache.project import paths
 from isdlc_cache.skills import manifest
-from isdlc_cache.system import files
 
 # As in iSDLC, a longer skill is delivered as a reference. An instruction is always sent whole.
 MAX_INLINE_SKILL = 10_000
@@ -44,10 +43,6 @@ def _locate(builder: CatalogBuilder, name: str, entry: dict[str, Any]) -> str:
     path = manifest.skill_path(builder.layout, name, entry)
     if stat.S_ISDIR(sources.watch(path)):
         path = sources.locate([path], "SKILL.md") or f"{path}/SKILL.md"
-    homes = [*map(sources.full, manifest.skill_folders(builder.layout)), *sources.door.trusted]
-    if not any(files.is_inside(sources.full(path), home) for home in homes):
-        remedy = "Copy it in with `isdlc skill add`."
-        raise IsdlcError("skipped, as it links outside the skills folder", path=path, remedy=remedy)
     if not os.path.exists(sources.full(path)):
         remedy = f"Restore it, or run `isdlc skill remove {name}`."
         raise IsdlcError("this external skill's file is missing", path=path, remedy=remedy)

@@ -2,17 +2,15 @@
 
 from isdlc_cache.context.builder import FrameworkModule
 from isdlc_cache.frameworks import (
-    agent_os,
     bmad4,
-    bmad6,
     extras,
     gsd,
     home,
     kiro,
     memory_bank,
-    openspec,
     own,
     rules,
+    self_loading,
     speckit,
 )
 from isdlc_cache.frameworks.isdlc import framework as isdlc
@@ -27,9 +25,9 @@ FRAMEWORKS: list[FrameworkModule] = [
     kiro,
     speckit,
     bmad4,
-    bmad6,
-    openspec,
-    agent_os,
+    self_loading.BMAD_6,
+    self_loading.OPENSPEC,
+    self_loading.AGENT_OS,
     memory_bank,
     rules,
     home,

@@ -15,6 +15,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.frameworks.isdlc.defaults import WORK_HOME
@@ -309,12 +310,9 @@ def _git(top: str, *arguments: str, given: str = "", index: str = "") -> str:
 def _outside_git(
     store: Store, run: Run, at_start: dict[str, str], is_left_out: Callable[[str], bool]
 ) -> Code:
-    # The hooks import this module, and the walk's imports would cost them over 50 ms.
-    from isdlc_cache.discovery.tree import walk
-
     is_excluded = _exclusions(store, run)
     entries, skipped = dict.fromkeys(at_start, _DELETED), []
-    for path in walk(Path(store.root), is_excluded):
+    for path in files_without_git(store.root, is_excluded):
         if path not in at_start and is_left_out(path):
             skipped.append(path)
         else:

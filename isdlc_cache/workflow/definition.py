@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from isdlc_cache import config
+from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.errors import IsdlcError, suggest
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.schema import Fields
@@ -216,9 +217,8 @@ def _read(root: str, name: str) -> Fields:
     if not path:
         missing = f"{CONFIG_FOLDERS[0]}/{name}"
         raise IsdlcError("missing, and workflows need it", path=missing, remedy=remedy)
-    files.require_inside(path, root)
     shown = os.path.relpath(path, root)
-    text = files.read_text(path)
+    text = Door(root).read(path, Origin.OWN)
     if not text.strip():
         raise IsdlcError("empty", path=shown, remedy="Restore it from git.")
     return Fields(jsonfile.parse_object(text, shown), shown)

@@ -95,6 +95,15 @@ def test_geminiignore_hides_a_file_from_gemini_alone(machine, project):
     assert "Text of techContext" in hooks.start(machine)
 
 
+@pytest.mark.posix
+def test_a_repository_that_ignores_the_whole_project_says_nothing(machine):
+    machine.git("init", cwd=machine.home)
+    write(machine.home / ".gitignore", "*")
+    root = write(machine.home / "app/.gitignore", "db.yaml").parent
+    assert passing(root, write(root / "app.yaml", "")) == ANY
+    assert passing(root, write(root / "db.yaml", "")) == {Origin.OWN}
+
+
 CHANGES = {
     "folder": lambda m: write(m.project / "docs/.gitignore", "a.md"),
     "exclude": lambda m: write(m.project / ".git/info/exclude", "a.md"),
@@ -150,11 +159,11 @@ READS_FOR_ITSELF = (
     *("config.py", "project/", "clients/", "usage/", "livecheck/", "cli/config.py", "cli/main.py"),
     *("cli/context.py", "cache/", "delegation/jobs.py", "frameworks/isdlc/defaults.py"),
     *("goals/state.py", "goals/storage.py", "goals/pull_request/github.py", "skills/registry.py"),
-    *("workflow/definition.py", "workflow/store.py", "workflow/gate_commands.py"),
+    *("workflow/store.py", "workflow/gate_commands.py"),
     # These hash, compare or save again a file that stays on this machine.
     *("stages/", "context/copies.py", "context/generated.py", "pipelines/runner.py"),
     *("workflow/artifacts.py", "workflow/changes.py", "workflow/local_runs.py"),
-    *("skills/copying.py", "discovery/", "cli/discover.py", "goals/goal.py"),
+    *("skills/copying.py", "discovery/writing.py", "cli/discover.py", "goals/goal.py"),
     # It asks the door about each file, and then copies it.
     "delegation/copies.py",
 )
