@@ -27,7 +27,7 @@ _SERVER_ENV = {"LANG": "C.UTF-8"}
 # Python reads these variables only as it starts.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks")
-_LIBRARIES = ("markdown_it", "pathspec", "tomlkit", "wcmatch.glob", "yaml")
+_LIBRARIES = ("markdown_it", "tomlkit", "wcmatch.glob", "yaml")
 
 # A server's forks share its hash seed. Two take turns, so that output which depends on the order
 # of a set still differs from one command to the next.
