@@ -9,9 +9,10 @@ from pathlib import Path
 from isdlc_cache import config
 from isdlc_cache.cache import build, deliveries, recipients, savings
 from isdlc_cache.cache.deliveries import Delivery
-from isdlc_cache.cli import context_report, output, parsing, projects
+from isdlc_cache.cli import context_report, instructions_report, output, parsing, projects
 from isdlc_cache.cli.context_report import Commands, Findings
-from isdlc_cache.clients import table
+from isdlc_cache.cli.instructions_report import Report
+from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience, choices
 from isdlc_cache.context.catalog import Catalog
@@ -27,6 +28,7 @@ from isdlc_cache.system.locks import Lock
 from isdlc_installer.target import Target
 
 _USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]
+       isdlc context --check [--client NAME] [--json]
        isdlc context add FILE… --for NAME…
        isdlc context drop FILE… [--for NAME…]"""
 _STARTER = (
@@ -38,8 +40,10 @@ _STARTER = (
 def register(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
     parser.add_argument("words", nargs="*", metavar="NAME", help="main, an agent, or /command")
-    text = "run your client against a local fake API server, and split its requests by source"
+    text = "run your client against a local fake API server, and show what its requests hold"
     parser.add_argument("--live", action="store_true", help=text)
+    text = "exit 1 if a client loses instructions, or ignores an agent or a skill"
+    parser.add_argument("--check", action="store_true", help=text)
     parser.add_argument("--client", metavar="NAME", help="as this client gets it")
     text = "whom to add or drop the files for; without it, drop is for everyone"
     parser.add_argument(
@@ -48,8 +52,10 @@ def register(parser: argparse.ArgumentParser) -> None:
     parsing.handle(parser, _context, "isdlc context add docs/style.md --for reviewer /ship")
 
 
-def _context(arguments: argparse.Namespace) -> None:
+def _context(arguments: argparse.Namespace) -> int:
     verb, *written = arguments.words or [""]
+    if arguments.check and arguments.words:
+        arguments.refuse("--check takes no NAME")
     if verb in ("add", "drop"):
         if not written or (verb == "add" and not arguments.names):
             arguments.refuse(f"{verb} needs a FILE{', then --for NAME' if verb == 'add' else ''}")
@@ -65,13 +71,46 @@ def _context(arguments: argparse.Namespace) -> None:
         client = table.find(arguments.client)
     if verb in ("add", "drop"):
         _edit(arguments, selected, client, verb, written)
-    else:
-        _show(arguments, selected, client, " ".join(arguments.words))
-
-
-def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name: str) -> None:
+        return 0
     catalog, explanation = build.explain(selected, client)
+    report = None if arguments.words else _instructions(arguments, selected, catalog, client)
+    if report and not arguments.json:
+        instructions_report.show(report)
+    if report and arguments.check:
+        if arguments.json:
+            output.print_json(instructions_report.as_json(report))
+        return 0 if report.passes else 1
+    _show(arguments, selected, client, catalog, explanation, report)
+    return 0
+
+
+def _instructions(
+    arguments: argparse.Namespace, selected: Layout, catalog: Catalog, client: Client
+) -> Report:
+    folder = Path(arguments.folder).resolve()
+    below = folder.relative_to(selected.root).parts if folder.is_relative_to(selected.root) else ()
+    report = Report(selected.root, "/".join(below), catalog, client if arguments.client else None)
+    if arguments.live:
+        # This loads the fake API server and a driver, which a plain report does not need.
+        from isdlc_cache.cli import context_live
+
+        context_live.prove_instructions(report, client)
+    return report
+
+
+def _show(
+    arguments: argparse.Namespace,
+    selected: Layout,
+    client: Client,
+    catalog: Catalog,
+    explanation: Explanation,
+    report: Report | None,
+) -> None:
+    name = " ".join(arguments.words)
     everyone = deliveries.everyone(catalog, client)
+    if report:
+        unlisted = ignored_definitions.unlisted_skills(report.sources, client)
+        everyone = [one for one in everyone if one.definition not in unlisted]
     chosen = _chosen(everyone, catalog, client, name) if name else everyone
     names = {
         canonical(one.name.partition(" ")[0] if one.name[0] == "/" else one.name) for one in chosen
@@ -97,13 +136,17 @@ def _show(arguments: argparse.Namespace, selected: Layout, client: Client, name:
     commands = Commands(selected.root, arguments.folder)
     is_installed = client.name in projects.installed_clients(selected.root)
     if arguments.json:
-        report = context_report.as_json(found, commands, is_live=arguments.live)
+        fields = instructions_report.as_json(report) if report else {}
+        fields |= context_report.as_json(found, commands, is_live=arguments.live)
         warnings = [str(problem) for problem in catalog.problems]
-        output.print_json({"installed": is_installed, **report, "warnings": warnings})
+        output.print_json({"installed": is_installed, **fields, "warnings": warnings})
         return
-    title = os.path.basename(selected.code_folder)
-    output.say(f"{title}: what isdlc {'sends' if is_installed else 'would send'} in {client.title}")
-    context_report.show(found, commands, is_whole=bool(name))
+    has_more = any(one.tokens for one in chosen) or suggestions or refused or possible
+    if name or has_more or arguments.live or not (report and report.found.files):
+        title = ("\n" if report else "") + os.path.basename(selected.code_folder)
+        verb = "sends" if is_installed else "would send"
+        output.say(f"{title}: what isdlc {verb} in {client.title}")
+        context_report.show(found, commands, is_whole=bool(name))
     for problem in catalog.problems:
         if not any(one.source == problem.path and one.reason in problem.cause for one in refused):
             output.warn(problem)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from isdlc_cache.cache import savings
 from isdlc_cache.cache.deliveries import AGENT, COMMAND, Delivery
+from isdlc_cache.cache.instructions import Losses
 from isdlc_cache.cli import output
 from isdlc_cache.cli.context_report import Findings
+from isdlc_cache.cli.instructions_report import Report
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import canonical, join_truncated
-from isdlc_cache.livecheck import driver, measure
+from isdlc_cache.livecheck import driver, instructions, measure
 from isdlc_cache.livecheck.replica import Definition, Original
 
 # The user's own memory files, from the home folder.
@@ -23,6 +25,18 @@ _PERSONAL = {
     "gemini": (".gemini/GEMINI.md",),
     "copilot": (".copilot/copilot-instructions.md",),
 }
+
+
+def prove_instructions(report: Report, client: Client) -> None:
+    """Have the user's client confirm its own column."""
+    root, client_driver = report.sources.root, driver.find(client.name)
+    for column in report.columns:
+        if column.client.name == client.name and column.rows and client_driver:
+            remedies = Losses(root).remedies([client.name]) if column.is_installed else {}
+            served = {row.file.path for row in column.rows if row.is_lost} & column.served
+            column.measured, column.verdict = instructions.prove(
+                client_driver, client, root, remedies, served, report.started_in
+            )
 
 
 def add_measurements(found: Findings, catalog: Catalog, everyone: list[Delivery]) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.door import Origin
 from isdlc_cache.context.sources import Sources
@@ -69,12 +70,13 @@ def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
                 yield Ignored(misnamed, "its name is not in capitals", "Rename it to SKILL.md.")
 
 
-def unlisted_skills(sources: Sources, client: Client, others: Sequence[Client]) -> list[str]:
+def unlisted_skills(sources: Sources, client: Client) -> list[str]:
     """Return the skills that are only in other clients' folders."""
     borrowed = _DEMANDS.get(client.name, _Demands()).borrowed_folders
     listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | _OUR_SKILLS
     for folder in client.command_folders:
         listed.update(posixpath.splitext(name)[0] for name in sources.names(folder))
+    others = map(table.find, table.CLIENTS)
     theirs = _skills(sources, [folder for other in others for folder in other.skill_folders])
     return [path for name, path in theirs.items() if name not in listed]
 

@@ -5,17 +5,20 @@ import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival
-from isdlc_cache.clients.base import Client
+from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, arrivals
+from isdlc_cache.clients.base import Client, Finding
+from isdlc_cache.clients.shared import autoloading
+from isdlc_cache.context import generated, instruction_files
 from isdlc_cache.context.door import Origin, is_document
 from isdlc_cache.context.instruction_files import RULE, InstructionFile, Instructions
 from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import one_line, without_frontmatter
+from isdlc_cache.formats.text import join_truncated, one_line, without_frontmatter
 from isdlc_cache.livecheck.driver import PROMPT, Driver, write
 from isdlc_cache.livecheck.server import Request
 from isdlc_cache.system import files, git, isolation
@@ -30,31 +33,54 @@ _REWRITTEN = re.compile(r"(?s)<!--.*?-->|@\S+")
 _SHORTEST_LINE = 12
 
 
-def measure(
+class Proof(NamedTuple):
+    # How each file arrived. One that could not be tried is left out.
+    measured: dict[str, str]
+    verdict: Finding
+
+
+def prove(
     driver: Driver,
     client: Client,
-    sources: Sources,
-    found: Instructions,
-    rows: Sequence[Arrival],
+    root: str,
+    remedies: Mapping[str, str],
+    served: Collection[str],
     started_in: str = "",
-) -> dict[str, str]:
-    """Return how each file arrived, from a copy of them. One that was not tried is left out."""
+) -> Proof:
+    """Run the client on a copy of the instruction files, and compare it with our table.
+
+    The copy also gets the generated files in `remedies`, which should bring those in `served`.
+    """
     isolation.find_program(driver.program)
-    below = (one for one in found.folders if one.startswith(f"{started_in}/".lstrip("/")))
-    folders = list(below)[:MOST_FOLDERS]
-    untried = set(found.folders).difference(folders)
-    # We cannot tell which file a rule with patterns is waiting for.
-    tried = [
-        row.file
-        for row in rows
-        if row.arrives != TOUCH or not (row.file.kind == RULE or row.file.folder in untried)
-    ]
+    sources = instruction_files.WithoutGenerated(root)
+    found = instruction_files.find(sources)
+    folders = autoloading.split_folders(found.folders, started_in)[1][:MOST_FOLDERS]
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as name:
         home, project = Path(name).resolve() / "home", Path(name).resolve() / "project"
         _copy(client, sources, found, started_in, home, project)
+        generated.sync(str(project), remedies)
         requests = isolation.run(partial(converse, driver, home, project, folders, started_in))
     observed = observe(found.files, requests)
-    return {file.path: observed[file.path] for file in tried if file.path in observed}
+    measured, wrong = {}, []
+    reached = {*folders, *autoloading.split_folders((), started_in)[0]}
+    for row in arrivals(sources, client, found, started_in):
+        path = row.file.path
+        # We cannot tell which file a rule with patterns is waiting for.
+        is_waiting = row.file.kind == RULE and row.arrives == TOUCH
+        if path in observed and row.file.folder in reached and not is_waiting:
+            measured[path] = observed[path]
+            is_delivered = bool(remedies) and path in served
+            if observed[path] not in ((START, TOUCH) if is_delivered else (row.arrives,)):
+                wrong.append(f"{path} ({observed[path]})")
+    return Proof(measured, _verdict(client, len(measured), len(found.files), wrong))
+
+
+def _verdict(client: Client, tried: int, total: int, wrong: Sequence[str]) -> Finding:
+    if wrong:
+        message = f"{client.title} did not do as `isdlc context` says: {join_truncated(wrong)}."
+        return Finding("error", "live", message, "Update the client, or report its version.")
+    message = f"{client.title}'s own requests confirm the table for {tried:,} of {total:,}"
+    return Finding("ok", "live", f"{message} instruction files.")
 
 
 def converse(

@@ -4,16 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 
 from isdlc_cache.agents import briefing
-from isdlc_cache.cache import recipients, status
+from isdlc_cache.cache import instructions, recipients, status
+from isdlc_cache.clients.arrivals import arrivals as file_arrivals
 from isdlc_cache.clients.base import Client, Finding, Setup, is_built_in
-from isdlc_cache.context import command_context, markers, startup
+from isdlc_cache.context import command_context, instruction_files, markers, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.livecheck import driver, probe
-from isdlc_cache.livecheck.driver import Trial
+from isdlc_cache.livecheck.driver import Driver, Trial
+from isdlc_cache.livecheck.instructions import prove
 from isdlc_cache.livecheck.server import Request
 from isdlc_cache.project.paths import Layout
 
@@ -53,6 +56,7 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         expected = _expect(selected, client)
         typed = client.command_sign + expected.command if expected.command else ""
         received = probe.run(client_driver, setup, selected.member, Trial(expected.agent, typed))
+        received.findings.extend(_prove_instructions(client_driver, client, selected.root))
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
     arrivals = _compare(client.name, "main", expected.startup_context, _first_text(received.main))
@@ -71,6 +75,16 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."
         findings.append(Finding("warning", "agents", message, absence.remedy))
     return arrivals, findings
+
+
+def _prove_instructions(client_driver: Driver, client: Client, root: str) -> list[Finding]:
+    sources = Sources(root)
+    rows = file_arrivals(sources, client, instruction_files.find(sources))
+    if not rows:
+        return []
+    remedies = instructions.Losses(root).remedies([client.name])
+    served = {path for path, _ in instructions.served(root, rows)}
+    return [prove(client_driver, client, root, remedies, served).verdict]
 
 
 def _first_text(requests: list[Request]) -> str:
