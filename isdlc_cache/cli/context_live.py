@@ -35,7 +35,11 @@ def prove_instructions(report: Report, client: Client) -> None:
             remedies = Losses(root).remedies([client.name]) if column.is_installed else {}
             served = {row.file.path for row in column.rows if row.is_lost} & column.served
             column.measured, column.verdict = instructions.prove(
-                client_driver, client, root, remedies, served, report.started_in
+                client_driver,
+                client,
+                root,
+                instructions.Delivered(served, remedies),
+                report.started_in,
             )
 
 

@@ -190,11 +190,14 @@ def _fix(column: Column, row: Arrival) -> str:
         return f"{title} loads {row.instead} instead. Add this line to that: @{written}"
     if file.is_main:
         return f"{title} loads {row.instead} instead. Merge the two."
+    if any(file.path in other.file.imported_by for other in column.rows if other.file.is_main):
+        # It imports the shared file, and adds what is meant for one client.
+        return ""
     return "Only some clients load it. Move what all of them need into AGENTS.md."
 
 
 def _skill_fix(client: Client) -> str:
-    return f"{client.title} lists no skill from there. Link or copy to {client.skill_folders[0]}/."
+    return f"{client.title} does not look there. Link or copy to {client.skill_folders[0]}/."
 
 
 def _init_command(clients: Sequence[Client]) -> str:
@@ -207,6 +210,6 @@ def _print_list(title: str, lines: Sequence[str]) -> None:
     if lines:
         print(f"\n{title}")
     for line in lines[:_MOST_LINES]:
-        output.advise(line, "  ")
+        output.advise(line, "- ")
     if len(lines) > _MOST_LINES:
         output.say(f"and {len(lines) - _MOST_LINES:,} more, which --json lists", "  ")

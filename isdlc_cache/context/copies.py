@@ -1,6 +1,7 @@
 """Finds files with the same text, since teams copy one rules file for each tool."""
 
 import contextlib
+import re
 from collections.abc import Collection, Iterable
 
 from isdlc_cache.context.items import Item
@@ -11,6 +12,7 @@ from isdlc_cache.system import files
 
 # A shorter text could be part of another by chance.
 _SHORTEST = 40
+_CODE_LANGUAGE = re.compile(r"```\w+\n")
 
 
 def keyed_by_text(items: Iterable[Item]) -> list[Item]:
@@ -45,5 +47,5 @@ def is_within(text: str, others: Collection[str]) -> bool:
 
 
 def essence(text: str) -> str:
-    """Drop what differs between copies: each tool has its own header."""
-    return without_spaces(without_frontmatter(text))
+    """Drop what differs between copies: the layout, and each tool's own header."""
+    return without_spaces(_CODE_LANGUAGE.sub("```", without_frontmatter(text)))

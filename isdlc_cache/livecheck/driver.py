@@ -49,6 +49,8 @@ class Trial(NamedTuple):
     agent: str = ""
     # As the user would type it, such as `/isdlc analyze`.
     command: str = ""
+    # The files that the model reads in the main conversation.
+    reads: Sequence[Path] = ()
 
 
 class Sandbox(NamedTuple):

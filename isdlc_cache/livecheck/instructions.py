@@ -33,6 +33,16 @@ _REWRITTEN = re.compile(r"(?s)<!--.*?-->|@\S+")
 _SHORTEST_LINE = 12
 
 
+class Delivered(NamedTuple):
+    """What an install does for one client."""
+
+    # The lost files that it delivers, and the files that it generates for that, as text by path.
+    served: Collection[str] = ()
+    generated: Mapping[str, str] = {}
+    # Where it generates none, hooks deliver them. These are the requests of a run with our hooks.
+    hooked: Sequence[Request] = ()
+
+
 class Proof(NamedTuple):
     # How each file arrived. One that could not be tried is left out.
     measured: dict[str, str]
@@ -40,38 +50,33 @@ class Proof(NamedTuple):
 
 
 def prove(
-    driver: Driver,
-    client: Client,
-    root: str,
-    remedies: Mapping[str, str],
-    served: Collection[str],
-    started_in: str = "",
+    driver: Driver, client: Client, root: str, delivered: Delivered, started_in: str = ""
 ) -> Proof:
-    """Run the client on a copy of the instruction files, and compare it with our table.
-
-    The copy also gets the generated files in `remedies`, which should bring those in `served`.
-    """
+    """Run the client on a copy of the instruction files, and compare it with our table."""
     isolation.find_program(driver.program)
     sources = instruction_files.WithoutGenerated(root)
     found = instruction_files.find(sources)
-    folders = autoloading.split_folders(found.folders, started_in)[1][:MOST_FOLDERS]
+    chain, below = autoloading.split_folders(found.folders, started_in)
+    folders = below[:MOST_FOLDERS]
     with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as name:
         home, project = Path(name).resolve() / "home", Path(name).resolve() / "project"
         _copy(client, sources, found, started_in, home, project)
-        generated.sync(str(project), remedies)
+        generated.sync(str(project), delivered.generated)
         requests = isolation.run(partial(converse, driver, home, project, folders, started_in))
-    observed = observe(found.files, requests)
+    unaided = aided = observe(found.files, requests)
+    if not delivered.generated:
+        aided = observe(found.files, delivered.hooked) if delivered.hooked else {}
     measured, wrong = {}, []
-    reached = {*folders, *autoloading.split_folders((), started_in)[0]}
     for row in arrivals(sources, client, found, started_in):
         path = row.file.path
+        is_served = path in delivered.served
+        observed = (aided if is_served else unaided).get(path)
         # We cannot tell which file a rule with patterns is waiting for.
         is_waiting = row.file.kind == RULE and row.arrives == TOUCH
-        if path in observed and row.file.folder in reached and not is_waiting:
-            measured[path] = observed[path]
-            is_delivered = bool(remedies) and path in served
-            if observed[path] not in ((START, TOUCH) if is_delivered else (row.arrives,)):
-                wrong.append(f"{path} ({observed[path]})")
+        if observed and row.file.folder in (*chain, *folders) and not is_waiting:
+            measured[path] = observed
+            if observed not in ((START, TOUCH) if is_served else (row.arrives,)):
+                wrong.append(f"{path} ({observed})")
     return Proof(measured, _verdict(client, len(measured), len(found.files), wrong))
 
 

@@ -73,7 +73,10 @@ def _converse(driver: Driver, sandbox: Sandbox, setup: Setup, trial: Trial) -> R
         return requests
 
     received = Received([], [], [], list(launch.findings))
-    for request in ask(PROMPT, driver.delegation(trial.agent, _TASK) if trial.agent else ()):
+    turns = list(map(driver.read, trial.reads))
+    if trial.agent:
+        turns += driver.delegation(trial.agent, _TASK)
+    for request in ask(PROMPT, turns):
         if driver.is_from_subagent(request, _TASK):
             received.subagent.append(request)
         else:

@@ -192,3 +192,24 @@ def test_each_file_arrives_as_the_table_says(machine, project, monkeypatch, name
         r"(?s)<session_context>.*?</session_context>", "", json.dumps(requests[0].body)
     )
     assert ignored == {path for path, listed in defined.items() if listed not in listings}
+
+
+def test_the_live_checks_confirm_the_table_and_what_the_install_adds(machine, project, fake_api):
+    machine.git("init")
+    OtherClient(machine, "codex")
+    tree = Tree(project, SEED)
+    for path in ("AGENTS.md", "pay/AGENTS.md"):
+        tree.add(path)
+    tree.add_beside("AGENTS.md", "CLAUDE.md", "link")
+
+    def measured():
+        rows = machine.report("context", "--live", "--client", "claude")["instructions"]
+        return {row["file"]: row["measured"] for row in rows}
+
+    assert measured() == {"AGENTS.md": "start", "pay/AGENTS.md": "never"}
+    machine.isdlc("init", "--client", "claude", "--client", "codex")
+    assert measured() == {"AGENTS.md": "start", "pay/AGENTS.md": "touch"}
+    findings = machine.report("doctor", "--live", "--client", "codex", status=None)["findings"]
+    live = [one for one in findings if one["check"] == "live"]
+    assert {one["level"] for one in live} == {"ok"}
+    assert any("2 of 2" in one["message"] for one in live)

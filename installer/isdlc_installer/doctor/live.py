@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from isdlc_cache.agents import briefing
 from isdlc_cache.cache import instructions, recipients, status
@@ -15,8 +16,8 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats.text import WORD_JOINER, clip
 from isdlc_cache.goals.goal import Goal
 from isdlc_cache.livecheck import driver, probe
-from isdlc_cache.livecheck.driver import Driver, Trial
-from isdlc_cache.livecheck.instructions import prove
+from isdlc_cache.livecheck.driver import Trial
+from isdlc_cache.livecheck.instructions import MOST_FOLDERS, OPENED, Delivered, prove
 from isdlc_cache.livecheck.server import Request
 from isdlc_cache.project.paths import Layout
 
@@ -55,8 +56,17 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
     try:
         expected = _expect(selected, client)
         typed = client.command_sign + expected.command if expected.command else ""
-        received = probe.run(client_driver, setup, selected.member, Trial(expected.agent, typed))
-        received.findings.extend(_prove_instructions(client_driver, client, selected.root))
+        root, sources = selected.root, Sources(selected.root)
+        found = instruction_files.find(sources)
+        served = instructions.served(root, file_arrivals(sources, client, found))
+        generated = instructions.Losses(root).remedies([client.name])
+        # With nothing generated, it takes our hooks to bring a folder's file.
+        opened = found.folders[:MOST_FOLDERS] if served and not generated else []
+        trial = Trial(expected.agent, typed, [Path(root, folder, OPENED) for folder in opened])
+        received = probe.run(client_driver, setup, selected.member, trial)
+        if found.files:
+            delivered = Delivered({path for path, _ in served}, generated, received.main)
+            received.findings.append(prove(client_driver, client, root, delivered).verdict)
     except IsdlcError as error:
         return [], [Finding.from_error("error", "live", error)]
     arrivals = _compare(client.name, "main", expected.startup_context, _first_text(received.main))
@@ -75,16 +85,6 @@ def measure(client: Client, setup: Setup, selected: Layout) -> tuple[list[Arriva
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."
         findings.append(Finding("warning", "agents", message, absence.remedy))
     return arrivals, findings
-
-
-def _prove_instructions(client_driver: Driver, client: Client, root: str) -> list[Finding]:
-    sources = Sources(root)
-    rows = file_arrivals(sources, client, instruction_files.find(sources))
-    if not rows:
-        return []
-    remedies = instructions.Losses(root).remedies([client.name])
-    served = {path for path, _ in instructions.served(root, rows)}
-    return [prove(client_driver, client, root, remedies, served).verdict]
 
 
 def _first_text(requests: list[Request]) -> str:
