@@ -13,6 +13,7 @@ from benchmarks import (
     costs,
     frameworks,
     hooks,
+    instructions,
     rebuild,
     stages,
     start,
@@ -21,6 +22,7 @@ from benchmarks import (
 from benchmarks.bench import Bench
 
 SUITES = {
+    "instructions": instructions,
     "costs": costs,
     "context": context,
     "agents": agents,

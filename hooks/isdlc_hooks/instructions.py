@@ -7,6 +7,7 @@ sent, and `pending`, the list by which `shortcut-codex.sh` decides whether to st
 import contextlib
 import os
 import re
+import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,6 +26,7 @@ from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 
 _KEPT_SECONDS = 7 * 24 * 3600
+_STALE = "isdlc: instruction files may be missing or out of date"
 _UPDATE = (
     "isdlc: Codex would now lose instructions in a subfolder, so it gets them all at the start."
     " Run `isdlc update` to have each come with its folder."
@@ -36,18 +38,24 @@ Place = tuple[str, str]
 
 def at_start(hook: Hook, reply: Reply) -> Reply:
     """Renew the generated files, and add to the reply what cannot wait for a tool."""
-    try:
-        # From here the transcript says what the conversation still has.
-        conversations.discard(_marks(hook))
-        if hook.client.name == "codex":
-            return _start_codex(hook, reply)
-        if hook.client.name == "copilot" or hook.session.agent_id:
-            return reply
-        return _generate(hook, reply)
-    except (IsdlcError, OSError) as error:
-        hooklog.record(hook.opened_in, hook.name, error)
-        notice = f"isdlc: instructions may be missing: {notices.cause_of(error)}"
-        return reply._replace(notices=[*reply.notices, notice])
+    if hook.session.agent_id and hook.client.name != "codex":
+        return reply
+    results: list[Reply] = []
+
+    def work() -> None:
+        try:
+            results.append(_start(hook, reply))
+        except Exception as error:
+            hooklog.record(hook.opened_in, hook.name, error)
+            results.append(_with_notice(reply, f"{_STALE}: {notices.cause_of(error)}"))
+
+    # In a thread, so that a slow search of a huge checkout does not cost the rest of the reply.
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    worker.join(max(0.3, hook.deadline - time.monotonic()))
+    if results:
+        return results[0]
+    return _with_notice(reply, f"{_STALE}: finding them took too long. Run `isdlc update`.")
 
 
 def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
@@ -61,6 +69,18 @@ def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
     reply = _send(hook, due, reply, max_bytes)
     _note_pending(hook, places)
     return reply
+
+
+def _start(hook: Hook, reply: Reply) -> Reply:
+    # From here the transcript says what the conversation still has.
+    conversations.discard(_marks(hook))
+    if hook.client.name == "codex":
+        return _start_codex(hook, reply)
+    return reply if hook.client.name == "copilot" else _generate(hook, reply)
+
+
+def _with_notice(reply: Reply, notice: str) -> Reply:
+    return reply._replace(notices=[*reply.notices, notice])
 
 
 def _generate(hook: Hook, reply: Reply) -> Reply:
@@ -92,7 +112,7 @@ def _start_codex(hook: Hook, reply: Reply) -> Reply:
         _note_pending(hook, waiting)
     elif waiting:
         due += waiting
-        reply = reply._replace(notices=[*reply.notices, _UPDATE])
+        reply = _with_notice(reply, _UPDATE)
     return _send(hook, due, reply)
 
 

@@ -16,7 +16,7 @@ from isdlc_cache.clients import arrivals, table
 from isdlc_cache.clients.arrivals import Arrival
 from isdlc_cache.clients.codex.autoloaded_files import DEFAULT_BYTES
 from isdlc_cache.clients.gemini.settings import ON_TOUCH_BYTES
-from isdlc_cache.context import generated, instruction_files
+from isdlc_cache.context import door, generated, instruction_files
 from isdlc_cache.context.instruction_files import InstructionFile
 from isdlc_cache.context.sources import Sources, digest
 from isdlc_cache.errors import IsdlcError
@@ -74,6 +74,8 @@ class Losses:
 
     def _imports_agents_file(self) -> bool:
         """Started in a subfolder, Claude Code drops the root file's imports, but follows a link."""
+        if os.path.islink(self._sources.full(".claude")):
+            return False
         for file in self._found.files:
             if file.path == "AGENTS.md" and "CLAUDE.md" in file.imported_by:
                 return True
@@ -82,13 +84,18 @@ class Losses:
     def _pointers(self, lost: list[InstructionFile]) -> dict[str, str]:
         pointers = {}
         for folder in dict.fromkeys(file.folder for file in lost if file.is_main):
-            for name in instruction_files.MAIN_NAMES:
-                path = posixpath.join(folder, name)
-                if self._sources.size(path):
-                    if self._passes_with_imports(path):
-                        pointers[_pointer_path(folder)] = generated.pointer(name)
-                    break
+            main = self._main_file(folder)
+            if main and self._passes_with_imports(main):
+                name = posixpath.relpath(main, folder or ".")
+                pointers[_pointer_path(folder)] = generated.pointer(name)
         return pointers
+
+    def _main_file(self, folder: str) -> str:
+        for name in instruction_files.MAIN_NAMES:
+            path = self._sources.as_saved(posixpath.join(folder, name))
+            if self._sources.size(path):
+                return path
+        return ""
 
     def _passes_with_imports(self, path: str) -> bool:
         """Ask the door about each file that Gemini CLI might import, since it will not ask."""
@@ -102,7 +109,7 @@ class Losses:
                 other = posixpath.normpath(posixpath.join(posixpath.dirname(importer), word))
                 if other not in paths and self._sources.is_file(other):
                     paths.append(other)
-        return True
+        return not self._sources.door.hidden_from("gemini", paths)
 
 
 def installed_clients(root: str) -> list[str]:
@@ -122,7 +129,8 @@ def served(root: str, rows: Iterable[Arrival]) -> set[tuple[str, str]]:
     found = set()
     for row in rows:
         if row.client == "claude":
-            is_served = _rule_path(row.file) in wanted
+            is_linked = row.file.path == "AGENTS.md" and generated.is_ours(root, generated.LINK)
+            is_served = is_linked or _rule_path(row.file) in wanted
         elif row.client == "gemini":
             is_served = _pointer_path(row.file.folder) in wanted and not _is_cut_by_gemini(row.file)
         else:
@@ -139,6 +147,14 @@ def limit(row: Arrival) -> str:
         return f"Gemini CLI cuts a folder's file of over {ON_TOUCH_BYTES:,} bytes. Split it."
     if row.arrives == arrivals.NEVER and not row.is_lost:
         return ""
+    if row.client == "gemini" and (word := _false_import(file.text)):
+        return (
+            f"Gemini CLI takes a word such as @{word} for an import, and shows it inside an error"
+            " comment. Put such words in backticks."
+        )
+    is_agents_file = file.path.endswith("/AGENTS.md") and row.instead == "AGENTS.md"
+    if row.client == "claude" and is_agents_file:
+        return "Claude Code loads it when a file there is read, and not when one is only written."
     if file.folder:
         return _NESTED_LIMITS.get(row.client, "")
     if row.client == "claude" and file.kind == instruction_files.IMPORT:
@@ -149,6 +165,14 @@ def limit(row: Arrival) -> str:
 def heading(path: str, folder: str) -> str:
     scope = f"the files in {folder}/" if folder else "this project"
     return f"Instructions for {scope}, from {path}:"
+
+
+def _false_import(text: str) -> str:
+    """Return a word outside code that starts with `@` and names no document, such as a package."""
+    for word in _IMPORT.findall(re.sub(r"(?s)(`+).*?\1", "`", text)):
+        if word[0].isalpha() and not door.is_document(word):
+            return str(word)
+    return ""
 
 
 def _is_cut_by_gemini(file: InstructionFile) -> bool:

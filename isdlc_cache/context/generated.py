@@ -108,7 +108,9 @@ def _exclude(root: str, paths: Iterable[str]) -> None:
     before = files.read_bytes(file) if file.exists() else b""
     lines = []
     for path in sorted(paths):
-        from_top = Path(root, path).relative_to(top).as_posix()
+        # Git knows a file by its real folder, and `.claude` may be a link.
+        full = Path(root, path)
+        from_top = (full.parent.resolve() / full.name).relative_to(Path(top).resolve()).as_posix()
         lines.append(os.fsencode(f"/{literal_pattern(from_top)}\n"))
     owner = json.dumps(root).encode()
     own = b"# isdlc:begin %b\n%b# isdlc:end\n" % (owner, b"".join(lines)) if lines else b""

@@ -91,6 +91,8 @@ def test_a_refused_file_is_not_delivered(machine, project):
         (project / folder).mkdir()
         (project / folder / "AGENTS.md").symlink_to(target)
     (project / "loop/up").symlink_to("..")
+    write(project / ".geminiignore", "hidden/\n")
+    write(project / "hidden/AGENTS.md", "For the others.\n")
     write(project / "imports/AGENTS.md", "See @../.env and @AGENTS.md\n")
     machine.isdlc("init", *ALL)
     made = generated(machine)
@@ -129,3 +131,15 @@ def test_without_its_tool_hook_codex_gets_a_new_file_at_the_start(machine, proje
     machine.isdlc("update")
     assert "API-TEXT" not in start_codex(machine)
     assert "API-TEXT" in after_tool(machine, "ls api")
+
+
+def test_a_slow_search_costs_the_start_nothing_else(machine, project):
+    write(project / "docs/style.md", "STYLE-TEXT\n")
+    machine.isdlc("init")
+    machine.isdlc("context", "add", "docs/style.md")
+    hooks.start(machine)
+    git = (machine.bin / "git").resolve()
+    (machine.bin / "git").unlink()
+    script = f'#!/bin/sh\ncase "$*" in *--others*) exec sleep 5 ;; esac\nexec {git} "$@"\n'
+    write(machine.bin / "git", script).chmod(0o755)
+    assert "STYLE-TEXT" in hooks.start(machine)

@@ -12,6 +12,7 @@ CLIENTS = ("claude", *other_clients.NAMES)
 SAMPLE = "sample.txt"
 
 _ASKS_FOR_SUMMARY = ("CONTEXT CHECKPOINT COMPACTION", "<overview>")
+_ADD_FOLDER = {"claude": "--add-dir", "gemini": "--include-directories", "copilot": "--add-dir"}
 _READERS = {
     "claude": ("Read", "file_path"),
     "gemini": ("read_file", "file_path"),
@@ -49,11 +50,14 @@ class Visitor:
             return main(request)
 
         cwd = self._machine.project / started_in
+        # Without this, a client reads nothing above the folder that it started in.
+        flags = []
+        if started_in and self.name in _ADD_FOLDER:
+            flags = [_ADD_FOLDER[self.name], str(self._machine.project)]
         if self._other:
-            return self._other.run("hi", respond, cwd=cwd, resume=resume)
+            return self._other.run("hi", respond, cwd=cwd, resume=resume, flags=flags)
         with server.FakeApi(self.driver, respond) as api:
-            command = [CLIENT or missing("claude-agent-sdk"), "-p", "hi"]
-            command += ["--add-dir", self._machine.project] if started_in else []
+            command = [CLIENT or missing("claude-agent-sdk"), "-p", "hi", *flags]
             command += ["--continue"] if resume else []
             self._machine.run(*command, cwd=cwd, env=claude_api.variables(api.url))
             return api.requests
