@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
@@ -89,22 +88,20 @@ def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]
     return [_from_root(os.path.normpath(os.path.join(root, f, path)), root) for f in folders]
 
 
-def among(place: str, known: Collection[str], rules: Rules) -> list[str]:
+def among(place: str, known: Collection[str], root: str, rules: Rules) -> list[str]:
     """Return the known files that a path, a folder or a glob matches."""
     if place in known:
         return [place]
-    pattern = place.lower()
-    depth = pattern.count("/")
-    matches = []
     for path in known:
-        name = path.lower()
-        if name == pattern:
+        if path.lower() == place.lower():
             return [path]
-        is_globbed = ("**" in pattern or name.count("/") == depth) and fnmatchcase(name, pattern)
-        is_inside = posixpath.dirname(name) == pattern
-        if (is_globbed or is_inside) and path not in rules.only_by_name:
-            matches.append(path)
-    return matches
+    candidates = [path for path in known if path not in rules.only_by_name]
+    if "*" not in place:
+        return [path for path in candidates if posixpath.dirname(path).lower() == place.lower()]
+    # Few prompts hold a glob, and wcmatch would cost every brief over 20 ms.
+    from isdlc_cache.system import globs
+
+    return [path for path in candidates if globs.covers(root, [place], path)]
 
 
 def is_withheld(place: str, rules: Rules) -> bool:
@@ -117,7 +114,7 @@ def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str
     pending = []
     for reference in find(prompt, rules):
         if reference.is_required:
-            pending += among(places(reference.written, root, rules)[0], nameable, rules)
+            pending += among(places(reference.written, root, rules)[0], nameable, root, rules)
     found: set[str] = set()
     while pending:
         path = pending.pop()

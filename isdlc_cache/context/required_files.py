@@ -143,7 +143,7 @@ class _Resolver:
         rules = self._builder.rules
         places = self._builder.places(reference.written, source)
         for place in places:
-            known = references.among(place, self._known, rules)
+            known = references.among(place, self._known, self._sources.root, rules)
             if references.is_withheld(place, rules):
                 return known
             saved = place if known or "*" in place else self._sources.as_saved(place)

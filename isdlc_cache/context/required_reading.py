@@ -7,7 +7,6 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from isdlc_cache.context.builder import CatalogBuilder
 from isdlc_cache.context.explanation import MAIN, Refusal, Suggestion
 from isdlc_cache.context.items import ALL, ALWAYS, REQUIRED_READING, Audience
 from isdlc_cache.formats.text import canonical
-from isdlc_cache.system import files
+from isdlc_cache.system import files, globs
 
 # In characters: all that orders bring to one recipient.
 MAX_TOTAL = 24_000
@@ -111,8 +110,12 @@ def _matches(builder: CatalogBuilder, place: str) -> list[str]:
         return []
     paths = []
     for name in builder.sources.names(folder):
-        if fnmatchcase(name, pattern) and f"{folder}/{name}" not in builder.rules.only_by_name:
-            paths.append(f"{folder}/{name}")
+        path = f"{folder}/{name}"
+        if (
+            globs.covers(builder.sources.root, [place], path)
+            and path not in builder.rules.only_by_name
+        ):
+            paths.append(path)
     return paths if len(paths) <= MAX_MATCHES else []
 
 
