@@ -10,7 +10,6 @@ from isdlc_cache import config
 from isdlc_cache.cache import build, hook_counts, status
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
-from isdlc_cache.context import store
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError
 from isdlc_cache.errors import IsdlcError
@@ -178,7 +177,7 @@ def _catalogs(plan: Plan, *, personal: bool) -> Iterator[Catalog]:
         if is_as_stored:
             yield status.check(selected).upcoming
         else:
-            yield build.compile_index(selected, store.load_record(selected), personal=False).catalog
+            yield build.compile_index(selected, personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
         yield _starter_catalog()
 

@@ -15,7 +15,6 @@ from isdlc_cache.context.door import Door
 from isdlc_cache.context.explanation import Explanation, Refusal
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
-from isdlc_cache.context.store import Record
 from isdlc_cache.errors import IsdlcError, from_os_error
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import canonical
@@ -29,14 +28,13 @@ from isdlc_cache.system.locks import Lock
 
 class Build(NamedTuple):
     catalog: Catalog
-    record: Record
+    # The digest of every file that was read.
+    digests: dict[str, str]
     # Only reports need this, so it is not stored.
     explanation: Explanation
 
 
-def compile_index(
-    layout: Layout, previous: Record | None = None, *, personal: bool = True, also: str = ""
-) -> Build:
+def compile_index(layout: Layout, *, personal: bool = True, also: str = "") -> Build:
     """Read the sources and write nothing. `personal=False` leaves out the user's settings and home.
 
     `also` names a client to treat as installed.
@@ -66,7 +64,7 @@ def compile_index(
     catalog = builder.finish()
     chosen = {key: value for key, value in settings.items() if key.startswith("cache.")}
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen)), RECEIPT: cli}
-    return Build(catalog, Record(digests, {}), builder.explanation)
+    return Build(catalog, digests, builder.explanation)
 
 
 def has_personal_sources(root: str) -> bool:
@@ -110,13 +108,18 @@ def _sends_all_rules(sources: Sources) -> bool:
 
 def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:
     """Read the sources for a report, and write nothing. The project needs no install."""
-    built = compile_index(layout, store.load_record(layout), also=client.name if client else "")
+    built = compile_index(layout, also=client.name if client else "")
     return built.catalog, built.explanation
 
 
 def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
     """Read the sources, and write the cache file and the index."""
+    path = os.path.join(layout.root, CACHE)
+    before = stamps.current(path)
     with _locked(layout):
+        # Each hook that misses its deadline starts a rebuild, and the first serves them all.
+        if stamps.current(path) != before and (catalog := store.load_fresh(layout)):
+            return catalog, startup.cache_file(catalog)
         return _write(layout, _compile_settled(layout))
 
 
@@ -149,33 +152,15 @@ def _write(layout: Layout, built: Build) -> tuple[Catalog, CacheFile]:
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
     built.catalog.watched[CACHE] = stamps.current(path)
-    store.save(layout, built.catalog, built.record._replace(cache_digest=digest(cache_file.text)))
+    store.save(layout, built.catalog, built.digests)
     return built.catalog, cache_file
 
 
 def _compile_settled(layout: Layout) -> Build:
     """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
-    built = compile_index(layout, store.load_record(layout))
+    built = compile_index(layout)
     for _ in range(2):
         if stamps.are_unchanged(layout.root, built.catalog.watched):
             break
-        built = compile_index(layout, built.record)
+        built = compile_index(layout)
     return built
-
-
-def has_text_of(path: str, catalog: Catalog) -> bool:
-    """Check that the cache file is what this catalog gives, apart from the time of the build."""
-    try:
-        saved = files.read_text(path, 8_000_000)
-    except IsdlcError:
-        return False
-    wanted = startup.cache_file(catalog).text
-    return saved.partition(" | ")[2] == wanted.partition(" | ")[2]
-
-
-def is_intact(path: str, stored: Record) -> bool:
-    """Check that the cache file still has the text that the last build wrote."""
-    try:
-        return digest(files.read_text(path, 8_000_000)) == stored.cache_digest
-    except IsdlcError:
-        return False

@@ -3,10 +3,12 @@
 import os
 from typing import NamedTuple
 
-from isdlc_cache.context import store
+from isdlc_cache.context import startup, store
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import signing
 from isdlc_cache.project.paths import CACHE, Layout
+from isdlc_cache.system import files
 
 
 class Status(NamedTuple):
@@ -22,27 +24,20 @@ def check(layout: Layout) -> Status:
         return Status({}, catalog)
     from isdlc_cache.cache import build
 
-    stored = store.load_record(layout)
-    now = build.compile_index(layout, stored)
+    now = build.compile_index(layout)
     path = os.path.join(layout.root, CACHE)
-    if not stored and os.path.exists(path) and not signing.has_key():
-        # No index can be trusted without a key, so the cache file itself is compared.
-        is_current = build.has_text_of(path, now.catalog)
-        return Status({} if is_current else {CACHE: "out of date"}, now.catalog)
-    if not stored or not os.path.exists(path):
+    before = store.load_digests(layout)
+    # Without a key no index can be trusted, and the cache file's text alone decides.
+    if not os.path.exists(path) or (before is None and signing.has_key()):
         return Status({CACHE: "not built"}, now.catalog)
-    changes = {}
-    for name in sorted(stored.digests | now.record.digests):
-        if name not in stored.digests:
-            changes[name] = "added"
-        elif name not in now.record.digests:
-            # A file that is still there is dropped because of another change, such as a setting.
-            if not os.path.exists(os.path.join(layout.root, name)) or not now.catalog.problems:
-                changes[name] = "removed"
-        elif stored.digests[name] != now.record.digests[name]:
-            changes[name] = "edited"
-    if not build.is_intact(path, stored):
-        changes[CACHE] = "damaged"
+    changes = _changes(before, now.digests) if before else {}
+    if now.catalog.problems:
+        # A file that is still there was left out because of a problem elsewhere, as in a setting.
+        for name in changes.keys() - now.digests.keys():
+            if os.path.exists(os.path.join(layout.root, name)):
+                del changes[name]
+    if not changes and not _has_text_of(path, now.catalog):
+        changes[CACHE] = "damaged" if before else "out of date"
     return Status(changes, now.catalog)
 
 
@@ -54,3 +49,25 @@ def current_catalog(layout: Layout) -> Catalog:
     from isdlc_cache.cache import build
 
     return build.refresh(layout)
+
+
+def _changes(before: dict[str, str], now: dict[str, str]) -> dict[str, str]:
+    changes = {}
+    for name in sorted(before | now):
+        if name not in before:
+            changes[name] = "added"
+        elif name not in now:
+            changes[name] = "removed"
+        elif before[name] != now[name]:
+            changes[name] = "edited"
+    return changes
+
+
+def _has_text_of(path: str, catalog: Catalog) -> bool:
+    """Check that the cache file is what this catalog gives, apart from the time of the build."""
+    try:
+        saved = files.read_text(path, 8_000_000)
+    except IsdlcError:
+        return False
+    wanted = startup.cache_file(catalog).text
+    return saved.partition(" | ")[2] == wanted.partition(" | ")[2]

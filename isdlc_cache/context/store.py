@@ -1,10 +1,6 @@
-"""Stores a build in two signed files.
+"""Stores the index: the catalog of the last build, with the stamps that show it is fresh."""
 
-The index is the catalog, with the stamps that show it is fresh. It is all that a hook loads. The
-record says what was read, and is all that the next build loads.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 from isdlc_cache.context.catalog import Agent, Catalog, Command, Framework, Options
 from isdlc_cache.context.items import Audience, Item, Section
@@ -14,41 +10,31 @@ from isdlc_cache.project import memo, signing
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system import stamps
 
-FORMAT = 6
-# By parser and path: the file's stamp, its digest, the digest of the part that the parser looks at,
-# and what the parser found.
-Parsed = dict[str, dict[str, tuple[str, str, str, Any]]]
-
-
-class Record(NamedTuple):
-    # The digest of every file that was read.
-    digests: dict[str, str]
-    parsed: Parsed
-    cache_digest: str = ""
+FORMAT = 7
 
 
 def load_fresh(layout: Layout) -> Catalog | None:
     """Return the stored catalog, or None if it is missing or a source has changed since."""
-    stored = _load(layout, "index")
+    stored = _load(layout)
     if stored and stamps.are_unchanged(layout.root, stored["catalog"]["watched"]):
         return _unpack(stored["catalog"])
     return None
 
 
-def load_record(layout: Layout) -> Record | None:
-    stored = _load(layout, "record")
-    return Record(*stored["record"]) if stored else None
+def load_digests(layout: Layout) -> dict[str, str] | None:
+    """Return the digest of each file that the last build read, to tell the user what changed."""
+    stored = _load(layout)
+    return stored["digests"] if stored else None
 
 
-def save(layout: Layout, catalog: Catalog, record: Record) -> None:
-    about = {"version": FORMAT, "root": layout.root}
-    for name, fields in (("record", {"record": record}), ("index", {"catalog": _pack(catalog)})):
-        signing.save(memo.local_path(layout, name), about | fields, inside=layout.root)
+def save(layout: Layout, catalog: Catalog, digests: dict[str, str]) -> None:
+    stored = {"version": FORMAT, "root": layout.root, "catalog": _pack(catalog), "digests": digests}
+    signing.save(memo.local_path(layout, "index"), stored, inside=layout.root)
 
 
-def _load(layout: Layout, name: str) -> dict[str, Any] | None:
+def _load(layout: Layout) -> dict[str, Any] | None:
     """Return None for a file that is missing, damaged, or from another user, folder or release."""
-    stored = signing.load(memo.local_path(layout, name))
+    stored = signing.load(memo.local_path(layout, "index"))
     is_ours = stored and stored["version"] == FORMAT and stored["root"] == layout.root
     return stored if is_ours else None
 

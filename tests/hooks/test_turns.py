@@ -164,6 +164,9 @@ def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machin
     rest = fire(machine, "gemini", "BeforeAgent", transcript_path=str(path), prompt="analyze it")
     assert "Ask who benefits." in rest.stdout
     assert "Test first." not in rest.stdout
+    assert "SECTION: WORKFLOW_CONFIG" in added
+    rest = fire(machine, "gemini", "BeforeAgent", transcript_path=str(path), prompt="feature x")
+    assert "SECTION: WORKFLOW_CONFIG" not in rest.stdout
 
 
 def test_a_user_who_is_not_root_is_cut_off_too_and_stays_that_user(machine):

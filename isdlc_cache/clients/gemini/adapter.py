@@ -71,7 +71,7 @@ def _prompt(fields: Mapping[str, Any], transcript: Transcript) -> events.Turn:
     command = wire.command_in(prompt)
     if not command and (skill := transcript.skill_just_activated()):
         # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
-        command = events.Command(skill, prompt)
+        command = events.Command(skill, prompt, is_second_hook=True)
     project = os.environ.get("GEMINI_PROJECT_DIR") or text(fields, "cwd")
     if not command and os.path.isdir(os.path.join(project, _COMMANDS)):
         from isdlc_cache.clients.gemini import commands
