@@ -36,17 +36,13 @@ def due(
     if not goal.reminded_purpose:
         return ""
     if _claims_completion(last_message, goal.reminded_purpose):
-        ended = goal._replace(
-            reminded_purpose="", reminded_conversations=(), opened_in="", set_by=""
-        )
-        _record(root, goal, ended, completed=state.fingerprint(goal.reminded_purpose))
+        _record(root, goal, completed=state.fingerprint(goal.reminded_purpose))
         return ""
     if is_continuing or is_waiting:
         return ""
     conversation = conversation_key(conversation) or "unknown"
     if goal.opened_in in (conversation, UNNAMED):
-        now = goal._replace(opened_in="", set_by=conversation)
-        _record(root, goal, now, opened_in="", set_by=conversation)
+        _record(root, goal, opened_in="", set_by=conversation)
         return ""
     remind = config.load(root, strict=False)["session.remind"]
     if remind == "never" or (remind == "once" and conversation in goal.reminded_conversations):
@@ -76,8 +72,7 @@ def _mark_reminded(root: str, goal: snapshot.Snapshot, conversation: str) -> boo
     while conversation not in goal.reminded_conversations:
         reminded = [*goal.reminded_conversations, conversation][-_REMEMBERED_CONVERSATIONS:]
         # Where the mark cannot be written this raises: no reminder beats an endless one.
-        now = goal._replace(reminded_conversations=reminded)
-        if _record(root, goal, now, reminded=" ".join(reminded)):
+        if _record(root, goal, reminded=" ".join(reminded)):
             return True
         goal = snapshot.current(root)
         if not goal.reminded_purpose:
@@ -85,14 +80,12 @@ def _mark_reminded(root: str, goal: snapshot.Snapshot, conversation: str) -> boo
     return False
 
 
-def _record(root: str, seen: snapshot.Snapshot, now: snapshot.Snapshot, **fields: str) -> bool:
-    """Update the state file. Return False if another process changed the goal since `seen`.
-
-    `now` is the goal with the update applied, which saves parsing its files again.
-    """
+def _record(root: str, seen: snapshot.Snapshot, **fields: str) -> bool:
+    """Update the state file. Return False if another process changed the goal since `seen`."""
     with storage.lock(root, _LOCK_SECONDS):
         if snapshot.current(root) != seen:
             return False
         state.update(root, **fields)
-        snapshot.note_new_state(root, now)
+        # Parsed now, so that the next start need not.
+        snapshot.refresh(root)
     return True

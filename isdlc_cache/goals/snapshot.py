@@ -62,14 +62,6 @@ def refresh(root: str) -> Snapshot:
     return snapshot
 
 
-def note_new_state(root: str, snapshot: Snapshot) -> None:
-    """Store `snapshot` without parsing. The caller has the lock and changed only the state."""
-    memo = _memo(root)
-    if sources := memo.sources():
-        sources[storage.STATE] = stamps.current(os.path.join(root, storage.STATE))
-        memo.save(snapshot._asdict(), sources)
-
-
 def _read(root: str) -> Snapshot:
     # This brings in the Markdown and YAML parsers, which a warm hook must not pay for.
     from isdlc_cache.goals.goal import Goal

@@ -27,10 +27,10 @@ class Memo:
 
     def load(self) -> Any:
         """Return the saved result, or None if there is none or a source file has changed."""
-        record = self._read()
-        if record and stamps.are_unchanged(self._root, record["sources"]):
-            return record["result"]
-        return None
+        record = signing.load(self._path)
+        if not isinstance(record, dict) or record.get("key") != self._key:
+            return None
+        return record["result"] if stamps.are_unchanged(self._root, record["sources"]) else None
 
     def save(self, result: object, sources: dict[str, str]) -> None:
         """Save a JSON value. A failure is ignored, because the result can be computed again.
@@ -40,15 +40,6 @@ class Memo:
         record = {"key": self._key, "sources": sources, "result": result}
         with contextlib.suppress(OSError, IsdlcError):
             signing.save(self._path, record, inside=self._inside)
-
-    def sources(self) -> dict[str, str]:
-        """Return the saved stamps, even if they are out of date."""
-        record = self._read()
-        return record["sources"] if record else {}
-
-    def _read(self) -> dict[str, Any] | None:
-        record = signing.load(self._path)
-        return record if isinstance(record, dict) and record.get("key") == self._key else None
 
 
 def local_path(layout: Layout, name: str) -> str:

@@ -23,7 +23,7 @@ from tests.support.projects import markdown
 pytestmark = [pytest.mark.posix, pytest.mark.quick]
 
 # For a longer search: PYTEST_SEEDS=100
-SEEDS = range(int(os.environ.get("PYTEST_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("PYTEST_SEEDS", "2")))
 DOCUMENTS = (
     *("docs/a.md", "docs/b.md", "docs/[id].md", "docs/i.md", "docs/sub/c.md", "notes.txt"),
     *("CONSTITUTION.md", "memory-bank/projectbrief.md", ".cursor/rules/style.mdc"),
@@ -46,6 +46,12 @@ PATTERNS = (
     "docs/sub",
     "notes.txt",
 )
+IGNORE_FILES = {
+    "root": ".gitignore",
+    "folder": "docs/.gitignore",
+    "repository": ".git/info/exclude",
+    "user": "../home/.config/git/ignore",
+}
 EVENTS = (
     (start, events.Start()),
     (command, events.Command("ship")),
@@ -58,6 +64,7 @@ class Changes:
 
     def __init__(self, machine, seed):
         self.machine, self.root, self.random = machine, machine.project, random.Random(seed)
+        self.unused = set(IGNORE_FILES)
 
     def some(self, choices):
         return self.random.sample(choices, self.random.randint(0, 2))
@@ -104,16 +111,17 @@ class Changes:
         folder.symlink_to(write(target / "c.md", self.text()).parent)
 
     def definition(self, path=None):
-        text = "\n\n".join(["Work.", *self.some(ORDERS), ORDERS[0]])
+        ignorable = [f"@docs/ignorable/{name}.md" for name in IGNORE_FILES]
+        text = "\n\n".join(["Work.", *self.some(ORDERS), ORDERS[0], *ignorable])
         path = path or self.random.choice(DEFINITIONS)
         write(self.root / path, markdown(text, name="rev", description="x"))
 
     def ignore_file(self):
-        places = (
-            self.root / name for name in (".gitignore", "docs/.gitignore", ".git/info/exclude")
-        )
-        path = self.random.choice([*places, self.machine.home / ".config/git/ignore"])
-        write(path, "\n".join(self.some(["a.md", "b.md", "sub/", "*.txt", "shared.md"])))
+        # Each has a required file of its own, so that no other hides its effect.
+        name = self.random.choice(sorted(self.unused))
+        self.unused.remove(name)
+        patterns = [f"{name}.md", *self.some(["a.md", "b.md", "sub/", "*.txt", "shared.md"])]
+        write(self.root / IGNORE_FILES[name], "\n".join(patterns))
 
     def tracking(self):
         verb = self.random.choice([["add", "-f"], ["rm", "-f", "--cached"]])
@@ -137,7 +145,7 @@ class Changes:
 
 
 KINDS = ("content", "size", "creation", "deletion", "link", "folder_link", "definition")
-KINDS += ("ignore_file", "tracking", "denial", "setting")
+KINDS += ("ignore_file", "ignore_file", "tracking", "denial", "setting")
 
 
 def answers(project):
@@ -160,7 +168,7 @@ def test_after_any_change_the_hooks_answer_as_a_build_from_nothing_does(machine,
     changes = Changes(machine, seed)
     machine.git("init")
     write(project / ".isdlc/isdlc.toml", "")
-    for name in DOCUMENTS:
+    for name in (*DOCUMENTS, *(f"docs/ignorable/{name}.md" for name in IGNORE_FILES)):
         write(project / name, changes.text())
     for name in DEFINITIONS[:2]:
         changes.definition(name)

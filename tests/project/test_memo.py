@@ -21,7 +21,6 @@ def memo(tmp_path, monkeypatch):
 def test_editing_or_creating_a_source_is_a_miss(tmp_path, memo, name):
     (tmp_path / name).write_text("two")
     assert memo.load() is None
-    assert name in memo.sources()
 
 
 def test_another_key_or_project_is_a_miss(tmp_path, memo):
