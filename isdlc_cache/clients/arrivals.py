@@ -18,7 +18,8 @@ class Arrival(NamedTuple):
     file: InstructionFile
     client: str
     arrives: str
-    # Whether it is ours to deliver. A rule of another tool, or a second root file, is not.
+    # Whether it is ours to deliver. Another tool's rule, a second root file or an
+    # excluded file is not.
     is_lost: bool
     # The name of the file that the client loads from the same folder, if it loads one.
     instead: str = ""
@@ -45,6 +46,7 @@ def arrivals(
     for path in sorted(opened):
         if posixpath.basename(path) in instruction_files.NAMES:
             own_names[folder_of(path)] = posixpath.basename(path)
+    hidden = {problem.path for problem in sources.door.hidden_from(client.name, known)}
     result = []
     for file in found.files:
         text = essence(file.path)
@@ -60,5 +62,7 @@ def arrivals(
         instead = own_names.get(file.folder, "")
         is_meant = (file.is_main and not instead) or not opened.isdisjoint(file.imported_by)
         is_lost = arrives == CUT or (arrives == NEVER and is_meant)
+        if is_lost and (reading.is_excluded(file.path) or file.path in hidden):
+            is_lost = False
         result.append(Arrival(file, client.name, arrives, is_lost, instead))
     return result

@@ -121,6 +121,8 @@ class Reading(NamedTuple):
     agents_without: Sequence[str] = ()
     # The settings that decided this and no others, by file. A live check gives its copy these.
     settings: Mapping[str, str] = {}
+    # Says of a path whether the user's settings keep that file from the client on purpose.
+    is_excluded: Callable[[str], bool] = lambda path: False
 
 
 class ShellTool(NamedTuple):

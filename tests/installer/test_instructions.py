@@ -143,3 +143,11 @@ def test_a_slow_search_costs_the_start_nothing_else(machine, project):
     script = f'#!/bin/sh\ncase "$*" in *--others*) exec sleep 5 ;; esac\nexec {git} "$@"\n'
     write(machine.bin / "git", script).chmod(0o755)
     assert "STYLE-TEXT" in hooks.start(machine)
+
+
+def test_a_file_that_the_user_excludes_stays_out(machine, project):
+    write(project / "vendor/CLAUDE.md", "VENDOR-TEXT\n")
+    write(project / ".claude/settings.json", {"claudeMdExcludes": ["**/vendor/**"]})
+    machine.isdlc("init")
+    assert generated(machine) == {}
+    machine.isdlc("context", "--check")

@@ -55,7 +55,13 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
     deciding = {"~/.claude/settings.json": json.dumps(chosen)}
     if is_off_above:
         deciding["../CLAUDE.md"] = "A parent folder's instructions."
-    return Reading(loaded, on_touch, agents_without=("Explore", "Plan"), settings=deciding)
+    return Reading(
+        loaded,
+        on_touch,
+        agents_without=("Explore", "Plan"),
+        settings=deciding,
+        is_excluded=lambda path: not is_kept(path),
+    )
 
 
 def _has_memory(sources: Sources, folder: str) -> bool:
