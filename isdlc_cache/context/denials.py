@@ -21,15 +21,26 @@ class Denial(NamedTuple):
     settings_file: str
     # The folder that the pattern starts from, as `_portable` spells it, with a closing slash.
     folder: str
-    patterns: Patterns
+    patterns: list[str]
 
 
-def first_covering(denials: Iterable[Denial], path: str) -> Denial | None:
-    path = _portable(path)
-    for denial in denials:
-        if path.startswith(denial.folder) and denial.patterns.cover(path[len(denial.folder) :]):
-            return denial
-    return None
+class Denials:
+    def __init__(self, denials: Iterable[Denial]) -> None:
+        self._by_folder: dict[str, list[Denial]] = {}
+        for denial in denials:
+            self._by_folder.setdefault(denial.folder, []).append(denial)
+        self._patterns = {}
+        for folder, group in self._by_folder.items():
+            self._patterns[folder] = Patterns(line for one in group for line in one.patterns)
+
+    def covering(self, path: str) -> Denial | None:
+        """Return the first rule that covers a full path."""
+        path = _portable(path)
+        for folder, patterns in self._patterns.items():
+            inner = path.removeprefix(folder)
+            if inner != path and patterns.cover(inner):
+                return next(d for d in self._by_folder[folder] if Patterns(d.patterns).cover(inner))
+        return None
 
 
 def sources(root: str) -> list[str]:
@@ -68,8 +79,11 @@ def parse(rule: str, settings_file: str, folder: str) -> Iterator[Denial]:
     folder = _portable(folder).rstrip("/") + "/"
     # A name such as `[user-id]` would not match itself as a pattern.
     literal = re.sub(r"[][]", r"\\\g<0>", pattern.replace("\\", "/"))
-    spellings = [one.removeprefix("./") for one in dict.fromkeys([pattern, literal])]
-    yield Denial(rule, settings_file, folder, Patterns(spellings))
+    spellings = []
+    for spelling in dict.fromkeys([pattern, literal]):
+        # No rule may undo another, so a leading `!` is part of the name.
+        spellings.append(re.sub(r"^[!#]", r"\\\g<0>", spelling.removeprefix("./")))
+    yield Denial(rule, settings_file, folder, spellings)
 
 
 def _settings_files(root: str) -> dict[str, list[str]]:

@@ -78,10 +78,10 @@ class Door:
         return [os.path.expanduser(folder) for folder in folders]
 
     @functools.cached_property
-    def denials(self) -> list[denials.Denial]:
+    def denials(self) -> denials.Denials:
         for path in denials.sources(self.root):
             self._watch(path)
-        return list(denials.read(self.root))
+        return denials.Denials(denials.read(self.root))
 
     def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
         """Return a door with the same denials for another folder."""
@@ -110,7 +110,7 @@ class Door:
             if _is_secret(inner):
                 verb = "is" if name == full else "links to a file that is"
                 return Problem(path, f"it {verb} named like a secret", _MOVE_IT)
-            if denial := denials.first_covering(self.denials, name):
+            if denial := self.denials.covering(name):
                 remedy = f"To allow it, change {denial.settings_file}."
                 return Problem(path, f"permissions.deny has {denial.rule}", remedy)
         # A link cannot lend its own standing to a file of another kind.

@@ -34,9 +34,13 @@ class Patterns:
             flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
             for expression in glob.translate(pattern, flags=flags)[0]:
                 self._rules.append(_Rule(re.compile(expression), line[-1] == "/", line[0] != "!"))
+        # Most paths match no line, and one expression says so much sooner than many.
+        self._any = re.compile("|".join(rule.expression.pattern for rule in self._rules))
 
     def verdict(self, path: str, *, is_folder: bool) -> bool | None:
         """Say whether the last line that matches this relative path ignores it, if any does."""
+        if not self._any.match(path):
+            return None
         for rule in reversed(self._rules):
             if (is_folder or not rule.is_for_folders) and rule.expression.match(path):
                 return rule.ignores

@@ -65,12 +65,12 @@ def test_who_may_read_what_also_outside_git(project, path, origins):
     ],
 )
 def test_what_a_denial_covers(rule, path, is_covered):
-    assert bool(denials.first_covering(denials.parse(rule, "", "D:\\p"), path)) == is_covered
+    assert bool(denials.Denials(denials.parse(rule, "", "D:\\p")).covering(path)) == is_covered
 
 
 @given(st.text("ab/\\[]-!*?#^ .~:", max_size=12))
 def test_no_denial_is_an_error(pattern):
-    assert not denials.first_covering(denials.parse(f"Read(./{pattern})", "", "/p"), "/other/a")
+    assert not denials.Denials(denials.parse(f"Read(./{pattern})", "", "/p")).covering("/other/a")
 
 
 @pytest.mark.posix
@@ -164,6 +164,8 @@ READS_FOR_ITSELF = (
     *("stages/", "context/copies.py", "context/generated.py", "pipelines/runner.py"),
     *("workflow/artifacts.py", "workflow/changes.py", "workflow/local_runs.py"),
     *("skills/copying.py", "discovery/writing.py", "cli/discover.py", "goals/goal.py"),
+    # They look for one mark: a byte order mark, and our own entry in a hook file.
+    *("context/memory_imports.py", "instructions.py"),
     # It asks the door about each file, and then copies it.
     "delegation/copies.py",
 )

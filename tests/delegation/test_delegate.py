@@ -138,6 +138,18 @@ def test_accept_leaves_alone_what_was_left_out(machine, project, provider, writt
     assert Path(f"{copy}-ignored", written).read_text() == "theirs"
 
 
+def test_a_project_in_a_subfolder_gets_only_that_folder(machine, project, provider):
+    machine.commit("app/.isdlc/isdlc.toml", "")
+    for name, target in (("in", ".isdlc/isdlc.toml"), ("out", project / "app/.isdlc/isdlc.toml")):
+        (project / "app" / name).symlink_to(target)
+    machine.git("add", "-A")
+    machine.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},app/module")
+    machine.git("commit", "-m", "Add links and a submodule")
+    job = finished(machine, implement(machine, "write a.txt with A", "-C", "app"))
+    assert set(snapshot(Path(job["worktree"]))) == {"app/.isdlc/isdlc.toml", "app/in", "app/a.txt"}
+    assert machine.report("delegate", "accept", job["id"])["files"] == ["app/a.txt"]
+
+
 def test_a_task_in_a_worktree_of_an_earlier_release_is_accepted(machine, project):
     machine.commit("prod.pem", "mine")
     jobs = Jobs(str(project))
