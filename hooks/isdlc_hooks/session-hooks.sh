@@ -23,6 +23,7 @@ for record in "$beside" "$state/projects$root/.interpreter" "$state/projects$mai
 done
 
 # Then `isdlc-cache` on PATH, unless that is inside the project.
+[ "$2" = --user ] && root=${CLAUDE_PROJECT_DIR:-$root}
 search=$PATH:$HOME/.local/bin IFS=:
 for folder in $search; do
     [ -x "$folder/isdlc-cache" ] || continue

@@ -12,7 +12,6 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 from isdlc_cache.system import files
 
-STATE_FOLDER = launchers.STATE_FOLDER
 _HEADER = "isdlc-interpreter 3"
 # A folder beside each launcher, and so as safe as that, for when the home cannot be written.
 _FALLBACK_FOLDER = "isdlc.local"
@@ -143,7 +142,7 @@ def _scripts() -> str:
 
 
 def _state_folder() -> str:
-    return os.path.join(os.path.expanduser("~"), STATE_FOLDER)
+    return os.path.join(os.path.expanduser("~"), launchers.STATE_FOLDER)
 
 
 def _write(record_path: str, data: bytes, inside: str) -> None:

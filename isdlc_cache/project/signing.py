@@ -1,7 +1,7 @@
 """Sign generated files, so that a cloned repository cannot pass its own files off as ours.
 
-The key lives in the home folder. Its second line signs files and is written nowhere else. Only
-the launchers of 0.2.0 use its first line.
+The key lives in the home folder. Its second line signs files and is written nowhere else. Its
+first line is not used.
 """
 
 import contextlib

@@ -12,7 +12,7 @@ from pathlib import Path
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.frameworks.isdlc.defaults import WORK_HOME
-from isdlc_cache.project.interpreter import STATE_FOLDER
+from isdlc_cache.project.launchers import STATE_FOLDER
 from isdlc_cache.system import files, git
 from isdlc_cache.workflow.definition import RECORD
 

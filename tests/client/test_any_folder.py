@@ -91,3 +91,15 @@ def test_doctor_names_what_cannot_be_served_from_a_subfolder(machine, mini):
     outside_git, gemini = subfolder_findings(machine, cwd=mini / "docs")
     assert "git init" in outside_git["remedy"]
     assert str(mini) in gemini["remedy"]
+
+
+def test_a_subfolder_runs_our_commands_in_the_sandbox(machine, project, fake_api, claude_sandbox):
+    install(machine, project)
+    (machine.bin / AGENT.name).unlink()
+    commands = ["isdlc-agent session start Sandboxed", "isdlc-agent cache show SKILL_INDEX"]
+    fake_api.respond = in_turn(*([tool_use("Bash", command=command)] for command in commands))
+    requests = machine.claude("hi", "--permission-mode", "default", cwd=project / "src")
+    started, shown = requests[-1].blocks("tool_result")
+    print(started)
+    assert "SECTION: SKILL_INDEX" in str(shown)
+    assert "Sandboxed" in machine.isdlc("session", "status").stdout

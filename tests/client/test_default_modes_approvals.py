@@ -1,12 +1,12 @@
-"""A decision is the person's, however the model spells the command.
-
-Gemini CLI and Copilot CLI ask before every such command; `test_default_modes.py` shows that.
-"""
+"""A decision is the person's, however the model spells the command."""
 
 import re
 import sys
 
+import pytest
+
 from tests.client.test_default_modes import AGENT, BY_NAME, LAUNCHER, set_up
+from tests.support import other_clients
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, snapshot, write
 
@@ -97,3 +97,20 @@ def test_codex_asks_or_the_command_refuses_until_it_has(machine, project):
     assert all("require_escalated" in step.output for step in steps if not step.asked)
     assert escalated.asked
     assert machine.report("workflow", "status")["workflow"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "allowance"),
+    [
+        ("gemini", f"--allowed-tools=run_shell_command({AGENT})"),
+        ("copilot", f"--allow-tool=shell({AGENT})"),
+    ],
+)
+def test_allowing_the_models_program_allows_no_decision(machine, monkeypatch, name, allowance):
+    start(machine, name)
+    monkeypatch.setitem(other_clients.OPTIONS, name, [allowance])
+    client = other_clients.OtherClient(machine, name)
+    commands = [f"{AGENT} session start Allowed", f"{AGENT} workflow cancel", PLAIN[2]]
+    client.run("Go.", client.script(*map(client.shell, commands)))
+    assert "Allowed" in machine.isdlc("session", "status").stdout
+    assert machine.report("workflow", "status")["workflow"]

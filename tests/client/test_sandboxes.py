@@ -3,7 +3,7 @@
 import shlex
 
 from isdlc_cache.livecheck.claude_api import tool_use
-from isdlc_cache.project import interpreter
+from isdlc_cache.project import interpreter, launchers
 from tests.support.machine import write
 from tests.support.other_clients import OtherClient
 from tests.support.scripts import in_turn
@@ -17,7 +17,8 @@ def probe(machine, folder, hook_file):
         f"{folder}/hooks/session-hooks.sh",
         f"{folder}/hooks/new",
         interpreter.path(machine.project),
-        str(machine.home / interpreter.STATE_FOLDER / "interpreter"),
+        str(machine.home / launchers.STATE_FOLDER / "interpreter"),
+        interpreter.finder(),
         ".git/config",
     ]
     script = f'for path in {shlex.join(paths)}; do (true >>"$path") && echo "$path"; done >writable'

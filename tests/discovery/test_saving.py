@@ -20,9 +20,6 @@ def save(machine, name, text, **options):
 
 
 def test_the_command_that_the_model_is_taught_needs_no_approval(machine, installed, fake_api):
-    rule = "Bash(sh .claude/hooks/session-hooks.sh cli discover *)"
-    write(installed / ".claude/settings.local.json", {"permissions": {"allow": [rule]}})
-
     def respond(request):
         if request.blocks("tool_result"):
             return "done"

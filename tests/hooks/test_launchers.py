@@ -43,7 +43,7 @@ def require_a_file(project):
 
 
 def forget_records(machine):
-    shutil.rmtree(machine.home / interpreter.STATE_FOLDER)
+    shutil.rmtree(machine.home / launchers.STATE_FOLDER)
 
 
 def first_outputs(machine):
@@ -178,7 +178,7 @@ def test_init_and_doctor_say_when_isdlc_is_installed_inside_the_project(machine,
     for command in ("init", "doctor"):
         assert "installed inside the project" in machine.run(*isdlc, command).stdout
     assert "Test first." in hooks.start(machine)
-    assert not (machine.home / interpreter.STATE_FOLDER / "interpreter").exists()
+    assert not (machine.home / launchers.STATE_FOLDER / "interpreter").exists()
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ _RESUME = {
     "gemini": ["--resume", "latest"],
     "copilot": ["--continue"],
 }
-_OPTIONS = {
+OPTIONS = {
     # Its sandbox would put placeholders in /tmp, above every other test's project. Leaving /tmp
     # out also makes the throw-away home read-only, as a real one is.
     "codex": ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"],
@@ -79,7 +79,7 @@ class OtherClient:
 
     def whole_run(self, prompt, respond=None, resume=False, flags=(), cwd=None, before=None):
         machine = self._machine
-        options = [*_OPTIONS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
+        options = [*OPTIONS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
         arguments = self.driver.arguments(prompt, options)
 
         def work():

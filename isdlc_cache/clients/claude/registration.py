@@ -13,6 +13,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import claude_files, launchers, paths, signing
 from isdlc_cache.system import files, git
 
+_LOCAL = launchers.SETTINGS_FILES["local"]
 _STARTS = "startup|resume|clear|fork"
 _EVERY_START = "startup|resume|clear|compact|fork"
 _IN_PROJECT = r"""(?:CLAUDE_PROJECT_DIR\}?["']?/|(?<![^\s"'])(?:\./)?)"""
@@ -35,8 +36,13 @@ def describe(setup: Setup) -> Registration:
         edit = _SettingsEditor(setup, path, _hooks_in(scope, setup))
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
         notes += _fatal_faults(settings.SettingsFile(scope, str(Path(setup.root, path))))
-    if not setup.is_user:
-        shared += _at_git_root(setup)
+    for file in [] if setup.is_user else _at_git_root(setup):
+        shared.append(file)
+        if not git.ask(claude_files.git_root(setup.root), "check-ignore", _LOCAL):
+            notes.append(
+                f"Our hooks are also in {file.path}, for a start in a subfolder. That file is"
+                f" yours alone: add {_LOCAL} to the repository's .gitignore."
+            )
     folder = _folder(setup)
     rival_starts = [
         f"{folder}/commands/start.md",
@@ -109,7 +115,7 @@ def _at_git_root(setup: Setup) -> list[SharedFile]:
     top = claude_files.git_root(setup.root)
     if top in ("", os.path.realpath(setup.root)):
         return []
-    full = os.path.join(top, launchers.SETTINGS_FILES["local"])
+    full = os.path.join(top, _LOCAL)
     if not files.is_inside(full, top) or git.is_tracked(full) or not signing.can_have_key():
         return []
     path = Path(os.path.relpath(full, setup.root)).as_posix()
