@@ -93,6 +93,18 @@ def test_the_launchers_rules_stay_for_as_long_as_a_users_command_runs_it(machine
     assert [len(listed) for listed in rules(mini)] == [24, 24]
 
 
+def test_an_install_that_sent_other_tools_rules_still_does(machine, project):
+    write(project / "CLAUDE.md", "Our own instructions.")
+    write(project / ".cursorrules", "Indent by four.")
+    write(project / ".claude/agents/a.md", "---\nname: a\ndescription: A\n---\nWork.")
+    machine.run(*install_release(machine, "0.2.0"), "init")
+    machine.isdlc("cache", "rebuild")
+    machine.isdlc("update")
+    assert hooks.start(machine).count("Indent by four.") == 1
+    assert "Indent by four." in hooks.delegate(machine, "a", "Go.")
+    assert machine.report("update")["changes"] == []
+
+
 def test_a_worktree_on_a_branch_from_before_the_update_gets_its_context_once(
     machine, mini, fake_api
 ):

@@ -12,7 +12,15 @@ from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.goals import storage
 from isdlc_cache.project import config_edit, paths
 from isdlc_cache.system import files, git
-from isdlc_installer import commands, instructions, isdlc_manifests, reach, registration, starter
+from isdlc_installer import (
+    commands,
+    instructions,
+    isdlc_manifests,
+    migrations,
+    reach,
+    registration,
+    starter,
+)
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import GITIGNORE_BLOCK, MARKDOWN_BLOCK, Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
@@ -130,6 +138,7 @@ def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
         ignored = GITIGNORE_BLOCK.put(plan.read(path), patterns, path)
         plan.patch(path, ignored, GITIGNORE_BLOCK.remove)
     _plan_settings(plan, templates)
+    migrations.keep_other_tools_rules(plan)
     is_first = not plan.previous and plan.may_touch(paths.CACHE)
     if is_first and (cache := plan.read(paths.CACHE)) is not None:
         plan.backups.note(paths.CACHE, cache, None)

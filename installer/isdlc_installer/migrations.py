@@ -6,15 +6,22 @@ the receipt, and a hook by the launcher that it names.
 
 import copy
 from collections.abc import Iterator
+from typing import Any
 
+from isdlc_cache import config
+from isdlc_cache.cache import build
 from isdlc_cache.clients.base import SharedFile
 from isdlc_cache.clients.shared import editor
+from isdlc_cache.context import choices
+from isdlc_cache.context.explanation import MAIN
+from isdlc_cache.context.items import ALL
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsoncomments, jsonfile
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.project import launchers, program
+from isdlc_cache.project import launchers, paths, program
 from isdlc_cache.system import files
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
+from isdlc_installer.receipt import FORMAT
 from isdlc_installer.target import Target
 
 _ALLOWED = (
@@ -30,6 +37,7 @@ _DECISIONS = (
     *(f"workflow {word}" for word in ("approve", "skip", "cancel", "switch", "-C")),
     *("session close", "session -C", "config set", "config -C"),
 )
+_OTHER_TOOLS = (".cursor", ".github/copilot-instructions.md", ".github/instructions/", ".kiro/")
 # The files that may tell a model to run isdlc.
 _PROMPTS = ("CLAUDE.md", "AGENTS.md", ".claude/agents/**/*.md", ".claude/commands/**/*.md")
 _PROMPTS += (".claude/skills/**/SKILL.md",)
@@ -57,9 +65,40 @@ def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:
     return shared._replace(add=add, remove=remove)
 
 
+def keep_other_tools_rules(plan: Plan) -> None:
+    """Name in the settings the rules of other tools that 0.1.0 and 0.2.0 sent to everyone."""
+    if not plan.installed or not _stored_receipt(plan).get("sends_all_rules", _format(plan) < 3):
+        return
+    root = str(plan.target.root)
+    _, explanation = build.explain(paths.select(root, root))
+    rules = [one.path for one in explanation.suggestions if one.path.startswith(_OTHER_TOOLS)]
+    if rules:
+        path = config.PROJECT_FILE
+        full = str(plan.target.root / path)
+        plan.put(path, choices.with_added(plan.read(path) or b"", full, rules, [MAIN, ALL]))
+        plan.notes.append(
+            f"{path} now names {join_truncated(rules)}, so that they are still sent. A new install"
+            " would leave them out, and `isdlc context drop FILE` does that."
+        )
+
+
+def require_migrated(plan: Plan) -> None:
+    """Refuse to renew only a part of an earlier install."""
+    if _format(plan) < FORMAT:
+        raise IsdlcError("an earlier release set up this project", remedy="Run `isdlc update`.")
+
+
 def remove_earlier_record(target: Target) -> None:
     """Remove the record that named the Python to run, where a sandboxed command could write it."""
     files.remove(target.local / "interpreter")
+
+
+def _stored_receipt(plan: Plan) -> dict[str, Any]:
+    return jsonfile.read_object(plan.target.receipt)
+
+
+def _format(plan: Plan) -> int:
+    return int(_stored_receipt(plan)["version"])
 
 
 def _launcher_spellings() -> Iterator[str]:
@@ -93,7 +132,7 @@ def _rules_in_use(plan: Plan) -> set[str]:
             text = MARKDOWN_BLOCK.remove(plan.read(path) or b"", None) or b""
             for spelling in _launcher_spellings():
                 if spelling.encode() in text:
-                    rules |= _rules_for("Bash", spelling)
+                    rules |= _rules_for("Bash", spelling) | _rules_for("PowerShell", program.PERSON)
                     users.append(path)
     if users:
         plan.notes.append(

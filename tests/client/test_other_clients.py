@@ -177,7 +177,7 @@ def test_without_an_installation_the_work_goes_on_and_both_are_told(machine, min
     assert run.requests[0].text.count("# isdlc notice") == 1
     assert any(map(client.is_from_subagent, run.requests))
     # Only in a terminal do the other two show a hook's message.
-    assert name != "copilot" or run.said.count("no installation found") == 1
+    assert name != "copilot" or run.said.count("isdlc is not installed") == 1
 
 
 @each_client

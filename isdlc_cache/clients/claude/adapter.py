@@ -12,6 +12,8 @@ from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration,
 from isdlc_cache.clients.claude import history, settings, shell_path
 from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
 from isdlc_cache.clients.shared import wire
+from isdlc_cache.project.conversations import Conversation
+from isdlc_cache.project.root import find_workspace
 
 if TYPE_CHECKING:
     from isdlc_cache.context.definitions import Installation
@@ -45,7 +47,7 @@ class Claude:
         cwd = text(fields, "cwd")
         opened_in = os.environ.get("CLAUDE_PROJECT_DIR") or cwd or "."
         if os.environ.get("COPILOT_PROJECT_DIR"):
-            return _answer_copilot(hook, opened_in)
+            return _answer_copilot(hook, opened_in, text(fields, "session_id"))
         is_user_wide, hook = hook.startswith("--user "), hook.removeprefix("--user ")
         if is_user_wide and settings.is_served_by_project(opened_in, hook):
             return ""
@@ -208,9 +210,12 @@ class _HookRun:
         return Batch(self._session, family, self._fields, self._hook).output(names, outputs)
 
 
-def _answer_copilot(hook: str, root: str) -> str:
+def _answer_copilot(hook: str, root: str, session: str) -> str:
     """Copilot CLI also runs Claude Code's hooks, and drops what they print for it at a start."""
     if hook != _STATUS_HOOK or os.path.exists(os.path.join(root, ".github/hooks/isdlc.json")):
+        return ""
+    # It runs this hook once for each of the two settings files.
+    if not Conversation(find_workspace(root), session).claim("copilot"):
         return ""
     message = (
         "isdlc: not set up for Copilot CLI, so no context is sent."
