@@ -34,16 +34,16 @@ def test_an_install_of_version_1_is_undone(machine, project):
     assert snapshot(project) == {".claude/settings.json": before.encode()}
 
 
-@pytest.mark.parametrize(
-    ("more", "is_sent"), [({"version": 2}, True), ({"version": 3, "sends_all_rules": False}, False)]
-)
-def test_a_receipt_of_a_later_version_keeps_its_choice_of_rules(machine, project, more, is_sent):
+@pytest.mark.parametrize("more", [{"version": 2}, {"version": 3, "sends_all_rules": True}])
+def test_a_receipt_of_a_later_version_gets_no_rules_of_other_tools(machine, project, more):
     write(project / "CLAUDE.md", "Our own instructions.")
     write(project / ".cursorrules", "Indent by four.")
     receipt = {"release": "0.2.0", "scope": "project", "runtime": "sh", "starter": False}
     write(project / ".isdlc/receipt.json", receipt | {"clients": ["claude"], "files": {}} | more)
     machine.isdlc("update")
-    assert ("Indent by four." in hooks.start(machine)) == is_sent
+    assert hooks.start(machine) == ""
+    machine.isdlc("context", "add", ".cursorrules", "--for", "main")
+    assert "Indent by four." in hooks.start(machine)
 
 
 def test_settings_of_version_1(project):

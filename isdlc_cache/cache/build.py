@@ -16,11 +16,10 @@ from isdlc_cache.context.explanation import Explanation, Refusal
 from isdlc_cache.context.sources import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
 from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import canonical
 from isdlc_cache.frameworks.table import FRAMEWORKS
 from isdlc_cache.project import hooklog, program
-from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, USER_RECEIPT, Layout
+from isdlc_cache.project.paths import CACHE, MONOREPO, RECEIPT, Layout
 from isdlc_cache.project.root import local_dir
 from isdlc_cache.system import files, stamps
 from isdlc_cache.system.locks import Lock
@@ -47,7 +46,6 @@ def compile_index(layout: Layout, *, personal: bool = True, also: str = "") -> B
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
     cli = program.AGENT
     builder = CatalogBuilder(layout, sources, settings, cli)
-    builder.sends_all_rules = _sends_all_rules(sources)
     uninstructed_agents: list[str] = []
     for client in table.installed(sources.full(RECEIPT), also):
         reading = client.reading(sources)
@@ -89,21 +87,8 @@ def _add_client(
     if reading.reaches_subagents:
         keys.append(audience.subagents_of(client.name))
     builder.native |= dict.fromkeys(keys, reading.loaded)
-    if reading.loaded or reading.cut:
-        builder.instructed += keys
     if personal and isinstance(client, ReadsHome):
         builder.installations += client.installations(sources)
-
-
-def _sends_all_rules(sources: Sources) -> bool:
-    """Check whether the install began with a release that sent other tools' rules to everyone."""
-    receipt = sources.first(RECEIPT, os.path.expanduser(USER_RECEIPT))
-    try:
-        fields = jsonfile.read_object(sources.full(receipt)) if receipt else None
-    except IsdlcError:
-        # `doctor` reports a damaged receipt.
-        return False
-    return fields is not None and bool(fields.get("sends_all_rules", True))
 
 
 def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:

@@ -18,11 +18,12 @@ class Arrival(NamedTuple):
     file: InstructionFile
     client: str
     arrives: str
-    # Whether it is ours to deliver. Another tool's rule, a second root file or an
-    # excluded file is not.
+    # Whether it is ours to deliver. A rule of another tool, or a second root file, is not.
     is_lost: bool
     # The name of the file that the client loads from the same folder, if it loads one.
     instead: str = ""
+    # Whether the user's settings keep it from this client, so that it is not lost.
+    is_excluded: bool = False
 
 
 def arrivals(
@@ -61,8 +62,7 @@ def arrivals(
             arrives = CUT if (file.folder, text) in cut else NEVER
         instead = own_names.get(file.folder, "")
         is_meant = (file.is_main and not instead) or not opened.isdisjoint(file.imported_by)
-        is_lost = arrives == CUT or (arrives == NEVER and is_meant)
-        if is_lost and (reading.is_excluded(file.path) or file.path in hidden):
-            is_lost = False
-        result.append(Arrival(file, client.name, arrives, is_lost, instead))
+        is_excluded = reading.is_excluded(file.path) or file.path in hidden
+        is_lost = not is_excluded and (arrives == CUT or (arrives == NEVER and is_meant))
+        result.append(Arrival(file, client.name, arrives, is_lost, instead, is_excluded))
     return result

@@ -20,8 +20,6 @@ class Recipient(NamedTuple):
     # Files that its prompt requires, and files that its client loads or the user dropped.
     named: Collection[str] = ()
     has: Collection[str] = ()
-    # Whether its client gives it the project's instructions, such as CLAUDE.md.
-    is_instructed: bool = False
 
 
 EVERY_START = Recipient(main=(IN_FULL, AT_START, ALWAYS))
@@ -44,8 +42,6 @@ def select(items: Iterable[Item], recipient: Recipient) -> list[Item]:
 
 
 def includes(audience: Audience, recipient: Recipient) -> bool:
-    if audience.only_uninstructed and recipient.is_instructed:
-        return False
     if not _matches(audience.only_phase, recipient.phase):
         return False
     if not _matches(audience.only_workflow, recipient.workflow):
@@ -97,10 +93,7 @@ def of_agent(catalog: Catalog, name: str, client: str, *, is_built_in: bool = Fa
         has.update(catalog.native.get(subagents_of(client), ()))
     if is_built_in and not (agent.paths or agent.phase):
         return Recipient(agents=[name], has=has)
-    is_instructed = subagents_of(client) in catalog.instructed
-    return Recipient(
-        agents=[name, ALL], has=has.union(agent.preloaded), is_instructed=is_instructed
-    )
+    return Recipient(agents=[name, ALL], has=has.union(agent.preloaded))
 
 
 def subagents_of(client: str) -> str:

@@ -50,10 +50,7 @@ class CatalogBuilder:
         # The installed clients, each with its folders of agents, commands and skills.
         self.clients: dict[str, tuple[str, ...]] = {}
         self.native: dict[str, Sequence[str]] = {}
-        self.instructed: list[str] = []
         self.installations: list[Installation] = []
-        # Whether other tools' rules go to everyone, as they did before there was a choice.
-        self.sends_all_rules = False
         # The agents and `/commands` whose framework decides what they read, in lower case.
         self.not_scanned = {"/isdlc", "/discover", "/start"}
 
@@ -154,7 +151,6 @@ class CatalogBuilder:
             rules=self.rules,
             nameable=self.nameable,
             native=native,
-            instructed=self.instructed,
             dropped=self.dropped,
             unreadable=list(sources.unreadable),
             problems=list(sources.problems),

@@ -72,8 +72,6 @@ class Catalog(NamedTuple):
     nameable: dict[str, list[str]]
     # The files that each client loads by itself. See also `audience.subagents_of`.
     native: dict[str, list[str]]
-    # The keys of `native` under which a client loads instructions of the project's own.
-    instructed: list[str]
     # The files that the user dropped, by canonical agent name or by `/command`.
     dropped: dict[str, list[str]]
     unreadable: list[str]

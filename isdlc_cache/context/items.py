@@ -27,8 +27,6 @@ class Audience(NamedTuple):
     phases: tuple[str, ...] = ()
     only_phase: str = ""
     only_workflow: str = ""
-    # Another tool's rules go only to a recipient that has no instructions from its own client.
-    only_uninstructed: bool = False
 
     @classmethod
     def of(cls, names: list[str]) -> "Audience":

@@ -128,7 +128,7 @@ class _Judge:
         self._totals: Counter[str] = Counter()
         self._audiences: dict[str, list[Audience]] = {}
         for item in builder.items:
-            if item.is_whole and not item.audience.only_uninstructed:
+            if item.is_whole:
                 self._audiences.setdefault(item.path, []).append(item.audience)
 
     def accepts(self, named: _Named) -> bool:

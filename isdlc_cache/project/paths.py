@@ -12,7 +12,6 @@ SKILL_FOLDERS = (".claude/skills", "src/claude/skills")
 EXTERNAL_MANIFEST = "external-skills-manifest.json"
 MONOREPO = ".isdlc/monorepo.json"
 RECEIPT = ".isdlc/receipt.json"
-USER_RECEIPT = "~/.claude/isdlc/receipt.json"
 CACHE = ".isdlc/session-cache.md"
 # This marks the skills that we install for the main conversation. No agent owns them.
 OWN_SKILL_MARK = "<!-- isdlc:skill -->"

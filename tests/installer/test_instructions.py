@@ -136,7 +136,7 @@ def test_without_its_tool_hook_codex_gets_a_new_file_at_the_start(machine, proje
 def test_a_slow_search_costs_the_start_nothing_else(machine, project):
     write(project / "docs/style.md", "STYLE-TEXT\n")
     machine.isdlc("init")
-    machine.isdlc("context", "add", "docs/style.md")
+    machine.isdlc("context", "add", "docs/style.md", "--for", "main")
     hooks.start(machine)
     git = (machine.bin / "git").resolve()
     (machine.bin / "git").unlink()
