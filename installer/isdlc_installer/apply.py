@@ -6,13 +6,53 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from isdlc_cache.context import generated
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.project import interpreter, launchers, paths
 from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files
+from isdlc_cache.system import files, git
 from isdlc_cache.system.locks import Lock
 from isdlc_installer import migrations
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
+
+
+def require_writable(plan: Plan) -> None:
+    """Check every path before the first write, so that no run stops halfway."""
+    target = plan.target
+    for path in (plan.journal, target.local / "backups/index.json", target.receipt):
+        target.require_writable(path)
+    if plan.receipt.clients and not target.is_user:
+        target.require_writable(target.root / paths.CACHE)
+    for change in [*plan.changes, *generated_changes(plan)]:
+        target.require_writable(target.root / change.path)
+
+
+def generated_changes(plan: Plan) -> list[Change]:
+    """List the changes to the files that deliver lost instructions, which git ignores."""
+    if plan.target.is_user:
+        return []
+    root = str(plan.target.root)
+    before = {path: generated.stored(root, path) for path in generated.existing(root)}
+    changes = []
+    for path in sorted({*before, *plan.generated}):
+        old, new = before.get(path), plan.generated.get(path)
+        if old != new:
+            changes.append(Change(path, _encode(old), _encode(new)))
+    return changes
+
+
+def _encode(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="replace")
+
+
+def records(plan: Plan) -> list[str]:
+    """Name what an install writes besides the plan's changes."""
+    in_home = f"~/{launchers.STATE_FOLDER}/"
+    if plan.target.is_user:
+        return ["~/.claude/isdlc/", in_home]
+    places = [".isdlc/local/", paths.CACHE, in_home]
+    if plan.generated and git.top_of_checkout(str(plan.target.root)):
+        places.append(".git/info/exclude")
+    return places
 
 
 def exclusive(target: Target) -> AbstractContextManager[None]:
@@ -40,6 +80,8 @@ def install(plan: Plan) -> None:
 
 
 def uninstall(plan: Plan) -> None:
+    if not plan.target.is_user:
+        generated.sync(str(plan.target.root), {})
     interpreter.remove(str(plan.target.root))
     for change in plan.changes:
         _make(plan.target, change)

@@ -52,7 +52,7 @@ def plan_start_skill(plan: Plan, registered: Registration, templates: Templates)
             continue
         # A /start in one person's home must not remove the one that the team has installed.
         if theirs.is_relative_to(root) or path not in plan.owned_paths():
-            plan.notes.append(f"You have your own /start in {theirs}, so ours was left out.")
+            _note_left_out(plan, "start", str(theirs))
             return
     plan.own(path, templates.render("start.md").encode())
 
@@ -63,9 +63,6 @@ def plan_commands(plan: Plan, survey: Survey, templates: Templates) -> dict[str,
     if survey.isdlc and not with_starter:
         found = command_files(plan.target.root)
         return {n: p for p, n in found.items() if _put_block(plan, p, templates, n)}
-    was_ours = any(path.endswith(("/isdlc.md", "/isdlc/SKILL.md")) for path in plan.owned_paths())
-    if survey.has_workflow and not with_starter and not was_ours:
-        return {}
     planned = {}
     for name in packaged_files.COMMANDS:
         path = f"{COMMAND_FOLDERS[0]}/{name}"
@@ -96,7 +93,7 @@ def _plan_own_command(plan: Plan, path: str, templates: Templates) -> bool:
         plan.own(path, text.encode(), restore=not (root / ".claude/hooks").exists())
         theirs = path
     if path not in plan.receipt.files and not plan.previous:
-        plan.notes.append(f"You have your own /{name} in {theirs}, so ours was left out.")
+        _note_left_out(plan, name, theirs)
     return path in plan.receipt.files
 
 
@@ -158,4 +155,11 @@ def _plan_skill(plan: Plan, folder: str, name: str, body: str) -> None:
         # The folder is a link to another client's, so one skill serves both.
         return
     elif not plan.own(path, text.encode()) and path not in plan.receipt.files:
-        plan.notes.append(f"You have your own {path}, so ours was left out.")
+        _note_left_out(plan, name, path)
+
+
+def _note_left_out(plan: Plan, name: str, theirs: str) -> None:
+    plan.notes.append(
+        f"You have your own /{name} in {theirs}, so ours was left out. To get ours, rename yours"
+        " and run `isdlc update`."
+    )

@@ -1,18 +1,19 @@
 """Decides whether a project gets the starter framework, and plans its files."""
 
-import contextlib
 import os
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from isdlc_cache.cache import status
-from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import SourceLimitError
+from isdlc_cache.clients import ignored_definitions, table
+from isdlc_cache.context import instruction_files
+from isdlc_cache.context.sources import SourceLimitError, Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.frameworks import memory_bank, rules
-from isdlc_cache.frameworks.isdlc import framework, skills
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
+from isdlc_cache.frameworks.isdlc import skills
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
 from isdlc_installer import packaged_files
@@ -20,48 +21,79 @@ from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import fingerprint
 
-_KINDS = ("agents", "commands", "prompts", "skills")
+_KINDS = ("agents", "commands", "prompts", "skills", "rules")
 # Clients that we do not serve count too.
 _CLIENT_FOLDERS = (
     *(".claude", ".agents", ".codex", ".gemini", ".github"),
-    *(".cursor", ".opencode", ".windsurf"),
+    *(".cursor", ".opencode", ".windsurf", ".roo", ".continue", ".amazonq"),
 )
-# The catalog also calls the starter iSDLC. `Survey.isdlc` tells the two apart.
-_WITHOUT_RIVAL_WORKFLOW = (framework.TITLE, memory_bank.TITLE, rules.TITLE)
+_OTHER_TOOLS_FILES = (".windsurfrules", ".clinerules", ".junie/guidelines.md", ".goosehints")
 
 
 class Survey:
-    """The frameworks, constitutions, agents, commands and skills that a project already has."""
+    """The instructions, frameworks, agents, commands and skills that a project already has."""
 
     def __init__(self, root: Path) -> None:
+        self._root = root
         signs = _signs_of_isdlc(root)
         theirs = [path for path in signs if not _is_from_starter(root / path)]
         # The path of a file that shows a real iSDLC install, or "".
         self.isdlc = theirs[0] if theirs else ""
         # Edited starter files outlive an uninstall, and must not be mistaken for iSDLC.
         self.had_starter = bool(signs) and not theirs
-        self.findings: list[str] = []
-        self.constitutions: list[str] = []
-        # Whether a framework is here that brings its own workflow.
-        self.has_workflow = bool(self.isdlc)
-        # The build at the end of the install reports sources that are past a limit.
-        with contextlib.suppress(SourceLimitError):
-            self._describe(root, status.check(paths.select(str(root), str(root))).upcoming)
-        for kind in _KINDS:
-            if names := _own_names(root, kind):
-                self.findings.append(f"Found {kind}: {join_truncated(names, 3)}.")
-        self.wants_starter = self.had_starter or not (self.isdlc or self.findings)
 
-    def _describe(self, root: Path, catalog: Catalog) -> None:
-        for title, marker, note in catalog.frameworks:
+    @property
+    def wants_starter(self) -> bool:
+        return self.had_starter or not (self.isdlc or self.findings)
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """Say in a sentence each what the project has. Only a first install needs to look."""
+        try:
+            return [*self._frameworks(), *self._instructions(), *self._definitions()]
+        except SourceLimitError:
+            # The build at the end of the install says which limit.
+            return ["Found more instructions than isdlc reads."]
+
+    @cached_property
+    def constitutions(self) -> list[str]:
+        root = str(self._root)
+        try:
+            items = status.check(paths.select(root, root)).upcoming.items
+        except SourceLimitError:
+            return []
+        return sorted({item.path for item in items if item.section.name == sections.CONSTITUTION})
+
+    def _frameworks(self) -> Iterator[str]:
+        root = str(self._root)
+        for title, marker, note in status.check(paths.select(root, root)).upcoming.frameworks:
             # What one person has in their home must not decide the team's files.
-            if not os.path.isabs(marker) and os.path.lexists(root / marker):
-                self.findings.append(f"Found {title} ({marker}): {note}.")
-                self.has_workflow |= title not in _WITHOUT_RIVAL_WORKFLOW
-        items = (item for item in catalog.items if item.section.name == sections.CONSTITUTION)
-        self.constitutions = list(dict.fromkeys(item.path for item in items))
+            if not os.path.isabs(marker) and os.path.lexists(self._root / marker):
+                yield f"Found {title} ({marker}): {note}."
         if self.constitutions:
-            self.findings.append(f"Found a constitution ({join_truncated(self.constitutions)}).")
+            yield f"Found a constitution ({join_truncated(self.constitutions)})."
+
+    def _instructions(self) -> Iterator[str]:
+        if not self._root.is_dir():
+            return
+        found = instruction_files.find(Sources(str(self._root)))
+        names = [*(file.path for file in found.files), *found.refused]
+        names += [name for name in _OTHER_TOOLS_FILES if (self._root / name).exists()]
+        if names:
+            yield f"Found instructions: {join_truncated(names, 3)}."
+
+    def _definitions(self) -> Iterator[str]:
+        client = table.find(table.DEFAULT)
+        ignored = {
+            one.path for one in ignored_definitions.ignored(Sources(str(self._root)), client)
+        }
+        for kind in _KINDS:
+            usable = [path for path in _own_files(self._root, kind) if path not in ignored]
+            if names := dict.fromkeys(path.split("/")[2].partition(".")[0] for path in usable):
+                yield f"Found {kind}: {join_truncated(list(names), 3)}."
+        if ignored:
+            listed = join_truncated(sorted(ignored), 3)
+            yield f"{client.title} ignores {listed}. `isdlc context` has the fix."
 
 
 def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
@@ -81,8 +113,8 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
         plan.notes.append(f"So the starter was left out.{way}")
     elif not survey.had_starter:
         plan.notes.append(
-            "This project had no agents, commands or skills, so it gets the starter: a"
-            " constitution, agents and workflows to edit. `isdlc init --no-starter` takes them out."
+            "This project had no instructions, so it gets the starter: a constitution, agents and"
+            " workflows to edit. `isdlc init --no-starter` takes them out."
         )
     return survey.wants_starter
 
@@ -94,7 +126,7 @@ def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
             plan.receipt.files[path] = fingerprint(data)
             continue
         is_constitution = path.lower().endswith("constitution.md")
-        if is_constitution and survey.constitutions and plan.read(path) is None:
+        if is_constitution and plan.read(path) is None and survey.constitutions:
             continue
         if is_constitution and plan.read(path) is None and plan.installed:
             # One that the user deleted stays deleted, also if its usual place has changed since.
@@ -123,19 +155,16 @@ def _keep_skills_of_edited_agents(plan: Plan) -> None:
             plan.receipt.files[path] = fingerprint(data)
 
 
-def _own_names(root: Path, kind: str) -> list[str]:
-    """Name the project's own agents, commands, prompts or skills, for any client."""
-    names = []
+def _own_files(root: Path, kind: str) -> Iterator[str]:
+    """Yield the project's own agents, commands, prompts, skills or rules, for any client."""
     for client_folder in _CLIENT_FOLDERS:
-        for path in sorted((root / client_folder / kind).glob("*")):
+        for path in sorted((root / client_folder / kind).glob("[!.]*")):
             is_document = path.suffix.lower() in (".md", ".toml") and path.stem.lower() != "readme"
             # `discover` writes its skills into `external`.
             is_folder = path.is_dir() and path.name != "external" and any(path.iterdir())
-            if (is_document or is_folder) and not _is_ours(
-                path / "SKILL.md" if is_folder else path
-            ):
-                names.append(path.name.partition(".")[0])
-    return list(dict.fromkeys(filter(None, names)))
+            file = path / "SKILL.md" if is_folder else path
+            if (is_document or is_folder) and not _is_ours(file):
+                yield file.relative_to(root).as_posix()
 
 
 def _is_persona_left_behind(plan: Plan, path: str) -> bool:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.errors import READ_ONLY_REMEDY, IsdlcError
 from isdlc_cache.project import claude_files, launchers
 from isdlc_cache.system import files, git
 
@@ -42,6 +42,23 @@ class Target:
         if not self.may_touch(path):
             remedy = "Replace the link with a real folder or file."
             raise IsdlcError("links outside the project", path=path, remedy=remedy)
+
+    def require_writable(self, path: Path) -> None:
+        """Refuse a path at which writing or deleting a file would fail."""
+        folder = next(parent for parent in path.parents if os.path.lexists(parent))
+        # `local_dir` replaces a link that came with a clone.
+        if not self.is_user and folder.is_symlink() and folder.is_relative_to(self.local):
+            return
+        if not os.path.isdir(folder):
+            cause = "isdlc needs a folder here, and this is not one"
+            raise IsdlcError(cause, path=folder, remedy="Move or delete it. Nothing was changed.")
+        if os.path.isdir(path) and not path.is_symlink():
+            cause = "isdlc needs a file here, and this is a folder"
+            raise IsdlcError(cause, path=path, remedy="Move or delete it. Nothing was changed.")
+        for place, access in ((folder, os.W_OK | os.X_OK), (path, os.W_OK)):
+            if os.path.exists(place) and not os.access(place, access):
+                remedy = f"Nothing was changed. Check its permissions. {READ_ONLY_REMEDY}"
+                raise IsdlcError("cannot be written", path=place, remedy=remedy)
 
     def trusts(self, record: Path) -> bool:
         """Check that a file in `local` was written on this machine, and was not cloned."""

@@ -27,7 +27,7 @@ def register(parser: argparse.ArgumentParser) -> None:
         " the goal hooks for every project",
     )
     parser.add_argument("--hook-runtime", choices=launchers.SCRIPTS, help="default: sh")
-    text = "default: only with no framework, constitution, agent, command or skill"
+    text = "default: only in a project that has no instructions of any kind"
     parser.add_argument("--starter", action=argparse.BooleanOptionalAction, help=text)
     text = "full sends everything at the start; lean sends most of it with the commands"
     modes = config.SETTINGS["cache.delivery"].choices

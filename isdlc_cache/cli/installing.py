@@ -1,6 +1,7 @@
 """What `init`, `update` and `uninstall` share: their flags, and showing a plan."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from isdlc_cache.cli import output
@@ -10,12 +11,9 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import paths, program
 from isdlc_cache.project.root import find_project
 from isdlc_installer import apply
-from isdlc_installer.conversion import Conversion
 from isdlc_installer.install import Choices, plan_install
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
-
-_MOST_LISTED = 12
 
 
 def add_dry_run(parser: argparse.ArgumentParser) -> None:
@@ -50,17 +48,21 @@ def install(
     arguments: argparse.Namespace,
     target: Target,
     choices: Choices,
-    converted: Conversion | None = None,
+    earlier: Sequence[Change] = (),
+    notes: Sequence[str] = (),
 ) -> Plan:
-    converted = converted or Conversion()
+    """Plan, apply and show an install. `earlier` and `notes` tell what the command did before."""
     # The first plan refuses bad input before even the lock is created.
     plan = plan_install(target, choices)
+    apply.require_writable(plan)
+    generated = apply.generated_changes(plan)
     if not arguments.dry_run:
         with apply.exclusive(target):
             plan = plan_install(target, choices)
             apply.install(plan)
-    changes = converted.changes + with_receipt(plan)
-    show(arguments, target, changes, converted.notes + plan.notes)
+    changes = [*earlier, *with_receipt(plan), *generated]
+    records = apply.records(plan) if changes else []
+    show(arguments, target, changes, [*notes, *plan.notes], records)
     if not arguments.dry_run and not target.is_user:
         root = str(target.root)
         rebuild_after_change(paths.select(root, root), quiet=True)
@@ -78,13 +80,17 @@ def with_receipt(plan: Plan) -> list[Change]:
 
 
 def show(
-    arguments: argparse.Namespace, target: Target, changes: list[Change], notes: list[str]
+    arguments: argparse.Namespace,
+    target: Target,
+    changes: list[Change],
+    notes: list[str],
+    records: Sequence[str] = (),
 ) -> None:
     notes = [program.in_remedies(note) for note in dict.fromkeys(notes)]
     if arguments.json:
         listed = [{"path": change.path, "action": change.action} for change in changes]
         about = {"root": str(target.root), "dry_run": arguments.dry_run}
-        output.print_json({**about, "changes": listed, "notes": notes})
+        output.print_json({**about, "changes": listed, "records": records, "notes": notes})
         return
     if arguments.dry_run:
         for change in changes:
@@ -92,19 +98,11 @@ def show(
         output.say(f"Dry run: {output.count(len(changes), 'file')} would change in {target.root}.")
     elif changes:
         output.say(f"In {target.root}:")
-        for action in ("create", "change", "remove"):
-            _list(action, [change.path for change in changes if change.action == action])
+        for action, path in sorted({(change.action, change.path) for change in changes}):
+            print(f"  {action}d  {path}")
     else:
         output.say(f"Nothing to change in {target.root}.")
+    if records:
+        output.say(f"This machine's own records, outside git: {', '.join(records)}")
     for note in notes:
         output.say(note)
-
-
-def _list(action: str, paths: list[str]) -> None:
-    groups: dict[str, list[str]] = {}
-    for path in sorted(set(paths)):
-        folder = "/".join(path.split("/")[:2]) if len(paths) > _MOST_LISTED else path
-        groups.setdefault(folder, []).append(path)
-    for folder, members in groups.items():
-        name = members[0] if len(members) == 1 else f"{folder}/ ({len(members)} files)"
-        print(f"  {action}d  {name}")

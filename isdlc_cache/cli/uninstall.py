@@ -18,6 +18,8 @@ def _uninstall(arguments: argparse.Namespace) -> None:
     clients = installing.chosen_clients(arguments)
     plan = plan_uninstall(target, clients)
     is_partial = bool(plan.receipt.clients)
+    apply.require_writable(plan)
+    generated = apply.generated_changes(plan)
     if not arguments.dry_run:
         with apply.exclusive(target):
             plan = plan_uninstall(target, clients)
@@ -27,4 +29,4 @@ def _uninstall(arguments: argparse.Namespace) -> None:
                 apply.uninstall(plan)
         if not is_partial:
             apply.remove_local(target)
-    installing.show(arguments, target, installing.with_receipt(plan), plan.notes)
+    installing.show(arguments, target, installing.with_receipt(plan) + generated, plan.notes)

@@ -32,7 +32,7 @@ def pointer(path: str) -> str:
 
 
 def is_ours(root: str, path: str) -> bool:
-    content = _content(root, path)
+    content = stored(root, path)
     if content is None:
         return False
     if path == LINK:
@@ -65,18 +65,16 @@ def sync(root: str, wanted: Mapping[str, str]) -> None:
                 if path.startswith(".claude/"):
                     os.removedirs(Path(root, path).parent)
     record = json.dumps({"files": sorted(wanted)})
-    if (wanted or os.path.exists(os.path.join(root, _RECORD))) and _content(
-        root, _RECORD
-    ) != record:
+    if (wanted or os.path.exists(os.path.join(root, _RECORD))) and stored(root, _RECORD) != record:
         local_dir(root)
         _write(root, _RECORD, record)
     _exclude(root, wanted)
     for path, text in wanted.items():
-        if _content(root, path) != text:
+        if stored(root, path) != text:
             _write(root, path, text)
 
 
-def _content(root: str, path: str) -> str | None:
+def stored(root: str, path: str) -> str | None:
     """Return a file's text or a link's target."""
     full = os.path.join(root, path)
     try:

@@ -29,8 +29,8 @@ _PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4) if sys.platform == "win32" el
 _SHARING_VIOLATION = 32
 _AMBIGUOUS = "binary data or text in another encoding"
 _CONVERT = (
-    "Save it as UTF-8, or name its encoding to `isdlc update --from-encoding NAME`"
-    " (such as windows-1252)."
+    "Save it as UTF-8, or run `isdlc update --from-encoding NAME FILE` with its encoding (such as"
+    " windows-1252) and its path."
 )
 
 

@@ -15,6 +15,10 @@ OWN = {
     ".github/agents/helper.agent.md": "Found agents: helper.",
     "CONSTITUTION.md": "Found a constitution (CONSTITUTION.md).",
     ".kiro/steering/product.md": "Found Kiro (.kiro/steering)",
+    "CLAUDE.md": "Found instructions: CLAUDE.md.",
+    "billing/AGENTS.md": "Found instructions: billing/AGENTS.md.",
+    ".clinerules": "Found instructions: .clinerules.",
+    ".claude/skills/loose.md": "Claude Code ignores .claude/skills/loose.md.",
     "openspec/config.yaml": "Found OpenSpec",
 }
 
@@ -27,8 +31,7 @@ def test_init_says_what_it_found_and_leaves_the_starter_out(machine, project, pa
     assert OWN[path] in said
     assert "init --starter" in said
     assert not (project / ".isdlc/config").exists()
-    # A framework with a workflow of its own gets no second one.
-    assert (project / COMMAND).exists() != path.startswith((".kiro", "openspec"))
+    assert (project / COMMAND).exists()
     assert theirs.read_text() == "Their own."
 
 

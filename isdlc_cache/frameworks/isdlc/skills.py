@@ -143,7 +143,7 @@ def _add_by_owner_field(
         if not is_agent and skill.owner not in unknown_owners:
             unknown_owners.append(skill.owner)
     builder.lists["unowned_skills"] = unowned
-    remedy = "Add `owner: AGENT` to it, or bind it with `isdlc skill add`."
+    remedy = "Add `owner: AGENT` under its `metadata`, or bind it with `isdlc skill add`."
     # An unregistered skill in the external folder was removed, or is iSDLC's own.
     unowned = [
         path for path in unowned if not path.startswith(f"{builder.layout.external_folder}/")
