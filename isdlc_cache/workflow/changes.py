@@ -76,12 +76,14 @@ def of_branch(store: Store, run: Run) -> Code:
     return _measure(store, run, fork(store, run) or _head(store))
 
 
-def made_by_commands(store: Store, run: Run, before: Code) -> list[str]:
-    """Return the files that changed since `before`. New untracked files stop counting instead."""
+def changed_by_commands(store: Store, run: Run, before: Code) -> list[str]:
+    """Return the files that changed since `before`. Untracked output stops counting instead."""
     after = _measure(store, run, before.base, only_untracked=before.files)
-    if created := set(after.left_out) - set(before.left_out):
-        outputs = _read_notes(store, _OUTPUTS) | dict.fromkeys(created, True)
-        _write_notes(store, _OUTPUTS, outputs)
+    top, outputs = _top(store), _read_notes(store, _OUTPUTS)
+    there_before = jsonfile.members(_start(store, run), "untracked")
+    written = [path for path in after.left_out if there_before.get(path) != _stamp(top, path)]
+    if not outputs.keys() >= set(written):
+        _write_notes(store, _OUTPUTS, outputs | dict.fromkeys(written, True))
     return _differing(before.files, after.files)
 
 
@@ -356,7 +358,7 @@ def _matches_version_2(store: Store, run: Run, present: Code, event: Event) -> b
 def _exclusions(store: Store, run: Run) -> Callable[[str], bool]:
     """Return the test for a path that is no code: a run's record, a goal file or local state."""
     own = [store.definition.folder(run.name), WORK_HOME, storage.FOLDER, ".isdlc/local", CACHE]
-    own.append(".claude/settings.local.json")
+    own += [".claude/settings.local.json", ".git"]
     for key in run.phases:
         phase = store.definition.phase(run.type, key, run.name)
         # An artifact that all runs share, such as a source folder, is part of the code.
@@ -364,7 +366,7 @@ def _exclusions(store: Store, run: Run) -> Callable[[str], bool]:
     folders = tuple(f"{path.rstrip('/')}/" for path in own)
     patterns = [".isdlc/*state.json", f"{storage.LOCAL_STEM}*"]
     patterns += [f"{home}*/{RECORD}" for home in store.definition.homes]
-    project = Path(store.root).relative_to(_top(store)).as_posix()
+    project = Path(os.path.relpath(store.root, _top(store))).as_posix()
     prefix = "" if project == "." else f"{project}/"
 
     def is_excluded(path: str) -> bool:
@@ -377,7 +379,8 @@ def _exclusions(store: Store, run: Run) -> Callable[[str], bool]:
 
 
 def _top(store: Store) -> str:
-    return git.top_of_checkout(store.root) or store.root
+    """Return the folder that the code's paths start from."""
+    return (files.on_path("git") and git.top_of_checkout(store.root)) or store.root
 
 
 def _head(store: Store) -> str:

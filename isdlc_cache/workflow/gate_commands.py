@@ -135,11 +135,13 @@ class Shell:
         for command in commands:
             if command.text not in self._results:
                 self._results[command.text] = self._run(command)
-        return changes.made_by_commands(store, run, self.code)
+        return changes.changed_by_commands(store, run, self.code)
 
     def _judge(self, phase: str, command: _Command) -> Finding:
         result = self._results[command.text]
-        subject = "" if command.gate == gates.TESTS else command.name.strip("`")
+        subject = command.name.removeprefix("`").removesuffix("`")
+        if command.gate == gates.TESTS:
+            subject = ""
         holds = result.status == 0
         finding = Finding(phase, command.gate, holds, result.evidence, result.remedy, subject)
         if holds and result.sign_of_no_tests and command.gate == gates.TESTS:

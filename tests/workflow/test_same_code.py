@@ -123,7 +123,8 @@ def test_a_gates_own_output_is_no_code_and_an_edit_is(bare, in_git):
     if not in_git:
         shutil.rmtree(bare / ".git")
     write(bare / ".gitignore", "*.log\n")
-    configure(bare, test_command="echo $$ >junit.xml")
+    write(bare / "junit.xml" if in_git else bare / "other.txt", "From an earlier run.")
+    configure(bare, test_command="echo $$ >junit.xml; echo $$ >coverage.xml")
     finish(bare)
     write(bare / "debug.log", "x")
     workflow("check", "csv")
