@@ -22,7 +22,7 @@ def set_up(machine, client, *, is_on_path=True):
     """Commit an install whose tests want an `export.py`."""
     machine.git("init")
     write(machine.project / "app.py", "print('app')\n")
-    machine.isdlc("init", "--client", client)
+    machine.isdlc("init", "--client", client, "--no-starter")
     machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
     commit(machine)
     if is_on_path:
@@ -79,7 +79,7 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
         yield from run(f"{AGENT} discover")
         yield from run(f"{AGENT} discover save project-layout --text 'Routes are in app.py.'")
         assert "Routes are in" in (yield from run(f"{AGENT} cache show EXTERNAL_SKILLS"))
-        yield from run("git add .isdlc docs && git commit --quiet -m Discover")
+        yield from run("git add .isdlc && git commit --quiet -m Discover")
         yield from run(f"{AGENT} workflow advance", escalates=True, answer=False)
         yield from quick_workflow()
 
