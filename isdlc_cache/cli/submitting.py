@@ -57,15 +57,14 @@ def _run(arguments: argparse.Namespace) -> None:
     result = act(root, options, partial(_judge, root, arguments.folder, options))
     request = result.pull_request
     _warn_about(root, result, options)
-    if arguments.json:
-        output.print_json({**asdict(result), "dry_run": options.dry_run})
-    else:
-        _report(root, result, options)
-    failure = request.reason if request.status == "failed" else result.commit_error
     # A goal can be closed where there is no GitHub, but a submit has no other job.
     is_only_job = not (arguments.closes_goal or options.no_pr or options.dry_run)
-    if is_only_job and request.status == "skipped":
-        failure = request.reason
+    is_undone = is_only_job and request.status == "skipped"
+    if arguments.json:
+        output.print_json({**asdict(result), "dry_run": options.dry_run})
+    elif not is_undone:
+        _report(root, result, options)
+    failure = request.reason if is_undone or request.status == "failed" else result.commit_error
     if failure:
         again = f"{arguments.typed} --retry" if options.retry else arguments.typed
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")

@@ -52,7 +52,7 @@ def test_it_shows_the_checks_and_what_waits_for_approval(machine, project):
     machine.isdlc("workflow", "advance")
     for _ in ("build", "review"):
         machine.isdlc("workflow", "skip", "--reason", "Not today")
-    assert machine.isdlc().stdout.endswith("open the pull request: isdlc workflow submit\n")
+    assert machine.isdlc().stdout.endswith("pull request: isdlc workflow submit\n")
     write(project / plan, "Another plan.")
     assert "export: finished, but a gate no longer holds" in machine.isdlc().stdout
 

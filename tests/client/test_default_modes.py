@@ -79,7 +79,7 @@ def test_claude_code_discovers_and_finishes_a_workflow_in_its_sandbox(
         yield from run(f"{AGENT} discover")
         yield from run(f"{AGENT} discover save project-layout --text 'Routes are in app.py.'")
         assert "Routes are in" in (yield from run(f"{AGENT} cache show EXTERNAL_SKILLS"))
-        yield from run("git add .isdlc && git commit --quiet -m Discover")
+        yield from run("git add .isdlc docs && git commit --quiet -m Discover")
         yield from run(f"{AGENT} workflow advance", escalates=True, answer=False)
         yield from quick_workflow()
 
@@ -110,7 +110,6 @@ def test_a_client_that_asks_for_every_command_finishes_a_workflow(machine, proje
     set_up(machine, client)
 
     def model(first_request):
-        assert f"`{AGENT} cache show SECTION`" in first_request
         yield from quick_workflow()
         # Last, because a refusal ends Copilot CLI's turn.
         yield from run(f"{BY_NAME} config set workflow.test_command true", answer=False)

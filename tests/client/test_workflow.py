@@ -99,7 +99,7 @@ class Model:
 
     def _loop(self, until=None):
         while "is finished" not in (step := (yield from self._run(f"{CLI} workflow next"))):
-            if step.partition("\n")[0].endswith(f": {until}"):
+            if step.partition("\n")[0].endswith(f" at {until}"):
                 break
             agent, prompt = re.search(r"(?s)the agent `(.+?)`.*?```\n(.*)\n```", step).groups()
             yield from self._delegate(agent, prompt)
@@ -127,7 +127,9 @@ class Model:
         path = re.search(r'"paths":\["([^"]+)"', request.text)[1]
         if "The last attempt failed" in request.text:
             path = "export.py"
-        return [tool_use("Write", file_path=str(self.project / path), content="# csv\n")]
+        return [
+            tool_use("Write", file_path=str(self.project / path), content="# csv\nVerdict: pass\n")
+        ]
 
 
 def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fake_api):

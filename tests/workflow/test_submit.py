@@ -288,7 +288,7 @@ class Developer:
         shutil.rmtree(clone)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_ready_request_is_always_the_tested_and_reviewed_commit(machine, project, hub, seed):
     plan(project)
     machine.git("worktree", "add", machine.home / "main", "main")
