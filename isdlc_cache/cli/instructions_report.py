@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from isdlc_cache.cache import deliveries, instructions
@@ -34,6 +35,11 @@ class Column:
     # With `--live`: how each file that could be tried arrived.
     measured: dict[str, str] | None = None
     verdict: Finding | None = None
+
+    @cached_property
+    def importers(self) -> set[str]:
+        """Return the files that import their folder's main file."""
+        return {path for row in self.rows if row.file.is_main for path in row.file.imported_by}
 
     @property
     def unserved(self) -> list[Arrival]:
@@ -190,7 +196,7 @@ def _fix(column: Column, row: Arrival) -> str:
         return f"{title} loads {row.instead} instead. Add this line to that: @{written}"
     if file.is_main:
         return f"{title} loads {row.instead} instead. Merge the two."
-    if any(file.path in other.file.imported_by for other in column.rows if other.file.is_main):
+    if file.path in column.importers:
         # It imports the shared file, and adds what is meant for one client.
         return ""
     return "Only some clients load it. Move what all of them need into AGENTS.md."

@@ -68,7 +68,7 @@ def find(sources: Sources) -> Instructions:
         rules += sources.walk(folder, endings)
     sources.door.prepare([*by_folder[""], *nested, *rules])
     finder = _Finder(sources)
-    found = []
+    found: list[InstructionFile] = []
     for folder, paths in by_folder.items():
         found += finder.of_folder(folder, paths)
     listed = {file.path for file in found}

@@ -62,6 +62,7 @@ def test_an_agent_without_the_instruction_files_is_sent_their_imports(machine, p
     for name, more in (("usual", ""), ("bare", "omitClaudeMd: true\n")):
         header = f"---\nname: {name}\ndescription: Works.\n{more}---\n"
         write(project / f".claude/agents/{name}.md", f"{header}Read `docs/style.md`.\n")
+    machine.isdlc("init")
     assert files_of(machine, "usual") == files_of(machine, "general-purpose") == []
     assert files_of(machine, "Explore") == [RULES]
     assert sorted(files_of(machine, "bare")) == [RULES, "docs/style.md"]

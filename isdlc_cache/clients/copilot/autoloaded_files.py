@@ -10,7 +10,7 @@ from isdlc_cache.formats import frontmatter
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 # A rule with no patterns applies to every file too.
-_EVERY_FILE = ([], ["**"], ["**/*"])
+_EVERY_FILE: tuple[list[str], ...] = ([], ["**"], ["**/*"])
 
 
 def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Reading:
