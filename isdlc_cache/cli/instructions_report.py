@@ -182,6 +182,8 @@ def _fix(column: Column, row: Arrival) -> str:
     name = posixpath.basename(file.path)
     if row.arrives in (START, TOUCH) or file.path in column.served:
         return ""
+    if row.is_excluded and row.arrives == NEVER:
+        return f"Your settings keep it from {title}."
     if row.is_lost and not column.is_installed:
         return f"Run `{_init_command([column.client])}`."
     if row.is_lost:

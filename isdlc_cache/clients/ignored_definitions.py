@@ -15,24 +15,29 @@ from isdlc_cache.formats import frontmatter
 from isdlc_cache.system import files
 
 
-class _Demands(NamedTuple):
-    """What a client asks of a definition's header. None means that it needs no header."""
+class _Header(NamedTuple):
+    """What a client demands of a definition's header, which must start on the first line."""
 
-    agent_fields: tuple[str, ...] | None = None
-    skill_fields: tuple[str, ...] | None = None
+    fields: tuple[str, ...] = ()
     needs_strict_yaml: bool = False
     refuses_bom: bool = False
-    # Where it finds skills besides its own folders.
-    borrowed_folders: tuple[str, ...] = ()
+    ignores_case: bool = False
 
 
 _BOTH = ("name", "description")
-_DEMANDS = {
-    "claude": _Demands(agent_fields=_BOTH),
-    "codex": _Demands(skill_fields=("description",), refuses_bom=True),
-    "gemini": _Demands(agent_fields=_BOTH, skill_fields=_BOTH),
-    "copilot": _Demands(("description",), (), True, borrowed_folders=(".claude/skills",)),
+# A client that is not listed needs no header.
+_AGENT_HEADERS = {
+    "claude": _Header(_BOTH),
+    "gemini": _Header(_BOTH, needs_strict_yaml=True, refuses_bom=True),
+    "copilot": _Header(("description",), needs_strict_yaml=True),
 }
+_SKILL_HEADERS = {
+    "codex": _Header(("description",), refuses_bom=True),
+    "gemini": _Header(_BOTH, ignores_case=True),
+    "copilot": _Header(needs_strict_yaml=True),
+}
+# Where a client finds skills besides its own folders.
+_BORROWED_FOLDERS = {"copilot": (".claude/skills",)}
 # A header that blank lines or headings have pushed down.
 _LATE_HEADER = re.compile(r"((?:[ \t]*(?:#.*|<!--.*-->)?\n)+)(---[ \t]*\n(?s:.*?)\n---[ \t]*\n)")
 _NOT_DEFINITIONS = re.compile(r"(?i)_.*|(?:readme|index|changelog|license|agents|claude)\.md")
@@ -48,14 +53,14 @@ class Ignored(NamedTuple):
 
 
 def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
-    demands = _DEMANDS.get(client.name, _Demands())
+    of_agents, of_skills = _AGENT_HEADERS.get(client.name), _SKILL_HEADERS.get(client.name)
     for folder in client.agent_folders:
         # A folder such as src/claude/agents is a framework's, and the client never looks there.
-        if folder.startswith(".") and demands.agent_fields is not None:
+        if folder.startswith(".") and of_agents:
             for path in sources.walk(folder):
                 # A subfolder may also hold the documents that the agents read.
                 is_surely_one = posixpath.dirname(path) == folder
-                yield from _check(sources, path, demands.agent_fields, demands, is_surely_one)
+                yield from _check(sources, path, of_agents, is_surely_one)
     for folder in client.skill_folders:
         for name in sources.names(folder):
             path = f"{folder}/{name}"
@@ -64,15 +69,15 @@ def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
                     fix = f"Move it to {path[:-3]}/SKILL.md."
                     yield Ignored(path, "a skill needs a folder of its own", fix)
             elif sources.watch(f"{path}/SKILL.md"):
-                if demands.skill_fields is not None:
-                    yield from _check(sources, f"{path}/SKILL.md", demands.skill_fields, demands)
+                if of_skills:
+                    yield from _check(sources, f"{path}/SKILL.md", of_skills)
             elif misnamed := sources.locate([path], "SKILL.md"):
                 yield Ignored(misnamed, "its name is not in capitals", "Rename it to SKILL.md.")
 
 
 def unlisted_skills(sources: Sources, client: Client) -> list[str]:
     """Return the skills that are only in other clients' folders."""
-    borrowed = _DEMANDS.get(client.name, _Demands()).borrowed_folders
+    borrowed = _BORROWED_FOLDERS.get(client.name, ())
     listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | _OUR_SKILLS
     for folder in client.command_folders:
         listed.update(posixpath.splitext(name)[0] for name in sources.names(folder))
@@ -91,11 +96,7 @@ def _skills(sources: Sources, folders: Sequence[str]) -> dict[str, str]:
 
 
 def _check(
-    sources: Sources,
-    path: str,
-    needed: Sequence[str],
-    demands: _Demands,
-    is_surely_one: bool = True,
+    sources: Sources, path: str, demands: _Header, is_surely_one: bool = True
 ) -> Iterator[Ignored]:
     if _NOT_DEFINITIONS.fullmatch(posixpath.basename(path)):
         return
@@ -108,16 +109,16 @@ def _check(
     if demands.refuses_bom and data.startswith(codecs.BOM_UTF8):
         yield Ignored(path, "it starts with a byte order mark", "Save it as UTF-8 without one.")
         return
-    found = _fault(path, text, needed, demands.needs_strict_yaml)
+    found = _fault(path, text, demands)
     if found and (is_surely_one or frontmatter.header(text) or found.corrected):
         yield found
 
 
-def _fault(path: str, text: str, needed: Sequence[str], is_strict: bool) -> Ignored | None:
+def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
     late = _LATE_HEADER.match(text)
     if late and frontmatter.split(late[2])[0].keys() & _BOTH:
         moved = late[2] + late[1].lstrip("\n") + text[late.end() :]
-        further = _fault(path, moved, needed, is_strict)
+        further = _fault(path, moved, demands)
         corrected = further.corrected if further else moved
         return Ignored(path, "its header is not at the top", "Move it to line 1.", corrected)
     header = frontmatter.header(text)
@@ -127,8 +128,8 @@ def _fault(path: str, text: str, needed: Sequence[str], is_strict: bool) -> Igno
     fields = frontmatter.split(text)[0]
     stem = posixpath.basename(path.removesuffix("/SKILL.md")).partition(".")[0]
     values = {key: frontmatter.text_of(fields, key).strip() for key in _BOTH}
-    # The clients do not take `Name` for `name`.
-    missing = [k for k in needed if not (values[k] and re.search(rf"(?m)^\W?{k}\W*:", header))]
+    written = re.findall(r"(?m)^\W?(\w+)\W*:", header.lower() if demands.ignores_case else header)
+    missing = [key for key in demands.fields if not (values[key] and key in written)]
     if "description" in missing and not values["description"]:
         fix = "Add a `description:` line that says when to use it, and check the YAML."
         return Ignored(path, "it has no `description`", fix)
@@ -137,7 +138,7 @@ def _fault(path: str, text: str, needed: Sequence[str], is_strict: bool) -> Igno
         fix = f"Add: {missing[0]}: {values[missing[0]]}"
         corrected = frontmatter.update(text, {key: values[key] for key in missing})
         return Ignored(path, f"it has no `{missing[0]}`", fix, corrected)
-    if is_strict and not _is_yaml(header):
+    if demands.needs_strict_yaml and not _is_yaml(header):
         quoted = frontmatter.update(text, {"description": values["description"]})
         corrected = quoted if _is_yaml(frontmatter.header(quoted)) else ""
         fix = "Put the `description` in quotes." if corrected else "Correct it."

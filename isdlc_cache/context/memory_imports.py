@@ -5,6 +5,7 @@ word of its own, in a paragraph that has no HTML, outside code, and names a text
 """
 
 import codecs
+import os
 import posixpath
 import re
 import stat
@@ -41,6 +42,8 @@ def with_imports(
     for _ in range(_MOST_HOPS):
         imported = []
         for importer in importers:
+            if not _stays_in_its_folder(sources, importer):
+                continue
             names = sources.peek(importer, "imports", _imports) or []
             if trips_on_bom and _first_bytes(sources, importer) == codecs.BOM_UTF8 + b"@":
                 names = names[1:]
@@ -52,6 +55,14 @@ def with_imports(
                     imported.append(place)
         importers = imported
     return list(found)
+
+
+def _stays_in_its_folder(sources: Sources, path: str) -> bool:
+    """Rule out a link to another folder: the clients differ on where its imports start from."""
+    full = sources.full(path)
+    if not os.path.islink(full):
+        return True
+    return os.path.dirname(os.path.realpath(full)) == os.path.realpath(os.path.dirname(full))
 
 
 def _first_bytes(sources: Sources, path: str) -> bytes:

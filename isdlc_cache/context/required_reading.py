@@ -187,5 +187,6 @@ class _Judge:
         if named.recipient == MAIN:
             keys = [name for name in clients if named.source in native[name]]
         elif not named.recipient.startswith("/"):
-            keys = list(map(audience.subagents_of, keys))
+            omits = self._builder.agent(named.recipient).omits_instructions
+            keys = [] if omits else list(map(audience.subagents_of, keys))
         return [named.path in native.get(key, ()) for key in keys] or [False]
