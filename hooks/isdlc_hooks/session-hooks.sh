@@ -2,6 +2,7 @@
 # isdlc launcher: starts the isdlc that you have installed. `isdlc update` rewrites this file.
 # Hooks run outside the client's sandbox, so no file in the project may choose what runs here.
 # Usage: session-hooks.sh [--user | --client NAME] HOOK, or session-hooks.sh [--user] cli COMMAND
+# shellcheck disable=SC1091,SC2093
 unset CDPATH PYTHONPATH notice
 root=$(cd "${0%session-hooks.sh}../.." && pwd -P) state=$HOME/.local/state/isdlc
 [ "$1 $2" = "--user cli" ] && shift

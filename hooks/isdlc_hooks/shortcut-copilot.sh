@@ -1,6 +1,12 @@
 # Saves Python starts in Copilot CLI's hooks. The sh launcher sources this file, and sets its
-# variables. A prompt or a tool's result needs Python only for a command or after a compaction,
-# which leaves a checkpoint file. The end of a reply needs it only if there may be a goal.
+# variables. A prompt or a tool's result needs Python only for a command, for the brief of the agent
+# that the session runs as, or after a compaction, which leaves a checkpoint file. The end of a reply
+# needs it only if there may be a goal.
+may_run_as_agent() {
+    [ "$hook" = userPromptSubmitted ] && [ -d "$1" ] || return 1
+    # At the first prompt the transcript may not be written yet.
+    [ ! -f "$1/events.jsonl" ] || grep -qs '^{"type":"subagent.selected"' "$1/events.jsonl"
+}
 case $hook in
 userPromptSubmitted | postToolUse)
     . "$hooks/shortcut-input.sh"
@@ -9,8 +15,9 @@ userPromptSubmitted | postToolUse)
         *'"prompt":"/'* | *'<skill-context '* | *'"toolName":"skill"'*) ;;
         *)
             session=${input#*\"sessionId\":\"}
-            for checkpoint in "${COPILOT_HOME:-$HOME/.copilot}/session-state/${session%%\"*}"/checkpoints/[0-9]*; do
-                [ -e "$checkpoint" ] || exit 0
+            state=${COPILOT_HOME:-$HOME/.copilot}/session-state/${session%%\"*}
+            for checkpoint in "$state"/checkpoints/[0-9]*; do
+                [ -e "$checkpoint" ] || may_run_as_agent "$state" || exit 0
             done
             ;;
         esac

@@ -70,6 +70,25 @@ def handle(hook: Hook, event: Start) -> Reply:
     return instructions.at_start(hook, reply) if hook.root else reply
 
 
+def with_brief(hook: Hook, agent: str, reply: Reply) -> Reply:
+    """Add what the conversation lacks of the brief of the agent that it runs as."""
+    # Most starts run as no agent, and skip these imports.
+    from isdlc_cache.agents import briefing
+    from isdlc_hooks import agent_start, catalogs
+
+    selected = paths.select(hook.root, hook.session.cwd)
+    # The start's hook may still be running, so we work out what it sends.
+    sent = "\n".join([*_load_or_pack(hook, Start()).parts, *hook.session.history()])
+    built = briefing.build(
+        selected, catalogs.for_hook(hook, selected), hook.client, agent, "", sent
+    )
+    parts, problems = agent_start.pack_brief(built, hook.cli, hook.limits)
+    return reply._replace(
+        parts=[*reply.parts, *markers.label_command_parts(parts)],
+        notices=[*reply.notices, *notices.of_problems(problems)],
+    )
+
+
 def _bearings(hook: Hook, *, names_paths: bool) -> str:
     """Tell the model where the project and our programs are, if it could not find them."""
     lines = []

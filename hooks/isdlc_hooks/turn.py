@@ -9,6 +9,8 @@ def handle(hook: Hook, event: Turn) -> Reply:
     if not hook.root:
         return Reply()
     first = _start_if_due(hook, event, event.start) if event.start else Reply()
+    if event.agent:
+        first = start.with_brief(hook, event.agent, first)
     if event.touch:
         return instructions.after_tool(hook, first, event.touch, event.max_bytes)
     if not event.command:

@@ -9,10 +9,12 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.frameworks.isdlc.defaults import DOCS_HOME
 from isdlc_cache.goals import storage
 from isdlc_cache.project import config_edit, paths
 from isdlc_cache.system import files, git
 from isdlc_installer import (
+    checkers,
     commands,
     instructions,
     isdlc_manifests,
@@ -74,6 +76,7 @@ def plan_install(target: Target, choices: Choices | None = None) -> Plan:
             if folder := registered.skill_folder:
                 commands.plan_skills(plan, table.find(name), folder, command_paths, templates)
         _note_effects_on_team(plan, registrations)
+        _note_checkers(plan, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
             plan.disown(path)
@@ -131,6 +134,15 @@ def _note_effects_on_team(plan: Plan, registrations: list[Registration]) -> None
                 plan.notes.append(f"Git ignores {path}, so each clone needs its own `isdlc init`.")
 
 
+def _note_checkers(plan: Plan, registrations: list[Registration]) -> None:
+    ours = [*plan.receipt.files, *plan.generated]
+    for registered in registrations:
+        ours += [shared.path for shared in registered.shared if not shared.path.startswith("..")]
+    if plan.receipt.starter:
+        ours += [f"{DOCS_HOME}run/gates.json", f"{DOCS_HOME}run/plan.md"]
+    plan.notes += checkers.notes(plan.target.root, ours)
+
+
 def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
     for path, patterns in _IGNORED.items():
         if plan.receipt.starter or not survey.isdlc:
@@ -144,6 +156,7 @@ def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
         plan.backups.note(paths.CACHE, cache, None)
     if plan.receipt.starter:
         starter.plan_files(plan, survey, templates)
+        migrations.migrate_starter(plan)
     isdlc_manifests.migrate(plan)
 
 

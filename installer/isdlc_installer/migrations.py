@@ -17,11 +17,13 @@ from isdlc_cache.context.explanation import MAIN
 from isdlc_cache.context.items import ALL
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsoncomments, jsonfile
+from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
 from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.frameworks.isdlc import defaults, locations, skills
 from isdlc_cache.project import launchers, paths, program
 from isdlc_cache.system import files
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
-from isdlc_installer.receipt import FORMAT
+from isdlc_installer.receipt import FORMAT, fingerprint
 from isdlc_installer.target import Target
 
 _ALLOWED = (
@@ -82,6 +84,39 @@ def keep_other_tools_rules(plan: Plan) -> None:
         )
 
 
+def migrate_starter(plan: Plan) -> None:
+    """Renew what the user's edits held back. Call it once the unedited files are renewed."""
+    _keep_skills_of_edited_agents(plan)
+    if not plan.installed or _format(plan) >= FORMAT:
+        return
+    places, configs = {}, {}
+    for section, name in locations.CONFIG_FILES.items():
+        path = places[section] = f"{locations.CONFIG_FOLDERS[0]}/{name}"
+        if data := plan.read(path):
+            configs[section] = jsonfile.parse_object(files.decode(data, path), path)
+    before = copy.deepcopy(configs)
+    _add_change_type(configs)
+    # Only `max_gate_attempts` ever counted, and no command checks criteria.
+    gates = jsonfile.members(configs, ITERATION_REQUIREMENTS)
+    jsonfile.members(gates, "gate_blocking_rules").pop("block_on_unmet_criteria", None)
+    for gate in jsonfile.members(gates, "phase_requirements").values():
+        jsonfile.members(gate, "test_iteration").pop("max_iterations", None)
+    for section, path in places.items():
+        if configs.get(section) != before.get(section):
+            plan.put(path, jsonfile.update(plan.read(path) or b"", configs[section]))
+
+
+def is_persona_left_behind(plan: Plan, path: str) -> bool:
+    """Check whether the user edited or deleted this persona in `.claude/agents`, its old place."""
+    folder, _, name = path.rpartition("/")
+    if folder != locations.PERSONA_FOLDER or plan.read(path) is not None:
+        return False
+    former = f".claude/agents/persona-{name}"
+    if plan.read(former) is not None:
+        return not plan.is_unedited(former)
+    return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
+
+
 def require_migrated(plan: Plan) -> None:
     """Refuse to renew only a part of an earlier install."""
     if _format(plan) < FORMAT:
@@ -91,6 +126,44 @@ def require_migrated(plan: Plan) -> None:
 def remove_earlier_record(target: Target) -> None:
     """Remove the record that named the Python to run, where a sandboxed command could write it."""
     files.remove(target.local / "interpreter")
+
+
+def _add_change_type(configs: dict[str, Any]) -> None:
+    """Add the workflow type `change` to whichever of the starter's configs lacks it."""
+    built_in = defaults.configs()
+    home = defaults.written_home(configs.get(ARTIFACT_PATHS))
+    defaults.move_artifacts(built_in[ARTIFACT_PATHS], home)
+    change = built_in[WORKFLOW_CONFIG]["workflows"][defaults.USUAL_TYPE]
+    workflows = jsonfile.members(configs, WORKFLOW_CONFIG, "workflows")
+    theirs = workflows.setdefault(defaults.USUAL_TYPE, change)
+    if jsonfile.lookup(theirs, "phases") != change["phases"]:
+        return
+    # A phase that one of the user's own workflows has is theirs, with the gates that it has.
+    taken: set[str] = set()
+    for name, workflow in workflows.items():
+        if name != defaults.USUAL_TYPE:
+            taken.update(jsonfile.strings(jsonfile.lookup(workflow, "phases")))
+    for section in (ITERATION_REQUIREMENTS, ARTIFACT_PATHS):
+        key = defaults.PHASE_TABLES[section]
+        table = jsonfile.members(configs, section).setdefault(key, {})
+        for phase, entry in built_in[section][key].items():
+            if phase in change["phases"] and phase not in taken and isinstance(table, dict):
+                table.setdefault(phase, entry)
+
+
+def _keep_skills_of_edited_agents(plan: Plan) -> None:
+    """Keep an older starter's skills where the agent did not get the text that replaces them."""
+    for path in plan.owned_paths():
+        if not path.endswith("/SKILL.md") or path in plan.receipt.files:
+            continue
+        data = plan.read(path) or b""
+        _, owner, _ = skills.parse(data.decode(errors="replace")) or ("", "", "")
+        if not plan.is_unedited(path) or not owner.replace("-", "").isalnum():
+            continue
+        agent_path = f".claude/agents/{owner}.md"
+        agent = plan.read(agent_path)
+        if agent and plan.receipt.files.get(agent_path) != fingerprint(agent):
+            plan.receipt.files[path] = fingerprint(data)
 
 
 def _stored_receipt(plan: Plan) -> dict[str, Any]:

@@ -13,10 +13,9 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
 from isdlc_cache.formats.text import join_truncated
 from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
-from isdlc_cache.frameworks.isdlc import skills
 from isdlc_cache.project import paths
 from isdlc_cache.system import files
-from isdlc_installer import packaged_files
+from isdlc_installer import migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.receipt import fingerprint
@@ -87,8 +86,11 @@ class Survey:
         ignored = {
             one.path for one in ignored_definitions.ignored(Sources(str(self._root)), client)
         }
+        # Clients often share one folder by a link.
+        unusable = {(self._root / path).resolve() for path in ignored}
         for kind in _KINDS:
-            usable = [path for path in _own_files(self._root, kind) if path not in ignored]
+            own = _own_files(self._root, kind)
+            usable = [path for path in own if (self._root / path).resolve() not in unusable]
             if names := dict.fromkeys(path.split("/")[2].partition(".")[0] for path in usable):
                 yield f"Found {kind}: {join_truncated(list(names), 3)}."
         if ignored:
@@ -121,7 +123,7 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
 
 def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
     for path, data in templates.starter():
-        if _is_persona_left_behind(plan, path):
+        if migrations.is_persona_left_behind(plan, path):
             # Record it as ours but deleted, so that no later update adds it either.
             plan.receipt.files[path] = fingerprint(data)
             continue
@@ -135,24 +137,6 @@ def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
         restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
         if not plan.own(path, data, restore=restore) and not plan.previous:
             plan.notes.append(f"Kept your own {path} in place of the starter's.")
-    _keep_skills_of_edited_agents(plan)
-
-
-def _keep_skills_of_edited_agents(plan: Plan) -> None:
-    """Keep an older starter's skills where the agent did not get the text that replaces them."""
-    for path in plan.owned_paths():
-        if not path.endswith("/SKILL.md") or path in plan.receipt.files:
-            continue
-        data = plan.read(path) or b""
-        _, owner, _ = skills.parse(data.decode(errors="replace")) or ("", "", "")
-        agent = (
-            plan.read(f".claude/agents/{owner}.md") if owner.replace("-", "").isalnum() else None
-        )
-        is_renewed = plan.receipt.files.get(f".claude/agents/{owner}.md") == fingerprint(
-            agent or b""
-        )
-        if agent and not is_renewed and plan.is_unedited(path):
-            plan.receipt.files[path] = fingerprint(data)
 
 
 def _own_files(root: Path, kind: str) -> Iterator[str]:
@@ -165,17 +149,6 @@ def _own_files(root: Path, kind: str) -> Iterator[str]:
             file = path / "SKILL.md" if is_folder else path
             if (is_document or is_folder) and not _is_ours(file):
                 yield file.relative_to(root).as_posix()
-
-
-def _is_persona_left_behind(plan: Plan, path: str) -> bool:
-    """Check whether the user edited or deleted this persona in `.claude/agents`, its old place."""
-    folder, _, name = path.rpartition("/")
-    if folder != isdlc_layout.PERSONA_FOLDER or plan.read(path) is not None:
-        return False
-    former = f".claude/agents/persona-{name}"
-    if plan.read(former) is not None:
-        return not plan.is_unedited(former)
-    return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
 
 
 def _signs_of_isdlc(root: Path) -> list[str]:

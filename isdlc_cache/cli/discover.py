@@ -15,6 +15,8 @@ from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
 from isdlc_cache.project import program
+from isdlc_cache.project.paths import Layout
+from isdlc_cache.skills import manifest
 from isdlc_cache.system import files
 
 _MAX_NOTES_BYTES = 200_000
@@ -36,19 +38,37 @@ def register(parser: argparse.ArgumentParser) -> None:
 def _discover(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
     findings = scan(Path(selected.code_folder))
+    before = _manifest_bytes(selected)
     written = write_skills(selected, findings)
+    listed = _manifest_write(selected, before)
     commands = gate_commands(findings.packages)
     for warning in findings.warnings:
         output.warn(warning)
     if arguments.json:
         skills = [skill._asdict() for skill in written]
-        output.print_json(asdict(findings) | {"skills": skills, "workflow": _settings(commands)})
+        more = {"skills": skills, "manifest": listed, "workflow": _settings(commands)}
+        output.print_json(asdict(findings) | more)
     elif written:
         _print_findings(findings, written)
+        print(f"  {listed['action']}  {listed['path']}")
         print(_describe_commands(commands))
     else:
         print("Found no code to describe. Run it again once the project has some.")
     rebuild_after_change(selected, quiet=arguments.json)
+
+
+def _manifest_bytes(selected: Layout) -> bytes:
+    path = manifest.find(selected)
+    return files.read_bytes(path) if os.path.exists(path) else b""
+
+
+def _manifest_write(selected: Layout, before: bytes) -> dict[str, str]:
+    """Say what has happened to the manifest that registers the skills."""
+    action = "unchanged"
+    if _manifest_bytes(selected) != before:
+        action = "updated" if before else "created"
+    path = Path(os.path.relpath(manifest.find(selected), selected.root)).as_posix()
+    return {"path": path, "action": action}
 
 
 def _print_findings(findings: Findings, written: list[WrittenSkill]) -> None:
@@ -86,13 +106,16 @@ def _describe_commands(commands: dict[str, list[str]]) -> str:
 
 def _save(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
+    before = _manifest_bytes(selected)
     skill = save_notes(selected, arguments.name, _notes(arguments), arguments.description)
     if len(files.read_text(Path(selected.root, skill.path))) > MAX_INLINE_SKILL:
         output.warn(
             f"{skill.path} is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer"
             " to it. Save a shorter text, and the rest under another name."
         )
-    output.report(arguments.json, skill._asdict(), f"{skill.action}  {skill.path}")
+    listed = _manifest_write(selected, before)
+    text = f"{skill.action}  {skill.path}\n{listed['action']}  {listed['path']}"
+    output.report(arguments.json, {**skill._asdict(), "manifest": listed}, text)
     rebuild_after_change(selected, quiet=arguments.json)
 
 

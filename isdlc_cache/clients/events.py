@@ -61,6 +61,8 @@ class Turn(NamedTuple):
     # How much this hook can add, if that is less than for the client's other hooks.
     max_bytes: int = 0
     touch: Touch | None = None
+    # The agent that the main conversation runs as, where the start could not know it.
+    agent: str = ""
 
 
 class AgentCall(NamedTuple):

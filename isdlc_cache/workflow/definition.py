@@ -200,9 +200,7 @@ def _built_in_configs() -> dict[str, Fields]:
 
 
 def _project_configs(root: str) -> dict[str, Fields]:
-    configs = {section: _read(root, name) for section, name in CONFIG_FILES.items()}
-    defaults.add_usual_type({section: fields.values for section, fields in configs.items()})
-    return configs
+    return {section: _read(root, name) for section, name in CONFIG_FILES.items()}
 
 
 def _raise_if_about_workflows(error: IsdlcError) -> None:

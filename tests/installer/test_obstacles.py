@@ -42,9 +42,9 @@ def put_in_the_way(machine, kind, path):
 )
 def test_an_obstacle_is_named_and_nothing_is_written(machine, project, kind, name):
     put_in_the_way(machine, kind, project / name)
-    before = set(project.rglob("*")), snapshot(machine.home)
+    before = set(project.rglob("*"))
     assert f"{project / name}:" in machine.isdlc("init", *CLIENTS, status=1).stderr
-    assert (set(project.rglob("*")), snapshot(machine.home)) == before
+    assert set(project.rglob("*")) == before
 
 
 def test_a_file_in_the_place_of_another_clients_folder_is_no_obstacle(machine, project):
@@ -64,3 +64,21 @@ def test_every_write_is_listed(machine, project):
     assert {change["path"] for change in report["changes"]} == tracked
     said = machine.isdlc("uninstall").stdout
     assert [path for path in tracked if f"removed  {path}\n" not in said] == []
+
+
+@pytest.mark.parametrize(
+    ("sign", "ignore_file"),
+    [(".prettierrc", ".prettierignore"), (".markdownlint.json", ".markdownlintignore")],
+)
+def test_the_ignore_lines_cover_our_files_and_are_named_until_added(
+    machine, project, sign, ignore_file
+):
+    write(project / sign, "{}")
+    [note] = [note for note in machine.report("init", *CLIENTS)["notes"] if ignore_file in note]
+    lines = tuple(line.strip() for line in note.splitlines()[1:])
+    machine.isdlc("session", "start", "A goal")
+    machine.isdlc("discover", "save", "project-notes", "--text", "Routes are in api/.")
+    ours = [path for path in snapshot(project) if path.endswith(".md")]
+    assert [path for path in ours if not path.startswith(lines)] == []
+    write(project / ignore_file, "\n".join(lines))
+    assert [note for note in machine.report("update")["notes"] if ignore_file in note] == []

@@ -117,20 +117,28 @@ def test_the_setting_takes_a_phase_from_the_starters_agent(repo):
     assert "Restate the request" in workflow("next").stdout
 
 
-def test_edited_files_that_lack_change_get_it(machine, repo):
+def update_from_an_earlier_release(machine, repo):
+    receipt = {"version": 3, "release": "0.3.0", "scope": "project", "runtime": "sh"}
+    write(repo / ".isdlc/receipt.json", receipt | {"starter": True, "files": {}})
+    machine.isdlc("update")
+
+
+def test_edited_files_that_lack_change_get_it_at_the_update(machine, repo):
     edit(repo / WORKFLOWS, lambda content: content["workflows"].pop("change"))
     for phase in ("plan", "build", "review"):
         edit(repo / GATES, lambda content, key=phase: content["phase_requirements"].pop(key))
     write(repo / ARTIFACTS, {"phases": {"04-design": {"paths": ["specs/{artifact_folder}/d.md"]}}})
+    update_from_an_earlier_release(machine, repo)
     assert TESTS in build(repo, "specs/csv")
     assert "specs/csv/review.md" in machine.isdlc("cache", "brief", "qa-engineer").stdout
 
 
-def test_a_phase_of_the_users_own_gains_no_gate_from_change(repo):
+def test_a_phase_of_the_users_own_gains_no_gate_from_change(machine, repo):
     content = {"workflows": {"mine": {"phases": ["plan"]}}, "phase_agents": {"plan": "planner"}}
     write(repo / WORKFLOWS, content)
     write(repo / GATES, {"phase_requirements": {}})
     write(repo / ARTIFACTS, {"phases": {}})
+    update_from_an_earlier_release(machine, repo)
     start("mine")
     workflow("advance")
 
@@ -212,6 +220,7 @@ def test_a_brief_has_one_limit_and_does_not_say_that_criteria_block(machine, rep
         content["phase_requirements"]["06-implementation"]["test_iteration"]["max_iterations"] = 10
 
     edit(repo / GATES, as_in_an_older_starter)
+    update_from_an_earlier_release(machine, repo)
     brief = machine.isdlc("cache", "brief", "software-developer").stdout
     assert "max_gate_attempts" in brief
     assert "max_iterations" not in brief

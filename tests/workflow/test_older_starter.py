@@ -38,7 +38,9 @@ def test_the_run_goes_on_and_every_edit_stays(machine, project):
     upgrade(machine)
     run("update")
     after = snapshot(project)
-    assert [path for path in EDITED if after[path] != before[path]] == [".claude/commands/isdlc.md"]
+    changed = [path for path in EDITED if after[path] != before[path]]
+    assert changed == [".claude/commands/isdlc.md", ".isdlc/config/workflows.json", GATES]
+    assert [path for path in EDITED if not after[path].endswith(b"\n\n\n")] == []
     command = after[".claude/commands/isdlc.md"].decode()
     assert command.endswith("`gates.json`.\n\n\n")
     assert "`change`" in command

@@ -14,10 +14,14 @@ from isdlc_cache.clients.shared.hookfile import HookFile
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.system import files, isolation
+from isdlc_cache.system import files, git, isolation
 
 # With any other limit, Codex cuts the middle out of a long text.
 _UNLIMITED = {"timeout": 5, "additionalContextLimit": 0}
+_IN_WORKTREE = (
+    "In a linked worktree Codex reads the hooks of the main checkout, and {} has none of ours."
+)
+_INSTALL_IN_MAIN = "Run `isdlc init --client codex` there, or check this install out there."
 
 
 HOOKS = HookFile(
@@ -43,7 +47,9 @@ HOOKS = HookFile(
 
 
 def notes(setup: Setup) -> list[str]:
-    """Explain the warning that Codex gives when a project has hooks in both of its files."""
+    """Warn of a linked worktree, and of hooks in both of the project's files."""
+    if main := _main_checkout_without_hooks(setup):
+        return [f"{_IN_WORKTREE.format(main)} {_INSTALL_IN_MAIN}"]
     try:
         hooks = jsonfile.members(_read(Path(setup.root, ".codex/config.toml")), "hooks")
     except IsdlcError:
@@ -69,10 +75,23 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
                 yield hookfile.turned_off("features.hooks", path)
                 return
             break
+    if main := _main_checkout_without_hooks(setup):
+        yield Finding("error", "hooks", _IN_WORKTREE.format(main), _INSTALL_IN_MAIN)
+        return
     yield (program := HOOKS.check_program())
     if program.level != "ok":
         return
     yield _approval(isolation.run(lambda: _listed(setup, config)))
+
+
+def _main_checkout_without_hooks(setup: Setup) -> str:
+    """In a linked worktree, return the project's folder in the main checkout if it lacks them."""
+    top = git.top_of_checkout(setup.root) if os.path.isdir(setup.root) else ""
+    if not top or git.common_folder_of(top) == os.path.realpath(git.git_folder_of(top)):
+        return ""
+    main = Path(git.common_folder_of(top)).parent / os.path.relpath(setup.root, top)
+    hooks = main / HOOKS.path
+    return "" if hooks.is_file() and HOOKS.is_ours(files.read_text(hooks)) else str(main)
 
 
 def _listed(setup: Setup, config: dict[str, Any]) -> list[dict[str, Any]]:

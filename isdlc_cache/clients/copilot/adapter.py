@@ -90,7 +90,9 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Even
     if hook == "userPromptSubmitted":
         prompt = text(fields, "prompt")
         typed = wire.command_in(prompt, _EXPANDED_SKILL) or wire.command_in(prompt)
-        return events.Turn(start, typed._replace(races_start=True) if typed else None)
+        command = typed._replace(races_start=True) if typed else None
+        # The transcript names the agent only after the start's hook has run.
+        return events.Turn(start, command, agent=transcript.selected_agent())
     path = text(jsonfile.members(fields, "toolArgs"), "path")
     if compaction and path and (dropped := transcript.dropped_instructions()):
         touch = events.Touch([os.path.join(text(fields, "cwd"), path)], dropped)

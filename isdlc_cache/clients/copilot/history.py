@@ -60,6 +60,11 @@ class Transcript:
                 paths.setdefault(str(about.get("sourcePath")), is_dropped)
         return sorted(path for path in paths if paths[path] and path.endswith(_FOLDER_FILES))
 
+    def selected_agent(self) -> str:
+        """Return the agent that the main conversation runs as, by `--agent` or /agent, or ""."""
+        last = next(self._backwards("subagent.selected", "subagent.deselected"), {})
+        return str(jsonfile.lookup(last, "data", "agentName") or "")
+
     def last_message(self) -> str:
         last = next(self._backwards("assistant.message"), {})
         return str(jsonfile.lookup(last, "data", "content") or "")

@@ -47,7 +47,7 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
         if path and (value := builder.sources.json(path)):
             values[name], paths[name] = value, path
     if any(lookup(value, "origin") == defaults.ORIGIN for value in values.values()):
-        _match_our_engine(builder, values)
+        _apply_folder_setting(builder, values)
     else:
         # iSDLC's own agents are long, and their briefs already have what they are told to read.
         theirs = (agent for agent in builder.agents.values() if agent.follows_workflow)
@@ -72,18 +72,12 @@ def collect(builder: CatalogBuilder, commands: tuple[str, ...]) -> Iterator[Item
     _assign_phases(builder, members(values, WORKFLOW_CONFIG, "phase_agents"))
 
 
-def _match_our_engine(builder: CatalogBuilder, values: dict[str, Any]) -> None:
-    """Make the starter's configs, which may be old or edited, say what the commands really do."""
-    defaults.add_usual_type(values)
+def _apply_folder_setting(builder: CatalogBuilder, values: dict[str, Any]) -> None:
+    """Make the starter's artifact paths say where a new run's documents really go."""
     written = defaults.written_home(values.get(ARTIFACT_PATHS))
     setting = builder.settings["workflow.folder"]
     home = defaults.home_for_new_runs(written, setting, builder.sources.watch)
     defaults.move_artifacts(values.get(ARTIFACT_PATHS), home)
-    # An older starter had these. Only `max_gate_attempts` counts, and no command checks criteria.
-    gates = members(values, ITERATION_REQUIREMENTS)
-    members(gates, "gate_blocking_rules").pop("block_on_unmet_criteria", None)
-    for gate in members(gates, "phase_requirements").values():
-        members(gate, "test_iteration").pop("max_iterations", None)
 
 
 def _pick(config: Any, *keys: str) -> dict[str, Any]:

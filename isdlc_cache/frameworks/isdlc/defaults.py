@@ -59,29 +59,6 @@ def instructions(phase: str) -> str:
     return files.read_text(os.path.join(_INSTRUCTIONS, name)).strip()
 
 
-def add_usual_type(project: dict[str, Any]) -> None:
-    """Add the type `change` to a project's configs, in whichever of them it is missing."""
-    built_in = configs()
-    move_artifacts(built_in[ARTIFACT_PATHS], written_home(project.get(ARTIFACT_PATHS)))
-    usual = built_in[WORKFLOW_CONFIG]["workflows"][USUAL_TYPE]
-    workflows = members(project, WORKFLOW_CONFIG, "workflows")
-    is_new = USUAL_TYPE not in workflows
-    if not workflows or (not is_new and lookup(workflows, USUAL_TYPE, "phases") != usual["phases"]):
-        return
-    workflows.setdefault(USUAL_TYPE, usual)
-    # A phase that one of the project's own workflows has is theirs, with the gates that it has.
-    others = [lookup(w, "phases") for name, w in workflows.items() if name != USUAL_TYPE]
-    for phase in usual["phases"]:
-        if any(isinstance(listed, list) and phase in listed for listed in others):
-            continue
-        for section in (ITERATION_REQUIREMENTS, ARTIFACT_PATHS):
-            key = PHASE_TABLES[section]
-            entry = built_in[section][key].get(phase)
-            table = members(project, section).setdefault(key, {})
-            if entry and isinstance(table, dict):
-                table.setdefault(phase, entry)
-
-
 def written_home(artifact_paths: Any) -> str:
     """Return what comes before a run's name in the first path of artifact-paths.json."""
     for phase, entry in members(artifact_paths, "phases").items():
