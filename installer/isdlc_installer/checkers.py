@@ -4,9 +4,8 @@ No layout suits every configuration, and a formatter's rewrite would look like t
 which `update` keeps. So we name the lines, and edit no such tool's settings.
 """
 
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,43 +16,19 @@ class Checker(NamedTuple):
     settings: tuple[str, ...]
     # The endings of those of our files that it reads.
     endings: tuple[str, ...]
-    # Given our paths as gitignore patterns, says what to add where.
-    advice: Callable[[list[str]], str]
+    # Where the lines go, and how each is written.
+    where: str
+    line: str = "{}"
 
 
-def _in_file(name: str) -> Callable[[list[str]], str]:
-    return lambda places: "\n  ".join([f"these lines to {name}:", *places])
-
-
-def _in_list(where: str, prefix: str = "") -> Callable[[list[str]], str]:
-    def advice(places: list[str]) -> str:
-        entries = [json.dumps(prefix + place.removesuffix("/")) for place in places]
-        return f"these to {where}:\n  {', '.join(entries)}"
-
-    return advice
-
-
+_ALL = (".md", ".json", ".cjs")
+_IN_MARKDOWNLINT = ".markdownlintignore, or to `ignores` in .markdownlint-cli2.jsonc"
 _CHECKERS = (
-    Checker(
-        "prettier",
-        (".prettierrc*", "prettier.config.*", ".prettierignore"),
-        (".md", ".json", ".cjs"),
-        _in_file(".prettierignore"),
-    ),
-    Checker(
-        "markdownlint",
-        (".markdownlint*",),
-        (".md",),
-        _in_file(".markdownlintignore, or to `ignores` in .markdownlint-cli2.jsonc"),
-    ),
-    Checker(
-        "eslint",
-        ("eslint.config.*", ".eslintrc*", ".eslintignore"),
-        (".cjs",),
-        _in_list("the global `ignores` of its settings"),
-    ),
-    Checker("biome", ("biome.json*",), (".json", ".cjs"), _in_list("`files.includes`", "!")),
-    Checker("dprint", ("*dprint.json*",), (".md", ".json", ".cjs"), _in_list("`excludes`")),
+    Checker("prettier", (".prettier*", "prettier.config.*"), _ALL, ".prettierignore"),
+    Checker("markdownlint", (".markdownlint*",), (".md",), _IN_MARKDOWNLINT),
+    Checker("eslint", ("eslint.config.*", ".eslint*"), (".cjs",), "its global `ignores`", '"{}",'),
+    Checker("biome", ("biome.json*",), (".json", ".cjs"), "its `files.includes`", '"!{}",'),
+    Checker("dprint", ("*dprint.json*",), _ALL, "its `excludes`", '"{}",'),
 )
 # A project can also use a checker that has no settings file.
 _MANIFESTS = ("package.json", ".pre-commit-config.yaml")
@@ -76,22 +51,24 @@ def notes(root: Path, our_files: Iterable[str]) -> Iterator[str]:
             continue
         ignored = _text(settings)
         places = sorted({_place(path) for path in paths if path.endswith(checker.endings)})
-        if missing := [place for place in places if not _is_named(place, ignored)]:
-            yield f"So that {checker.name} passes over isdlc's files, add {checker.advice(missing)}"
+        lines = [checker.line.format(place) for place in places if not _is_named(place, ignored)]
+        if lines:
+            lead = f"So that {checker.name} passes over isdlc's files, add to {checker.where}:"
+            yield "\n  ".join([lead, *lines])
 
 
 def _place(path: str) -> str:
     """Shorten a path to a folder, so that the lines also cover the files of later releases."""
     names = path.split("/")
     depth = 1 if names[0] in (".isdlc", "session-context") else 2
-    return "/".join(names[:depth]) + "/" if len(names) > depth else path
+    return "/".join(names[:depth])
 
 
 def _is_named(place: str, settings: str) -> bool:
     """Check whether the settings name this place, or the folder at the top of its path."""
     top = re.escape(place.partition("/")[0])
     whole_folder = rf"""(?m){top}[/*]*(?:["']|\s*$)"""
-    return place.removesuffix("/") in settings or bool(re.search(whole_folder, settings))
+    return place in settings or bool(re.search(whole_folder, settings))
 
 
 def _text(paths: Iterable[Path]) -> str:

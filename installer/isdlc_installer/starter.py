@@ -8,6 +8,7 @@ from pathlib import Path
 from isdlc_cache.cache import status
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.context import instruction_files
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.sources import SourceLimitError, Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.formats import sections
@@ -56,16 +57,18 @@ class Survey:
 
     @cached_property
     def constitutions(self) -> list[str]:
-        root = str(self._root)
         try:
-            items = status.check(paths.select(root, root)).upcoming.items
+            items = self._catalog.items
         except SourceLimitError:
             return []
         return sorted({item.path for item in items if item.section.name == sections.CONSTITUTION})
 
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return status.check(paths.select(str(self._root), str(self._root))).upcoming
+
     def _frameworks(self) -> Iterator[str]:
-        root = str(self._root)
-        for title, marker, note in status.check(paths.select(root, root)).upcoming.frameworks:
+        for title, marker, note in self._catalog.frameworks:
             # What one person has in their home must not decide the team's files.
             if not os.path.isabs(marker) and os.path.lexists(self._root / marker):
                 yield f"Found {title} ({marker}): {note}."
