@@ -125,7 +125,8 @@ def show(found: Findings, commands: Commands, *, is_whole: bool) -> None:
     if found.refused:
         print("\nRefused")
     for path, source, _, reason, remedy in found.refused[: most and 3 * most]:
-        output.advise(f"{path}: {reason} (named in {source}). {remedy if is_whole else ''}", "  ")
+        place = f" (named in {source})" if source else ""
+        output.advise(f"{path}: {reason}{place}. {remedy}", "  ")
     _print_rest(found.refused, most and 3 * most)
     if found.sources:
         _print_requests(found)

@@ -202,7 +202,7 @@ class Sources:
             text = self.door.read(path, origin)
             files.refuse_conflict(text, path)
         except Refused as error:
-            self._refuse(Problem(path, error.cause, error.remedy))
+            self._refuse(Problem(path, error.cause, error.remedy), origin)
             return None
         except IsdlcError as error:
             self.warn(error)
@@ -210,9 +210,12 @@ class Sources:
         self.digests[path] = digest(text)
         return text
 
-    def _refuse(self, problem: Problem) -> None:
+    def _refuse(self, problem: Problem, origin: Origin) -> None:
         self.refused[problem.path] = problem
-        self.warn(problem._replace(cause=f"not sent, as {problem.cause}"))
+        # A folder often holds a private file. The report lists it, and no start warns of it.
+        if origin is not Origin.OTHER:
+            # A problem with a path would tell an agent to read that file by itself.
+            self.warn(Problem("", f"{problem.path} is not sent: {problem.cause}", problem.remedy))
 
     def _entries(self, folder: str) -> dict[str, os.DirEntry[str]]:
         if not stat.S_ISDIR(self.watch(folder)):
@@ -242,7 +245,7 @@ class Sources:
                 if real in followed or files.is_inside(parent, real):
                     continue
                 if problem := self.door.bounds_refusal(path):
-                    self._refuse(problem)
+                    self._refuse(problem, Origin.OWN)
                 else:
                     yield path, (*followed, real)
 

@@ -66,6 +66,8 @@ def test_no_route_shows_a_secret_and_ordinary_files_arrive(machine, project, fak
     fake_api.respond = delegating(("rev", "\n".join(f"@{name}" for name in PRIVATE)))
     assert sent(machine.claude("/agents:dev")) == set(ORDINARY)
     assert marks((project / ".isdlc/session-cache.md").read_text()) <= set(ORDINARY)
+    # A brief does not point the agent to them either.
+    assert "db.local.yaml" not in machine.isdlc("cache", "brief", "rev").stdout
     refused = {row["file"] for row in machine.report("context")["refused"] if row["remedy"]}
     assert refused >= {*PRIVATE, "CONSTITUTION.md", "config/key"}
 

@@ -118,7 +118,7 @@ def test_links_are_followed_only_inside_the_project_or_trusted_folders(machine, 
     write(mini / TOML, f'[cache]\ntrusted_folders = ["{machine.home}"]')
     found, warnings = build(mini)
     assert [name in found["SKILL_INDEX"] for name in (*homes, "OUT-1")] == [True, True, False]
-    assert "OUT-1: not sent" in warnings
+    assert "OUT-1 is not sent" in warnings
     machine.isdlc("config", "set", "--user", "cache.trusted_folders", "~/private")
     assert "OUT-1" in build(mini)[0]["SKILL_INDEX"]
 
