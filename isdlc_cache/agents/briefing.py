@@ -191,7 +191,7 @@ def _unsent_files(catalog: Catalog) -> list[str]:
     definitions.update(command.path for command in catalog.commands.values())
     lines = []
     for problem in catalog.problems:
-        if problem.path in catalog.watched and problem.path not in definitions:
+        if problem.path and problem.path in catalog.watched and problem.path not in definitions:
             lines.append(escape_markers(f"- {problem.path}: {problem.cause}"))
     lead = "These files could not be sent. Read one yourself if your task depends on it:"
     return [lead, *lines[:_MOST_UNSENT]] if lines else []
