@@ -76,15 +76,15 @@ def of_branch(store: Store, run: Run) -> Code:
     return _measure(store, run, fork(store, run) or _head(store))
 
 
-def changed_by_commands(store: Store, run: Run, before: Code) -> list[str]:
-    """Return the files that changed since `before`. Untracked output stops counting instead."""
+def after_commands(store: Store, run: Run, before: Code) -> Code:
+    """Return the code after a gate's commands. The untracked files that they wrote never count."""
     after = _measure(store, run, before.base, only_untracked=before.files)
     top, outputs = _top(store), _read_notes(store, _OUTPUTS)
     there_before = jsonfile.members(_start(store, run), "untracked")
     written = [path for path in after.left_out if there_before.get(path) != _stamp(top, path)]
     if not outputs.keys() >= set(written):
         _write_notes(store, _OUTPUTS, outputs | dict.fromkeys(written, True))
-    return _differing(before.files, after.files)
+    return after
 
 
 def since_start(store: Store, run: Run, present: Code) -> Code:
@@ -167,16 +167,16 @@ def _compare_from(store: Store, run: Run, event: Event, base: str) -> Comparison
     present, recorded = _measure(store, run, base), dict(event.code)
     if "all" in recorded:
         return Comparison(SAME if _matches_version_2(store, run, present, event) else CHANGED, [])
-    paths = _differing(dict(event.files), present.files)
+    paths = differing(dict(event.files), present.files)
     if base != recorded["base"]:
         # Where the base changed a file too, the lines that the branch changed must be the same.
         before, now = dict(event.edits), _edits(store, present)
-        lines_differ = set(_differing(before, now))
+        lines_differ = set(differing(before, now))
         paths = sorted(lines_differ.union(path for path in paths if path not in before))
     return Comparison(CHANGED if paths else SAME, paths)
 
 
-def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
+def differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
     return sorted(path for path in one | other if one.get(path) != other.get(path))
 
 

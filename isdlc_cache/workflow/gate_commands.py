@@ -128,14 +128,15 @@ class Shell:
         if all(command.text in self._results for command in commands):
             return []
         self.code = changes.of_branch(store, run)
-        if self.code.left_out:
-            said = f"These untracked files do not count: {join_truncated(self.code.left_out)}."
-            advice = "`git add` any that are part of the work."
-            self._show(f"{said} {advice}\n".encode(errors="backslashreplace"))
         for command in commands:
             if command.text not in self._results:
                 self._results[command.text] = self._run(command)
-        return changes.changed_by_commands(store, run, self.code)
+        after = changes.after_commands(store, run, self.code)
+        if after.left_out:
+            said = f"These untracked files do not count: {join_truncated(after.left_out)}."
+            advice = "`git add` any that are part of the work, and commit none of the others."
+            self._show(f"{said} {advice}\n".encode(errors="backslashreplace"))
+        return changes.differing(self.code.files, after.files)
 
     def _judge(self, phase: str, command: _Command) -> Finding:
         result = self._results[command.text]

@@ -67,7 +67,7 @@ def what_to_commit(store: Store, run: Run) -> str:
         return ""
     phase = gates.phase_of(store, run, last.phase)
     if git.ask(store.root, "check-ignore", "--", store.record_path(run.name)):
-        return "Commit the work, new files too." if phase.runs_tests or not run.is_open else ""
+        return "Commit the work, with its new files." if phase.runs_tests or not run.is_open else ""
     if phase.runs_tests or phase.needs_approval or not run.is_open:
         return f"Commit the work, with {store.definition.folder(run.name)}/."
     return ""
