@@ -9,13 +9,12 @@ from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.errors import IsdlcError
+from isdlc_cache.formats import jsonfile
 from isdlc_cache.formats.text import join_truncated, units
 from isdlc_cache.goals import messages, snapshot
 from isdlc_cache.project import hooklog, interpreter, memo, paths, program
 from isdlc_cache.project.paths import Layout
 from isdlc_cache.system.files import on_path
-from isdlc_cache.workflow import status as workflow_status
-from isdlc_cache.workflow.store import Store
 from isdlc_hooks import instructions, notices
 from isdlc_hooks.hook import Hook
 
@@ -189,17 +188,31 @@ def _workflow_status(hook: Hook, already_sent: list[str]) -> Reply:
         return Reply()
     selected = paths.select(hook.root, hook.session.cwd)
     earlier = markers.identifiers(already_sent).get(markers.WORKFLOW, [])
+    if not earlier and not _may_have_run(selected):
+        return Reply()
+    # The engine takes over 20 ms to import, and most starts have no workflow.
+    from isdlc_cache.workflow import status, store
+
     try:
-        current = workflow_status.own_status(Store(selected))
+        current = status.own_status(store.Store(selected))
     except (IsdlcError, OSError) as error:
         return _report_unreadable(hook, "workflow", error)
     if current:
-        text = escape_markers(workflow_status.for_model(current, hook.cli))
+        text = escape_markers(status.for_model(current, hook.cli))
         tagged = markers.tag(markers.WORKFLOW, text, earlier)
-        return Reply(status=tagged, notices=[workflow_status.headline(current)])
+        return Reply(status=tagged, notices=[status.headline(current)])
     if earlier:
-        return Reply(status=markers.tag(markers.WORKFLOW, workflow_status.ENDED, earlier))
+        return Reply(status=markers.tag(markers.WORKFLOW, status.ENDED, earlier))
     return Reply()
+
+
+def _may_have_run(selected: Layout) -> bool:
+    path = os.path.join(selected.root, selected.state)
+    try:
+        return os.path.lexists(path) and bool(jsonfile.read_object(path).get("active_workflow"))
+    except IsdlcError:
+        # The engine says what is wrong with it.
+        return True
 
 
 def _report_unreadable(hook: Hook, what: str, error: Exception) -> Reply:
