@@ -144,6 +144,7 @@ def adjust(root: str) -> bool:
         plan = Plan(target)
         plan.receipt = copy.deepcopy(plan.finished_receipt())
         refuse_downgrade(plan.receipt, target.receipt)
+        migrations.require_migrated(plan)
         # Today's commands need today's launchers.
         plan_launcher(plan)
         register(plan)

@@ -18,7 +18,7 @@ def run_hooks(machine, event, **fields):
     stdin = json.dumps({"session_id": "one", "cwd": project, "hook_event_name": event, **fields})
     outputs = []
     for command in hooks.commands(machine.project, event, fields.get("source")):
-        words = shlex.split(command.removesuffix("; exit 0"))
+        words = shlex.split(command.splitlines()[-1].removesuffix("; exit 0"))
         words = [word.replace("${CLAUDE_PROJECT_DIR}", project) for word in words]
         result = machine.run(*words, env={"CLAUDE_PROJECT_DIR": project}, stdin=stdin)
         assert result.stderr == ""
