@@ -26,7 +26,8 @@ def handle(hook: Hook, event: Stop) -> Reply:
 
 def _is_in_workflow(hook: Hook) -> bool:
     try:
-        return Store(paths.select(hook.workspace, hook.session.cwd)).run_in_progress is not None
+        store = Store(paths.select(hook.workspace, hook.session.cwd))
+        return bool(store.active_entry if store.is_kept_by_upstream else store.run_in_progress)
     except IsdlcError:
         # The state is damaged, which the session's start has reported.
         return True

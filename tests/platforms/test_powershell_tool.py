@@ -29,5 +29,5 @@ def test_routine_commands_run_and_decisions_are_asked_for_in_auto_mode(machine):
 
     started, *decisions = converse(machine, "claude", "/isdlc quick Add CSV export", model)
     assert not started.asked
-    assert "`isdlc-agent workflow next`" in started.output
+    assert "`isdlc-agent workflow advance`" in started.output
     assert [step.asked for step in decisions] == [True] * 5
