@@ -30,7 +30,8 @@ def judge(store: Store, runner_for: Callable[[Run], gates.Runner | None], base: 
         return Judgement()
     in_git = git.in_repository(store.root)
     judgement = Judgement(commit=(in_git and git.resolve(store.root, "HEAD")) or "")
-    paragraphs, documents, is_alone = [], {}, len(names) == 1
+    documents: dict[str, str] = {}
+    paragraphs, is_alone = [], len(names) == 1
     for name in names:
         try:
             run = _run_named(store, name)
