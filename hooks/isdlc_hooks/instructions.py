@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from isdlc_cache.cache.instructions import Losses, heading, installed_clients
@@ -67,13 +67,16 @@ def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
         touched.update([real, *real.parents])
     due = [(folder, path) for folder, path in places if Path(hook.workspace, folder) in touched]
     reply = _send(hook, due, reply, max_bytes)
-    _note_pending(hook, places)
+    # Without the list, Python starts for each tool call, and nothing is lost.
+    with contextlib.suppress(OSError, IsdlcError):
+        _note_pending(hook, places)
     return reply
 
 
 def _start(hook: Hook, reply: Reply) -> Reply:
     # From here the transcript says what the conversation still has.
-    conversations.discard(_marks(hook))
+    if os.path.isdir(_marks(hook)):
+        conversations.discard(_made_marks(hook))
     if hook.client.name == "codex":
         return _start_codex(hook, reply)
     return reply if hook.client.name == "copilot" else _generate(hook, reply)
@@ -107,9 +110,10 @@ def _start_codex(hook: Hook, reply: Reply) -> Reply:
         else:
             waiting.append((file.folder, file.path))
     if _has_tool_hook(hook):
-        _forget_old_conversations(hook)
-        signing.save(os.path.join(_made_marks(hook), "waiting"), waiting, inside=hook.opened_in)
-        _note_pending(hook, waiting)
+        with contextlib.suppress(OSError, IsdlcError):
+            _forget_old_conversations(hook)
+            signing.save(f"{_made_marks(hook)}/waiting", waiting, inside=hook.opened_in)
+            _note_pending(hook, waiting)
     elif waiting:
         due += waiting
         reply = _with_notice(reply, _UPDATE)
@@ -129,13 +133,13 @@ def _waiting(hook: Hook) -> list[Place]:
     return [(folder, path) for folder, path in stored]
 
 
-def _send(hook: Hook, places: list[Place], reply: Reply, max_bytes: int = 0) -> Reply:
+def _send(hook: Hook, places: Sequence[Place], reply: Reply, max_bytes: int = 0) -> Reply:
     """Read each file now, and add to the reply those that the conversation does not have."""
     if not places:
         return reply
     door = Door(hook.workspace)
     # A resumed, forked or new conversation may have inherited some.
-    known = "\n\n".join([reply.context, *hook.session.history()])
+    known = "\n\n".join([*hook.session.history(), reply.context])
     parts = list(reply.parts)
     for folder, path in places:
         try:
@@ -143,12 +147,14 @@ def _send(hook: Hook, places: list[Place], reply: Reply, max_bytes: int = 0) -> 
         except IsdlcError:
             # It has gone, or is refused and so named in `isdlc context`.
             continue
-        name = f"[isdlc instructions, id {digest(folder + text)[:8]}]"
-        is_first = _claim(hook, digest(name))
-        _claim(hook, digest(folder))
+        opening, version = f"[isdlc instructions {digest(folder + path)[:8]}, id ", digest(text)[:8]
+        _, was_sent, rest = known.rpartition(opening)
         # A file that the root file imports may have come as required reading.
-        if not is_first or (name if folder else text) in known:
+        has_it = rest.startswith(version) if was_sent else not folder and text in known
+        _claim(hook, digest(folder))
+        if not _claim(hook, digest(opening + version)) or has_it:
             continue
+        name = f"{opening}{version}]" + (" This replaces its earlier text." if was_sent else "")
         part = f"{name} {escape_markers(heading(path, folder))}\n\n{text}"
         if not reply._replace(parts=[*parts, part]).fits(max_bytes):
             part = f"{name} Read {escape_markers(path)} again: it is too long to be sent here."
@@ -160,7 +166,7 @@ def _claim(hook: Hook, mark: str) -> bool:
     """Return True only to the first hook that asks, even if several tools run at once."""
     try:
         Path(_made_marks(hook), mark).touch(exist_ok=False)
-    except OSError as error:
+    except (OSError, IsdlcError) as error:
         return not isinstance(error, FileExistsError)
     return True
 
@@ -178,8 +184,8 @@ def _note_pending(hook: Hook, places: Iterable[Place]) -> None:
 
 
 def _marks(hook: Hook) -> str:
-    name = conversations.safe_name(hook.session.id, hook.session.agent_id)
-    return os.path.join(local_dir(hook.opened_in, "touched"), name)
+    name = conversations.safe_name(hook.session.id, hook.session.agent_id, "marks")
+    return os.path.join(hook.opened_in, ".isdlc", "local", "touched", name)
 
 
 def _made_marks(hook: Hook) -> str:

@@ -47,7 +47,7 @@ class Losses:
 
     def remedies(self, clients: Sequence[str]) -> dict[str, str]:
         """Return the files to generate for these clients, as text by path."""
-        wanted = {}
+        wanted: dict[str, str] = {}
         if "claude" in clients:
             wanted |= {_rule_path(file): _rule(file) for file in self.of("claude")}
             if self._imports_agents_file():

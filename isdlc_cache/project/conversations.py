@@ -133,7 +133,7 @@ def _load(path: str) -> list[str] | None:
 
 def forget(root: str, session: str) -> None:
     """Remove all that the hooks kept about a session."""
-    for name in ("sent", "starts"):
+    for name in ("sent", "starts", "touched"):
         folder = os.path.join(root, ".isdlc", "local", name)
         if os.path.isdir(folder) and files.is_inside(folder, root):
             for entry in list(os.scandir(folder)):
