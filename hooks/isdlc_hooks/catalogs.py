@@ -6,6 +6,7 @@ import time
 
 from isdlc_cache.cache import status
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.sources import Sources
 from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers
 from isdlc_cache.project.paths import Layout
@@ -15,7 +16,13 @@ from isdlc_hooks.hook import Hook
 
 def for_hook(hook: Hook, selected: Layout) -> Catalog:
     """Return the current catalog, with our commands spelt as this client's model runs them."""
-    return current(selected, hook.deadline)._replace(cli=hook.cli)
+    catalog = current(selected, hook.deadline)._replace(cli=hook.cli)
+    if not hook.started_in:
+        return catalog
+    # Started in a subfolder, a client loads less: Claude Code drops the root file's imports.
+    loaded = set(hook.client.reading(Sources(selected.root), (), hook.started_in).loaded)
+    native = {key: sorted(loaded.intersection(paths)) for key, paths in catalog.native.items()}
+    return catalog._replace(native=native)
 
 
 def current(selected: Layout, deadline: float) -> Catalog:

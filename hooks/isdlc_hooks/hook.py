@@ -32,6 +32,13 @@ class Hook:
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
 
     @property
+    def started_in(self) -> str:
+        """Return the subfolder that the client was started in, or "" for the root."""
+        folder = os.path.realpath(os.environ.get("ISDLC_STARTED_IN") or self.session.opened_in)
+        is_below = folder.startswith(os.path.join(self.opened_in, ""))
+        return os.path.relpath(folder, self.opened_in).replace(os.sep, "/") if is_below else ""
+
+    @property
     def has_own_install(self) -> bool:
         """A worktree that borrows the main checkout's install has no part in its workflow."""
         return bool(self.root) and self.root == self.workspace

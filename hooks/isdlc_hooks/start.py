@@ -132,7 +132,7 @@ def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     """Reuse the last start's parts while the catalog and the registered hooks are the same."""
     selected = paths.select(hook.root, hook.session.cwd)
     path = memo.local_path(selected, f"startup-{hook.client.name}")
-    saved = memo.Memo(path, selected.root, key=[*hook.limits, hook.cli])
+    saved = memo.Memo(path, selected.root, key=[*hook.limits, hook.cli, hook.started_in])
     is_reusable = not hook.session.agent and event.source != "compact"
     if is_reusable and (stored := saved.load()):
         return _StartupContext(*stored)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import hooks
 from tests.support.machine import write
 
 RULES = "docs/rules.md"
@@ -66,3 +67,13 @@ def test_an_agent_without_the_instruction_files_is_sent_their_imports(machine, p
     assert files_of(machine, "usual") == files_of(machine, "general-purpose") == []
     assert files_of(machine, "Explore") == [RULES]
     assert sorted(files_of(machine, "bare")) == [RULES, "docs/style.md"]
+
+
+@pytest.mark.posix
+def test_a_start_in_a_subfolder_gets_the_import_that_claude_code_drops_there(machine, project):
+    machine.git("init")
+    write(project / "CLAUDE.md", f"@{RULES}\n")
+    write(project / "src/a.py", "")
+    machine.isdlc("init")
+    assert "Use tabs." not in hooks.start(machine)
+    assert "Use tabs." in hooks.start(machine, folder=project / "src")

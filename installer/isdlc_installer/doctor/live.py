@@ -155,7 +155,7 @@ def _verdict(client: Client, arrivals: list[Arrival], agent: str) -> Finding:
     arrived = sum(arrival.arrived for arrival in arrivals)
     message = f"{100 * arrived // max(expected, 1)}% of our text reached {client.title}'s requests."
     if not expected:
-        message = f"This project has nothing to send, so {client.title} was only started."
+        message = f"This project has no documents for our hooks to send to {client.title}."
     elif not agent:
         message += " No agent has a brief to try."
     if arrived == expected:
