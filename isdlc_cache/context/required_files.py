@@ -5,9 +5,9 @@ import posixpath
 import stat
 from functools import partial
 
-from isdlc_cache.context import prose, references
+from isdlc_cache.context import references
 from isdlc_cache.context.builder import CatalogBuilder
-from isdlc_cache.context.door import Origin
+from isdlc_cache.context.door import Origin, is_document
 from isdlc_cache.context.explanation import Refusal
 from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Reference
@@ -177,7 +177,7 @@ class _Resolver:
             self._glob(place) if "*" in place else [f"{place}/{n}" for n in sources.names(place)]
         )
         paths = [p for p in paths if p != source and not references.is_withheld(p, rules)]
-        documents = [path for path in paths if prose.is_document(path) and sources.is_file(path)]
+        documents = [path for path in paths if is_document(path) and sources.is_file(path)]
         if len(documents) > MAX_MATCHES:
             self._not_sent(source, written, f"stands for over {MAX_MATCHES} files", is_quiet=False)
             return []
