@@ -16,7 +16,7 @@ from isdlc_cache.errors import IsdlcError
 from isdlc_cache.project import launchers, paths
 from isdlc_installer import apply, instructions, migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
-from isdlc_installer.plan import Plan
+from isdlc_installer.plan import Change, Plan
 from isdlc_installer.receipt import Receipt, refuse_downgrade
 from isdlc_installer.target import Target
 
@@ -137,8 +137,8 @@ def unregister(plan: Plan, names: Iterable[str]) -> None:
             plan.unpatch(shared.path, migrations.without_earlier_rules(plan, shared).remove)
 
 
-def adjust(root: str) -> bool:
-    """Update an install's hooks to fit its settings and content. Return whether they changed."""
+def adjust(root: str) -> list[Change]:
+    """Update an install's hooks to fit its settings and content. Return the changes."""
     target = Target(Path(root))
     with apply.exclusive(target):
         plan = Plan(target)
@@ -149,7 +149,7 @@ def adjust(root: str) -> bool:
         plan_launcher(plan)
         register(plan)
         apply.install(plan)
-    return bool(plan.changes)
+    return plan.changes
 
 
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:

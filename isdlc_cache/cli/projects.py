@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 
 from isdlc_cache.cache import build, deliveries, hook_counts, report
 from isdlc_cache.cli import output
@@ -90,7 +91,13 @@ def _adjust_hooks(root: str) -> bool:
     from isdlc_installer import registration
 
     try:
-        return registration.adjust(root)
+        changes = registration.adjust(root)
     except IsdlcError as error:
         output.warn(f"the hooks were not adjusted: {error}")
         return False
+    for change in changes:
+        # Standard output may be JSON.
+        print(
+            f"  {change.action}d  {change.path}, to fit the hooks to the context", file=sys.stderr
+        )
+    return bool(changes)
