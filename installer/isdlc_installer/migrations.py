@@ -41,8 +41,10 @@ _DECISIONS = (
 )
 _OTHER_TOOLS = (".cursor", ".github/copilot-instructions.md", ".github/instructions/", ".kiro/")
 # The files that may tell a model to run isdlc.
-_PROMPTS = ("CLAUDE.md", "AGENTS.md", ".claude/agents/**/*.md", ".claude/commands/**/*.md")
-_PROMPTS += (".claude/skills/**/SKILL.md",)
+_PROMPTS = (
+    *("CLAUDE.md", "AGENTS.md"),
+    *(".claude/agents/**/*.md", ".claude/commands/**/*.md", ".claude/skills/**/SKILL.md"),
+)
 
 
 def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:

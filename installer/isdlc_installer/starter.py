@@ -76,8 +76,6 @@ class Survey:
             yield f"Found a constitution ({join_truncated(self.constitutions)})."
 
     def _instructions(self) -> Iterator[str]:
-        if not self._root.is_dir():
-            return
         found = instruction_files.find(Sources(str(self._root)))
         names = [*(file.path for file in found.files), *found.refused]
         names += [name for name in _OTHER_TOOLS_FILES if (self._root / name).exists()]

@@ -72,7 +72,7 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
 
 def in_repository(folder: StrPath) -> bool:
     """Check whether `folder` is in a repository. Return False if git is not installed."""
-    return bool(on_path("git") and ask(folder, "rev-parse", "--git-dir"))
+    return bool(os.path.isdir(folder) and on_path("git") and ask(folder, "rev-parse", "--git-dir"))
 
 
 def raise_if_refused(folder: StrPath) -> None:
@@ -87,6 +87,9 @@ def raise_if_refused(folder: StrPath) -> None:
 
 def top_of_checkout(folder: str) -> str:
     """Return the nearest folder at or above `folder` that has a `.git`, or ""."""
+    # `init` plans for a folder before it makes it.
+    if not os.path.isdir(folder):
+        return ""
     for top in folders_upwards(folder):
         if os.path.exists(os.path.join(top, ".git")):
             return top

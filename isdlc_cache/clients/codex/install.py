@@ -86,7 +86,7 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
 
 def _main_checkout_without_hooks(setup: Setup) -> str:
     """In a linked worktree, return the project's folder in the main checkout if it lacks them."""
-    top = git.top_of_checkout(setup.root) if os.path.isdir(setup.root) else ""
+    top = git.top_of_checkout(setup.root)
     if not top or git.common_folder_of(top) == os.path.realpath(git.git_folder_of(top)):
         return ""
     main = Path(git.common_folder_of(top)).parent / os.path.relpath(setup.root, top)
