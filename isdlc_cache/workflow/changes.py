@@ -364,7 +364,7 @@ def _exclusions(store: Store, run: Run) -> Callable[[str], bool]:
         # An artifact that all runs share, such as a source folder, is part of the code.
         own += [path for path in phase.artifacts if phase.is_review or run.name in path]
     folders = tuple(f"{path.rstrip('/')}/" for path in own)
-    patterns = [".isdlc/*state.json", "*.isdlc-tmp", f"{storage.LOCAL_STEM}*"]
+    patterns = [".isdlc/*state.json", "*.isdlc-tmp", "*.isdlc-tmp", f"{storage.LOCAL_STEM}*"]
     patterns += [f"{home}*/{RECORD}" for home in store.definition.homes]
     project = Path(os.path.relpath(store.root, _top(store))).as_posix()
     prefix = "" if project == "." else f"{project}/"
