@@ -294,10 +294,10 @@ def test_a_ready_request_is_always_the_tested_and_reviewed_commit(machine, proje
     machine.git("worktree", "add", machine.home / "main", "main")
     developer, chance = Developer(machine, hub), random.Random(seed)
     slips = ["edit", "break_it", "add_helper", "commit_tracked", "stash", "unstash", "merge"]
-    for disturbances in (0, 1, 2, 2, 3):
-        actions = [chance.choice(["edit", "add_helper"]), "step", "step", "commit_all", "submit"]
-        if disturbances > 1:
-            actions[3] = chance.choice(["commit_all", "commit_tracked"])
+    for disturbances in (0, 1, 2, 3):
+        # The first submit of each round comes before all of the reviewed work is committed.
+        actions = [chance.choice(["edit", "add_helper"]), "step", "step", "submit"]
+        actions += [chance.choice(["commit_all", "commit_tracked"]), "submit"]
         for _ in range(disturbances):
             actions.insert(chance.randrange(1, len(actions)), chance.choice(slips))
         if not current():
