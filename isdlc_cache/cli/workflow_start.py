@@ -37,6 +37,9 @@ def start(arguments: argparse.Namespace) -> None:
         run = starting.plan(store, arguments.type, description, arguments.name, now, arguments.base)
         is_resumed = run.started_at != now
         _require_commands(store, run)
+        if store.run_from_record and not store.run_from_record.is_open:
+            # A kill, or a teammate, ended it in its record alone, which is about to be left.
+            store.save_state(store.run_from_record)
         # The state is written last: after a kill, the same command finishes the job.
         starting.make_branch(selected.root, run)
         store = Store(selected)
