@@ -42,7 +42,9 @@ def require_asked(arguments: argparse.Namespace, argv: list[str], *, by_launcher
 
 
 def _command_of(arguments: argparse.Namespace) -> tuple[str, str]:
-    _, command, subcommand, *_ = [*getattr(arguments, "typed", "isdlc").split(), "", ""]
+    typed: str = getattr(arguments, "typed", "")
+    command, _, rest = typed.removeprefix("isdlc ").partition(" ")
+    subcommand = rest.partition(" ")[0]
     return command, subcommand
 
 

@@ -76,6 +76,7 @@ def is_for_summary(request):
 @each_client
 def test_the_goal_and_workflow_come_back_within_the_reply_that_compacts(machine, name):
     client = init(machine, name)
+    machine.isdlc("session", "start", GOAL)
     machine.isdlc("workflow", "start", "quick", GOAL)
     machine.isdlc("config", "set", "session.remind", "never")
     if name == "gemini":

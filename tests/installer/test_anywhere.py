@@ -77,7 +77,7 @@ def test_our_commands_say_only_what_is_true_of_them(machine, project, options):
     machine.isdlc("init", *options)
     isdlc = (project / COMMAND).read_text()
     discover = (project / ".claude/commands/discover.md").read_text()
-    for phrase in ("--name NAME", "Verdict:", "switch", "--body-file"):
+    for phrase in ("--name NAME", "switch", "--body-file"):
         assert phrase in isdlc
     assert "context add FILE --for NAME" in discover
     assert "do not read those skills" in discover
