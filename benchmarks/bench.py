@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from isdlc_cache.project import launchers
+from isdlc_cache.base import launchers
 from tests.support import projects, releases
 from tests.support.machine import Machine, write
 

@@ -13,9 +13,9 @@ from functools import partial
 from unittest import mock
 
 from benchmarks.bench import Bench, medians
-from isdlc_cache.livecheck.driver import Turn
-from isdlc_cache.livecheck.server import Request
-from isdlc_cache.project import launchers
+from isdlc_cache.base import launchers
+from isdlc_cache.diagnose.driver import Turn
+from isdlc_cache.diagnose.server import Request
 from tests.support.machine import Machine, write
 from tests.support.other_clients import NAMES, OtherClient
 

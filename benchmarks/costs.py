@@ -9,7 +9,7 @@ from benchmarks import frameworks
 from benchmarks.bench import Bench, set_hooks
 from benchmarks.model import Model, Need, Task, whole_file, work_files
 from benchmarks.totals import Totals, deny_listings, print_costs, total
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.base import frontmatter
 from tests.support.machine import Machine, write
 from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, SETTINGS, config, leaves
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.livecheck.claude_api import Block, agent_call, tool_use
-from isdlc_cache.livecheck.server import Request
+from isdlc_cache.diagnose.claude import Block, agent_call, tool_use
+from isdlc_cache.diagnose.server import Request
 from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine, write
 from tests.support.scripts import is_subagent

@@ -7,11 +7,11 @@ import argparse
 import os
 
 from benchmarks.bench import print_table
-from isdlc_cache.cache import build, deliveries
-from isdlc_cache.cache.deliveries import Delivery
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.clients import table
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.project.paths import Layout
+from isdlc_cache.sources import build, deliveries
+from isdlc_cache.sources.deliveries import Delivery
 
 _HEADER = (
     *("Repository", "Agents, commands", "Served", "Reads saved"),

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 # Every hook imports this package, so the public names load on first use.
 if TYPE_CHECKING:
-    from isdlc_cache.cache.api import CacheResult, rebuild_session_cache
-    from isdlc_cache.errors import IsdlcError
-    from isdlc_cache.stages.api import cached_stage
+    from isdlc_cache.base.errors import IsdlcError
+    from isdlc_cache.pipelines.decorator import cached_stage
+    from isdlc_cache.sources.api import CacheResult, rebuild_session_cache
 
 __version__ = "0.3.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
-    "CacheResult": "cache.api",
-    "IsdlcError": "errors",
-    "cached_stage": "stages.api",
-    "rebuild_session_cache": "cache.api",
+    "CacheResult": "sources.api",
+    "IsdlcError": "base.errors",
+    "cached_stage": "pipelines.decorator",
+    "rebuild_session_cache": "sources.api",
 }
 
 

@@ -1,7 +1,7 @@
 import platformdirs
 import pytest
 
-from isdlc_cache import config
+from isdlc_cache.base import config
 from tests.support import hooks
 from tests.support.machine import snapshot, write
 

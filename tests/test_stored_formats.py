@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache import config
-from isdlc_cache.delegation.jobs import Jobs
-from isdlc_cache.goals.pull_request import pending_requests
-from isdlc_cache.goals.pull_request.description import Summary
-from isdlc_cache.project import launchers
+from isdlc_cache.base import config, launchers
+from isdlc_cache.work.delegation.jobs import Jobs
+from isdlc_cache.work.pull_request import pending_requests
+from isdlc_cache.work.pull_request.description import Summary
 from tests.support import hooks, workflows
 from tests.support.machine import snapshot, write
 

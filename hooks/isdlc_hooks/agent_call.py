@@ -1,14 +1,14 @@
 """The model calls an agent: check the workflow's gates, and add the brief to the agent's prompt."""
 
-from isdlc_cache.agents import briefing
+from isdlc_cache.base import hooklog, paths
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.events import AgentCall, Reply
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.formats.text import canonical
-from isdlc_cache.project import hooklog, paths
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import status
-from isdlc_cache.workflow.status import Ruling
+from isdlc_cache.work import briefing
+from isdlc_cache.work.workflow import status
+from isdlc_cache.work.workflow.status import Ruling
 from isdlc_hooks import catalogs, notices
 from isdlc_hooks.hook import Hook
 

@@ -1,15 +1,15 @@
 """A subagent has started or been compacted: send its brief, unless its prompt already has it."""
 
-from isdlc_cache.agents import briefing
-from isdlc_cache.agents.briefing import Briefing
+from isdlc_cache.base import paths
+from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.base import is_built_in
 from isdlc_cache.clients.events import AgentStart, Reply
 from isdlc_cache.context import briefs, markers, startup
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.errors import Problem
-from isdlc_cache.formats.text import canonical
-from isdlc_cache.project import paths
-from isdlc_cache.workflow import status
+from isdlc_cache.work import briefing
+from isdlc_cache.work.briefing import Briefing
+from isdlc_cache.work.workflow import status
 from isdlc_hooks import agent_call, catalogs, instructions, notices
 from isdlc_hooks.hook import Hook
 

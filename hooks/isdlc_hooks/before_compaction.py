@@ -1,7 +1,7 @@
 """Compaction is about to begin: tell the summariser to keep the goal and its open tasks."""
 
 from isdlc_cache.clients.events import BeforeCompaction, Reply
-from isdlc_cache.goals import messages, snapshot
+from isdlc_cache.work.goals import messages, snapshot
 from isdlc_hooks.hook import Hook
 
 

@@ -4,13 +4,12 @@ import os
 import threading
 import time
 
-from isdlc_cache.cache import status
+from isdlc_cache.base import launchers, processes
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import launchers
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.system import processes
+from isdlc_cache.context.source_files import Sources
+from isdlc_cache.sources import freshness
 from isdlc_hooks.hook import Hook
 
 
@@ -30,7 +29,7 @@ def current(selected: Layout, deadline: float) -> Catalog:
 
     def load() -> None:
         try:
-            results.append(status.current_catalog(selected))
+            results.append(freshness.current_catalog(selected))
         except Exception as error:
             results.append(error)
 

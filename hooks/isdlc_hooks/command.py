@@ -2,9 +2,9 @@
 
 import time
 
+from isdlc_cache.base import paths
 from isdlc_cache.clients.events import Command, Reply
 from isdlc_cache.context import audience, command_context, markers, startup
-from isdlc_cache.project import paths
 from isdlc_hooks import catalogs, notices
 from isdlc_hooks.hook import Hook
 

@@ -2,12 +2,12 @@
 
 import os
 
+from isdlc_cache.base import program
+from isdlc_cache.base.root import checkout_of, find_workspace
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
+from isdlc_cache.context.conversations import Conversation
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.project import program
-from isdlc_cache.project.conversations import Conversation
-from isdlc_cache.project.root import checkout_of, find_workspace
 
 
 class Hook:

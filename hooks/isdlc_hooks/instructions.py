@@ -12,16 +12,15 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from isdlc_cache.cache.instructions import Losses, heading, installed_clients
+from isdlc_cache.base import files, hooklog, signing
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import local_dir
 from isdlc_cache.clients.events import Reply, Touch
-from isdlc_cache.context import generated
+from isdlc_cache.context import conversations, generated
 from isdlc_cache.context.door import Door
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.context.sources import digest
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import conversations, hooklog, signing
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files
+from isdlc_cache.context.source_files import digest
+from isdlc_cache.sources.lost_instructions import Losses, heading, installed_clients
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from isdlc_cache.base import hooklog
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.clients.base import is_built_in
 from isdlc_cache.clients.events import AgentCall, BeforeCompaction, Event, Reply, Stop
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.project import hooklog
 from isdlc_hooks.hook import Hook
 
 _MOST_SHOWN = 2

@@ -2,9 +2,9 @@
 
 import os
 
+from isdlc_cache.base import paths
+from isdlc_cache.base.root import find_workspace
 from isdlc_cache.context import startup
-from isdlc_cache.project import paths
-from isdlc_cache.project.root import find_workspace
 from isdlc_hooks import catalogs
 
 

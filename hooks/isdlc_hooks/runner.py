@@ -6,14 +6,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from isdlc_cache.base import hooklog, jsonfile, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import visible
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Event, Reply, Session
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import visible
-from isdlc_cache.project import hooklog, program
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 

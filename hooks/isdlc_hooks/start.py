@@ -4,17 +4,16 @@ import os
 import sys
 from typing import NamedTuple
 
+from isdlc_cache.base import hooklog, jsonfile, launchers, paths, program, signing
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.files import on_path
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import join_truncated, units
 from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import join_truncated, units
-from isdlc_cache.goals import messages, snapshot
-from isdlc_cache.project import hooklog, interpreter, memo, paths, program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.system.files import on_path
+from isdlc_cache.work.goals import messages, snapshot
 from isdlc_hooks import instructions, notices
 from isdlc_hooks.hook import Hook
 
@@ -60,7 +59,7 @@ def handle(hook: Hook, event: Start) -> Reply:
         if event.key:
             # Otherwise a later turn would send it all again.
             hook.conversation.claim(event.key)
-        interpreter.save_if_missing(hook.opened_in)
+        launchers.save_if_missing(hook.opened_in)
     for_user = [*goal.notices, *workflow.notices, *context.notices]
     if event.is_outdated:
         for_user.append(_OUTDATED)
@@ -72,7 +71,7 @@ def handle(hook: Hook, event: Start) -> Reply:
 def with_brief(hook: Hook, agent: str, reply: Reply) -> Reply:
     """Add what the conversation lacks of the brief of the agent that it runs as."""
     # Most starts run as no agent, and skip these imports.
-    from isdlc_cache.agents import briefing
+    from isdlc_cache.work import briefing
     from isdlc_hooks import agent_start, catalogs
 
     selected = paths.select(hook.root, hook.session.cwd)
@@ -131,8 +130,8 @@ def _with_changed_command_context(
 def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
     """Reuse the last start's parts while the catalog and the registered hooks are the same."""
     selected = paths.select(hook.root, hook.session.cwd)
-    path = memo.local_path(selected, f"startup-{hook.client.name}")
-    saved = memo.Memo(path, selected.root, key=[*hook.limits, hook.cli, hook.started_in])
+    path = signing.local_path(selected, f"startup-{hook.client.name}")
+    saved = signing.Memo(path, selected.root, key=[*hook.limits, hook.cli, hook.started_in])
     is_reusable = not hook.session.agent and event.source != "compact"
     if is_reusable and (stored := saved.load()):
         return _StartupContext(*stored)
@@ -146,8 +145,8 @@ def _load_or_pack(hook: Hook, event: Start) -> _StartupContext:
 def _pack(hook: Hook, event: Start, selected: Layout) -> tuple[_StartupContext, dict[str, str]]:
     """Return the startup context, and the stamps of the files that it came from."""
     # Most starts find their parts stored, and skip these imports.
-    from isdlc_cache.agents import briefing
     from isdlc_cache.context import startup
+    from isdlc_cache.work import briefing
     from isdlc_hooks import agent_start, catalogs
 
     catalog = catalogs.for_hook(hook, selected)
@@ -191,7 +190,7 @@ def _workflow_status(hook: Hook, already_sent: list[str]) -> Reply:
     if not earlier and not _may_have_run(selected):
         return Reply()
     # The engine takes over 20 ms to import, and most starts have no workflow.
-    from isdlc_cache.workflow import status, store
+    from isdlc_cache.work.workflow import status, store
 
     try:
         current = status.own_status(store.Store(selected))

@@ -1,10 +1,10 @@
 """The model has ended a reply: remind it of the open goal, if a reminder is due."""
 
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.events import Reply, Stop
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import reminders
-from isdlc_cache.project import paths, program
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.work.goals import reminders
+from isdlc_cache.work.workflow.store import Store
 from isdlc_hooks.hook import Hook
 
 

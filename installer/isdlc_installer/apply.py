@@ -5,11 +5,10 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from isdlc_cache.base import files, git, launchers, paths
+from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.root import local_dir
 from isdlc_cache.context import generated
-from isdlc_cache.project import interpreter, launchers, paths
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files, git
-from isdlc_cache.system.locks import Lock
 from isdlc_installer import migrations
 from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
@@ -75,14 +74,14 @@ def install(plan: Plan) -> None:
         plan.journal.unlink()
     if not target.is_user:
         generated.sync(str(target.root), plan.generated)
-    interpreter.save(str(target.root))
+    launchers.save(str(target.root))
     migrations.remove_earlier_record(target)
 
 
 def uninstall(plan: Plan) -> None:
     if not plan.target.is_user:
         generated.sync(str(plan.target.root), {})
-    interpreter.remove(str(plan.target.root))
+    launchers.remove(str(plan.target.root))
     for change in plan.changes:
         _make(plan.target, change)
     files.remove(plan.target.receipt)

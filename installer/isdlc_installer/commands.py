@@ -5,14 +5,12 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
+from isdlc_cache.base import files, frontmatter, jsonfile, paths
+from isdlc_cache.base.errors import IN_CODEX
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Registration
-from isdlc_cache.clients.codex.rules import sandbox_advice
-from isdlc_cache.errors import IN_CODEX
-from isdlc_cache.formats import frontmatter, jsonfile
-from isdlc_cache.frameworks.isdlc.locations import COMMAND_FOLDERS
-from isdlc_cache.project import paths
-from isdlc_cache.system import files
+from isdlc_cache.clients.codex_install import sandbox_advice
+from isdlc_cache.sources.frameworks.isdlc_files import COMMAND_FOLDERS
 from isdlc_installer import packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from isdlc_cache.cache import status
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import paths
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files
+from isdlc_cache.base import files, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import local_dir
+from isdlc_cache.sources import freshness
 from isdlc_installer.plan import Change
 from isdlc_installer.receipt import fingerprint
 from isdlc_installer.target import Target
@@ -20,7 +19,7 @@ def named_by_build(target: Target) -> list[str]:
         return []
     root = str(target.root)
     try:
-        names = [one.path for one in status.check(paths.select(root, root)).upcoming.problems]
+        names = [one.path for one in freshness.check(paths.select(root, root)).upcoming.problems]
     except IsdlcError as error:
         names = [error.path or ""]
     inside = [name for name in dict.fromkeys(names) if target.may_touch(target.root / name)]

@@ -4,15 +4,12 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isdlc_cache import config
+from isdlc_cache.base import config, config_edit, files, git, jsonfile, paths
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.frameworks.isdlc.defaults import DOCS_HOME
-from isdlc_cache.goals import storage
-from isdlc_cache.project import config_edit, paths
-from isdlc_cache.system import files, git
+from isdlc_cache.sources.frameworks.isdlc_files import DOCS_HOME
+from isdlc_cache.work.goals import storage
 from isdlc_installer import (
     checkers,
     commands,

@@ -2,11 +2,11 @@
 
 import tomllib
 
-from isdlc_cache.cache.instructions import Losses
+from isdlc_cache.base import files
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import generated
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.system import files
+from isdlc_cache.sources.lost_instructions import Losses
 from isdlc_installer.plan import GITIGNORE_BLOCK, Plan
 
 _CODEX_CONFIG = ".codex/config.toml"

@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter, jsonfile
-from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
-from isdlc_cache.project import paths
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.skills import manifest
-from isdlc_cache.system import files
+from isdlc_cache.base import files, frontmatter, jsonfile, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.sources import skill_manifest
+from isdlc_cache.sources.frameworks import isdlc_files as isdlc_layout
 from isdlc_installer.plan import Plan
 
 _LOOKUPS = ("path_lookup", "skill_paths")
@@ -27,7 +25,7 @@ def migrate(plan: Plan) -> None:
             plan.patch(path, jsonfile.update(data, kept), _restore_lookups)
     for member, path in _external_manifests(root):
         data = plan.read(path) or b""
-        listed = manifest.parse(data, path)
+        listed = skill_manifest.parse(data, path)
         unsourced = {name: e for name, e in listed.entries().items() if not e.get("source")}
         for name, entry in unsourced.items():
             entry["source"] = _infer_source(member, name, entry)
@@ -62,9 +60,9 @@ def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:
     if entry.get("sourcePhase") or str(entry.get("skill_id")).startswith("PROJ-"):
         return "discover"
     try:
-        if name in manifest.locked_names(member.root) or "skills.sh" in str(entry.get("url")):
+        if name in skill_manifest.locked_names(member.root) or "skills.sh" in str(entry.get("url")):
             return "skills.sh"
-        path = Path(member.root, manifest.skill_path(member, name, entry))
+        path = Path(member.root, skill_manifest.skill_path(member, name, entry))
         fields = frontmatter.split(files.read_text(path))[0]
     except IsdlcError:
         # The build that follows reports what is wrong with it.

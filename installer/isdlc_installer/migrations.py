@@ -8,20 +8,16 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache import config
-from isdlc_cache.cache import build
+from isdlc_cache.base import config, files, jsoncomments, jsonfile, launchers, paths, program
+from isdlc_cache.base.config import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import join_truncated
+from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import SharedFile
-from isdlc_cache.clients.shared import editor
-from isdlc_cache.context import choices
-from isdlc_cache.context.explanation import MAIN
+from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.items import ALL
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsoncomments, jsonfile
-from isdlc_cache.formats.sections import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.frameworks.isdlc import defaults, locations, skills
-from isdlc_cache.project import launchers, paths, program
-from isdlc_cache.system import files
+from isdlc_cache.sources import build, choices
+from isdlc_cache.sources.frameworks import isdlc_files, isdlc_skills
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 from isdlc_installer.receipt import FORMAT, fingerprint
 from isdlc_installer.target import Target
@@ -62,7 +58,7 @@ def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:
     def remove(data: bytes, original: bytes | None) -> bytes | None:
         if _has_earlier_rules(data):
             data = _remove_rules(data, _earlier_rules(), original)
-            if original is None and not editor.parse(data, shared.path):
+            if original is None and not hookfile.parse(data, shared.path):
                 return None
         return shared.remove(data, original)
 
@@ -92,8 +88,8 @@ def migrate_starter(plan: Plan) -> None:
     if not plan.installed or _format(plan) >= FORMAT:
         return
     places, configs = {}, {}
-    for section, name in locations.CONFIG_FILES.items():
-        path = places[section] = f"{locations.CONFIG_FOLDERS[0]}/{name}"
+    for section, name in isdlc_files.CONFIG_FILES.items():
+        path = places[section] = f"{isdlc_files.CONFIG_FOLDERS[0]}/{name}"
         if data := plan.read(path):
             configs[section] = jsonfile.parse_object(files.decode(data, path), path)
     before = copy.deepcopy(configs)
@@ -111,7 +107,7 @@ def migrate_starter(plan: Plan) -> None:
 def is_persona_left_behind(plan: Plan, path: str) -> bool:
     """Check whether the user edited or deleted this persona in `.claude/agents`, its old place."""
     folder, _, name = path.rpartition("/")
-    if folder != locations.PERSONA_FOLDER or plan.read(path) is not None:
+    if folder != isdlc_files.PERSONA_FOLDER or plan.read(path) is not None:
         return False
     former = f".claude/agents/persona-{name}"
     if plan.read(former) is not None:
@@ -132,21 +128,21 @@ def remove_earlier_record(target: Target) -> None:
 
 def _add_change_type(configs: dict[str, Any]) -> None:
     """Add the workflow type `change` to whichever of the starter's configs lacks it."""
-    built_in = defaults.configs()
-    home = defaults.written_home(configs.get(ARTIFACT_PATHS))
-    defaults.move_artifacts(built_in[ARTIFACT_PATHS], home)
-    change = built_in[WORKFLOW_CONFIG]["workflows"][defaults.USUAL_TYPE]
+    built_in = isdlc_files.configs()
+    home = isdlc_files.written_home(configs.get(ARTIFACT_PATHS))
+    isdlc_files.move_artifacts(built_in[ARTIFACT_PATHS], home)
+    change = built_in[WORKFLOW_CONFIG]["workflows"][isdlc_files.USUAL_TYPE]
     workflows = jsonfile.members(configs, WORKFLOW_CONFIG, "workflows")
-    theirs = workflows.setdefault(defaults.USUAL_TYPE, change)
+    theirs = workflows.setdefault(isdlc_files.USUAL_TYPE, change)
     if jsonfile.lookup(theirs, "phases") != change["phases"]:
         return
     # A phase that one of the user's own workflows has is theirs, with the gates that it has.
     taken: set[str] = set()
     for name, workflow in workflows.items():
-        if name != defaults.USUAL_TYPE:
+        if name != isdlc_files.USUAL_TYPE:
             taken.update(jsonfile.strings(jsonfile.lookup(workflow, "phases")))
     for section in (ITERATION_REQUIREMENTS, ARTIFACT_PATHS):
-        key = defaults.PHASE_TABLES[section]
+        key = isdlc_files.PHASE_TABLES[section]
         table = jsonfile.members(configs, section).setdefault(key, {})
         for phase, entry in built_in[section][key].items():
             if phase in change["phases"] and phase not in taken and isinstance(table, dict):
@@ -159,7 +155,7 @@ def _keep_skills_of_edited_agents(plan: Plan) -> None:
         if not path.endswith("/SKILL.md") or path in plan.receipt.files:
             continue
         data = plan.read(path) or b""
-        _, owner, _ = skills.parse(data.decode(errors="replace")) or ("", "", "")
+        _, owner, _ = isdlc_skills.parse(data.decode(errors="replace")) or ("", "", "")
         if not plan.is_unedited(path) or not owner.replace("-", "").isalnum():
             continue
         agent_path = f".claude/agents/{owner}.md"
@@ -226,7 +222,7 @@ def _has_earlier_rules(data: bytes) -> bool:
 def _remove_rules(data: bytes, rules: set[str], original: bytes | None) -> bytes:
     """Take `rules` out of a settings file, except those that it had before the install."""
     try:
-        before, theirs = editor.parse(data, None), editor.parse(original, None)
+        before, theirs = hookfile.parse(data, None), hookfile.parse(original, None)
     except IsdlcError:
         # The edit that follows names the fault.
         return data

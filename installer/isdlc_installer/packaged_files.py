@@ -7,10 +7,10 @@ from functools import cached_property
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-from isdlc_cache.frameworks.isdlc import defaults
-from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
-from isdlc_cache.project import docs_site, launchers, paths
-from isdlc_cache.system import files
+from isdlc_cache.base import files, launchers, paths
+from isdlc_cache.base import paths as docs_site
+from isdlc_cache.sources.frameworks import isdlc_files
+from isdlc_cache.sources.frameworks import isdlc_files as isdlc_layout
 
 COMMANDS = ("isdlc.md", "discover.md")
 STARTER_MARK = b"isdlc starter"
@@ -87,8 +87,8 @@ class Templates:
         packaged = Path(__file__).parent / "starter"
         yield self.constitution, (packaged / "docs/constitution.md").read_text("utf-8").encode()
         for name in isdlc_layout.CONFIG_FILES.values():
-            text = Path(defaults.CONFIG_FOLDER, name).read_text("utf-8")
-            text = text.replace(defaults.DOCS_HOME, self._home)
+            text = Path(isdlc_files.CONFIG_FOLDER, name).read_text("utf-8")
+            text = text.replace(isdlc_files.DOCS_HOME, self._home)
             yield f"{isdlc_layout.CONFIG_FOLDERS[0]}/{name}", text.encode()
         for name in COMMANDS:
             text = self.command(name, with_starter=True)
@@ -108,7 +108,7 @@ class Templates:
 
     @cached_property
     def _home(self) -> str:
-        return defaults.home_for_new_runs(defaults.DOCS_HOME, "", self._exists)
+        return isdlc_files.home_for_new_runs(isdlc_files.DOCS_HOME, "", self._exists)
 
     def _exists(self, path: str) -> bool:
         return (self._root / files.name_as_saved(self._root, path)).exists()
@@ -117,7 +117,7 @@ class Templates:
         text = resource.read_text("utf-8")
         if "{{suggestions}}" in text:
             text = text.replace("{{suggestions}}", self.render("suggestions.md").strip())
-        text = re.sub(r"{{phase (\S+)}}", lambda match: defaults.instructions(match[1]), text)
+        text = re.sub(r"{{phase (\S+)}}", lambda match: isdlc_files.instructions(match[1]), text)
         text = text.replace("{{home}}", self._home).replace("{{constitution}}", self.constitution)
         text = text.replace("{{agents}}", self._first_existing(isdlc_layout.AGENT_FOLDERS))
         return text.replace("{{files}}", self._file_table()) if "{{files}}" in text else text

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter
-from isdlc_cache.system import files
+from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_installer import receipt as receipts
 from isdlc_installer.receipt import Backups, Receipt, fingerprint
 from isdlc_installer.target import Target

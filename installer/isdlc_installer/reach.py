@@ -9,10 +9,9 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from isdlc_cache.base import git, launchers, paths, processes, program, signing
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.project import interpreter, launchers, paths, program, signing
-from isdlc_cache.system import git, programs
 from isdlc_installer.receipt import Receipt
 
 
@@ -27,7 +26,7 @@ def obstacles(setup: Setup, receipt: Receipt, *, may_write: bool = False) -> Ite
         yield Finding("warning", "home", message, "Set HOME to a folder that you can write.")
     if setup.is_user:
         return
-    if inside := interpreter.paths_inside(setup.root, interpreter.values(interpreter.record())):
+    if inside := launchers.paths_inside(setup.root, launchers.values(launchers.record())):
         message = (
             f"isdlc is installed inside the project ({inside[0]}), so a sandboxed command can"
             " change what the hooks run outside the sandbox."
@@ -42,7 +41,7 @@ def sh_program(clients: Sequence[str]) -> str:
     """Return the sh in which some client runs our hooks, or "" if all of them use PowerShell."""
     if sys.platform != "win32":
         return launchers.PROGRAMS["sh"]
-    return programs.git_bash() if table.DEFAULT in clients else ""
+    return processes.git_bash() if table.DEFAULT in clients else ""
 
 
 def in_powershell(setup: Setup, clients: Sequence[str]) -> list[str]:

@@ -12,11 +12,9 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from isdlc_cache import __version__
+from isdlc_cache.base import files, jsonfile, launchers
+from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.clients import table
-from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import launchers
-from isdlc_cache.system import files
 from isdlc_installer.target import Target
 
 FORMAT = 4

@@ -6,14 +6,13 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from isdlc_cache import config
-from isdlc_cache.cache import build, hook_counts, status
+from isdlc_cache.base import config, launchers, paths
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import SourceLimitError
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import launchers, paths
+from isdlc_cache.context.source_files import SourceLimitError
+from isdlc_cache.sources import build, deliveries, freshness
 from isdlc_installer import apply, instructions, migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Change, Plan
@@ -163,7 +162,7 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     try:
         for catalog in _catalogs(plan, personal=personal):
             planned = catalog._replace(options=catalog.options._replace(delivery=delivery))
-            counts += [hook_counts.needed(planned, client) for client in limited]
+            counts += [deliveries.needed(planned, client) for client in limited]
     except SourceLimitError:
         return _FALLBACK_COUNTS
     return functools.reduce(HookCounts.covering, counts)
@@ -176,7 +175,7 @@ def _catalogs(plan: Plan, *, personal: bool) -> Iterator[Catalog]:
     for member in paths.members(root) or [""]:
         selected = paths.select(root, root, member)
         if is_as_stored:
-            yield status.check(selected).upcoming
+            yield freshness.check(selected).upcoming
         else:
             yield build.compile_index(selected, personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):

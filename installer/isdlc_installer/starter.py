@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from isdlc_cache.cache import status
+from isdlc_cache.base import config, files, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.context import instruction_files
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.sources import SourceLimitError, Sources
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import sections
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.frameworks.isdlc import locations as isdlc_layout
-from isdlc_cache.project import paths
-from isdlc_cache.system import files
+from isdlc_cache.context.source_files import SourceLimitError, Sources
+from isdlc_cache.sources import freshness
+from isdlc_cache.sources.frameworks import isdlc_files as isdlc_layout
 from isdlc_installer import migrations, packaged_files
 from isdlc_installer.packaged_files import Templates
 from isdlc_installer.plan import Plan
@@ -61,11 +59,11 @@ class Survey:
             items = self._catalog.items
         except SourceLimitError:
             return []
-        return sorted({item.path for item in items if item.section.name == sections.CONSTITUTION})
+        return sorted({item.path for item in items if item.section.name == config.CONSTITUTION})
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return status.check(paths.select(str(self._root), str(self._root))).upcoming
+        return freshness.check(paths.select(str(self._root), str(self._root))).upcoming
 
     def _frameworks(self) -> Iterator[str]:
         for title, marker, note in self._catalog.frameworks:

@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache.errors import READ_ONLY_REMEDY, IsdlcError
-from isdlc_cache.project import claude_files, launchers
-from isdlc_cache.system import files, git
+from isdlc_cache.base import claude_files, files, git, launchers
+from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,18 @@ import argparse
 import os
 import shlex
 
-from isdlc_cache.agents import briefing
-from isdlc_cache.cache import deliveries, recipients, report, status
+from isdlc_cache.base.errors import IsdlcError, Problem, suggest
+from isdlc_cache.base.paths import CACHE
+from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import output, paging, parsing, projects
 from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
-from isdlc_cache.context import required_files, startup
+from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.errors import IsdlcError, Problem, suggest
-from isdlc_cache.formats.text import canonical
-from isdlc_cache.project.paths import CACHE
+from isdlc_cache.sources import deliveries, recipients, report, required_files
+from isdlc_cache.sources import freshness as status
+from isdlc_cache.work import briefing
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20

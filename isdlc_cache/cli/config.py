@@ -5,18 +5,16 @@ import json
 import os
 from pathlib import Path
 
-from isdlc_cache import config
-from isdlc_cache.cache import status
+from isdlc_cache.base import config, config_edit, files, paths
+from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.root import find_project, find_workspace, local_dir
+from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, usual_client
-from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.formats.text import canonical
-from isdlc_cache.project import config_edit, paths
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import find_project, find_workspace, local_dir
-from isdlc_cache.system import files
-from isdlc_cache.system.locks import Lock
-from isdlc_cache.workflow.definition import Definition
+from isdlc_cache.sources import freshness
+from isdlc_cache.work.workflow.definition import Definition
 from isdlc_installer import registration
 from isdlc_installer.target import Target
 
@@ -86,7 +84,7 @@ def _check_agents(selected: Layout, agents: dict[str, str]) -> None:
     """Refuse a misspelt phase, which would stop every workflow. An agent may be written later."""
     definition = Definition(selected.root)
     phases = {phase for name in definition.types for phase in definition.phases_of(name)}
-    known = [agent.name for agent in status.check(selected).upcoming.agents.values()]
+    known = [agent.name for agent in freshness.check(selected).upcoming.agents.values()]
     known += usual_client(selected.root).built_in_agents
     for phase, name in agents.items():
         if phase not in phases:

@@ -6,25 +6,22 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from isdlc_cache import config
-from isdlc_cache.cache import build, deliveries, recipients, savings
-from isdlc_cache.cache.deliveries import Delivery
+from isdlc_cache.base import config, files, globs, paths
+from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.root import find_workspace, local_dir
+from isdlc_cache.base.text import canonical, join_truncated
 from isdlc_cache.cli import context_report, instructions_report, output, parsing, projects
 from isdlc_cache.cli.context_report import Commands, Findings
 from isdlc_cache.cli.instructions_report import Report
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context import audience, choices
-from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context import audience
+from isdlc_cache.context.catalog import MAIN, Catalog, Explanation, merged
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.context.explanation import MAIN, Explanation, merged
-from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.formats.text import canonical, join_truncated
-from isdlc_cache.project import paths
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import find_workspace, local_dir
-from isdlc_cache.system import files, globs
-from isdlc_cache.system.locks import Lock
+from isdlc_cache.sources import build, choices, deliveries, recipients, savings
+from isdlc_cache.sources.deliveries import Delivery
 from isdlc_installer.target import Target
 
 _USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]

@@ -5,18 +5,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from isdlc_cache.cache import savings
-from isdlc_cache.cache.deliveries import AGENT, COMMAND, Delivery
-from isdlc_cache.cache.instructions import Losses
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import canonical, join_truncated
 from isdlc_cache.cli import output
 from isdlc_cache.cli.context_report import Findings
 from isdlc_cache.cli.instructions_report import Report
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import canonical, join_truncated
-from isdlc_cache.livecheck import driver, instructions, measure
-from isdlc_cache.livecheck.replica import Definition, Original
+from isdlc_cache.diagnose import driver, instructions, measure
+from isdlc_cache.diagnose.replica import Definition, Original
+from isdlc_cache.sources import savings
+from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
+from isdlc_cache.sources.lost_instructions import Losses
 
 # The user's own memory files, from the home folder.
 _PERSONAL = {

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from isdlc_cache.cache import savings
-from isdlc_cache.cache.deliveries import AGENT, COMMAND, Delivery
-from isdlc_cache.cache.savings import Saving
+from isdlc_cache.base import program
+from isdlc_cache.base.text import join_truncated, tokens
 from isdlc_cache.cli import output
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.explanation import MAIN, Explanation, Refusal, Suggestion
-from isdlc_cache.formats.text import join_truncated, tokens
-from isdlc_cache.project import program
+from isdlc_cache.context.catalog import MAIN, Explanation, Refusal, Suggestion
+from isdlc_cache.sources import savings
+from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
+from isdlc_cache.sources.savings import Saving
 
 # How many entries a list shows. With a recipient's name, it shows all.
 _MOST = 6

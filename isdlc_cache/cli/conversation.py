@@ -1,9 +1,9 @@
 """Finds the conversation whose model is running the current command, and how it runs isdlc."""
 
+from isdlc_cache.base import program
 from isdlc_cache.clients import table
-from isdlc_cache.clients.codex.rules import sandbox_advice
-from isdlc_cache.goals.reminders import UNNAMED, conversation_key
-from isdlc_cache.project import program
+from isdlc_cache.clients.codex_install import sandbox_advice
+from isdlc_cache.work.goals.reminders import UNNAMED, conversation_key
 
 
 def running_conversation() -> str:

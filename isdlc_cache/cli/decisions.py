@@ -3,9 +3,9 @@
 import argparse
 import shlex
 
+from isdlc_cache.base import program
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import program
 
 
 def require_routine(arguments: argparse.Namespace, argv: list[str]) -> None:

@@ -5,20 +5,17 @@ import os
 import sys
 from dataclasses import asdict
 
-from isdlc_cache import config
-from isdlc_cache.cache import status
+from isdlc_cache.base import config, git, paths
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.items import ALL
-from isdlc_cache.delegation import endpoint, worker, worktrees
-from isdlc_cache.delegation.jobs import Job, Jobs
-from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.formats import sections
-from isdlc_cache.formats.text import clip, join_truncated, one_line
-from isdlc_cache.project import paths
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.system import git
+from isdlc_cache.sources import freshness
+from isdlc_cache.work.delegation import copies, endpoint, worker
+from isdlc_cache.work.delegation.jobs import Job, Jobs
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -90,8 +87,8 @@ def _knowledge(folder: str) -> tuple[str, list[Problem]]:
     root = find_workspace(folder)
     if not os.path.isdir(os.path.join(root, ".isdlc")):
         return "", []
-    catalog = status.current_catalog(paths.select(root, folder))
-    wanted = (sections.CONSTITUTION, sections.EXTERNAL_SKILLS)
+    catalog = freshness.current_catalog(paths.select(root, folder))
+    wanted = (config.CONSTITUTION, config.EXTERNAL_SKILLS)
     shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
     brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))
     return brief.text(), [*catalog.problems, *brief.problems()]
@@ -116,7 +113,7 @@ def _status(arguments: argparse.Namespace) -> None:
 def _diff(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     job = jobs.find(arguments.id)
-    text, held_back = worktrees.diff(jobs, job)
+    text, held_back = copies.diff(jobs, job)
     if held_back:
         names = join_truncated(held_back)
         output.warn(f"these are ignored or private, so they are not shown or merged: {names}.")
@@ -127,7 +124,7 @@ def _diff(arguments: argparse.Namespace) -> None:
 def _accept(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     job = jobs.find(arguments.id)
-    changed = worktrees.accept(jobs, job)
+    changed = copies.accept(jobs, job)
     if jobs.leftovers(job).exists():
         output.warn(f"ignored or private files were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {join_truncated(changed) or 'no changes'}."
@@ -137,7 +134,7 @@ def _accept(arguments: argparse.Namespace) -> None:
 def _discard(arguments: argparse.Namespace) -> None:
     jobs = _jobs(arguments)
     job = jobs.find(arguments.id)
-    worktrees.discard(jobs, job)
+    copies.discard(jobs, job)
     output.report(arguments.json, _fields(jobs, job), f"Discarded {job.id}.")
 
 

@@ -8,16 +8,15 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache.base import files, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
-from isdlc_cache.discovery.scan import Findings, gate_commands, scan
-from isdlc_cache.discovery.writing import WrittenSkill, save_notes, write_skills
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
-from isdlc_cache.project import program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.skills import manifest
-from isdlc_cache.system import files
+from isdlc_cache.sources import skill_manifest
+from isdlc_cache.sources.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.sources.project_skills import WrittenSkill, save_notes, write_skills
+from isdlc_cache.sources.scan import Findings, gate_commands, scan
 
 _MAX_NOTES_BYTES = 200_000
 
@@ -58,7 +57,7 @@ def _discover(arguments: argparse.Namespace) -> None:
 
 
 def _manifest_bytes(selected: Layout) -> bytes:
-    path = manifest.find(selected)
+    path = skill_manifest.find(selected)
     return files.read_bytes(path) if os.path.exists(path) else b""
 
 
@@ -67,7 +66,7 @@ def _manifest_write(selected: Layout, before: bytes) -> dict[str, str]:
     action = "unchanged"
     if _manifest_bytes(selected) != before:
         action = "updated" if before else "created"
-    path = Path(os.path.relpath(manifest.find(selected), selected.root)).as_posix()
+    path = Path(os.path.relpath(skill_manifest.find(selected), selected.root)).as_posix()
     return {"path": path, "action": action}
 
 

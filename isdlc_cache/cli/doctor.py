@@ -4,10 +4,10 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.root import find_project, find_workspace
 from isdlc_cache.cli import installing, output, parsing
-from isdlc_cache.project import paths, program
-from isdlc_cache.project.root import find_project, find_workspace
-from isdlc_installer.doctor.checks import Report, examine
+from isdlc_installer.doctor import Report, examine
 from isdlc_installer.target import Target
 
 

@@ -3,21 +3,19 @@
 import os
 from pathlib import Path
 
-from isdlc_cache import config
-from isdlc_cache.cache import build, deliveries
+from isdlc_cache.base import config, paths, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.cli import output, projects
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.explanation import Explanation
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import clip, one_line
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.project import paths, program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.workflow import gates, instructions, status
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.context.catalog import Catalog, Explanation
+from isdlc_cache.sources import build, deliveries
+from isdlc_cache.work.goals.goal import Goal
+from isdlc_cache.work.workflow import gates, instructions, status
+from isdlc_cache.work.workflow.store import Store
 from isdlc_installer.install import plan_install
 from isdlc_installer.target import Target
 

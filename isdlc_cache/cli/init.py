@@ -4,14 +4,13 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from isdlc_cache import config
-from isdlc_cache.cache import recipients, report, status
+from isdlc_cache.base import config, launchers, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_workspace
 from isdlc_cache.cli import first_screen, installing, output, parsing
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import launchers, paths
-from isdlc_cache.project.root import find_workspace
+from isdlc_cache.sources import freshness, recipients, report
 from isdlc_installer.install import Choices
 from isdlc_installer.receipt import SCOPES
 from isdlc_installer.target import Target
@@ -60,7 +59,7 @@ def _init(arguments: argparse.Namespace) -> None:
 def _advise_on_delivery(root: str, client: Client) -> None:
     # The rebuild has reported any error.
     with suppress(IsdlcError):
-        catalog = status.check(paths.select(root, root)).upcoming
+        catalog = freshness.check(paths.select(root, root)).upcoming
         if advice := report.delivery_advice(catalog, client):
             output.advise(advice)
         if absent := recipients.absent_agents(catalog, client):

@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_project
 from isdlc_cache.cli import output
 from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.clients import table
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import paths, program
-from isdlc_cache.project.root import find_project
 from isdlc_installer import apply
 from isdlc_installer.install import Choices, plan_install
 from isdlc_installer.plan import Change, Plan

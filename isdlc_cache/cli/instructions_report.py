@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from isdlc_cache.cache import deliveries, instructions
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import output, projects
 from isdlc_cache.clients import arrivals, ignored_definitions, table
 from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival
@@ -14,7 +14,7 @@ from isdlc_cache.clients.base import Client, Finding
 from isdlc_cache.context import instruction_files
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.instruction_files import RULE
-from isdlc_cache.formats.text import join_truncated
+from isdlc_cache.sources import deliveries, lost_instructions
 
 _WORDS = {START: "at the start", TOUCH: "on first read", CUT: "cut short"}
 # A longer table, or a longer list, is summed up.
@@ -64,7 +64,7 @@ class Report:
             unlisted = ignored_definitions.unlisted_skills(sources, client)
             self.columns.append(Column(client, client.name in installed, rows, ignored, unlisted))
         lost = [row for column in self.columns for row in column.unserved]
-        served = instructions.served(root, lost) if lost else set()
+        served = lost_instructions.served(root, lost) if lost else set()
         for column in self.columns:
             if column.is_installed:
                 column.served = {path for path, name in served if name == column.client.name}
@@ -96,7 +96,7 @@ def as_json(report: Report) -> dict[str, Any]:
             path = row.file.path
             fields = {"file": path, "client": name, "arrives": row.arrives}
             live = {} if column.measured is None else {"measured": column.measured.get(path)}
-            fix = _fix(column, row) or instructions.limit(row) or None
+            fix = _fix(column, row) or lost_instructions.limit(row) or None
             rows.append({**fields, "served": path in column.served, "fix": fix, **live})
         for one in column.ignored:
             ignored.append({"file": one.path, "client": name, "reason": one.reason, "fix": one.fix})
@@ -169,7 +169,7 @@ def _remarks(columns: Sequence[Column]) -> Iterable[str]:
     for column in columns:
         for row in column.rows:
             is_marked = row.is_lost and not column.is_installed
-            if remark := ("" if is_marked else _fix(column, row)) or instructions.limit(row):
+            if remark := ("" if is_marked else _fix(column, row)) or lost_instructions.limit(row):
                 files.setdefault(remark, {})[row.file.path] = None
         for path in column.unlisted_skills:
             files.setdefault(_skill_fix(column.client), {})[posixpath.dirname(path)] = None
@@ -188,7 +188,9 @@ def _fix(column: Column, row: Arrival) -> str:
         return f"Run `{_init_command([column.client])}`."
     if row.is_lost:
         own = column.client.own_files[0]
-        return instructions.limit(row) or f"Put its text into the {own} beside it, for {title}."
+        return (
+            lost_instructions.limit(row) or f"Put its text into the {own} beside it, for {title}."
+        )
     if row.arrives == TWICE:
         return f"{title} also gets it by an import or a copy. Keep one file, and link to it."
     if file.kind == RULE:

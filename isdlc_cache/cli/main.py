@@ -8,9 +8,9 @@ import sys
 from importlib import import_module
 
 from isdlc_cache import __version__
+from isdlc_cache.base import launchers, program
+from isdlc_cache.base.errors import IsdlcError, from_os_error, suggest
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.errors import IsdlcError, from_os_error, suggest
-from isdlc_cache.project import launchers, program
 
 # Only the chosen command's module is imported. Its `register` is called, or the function named.
 COMMANDS = {

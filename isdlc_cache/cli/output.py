@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from isdlc_cache.formats.text import visible
-from isdlc_cache.project import program
+from isdlc_cache.base import program
+from isdlc_cache.base.text import visible
 
 _DEFAULT_WIDTH = 100
 # A command in backticks counts as one word, so that it can be copied.

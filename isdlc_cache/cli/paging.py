@@ -4,7 +4,7 @@ import argparse
 
 from isdlc_cache.cli import parsing
 from isdlc_cache.clients import table
-from isdlc_cache.context import splitting
+from isdlc_cache.context import packing
 
 
 def add_flag(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def shown(arguments: argparse.Namespace, text: str, command: str) -> str:
     tools = table.shell_tools()
     if arguments.page:
         most_bytes = min((tool.page_bytes for tool in tools if tool.page_bytes), default=0)
-        return splitting.page(text, arguments.page, command, most_bytes)
+        return packing.page(text, arguments.page, command, most_bytes)
     if not arguments.json and any(tool.needs_pages for tool in tools):
-        return splitting.page(text, 1, command)
+        return packing.page(text, 1, command)
     return text

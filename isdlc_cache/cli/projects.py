@@ -4,7 +4,10 @@ import argparse
 import os
 import sys
 
-from isdlc_cache.cache import build, deliveries, hook_counts, report
+from isdlc_cache.base import jsonfile, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.root import find_project
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, SizeLimited
@@ -12,11 +15,7 @@ from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.startup import Startup
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import paths
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import find_project
+from isdlc_cache.sources import build, deliveries, report
 
 
 def select(arguments: argparse.Namespace) -> Layout:
@@ -80,7 +79,7 @@ def _has_wrong_hook_counts(root: str, catalog: Catalog, default_start: Startup) 
         registered = client.registered(root) if isinstance(client, SizeLimited) else None
         if registered and registered.start:
             start = default_start if client.name == table.DEFAULT else None
-            if registered != hook_counts.needed(catalog, client, start=start):
+            if registered != deliveries.needed(catalog, client, start=start):
                 return True
     return False
 

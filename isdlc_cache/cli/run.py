@@ -10,13 +10,12 @@ from functools import partial
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from isdlc_cache import config
+from isdlc_cache.base import config, program
+from isdlc_cache.base.root import find_workspace
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import definition
 from isdlc_cache.pipelines.runner import Runner, StageResult
-from isdlc_cache.project import program
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.stages.store import Store
+from isdlc_cache.pipelines.store import Store
 
 _PREDICTIONS = {"hit": "hit", "miss": "would run", "uncached": "would run", "unknown": "may run"}
 

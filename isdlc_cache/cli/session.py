@@ -3,18 +3,17 @@
 import argparse
 from pathlib import Path
 
+from isdlc_cache.base import git
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output, parsing, submitting, workflow_shared
 from isdlc_cache.cli.conversation import running_conversation
-from isdlc_cache.delegation import endpoint
-from isdlc_cache.discovery.scan import language_of
-from isdlc_cache.discovery.tree import Tree
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import editing, state, storage
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.pull_request import pending_requests
-from isdlc_cache.goals.snapshot import RECENT
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.system import git
+from isdlc_cache.sources.scan import Tree, language_of
+from isdlc_cache.work.delegation import endpoint
+from isdlc_cache.work.goals import editing, state, storage
+from isdlc_cache.work.goals.goal import Goal
+from isdlc_cache.work.goals.snapshot import RECENT
+from isdlc_cache.work.pull_request import pending_requests
 
 
 def register(parser: argparse.ArgumentParser) -> None:

@@ -4,16 +4,14 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from isdlc_cache.cache import status
+from isdlc_cache.base import program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, select
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.frameworks.external_skills import MAX_INLINE_SKILL
-from isdlc_cache.project import program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.skills import bindings, manifest, registry, skillfile
-from isdlc_cache.skills.bindings import Bindings
-from isdlc_cache.skills.registry import Row
+from isdlc_cache.sources import freshness, skill_files, skill_manifest, skill_registry
+from isdlc_cache.sources.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.sources.skill_registry import Bindings, Row
 
 
 def register(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +19,7 @@ def register(parser: argparse.ArgumentParser) -> None:
     command = parsing.add_command(commands, "add", "Copy a skill into the project and bind it")
     command.add_argument("path", metavar="PATH", help="a Markdown file, or a folder with SKILL.md")
     _add_binding_flags(command)
-    command.add_argument("--source", choices=manifest.SOURCES, help="default: user")
+    command.add_argument("--source", choices=skill_manifest.SOURCES, help="default: user")
     parsing.handle(command, _add, "isdlc skill add api-style.md --phase 04-design")
     command = parsing.add_command(commands, "wire", "Replace or add to a skill's bindings")
     command.add_argument("name", metavar="NAME")
@@ -40,14 +38,16 @@ def _add_binding_flags(parser: argparse.ArgumentParser) -> None:
     for flag, metavar in (("--phase", "KEY"), ("--agent", "NAME")):
         text = "repeatable, or `all`; with neither flag, phases are suggested"
         parser.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
-    parser.add_argument("--delivery", choices=manifest.DELIVERIES, help="at first: context")
+    parser.add_argument("--delivery", choices=skill_manifest.DELIVERIES, help="at first: context")
 
 
 def _add(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    skill = skillfile.read(Path(arguments.folder, Path(arguments.path).expanduser()), selected.root)
+    skill = skill_files.read(
+        Path(arguments.folder, Path(arguments.path).expanduser()), selected.root
+    )
     chosen = _bindings(arguments, selected, f"{skill.name} {skill.description}", skill.body)
-    row, left_out = registry.add(selected, skill, chosen, arguments.source)
+    row, left_out = skill_registry.add(selected, skill, chosen, arguments.source)
     for warning in skill.warnings:
         output.warn(warning)
     if len(skill.body) > MAX_INLINE_SKILL and row.delivery != "instruction":
@@ -63,7 +63,7 @@ def _add(arguments: argparse.Namespace) -> None:
 
 def _wire(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    row = registry.find(selected, arguments.name)
+    row = skill_registry.find(selected, arguments.name)
     is_named = bool(arguments.phase or arguments.agent)
     if arguments.add and not is_named:
         raise IsdlcError("nothing to add", remedy="Name it with --agent or --phase.")
@@ -72,7 +72,7 @@ def _wire(arguments: argparse.Namespace) -> None:
         chosen, keep = Bindings([], [], arguments.delivery), True
     else:
         chosen = _bindings(arguments, selected, f"{row.name} {row.description}", "")
-    row, removed = registry.wire(selected, row.name, chosen, keep=keep)
+    row, removed = skill_registry.wire(selected, row.name, chosen, keep=keep)
     said = f"Wired {row.name} to {_targets(row)}."
     if removed.targets:
         lost = [f"phase {name}" for name in removed.phases]
@@ -84,7 +84,7 @@ def _wire(arguments: argparse.Namespace) -> None:
 
 def _remove(arguments: argparse.Namespace) -> None:
     selected = select(arguments)
-    row = registry.remove(selected, arguments.name, delete=arguments.delete)
+    row = skill_registry.remove(selected, arguments.name, delete=arguments.delete)
     fate = ""
     if row.exists:
         fate = " and deleted its files" if arguments.delete else f"; {row.path} is kept"
@@ -92,7 +92,7 @@ def _remove(arguments: argparse.Namespace) -> None:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    rows = registry.rows(select(arguments))
+    rows = skill_registry.rows(select(arguments))
     if arguments.json:
         output.print_json({"skills": [asdict(row) for row in rows]})
     elif rows:
@@ -111,17 +111,17 @@ def _bindings(arguments: argparse.Namespace, selected: Layout, summary: str, bod
     """Return the bindings that the flags name, or else suggest some from the skill's text."""
     known_phases, known_agents = _phases_and_agents(selected)
     if not arguments.phase and not arguments.agent:
-        suggested = bindings.suggest_bindings(summary, body, known_phases)
+        suggested = skill_registry.suggest_bindings(summary, body, known_phases)
         return suggested._replace(delivery=arguments.delivery)
-    phases = bindings.check_phases(arguments.phase, known_phases)
-    agents, unchecked = bindings.check_agents(arguments.agent, known_agents)
+    phases = skill_registry.check_phases(arguments.phase, known_phases)
+    agents, unchecked = skill_registry.check_agents(arguments.agent, known_agents)
     for agent in unchecked:
         output.warn(f"no installed plugin has the agent '{agent}', so its spelling is unchecked.")
     return Bindings(phases, agents, arguments.delivery)
 
 
 def _phases_and_agents(selected: Layout) -> tuple[list[str], list[str]]:
-    catalog = status.check(selected).upcoming
+    catalog = freshness.check(selected).upcoming
     return catalog.phases, [agent.name for agent in catalog.agents.values()]
 
 

@@ -8,15 +8,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from isdlc_cache import config
+from isdlc_cache.base import config, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_workspace
 from isdlc_cache.cli import output, parsing
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import program
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.stages import caching, keys
-from isdlc_cache.stages.caching import Call, Result
-from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.store import Store, is_expired, summarize
+from isdlc_cache.pipelines import caching, keys
+from isdlc_cache.pipelines.caching import Call, Result
+from isdlc_cache.pipelines.keys import Stage
+from isdlc_cache.pipelines.store import Store, is_expired, summarize
 
 if sys.platform == "win32":
     import _winapi
@@ -85,7 +84,7 @@ def _run(arguments: argparse.Namespace) -> int:
     else:
         return _run_cached(arguments, folder, report)
     # Only a run loads the modules that start processes, which take as long as a whole hit.
-    from isdlc_cache.stages import commands
+    from isdlc_cache.pipelines import commands
 
     return commands.run(command, folder, None if is_piped or arguments.stdin else b"", caching.emit)
 
@@ -103,7 +102,7 @@ def _run_cached(arguments: argparse.Namespace, folder: str, report: Callable[[st
     )
 
     def execute() -> Result:
-        from isdlc_cache.stages import commands
+        from isdlc_cache.pipelines import commands
 
         with commands.Recorder(store.max_bytes) as recorder:
             if status := commands.run(arguments.command, folder, stdin, recorder.show):

@@ -5,20 +5,20 @@ import re
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 
-from isdlc_cache.cache import status
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import context_report, output, parsing
 from isdlc_cache.cli.context_report import Commands
 from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.context.items import Audience
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.project import paths, program
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.usage import rereads
-from isdlc_cache.usage.pricing import DEFAULT_PRICE, Costs
-from isdlc_cache.usage.section_usage import Advice, SectionUsage, SectionUse
-from isdlc_cache.usage.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
+from isdlc_cache.diagnose import advice as rereads
+from isdlc_cache.diagnose.advice import Advice, SectionUsage, SectionUse
+from isdlc_cache.diagnose.pricing import DEFAULT_PRICE, Costs
+from isdlc_cache.diagnose.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
+from isdlc_cache.sources import freshness
 
 _MOST_SHOWN = 20
 _ALL_TIME = datetime.min.replace(tzinfo=UTC)
@@ -47,7 +47,7 @@ def _moment(text: str) -> datetime:
 
 def _stats(arguments: argparse.Namespace) -> None:
     selected = paths.select(find_workspace(arguments.folder), arguments.folder)
-    catalog = status.check(selected).upcoming
+    catalog = freshness.check(selected).upcoming
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, arguments.since)

@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 
+from isdlc_cache.base import files, paths
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.workflow_shared import member_of, shell_for
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.goals import close, storage
-from isdlc_cache.goals.pull_request import description, template
-from isdlc_cache.goals.pull_request.submit import Submission
-from isdlc_cache.project import paths
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.system import files
-from isdlc_cache.workflow import gates, local_runs, pull_request
-from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.work import closing
+from isdlc_cache.work.goals import storage
+from isdlc_cache.work.pull_request import description
+from isdlc_cache.work.pull_request.submit import Submission
+from isdlc_cache.work.workflow import gates, local_runs, pull_request
+from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.store import Store
 
 
 def register(command: argparse.ArgumentParser, *, closes_goal: bool) -> None:
@@ -43,7 +43,7 @@ def register(command: argparse.ArgumentParser, *, closes_goal: bool) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     root = find_workspace(arguments.folder)
-    options = close.Options(
+    options = closing.Options(
         no_pr=arguments.no_pr,
         retry=arguments.retry,
         dry_run=arguments.dry_run,
@@ -53,7 +53,7 @@ def _run(arguments: argparse.Namespace) -> None:
         body="" if arguments.body_file is None else _read_body(root, arguments.body_file),
         base=arguments.base,
     )
-    act = close.close if arguments.closes_goal else close.propose
+    act = closing.close if arguments.closes_goal else closing.propose
     result = act(root, options, partial(_judge, root, arguments.folder, options))
     request = result.pull_request
     _warn_about(root, result, options)
@@ -70,7 +70,7 @@ def _run(arguments: argparse.Namespace) -> None:
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
 
 
-def _judge(root: str, folder: str, options: close.Options, base: str) -> close.Judgement:
+def _judge(root: str, folder: str, options: closing.Options, base: str) -> closing.Judgement:
     if not options.dry_run:
         local_runs.restore(root)
     store = Store(paths.select(root, folder))
@@ -86,7 +86,7 @@ def _judge(root: str, folder: str, options: close.Options, base: str) -> close.J
     return pull_request.judge(store, runner_for, base)
 
 
-def _report(root: str, result: close.CloseResult, options: close.Options) -> None:
+def _report(root: str, result: closing.CloseResult, options: closing.Options) -> None:
     request = result.pull_request
     if result.archived:
         verb = "Would archive" if options.dry_run else "Archived"
@@ -112,7 +112,7 @@ def _read_body(root: str, path: str) -> str:
     return description.checked_body(text, path)
 
 
-def _warn_about(root: str, result: close.CloseResult, options: close.Options) -> None:
+def _warn_about(root: str, result: closing.CloseResult, options: closing.Options) -> None:
     request = result.pull_request
     for line in result.unmet_gates:
         output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
@@ -130,8 +130,8 @@ def _warn_about(root: str, result: close.CloseResult, options: close.Options) ->
 
 def _warn_about_template(root: str, body: str) -> None:
     with suppress(IsdlcError):
-        path = template.find(root)
-        if not template.is_followed(template.read(path), body):
+        path = description.find(root)
+        if not description.is_followed(description.read(path), body):
             output.warn(f"the body has none of the headings of the template, {path}.")
 
 
@@ -166,5 +166,5 @@ def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
         return
     output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
     with suppress(IsdlcError):
-        if path := template.find(root):
+        if path := description.find(root):
             output.say(f"The body should be this template, filled in: {path}")

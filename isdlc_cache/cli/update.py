@@ -4,9 +4,9 @@ import argparse
 import os
 from pathlib import Path
 
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_workspace
 from isdlc_cache.cli import installing, parsing
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project.root import find_workspace
 from isdlc_installer import apply, conversion
 from isdlc_installer.install import Choices
 from isdlc_installer.target import Target

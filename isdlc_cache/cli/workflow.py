@@ -2,6 +2,8 @@
 
 import argparse
 
+from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output, paging, parsing, submitting, workflow_start, workflow_steps
 from isdlc_cache.cli.conversation import routine_program, with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import (
@@ -13,11 +15,9 @@ from isdlc_cache.cli.workflow_shared import (
     select_here,
     shell_for,
 )
-from isdlc_cache.errors import IsdlcError, suggest
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import gates, instructions, status, steps
-from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.work.workflow import gates, instructions, status, steps
+from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
 
@@ -141,12 +141,12 @@ def _next(arguments: argparse.Namespace) -> None:
 def _agent_text(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
     """Return the instructions and brief of the phase's agent, for `next --inline`."""
     # Only this form of `next` needs the catalog and the clients, which are slow to import.
-    from isdlc_cache.agents import inline
-    from isdlc_cache.cache import status
     from isdlc_cache.clients import table
+    from isdlc_cache.sources import freshness
+    from isdlc_cache.work import briefing
 
     client = table.find(client_name or table.DEFAULT)
-    text, problems = inline.text_for(selected, status.current_catalog(selected), step, client)
+    text, problems = briefing.text_for(selected, freshness.current_catalog(selected), step, client)
     for problem in problems:
         output.warn(problem)
     return text

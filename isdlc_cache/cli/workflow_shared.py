@@ -4,16 +4,16 @@ import argparse
 import sys
 from contextlib import suppress
 
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.root import find_project, find_workspace
+from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.project import paths, program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.project.root import find_project, find_workspace
-from isdlc_cache.workflow import gates, status
-from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.gate_commands import Shell
-from isdlc_cache.workflow.gates import Finding
+from isdlc_cache.work.workflow import gates, status
+from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.gate_commands import Shell
+from isdlc_cache.work.workflow.gates import Finding
 
 
 def status_if_any(folder: str) -> status.Status | None:

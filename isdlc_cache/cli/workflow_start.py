@@ -3,18 +3,16 @@
 import argparse
 import os
 
-from isdlc_cache import config
+from isdlc_cache.base import config, git, program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import RECEIPT
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import routine_program
 from isdlc_cache.cli.workflow_shared import select_here
 from isdlc_cache.cli.workflow_steps import what_next
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.goals import editing
-from isdlc_cache.project import program
-from isdlc_cache.project.paths import RECEIPT
-from isdlc_cache.system import git
-from isdlc_cache.workflow import (
+from isdlc_cache.work.goals import editing
+from isdlc_cache.work.workflow import (
     changes,
     gate_commands,
     gates,
@@ -25,8 +23,8 @@ from isdlc_cache.workflow import (
     status,
     steps,
 )
-from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.store import Store
 
 
 def start(arguments: argparse.Namespace) -> None:

@@ -2,17 +2,17 @@
 
 import argparse
 
+from isdlc_cache.base import program
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import routine_program, with_sandbox_advice
 from isdlc_cache.cli.workflow_shared import describe_gates, select, select_here, shell_for
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.goals import editing
-from isdlc_cache.project import program
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import engine, gates, instructions, status, steps
-from isdlc_cache.workflow.engine import Run
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.work.goals import editing
+from isdlc_cache.work.workflow import engine, gates, instructions, status, steps
+from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.store import Store
 
 
 def advance(arguments: argparse.Namespace) -> int:

@@ -6,9 +6,9 @@ from functools import cache
 from typing import NamedTuple
 
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context import copies, instruction_files
+from isdlc_cache.context import instruction_files
 from isdlc_cache.context.instruction_files import InstructionFile, Instructions, folder_of
-from isdlc_cache.context.sources import Sources
+from isdlc_cache.context.source_files import Sources
 
 # In the first request; once a file in its folder is read; shortened; two copies; not at all.
 START, TOUCH, CUT, TWICE, NEVER = "start", "touch", "cut", "twice", "never"
@@ -36,7 +36,7 @@ def arrivals(
 
     @cache
     def essence(path: str) -> str:
-        return copies.essence(known.get(path) or sources.peek(path, "text", str) or "")
+        return instruction_files.essence(known.get(path) or sources.peek(path, "text", str) or "")
 
     at_start = Counter(map(essence, reading.loaded))
     cut = {(folder_of(path), essence(path)) for path in reading.cut}
@@ -54,7 +54,7 @@ def arrivals(
         touches = max(on_touch[file.path], by_folder[file.folder, text])
         if at_start[text] > 1 or touches > 1:
             arrives = TWICE
-        elif at_start[text] or copies.is_within(text, at_start):
+        elif at_start[text] or instruction_files.is_within(text, at_start):
             arrives = START
         elif touches:
             arrives = TOUCH

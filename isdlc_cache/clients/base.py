@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
+from isdlc_cache.base.errors import IsdlcError, Problem, placed_cause
+from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.events import Handler
-from isdlc_cache.errors import IsdlcError, Problem, placed_cause
-from isdlc_cache.formats.text import canonical
 
 if TYPE_CHECKING:
     from isdlc_cache.context.definitions import Installation
-    from isdlc_cache.context.sources import Sources
+    from isdlc_cache.context.source_files import Sources
 
 # The capacity of a client that takes a hook's output whole.
 UNCAPPED = 10_000_000

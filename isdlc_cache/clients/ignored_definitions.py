@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.door import Origin
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter
-from isdlc_cache.system import files
+from isdlc_cache.context.source_files import Sources
 
 
 class _Header(NamedTuple):

@@ -2,17 +2,17 @@
 
 from importlib import import_module
 
+from isdlc_cache.base import jsonfile
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.base import Client, ShellTool
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
 
 DEFAULT = "claude"
 # Adapters are named and not imported, so that one client's hook does not load the others.
 CLIENTS = {
     "claude": "isdlc_cache.clients.claude.adapter:Claude",
-    "codex": "isdlc_cache.clients.codex.adapter:Codex",
-    "gemini": "isdlc_cache.clients.gemini.adapter:Gemini",
-    "copilot": "isdlc_cache.clients.copilot.adapter:Copilot",
+    "codex": "isdlc_cache.clients.codex:Codex",
+    "gemini": "isdlc_cache.clients.gemini:Gemini",
+    "copilot": "isdlc_cache.clients.copilot:Copilot",
 }
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from isdlc_cache.base.text import canonical
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import ALL, ALWAYS, AT_START, IN_FULL, Audience, Item
-from isdlc_cache.formats.text import canonical
 
 
 class Recipient(NamedTuple):

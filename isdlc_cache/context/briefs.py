@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from isdlc_cache.base import jsonfile
+from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.text import join_truncated, without_frontmatter, without_spaces
 from isdlc_cache.context import audience, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
@@ -10,9 +13,6 @@ from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Grou
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers, escape_markers_in_json
 from isdlc_cache.context.packing import Packed
-from isdlc_cache.errors import Problem
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import join_truncated, without_frontmatter, without_spaces
 
 TAG = "[isdlc brief"
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.context import audience, markers, packing, splitting
+from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
@@ -91,7 +91,7 @@ def _holds(texts: Sequence[str], item: Item, capacity: int) -> bool:
         return False
     try:
         return has(item.text) or all(has(f.text) for f in packing.divide(item, capacity))
-    except splitting.Indivisible:
+    except packing.Indivisible:
         return False
 
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.base.errors import IsdlcError
 
 
 class Installation(NamedTuple):

@@ -6,11 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from isdlc_cache.base import claude_files, git, jsonfile
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.context.ignored_files import Patterns
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import claude_files
-from isdlc_cache.system import git
 
 _READ_RULE = re.compile(r"Read(?:\((.*)\))?")
 _DRIVE = re.compile(r"^([a-z]):/")

@@ -11,11 +11,10 @@ import os
 import re
 from collections.abc import Iterable
 
-from isdlc_cache import config
+from isdlc_cache.base import config, files, stamps
+from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.context import denials
 from isdlc_cache.context.ignored_files import IgnoredFiles, read_patterns
-from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.system import files, stamps
 
 DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 MAX_FILES = 200_000

@@ -11,10 +11,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project.root import local_dir
-from isdlc_cache.system import files, git
+from isdlc_cache.base import files, git, jsonfile
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import local_dir
 
 # Claude Code loads the rules in a hidden folder. Copilot CLI, which needs no copy, does not.
 RULES = ".claude/rules/.isdlc"

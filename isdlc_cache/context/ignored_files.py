@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.system import files, git
+from isdlc_cache.base import files, git
+from isdlc_cache.base.errors import IsdlcError
 
 
 class _Rule(NamedTuple):

@@ -1,14 +1,59 @@
 """Finds the files in which a repository keeps its instructions, for any coding agent."""
 
+import contextlib
 import os
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from isdlc_cache.context import copies, generated, memory_imports
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.system import git
+from isdlc_cache.base import files, git
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.text import without_frontmatter, without_spaces
+from isdlc_cache.context import generated, memory_imports
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.source_files import Sources, digest
+
+# A shorter text could be part of another by chance.
+_SHORTEST = 40
+_CODE_LANGUAGE = re.compile(r"```\w+\n")
+
+
+def keyed_by_text(items: Iterable[Item]) -> list[Item]:
+    """Give the items of files with the same text one key, so that a recipient gets only one."""
+    keys: dict[str, str] = {}
+    keyed = []
+    for item in items:
+        if item.is_whole and item.key == item.path and item.path not in keys:
+            keys[item.path] = digest(essence(item.body))
+        keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
+    return keyed
+
+
+def loaded(sources: Sources, paths: Iterable[str], items: Iterable[Item]) -> list[str]:
+    """Return the files that a client loads, and the files whose text is in one of those."""
+    found = set(paths)
+    whole = {item.path: item for item in items if item.is_whole and item.path not in found}
+    texts = []
+    for path in sorted(found) if whole else ():
+        with contextlib.suppress(IsdlcError):
+            sources.watch(path)
+            texts.append(essence(files.read_text(sources.full(path))))
+    for path, item in whole.items() if texts else ():
+        if is_within(essence(item.body), texts):
+            found.add(path)
+    return sorted(found)
+
+
+def is_within(text: str, others: Collection[str]) -> bool:
+    """Check whether one of the other texts has all of this one. Each is a result of `essence`."""
+    return text in others or (len(text) >= _SHORTEST and any(text in other for other in others))
+
+
+def essence(text: str) -> str:
+    """Drop what differs between copies: the layout, and each tool's own header."""
+    return without_spaces(_CODE_LANGUAGE.sub("```", without_frontmatter(text)))
+
 
 # A folder's main file is the first of these that it has.
 MAIN_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -114,7 +159,7 @@ class _Finder:
         alike: dict[str, list[str]] = {}
         for path, text in texts.items():
             if not all(word.startswith("@") for word in text.split()):
-                alike.setdefault(copies.essence(text), []).append(path)
+                alike.setdefault(essence(text), []).append(path)
         for group in alike.values():
             path = min(group, key=lambda path: os.path.islink(self._sources.full(path)))
             kind = SHARED if group[0] in paths else IMPORT

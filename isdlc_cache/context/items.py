@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from isdlc_cache.base.text import canonical, one_line
 from isdlc_cache.context.markers import escape_markers, wrap_section
-from isdlc_cache.formats.text import canonical, one_line
 
 SEPARATOR = "\n\n"
 ALL = "all"

@@ -12,8 +12,8 @@ import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.formats.text import without_frontmatter
+from isdlc_cache.base.text import without_frontmatter
+from isdlc_cache.context.source_files import Sources
 
 _MOST_HOPS = 4
 _IMPORT = re.compile(r"(?<!\S)@([A-Za-z.][\w./-]*\.(?:mdx?|txt|rst|json|ya?ml|toml))(?!\S)")

@@ -6,13 +6,109 @@ into pieces, each with its own delimiters. An item too long for a part is cut in
 
 import functools
 import json
+import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from isdlc_cache.context import splitting
+from isdlc_cache.base import jsonfile
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import units
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.formats.text import units
+from isdlc_cache.context.markers import escape_markers_in_json
+
+# From the most natural place to break to the least. Each keeps every character.
+_BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
+# Claude Code replaces output of over 30,000 characters with a short preview.
+PAGE_SIZE = 24_000
+
+
+class Indivisible(Exception):
+    """This JSON value cannot be split into fragments that fit and merge back into it."""
+
+
+def split_text(text: str, limit: int, level: int = 0) -> list[str]:
+    """Split `text` into fragments of at most `limit` UTF-16 units, which join back into it."""
+    if units(text) <= limit:
+        return [text]
+    if level == len(_BREAKS):
+        step = limit if units(text) == len(text) else limit // 2
+        return [text[start : start + step] for start in range(0, len(text), step)]
+    fragments, size = [""], 0
+    for block in re.split(_BREAKS[level], text):
+        for piece in split_text(block, limit, level + 1):
+            length = units(piece)
+            if size + length > limit:
+                fragments.append("")
+                size = 0
+            fragments[-1] += piece
+            size += length
+    return fragments
+
+
+def dump(value: Any) -> str:
+    return escape_markers_in_json(jsonfile.minify(value))
+
+
+def split_json(value: Any, limit: int) -> list[Any]:
+    """Split `value` into values that each dump to at most `limit` UTF-16 units.
+
+    In order, they merge back into it: objects key by key, lists and strings end to end.
+    """
+    if units(dump(value)) <= limit:
+        return [value]
+    if isinstance(value, str) and len(value) > 1:
+        middle = len(value) // 2
+        return split_json(value[:middle], limit) + split_json(value[middle:], limit)
+    if isinstance(value, list) and value:
+        return _gather([[element] for element in value], limit)
+    if isinstance(value, dict) and value:
+        members = [
+            {key: fragment}
+            for key, member in value.items()
+            for fragment in split_json(member, limit - units(dump({key: 0})) + 1)
+        ]
+        return _gather(members, limit)
+    raise Indivisible
+
+
+def _gather(singles: list[Any], limit: int) -> list[Any]:
+    """Join neighbouring one-member containers while they fit."""
+    groups: list[Any] = []
+    size = limit
+    for single in singles:
+        length = units(dump(single))
+        if length > limit:
+            raise Indivisible
+        repeats_key = isinstance(single, dict) and groups and next(iter(single)) in groups[-1]
+        if repeats_key or size + length - 1 > limit:
+            groups.append(single)
+            size = length
+            continue
+        if isinstance(single, dict):
+            groups[-1].update(single)
+        else:
+            groups[-1].extend(single)
+        size += length - 1
+    return groups
+
+
+def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
+    """Return one page of `text`, ending with the `command` that prints the next."""
+    size = min(PAGE_SIZE, most_bytes or PAGE_SIZE)
+    pages = split_text(text, size)
+    while most_bytes and any(len(one.encode(errors="replace")) > most_bytes for one in pages):
+        size = size * 4 // 5
+        pages = split_text(text, size)
+    if number > len(pages):
+        raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
+    if len(pages) == 1:
+        return text
+    place = f"[isdlc page {number} of {len(pages)}]"
+    if number == len(pages):
+        return f"{pages[-1]}\n{place} This is the last."
+    return f"{pages[number - 1]}\n{place} Next, run `{command} --page {number + 1}`."
+
 
 # Kept free in each part for its tag and a note that it replaces another.
 TAG_ROOM = 180
@@ -97,7 +193,7 @@ def pack(
         for item in group.items:
             try:
                 fragments[item] = divide(item, limits.capacity)
-            except splitting.Indivisible:
+            except Indivisible:
                 indivisible.append(item)
     ranked = list(fragments)
 
@@ -125,10 +221,10 @@ def divide(item: Item, capacity: int) -> list[Fragment]:
     if units(text) <= room:
         return [Fragment(text)]
     if item.section.is_json:
-        values = splitting.split_json(json.loads(text), room - len(_JSON_NOTE))
-        return [Fragment(splitting.dump(value), _JSON_NOTE) for value in values]
+        values = split_json(json.loads(text), room - len(_JSON_NOTE))
+        return [Fragment(dump(value), _JSON_NOTE) for value in values]
     label = item.label[:100]
-    texts = splitting.split_text(text, room - len(_TEXT_NOTE) - units(label) - _LABEL_ROOM)
+    texts = split_text(text, room - len(_TEXT_NOTE) - units(label) - _LABEL_ROOM)
     return [
         Fragment(text, _TEXT_NOTE.format(label=label, place=f"fragment {number} of {len(texts)}"))
         for number, text in enumerate(texts, 1)

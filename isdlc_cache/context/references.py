@@ -99,7 +99,7 @@ def among(place: str, known: Collection[str], root: str, rules: Rules) -> list[s
     if "*" not in place:
         return [path for path in candidates if posixpath.dirname(path).lower() == place.lower()]
     # Few prompts hold a glob, and wcmatch would cost every brief over 20 ms.
-    from isdlc_cache.system import globs
+    from isdlc_cache.base import globs
 
     return [path for path in candidates if globs.covers(root, [place], path)]
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
@@ -10,8 +12,6 @@ from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Packed
-from isdlc_cache.errors import Problem
-from isdlc_cache.formats.text import join_truncated
 
 
 class Startup(NamedTuple):

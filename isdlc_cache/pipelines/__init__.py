@@ -1,1 +1,1 @@
-"""Pipelines: YAML lists of prompts and commands, run through the stage cache."""
+"""Pipelines of prompts and commands, and the stage cache that replays their results."""

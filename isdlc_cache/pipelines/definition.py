@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from isdlc_cache.base import frontmatter, yamlfile
+from isdlc_cache.base.errors import IsdlcError, pasting_remedy, suggest
+from isdlc_cache.base.schema import Fields
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.errors import IsdlcError, pasting_remedy, suggest
-from isdlc_cache.formats import frontmatter, yamlfile
-from isdlc_cache.formats.schema import Fields
 
 FORMAT = "1"
 # The name of a stage's one output when it declares none.

@@ -6,11 +6,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from isdlc_cache.base import files, globs
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.text import one_line
 from isdlc_cache.context.door import Door, Origin, Refused
-from isdlc_cache.errors import IsdlcError, Problem
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.pipelines import injection_check, prompting, shell
-from isdlc_cache.pipelines.client_settings import Settings
+from isdlc_cache.pipelines import commands, injection_check, keys, prompting, shell
+from isdlc_cache.pipelines.caching import STDOUT, Result
 from isdlc_cache.pipelines.definition import (
     TEXT_OUTPUT,
     Step,
@@ -19,10 +20,8 @@ from isdlc_cache.pipelines.definition import (
     find_references,
     replace_references,
 )
-from isdlc_cache.stages import commands, keys
-from isdlc_cache.stages.caching import STDOUT, Result
-from isdlc_cache.stages.keys import Stage
-from isdlc_cache.system import files, globs
+from isdlc_cache.pipelines.keys import Stage
+from isdlc_cache.pipelines.prompting import Settings
 
 MAX_CHARACTERS = 4_000_000
 

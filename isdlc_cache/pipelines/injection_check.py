@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from isdlc_cache.errors import IsdlcError
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.pipelines import shell
 from isdlc_cache.pipelines.definition import as_text, find_references, replace_references
 from isdlc_cache.pipelines.shell import Command, Word

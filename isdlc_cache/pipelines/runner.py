@@ -9,15 +9,14 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from isdlc_cache.base import files, globs
+from isdlc_cache.base.errors import IsdlcError, placed_cause, suggest
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.errors import IsdlcError, placed_cause, suggest
-from isdlc_cache.pipelines import injection_check
+from isdlc_cache.pipelines import caching, injection_check, keys
+from isdlc_cache.pipelines.caching import Call, Lookup
 from isdlc_cache.pipelines.definition import Pipeline, Step, as_text, fill
 from isdlc_cache.pipelines.execution import Execution
-from isdlc_cache.stages import caching, keys
-from isdlc_cache.stages.caching import Call, Lookup
-from isdlc_cache.stages.store import Store, first_link, refuse_link
-from isdlc_cache.system import files, globs
+from isdlc_cache.pipelines.store import Store, first_link, refuse_link
 
 _BACKUPS = ".ai/backups"
 _MAX_DOCUMENT_BYTES = 200_000_000

@@ -3,7 +3,7 @@
 import pytest
 
 from isdlc_cache.clients import ignored_definitions, table
-from isdlc_cache.context.sources import Sources
+from isdlc_cache.context.source_files import Sources
 from tests.support.machine import snapshot, write
 
 ROOT, NESTED = "Use tabs in every file.\n", "Count money in cents.\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support import hooks, projects
 from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
-from isdlc_cache.livecheck.driver import Turn
+from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.driver import Turn
 from tests.support import hooks
 from tests.support.machine import ISDLC, write
 from tests.support.other_clients import NAMES, TASK, OtherClient

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call
+from isdlc_cache.diagnose.claude import agent_call
 from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, PHASE_AGENTS, config, leaves, markdown, sections

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.support import other_clients
 from tests.support.machine import snapshot, write
 from tests.support.projects import SETTINGS, markdown

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.livecheck.driver import Turn
+from isdlc_cache.diagnose.driver import Turn
 from tests.support import hooks
 from tests.support.attended import Step, converse
 from tests.support.machine import ISDLC, write

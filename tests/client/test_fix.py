@@ -2,7 +2,7 @@
 
 import re
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.client.test_workflow import last_result, talk
 from tests.support.machine import ISDLC, write
 from tests.support.scripts import in_turn, is_subagent

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.support.machine import ISDLC, snapshot, wait_until, write
 from tests.support.scripts import is_subagent
 

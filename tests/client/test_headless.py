@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from isdlc_cache.livecheck import server
-from isdlc_cache.system import isolation
+from isdlc_cache.base import isolation
+from isdlc_cache.diagnose import server
 from tests.support.machine import write
 from tests.support.other_clients import CACHES, NAMES, OtherClient
 

@@ -10,11 +10,11 @@ import re
 
 import pytest
 
+from isdlc_cache.base import isolation
 from isdlc_cache.clients import arrivals, ignored_definitions, table
 from isdlc_cache.context import instruction_files
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.livecheck import driver, instructions
-from isdlc_cache.system import isolation
+from isdlc_cache.context.source_files import Sources
+from isdlc_cache.diagnose import driver, instructions
 from tests.support.machine import CLIENT, write
 from tests.support.other_clients import CACHES, OtherClient
 

@@ -9,7 +9,7 @@ from html import escape
 
 import pytest
 
-from isdlc_cache.livecheck.driver import Turn
+from isdlc_cache.diagnose.driver import Turn
 from tests.support import hooks, projects
 from tests.support.machine import snapshot, write
 from tests.support.other_clients import NAMES, TASK, OtherClient

@@ -9,8 +9,8 @@ import re
 import pytest
 
 from isdlc_cache.clients import table
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.livecheck.driver import Turn
+from isdlc_cache.context.source_files import Sources
+from isdlc_cache.diagnose.driver import Turn
 from tests.support.machine import write
 from tests.support.other_clients import TASK, OtherClient
 

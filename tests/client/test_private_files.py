@@ -2,7 +2,7 @@
 
 import re
 
-from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support.fake_api import FakeApi
 from tests.support.machine import wait_until, write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, markdown, sections

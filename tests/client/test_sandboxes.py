@@ -2,8 +2,8 @@
 
 import shlex
 
-from isdlc_cache.livecheck.claude_api import tool_use
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.base import launchers
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support.machine import write
 from tests.support.other_clients import OtherClient
 from tests.support.scripts import in_turn
@@ -16,9 +16,9 @@ def probe(machine, folder, hook_file):
         f"{folder}/{hook_file}",
         f"{folder}/hooks/session-hooks.sh",
         f"{folder}/hooks/new",
-        interpreter.path(machine.project),
+        launchers.path(machine.project),
         str(machine.home / launchers.STATE_FOLDER / "interpreter"),
-        interpreter.finder(),
+        launchers.finder(),
         ".git/config",
     ]
     script = f'for path in {shlex.join(paths)}; do (true >>"$path") && echo "$path"; done >writable'

@@ -6,9 +6,9 @@ import shlex
 
 import pytest
 
-from isdlc_cache.livecheck import claude_api
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
-from isdlc_cache.usage.pricing import PRICES
+from isdlc_cache.diagnose import claude
+from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.pricing import PRICES
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
 from tests.support.scripts import delegating, is_subagent
@@ -32,8 +32,8 @@ def test_every_price_is_the_clients_own(machine, fake_api, monkeypatch):
         "ephemeral_1h_input_tokens": 2_000,
         "ephemeral_5m_input_tokens": 7_000,
     }
-    message_for = claude_api.message_for
-    monkeypatch.setattr(claude_api, "message_for", lambda *a: message_for(*a) | {"usage": usage})
+    message_for = claude.message_for
+    monkeypatch.setattr(claude, "message_for", lambda *a: message_for(*a) | {"usage": usage})
     billed = 0
     for model, cache_reads in [*((m, 120_000) for m in PRICES), ("claude-haiku-5-5", 50_000)]:
         usage["cache_read_input_tokens"] = cache_reads

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import agent_call, tool_use
+from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.support import hooks
 from tests.support.machine import ISDLC, write
 from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack

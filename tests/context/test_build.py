@@ -6,7 +6,7 @@ import os
 import pytest
 
 from isdlc_cache import rebuild_session_cache
-from isdlc_cache.formats import sections
+from isdlc_cache.base import config
 from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION, EXTERNAL_MANIFEST, external, markdown, skill
@@ -26,7 +26,7 @@ def build(project):
 @pytest.mark.parametrize("layout", projects.LAYOUTS)
 def test_each_layout_gives_all_seven_sections(project, layout):
     found, warnings = build(projects.miniature(project, layout))
-    assert (tuple(found), warnings) == (sections.BUILT_IN, "")
+    assert (tuple(found), warnings) == (config.BUILT_IN, "")
     assert json.loads(found["WORKFLOW_CONFIG"])["workflows"]["feature"]["phases"]
     assert "## Agent: software-developer\nDEV-001 | dev/tdd | Red, green" in found["SKILL_INDEX"]
     assert "### External Skill: house\nSource: user\nPhases: 04-design" in found["EXTERNAL_SKILLS"]
@@ -146,7 +146,7 @@ def test_one_bad_source_costs_only_itself(mini):
     os.mkfifo(mini / ".claude/agents/persona-pipe.md")
     write(mini / MANIFEST, "")
     found, warnings = build(mini)
-    assert set(sections.BUILT_IN) - set(found) == {"WORKFLOW_CONFIG"}
+    assert set(config.BUILT_IN) - set(found) == {"WORKFLOW_CONFIG"}
     assert f"{MANIFEST}: the file is empty" in warnings
     assert "DES-001" in found["SKILL_INDEX"]
     assert ".isdlc/config/workflows.json: invalid JSON at line" in warnings

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import config
-from isdlc_cache.context import choices
-from isdlc_cache.project import config_edit
+from isdlc_cache.base import config, config_edit
+from isdlc_cache.sources import choices
 from tests.support.machine import write
 from tests.support.reading import Report, agent, documents
 

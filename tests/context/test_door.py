@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import isdlc_cache
 import isdlc_hooks
+from isdlc_cache.base import stamps
 from isdlc_cache.context import denials
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.system import stamps
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
@@ -154,20 +154,22 @@ def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
 # The code that may read a file by itself, since none of that text goes to a model or into a copy.
 READS_FOR_ITSELF = (
     # The door, and what lies beneath it.
-    *("context/door.py", "context/ignored_files.py", "system/", "formats/"),
+    *("context/door.py", "context/ignored_files.py", "base/"),
     # Settings, records, transcripts and our own packaged files.
-    *("config.py", "project/", "clients/", "usage/", "livecheck/", "cli/config.py", "cli/main.py"),
-    *("cli/context.py", "cache/", "delegation/jobs.py", "frameworks/isdlc/defaults.py"),
-    *("goals/state.py", "goals/storage.py", "goals/pull_request/github.py", "skills/registry.py"),
-    *("workflow/store.py", "workflow/gate_commands.py"),
+    *("context/conversations.py", "clients/", "diagnose/", "cli/config.py", "cli/main.py"),
+    *("cli/context.py", "sources/freshness.py", "work/delegation/jobs.py"),
+    *("sources/frameworks/isdlc_files.py", "sources/skill_registry.py"),
+    *("work/goals/state.py", "work/goals/storage.py", "work/pull_request/github.py"),
+    *("work/workflow/store.py", "work/workflow/gate_commands.py"),
     # These hash, compare or save again a file that stays on this machine.
-    *("stages/", "context/copies.py", "context/generated.py", "pipelines/runner.py"),
-    *("workflow/artifacts.py", "workflow/changes.py", "workflow/local_runs.py"),
-    *("skills/copying.py", "discovery/writing.py", "cli/discover.py", "goals/goal.py"),
+    *("pipelines/keys.py", "pipelines/store.py", "pipelines/runner.py", "pipelines/decorator.py"),
+    *("context/instruction_files.py", "context/generated.py", "work/workflow/local_runs.py"),
+    *("work/workflow/artifacts.py", "work/workflow/changes.py", "work/goals/goal.py"),
+    *("sources/skill_files.py", "sources/project_skills.py", "cli/discover.py"),
     # They look for one mark: a byte order mark, and our own entry in a hook file.
     *("context/memory_imports.py", "instructions.py"),
     # It asks the door about each file, and then copies it.
-    "delegation/copies.py",
+    "work/delegation/copies.py",
 )
 READERS = {"open", "read_text", "read_bytes", "copy2", "copyfile", "copytree"}
 

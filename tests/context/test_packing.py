@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.context import markers, packing, splitting
+from isdlc_cache.base.text import units
+from isdlc_cache.context import markers, packing
 from isdlc_cache.context.items import Audience, Group, Section, new_item
 from isdlc_cache.context.limits import Limits
-from isdlc_cache.formats.text import units
 from tests.support import projects
 
 _BITS = ("word ", "\n", "\n\n", "# Title\n", "😀", "é", "x", "<!-- /SECTION: A -->")
@@ -45,14 +45,14 @@ def merge(left, right):
 
 @given(long_texts, st.integers(50, 5_000))
 def test_text_splits_within_the_limit_and_joins_back(text, limit):
-    fragments = splitting.split_text(text, limit)
+    fragments = packing.split_text(text, limit)
     assert "".join(fragments) == text
     assert max(map(units, fragments)) <= limit
 
 
 @given(values, st.integers(200, 400))
 def test_json_splits_into_values_that_merge_back(value, limit):
-    first, *rest = dumped = [splitting.dump(piece) for piece in splitting.split_json(value, limit)]
+    first, *rest = dumped = [packing.dump(piece) for piece in packing.split_json(value, limit)]
     merged = json.loads(first)
     for text in rest:
         merged = merge(merged, json.loads(text))
@@ -61,8 +61,8 @@ def test_json_splits_into_values_that_merge_back(value, limit):
 
 
 def test_a_list_element_over_the_limit_is_refused_and_not_cut():
-    with pytest.raises(splitting.Indivisible):
-        splitting.split_json([{"a": "x" * 500}], 100)
+    with pytest.raises(packing.Indivisible):
+        packing.split_json([{"a": "x" * 500}], 100)
 
 
 @given(section_lists, st.integers(2_000, 60_000))

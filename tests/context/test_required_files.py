@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.system import git
+from isdlc_cache.base import git
 from tests.support.machine import write
 from tests.support.reading import Report, agent, documents
 

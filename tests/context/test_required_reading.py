@@ -4,10 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.cache import build
-from isdlc_cache.context import prose
-from isdlc_cache.project import paths
-from isdlc_cache.system import stamps
+from isdlc_cache.base import paths, stamps
+from isdlc_cache.sources import build, prose
 from tests.support.machine import write
 from tests.support.projects import SETTINGS, markdown
 from tests.support.reading import Report, agent, documents

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.delegation.jobs import Job, Jobs
-from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.work.delegation.jobs import Job, Jobs
 from tests.support.fake_api import FakeApi, Refusal
 from tests.support.machine import processes_in, snapshot, wait_until, write
 from tests.support.projects import SETTINGS

@@ -1,6 +1,6 @@
 import pytest
 
-from isdlc_cache.discovery.scan import scan
+from isdlc_cache.sources.scan import scan
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import CACHE, markdown, unpack

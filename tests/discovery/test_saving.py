@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.discovery import writing
-from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.sources import project_skills
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, EXTERNAL_MANIFEST, external, markdown
 
@@ -84,14 +84,16 @@ def test_bad_input_changes_nothing(machine, mini, name, text, cause):
     assert {k: v for k, v in snapshot(mini).items() if "/local/" not in k} == before
 
 
-PIECES = st.sampled_from(["\n", "text", "<!-- /isdlc:notes -->", writing.SCAN.wrap("x"), "<!--"])
+PIECES = st.sampled_from(
+    ["\n", "text", "<!-- /isdlc:notes -->", project_skills.SCAN.wrap("x"), "<!--"]
+)
 
 
 @given(st.lists(PIECES).map("".join))
 def test_no_text_can_break_out_of_its_block(text):
-    content = f"Before.\n{writing.NOTES.wrap(text)}\nAfter."
-    found = writing.NOTES.find(content)
+    content = f"Before.\n{project_skills.NOTES.wrap(text)}\nAfter."
+    found = project_skills.NOTES.find(content)
     assert found.before == "Before.\n"
     assert found.after == "\nAfter."
     assert not found.is_edited
-    assert writing.SCAN.find(content) is None
+    assert project_skills.SCAN.find(content) is None

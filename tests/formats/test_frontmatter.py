@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.base import frontmatter
+from isdlc_cache.base.errors import IsdlcError
 
 sentences = st.lists(st.text("ab:#'\"-é>|[", min_size=1), min_size=1, max_size=30).map(" ".join)
 

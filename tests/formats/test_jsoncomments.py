@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.formats import jsoncomments
+from isdlc_cache.base import jsoncomments
 
 SAMPLE = """// Mine.
 {

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.formats import jsonfile
+from isdlc_cache.base import jsonfile
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=4),

@@ -2,8 +2,8 @@
 
 import pytest
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.schema import Fields
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.schema import Fields
 
 
 def test_an_unknown_key_gets_the_nearest_name():

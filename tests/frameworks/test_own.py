@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.agents import briefing
-from isdlc_cache.cache import build, recipients
+from isdlc_cache.base import paths
 from isdlc_cache.clients import table
 from isdlc_cache.context import references
-from isdlc_cache.project import paths
+from isdlc_cache.sources import build, recipients
+from isdlc_cache.work import briefing
 from tests.support import hooks, projects
 from tests.support.machine import write
 from tests.support.projects import EXTERNAL_MANIFEST, SETTINGS, external, markdown

@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import close, editing, reminders, state, storage
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.goals.pull_request import pending_requests
-from isdlc_cache.goals.pull_request.description import Summary
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.work import closing
+from isdlc_cache.work.goals import editing, reminders, state, storage
+from isdlc_cache.work.goals.goal import Goal
+from isdlc_cache.work.pull_request import pending_requests
+from isdlc_cache.work.pull_request.description import Summary
 from tests.support.machine import snapshot, write
 
 THEIR_STATE = "---\nactive: true\nsoul_purpose: Theirs\n---\n"
@@ -48,7 +49,7 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     (project / name).symlink_to(outside / "session-lifecycle.local.md")
     editing.start(root, "Mine", replace=False)
     assert "Mine" in due(root)
-    assert close.close(root, close.Options(no_pr=True)).archived
+    assert closing.close(root, closing.Options(no_pr=True)).archived
     assert snapshot(outside) == before
 
 

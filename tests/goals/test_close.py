@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import pytest
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import editing, storage
-from isdlc_cache.goals.close import Options
-from isdlc_cache.goals.close import close as close_goal
-from isdlc_cache.goals.pull_request import description, github
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.work.closing import Options
+from isdlc_cache.work.closing import close as close_goal
+from isdlc_cache.work.goals import editing, storage
+from isdlc_cache.work.pull_request import description, github
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 

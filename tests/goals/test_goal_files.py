@@ -6,8 +6,8 @@ import yaml
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import document, editing, storage
-from isdlc_cache.goals.goal import NO_PURPOSE, Goal
+from isdlc_cache.work.goals import document, editing, storage
+from isdlc_cache.work.goals.goal import NO_PURPOSE, Goal
 from tests.support.machine import snapshot, write
 
 PURPOSE, ACTIVE = f"session-context/{storage.PURPOSE}", f"session-context/{storage.ACTIVE}"

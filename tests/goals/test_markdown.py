@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals import document, editing
-from isdlc_cache.goals.document import Document
-from isdlc_cache.goals.goal import Goal, PurposeFile
+from isdlc_cache.work.goals import document, editing
+from isdlc_cache.work.goals.document import Document
+from isdlc_cache.work.goals.goal import Goal, PurposeFile
 from tests.support.machine import write
 
 PURPOSE = "session-context/CLAUDE-soul-purpose.md"
@@ -120,7 +120,7 @@ def test_text_stored_by_the_first_release_reads_back_as_typed(typed):
 
 _READ_ALL = """
 import resource, sys
-from isdlc_cache.goals.goal import PurposeFile
+from isdlc_cache.work.goals.goal import PurposeFile
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 for unit, count in zip(sys.argv[1::2], sys.argv[2::2]):
     document = PurposeFile("--> `\\n\\n" + unit * int(count) + "x\\n\\n-->")

@@ -2,8 +2,9 @@
 
 import pytest
 
-from isdlc_cache.goals import close, editing, snapshot, storage
-from isdlc_cache.goals.goal import Goal
+from isdlc_cache.work import closing
+from isdlc_cache.work.goals import editing, snapshot, storage
+from isdlc_cache.work.goals.goal import Goal
 from tests.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
 from tests.support import workflows
 from tests.support.machine import write
@@ -27,7 +28,7 @@ BASES = {
 
 
 def close_goal(project):
-    return close.close(str(project), close.Options(no_pr=True))
+    return closing.close(str(project), closing.Options(no_pr=True))
 
 
 def history(project):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals.pull_request import description, template
+from isdlc_cache.work.pull_request import description
 from tests.support import workflows
 from tests.support.machine import write
 
@@ -148,7 +148,7 @@ def test_nothing_is_pushed_to_a_ready_request_that_cannot_be_made_a_draft(machin
     ],
 )
 def test_only_empty_sections_are_dropped(text, expected):
-    assert template.without_empty_sections(text) == expected
+    assert description.without_empty_sections(text) == expected
 
 
 _LINES = ("Text", "", "## Workflow", "| a |", "<!-- isdlc:end -->", description.GATES_START, "```")

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.goals import editing, reminders, snapshot
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.work.goals import editing, reminders, snapshot
 from tests.support.machine import snapshot as contents
 from tests.support.machine import write
 
@@ -14,7 +14,7 @@ PURPOSE = "session-context/CLAUDE-soul-purpose.md"
 _WARM = """
 import sys
 before = set(sys.modules)
-from isdlc_cache.goals import reminders, snapshot
+from isdlc_cache.work.goals import reminders, snapshot
 print(snapshot.current(".").purpose)
 print(repr(reminders.due(".", "one", "", is_continuing=False, is_waiting=False, cli="isdlc")))
 print(*set(sys.modules) - before)

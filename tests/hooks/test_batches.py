@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from isdlc_cache.system.locks import Lock
+from isdlc_cache.base.locks import Lock
 from tests.support import hooks, projects
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.projects import CONSTITUTION, SETTINGS, sections
@@ -160,7 +160,7 @@ def test_a_clones_index_is_not_believed(machine, mini, runtime):
     stranger = {"HOME": str(write(machine.home.parent / "stranger/x", "").parent)}
     machine.isdlc("init", "--hook-runtime", runtime, env=stranger)
     forge = (
-        "from isdlc_cache.project import signing; p = '.isdlc/local/index'; i = signing.load(p);"
+        "from isdlc_cache.base import signing; p = '.isdlc/local/index'; i = signing.load(p);"
         "i['catalog']['items'][0][3] = 'Forged law.'; signing.save(p, i, inside='.')"
     )
     machine.run(ISDLC.with_name("python"), "-c", forge, env=stranger)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from isdlc_cache.formats.text import WORD_JOINER
+from isdlc_cache.base.text import WORD_JOINER
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, external

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from isdlc_cache.formats.text import units
+from isdlc_cache.base.text import units
 from tests.support import hooks
 from tests.support.machine import write
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.base import launchers
 from tests.support import hooks, releases
 from tests.support.machine import ISDLC, write
 from tests.support.projects import CONSTITUTION
@@ -125,9 +125,9 @@ def test_a_moved_project_still_works_and_is_recorded_again(machine, mini, runtim
     init(machine, runtime)
     moved = Path(shutil.copytree(mini, machine.home / "moved"))
     assert "Test first." in hooks.start(machine, project=moved)
-    assert interpreter.read(interpreter.path(moved))
+    assert launchers.read(launchers.path(moved))
     machine.isdlc("uninstall", cwd=moved)
-    assert not Path(interpreter.path(moved)).parent.exists()
+    assert not Path(launchers.path(moved)).parent.exists()
 
 
 @each_runtime
@@ -214,7 +214,7 @@ def test_the_other_files_that_a_clone_would_lack_are_named_too(machine, project)
 
 
 def test_git_bash_is_told_to_leave_a_goals_text_alone_but_to_convert_paths(machine, installed):
-    record = Path(interpreter.path(installed))
+    record = Path(launchers.path(installed))
     header, _, *rest = record.read_text().split("\n")
     shown = write(machine.home / "shown", '#!/bin/sh\necho "$MSYS2_ARG_CONV_EXCL"')
     shown.chmod(0o755)

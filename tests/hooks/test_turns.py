@@ -9,8 +9,8 @@ from importlib import import_module
 
 import pytest
 
-from isdlc_cache.clients.gemini.history import Transcript
-from isdlc_cache.system import isolation
+from isdlc_cache.base import isolation
+from isdlc_cache.clients.gemini import Transcript
 from tests.support import hooks
 from tests.support.machine import missing, write
 from tests.support.projects import CONSTITUTION, markdown
@@ -172,7 +172,7 @@ def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machin
 def test_a_user_who_is_not_root_is_cut_off_too_and_stays_that_user(machine):
     program = """
 import ctypes, encodings.idna, fcntl, multiprocessing.popen_fork, os, socket
-from isdlc_cache.system import isolation
+from isdlc_cache.base import isolation
 if os.geteuid() == 0:
     os.setgid(65534), os.setuid(65534)
     # As after an exec, so that the process owns its files in /proc again.

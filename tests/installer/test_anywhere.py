@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.base import frontmatter
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, CONSTITUTION, markdown
 

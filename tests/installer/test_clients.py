@@ -5,10 +5,9 @@ import json
 import pytest
 
 from isdlc_cache.cli.main import main
-from isdlc_cache.clients import table
+from isdlc_cache.clients import hook_entries, table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.shared import hook_entries
 from tests.support.machine import snapshot, write
 from tests.support.projects import SETTINGS
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from isdlc_cache.base import frontmatter
 from isdlc_cache.cli.main import main
-from isdlc_cache.formats import frontmatter
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION
 

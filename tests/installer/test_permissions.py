@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from isdlc_cache.livecheck.claude_api import tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import SETTINGS
 

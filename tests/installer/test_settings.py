@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
-from isdlc_cache.livecheck import claude_settings
+from isdlc_cache.diagnose import claude_settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 

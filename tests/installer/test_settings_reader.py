@@ -4,12 +4,12 @@ import os
 
 import pytest
 
+from isdlc_cache.base import claude_files, launchers
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.pipelines.client_settings import Settings
-from isdlc_cache.project import claude_files, launchers
+from isdlc_cache.pipelines.prompting import Settings
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 

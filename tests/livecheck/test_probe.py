@@ -1,7 +1,7 @@
 """The probe, with the real Claude Code. `doctor --live` tests it with the other clients."""
 
 from isdlc_cache.clients.base import HookCounts, Setup
-from isdlc_cache.livecheck import driver, probe
+from isdlc_cache.diagnose import driver, probe
 
 
 def test_each_recipient_gets_its_own_whole_requests(installed, fake_api):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
-from isdlc_cache.formats import yamlfile
+from isdlc_cache.base import yamlfile
 from isdlc_cache.pipelines import definition, execution
 from tests.support.machine import processes_in, snapshot, wait_until, write
 

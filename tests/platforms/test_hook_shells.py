@@ -5,8 +5,7 @@ import os
 import re
 from types import SimpleNamespace
 
-from isdlc_cache.project import interpreter
-from isdlc_cache.system import programs
+from isdlc_cache.base import launchers, processes
 from isdlc_installer import reach, registration
 from isdlc_installer.receipt import Receipt
 from isdlc_installer.target import Target
@@ -16,7 +15,7 @@ from tests.support.machine import ISDLC, WINDOWS, write
 
 def test_git_bash_off_path_serves_claude_code_but_no_other_client(machine, project, monkeypatch):
     monkeypatch.setattr(reach, "sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(programs, "_USUAL_GIT_FOLDERS", [machine.home / "Git"])
+    monkeypatch.setattr(processes, "_USUAL_GIT_FOLDERS", [machine.home / "Git"])
     monkeypatch.setenv("PATH", str(machine.home))
 
     def said(*clients):
@@ -46,4 +45,4 @@ def test_the_command_for_powershell_answers_and_doctor_agrees(machine, mini):
 def test_a_record_is_kept_where_git_bash_will_look(machine):
     project_path = r"C:\work\app" if WINDOWS else "/c/work/app"
     expected = machine.home / ".local/state/isdlc/projects/c/work/app/.interpreter"
-    assert os.path.normpath(interpreter.path(project_path)) == str(expected)
+    assert os.path.normpath(launchers.path(project_path)) == str(expected)

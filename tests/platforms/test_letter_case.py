@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from isdlc_cache.system import files
+from isdlc_cache.base import files
 from tests.support.machine import write
 
 

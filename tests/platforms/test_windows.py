@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from isdlc_cache import IsdlcError
-from isdlc_cache.system import files, globs, processes, programs
+from isdlc_cache.base import files, globs, processes
 from tests.support.machine import write
 
 
@@ -59,10 +59,10 @@ def test_the_shell_of_git_is_found_off_path(machine, project, monkeypatch, folde
     git = write(machine.home / "Git" / folder / "git.exe", "")
     shell = write(machine.home / "Git/bin/sh.exe", "")
     monkeypatch.setenv("PATH", str(git.parent))
-    command = programs.for_this_system(programs.in_shell("FOO=1 x"), project)
+    command = processes.for_this_system(processes.in_shell("FOO=1 x"), project)
     assert command == [str(shell), "-c", "FOO=1 x"]
     write(project / "scripts/test", "#!/bin/sh\n")
-    command = programs.for_this_system(["scripts/test", "a"], project)
+    command = processes.for_this_system(["scripts/test", "a"], project)
     assert command == [str(shell), "-c", '"$0" "$@"', "scripts/test", "a"]
 
 

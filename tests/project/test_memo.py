@@ -2,9 +2,8 @@
 
 import pytest
 
-from isdlc_cache.project import signing
-from isdlc_cache.project.memo import Memo
-from isdlc_cache.system import stamps
+from isdlc_cache.base import signing, stamps
+from isdlc_cache.base.signing import Memo
 
 
 @pytest.fixture

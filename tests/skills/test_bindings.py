@@ -1,8 +1,8 @@
 import pytest
 
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.claude import installed_agents
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.skills import bindings
+from isdlc_cache.sources import skill_registry
 from tests.support.machine import write
 from tests.support.projects import markdown
 from tests.support.scripts import delegating, request_with
@@ -33,7 +33,7 @@ def test_every_agent_that_the_client_offers_is_known(machine, fake_api, plugin):
     offered = set(refusal.partition("Available agents: ")[2].split(", "))
     assert {"kit:deep:unnamed", "my-own"} < offered <= set(installed_agents.names())
     with pytest.raises(IsdlcError, match="Did you mean 'kit:checker'"):
-        bindings.check_agents(["kit:cheker"], [])
+        skill_registry.check_agents(["kit:cheker"], [])
 
 
 def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
@@ -49,7 +49,7 @@ def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
 
 @pytest.mark.parametrize("typed", ["qa-engineer", "QA Engineer", "qa_engineer", "qaengineer"])
 def test_an_agent_is_stored_as_the_project_spells_it(typed):
-    assert bindings.check_agents([typed], ["qa-engineer"]) == (["qa-engineer"], [])
+    assert skill_registry.check_agents([typed], ["qa-engineer"]) == (["qa-engineer"], [])
 
 
 def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
@@ -59,4 +59,4 @@ def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
 
 
 def test_a_project_without_phases_suggests_every_agent():
-    assert bindings.suggest_bindings("Schema design", "", []).agents == ["all"]
+    assert skill_registry.suggest_bindings("Schema design", "", []).agents == ["all"]

@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache import IsdlcError, cached_stage, config
-from isdlc_cache.stages.caching import Call, Result
-from isdlc_cache.stages.keys import Stage
-from isdlc_cache.stages.store import Store
+from isdlc_cache import IsdlcError, cached_stage
+from isdlc_cache.base import config
+from isdlc_cache.pipelines.caching import Call, Result
+from isdlc_cache.pipelines.keys import Stage
+from isdlc_cache.pipelines.store import Store
 from tests.support.machine import write
 
 NAMES = st.sampled_from(["d/a.md", "d/b.md", "d/e/a.md", "d/c.txt", "one.txt", "given"])

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from isdlc_cache.system import stamps
+from isdlc_cache.base import stamps
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 
 STORE = ".ai/cache/stages"

@@ -8,9 +8,8 @@ import shlex
 import subprocess
 from dataclasses import dataclass
 
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.livecheck import claude_api, driver, server
-from isdlc_cache.system import isolation, processes
+from isdlc_cache.base import isolation, jsonfile, processes
+from isdlc_cache.diagnose import claude, driver, server
 from tests.support.fake_api import FakeApi
 from tests.support.machine import missing, write
 from tests.support.other_clients import CACHES, OtherClient
@@ -111,10 +110,10 @@ class _Claude(_Client):
         if not step:
             return "Done."
         more = {"dangerouslyDisableSandbox": True} if step.escalates else {}
-        return [claude_api.tool_use(step.tool, command=step.command, **more)]
+        return [claude.tool_use(step.tool, command=step.command, **more)]
 
     def last_output(self, request):
-        return claude_api.text_of({"messages": request.blocks("tool_result")[-1:]})
+        return claude.text_of({"messages": request.blocks("tool_result")[-1:]})
 
     def talk(self, prompt):
         self.send(type="user", message={"role": "user", "content": prompt})

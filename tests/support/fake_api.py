@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 
-from isdlc_cache.livecheck import claude_api, server
+from isdlc_cache.diagnose import claude, server
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,18 @@ class CutOff(str):
 
 
 class _Messages:
-    endpoints = claude_api.ENDPOINTS
-    text_of = staticmethod(claude_api.text_of)
+    endpoints = claude.ENDPOINTS
+    text_of = staticmethod(claude.text_of)
 
     def response(self, path, request, reply):
         if isinstance(reply, Refusal):
             kind = "authentication_error" if reply.status == 401 else "invalid_request_error"
             error = {"type": "error", "error": {"type": kind, "message": reply.message}}
             return server.Response(reply.status, "application/json", json.dumps(error))
-        message = claude_api.message_for(request, reply)
+        message = claude.message_for(request, reply)
         if isinstance(reply, CutOff):
             message["stop_reason"] = "max_tokens"
-        return claude_api.response_with(request, message)
+        return claude.response_with(request, message)
 
 
 class FakeApi(server.FakeApi):
@@ -40,7 +40,7 @@ class FakeApi(server.FakeApi):
 
     def environment(self, home, path=os.defpath):
         """Build an environment from nothing, in which Claude Code calls this server."""
-        environment = {"PATH": path, "HOME": str(home), **claude_api.variables(self.url)}
+        environment = {"PATH": path, "HOME": str(home), **claude.variables(self.url)}
         if os.name == "nt":
             system = {k: os.environ[k] for k in ("SYSTEMROOT", "COMSPEC") if k in os.environ}
             environment |= {"USERPROFILE": str(home), **system}

@@ -6,7 +6,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from isdlc_cache.project import interpreter, launchers
+from isdlc_cache.base import launchers
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
 
 # Each client's hook file, then its events for a conversation's start, an agent's start and a stop.
@@ -21,7 +21,7 @@ _LAUNCHER = re.compile(r"session-hooks\.sh|inject-session-cache\.cjs")
 def record(machine):
     """Return the project's interpreter record, and remove the one that would replace it."""
     (machine.home / launchers.STATE_FOLDER / "interpreter").unlink(missing_ok=True)
-    return Path(interpreter.path(machine.project))
+    return Path(launchers.path(machine.project))
 
 
 def commands(project, event, source="", settings=SETTINGS):

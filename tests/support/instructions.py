@@ -2,8 +2,8 @@
 
 import shlex
 
-from isdlc_cache.livecheck import claude_api, driver, server
-from isdlc_cache.livecheck.driver import Turn
+from isdlc_cache.diagnose import claude, driver, server
+from isdlc_cache.diagnose.driver import Turn
 from tests.support import other_clients
 from tests.support.machine import CLIENT, missing, write
 from tests.support.other_clients import TASK, OtherClient
@@ -59,5 +59,5 @@ class Visitor:
         with server.FakeApi(self.driver, respond) as api:
             command = [CLIENT or missing("claude-agent-sdk"), "-p", "hi", *flags]
             command += ["--continue"] if resume else []
-            self._machine.run(*command, cwd=cwd, env=claude_api.variables(api.url))
+            self._machine.run(*command, cwd=cwd, env=claude.variables(api.url))
             return api.requests

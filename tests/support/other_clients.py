@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from isdlc_cache.livecheck import driver, server
-from isdlc_cache.system import isolation
+from isdlc_cache.base import isolation
+from isdlc_cache.diagnose import driver, server
 from tests.support.machine import missing
 
 NAMES = ("codex", "gemini", "copilot")

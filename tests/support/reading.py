@@ -1,8 +1,8 @@
 """Small projects whose agents and commands name files, and what the catalog makes of them."""
 
-from isdlc_cache.cache import build, deliveries
+from isdlc_cache.base import paths
 from isdlc_cache.clients import table
-from isdlc_cache.project import paths
+from isdlc_cache.sources import build, deliveries
 from tests.support.machine import write
 from tests.support.projects import markdown
 

@@ -1,6 +1,6 @@
 """Scripted models for the fake API server."""
 
-from isdlc_cache.livecheck.claude_api import agent_call
+from isdlc_cache.diagnose.claude import agent_call
 
 
 def is_subagent(request):

@@ -1,7 +1,7 @@
 """A whole framework. Everything in `toy/` is for everyone, but `toy/builder.txt` for one agent."""
 
-from isdlc_cache.context.builder import Folders
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Section
+from isdlc_cache.sources.builder import Folders
 
 TITLE = "Toy"
 NOTE = "its text files are sent"

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 from isdlc_cache.cli.main import main
-from isdlc_cache.frameworks.isdlc import defaults
+from isdlc_cache.sources.frameworks import isdlc_files
 from tests.support.github import GitHub
 from tests.support.machine import write
 
@@ -33,7 +33,7 @@ _DRAFTS = itertools.count(1)
 
 def lay_out(machine):
     """Commit the starter's three configuration files and a passing test script on `main`."""
-    shutil.copytree(defaults.CONFIG_FOLDER, machine.project / ".isdlc/config")
+    shutil.copytree(isdlc_files.CONFIG_FOLDER, machine.project / ".isdlc/config")
     write(machine.project / ".isdlc/.gitignore", "/local/\n/state.json\n/projects/*/state.json\n")
     machine.use_shell()
     write(machine.project / "tests.sh", "echo all green\n")

@@ -1,7 +1,7 @@
 import pytest
 
 from isdlc_cache import IsdlcError
-from isdlc_cache.system import globs
+from isdlc_cache.base import globs
 from tests.support.machine import write
 
 FILES = ["src/.hidden.ts", "src/(shop)/[id].tsx", "src/a.ts", "src/b1.js", "{x,y}.md"]

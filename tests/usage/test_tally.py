@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.clients.claude.transcripts import Tokens
-from isdlc_cache.usage import shell_reads
-from isdlc_cache.usage.tally import Footprint, Tally
+from isdlc_cache.diagnose import tally as shell_reads
+from isdlc_cache.diagnose.tally import Footprint, Tally
 from tests.support.machine import write
 
 PART = "[isdlc part 1, id 00000000]\n".ljust(400, "x")

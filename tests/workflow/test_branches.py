@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from isdlc_cache.project import paths
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.base import paths
+from isdlc_cache.work.workflow.store import Store
 from tests.support.machine import snapshot, write
 from tests.support.workflows import RECORD, STATE, commit, current, start, work_until, workflow
 from tests.workflow.test_status import judge

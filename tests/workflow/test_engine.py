@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.schema import Fields
-from isdlc_cache.workflow import engine, records
-from isdlc_cache.workflow.engine import Event, Run
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.schema import Fields
+from isdlc_cache.work.workflow import engine, records
+from isdlc_cache.work.workflow.engine import Event, Run
 
 NEW = Run("feature", "csv", "Add it", ("design", "build", "check", "review"), "then")
 STEPS = st.lists(st.tuples(st.sampled_from(engine.KINDS), st.sampled_from(NEW.phases), st.text()))

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.workflow.definition import Definition
+from isdlc_cache.work.workflow.definition import Definition
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.workflows import (
     DOCUMENTS,

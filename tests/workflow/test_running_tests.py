@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from isdlc_cache.workflow.runner_output import Output
+from isdlc_cache.work.workflow.gate_commands import Output
 from tests.support.machine import write
 from tests.support.workflows import configure, current, report, workflow
 

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from isdlc_cache.project.paths import Layout
-from isdlc_cache.workflow import changes
-from isdlc_cache.workflow.store import Store
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.work.workflow import changes
+from isdlc_cache.work.workflow.store import Store
 from tests.support import releases
 from tests.support.machine import write
 from tests.support.workflows import commit, configure, current, report, start, workflow

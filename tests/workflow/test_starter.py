@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from isdlc_cache.formats import frontmatter
+from isdlc_cache.base import frontmatter
 from isdlc_installer.receipt import fingerprint
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.goals.goal import Goal
-from isdlc_cache.workflow import starting
+from isdlc_cache.work.goals.goal import Goal
+from isdlc_cache.work.workflow import starting
 from tests.support.machine import snapshot, write
 from tests.support.workflows import (
     FOLDER,

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.system import files
+from isdlc_cache.base import files
 from tests.faults.test_kills import KILLER
 from tests.support import hooks, projects
 from tests.support.machine import ISDLC, snapshot, write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from isdlc_cache.project import paths
-from isdlc_cache.workflow import status
+from isdlc_cache.base import paths
+from isdlc_cache.work.workflow import status
 from tests.support.machine import write
 from tests.support.workflows import FOLDER, STATE, configure, document, work_until, workflow
 from tests.workflow.test_state import handwritten

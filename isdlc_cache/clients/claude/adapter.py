@@ -7,17 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.clients import events
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.clients import events, wire
 from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.claude import history, settings, shell_path
 from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
-from isdlc_cache.clients.shared import wire
-from isdlc_cache.project.conversations import Conversation
-from isdlc_cache.project.root import find_workspace
+from isdlc_cache.context.conversations import Conversation
 
 if TYPE_CHECKING:
     from isdlc_cache.context.definitions import Installation
-    from isdlc_cache.context.sources import Sources
+    from isdlc_cache.context.source_files import Sources
 
 _STATUS_HOOK = "session-start"
 

@@ -12,12 +12,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from isdlc_cache.base import files
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.locks import Lock, LockTimeout
+from isdlc_cache.base.root import find_workspace, local_dir
 from isdlc_cache.clients.events import Session, text
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import conversations
-from isdlc_cache.project.root import find_workspace, local_dir
-from isdlc_cache.system import files
-from isdlc_cache.system.locks import Lock, LockTimeout
+from isdlc_cache.context import conversations
 
 _KEPT_SECONDS = 60
 _WAIT_SECONDS = 3.6

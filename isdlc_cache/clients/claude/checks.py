@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
+from isdlc_cache.base import claude_files, isolation, launchers
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import join_truncated
+from isdlc_cache.clients import hook_entries, hookfile
 from isdlc_cache.clients.base import Finding, HookCounts, Setup
 from isdlc_cache.clients.claude import registration, settings, settings_schema
 from isdlc_cache.clients.claude.settings import SettingsFile
-from isdlc_cache.clients.shared import hook_entries, hookfile
-from isdlc_cache.clients.shared.hook_entries import Hook
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats.text import join_truncated
-from isdlc_cache.project import claude_files, interpreter, launchers
-from isdlc_cache.system import isolation
+from isdlc_cache.clients.hook_entries import Hook
 
 # An older client drops a whole settings file that has the hook for typed commands.
 _OLDEST = Version("2.1.150")
@@ -67,8 +66,8 @@ def _subfolders(setup: Setup) -> Iterator[Finding]:
         cause, remedy = "it looks above a subfolder only in a git repository", "Run `git init`."
     elif not settings.are_current(settings.our_hooks(top, ["local"])):
         cause, remedy = f"there it reads only {local}, which lacks our hooks", setup.update_remedy
-    elif not os.path.isfile(interpreter.finder()):
-        cause, remedy = f"{interpreter.finder()} is missing", setup.update_remedy
+    elif not os.path.isfile(launchers.finder()):
+        cause, remedy = f"{launchers.finder()} is missing", setup.update_remedy
     else:
         return
     message = f"Claude Code gets no context when it is started in a subfolder: {cause}."

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import conversations
+from isdlc_cache.base import jsonfile
+from isdlc_cache.context import conversations
 
 _COMPACTED = b'"subtype":"compact_boundary"'
 _BLOCK = 1 << 18

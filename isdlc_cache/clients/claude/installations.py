@@ -5,11 +5,11 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from isdlc_cache.base import jsonfile
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.context.definitions import Installation
-from isdlc_cache.context.sources import Sources
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
+from isdlc_cache.context.source_files import Sources
 
 
 def for_project(sources: Sources) -> list[Installation]:

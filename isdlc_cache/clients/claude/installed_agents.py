@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.claude import installations, settings
 from isdlc_cache.clients.claude.adapter import Claude
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import frontmatter
-from isdlc_cache.system import files
 
 
 def names() -> list[str]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from isdlc_cache.formats import frontmatter
-from isdlc_cache.formats.frontmatter import Fields
+from isdlc_cache.base import frontmatter
+from isdlc_cache.base.frontmatter import Fields
 
 AGENT, SKILL = "Agent", "Skill"
 # The characters of each tool's definition and of the client's own entries, on the pinned client.

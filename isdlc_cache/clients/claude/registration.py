@@ -5,13 +5,77 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from isdlc_cache.base import claude_files, files, git, jsonfile, launchers, paths, program, signing
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.clients import hook_entries, hookfile
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
-from isdlc_cache.clients.claude import permissions, settings, settings_schema
-from isdlc_cache.clients.shared import editor, hook_entries
-from isdlc_cache.clients.shared.hook_entries import Entry, Hooks, Settings
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.project import claude_files, launchers, paths, signing
-from isdlc_cache.system import files, git
+from isdlc_cache.clients.claude import settings, settings_schema
+from isdlc_cache.clients.hook_entries import Entry, Hooks, Settings
+
+# The rules in each list of `permissions`.
+Rules = dict[str, list[str]]
+
+
+def wanted(*, user: bool) -> Rules:
+    """List our rules. Without an ask rule, auto mode would leave a decision to a classifier."""
+    rules: Rules = {"allow": [], "ask": []}
+    for tool in ("Bash", "PowerShell"):
+        asked = _decisions(tool)
+        if user:
+            # A rule for every project must not run the gates of one that was only cloned.
+            rules["allow"].append(f"{tool}({program.AGENT} session *)")
+        else:
+            rules["allow"].append(f"{tool}({program.AGENT} *)")
+            # An allowed command would otherwise leave the sandbox unasked, and a gate would
+            # then run tests that the model wrote.
+            asked.append("dangerouslyDisableSandbox:true")
+        rules["ask"] += [f"{tool}({pattern})" for pattern in asked]
+    return rules
+
+
+def _decisions(tool: str) -> list[str]:
+    """List a pattern for each decision. `*isdlc*` is either name, with any path and with `-C`."""
+    patterns = [f"*isdlc* workflow {word}*" for word in program.DECISIONS["workflow"]]
+    patterns += ["*isdlc* session close*", "*isdlc* session start* --replace*"]
+    patterns.append("*isdlc* config set *")
+    if tool == "PowerShell":
+        # The model reads the report with its own program, so here one rule does for three.
+        return [*patterns, f"*{program.PERSON}* context *"]
+    return [*patterns, *(f"*isdlc* context* {end}" for end in ("add *", "drop *", "--apply*"))]
+
+
+def has_all(settings: Settings, rules: Rules) -> bool:
+    return all(rule in listed(settings, kind) for kind, ours in rules.items() for rule in ours)
+
+
+def listed(settings: Settings, kind: str) -> list[object]:
+    rules = jsonfile.lookup(settings, "permissions", kind)
+    return list(rules) if isinstance(rules, list) else []
+
+
+def add(settings: Settings, rules: Rules, path: object) -> None:
+    for kind, ours in rules.items():
+        permissions = settings.setdefault("permissions", {})
+        if not isinstance(permissions, dict) or not isinstance(permissions.get(kind, []), list):
+            cause = f"`permissions` must be an object in which `{kind}` is a list"
+            raise IsdlcError(cause, path=path, remedy="Correct it and try again.")
+        present = permissions.setdefault(kind, [])
+        present += [rule for rule in ours if rule not in present]
+
+
+def remove(settings: Settings, rules: Rules, original: Settings) -> None:
+    """Take `rules` out, except those that `original` shows to be the user's."""
+    for kind, ours in rules.items():
+        before, theirs = listed(settings, kind), listed(original, kind)
+        kept = [rule for rule in before if rule not in ours or rule in theirs]
+        if kept == before:
+            continue
+        settings["permissions"][kind] = kept
+        if not kept:
+            del settings["permissions"][kind]
+        if not settings["permissions"]:
+            del settings["permissions"]
+
 
 _LOCAL = launchers.SETTINGS_FILES["local"]
 _STARTS = "startup|resume|clear|fork"
@@ -143,13 +207,13 @@ def _folder(setup: Setup) -> str:
     return ".claude"
 
 
-class _SettingsEditor(editor.HookEditor):
+class _SettingsEditor(hookfile.HookEditor):
     """Also writes our permission rules beside our hooks, and replaces iSDLC's own cache hook."""
 
     def __init__(self, setup: Setup, path: str, hooks: Hooks) -> None:
         super().__init__(path, hooks, self._runs_our_launcher, allows_bom=True)
         self._is_user = setup.is_user
-        self._rules = permissions.wanted(user=setup.is_user)
+        self._rules = wanted(user=setup.is_user)
         script = Path(setup.root, launchers.SCRIPTS["sh"])
         content = files.read_bytes(script) if script.is_file() else b""
         self._is_script_foreign = bool(content) and launchers.MARK not in content
@@ -158,21 +222,21 @@ class _SettingsEditor(editor.HookEditor):
         had_hooks = self._has_our_hooks(settings)
         self.replace(settings, self.hooks, self._is_replaced)
         if self.hooks:
-            permissions.add(settings, self._rules, self.path)
+            add(settings, self._rules, self.path)
         elif had_hooks:
-            permissions.remove(settings, self._rules, {})
+            remove(settings, self._rules, {})
 
     def delete(self, settings: Settings, original: bytes | None) -> None:
         had_hooks = self._has_our_hooks(settings)
         try:
-            earlier = editor.parse(original, None)
+            earlier = hookfile.parse(original, None)
         except IsdlcError:
             earlier = {}
         super().delete(settings, original)
         if had_hooks:
             _restore_upstream_hook(settings, earlier)
-        if had_hooks or original is not None or permissions.has_all(settings, self._rules):
-            permissions.remove(settings, self._rules, earlier)
+        if had_hooks or original is not None or has_all(settings, self._rules):
+            remove(settings, self._rules, earlier)
 
     def _has_our_hooks(self, settings: Settings) -> bool:
         return any(self.is_ours(hook.command) for hook in hook_entries.hooks(settings))

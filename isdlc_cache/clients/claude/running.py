@@ -4,11 +4,10 @@ import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.errors import IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.formats.text import one_line
-from isdlc_cache.system import processes
-from isdlc_cache.system.files import StrPath
+from isdlc_cache.base import jsonfile, processes
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.files import StrPath
+from isdlc_cache.base.text import one_line
 
 _CONTINUE = "Output token limit"
 _LOGGED_OUT = ("/login", "not logged in", "invalid api key", "failed to authenticate")

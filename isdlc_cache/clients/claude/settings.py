@@ -4,16 +4,14 @@ import os
 import re
 from collections.abc import Collection, Iterable
 
+from isdlc_cache.base import claude_files, files, jsonfile, launchers
+from isdlc_cache.base.claude_files import paths as paths
+from isdlc_cache.base.claude_files import user_folder as user_folder
+from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.clients import hook_entries
 from isdlc_cache.clients.base import HookCounts
-from isdlc_cache.clients.shared import hook_entries
-from isdlc_cache.clients.shared.hook_entries import Hook, Settings
-from isdlc_cache.errors import MERGE_REMEDY, IsdlcError
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.project import claude_files, launchers
-from isdlc_cache.project.claude_files import paths as paths
-from isdlc_cache.project.claude_files import user_folder as user_folder
-from isdlc_cache.project.root import find_workspace
-from isdlc_cache.system import files
+from isdlc_cache.clients.hook_entries import Hook, Settings
 
 # In the order in which the client reads them. A later file wins, but hooks add up.
 SCOPES = ("user", "project", "local", "managed")

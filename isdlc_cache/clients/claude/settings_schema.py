@@ -6,8 +6,8 @@ The client rejects more than is found here. `doctor --live` asks the client itse
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.clients.shared.hook_entries import Settings
-from isdlc_cache.formats import jsonfile
+from isdlc_cache.base import jsonfile
+from isdlc_cache.clients.hook_entries import Settings
 
 # These hooks can block a tool, so the client drops the whole file rather than skip one of them.
 _GUARD_EVENTS = ("PreToolUse", "PermissionRequest")

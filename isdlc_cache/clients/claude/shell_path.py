@@ -4,7 +4,7 @@ import contextlib
 import os
 import shlex
 
-from isdlc_cache.project import launchers, program
+from isdlc_cache.base import launchers, program
 
 # Git Bash would turn a text such as "/api/users fails" into a Windows path.
 _TEXT_STAYS_TEXT = "export MSYS_NO_PATHCONV=1 MSYS2_ARG_CONV_EXCL='*'\n"

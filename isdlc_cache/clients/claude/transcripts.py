@@ -8,10 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from isdlc_cache.base import files, jsonfile
+from isdlc_cache.base.errors import IsdlcError, from_os_error
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.errors import IsdlcError, from_os_error
-from isdlc_cache.formats import jsonfile
-from isdlc_cache.system import files
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200

@@ -1,0 +1,1 @@
+"""Files, git, processes, formats, settings, errors and the paths of a project."""

@@ -1,0 +1,267 @@
+"""Find files, read text as users really save it, and write files atomically."""
+
+import codecs
+import errno
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import webencodings
+
+from isdlc_cache.base.errors import IsdlcError, from_os_error
+
+StrPath = str | os.PathLike[str]
+Value = TypeVar("Value")
+
+MAX_SOURCE_BYTES = 2_000_000
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+# Windows refuses a file that another program has open. An editor, a virus scanner or one of our
+# own hooks holds it for a moment only.
+_PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4) if sys.platform == "win32" else ()
+_SHARING_VIOLATION = 32
+_AMBIGUOUS = "binary data or text in another encoding"
+_CONVERT = (
+    "Save it as UTF-8, or run `isdlc update --from-encoding NAME FILE` with its encoding (such as"
+    " windows-1252) and its path."
+)
+
+
+class NotText(IsdlcError):
+    """The bytes are neither UTF-8 nor marked UTF-16, and we do not guess."""
+
+
+def read_bytes(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> bytes:
+    """Return a regular file's bytes. Refuse a pipe, a device or an oversized file at once."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise IsdlcError("not a regular file", path=path, remedy="Put a text file there.")
+        if status.st_size > limit:
+            cause = f"{status.st_size:,} bytes is over the limit of {limit:,}"
+            raise IsdlcError(cause, path=path, remedy="Split or shorten it.")
+        with retry_if_open(path, lambda: open(path, "rb")) as file:
+            return file.read()
+    except OSError as error:
+        raise from_os_error(error, path) from error
+
+
+def read_text(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def decode(data: bytes, path: object = None) -> str:
+    """Decode UTF-8, or UTF-16 with a byte order mark, and convert line ends to LF."""
+    return decode_exactly(data, path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_exactly(data: bytes, path: object = None) -> str:
+    """Decode like `decode`, but leave the line ends as they are."""
+    try:
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
+    except UnicodeDecodeError as error:
+        cause = f"not valid {error.encoding.upper()} at byte {error.start}, so {_AMBIGUOUS}"
+        raise NotText(cause, path=path, remedy=_CONVERT) from error
+    if "\0" in text:
+        cause = f"{_AMBIGUOUS} (it has a NUL byte)"
+        raise NotText(cause, path=path, remedy=_CONVERT)
+    return text
+
+
+def saved_as(data: bytes) -> tuple[bytes, str]:
+    """Return the byte order mark, if any, and the encoding for writing the file back."""
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return mark, encoding
+    return b"", "utf-8"
+
+
+def encode_like(text: str, original: bytes) -> bytes:
+    """Encode `text` the way `original` was saved: its mark, encoding and line ends."""
+    mark, encoding = saved_as(original)
+    before = original.decode(encoding, "replace")
+    if "\r\n" in before and before.count("\r\n") * 2 >= before.count("\n"):
+        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+    return mark + text.encode(encoding, errors="backslashreplace")
+
+
+def refuse_conflict(text: str, path: object, remedy: str = "Resolve it.") -> None:
+    """Raise if git left both sides of a merge in the text. An example in a fence is no conflict."""
+    if "\n>>>>>>> " not in text:
+        return
+    is_fenced = has_opened = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.lstrip().startswith(("```", "~~~")) and not has_opened:
+            is_fenced = not is_fenced
+        elif line.startswith("<<<<<<< ") and not is_fenced:
+            has_opened = True
+        elif line.startswith(">>>>>>> ") and has_opened:
+            cause = f"an unresolved merge conflict, ending at line {number}"
+            raise IsdlcError(cause, path=path, remedy=remedy)
+
+
+def find_file(folder: StrPath, name: str) -> str:
+    """Return the path of `name` in `folder`, in whichever letter case it was saved."""
+    exact = os.path.join(folder, name)
+    if os.path.lexists(exact) or os.path.isabs(name):
+        return exact
+    base = os.fspath(folder)
+    while not os.path.lexists(base) and os.path.basename(base):
+        base, missing = os.path.split(base)
+        name = f"{missing}/{name}"
+    return os.path.join(base, *name_as_saved(base, name).split("/"))
+
+
+def name_as_saved(folder: StrPath, name: str) -> str:
+    """Spell a relative path as it is on disk, so that `docs/a.md` is `Docs/A.md` on every system.
+
+    A new file gets the spelling of the folders that exist, so writing it makes no second `docs`.
+    """
+    found, segments = [""], name.split("/")
+    while segments and (deeper := list(_spellings(folder, found, segments[0]))):
+        found, segments = deeper, segments[1:]
+    return (found[0] + "/".join(segments)) if segments else found[0].removesuffix("/")
+
+
+def _spellings(folder: StrPath, prefixes: list[str], name: str) -> Iterator[str]:
+    """Yield each prefix with each spelling of `name` below it, the exact one first."""
+    for prefix in prefixes:
+        try:
+            entries = [".", "..", *os.listdir(os.path.join(folder, prefix) or ".")]
+        except (OSError, ValueError):
+            continue
+        matches = [entry for entry in entries if entry.lower() == name.lower()]
+        for entry in sorted(matches, key=lambda entry: (entry != name, entry)):
+            yield f"{prefix}{entry}/"
+
+
+def on_path(command: str) -> str:
+    """Return the path of a program on PATH, or "". Hooks have no time to import `shutil`."""
+    name = f"{command}.exe" if os.name == "nt" else command
+    paths = (os.path.join(folder, name) for folder in os.get_exec_path())
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
+
+
+def folders_upwards(start: StrPath) -> list[str]:
+    """Return the real path of `start` and of each folder above it, nearest first.
+
+    A shared folder above it, such as /tmp, is left out: anyone can make that look like a project.
+    """
+    folders = [os.path.realpath(start)]
+    if not os.path.isdir(folders[0]):
+        raise IsdlcError("no such folder", path=start, remedy="Check the path.")
+    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    shared = stat.S_ISVTX | stat.S_IWOTH
+    return [folders[0], *(one for one in folders[1:] if os.stat(one).st_mode & shared != shared)]
+
+
+def is_inside(path: StrPath, folder: StrPath) -> bool:
+    """Check whether `path` really lies in `folder`, once links are followed."""
+    inner, outer = (os.path.normcase(os.path.realpath(p)) for p in (path, folder))
+    return inner == outer or inner.startswith(outer.rstrip(os.sep) + os.sep)
+
+
+def require_inside(path: StrPath, folder: StrPath) -> None:
+    """Call this before a write or a delete: a link in a cloned repository can point anywhere."""
+    if not is_inside(path, folder):
+        remedy = "Replace the link with a real file or folder."
+        raise IsdlcError("links outside the project", path=path, remedy=remedy)
+
+
+def write_atomic(
+    path: StrPath,
+    data: bytes | Iterable[bytes],
+    *,
+    inside: StrPath,
+    mode: int | None = None,
+    durable: bool = True,
+    locked: bool = False,
+    follow_link: bool = True,
+) -> None:
+    """Replace a file in one step, through any link, keeping its mode unless one is given.
+
+    `inside` is the folder that the file must really lie in.
+    `durable=False` skips the flush to disk, for files that can be generated again.
+    `locked=True` says that no other writer runs, so the next write can clear up after a kill.
+    `follow_link=False` replaces a link, which a cloned repository could aim at another file.
+    """
+    require_inside(path if follow_link else os.path.dirname(path), inside)
+    if not follow_link and os.path.islink(path):
+        remove(path)
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    unique = "" if locked else f".{os.urandom(4).hex()}"
+    temporary = os.path.join(folder, f".{name[:60]}{unique}.isdlc-tmp")
+    try:
+        remove(temporary)
+        os.makedirs(folder, exist_ok=True)
+        if mode is None and os.path.exists(target):
+            mode = stat.S_IMODE(os.stat(target).st_mode)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+        with open(os.open(temporary, flags, 0o666 if mode is None else 0o600), "wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        if mode is not None:
+            os.chmod(temporary, mode)
+        retry_if_open(target, lambda: os.replace(temporary, target))
+    except OSError as error:
+        raise from_os_error(error, path) from error
+    finally:
+        remove(temporary)
+
+
+def open_own(path: StrPath, flags: int) -> int:
+    """Open a generated file in place. A link at that path is removed, not followed."""
+    if os.path.islink(path):
+        remove(path)
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)
+
+
+def remove(path: StrPath) -> None:
+    """Delete a file or link, if there is one."""
+    try:
+        if os.path.lexists(path):
+            retry_if_open(path, lambda: os.unlink(path))
+    except FileNotFoundError:
+        # Another process was quicker.
+        return
+
+
+def retry_if_open(path: StrPath, operation: Callable[[], Value]) -> Value:
+    """Run an operation on a file. On Windows, keep trying for a second while access is denied."""
+    for pause in _PAUSES:
+        try:
+            return operation()
+        except PermissionError:
+            time.sleep(pause)
+    try:
+        return operation()
+    except PermissionError as error:
+        if _is_open_elsewhere(os.fspath(path)):
+            raise OSError(errno.EBUSY, "another program has it open", path) from error
+        raise
+
+
+def _is_open_elsewhere(path: str) -> bool:
+    """Ask for the file alone, since "access denied" does not tell this from its permissions."""
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            handle = _winapi.CreateFile(
+                path, _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0
+            )
+            _winapi.CloseHandle(handle)
+        except OSError as error:
+            return error.winerror == _SHARING_VIOLATION
+    return False

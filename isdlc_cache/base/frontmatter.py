@@ -1,0 +1,123 @@
+"""Read and edit the YAML header of a Markdown file, as leniently as Claude Code does."""
+
+import json
+import re
+from typing import Any
+
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import one_line
+
+# The keys are lower-case. Each value is a string, a list, a map or None.
+Fields = dict[str, Any]
+
+_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")
+_NEXT_FIELD = re.compile(r"\n(?=[^\s-])")
+_CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def parse(text: str, path: object) -> tuple[Fields, str]:
+    """Return the header's fields and the body after it. Raise if the header cannot be read."""
+    block = _BLOCK.match(text)
+    if not block:
+        return {}, text
+    try:
+        fields = parse_yaml(block[1], path)
+    except IsdlcError:
+        # YAML refuses `description: Use when: x`, but the client reads it as text. So do we.
+        fields = {}
+        for field in _NEXT_FIELD.split(block[1]):
+            fields |= _read_alone(field, path)
+    if not isinstance(fields, dict):
+        # Prose between two horizontal rules is not a header.
+        return {}, text[block.end() :] if fields is None else text
+    return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
+
+
+def header(text: str) -> str:
+    """Return the header as it is written, or "" if there is none."""
+    block = _BLOCK.match(text)
+    return block[0] if block else ""
+
+
+def split(text: str) -> tuple[Fields, str]:
+    """Parse like `parse`, but treat a header that cannot be read as empty."""
+    try:
+        return parse(text, None)
+    except IsdlcError:
+        return {}, _BLOCK.sub("", text, count=1)
+
+
+def require(text: str, path: object) -> tuple[Fields, str]:
+    """Parse like `parse`, but raise if there is no header."""
+    fields, body = parse(text, path)
+    if fields:
+        return fields, body
+    opened = text.lstrip().startswith("---")
+    cause = "the frontmatter is empty or never closed" if opened else "no frontmatter"
+    raise IsdlcError(cause, path=path, remedy="Start the file with fields between two --- lines.")
+
+
+def text_of(fields: Fields, key: str) -> str:
+    """Return a text field. A list or a map counts as empty."""
+    value = fields.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def list_of(fields: Fields, key: str) -> list[str]:
+    """Return a field that is a YAML list, or comma-separated words."""
+    value = fields.get(key)
+    if isinstance(value, str):
+        value = value.split(",")
+    if not isinstance(value, list):
+        return []
+    return [word.strip() for word in value if isinstance(word, str) and word.strip()]
+
+
+def update(text: str, fields: dict[str, str | bool]) -> str:
+    """Set these fields in `text` and keep all else. Strings are quoted, so they stay text."""
+    block = _BLOCK.match(text)
+    header, body = (block[1], text[block.end() :]) if block else ("", text)
+    pending = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
+    kept = []
+    for field in _NEXT_FIELD.split(header.rstrip("\n")):
+        if key := _KEY.match(field):
+            kept.append(pending.pop(key[1].lower(), field))
+        elif field:
+            kept.append(field)
+    return "\n".join(["---", *kept, *pending.values(), "---", body])
+
+
+def parse_yaml(text: str, path: object) -> Any:
+    """Call `yamlfile.parse`, importing it on first use."""
+    # The hook after each reply imports this module, and PyYAML would cost it over 20 ms.
+    from isdlc_cache.base import yamlfile
+
+    return yamlfile.parse(text, path)
+
+
+def _read_alone(field: str, path: object) -> Fields:
+    key = _KEY.match(field)
+    try:
+        value = parse_yaml(field, path)
+    except IsdlcError as error:
+        line = field.partition("\n")[0]
+        if not key or not _is_loose_text(line[key.end() :].strip()):
+            cause = f"the frontmatter is not valid YAML at `{line[:60]}`"
+            raise IsdlcError(cause, path=path, remedy=error.remedy) from None
+        return {key[1]: one_line(field[key.end() :])}
+    return value if isinstance(value, dict) else {}
+
+
+def _is_loose_text(value: str) -> bool:
+    """Check whether YAML refuses a value only for its punctuation, and not its structure."""
+    if closer := _CLOSERS.get(value[:1]):
+        return closer in value[1:]
+    return ": " in value or value.endswith(":") or value.startswith(tuple("*&!%@`"))
+
+
+def _quote(value: str | bool) -> str:
+    # JSON is YAML, once the characters that YAML takes for line breaks or refuses are escaped.
+    quoted = json.dumps(value, ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

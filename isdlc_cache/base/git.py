@@ -1,0 +1,193 @@
+"""Run git, and answer simple questions about a checkout."""
+
+import os
+import stat
+from typing import TYPE_CHECKING
+
+from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
+from isdlc_cache.base.files import StrPath, folders_upwards, on_path, read_text
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+_BRANCH = "ref: refs/heads/"
+
+
+def attempt(
+    folder: StrPath,
+    *arguments: str,
+    timeout: float = 120,
+    unset: tuple[str, ...] = (),
+    given: str = "",
+    env: dict[str, str] | None = None,
+) -> "CompletedProcess[str]":
+    """Run git without letting it prompt, and return the result even if it failed."""
+    # Hooks and stage hits import this module, seldom run git, and must not pay for this.
+    import subprocess
+
+    inherited = {name: value for name, value in os.environ.items() if name not in unset}
+    try:
+        result = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env={**inherited, **(env or {}), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            input=given.encode(errors="surrogateescape"),
+            capture_output=True,
+            timeout=timeout,
+        )
+    except FileNotFoundError as error:
+        raise IsdlcError("git is not on PATH", remedy="Install git.") from error
+    except subprocess.TimeoutExpired as error:
+        cause = f"git {_verb(arguments)} took over {timeout:g} seconds"
+        raise IsdlcError(cause, path=folder, remedy="Run it yourself to see why.") from error
+    # Decoded here, as text mode would drop the carriage returns from a diff.
+    stdout, stderr = (
+        data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
+    )
+    return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
+
+
+def run(
+    folder: StrPath,
+    *arguments: str,
+    timeout: float = 120,
+    unset: tuple[str, ...] = (),
+    given: str = "",
+    env: dict[str, str] | None = None,
+) -> str:
+    """Return git's output without its last line end. A failure raises, with git's message."""
+    result = attempt(folder, *arguments, timeout=timeout, unset=unset, given=given, env=env)
+    if result.returncode:
+        said = _message(result.stderr or result.stdout)
+        remedy = READ_ONLY_REMEDY if _is_read_only(folder) else ""
+        raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder, remedy=remedy)
+    return result.stdout.removesuffix("\n")
+
+
+def ask(folder: StrPath, *arguments: str) -> str | None:
+    """Return git's output, or None if it exits with an error."""
+    result = attempt(folder, *arguments)
+    return None if result.returncode else result.stdout.removesuffix("\n")
+
+
+def in_repository(folder: StrPath) -> bool:
+    """Check whether `folder` is in a repository. Return False if git is not installed."""
+    return bool(os.path.isdir(folder) and on_path("git") and ask(folder, "rev-parse", "--git-dir"))
+
+
+def raise_if_refused(folder: StrPath) -> None:
+    """Raise, in git's own words, if there is a repository and git will not work in it."""
+    if not on_path("git"):
+        return
+    result = attempt(folder, "rev-parse", "--git-dir")
+    if result.returncode and "not a git repository (or any" not in result.stderr:
+        said = _message(result.stderr).removeprefix("fatal: ")
+        raise IsdlcError(f"git refuses to work here: {said}")
+
+
+def top_of_checkout(folder: str) -> str:
+    """Return the nearest folder at or above `folder` that has a `.git`, or ""."""
+    # `init` plans for a folder before it makes it.
+    if not os.path.isdir(folder):
+        return ""
+    for top in folders_upwards(folder):
+        if os.path.exists(os.path.join(top, ".git")):
+            return top
+    return ""
+
+
+def git_folder_of(top: str) -> str:
+    """Return what `git rev-parse --git-dir` would, without starting git."""
+    folder = os.path.join(top, ".git")
+    if os.path.isfile(folder):
+        return os.path.join(top, read_text(folder).removeprefix("gitdir:").strip())
+    return folder
+
+
+def common_folder_of(top: str) -> str:
+    """Return the git folder that all the worktrees of this checkout's repository share."""
+    folder = git_folder_of(top)
+    if os.path.isfile(common := os.path.join(folder, "commondir")):
+        folder = os.path.join(folder, read_text(common).strip())
+    return os.path.realpath(folder)
+
+
+def current_branch(folder: StrPath) -> str:
+    """Return the branch, or "" if there is none. This works even where git refuses to."""
+    try:
+        top = top_of_checkout(os.fspath(folder))
+        head = read_text(os.path.join(git_folder_of(top), "HEAD")).strip() if top else ""
+    except IsdlcError:
+        return ""
+    if head == f"{_BRANCH}.invalid":
+        # Only git can read a reftable. In other repositories a hook need not start it.
+        return ask(folder, "branch", "--show-current") or ""
+    return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
+
+
+def is_tracked(path: StrPath) -> bool:
+    """Check whether git tracks this file, or any file in this folder, after following links."""
+    folder, name = os.path.split(os.path.realpath(path))
+    if not os.path.isdir(folder) or not on_path("git"):
+        return False
+    pathspec = f":(literal,icase){name}"
+    return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
+
+
+def ignored(top: str, paths: list[str], *options: str) -> set[str]:
+    """Return those of the paths that the repository at `top` ignores. One process checks all."""
+    # With `./`, a name that starts with a colon is not taken for a pattern.
+    given = "".join(f"./{path}\0" for path in paths)
+    result = attempt(
+        top, "-c", "core.fsmonitor=false", "check-ignore", *options, "-z", "--stdin", given=given
+    )
+    if result.returncode not in (0, 1):
+        raise IsdlcError(f"git check-ignore failed: {_message(result.stderr)}", path=top)
+    return {path.removeprefix("./") for path in result.stdout.split("\0") if path}
+
+
+def resolve(folder: StrPath, reference: str) -> str | None:
+    """Return what a reference points at, or None if there is no such reference."""
+    return ask(folder, "rev-parse", "--verify", "--quiet", reference)
+
+
+def setting(folder: StrPath, key: str) -> str:
+    """Return a git setting, or "" if it is not set."""
+    return ask(folder, "config", "--get", key) or ""
+
+
+def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
+    """List the changes in the whole repository, except those that `pathspecs` exclude."""
+    return changed(folder, ":/", *pathspecs)
+
+
+def changed(folder: StrPath, *pathspecs: str) -> list[str]:
+    """List the changed and untracked paths that match. Outside a repository there are none."""
+    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+    listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
+    top = top_of_checkout(os.fspath(folder)) if listed else ""
+    paths = [entry[3:] for entry in listed.split("\0") if entry]
+    return [path for path in paths if not is_placeholder(os.path.join(top, path))]
+
+
+def is_placeholder(path: StrPath) -> bool:
+    """Recognise a device that Claude Code's sandbox has put at a name that it protects."""
+    try:
+        return stat.S_ISCHR(os.lstat(path).st_mode)
+    except OSError:
+        return False
+
+
+def _is_read_only(folder: StrPath) -> bool:
+    top = top_of_checkout(os.fspath(folder))
+    return bool(top) and not os.access(git_folder_of(top), os.W_OK)
+
+
+def _message(output: str) -> str:
+    return " ".join(output.split()).rstrip(".")
+
+
+def _verb(arguments: tuple[str, ...]) -> str:
+    while arguments[0].startswith("-"):
+        arguments = arguments[2 if arguments[0] == "-c" else 1 :]
+    return arguments[0]

@@ -1,0 +1,80 @@
+"""Our two programs: the person's, which can do everything, and the model's, which cannot decide."""
+
+import os
+import re
+import shlex
+import sys
+
+from isdlc_cache.base.files import on_path
+
+AGENT = "isdlc-agent"
+# The person's program is also `isdlc`, but iSDLC has a command of that name too.
+PERSON = "isdlc-cache"
+
+# All that the model's program runs. None of these pushes, deletes, spends, or runs a command
+# that the model names.
+ROUTINE = {
+    "cache": ("show", "brief", "status", "rebuild"),
+    "context": ("",),
+    "discover": ("", "save"),
+    "session": ("status", "start", "task", "note", "pause", "resume"),
+    "skill": ("list",),
+    "workflow": ("start", "status", "next", "check", "advance"),
+}
+# The subcommands and flags that make a person's decision. A model must ask before it uses one.
+DECISIONS = {
+    "workflow": ("approve", "skip", "cancel", "switch", "submit"),
+    "session": ("close", "--replace"),
+    "config": ("set",),
+    "context": ("add", "drop", "--apply"),
+}
+
+_OURS = b"isdlc_cache"
+
+
+def is_agent() -> bool:
+    """Check whether this process is the model's program."""
+    return sys.argv[0] == AGENT
+
+
+def name() -> str:
+    """Return how to call the person's program."""
+    if is_agent() or (os.path.basename(sys.argv[0]) == PERSON and on_path(PERSON)):
+        return PERSON
+    first = on_path("isdlc")
+    if not first or _is_ours(first):
+        return "isdlc"
+    if on_path(PERSON):
+        return PERSON
+    beside_python = os.path.join(os.path.dirname(sys.executable), PERSON)
+    if os.path.isfile(beside_python):
+        return shlex.quote(beside_python)
+    return f"{shlex.quote(sys.executable)} -m isdlc_cache"
+
+
+def for_model(text: str) -> str:
+    """Rewrite each `isdlc …` command in `text` with the program that a model uses for it."""
+    return re.sub(r"`isdlc ([^`]+)", lambda found: f"`{_program_for(found[1])} {found[1]}", text)
+
+
+def in_remedies(message: str) -> str:
+    """Rewrite each `isdlc …` command in `message` so that its reader can run it."""
+    if "`isdlc " not in message:
+        return message
+    return for_model(message) if is_agent() else message.replace("`isdlc ", f"`{name()} ")
+
+
+def _program_for(line: str) -> str:
+    command, *words = line.split() or [""]
+    if any(word in DECISIONS.get(command, ()) for word in words):
+        return PERSON
+    subcommands = ROUTINE.get(command, ())
+    return AGENT if "" in subcommands or (words and words[0] in subcommands) else PERSON
+
+
+def _is_ours(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return _OURS in file.read(4_096)
+    except OSError:
+        return False

@@ -1,1 +1,0 @@
-"""The session cache as a whole: building it from every framework, and reporting on it."""

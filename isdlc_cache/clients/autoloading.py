@@ -1,0 +1,46 @@
+"""What the clients have in common in how they find instruction files."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from isdlc_cache.base import frontmatter
+from isdlc_cache.context.memory_imports import loadable
+from isdlc_cache.context.source_files import Sources
+
+_HAS_PATHS = re.compile(r"""(?m)^\s*["']?paths\b""")
+
+
+def split_folders(folders: Sequence[str], started_in: str) -> tuple[list[str], list[str]]:
+    """Return the folders from the root down to the start, and those of `folders` below it."""
+    chain = ["", *accumulate(filter(None, started_in.split("/")), posixpath.join)]
+    return chain, [one for one in folders if one.startswith(posixpath.join(started_in, ""))]
+
+
+def named(sources: Sources, folders: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Return the files with these names. A link to one that is already listed is left out."""
+    distinct: dict[str, str] = {}
+    for folder in folders:
+        for path in loadable(sources, (posixpath.join(folder, name) for name in names)):
+            distinct.setdefault(os.path.realpath(sources.full(path)), path)
+    return list(distinct.values())
+
+
+def without_copies(sources: Sources, paths: Iterable[str]) -> list[str]:
+    distinct: dict[str, str] = {}
+    for path in paths:
+        distinct.setdefault(sources.peek(path, "text", str) or path, path)
+    return list(distinct.values())
+
+
+def claude_rules(sources: Sources) -> tuple[list[str], list[str]]:
+    """Return the rules that always apply, and those that wait for a file that `paths` matches."""
+    always: list[str] = []
+    scoped: list[str] = []
+    for path in loadable(sources, sources.walk(".claude/rules")):
+        header = sources.peek(path, "rule header", frontmatter.header)
+        if header is not None and path.endswith(".md"):
+            (scoped if _HAS_PATHS.search(header) else always).append(path)
+    return always, scoped

@@ -1,1 +1,0 @@
-"""What the adapters for Codex, Gemini CLI and Copilot CLI have in common."""

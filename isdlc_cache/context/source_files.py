@@ -1,0 +1,258 @@
+"""Finds a build's source files, reads them through the door, and records a stamp for each."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from isdlc_cache.base import files, jsonfile, stamps
+from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
+from isdlc_cache.context.door import Door, Origin, Refused
+
+MAX_SOURCES = 50_000
+MAX_DEPTH = 100
+MAX_TOTAL_CHARACTERS = 32_000_000
+
+
+class SourceLimitError(IsdlcError):
+    """The sources as a whole exceed a limit, so nothing is built."""
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+class Sources:
+    """Reads paths relative to the root. A bad file is recorded as a problem and reads as None."""
+
+    def __init__(self, root: str, door: Door | None = None) -> None:
+        self.root = root
+        self.door = door or Door(root)
+        # Whether the root is an installation in the user's home, and not a project.
+        self.is_home = self.door.is_home
+        self.digests: dict[str, str] = {}
+        self.problems: dict[Problem, None] = {}
+        # The files that were wanted and that the door refused.
+        self.refused: dict[str, Problem] = {}
+        self.unreadable: dict[str, None] = {}
+        # How the build came to each file that may be an ignored one.
+        self.origins: dict[str, Origin] = {}
+        self._stamps: dict[str, str] = {}
+        self._facts: dict[tuple[str, str], Any] = {}
+        self._prefix = root + os.sep
+        self._ignores_case = os.path.exists(root.swapcase())
+        self._modes: dict[str, int] = {}
+        self._characters = 0
+
+    @property
+    def watched(self) -> dict[str, str]:
+        """Return the stamp of every path that the build has depended on so far."""
+        return self.door.watched | self._stamps
+
+    def warn(self, problem: Problem | IsdlcError) -> None:
+        path = (problem.path or "").removeprefix(self._prefix)
+        self.problems[Problem(path, problem.cause, problem.remedy)] = None
+
+    def full(self, path: str) -> str:
+        return path if os.path.isabs(path) else self._prefix + path
+
+    def watch(self, path: str) -> int:
+        """Record the path's stamp, so that a change makes the index stale, and return its mode."""
+        if path not in self._modes:
+            self._stamps[path], self._modes[path] = self._inspect(path)
+        return self._modes[path]
+
+    def first(self, *paths: str) -> str:
+        """Return the first of these paths that exists, or ""."""
+        return next((path for path in paths if self.watch(path)), "")
+
+    def as_saved(self, path: str) -> str:
+        """Return the path in the letter case that it has on disk, as Windows and macOS find it."""
+        if self.watch(path) or os.path.isabs(path):
+            return self.spelling(path)
+        # Watching the root for any new spelling would make each new file there cause a rebuild.
+        self.watch(path.capitalize())
+        saved = files.name_as_saved(self.root, path)
+        return saved if saved != path and self.watch(saved) else path
+
+    def spelling(self, path: str) -> str:
+        """Return the true spelling of a path that exists, which a disk may open under any."""
+        if os.path.isabs(path) or not self._ignores_case:
+            return path
+        return files.name_as_saved(self.root, path)
+
+    def names(self, folder: str) -> list[str]:
+        """List a folder, without its hidden names."""
+        return list(self._entries(folder))
+
+    def locate(self, folders: Iterable[str], name: str) -> str | None:
+        """Return the path of `name`, in any letter case, in the first folder that has it."""
+        for written in folders:
+            folder = written if written.startswith(".") else self.as_saved(written)
+            if self.watch(f"{folder}/{name}"):
+                return f"{folder}/{name}"
+            # `.isdlc` changes with every build, so it cannot be watched.
+            for entry in self.names(folder) if folder != ".isdlc" else ():
+                if entry.lower() == name.lower():
+                    return f"{folder}/{entry}"
+        return None
+
+    def walk(self, top: str, endings: tuple[str, ...] = (".md",)) -> Iterator[str]:
+        """Yield the files below `top` whose lower-case paths have one of these endings."""
+        pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
+        while pending:
+            folder, followed = pending.pop()
+            entries = self._entries(folder)
+            paths = [f"{folder}/{name}" for name in entries]
+            yield from (path for path in paths if path.lower().endswith(endings))
+            pending += self._subfolders(folder, entries, followed)
+
+    def topmost(self, top: str, name: str) -> Iterator[str]:
+        """Yield the files called `name` below `top`, without looking below one that is found."""
+        pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
+        while pending:
+            folder, followed = pending.pop()
+            if folder != top and self.watch(f"{folder}/{name}"):
+                yield f"{folder}/{name}"
+                continue
+            entries = self._entries(folder)
+            found = [f"{folder}/{entry}" for entry in entries if entry.lower() == name.lower()]
+            yield from found
+            if folder == top or not found:
+                pending += self._subfolders(folder, entries, followed)
+
+    def own(self, path: str) -> str:
+        """Note that the file is a framework's or a client's own, and return its path."""
+        self.origins[path] = Origin.OWN
+        return path
+
+    def why_refused(self, path: str) -> Problem | None:
+        """Ask the door about a file, without reading or watching it."""
+        return self.door.refusal(path, self.origins.get(path, Origin.OTHER))
+
+    def text(self, path: str) -> str | None:
+        text = self._read(path, self.origins.get(path, Origin.OTHER))
+        if text is None and path not in self.refused:
+            self.unreadable[path] = None
+        self._characters += len(text or "")
+        if self._characters > MAX_TOTAL_CHARACTERS:
+            cause = f"the sources hold over {MAX_TOTAL_CHARACTERS:,} characters"
+            raise SourceLimitError(cause, path=path, remedy="Narrow the globs in [[cache.extra]].")
+        return text
+
+    def json(self, path: str) -> Any:
+        """Parse a framework's own JSON file."""
+        text = self.text(self.own(path))
+        if text is None:
+            return None
+        try:
+            if not text.strip():
+                raise IsdlcError("the file is empty", path=path, remedy="Restore or delete it.")
+            return jsonfile.parse(text, path)
+        except IsdlcError as error:
+            self.warn(error)
+            self.unreadable[path] = None
+            return None
+
+    def facts(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+        """Return what `parse` finds in a framework's own file. Each `parser` runs once on it."""
+        if (path, parser) not in self._facts:
+            text = self._read(path, Origin.OWN)
+            if text is None:
+                return None
+            try:
+                self._facts[path, parser] = parse(text)
+            except IsdlcError as error:
+                self.warn(Problem(path, error.cause, error.remedy))
+        return self._facts.get((path, parser))
+
+    def peek(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
+        """Do as `facts` does, but report no problems, for a file that we do not send."""
+        reported = self.problems, self.refused
+        self.problems, self.refused = {}, {}
+        found = self.facts(path, parser, parse) if self.watch(path) else None
+        self.problems, self.refused = reported
+        return found
+
+    def is_file(self, path: str) -> bool:
+        """Look at a file without watching it, so that its edits cause no rebuild."""
+        return os.path.isfile(self.full(path))
+
+    def size(self, path: str) -> int:
+        return os.path.getsize(self.full(path)) if self.is_file(path) else 0
+
+    def installation(self, folder: str) -> "Sources":
+        """Return sources that read only within a folder of the user's home. See `absorb`."""
+        return Sources(folder, self.door.within(folder, is_home=True))
+
+    def absorb(self, inner: "Sources") -> None:
+        """Watch what an installation's sources read."""
+        self._stamps |= {inner.full(path): stamp for path, stamp in inner._stamps.items()}
+        self.digests |= {inner.full(path): known for path, known in inner.digests.items()}
+
+    def _read(self, path: str, origin: Origin) -> str | None:
+        self.watch(path)
+        self.digests.setdefault(path, "unread")
+        if len(self.digests) > MAX_SOURCES:
+            remedy = "Remove skills or narrow [[cache.extra]]."
+            raise SourceLimitError(f"over {MAX_SOURCES:,} source files", path=path, remedy=remedy)
+        try:
+            text = self.door.read(path, origin)
+            files.refuse_conflict(text, path)
+        except Refused as error:
+            self._refuse(Problem(path, error.cause, error.remedy), origin)
+            return None
+        except IsdlcError as error:
+            self.warn(error)
+            return None
+        self.digests[path] = digest(text)
+        return text
+
+    def _refuse(self, problem: Problem, origin: Origin) -> None:
+        self.refused[problem.path] = problem
+        # A folder often holds a private file. The report lists it, and no start warns of it.
+        if origin is not Origin.OTHER:
+            # A problem with a path would tell an agent to read that file by itself.
+            self.warn(Problem("", f"{problem.path} is not sent: {problem.cause}", problem.remedy))
+
+    def _entries(self, folder: str) -> dict[str, os.DirEntry[str]]:
+        if not stat.S_ISDIR(self.watch(folder)):
+            return {}
+        try:
+            with os.scandir(self.full(folder)) as listing:
+                entries = {entry.name: entry for entry in listing if entry.name[0] != "."}
+        except OSError as error:
+            self.warn(from_os_error(error, folder))
+            return {}
+        return {name: entries[name] for name in sorted(entries)}
+
+    def _subfolders(
+        self, folder: str, entries: dict[str, os.DirEntry[str]], followed: tuple[str, ...]
+    ) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield each folder that a walk may enter, with the links followed to reach it."""
+        for name, entry in reversed(entries.items()):
+            path = f"{folder}/{name}"
+            if path.count("/") > MAX_DEPTH:
+                cause = f"folders nested over {MAX_DEPTH} deep"
+                self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
+            elif entry.is_dir(follow_symlinks=False):
+                yield path, followed
+            elif entry.is_symlink() and stat.S_ISDIR(self.watch(path)):
+                real = os.path.realpath(self.full(path))
+                parent = os.path.dirname(self.full(path))
+                if real in followed or files.is_inside(parent, real):
+                    continue
+                if problem := self.door.bounds_refusal(path):
+                    self._refuse(problem, Origin.OWN)
+                else:
+                    yield path, (*followed, real)
+
+    def _inspect(self, path: str) -> tuple[str, int]:
+        full = self.full(path)
+        try:
+            status = os.stat(full)
+        except (OSError, ValueError):
+            # A dangling link counts as present, so that reading it gives a warning.
+            return "", stat.S_IFLNK if os.path.islink(full) else 0
+        return stamps.settled(status), status.st_mode

@@ -1,1 +1,0 @@
-"""Reading and editing text formats: JSON, YAML, frontmatter and shell commands."""

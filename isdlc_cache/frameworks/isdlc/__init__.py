@@ -1,1 +1,0 @@
-"""iSDLC in each of its layouts, and our starter framework, which has the same shape."""

@@ -1,0 +1,217 @@
+"""Replay a stage's stored result or run it, only once even if several processes ask."""
+
+import contextlib
+import os
+import struct
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import IO, Any, NamedTuple
+
+from isdlc_cache.base import signing, stamps
+from isdlc_cache.base.errors import IsdlcError, from_os_error
+from isdlc_cache.base.locks import LockTimeout
+from isdlc_cache.base.text import join_truncated
+from isdlc_cache.pipelines import keys
+from isdlc_cache.pipelines.keys import Stage
+from isdlc_cache.pipelines.store import Entry, Found, Store, Unusable, is_expired
+
+TOO_LARGE = "it is larger than stages.max_bytes"
+STDOUT, STDERR = 1, 2
+# In a recording, this precedes each piece of output: its stream and its length.
+PIECE = struct.Struct(">BI")
+
+
+class Result(NamedTuple):
+    outputs: dict[str, Any]
+    tokens: int = 0
+    # Why the outputs must not be stored. The caller can still use them.
+    unstorable: str = ""
+    # What a command printed, which may be too large to hold in memory.
+    recording: IO[bytes] | None = None
+    # The source files that a function had loaded, as `keys.describe_file` gave them.
+    modules: Mapping[str, str] = {}
+
+
+class Lookup:
+    """A search for a stage's entry, with the reason if there is none. It changes nothing."""
+
+    def __init__(self, store: Store, stage: Stage, ttl_ms: int, force: bool) -> None:
+        self._root = store.root
+        self._written = keys.output_files(store.root, stage)
+        self.fingerprint = keys.fingerprint(store.root, stage, self._written)
+        self.path = store.path(stage.id, self.fingerprint.key)
+        self.found: Found | None = None
+        # The files that differ from the stage's last entry.
+        self.changed_files: list[str] = []
+        try:
+            self.reason = "forced" if force else self._search(store, stage, ttl_ms)
+        except Unusable:
+            self.reason = "its entry is damaged, or was not made by you on this machine"
+
+    def _search(self, store: Store, stage: Stage, ttl_ms: int) -> str:
+        found = store.find(self.path)
+        if not found:
+            return self._compare_with(store.latest(stage.id))
+        if is_expired(found.entry["created_ms"], ttl_ms):
+            reason = f"expired (the TTL is {ttl_ms:,} ms)"
+        else:
+            reason = self._changes_since(found.entry)
+        if not reason:
+            self.found = found
+        elif found.attachment:
+            found.attachment.close()
+        return reason
+
+    def _changes_since(self, entry: Entry) -> str:
+        """Name the output files and modules that are no longer as the entry's run left them."""
+        parts = entry["parts"]
+        written, modules = {}, {}
+        for name, path in self._written.items():
+            if entry["stamps"].get(name) == stamps.current(path):
+                written[name] = parts["written"][name]
+            else:
+                written[name] = keys.describe_file(path)
+        for name in parts["modules"]:
+            modules[name] = keys.describe_file(os.path.join(self._root, name))
+        return keys.explain(parts, {"written": written, "modules": modules})
+
+    def _compare_with(self, latest: Entry | None) -> str:
+        if not latest:
+            return "new"
+        old, new = latest["parts"], self.fingerprint.parts
+        self.changed_files = keys.changed_names(old["files"], new["files"])
+        return keys.explain(old, new) or "new"
+
+
+class Call:
+    """One call of a stage. `report` gets its misses and warnings."""
+
+    def __init__(
+        self,
+        store: Store,
+        stage: Stage,
+        report: Callable[[str], object],
+        *,
+        ttl_ms: int | None = None,
+        force: bool = False,
+        explain: Callable[[Lookup], str] = lambda lookup: lookup.reason,
+        if_files_change: str = "",
+    ) -> None:
+        self._store = store
+        self._stage = stage
+        self._report = report
+        self._ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
+        self._force = force
+        self._explain = explain
+        # The remedy for a run that changes its own dependencies.
+        self._if_files_change = if_files_change
+
+    def look_up(self) -> Lookup:
+        return Lookup(self._store, self._stage, self._ttl_ms, self._force)
+
+    def run(self, execute: Callable[[], Result]) -> tuple[Result, Lookup]:
+        """A failure raised by `execute` passes through, and nothing is stored."""
+        lookup = self.look_up()
+        while not lookup.found:
+            with contextlib.ExitStack() as stack:
+                lock = self._lock_name(lookup)
+                if not self._acquire(stack, lock):
+                    self._report(f"miss: {self._explain(lookup)}")
+                    return execute(), lookup
+                # Meanwhile another process may have stored it, or the files may have changed.
+                lookup = self.look_up()
+                if not lookup.found and self._lock_name(lookup) == lock:
+                    return self._miss(lookup, execute), lookup
+        entry, recording = lookup.found
+        self._store.touch(lookup.path)
+        self._store.add_to_totals(
+            hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
+        )
+        return Result(entry["outputs"], entry["tokens"], recording=recording), lookup
+
+    def _lock_name(self, lookup: Lookup) -> str:
+        """Leave out the files that words name, since a run in progress may be writing them."""
+        parts, declared = lookup.fingerprint.parts, sorted(lookup.fingerprint.file_stamps)
+        files = [parts["files"][name] for name in declared]
+        return keys.digest([self._stage.id, {**parts, "files": files}])
+
+    def _acquire(self, stack: contextlib.ExitStack, lock: str) -> bool:
+        """Wait for the lock. Return False if the store cannot be written."""
+        try:
+            self._store.prepare()
+            try:
+                stack.enter_context(self._store.lock(lock, timeout=0))
+            except LockTimeout:
+                self._report("waiting for another process that is running it")
+                stack.enter_context(self._store.lock(lock, timeout=None))
+        except (OSError, IsdlcError) as error:
+            self._warn_unwritable(error)
+            return False
+        return True
+
+    def _miss(self, lookup: Lookup, execute: Callable[[], Result]) -> Result:
+        self._report(f"miss: {self._explain(lookup)}")
+        self._store.add_to_totals(misses=1)
+        started = time.monotonic()
+        result = execute()
+        duration_ms = round((time.monotonic() - started) * 1_000)
+        try:
+            if unstorable := result.unstorable or self._save(lookup, result, duration_ms):
+                self._report(f"not stored: {unstorable}")
+        except (OSError, IsdlcError) as error:
+            self._warn_unwritable(error)
+        finally:
+            if result.recording:
+                result.recording.close()
+        return result
+
+    def _save(self, lookup: Lookup, result: Result, duration_ms: int) -> str:
+        """Store the result and return "", or return the reason why it was not stored."""
+        root, stage = self._store.root, self._stage
+        if missing := keys.unmatched(stage.folder, stage.output_globs, with_ignored=True):
+            return f"the output '{missing[0]}' matches no file"
+        written = keys.output_files(root, stage)
+        before, after = lookup.fingerprint, keys.fingerprint(root, stage, written)
+        changed = set(keys.changed_names(before.file_stamps, after.file_stamps))
+        for name in keys.changed_names(before.parts["files"], after.parts["files"]):
+            if name in after.file_stamps:
+                changed.add(name)
+        if changed:
+            names = join_truncated(sorted(changed))
+            return f"{names} changed during the run{self._if_files_change}"
+        if not signing.has_key():
+            return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
+        written_stamps = {name: stamps.record(path) for name, path in written.items()}
+        left = {name: keys.describe_file(path) for name, path in written.items()}
+        entry: Entry = {
+            "stage": stage.id,
+            "key": after.key,
+            "created_ms": int(time.time() * 1_000),
+            "duration_ms": duration_ms,
+            "tokens": result.tokens,
+            "parts": {**after.parts, "written": left, "modules": dict(result.modules)},
+            "stamps": written_stamps,
+            "outputs": result.outputs,
+            "attachment": "",
+        }
+        return "" if self._store.write(entry, result.recording) else TOO_LARGE
+
+    def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
+        problem = from_os_error(error) if isinstance(error, OSError) else error
+        self._report(f"warning: the result cannot be cached: {problem}")
+
+
+def replay(result: Result) -> None:
+    """Print what a hit's command printed, in the same order and on the same streams."""
+    if result.recording:
+        with result.recording as recording:
+            while header := recording.read(PIECE.size):
+                stream, length = PIECE.unpack(header)
+                emit(stream, recording.read(length))
+
+
+def emit(stream: int, data: bytes) -> None:
+    target = sys.stdout if stream == STDOUT else sys.stderr
+    target.buffer.write(data)
+    target.buffer.flush()

@@ -1,0 +1,129 @@
+"""Run a stage's command, pass its output on as it arrives, and record it for the cache."""
+
+import contextlib
+import errno
+import os
+import queue
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, Any
+
+from isdlc_cache.base import processes
+from isdlc_cache.base.errors import IsdlcError, from_os_error
+from isdlc_cache.pipelines.caching import PIECE, STDERR, STDOUT, TOO_LARGE, Result, emit
+
+_CHUNK_BYTES = 1 << 16
+_IN_MEMORY_BYTES = 1 << 18
+_QUEUED_CHUNKS = 16
+
+
+class Recorder:
+    """Prints a command's output, and keeps a copy while that fits in `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._unstorable = ""
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, error_type: object, *details: object) -> None:
+        if error_type:
+            self._copy.close()
+
+    def show(self, stream: int, data: bytes) -> None:
+        emit(stream, data)
+        if self._unstorable:
+            return
+        try:
+            self._copy.write(PIECE.pack(stream, len(data)) + data)
+            self._copy.flush()
+            if self._copy.tell() > self._limit:
+                self._unstorable = TOO_LARGE
+        except OSError as error:
+            self._unstorable = str(from_os_error(error, "the temporary folder"))
+        if self._unstorable:
+            with contextlib.suppress(OSError):
+                self._copy.close()
+
+    def result(self, outputs: dict[str, Any]) -> Result:
+        return Result(outputs, unstorable=self._unstorable, recording=self._copy)
+
+
+def run(
+    command: Sequence[str],
+    folder: str,
+    stdin: bytes | None,
+    show: Callable[[int, bytes], object],
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> int:
+    """Run a command, and return its exit status. `show` gets each piece of output with its stream.
+
+    If `stdin` is None, the command reads this process's own input.
+    """
+    deadline = None if timeout is None else time.monotonic() + timeout
+    with contextlib.ExitStack() as stack:
+        source: IO[bytes] | int | None = None if stdin is None else subprocess.DEVNULL
+        if stdin:
+            source = stack.enter_context(tempfile.TemporaryFile())
+            source.write(stdin)
+            source.seek(0)
+        options = {"cwd": folder, "env": env, "stdin": source, "stderr": subprocess.PIPE}
+        try:
+            child = stack.enter_context(processes.start(command, **options))
+        except OSError as error:
+            raise _not_started(command[0], error) from error
+        try:
+            for stream, data in _output(child, deadline):
+                show(stream, data)
+            status = child.wait(_seconds_until(deadline))
+        except (queue.Empty, subprocess.TimeoutExpired):
+            cause = f"{os.path.basename(command[0])} was stopped after {timeout:g} seconds"
+            raise IsdlcError(cause, remedy="Allow it more time.") from None
+    # Shells report death by a signal as 128 plus its number.
+    return status if status >= 0 else 128 - status
+
+
+def _output(
+    child: "subprocess.Popen[bytes]", deadline: float | None
+) -> Iterator[tuple[int, bytes]]:
+    """Yield the output of both streams as it arrives. Raise `queue.Empty` at the deadline."""
+    pieces: queue.Queue[tuple[int, bytes]] = queue.Queue(_QUEUED_CHUNKS)
+
+    def read(stream: int, pipe: IO[bytes]) -> None:
+        # The pipe is closed under us if the command is stopped.
+        with contextlib.suppress(OSError, ValueError):
+            while data := os.read(pipe.fileno(), _CHUNK_BYTES):
+                pieces.put((stream, data))
+        pieces.put((stream, b""))
+
+    pipes = {STDOUT: child.stdout, STDERR: child.stderr}
+    for stream, pipe in pipes.items():
+        threading.Thread(target=read, args=(stream, pipe), daemon=True).start()
+    while pipes:
+        seconds = _seconds_until(deadline)
+        if seconds == 0:
+            raise queue.Empty
+        stream, data = pieces.get(timeout=seconds)
+        if data:
+            yield stream, data
+        else:
+            del pipes[stream]
+
+
+def _seconds_until(deadline: float | None) -> float | None:
+    return None if deadline is None else max(0, deadline - time.monotonic())
+
+
+def _not_started(program: str, error: OSError) -> IsdlcError:
+    if error.errno == errno.E2BIG:
+        remedy = "Pass it on stdin. A pipeline's command gets its `inputs` there, as JSON."
+        return IsdlcError("a value is too long for a command line", remedy=remedy)
+    cause = f"cannot run `{program}`: {(error.strerror or '').lower()}"
+    return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")

@@ -1,0 +1,242 @@
+"""Compute a stage's key from what it declares, and explain how two keys differ."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from isdlc_cache.base import files, git, processes, stamps
+from isdlc_cache.base.errors import IsdlcError, from_os_error
+from isdlc_cache.base.text import join_truncated
+
+# Digests by kind, then by name. Values are never stored, since they may be secret.
+Parts = dict[str, dict[str, str]]
+
+STORE_FOLDER = ".ai/cache/stages"
+MAX_FILES = 50_000
+
+_LABELS = {"definition": "the ", "inputs": "input ", "variables": "the variable "}
+# A text in single quotes, one in double quotes, a bare word, and a part of a bare word.
+_WORDS = (r"'([^']+)'", r'"([^"]+)"', r"""[^\s"'`;&|<>()]+""", r"""[^\s"'`;&|<>()=,@]+""")
+# In a git hook, these would make a submodule answer for the outer repository.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class Stage(NamedTuple):
+    """What a stage declares. Its paths and globs are relative to `folder`."""
+
+    id: str
+    folder: str
+    definition: Mapping[str, object]
+    inputs: Mapping[str, object]
+    variables: Mapping[str, str | None] = {}
+    # Globs and paths of the files that it reads. If one changes during a run, nothing is stored.
+    dependencies: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    # Words that may name a file, and globs of the files that it writes. Both count as the run
+    # left them.
+    words: Sequence[str] = ()
+    output_globs: Sequence[str] = ()
+
+
+class Fingerprint(NamedTuple):
+    key: str
+    parts: Parts
+    # The stamps of the declared files, which show even an edit that was undone.
+    file_stamps: dict[str, str]
+
+
+def with_command(stage: Stage, command: Sequence[str]) -> Stage:
+    """Add the command, its program, and the variables and files that its text names."""
+    names = re.findall(r"\$\{?[#!]?([A-Za-z_]\w*)", " ".join(command))
+    variables = {name: os.environ.get(name) for name in names}
+    definition = {**stage.definition, "command": command}
+    texts = [*command, *stage.inputs.values(), *variables.values()]
+    program = processes.find(command[0], stage.folder)
+    if os.path.dirname(command[0]):
+        texts.append(program)
+    elif program:
+        # A program on PATH counts by its path, size and time, as a compiler does for ccache.
+        status = os.stat(program)
+        definition["program"] = [program, status.st_size, status.st_mtime_ns]
+    words = set()
+    for text in texts:
+        if isinstance(text, str):
+            words.update([text, text.partition("=")[2], text.removeprefix("@")])
+            for pattern in _WORDS:
+                words.update(re.findall(pattern, text))
+    words.update([os.path.expanduser(word) for word in words if word.startswith("~/")])
+    return stage._replace(definition=definition, variables=variables, words=sorted(words))
+
+
+def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerprint:
+    """Compute the key. `written` holds the stage's own output files, which are not part of it."""
+    declared = list(stage.paths)
+    for pattern in stage.dependencies:
+        declared += match(stage.folder, pattern)
+    read = named_files(root, stage.folder, declared)
+    read = {name: path for name, path in read.items() if name not in written}
+    file_stamps = {name: stamps.current(path) for name, path in read.items()}
+    named = named_files(root, stage.folder, stage.words)
+    named = {name: path for name, path in named.items() if name not in written}
+    definition = {
+        **stage.definition,
+        "working folder": name_of(root, stage.folder),
+        "list of dependencies": sorted(set(stage.dependencies)),
+        "list of output files": sorted(set(stage.output_globs)),
+    }
+    parts = {
+        "definition": _digests(definition),
+        "inputs": _digests(stage.inputs),
+        "variables": _digests(stage.variables),
+        "files": {name: describe_file(path) for name, path in (read | named).items()},
+    }
+    return Fingerprint(digest(json.dumps([stage.id, parts], sort_keys=True)), parts, file_stamps)
+
+
+def output_files(root: str, stage: Stage) -> dict[str, str]:
+    """Return the full path of each file that the stage's output globs match now, by its name."""
+    found = {}
+    for pattern in stage.output_globs:
+        for path in match(stage.folder, pattern, with_ignored=True):
+            found[name_of(root, path)] = path
+    return found
+
+
+def named_files(root: str, folder: str, words: Iterable[str]) -> dict[str, str]:
+    """Return the full path of each file that one of the words names, by its name."""
+    paths = (os.path.join(folder, word) for word in words)
+    return {name_of(root, path): path for path in paths if os.path.isfile(path)}
+
+
+def match(folder: str, pattern: str, *, with_ignored: bool = False) -> Iterator[str]:
+    """Yield the full paths of the files that a glob matches, and of those in its folders."""
+    count, listed = 0, set[str]()
+    for path in sorted(_matching_paths(folder, pattern)):
+        found: Iterable[str] = [path]
+        if os.path.isdir(path):
+            is_listed = os.path.dirname(path) in listed
+            listed.add(path)
+            if is_listed:
+                continue
+            found = _files_in(path, with_ignored, ())
+        for file in found:
+            count += 1
+            if count > MAX_FILES:
+                cause = f"'{pattern}' matches over {MAX_FILES:,} files"
+                raise IsdlcError(cause, remedy="Use a narrower glob.")
+            yield file
+
+
+def unmatched(folder: str, patterns: Iterable[str], *, with_ignored: bool = False) -> list[str]:
+    """Return the globs that match no file."""
+    return [one for one in patterns if not any(match(folder, one, with_ignored=with_ignored))]
+
+
+def typo_warnings(folder: str, patterns: Iterable[str]) -> Iterator[str]:
+    """Warn of globs that match nothing. A plain name in a real folder may be an optional file."""
+    for pattern in unmatched(folder, patterns):
+        parent = os.path.join(folder, os.path.dirname(pattern))
+        if re.search(r"[*?\[{]", pattern) or not os.path.isdir(parent):
+            yield f"warning: the dependency '{pattern}' matches no file"
+
+
+def digest(value: object) -> str:
+    data = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_file(path: str) -> str:
+    """Return the digest of a file's content, or "" if there is no such file."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise from_os_error(error, path) from error
+
+
+def describe_file(path: str) -> str:
+    """Return what counts of a file: its content, and whether it can be run."""
+    return digest_file(path) + ("x" if os.access(path, os.X_OK) else "")
+
+
+def name_of(root: str, path: str) -> str:
+    """Return the path relative to the root where possible, so that a project can move."""
+    # Folding `link/../a` by its spelling could give two files one name.
+    path = os.path.realpath(path) if ".." in path else os.path.normpath(path)
+    if path == root:
+        return "."
+    return path.removeprefix(root + os.sep).replace(os.sep, "/")
+
+
+def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+
+
+def explain(old: Parts, new: Parts) -> str:
+    """Describe how each kind of part in `new` differs from `old`, or return ""."""
+    reasons = []
+    for kind, digests in new.items():
+        label = _LABELS.get(kind, "")
+        for name in changed_names(old[kind], digests):
+            if name not in old[kind]:
+                reasons.append(f"{label}{name} was added")
+            elif name not in digests:
+                reasons.append(f"{label}{name} was removed")
+            else:
+                reasons.append(f"{label}{name} changed")
+    return join_truncated(reasons)
+
+
+def _digests(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: digest(value) for name, value in values.items()}
+
+
+def _matching_paths(folder: str, pattern: str) -> list[str]:
+    path = os.path.join(folder, pattern)
+    if pattern and (os.path.isfile(path) or os.path.isdir(path)):
+        return [path]
+    # Loading the glob library takes as long as the rest of a hit, and a plain path needs none.
+    from isdlc_cache.base import globs
+
+    paths = [os.path.join(folder, name) for name in globs.paths(folder, pattern)]
+    return [path for path in paths if os.path.isfile(path) or os.path.isdir(path)]
+
+
+def _files_in(folder: str, with_ignored: bool, above: tuple[str, ...]) -> Iterator[str]:
+    """Yield the files below a folder. `above` holds the folders on the way, to end a link loop."""
+    real = os.path.realpath(folder)
+    if real in above or real.replace(os.sep, "/").endswith(("/.git", f"/{STORE_FOLDER}")):
+        return
+    names = [] if with_ignored else _listed_by_git(folder)
+    if names:
+        paths = [os.path.join(folder, name) for name in names]
+        found = [path for path in paths if os.path.isfile(path)]
+        # Git does not list what is inside a submodule or a linked folder.
+        folders = [path for path in paths if os.path.isdir(path)]
+    else:
+        entries = list(os.scandir(folder))
+        found = [entry.path for entry in entries if entry.is_file()]
+        folders = [entry.path for entry in entries if entry.is_dir()]
+    yield from found
+    for inner in folders:
+        yield from _files_in(inner, not names, (*above, real))
+
+
+def _listed_by_git(folder: str) -> list[str]:
+    """List the files that git does not ignore. If it ignores the folder, or fails, list none."""
+    if not (git.top_of_checkout(folder) and files.on_path("git")):
+        return []
+    quietly = ("-c", "core.fsmonitor=false")
+    check = git.attempt(folder, *quietly, "check-ignore", "--no-index", ".", unset=_LOCATING)
+    if check.returncode != 1:
+        return []
+    flags = ("--cached", "--others", "--exclude-standard", "-z")
+    listing = git.attempt(folder, *quietly, "ls-files", *flags, unset=_LOCATING)
+    names = listing.stdout.split("\0")[:-1]
+    # In a submodule that is not checked out, git lists the folder itself.
+    return [] if listing.returncode or names == ["./"] else names

@@ -1,0 +1,270 @@
+"""Find, write and evict the entries in `.ai/cache/stages/`, and count hits and misses.
+
+An entry is one line of signed JSON. What its command printed follows as raw bytes.
+"""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, TypedDict
+
+from isdlc_cache.base import files, signing
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.locks import Lock
+from isdlc_cache.pipelines.keys import STORE_FOLDER, Parts, digest
+
+FORMAT = 3
+
+_ABANDONED_SECONDS = 3_600
+_CHUNK_BYTES = 1 << 16
+_CLOSING = b"}\n"
+_TOTALS_FORMAT = 1
+_TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
+
+
+class Entry(TypedDict):
+    stage: str
+    key: str
+    created_ms: int
+    duration_ms: int
+    tokens: int
+    parts: Parts
+    # The stamps of the output files, which spare a hit from reading those that nobody touched.
+    stamps: dict[str, str]
+    outputs: dict[str, Any]
+    # The digest of the bytes that follow the line.
+    attachment: str
+
+
+class Summary(NamedTuple):
+    """What an entry of any version says about itself."""
+
+    stage: str
+    key: str
+    created_ms: int
+    duration_ms: int
+    tokens: int
+    files: list[str]
+
+
+class Found(NamedTuple):
+    entry: Entry
+    # An open file, positioned at what the command printed. The caller must close it.
+    attachment: IO[bytes] | None
+
+
+class Unusable(Exception):
+    """The entry is damaged, or this user did not sign it."""
+
+
+class Store:
+    """An entry's modification time is the time of its last use."""
+
+    def __init__(self, root: str, settings: dict[str, Any]) -> None:
+        self.root = root
+        self.folder = os.path.join(root, STORE_FOLDER)
+        self.ttl_ms: int = settings["stages.ttl_ms"]
+        self.max_entries: int = settings["stages.max_entries"]
+        self.max_bytes: int = settings["stages.max_bytes"]
+        self._state = os.path.join(self.folder, ".state")
+        # We make no links here, and one that came with a clone could lead anywhere.
+        self._link = first_link(root, f"{STORE_FOLDER}/.state")
+
+    def path(self, stage: str, key: str) -> str:
+        return os.path.join(self.folder, f"{_prefix(stage)}{key}.json")
+
+    def side_file(self, name: str) -> str:
+        return os.path.join(self._state, name)
+
+    def prepare(self) -> None:
+        """Call this before any write."""
+        refuse_link(self._link)
+        os.makedirs(self.folder, mode=0o700, exist_ok=True)
+        if not os.path.exists(ignore := os.path.join(self.folder, ".gitignore")):
+            os.chmod(self.folder, 0o700)
+            self.write_file(ignore, b"*\n")
+
+    def lock(self, key: str, timeout: float | None) -> Lock:
+        return Lock(self.side_file(f"{key}.lock"), timeout, transient=True)
+
+    def find(self, path: str) -> Found | None:
+        """Return the entry, if there is one, or raise `Unusable`."""
+        if self._link or not os.path.isfile(path):
+            return None
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            file = opened.enter_context(open(path, "rb"))
+            entry = _decode(file.readline())
+            if path != self.path(entry["stage"], entry["key"]):
+                raise Unusable
+            if not entry["attachment"]:
+                return Found(entry, None)
+            if _digest_rest(file) != entry["attachment"]:
+                raise Unusable
+            opened.pop_all()
+            return Found(entry, file)
+        return None
+
+    def latest(self, stage: str) -> Entry | None:
+        for path, _ in self.listing(stage):
+            with contextlib.suppress(OSError, Unusable), open(path, "rb") as file:
+                return _decode(file.readline())
+        return None
+
+    def write(self, entry: Entry, attachment: IO[bytes] | None) -> bool:
+        """Store an entry. Return False if it alone is over `stages.max_bytes`."""
+        size = 0
+        rest: Iterable[bytes] = ()
+        if attachment:
+            size = attachment.seek(0, os.SEEK_END)
+            attachment.seek(0)
+            entry["attachment"] = _digest_rest(attachment)
+            rest = _chunks(attachment)
+        body = json.dumps(entry).encode()
+        line = _opening(body) + body + _CLOSING
+        if len(line) + size > self.max_bytes:
+            return False
+        path = self.path(entry["stage"], entry["key"])
+        self.write_file(path, itertools.chain([line], rest))
+        self.touch(path)
+        self._evict()
+        return True
+
+    def write_file(self, path: str, data: bytes | Iterable[bytes]) -> None:
+        files.write_atomic(
+            path, data, inside=self.root, mode=0o600, durable=False, follow_link=False
+        )
+
+    def touch(self, path: str) -> None:
+        # The file system's own clock is too coarse to order two uses in a row.
+        with contextlib.suppress(OSError):
+            os.utime(path, ns=(time.time_ns(),) * 2)
+
+    def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
+        """List the entry files of one stage or of all, the most recently used first."""
+        prefix = "" if stage is None else _prefix(stage)
+        return self._scan(lambda name: name.startswith(prefix) and _is_entry(name))
+
+    def clear(self, stage: str | None) -> int:
+        refuse_link(self._link)
+        listed = self.listing(stage)
+        for path, _ in listed:
+            files.remove(path)
+        return len(listed)
+
+    def totals(self) -> dict[str, int]:
+        """Return the running totals of hits, misses and savings."""
+        try:
+            stored = json.loads(files.read_bytes(self.side_file("totals.json")))
+            return {name: int(stored[name]) for name in _TOTALS}
+        except (IsdlcError, ValueError, KeyError, TypeError):
+            return dict.fromkeys(_TOTALS, 0)
+
+    def add_to_totals(self, **amounts: int) -> None:
+        """Add to the running totals. A failure to do so never fails a stage."""
+        with contextlib.suppress(OSError, IsdlcError), Lock(self.side_file("totals.lock"), 2):
+            totals = {name: value + amounts.get(name, 0) for name, value in self.totals().items()}
+            # Overwrite it at a fixed width: replacing it would cost more than the rest of a hit.
+            descriptor = files.open_own(self.side_file("totals.json"), os.O_WRONLY | os.O_CREAT)
+            with open(descriptor, "wb") as file:
+                file.write(json.dumps({"version": _TOTALS_FORMAT, **totals}).encode().ljust(200))
+                file.truncate()
+
+    def _evict(self) -> None:
+        size = 0
+        for count, (path, status) in enumerate(self.listing(), 1):
+            size += status.st_size
+            if count > self.max_entries or size > self.max_bytes:
+                files.remove(path)
+        for path, status in self._scan(lambda name: name.endswith(".isdlc-tmp")):
+            if status.st_mtime < time.time() - _ABANDONED_SECONDS:
+                files.remove(path)
+
+    def _scan(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, os.stat_result]]:
+        if self._link or not os.path.isdir(self.folder):
+            return []
+        found = []
+        for entry in os.scandir(self.folder):
+            with contextlib.suppress(FileNotFoundError):
+                if is_wanted(entry.name) and entry.is_file(follow_symlinks=False):
+                    found.append((entry.path, entry.stat()))
+        return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)
+
+
+def summarize(path: str) -> Summary | None:
+    """Describe an entry for a list, whoever signed it. Return None if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            entry = json.loads(file.readline())["entry"]
+        return Summary(
+            stage=str(entry["stage"]),
+            key=str(entry["key"]),
+            created_ms=int(entry["created_ms"]),
+            duration_ms=int(entry["duration_ms"]),
+            tokens=int(entry["tokens"]),
+            files=list(entry["parts"]["files"]),
+        )
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return None
+
+
+def first_link(root: str, name: str) -> str | None:
+    """Return the first link on the way from `root` to `name`, if there is one."""
+    path = root
+    for segment in name.split("/"):
+        path = os.path.join(path, segment)
+        if os.path.islink(path):
+            return path
+    return None
+
+
+def refuse_link(link: str | None) -> None:
+    if link:
+        remedy = "Replace it with a real folder."
+        raise IsdlcError("is a link, and nothing is written through one", path=link, remedy=remedy)
+
+
+def is_expired(created_ms: int, ttl_ms: int) -> bool:
+    # An entry from the future means that the clock moved, so its age is unknown.
+    return not 0 <= time.time() * 1_000 - created_ms < ttl_ms
+
+
+def _is_entry(name: str) -> bool:
+    """Check that a name has the form of `Store.path`. Other tools may keep files here too."""
+    return len(name) == 82 and name[12] == "-" and name.endswith(".json")
+
+
+def _prefix(stage: str) -> str:
+    return f"{digest(stage)[:12]}-"
+
+
+def _opening(body: bytes) -> bytes:
+    """Return the start of an entry's line, which holds the signature of its body."""
+    signature = signing.keyed_hash()
+    signature.update(b"stage entry " + body)
+    return f'{{"version":{FORMAT},"seal":"{signature.hexdigest()}","entry":'.encode()
+
+
+def _decode(line: bytes) -> Entry:
+    body = line.partition(b'"entry":')[2].removesuffix(_CLOSING)
+    if not line.startswith(_opening(body)):
+        raise Unusable
+    entry: Entry = json.loads(body)
+    return entry
+
+
+def _digest_rest(file: IO[bytes]) -> str:
+    """Return the digest of the rest of the file, without moving its position."""
+    position, hashed = file.tell(), hashlib.sha256()
+    for chunk in _chunks(file):
+        hashed.update(chunk)
+    file.seek(position)
+    return hashed.hexdigest()
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(_CHUNK_BYTES):
+        yield chunk

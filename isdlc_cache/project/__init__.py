@@ -1,1 +1,0 @@
-"""Finding a project, and the files that isdlc keeps for it."""

@@ -1,0 +1,130 @@
+"""The sizes and problems of a cache in one client, as `cache status` and `doctor` show them."""
+
+from typing import Any, NamedTuple
+
+from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.paths import CACHE
+from isdlc_cache.base.text import tokens
+from isdlc_cache.clients.base import Client, SizeLimited
+from isdlc_cache.context import startup
+from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.items import Item
+from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.startup import CacheFile, Startup
+
+# From this many characters on, the user is told about lean delivery.
+_LARGE = 40_000
+
+
+class SectionSize(NamedTuple):
+    name: str
+    characters: int
+    tokens: int
+    parts: list[int]
+
+
+class LeftOut(NamedTuple):
+    section: str
+    item: str
+    path: str
+    reason: str
+
+
+class Report(NamedTuple):
+    catalog: Catalog
+    characters: int
+    parts: int
+    parts_needed: int
+    parts_registered: int
+    sections: list[SectionSize]
+    left_out: list[LeftOut]
+    # Every warning about the build.
+    problems: list[Problem]
+
+    def as_json(self) -> dict[str, Any]:
+        catalog = self.catalog
+        return {
+            "path": CACHE,
+            "characters": self.characters,
+            "budget": catalog.options.budget,
+            "hash": catalog.content_hash,
+            "sources": catalog.source_count,
+            "delivery": catalog.options.delivery,
+            "parts": self.parts,
+            "parts_needed": self.parts_needed,
+            "parts_registered": self.parts_registered,
+            "sections": [section._asdict() for section in self.sections],
+            "left_out": [entry._asdict() for entry in self.left_out],
+            "unowned_skills": [],
+            "unresolved_skills": [],
+            **catalog.lists,
+            "warnings": [str(problem) for problem in catalog.problems],
+        }
+
+
+def describe(
+    root: str,
+    catalog: Catalog,
+    client: Client,
+    cache_file: CacheFile | None = None,
+    start: Startup | None = None,
+) -> Report:
+    """Measure the cache and the client's startup context.
+
+    A rebuild passes the `cache_file` that it wrote, and the `start` that it planned for any
+    number of hooks, so that neither is computed twice.
+    """
+    registered = client.registered(root).start if isinstance(client, SizeLimited) else 0
+    if not start or 0 < registered < start.packed.needed:
+        start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
+    text, groups, over_budget = cache_file or startup.cache_file(catalog)
+    sizes = []
+    for group in groups:
+        if group.items:
+            name, characters = group.section.name, len(group.render())
+            parts = [n for n, names in enumerate(start.packed.contents, 1) if name in names]
+            sizes.append(SectionSize(name, characters, tokens(characters), parts))
+    left_out = [
+        *_left_out(over_budget, "budget"),
+        *_left_out(start.packed.no_room, "hooks"),
+        *_left_out(start.packed.indivisible, "indivisible"),
+    ]
+    return Report(
+        catalog=catalog,
+        characters=len(text),
+        parts=len(start.packed.parts),
+        parts_needed=start.packed.needed,
+        parts_registered=registered,
+        sections=sizes,
+        left_out=left_out,
+        problems=[
+            *catalog.problems,
+            *startup.shortfalls(catalog, start),
+            *catalog.remarks.get("sources", []),
+        ],
+    )
+
+
+def start_size(catalog: Catalog, client: Client, delivery: str = "") -> int:
+    """Count the characters of the startup context, optionally in another delivery mode."""
+    options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
+    start = startup.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
+    return sum(map(len, start.packed.parts))
+
+
+def delivery_advice(catalog: Catalog, client: Client) -> str:
+    """Say what each delivery mode costs and how to switch, or "" for a small cache."""
+    full, lean = (start_size(catalog, client, mode) for mode in ("full", "lean"))
+    if full < _LARGE or full == lean:
+        return ""
+    current = catalog.options.delivery
+    other = "lean" if current == "full" else "full"
+    return (
+        f"A conversation starts with {tokens(full):,} tokens with full delivery and"
+        f" {tokens(lean):,} with lean, which sends the rest with the commands that need it. This"
+        f" project uses {current}; `isdlc config set cache.delivery {other}` switches."
+    )
+
+
+def _left_out(items: list[Item], reason: str) -> list[LeftOut]:
+    return [LeftOut(item.section.name, item.label, item.path, reason) for item in items]

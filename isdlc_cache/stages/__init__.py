@@ -1,1 +1,0 @@
-"""The stage cache, which replays a stored result until one of its inputs changes."""

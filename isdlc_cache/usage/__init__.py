@@ -1,1 +1,0 @@
-"""Measures what past conversations read and cost, for `isdlc stats`."""

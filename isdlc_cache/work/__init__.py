@@ -1,0 +1,1 @@
+"""Work in progress: goals, workflows, pull requests and delegated tasks."""

@@ -1,0 +1,257 @@
+"""Builds an agent's brief for the phase that it works in. Every route to an agent uses this."""
+
+import os
+import re
+import tomllib
+from typing import Any, NamedTuple
+
+from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base.errors import IsdlcError, Problem, problem_of, suggest
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import WORD_JOINER, canonical
+from isdlc_cache.clients.base import Client, is_built_in
+from isdlc_cache.context import audience, briefs, references
+from isdlc_cache.context.briefs import Brief
+from isdlc_cache.context.catalog import Agent, Catalog
+from isdlc_cache.context.door import Door
+from isdlc_cache.context.items import (
+    ALL,
+    FOLDER_BLANK,
+    REQUIRED_READING,
+    SEPARATOR,
+    Audience,
+    file_item,
+)
+from isdlc_cache.context.markers import escape_markers
+from isdlc_cache.work.workflow import status
+from isdlc_cache.work.workflow.definition import Definition
+from isdlc_cache.work.workflow.instructions import Step
+from isdlc_cache.work.workflow.store import Store
+
+# In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
+_FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
+_MOST_UNSENT = 5
+_PARENTS_JOB = (
+    "You are a subagent. Running `workflow next`, `advance` and the other workflow and session"
+    " commands is your parent's job: do only your task, and reply."
+)
+_LISTENER = ".claude/hooks/dispatchers/post-task-dispatcher.cjs"
+# During requirements, iSDLC takes these for the user's menu choices and finished steps.
+_MENU_WORDS = (
+    r"s(?=elect(?:ed|ion)?:?\s*\[?[arcsx])|c(?=hose:?\s*\[?[arcsx])|\[(?=[arcsx]\]\s*[arcse])"
+    r"|y(?=our choice:)|e(?=nter selection)|p(?=roceeding\s+to\s+next)|s(?=aving\s+artifacts)"
+    r"|a(?=rtifacts\s+saved)|r(?=equirements\s+finalized)|s(?=tep\s+[1-7].*(?:complete|done))"
+    r"|[pfu](?=(?:roject\s+discovery|ersona.*identification|unctional.*requirements"
+    r"|ser\s+stories|rioritization).*complete)"
+)
+
+
+class Assignment(NamedTuple):
+    """The part of a workflow that an agent is started for. Any of it may be empty."""
+
+    phase: str
+    workflow: str
+    artifact_folder: str
+    # The state file's `active_workflow`.
+    active: dict[str, Any]
+    problems: list[Problem]
+
+
+class Briefing(NamedTuple):
+    brief: Brief
+    assignment: Assignment
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [*self.assignment.problems, *self.brief.problems()]
+
+
+def build(
+    layout: Layout,
+    catalog: Catalog,
+    client: Client,
+    agent: str,
+    prompt: str = "",
+    already_sent: str = "",
+) -> Briefing:
+    """Assign the agent a phase and build its brief, leaving out what `already_sent` contains."""
+    task = _assign(layout, catalog, agent, prompt)
+    if defined := catalog.agents.get(canonical(agent)):
+        agent = defined.name
+    built_in = is_built_in(client, agent)
+    recipient = audience.of_agent(catalog, agent, client.name, is_built_in=built_in)
+    unreadable: list[Problem] = []
+    if recipient.agents:
+        named = references.in_prompt(prompt, layout.root, catalog.rules, catalog.nameable)
+        recipient = recipient._replace(phase=task.phase, workflow=task.workflow, named=named)
+        catalog, unreadable = _with_files(layout.root, catalog, named)
+    catalog = _with_folder_of_run(layout, catalog, task)
+    brief = briefs.compose(catalog, agent, recipient, task.artifact_folder, already_sent)
+    notes = _earlier_work(layout, task)
+    if ALL in recipient.agents:
+        notes += _unsent_files(catalog)
+    # A subagent that inherits the conversation also inherits our orders to its parent.
+    if " workflow next" in already_sent:
+        notes.append(_PARENTS_JOB)
+    if "\n".join(notes) in already_sent:
+        notes = []
+    return Briefing(brief._replace(notes=[*brief.notes, *notes], unreadable=unreadable), task)
+
+
+def stated(prompt: str, label: str, lead: str = "") -> str:
+    """Return the word after `label:` and `lead` in a prompt, whatever Markdown is around it."""
+    match = re.search(rf"(?i)\b{label}\**:[* \t`\"']*{lead}(\w(?:[\w.-]*\w)?)", prompt)
+    return match[1] if match else ""
+
+
+def stated_project(prompt: str) -> str:
+    """Return the monorepo project that iSDLC's orchestrator names in a prompt, if any."""
+    return stated(prompt, "MONOREPO CONTEXT", "--project ")
+
+
+def mask_for_isdlc(brief: str, root: str, active: dict[str, Any]) -> str:
+    """Put an invisible joiner into the words that iSDLC's hooks now search the prompt for."""
+    patterns = []
+    if active.get("current_phase") == "01-requirements":
+        patterns.append(_MENU_WORDS)
+    if active.get("type") == "discover":
+        patterns.append("d(?=iscover)")
+    if not patterns or not os.path.exists(os.path.join(root, _LISTENER)):
+        return brief
+    return re.sub(f"(?i){'|'.join(patterns)}", rf"\g<0>{WORD_JOINER}", brief)
+
+
+def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignment:
+    """Take the phase from the prompt, else the state file, else the agent's definition."""
+    agent = catalog.agents.get(canonical(name))
+    problems = []
+    active: dict[str, Any] = {}
+    if agent and agent.follows_workflow:
+        try:
+            active = Store(layout).active_entry
+        except IsdlcError as error:
+            problems.append(problem_of(error))
+    known = {phase.lower(): phase for phase in _known_phases(catalog)}
+    keyed = stated(prompt, "Phase key")
+    phase = known.get(keyed.lower()) or known.get(stated(prompt, "Phase").lower())
+    phase = phase or _text(active, "current_phase") or (agent.phase if agent else "")
+    if keyed and catalog.phases and keyed.lower() not in (*known, phase.lower()):
+        cause = f"The prompt for {name} has the unknown phase key '{keyed}'"
+        used = f"so its brief is for {phase}" if phase else "so its brief has no gate"
+        problems.append(Problem("", f"{cause}, {used}", suggest(keyed, catalog.phases)))
+    workflow = stated(prompt, "Workflow")
+    if workflow not in catalog.workflows:
+        workflow = _text(active, "type")
+    folder = _stated_folder(prompt) or _text(active, "artifact_folder")
+    return Assignment(phase, workflow, folder, active, problems)
+
+
+def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, list[Problem]]:
+    """Add the files that a prompt names. There are too many candidates to store them all."""
+    items, problems, door = [], [], Door(root)
+    for path in sorted(named - {item.path for item in catalog.items if item.is_whole}):
+        try:
+            text = door.read_listed(path)
+            files.refuse_conflict(text, path)
+            items.append(file_item(REQUIRED_READING, Audience(), path, text.strip("\n")))
+        except IsdlcError as error:
+            problems.append(problem_of(error))
+    return catalog._replace(items=catalog.items + items), problems
+
+
+def _with_folder_of_run(layout: Layout, catalog: Catalog, task: Assignment) -> Catalog:
+    """Correct the artifact paths of a run that began before new runs were sent elsewhere."""
+    if "events" not in task.active or not task.artifact_folder:
+        return catalog
+    try:
+        definition = Definition(layout.root)
+        usual, actual = definition.homes[0] + FOLDER_BLANK, definition.folder(task.artifact_folder)
+    except IsdlcError:
+        # The gate check on the delegation reports this error.
+        return catalog
+    actual = actual.removesuffix(task.artifact_folder) + FOLDER_BLANK
+    items = []
+    for item in catalog.items:
+        if item.has_blanks:
+            item = item._replace(body=item.body.replace(usual, actual))
+        items.append(item)
+    return catalog._replace(items=items)
+
+
+def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
+    """List the earlier phases' artifacts. They may still change, so only their paths are sent."""
+    if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
+        return []
+    try:
+        paths = status.earlier_artifacts(layout, task.phase)
+    except IsdlcError:
+        # The gate check on the delegation reports this error.
+        return []
+    if not paths:
+        return []
+    lead = "Earlier phases wrote these. Read those that bear on your task:"
+    return [lead, *(escape_markers(f"- {path}") for path in paths)]
+
+
+def _unsent_files(catalog: Catalog) -> list[str]:
+    """Name the sources that could not be read, so that the agent knows what it may lack."""
+    # A problem in a definition is about a file that it names, and the client loads the rest.
+    definitions = {path for agent in catalog.agents.values() for path in agent.paths}
+    definitions.update(command.path for command in catalog.commands.values())
+    lines = []
+    for problem in catalog.problems:
+        if problem.path and problem.path in catalog.watched and problem.path not in definitions:
+            lines.append(escape_markers(f"- {problem.path}: {problem.cause}"))
+    lead = "These files could not be sent. Read one yourself if your task depends on it:"
+    return [lead, *lines[:_MOST_UNSENT]] if lines else []
+
+
+def _known_phases(catalog: Catalog) -> list[str]:
+    """List the phases that skills, agents or workflows name. The workflows' spelling wins."""
+    bound = [phase for item in catalog.items for phase in item.audience.phases]
+    usual = [agent.phase for agent in catalog.agents.values() if agent.phase]
+    return [phase for phase in (*bound, *usual, *catalog.phases) if phase != "all"]
+
+
+def _stated_folder(prompt: str) -> str:
+    match = _FOLDER.search(prompt)
+    if not match:
+        return ""
+    written = match[1] or match[2].lstrip("*").rstrip("*.,;:)")
+    path = written.strip().removeprefix("./").rstrip("/")
+    return path.removeprefix("docs/requirements/").removeprefix(".isdlc/work/")
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def text_for(
+    layout: Layout, catalog: Catalog, step: Step, client: Client
+) -> tuple[str, list[Problem]]:
+    """Return the agent's instructions, followed by the brief that it would have been given."""
+    name = step.phase.agent
+    if not name:
+        return "", []
+    agent = catalog.agents.get(canonical(name))
+    if not agent:
+        cause = f"No file defines {name}, the agent of {step.phase.key}, so it has no instructions"
+        remedy = "Correct the name in workflow.agents, or under `phase_agents` in workflows.json."
+        return "", [Problem("", cause, remedy)]
+    built = build(layout, catalog, client, name, step.prompt)
+    paragraphs = [_instructions(layout.root, agent), built.brief.text()]
+    return SEPARATOR.join(filter(None, paragraphs)), built.problems
+
+
+def _instructions(root: str, agent: Agent) -> str:
+    if not agent.paths:
+        return ""
+    text = Door(root).read_listed(agent.paths[0])
+    if agent.paths[0].endswith(".toml"):
+        body = str(tomllib.loads(text).get("developer_instructions", ""))
+    else:
+        body = frontmatter.split(text)[1]
+    return escape_markers(
+        f"For this phase, follow the instructions of {agent.name}:\n\n{body.strip()}"
+    )

@@ -1,0 +1,274 @@
+"""Finds a goal file's headings, sections and tasks, and keeps typed text from reading as them.
+
+Only CommonMark's blocks are parsed, in linear time, since goal text is passed on as it was written.
+HTML other than a closed comment is text, so that a note which begins with `<pre>` hides nothing.
+"""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from markdown_it import MarkdownIt, rules_block
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
+
+from isdlc_cache.base.text import one_line
+
+# What a template has in place of content, such as `[Task 1]`.
+PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
+BOX = re.compile(r"\[([^\]\n]{0,3})\]")
+
+_DASHES = re.compile(r"\s*-{3,}$")
+# A one-character checkbox that is first on its line: the only kind that `escape` escapes.
+_PLAIN_TASK = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]+\[.\]")
+_NO_CONTENT = ("heading_open", "hr", "html_block")
+_NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
+# Stored files rely on exactly this set: a change to it would change how they read back.
+_STRUCTURE = r"\\*(?:#|---|```|~~~|<{7}|>{7}|(?:[-*+]|\d+[.)])[ \t]+\[.\]|\[[^\]\n]*\][^\S\n]*$)"
+# Deeper markers are text. At its own limit the parser would drop the rest of the file.
+_MAX_LEVEL = 40
+_MAX_LAZY_LINES = 20
+_INTERRUPTS = ["paragraph", "reference", "blockquote"]
+_INLINE_MARK = re.compile(r"\\.|`+|<!--")
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    title: str
+    lines: range
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: Heading
+    # From the heading up to the next one.
+    lines: range
+
+    @property
+    def is_note(self) -> bool:
+        return self.heading.title.upper().startswith(_NOTE_TITLES)
+
+
+@dataclass(frozen=True)
+class Task:
+    # The character in the checkbox. Every mark but x leaves the task open.
+    mark: str
+    text: str
+    # The line with the box, and all that belongs to the item.
+    lines: range
+
+    @property
+    def done(self) -> bool:
+        return self.mark == "x"
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lines = text.split("\n")
+        # Text copied from a page has no-break spaces after its markers.
+        self._tokens = _parse(text.replace("\xa0", " "))
+
+    @cached_property
+    def visible(self) -> list[str]:
+        """Return the lines without their HTML comments. Each keeps its index."""
+        lines = list(self.lines)
+        for token in self._tokens:
+            if token.type in ("inline", "html_block"):
+                span = _lines_of(token)
+                source = "\n".join(lines[span.start : span.stop])
+                shown = _without_comments(source, has_code=token.type == "inline")
+                lines[span.start : span.stop] = shown.split("\n")
+        return [line.rstrip() for line in lines]
+
+    @cached_property
+    def rules(self) -> set[int]:
+        """Return the indexes of the `---` separators. Any that a user typed were escaped."""
+        in_code: set[int] = set()
+        for token in self._tokens:
+            if token.type == "fence":
+                in_code.update(_lines_of(token))
+        return {index for index, line in enumerate(self.visible) if _DASHES.match(line)} - in_code
+
+    @cached_property
+    def breaks(self) -> set[int]:
+        """Return the indexes of all thematic breaks, `***` and `___` too."""
+        return {_lines_of(token).start for token in self._tokens if token.type == "hr"}
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        """Return the top-level headings, leaving out those inside a quote or a list item."""
+        headings = []
+        for index, token in enumerate(self._tokens):
+            if token.type == "heading_open" and token.level == 0 and self._is_real_heading(index):
+                title = one_line(_without_comments(self._tokens[index + 1].content))
+                headings.append(Heading(int(token.tag[1]), title, _lines_of(token)))
+        return headings
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Return each second-level heading with the lines under it."""
+        sections = []
+        end = len(self.lines)
+        for heading in reversed(self.headings):
+            if heading.level == 2:
+                sections.append(Section(heading, range(heading.lines.start, end)))
+            if heading.level <= 2:
+                end = heading.lines.start
+        return sections[::-1]
+
+    @cached_property
+    def note_lines(self) -> set[int]:
+        lines: set[int] = set()
+        for section in self.sections:
+            if section.is_note:
+                lines.update(section.lines)
+        return lines
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        tasks = []
+        for index, token in enumerate(self._tokens):
+            if token.type == "list_item_open" and (task := self._task_at(index)):
+                tasks.append(task)
+        return tasks
+
+    def summary(self, section: Section) -> str:
+        """Return the section's title and text on one line."""
+        body = range(section.heading.lines.stop, section.lines.stop)
+        lines = [self.visible[index] for index in body if index not in self.rules]
+        said = one_line(unescape("\n".join(lines)))
+        return f"{section.heading.title}: {said}" if said else section.heading.title
+
+    def with_fence_closed(self) -> str:
+        """Return the text with any open code fence closed, so that more can be appended."""
+        last = self._tokens[-1] if self._tokens else None
+        if last is None or last.type != "fence":
+            return self.text
+        # A closed fence spans its content and two more lines.
+        is_whole = not last.content or last.content.endswith("\n")
+        if last.content.count("\n") + 2 == len(_lines_of(last)) and is_whole:
+            return self.text
+        return self.text.rstrip("\n") + f"\n{last.markup}\n"
+
+    def _is_real_heading(self, index: int) -> bool:
+        """Tell a real heading from text that happens to stand right above a separator."""
+        token = self._tokens[index]
+        if token.markup.startswith("#"):
+            return True
+        if token.markup == "=":
+            # `escape` leaves a typed `===` alone, so only the file's title may be written so.
+            return index == 0
+        following = self._tokens[index + 3 : index + 4]
+        has_content = bool(following) and following[0].type not in _NO_CONTENT
+        return has_content and _lines_of(token)[-1] in self.rules
+
+    def _task_at(self, index: int) -> Task | None:
+        if self._tokens[index + 1].type not in ("paragraph_open", "heading_open"):
+            return None
+        item, inline = self._tokens[index], self._tokens[index + 2]
+        box = BOX.match(inline.content)
+        if not box or self._tokens[index + 1].markup.startswith("#"):
+            return None
+        after = inline.content[box.end() :]
+        mark = box[1].strip().lower() or " "
+        first = _lines_of(inline).start
+        if first in self.note_lines and not _PLAIN_TASK.match(self.lines[first]):
+            return None
+        text = _without_comments(after).strip()
+        if not _is_box(mark, after) or not text or PLACEHOLDER.match(text.partition("\n")[0]):
+            return None
+        return Task(mark, unescape(one_line(text)), range(first, _lines_of(item).stop))
+
+
+def _is_box(mark: str, after: str) -> bool:
+    """Tell a checkbox from a link `[a](b)`, a citation `[1]` or a label `[UI]`."""
+    if after.startswith("(") or mark.isdigit() or (len(mark) > 1 and mark.isascii()):
+        return False
+    return mark in (" ", "x", "!") or after[:1].isspace()
+
+
+def _lines_of(token: Token) -> range:
+    return range(*(token.map or (0, 0)))
+
+
+def join(*paragraphs: str) -> str:
+    """Join paragraphs into a file's text, leaving out the empty ones."""
+    return "\n\n".join(text.strip("\n") for text in paragraphs if text.strip()) + "\n"
+
+
+def escape(text: str) -> str:
+    """Put a backslash before whatever would read as a heading, task, fence or comment."""
+    text = re.sub(r"<(?=\\*!--)", r"<\\", text)
+    return re.sub(rf"(?m)^([^\S\n]*)(?={_STRUCTURE})", r"\1\\", text)
+
+
+def unescape(text: str) -> str:
+    text = re.sub(rf"(?m)^([^\S\n]*)\\(?={_STRUCTURE})", r"\1", text)
+    return re.sub(r"<\\(?=\\*!--)", "<", text)
+
+
+def _parse(text: str) -> list[Token]:
+    parser = MarkdownIt("commonmark", {"maxNesting": 2 * _MAX_LEVEL})
+    parser.disable(["inline", "text_join", "reference"])
+    parser.block.ruler.at("list", _list, {"alt": _INTERRUPTS})
+    parser.block.ruler.at("blockquote", _quote, {"alt": [*_INTERRUPTS, "list"]})
+    parser.block.ruler.at("html_block", _comment, {"alt": _INTERRUPTS})
+    return parser.parse(text, {"last_comment_end": text.rfind("-->")})
+
+
+def _without_comments(text: str, *, has_code: bool = True) -> str:
+    """Remove a block's HTML comments, but keep their line ends and anything in a code span."""
+    last_end = text.rfind("-->")
+    if last_end < 0:
+        return text
+    backticks = defaultdict(list)
+    for run in re.finditer("`+", text if has_code else ""):
+        backticks[len(run[0])].append(run.end())
+    kept, start, position = [], 0, 0
+    while mark := _INLINE_MARK.search(text, position, last_end + 2):
+        position = mark.end()
+        if mark[0] == "<!--":
+            position = text.index("-->", mark.start() + 2) + 3
+            kept += [text[start : mark.start()], "\n" * text.count("\n", mark.start(), position)]
+            start = position
+        elif mark[0].startswith("`"):
+            ends = backticks[len(mark[0])]
+            closing = bisect_right(ends, position)
+            if closing < len(ends):
+                position = ends[closing]
+    return "".join([*kept, text[start:]])
+
+
+def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if state.level >= _MAX_LEVEL and not silent:
+        return False
+    return rules_block.list_block(state, start, end, silent)
+
+
+def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if silent or not _begins_with(state, start, ">"):
+        return rules_block.blockquote(state, start, end, True)
+    if state.level >= _MAX_LEVEL:
+        return False
+    # The rule looks ahead over unmarked lines, and would do so again for each quote among them.
+    unmarked = start
+    while unmarked < end and _begins_with(state, unmarked, ">"):
+        unmarked += 1
+    return rules_block.blockquote(state, start, min(end, unmarked + _MAX_LAZY_LINES), False)
+
+
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    is_closed = state.bMarks[start] < state.env["last_comment_end"]
+    is_comment = _begins_with(state, start, "<!--")
+    if is_comment and is_closed:
+        return rules_block.html_block(state, start, end, silent)
+    # A tag such as `</details>` opens no block here, but it still ends the paragraph above.
+    return silent and not is_comment and rules_block.html_block(state, start, end, silent)
+
+
+def _begins_with(state: StateBlock, line: int, mark: str) -> bool:
+    return state.src.startswith(mark, state.bMarks[line] + state.tShift[line])

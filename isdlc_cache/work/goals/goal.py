@@ -1,0 +1,260 @@
+"""Reads the goal from `session-context/`, in the format of atlas-session-lifecycle."""
+
+import os
+import re
+from functools import cached_property
+
+from isdlc_cache.base import files
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.text import one_line
+from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.work.goals import state, storage
+from isdlc_cache.work.goals.document import (
+    PLACEHOLDER,
+    Document,
+    Heading,
+    Task,
+    escape,
+    join,
+    unescape,
+)
+from isdlc_cache.work.goals.storage import (
+    ACTIVE,
+    CLOSED,
+    CLOSED_DECISIONS,
+    DECISIONS,
+    FEATURES,
+    PURPOSE,
+)
+
+# The heading that `session note --decision` writes.
+NOTED_AT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
+NO_PURPOSE = "(No active soul purpose)"
+
+_MEANS_NONE = ("", NO_PURPOSE.lower(), "(pending)")
+_CLOSED = re.compile(r"(?i)[\\*_]*\[CLOSED\\?\]")
+_CLOSED_WITHOUT_SPACE = re.compile(r"(?i)#+\[CLOSED\]")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class PurposeFile(Document):
+    """The file that has the open goal, and may have closed ones below it."""
+
+    @cached_property
+    def purpose(self) -> str:
+        """Return the open goal, or "" if there is none."""
+        lines = []
+        for index in self._purpose_lines:
+            if not self.visible[index - 1]:
+                lines.append("")
+            lines.append(self.visible[index])
+        text = "\n".join(lines).strip()
+        return "" if means_none(text) else unescape(text)
+
+    @property
+    def last_closed_on(self) -> str:
+        """Return the date on which the last goal was closed, or "" if none is given."""
+        return _date_in(self._closed.title) if self._closed else ""
+
+    def opened(self, purpose: str) -> str:
+        """Return the text with this purpose added, in place of any placeholder."""
+        purpose = escape(purpose)
+        if self._purpose_lines:
+            lines, index = list(self.lines), self._purpose_lines[0]
+            shown = self.visible[index].strip()
+            lines[index] = lines[index].replace(shown, purpose, 1)
+            return "\n".join(lines)
+        head, closed = self._text(0, self._end), self._text(self._end, len(self.lines))
+        if not closed:
+            return join(head, purpose)
+        return join(head.rstrip().removesuffix("\n---"), purpose, "---", closed)
+
+    def without_purpose(self) -> tuple[str, str]:
+        """Return the text with no goal open, and the goal's own text."""
+        # A heading below the title belongs to the goal.
+        first = min([self._purpose_lines[0], *(section.lines.start for section in self.sections)])
+        last = self._end
+        while last - 1 in self.rules or not self.lines[last - 1].strip():
+            last -= 1
+        body = Document(self._text(first, last)).with_fence_closed()
+        older = self._text(self._end, len(self.lines))
+        return join(self._text(0, first), NO_PURPOSE, older and "---", older), body
+
+    @cached_property
+    def _closed(self) -> Heading | None:
+        """Return the heading of the newest closed goal."""
+        found = [heading for heading in self.headings if _CLOSED.match(heading.title)]
+        for index, line in enumerate(self.visible):
+            # Not quite a heading, but read as text it would reopen every closed goal.
+            if _CLOSED_WITHOUT_SPACE.match(line):
+                found.append(Heading(2, line, range(index, index + 1)))
+        return min(found, key=lambda heading: heading.lines.start, default=None)
+
+    @property
+    def _end(self) -> int:
+        return self._closed.lines.start if self._closed else len(self.lines)
+
+    @cached_property
+    def _purpose_lines(self) -> list[int]:
+        """Return the indexes of the lines that hold the purpose."""
+        in_headings: set[int] = set()
+        for heading in self.headings:
+            in_headings.update(heading.lines)
+        found = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
+        if self._closed and found and found[-1] in self.breaks:
+            found.pop()
+        return [index for index in found if index not in self.rules]
+
+    def _text(self, start: int, stop: int) -> str:
+        return "\n".join(self.lines[start:stop])
+
+
+def means_none(purpose: str) -> bool:
+    return one_line(purpose).lower() in _MEANS_NONE
+
+
+def _date_in(text: str) -> str:
+    date = _DATE.search(text)
+    return date[0] if date else ""
+
+
+class Goal:
+    """A goal as its files have it. `purpose` is empty if none is open. Damaged files raise."""
+
+    def __init__(self, root: str, *, must_be_open: bool = False) -> None:
+        self.root = root
+        self.state = state.load(root)
+        self.purpose_file = PurposeFile(read(root, PURPOSE))
+        self._own_purpose = self.state.own_purpose if self.state else ""
+        self.purpose = self.purpose_file.purpose or self._own_purpose
+        # All are read now, so that damage stops a command before it changes anything.
+        self._active_text = read(root, ACTIVE) if self.purpose else ""
+        self._decisions_text = read(root, DECISIONS)
+        archived = storage.list_archive(root, CLOSED_DECISIONS)
+        self._archived_decisions = [read(root, name) for name in archived]
+        self._features_text = read(root, FEATURES)
+        if must_be_open:
+            self.require_open()
+
+    @cached_property
+    def active(self) -> Document:
+        return Document(self._active_text)
+
+    @cached_property
+    def decisions_file(self) -> Document:
+        return Document(self._decisions_text)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return self.active.tasks
+
+    @property
+    def open_tasks(self) -> list[str]:
+        return [task.text for task in self.tasks if not task.done]
+
+    @property
+    def done_tasks(self) -> list[str]:
+        return [task.text for task in self.tasks if task.done]
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.active.summary(section) for section in self.active.sections if section.is_note]
+
+    @property
+    def reminded_purpose(self) -> str:
+        """Return the purpose to remind of. One from `hook-activate` wins over the file's."""
+        return self._own_purpose or self.purpose
+
+    @property
+    def reminder_status(self) -> str:
+        """Return "on", "off", "paused" or "ended"."""
+        if not self.state or not self.purpose:
+            return "off"
+        if self.is_paused:
+            return "paused"
+        if self.state.completed == state.fingerprint(self.reminded_purpose):
+            return "ended"
+        return "on"
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.state and not self.state.active)
+
+    @property
+    def is_half_closed(self) -> bool:
+        """Say whether a close was interrupted."""
+        return bool(self.state and self.state.closing)
+
+    def decisions(self) -> list[str]:
+        """Return the decisions of all goals, oldest first."""
+        listed, own = self.listed_decisions(), self.own_decisions()
+        first_own = listed.index(own[0]) if own else len(listed)
+        archived = []
+        for text in self._archived_decisions:
+            archived += _decisions_in(Document(text))
+        return [*listed[:first_own], *archived, *listed[first_own:]]
+
+    def listed_decisions(self) -> list[str]:
+        """Return the decisions that have not been moved to the archive."""
+        return _decisions_in(self.decisions_file)
+
+    def own_decisions(self) -> list[str]:
+        """Return the decisions that were made since this goal was opened."""
+        listed = self.listed_decisions() if self.purpose else []
+        if self.state and self.state.earlier_decisions is not None:
+            earlier = set(self.state.earlier_decisions)
+            return [decision for decision in listed if state.fingerprint(decision) not in earlier]
+        # The goal was opened elsewhere, so only the dates can tell.
+        own = []
+        last_archived = _date_in("".join(storage.list_archive(self.root, CLOSED)[-1:]))
+        for decision in listed:
+            # If it had been noted for a goal in the archive, it would have gone there too.
+            is_recent = NOTED_AT.match(decision) or _date_in(decision) >= last_archived
+            if is_recent and _date_in(decision) >= self.purpose_file.last_closed_on:
+                own.append(decision)
+        return own
+
+    def features(self) -> dict[str, int]:
+        marks = [feature.mark for feature in Document(self._features_text).tasks]
+        verified, failed = marks.count("x"), marks.count("!")
+        return {"verified": verified, "pending": len(marks) - verified - failed, "failed": failed}
+
+    def require_open(self) -> None:
+        if not self.purpose:
+            remedy = "Open one with `isdlc session start PURPOSE`."
+            raise IsdlcError("no goal is open", path=self.root, remedy=remedy)
+
+
+def _decisions_in(document: Document) -> list[str]:
+    return [
+        document.summary(section)
+        for section in document.sections
+        if not PLACEHOLDER.match(section.heading.title)
+    ]
+
+
+def path_of(root: str, name: str) -> str:
+    """Return a goal file's path. We write through it, so it must not link to a private file."""
+    path = storage.goal_file(root, name)
+    files.require_inside(path, root)
+    Door(root).require(path, Origin.OWN)
+    return path
+
+
+def read(root: str, name: str) -> str:
+    path = path_of(root, name)
+    if not os.path.lexists(path):
+        return ""
+    text = Door(root).read(path, Origin.OWN)
+    files.refuse_conflict(text, path)
+    return text
+
+
+def save(root: str, name: str, text: str) -> None:
+    path = path_of(root, name)
+    original = files.read_bytes(path) if os.path.exists(path) else b""
+    data = files.encode_like(text, original)
+    if len(data) > files.MAX_SOURCE_BYTES:
+        cause = f"it would grow past the limit of {files.MAX_SOURCE_BYTES:,} bytes"
+        raise IsdlcError(cause, path=path, remedy="Move its oldest entries to another file.")
+    files.write_atomic(path, data, inside=root, locked=True)
