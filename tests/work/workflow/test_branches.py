@@ -8,7 +8,7 @@ from isdlc_cache.base import paths
 from isdlc_cache.work.workflow.store import Store
 from tests.support.machine import snapshot, write
 from tests.support.workflows import RECORD, STATE, commit, current, start, work_until, workflow
-from tests.workflow.test_status import judge
+from tests.work.workflow.test_status import judge
 
 
 @pytest.mark.parametrize("is_committed", [False, True])

@@ -5,9 +5,9 @@ import pytest
 from isdlc_cache.work import closing
 from isdlc_cache.work.goals import editing, snapshot, storage
 from isdlc_cache.work.goals.goal import Goal
-from tests.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
 from tests.support import workflows
 from tests.support.machine import write
+from tests.work.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
 
 DECISIONS = f"session-context/{storage.DECISIONS}"
 RELEASED = {

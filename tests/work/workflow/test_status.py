@@ -6,7 +6,7 @@ from isdlc_cache.base import paths
 from isdlc_cache.work.workflow import status
 from tests.support.machine import write
 from tests.support.workflows import FOLDER, STATE, configure, document, work_until, workflow
-from tests.workflow.test_state import handwritten
+from tests.work.workflow.test_state import handwritten
 
 
 def judge(project, agent, phase=""):
