@@ -6,7 +6,7 @@ from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.base import is_built_in
 from isdlc_cache.clients.events import AgentStart, Reply
 from isdlc_cache.context import briefs, markers, startup
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.work import briefing
 from isdlc_cache.work.briefing import Briefing
 from isdlc_cache.work.workflow import status

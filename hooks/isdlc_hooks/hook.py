@@ -7,7 +7,7 @@ from isdlc_cache.base.root import checkout_of, find_workspace
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
 from isdlc_cache.context.conversations import Conversation
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 
 
 class Hook:

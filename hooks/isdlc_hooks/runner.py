@@ -12,7 +12,7 @@ from isdlc_cache.base.text import visible
 from isdlc_cache.clients import events, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Event, Reply, Session
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 

@@ -11,7 +11,7 @@ from isdlc_cache.clients.arrivals import arrivals as file_arrivals
 from isdlc_cache.clients.base import Client, Finding, Setup, is_built_in
 from isdlc_cache.context import command_context, instruction_files, markers, startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.context.source_files import Sources
 from isdlc_cache.diagnose import driver, probe
 from isdlc_cache.diagnose.driver import Trial

@@ -13,7 +13,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, SizeLimited
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.context.startup import Startup
 from isdlc_cache.sources import build, deliveries, report
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from isdlc_cache.base import frontmatter
-from isdlc_cache.context.memory_imports import loadable
+from isdlc_cache.context.instruction_files import loadable
 from isdlc_cache.context.source_files import Sources
 
 _HAS_PATHS = re.compile(r"""(?m)^\s*["']?paths\b""")

@@ -8,8 +8,7 @@ from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.events import Handler
 
 if TYPE_CHECKING:
-    from isdlc_cache.context.definitions import Installation
-    from isdlc_cache.context.source_files import Sources
+    from isdlc_cache.context.source_files import Installation, Sources
 
 # The capacity of a client that takes a hook's output whole.
 UNCAPPED = 10_000_000

@@ -20,7 +20,7 @@ from isdlc_cache.clients.base import Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.uncapped import Uncapped
 from isdlc_cache.context import markers
-from isdlc_cache.context.memory_imports import loadable
+from isdlc_cache.context.instruction_files import loadable
 from isdlc_cache.context.source_files import Sources
 
 # Codex loads no more of all the files together, unless its settings say so.

@@ -13,7 +13,7 @@ from isdlc_cache.clients.base import Reading, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
 from isdlc_cache.clients.uncapped import Uncapped
 from isdlc_cache.context import conversations, markers
-from isdlc_cache.context.memory_imports import loadable, with_imports
+from isdlc_cache.context.instruction_files import loadable, with_imports
 from isdlc_cache.context.source_files import Sources
 
 _NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")

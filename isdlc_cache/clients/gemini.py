@@ -21,7 +21,7 @@ from isdlc_cache.clients.base import Reading, ShellTool
 from isdlc_cache.clients.events import Handler, Reply, text
 from isdlc_cache.clients.uncapped import Uncapped
 from isdlc_cache.context import conversations, markers
-from isdlc_cache.context.memory_imports import with_imports
+from isdlc_cache.context.instruction_files import with_imports
 from isdlc_cache.context.source_files import Sources
 
 # The prompt is taken with a pattern, since every prompt would pay for importing a TOML parser.

@@ -10,9 +10,8 @@ from isdlc_cache.context import audience, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
-from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers, escape_markers_in_json
-from isdlc_cache.context.packing import Packed
+from isdlc_cache.context.packing import Limits, Packed
 
 TAG = "[isdlc brief"
 

@@ -12,9 +12,8 @@ from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
-from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.context.packing import Packed
+from isdlc_cache.context.packing import Limits, Packed
 
 
 class CommandContext(NamedTuple):

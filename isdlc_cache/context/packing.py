@@ -14,8 +14,25 @@ from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import units
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
-from isdlc_cache.context.limits import Limits
 from isdlc_cache.context.markers import escape_markers_in_json
+
+
+class Limits(NamedTuple):
+    """How much text a client accepts for one hook event."""
+
+    # The most that one hook may print, in UTF-16 code units.
+    capacity: int
+    # How many hooks there are. With None, as many parts are made as it takes.
+    hooks: int | None = None
+    # Whether each section gets parts of its own, so that an edit resends only that section.
+    keeps_apart: bool = False
+
+    def less(self, used: int) -> "Limits":
+        """Return the limits that remain once `used` hooks are taken for something else."""
+        if self.hooks is None:
+            return self
+        return Limits(self.capacity, max(0, self.hooks - used))
+
 
 # From the most natural place to break to the least. Each keeps every character.
 _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile, stamps
 from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
@@ -256,3 +256,15 @@ class Sources:
             # A dangling link counts as present, so that reading it gives a warning.
             return "", stat.S_IFLNK if os.path.islink(full) else 0
         return stamps.settled(status), status.st_mode
+
+
+class Installation(NamedTuple):
+    """A folder in the user's home with definitions: a client's own folder, or a plugin."""
+
+    folder: str
+    # A plugin's name, which comes before the names of its agents and commands.
+    plugin: str = ""
+    # Folders or single files, from `folder`.
+    agents: Sequence[str] = ("agents",)
+    commands: Sequence[str] = ("commands",)
+    skills: Sequence[str] = ("skills",)

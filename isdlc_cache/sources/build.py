@@ -13,8 +13,14 @@ from isdlc_cache.base.root import local_dir
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Reading, ReadsHome
-from isdlc_cache.context import audience, index, startup
-from isdlc_cache.context.catalog import Catalog, Explanation, Refusal
+from isdlc_cache.context import audience, startup
+from isdlc_cache.context.catalog import (
+    Catalog,
+    Explanation,
+    Refusal,
+    load_index,
+    save_index,
+)
 from isdlc_cache.context.door import Door
 from isdlc_cache.context.source_files import SourceLimitError, Sources, digest
 from isdlc_cache.context.startup import CacheFile
@@ -101,7 +107,7 @@ def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
     before = stamps.current(path)
     with _locked(layout):
         # Each hook that misses its deadline starts a rebuild, and the first serves them all.
-        if stamps.current(path) != before and (catalog := index.load_fresh(layout)):
+        if stamps.current(path) != before and (catalog := load_index(layout)):
             return catalog, startup.cache_file(catalog)
         return _write(layout, _compile_settled(layout))
 
@@ -111,7 +117,7 @@ def refresh(layout: Layout) -> Catalog:
     try:
         with _locked(layout):
             # Another hook may have rebuilt it while this one waited for the lock.
-            return index.load_fresh(layout) or _write(layout, _compile_settled(layout))[0]
+            return load_index(layout) or _write(layout, _compile_settled(layout))[0]
     except SourceLimitError:
         raise
     except IsdlcError as error:
@@ -135,7 +141,7 @@ def _write(layout: Layout, built: Build) -> tuple[Catalog, CacheFile]:
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
     built.catalog.watched[CACHE] = stamps.current(path)
-    index.save(layout, built.catalog, built.digests)
+    save_index(layout, built.catalog, built.digests)
     return built.catalog, cache_file
 
 

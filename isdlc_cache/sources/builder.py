@@ -1,15 +1,17 @@
 """Collects each framework's items, agents and commands, and turns them into a catalog."""
 
 import os
+import re
 import time
+import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from isdlc_cache.base import config
-from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical
-from isdlc_cache.context import definitions, instruction_files, references
+from isdlc_cache.context import instruction_files, references
 from isdlc_cache.context.audience import subagents_of
 from isdlc_cache.context.catalog import (
     Agent,
@@ -21,10 +23,9 @@ from isdlc_cache.context.catalog import (
     Refusal,
     merged,
 )
-from isdlc_cache.context.definitions import Installation
 from isdlc_cache.context.items import Audience, Item, Section, file_item
 from isdlc_cache.context.references import Rules
-from isdlc_cache.context.source_files import Sources, digest
+from isdlc_cache.context.source_files import Installation, Sources, digest
 
 NOBODY = Audience()
 
@@ -82,7 +83,7 @@ class CatalogBuilder:
 
     def parse_definition(self, path: str, parser: str, parse: Callable[[str], Any]) -> Any:
         """Return what `parse` finds in the instructions of an agent, a command or a skill."""
-        found = self.sources.peek(path, parser, lambda text: parse(definitions.body(path, text)))
+        found = self.sources.peek(path, parser, lambda text: parse(_instructions_in(path, text)))
         return found or ()
 
     def places(self, written: str, source: str) -> list[str]:
@@ -206,6 +207,23 @@ class FrameworkModule(Protocol):
 
     def collect(self, builder: CatalogBuilder) -> Iterable[Item]:
         """Yield the framework's items, and add its agents, phases and rules to the builder."""
+
+
+def _instructions_in(path: str, text: str) -> str:
+    """Return the instructions in a definition, or "" if no hook can reach their reader."""
+    if path.lower().endswith(".toml"):
+        fields = parse_toml(text)
+        return str(fields.get("developer_instructions") or fields.get("prompt") or "")
+    # Such a skill runs in a subagent, and its context would go to the main conversation.
+    header = text.partition("\n---")[0] if text.startswith("---") else ""
+    return "" if re.search(r"(?m)^context: *['\"]?fork\b", header) else text
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise IsdlcError(f"invalid TOML: {error}", remedy="Correct it.") from None
 
 
 def _rank(item: Item) -> int:

@@ -8,7 +8,7 @@ from isdlc_cache.clients.base import Client, HookCounts, is_built_in
 from isdlc_cache.context import audience, briefs, command_context, startup
 from isdlc_cache.context.catalog import MAIN, Catalog
 from isdlc_cache.context.items import Item
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.context.startup import Startup
 from isdlc_cache.sources import recipients
 

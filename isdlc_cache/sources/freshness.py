@@ -6,8 +6,8 @@ from typing import NamedTuple
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import CACHE, Layout
-from isdlc_cache.context import index, startup
-from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context import startup
+from isdlc_cache.context.catalog import Catalog, load_digests, load_index
 
 
 class Status(NamedTuple):
@@ -19,13 +19,13 @@ class Status(NamedTuple):
 
 def check(layout: Layout) -> Status:
     """Compare the stored cache with the sources, without writing anything."""
-    if catalog := index.load_fresh(layout):
+    if catalog := load_index(layout):
         return Status({}, catalog)
     from isdlc_cache.sources import build
 
     now = build.compile_index(layout)
     path = os.path.join(layout.root, CACHE)
-    before = index.load_digests(layout)
+    before = load_digests(layout)
     # Without a key no index can be trusted, and the cache file's text alone decides.
     if not os.path.exists(path) or (before is None and signing.has_key()):
         return Status({CACHE: "not built"}, now.catalog)
@@ -42,7 +42,7 @@ def check(layout: Layout) -> Status:
 
 def current_catalog(layout: Layout) -> Catalog:
     """Return the stored catalog if it is fresh, and otherwise rebuild it."""
-    if catalog := index.load_fresh(layout):
+    if catalog := load_index(layout):
         return catalog
     # This imports every framework and parser, which a hook with a fresh cache must not pay for.
     from isdlc_cache.sources import build

@@ -9,7 +9,7 @@ from isdlc_cache.clients.base import Client, SizeLimited
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Item
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.context.startup import CacheFile, Startup
 
 # From this many characters on, the user is told about lean delivery.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from isdlc_cache.base.text import units
 from isdlc_cache.context import markers, packing
 from isdlc_cache.context.items import Audience, Group, Section, new_item
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from tests.support import projects
 
 _BITS = ("word ", "\n", "\n\n", "# Title\n", "😀", "é", "x", "<!-- /SECTION: A -->")

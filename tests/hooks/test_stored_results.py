@@ -13,7 +13,7 @@ import pytest
 from isdlc_cache.base.locks import Lock
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.clients import events, table
-from isdlc_cache.context.limits import Limits
+from isdlc_cache.context.packing import Limits
 from isdlc_cache.sources import build
 from isdlc_hooks import agent_call, command, start
 from isdlc_hooks.hook import Hook

@@ -15,8 +15,7 @@ from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
 from isdlc_cache.context.conversations import Conversation
 
 if TYPE_CHECKING:
-    from isdlc_cache.context.definitions import Installation
-    from isdlc_cache.context.source_files import Sources
+    from isdlc_cache.context.source_files import Installation, Sources
 
 _STATUS_HOOK = "session-start"
 

@@ -10,7 +10,7 @@ from isdlc_cache.base import jsonfile
 from isdlc_cache.clients import autoloading
 from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.context.memory_imports import with_imports
+from isdlc_cache.context.instruction_files import with_imports
 from isdlc_cache.context.source_files import Sources
 
 _MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")

@@ -8,8 +8,7 @@ from typing import Any
 from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.context.definitions import Installation
-from isdlc_cache.context.source_files import Sources
+from isdlc_cache.context.source_files import Installation, Sources
 
 
 def for_project(sources: Sources) -> list[Installation]:

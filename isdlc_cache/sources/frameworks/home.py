@@ -6,9 +6,8 @@ Each installation is read like a project of its own, so its references resolve o
 import os
 from collections.abc import Iterator
 
-from isdlc_cache.context.definitions import Installation
 from isdlc_cache.context.items import Item, file_item
-from isdlc_cache.context.source_files import Sources
+from isdlc_cache.context.source_files import Installation, Sources
 from isdlc_cache.sources import required_files, required_reading
 from isdlc_cache.sources.builder import CatalogBuilder, Folders
 from isdlc_cache.sources.frameworks import gsd, own

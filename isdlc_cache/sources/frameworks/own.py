@@ -11,11 +11,10 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, DeclaresAgents
 from isdlc_cache.context import references
 from isdlc_cache.context.catalog import Command
-from isdlc_cache.context.definitions import parse_toml
 from isdlc_cache.context.door import Origin
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
 from isdlc_cache.context.source_files import Sources
-from isdlc_cache.sources.builder import CatalogBuilder, Folders
+from isdlc_cache.sources.builder import CatalogBuilder, Folders, parse_toml
 from isdlc_cache.sources.frameworks import external_skills
 
 TITLE = NOTE = ""
