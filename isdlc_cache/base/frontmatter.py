@@ -77,16 +77,32 @@ def list_of(fields: Fields, key: str) -> list[str]:
 
 def update(text: str, fields: dict[str, str | bool]) -> str:
     """Set these fields in `text` and keep all else. Strings are quoted, so they stay text."""
+    for key, value in fields.items():
+        text = with_field(text, key, _quote(value))
+    return text
+
+
+def with_field(text: str, key: str, written: str) -> str:
+    """Replace or add one field, whose value is already YAML. No other line changes."""
     block = _BLOCK.match(text)
-    header, body = (block[1], text[block.end() :]) if block else ("", text)
-    pending = {key: f"{key}: {_quote(value)}" for key, value in fields.items()}
-    kept = []
-    for field in _NEXT_FIELD.split(header.rstrip("\n")):
-        if key := _KEY.match(field):
-            kept.append(pending.pop(key[1].lower(), field))
-        elif field:
-            kept.append(field)
-    return "\n".join(["---", *kept, *pending.values(), "---", body])
+    if not block:
+        return f"---\n{key}: {written}\n---\n{text}"
+    field = find_field(text, key)
+    start, end = field.span() if field else (block.end(1), block.end(1))
+    return f"{text[:start]}{key}: {written}\n{text[end:]}"
+
+
+def find_field(text: str, key: str) -> re.Match[str] | None:
+    """Find a field's first line, with the indented lines and list entries that continue it."""
+    lines = re.compile(rf"""(?mi)^["']?{key}["']?[ \t]*:.*\n(?:\n*[ \t-].*\n)*""")
+    block = _BLOCK.match(text)
+    return block and lines.search(text, *block.span(1))
+
+
+def as_yaml(value: str) -> str:
+    """Write a name as it is, and quote anything else."""
+    is_name = re.fullmatch(r"(?i)(?!(?:true|false|null|yes|no|on|off)$)[a-z][\w-]*", value)
+    return value if is_name else _quote(value)
 
 
 def parse_yaml(text: str, path: object) -> Any:

@@ -47,7 +47,7 @@ class Ignored(NamedTuple):
     path: str
     reason: str
     fix: str
-    # The file's whole text once it is fixed, or "" if that takes a person.
+    # The file's whole text once this is fixed, or "" if that takes a person.
     corrected: str = ""
 
 
@@ -72,6 +72,15 @@ def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
                     yield from _check(sources, f"{path}/SKILL.md", of_skills)
             elif misnamed := sources.locate([path], "SKILL.md"):
                 yield Ignored(misnamed, "its name is not in capitals", "Rename it to SKILL.md.")
+
+
+def repaired(path: str, text: str, client: Client) -> str:
+    """Return the text of an ignored agent or skill, with each fix made that needs no person."""
+    headers = _SKILL_HEADERS if path.endswith("/SKILL.md") else _AGENT_HEADERS
+    found = _fault(path, text, headers[client.name])
+    if found and found.corrected not in ("", text):
+        return repaired(path, found.corrected, client)
+    return text
 
 
 def unlisted_skills(sources: Sources, client: Client) -> list[str]:
@@ -117,9 +126,7 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
     late = _LATE_HEADER.match(text)
     if late and frontmatter.split(late[2])[0].keys() & _BOTH:
         moved = late[2] + late[1].lstrip("\n") + text[late.end() :]
-        further = _fault(path, moved, demands)
-        corrected = further.corrected if further else moved
-        return Ignored(path, "its header is not at the top", "Move it to line 1.", corrected)
+        return Ignored(path, "its header is not at the top", "Move it to line 1.", moved)
     header = frontmatter.header(text)
     if not header:
         fix = "Start it with `name:` and `description:` between two --- lines, or move it."
@@ -135,7 +142,9 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
     values["name"] = values["name"] or stem
     if missing:
         fix = f"Add: {missing[0]}: {values[missing[0]]}"
-        corrected = frontmatter.update(text, {key: values[key] for key in missing})
+        corrected = frontmatter.with_field(
+            text, missing[0], frontmatter.as_yaml(values[missing[0]])
+        )
         return Ignored(path, f"it has no `{missing[0]}`", fix, corrected)
     if demands.needs_strict_yaml and not _is_yaml(header):
         quoted = frontmatter.update(text, {"description": values["description"]})
