@@ -135,9 +135,22 @@ def essence(text: str) -> str:
     return without_spaces(_CODE_LANGUAGE.sub("```", without_frontmatter(text)))
 
 
+# Each instruction file that a folder may have, and the clients that load it. Codex loads only the
+# first that it finds.
+LOADED_BY = {
+    "AGENTS.override.md": ("codex",),
+    "AGENTS.md": ("claude", "codex", "copilot"),
+    "CLAUDE.md": ("claude", "copilot"),
+    ".claude/CLAUDE.md": ("claude",),
+    "CLAUDE.local.md": ("claude",),
+    "GEMINI.md": ("gemini", "copilot"),
+    ".github/copilot-instructions.md": ("copilot",),
+}
 # A folder's main file is the first of these that it has.
 MAIN_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-NAMES = (*MAIN_NAMES, "GEMINI.md", "AGENTS.override.md")
+# CLAUDE.local.md is one person's, and Copilot's file is a rule.
+_LISTED_APART = {*MAIN_NAMES, "CLAUDE.local.md", ".github/copilot-instructions.md"}
+NAMES = (*MAIN_NAMES, *sorted(LOADED_BY.keys() - _LISTED_APART, reverse=True))
 
 # One of `NAMES`, a file that one of those imports, and a rule in one tool's own format.
 SHARED, IMPORT, RULE = "shared", "import", "rule"
@@ -201,6 +214,10 @@ def find(sources: Sources) -> Instructions:
         if path not in listed and (text := finder.read(path)):
             found.append(InstructionFile(path, "", RULE, text))
     return Instructions(found, list(by_folder)[1:], finder.paths, finder.refused)
+
+
+def names_for(client: str) -> list[str]:
+    return [name for name, clients in LOADED_BY.items() if client in clients]
 
 
 def folder_of(path: str) -> str:
