@@ -3,7 +3,7 @@
 import os
 
 from isdlc_cache.base import program
-from isdlc_cache.base.root import checkout_of, find_workspace
+from isdlc_cache.base.paths import checkout_of, find_workspace
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Session
 from isdlc_cache.context.conversations import Conversation

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from isdlc_cache.base import files, hooklog, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.paths import local_dir
 from isdlc_cache.clients.events import Reply, Touch
 from isdlc_cache.context import conversations, generated
 from isdlc_cache.context.door import Door

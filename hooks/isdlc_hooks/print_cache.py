@@ -3,7 +3,7 @@
 import os
 
 from isdlc_cache.base import paths
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.context import startup
 from isdlc_hooks import catalogs
 

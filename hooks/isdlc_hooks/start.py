@@ -1,12 +1,12 @@
 """A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
 import os
+import shutil
 import sys
 from typing import NamedTuple
 
 from isdlc_cache.base import hooklog, jsonfile, launchers, paths, program, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.files import on_path
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import join_truncated, units
 from isdlc_cache.clients import table
@@ -93,7 +93,7 @@ def _bearings(hook: Hook, *, names_paths: bool) -> str:
     if names_paths and os.path.realpath(hook.session.cwd) != hook.workspace:
         lines.append(f"Paths from isdlc start at the project's root, {hook.workspace}.")
     # Claude Code's adapter puts them on PATH.
-    if hook.client.name != table.DEFAULT and not on_path(program.AGENT):
+    if hook.client.name != table.DEFAULT and not shutil.which(program.AGENT):
         folder = os.path.dirname(sys.executable)
         if os.path.exists(os.path.join(folder, program.AGENT)):
             lines.append(f"`{program.AGENT}` and `{program.PERSON}` are in {folder}, not on PATH.")

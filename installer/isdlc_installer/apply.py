@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from isdlc_cache.base import files, git, launchers, paths
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import local_dir
 from isdlc_cache.context import generated
 from isdlc_installer import migrations
 from isdlc_installer.plan import Change, Plan

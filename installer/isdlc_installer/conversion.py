@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from isdlc_cache.base import files, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.paths import local_dir
 from isdlc_cache.sources import freshness
 from isdlc_installer.plan import Change
 from isdlc_installer.receipt import fingerprint

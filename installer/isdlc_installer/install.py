@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isdlc_cache.base import config, config_edit, files, git, jsonfile, paths
+from isdlc_cache.base import config, files, git, jsonfile, paths
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
@@ -165,9 +165,9 @@ def _plan_settings(plan: Plan, templates: Templates) -> None:
         written = config.parse(files.decode(plan.read(path) or b""), path)
         delivery = jsonfile.lookup(written, "cache", "delivery")
     if delivery:
-        data = config_edit.with_value(data, path, key, delivery)
+        data = config.with_value(data, path, key, delivery)
     if not plan.own(path, data) and plan.delivery:
-        plan.put(path, config_edit.with_value(plan.read(path) or b"", path, key, plan.delivery))
+        plan.put(path, config.with_value(plan.read(path) or b"", path, key, plan.delivery))
 
 
 def _keep_goal_state(plan: Plan) -> None:

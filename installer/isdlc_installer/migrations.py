@@ -8,7 +8,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from isdlc_cache.base import config, files, jsoncomments, jsonfile, launchers, paths, program
+from isdlc_cache.base import config, files, jsonfile, launchers, paths, program
 from isdlc_cache.base.config import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
@@ -236,4 +236,4 @@ def _remove_rules(data: bytes, rules: set[str], original: bytes | None) -> bytes
                 del lists[kind]
     if not lists:
         after.pop("permissions", None)
-    return jsoncomments.update(data, after)
+    return jsonfile.update(data, after)

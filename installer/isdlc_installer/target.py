@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from isdlc_cache.base import claude_files, files, git, launchers
+from isdlc_cache.base import files, git, launchers
 from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
+from isdlc_cache.base.paths import main_checkout
 
 
 @dataclass(frozen=True)
@@ -83,5 +84,5 @@ class Target:
         name = launchers.SETTINGS_FILES["local"]
         if not path.as_posix().endswith(name):
             return False
-        top = claude_files.git_root(str(self.root))
+        top = main_checkout(str(self.root))
         return bool(top) and path.resolve() == Path(top, name)

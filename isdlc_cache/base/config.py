@@ -1,15 +1,20 @@
-"""Load the settings: the defaults, overridden by the user's file, then by the project's."""
+"""Load and edit the settings: the defaults, overridden by the user's file, then the project's.
+
+Hooks and stage hits read the settings, so the slower libraries load only once they are needed.
+"""
 
 import os
-import sys
 import tomllib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Required, TypedDict
 
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, pasting_remedy, suggest
-from isdlc_cache.base.schema import MAX_NUMBER, Fields
 
+FORMAT = 1
+PROJECT_FILE = ".isdlc/isdlc.toml"
+
+# The sections of the cache that `cache.priority` orders, in their default order.
 CONSTITUTION = "CONSTITUTION"
 WORKFLOW_CONFIG = "WORKFLOW_CONFIG"
 ITERATION_REQUIREMENTS = "ITERATION_REQUIREMENTS"
@@ -17,7 +22,6 @@ ARTIFACT_PATHS = "ARTIFACT_PATHS"
 SKILL_INDEX = "SKILL_INDEX"
 EXTERNAL_SKILLS = "EXTERNAL_SKILLS"
 ROUNDTABLE_CONTEXT = "ROUNDTABLE_CONTEXT"
-
 BUILT_IN = (
     CONSTITUTION,
     WORKFLOW_CONFIG,
@@ -29,155 +33,103 @@ BUILT_IN = (
 )
 
 
-FORMAT = 1
-PROJECT_FILE = ".isdlc/isdlc.toml"
+class SettingError(IsdlcError):
+    """A setting is unknown, not allowed in its file, or has a bad value."""
+
+    def __init__(self, key: str, error: IsdlcError) -> None:
+        super().__init__(error.cause, path=error.path, remedy=error.remedy)
+        self.key = key
 
 
-class Setting:
-    """One setting. Its type is the type of its default."""
-
-    def __init__(
-        self,
-        default: Any,
-        *,
-        choices: tuple[str, ...] = (),
-        within: tuple[int, int] = (1, MAX_NUMBER),
-        user_only: bool = False,
-    ) -> None:
-        self.default = default
-        self.choices = choices
-        self.within = within
-        # A cloned repository must not choose where keys go or which outside files are read.
-        self.user_only = user_only
-
-    def read(self, fields: Fields, key: str) -> Any:
-        """Return the checked value of `key` in its standard form."""
-        if self.choices:
-            return fields.choice(key, self.choices)
-        if isinstance(self.default, bool):
-            return fields.flag(key)
-        if isinstance(self.default, int):
-            return fields.number(key, *self.within)
-        return fields.texts(key) if isinstance(self.default, list) else fields.text(key)
+class _DropTable(TypedDict, total=False):
+    files: Required[list[str]]
+    agents: list[str]
+    commands: list[str]
+    main: bool
 
 
-class _Extras(Setting):
-    """The `[[cache.extra]]` tables. Tables that differ only in their files are merged."""
-
-    _LISTS = ("files", "agents", "phases", "commands")
-
-    def read(self, fields: Fields, key: str) -> Any:
-        tables = fields.values[key]
-        extras: list[dict[str, Any]] = []
-        for table in tables if isinstance(tables, list) else [tables]:
-            known = ("name", *self._LISTS, "main")
-            extra = self._read_table(Fields(table, fields.path, f"{key}.", known=known))
-            for earlier in extras:
-                if earlier | {"files": extra["files"]} == extra:
-                    earlier["files"] += extra["files"]
-                    break
-            else:
-                extras.append(extra)
-        return extras
-
-    def _read_table(self, table: Fields) -> dict[str, Any]:
-        for key in ("name", "files"):
-            if key not in table.values:
-                remedy = "Give each [[cache.extra]] table a `name` and `files` (globs)."
-                raise table.error(key, "is missing", remedy)
-        name = str(table.values["name"]).strip().upper().replace("-", "_").replace(" ", "_")
-        is_plain = name.isascii() and name.isidentifier() and len(name) <= 64
-        if not is_plain or name in BUILT_IN:
-            raise table.expected("name", "a name of ASCII letters and digits that is not built-in")
-        extra: dict[str, Any] = {"name": name}
-        for key in table.values:
-            if key != "name":
-                extra[key] = table.flag(key) if key == "main" else table.texts(key)
-        return extra
+class _ExtraTable(_DropTable, total=False):
+    name: Required[str]
+    phases: list[str]
 
 
-class _Drops(Setting):
-    """The `[[cache.drop]]` tables."""
-
-    def read(self, fields: Fields, key: str) -> Any:
-        tables = fields.values[key]
-        drops = []
-        for values in tables if isinstance(tables, list) else [tables]:
-            known = ("files", "agents", "commands", "main")
-            table = Fields(values, fields.path, f"{key}.", known=known)
-            if "files" not in table.values:
-                raise table.error("files", "is missing", "Give each [[cache.drop]] its `files`.")
-            drops.append(
-                {k: table.flag(k) if k == "main" else table.texts(k) for k in table.values}
-            )
-        return drops
+class Setting(NamedTuple):
+    kind: Any
+    default: Any
+    choices: tuple[str, ...] = ()
+    within: tuple[int, int] = (1, 2**53)
+    # This returns a value's standard form, or raises `ValueError` with what the value must be.
+    tidy: Callable[[Any], Any] = lambda value: value
+    # A cloned repository must not choose where keys go or which outside files are read.
+    user_only: bool = False
 
 
-class _Table(Setting):
-    """A table from names to text."""
-
-    def read(self, fields: Fields, key: str) -> Any:
-        return {name: text or "" for name, text in fields.text_map(key).items()}
-
-
-class _Folder(Setting):
-    """A folder inside the project, from its root."""
-
-    def read(self, fields: Fields, key: str) -> Any:
-        written = fields.text(key).strip().replace("\\", "/")
-        parts = [part for part in written.split("/") if part not in ("", ".")]
-        is_outside = written.startswith(("/", "~")) or {"..", ".git"} & set(map(str.lower, parts))
-        if written and (is_outside or not parts or set(written) & set(":{}\0\n")):
-            raise fields.expected(key, "a folder inside the project, such as 'work'")
-        return "/".join(parts)
+def _tidy_extras(tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Spell the names alike, and merge the tables that differ only in their files."""
+    extras: list[dict[str, Any]] = []
+    for table in tables:
+        name = table["name"].strip().upper().replace("-", "_").replace(" ", "_")
+        if not (name.isascii() and name.isidentifier() and len(name) <= 64) or name in BUILT_IN:
+            raise ValueError(f"named in ASCII letters and digits, and not as a built-in ({name})")
+        extra = table | {"name": name}
+        for earlier in extras:
+            if earlier | {"files": extra["files"]} == extra:
+                earlier["files"] += extra["files"]
+                break
+        else:
+            extras.append(extra)
+    return extras
 
 
-class _BranchPattern(Setting):
-    def read(self, fields: Fields, key: str) -> Any:
-        pattern = fields.text(key).strip()
-        rest = pattern.replace("{type}", "").replace("{name}", "")
-        if "{name}" not in pattern or "{" in rest or "}" in rest:
-            raise fields.expected(key, "a pattern with {name} and perhaps {type}")
-        return pattern
+def _tidy_folder(written: str) -> str:
+    written = written.strip().replace("\\", "/")
+    parts = [part for part in written.split("/") if part not in ("", ".")]
+    is_outside = written.startswith(("/", "~")) or {"..", ".git"} & set(map(str.lower, parts))
+    if written and (is_outside or not parts or set(written) & set(":{}\0\n")):
+        raise ValueError("a folder inside the project, such as 'work'")
+    return "/".join(parts)
 
 
+def _tidy_branch(pattern: str) -> str:
+    rest = pattern.replace("{type}", "").replace("{name}", "")
+    if "{name}" not in pattern or "{" in rest or "}" in rest:
+        raise ValueError("a pattern with {name} and perhaps {type}")
+    return pattern.strip()
+
+
+_TABLES = (_ExtraTable, _DropTable)
 SETTINGS = {
-    "cache.budget": Setting(128_000, within=(2_000, 1_000_000)),
-    "cache.priority": Setting(list(BUILT_IN)),
-    "cache.delivery": Setting("full", choices=("full", "lean")),
-    "cache.after_compact": Setting(False),
-    "cache.brief_budget": Setting(400_000, within=(2_000, 4_000_000)),
-    "cache.constitution": Setting(""),
-    "cache.extra": _Extras([]),
-    "cache.drop": _Drops([]),
-    "cache.trusted_folders": Setting([], user_only=True),
-    "session.remind": Setting("once", choices=("once", "always", "never")),
-    "workflow.agents": _Table({}),
-    "workflow.branch": _BranchPattern("{type}/{name}"),
-    "workflow.folder": _Folder(""),
-    "workflow.enforce": Setting("deny", choices=("deny", "warn", "off")),
-    "workflow.test_command": Setting(""),
-    "workflow.checks": Setting([]),
-    "workflow.timeout_seconds": Setting(600, within=(1, 86_400)),
-    "delegate.base_url": Setting("https://api.z.ai/api/anthropic", user_only=True),
-    "delegate.key_env": Setting("Z_AI_API_KEY", user_only=True),
-    "delegate.model": Setting("glm-5.3", user_only=True),
-    "delegate.fast_model": Setting("glm-5.3-flash", user_only=True),
-    "delegate.allowed_tools": Setting([], user_only=True),
-    "delegate.timeout_seconds": Setting(1_800),
-    "stages.ttl_ms": Setting(3_600_000, within=(0, MAX_NUMBER)),
-    "stages.max_entries": Setting(100),
-    "stages.max_bytes": Setting(256_000_000),
-    "stages.timeout_seconds": Setting(900),
+    "cache.budget": Setting(int, 128_000, within=(2_000, 1_000_000)),
+    "cache.priority": Setting(list[str], list(BUILT_IN)),
+    "cache.delivery": Setting(str, "full", choices=("full", "lean")),
+    "cache.after_compact": Setting(bool, False),
+    "cache.brief_budget": Setting(int, 400_000, within=(2_000, 4_000_000)),
+    "cache.constitution": Setting(str, ""),
+    "cache.extra": Setting(_ExtraTable, [], tidy=_tidy_extras),
+    "cache.drop": Setting(_DropTable, []),
+    "cache.trusted_folders": Setting(list[str], [], user_only=True),
+    "session.remind": Setting(str, "once", choices=("once", "always", "never")),
+    "workflow.agents": Setting(dict[str, str], {}),
+    "workflow.branch": Setting(str, "{type}/{name}", tidy=_tidy_branch),
+    "workflow.folder": Setting(str, "", tidy=_tidy_folder),
+    "workflow.enforce": Setting(str, "deny", choices=("deny", "warn", "off")),
+    "workflow.test_command": Setting(str, ""),
+    "workflow.checks": Setting(list[str], []),
+    "workflow.timeout_seconds": Setting(int, 600, within=(1, 86_400)),
+    "delegate.base_url": Setting(str, "https://api.z.ai/api/anthropic", user_only=True),
+    "delegate.key_env": Setting(str, "Z_AI_API_KEY", user_only=True),
+    "delegate.model": Setting(str, "glm-5.3", user_only=True),
+    "delegate.fast_model": Setting(str, "glm-5.3-flash", user_only=True),
+    "delegate.allowed_tools": Setting(list[str], [], user_only=True),
+    "delegate.timeout_seconds": Setting(int, 1_800),
+    "stages.ttl_ms": Setting(int, 3_600_000, within=(0, 2**53)),
+    "stages.max_entries": Setting(int, 100),
+    "stages.max_bytes": Setting(int, 256_000_000),
+    "stages.timeout_seconds": Setting(int, 900),
 }
 
 
 def user_file() -> str:
-    if sys.platform == "linux":
-        # platformdirs gives the same answer, but takes as long to import as Python to start.
-        base = os.environ.get("XDG_CONFIG_HOME", "").strip()
-        base = base if os.path.isabs(base) else os.path.expanduser("~/.config")
-        return os.path.join(base, "isdlc", "isdlc.toml")
     import platformdirs
 
     return os.path.join(platformdirs.user_config_dir("isdlc", appauthor=False), "isdlc.toml")
@@ -192,8 +144,8 @@ def load(
 ) -> dict[str, Any]:
     """Return every setting by its dotted key.
 
-    A bad file or value raises an error. With `strict=False` it is skipped with a warning.
-    `personal=False` leaves the user's own file out.
+    A bad file raises an `IsdlcError`, and a bad value a `SettingError`. With `strict=False` they
+    go to `warn` and are skipped. `personal=False` leaves the user's own file out.
     """
     settings = {key: setting.default for key, setting in SETTINGS.items()}
     paths = [user_file()] if personal else []
@@ -201,16 +153,16 @@ def load(
         paths.append(os.path.join(root, PROJECT_FILE))
     for path in filter(os.path.exists, paths):
         try:
-            pairs = list(_flatten(parse(files.read_text(path), path)))
+            written = _by_dotted_key(parse(files.read_text(path), path))
         except IsdlcError as error:
             if strict:
                 raise
             warn(error)
             continue
-        for key, value in pairs:
+        for key, value in written.items():
             try:
                 settings[key] = check(key, value, path)
-            except IsdlcError as error:
+            except SettingError as error:
                 # A key from a later release, or one that a project may not set, only warns.
                 if strict and _is_allowed(key, path):
                     raise
@@ -222,9 +174,8 @@ def parse(text: str, path: str) -> dict[str, Any]:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        why = "nested too deep" if isinstance(error, RecursionError) else error
         remedy = pasting_remedy(text, "Correct it.")
-        raise IsdlcError(f"invalid TOML: {why}", path=path, remedy=remedy) from error
+        raise IsdlcError(f"invalid TOML: {error}", path=path, remedy=remedy) from error
     if str(tables.pop("version", FORMAT)) != str(FORMAT):
         raise IsdlcError(f"not settings version {FORMAT}", path=path, remedy="Upgrade isdlc.")
     return tables
@@ -232,21 +183,107 @@ def parse(text: str, path: str) -> dict[str, Any]:
 
 def check(key: str, value: Any, path: str) -> Any:
     """Return `value` in its standard form, or raise if the file at `path` may not set it."""
-    if key not in SETTINGS:
-        raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
-    if not _is_allowed(key, path):
-        remedy = f"Run `isdlc config set --user {key} VALUE`."
-        raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
-    return SETTINGS[key].read(Fields({key: value}, path, remedy="Correct the value."), key)
+    try:
+        if key not in SETTINGS:
+            raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
+        if not _is_allowed(key, path):
+            remedy = f"Run `isdlc config set --user {key} VALUE`."
+            raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
+        return _standard_form(key, value, path)
+    except IsdlcError as error:
+        raise SettingError(key, error) from None
+
+
+def from_text(key: str, text: str) -> Any:
+    """Parse a value typed on a command line. A list or table may be TOML, or comma-separated."""
+    default = SETTINGS[key].default if key in SETTINGS else ""
+    if isinstance(default, str):
+        return text
+    if isinstance(default, list) and not text.lstrip().startswith("["):
+        # A command may hold commas of its own, so several are given as a TOML list.
+        words = [text] if key == "workflow.checks" else text.split(",")
+        return list(filter(None, map(str.strip, words)))
+    if isinstance(default, dict) and not text.lstrip().startswith("{"):
+        pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
+        if all(sign for _, sign, _ in pairs):
+            return {name.strip(): value.strip() for name, _, value in pairs}
+    literal = text.lower() if isinstance(default, bool) else text
+    try:
+        return tomllib.loads(f"value = {literal}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def with_value(original: bytes, path: str, key: str, value: Any) -> bytes:
+    """Return the bytes of the file at `path`, now `original`, with `key` set and comments kept."""
+    import tomlkit
+
+    text = files.decode(original, path) or f"version = {FORMAT}\n"
+    parse(text, path)
+    document = tomlkit.parse(text)
+    table_name, name = key.split(".")
+    table_name = _as_spelled(table_name, document)
+    table = document.setdefault(table_name, tomlkit.table())
+    if not isinstance(table, dict):
+        raise IsdlcError(f"`{table_name}` is not a table", path=path, remedy="Correct it.")
+    assign(table, _as_spelled(name, table), value)
+    return files.encode_like(tomlkit.dumps(document), original)
+
+
+def assign(table: dict[str, Any], key: str, value: Any) -> None:
+    """Set a key of a tomlkit table. A list is changed in place, to keep the comments in it."""
+    from tomlkit.items import Array
+
+    listed = table.get(key)
+    if not isinstance(listed, Array) or not isinstance(value, list):
+        table[key] = value
+        return
+    for position in reversed(range(len(listed))):
+        if listed[position] not in value:
+            del listed[position]
+    for position, entry in enumerate(value):
+        if position == len(listed) or listed[position] != entry:
+            listed.insert(position, entry)
+    # An entry that moved forward is still there in its old place.
+    while len(listed) > len(value):
+        del listed[len(value)]
+
+
+def _standard_form(key: str, value: Any, path: str) -> Any:
+    from isdlc_cache.base import schema
+
+    setting = SETTINGS[key]
+    if setting.kind in _TABLES:
+        tables = value if isinstance(value, list) else [value]
+        value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
+    else:
+        value = schema.convert(value, setting.kind, path, key)
+    low, high = setting.within
+    try:
+        if setting.kind is int and not low <= value <= high:
+            raise ValueError(f"a whole number from {low:,} to {high:,}")
+        if setting.choices and (value := value.strip().lower()) not in setting.choices:
+            raise ValueError(" or ".join(setting.choices))
+        return setting.tidy(value)
+    except ValueError as error:
+        raise IsdlcError(f"{key} must be {error}", path=path, remedy="Correct it.") from None
 
 
 def _is_allowed(key: str, path: str) -> bool:
     return key in SETTINGS and (not SETTINGS[key].user_only or path == user_file())
 
 
-def _flatten(tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _by_dotted_key(tables: dict[str, Any]) -> dict[str, Any]:
+    values = {}
     for table, entries in tables.items():
-        if isinstance(entries, dict):
-            yield from ((f"{table}.{key}".lower(), value) for key, value in entries.items())
-        else:
-            yield table.lower(), entries
+        if not isinstance(entries, dict):
+            values[table.lower()] = entries
+            continue
+        for key, value in entries.items():
+            values[f"{table}.{key}".lower()] = value
+    return values
+
+
+def _as_spelled(name: str, keys: Iterable[str]) -> str:
+    """Return `name` in the letter case that the file already uses for it."""
+    return next((key for key in keys if key.lower() == name), name)

@@ -142,13 +142,6 @@ def _spellings(folder: StrPath, prefixes: list[str], name: str) -> Iterator[str]
             yield f"{prefix}{entry}/"
 
 
-def on_path(command: str) -> str:
-    """Return the path of a program on PATH, or "". Hooks have no time to import `shutil`."""
-    name = f"{command}.exe" if os.name == "nt" else command
-    paths = (os.path.join(folder, name) for folder in os.get_exec_path())
-    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), "")
-
-
 def folders_upwards(start: StrPath) -> list[str]:
     """Return the real path of `start` and of each folder above it, nearest first.
 
@@ -265,3 +258,128 @@ def _is_open_elsewhere(path: str) -> bool:
         except OSError as error:
             return error.winerror == _SHARING_VIOLATION
     return False
+
+
+# Recorded for a file that could change again without a trace. It equals no real stamp.
+UNSETTLED = "?"
+_CLOCK_TICK_NS = 20_000_000
+_SECOND_NS = 1_000_000_000
+
+
+def current_stamp(path: str) -> str:
+    """Return the file's stamp, or "" if there is no such file."""
+    try:
+        return _stamp(os.stat(path))
+    except (OSError, ValueError):
+        return ""
+
+
+def settled_stamp(status: os.stat_result) -> str:
+    """Return the stamp to record before reading a file. Any later edit gives a different one."""
+    # A second edit within one tick of the file system's clock would leave no trace.
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+    age = time.time_ns() - changed
+    if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:
+        return UNSETTLED
+    if 0 <= age < _CLOCK_TICK_NS:
+        time.sleep((_CLOCK_TICK_NS - age) / _SECOND_NS)
+    return _stamp(status)
+
+
+def record_stamp(path: str) -> str:
+    """Return the `settled` stamp of a path, or "" if there is no such file."""
+    try:
+        return settled_stamp(os.stat(path))
+    except (OSError, ValueError):
+        return ""
+
+
+def are_unchanged(root: str, recorded: dict[str, str]) -> bool:
+    """Check that each path still has its stamp. Relative paths start at `root`."""
+    prefix = os.path.join(root, "")
+    for path, known in recorded.items():
+        # This runs for hundreds of paths in every hook, and most are relative.
+        is_relative = path[:1] not in ("/", "\\") and path[1:2] != ":"
+        if current_stamp(prefix + path if is_relative else os.path.join(root, path)) != known:
+            return False
+    return True
+
+
+def _stamp(status: os.stat_result) -> str:
+    # ctime and the inode catch an edit that keeps the size and puts the mtime back.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+class LockTimeout(IsdlcError):
+    """Another process held the lock for the whole wait."""
+
+
+class Lock:
+    """`with Lock(path):` waits its turn. A folder that cannot be written raises `OSError`.
+
+    A `transient` lock removes its file, for names that are seldom used twice.
+    """
+
+    def __init__(self, path: StrPath, timeout: float | None = 60, transient: bool = False) -> None:
+        # Windows cannot remove an open file.
+        self.transient = transient and sys.platform != "win32"
+        self.path = os.fspath(path)
+        self.timeout = timeout
+        self._descriptor = -1
+
+    def __enter__(self) -> None:
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        while True:
+            self._descriptor = open_own(self.path, os.O_RDWR | os.O_CREAT)
+            try:
+                self._wait()
+            except BaseException:
+                os.close(self._descriptor)
+                raise
+            if not self.transient or self._is_current():
+                return
+            os.close(self._descriptor)
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if self.transient and self._is_current():
+                os.unlink(self.path)
+        finally:
+            os.close(self._descriptor)
+
+    def _is_current(self) -> bool:
+        """Return False if the last holder removed the file that we waited on."""
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
+        except FileNotFoundError:
+            return False
+
+    def _wait(self) -> None:
+        started = time.monotonic()
+        while not _try_lock(self._descriptor):
+            waited = time.monotonic() - started
+            if self.timeout is not None and waited >= self.timeout:
+                remedy = "Try again when it has finished."
+                raise LockTimeout("held by another isdlc process", path=self.path, remedy=remedy)
+            time.sleep(min(0.05, 0.002 + waited / 10))

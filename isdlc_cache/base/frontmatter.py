@@ -1,20 +1,48 @@
-"""Read and edit the YAML header of a Markdown file, as leniently as Claude Code does."""
+"""Read YAML, and read and edit a Markdown file's header as leniently as Claude Code does.
 
+PyYAML is imported on first use, since the hook after each reply seldom needs it.
+"""
+
+import functools
 import json
 import re
 from typing import Any
 
-from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.errors import IsdlcError, pasting_remedy
 from isdlc_cache.base.text import one_line
 
 # The keys are lower-case. Each value is a string, a list, a map or None.
 Fields = dict[str, Any]
+
+MAX_NESTING = 100
+FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")
 _NEXT_FIELD = re.compile(r"\n(?=[^\s-])")
 _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def parse_yaml(text: str, path: object) -> Any:
+    """Return strings, lists, maps and None, so that `no` and `4.10` stay as they were typed."""
+    import yaml
+
+    try:
+        # The C parser would crash the process on deep nesting, so we look at flat events first.
+        depth = 0
+        for event in yaml.parse(text, _loader()):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise IsdlcError(f"nested over {MAX_NESTING} deep", path=path, remedy="Flatten it.")
+        return yaml.load(text, _loader())
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        cause = f"invalid YAML{place}: {getattr(error, 'problem', error)}"
+        remedy = pasting_remedy(text, "Correct it: indent with spaces, or quote the value.")
+        raise IsdlcError(cause, path=path, remedy=remedy) from None
 
 
 def parse(text: str, path: object) -> tuple[Fields, str]:
@@ -32,7 +60,7 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
     if not isinstance(fields, dict):
         # Prose between two horizontal rules is not a header.
         return {}, text[block.end() :] if fields is None else text
-    return {key.lower(): value for key, value in fields.items()}, text[block.end() :]
+    return {str(key).lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
 def header(text: str) -> str:
@@ -49,16 +77,6 @@ def split(text: str) -> tuple[Fields, str]:
         return {}, _BLOCK.sub("", text, count=1)
 
 
-def require(text: str, path: object) -> tuple[Fields, str]:
-    """Parse like `parse`, but raise if there is no header."""
-    fields, body = parse(text, path)
-    if fields:
-        return fields, body
-    opened = text.lstrip().startswith("---")
-    cause = "the frontmatter is empty or never closed" if opened else "no frontmatter"
-    raise IsdlcError(cause, path=path, remedy="Start the file with fields between two --- lines.")
-
-
 def text_of(fields: Fields, key: str) -> str:
     """Return a text field. A list or a map counts as empty."""
     value = fields.get(key)
@@ -73,6 +91,11 @@ def list_of(fields: Fields, key: str) -> list[str]:
     if not isinstance(value, list):
         return []
     return [word.strip() for word in value if isinstance(word, str) and word.strip()]
+
+
+def flag_of(fields: Fields, key: str) -> bool | None:
+    """Return a field that is one of YAML's words for true and false, or else None."""
+    return FLAGS.get(text_of(fields, key).lower())
 
 
 def update(text: str, fields: dict[str, str | bool]) -> str:
@@ -105,12 +128,23 @@ def as_yaml(value: str) -> str:
     return value if is_name else _quote(value)
 
 
-def parse_yaml(text: str, path: object) -> Any:
-    """Call `yamlfile.parse`, importing it on first use."""
-    # The hook after each reply imports this module, and PyYAML would cost it over 20 ms.
-    from isdlc_cache.base import yamlfile
+@functools.cache
+def _loader() -> Any:
+    import yaml
 
-    return yamlfile.parse(text, path)
+    class Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            members = super().construct_mapping(node, deep)
+            # A list's entry that lacks its dash would replace the one before it, in silence.
+            if len(members) < len(node.value):
+                raise yaml.MarkedYAMLError(None, None, "a key is repeated", node.start_mark)
+            if isinstance(members.get("<<"), dict):
+                return members.pop("<<") | members
+            return members
+
+    Loader.add_implicit_resolver("null", re.compile(r"(?i)(~|null|)\Z"), None)
+    Loader.add_constructor("null", lambda loader, node: None)
+    return Loader
 
 
 def _read_alone(field: str, path: object) -> Fields:

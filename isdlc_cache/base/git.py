@@ -1,11 +1,12 @@
 """Run git, and answer simple questions about a checkout."""
 
 import os
+import shutil
 import stat
 from typing import TYPE_CHECKING
 
 from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
-from isdlc_cache.base.files import StrPath, folders_upwards, on_path, read_text
+from isdlc_cache.base.files import StrPath, folders_upwards, read_text
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -72,12 +73,14 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
 
 def in_repository(folder: StrPath) -> bool:
     """Check whether `folder` is in a repository. Return False if git is not installed."""
-    return bool(os.path.isdir(folder) and on_path("git") and ask(folder, "rev-parse", "--git-dir"))
+    return bool(
+        os.path.isdir(folder) and shutil.which("git") and ask(folder, "rev-parse", "--git-dir")
+    )
 
 
 def raise_if_refused(folder: StrPath) -> None:
     """Raise, in git's own words, if there is a repository and git will not work in it."""
-    if not on_path("git"):
+    if not shutil.which("git"):
         return
     result = attempt(folder, "rev-parse", "--git-dir")
     if result.returncode and "not a git repository (or any" not in result.stderr:
@@ -128,7 +131,7 @@ def current_branch(folder: StrPath) -> str:
 def is_tracked(path: StrPath) -> bool:
     """Check whether git tracks this file, or any file in this folder, after following links."""
     folder, name = os.path.split(os.path.realpath(path))
-    if not os.path.isdir(folder) or not on_path("git"):
+    if not os.path.isdir(folder) or not shutil.which("git"):
         return False
     pathspec = f":(literal,icase){name}"
     return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))

@@ -1,8 +1,10 @@
 """Read JSON with errors that name the line, and edit it without changing the user's layout."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any
 
 from isdlc_cache.base import files
@@ -100,7 +102,7 @@ def minify(value: Any) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def update(original: bytes, value: Any) -> bytes:
+def _update_plain(original: bytes, value: Any) -> bytes:
     """Edit `original` to hold `value`. What did not change keeps its bytes."""
     text = files.decode(original)
     if not text.strip():
@@ -193,3 +195,76 @@ def _edit(text: str, value: Any, margin: str, unit: str) -> str:
             space, body = gap, key + _dump(member, inner, unit)
         written.append((space if written else opening) + body)
     return text[0] + ",".join(written) + text[len(text[:-1].rstrip()) :]
+
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT})")
+_TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|[\w.+-]+|\S")
+
+
+def blank_comments(text: str) -> str:
+    """Replace the comments with spaces, so that all else keeps its line and column."""
+
+    def blank(match: re.Match[str]) -> str:
+        return re.sub(r"[^\r\n]", " ", match[0]) if match["comment"] else match[0]
+
+    return _STRING_OR_COMMENT.sub(blank, text)
+
+
+def read_with_comments(path: files.StrPath) -> dict[str, Any]:
+    """Read a JSON object that may have comments. A missing file counts as empty."""
+    text = files.read_text(path) if os.path.exists(path) else ""
+    return parse_object(blank_comments(text), path)
+
+
+def has_comments(data: bytes) -> bool:
+    text = files.decode(data)
+    return blank_comments(text) != text
+
+
+def update(original: bytes, value: object) -> bytes:
+    """Edit like `jsonfile._update_plain`. Each comment stays after the token that it followed."""
+    if not has_comments(original):
+        return _update_plain(original, value)
+    plain, comments = _take_out(files.decode(original))
+    edited = _update_plain(plain.encode(), value).decode()
+    if edited == plain:
+        return original
+    return files.encode_like(_put_back(comments, plain, edited), original)
+
+
+def _take_out(text: str) -> tuple[str, dict[int, str]]:
+    """Return the plain JSON, and the comments keyed by the number of tokens before them."""
+    pieces: list[str] = []
+    comments: dict[int, str] = {}
+    position = 0
+    for match in _TOKEN.finditer(text):
+        piece, position = text[position : match.end()], match.end()
+        if match["comment"]:
+            comments[len(pieces)] = comments.get(len(pieces), "") + piece
+        else:
+            pieces.append(piece)
+    return "".join(pieces) + text[position:], comments
+
+
+def _put_back(comments: dict[int, str], before: str, after: str) -> str:
+    old = [match[0] for match in _TOKEN.finditer(before)]
+    new = list(_TOKEN.finditer(after))
+    # This maps the position of each kept token in the old text to its position in the new.
+    counts = {0: 0}
+    matcher = SequenceMatcher(None, old, [match[0] for match in new], autojunk=False)
+    for old_start, new_start, size in matcher.get_matching_blocks():
+        counts |= {old_start + step: new_start + step for step in range(1, size + 1)}
+    for old_count, comment in sorted(comments.items(), reverse=True):
+        count = counts[max(known for known in counts if known <= old_count)]
+        has_new_comma = count < len(new) and new[count][0] == "," and old[old_count:][:1] != [","]
+        if has_new_comma:
+            count += 1
+        position = new[count - 1].end() if count else 0
+        rest = after[position:]
+        ends_its_line = not blank_comments(f"{comment}x").endswith("x")
+        if ends_its_line and rest and not rest.startswith("\n"):
+            comment += "\n"
+        after = after[:position] + comment + rest
+    return after

@@ -1,10 +1,11 @@
 """Where a project keeps its documents and state, also as a member of a monorepo."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from isdlc_cache.base import files, jsonfile
+from isdlc_cache.base import files, git, jsonfile, launchers
 from isdlc_cache.base.errors import IsdlcError, suggest
 
 SHARED_FOLDERS = ("docs/isdlc", ".isdlc")
@@ -114,3 +115,114 @@ _SIGNS = (
 def is_published(exists: Callable[[str], object]) -> bool:
     """Look for a site generator's files. `exists` gets each path from the project's root."""
     return any(exists(path) for path in _SIGNS)
+
+
+_LOOSE_MARKERS = (".git", "session-context", ".ai/cache/stages")
+
+
+def find_project(start: files.StrPath = ".") -> str:
+    """Return the nearest folder at or above `start` that has `.isdlc/`."""
+    for folder in files.folders_upwards(start):
+        if _is_project(folder):
+            return folder
+    raise IsdlcError(
+        "no .isdlc folder here or above",
+        path=os.path.abspath(start),
+        remedy="Run `isdlc init`, or name the project with -C DIR.",
+    )
+
+
+def find_workspace(start: files.StrPath = ".") -> str:
+    """Return the nearest project or repository, or else `start`. No install is needed."""
+    folders = files.folders_upwards(start)
+    home = os.path.realpath(os.path.expanduser("~"))
+    for folder in folders:
+        marked = any(os.path.exists(os.path.join(folder, name)) for name in _LOOSE_MARKERS)
+        # Dotfiles kept in git must not make one project of everything under the home folder.
+        if _is_project(folder) or (marked and folder != home):
+            return folder
+    return folders[0]
+
+
+def checkout_of(root: str, cwd: str) -> str:
+    """Return the project's folder in the worktree that `cwd` is in, or else `root`."""
+    if cwd == root or not os.path.isdir(cwd):
+        return root
+    own, other = git.top_of_checkout(root), git.top_of_checkout(cwd)
+    if (
+        not own
+        or not other
+        or own == other
+        or git.common_folder_of(own) != git.common_folder_of(other)
+    ):
+        return root
+    moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
+    return moved if os.path.isdir(moved) else root
+
+
+def local_dir(root: files.StrPath, *names: str) -> str:
+    """Create and return a folder under `.isdlc/local/`, which git ignores."""
+    folder = os.path.join(root, ".isdlc")
+    files.require_inside(folder, root)
+    for name in ("local", *names):
+        folder = os.path.join(folder, name)
+        # We make no links here, so this one came with a clone.
+        if os.path.islink(folder):
+            files.remove(folder)
+    os.makedirs(folder, exist_ok=True)
+    ignore = os.path.join(root, ".isdlc", "local", ".gitignore")
+    if not os.path.isfile(ignore):
+        files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
+    return folder
+
+
+def _is_project(folder: str) -> bool:
+    # iSDLC keeps user data in ~/.isdlc, which does not make the home folder a project.
+    if folder == os.path.realpath(os.path.expanduser("~")):
+        return os.path.isfile(os.path.join(folder, ".isdlc", "isdlc.toml"))
+    return os.path.isdir(os.path.join(folder, ".isdlc"))
+
+
+# Where an administrator puts the settings that users cannot override.
+CLAUDE_MANAGED_FOLDER = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}.get(sys.platform, "/etc/claude-code")
+CLAUDE_DROP_INS = "managed-settings.d"
+
+
+def claude_folder() -> str:
+    """Return the folder with the user's own settings, agents and transcripts."""
+    folder = os.environ.get("CLAUDE_CONFIG_DIR")
+    return os.path.abspath(folder or os.path.expanduser("~/.claude"))
+
+
+def main_checkout(folder: str) -> str:
+    """Return the main checkout whose local settings the client obeys in `folder`, or ""."""
+    try:
+        top = git.top_of_checkout(folder)
+        common = git.common_folder_of(top) if top else ""
+    except IsdlcError:
+        return ""
+    if os.path.basename(common) == ".git":
+        top = os.path.dirname(common)
+    # Dotfiles kept in git do not make the home folder a project's root.
+    return "" if top == os.path.realpath(os.path.expanduser("~")) else top
+
+
+def claude_settings_files(scope: str) -> list[str]:
+    """Return where a scope's files are or would be. A project's paths are relative to its root."""
+    if scope in ("project", "local"):
+        return [launchers.SETTINGS_FILES[scope]]
+    if scope == "user":
+        return [os.path.join(claude_folder(), "settings.json")]
+    found = [os.path.join(CLAUDE_MANAGED_FOLDER, "managed-settings.json")]
+    drop_ins = os.path.join(CLAUDE_MANAGED_FOLDER, CLAUDE_DROP_INS)
+    try:
+        names = sorted(os.listdir(drop_ins))
+    except OSError:
+        return found
+    for name in names:
+        if name.endswith(".json") and not name.startswith("."):
+            found.append(os.path.join(drop_ins, name))
+    return found

@@ -3,9 +3,8 @@
 import os
 import re
 import shlex
+import shutil
 import sys
-
-from isdlc_cache.base.files import on_path
 
 AGENT = "isdlc-agent"
 # The person's program is also `isdlc`, but iSDLC has a command of that name too.
@@ -39,12 +38,12 @@ def is_agent() -> bool:
 
 def name() -> str:
     """Return how to call the person's program."""
-    if is_agent() or (os.path.basename(sys.argv[0]) == PERSON and on_path(PERSON)):
+    if is_agent() or (os.path.basename(sys.argv[0]) == PERSON and shutil.which(PERSON)):
         return PERSON
-    first = on_path("isdlc")
+    first = shutil.which("isdlc")
     if not first or _is_ours(first):
         return "isdlc"
-    if on_path(PERSON):
+    if shutil.which(PERSON):
         return PERSON
     beside_python = os.path.join(os.path.dirname(sys.executable), PERSON)
     if os.path.isfile(beside_python):

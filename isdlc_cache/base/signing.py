@@ -12,9 +12,9 @@ import zlib
 from typing import Any
 
 from isdlc_cache import __version__
-from isdlc_cache.base import files, stamps
+from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 from isdlc_cache.base.paths import Layout
 
 KEY_FILE = ".local/state/isdlc/key"
@@ -102,7 +102,7 @@ class Memo:
         record = load(self._path)
         if not isinstance(record, dict) or record.get("key") != self._key:
             return None
-        return record["result"] if stamps.are_unchanged(self._root, record["sources"]) else None
+        return record["result"] if files.are_unchanged(self._root, record["sources"]) else None
 
     def save(self, result: object, sources: dict[str, str]) -> None:
         """Save a JSON value. A failure is ignored, because the result can be computed again.

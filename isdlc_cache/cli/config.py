@@ -5,11 +5,10 @@ import json
 import os
 from pathlib import Path
 
-from isdlc_cache.base import config, config_edit, files, paths
+from isdlc_cache.base import config, files, paths
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import find_project, find_workspace, local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import Layout, find_project, find_workspace, local_dir
 from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.projects import rebuild_after_change, usual_client
@@ -59,7 +58,7 @@ def _set(arguments: argparse.Namespace) -> None:
         others = config.load(None if arguments.user else root, personal=arguments.user)[key]
         value = others | {phase: arguments.value}
     else:
-        value = config.check(key, config_edit.from_text(key, arguments.value), path)
+        value = config.check(key, config.from_text(key, arguments.value), path)
     if key == "workflow.agents" and not arguments.user:
         _check_agents(paths.select(root, arguments.folder), value)
     lock_folder = os.path.dirname(path) if arguments.user else local_dir(root)
@@ -67,7 +66,7 @@ def _set(arguments: argparse.Namespace) -> None:
     inside = Path(path).resolve().parent if arguments.user else root
     with Lock(os.path.join(lock_folder, "config.lock")):
         original = files.read_bytes(path) if os.path.exists(path) else b""
-        edited = config_edit.with_value(original, path, key, value)
+        edited = config.with_value(original, path, key, value)
         files.write_atomic(path, edited, inside=inside, locked=True)
     fields = {"key": key, "value": value, "path": path}
     output.report(arguments.json, fields, f"{key} = {_show(value)} in {path}")

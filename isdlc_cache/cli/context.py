@@ -8,9 +8,8 @@ from pathlib import Path
 
 from isdlc_cache.base import config, files, globs, paths
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import find_workspace, local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import Layout, find_workspace, local_dir
 from isdlc_cache.base.text import canonical, join_truncated
 from isdlc_cache.cli import context_report, instructions_report, output, parsing, projects
 from isdlc_cache.cli.context_report import Commands, Findings

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from isdlc_cache.base import config, git, paths
 from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.context import briefs

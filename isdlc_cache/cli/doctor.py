@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from isdlc_cache.base import paths, program
-from isdlc_cache.base.root import find_project, find_workspace
+from isdlc_cache.base.paths import find_project, find_workspace
 from isdlc_cache.cli import installing, output, parsing
 from isdlc_installer.doctor import Report, examine
 from isdlc_installer.target import Target

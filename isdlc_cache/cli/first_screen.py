@@ -5,8 +5,7 @@ from pathlib import Path
 
 from isdlc_cache.base import config, paths, program
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import Layout, find_workspace
 from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.cli import output, projects
 from isdlc_cache.clients import table

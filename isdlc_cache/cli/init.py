@@ -6,7 +6,7 @@ from pathlib import Path
 
 from isdlc_cache.base import config, launchers, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.cli import first_screen, installing, output, parsing
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from isdlc_cache.base import paths, program
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_project
+from isdlc_cache.base.paths import find_project
 from isdlc_cache.cli import output
 from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.clients import table

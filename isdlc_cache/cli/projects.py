@@ -6,8 +6,7 @@ import sys
 
 from isdlc_cache.base import jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import find_project
+from isdlc_cache.base.paths import Layout, find_project
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, SizeLimited

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from isdlc_cache.base import config, program
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import definition
 from isdlc_cache.pipelines.runner import Runner, StageResult

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from isdlc_cache.base import git
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output, parsing, submitting, workflow_shared
 from isdlc_cache.cli.conversation import running_conversation

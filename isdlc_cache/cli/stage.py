@@ -10,7 +10,7 @@ from typing import Any
 
 from isdlc_cache.base import config, program
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.pipelines import caching, keys
 from isdlc_cache.pipelines.caching import Call, Result

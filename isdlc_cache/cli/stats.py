@@ -6,7 +6,7 @@ from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 
 from isdlc_cache.base import paths, program
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import context_report, output, parsing
 from isdlc_cache.cli.context_report import Commands

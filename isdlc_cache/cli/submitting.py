@@ -9,7 +9,7 @@ from functools import partial
 
 from isdlc_cache.base import files, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import output, parsing
 from isdlc_cache.cli.workflow_shared import member_of, shell_for

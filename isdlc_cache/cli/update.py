@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.cli import installing, parsing
 from isdlc_installer import apply, conversion
 from isdlc_installer.install import Choices

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from isdlc_cache.base import paths, program
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import find_project, find_workspace
+from isdlc_cache.base.paths import Layout, find_project, find_workspace
 from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output
 from isdlc_cache.work.workflow import gates, status

@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.base import files, git, jsonfile, launchers, shellwords
+from isdlc_cache.base import files, git, jsonfile, launchers
 from isdlc_cache.base.errors import IN_CODEX, IsdlcError
 from isdlc_cache.base.files import folders_upwards
+from isdlc_cache.base.text import shell_words
 from isdlc_cache.clients import autoloading, events, wire
 from isdlc_cache.clients.base import Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
@@ -131,7 +132,7 @@ def paths_named(command: str, cwd: str) -> list[str]:
     # The plain words also cover a script in quotes, and one that is not for sh.
     words = re.findall(r"""[^\s"'`;|&<>()=:,]+""", command)
     with contextlib.suppress(ValueError):
-        words += shellwords.split(command)
+        words += shell_words(command)
     folders, paths = [cwd], {cwd}
     for before, word in zip(["", *words], words, strict=False):
         paths.update(os.path.join(folder, word) for folder in folders)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache.base import files, git, jsoncomments, jsonfile, launchers
+from isdlc_cache.base import files, git, jsonfile, launchers
 from isdlc_cache.clients import copilot, hookfile
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.hookfile import HookFile
@@ -43,7 +43,7 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
     home = Path(copilot.home())
     in_project = [Path(setup.root, name) for name in (HOOKS.path, *_PROJECT_SETTINGS)]
     for path in (home / "settings.json", *in_project):
-        if jsoncomments.read_object(path).get("disableAllHooks") is True:
+        if jsonfile.read_with_comments(path).get("disableAllHooks") is True:
             yield hookfile.turned_off("disableAllHooks", path)
     if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
         message = (
@@ -53,7 +53,9 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
     yield (program := HOOKS.check_program())
     if program.level != "ok":
         return
-    trusted = jsonfile.strings(jsoncomments.read_object(home / "config.json").get("trustedFolders"))
+    trusted = jsonfile.strings(
+        jsonfile.read_with_comments(home / "config.json").get("trustedFolders")
+    )
     # A worktree is trusted with its main checkout.
     top = git.top_of_checkout(setup.root)
     places = [setup.root, git.common_folder_of(top)] if top else [setup.root]

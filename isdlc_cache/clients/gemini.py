@@ -7,6 +7,7 @@ import json
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.base import files, git, jsoncomments, jsonfile
+from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import autoloading, events, wire
 from isdlc_cache.clients.base import Reading, ShellTool
@@ -75,7 +76,7 @@ def is_headless() -> bool:
 
 def _commands_of_our_job() -> list[str]:
     """List the command lines in this process group, which a hook shares with the client."""
-    if not files.on_path("ps"):
+    if not shutil.which("ps"):
         return []
     command = ["ps", "-A", "-ww", "-o", "pgid=", "-o", "args="]
     listed = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
@@ -182,7 +183,7 @@ def autoloaded_files(sources: Sources, folders: Sequence[str], started_in: str) 
     paths = [str(user_folder() / "settings.json"), posixpath.join(started_in, PROJECT_FILE)]
     for path in filter(sources.watch, paths):
         try:
-            settings = jsoncomments.read_object(sources.full(path))
+            settings = jsonfile.read_with_comments(sources.full(path))
         except IsdlcError:
             # `doctor` reports a damaged file.
             continue

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from isdlc_cache.base import files, jsoncomments, jsonfile
+from isdlc_cache.base import files, jsonfile
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import Finding, Setup
@@ -46,7 +46,7 @@ def obstacles(setup: Setup) -> Iterator[Finding]:
         )
         yield Finding("warning", "subfolders", message, f"Start it in {setup.root}.")
     user_file = user_folder() / "settings.json"
-    user, project = jsoncomments.read_object(user_file), HOOKS.read(setup)
+    user, project = jsonfile.read_with_comments(user_file), HOOKS.read(setup)
     if jsonfile.lookup(jsonfile.merge(user, project), "hooksConfig", "enabled") is False:
         is_projects = jsonfile.lookup(project, "hooksConfig", "enabled") is False
         yield hookfile.turned_off("hooksConfig.enabled", HOOKS.path if is_projects else user_file)
@@ -72,14 +72,14 @@ def _is_trusted(setup: Setup) -> bool:
     )
     verdict = None
     # The longest rule that applies decides.
-    for rule, level in sorted(jsoncomments.read_object(path).items(), key=lambda r: len(r[0])):
+    for rule, level in sorted(jsonfile.read_with_comments(path).items(), key=lambda r: len(r[0])):
         if files.is_inside(setup.root, os.path.dirname(rule) if level == "TRUST_PARENT" else rule):
             verdict = level
     return verdict in ("TRUST_FOLDER", "TRUST_PARENT")
 
 
 def _unaccepted_agents(setup: Setup) -> list[str]:
-    record = jsoncomments.read_object(user_folder() / "acknowledgments/agents.json")
+    record = jsonfile.read_with_comments(user_folder() / "acknowledgments/agents.json")
     accepted = jsonfile.members(record, setup.root).values()
     paths = sorted(Path(setup.root).glob(".gemini/agents/[!_]*.md"))
     return [

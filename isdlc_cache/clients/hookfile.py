@@ -10,7 +10,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from isdlc_cache.base import files, isolation, jsoncomments, jsonfile, launchers
+from isdlc_cache.base import files, isolation, jsonfile, launchers
 from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hook_entries
@@ -51,7 +51,7 @@ class HookEditor:
         data = data or b""
         if not self._allows_bom or files.saved_as(data)[1] != "utf-8":
             data = files.decode_exactly(data).removeprefix("\ufeff").encode()
-        return data if after == before else jsoncomments.update(data, after)
+        return data if after == before else jsonfile.update(data, after)
 
     def remove(self, data: bytes, original: bytes | None) -> bytes | None:
         """Return the file without our hooks, or None if it held nothing else."""
@@ -60,8 +60,8 @@ class HookEditor:
         self.delete(after, original)
         if after == before:
             return data
-        edited = jsoncomments.update(data, after)
-        is_empty = after == self._header and not jsoncomments.has_any(edited)
+        edited = jsonfile.update(data, after)
+        is_empty = after == self._header and not jsonfile.has_comments(edited)
         return None if is_empty and not original else edited
 
     def insert(self, settings: Settings) -> None:
@@ -95,7 +95,7 @@ def parse(data: bytes | None, path: object, *, allows_comments: bool = False) ->
     text = files.decode(data or b"", path)
     files.refuse_conflict(text, path, MERGE_REMEDY)
     if allows_comments:
-        text = jsoncomments.blank_out(text)
+        text = jsonfile.blank_comments(text)
     settings = jsonfile.parse_object(text, path)
     hook_entries.validate(settings, path)
     return settings

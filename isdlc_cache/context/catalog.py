@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from isdlc_cache.base import signing, stamps
+from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical
@@ -163,7 +163,7 @@ FORMAT = 7
 def load_index(layout: Layout) -> Catalog | None:
     """Return the stored catalog, or None if it is missing or a source has changed since."""
     stored = _load(layout)
-    if stored and stamps.are_unchanged(layout.root, stored["catalog"]["watched"]):
+    if stored and files.are_unchanged(layout.root, stored["catalog"]["watched"]):
         return _unpack(stored["catalog"])
     return None
 

@@ -7,7 +7,7 @@ import time
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.paths import local_dir
 from isdlc_cache.base.text import canonical
 
 _MOST_KEPT = 200

@@ -6,8 +6,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from isdlc_cache.base import claude_files, git, jsonfile
+from isdlc_cache.base import git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import (
+    CLAUDE_DROP_INS,
+    CLAUDE_MANAGED_FOLDER,
+    claude_folder,
+    claude_settings_files,
+)
 from isdlc_cache.context.ignored_files import Patterns
 
 _READ_RULE = re.compile(r"Read(?:\((.*)\))?")
@@ -44,7 +50,7 @@ class Denials:
 def sources(root: str) -> list[str]:
     """List the paths that `read` depends on."""
     return [
-        os.path.join(claude_files.MANAGED_FOLDER, claude_files.DROP_INS),
+        os.path.join(CLAUDE_MANAGED_FOLDER, CLAUDE_DROP_INS),
         *_settings_files(root),
     ]
 
@@ -88,15 +94,15 @@ def _settings_files(root: str) -> dict[str, list[str]]:
     """Map each settings file to the folders that its relative patterns may start from."""
     found = {}
     for scope in ("user", "project", "local", "managed"):
-        for path in claude_files.paths(scope):
+        for path in claude_settings_files(scope):
             found[os.path.join(root, path)] = [root]
-    found[claude_files.paths("user")[0]].append(os.path.realpath(claude_files.user_folder()))
+    found[claude_settings_files("user")[0]].append(os.path.realpath(claude_folder()))
     # In a subfolder or a worktree, the client also obeys the main checkout's local settings.
     with contextlib.suppress(IsdlcError):
         if top := git.top_of_checkout(root):
             main = os.path.dirname(git.common_folder_of(top))
             for folder in (top, main, os.path.join(main, os.path.relpath(root, top))):
-                path = os.path.normpath(os.path.join(folder, claude_files.paths("local")[0]))
+                path = os.path.normpath(os.path.join(folder, claude_settings_files("local")[0]))
                 found.setdefault(path, list(dict.fromkeys([root, top])))
     return found
 

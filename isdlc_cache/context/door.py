@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from isdlc_cache.base import config, files, stamps
+from isdlc_cache.base import config, files
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.context import denials
 from isdlc_cache.context.ignored_files import IgnoredFiles, read_patterns
@@ -210,7 +210,7 @@ class Door:
 
     def _watch(self, path: str) -> None:
         if path not in self.watched:
-            self.watched[path] = stamps.record(path)
+            self.watched[path] = files.record_stamp(path)
 
 
 def _is_secret(path: str) -> bool:

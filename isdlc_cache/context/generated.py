@@ -13,7 +13,7 @@ from pathlib import Path
 
 from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.paths import local_dir
 
 # Claude Code loads the rules in a hidden folder. Copilot CLI, which needs no copy, does not.
 RULES = ".claude/rules/.isdlc"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -165,7 +166,7 @@ class IgnoredFiles:
         if not top:
             # `git init` brings the user's own patterns into play.
             self._watch(os.path.join(self._root, ".git", "config"))
-        if not top or not files.on_path("git"):
+        if not top or not shutil.which("git"):
             return ""
         while len(folder) > len(top):
             self._watch(os.path.join(folder, ".gitignore"))

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, jsonfile, stamps
+from isdlc_cache.base import files, jsonfile
 from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
 from isdlc_cache.context.door import Door, Origin, Refused
 
@@ -255,7 +255,7 @@ class Sources:
         except (OSError, ValueError):
             # A dangling link counts as present, so that reading it gives a warning.
             return "", stat.S_IFLNK if os.path.islink(full) else 0
-        return stamps.settled(status), status.st_mode
+        return files.settled_stamp(status), status.st_mode
 
 
 class Installation(NamedTuple):

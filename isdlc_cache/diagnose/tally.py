@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from isdlc_cache.base import shellwords
+from isdlc_cache.base.text import is_operator, shell_commands
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Command, Tokens, Transcript
 from isdlc_cache.context import briefs, markers
@@ -28,7 +28,7 @@ def candidates(script: str, folder: str) -> list[str]:
     if not _MAY_PRINT.search(script):
         return []
     try:
-        commands = shellwords.commands(_COMMENT_LINE.sub("", _HEREDOC.sub(r"\2", script)))
+        commands = shell_commands(_COMMENT_LINE.sub("", _HEREDOC.sub(r"\2", script)))
     except ValueError:
         # A quote is unclosed, so the shell did not run it either.
         return []
@@ -39,7 +39,7 @@ def candidates(script: str, folder: str) -> list[str]:
             folder = os.path.join(folder, words[0])
         elif program in _PRINTERS or (program == "sed" and "-n" in words):
             for before, word in pairwise([program, *words]):
-                if not (shellwords.is_operator(before) and ">" in before):
+                if not (is_operator(before) and ">" in before):
                     paths += _expand(word, folder)
     return paths
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import IO, Any, NamedTuple
 
-from isdlc_cache.base import signing, stamps
+from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError, from_os_error
-from isdlc_cache.base.locks import LockTimeout
+from isdlc_cache.base.files import LockTimeout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.pipelines import keys
 from isdlc_cache.pipelines.keys import Stage
@@ -68,7 +68,7 @@ class Lookup:
         parts = entry["parts"]
         written, modules = {}, {}
         for name, path in self._written.items():
-            if entry["stamps"].get(name) == stamps.current(path):
+            if entry["stamps"].get(name) == files.current_stamp(path):
                 written[name] = parts["written"][name]
             else:
                 written[name] = keys.describe_file(path)
@@ -133,8 +133,8 @@ class Call:
     def _lock_name(self, lookup: Lookup) -> str:
         """Leave out the files that words name, since a run in progress may be writing them."""
         parts, declared = lookup.fingerprint.parts, sorted(lookup.fingerprint.file_stamps)
-        files = [parts["files"][name] for name in declared]
-        return keys.digest([self._stage.id, {**parts, "files": files}])
+        digests = [parts["files"][name] for name in declared]
+        return keys.digest([self._stage.id, {**parts, "files": digests}])
 
     def _acquire(self, stack: contextlib.ExitStack, lock: str) -> bool:
         """Wait for the lock. Return False if the store cannot be written."""
@@ -182,7 +182,7 @@ class Call:
             return f"{names} changed during the run{self._if_files_change}"
         if not signing.has_key():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
-        written_stamps = {name: stamps.record(path) for name, path in written.items()}
+        written_stamps = {name: files.record_stamp(path) for name, path in written.items()}
         left = {name: keys.describe_file(path) for name, path in written.items()}
         entry: Entry = {
             "stage": stage.id,

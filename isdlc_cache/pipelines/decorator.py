@@ -23,7 +23,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from isdlc_cache.base import config
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.pipelines import keys
 from isdlc_cache.pipelines.caching import Call, Result
 from isdlc_cache.pipelines.keys import Stage

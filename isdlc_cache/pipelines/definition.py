@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import frontmatter, yamlfile
+from isdlc_cache.base import frontmatter
 from isdlc_cache.base.errors import IsdlcError, pasting_remedy, suggest
 from isdlc_cache.base.schema import Fields
 from isdlc_cache.context.door import Door, Origin
@@ -105,7 +105,7 @@ def find(root: str, name: str, folder: str) -> Path:
 def load(root: str, file: Path) -> Pipeline:
     path = file.relative_to(root).as_posix() if file.is_relative_to(root) else str(file)
     text = Door(root).around(file).read(file, Origin.OWN)
-    content = yamlfile.parse(text, path)
+    content = frontmatter.parse_yaml(text, path)
     try:
         return _pipeline(root, file.stem.lower(), path, content)
     except IsdlcError as error:

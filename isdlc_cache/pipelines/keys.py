@@ -4,10 +4,11 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import files, git, processes, stamps
+from isdlc_cache.base import files, git, processes
 from isdlc_cache.base.errors import IsdlcError, from_os_error
 from isdlc_cache.base.text import join_truncated
 
@@ -78,7 +79,7 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
         declared += match(stage.folder, pattern)
     read = named_files(root, stage.folder, declared)
     read = {name: path for name, path in read.items() if name not in written}
-    file_stamps = {name: stamps.current(path) for name, path in read.items()}
+    file_stamps = {name: files.current_stamp(path) for name, path in read.items()}
     named = named_files(root, stage.folder, stage.words)
     named = {name: path for name, path in named.items() if name not in written}
     definition = {
@@ -229,7 +230,7 @@ def _files_in(folder: str, with_ignored: bool, above: tuple[str, ...]) -> Iterat
 
 def _listed_by_git(folder: str) -> list[str]:
     """List the files that git does not ignore. If it ignores the folder, or fails, list none."""
-    if not (git.top_of_checkout(folder) and files.on_path("git")):
+    if not (git.top_of_checkout(folder) and shutil.which("git")):
         return []
     quietly = ("-c", "core.fsmonitor=false")
     check = git.attempt(folder, *quietly, "check-ignore", "--no-index", ".", unset=_LOCATING)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import shellwords
+from isdlc_cache.base.text import read_word
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "yash", "posh", "rbash", "ksh93")
 
@@ -113,7 +113,7 @@ class _Reader:
         while (start := self._source.tell()) < len(self._script):
             between = pattern.match(self._script, start)
             if between is None:
-                text = shellwords.read_word(self._source)
+                text = read_word(self._source)
                 self._add_word(Word(text, self._script[start : self._source.tell()]))
                 continue
             self._source.seek(between.end())

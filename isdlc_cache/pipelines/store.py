@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, TypedDict
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 from isdlc_cache.pipelines.keys import STORE_FOLDER, Parts, digest
 
 FORMAT = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isdlc_cache.base import paths
-from isdlc_cache.base.root import find_project
+from isdlc_cache.base.paths import find_project
 from isdlc_cache.clients import table
 from isdlc_cache.sources import build, report
 

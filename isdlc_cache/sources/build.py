@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from isdlc_cache.base import config, files, hooklog, program, stamps
+from isdlc_cache.base import config, files, hooklog, program
 from isdlc_cache.base.errors import IsdlcError, from_os_error
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.paths import CACHE, MONOREPO, RECEIPT, Layout
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import CACHE, MONOREPO, RECEIPT, Layout, local_dir
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Reading, ReadsHome
@@ -104,10 +103,10 @@ def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Expl
 def rebuild(layout: Layout) -> tuple[Catalog, CacheFile]:
     """Read the sources, and write the cache file and the index."""
     path = os.path.join(layout.root, CACHE)
-    before = stamps.current(path)
+    before = files.current_stamp(path)
     with _locked(layout):
         # Each hook that misses its deadline starts a rebuild, and the first serves them all.
-        if stamps.current(path) != before and (catalog := load_index(layout)):
+        if files.current_stamp(path) != before and (catalog := load_index(layout)):
             return catalog, startup.cache_file(catalog)
         return _write(layout, _compile_settled(layout))
 
@@ -140,7 +139,7 @@ def _write(layout: Layout, built: Build) -> tuple[Catalog, CacheFile]:
     files.write_atomic(
         path, data, inside=layout.root, durable=False, locked=True, follow_link=False
     )
-    built.catalog.watched[CACHE] = stamps.current(path)
+    built.catalog.watched[CACHE] = files.current_stamp(path)
     save_index(layout, built.catalog, built.digests)
     return built.catalog, cache_file
 
@@ -149,7 +148,7 @@ def _compile_settled(layout: Layout) -> Build:
     """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
     built = compile_index(layout)
     for _ in range(2):
-        if stamps.are_unchanged(layout.root, built.catalog.watched):
+        if files.are_unchanged(layout.root, built.catalog.watched):
             break
         built = compile_index(layout)
     return built

@@ -12,7 +12,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
-from isdlc_cache.base import config, config_edit, files, globs
+from isdlc_cache.base import config, files, globs
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context.catalog import MAIN
@@ -51,7 +51,7 @@ class _Editor:
         for table in self._tables(document, kind):
             if _is_ours(kind, table) and _is_only_for(table, name):
                 listed = list(dict.fromkeys([*_listed(table, "files"), *paths]))
-                config_edit.assign(table, "files", listed)
+                config.assign(table, "files", listed)
                 self._text = tomlkit.dumps(document)
                 return
         fields: dict[str, Any] = {"name": ADDED} if kind == "extra" else {}
@@ -73,7 +73,7 @@ class _Editor:
                 listed = _listed(table, "files")
                 kept = [one for one in listed if not globs.covers(self._root, paths, one)]
                 if kept != listed:
-                    config_edit.assign(table, "files", kept)
+                    config.assign(table, "files", kept)
                 if not kept:
                     emptied.append(table.as_string())
         self._text = tomlkit.dumps(document)

@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 from isdlc_cache.base import files, frontmatter, jsonfile
 from isdlc_cache.base.errors import IsdlcError, Problem, suggest
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import Layout, local_dir
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.claude import installed_agents
 from isdlc_cache.context.door import Door, Origin

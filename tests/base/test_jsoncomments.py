@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.base import jsoncomments
+from isdlc_cache.base import jsonfile
 
 SAMPLE = """// Mine.
 {
@@ -26,11 +26,11 @@ objects = st.dictionaries(st.sampled_from("abcd"), values)
 
 
 def parsed(data):
-    return json.loads(jsoncomments.blank_out(data.decode()))
+    return json.loads(jsonfile.blank_comments(data.decode()))
 
 
 def test_blanking_keeps_strings_lines_and_columns():
-    plain = jsoncomments.blank_out(SAMPLE)
+    plain = jsonfile.blank_comments(SAMPLE)
     assert json.loads(plain)["ui"] == {"url": "http://a/*b*/"}
     assert list(map(len, plain.split("\n"))) == list(map(len, SAMPLE.split("\n")))
 
@@ -38,13 +38,13 @@ def test_blanking_keeps_strings_lines_and_columns():
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_member_comes_and_goes_around_the_comments(line_end):
     original = SAMPLE.replace("\n", line_end).encode()
-    grown = jsoncomments.update(original, parsed(original) | {"new": [2]})
+    grown = jsonfile.update(original, parsed(original) | {"new": [2]})
     assert f'"last": 1, // Stays here.{line_end}  "new"'.encode() in grown
-    assert jsoncomments.update(grown, parsed(original)) == original
+    assert jsonfile.update(grown, parsed(original)) == original
 
 
 def test_a_file_of_nothing_but_a_comment_keeps_it():
-    assert jsoncomments.update(b"// Later.", {"a": 1}) == b'// Later.\n{\n  "a": 1\n}\n'
+    assert jsonfile.update(b"// Later.", {"a": 1}) == b'// Later.\n{\n  "a": 1\n}\n'
 
 
 @given(objects, objects, st.randoms(use_true_random=False))
@@ -54,7 +54,7 @@ def test_any_edit_gives_the_value_and_keeps_every_comment_in_order(before, after
         comment = random.choice(["", f" // <{number}>", f" /* <{number}> */"])
         lines.append(line + comment)
         comments.append(comment)
-    edited = jsoncomments.update("\n".join(lines).encode(), after)
+    edited = jsonfile.update("\n".join(lines).encode(), after)
     assert parsed(edited) == after
     places = [edited.index(comment.encode()) for comment in comments if comment]
     assert places == sorted(places)

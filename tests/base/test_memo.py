@@ -2,7 +2,7 @@
 
 import pytest
 
-from isdlc_cache.base import signing, stamps
+from isdlc_cache.base import files, signing
 from isdlc_cache.base.signing import Memo
 
 
@@ -11,7 +11,9 @@ def memo(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "a.md").write_text("one")
     memo = Memo(str(tmp_path / "memo"), str(tmp_path), key=("claude", 1))
-    memo.save(["result"], {name: stamps.record(str(tmp_path / name)) for name in ("a.md", "b.md")})
+    memo.save(
+        ["result"], {name: files.record_stamp(str(tmp_path / name)) for name in ("a.md", "b.md")}
+    )
     assert memo.load() == ["result"]
     return memo
 

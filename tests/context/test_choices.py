@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.base import config, config_edit
+from isdlc_cache.base import config
 from isdlc_cache.sources import choices
 from tests.support.machine import write
 from tests.support.reading import Report, agent, documents
@@ -92,7 +92,7 @@ def test_comments_inside_a_list_are_kept():
 def test_a_commented_list_takes_any_value_and_keeps_its_heading(values):
     data = b'[workflow]\nchecks = [\n  # Quick ones\n  "a", # first\n  "b"\n]\n'
     for value in values:
-        data = config_edit.with_value(data, "x", "workflow.checks", value)
+        data = config.with_value(data, "x", "workflow.checks", value)
         assert config.parse(data.decode(), "x")["workflow"]["checks"] == value
         assert b"# Quick ones" in data
 
@@ -107,7 +107,7 @@ def test_any_run_of_edits_leaves_only_the_last_choice_for_each_pair(steps):
     for is_added, file, name in steps[:8]:
         data = (choices.with_added if is_added else choices.with_dropped)(data, "x", [file], [name])
         last[file, name] = "extra" if is_added else "drop"
-    data = config_edit.with_value(data, "x", "cache.budget", 9001)
+    data = config.with_value(data, "x", "cache.budget", 9001)
     tables = config.parse(data.decode("utf-8-sig"), "x")
     found = []
     for kind in ("extra", "drop"):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import isdlc_cache
 import isdlc_hooks
-from isdlc_cache.base import stamps
+from isdlc_cache.base import files
 from isdlc_cache.context import denials
 from isdlc_cache.context.door import Door, Origin
 from tests.support import hooks
@@ -127,10 +127,10 @@ def test_whatever_changes_an_answer_is_watched(machine, project, change):
     (project / "link.md").symlink_to(write(project / "docs/c.md", "C"))
     paths, door = ["docs/a.md", "docs/b.md", "link.md"], Door(project)
     assert not any(map(door.refusal, paths))
-    assert stamps.are_unchanged(door.root, door.watched)
+    assert files.are_unchanged(door.root, door.watched)
     CHANGES[change](machine)
     assert any(map(Door(project).refusal, paths))
-    assert not stamps.are_unchanged(door.root, door.watched)
+    assert not files.are_unchanged(door.root, door.watched)
 
 
 PATTERNS = ["a", "a/", "/a", "b/c", "*.md", "c.md", "a/*", "**/b", "*", "*/", "a/**", "[bc]"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.base import paths, stamps
+from isdlc_cache.base import files, paths
 from isdlc_cache.sources import build, prose
 from tests.support.machine import write
 from tests.support.projects import SETTINGS, markdown
@@ -111,16 +111,16 @@ def test_editing_an_offered_document_causes_no_rebuild(project):
     agent(project, f"Read `{STYLE}`. See `docs/history.md`.")
     index = build.compile_index(paths.Layout(str(project)))
     write(project / "docs/history.md", "Changed.")
-    assert stamps.are_unchanged(str(project), index.catalog.watched)
+    assert files.are_unchanged(str(project), index.catalog.watched)
     write(project / STYLE, "Changed.")
-    assert not stamps.are_unchanged(str(project), index.catalog.watched)
+    assert not files.are_unchanged(str(project), index.catalog.watched)
 
 
 def test_a_missing_document_is_sent_once_it_exists(project):
     agent(project, f"Read `{STYLE}`.")
     index = build.compile_index(paths.Layout(str(project)))
     documents(project, STYLE)
-    assert not stamps.are_unchanged(str(project), index.catalog.watched)
+    assert not files.are_unchanged(str(project), index.catalog.watched)
 
 
 def test_one_recipient_gets_only_so_much(project):

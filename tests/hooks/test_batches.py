@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 from tests.support import hooks, projects
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.projects import CONSTITUTION, SETTINGS, sections

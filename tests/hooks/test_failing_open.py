@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 from tests.support import hooks
 from tests.support.machine import ISDLC, processes_in, wait_until, write
 from tests.support.projects import CACHE, CONSTITUTION, sections

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.clients import events, table
 from isdlc_cache.context.packing import Limits

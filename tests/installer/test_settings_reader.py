@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from isdlc_cache.base import claude_files, launchers
+from isdlc_cache.base import launchers, paths
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
@@ -21,7 +21,7 @@ ONE_PART = HookCounts(start=1, compact=0, brief=0, command=0)
 def managed(machine, monkeypatch, tmp_path):
     """Move this platform's managed folder to a temporary one."""
     folder = tmp_path / "managed"
-    monkeypatch.setattr(claude_files, "MANAGED_FOLDER", str(folder))
+    monkeypatch.setattr(paths, "CLAUDE_MANAGED_FOLDER", str(folder))
     return folder
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
-from isdlc_cache.base import yamlfile
+from isdlc_cache.base import frontmatter
 from isdlc_cache.pipelines import definition, execution
 from tests.support.machine import processes_in, snapshot, wait_until, write
 
@@ -163,7 +163,7 @@ def test_unknown_and_missing_names_are_explained(machine, project):
 @given(st.text(alphabet="ab:-[]{}&*!|>'\"#\n\t ?,<%", max_size=40))
 def test_any_text_is_parsed_or_refused_clearly(text):
     try:
-        assert isinstance(yamlfile.parse(text, "p"), (str, list, dict, type(None)))
+        assert isinstance(frontmatter.parse_yaml(text, "p"), (str, list, dict, type(None)))
     except IsdlcError as error:
         refusal = str(error)
     else:

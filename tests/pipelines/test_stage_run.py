@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from isdlc_cache.base import stamps
+from isdlc_cache.base import files
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 
 STORE = ".ai/cache/stages"
@@ -217,8 +217,8 @@ def test_a_hit_needs_the_output_files_as_the_run_left_them_and_writes_none(machi
     write(project / ".gitignore", "dist/")
     write(project / "src/a", "1")
     assert build() == 1
-    before = stamps.current(str(project / "dist/a"))
-    assert (build(), stamps.current(str(project / "dist/a"))) == (1, before)
+    before = files.current_stamp(str(project / "dist/a"))
+    assert (build(), files.current_stamp(str(project / "dist/a"))) == (1, before)
     os.utime(project / "dist/a", (1, 1))
     assert build() == 1
     changes = [

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import events, wire
 from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.claude import history, settings, shell_path

@@ -14,8 +14,8 @@ from typing import Any
 
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.locks import Lock, LockTimeout
-from isdlc_cache.base.root import find_workspace, local_dir
+from isdlc_cache.base.files import Lock, LockTimeout
+from isdlc_cache.base.paths import find_workspace, local_dir
 from isdlc_cache.clients.events import Session, text
 from isdlc_cache.context import conversations
 

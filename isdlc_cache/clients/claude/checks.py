@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from isdlc_cache.base import claude_files, isolation, launchers
+from isdlc_cache.base import isolation, launchers
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import main_checkout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hook_entries, hookfile
 from isdlc_cache.clients.base import Finding, HookCounts, Setup
@@ -58,7 +59,7 @@ def _faults(file: SettingsFile) -> Iterator[Finding]:
 
 def _subfolders(setup: Setup) -> Iterator[Finding]:
     """Find why a conversation that starts below the project's root would get nothing."""
-    top = claude_files.git_root(setup.root)
+    top = main_checkout(setup.root)
     local = os.path.join(top, launchers.SETTINGS_FILES["local"])
     if not top:
         if os.path.realpath(setup.run_from) == setup.root:

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.base import claude_files, files, git, jsonfile, launchers, paths, program, signing
+from isdlc_cache.base import files, git, jsonfile, launchers, paths, program, signing
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import main_checkout
 from isdlc_cache.clients import hook_entries, hookfile
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
 from isdlc_cache.clients.claude import settings, settings_schema
@@ -102,7 +103,7 @@ def describe(setup: Setup) -> Registration:
         notes += _fatal_faults(settings.SettingsFile(scope, str(Path(setup.root, path))))
     for file in [] if setup.is_user else _at_git_root(setup):
         shared.append(file)
-        if not git.ask(claude_files.git_root(setup.root), "check-ignore", _LOCAL):
+        if not git.ask(main_checkout(setup.root), "check-ignore", _LOCAL):
             notes.append(
                 f"Our hooks are also in {file.path}, for a start in a subfolder. That file is"
                 f" yours alone: add {_LOCAL} to the repository's .gitignore."
@@ -176,7 +177,7 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
 
 def _at_git_root(setup: Setup) -> list[SharedFile]:
     """Describe the git root's local file, for a project that is in a subfolder or a worktree."""
-    top = claude_files.git_root(setup.root)
+    top = main_checkout(setup.root)
     if top in ("", os.path.realpath(setup.root)):
         return []
     full = os.path.join(top, _LOCAL)

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Collection, Iterable
 
-from isdlc_cache.base import claude_files, files, jsonfile, launchers
-from isdlc_cache.base.claude_files import paths as paths
-from isdlc_cache.base.claude_files import user_folder as user_folder
+from isdlc_cache.base import files, jsonfile, launchers
 from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace, main_checkout
+from isdlc_cache.base.paths import paths as paths
+from isdlc_cache.base.paths import user_folder as user_folder
 from isdlc_cache.clients import hook_entries
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.hook_entries import Hook, Settings
@@ -99,7 +99,7 @@ def running_hooks(opened_in: str) -> list[Hook]:
     """Return our hooks that the client has loaded, which depends on where it was started."""
     started_in = os.environ.get("ISDLC_STARTED_IN") or opened_in
     hooks = our_hooks(started_in)
-    top = claude_files.git_root(started_in)
+    top = main_checkout(started_in)
     if top and top != started_in:
         hooks += our_hooks(top, ["local"])
     return hooks
@@ -181,7 +181,7 @@ def is_served_by_project(opened_in: str, name: str) -> bool:
     commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
     if not commands:
         return False
-    folders = [find_workspace(opened_in), claude_files.git_root(opened_in)]
+    folders = [find_workspace(opened_in), main_checkout(opened_in)]
     for script in launchers.SCRIPTS.values():
         is_called = any(script in command for command in commands)
         if is_called and any(os.path.exists(f"{folder}/{script}") for folder in folders):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from isdlc_cache.base import frontmatter, schema
+from isdlc_cache.base import frontmatter
 from isdlc_cache.base.frontmatter import Fields
 from isdlc_cache.context import instruction_files
 from isdlc_cache.context.catalog import MAIN, Suggestion
@@ -52,8 +52,7 @@ def _always_on(builder: CatalogBuilder) -> Iterator[Item]:
     for path in filter(sources.watch, _PLAIN_FILES):
         yield from whole(builder, _SECTION, path)
     for path in sources.walk(_CURSOR, (".mdc", "/rule.md")):
-        always = frontmatter.text_of(header(builder, path) or {}, "alwaysapply")
-        if schema.FLAGS.get(always.lower()):
+        if frontmatter.flag_of(header(builder, path) or {}, "alwaysapply"):
             yield from whole(builder, _SECTION, path)
     for path in sources.walk(_COPILOT, (".instructions.md",)):
         if _EVERY_FILE.intersection(frontmatter.list_of(header(builder, path) or {}, "applyto")):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isdlc_cache.base import files, git, processes
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.locks import LockTimeout
+from isdlc_cache.base.files import LockTimeout
 from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.context.door import Door, holds_key
 from isdlc_cache.work.delegation.jobs import Job, Jobs

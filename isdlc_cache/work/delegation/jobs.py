@@ -11,7 +11,7 @@ import platformdirs
 
 from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.locks import Lock, LockTimeout
+from isdlc_cache.base.files import Lock, LockTimeout
 
 FORMAT = 1
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import files, signing, stamps
+from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.signing import Memo
 from isdlc_cache.context import denials
@@ -88,14 +88,14 @@ def _stamp_sources(root: str) -> dict[str, str]:
     # The folder comes first: it changes when a file appears under another letter case.
     recorded = {}
     for name in (storage.FOLDER, storage.STATE):
-        recorded[name] = stamps.record(os.path.join(root, name))
+        recorded[name] = files.record_stamp(os.path.join(root, name))
     for path in denials.sources(root):
-        recorded[path] = stamps.record(path)
+        recorded[path] = files.record_stamp(path)
     shared = (storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES)
     archived = storage.list_archive(root, storage.CLOSED_DECISIONS)[-RECENT:]
     for name in (*shared, storage.CLOSED_DECISIONS, *archived):
         path = storage.goal_file(root, name)
-        recorded[path] = stamps.record(path)
+        recorded[path] = files.record_stamp(path)
     return recorded
 
 

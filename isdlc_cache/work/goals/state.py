@@ -5,7 +5,7 @@ import time
 import zlib
 from typing import NamedTuple
 
-from isdlc_cache.base import files, frontmatter, git, schema
+from isdlc_cache.base import files, frontmatter, git
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.work.goals import storage
 
@@ -43,7 +43,7 @@ def load(root: str) -> State | None:
     fields, _ = frontmatter.split(files.read_text(path))
     if fields.get("version", str(FORMAT)) != str(FORMAT):
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
-    active = schema.FLAGS.get(frontmatter.text_of(fields, "active").lower())
+    active = frontmatter.flag_of(fields, "active")
     if active is None:
         cause = "its frontmatter is damaged: no `active: true` or `active: false`"
         remedy = "Correct it, or remove it with `isdlc hook-deactivate`."

@@ -2,9 +2,10 @@
 
 import os
 import re
+import shutil
 
 from isdlc_cache.base import files, git, signing
-from isdlc_cache.base.locks import Lock
+from isdlc_cache.base.files import Lock
 
 FOLDER = "session-context"
 PURPOSE = "CLAUDE-soul-purpose.md"
@@ -66,7 +67,7 @@ def remove(root: str, path: str) -> None:
 
 def hide_from_git(root: str) -> None:
     """Add the local files to `.git/info/exclude`, unless git already ignores them."""
-    if not files.on_path("git"):
+    if not shutil.which("git"):
         return
     answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", LOCK)
     is_shown = answer.returncode == 1
@@ -85,4 +86,4 @@ def hide_from_git(root: str) -> None:
 
 def uncommitted_work(root: str) -> list[str]:
     """Return the changed and untracked paths, apart from the goal files."""
-    return git.uncommitted(root, f":!{FOLDER}") if files.on_path("git") else []
+    return git.uncommitted(root, f":!{FOLDER}") if shutil.which("git") else []

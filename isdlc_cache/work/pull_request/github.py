@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from isdlc_cache.base import files, git, processes, yamlfile
+from isdlc_cache.base import files, frontmatter, git, processes
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import one_line
 
@@ -63,7 +63,7 @@ def is_known_host(host: str) -> bool:
     path = os.path.join(_config_folder(), "hosts.yml")
     if not os.path.exists(path):
         return False
-    hosts = yamlfile.parse(files.read_text(path), path)
+    hosts = frontmatter.parse_yaml(files.read_text(path), path)
     return isinstance(hosts, dict) and host in map(str.lower, hosts)
 
 

@@ -7,6 +7,7 @@ Outside git it is described by the files that differ from the start of the run.
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +18,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import CACHE
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.paths import CACHE, local_dir
 from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.sources.frameworks.isdlc_files import WORK_HOME
 from isdlc_cache.work.goals import storage
@@ -379,7 +379,7 @@ def _exclusions(store: Store, run: Run) -> Callable[[str], bool]:
 
 def _top(store: Store) -> str:
     """Return the folder that the code's paths start from."""
-    return (files.on_path("git") and git.top_of_checkout(store.root)) or store.root
+    return (shutil.which("git") and git.top_of_checkout(store.root)) or store.root
 
 
 def _head(store: Store) -> str:

@@ -13,9 +13,8 @@ from typing import Any
 
 from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.locks import Lock
-from isdlc_cache.base.paths import RECEIPT, Layout
-from isdlc_cache.base.root import local_dir
+from isdlc_cache.base.files import Lock
+from isdlc_cache.base.paths import RECEIPT, Layout, local_dir
 from isdlc_cache.base.schema import Fields
 from isdlc_cache.sources.frameworks.isdlc_files import CONFIG_FILES, SKILLS_MANIFEST
 from isdlc_cache.work.workflow import local_runs, records
