@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 
 from isdlc_cache.base import files, jsonfile, launchers
 from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
+from isdlc_cache.base.paths import claude_folder as user_folder
+from isdlc_cache.base.paths import claude_settings_files as paths
 from isdlc_cache.base.paths import find_workspace, main_checkout
-from isdlc_cache.base.paths import paths as paths
-from isdlc_cache.base.paths import user_folder as user_folder
 from isdlc_cache.clients import hook_entries
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.hook_entries import Hook, Settings
