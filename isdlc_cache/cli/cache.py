@@ -1,76 +1,61 @@
-"""`isdlc cache`: rebuild the session cache, show its status, or print a section or a brief."""
+"""`isdlc cache` rebuilds the session cache, shows its status, or prints a section or a brief."""
 
-import argparse
 import os
-import shlex
 
-from isdlc_cache.base.errors import IsdlcError, Problem, suggest
+import click
+
+from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import CACHE
 from isdlc_cache.base.text import canonical
-from isdlc_cache.cli import output, paging, parsing, projects
-from isdlc_cache.cli.conversation import routine_program
+from isdlc_cache.cli import conversation, output, projects
+from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.sources import deliveries, recipients, report, required_files
-from isdlc_cache.sources import freshness as status
+from isdlc_cache.sources import deliveries, freshness, recipients, report, required_files
 from isdlc_cache.work import briefing
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20
+_client_option = click.option(
+    "--client", "client_name", default=table.DEFAULT, metavar="NAME", help="As this client gets it."
+)
+
+cache = CliGroup("cache", help="Rebuild, inspect or print the cache and briefs.", example="status")
 
 
-def register(parser: argparse.ArgumentParser) -> None:
-    commands = parsing.subcommands(parser, "isdlc cache status")
-    command = parsing.add_command(commands, "rebuild", "Rebuild the cache now")
-    parsing.handle(command, _rebuild, "isdlc cache rebuild")
-    command = parsing.add_command(commands, "status", "Show freshness, and the sections")
-    command.add_argument("--check", action="store_true", help="exit 1 if the cache is stale")
-    _add_client(command)
-    parsing.handle(command, _status, "isdlc cache status --check")
-    command = parsing.add_command(commands, "show", "Print the cache, or one section whole")
-    command.add_argument("section", nargs="?", metavar="SECTION", help="whatever the budget")
-    paging.add_flag(command)
-    parsing.handle(command, _show, "isdlc cache show CONSTITUTION")
-    command = parsing.add_command(commands, "brief", "Print what an agent gets when delegated to")
-    command.add_argument("agent", metavar="AGENT", help="the agent's name")
-    command.add_argument("--phase", metavar="KEY", help="default: the active one, else the agent's")
-    _add_client(command)
-    paging.add_flag(command)
-    parsing.handle(command, _brief, "isdlc cache brief software-developer")
-
-
-def _add_client(parser: argparse.ArgumentParser) -> None:
-    text = f"as this client gets it; default: {table.DEFAULT}"
-    parser.add_argument("--client", default=table.DEFAULT, metavar="NAME", help=text)
-
-
-def _rebuild(arguments: argparse.Namespace) -> None:
-    selected = projects.select(arguments)
+@cache.command()
+def rebuild(call: Invocation) -> None:
+    """Rebuild the cache now."""
+    selected = call.project()
     built = projects.rebuild(selected)
     size = deliveries.conversation_size(built.catalog, projects.usual_client(selected.root))
-    said = f"{os.path.join(selected.root, CACHE)}: {size}"
-    output.report(arguments.json, built.as_json(), said, verbatim=True)
+    call.report(built.as_json(), f"{os.path.join(selected.root, CACHE)}: {size}", verbatim=True)
 
 
-def _status(arguments: argparse.Namespace) -> int:
-    selected, client = projects.select(arguments), table.find(arguments.client)
-    changes, catalog = status.check(selected)
+@cache.command(example="--check")
+@click.option("--check", is_flag=True, help="Exit 1 if the cache is stale.")
+@_client_option
+def status(call: Invocation, check: bool, client_name: str) -> int:
+    """Show what is stale, and the size of each section."""
+    selected, client = call.project(), table.find(client_name)
+    changes, catalog = freshness.check(selected)
     built = report.describe(selected.root, catalog, client)
-    if arguments.json:
+    if call.json:
         listed = [{"path": path, "change": change} for path, change in changes.items()]
-        freshness = {"fresh": not changes, "changes": listed}
-        output.print_json(freshness | built.as_json() | _recipients(catalog, client))
-    else:
-        _print_changes(changes)
-        _print_sections(built, client)
-        for problem in dict.fromkeys(
-            [*built.problems, *catalog.remarks.get(required_files.MISSING, [])]
-        ):
-            output.warn(problem)
-        _warn_if_not_installed(selected.root, client)
-    return int(arguments.check and bool(changes))
+        fields = {"fresh": not changes, "changes": listed}
+        output.print_json(fields | built.as_json() | _recipients(catalog, client))
+        return int(check and bool(changes))
+    output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
+    output.print_some([f"{change}: {path}" for path, change in changes.items()], _MOST_CHANGES)
+    _print_sections(built, client)
+    missing = catalog.remarks.get(required_files.MISSING, [])
+    output.warn(*dict.fromkeys([*built.problems, *missing]))
+    if client.name not in projects.installed_clients(selected.root):
+        cause = f"None of this is sent, because isdlc is not installed for {client.title}"
+        output.warn(f"{cause}. Run `isdlc init --client {client.name}`.")
+    return int(check and bool(changes))
 
 
 def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
@@ -86,26 +71,12 @@ def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
     }
 
 
-def _warn_if_not_installed(root: str, client: Client) -> None:
-    if client.name not in projects.installed_clients(root):
-        cause = f"None of this is sent, because isdlc is not installed for {client.title}"
-        output.warn(Problem("", cause, f"Run `isdlc init --client {client.name}`."))
-
-
-def _print_changes(changes: dict[str, str]) -> None:
-    output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
-    for path, change in list(changes.items())[:_MOST_CHANGES]:
-        output.say(f"  {change}: {path}")
-    if len(changes) > _MOST_CHANGES:
-        print(f"  and {len(changes) - _MOST_CHANGES:,} more")
-
-
 def _print_sections(built: report.Report, client: Client) -> None:
     largest = max((section.characters for section in built.sections), default=1)
-    rows: list[list[str | int]] = []
+    rows = []
     for section in built.sections:
         bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))
-        rows.append([section.name, bar, section.tokens])
+        rows.append((section.name, bar, section.tokens))
     if rows:
         output.print_table(["Section", "", "Tokens"], rows)
     size = deliveries.conversation_size(built.catalog, client)
@@ -113,43 +84,52 @@ def _print_sections(built: report.Report, client: Client) -> None:
     output.advise(f"{size}, with {delivery} delivery. `isdlc context` shows who gets what.")
 
 
-def _show(arguments: argparse.Namespace) -> None:
-    selected = projects.select(arguments)
-    catalog = status.check(selected).upcoming._replace(cli=routine_program())
-    for problem in catalog.problems:
-        output.warn(problem)
-    name = arguments.section and arguments.section.upper().replace("-", "_").replace(" ", "_")
-    sections = {group.section.name: group for group in startup.listed(catalog)}
-    if name and name not in sections:
-        raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
-    text = sections[name].render() if name else startup.cache_file(catalog).text.rstrip("\n")
-    text = paging.shown(arguments, text, f"{catalog.cli} cache show {name or ''}".strip())
-    output.report(arguments.json, {"section": name, "text": text}, text, verbatim=True)
+@cache.command(example="CONSTITUTION")
+@click.argument("section", default="")
+@page_option
+def show(call: Invocation, section: str, page: int | None) -> None:
+    """Print the cache, or one section whole whatever the budget."""
+    catalog = freshness.check(call.project()).upcoming._replace(cli=conversation.routine_program())
+    output.warn(*catalog.problems)
+    words = ["cache", "show"]
+    if name := section.upper().replace("-", "_").replace(" ", "_"):
+        sections = {group.section.name: group for group in startup.listed(catalog)}
+        if name not in sections:
+            raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
+        text = sections[name].render()
+        words.append(name)
+    else:
+        text = startup.cache_file(catalog).text.rstrip("\n")
+    text = conversation.paged(text, page, words, is_json=call.json)
+    call.report({"section": name or None, "text": text}, text, verbatim=True)
 
 
-def _brief(arguments: argparse.Namespace) -> None:
-    selected, client = projects.select(arguments), table.find(arguments.client)
-    catalog = status.current_catalog(selected)
-    name, phase = arguments.agent, arguments.phase
-    if canonical(name) not in catalog.agents:
-        if is_built_in(client, name):
+@cache.command(example="software-developer")
+@click.argument("agent")
+@click.option("--phase", metavar="KEY", help="Default: the active one, or else the agent's.")
+@_client_option
+@page_option
+def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int | None) -> None:
+    """Print what an agent gets when work is delegated to it."""
+    selected, client = call.project(), table.find(client_name)
+    catalog = freshness.current_catalog(selected)
+    if canonical(agent) not in catalog.agents:
+        if is_built_in(client, agent):
+            cause = f"'{agent}' is built into {client.title}, and has no brief"
             remedy = "To give it something, name it in [[cache.extra]] or with `isdlc skill wire`."
-            raise IsdlcError(
-                f"'{name}' is built into {client.title}, and has no brief", remedy=remedy
-            )
-        remedy = suggest(name, (agent.name for agent in catalog.agents.values()))
-        raise IsdlcError(f"'{name}' is not an agent of this project", remedy=remedy)
+            raise IsdlcError(cause, remedy=remedy)
+        remedy = suggest(agent, (one.name for one in catalog.agents.values()))
+        raise IsdlcError(f"'{agent}' is not an agent of this project", remedy=remedy)
     if phase and phase not in catalog.phases:
         raise IsdlcError(f"no phase '{phase}'", remedy=suggest(phase, catalog.phases))
-    built = briefing.build(selected, catalog, client, name, f"Phase key: {phase}" if phase else "")
-    brief, task = built.brief, built.assignment
-    for problem in [*catalog.problems, *built.problems]:
-        output.warn(problem)
-    again = ["cache", "brief", brief.agent]
+    built = briefing.build(selected, catalog, client, agent, f"Phase key: {phase}" if phase else "")
+    output.warn(*catalog.problems, *built.problems)
+    name, task = built.brief.agent, built.assignment
+    words = ["cache", "brief", name]
     if phase:
-        again += ["--phase", phase]
+        words += ["--phase", phase]
     if client.name != table.DEFAULT:
-        again += ["--client", client.name]
-    text = paging.shown(arguments, brief.text(), f"{routine_program()} {shlex.join(again)}")
-    about = {"agent": brief.agent, "phase": task.phase or None, "workflow": task.workflow or None}
-    output.report(arguments.json, {**about, "text": text}, text, verbatim=True)
+        words += ["--client", client.name]
+    text = conversation.paged(built.brief.text(), page, words, is_json=call.json)
+    about = {"agent": name, "phase": task.phase or None, "workflow": task.workflow or None}
+    call.report({**about, "text": text}, text, verbatim=True)

@@ -1,19 +1,21 @@
 """`isdlc context` shows what each recipient is sent and why. `add` and `drop` change that."""
 
-import argparse
 import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from isdlc_cache.base import config, files, globs, paths
+import click
+
+from isdlc_cache.base import config, files, globs
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.files import Lock
-from isdlc_cache.base.paths import Layout, find_workspace, local_dir
+from isdlc_cache.base.paths import Layout, local_dir
 from isdlc_cache.base.text import canonical, join_truncated
-from isdlc_cache.cli import context_report, instructions_report, output, parsing, projects
+from isdlc_cache.cli import context_live, context_report, instructions_report, output, projects
 from isdlc_cache.cli.context_report import Commands, Findings
 from isdlc_cache.cli.instructions_report import Report
+from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context import audience
@@ -23,86 +25,94 @@ from isdlc_cache.sources import build, choices, deliveries, recipients, savings
 from isdlc_cache.sources.deliveries import Delivery
 from isdlc_installer.target import Target
 
-_USAGE = """isdlc context [NAME] [--live] [--client NAME] [--json]
-       isdlc context --check [--client NAME] [--json]
-       isdlc context add FILE… --for NAME…
-       isdlc context drop FILE… [--for NAME…]"""
 _STARTER = (
     "This project has no agents, commands or skills, so that would also add the starter: a"
     " constitution, agents and workflows to edit. `isdlc init --no-starter` leaves it out."
 )
 
 
-def register(parser: argparse.ArgumentParser) -> None:
-    parser.usage = _USAGE
-    parser.add_argument("words", nargs="*", metavar="NAME", help="main, an agent, or /command")
-    text = "run your client against a local fake API server, and show what its requests hold"
-    parser.add_argument("--live", action="store_true", help=text)
-    text = "exit 1 if a client loses instructions, or ignores an agent or a skill"
-    parser.add_argument("--check", action="store_true", help=text)
-    parser.add_argument("--client", metavar="NAME", help="as this client gets it")
-    text = "whom to add or drop the files for; without it, drop is for everyone"
-    parser.add_argument(
-        "--for", dest="names", nargs="+", action="extend", default=[], metavar="NAME", help=text
-    )
-    parsing.handle(parser, _context, "isdlc context add docs/style.md --for reviewer /ship")
+class _ContextCommand(CliCommand):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Turn `--for a b` into `--for a --for b`, since a click option takes one value."""
+        spread: list[str] = []
+        for word in args:
+            if spread[-2:-1] == ["--for"] and not word.startswith("-"):
+                spread.append("--for")
+            spread.append(word)
+        return super().parse_args(ctx, spread)
 
 
-def _context(arguments: argparse.Namespace) -> int:
-    verb, *written = arguments.words or [""]
-    if arguments.check and arguments.words:
-        arguments.refuse("--check takes no NAME")
-    if verb in ("add", "drop"):
-        if not written or (verb == "add" and not arguments.names):
-            arguments.refuse(f"{verb} needs a FILE{', then --for NAME' if verb == 'add' else ''}")
-        if arguments.live:
-            arguments.refuse(f"--live does not go with {verb}")
-    elif arguments.names or (written and not verb.startswith("/")):
-        arguments.refuse("expected one NAME, or add or drop")
-    selected = paths.select(find_workspace(arguments.folder), arguments.folder)
+@click.command(cls=_ContextCommand, example="add docs/style.md --for reviewer /ship")
+@click.argument("words", nargs=-1, metavar="[NAME | add FILE… | drop FILE…]")
+@click.option("--live", is_flag=True, help="Run your client against a local fake API server.")
+@click.option("--check", is_flag=True, help="Exit 1 if a client loses or ignores something.")
+@click.option("--client", "client_name", metavar="NAME", help="As this client gets it.")
+@click.option("--for", "names", multiple=True, metavar="NAME…", help="Whom to add or drop for.")
+def context(
+    call: Invocation, words: list[str], live: bool, check: bool, client_name: str, names: list[str]
+) -> int:
+    """Show what each agent is sent and why, and change it.
+
+    NAME is main, an agent, or a /command. Without --for, drop is for everyone.
+    """
+    verb, *written = words or [""]
+    _check_usage(words, names, live, check)
+    selected = call.workspace()
     if selected.problem:
         raise selected.problem
     client = projects.usual_client(selected.root)
-    if arguments.client:
-        client = table.find(arguments.client)
+    if client_name:
+        client = table.find(client_name)
     if verb in ("add", "drop"):
-        _edit(arguments, selected, client, verb, written)
+        _edit(call, selected, client, verb, written, names)
         return 0
     catalog, explanation = build.explain(selected, client)
-    report = None if arguments.words else _instructions(arguments, selected, catalog, client)
-    if report and not arguments.json:
+    report = None
+    if not words:
+        report = _instructions(call, selected, catalog, client if client_name else None)
+        if live:
+            context_live.prove_instructions(report, client)
+    if report and not call.json:
         instructions_report.show(report)
-    if report and arguments.check:
-        if arguments.json:
+    if report and check:
+        if call.json:
             output.print_json(instructions_report.as_json(report))
         return 0 if report.passes else 1
-    _show(arguments, selected, client, catalog, explanation, report)
+    _show(call, selected, client, catalog, explanation, report, " ".join(words), live)
     return 0
 
 
-def _instructions(
-    arguments: argparse.Namespace, selected: Layout, catalog: Catalog, client: Client
-) -> Report:
-    folder = Path(arguments.folder).resolve()
-    below = folder.relative_to(selected.root).parts if folder.is_relative_to(selected.root) else ()
-    report = Report(selected.root, "/".join(below), catalog, client if arguments.client else None)
-    if arguments.live:
-        # This loads the fake API server and a driver, which a plain report does not need.
-        from isdlc_cache.cli import context_live
+def _check_usage(words: list[str], names: list[str], live: bool, check: bool) -> None:
+    verb, *written = words or [""]
+    if check and words:
+        raise click.UsageError("--check takes no NAME")
+    if verb in ("add", "drop"):
+        if not written or (verb == "add" and not names):
+            raise click.UsageError("add and drop need a FILE, and add then needs --for NAME")
+        if live:
+            raise click.UsageError(f"--live does not go with {verb}")
+    elif names or (written and not verb.startswith("/")):
+        raise click.UsageError("expected one NAME, or add or drop")
 
-        context_live.prove_instructions(report, client)
-    return report
+
+def _instructions(
+    call: Invocation, selected: Layout, catalog: Catalog, chosen: Client | None
+) -> Report:
+    folder = Path(call.folder).resolve()
+    below = folder.relative_to(selected.root).parts if folder.is_relative_to(selected.root) else ()
+    return Report(selected.root, "/".join(below), catalog, chosen)
 
 
 def _show(
-    arguments: argparse.Namespace,
+    call: Invocation,
     selected: Layout,
     client: Client,
     catalog: Catalog,
     explanation: Explanation,
     report: Report | None,
+    name: str,
+    live: bool,
 ) -> None:
-    name = " ".join(arguments.words)
     everyone = deliveries.everyone(catalog, client)
     if report:
         unlisted = ignored_definitions.unlisted_skills(report.sources, client)
@@ -124,21 +134,18 @@ def _show(
     possible = [one for one in possible if not name or among(one.recipients)]
     found = Findings(selected.root, client, explanation, chosen, suggestions, refused, possible)
     found.savings.sort(key=lambda one: -one.tokens)
-    if arguments.live:
-        # This loads the fake API server and a driver, which a plain report does not need.
-        from isdlc_cache.cli import context_live
-
+    if live:
         context_live.add_measurements(found, catalog, everyone)
-    commands = Commands(selected.root, arguments.folder)
+    commands = Commands(selected.root, call.folder)
     is_installed = client.name in projects.installed_clients(selected.root)
-    if arguments.json:
+    if call.json:
         fields = instructions_report.as_json(report) if report else {}
-        fields |= context_report.as_json(found, commands, is_live=arguments.live)
+        fields |= context_report.as_json(found, commands, is_live=live)
         warnings = [str(problem) for problem in catalog.problems]
         output.print_json({"installed": is_installed, **fields, "warnings": warnings})
         return
     has_more = any(one.tokens for one in chosen) or suggestions or refused or possible
-    if name or has_more or arguments.live or not (report and report.found.files):
+    if name or has_more or live or not (report and report.found.files):
         title = ("\n" if report else "") + os.path.basename(selected.code_folder)
         verb = "sends" if is_installed else "would send"
         output.say(f"{title}: what isdlc {verb} in {client.title}")
@@ -199,14 +206,19 @@ def _known_name(catalog: Catalog, client: Client, name: str) -> str:
 
 
 def _edit(
-    arguments: argparse.Namespace, selected: Layout, client: Client, verb: str, written: list[str]
+    call: Invocation,
+    selected: Layout,
+    client: Client,
+    verb: str,
+    written: list[str],
+    names: list[str],
 ) -> None:
     root = selected.root
     if not os.path.exists(os.path.join(root, config.PROJECT_FILE)) and Path(root) == Path.home():
         raise IsdlcError("this is your home folder", path=root, remedy="Run it in a project.")
     catalog, explanation = build.explain(selected, client)
-    names = list(dict.fromkeys(_known_name(catalog, client, name) for name in arguments.names))
-    patterns = [_from_root(root, arguments.folder, one) for one in written]
+    names = list(dict.fromkeys(_known_name(catalog, client, name) for name in names))
+    patterns = [_from_root(root, call.folder, one) for one in written]
     for pattern in patterns:
         _check_file(root, catalog, pattern, is_added=verb == "add")
     path = os.path.join(root, config.PROJECT_FILE)
@@ -217,7 +229,7 @@ def _edit(
         files.write_atomic(path, edit(original, path, patterns, names), inside=root, locked=True)
     said = f"{'Added' if verb == 'add' else 'Dropped'} {', '.join(patterns)}"
     said += f" for {', '.join(names) or 'everyone'}, in {config.PROJECT_FILE}."
-    output.report(arguments.json, {"files": patterns, "for": names, "path": path}, said)
+    call.report({"files": patterns, "for": names, "path": path}, said)
     _warn_if_loaded(root, catalog, client, patterns, names, is_added=verb == "add")
     if verb == "drop":
         _warn_if_unsent(root, catalog, explanation, patterns)
@@ -225,7 +237,7 @@ def _edit(
         _warn_if_still_dropped(root, patterns)
     if projects.installed_clients(root):
         projects.rebuild_after_change(selected, quiet=True)
-    elif not arguments.json:
+    elif not call.json:
         output.advise(_how_to_install(client))
 
 

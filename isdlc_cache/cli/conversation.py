@@ -1,9 +1,47 @@
-"""Finds the conversation whose model is running the current command, and how it runs isdlc."""
+"""What differs when a model runs a command: what it may run, which program it uses, and pages."""
+
+import shlex
+from itertools import pairwise
+
+import click
 
 from isdlc_cache.base import program
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.codex_install import sandbox_advice
+from isdlc_cache.context import packing
 from isdlc_cache.work.goals.reminders import UNNAMED, conversation_key
+
+
+def require_allowed(ctx: click.Context, argv: list[str], folder: str, *, by_launcher: bool) -> None:
+    """Refuse a command for which the client may not have asked the user, and say how to ask.
+
+    Codex's rules miss a command with a redirection or a variable, but it always asks before one
+    leaves the sandbox. Claude Code's rules know the program by its name, and need the subcommand
+    right after the command.
+    """
+    _, command, subcommand, *_ = [*ctx.command_path.split(), "", ""]
+    # `context` takes its subcommands as plain words.
+    given = [subcommand, *ctx.params.get("words", ())[:1]]
+    given += [f"--{flag}" for flag, value in ctx.params.items() if value is True]
+    decisions = [word for word in given if word in program.DECISIONS.get(command, ())]
+    as_person = f"{program.PERSON} {shlex.join(argv)}"
+    if program.is_agent():
+        is_routine = not command or subcommand in program.ROUTINE.get(command, ())
+        # `--live` starts a client, and `-C` would run another project's tests.
+        if decisions or not is_routine or "--live" in given or folder != ".":
+            cause = f"{program.AGENT} runs only routine commands, in the current project"
+            raise IsdlcError(cause, remedy=f"If the user agrees, run `{as_person}`.")
+    if not decisions or ctx.params.get("dry_run"):
+        return
+    cause = f"`{command} {decisions[0]}` is the user's decision, and needs their approval"
+    for tool in table.shell_tools():
+        if tool.escalation:
+            raise IsdlcError(cause, remedy=f"Run it again {tool.escalation}.")
+        if tool.asks_by_text and subcommand and (command, subcommand) not in pairwise(argv):
+            raise IsdlcError(cause, remedy="Run it again with -C first, so that they are asked.")
+        if tool.asks_by_text and by_launcher:
+            raise IsdlcError(cause, remedy=f"Run `{as_person}`, so that they are asked.")
 
 
 def running_conversation() -> str:
@@ -27,3 +65,17 @@ def with_sandbox_advice(text: str) -> str:
     """Add which commands must leave the sandbox, if this one runs in such a sandbox."""
     advice = [sandbox_advice(tool.escalation) for tool in table.shell_tools() if tool.escalation]
     return "\n\n".join([text, *advice])
+
+
+def paged(text: str, page: int | None, words: list[str], *, is_json: bool) -> str:
+    """Return a page of `text` if one is asked for or the shell tool would cut it, or else all.
+
+    `words` are the arguments that print the text, for the line that says how to get the next page.
+    """
+    tools, command = table.shell_tools(), f"{routine_program()} {shlex.join(words)}"
+    if page:
+        most_bytes = min((tool.page_bytes for tool in tools if tool.page_bytes), default=0)
+        return packing.page(text, page, command, most_bytes)
+    if not is_json and any(tool.needs_pages for tool in tools):
+        return packing.page(text, 1, command)
+    return text

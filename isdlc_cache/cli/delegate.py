@@ -1,15 +1,16 @@
 """`isdlc delegate` hands a task to a cheaper model, and manages its result."""
 
-import argparse
 import os
 import sys
 from dataclasses import asdict
 
-from isdlc_cache.base import config, git, paths
+import click
+
+from isdlc_cache.base import config, git
 from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import clip, join_truncated, one_line
-from isdlc_cache.cli import output, parsing
+from isdlc_cache.cli import output
+from isdlc_cache.cli.parsing import POSITIVE, CliGroup, Invocation
 from isdlc_cache.context import briefs
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.items import ALL
@@ -17,91 +18,76 @@ from isdlc_cache.sources import freshness
 from isdlc_cache.work.delegation import copies, endpoint, worker
 from isdlc_cache.work.delegation.jobs import Job, Jobs
 
+_ID = "3f9a1c07"
+_timeout_option = click.option(
+    "--timeout", type=POSITIVE, metavar="SECONDS", help="Default: delegate.timeout_seconds."
+)
 
-def register(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"{parser.description} It runs on Claude Code only."
-    commands = parsing.subcommands(parser, "isdlc delegate research 'Where are dates parsed?'")
-    for kind, summary, handler, example in (
-        ("brainstorm", "Get options for an idea, read-only", _ask, "Ways to export reports"),
-        ("research", "Get a question answered, read-only", _ask, "Where are dates parsed?"),
-        ("implement", "Start a change in its own copy", _implement, "Add a --csv flag"),
-    ):
-        command = parsing.add_command(commands, kind, summary)
-        command.add_argument("task", metavar="TASK", help="`-` reads it from stdin")
-        text = "default: delegate.timeout_seconds"
-        command.add_argument("--timeout", type=parsing.at_least(1), metavar="SECONDS", help=text)
-        parsing.handle(command, handler, f"isdlc delegate {kind} '{example}'")
-        command.set_defaults(kind=kind)
-    command = parsing.add_command(commands, "status", "List the tasks, or show one's result")
-    command.add_argument("id", nargs="?", metavar="ID")
-    parsing.handle(command, _status, "isdlc delegate status")
-    for name, summary, handler in (
-        ("diff", "Print a finished task's changes", _diff),
-        ("accept", "Merge a task into the current branch", _accept),
-        ("discard", "Stop a task and delete its work", _discard),
-    ):
-        command = parsing.add_command(commands, name, summary)
-        command.add_argument("id", metavar="ID")
-        parsing.handle(command, handler, f"isdlc delegate {name} 3f9a1c07")
-    # `implement` runs this in the background. It has no summary, so the help leaves it out.
-    command = commands.add_parser("supervise")
-    command.add_argument("id")
-    command.set_defaults(handler=_supervise)
+delegate = CliGroup(
+    "delegate",
+    help="Hand a task to a cheaper model. It runs on Claude Code only. A TASK of - reads stdin.",
+    example="research 'Where are dates parsed?'",
+)
 
 
-def _ask(arguments: argparse.Namespace) -> None:
-    root = find_workspace(arguments.folder)
-    provider = endpoint.load(arguments.folder)
-    task, timeout = _task(arguments), _timeout(arguments)
-    answer, left_out = worker.look(provider, arguments.kind, task, root, timeout)
+@delegate.command(example="'Ways to export reports'")
+@click.argument("task")
+@_timeout_option
+def brainstorm(call: Invocation, task: str, timeout: int | None) -> None:
+    """Get options for an idea, read-only."""
+    _ask(call, "brainstorm", task, timeout)
+
+
+@delegate.command(example="'Where are dates parsed?'")
+@click.argument("task")
+@_timeout_option
+def research(call: Invocation, task: str, timeout: int | None) -> None:
+    """Get a question answered, read-only."""
+    _ask(call, "research", task, timeout)
+
+
+def _ask(call: Invocation, kind: str, task: str, timeout: int | None) -> None:
+    provider = endpoint.load(call.folder)
+    answer, left_out = worker.look(provider, kind, _read(task), call.root, _seconds(call, timeout))
     _name_left_out(left_out)
     fields = {"model": provider.model, **answer._asdict(), "left_out": left_out}
-    output.report(arguments.json, fields, answer.text, verbatim=True)
+    call.report(fields, answer.text, verbatim=True)
     used = f"{answer.input_tokens:,} tokens in, {answer.output_tokens:,} out"
     print(f"{provider.model}: {used}", file=sys.stderr)
 
 
-def _name_left_out(names: list[str]) -> None:
-    if names:
-        said = f"Left out of its copy as private, ignored or too large: {join_truncated(names)}."
-        print(said, file=sys.stderr)
-
-
-def _implement(arguments: argparse.Namespace) -> None:
-    provider, jobs = endpoint.load(arguments.folder), _jobs(arguments)
-    task = _task(arguments)
-    for problem in _knowledge(arguments.folder)[1]:
-        output.warn(problem)
-    job = worker.start(jobs, provider, task, _timeout(arguments), arguments.folder)
-    output.report(arguments.json, _fields(jobs, job), job.id)
+@delegate.command(example="'Add a --csv flag'")
+@click.argument("task")
+@_timeout_option
+def implement(call: Invocation, task: str, timeout: int | None) -> None:
+    """Start a change in a copy of its own."""
+    provider, jobs, task = endpoint.load(call.folder), Jobs(call.root), _read(task)
+    _, problems = _knowledge(call)
+    output.warn(*problems)
+    job = worker.start(jobs, provider, task, _seconds(call, timeout), call.folder)
+    call.report(_fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
         output.warn("the task starts from HEAD, without your uncommitted changes.")
 
 
-def _supervise(arguments: argparse.Namespace) -> None:
-    worker.supervise(_jobs(arguments), arguments.id, lambda: _knowledge(arguments.folder)[0])
+@delegate.command(hidden=True)
+@click.argument("id")
+def supervise(call: Invocation, id: str) -> None:
+    """Do a task. `implement` runs this in the background."""
+    worker.supervise(Jobs(call.root), id, lambda: _knowledge(call)[0])
 
 
-def _knowledge(folder: str) -> tuple[str, list[Problem]]:
-    """Return all the context that a provider gets: the constitution and every agent's skills."""
-    root = find_workspace(folder)
-    if not os.path.isdir(os.path.join(root, ".isdlc")):
-        return "", []
-    catalog = freshness.current_catalog(paths.select(root, folder))
-    wanted = (config.CONSTITUTION, config.EXTERNAL_SKILLS)
-    shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
-    brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))
-    return brief.text(), [*catalog.problems, *brief.problems()]
-
-
-def _status(arguments: argparse.Namespace) -> None:
-    jobs = _jobs(arguments)
-    if arguments.id:
-        job = jobs.find(arguments.id)
+@delegate.command()
+@click.argument("id", required=False)
+def status(call: Invocation, id: str | None) -> None:
+    """List the tasks, or show the result of one."""
+    jobs = Jobs(call.root)
+    if id:
+        job = jobs.find(id)
         said = f"{job.id} is {job.status}; tokens: {_tokens(job)}.\n{job.task}\n\n{job.result}"
-        output.report(arguments.json, _fields(jobs, job), said.rstrip())
+        call.report(_fields(jobs, job), said.rstrip())
         _name_left_out(jobs.left_out(job))
-    elif arguments.json:
+    elif call.json:
         output.print_json({"tasks": [_fields(jobs, job) for job in jobs.all()]})
     elif listed := jobs.all():
         rows = [[j.id, j.status, _tokens(j), clip(one_line(j.task), 60)] for j in listed]
@@ -110,48 +96,68 @@ def _status(arguments: argparse.Namespace) -> None:
         output.advise("No tasks. Start one with `isdlc delegate implement TASK`.")
 
 
-def _diff(arguments: argparse.Namespace) -> None:
-    jobs = _jobs(arguments)
-    job = jobs.find(arguments.id)
-    text, held_back = copies.diff(jobs, job)
+@delegate.command(example=_ID)
+@click.argument("id")
+def diff(call: Invocation, id: str) -> None:
+    """Print a finished task's changes."""
+    jobs = Jobs(call.root)
+    text, held_back = copies.diff(jobs, jobs.find(id))
     if held_back:
         names = join_truncated(held_back)
         output.warn(f"these are ignored or private, so they are not shown or merged: {names}.")
-    fields = {"id": arguments.id, "diff": text}
-    output.report(arguments.json, fields, text or "No changes.", verbatim=True)
+    call.report({"id": id, "diff": text}, text or "No changes.", verbatim=True)
 
 
-def _accept(arguments: argparse.Namespace) -> None:
-    jobs = _jobs(arguments)
-    job = jobs.find(arguments.id)
+@delegate.command(example=_ID)
+@click.argument("id")
+def accept(call: Invocation, id: str) -> None:
+    """Merge a task into the current branch."""
+    jobs = Jobs(call.root)
+    job = jobs.find(id)
     changed = copies.accept(jobs, job)
     if jobs.leftovers(job).exists():
         output.warn(f"ignored or private files were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {join_truncated(changed) or 'no changes'}."
-    output.report(arguments.json, {**_fields(jobs, job), "files": changed}, said)
+    call.report({**_fields(jobs, job), "files": changed}, said)
 
 
-def _discard(arguments: argparse.Namespace) -> None:
-    jobs = _jobs(arguments)
-    job = jobs.find(arguments.id)
+@delegate.command(example=_ID)
+@click.argument("id")
+def discard(call: Invocation, id: str) -> None:
+    """Stop a task and delete its work."""
+    jobs = Jobs(call.root)
+    job = jobs.find(id)
     copies.discard(jobs, job)
-    output.report(arguments.json, _fields(jobs, job), f"Discarded {job.id}.")
+    call.report(_fields(jobs, job), f"Discarded {job.id}.")
 
 
-def _jobs(arguments: argparse.Namespace) -> Jobs:
-    return Jobs(find_workspace(arguments.folder))
+def _knowledge(call: Invocation) -> tuple[str, list[Problem]]:
+    """Return all the context that a provider gets: the constitution and every agent's skills."""
+    if not os.path.isdir(os.path.join(call.root, ".isdlc")):
+        return "", []
+    catalog = freshness.current_catalog(call.workspace())
+    wanted = (config.CONSTITUTION, config.EXTERNAL_SKILLS)
+    shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
+    brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))
+    return brief.text(), [*catalog.problems, *brief.problems()]
 
 
-def _task(arguments: argparse.Namespace) -> str:
-    task: str = (sys.stdin.read() if arguments.task == "-" else arguments.task).strip()
-    if not task:
+def _name_left_out(names: list[str]) -> None:
+    if names:
+        said = f"Left out of its copy as private, ignored or too large: {join_truncated(names)}."
+        print(said, file=sys.stderr)
+
+
+def _read(task: str) -> str:
+    if task == "-":
+        task = sys.stdin.read()
+    if not task.strip():
         raise IsdlcError("the task is empty", remedy="Say what is to be done.")
-    return task
+    return task.strip()
 
 
-def _timeout(arguments: argparse.Namespace) -> int:
-    settings = config.load(find_workspace(arguments.folder), output.warn)
-    return int(arguments.timeout or settings["delegate.timeout_seconds"])
+def _seconds(call: Invocation, timeout: int | None) -> int:
+    return int(timeout or config.load(call.root, output.warn)["delegate.timeout_seconds"])
 
 
 def _tokens(job: Job) -> str:

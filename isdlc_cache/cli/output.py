@@ -76,20 +76,21 @@ def advise(message: str, label: str = "") -> None:
     say(program.in_remedies(message), label)
 
 
-def warn(message: object) -> None:
-    print(wrap(program.in_remedies(str(message)), "warning: "), file=sys.stderr)
+def warn(*messages: object) -> None:
+    for message in messages:
+        print(wrap(program.in_remedies(str(message)), "warning: "), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def report(as_json: bool, value: object, text: str, *, verbatim: bool = False) -> None:
-    """Print the value as JSON, or else the text. A document, diff or prompt is `verbatim`."""
-    if as_json:
-        print_json(value)
-    else:
-        print(text if verbatim else wrap(text))
+def print_some(lines: Sequence[str], most: int, label: str = "  ") -> None:
+    """Print the first lines of a list, and say how many more there are."""
+    for line in lines[:most]:
+        advise(line, label)
+    if len(lines) > most:
+        print(f"  and {len(lines) - most:,} more, which --json lists")
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:

@@ -1,116 +1,215 @@
-"""Build the parts that every command's parser has: `-C`, `--json` and an example."""
+"""The tree of commands, and what they all share: `-C`, `--json`, an example and completion."""
 
-import argparse
+import os
+import sys
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NoReturn, TypeAlias
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
-from isdlc_cache.cli import output
+import click
+from click.shell_completion import shell_complete
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+from isdlc_cache import __version__
+from isdlc_cache.base import paths, program
+from isdlc_cache.base.errors import suggest
+from isdlc_cache.base.paths import Layout, find_project, find_workspace
+from isdlc_cache.cli import conversation, output
 
-
-class _Parser(argparse.ArgumentParser):
-    """Fits its help and errors to the terminal. It measures that only when it prints them."""
-
-    def format_help(self) -> str:
-        self._fit()
-        return super().format_help()
-
-    def error(self, message: str) -> NoReturn:
-        self._fit()
-        self.exit(2, f"{self.format_usage()}{output.wrap(f'{self.prog}: error: {message}')}\n")
-
-    def _fit(self) -> None:
-        # From Python 3.14 on, help has colours, whose escapes we would print as text.
-        self.color = False
-        self.formatter_class = partial(argparse.RawDescriptionHelpFormatter, width=output.width())
-        self.description = output.wrap(self.description or "")
-
-
-def new_parser(description: str) -> argparse.ArgumentParser:
-    epilog = "example:\n  isdlc context\n\nEach command has --help."
-    usage = "isdlc [-C DIR] [COMMAND]"
-    parser = _Parser("isdlc", usage=usage, epilog=epilog, **_style(description))
-    _add_folder(parser, default=".")
-    parser.set_defaults(refuse=parser.error)
-    return parser
-
-
-def subcommands(parser: argparse.ArgumentParser, example: str = "") -> Commands:
-    if example:
-        parser.epilog = f"example:\n  {example}"
-    return parser.add_subparsers(
-        prog=parser.prog, title="commands", metavar="COMMAND", required=True
-    )
-
-
-def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, **_style(f"{summary}."))
-    _add_folder(parser, default=argparse.SUPPRESS)
-    return parser
+# Each command's module, which is imported only when the command is chosen.
+COMMANDS = {
+    "cache": "cache",
+    "config": "config",
+    "context": "context",
+    "delegate": "delegate",
+    "discover": "skills",
+    "doctor": "install",
+    "hook-activate": "session",
+    "hook-deactivate": "session",
+    "init": "install",
+    "run": "pipelines",
+    "session": "session",
+    "skill": "skills",
+    "stage": "pipelines",
+    "stats": "stats",
+    "uninstall": "install",
+    "update": "install",
+    "workflow": "workflow",
+}
+_HELP_SECTIONS = {
+    "Give your agents context": ("context", "discover", "skill", "stats", "cache"),
+    "Take work to a pull request": ("session", "workflow", "delegate"),
+    "Skip repeated work": ("stage", "run"),
+    "Set up": ("init", "doctor", "config", "update", "uninstall"),
+}
+_NOT_COMMANDS = {"status": "`isdlc` alone shows the state.", "help": "Use `isdlc --help`."}
+# JSON holds no larger whole number exactly.
+POSITIVE = click.IntRange(1, 2**53 - 1)
 
 
-def handle(
-    parser: argparse.ArgumentParser,
-    handler: Callable[[argparse.Namespace], int | None],
-    example: str,
-    *,
-    json: bool = True,
-) -> None:
-    """Make `handler` the command's action. It finds the `-C` folder in `arguments.folder`."""
-    parser.epilog = f"example:\n  {example}"
-    parser.set_defaults(handler=handler, refuse=parser.error, typed=parser.prog)
-    if json:
-        parser.add_argument("--json", action="store_true", help="report as JSON")
+@dataclass
+class Invocation:
+    """One run of the program. Every command gets it as its first argument."""
+
+    argv: list[str]
+    by_launcher: bool = False
+    folder: str = "."
+    json: bool = False
+
+    @property
+    def root(self) -> str:
+        """Return the nearest project or repository, or else the folder. No install is needed."""
+        return find_workspace(self.folder)
+
+    def workspace(self) -> Layout:
+        return paths.select(self.root, self.folder)
+
+    def project(self) -> Layout:
+        """Return the installed project. Raise if there is none, or a monorepo selects none."""
+        selected = paths.select(find_project(self.folder), self.folder)
+        if selected.problem:
+            raise selected.problem
+        return selected
+
+    def report(self, fields: object, text: str, *, verbatim: bool = False) -> None:
+        """Print the fields as JSON, or else the text. A document, diff or prompt is `verbatim`."""
+        if self.json:
+            output.print_json(fields)
+        else:
+            print(text if verbatim else output.wrap(text))
 
 
-def add_pairs(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
-    def split(pair: str) -> tuple[str, str]:
-        name, equals, value = pair.partition("=")
-        if not (name and equals):
-            raise argparse.ArgumentTypeError(f"expected K=V, not '{pair}'")
-        return name, value
-
-    parser.add_argument(flag, action="append", default=[], type=split, metavar="K=V", help=text)
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    if value and param.name:
+        setattr(ctx.obj, param.name, value)
 
 
-def parse(parser: argparse.ArgumentParser, argv: list[str], chosen: str) -> argparse.Namespace:
-    """Parse `argv`. Keep what follows `stage run --` as it is: argparse drops a second `--`."""
-    end = len(argv)
-    takes_command = chosen == "stage" and "run" in argv
-    if takes_command and "--" in argv:
-        end = argv.index("--")
-    arguments, surplus = parser.parse_known_args(argv[:end])
-    if surplus:
-        said = f"unrecognized arguments: {' '.join(surplus)}"
-        if takes_command and "--" not in argv:
-            said += ". Give the command after --"
-        elif not surplus[0].startswith("-"):
-            said += ". Put quotes around a text of several words"
-        arguments.refuse(said)
-    arguments.command = argv[end + 1 :]
-    return arguments
+class CliCommand(click.Command):
+    """A command with `-C`, `--json` and an example, which checks who may run it."""
+
+    # We refuse them ourselves, with a remedy.
+    allow_extra_args = True
+
+    def __init__(self, *args: Any, example: str = "", json: bool = True, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.example = example
+        shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+        text = "Look for the project from DIR."
+        folder = click.Path(file_okay=False, readable=False)
+        self.params.append(
+            click.Option(["-C", "folder"], type=folder, metavar="DIR", help=text, **shared)
+        )
+        if json:
+            self.params.append(click.Option(["--json"], is_flag=True, help="Print JSON.", **shared))
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Example"):
+            formatter.write(f"  {ctx.command_path} {self.example}".rstrip() + "\n")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if ctx.invoked_subcommand or not self.callback:
+            return None
+        if ctx.args:
+            ctx.fail(f"Unexpected '{ctx.args[0]}'. Put quotes around a text of several words.")
+        call: Invocation = ctx.obj
+        conversation.require_allowed(ctx, call.argv, call.folder, by_launcher=call.by_launcher)
+        return ctx.invoke(self.callback, call, **ctx.params)
 
 
-def at_least(minimum: int) -> Callable[[str], int]:
-    """Return an argument type for whole numbers."""
+class CliGroup(click.Group, CliCommand):
+    """A command with subcommands. Its own function runs only if none is given."""
 
-    def convert(text: str) -> int:
-        if not text.isdecimal() or not minimum <= int(text) < 2**53:
-            raise argparse.ArgumentTypeError(f"expected a whole number of at least {minimum}")
-        return int(text)
+    command_class = CliCommand
+    group_class = type
 
-    return convert
+    def __init__(self, *args: Any, json: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, json=json, **kwargs)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, list(args))
+        if "--" in args[: len(args) - len(rest)] and not ctx.resilient_parsing:
+            # `workflow -- approve` would slip past a client's rule for `workflow approve`.
+            ctx.fail("-- goes after the whole command, before its text.")
+        return rest
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-def _add_folder(parser: argparse.ArgumentParser, default: str) -> None:
-    text = "look for the project from DIR"
-    parser.add_argument("-C", dest="folder", metavar="DIR", default=default, help=text)
+class _Program(CliGroup):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(program.ROUTINE if program.is_agent() else COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            return load(cmd_name)
+        if not ctx.resilient_parsing:
+            remedy = _NOT_COMMANDS.get(cmd_name) or suggest(cmd_name, COMMANDS)
+            ctx.fail(f"No such command '{cmd_name}'. {remedy}")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if program.is_agent():
+            rows = [(name, " ".join(words).strip()) for name, words in program.ROUTINE.items()]
+            with formatter.section(f"Routine commands ({program.PERSON} has the others)"):
+                formatter.write_dl(rows)
+            return
+        for title, names in _HELP_SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, load(name).get_short_help_str(80)) for name in names])
 
 
-def _style(description: str) -> dict[str, Any]:
-    # With no width, argparse loads shutil on every run to measure the terminal.
-    formatter = partial(argparse.RawDescriptionHelpFormatter, width=96)
-    # Abbreviated flags would become promises that any new flag could break.
-    return {"description": description, "formatter_class": formatter, "allow_abbrev": False}
+@click.group(cls=_Program, invoke_without_command=True, example="context")
+@click.version_option(__version__, message="isdlc %(version)s")
+def isdlc(call: Invocation) -> None:
+    """Gives coding agents a project's static knowledge once.
+
+    With no command, it shows the project's state. Each command has --help.
+    """
+    import_module("isdlc_cache.cli.first_screen").show(call.folder)
+
+
+def run(call: Invocation) -> int:
+    """Run a command line, or answer a shell that asks for completions. Return the exit status."""
+    name = os.path.basename(sys.argv[0])
+    if name not in (program.AGENT, program.PERSON):
+        name = "isdlc"
+    variable = f"_{name.upper().replace('-', '_')}_COMPLETE"
+    if instruction := os.environ.get(variable):
+        return shell_complete(isdlc, {"obj": call}, name, variable, instruction)
+    # `click.Command.main` would exit 1 for Ctrl-C and for a closed pipe.
+    settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    try:
+        with isdlc.make_context(name, list(call.argv), obj=call, **settings) as ctx:
+            return int(isdlc.invoke(ctx) or 0)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+
+
+def load(name: str) -> click.Command:
+    module = import_module(f"isdlc_cache.cli.{COMMANDS[name]}")
+    found: click.Command = getattr(module, name.replace("-", "_"))
+    return found
+
+
+def pairs_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
+    """Declare an option that takes `K=V` any number of times, and gives a dictionary."""
+
+    def split(ctx: click.Context, param: click.Parameter, pairs: list[str]) -> dict[str, str]:
+        values = {}
+        for pair in pairs:
+            key, equals, value = pair.partition("=")
+            if not (key and equals):
+                raise click.BadParameter(f"expected K=V, not '{pair}'")
+            values[key] = value
+        return values
+
+    return click.option(flag, name, multiple=True, callback=split, metavar="K=V", help=text)
+
+
+page_option = click.option(
+    "--page", type=POSITIVE, metavar="N", help="Print one page, short enough for an agent's shell."
+)

@@ -1,12 +1,11 @@
-"""Selects the project that a command works on, and rebuilds its cache."""
+"""Finds the clients of a project, and rebuilds its cache after a command has changed it."""
 
-import argparse
 import os
 import sys
 
 from isdlc_cache.base import jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import Layout, find_project
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, SizeLimited
@@ -15,14 +14,6 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.packing import Limits
 from isdlc_cache.context.startup import Startup
 from isdlc_cache.sources import build, deliveries, report
-
-
-def select(arguments: argparse.Namespace) -> Layout:
-    """Return the project that the command was run in. Raise if a monorepo selects none cleanly."""
-    selected = paths.select(find_project(arguments.folder), arguments.folder)
-    if selected.problem:
-        raise selected.problem
-    return selected
 
 
 def installed_clients(root: str) -> list[str]:
@@ -53,8 +44,7 @@ def rebuild(selected: Layout) -> report.Report:
         # The client's settings have changed, and they are among the files that the cache watches.
         catalog, cache_file = build.rebuild(selected)
     built = report.describe(selected.root, catalog, client, cache_file, start)
-    for problem in built.problems:
-        output.warn(problem)
+    output.warn(*built.problems)
     return built
 
 

@@ -1,15 +1,16 @@
 """`isdlc stats` reports what past conversations read and cost."""
 
-import argparse
 import re
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 
+import click
+
 from isdlc_cache.base import paths, program
-from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.base.text import join_truncated
-from isdlc_cache.cli import context_report, output, parsing
+from isdlc_cache.cli import context_report, output
 from isdlc_cache.cli.context_report import Commands
+from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Tokens
@@ -27,12 +28,6 @@ _SETTINGS = ("As they ran", "With a one-hour prompt cache", "With lean delivery"
 _TOKEN_KINDS = ("Input", "Cache writes", "Cache reads", "Output")
 
 
-def register(parser: argparse.ArgumentParser) -> None:
-    text = "a date or time (UTC), or an age such as 30m, 12h, 7d or 2w"
-    parser.add_argument("--since", type=_moment, default=_ALL_TIME, metavar="WHEN", help=text)
-    parsing.handle(parser, _stats, "isdlc stats --since 7d")
-
-
 def _moment(text: str) -> datetime:
     text = text.strip().upper()
     try:
@@ -42,20 +37,23 @@ def _moment(text: str) -> datetime:
         return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         expected = "expected a date such as 2026-03-31, or an age such as 12h or 7d"
-        raise argparse.ArgumentTypeError(expected) from None
+        raise click.BadParameter(expected) from None
 
 
-def _stats(arguments: argparse.Namespace) -> None:
-    selected = paths.select(find_workspace(arguments.folder), arguments.folder)
+@click.command(cls=CliCommand, example="--since 7d")
+@click.option("--since", "start", type=_moment, metavar="WHEN", help="A date, or an age like 7d.")
+def stats(call: Invocation, start: datetime | None) -> None:
+    """Count the reads and tokens of your real conversations."""
+    selected = call.workspace()
     catalog = freshness.check(selected).upcoming
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {paths.CACHE, *(item.path for item in delivered)}
-    tally = Tally(selected.root, cached, arguments.since)
+    tally = Tally(selected.root, cached, start or _ALL_TIME)
     usage = SectionUsage(catalog, tally.conversations())
     suggestions = rereads.find(selected.root, catalog, table.find(table.DEFAULT), tally)
-    commands = Commands(selected.root, arguments.folder)
-    since = None if arguments.since == _ALL_TIME else _stamp(arguments.since)
-    if arguments.json:
+    commands = Commands(selected.root, call.folder)
+    since = _stamp(start) if start else None
+    if call.json:
         files = [_describe_reread(one, commands) for one in suggestions]
         report = {"client": "claude", "since": since, **_as_json(tally, usage)}
         output.print_json({**report, "suggestions": files})

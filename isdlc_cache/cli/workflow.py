@@ -1,86 +1,145 @@
-"""Defines `isdlc workflow`, and runs those of its commands that only read."""
+"""`isdlc workflow` takes a change through its phases and gates to a pull request."""
 
-import argparse
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from typing import Any
 
+import click
+
+from isdlc_cache.base import config, files, git, paths, program
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.paths import Layout
-from isdlc_cache.cli import output, paging, parsing, submitting, workflow_start, workflow_steps
-from isdlc_cache.cli.conversation import routine_program, with_sandbox_advice
-from isdlc_cache.cli.workflow_shared import (
-    describe_gates,
-    member_of,
-    print_approvable,
-    print_status,
-    select,
-    select_here,
-    shell_for,
+from isdlc_cache.base.paths import RECEIPT, Layout, find_project
+from isdlc_cache.base.text import join_truncated, one_line
+from isdlc_cache.cli import output
+from isdlc_cache.cli.conversation import paged, routine_program, with_sandbox_advice
+from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
+from isdlc_cache.clients import table
+from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.sources import freshness
+from isdlc_cache.work import briefing, closing
+from isdlc_cache.work.goals import editing, storage
+from isdlc_cache.work.pull_request import description
+from isdlc_cache.work.pull_request.submit import Submission
+from isdlc_cache.work.workflow import (
+    changes,
+    engine,
+    gate_commands,
+    gates,
+    instructions,
+    local_runs,
+    pull_request,
+    starting,
+    status,
+    steps,
 )
-from isdlc_cache.work.workflow import gates, instructions, status, steps
 from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.gate_commands import Shell
+from isdlc_cache.work.workflow.gates import Finding
 from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
+_name_argument = click.argument("name", required=False)
+_reason_option = click.option("--reason", help="Kept in the record.")
+
+workflow = CliGroup("workflow", help="Take a change through its phases and gates.", example="next")
 
 
-def register(parser: argparse.ArgumentParser) -> None:
-    example = "isdlc workflow start change 'Add CSV export'"
-    commands = parsing.subcommands(parser, example)
-    command = parsing.add_command(commands, "start", "Begin a workflow, on a branch of its own")
-    command.add_argument("type", metavar="TYPE", help="usually change; or quick, fix or feature")
-    command.add_argument("text", metavar="TEXT", help="the request")
-    text = "of its folder and branch; that of an unfinished workflow takes it up"
-    command.add_argument("--name", metavar="NAME", help=text)
-    text = "the branch to start from and propose to; a workflow in progress here then waits"
-    command.add_argument("--base", metavar="NAME", default="", help=text)
-    parsing.handle(command, workflow_start.start, example)
-    command = parsing.add_command(commands, "status", "Show the phase, and what blocks it")
-    parsing.handle(command, _status, "isdlc workflow status")
-    command = parsing.add_command(commands, "next", "Say what to do now: agent, prompt and gate")
-    text = "add the agent's instructions and brief, to do the phase without delegating"
-    command.add_argument("--inline", action="store_true", help=text)
-    text = "with --inline: leave out what this client loads itself"
-    command.add_argument("--client", metavar="NAME", help=text)
-    paging.add_flag(command)
-    parsing.handle(command, _next, "isdlc workflow next")
-    command = parsing.add_command(commands, "check", "Judge the gates, and change nothing")
-    text = "judge all of this workflow from its committed record, as in CI"
-    command.add_argument("name", nargs="?", metavar="NAME", help=text)
-    parsing.handle(command, _check, "isdlc workflow check csv-export")
-    command = parsing.add_command(commands, "advance", "Pass the phase if its gate holds")
-    text = "send the work back instead: to PHASE, else implementation or the previous phase"
-    command.add_argument("--back", nargs="?", const="", metavar="PHASE", help=text)
-    command.add_argument("--reason", metavar="TEXT", help="with --back: what must be redone")
-    parsing.handle(command, workflow_steps.advance, "isdlc workflow advance")
-    text = "Judge the gates again, push, and open or update the pull request"
-    submitting.register(parsing.add_command(commands, "submit", text), closes_goal=False)
-    text = "Approve what `status` says is waiting for you"
-    command = parsing.add_command(commands, "approve", text)
-    text = "a finished workflow whose work has changed; default: this branch's"
-    command.add_argument("name", nargs="?", metavar="NAME", help=text)
-    command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, workflow_steps.approve, "isdlc workflow approve")
-    command = parsing.add_command(commands, "skip", "Go on without this phase")
-    command.add_argument("--reason", metavar="TEXT", required=True, help="kept in the record")
-    parsing.handle(
-        command, workflow_steps.skip, "isdlc workflow skip --reason 'No design choice to make'"
-    )
-    text = "Change the workflow's type, and keep the phases that have passed"
-    command = parsing.add_command(commands, "switch", text)
-    command.add_argument("type", metavar="TYPE", help="as for `start`")
-    command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, workflow_steps.switch, "isdlc workflow switch feature")
-    command = parsing.add_command(commands, "cancel", "End the workflow, and keep its work")
-    text = "one that waits on another branch; default: this branch's"
-    command.add_argument("name", nargs="?", metavar="NAME", help=text)
-    command.add_argument("--reason", metavar="TEXT", help="kept in the record")
-    parsing.handle(command, workflow_steps.cancel, "isdlc workflow cancel")
+@workflow.command(example="change 'Add CSV export'")
+@click.argument("kind", metavar="TYPE")
+@click.argument("text")
+@click.option("--name", help="Of its folder and branch. An unfinished workflow's takes it up.")
+@click.option("--base", default="", metavar="NAME", help="The branch to start from and propose to.")
+def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -> None:
+    """Begin a workflow, on a branch of its own. TYPE is change, quick, fix or feature."""
+    selected = _select_here(call)
+    request, now = editing.clean(text, "request"), steps.now("milliseconds")
+    with steps.changing(selected) as store:
+        local_runs.restore(store.root)
+        run = starting.plan(store, kind, request, name, now, base)
+        is_resumed = run.started_at != now
+        _require_commands(store, run)
+        if store.run_from_record and not store.run_from_record.is_open:
+            # A kill, or a teammate, ended it in its record alone, which is about to be left.
+            store.save_state(store.run_from_record)
+        # The state is written last: after a kill, the same command finishes the job.
+        starting.make_branch(selected.root, run)
+        store = Store(selected)
+        starting.make_folder(store, run)
+        if not is_resumed:
+            changes.note_start(store, run)
+        store.save(run)
+    store = Store(selected)
+    _warn_about_git(store, run)
+    _warn_about_other_runs(store, run)
+    if call.json:
+        current = status.status(selected)
+        output.print_json({"workflow": current and current._asdict(), "resumed": is_resumed})
+        return
+    print(f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'.")
+    if run.branch:
+        print(f"Branch: {run.branch}, from {run.base}" if run.base else f"Branch: {run.branch}")
+    print(f"Folder: {store.definition.folder(run.name)}/")
+    for other in store.runs_elsewhere:
+        print(f"'{other.name}' waits on the branch {other.branch}.")
+    print(_what_next(store, run))
 
 
-def _status(arguments: argparse.Namespace) -> None:
-    selected = select(arguments)
+def _require_commands(store: Store, run: Run) -> None:
+    """Have a model agree on the commands while the code is untouched. A person is only warned."""
+    phases = [gates.phase_of(store, run, key) for key in run.phases]
+    needs_tests = any(phase.runs_tests or phase.reproduces for phase in phases)
+    if not needs_tests or store.definition.settings["workflow.test_command"].strip():
+        return
+    cause = f"this workflow runs the tests, but {gate_commands.NO_COMMAND}"
+    if routine_program() == program.AGENT and not run.events:
+        raise IsdlcError(cause, remedy=instructions.how_to_agree())
+    output.warn(f"{cause}. {gate_commands.SET_COMMAND}")
+
+
+def _warn_about_git(store: Store, run: Run) -> None:
+    root, state, record = store.root, store.layout.state, store.record_path(run.name)
+    if not run.branch:
+        output.warn("this is no git repository, so no branch was made.")
+        return
+    if git.is_tracked(os.path.join(root, state)):
+        output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
+    is_local = local_runs.is_local(root, store.definition.folder(run.name))
+    if not is_local and git.ask(root, "check-ignore", "--", record):
+        output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
+    if git.changed(root, RECEIPT, config.PROJECT_FILE):
+        output.warn(
+            "isdlc's install or settings are not committed yet. To keep them out of the pull"
+            f" request, commit them on {run.base or 'the base branch'}, push that, and merge it"
+            f" into {run.branch}."
+        )
+
+
+def _warn_about_other_runs(store: Store, run: Run) -> None:
+    if beneath := [name for name in pull_request.unmerged_names(store) if name != run.name]:
+        output.warn(
+            f"{run.branch} holds another workflow's unmerged work ({join_truncated(beneath)})."
+            " The pull request will hold it too, as a draft if its gates are unmet."
+        )
+    for other in store.runs_elsewhere:
+        folder = store.definition.folder(other.name)
+        if git.changed(store.root, f":(literal){folder}"):
+            output.warn(
+                f"{folder}/ belongs to {other.branch} and is not committed yet, so it shows here"
+                " too. Keep it out of this branch's commits."
+            )
+
+
+@workflow.command("status")
+def show_status(call: Invocation) -> None:
+    """Show the phase, and what it still needs."""
+    selected = call.project()
     current, store = status.status(selected), Store(selected)
     elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
-    if arguments.json:
+    if call.json:
         output.print_json({"workflow": current and current._asdict(), "other_branches": elsewhere})
         return
     if current:
@@ -104,62 +163,86 @@ def _print_last_run(store: Store) -> None:
         for finding in gates.unmet(findings):
             output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
         if approvable := gates.approvable(findings):
-            print_approvable(status.describe_approval(store, run, approvable))
+            _print_approvable(status.describe_approval(store, run, approvable))
     elif not store.is_kept_by_upstream:
         for run in steps.finished_and_waiting(store):
             print(f"The finished '{run.name}' has changed since you approved it.")
             if approvable := gates.approvable(gates.judge_whole(store, run)):
                 what = status.describe_approval(store, run, approvable)
-                print_approvable(what, gates.approve_command(run))
+                _print_approvable(what, gates.approve_command(run))
 
 
-def _next(arguments: argparse.Namespace) -> None:
-    selected = select(arguments)
+def print_status(current: status.Status) -> None:
+    output.say(status.headline(current))
+    lines = {
+        "Request": one_line(current.description),
+        "Folder": current.folder,
+        "Branch": current.branch,
+        "Completed": ", ".join(current.completed),
+        "Skipped": ", ".join(current.skipped),
+    }
+    for label, value in lines.items():
+        if value:
+            output.say(value, f"  {label}: ")
+    for blocker in current.blocked_by:
+        output.say(blocker, "  Still needed: ")
+    if current.can_approve:
+        _print_approvable(current.can_approve, is_waiting=current.is_waiting)
+    if current.kept_by == "upstream":
+        print("  iSDLC keeps this workflow and judges its gates.")
+
+
+def _print_approvable(
+    what: str, command: str = "isdlc workflow approve", *, is_waiting: bool = False
+) -> None:
+    label = "  Waiting for your approval: " if is_waiting else "  You can approve: "
+    output.advise(f"{what} (`{command}`)", label)
+
+
+@workflow.command("next")
+@click.option("--inline", is_flag=True, help="Add the agent's instructions and brief.")
+@click.option("--client", metavar="NAME", help="With --inline: leave out what it loads itself.")
+@page_option
+def show_next(call: Invocation, inline: bool, client: str | None, page: int | None) -> None:
+    """Say what to do now: the agent, its prompt and the gate."""
+    selected = call.project()
     store = steps.open_store(selected)
     latest = store.run_of_branch()
     if latest and not latest.is_open:
         action, text = "close", instructions.describe_finish(store, latest)
         if unmet := gates.unmet(gates.judge_whole(store, latest)):
             said = f"'{latest.name}' has finished, but these gates no longer hold."
-            action, text = "fix gates", describe_gates(unmet, said)
-        output.report(arguments.json, {"action": action}, text, verbatim=True)
+            action, text = "fix gates", _describe_gates(unmet, said)
+        call.report({"action": action}, text, verbatim=True)
         return
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
-    text = with_sandbox_advice(instructions.describe(step, run, inline=arguments.inline))
-    again = f"{routine_program()} workflow next"
-    if arguments.inline and step.action == instructions.WORK:
-        text = f"{text}\n\n{_agent_text(selected, step, arguments.client)}".rstrip()
-        again += f" --inline --client {arguments.client}" if arguments.client else " --inline"
-    text = paging.shown(arguments, text, again)
+    text = with_sandbox_advice(instructions.describe(step, run, inline=inline))
+    words = ["workflow", "next"]
+    if inline and step.action == instructions.WORK:
+        catalog, reader = freshness.current_catalog(selected), table.find(client or table.DEFAULT)
+        brief, problems = briefing.text_for(selected, catalog, step, reader)
+        output.warn(*problems)
+        text = f"{text}\n\n{brief}".rstrip()
+        words += ["--inline", "--client", client] if client else ["--inline"]
+    text = paged(text, page, words, is_json=call.json)
     gate = step.phase._asdict()
     about = {"action": step.action, "phase": gate.pop("key"), "agent": gate.pop("agent") or None}
     fields = {**about, "prompt": step.prompt, "gate": gate, "text": text}
-    output.report(arguments.json, fields, text, verbatim=True)
+    call.report(fields, text, verbatim=True)
 
 
-def _agent_text(selected: Layout, step: instructions.Step, client_name: str | None) -> str:
-    """Return the instructions and brief of the phase's agent, for `next --inline`."""
-    # Only this form of `next` needs the catalog and the clients, which are slow to import.
-    from isdlc_cache.clients import table
-    from isdlc_cache.sources import freshness
-    from isdlc_cache.work import briefing
-
-    client = table.find(client_name or table.DEFAULT)
-    text, problems = briefing.text_for(selected, freshness.current_catalog(selected), step, client)
-    for problem in problems:
-        output.warn(problem)
-    return text
-
-
-def _check(arguments: argparse.Namespace) -> int:
-    selected = select_here(arguments)
+@workflow.command(example="csv-export")
+@_name_argument
+def check(call: Invocation, name: str | None) -> int:
+    """Judge the gates, and change nothing. With NAME, judge a whole committed record, as in CI."""
+    selected = _select_here(call)
     store = steps.open_store(selected)
-    run = _run_to_check(store, arguments.name)
-    selected = member_of(run, selected)
-    is_whole = arguments.name is not None or not run.is_open
+    run = _run_to_check(store, name)
+    selected = _member_of(run, selected)
+    is_whole = name is not None or not run.is_open
     judge = gates.judge_whole if is_whole else gates.judge_step
-    findings = judge(store, run, shell_for(selected))
+    findings = judge(store, run, _shell_for(selected))
     unmet = gates.unmet(findings)
     subject = f"'{run.name}'" if is_whole else run.phase
     verdict = f"{len(unmet)} unmet in {subject}." if unmet else f"Every gate of {subject} holds."
@@ -168,7 +251,7 @@ def _check(arguments: argparse.Namespace) -> int:
         "holds": not unmet,
         "gates": [finding._asdict() for finding in findings],
     }
-    output.report(arguments.json, fields, describe_gates(findings, f"{verdict} {_UNJUDGED}"))
+    call.report(fields, _describe_gates(findings, f"{verdict} {_UNJUDGED}"))
     return 1 if unmet else 0
 
 
@@ -179,3 +262,320 @@ def _run_to_check(store: Store, name: str | None) -> Run:
             raise IsdlcError("no workflow is in progress", remedy=remedy)
         return steps.require_latest(store)
     return steps.find_named(store, name)
+
+
+@workflow.command()
+@click.option("--back", is_flag=False, flag_value="", metavar="[PHASE]", help="Send the work back.")
+@click.option("--reason", help="With --back: what must be redone.")
+def advance(call: Invocation, back: str | None, reason: str | None) -> int:
+    """Pass the phase if its gate holds."""
+    selected = _select_here(call)
+    if (back is None) != (reason is None):
+        remedy = "Give both, as in --back --reason 'WHAT MUST BE REDONE', or neither."
+        raise IsdlcError("--back needs a reason, and --reason goes with --back", remedy=remedy)
+    if back is not None:
+        run = steps.send_back(selected, back, _clean(reason))
+        lines = [f"Sent the work back to {run.phase}.", _what_next(Store(selected), run)]
+        _report(call, selected, lines)
+        return 0
+    before, run, findings = steps.advance(selected, _shell_for(selected))
+    unmet, store = gates.unmet(findings), Store(selected)
+    if before.is_finished and unmet:
+        lines = [f"'{run.name}' has finished, but these gates no longer hold."]
+    elif before.is_finished:
+        lines = ["Wrote the last steps into the record again.", _what_next(store, run)]
+    elif not unmet:
+        lines = [f"Passed {before.phase}.", _what_next(store, run)]
+    elif run == before:
+        lines = [f"{run.phase} waits for the user's approval."]
+    else:
+        attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
+        said = f"{run.phase} did not pass ({attempts})."
+        if engine.is_out_of_attempts(run, store.definition.max_attempts):
+            said += " The gate is now stopped until the user approves more, skips it or cancels."
+        lines = [said]
+    text = _describe_gates(findings, "\n".join(lines))
+    judged = [finding._asdict() for finding in findings]
+    _report(call, selected, [text], passed=not unmet, gates=judged)
+    return 1 if unmet else 0
+
+
+@workflow.command()
+@_name_argument
+@_reason_option
+def approve(call: Invocation, name: str | None, reason: str | None) -> None:
+    """Approve what `status` says is waiting for you. NAME is a finished workflow."""
+    selected = call.project()
+    run, granted = steps.approve(selected, _clean(reason), name)
+    verb = "Allowed" if granted.gate == gates.ATTEMPTS else "Approved"
+    what = status.describe_approval(Store(selected), run, granted)
+    _report(call, selected, [f"{verb} {what}."])
+
+
+@workflow.command(example="--reason 'No design choice to make'")
+@click.option("--reason", required=True, help="Kept in the record.")
+def skip(call: Invocation, reason: str) -> None:
+    """Go on without this phase."""
+    selected = call.project()
+    run = steps.skip(selected, _clean(reason))
+    lines = [f"Skipped {run.events[-1].phase}.", _what_next(Store(selected), run)]
+    _report(call, selected, lines)
+
+
+@workflow.command(example="feature")
+@click.argument("kind", metavar="TYPE")
+@_reason_option
+def switch(call: Invocation, kind: str, reason: str | None) -> None:
+    """Change the workflow's type, and keep the phases that have passed."""
+    selected = call.project()
+    run = steps.switch(selected, kind, _clean(reason))
+    lines = [f"'{run.name}' is now a {run.type} workflow."]
+    if run.completed:
+        lines.append(f"Kept: {', '.join(run.completed)}")
+    dropped = [key for key in run.outcomes if key not in run.phases]
+    if dropped:
+        lines.append(f"Passed earlier, and not needed now: {', '.join(dropped)}")
+    if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
+        lines.append(f"To do: {', '.join(remaining)}")
+    _report(call, selected, [*lines, _what_next(Store(selected), run)])
+
+
+@workflow.command()
+@_name_argument
+@_reason_option
+def cancel(call: Invocation, name: str | None, reason: str | None) -> None:
+    """End the workflow, and keep its work. NAME is one that waits on another branch."""
+    selected = call.project()
+    run = steps.cancel(selected, _clean(reason), name)
+    _report(call, selected, [f"Cancelled '{run.name}'. Its branch and files are kept."])
+
+
+def request_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags that `workflow submit` and `session close` share."""
+    options = (
+        click.option("--title", help="Default: the goal, or the workflow's request."),
+        click.option("--body-file", metavar="FILE", help="A summary; - reads standard input."),
+        click.option("--base", default="", metavar="NAME", help="The branch to propose to."),
+        click.option("--draft", is_flag=True, help="Open the pull request as a draft."),
+        click.option("--no-pr", is_flag=True, help="Push nothing and open nothing."),
+        click.option("--no-commit", is_flag=True, help="Leave a goal's archive uncommitted."),
+        click.option("--retry", is_flag=True, help="Only try a waiting pull request again."),
+        click.option("--dry-run", is_flag=True, help="Show it and change nothing."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@workflow.command(example="--title 'Add CSV export' --body-file -")
+@request_options
+def submit(call: Invocation, **options: Any) -> None:
+    """Judge the gates again, push, and open or update the pull request."""
+    propose(call, closes_goal=False, **options)
+
+
+def propose(
+    call: Invocation,
+    closes_goal: bool,
+    title: str | None,
+    body_file: str | None,
+    no_commit: bool,
+    **flags: Any,
+) -> None:
+    """Open or update the pull request, after closing the goal if asked to."""
+    root = call.root
+    options = closing.Options(
+        commit=not no_commit,
+        title="" if title is None else description.checked_title(title),
+        body="" if body_file is None else _read_body(root, body_file),
+        **flags,
+    )
+    act = closing.close if closes_goal else closing.propose
+    result = act(root, options, partial(_judge, root, call.folder, options))
+    request = result.pull_request
+    _warn_about(root, result, options)
+    # A goal can be closed where there is no GitHub, but a submit has no other job.
+    is_only_job = not (closes_goal or options.no_pr or options.dry_run)
+    is_undone = is_only_job and request.status == "skipped"
+    if call.json:
+        output.print_json({**asdict(result), "dry_run": options.dry_run})
+    elif not is_undone:
+        _print_result(root, result, options)
+    failure = request.reason if is_undone or request.status == "failed" else result.commit_error
+    if failure:
+        again = "isdlc session close" if closes_goal else "isdlc workflow submit"
+        if options.retry:
+            again += " --retry"
+        raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
+
+
+def _judge(root: str, folder: str, options: closing.Options, base: str) -> closing.Judgement:
+    if not options.dry_run:
+        local_runs.restore(root)
+    store = Store(paths.select(root, folder))
+    # One shell for each member of a monorepo, so that its tests run once.
+    shells: dict[str, gates.Runner] = {}
+
+    def runner_for(run: Run) -> gates.Runner | None:
+        member = _member_of(run, store.layout)
+        if not options.no_pr and member.member not in shells:
+            shells[member.member] = _shell_for(member)
+        return shells.get(member.member)
+
+    return pull_request.judge(store, runner_for, base)
+
+
+def _print_result(root: str, result: closing.CloseResult, options: closing.Options) -> None:
+    request = result.pull_request
+    if result.archived:
+        verb = "Would archive" if options.dry_run else "Archived"
+        output.say(f"{verb} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
+    if result.committed:
+        print("Would commit the archive." if options.dry_run else "Committed the archive.")
+    if request.status == "exists":
+        output.say(
+            _describe_update(request, is_held_back=bool(result.unmet_gates) or options.draft)
+        )
+    elif options.dry_run and request.body:
+        _print_preview(root, request, is_written=bool(options.body))
+    else:
+        output.say(_describe(request))
+
+
+def _read_body(root: str, path: str) -> str:
+    if path == "-":
+        # One byte more than any body within the limit can have.
+        data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
+        return description.checked_body(files.decode(data, "standard input"), "standard input")
+    text = Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
+    return description.checked_body(text, path)
+
+
+def _warn_about(root: str, result: closing.CloseResult, options: closing.Options) -> None:
+    request = result.pull_request
+    for line in result.unmet_gates:
+        output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
+    if result.uncommitted and not options.no_pr:
+        names = join_truncated(result.uncommitted)
+        output.warn(f"the pull request will not have this uncommitted work: {names}.")
+    if request.unpushed_base_commits:
+        commits = output.count(request.unpushed_base_commits, "commit")
+        output.warn(f"the pull request also has {commits} of {request.base}, until you push that.")
+    if request.status == "exists" and (options.title or options.body or options.base):
+        output.warn("an open request keeps its own --title, --body-file and --base.")
+    elif options.body and request.status in ("planned", "created"):
+        _warn_about_template(root, options.body)
+
+
+def _warn_about_template(root: str, body: str) -> None:
+    with suppress(IsdlcError):
+        path = description.find(root)
+        if not description.is_followed(description.read(path), body):
+            output.warn(f"the body has none of the headings of the template, {path}.")
+
+
+def _describe(request: Submission) -> str:
+    if request.status == "created":
+        note = " as a draft" if request.draft else ""
+        return f"Pushed {request.branch} and opened {request.url}{note}"
+    if request.status == "skipped":
+        return f"No pull request: {request.reason}"
+    return f"{request.url} is not up to date." if request.url else "No pull request was made."
+
+
+def _describe_update(request: Submission, *, is_held_back: bool) -> str:
+    lines = [f"{'Pushed' if request.pushed else 'Would push'} {request.branch} to {request.url}"]
+    if request.gates_updated:
+        lines.append(f"{'Updated' if request.pushed else 'Would update'} its table of gates.")
+    if request.made_draft:
+        lines.append("It is now a draft." if request.pushed else "It would become a draft.")
+    elif request.draft and not is_held_back:
+        lines.append(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
+    return "\n".join(lines)
+
+
+def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
+    kind = "a draft pull request" if request.draft else "a pull request"
+    if request.status == "planned":
+        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
+    else:
+        output.say(f"{_describe(request)}\nOtherwise it would open {kind}:")
+    print(f"\n# {request.title}\n\n{request.body.rstrip()}")
+    if is_written:
+        return
+    output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
+    with suppress(IsdlcError):
+        if path := description.find(root):
+            output.say(f"The body should be this template, filled in: {path}")
+
+
+def _what_next(store: Store, run: Run) -> str:
+    """Give a model its whole next step, which saves it a command. Give a person one line."""
+    commit = instructions.what_to_commit(store, run)
+    if routine_program() != program.AGENT:
+        step = f"Next is {run.phase}: `isdlc workflow next` says what to do."
+        if not run.is_open:
+            step = f"'{run.name}' is finished. `isdlc workflow submit` opens its pull request."
+        return program.in_remedies(f"{commit} {step}".strip())
+    if run.is_open:
+        step = instructions.describe(instructions.next_step(store, run), run)
+    else:
+        step = instructions.describe_finish(store, run)
+    return with_sandbox_advice(f"{commit}\n\n{step}".strip())
+
+
+def _report(call: Invocation, at: Layout, lines: list[str], **more: object) -> None:
+    if not call.json:
+        print("\n".join(lines))
+        return
+    current = status.status(at)
+    output.print_json({"workflow": current and current._asdict(), **more})
+
+
+def _clean(reason: str | None) -> str:
+    return "" if reason is None else one_line(editing.clean(reason, "reason"))
+
+
+def _select_here(call: Invocation) -> Layout:
+    """Select the project, but refuse `-C` into another: permission rules cover only this one."""
+    selected = call.project()
+    here = selected.root
+    with suppress(IsdlcError):
+        here = find_project()
+    if here != selected.root:
+        cause = "-C leads from this project into another, whose commands would run"
+        raise IsdlcError(cause, path=selected.root, remedy="Run it from that folder.")
+    return selected
+
+
+def _member_of(run: Run, selected: Layout) -> Layout:
+    """Return the monorepo project whose tests judge this run."""
+    if run.project:
+        selected = paths.select(selected.root, member=run.project)
+    if selected.problem:
+        raise selected.problem
+    return selected
+
+
+def _shell_for(selected: Layout) -> gates.Runner:
+    return Shell(selected, _write)
+
+
+def _describe_gates(findings: list[Finding], verdict: str) -> str:
+    lines, phase = [], None
+    for finding in findings:
+        if finding.phase != phase:
+            phase = finding.phase
+            lines.append(phase)
+        mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
+        line = f"  {mark:5} {finding.gate:8} {finding.evidence}"
+        remedy = program.in_remedies(finding.remedy)
+        lines.append(f"{line}. {remedy}" if remedy else line)
+    return "\n".join([*lines, verdict])
+
+
+def _write(data: bytes) -> None:
+    # A reader that has left must not stall the tests on a full pipe.
+    with suppress(OSError):
+        sys.stderr.buffer.write(data)
+        sys.stderr.buffer.flush()

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.cli import main, output
+from isdlc_cache.cli import output, parsing
 from tests.support.machine import write
 from tests.support.projects import SETTINGS, markdown
 
@@ -76,7 +76,7 @@ def test_output_fits_a_narrow_terminal(machine, mini):
 
 def test_help_lists_every_command_but_the_two_for_old_scripts(machine):
     listed = set(re.findall(r"(?m)^  ([a-z-]+)  ", machine.isdlc("--help").stdout))
-    assert set(main.COMMANDS) - listed == {"hook-activate", "hook-deactivate"}
+    assert set(parsing.COMMANDS) - listed == {"hook-activate", "hook-deactivate"}
 
 
 @given(words=st.lists(st.sampled_from(["a", "word", "longer-word,", "`isdlc config get x`."])))

@@ -1,29 +1,27 @@
-import argparse
 import shlex
 
+import click
 import pytest
 
-from isdlc_cache.cli import main, parsing
+from isdlc_cache.cli import parsing
 
 
-def parsers(parser):
-    yield parser
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for listed in action._choices_actions:
-                yield from parsers(action.choices[listed.dest])
+def commands(command, path):
+    yield command, path
+    for name, child in getattr(command, "commands", {}).items():
+        if not child.hidden:
+            yield from commands(child, [*path, name])
 
 
-@pytest.mark.parametrize("name", main.COMMANDS)
-def test_every_command_has_an_example_that_parses(name):
-    top = parsing.new_parser("")
-    command = parsing.add_command(parsing.subcommands(top), name, "")
-    main.register(name, command)
-    for parser in parsers(command):
-        example = parser.format_help().partition("example:\n")[2].strip()
-        assert example.startswith(parser.prog)
-        assert parsing.parse(top, shlex.split(example)[1:], name).handler
+def test_every_command_has_an_example_that_parses():
+    for name in parsing.COMMANDS:
+        for command, path in commands(parsing.load(name), [name]):
+            words = shlex.split(command.example)
+            while isinstance(command, click.Group) and words:
+                command = command.commands[words.pop(0)]
+            assert not command.make_context("", words, obj=parsing.Invocation([])).args, path
 
 
-def test_wrong_usage_exits_two(machine):
-    assert "invalid choice" in machine.isdlc("nope", status=2).stderr
+@pytest.mark.parametrize("line", ["nope", "cache", "cache status --che", "workflow -- approve"])
+def test_wrong_usage_exits_two(machine, line):
+    assert machine.isdlc(*line.split(), status=2).stderr
