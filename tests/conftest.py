@@ -96,7 +96,7 @@ def mini(project):
 @pytest.fixture
 def installed(machine, mini):
     """The miniature after `isdlc init`."""
-    machine.isdlc("init")
+    machine.install()
     return mini
 
 

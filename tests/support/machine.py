@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import warm
+from tests.support import templates, warm
 
 IN_CI = bool(os.environ.get("CI"))
 WINDOWS = sys.platform == "win32"
@@ -34,6 +34,7 @@ _BASICS = (
 # Windows cannot start a program without these.
 _SYSTEM = {name: os.environ.get(name, "") for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT")}
 _run_new_process = functools.partial(subprocess.run, capture_output=True)
+_find_tool = functools.cache(functools.partial(shutil.which, path=_OUTER_PATH))
 
 
 def missing(what):
@@ -80,6 +81,7 @@ def _folder_of(pid):
 
 class Machine:
     def __init__(self, folder):
+        self.folder = folder
         self.home = folder / "home"
         self.project = folder / "My Project (ü)"
         self.bin = folder / "bin"
@@ -117,12 +119,12 @@ class Machine:
             "WIN_PD_OVERRIDE_LOCAL_APPDATA": str(self.home / ".config"),
         }
         self.env["PATH"] += os.pathsep + os.path.join(_SYSTEM["SYSTEMROOT"], "System32")
-        if shutil.which("git.exe", path=_OUTER_PATH):
+        if _find_tool("git.exe"):
             self.use_tool("git")
 
     def use_tool(self, name):
         """Put a real program, such as `node`, on this machine's PATH."""
-        program = shutil.which(name + _EXE, path=_OUTER_PATH) or missing(name)
+        program = _find_tool(name + _EXE) or missing(name)
         if WINDOWS:
             # A link needs a privilege there, and would part the program from its libraries.
             self.env["PATH"] += os.pathsep + os.path.dirname(program)
@@ -131,13 +133,13 @@ class Machine:
 
     def use_git(self):
         """Under Wine there is git.exe only on request, since it takes minutes to build."""
-        if WINDOWS and not shutil.which("git.exe", path=_OUTER_PATH):
+        if WINDOWS and not _find_tool("git.exe"):
             missing("scripts/test-windows --with-git")
 
     def use_shell(self):
         """On Windows, find the `sh` of Git for Windows. Wine cannot run it."""
         if WINDOWS:
-            if not shutil.which("sh.exe", path=_OUTER_PATH):
+            if not _find_tool("sh.exe"):
                 missing("the sh of Git for Windows")
             self.use_tool("sh")
             os.environ["PATH"] = self.env["PATH"]
@@ -159,6 +161,16 @@ class Machine:
         if self.wrapper or not warm.can_run(self.env | (options.get("env") or {})):
             return self.run(ISDLC, *arguments, **options)
         return self._run(warm.run, (ISDLC, *arguments), **options)
+
+    def install(self, *options):
+        """Leave the project as `isdlc init` would, for a test that is not about `init`."""
+        if WINDOWS:
+            self.isdlc("init", *options)
+            return
+        key = (options, *self.env)
+        if templates.copy_or_make(self.folder, key, lambda: self.isdlc("init", *options)):
+            # The stored results name the place and the times of the files that they came from.
+            self.isdlc("cache", "rebuild")
 
     def _run(self, runner, command, cwd=None, env=None, stdin="", status=0, timeout=120, **more):
         result = runner(

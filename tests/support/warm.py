@@ -27,7 +27,11 @@ _SERVER_ENV = {"LANG": "C.UTF-8"}
 # Python reads these variables only as it starts.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks")
-_LIBRARIES = ("markdown_it", "tomlkit", "wcmatch.glob", "yaml")
+# The source imports these only where it needs them.
+_LIBRARIES = """
+    click filelock importlib.metadata importlib.resources.readers markdown_it msgspec platformdirs
+    rich.console rich.table tomlkit tomllib wcmatch.glob yaml
+"""
 
 # A server's forks share its hash seed. Two take turns, so that output which depends on the order
 # of a set still differs from one command to the next.
@@ -115,7 +119,7 @@ def _serve(requests):
 
 
 def _import_everything():
-    names = list(_LIBRARIES)
+    names = _LIBRARIES.split()
     for package in _PACKAGES:
         modules = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
         names += [module.name for module in modules if not module.name.endswith("__main__")]
