@@ -13,7 +13,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.work.goals import messages, snapshot
+from isdlc_cache.work.goals import reminders
 from isdlc_hooks import instructions, notices
 from isdlc_hooks.hook import Hook
 
@@ -171,14 +171,14 @@ def _pack(hook: Hook, event: Start, selected: Layout) -> tuple[_StartupContext, 
 
 def _goal_status(hook: Hook, already_sent: list[str], used: int) -> Reply:
     """Describe the goal. `used` is the length of the other text in the same hook's output."""
-    current = snapshot.current(hook.workspace)
+    current = reminders.current(hook.workspace)
     earlier = markers.identifiers(already_sent).get(markers.GOAL, [])
     if current.purpose:
-        text = escape_markers(messages.for_model(current, hook.cli, messages.ROOM - used))
+        text = escape_markers(reminders.for_model(current, hook.cli, reminders.ROOM - used))
         status = markers.tag(markers.GOAL, text, earlier)
-        return Reply(status=status, notices=[messages.for_user(current)])
+        return Reply(status=status, notices=[reminders.for_user(current)])
     if earlier:
-        return Reply(status=markers.tag(markers.GOAL, messages.CLOSED, earlier))
+        return Reply(status=markers.tag(markers.GOAL, reminders.CLOSED, earlier))
     return Reply()
 
 

@@ -117,12 +117,12 @@ def path(root: str) -> str:
     drive, folders = os.path.splitdrive(os.path.realpath(root))
     # This is how Git Bash spells a drive: `C:\work` is `/c/work`.
     place = f"{drive.removesuffix(':').lower()}{folders}".lstrip("\\/")
-    return os.path.join(_state_folder(), "projects", place, ".interpreter")
+    return os.path.join(state_folder(), "projects", place, ".interpreter")
 
 
 def finder() -> str:
     """Return the script with which Claude Code's hooks find a project from a subfolder."""
-    return os.path.join(_state_folder(), FINDER)
+    return os.path.join(state_folder(), FINDER)
 
 
 def fallback_paths(root: str) -> list[str]:
@@ -180,7 +180,7 @@ def save_if_missing(root: str) -> None:
     # Only the user, by running `init` or `update`, may choose an installation in the project.
     if not read(path(root)) and not paths_inside(root, values(record())):
         with contextlib.suppress(OSError, IsdlcError):
-            _write(path(root), record(), _state_folder())
+            _write(path(root), record(), state_folder())
             _write_finder()
 
 
@@ -189,9 +189,9 @@ def remove(root: str) -> None:
     with contextlib.suppress(OSError):
         files.remove(path(root))
         os.removedirs(os.path.dirname(path(root)))
-        if not os.path.exists(os.path.join(_state_folder(), "projects")):
+        if not os.path.exists(os.path.join(state_folder(), "projects")):
             # That was this user's last install.
-            files.remove(os.path.join(_state_folder(), "interpreter"))
+            files.remove(os.path.join(state_folder(), "interpreter"))
             files.remove(finder())
 
 
@@ -200,14 +200,14 @@ def _save_in_home(root: str) -> bool:
     if os.name != "nt" and not os.environ.get("HOME"):
         return False
     try:
-        _write(path(root), record(), _state_folder())
+        _write(path(root), record(), state_folder())
         _write_finder()
     except (OSError, IsdlcError):
         return False
     if not paths_inside(root, values(record())):
         # This one serves a project that has no record, such as a fresh clone.
         with contextlib.suppress(OSError, IsdlcError):
-            _write(os.path.join(_state_folder(), "interpreter"), record(), _state_folder())
+            _write(os.path.join(state_folder(), "interpreter"), record(), state_folder())
     return True
 
 
@@ -223,14 +223,14 @@ def _remove_fallbacks(root: str) -> None:
 
 def _write_finder() -> None:
     script = files.read_text(os.path.join(_scripts(), FINDER))
-    _write(finder(), script.encode(), _state_folder())
+    _write(finder(), script.encode(), state_folder())
 
 
 def _scripts() -> str:
     return os.path.join(home_of("isdlc_hooks"), "isdlc_hooks")
 
 
-def _state_folder() -> str:
+def state_folder() -> str:
     return os.path.join(os.path.expanduser("~"), STATE_FOLDER)
 
 

@@ -1,12 +1,10 @@
 """Finds a goal file's headings, sections and tasks, and keeps typed text from reading as them.
 
-Only CommonMark's blocks are parsed, in linear time, since goal text is passed on as it was written.
+Only CommonMark's blocks are parsed, since goal text is passed on as it was written.
 HTML other than a closed comment is text, so that a note which begins with `<pre>` hides nothing.
 """
 
 import re
-from bisect import bisect_right
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,11 +25,8 @@ _NO_CONTENT = ("heading_open", "hr", "html_block")
 _NOTE_TITLES = ("[SYNC]", "[CHECKPOINT]")
 # Stored files rely on exactly this set: a change to it would change how they read back.
 _STRUCTURE = r"\\*(?:#|---|```|~~~|<{7}|>{7}|(?:[-*+]|\d+[.)])[ \t]+\[.\]|\[[^\]\n]*\][^\S\n]*$)"
-# Deeper markers are text. At its own limit the parser would drop the rest of the file.
-_MAX_LEVEL = 40
-_MAX_LAZY_LINES = 20
-_INTERRUPTS = ["paragraph", "reference", "blockquote"]
-_INLINE_MARK = re.compile(r"\\.|`+|<!--")
+# An escaped character and a code span come first, since no comment begins inside them.
+_COMMENT = re.compile(r"(?s)\\.|(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|(?P<comment><!(?=--).*?-->)")
 
 
 @dataclass(frozen=True)
@@ -70,7 +65,7 @@ class Document:
         self.text = text
         self.lines = text.split("\n")
         # Text copied from a page has no-break spaces after its markers.
-        self._tokens = _parse(text.replace("\xa0", " "))
+        self._tokens = _PARSER.parse(text.replace("\xa0", " "), {"last_end": text.rfind("-->")})
 
     @cached_property
     def visible(self) -> list[str]:
@@ -79,24 +74,20 @@ class Document:
         for token in self._tokens:
             if token.type in ("inline", "html_block"):
                 span = _lines_of(token)
-                source = "\n".join(lines[span.start : span.stop])
-                shown = _without_comments(source, has_code=token.type == "inline")
+                shown = _without_comments("\n".join(lines[span.start : span.stop]))
                 lines[span.start : span.stop] = shown.split("\n")
         return [line.rstrip() for line in lines]
 
     @cached_property
     def rules(self) -> set[int]:
         """Return the indexes of the `---` separators. Any that a user typed were escaped."""
-        in_code: set[int] = set()
-        for token in self._tokens:
-            if token.type == "fence":
-                in_code.update(_lines_of(token))
-        return {index for index, line in enumerate(self.visible) if _DASHES.match(line)} - in_code
+        dashes = {index for index, line in enumerate(self.visible) if _DASHES.match(line)}
+        return dashes - self._lines_in("fence")
 
     @cached_property
     def breaks(self) -> set[int]:
         """Return the indexes of all thematic breaks, `***` and `___` too."""
-        return {_lines_of(token).start for token in self._tokens if token.type == "hr"}
+        return self._lines_in("hr")
 
     @cached_property
     def headings(self) -> list[Heading]:
@@ -122,11 +113,7 @@ class Document:
 
     @cached_property
     def note_lines(self) -> set[int]:
-        lines: set[int] = set()
-        for section in self.sections:
-            if section.is_note:
-                lines.update(section.lines)
-        return lines
+        return set().union(*(section.lines for section in self.sections if section.is_note))
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -153,6 +140,9 @@ class Document:
         if last.content.count("\n") + 2 == len(_lines_of(last)) and is_whole:
             return self.text
         return self.text.rstrip("\n") + f"\n{last.markup}\n"
+
+    def _lines_in(self, kind: str) -> set[int]:
+        return set().union(*(_lines_of(token) for token in self._tokens if token.type == kind))
 
     def _is_real_heading(self, index: int) -> bool:
         """Tell a real heading from text that happens to stand right above a separator."""
@@ -211,64 +201,20 @@ def unescape(text: str) -> str:
     return re.sub(r"<\\(?=\\*!--)", "<", text)
 
 
-def _parse(text: str) -> list[Token]:
-    parser = MarkdownIt("commonmark", {"maxNesting": 2 * _MAX_LEVEL})
-    parser.disable(["inline", "text_join", "reference"])
-    parser.block.ruler.at("list", _list, {"alt": _INTERRUPTS})
-    parser.block.ruler.at("blockquote", _quote, {"alt": [*_INTERRUPTS, "list"]})
-    parser.block.ruler.at("html_block", _comment, {"alt": _INTERRUPTS})
-    return parser.parse(text, {"last_comment_end": text.rfind("-->")})
+def _comment_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Let only a closed comment open an HTML block. Any other tag just ends a paragraph."""
+    position = state.bMarks[start] + state.tShift[start]
+    may_match = silent
+    if state.src.startswith("<!--", position):
+        may_match = position < state.env["last_end"]
+    return may_match and rules_block.html_block(state, start, end, silent)
 
 
-def _without_comments(text: str, *, has_code: bool = True) -> str:
-    """Remove a block's HTML comments, but keep their line ends and anything in a code span."""
-    last_end = text.rfind("-->")
-    if last_end < 0:
-        return text
-    backticks = defaultdict(list)
-    for run in re.finditer("`+", text if has_code else ""):
-        backticks[len(run[0])].append(run.end())
-    kept, start, position = [], 0, 0
-    while mark := _INLINE_MARK.search(text, position, last_end + 2):
-        position = mark.end()
-        if mark[0] == "<!--":
-            position = text.index("-->", mark.start() + 2) + 3
-            kept += [text[start : mark.start()], "\n" * text.count("\n", mark.start(), position)]
-            start = position
-        elif mark[0].startswith("`"):
-            ends = backticks[len(mark[0])]
-            closing = bisect_right(ends, position)
-            if closing < len(ends):
-                position = ends[closing]
-    return "".join([*kept, text[start:]])
+def _without_comments(text: str) -> str:
+    """Remove a block's HTML comments, but keep their line ends."""
+    return _COMMENT.sub(lambda m: "\n" * m[0].count("\n") if m["comment"] else m[0], text)
 
 
-def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if state.level >= _MAX_LEVEL and not silent:
-        return False
-    return rules_block.list_block(state, start, end, silent)
-
-
-def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if silent or not _begins_with(state, start, ">"):
-        return rules_block.blockquote(state, start, end, True)
-    if state.level >= _MAX_LEVEL:
-        return False
-    # The rule looks ahead over unmarked lines, and would do so again for each quote among them.
-    unmarked = start
-    while unmarked < end and _begins_with(state, unmarked, ">"):
-        unmarked += 1
-    return rules_block.blockquote(state, start, min(end, unmarked + _MAX_LAZY_LINES), False)
-
-
-def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    is_closed = state.bMarks[start] < state.env["last_comment_end"]
-    is_comment = _begins_with(state, start, "<!--")
-    if is_comment and is_closed:
-        return rules_block.html_block(state, start, end, silent)
-    # A tag such as `</details>` opens no block here, but it still ends the paragraph above.
-    return silent and not is_comment and rules_block.html_block(state, start, end, silent)
-
-
-def _begins_with(state: StateBlock, line: int, mark: str) -> bool:
-    return state.src.startswith(mark, state.bMarks[line] + state.tShift[line])
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 100})
+_PARSER.disable(["inline", "text_join", "reference"])
+_PARSER.block.ruler.at("html_block", _comment_block, {"alt": ["paragraph", "blockquote"]})

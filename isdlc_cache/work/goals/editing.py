@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.text import clip, one_line
-from isdlc_cache.work.goals import goal, snapshot, state, storage
+from isdlc_cache.work.goals import goal, reminders, storage
 from isdlc_cache.work.goals.document import BOX, Document, Section, Task, escape, join
 from isdlc_cache.work.goals.goal import NO_PURPOSE, Goal, PurposeFile, means_none
 from isdlc_cache.work.goals.storage import ACTIVE, CLOSED, CLOSED_DECISIONS, DECISIONS, PURPOSE
@@ -38,7 +38,7 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
     with storage.lock(root):
         storage.hide_from_git(root)
         yield Goal(root, must_be_open=must_be_open)
-    snapshot.refresh(root)
+    reminders.refresh(root)
 
 
 def clean(text: str, what: str) -> str:
@@ -75,11 +75,9 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             if name not in present:
                 goal.save(root, name, title)
         _write_purpose(root, purpose)
-        decided = [state.fingerprint(decision) for decision in Goal(root).listed_decisions()]
-        state.activate(
-            root, purpose, goal_file=True, conversation=conversation, earlier_decisions=decided
-        )
-        state.update(root, earlier_files=" ".join(present))
+        decided = " ".join(map(storage.fingerprint, Goal(root).listed_decisions()))
+        found = {"earlier_decisions": decided, "earlier_files": " ".join(present)}
+        _remind_of(root, purpose, goal_file=True, opened_in=conversation, **found)
     return earlier
 
 
@@ -103,11 +101,8 @@ def finish_task(root: str, text: str) -> str:
 
 def add_note(root: str, text: str, *, is_decision: bool) -> None:
     text = escape(clean(text, "note"))
-    now = time.strftime("%Y-%m-%d %H:%M")
-    if is_decision:
-        name, heading = DECISIONS, f"## {now}"
-    else:
-        name, heading = ACTIVE, f"## [SYNC] {now}"
+    name, mark = (DECISIONS, "") if is_decision else (ACTIVE, "[SYNC] ")
+    heading = f"## {mark}{time.strftime('%Y-%m-%d %H:%M')}"
     with changing(root) as current:
         _ensure_purpose_is_written(current)
         goal.save(root, name, join(_appendable(root, name), heading, text))
@@ -116,8 +111,8 @@ def add_note(root: str, text: str, *, is_decision: bool) -> None:
 def set_active(root: str, *, active: bool, conversation: str = "") -> str:
     with changing(root) as current:
         if not current.state:
-            state.activate(root, current.purpose, goal_file=True)
-        state.update(root, active=active, completed="", opened_in=conversation)
+            _remind_of(root, current.purpose, goal_file=True)
+        goal.save_state(root, active=active, completed="", opened_in=conversation)
     return current.purpose
 
 
@@ -127,8 +122,18 @@ def activate(root: str, purpose: str, *, conversation: str = "") -> str:
     with storage.lock(root):
         storage.hide_from_git(root)
         is_written = PurposeFile(goal.read(root, PURPOSE)).purpose == purpose
-        state.activate(root, purpose, goal_file=is_written, conversation=conversation)
+        _remind_of(root, purpose, goal_file=is_written, opened_in=conversation)
     return purpose
+
+
+def deactivate(root: str) -> None:
+    storage.remove(root, os.path.join(root, storage.STATE))
+
+
+def _remind_of(root: str, purpose: str, **fields: str | bool) -> None:
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    first = {"version": goal.STATE_FORMAT, "soul_purpose": purpose, "started_at": now}
+    goal.save_state(root, is_new=True, active=True, **first, **fields)
 
 
 def _ensure_purpose_is_written(current: Goal) -> None:
@@ -185,7 +190,7 @@ def archive(current: Goal) -> None:
     The copies are written first and the purpose goes last, so an interruption loses nothing.
     """
     root = current.root
-    earlier_files = current.state.earlier_files if current.state else []
+    earlier_files = current.state.earlier_files.split() if current.state else []
     if current.purpose:
         _ensure_purpose_is_written(current)
         emptied, purpose = PurposeFile(goal.read(root, PURPOSE)).without_purpose()
@@ -204,7 +209,7 @@ def archive(current: Goal) -> None:
         is_empty = goal.read(root, name).replace(NO_PURPOSE, "").split() == title.split()
         if is_empty and name not in earlier_files:
             files.remove(goal.path_of(root, name))
-    state.deactivate(root)
+    deactivate(root)
 
 
 def _archive_name(current: Goal, content: str) -> str:
@@ -213,10 +218,10 @@ def _archive_name(current: Goal, content: str) -> str:
         return current.state.closing
     now = time.strftime("%Y-%m-%d-%H%M%S", time.gmtime())
     words = re.findall(r"[a-z0-9]+", current.purpose.lower()[:40])
-    name = "-".join([now, *words, state.fingerprint(content)]) + ".md"
+    name = "-".join([now, *words, storage.fingerprint(content)]) + ".md"
     if not current.state:
-        state.activate(current.root, current.purpose, goal_file=True)
-    state.update(current.root, closing=name)
+        _remind_of(current.root, current.purpose, goal_file=True)
+    goal.save_state(current.root, closing=name)
     return name
 
 
@@ -245,10 +250,7 @@ def _take_work(active: Document) -> tuple[str, str]:
         last = max(index for index in task.lines if active.lines[index].strip())
         in_tasks.update(range(task.lines.start, last + 1))
     tasks = "\n".join(active.lines[index] for index in sorted(in_tasks - active.note_lines))
-    notes = []
-    for section in active.sections:
-        if section.is_note:
-            notes.append(_demoted(active, section))
+    notes = [_demoted(active, section) for section in active.sections if section.is_note]
     kept = _without(active, in_tasks | active.note_lines)
     if not any(section.heading.title.lower() in _TASK_SECTIONS for section in active.sections):
         # A goal with tasks has added this heading, and one without must leave the same text.
@@ -266,6 +268,5 @@ def _demoted(active: Document, section: Section) -> str:
     heading = active.lines[section.lines.start].strip()
     if not heading.startswith("##"):
         heading = f"## {section.heading.title}"
-    return "\n".join(
-        [f"#{heading}", *active.lines[section.heading.lines.stop : section.lines.stop]]
-    )
+    body = active.lines[section.heading.lines.stop : section.lines.stop]
+    return "\n".join([f"#{heading}", *body])

@@ -1,32 +1,19 @@
-"""Reads the goal from `session-context/`, in the format of atlas-session-lifecycle."""
+"""Reads a goal and the state of its reminder, in the format of atlas-session-lifecycle."""
 
 import os
 import re
 from functools import cached_property
+from typing import NamedTuple
 
-from isdlc_cache.base import files
+from isdlc_cache.base import files, frontmatter, git
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import one_line
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.work.goals import state, storage
-from isdlc_cache.work.goals.document import (
-    PLACEHOLDER,
-    Document,
-    Heading,
-    Task,
-    escape,
-    join,
-    unescape,
-)
-from isdlc_cache.work.goals.storage import (
-    ACTIVE,
-    CLOSED,
-    CLOSED_DECISIONS,
-    DECISIONS,
-    FEATURES,
-    PURPOSE,
-)
+from isdlc_cache.work.goals import storage
+from isdlc_cache.work.goals.document import PLACEHOLDER, Document, Heading, escape, join, unescape
+from isdlc_cache.work.goals.storage import ACTIVE, DECISIONS, PURPOSE, fingerprint
 
+STATE_FORMAT = "1"
 # The heading that `session note --decision` writes.
 NOTED_AT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
 NO_PURPOSE = "(No active soul purpose)"
@@ -97,9 +84,7 @@ class PurposeFile(Document):
     @cached_property
     def _purpose_lines(self) -> list[int]:
         """Return the indexes of the lines that hold the purpose."""
-        in_headings: set[int] = set()
-        for heading in self.headings:
-            in_headings.update(heading.lines)
+        in_headings = set().union(*(heading.lines for heading in self.headings))
         found = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
         if self._closed and found and found[-1] in self.breaks:
             found.pop()
@@ -118,35 +103,88 @@ def _date_in(text: str) -> str:
     return date[0] if date else ""
 
 
+class State(NamedTuple):
+    """The reminder's state file, which stays on this machine. A list is separated by spaces."""
+
+    active: bool
+    started_at: str = ""
+    # Set by `hook-activate` only. Otherwise the goal file decides, as a teammate may close it.
+    own_purpose: str = ""
+    # The conversations that have had their reminder.
+    reminded: str = ""
+    # The fingerprint of the purpose that the model has declared complete.
+    completed: str = ""
+    # The conversation whose current reply turned the reminder on.
+    opened_in: str = ""
+    # That conversation, once the reply has ended.
+    set_by: str = ""
+    # Fingerprints of the decisions that were there before this goal; None if not recorded.
+    earlier_decisions: str | None = None
+    # The goal files that were there before this goal, which closing it therefore leaves.
+    earlier_files: str = ""
+    # The name of the archive, while the goal is being moved there.
+    closing: str = ""
+
+
+def _load_state(root: str) -> State | None:
+    path = os.path.join(root, storage.STATE)
+    if not storage.exists(root, path):
+        return None
+    # A tracked file may have come with a clone, so it counts only if this user signed it.
+    text = files.read_bytes(path).decode(errors="replace")
+    if text != _signed(root, text) and git.is_tracked(path):
+        return None
+    fields, _ = frontmatter.split(files.read_text(path))
+    if fields.get("version", STATE_FORMAT) != STATE_FORMAT:
+        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    active = frontmatter.flag_of(fields, "active")
+    if active is None:
+        cause = "its frontmatter is damaged: no `active: true` or `active: false`"
+        remedy = "Correct it, or remove it with `isdlc hook-deactivate`."
+        raise IsdlcError(cause, path=path, remedy=remedy)
+    if fields.get("goal_file") != "true":
+        fields["own_purpose"] = fields.get("soul_purpose")
+    known = {key: frontmatter.text_of(fields, key) for key in fields.keys() & State._fields}
+    known.pop("active")
+    return State(active, **known)
+
+
+def save_state(root: str, *, is_new: bool = False, **fields: str | bool) -> None:
+    """Set these fields in the state file, or make a new one of them. The caller holds the lock."""
+    path = os.path.join(root, storage.STATE)
+    text = frontmatter.update("" if is_new else files.read_text(path), fields)
+    data = _signed(root, text).encode(errors="replace")
+    files.write_atomic(path, data, inside=root, locked=True, follow_link=False)
+
+
+def _signed(root: str, text: str) -> str:
+    signature = storage.sign(root, frontmatter.update(text, {"seal": ""}))
+    return frontmatter.update(text, {"seal": signature})
+
+
 class Goal:
     """A goal as its files have it. `purpose` is empty if none is open. Damaged files raise."""
 
     def __init__(self, root: str, *, must_be_open: bool = False) -> None:
         self.root = root
-        self.state = state.load(root)
+        self.state = _load_state(root)
         self.purpose_file = PurposeFile(read(root, PURPOSE))
-        self._own_purpose = self.state.own_purpose if self.state else ""
-        self.purpose = self.purpose_file.purpose or self._own_purpose
+        own_purpose = self.state.own_purpose if self.state else ""
+        self.purpose = self.purpose_file.purpose or own_purpose
+        # The reminder prefers a purpose from `hook-activate` to the file's.
+        self.reminded_purpose = own_purpose or self.purpose
+        self.is_paused = bool(self.state and not self.state.active)
+        # Whether a close was interrupted.
+        self.is_half_closed = bool(self.state and self.state.closing)
         # All are read now, so that damage stops a command before it changes anything.
-        self._active_text = read(root, ACTIVE) if self.purpose else ""
-        self._decisions_text = read(root, DECISIONS)
-        archived = storage.list_archive(root, CLOSED_DECISIONS)
+        self.active = Document(read(root, ACTIVE) if self.purpose else "")
+        self.tasks = self.active.tasks
+        self.decisions_file = Document(read(root, DECISIONS))
+        archived = storage.list_archive(root, storage.CLOSED_DECISIONS)
         self._archived_decisions = [read(root, name) for name in archived]
-        self._features_text = read(root, FEATURES)
+        self._features_text = read(root, storage.FEATURES)
         if must_be_open:
             self.require_open()
-
-    @cached_property
-    def active(self) -> Document:
-        return Document(self._active_text)
-
-    @cached_property
-    def decisions_file(self) -> Document:
-        return Document(self._decisions_text)
-
-    @property
-    def tasks(self) -> list[Task]:
-        return self.active.tasks
 
     @property
     def open_tasks(self) -> list[str]:
@@ -161,29 +199,15 @@ class Goal:
         return [self.active.summary(section) for section in self.active.sections if section.is_note]
 
     @property
-    def reminded_purpose(self) -> str:
-        """Return the purpose to remind of. One from `hook-activate` wins over the file's."""
-        return self._own_purpose or self.purpose
-
-    @property
     def reminder_status(self) -> str:
         """Return "on", "off", "paused" or "ended"."""
         if not self.state or not self.purpose:
             return "off"
         if self.is_paused:
             return "paused"
-        if self.state.completed == state.fingerprint(self.reminded_purpose):
+        if self.state.completed == fingerprint(self.reminded_purpose):
             return "ended"
         return "on"
-
-    @property
-    def is_paused(self) -> bool:
-        return bool(self.state and not self.state.active)
-
-    @property
-    def is_half_closed(self) -> bool:
-        """Say whether a close was interrupted."""
-        return bool(self.state and self.state.closing)
 
     def decisions(self) -> list[str]:
         """Return the decisions of all goals, oldest first."""
@@ -202,11 +226,11 @@ class Goal:
         """Return the decisions that were made since this goal was opened."""
         listed = self.listed_decisions() if self.purpose else []
         if self.state and self.state.earlier_decisions is not None:
-            earlier = set(self.state.earlier_decisions)
-            return [decision for decision in listed if state.fingerprint(decision) not in earlier]
+            earlier = set(self.state.earlier_decisions.split())
+            return [decision for decision in listed if fingerprint(decision) not in earlier]
         # The goal was opened elsewhere, so only the dates can tell.
         own = []
-        last_archived = _date_in("".join(storage.list_archive(self.root, CLOSED)[-1:]))
+        last_archived = _date_in("".join(storage.list_archive(self.root, storage.CLOSED)[-1:]))
         for decision in listed:
             # If it had been noted for a goal in the archive, it would have gone there too.
             is_recent = NOTED_AT.match(decision) or _date_in(decision) >= last_archived
@@ -226,11 +250,8 @@ class Goal:
 
 
 def _decisions_in(document: Document) -> list[str]:
-    return [
-        document.summary(section)
-        for section in document.sections
-        if not PLACEHOLDER.match(section.heading.title)
-    ]
+    real = (one for one in document.sections if not PLACEHOLDER.match(one.heading.title))
+    return list(map(document.summary, real))
 
 
 def path_of(root: str, name: str) -> str:

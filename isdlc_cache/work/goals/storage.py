@@ -2,7 +2,7 @@
 
 import os
 import re
-import shutil
+import zlib
 
 from isdlc_cache.base import files, git, signing
 from isdlc_cache.base.files import Lock
@@ -60,6 +60,11 @@ def sign(root: str, text: str) -> str:
     return digest.hexdigest()
 
 
+def fingerprint(text: str) -> str:
+    """Return the short hash, ignoring whitespace, that we store in place of a text."""
+    return f"{zlib.crc32(''.join(text.split()).encode(errors='replace')):08x}"
+
+
 def remove(root: str, path: str) -> None:
     files.require_inside(os.path.dirname(path), root)
     files.remove(path)
@@ -67,11 +72,7 @@ def remove(root: str, path: str) -> None:
 
 def hide_from_git(root: str) -> None:
     """Add the local files to `.git/info/exclude`, unless git already ignores them."""
-    if not shutil.which("git"):
-        return
-    answer = git.attempt(root, "check-ignore", "--quiet", "--no-index", LOCK)
-    is_shown = answer.returncode == 1
-    if not is_shown:
+    if not git.in_repository(root) or git.ask(root, "check-ignore", "--no-index", LOCK):
         return
     # A worktree shares this folder with its main checkout, so it may lie outside the project.
     git_folder = os.path.join(root, git.run(root, "rev-parse", "--git-common-dir"))
@@ -86,4 +87,4 @@ def hide_from_git(root: str) -> None:
 
 def uncommitted_work(root: str) -> list[str]:
     """Return the changed and untracked paths, apart from the goal files."""
-    return git.uncommitted(root, f":!{FOLDER}") if shutil.which("git") else []
+    return git.uncommitted(root, f":!{FOLDER}") if git.in_repository(root) else []

@@ -9,7 +9,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import clip, one_line, units, visible
 from isdlc_cache.context.door import Door
 from isdlc_cache.work.goals.document import Document, escape, join
-from isdlc_cache.work.goals.state import fingerprint
+from isdlc_cache.work.goals.storage import fingerprint
 
 _NAME = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
 _ASKS_FOR_SUMMARY = re.compile(r"(?i)summary|descri(be|ption)|overview|^\W*(what|changes)\b")

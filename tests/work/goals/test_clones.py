@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.context.door import Refused
 from isdlc_cache.work import closing
-from isdlc_cache.work.goals import editing, reminders, state, storage
+from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_cache.work.pull_request import pending_requests
 from isdlc_cache.work.pull_request.description import Summary
@@ -35,7 +36,7 @@ def test_a_linked_claude_folder_is_neither_read_nor_changed(project, outside):
     with pytest.raises(IsdlcError, match="outside the project"):
         editing.activate(root, "Mine")
     with pytest.raises(IsdlcError, match="outside the project"):
-        state.deactivate(root)
+        editing.deactivate(root)
     assert snapshot(outside) == before
 
 
@@ -59,7 +60,7 @@ def test_a_goal_file_linked_to_a_private_one_is_refused(project, target):
     write(project / target, "TOKEN=1")
     (project / storage.FOLDER).mkdir()
     (project / storage.FOLDER / storage.PURPOSE).symlink_to(project / target)
-    with pytest.raises(IsdlcError, match="private file"):
+    with pytest.raises(Refused):
         Goal(str(project))
 
 

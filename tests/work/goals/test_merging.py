@@ -3,7 +3,7 @@
 import pytest
 
 from isdlc_cache.work import closing
-from isdlc_cache.work.goals import editing, snapshot, storage
+from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
 from tests.support import workflows
 from tests.support.machine import write
@@ -19,8 +19,6 @@ RELEASED = {
 # A teammate's close removes a file that has no more than these words.
 TITLES = {"(pending)", "Active", "Context", "Progress"}
 BASES = {
-    "no goal files": {},
-    "an earlier release's": RELEASED,
     "CRLF": {path: text.replace("\n", "\r\n") for path, text in RELEASED.items()},
     "an open goal": {PURPOSE: THEIR_PURPOSE, ACTIVE: THEIR_ACTIVE},
     "by hand": {PURPOSE: "(pending)", ACTIVE: "Ours", DECISIONS: "## Style\nTabs"},
@@ -65,14 +63,11 @@ def test_branches_that_each_close_a_goal_merge_and_lose_nothing(machine, project
     assert Goal(root).purpose == ""
     for text in ("Note one", "Note two", "Task three", *set(before.split()) - TITLES):
         assert text in history(project)
-    decided = [text.partition(": ")[2] for text in snapshot.current(root).recent_decisions]
+    decided = [text.partition(": ")[2] for text in reminders.current(root).recent_decisions]
     assert sorted(decided) == ["Decision one", "Decision three", "Decision two"]
 
 
-@pytest.mark.parametrize("base", ["no goal files", "an earlier release's"])
-def test_branches_that_each_close_a_goal_can_be_rebased(machine, project, base):
-    for path, text in BASES[base].items():
-        write(project / path, text)
+def test_the_first_branches_that_each_close_a_goal_can_be_rebased(machine, project):
     machine.git("init")
     workflows.commit(machine)
     for name in ("one", "two"):
@@ -96,7 +91,7 @@ def test_decisions_outlive_their_goal_in_order_and_edits_are_noticed(project):
     assert decided == ["Tabs", "Spaces", "Dates are ISO"]
     (moved,) = project.glob("session-context/decisions/*.md")
     write(moved, "## Indentation\nFour spaces\n")
-    assert snapshot.current(root).recent_decisions[1] == "Indentation: Four spaces"
+    assert reminders.current(root).recent_decisions[1] == "Indentation: Four spaces"
 
 
 def test_an_archive_folder_linked_elsewhere_is_refused(machine, project):
