@@ -15,8 +15,8 @@ from isdlc_cache.context import briefs
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.items import ALL
 from isdlc_cache.sources import freshness
-from isdlc_cache.work.delegation import copies, endpoint, worker
 from isdlc_cache.work.delegation.jobs import Job, Jobs
+from isdlc_cache.work.delegation.provider import load as load_provider
 
 _ID = "3f9a1c07"
 _timeout_option = click.option(
@@ -47,8 +47,8 @@ def research(call: Invocation, task: str, timeout: int | None) -> None:
 
 
 def _ask(call: Invocation, kind: str, task: str, timeout: int | None) -> None:
-    provider = endpoint.load(call.folder)
-    answer, left_out = worker.look(provider, kind, _read(task), call.root, _seconds(call, timeout))
+    provider = load_provider(call.folder)
+    answer, left_out = provider.look(kind, _read(task), call.root, _seconds(call, timeout))
     _name_left_out(left_out)
     fields = {"model": provider.model, **answer._asdict(), "left_out": left_out}
     call.report(fields, answer.text, verbatim=True)
@@ -61,10 +61,10 @@ def _ask(call: Invocation, kind: str, task: str, timeout: int | None) -> None:
 @_timeout_option
 def implement(call: Invocation, task: str, timeout: int | None) -> None:
     """Start a change in a copy of its own."""
-    provider, jobs, task = endpoint.load(call.folder), Jobs(call.root), _read(task)
+    provider, jobs, task = load_provider(call.folder), Jobs(call.root), _read(task)
     _, problems = _knowledge(call)
     output.warn(*problems)
-    job = worker.start(jobs, provider, task, _seconds(call, timeout), call.folder)
+    job = jobs.start(provider, task, _seconds(call, timeout), call.folder)
     call.report(_fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
         output.warn("the task starts from HEAD, without your uncommitted changes.")
@@ -74,7 +74,7 @@ def implement(call: Invocation, task: str, timeout: int | None) -> None:
 @click.argument("id")
 def supervise(call: Invocation, id: str) -> None:
     """Do a task. `implement` runs this in the background."""
-    worker.supervise(Jobs(call.root), id, lambda: _knowledge(call)[0])
+    Jobs(call.root).supervise(id, lambda: _knowledge(call)[0])
 
 
 @delegate.command()
@@ -101,7 +101,7 @@ def status(call: Invocation, id: str | None) -> None:
 def diff(call: Invocation, id: str) -> None:
     """Print a finished task's changes."""
     jobs = Jobs(call.root)
-    text, held_back = copies.diff(jobs, jobs.find(id))
+    text, held_back = jobs.diff(jobs.find(id))
     if held_back:
         names = join_truncated(held_back)
         output.warn(f"these are ignored or private, so they are not shown or merged: {names}.")
@@ -114,7 +114,7 @@ def accept(call: Invocation, id: str) -> None:
     """Merge a task into the current branch."""
     jobs = Jobs(call.root)
     job = jobs.find(id)
-    changed = copies.accept(jobs, job)
+    changed = jobs.accept(job)
     if jobs.leftovers(job).exists():
         output.warn(f"ignored or private files were not merged; they are in {jobs.leftovers(job)}.")
     said = f"Merged {job.id}: {join_truncated(changed) or 'no changes'}."
@@ -127,7 +127,7 @@ def discard(call: Invocation, id: str) -> None:
     """Stop a task and delete its work."""
     jobs = Jobs(call.root)
     job = jobs.find(id)
-    copies.discard(jobs, job)
+    jobs.discard(job)
     call.report(_fields(jobs, job), f"Discarded {job.id}.")
 
 

@@ -12,10 +12,10 @@ from isdlc_cache.cli import output, workflow
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.parsing import CliCommand, CliGroup, Invocation
 from isdlc_cache.sources.scan import Tree, language_of
-from isdlc_cache.work.delegation import endpoint
-from isdlc_cache.work.goals import editing, state, storage
+from isdlc_cache.work.delegation import provider
+from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_cache.work.goals.snapshot import RECENT
+from isdlc_cache.work.goals.reminders import RECENT
 from isdlc_cache.work.pull_request import pending_requests
 from isdlc_cache.work.workflow import status
 
@@ -73,7 +73,7 @@ def _fields(goal: Goal, directive: str) -> dict[str, object]:
         "decisions": goal.decisions(),
         "features": goal.features(),
         "brainstorm": _brainstorm_weight(Path(goal.root), directive),
-        "delegate": endpoint.has_key(),
+        "delegate": provider.has_key(),
     }
 
 
@@ -161,5 +161,5 @@ def hook_activate(call: Invocation, soul_purpose: str) -> None:
 @click.command(cls=CliCommand)
 def hook_deactivate(call: Invocation) -> None:
     """Turn off the reminder."""
-    state.deactivate(call.root)
+    editing.deactivate(call.root)
     call.report({"reminder": "off"}, "The reminder is off.")
