@@ -16,7 +16,6 @@ from isdlc_cache.cli import output, projects
 from isdlc_cache.cli.parsing import CliGroup, Invocation
 from isdlc_cache.sources import freshness
 from isdlc_cache.work.workflow.definition import Definition
-from isdlc_installer import registration
 from isdlc_installer.target import Target
 
 config = CliGroup("config", help="Read or change a setting.", example="set cache.delivery lean")
@@ -72,8 +71,7 @@ def set_value(call: Invocation, name: str, text: str, user: bool) -> None:
     if settings.load(root, strict=False)[key] != value:
         output.warn(f"this project's {settings.PROJECT_FILE} overrides it.")
     if key.startswith("cache.") and projects.installed_clients(root):
-        if registration.adjust(root) and not call.json:
-            output.say("Adjusted the registered hooks; they apply from the next start.")
+        projects.adjust_hooks(root)
         projects.rebuild_after_change(paths.select(root, call.folder), quiet=call.json)
 
 

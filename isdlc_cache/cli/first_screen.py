@@ -20,54 +20,49 @@ from isdlc_installer.target import Target
 
 _LABEL_WIDTH = 10
 _LONGEST_GOAL = 160
+_SEE_STATUS, _APPROVE = "see `isdlc workflow status`", "`isdlc workflow approve`"
 
 
 def show(folder: str, *, is_just_installed: bool = False) -> None:
     selected = paths.select(find_workspace(folder), folder)
-    clients = [table.find(name) for name in projects.installed_clients(selected.root)]
+    titles = [table.find(name).title for name in projects.installed_clients(selected.root)]
     client = projects.usual_client(selected.root)
     lines: dict[str, str] = {}
     state, fix = "isdlc is not installed", ""
-    if clients:
-        state = f"ready for {', '.join(one.title for one in clients)}"
+    advice = "look first: `isdlc context` · install: `isdlc init` · more: `isdlc --help`"
     try:
         catalog, explanation = build.explain(selected, client)
-        lines["Context"] = _context(catalog, explanation, client, is_installed=bool(clients))
-        if clients:
+        lines["Context"] = _context(catalog, explanation, client, is_installed=bool(titles))
+        if titles:
+            state, advice = f"ready for {', '.join(titles)}", _first_step(catalog, client)
             lines["Checks"] = _checks(selected)
             fix = _needed_fix(selected, catalog, is_just_installed)
-        lines["Work"], lines["Next"] = _work(selected, client)
-        if not lines["Next"]:
-            lines["Next"] = _first_step(catalog, client, is_installed=bool(clients))
+        if work := _workflow(selected, client) or _goal(selected, client):
+            lines["Work"], advice = work
     except IsdlcError as error:
-        lines["Problem"], fix = str(error), "`isdlc doctor`" if clients else ""
+        lines["Problem"] = str(error)
+        fix = "`isdlc doctor`" if titles else ""
     if fix:
-        state, lines["Next"] = "installed, but it needs attention", fix
+        state = "installed, but it needs attention"
     output.say(f"{os.path.basename(selected.code_folder)}: {state}")
-    for label, text in lines.items():
-        if text:
-            # The backticks have kept each command on one line.
-            wrapped = output.wrap(program.in_remedies(text), label.ljust(_LABEL_WIDTH))
-            print(wrapped.replace("`", "") if label in ("Checks", "Next") else wrapped)
+    for label, text in (*lines.items(), ("Next", fix or advice)):
+        # The backticks have kept each command on one line.
+        wrapped = output.wrap(program.in_remedies(text), label.ljust(_LABEL_WIDTH))
+        print(wrapped.replace("`", ""))
 
 
 def _context(
     catalog: Catalog, explanation: Explanation, client: Client, *, is_installed: bool
 ) -> str:
-    largest = {deliveries.AGENT: 0, deliveries.COMMAND: 0}
     main, *others = deliveries.everyone(catalog, client)
-    for one in others:
-        largest[one.kind] = max(largest[one.kind], one.tokens)
-    sizes = [f"{main.tokens:,} tokens a conversation"]
-    if largest[deliveries.AGENT]:
-        sizes.append(f"up to {largest[deliveries.AGENT]:,} an agent")
-    if largest[deliveries.COMMAND]:
-        sizes.append(f"up to {largest[deliveries.COMMAND]:,} a command")
-    said = ", ".join(sizes) if is_installed else f"would send {', '.join(sizes)}"
-    if not main.tokens and len(sizes) == 1:
-        said = "nothing to send: this project names no documents for its agents to read"
-        if explanation.suggestions:
-            said = "nothing to send: no document is plainly required"
+    said = f"{main.tokens:,} tokens a conversation"
+    for kind, noun in ((deliveries.AGENT, "an agent"), (deliveries.COMMAND, "a command")):
+        if most := max((one.tokens for one in others if one.kind == kind), default=0):
+            said += f", up to {most:,} {noun}"
+    if not main.tokens and not any(one.tokens for one in others):
+        said = "nothing to send: this project names no documents that its agents must read"
+    elif not is_installed:
+        said = f"would send {said}"
     if suggested := {one.path for one in explanation.suggestions}:
         said += f"\n`isdlc context` lists {output.count(len(suggested), 'file')} that you could add"
     return said
@@ -89,46 +84,41 @@ def _needed_fix(selected: Layout, catalog: Catalog, is_just_installed: bool) -> 
     return ""
 
 
-def _work(selected: Layout, client: Client) -> tuple[str, str]:
-    """Return the workflow or goal in progress, and what the user can do about it."""
-    current = status.status(selected)
+def _workflow(selected: Layout, client: Client) -> tuple[str, str] | None:
+    """Return this branch's workflow, and what the user can do about it."""
+    current, store = status.status(selected), Store(selected)
     if not current:
-        if finished := _finished_work(Store(selected)):
-            return finished
-        goal = Goal(selected.root)
-        if not goal.purpose:
-            return "", ""
-        tasks = f" ({output.count(len(goal.open_tasks), 'open task')})" if goal.tasks else ""
-        advice = f"run `{client.name}` and go on · when it is done: `isdlc session close`"
-        return clip(one_line(goal.purpose), _LONGEST_GOAL) + tasks, advice
+        run = store.run_of_branch()
+        if not run or not run.is_finished:
+            return None
+        if gates.unmet(gates.judge_whole(store, run)):
+            return f"{run.name}: finished, but a gate no longer holds", _SEE_STATUS
+        return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
     place = current.name
     if current.phase in current.phases:
         place += f", phase {current.phases.index(current.phase) + 1} of {len(current.phases)}"
-    store = Store(selected)
-    run = None if store.is_kept_by_upstream else store.run_in_progress
-    step = instructions.next_step(store, run) if run else None
-    if step and step.action == instructions.ASK_APPROVAL:
-        documents = ", ".join(step.phase.artifacts) or "the work"
-        advice = f"read {documents}, then: `isdlc workflow approve`"
-        return f"{place}: waiting for your approval", advice
-    if step and step.action == instructions.ASK_USER:
-        advice = "see `isdlc workflow status`; to allow more: `isdlc workflow approve`"
-        return f"{place}: out of attempts", advice
+    if not store.is_kept_by_upstream and store.run_in_progress:
+        step = instructions.next_step(store, store.run_in_progress)
+        if step.action == instructions.ASK_APPROVAL:
+            documents = ", ".join(step.phase.artifacts) or "the work"
+            return f"{place}: waiting for your approval", f"read {documents}, then: {_APPROVE}"
+        if step.action == instructions.ASK_USER:
+            return f"{place}: out of attempts", f"{_SEE_STATUS}; to allow more: {_APPROVE}"
     return f"{place}: {current.phase}", f"run `{client.name}` and ask it to go on"
 
 
-def _finished_work(store: Store) -> tuple[str, str] | None:
-    run = store.run_of_branch()
-    if not run or not run.is_finished:
+def _goal(selected: Layout, client: Client) -> tuple[str, str] | None:
+    """Return the open goal, and what the user can do about it."""
+    goal = Goal(selected.root)
+    if not goal.purpose:
         return None
-    if gates.unmet(gates.judge_whole(store, run)):
-        return f"{run.name}: finished, but a gate no longer holds", "see `isdlc workflow status`"
-    return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
+    said = clip(one_line(goal.purpose), _LONGEST_GOAL)
+    if goal.tasks:
+        said += f" ({output.count(len(goal.open_tasks), 'open task')})"
+    return said, f"run `{client.name}` and go on · when it is done: `isdlc session close`"
 
 
-def _first_step(catalog: Catalog, client: Client, *, is_installed: bool) -> str:
-    if not is_installed:
-        return "look first: `isdlc context` · install: `isdlc init` · more: `isdlc --help`"
+def _first_step(catalog: Catalog, client: Client) -> str:
     typed = [client.command_sign + n for n in ("discover", "isdlc") if n in catalog.commands]
     tried = " or ".join(typed) or f"{client.command_sign}start"
     return f"run `{client.name}` and try {tried} · who gets what: `isdlc context`"

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
@@ -13,8 +14,6 @@ from isdlc_cache.base import program
 from isdlc_cache.base.text import visible
 
 _DEFAULT_WIDTH = 100
-# A command in backticks counts as one word, so that it can be copied.
-_WORD = re.compile(r" *(?:`[^`]*`|[^ ])+")
 
 
 class _VisibleStream:
@@ -49,21 +48,16 @@ def width() -> int:
 
 def wrap(text: str, label: str = "") -> str:
     """Break each line between words. `label` goes first, and the rest is indented to match."""
-    most = width()
-    lines: list[str] = []
+    # A command in backticks stays on one line, so that it can be copied.
+    text = re.sub(r"`[^`\n]*`", lambda command: command[0].replace(" ", "\0"), visible(text))
+    wrapper = textwrap.TextWrapper(width(), break_long_words=False, break_on_hyphens=False)
+    lines = []
     for paragraph in text.split("\n"):
-        line = " " * len(label) if lines else label
-        indent = " " * (len(label) + len(paragraph) - len(paragraph.lstrip(" ")))
-        for position, word in enumerate(_WORD.findall(paragraph)):
-            if position and len(line + word) > most:
-                lines.append(line)
-                line, word = indent, word.lstrip(" ")
-            if len(line + word) > most and not line.strip():
-                # A long path or command is kept whole, at the cost of its indent.
-                line, word = "", word.lstrip(" ")
-            line += word
-        lines.append(line.rstrip())
-    return "\n".join(lines)
+        wrapper.initial_indent = label
+        label = " " * len(label)
+        wrapper.subsequent_indent = label + " " * (len(paragraph) - len(paragraph.lstrip(" ")))
+        lines.append(wrapper.fill(paragraph) or wrapper.initial_indent.rstrip())
+    return "\n".join(lines).replace("\0", " ")
 
 
 def say(text: str, label: str = "") -> None:
@@ -96,23 +90,21 @@ def print_some(lines: Sequence[str], most: int, label: str = "  ") -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
     """Print a table with numbers grouped and aligned right. Text is never read as markup."""
     # Every command imports this module, few print a table, and rich is slow to load.
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich import console, table
 
-    rows = list(rows)
-    table = Table(box=None, pad_edge=False)
-    for column, header in enumerate(headers):
-        is_numeric = any(isinstance(row[column], int) for row in rows)
-        table.add_column(header, justify="right" if is_numeric else "left", overflow="fold")
+    grid = table.Table(*headers, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(
-            *(Text(f"{cell:,}" if isinstance(cell, int) else visible(cell)) for cell in row)
-        )
-    console = Console(width=width(), color_system=None)
-    with console.capture() as capture:
-        console.print(table)
-    for line in capture.get().splitlines():
+        cells = []
+        for column, cell in zip(grid.columns, row, strict=True):
+            column.overflow = "fold"
+            if isinstance(cell, int):
+                column.justify, cell = "right", f"{cell:,}"
+            cells.append(visible(cell))
+        grid.add_row(*cells)
+    drawn = io.StringIO()
+    plain: dict[str, Any] = {"color_system": None, "markup": False, "emoji": False}
+    console.Console(file=drawn, width=width(), **plain).print(grid)
+    for line in drawn.getvalue().splitlines():
         print(line.rstrip())
 
 

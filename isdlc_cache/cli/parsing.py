@@ -18,23 +18,11 @@ from isdlc_cache.cli import conversation, output
 
 # Each command's module, which is imported only when the command is chosen.
 COMMANDS = {
-    "cache": "cache",
-    "config": "config",
-    "context": "context",
-    "delegate": "delegate",
-    "discover": "skills",
-    "doctor": "install",
-    "hook-activate": "session",
-    "hook-deactivate": "session",
-    "init": "install",
-    "run": "pipelines",
-    "session": "session",
-    "skill": "skills",
-    "stage": "pipelines",
-    "stats": "stats",
-    "uninstall": "install",
-    "update": "install",
-    "workflow": "workflow",
+    **{name: name for name in ("cache", "config", "context", "delegate", "stats", "workflow")},
+    **dict.fromkeys(("init", "update", "uninstall", "doctor"), "install"),
+    **dict.fromkeys(("session", "hook-activate", "hook-deactivate"), "session"),
+    **dict.fromkeys(("skill", "discover"), "skills"),
+    **dict.fromkeys(("stage", "run"), "pipelines"),
 }
 _HELP_SECTIONS = {
     "Give your agents context": ("context", "discover", "skill", "stats", "cache"),
@@ -43,8 +31,8 @@ _HELP_SECTIONS = {
     "Set up": ("init", "doctor", "config", "update", "uninstall"),
 }
 _NOT_COMMANDS = {"status": "`isdlc` alone shows the state.", "help": "Use `isdlc --help`."}
-# JSON holds no larger whole number exactly.
-POSITIVE = click.IntRange(1, 2**53 - 1)
+# A far larger number would overflow the system's timers.
+POSITIVE = click.IntRange(1, 10**9)
 
 
 @dataclass
@@ -75,8 +63,10 @@ class Invocation:
         """Print the fields as JSON, or else the text. A document, diff or prompt is `verbatim`."""
         if self.json:
             output.print_json(fields)
+        elif verbatim:
+            print(text)
         else:
-            print(text if verbatim else output.wrap(text))
+            output.say(text)
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
@@ -131,9 +121,6 @@ class CliGroup(click.Group, CliCommand):
             # `workflow -- approve` would slip past a client's rule for `workflow approve`.
             ctx.fail("-- goes after the whole command, before its text.")
         return rest
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
 
 
 class _Program(CliGroup):

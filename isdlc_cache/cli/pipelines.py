@@ -29,7 +29,7 @@ stage = CliGroup("stage", help="Cache any command's output.", example=f"run {_EX
 @click.option("--dep", multiple=True, metavar="GLOB", help="Files that it reads. Repeatable.")
 @click.option("--out", multiple=True, metavar="GLOB", help="Files that it writes. Repeatable.")
 @pairs_option("--input", "inputs", "Another value that it depends on. Repeatable.")
-@click.option("--ttl-ms", type=click.IntRange(0, POSITIVE.max), help="Default: stages.ttl_ms.")
+@click.option("--ttl-ms", type=click.IntRange(0), metavar="N", help="Default: stages.ttl_ms.")
 @click.option("--force", is_flag=True, help="Run it, and replace the entry.")
 @click.option("--stdin", is_flag=True, help="Pass piped input on, and put it in the key.")
 def run_stage(call: Invocation, command: tuple[str, ...], **options: Any) -> int:

@@ -9,11 +9,9 @@ from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, SizeLimited
-from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.packing import Limits
-from isdlc_cache.context.startup import Startup
 from isdlc_cache.sources import build, deliveries, report
+from isdlc_installer import registration
 
 
 def installed_clients(root: str) -> list[str]:
@@ -37,47 +35,38 @@ def usual_client(root: str) -> Client:
 
 def rebuild(selected: Layout) -> report.Report:
     """Rebuild the cache, keep the number of hooks right, and warn of what went wrong."""
-    client = table.find(table.DEFAULT)
     catalog, cache_file = build.rebuild(selected)
-    start = startup.plan(catalog, client.name, Limits(client.capacity))
-    if _has_wrong_hook_counts(selected.root, catalog, start) and _adjust_hooks(selected.root):
+    if _has_wrong_hook_counts(selected.root, catalog) and adjust_hooks(selected.root):
         # The client's settings have changed, and they are among the files that the cache watches.
         catalog, cache_file = build.rebuild(selected)
-    built = report.describe(selected.root, catalog, client, cache_file, start)
+    built = report.describe(selected.root, catalog, table.find(table.DEFAULT), cache_file)
     output.warn(*built.problems)
     return built
 
 
-def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> Catalog | None:
+def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> None:
     """Rebuild after a command has done its own work, so a failure is only a warning."""
     try:
         built = rebuild(selected)
     except IsdlcError as error:
         output.warn(f"the cache was not rebuilt: {error}")
-        return None
+        return
     if not quiet:
         size = deliveries.conversation_size(built.catalog, usual_client(selected.root))
         output.say(f"Built {paths.CACHE}: {size}.")
-    return built.catalog
 
 
-def _has_wrong_hook_counts(root: str, catalog: Catalog, default_start: Startup) -> bool:
-    if not os.path.exists(os.path.join(root, paths.RECEIPT)):
-        return False
-    for client in table.installed(os.path.join(root, paths.RECEIPT)):
-        registered = client.registered(root) if isinstance(client, SizeLimited) else None
-        if registered and registered.start:
-            start = default_start if client.name == table.DEFAULT else None
-            if registered != deliveries.needed(catalog, client, start=start):
+def _has_wrong_hook_counts(root: str, catalog: Catalog) -> bool:
+    for client in map(table.find, installed_clients(root)):
+        if isinstance(client, SizeLimited):
+            registered = client.registered(root)
+            if registered.start and registered != deliveries.needed(catalog, client):
                 return True
     return False
 
 
-def _adjust_hooks(root: str) -> bool:
+def adjust_hooks(root: str) -> bool:
     """Register the right number of hooks, and return whether that changed a file."""
-    # Most rebuilds change no hook, and need not pay for importing the installer.
-    from isdlc_installer import registration
-
     try:
         changes = registration.adjust(root)
     except IsdlcError as error:
@@ -85,7 +74,5 @@ def _adjust_hooks(root: str) -> bool:
         return False
     for change in changes:
         # Standard output may be JSON.
-        print(
-            f"  {change.action}d  {change.path}, to fit the hooks to the context", file=sys.stderr
-        )
+        print(f"  {change.action}d  {change.path}, to fit the context", file=sys.stderr)
     return bool(changes)

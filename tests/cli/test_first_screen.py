@@ -71,7 +71,10 @@ def test_output_fits_a_narrow_terminal(machine, mini):
         result = machine.isdlc(*command, env={"COLUMNS": "70"}, status=None)
         for line in (result.stdout + result.stderr).splitlines():
             # Only a path or a command may be longer, as it is never broken.
-            assert len(line) <= 70 or line.startswith(("/", "`", "isdlc ")), (command, line)
+            assert len(line) <= 70 or line.lstrip().startswith(("/", "`", "isdlc ")), (
+                command,
+                line,
+            )
 
 
 def test_help_lists_every_command_but_the_two_for_old_scripts(machine):
