@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from isdlc_cache.base.text import join_truncated
@@ -36,11 +35,6 @@ class Column:
     measured: dict[str, str] | None = None
     verdict: Finding | None = None
 
-    @cached_property
-    def importers(self) -> set[str]:
-        """Return the files that import their folder's main file."""
-        return {path for row in self.rows if row.file.is_main for path in row.file.imported_by}
-
     @property
     def unserved(self) -> list[Arrival]:
         return [row for row in self.rows if row.is_lost and row.file.path not in self.served]
@@ -53,32 +47,33 @@ class Report:
         self.sources = sources = instruction_files.WithoutGenerated(root)
         self.started_in = started_in
         self.found = instruction_files.find(sources)
-        self._is_installed = bool(installed)
-        every = [table.find(name) for name in table.CLIENTS]
-        used = [one for one in every if one.name in installed or self._has_own_file(one)]
+        self.is_installed = bool(installed)
         self.columns = []
-        for client in [chosen] if chosen else used or [table.find(table.DEFAULT)]:
+        for client in [chosen] if chosen else self._used_clients(installed):
             rows = arrivals.arrivals(sources, client, self.found, started_in)
             rows = [row for row in rows if _is_in_reach(row.file.folder, started_in)]
             ignored = list(ignored_definitions.ignored(sources, client))
             unlisted = ignored_definitions.unlisted_skills(sources, client)
-            self.columns.append(Column(client, client.name in installed, rows, ignored, unlisted))
-        lost = [row for column in self.columns for row in column.unserved]
-        served = lost_instructions.served(root, lost) if lost else set()
-        for column in self.columns:
+            column = Column(client, client.name in installed, rows, ignored, unlisted)
             if column.is_installed:
-                column.served = {path for path, name in served if name == column.client.name}
-                sent = set(deliveries.main(catalog, column.client).files)
-                column.served |= sent & {r.file.path for r in column.rows if r.arrives == NEVER}
+                never = {row.file.path for row in rows if row.arrives == NEVER}
+                served = {path for path, _ in lost_instructions.served(root, column.unserved)}
+                column.served = served | never.intersection(deliveries.main(catalog, client).files)
+            self.columns.append(column)
 
-    def _has_own_file(self, client: Client) -> bool:
-        names = {posixpath.basename(path) for path in self.found.paths}
-        return any(path in names or self.sources.watch(path) for path in client.own_files)
+    def _used_clients(self, installed: list[str]) -> list[Client]:
+        names = set(map(posixpath.basename, self.found.paths))
+        used = []
+        for client in map(table.find, table.CLIENTS):
+            has_file = any(path in names or self.sources.watch(path) for path in client.own_files)
+            if has_file or client.name in installed:
+                used.append(client)
+        return used or [table.find(table.DEFAULT)]
 
     @property
     def passes(self) -> bool:
         """Check that no client loses what we would deliver, or ignores an agent or a skill."""
-        judged = [one for one in self.columns if one.is_installed or not self._is_installed]
+        judged = [one for one in self.columns if one.is_installed or not self.is_installed]
         return not any(column.unserved or column.ignored for column in judged)
 
 
@@ -89,23 +84,22 @@ def _is_in_reach(folder: str, started_in: str) -> bool:
 
 
 def as_json(report: Report) -> dict[str, Any]:
-    rows, ignored, unlisted = [], [], []
+    rows, ignored, unlisted, unread = [], [], [], []
     for column in report.columns:
         name = column.client.name
         for row in column.rows:
             path = row.file.path
-            fields = {"file": path, "client": name, "arrives": row.arrives}
-            live = {} if column.measured is None else {"measured": column.measured.get(path)}
-            fix = _fix(column, row) or lost_instructions.limit(row) or None
-            rows.append({**fields, "served": path in column.served, "fix": fix, **live})
+            fields: dict[str, object] = {"file": path, "client": name, "arrives": row.arrives}
+            fields |= {"served": path in column.served, "fix": _fix(column, row) or None}
+            if column.measured is not None:
+                fields["measured"] = column.measured.get(path)
+            rows.append(fields)
         for one in column.ignored:
             ignored.append({"file": one.path, "client": name, "reason": one.reason, "fix": one.fix})
         for path in column.unlisted_skills:
             unlisted.append({"file": path, "client": name, "fix": _skill_fix(column.client)})
-    unread = [
-        {"file": problem.path, "reason": problem.cause, "fix": problem.remedy}
-        for problem in report.found.refused.values()
-    ]
+    for problem in report.found.refused.values():
+        unread.append({"file": problem.path, "reason": problem.cause, "fix": problem.remedy})
     return {"instructions": rows, "ignored": ignored, "unlisted_skills": unlisted, "unread": unread}
 
 
@@ -117,8 +111,7 @@ def show(report: Report) -> None:
     else:
         output.say("This project has no instruction file, such as AGENTS.md or CLAUDE.md.")
     _print_list("Worth knowing", list(_remarks(columns)))
-    unread = [f"{one.path}: {one.cause}. {one.remedy}" for one in report.found.refused.values()]
-    _print_list("Not read, so not in the table", unread)
+    _print_list("Not read, so not in the table", list(map(str, report.found.refused.values())))
     for column in columns:
         lines = [f"{one.path}: {one.reason}. {one.fix}" for one in column.ignored]
         _print_list(f"Ignored by {column.client.title}", lines)
@@ -145,7 +138,8 @@ def _print_table(report: Report) -> None:
 def _cell(column: Column, row: Arrival) -> str:
     if row.file.path in column.served:
         return "through isdlc"
-    return _WORDS.get(row.arrives, row.arrives) + (" *" if row.is_lost else "")
+    word = _WORDS.get(row.arrives, row.arrives)
+    return f"{word} *" if row.is_lost else word
 
 
 def _print_verdict(columns: Sequence[Column]) -> None:
@@ -154,13 +148,12 @@ def _print_verdict(columns: Sequence[Column]) -> None:
         output.advise(f"* `{_init_command(absent)}` delivers these")
     if len(absent) < len(losing):
         output.say("* The install cannot deliver these as they are")
-    missed = any(_cell(column, row) == NEVER for column in columns for row in column.rows)
-    if not losing and not missed:
-        titles = " and ".join(column.client.title for column in columns)
-        titles = titles.replace(" and ", ", ", max(0, len(columns) - 2))
-        output.say(f"Nothing is lost: every instruction file reaches {titles}.")
-    elif not losing:
+    if losing:
+        return
+    if any(_cell(column, row) == NEVER for column in columns for row in column.rows):
         output.say("Each client gets its main instructions.")
+    else:
+        output.say("Nothing is lost: every instruction file reaches each of these clients.")
 
 
 def _remarks(columns: Sequence[Column]) -> Iterable[str]:
@@ -168,8 +161,11 @@ def _remarks(columns: Sequence[Column]) -> Iterable[str]:
     files: dict[str, dict[str, None]] = {}
     for column in columns:
         for row in column.rows:
-            is_marked = row.is_lost and not column.is_installed
-            if remark := ("" if is_marked else _fix(column, row)) or lost_instructions.limit(row):
+            remark = _fix(column, row)
+            if row.is_lost and not column.is_installed:
+                # The table's footnote has the fix.
+                remark = lost_instructions.limit(row)
+            if remark:
                 files.setdefault(remark, {})[row.file.path] = None
         for path in column.unlisted_skills:
             files.setdefault(_skill_fix(column.client), {})[posixpath.dirname(path)] = None
@@ -178,31 +174,27 @@ def _remarks(columns: Sequence[Column]) -> Iterable[str]:
 
 
 def _fix(column: Column, row: Arrival) -> str:
-    file, title = row.file, column.client.title
-    name = posixpath.basename(file.path)
+    file, client, limit = row.file, column.client, lost_instructions.limit(row)
     if row.arrives in (START, TOUCH) or file.path in column.served:
-        return ""
+        return limit
     if row.is_excluded and row.arrives == NEVER:
-        return f"Your settings keep it from {title}."
+        return f"Your settings keep it from {client.title}."
     if row.is_lost and not column.is_installed:
-        return f"Run `{_init_command([column.client])}`."
+        return f"Run `{_init_command([client])}`."
     if row.is_lost:
-        own = column.client.own_files[0]
-        return (
-            lost_instructions.limit(row) or f"Put its text into the {own} beside it, for {title}."
-        )
+        return limit or f"Put its text into the {client.own_files[0]} beside it."
     if row.arrives == TWICE:
-        return f"{title} also gets it by an import or a copy. Keep one file, and link to it."
+        return f"{client.title} also gets it by an import or a copy. Keep one file, and link to it."
     if file.kind == RULE:
         return "Only some tools load such a rule. To share it, move its text into an AGENTS.md."
     if file.is_main and row.instead in ("CLAUDE.md", "GEMINI.md"):
-        written = posixpath.relpath(file.path, file.folder or ".") if file.imported_by else name
-        return f"{title} loads {row.instead} instead. Add this line to that: @{written}"
+        written = posixpath.relpath(file.path, file.folder or ".")
+        return f"{client.title} loads {row.instead} instead. Add this line to that: @{written}"
     if file.is_main:
-        return f"{title} loads {row.instead} instead. Merge the two."
-    if file.path in column.importers:
+        return f"{client.title} loads {row.instead} instead. Merge the two."
+    if any(other.file.is_main and file.path in other.file.imported_by for other in column.rows):
         # It imports the shared file, and adds what is meant for one client.
-        return ""
+        return limit
     return "Only some clients load it. Move what all of them need into AGENTS.md."
 
 
@@ -212,14 +204,12 @@ def _skill_fix(client: Client) -> str:
 
 def _init_command(clients: Sequence[Client]) -> str:
     names = [client.name for client in clients]
-    flags = "".join(f" --client {name}" for name in names) if names != [table.DEFAULT] else ""
-    return f"isdlc init{flags}"
+    if names == [table.DEFAULT]:
+        return "isdlc init"
+    return " --client ".join(["isdlc init", *names])
 
 
 def _print_list(title: str, lines: Sequence[str]) -> None:
     if lines:
         print(f"\n{title}")
-    for line in lines[:_MOST_LINES]:
-        output.advise(line, "- ")
-    if len(lines) > _MOST_LINES:
-        output.say(f"and {len(lines) - _MOST_LINES:,} more, which --json lists", "  ")
+        output.print_some(lines, _MOST_LINES, "- ")

@@ -3,7 +3,6 @@
 import pytest
 
 from isdlc_cache.clients import ignored_definitions, table
-from isdlc_cache.context.source_files import Sources
 from tests.support.machine import snapshot, write
 
 ROOT, NESTED = "Use tabs in every file.\n", "Count money in cents.\n"
@@ -118,10 +117,12 @@ def test_ignored_agents_and_skills_fail_the_check_until_they_are_corrected(machi
     lay_out(project, {**faulty, **sound, ".claude/skills/loose.md": HEADER})
     report = machine.report("context", "--check", status=1)
     assert {one["file"] for one in report["ignored"]} == {*faulty, ".claude/skills/loose.md"}
-    for one in list(ignored_definitions.ignored(Sources(str(project)), table.find("claude"))):
-        if one.corrected:
-            assert one.corrected.endswith("Work.\n")
-            write(project / one.path, one.corrected)
+    for path in faulty:
+        text = ignored_definitions.repaired(
+            path, (project / path).read_text(), table.find("claude")
+        )
+        assert text.endswith("Work.\n")
+        write(project / path, text)
     (project / ".claude/skills/loose.md").unlink()
     machine.isdlc("context", "--check")
     names = {one["name"] for one in machine.report("context")["recipients"]}
