@@ -1,20 +1,18 @@
 """What a project's own agents cost with isdlc and without it, and what the starter's cost."""
 
-import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.model import Model, Task, whole_file, work_files
-from benchmarks.totals import deny_listings, print_costs, total
-from tests.support import releases
+from benchmarks.totals import print_costs, total
 from tests.support.machine import Machine, snapshot, write
-from tests.support.projects import CONSTITUTION, PHASE_AGENTS, markdown
+from tests.support.projects import markdown
 
 # Each agent must read the conventions and a guide of its own.
 _AGENTS = ("planner", "developer", "tester", "reviewer")
 _SHARED = "docs/conventions.md"
-_EARLIER_RELEASE = "32a92c0"
 
 
 def run(bench: Bench) -> None:
@@ -23,8 +21,8 @@ def run(bench: Bench) -> None:
         "isdlc": bench.install,
         "`CLAUDE.md` imports": _import_everything,
         "`skills:`": _preload_as_skills,
-        "nothing + disallowedTools": lambda machine: deny_listings(machine.project),
-        "isdlc + disallowedTools": lambda m: (deny_listings(m.project), bench.install(m)),
+        "nothing + --apply": partial(_apply, bench),
+        "isdlc + --apply": lambda machine: (bench.install(machine), _apply(bench, machine)),
     }
     results = {}
     for name, tasks in (("Four agents", _AGENTS), ("Plain question", ())):
@@ -34,7 +32,15 @@ def run(bench: Bench) -> None:
                 set_up(machine)
                 results[name, mode] = total(machine, _own_model(machine.project, tasks), "Go.")
     print_costs(bench, results)
+    applied = (
+        results["Four agents", "isdlc + --apply"].cost / results["Four agents", "nothing"].cost
+    )
+    bench.row("four agents, after --apply", applied, "x", most=0.82)
     _starter(bench)
+
+
+def _apply(bench: Bench, machine: Machine) -> None:
+    machine.run(bench.isdlc, "context", "--apply")
 
 
 def _documents(agent: str) -> list[str]:
@@ -82,31 +88,12 @@ def _preload_as_skills(machine: Machine) -> None:
 
 
 def _starter(bench: Bench) -> None:
-    earlier, current, undenied = bench.machine(), bench.machine(), bench.machine()
-    with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
-        source = releases.source_of(_EARLIER_RELEASE, Path(folder, "source"))
-        earlier.run(*releases.install(source, Path(folder, "environment")), "init")
-        before = _nine_agents(earlier)
-    bench.install(current)
-    files = [name for name in snapshot(current.project) if not name.startswith(".isdlc/local/")]
+    machine = bench.machine()
+    bench.install(machine)
+    files = [name for name in snapshot(machine.project) if not name.startswith(".isdlc/local/")]
     bench.row("starter: files in a new project", len(files), most=45)
-    after = _nine_agents(current)
-    bench.row("starter: its nine agents' cost, over 0.2.0's", after / before, "x", most=0.75)
-    bench.install(undenied)
-    for path in undenied.project.glob(".claude/agents/*.md"):
-        kept = [line for line in path.read_text().split("\n") if "disallowedTools" not in line]
-        write(path, "\n".join(kept))
-    bench.row("the same without `disallowedTools`", _nine_agents(undenied) / before, "x")
-    start = _first_request(current, "on") - _first_request(current, "off")
+    start = _first_request(machine, "on") - _first_request(machine, "off")
     bench.row("starter: characters that its hooks add to a start", start, most=11_000)
-
-
-def _nine_agents(machine: Machine) -> int:
-    needs = [whole_file(machine.project / CONSTITUTION)]
-    tasks = [Task(agent, f"Go.\nPhase key: {p}", needs) for p, agent in PHASE_AGENTS.items()]
-    model = Model(tasks=tasks)
-    model.work = work_files(machine.project, 1)
-    return total(machine, model, "Go.").agents_cost
 
 
 def _first_request(machine: Machine, hooks: str) -> int:

@@ -77,7 +77,7 @@ class Bench:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
-    """Print a Markdown table, as in docs/figures.md."""
+    """Print a Markdown table, as in benchmarks/README.md."""
     for cells in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
 

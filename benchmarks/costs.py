@@ -10,15 +10,15 @@ from benchmarks.bench import Bench, set_hooks
 from benchmarks.model import Model, Need, Task, whole_file, work_files
 from benchmarks.totals import Totals, deny_listings, print_costs, total
 from isdlc_cache.base import frontmatter
+from isdlc_cache.diagnose.pricing import CACHE_WRITE
 from tests.support.machine import Machine, write
 from tests.support.projects import CACHE, CONSTITUTION, PHASE_AGENTS, SETTINGS, config, leaves
 
 _IDEA = "a CSV export on the reports page"
-_MODES = ("hooks off", "full", "lean")
+_MODES = ("hooks off", "default", "--apply")
 _MORE_MODES = (
-    *("one plain hook", "floor"),
-    *("hooks off + one-hour cache", "full + one-hour cache", "lean + one-hour cache"),
-    *("hooks off + disallowedTools", "lean + disallowedTools"),
+    *("hooks off + one-hour cache", "default + one-hour cache", "--apply + one-hour cache"),
+    *("lean", "lean + every agent denied", "one plain hook", "floor"),
 )
 
 
@@ -45,7 +45,7 @@ def run(bench: Bench) -> None:
         "Inline roundtable": _Scenario("april", analyze, _inline_roundtable),
         delegated: _Scenario("february", analyze, _delegated_roundtable),
         "GSD's execute-phase": _Scenario(
-            "gsd", "/gsd-execute-phase 1", _gsd_execute_phase, ("hooks off", "full")
+            "gsd", "/gsd-execute-phase 1", _gsd_execute_phase, ("hooks off", "default")
         ),
     }
     results = {}
@@ -54,14 +54,21 @@ def run(bench: Bench) -> None:
             results[name, mode] = _measure(bench, scenario, mode)
     print_costs(bench, results)
 
-    growth = results[question, "lean"].sent / results[question, "hooks off"].sent
-    bench.row("plain question, sent, lean / hooks off", growth, "x", most=1.3)
-    for mode in ("full", "lean"):
+    def ratio(name: str, mode: str, column: str = "cost") -> float:
+        return getattr(results[name, mode], column) / getattr(results[name, "hooks off"], column)
+
+    bench.row("nine phases, after --apply", ratio(workflow, "--apply"), "x", most=0.72)
+    slow = ratio(workflow, "--apply + one-hour cache", "slow_cost")
+    bench.row("the same when slow, with the one-hour cache", slow, "x", most=0.35)
+    bench.row("plain question, after --apply", ratio(question, "--apply"), "x", most=1.15)
+    constitution = len((bench.machine("april").project / CONSTITUTION).read_text())
+    floor = 1 + CACHE_WRITE["5m"] * constitution / results[question, "hooks off"].cost
+    bench.row("the same with only the constitution's own text", floor, "x")
+    for mode in ("default", "--apply"):
         bench.row(f"nine phases, {mode}: static reads", results[workflow, mode].reads, most=0)
-    cost = results[bare, "lean"].cost / results[bare, "hooks off"].cost
-    bench.row("nine bare phases, cost, lean / hooks off", cost, "x", most=0.5)
-    written = results[delegated, "full"].written / results[delegated, "hooks off"].written
-    bench.row("delegated roundtable, parent writes, full / hooks off", 100 * written, "%", most=2)
+    bench.row("nine bare phases, after --apply", ratio(bare, "--apply"), "x", most=0.5)
+    written = 100 * ratio(delegated, "default", "written")
+    bench.row("delegated roundtable: what the parent writes", written, "%", most=2)
 
 
 def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
@@ -74,6 +81,8 @@ def _machine(bench: Bench, corpus: str, mode: str) -> Machine:
     # With hooks off nothing is installed, so the framework's files are its own.
     if mode not in ("hooks off", "floor"):
         bench.install(machine, is_lean=mode == "lean")
+    if mode == "--apply":
+        machine.run(bench.isdlc, "context", "--apply")
     if mode == "one plain hook":
         set_hooks(machine, [f"cat {CACHE}"])
     return machine

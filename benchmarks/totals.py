@@ -23,8 +23,6 @@ class Totals(NamedTuple):
     written: int
     cost: int
     slow_cost: int
-    # The part of `cost` that is the subagents' input.
-    agents_cost: int
 
 
 def total(machine: Machine, model: Model, prompt: str) -> Totals:
@@ -37,7 +35,6 @@ def total(machine: Machine, model: Model, prompt: str) -> Totals:
         written=model.written,
         cost=round(prices.of_input(requests) + output),
         slow_cost=round(prices.of_input(requests, _slow_clock(requests)) + output),
-        agents_cost=round(prices.of_input(list(filter(is_subagent, requests)))),
     )
 
 

@@ -77,6 +77,15 @@ def split(text: str) -> tuple[Fields, str]:
         return {}, _BLOCK.sub("", text, count=1)
 
 
+def is_strict(text: str) -> bool:
+    """Check that the header, if there is one, is valid YAML without the client's leniency."""
+    try:
+        parse_yaml(header(text).strip()[3:-3], None)
+    except IsdlcError:
+        return False
+    return True
+
+
 def text_of(fields: Fields, key: str) -> str:
     """Return a text field. A list or a map counts as empty."""
     value = fields.get(key)

@@ -8,7 +8,7 @@ from pathlib import Path
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import canonical, join_truncated
 from isdlc_cache.cli import output
-from isdlc_cache.cli.context_report import Findings
+from isdlc_cache.cli.context_report import Overview
 from isdlc_cache.cli.instructions_report import Report
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
@@ -43,34 +43,34 @@ def prove_instructions(report: Report, client: Client) -> None:
             )
 
 
-def add_measurements(found: Findings, catalog: Catalog, everyone: list[Delivery]) -> None:
+def add_measurements(found: Overview) -> None:
     """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
     client_driver = driver.find(found.client.name)
     if not client_driver:
         raise IsdlcError(f"{found.client.title} has no live check", remedy="Leave --live out.")
-    original = _original(found.root, catalog, found.client, everyone)
-    names = list(dict.fromkeys(_measured_as(one) for one in found.deliveries))
+    original = _original(found.layout.root, found.catalog, found.client, found.everyone)
+    names = list(dict.fromkeys(_measured_as(one) for one in found.shown))
     names = [name for name in names if name[0] != "/" or name[1:] in original.commands]
     disallowed = {}
     for saving in found.savings:
         if saving.kind == savings.LISTINGS:
-            disallowed[saving.recipients[0]] = ", ".join(saving.disallowed)
+            disallowed[saving.recipient] = saving.disallowed
     progress = _progress(found.client, len(names) + len(disallowed))
     try:
         now, changed = measure.run(client_driver, original, names, disallowed, progress)
     finally:
         if sys.stderr.isatty():
             print("\r\033[K", end="", file=sys.stderr)
-    for one in found.deliveries:
+    for one in found.shown:
         if sizes := now.get(_measured_as(one)):
             # A command is typed in a conversation that has the startup context.
-            startup = everyone[0].tokens if one.kind == COMMAND else 0
+            startup = found.everyone[0].tokens if one.kind == COMMAND else 0
             found.sources[one.name] = sizes | {"isdlc": startup + one.tokens}
     if missed := [name for name in names if name not in now]:
         output.warn(f"{found.client.title} sent no request for {join_truncated(missed)}.")
     kept = [saving for saving in found.savings if saving.kind != savings.LISTINGS]
     for saving in found.savings:
-        name = saving.recipients[0] if saving.kind == savings.LISTINGS else ""
+        name = saving.recipient if saving.kind == savings.LISTINGS else ""
         if name in now and name in changed:
             saved = sum(now[name].values()) - sum(changed[name].values())
             kept += [saving._replace(tokens=saved)] if saved > 0 else []

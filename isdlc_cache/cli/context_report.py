@@ -1,25 +1,27 @@
-"""Prints what `isdlc context` found, for a person or as JSON."""
+"""The second part of `isdlc context`: what each recipient is sent, and what it could save."""
 
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from isdlc_cache.base import program
-from isdlc_cache.base.text import join_truncated, tokens
-from isdlc_cache.cli import output
+from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import canonical, join_truncated, tokens
+from isdlc_cache.cli import output, projects
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.catalog import MAIN, Explanation, Refusal, Suggestion
-from isdlc_cache.sources import savings
+from isdlc_cache.context.catalog import MAIN, merged
+from isdlc_cache.context.door import Door
+from isdlc_cache.sources import build, deliveries, recipients, savings
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.sources.savings import Saving
 
 # How many entries a list shows. With a recipient's name, it shows all.
 _MOST = 6
 _INDENT = " " * 10
-_LEAN = ("config", "set", "cache.delivery", "lean")
 _SOURCES = {
     "client": "Client",
     "tools": "Tools",
@@ -31,251 +33,235 @@ _SOURCES = {
 }
 
 
-@dataclass
-class Findings:
-    root: str
-    client: Client
-    explanation: Explanation
-    deliveries: list[Delivery]
-    suggestions: list[Suggestion]
-    refused: list[Refusal]
-    savings: list[Saving]
-    # With `--live`: for each recipient that was measured, the tokens from each source.
-    sources: dict[str, dict[str, int]] = field(default_factory=dict)
+class _Detail(NamedTuple):
+    # Text that is no file goes by its section's name.
+    file: str
+    tokens_estimate: int
+    reason: str
 
 
-@dataclass(frozen=True)
-class Commands:
-    """Writes `context add` and `drop` commands that work from `folder`."""
+class Overview:
+    """What one client's recipients are sent. Commands that it prints work from `folder`."""
 
-    root: str
-    folder: str
+    def __init__(
+        self, layout: Layout, client: Client, folder: str, door: Door | None = None
+    ) -> None:
+        self.layout, self.client, self._folder = layout, client, folder
+        self.is_installed = client.name in projects.installed_clients(layout.root)
+        self.door = door or Door(layout.root)
+        built = build.compile_index(layout, also=client.name, door=self.door)
+        self.catalog, self._explanation = built.catalog, built.explanation
+        self.everyone = self.shown = deliveries.everyone(self.catalog, client)
+        self.suggestions = self._explanation.suggestions
+        self._refused = merged(self._explanation.refused)
+        self._is_narrow = False
+        # With `--live`: for each recipient that was measured, the tokens from each source.
+        self.sources: dict[str, dict[str, int]] = {}
 
-    def whole(self, verb: str, path: str, names: Sequence[str]) -> str:
-        if not os.path.isabs(path):
-            path = os.path.relpath(os.path.join(self.root, path), os.path.realpath(self.folder))
-            path = path.replace(os.sep, "/")
-        if path.startswith("-"):
-            path = f"./{path}"
-        return _command("context", verb, path, *(["--for", *names] if names else []))
+    def known_name(self, name: str) -> str:
+        """Return a recipient's spelling. A command may lack its slash, which Git Bash mangles."""
+        agents = [agent.name for agent in self.catalog.agents.values() if agent.paths]
+        known = [MAIN, *agents, *self.client.built_in_agents]
+        known += [f"/{command.name}" for command in self.catalog.commands.values()]
+        for spelling in (name, f"/{name.removeprefix(self.client.command_sign)}"):
+            for candidate in known:
+                if canonical(candidate) == canonical(spelling):
+                    return candidate
+        # Its file may be one that could not be read.
+        output.warn(*self.catalog.problems)
+        raise IsdlcError(f"no agent or command '{name}'", remedy=suggest(name, known))
 
-    def fitted(self, verb: str, path: str, names: Sequence[str]) -> list[str]:
-        """Share the names among as few commands as fit a line each."""
-        batches: list[list[str]] = [[]]
-        for name in names:
-            longer = _INDENT + self.whole(verb, path, [*batches[-1], name])
-            if batches[-1] and len(longer) > output.width():
-                batches.append([])
-            batches[-1].append(name)
-        return [self.whole(verb, path, batch) for batch in batches]
+    def narrow(self, name: str) -> None:
+        """Show only this recipient. A command comes with each of its first arguments."""
+        command, _, verb = name.partition(" ") if name.startswith("/") else (name, "", "")
+        known = self.known_name(command)
+        if known in recipients.absent_agents(self.catalog, self.client):
+            absence = recipients.absence(self.client, [known])
+            raise IsdlcError(absence.cause, remedy=absence.remedy)
+        found = [one for one in self.everyone if known in (one.name, one.name.rpartition(" ")[0])]
+        if verb:
+            exact = [one for one in found if one.name.lower() == f"{known} {verb}".lower()]
+            found = exact or [one for one in found if one.name == known]
+        # An agent that is built into the client gets nothing unless a setting names it.
+        self.shown = found or [Delivery(known, AGENT, 0, [])]
+        self._refused = [one for one in self._refused if self._among_shown(one.recipients)]
+        self._is_narrow = True
+        self.leave_out([])
 
+    def leave_out(self, definitions: Collection[str]) -> None:
+        """Hide the recipients that these files define, and what is suggested only for others."""
+        self.shown = [one for one in self.shown if one.definition not in definitions]
+        kept = []
+        for suggestion in self.suggestions:
+            if names := self._among_shown(suggestion.recipients):
+                kept.append(suggestion._replace(recipients=names))
+        self.suggestions = merged(kept)
+        self.suggestions.sort(key=lambda one: (-len(one.recipients), one.characters))
 
-def as_json(found: Findings, commands: Commands, *, is_live: bool) -> dict[str, Any]:
-    recipients = []
-    for one in found.deliveries:
-        fields = {"name": one.name, "kind": one.kind, "tokens_estimate": one.tokens}
-        details = [
-            {"file": label, "tokens_estimate": size, "reason": reason}
-            for label, size, reason in _contents(found, one)
-        ]
-        live = {"sources": found.sources.get(one.name)} if is_live else {}
-        recipients.append({**fields, "files": one.files, "details": details, **live})
-    suggestions = []
-    for path, names, characters, reason, line in found.suggestions:
-        entry = _entry(path, names, tokens(characters), reason)
-        suggestions.append(entry | {"line": line, "command": commands.whole("add", path, names)})
-    refused = []
-    for path, source, names, reason, remedy in found.refused:
-        refused.append(
-            {"file": path, "for": names, "named_in": source, "reason": reason, "remedy": remedy}
-        )
-    saved = []
-    for saving in found.savings:
-        entry = _entry(saving.path, saving.recipients, saving.tokens, saving.reason)
-        saved.append(entry | {"kind": saving.kind, "change": _change(saving, commands)})
-    return {
-        "client": found.client.name,
-        "recipients": recipients,
-        "suggestions": suggestions,
-        "refused": refused,
-        "savings": saved,
-    }
+    def _among_shown(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if canonical(name) in self._shown_names]
 
+    @cached_property
+    def _shown_names(self) -> set[str]:
+        return {
+            canonical(one.name.split()[0] if one.kind == COMMAND else one.name)
+            for one in self.shown
+        }
 
-def show(found: Findings, commands: Commands, *, is_whole: bool) -> None:
-    """Print the report. Unless it `is_whole`, long lists are cut short."""
-    most = None if is_whole else _MOST
-    if is_whole:
-        for one in found.deliveries:
-            _print_recipient(found, one)
-    else:
-        _print_sent(found)
-    if found.suggestions:
-        print("\nNamed, but not sent")
-    for path, names, characters, reason, named_at in found.suggestions[:most]:
-        _print_entry(tokens(characters), f"{path}: {reason}")
-        if named_at:
-            output.say(named_at, _INDENT)
-        lines = commands.fitted("add", path, names)
-        for line in lines[:2]:
-            print_command(line)
-        if lines[2:]:
-            output.say(f"{len(names):,} name it; --json has one command for all", _INDENT)
-    _print_rest(found.suggestions, most)
-    if found.refused:
-        print("\nRefused")
-    for path, source, _, reason, remedy in found.refused[: most and 3 * most]:
-        place = f" (named in {source})" if source else ""
-        output.advise(f"{path}: {reason}{place}. {remedy}", "  ")
-    _print_rest(found.refused, most and 3 * most)
-    if found.sources:
-        _print_requests(found)
-    if found.savings:
-        print(f"\nSavings in each request{', as measured' if found.sources else ''}")
-        print_savings(found.savings, commands, most)
+    @cached_property
+    def savings(self) -> list[Saving]:
+        listings = savings.Listings(self.door, self.catalog, self._explanation)
+        found = savings.lean(self.catalog, self.client)
+        found += listings.unused(self.client, self.everyone)
+        found.sort(key=lambda saving: -saving.tokens)
+        return [saving for saving in found if self._among_shown([saving.recipient])]
 
+    @property
+    def is_empty(self) -> bool:
+        is_sent = any(one.tokens for one in self.shown)
+        return not (is_sent or self.suggestions or self._refused or self.savings)
 
-def print_savings(found: list[Saving], commands: Commands, most: int | None = _MOST) -> None:
-    alike: dict[tuple[str, str, bool], list[Saving]] = {}
-    for saving in found:
-        key = saving.line if saving.kind == savings.LISTINGS else saving.path
-        alike.setdefault((key, saving.reason, saving.replaces), []).append(saving)
-    for group in list(alike.values())[:most]:
-        first = group[0]
-        if first.kind == savings.LISTINGS:
-            _print_listings(group)
+    def as_json(self, *, is_live: bool) -> dict[str, Any]:
+        sent, suggestions, refused, saved = [], [], [], []
+        for one in self.shown:
+            entry = {"name": one.name, "kind": one.kind, "tokens_estimate": one.tokens}
+            entry |= {"files": one.files, "details": [d._asdict() for d in self._details(one)]}
+            if is_live:
+                entry["sources"] = self.sources.get(one.name)
+            sent.append(entry)
+        for path, names, characters, reason, line in self.suggestions:
+            command = add_command(self.layout.root, self._folder, path, names)
+            entry = {"file": path, "for": names, "tokens_estimate": tokens(characters)}
+            suggestions.append(entry | {"reason": reason, "line": line, "command": command})
+        for path, source, names, reason, remedy in self._refused:
+            entry = {"file": path, "for": names, "named_in": source}
+            refused.append(entry | {"reason": reason, "remedy": remedy})
+        for saving in self.savings:
+            entry = {"kind": saving.kind, "file": saving.path or None, "for": [saving.recipient]}
+            entry |= {"tokens_estimate": saving.tokens, "reason": saving.reason}
+            saved.append(entry | {"change": _change(saving)})
+        return {
+            "installed": self.is_installed,
+            "client": self.client.name,
+            "recipients": sent,
+            "suggestions": suggestions,
+            "refused": refused,
+            "savings": saved,
+            "warnings": [str(problem) for problem in self.catalog.problems],
+        }
+
+    def show(self) -> None:
+        verb = "sends" if self.is_installed else "would send"
+        project = os.path.basename(self.layout.code_folder)
+        output.say(f"{project}: what isdlc {verb} in {self.client.title}")
+        if self._is_narrow:
+            self._print_each_file()
         else:
-            _print_entry(first.tokens, ": ".join(filter(None, [first.path, first.reason])))
-            print_command(_change(first, commands))
-    _print_rest(list(alike), most)
+            self._print_sent()
+        for one in self._listed("Named, but not sent", self.suggestions):
+            print_entry(tokens(one.characters), f"{one.path}: {one.reason}\n{one.line}".strip())
+            print(_INDENT + add_command(self.layout.root, self._folder, one.path, one.recipients))
+        for refusal in self._listed("Refused", self._refused):
+            place = f" (named in {refusal.source})" if refusal.source else ""
+            output.advise(f"{refusal.path}: {refusal.reason}{place}. {refusal.remedy}", "  ")
+        if self.sources:
+            self._print_requests()
+        self._print_savings()
+
+    def warn_of_problems(self) -> None:
+        shown = {(one.source, one.reason) for one in self._refused}
+        for problem in self.catalog.problems:
+            if not any(path == problem.path and why in problem.cause for path, why in shown):
+                output.warn(problem)
+        absent = recipients.absent_agents(self.catalog, self.client)
+        if absent and not self._is_narrow:
+            output.advise(f"\n{recipients.absence(self.client, absent)}")
+
+    def _listed(self, title: str, entries: list[Any]) -> list[Any]:
+        """Print a list's title, and return as many of its entries as are shown."""
+        if len(entries) > _MOST and not self._is_narrow:
+            print(f"\n{title}: {_MOST} of {len(entries):,}; --json lists all")
+            return entries[:_MOST]
+        if entries:
+            print(f"\n{title}")
+        return entries
+
+    def _print_sent(self) -> None:
+        """Print the recipients that get something. Those that get the same share an entry."""
+        alike: dict[str, list[Delivery]] = {}
+        for one in sorted(self.shown, key=lambda one: (one.kind != MAIN, -one.tokens)):
+            by_reason: dict[str, list[str]] = {}
+            for detail in self._details(one):
+                by_reason.setdefault(detail.reason, []).append(detail.file)
+            lines = [f"{join_truncated(files)} ({reason})" for reason, files in by_reason.items()]
+            if one.tokens:
+                summary = "\n".join(lines) or "only the paths of files that it may need"
+                alike.setdefault(summary, []).append(one)
+        if not alike:
+            output.say("\nNo agent or command is plainly told to read a document, so none is sent.")
+        for summary in self._listed("Sent, in estimated tokens", list(alike)):
+            names = [self._typed(one) for one in alike[summary]]
+            print_entry(alike[summary][0].tokens, join_truncated(names, 2 * _MOST))
+            output.advise(summary, f"{_INDENT}  ")
+
+    def _print_each_file(self) -> None:
+        for one in self.shown:
+            print("\nSent, in estimated tokens")
+            rest = one.tokens
+            for detail in self._details(one):
+                print_entry(detail.tokens_estimate, f"{detail.file}: {detail.reason}")
+                rest -= detail.tokens_estimate
+            if rest:
+                print_entry(rest, "for our headings, and the lines that introduce these files")
+            print_entry(one.tokens, f"in all, to {self._typed(one)}")
+
+    def _print_requests(self) -> None:
+        print("\nThe whole request after one tool call, by source")
+        rows: list[list[str | int]] = []
+        for one in self.shown:
+            if sizes := self.sources.get(one.name):
+                rows.append(
+                    [self._typed(one), *map(sizes.__getitem__, _SOURCES), sum(sizes.values())]
+                )
+        output.print_table(["", *_SOURCES.values(), "All"], rows)
+        output.say("Agents and Skills are the listings. No MCP server or hook was run.")
+
+    def _print_savings(self) -> None:
+        alike: dict[str, list[Saving]] = {}
+        for saving in self.savings:
+            alike.setdefault(f"{saving.reason}\n{_change(saving)}", []).append(saving)
+        title = f"Savings in each request, which `{program.name()} context --apply` makes"
+        for text in self._listed(title, list(alike)):
+            names = join_truncated([saving.recipient for saving in alike[text]], _MOST)
+            print_entry(alike[text][-1].tokens, f"{names}: {text}")
+
+    def _details(self, one: Delivery) -> list[_Detail]:
+        sizes: dict[tuple[str, str], int] = {}
+        for item in one.items:
+            key = item.path or item.section.name, self._explanation.why(one.name, item)
+            sizes[key] = sizes.get(key, 0) + len(item.body)
+        return [_Detail(file, tokens(size), reason) for (file, reason), size in sizes.items()]
+
+    def _typed(self, one: Delivery) -> str:
+        return self.client.command_sign + one.name[1:] if one.kind == COMMAND else one.name
 
 
-def print_command(command: str) -> None:
-    """Print a command on one line, however long, so that it can be copied."""
-    fits = len(_INDENT + command) <= output.width()
-    print(_INDENT + command if fits else command)
-
-
-def _print_listings(group: list[Saving]) -> None:
-    first = group[0]
-    names = ", ".join(saving.recipients[0] for saving in group)
-    subject, place = f"{names} {first.reason}", first.path
-    if len(group) > 1:
-        subject, place = f"{names}: each {first.reason}", "each one's file"
-    verb = "Replace this line of" if first.replaces else "Add to"
-    size = min(saving.tokens for saving in group)
-    _print_entry(size, f"{subject}. {verb} the frontmatter of {place}:")
-    print_command(first.line)
-
-
-def _print_sent(found: Findings) -> None:
-    """Print the recipients that get something. Those that get the same share an entry."""
-    alike: dict[tuple[str, str], list[Delivery]] = {}
-    for one in found.deliveries:
-        if one.tokens:
-            alike.setdefault((one.kind, _summary(found, one)), []).append(one)
-    if not alike:
-        output.say(f"\n{_nothing_to_send(found)}")
-        return
-    print("\nSent, in estimated tokens")
-    commands = [key for key in alike if key[0] == COMMAND]
-    commands.sort(key=lambda key: -alike[key][0].tokens)
-    for key in [*(key for key in alike if key[0] != COMMAND), *commands[:_MOST]]:
-        sizes = [one.tokens for one in alike[key]]
-        names = ", ".join(_typed(found, one) for one in alike[key])
-        _print_entry(max(sizes), names)
-        output.advise(key[1], f"{_INDENT}  ")
-    if rest := [_typed(found, one) for key in commands[_MOST:] for one in alike[key]]:
-        _print_entry(f"≤{alike[commands[_MOST]][0].tokens:,}", join_truncated(rest, 4))
-    idle = [one.kind for one in found.deliveries if not one.tokens]
-    served = {kind for kind, _ in alike}
-    counts = []
-    for kind in (AGENT, COMMAND):
-        if kind in idle:
-            counts.append(
-                output.count(idle.count(kind), f"other {kind}" if kind in served else kind)
-            )
-    if idle:
-        _print_entry(0, ", ".join([MAIN, *counts] if MAIN in idle else counts))
-
-
-def _nothing_to_send(found: Findings) -> str:
-    if found.suggestions:
-        return "Nothing to send: no document is plainly required."
-    title = found.client.title
-    return f"Nothing to send: this project names no documents for its agents in {title} to read."
-
-
-def _print_recipient(found: Findings, one: Delivery) -> None:
-    print("\nSent, in estimated tokens")
-    contents = list(_contents(found, one))
-    for label, size, reason in contents:
-        _print_entry(size, f"{label}: {reason}")
-    if rest := one.tokens - sum(size for _, size, _ in contents):
-        _print_entry(rest, "for our headings, and the lines that introduce these files")
-    _print_entry(one.tokens, f"in all, to {_typed(found, one)}")
-
-
-def _print_requests(found: Findings) -> None:
-    print("\nThe whole request after one tool call, by source")
-    rows: list[list[str | int]] = []
-    commands = [one for one in found.deliveries if one.kind == COMMAND]
-    commands.sort(key=lambda one: -sum(found.sources.get(one.name, {}).values()))
-    for one in [*(one for one in found.deliveries if one.kind != COMMAND), *commands[:_MOST]]:
-        if sizes := found.sources.get(one.name):
-            rows.append(
-                [_typed(found, one), *(sizes[key] for key in _SOURCES), sum(sizes.values())]
-            )
-    output.print_table(["", *_SOURCES.values(), "All"], rows)
-    _print_rest([one for one in commands if one.name in found.sources], _MOST)
-    output.say("Agents and Skills are the listings. MCP servers and others' hooks were not run.")
-
-
-def _summary(found: Findings, one: Delivery) -> str:
-    """Name a recipient's files, with a line for each reason."""
-    by_reason: dict[str, list[str]] = {}
-    for label, _, reason in _contents(found, one):
-        by_reason.setdefault(reason, []).append(label)
-    lines = [f"{join_truncated(labels)} ({reason})" for reason, labels in by_reason.items()]
-    return "\n".join(lines) or "only the paths of files that it may need"
-
-
-def _contents(found: Findings, one: Delivery) -> Iterator[tuple[str, int, str]]:
-    """Yield each file's path, tokens and reason. Text that is no file goes by its section."""
-    sizes: dict[tuple[str, str], int] = {}
-    for item in one.items:
-        key = item.path or item.section.name, found.explanation.why(one.name, item)
-        sizes[key] = sizes.get(key, 0) + len(item.body)
-    for (label, reason), characters in sizes.items():
-        yield label, tokens(characters), reason
-
-
-def _typed(found: Findings, one: Delivery) -> str:
-    return found.client.command_sign + one.name[1:] if one.kind == COMMAND else one.name
-
-
-def _change(saving: Saving, commands: Commands) -> str:
-    if saving.kind == savings.LISTINGS:
-        return saving.line
-    if saving.kind == savings.LEAN:
-        return _command(*_LEAN)
-    return commands.whole("drop", saving.path, [])
-
-
-def _command(*words: str) -> str:
+def add_command(root: str, folder: str, path: str, names: Sequence[str]) -> str:
+    """Write the `context add` command for a file, so that it works from `folder`."""
+    if not os.path.isabs(path):
+        path = os.path.relpath(os.path.join(root, path), os.path.realpath(folder))
+    path = path.replace(os.sep, "/")
+    if path.startswith("-"):
+        path = f"./{path}"
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return f"{program.name()} {join(words)}"
+    return f"{program.name()} {join(['context', 'add', path, '--for', *names])}"
 
 
-def _entry(path: str, names: list[str], size: int, reason: str) -> dict[str, Any]:
-    return {"file": path or None, "for": names, "tokens_estimate": size, "reason": reason}
+def print_entry(size: int, text: str) -> None:
+    output.advise(text, f"{size:>8,}  ")
 
 
-def _print_entry(size: int | str, text: str) -> None:
-    output.advise(text, f"{size:>8}  " if isinstance(size, str) else f"{size:>8,}  ")
-
-
-def _print_rest(entries: Sequence[object], most: int | None) -> None:
-    if most and len(entries) > most:
-        rest = f"and {len(entries) - most:,} more"
-        output.advise(f"{rest}: see `isdlc context NAME`, or --json for all", _INDENT)
+def _change(saving: Saving) -> str:
+    if saving.kind == savings.LEAN:
+        return f"{program.name()} config set cache.delivery lean"
+    return f"disallowedTools: {saving.disallowed}"

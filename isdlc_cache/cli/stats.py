@@ -9,7 +9,6 @@ import click
 from isdlc_cache.base import paths, program
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import context_report, output
-from isdlc_cache.cli.context_report import Commands
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
@@ -51,7 +50,11 @@ def stats(call: Invocation, start: datetime | None) -> None:
     tally = Tally(selected.root, cached, start or _ALL_TIME)
     usage = SectionUsage(catalog, tally.conversations())
     suggestions = rereads.find(selected.root, catalog, table.find(table.DEFAULT), tally)
-    commands = Commands(selected.root, call.folder)
+    commands = {}
+    for one in suggestions:
+        commands[one.path] = context_report.add_command(
+            selected.root, call.folder, one.path, one.recipients
+        )
     since = _stamp(start) if start else None
     if call.json:
         files = [_describe_reread(one, commands) for one in suggestions]
@@ -190,19 +193,18 @@ def _print_advice(advice: Advice) -> None:
         print("This project already uses it.")
 
 
-def _describe_reread(one: rereads.Reread, commands: Commands) -> dict[str, object]:
+def _describe_reread(one: rereads.Reread, commands: dict[str, str]) -> dict[str, object]:
     return {
         "path": one.path,
         "reads": one.reads,
         "for": one.recipients,
         "tokens_estimate": one.tokens,
-        "command": commands.whole("add", one.path, one.recipients),
+        "command": commands[one.path],
     }
 
 
-def _print_suggestions(suggestions: list[rereads.Reread], commands: Commands) -> None:
+def _print_suggestions(suggestions: list[rereads.Reread], commands: dict[str, str]) -> None:
     print("\nRead in most runs and never edited, in estimated tokens")
     for path, names, reads, size in suggestions:
         output.say(f"{path}: read in {reads:,} runs of {', '.join(names)}", f"{size:>8,}  ")
-        for command in commands.fitted("add", path, names):
-            context_report.print_command(command)
+        print(" " * 10 + commands[path])

@@ -146,17 +146,9 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
             text, missing[0], frontmatter.as_yaml(values[missing[0]])
         )
         return Ignored(path, f"it has no `{missing[0]}`", fix, corrected)
-    if demands.needs_strict_yaml and not _is_yaml(header):
+    if demands.needs_strict_yaml and not frontmatter.is_strict(text):
         quoted = frontmatter.update(text, {"description": values["description"]})
-        corrected = quoted if _is_yaml(frontmatter.header(quoted)) else ""
+        corrected = quoted if frontmatter.is_strict(quoted) else ""
         fix = "Put the `description` in quotes." if corrected else "Correct it."
         return Ignored(path, "its header is not valid YAML", fix, corrected)
     return None
-
-
-def _is_yaml(header: str) -> bool:
-    try:
-        frontmatter.parse_yaml(header.strip()[3:-3], None)
-    except IsdlcError:
-        return False
-    return True

@@ -65,6 +65,8 @@ class Door:
         self.is_home = False
         # The stamp of each file that an answer has depended on, by its full path.
         self.watched: dict[str, str] = {}
+        # What a dry run would have written, by real path. It is read in place of the file.
+        self.unsaved: dict[str, bytes] = {}
         self._personal = personal
         self._prefix = os.path.join(self.root, "")
         self._ignored = IgnoredFiles(self.root, self._watch)
@@ -146,7 +148,7 @@ class Door:
     ) -> bytes:
         """Return the file's content, or raise `Refused`."""
         self.require(path, origin)
-        content = files.read_bytes(self._full(path), limit)
+        content = self.unsaved.get(self._real(path)) or files.read_bytes(self._full(path), limit)
         if holds_key(content):
             raise Refused("it holds a private key", path=path, remedy=_MOVE_IT)
         return content

@@ -1,77 +1,109 @@
 """Finds what a project could stop sending, with the size and the exact change."""
 
-import os
+from collections.abc import Collection
 from typing import NamedTuple
 
-from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base import frontmatter
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import tokens
+from isdlc_cache.base.frontmatter import Fields
+from isdlc_cache.base.text import canonical, tokens
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.claude import listings
-from isdlc_cache.context.catalog import MAIN, Catalog
+from isdlc_cache.context.catalog import MAIN, Catalog, Explanation
+from isdlc_cache.context.door import Door
 from isdlc_cache.sources import deliveries, report
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 
 LISTINGS, LEAN = "listings", "lean"
+_OUR_COMMANDS = {"isdlc", "discover", "start"}
 
 
 class Saving(NamedTuple):
     kind: str
-    recipients: list[str]
-    # In each request of each recipient.
+    recipient: str
+    # In each of the recipient's requests.
     tokens: int
     reason: str
-    # The file to edit.
-    path: str
-    # For LISTINGS, what the agent's `disallowedTools` line should name.
-    disallowed: tuple[str, ...] = ()
-    # Whether the agent has such a line already.
-    replaces: bool = False
+    # For LISTINGS: the agent's file, the tools that it denies already, and those to add.
+    path: str = ""
+    denied: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
 
     @property
-    def line(self) -> str:
-        return f"disallowedTools: {', '.join(self.disallowed)}"
+    def disallowed(self) -> str:
+        return ", ".join([*self.denied, *self.unused])
 
 
 def lean(catalog: Catalog, client: Client) -> list[Saving]:
     if catalog.options.delivery == "lean" or not report.delivery_advice(catalog, client):
         return []
-    now, then = (deliveries.main(catalog, client, mode).tokens for mode in ("full", "lean"))
-    reason = "lean delivery sends this only with the commands that need it"
-    return [Saving(LEAN, [MAIN], now - then, reason, "")]
+    saved = deliveries.main(catalog, client).tokens - deliveries.main(catalog, client, LEAN).tokens
+    return [Saving(LEAN, MAIN, saved, "lean delivery sends it with the commands that need it")]
 
 
-def unused_listings(root: str, client: Client, everyone: list[Delivery]) -> list[Saving]:
-    """List the agents that get a listing and never use it. Only Claude Code can turn one off."""
-    if client.name != "claude":
-        return []
-    agents = {one.name: _parse(root, one.definition) for one in everyone if one.kind == AGENT}
-    skills = {o.name[1:].split()[0]: o.definition for o in everyone if o.kind == COMMAND}
-    names = [name.lower() for name in agents], [name.lower() for name in skills]
-    sizes = dict(listings.OWN_CHARACTERS)
-    unused = {}
-    for one in everyone:
-        # A plugin's agent has a colon in its name, and is not the user's to edit.
-        if one.kind == AGENT and agents[one.name][0] and ":" not in one.name:
-            unused[one.name, one.definition] = listings.unused_tools(*agents[one.name], *names)
-            sizes[listings.AGENT] += listings.entry_characters(one.name, agents[one.name][0])
-    if any(listings.SKILL in tools for tools in unused.values()):
-        for name, path in skills.items():
-            sizes[listings.SKILL] += listings.entry_characters(name, _parse(root, path)[0])
-    found = []
-    for (name, path), tools in unused.items():
-        if tools:
-            denied = frontmatter.list_of(agents[name][0], "disallowedtools")
-            size, disallowed = tokens(sum(sizes[tool] for tool in tools)), (*denied, *tools)
-            listed = " and ".join(f"{tool.lower()}s" for tool in tools)
-            reason = f"has the listing of {listed}, and is never told to use them"
-            found.append(Saving(LISTINGS, [name], size, reason, path, disallowed, bool(denied)))
-    return found
+class Listings:
+    """Finds the agents that get a listing and never use it. Only Claude Code can turn one off."""
 
+    def __init__(self, door: Door, catalog: Catalog, explanation: Explanation) -> None:
+        self._door = door
+        self._catalog = catalog
+        self._explanation = explanation
+        self._texts: dict[str, str] = {}
 
-def _parse(root: str, path: str) -> tuple[frontmatter.Fields, str]:
-    try:
-        return frontmatter.split(files.read_text(os.path.join(root, path)) if path else "")
-    except IsdlcError:
-        # The build has reported it.
-        return {}, ""
+    def unused(self, client: Client, everyone: list[Delivery]) -> list[Saving]:
+        if client.name != "claude":
+            return []
+        tools = {AGENT: listings.AGENT, COMMAND: listings.SKILL}
+        sizes = dict(listings.OWN_CHARACTERS)
+        names: dict[str, set[str]] = {tool: set() for tool in sizes}
+        for one in everyone:
+            name = one.name.lstrip("/").split()[0].lower()
+            if one.kind in tools and one.definition and name not in names[tools[one.kind]]:
+                names[tools[one.kind]].add(name)
+                sizes[tools[one.kind]] += listings.entry_characters(name, self._fields(one))
+        listed: dict[str, Collection[str]] = {
+            listings.AGENT: names[listings.AGENT],
+            listings.SKILL: names[listings.SKILL] - _OUR_COMMANDS,
+        }
+        found = []
+        for one in everyone:
+            # A plugin's agent has a colon in its name, and is not the user's to edit.
+            if one.kind != AGENT or ":" in one.name or not (fields := self._fields(one)):
+                continue
+            text = self._all_text(one)
+            if text is not None and (unused := listings.unused_tools(fields, text, listed)):
+                size = tokens(sum(sizes[tool] for tool in unused))
+                what = " and ".join(f"{tool.lower()}s" for tool in unused)
+                reason = f"gets the listing of {what}, and is never told to use them"
+                denied = tuple(frontmatter.list_of(fields, "disallowedtools"))
+                found.append(
+                    Saving(LISTINGS, one.name, size, reason, one.definition, denied, tuple(unused))
+                )
+        return found
+
+    def _all_text(self, agent: Delivery) -> str | None:
+        """Join what the agent is sent or may read, or return None if some is not in English."""
+        named = list(self._catalog.agents[canonical(agent.name)].pointers)
+        for suggestion in self._explanation.suggestions:
+            if canonical(agent.name) in map(canonical, suggestion.recipients):
+                named.append(suggestion.path)
+        texts = {path: self._read(path) for path in named}
+        texts[agent.definition] = frontmatter.split(self._read(agent.definition))[1]
+        for item in agent.items:
+            texts[item.path] = f"{texts.get(item.path, '')}\n{item.body}"
+        for path, text in texts.items():
+            if not path.lower().endswith(".json") and not listings.is_english(text):
+                return None
+        return "\n".join(texts.values())
+
+    def _fields(self, one: Delivery) -> Fields:
+        return frontmatter.split(self._read(one.definition))[0]
+
+    def _read(self, path: str) -> str:
+        if path not in self._texts:
+            try:
+                self._texts[path] = self._door.read_listed(path)
+            except IsdlcError:
+                # The build has reported it.
+                self._texts[path] = ""
+        return self._texts[path]

@@ -115,31 +115,6 @@ def test_another_client_is_not_sent_what_it_loads_itself(machine, project):
     assert recipients(machine, "--client", "codex")["main"]["files"] == []
 
 
-def test_only_listings_that_an_agent_never_uses_are_savings(machine, project):
-    write(project / ".claude/skills/lint/SKILL.md", markdown(name="lint", description="Lints."))
-    agent(project, "plain")
-    agent(project, "limited", tools="Read, Skill")
-    agent(project, "boss", "Delegate each part.")
-    agent(project, "caller", "Then invoke `plain`, and run /lint.")
-    agent(project, "linter", "Use the lint skill.", disallowedTools="Bash")
-    agent(project, "done", disallowedTools="Task, Skill")
-    assert {s["for"][0]: s["change"] for s in machine.report("context")["savings"]} == {
-        "plain": "disallowedTools: Agent, Skill",
-        "boss": "disallowedTools: Skill",
-        "linter": "disallowedTools: Bash, Agent",
-    }
-
-
-def test_many_recipients_get_commands_that_each_fit_a_line(machine, shop):
-    names = [f"a-rather-long-name-{number}" for number in range(4)]
-    for name in names:
-        agent(shop, name, f"If routes change, read `{API}`.")
-    lines = machine.isdlc("context", env={"COLUMNS": ""}).stdout.splitlines()
-    assert max(map(len, lines)) <= 100
-    commands = [shlex.split(line) for line in lines if " context add " in line]
-    assert sorted(name for words in commands for name in words[5:]) == [*names, "reviewer"]
-
-
 def test_before_an_install_it_says_whether_the_starter_would_be_added(machine, project):
     assert "would also add the starter" in machine.isdlc("context").stdout
     write(project / ".claude/commands/ship.md", "Ship it.")
@@ -151,17 +126,10 @@ def test_an_agent_whose_file_cannot_be_read_is_not_just_unknown(machine, project
     assert "--from-encoding" in machine.isdlc("context", "tester", status=1).stderr
 
 
-def test_adding_a_file_that_the_client_loads_says_that_it_is_not_sent(machine, project):
+@pytest.mark.parametrize("words", [("add", "CLAUDE.md", "--for", "main"), ("drop", "*.md")])
+def test_adding_or_dropping_a_file_that_the_client_loads_is_warned_of(machine, project, words):
     write(project / "CLAUDE.md", "Our instructions.")
-    said = machine.isdlc("context", "add", "CLAUDE.md", "--for", "main").stderr
-    assert "Claude Code gives main CLAUDE.md by itself" in said
-
-
-@pytest.mark.parametrize("written", ["CLAUDE.md", "*.md"])
-def test_dropping_a_file_that_the_client_loads_says_that_it_still_arrives(machine, shop, written):
-    write(shop / "CLAUDE.md", "Our instructions.")
-    said = " ".join(machine.isdlc("context", "drop", written).stderr.split())
-    assert "gives main CLAUDE.md by itself, so dropping it does not stop that" in said
+    assert "by itself" in machine.isdlc("context", *words).stderr
 
 
 def test_only_a_drop_that_changes_nothing_is_warned_of(machine, shop):

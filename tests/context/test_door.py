@@ -157,7 +157,7 @@ READS_FOR_ITSELF = (
     *("context/door.py", "context/ignored_files.py", "base/"),
     # Settings, records, transcripts and our own packaged files.
     *("context/conversations.py", "clients/", "diagnose/", "cli/config.py", "cli/main.py"),
-    *("cli/context.py", "sources/freshness.py", "sources/savings.py", "work/delegation/jobs.py"),
+    *("cli/context.py", "sources/freshness.py", "sources/edits.py", "work/delegation/jobs.py"),
     *("sources/frameworks/isdlc_files.py", "sources/skill_registry.py"),
     *("work/goals/state.py", "work/goals/storage.py", "work/pull_request/github.py"),
     *("work/workflow/store.py", "work/workflow/gate_commands.py"),

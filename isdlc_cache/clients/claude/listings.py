@@ -1,4 +1,8 @@
-"""The listings of agents and skills, which Claude Code sends to any agent that may use them."""
+"""The listings of agents and skills, which Claude Code sends to any agent that may use them.
+
+An agent keeps a tool if any text that it gets has a word for using the tool, names something in
+the tool's listing, or is not in English.
+"""
 
 import re
 from collections.abc import Collection
@@ -10,39 +14,47 @@ AGENT, SKILL = "Agent", "Skill"
 # The characters of each tool's definition and of the client's own entries, on the pinned client.
 OWN_CHARACTERS = {AGENT: 7_000, SKILL: 7_500}
 
-_USE = r"\b(?:use|using|invok|call|launch|run|ask|load|appl|start|consult)\w*\b[^.\n]{0,40}?"
+# A noun, as in "your delegation prompt", speaks of how the agent itself was started.
 _DELEGATES = re.compile(
-    r"(?i:sub-?agent|\bdelegat|\bspawn|\borchestrat|\bdispatch)"
-    r"|\b(?:Task|Agent)(?:`|\(|\W{0,3}tool)"
-    rf"|(?i:{_USE}(?<!this )\bagents?\b)"
+    r"(?i:sub-?(?:agent|task)s?\b|delegat(?:e|ing)|spawn|dispatch|fan[- ]out|general-purpose"
+    r"|\b(?:use|using|invok|call|launch|run|ask|start|consult|have|let|hand|send|pass|give)\w*"
+    r"(?: \S+){0,5}? (?:agent|helper|worker|specialist)s?\b)"
+    r"|\b(?:Task|Agent|Explore|Plan)(?:`|\(|\W{0,3}(?i:tool|agent))"
 )
-_USES_SKILLS = re.compile(rf"\bSkill(?:`|\(|\W{{0,3}}tool)|(?i:{_USE}\bskills?\b)")
-_NAMED = re.compile(rf"(?i)(?=({_USE}[`*@/]([\w:-]+)))")
+_USES_SKILLS = re.compile(r"(?i)skill|slash command|(?<![^\s`*(\"'])/[a-z][\w:-]*+(?![./]\w)")
+_ENGLISH = re.compile(r"(?i)\b(?:the|and|of|your?|with|that|this|is|are|for|each|not|be|it)\b")
 
 
-def unused_tools(
-    fields: Fields, body: str, agents: Collection[str], skills: Collection[str]
-) -> list[str]:
+def unused_tools(fields: Fields, text: str, listed: dict[str, Collection[str]]) -> list[str]:
     """Return which of the two tools an agent has by default and is never told to use.
 
-    `agents` and `skills` are the lower-case names in the listings.
+    `text` is all that the agent gets, and `listed` has the lower-case names in each listing.
     """
-    # An author who lists the tools has chosen them.
-    if frontmatter.list_of(fields, "tools") not in ([], ["*"]):
+    # An author who lists the tools has chosen them, and a preloaded skill may call for either.
+    if frontmatter.list_of(fields, "tools") not in ([], ["*"]) or fields.get("skills"):
         return []
     denied = frontmatter.list_of(fields, "disallowedtools")
-    named = {match[2].lower() for match in _NAMED.finditer(body)}
+    words = set(re.findall(r"\w[\w-]*", text.lower()))
+    words.discard(frontmatter.text_of(fields, "name").lower())
     unused = []
-    if not ({AGENT, "Task"} & set(denied) or _DELEGATES.search(body) or named & set(agents)):
+    has_agent_tool = AGENT not in denied and "Task" not in denied
+    if has_agent_tool and not _DELEGATES.search(text) and words.isdisjoint(listed[AGENT]):
         unused.append(AGENT)
-    if not (SKILL in denied or _USES_SKILLS.search(body) or named & set(skills)):
+    if SKILL not in denied and not _USES_SKILLS.search(text) and words.isdisjoint(listed[SKILL]):
         unused.append(SKILL)
     return unused
+
+
+def is_english(prose: str) -> bool:
+    """Check that nearly all letters are ASCII, and that a longer text has the commonest words."""
+    words = re.findall(r"[^\W\d_]+", prose)
+    foreign = sum(len(word) for word in words if not word.isascii())
+    return foreign <= 0.02 * len(prose) and len(_ENGLISH.findall(prose)) >= len(words) // 25
 
 
 def entry_characters(name: str, fields: Fields) -> int:
     """Estimate the length of one agent's or skill's entry in its listing."""
     if frontmatter.text_of(fields, "disable-model-invocation").lower() == "true":
         return 0
-    about = [frontmatter.text_of(fields, key) for key in ("description", "when_to_use")]
-    return len(f"- {name}: {''.join(about)}\n")
+    about = frontmatter.text_of(fields, "description") + frontmatter.text_of(fields, "when_to_use")
+    return len(f"- {name}: {about}\n")
