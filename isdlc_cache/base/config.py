@@ -4,6 +4,7 @@ Hooks and stage hits read the settings, so the slower libraries load only once t
 """
 
 import os
+import sys
 import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Required, TypedDict
@@ -36,9 +37,7 @@ BUILT_IN = (
 class SettingError(IsdlcError):
     """A setting is unknown, not allowed in its file, or has a bad value."""
 
-    def __init__(self, key: str, error: IsdlcError) -> None:
-        super().__init__(error.cause, path=error.path, remedy=error.remedy)
-        self.key = key
+    key = ""
 
 
 class _DropTable(TypedDict, total=False):
@@ -97,7 +96,6 @@ def _tidy_branch(pattern: str) -> str:
     return pattern.strip()
 
 
-_TABLES = (_ExtraTable, _DropTable)
 SETTINGS = {
     "cache.budget": Setting(int, 128_000, within=(2_000, 1_000_000)),
     "cache.priority": Setting(list[str], list(BUILT_IN)),
@@ -130,6 +128,11 @@ SETTINGS = {
 
 
 def user_file() -> str:
+    if sys.platform == "linux":
+        # platformdirs gives the same answer, but would add a whole Python start to a stage's hit.
+        base = os.environ.get("XDG_CONFIG_HOME", "")
+        base = base if os.path.isabs(base) else os.path.expanduser("~/.config")
+        return os.path.join(base, "isdlc", "isdlc.toml")
     import platformdirs
 
     return os.path.join(platformdirs.user_config_dir("isdlc", appauthor=False), "isdlc.toml")
@@ -141,11 +144,13 @@ def load(
     *,
     strict: bool = True,
     personal: bool = True,
+    only: str = "",
 ) -> dict[str, Any]:
     """Return every setting by its dotted key.
 
     A bad file raises an `IsdlcError`, and a bad value a `SettingError`. With `strict=False` they
-    go to `warn` and are skipped. `personal=False` leaves the user's own file out.
+    go to `warn` and are skipped. `personal=False` leaves the user's own file out. With `only`,
+    just the keys that start with it are read.
     """
     settings = {key: setting.default for key, setting in SETTINGS.items()}
     paths = [user_file()] if personal else []
@@ -161,7 +166,8 @@ def load(
             continue
         for key, value in written.items():
             try:
-                settings[key] = check(key, value, path)
+                if key.startswith(only):
+                    settings[key] = check(key, value, path)
             except SettingError as error:
                 # A key from a later release, or one that a project may not set, only warns.
                 if strict and _is_allowed(key, path):
@@ -191,7 +197,9 @@ def check(key: str, value: Any, path: str) -> Any:
             raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
         return _standard_form(key, value, path)
     except IsdlcError as error:
-        raise SettingError(key, error) from None
+        refusal = SettingError(error.cause, path=error.path, remedy=error.remedy)
+        refusal.key = key
+        raise refusal from None
 
 
 def from_text(key: str, text: str) -> Any:
@@ -250,14 +258,15 @@ def assign(table: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _standard_form(key: str, value: Any, path: str) -> Any:
-    from isdlc_cache.base import schema
-
     setting = SETTINGS[key]
-    if setting.kind in _TABLES:
-        tables = value if isinstance(value, list) else [value]
-        value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
-    else:
-        value = schema.convert(value, setting.kind, path, key)
+    if type(value) is not setting.kind:
+        from isdlc_cache.base import schema
+
+        if setting.kind in (_ExtraTable, _DropTable):
+            tables = value if isinstance(value, list) else [value]
+            value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
+        else:
+            value = schema.convert(value, setting.kind, path, key)
     low, high = setting.within
     try:
         if setting.kind is int and not low <= value <= high:

@@ -1,6 +1,7 @@
 """The errors that users are meant to see, and helpers that word them."""
 
 import errno
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -54,11 +55,12 @@ def from_os_error(error: OSError, path: object = None) -> IsdlcError:
         errno.ENOSPC: "Free some disk space and run it again.",
         errno.EDQUOT: "Free some disk space and run it again.",
         errno.EROFS: READ_ONLY_REMEDY,
-        errno.EBUSY: "Close it there, and run this again.",
         errno.EACCES: "Check its permissions.",
         # This is how a sandbox refuses on macOS.
         errno.EPERM: f"Check its permissions. {READ_ONLY_REMEDY}",
     }
+    if sys.platform == "win32":
+        remedies[errno.EACCES] = "Perhaps a program has it open. Close it there, or check access."
     cause = (error.strerror or str(error)).lower()
     remedy = remedies.get(error.errno or 0, "Check the path and run it again.")
     return IsdlcError(cause, path=path or error.filename, remedy=remedy)

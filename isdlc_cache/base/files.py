@@ -1,7 +1,7 @@
-"""Find files, read text as users really save it, and write files atomically."""
+"""Read text as users really save it, and find, write, stamp and lock files."""
 
 import codecs
-import errno
+import contextlib
 import os
 import stat
 import sys
@@ -9,9 +9,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-import webencodings
-
 from isdlc_cache.base.errors import IsdlcError, from_os_error
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
 
 StrPath = str | os.PathLike[str]
 Value = TypeVar("Value")
@@ -26,8 +29,9 @@ _MARKS = {
 # Windows refuses a file that another program has open. An editor, a virus scanner or one of our
 # own hooks holds it for a moment only.
 _PAUSES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.4) if sys.platform == "win32" else ()
-_SHARING_VIOLATION = 32
-_AMBIGUOUS = "binary data or text in another encoding"
+_PROGRAM_ENDINGS = (".com", ".exe", ".bat", ".cmd")
+_CLOCK_TICK_NS = 20_000_000
+_SECOND_NS = 1_000_000_000
 _CONVERT = (
     "Save it as UTF-8, or run `isdlc update --from-encoding NAME FILE` with its encoding (such as"
     " windows-1252) and its path."
@@ -47,7 +51,7 @@ def read_bytes(path: StrPath, limit: int = MAX_SOURCE_BYTES) -> bytes:
         if status.st_size > limit:
             cause = f"{status.st_size:,} bytes is over the limit of {limit:,}"
             raise IsdlcError(cause, path=path, remedy="Split or shorten it.")
-        with retry_if_open(path, lambda: open(path, "rb")) as file:
+        with _retry_if_open(lambda: open(path, "rb")) as file:
             return file.read()
     except OSError as error:
         raise from_os_error(error, path) from error
@@ -64,15 +68,16 @@ def decode(data: bytes, path: object = None) -> str:
 
 def decode_exactly(data: bytes, path: object = None) -> str:
     """Decode like `decode`, but leave the line ends as they are."""
+    mark, encoding = saved_as(data)
     try:
-        text, _ = webencodings.decode(data, "utf-8", errors="strict")
+        text = data.removeprefix(mark).decode(encoding)
     except UnicodeDecodeError as error:
-        cause = f"not valid {error.encoding.upper()} at byte {error.start}, so {_AMBIGUOUS}"
-        raise NotText(cause, path=path, remedy=_CONVERT) from error
-    if "\0" in text:
-        cause = f"{_AMBIGUOUS} (it has a NUL byte)"
-        raise NotText(cause, path=path, remedy=_CONVERT)
-    return text
+        sign = f"not valid {encoding.upper()} at byte {error.start}"
+    else:
+        if "\0" not in text:
+            return text
+        sign = "it has a NUL byte"
+    raise NotText(f"binary data or text in another encoding ({sign})", path=path, remedy=_CONVERT)
 
 
 def saved_as(data: bytes) -> tuple[bytes, str]:
@@ -142,6 +147,23 @@ def _spellings(folder: StrPath, prefixes: list[str], name: str) -> Iterator[str]
             yield f"{prefix}{entry}/"
 
 
+def locate_program(name: str, folder: StrPath = ".") -> str:
+    """Return the path of the program that `name` starts when run in `folder`, or "".
+
+    `shutil.which` knows no other folder, and on Windows prefers a file in the current one.
+    """
+    endings = [""]
+    if sys.platform == "win32" and not name.lower().endswith(_PROGRAM_ENDINGS):
+        # `npm` is `npm.cmd` there, and `./gradlew` is `gradlew.bat`.
+        endings = list(_PROGRAM_ENDINGS)
+    for place in [""] if os.path.dirname(name) else os.get_exec_path():
+        for ending in endings:
+            path = os.path.join(folder, place, name + ending)
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                return path
+    return ""
+
+
 def folders_upwards(start: StrPath) -> list[str]:
     """Return the real path of `start` and of each folder above it, nearest first.
 
@@ -206,7 +228,7 @@ def write_atomic(
                 os.fsync(file.fileno())
         if mode is not None:
             os.chmod(temporary, mode)
-        retry_if_open(target, lambda: os.replace(temporary, target))
+        _retry_if_open(lambda: os.replace(temporary, target))
     except OSError as error:
         raise from_os_error(error, path) from error
     finally:
@@ -222,87 +244,50 @@ def open_own(path: StrPath, flags: int) -> int:
 
 def remove(path: StrPath) -> None:
     """Delete a file or link, if there is one."""
-    try:
-        if os.path.lexists(path):
-            retry_if_open(path, lambda: os.unlink(path))
-    except FileNotFoundError:
-        # Another process was quicker.
-        return
+    if os.path.lexists(path):
+        with contextlib.suppress(FileNotFoundError):
+            _retry_if_open(lambda: os.unlink(path))
 
 
-def retry_if_open(path: StrPath, operation: Callable[[], Value]) -> Value:
-    """Run an operation on a file. On Windows, keep trying for a second while access is denied."""
+def _retry_if_open(operation: Callable[[], Value]) -> Value:
     for pause in _PAUSES:
-        try:
+        with contextlib.suppress(PermissionError):
             return operation()
-        except PermissionError:
-            time.sleep(pause)
-    try:
-        return operation()
-    except PermissionError as error:
-        if _is_open_elsewhere(os.fspath(path)):
-            raise OSError(errno.EBUSY, "another program has it open", path) from error
-        raise
-
-
-def _is_open_elsewhere(path: str) -> bool:
-    """Ask for the file alone, since "access denied" does not tell this from its permissions."""
-    if sys.platform == "win32":
-        import _winapi
-
-        try:
-            handle = _winapi.CreateFile(
-                path, _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0
-            )
-            _winapi.CloseHandle(handle)
-        except OSError as error:
-            return error.winerror == _SHARING_VIOLATION
-    return False
-
-
-# Recorded for a file that could change again without a trace. It equals no real stamp.
-UNSETTLED = "?"
-_CLOCK_TICK_NS = 20_000_000
-_SECOND_NS = 1_000_000_000
+        time.sleep(pause)
+    return operation()
 
 
 def current_stamp(path: str) -> str:
-    """Return the file's stamp, or "" if there is no such file."""
+    """Return a text that changes whenever the file does, or "" if there is no such file."""
     try:
         return _stamp(os.stat(path))
     except (OSError, ValueError):
         return ""
 
 
-def settled_stamp(status: os.stat_result) -> str:
-    """Return the stamp to record before reading a file. Any later edit gives a different one."""
-    # A second edit within one tick of the file system's clock would leave no trace.
-    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
-    age = time.time_ns() - changed
-    if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:
-        return UNSETTLED
-    if 0 <= age < _CLOCK_TICK_NS:
-        time.sleep((_CLOCK_TICK_NS - age) / _SECOND_NS)
-    return _stamp(status)
-
-
 def record_stamp(path: str) -> str:
-    """Return the `settled` stamp of a path, or "" if there is no such file."""
+    """Return the stamp to record before reading a file, or "" if there is no such file."""
     try:
         return settled_stamp(os.stat(path))
     except (OSError, ValueError):
         return ""
 
 
+def settled_stamp(status: os.stat_result) -> str:
+    """Return a stamp that any later edit changes, even within one tick of the disk's clock."""
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+    age = time.time_ns() - changed
+    if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:
+        # This clock counts whole seconds, too long to wait for. No real stamp equals this one.
+        return "?"
+    if 0 <= age < _CLOCK_TICK_NS:
+        time.sleep((_CLOCK_TICK_NS - age) / _SECOND_NS)
+    return _stamp(status)
+
+
 def are_unchanged(root: str, recorded: dict[str, str]) -> bool:
     """Check that each path still has its stamp. Relative paths start at `root`."""
-    prefix = os.path.join(root, "")
-    for path, known in recorded.items():
-        # This runs for hundreds of paths in every hook, and most are relative.
-        is_relative = path[:1] not in ("/", "\\") and path[1:2] != ":"
-        if current_stamp(prefix + path if is_relative else os.path.join(root, path)) != known:
-            return False
-    return True
+    return all(current_stamp(os.path.join(root, path)) == old for path, old in recorded.items())
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -310,76 +295,53 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _try_lock(descriptor: int) -> bool:
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
-else:
-    import fcntl
-
-    def _try_lock(descriptor: int) -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-
 class LockTimeout(IsdlcError):
     """Another process held the lock for the whole wait."""
 
 
 class Lock:
-    """`with Lock(path):` waits its turn. A folder that cannot be written raises `OSError`.
+    """A lock between processes, which the system frees when its holder dies.
 
-    A `transient` lock removes its file, for names that are seldom used twice.
+    A `transient` lock removes its file, for names that are seldom used twice. A folder that cannot
+    be written raises `OSError`. Importing `filelock` would cost each session start about 50 ms.
     """
 
     def __init__(self, path: StrPath, timeout: float | None = 60, transient: bool = False) -> None:
+        self._path = os.fspath(path)
+        self._timeout = timeout
         # Windows cannot remove an open file.
-        self.transient = transient and sys.platform != "win32"
-        self.path = os.fspath(path)
-        self.timeout = timeout
-        self._descriptor = -1
+        self._transient = transient and sys.platform != "win32"
 
     def __enter__(self) -> None:
-        os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        while True:
-            self._descriptor = open_own(self.path, os.O_RDWR | os.O_CREAT)
-            try:
-                self._wait()
-            except BaseException:
-                os.close(self._descriptor)
-                raise
-            if not self.transient or self._is_current():
-                return
-            os.close(self._descriptor)
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        started = time.monotonic()
+        while not self._try():
+            waited = time.monotonic() - started
+            if self._timeout is not None and waited >= self._timeout:
+                remedy = "Try again when it has finished."
+                raise LockTimeout("held by another isdlc process", path=self._path, remedy=remedy)
+            time.sleep(min(0.05, 0.002 + waited / 10))
 
     def __exit__(self, *exception: object) -> None:
-        try:
-            if self.transient and self._is_current():
-                os.unlink(self.path)
-        finally:
-            os.close(self._descriptor)
+        with self._file:
+            if self._transient and self._is_current():
+                os.unlink(self._path)
+
+    def _try(self) -> bool:
+        self._file = os.fdopen(open_own(self._path, os.O_RDWR | os.O_CREAT), "rb")
+        with contextlib.suppress(BlockingIOError, PermissionError):
+            if sys.platform == "win32":
+                msvcrt.locking(self._file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not self._transient or self._is_current():
+                return True
+        self._file.close()
+        return False
 
     def _is_current(self) -> bool:
-        """Return False if the last holder removed the file that we waited on."""
+        """Return False if the last holder removed the file after we opened it."""
         try:
-            return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
+            return os.path.samestat(os.fstat(self._file.fileno()), os.stat(self._path))
         except FileNotFoundError:
             return False
-
-    def _wait(self) -> None:
-        started = time.monotonic()
-        while not _try_lock(self._descriptor):
-            waited = time.monotonic() - started
-            if self.timeout is not None and waited >= self.timeout:
-                remedy = "Try again when it has finished."
-                raise LockTimeout("held by another isdlc process", path=self.path, remedy=remedy)
-            time.sleep(min(0.05, 0.002 + waited / 10))

@@ -15,6 +15,7 @@ from isdlc_cache.base.text import one_line
 Fields = dict[str, Any]
 
 MAX_NESTING = 100
+MAX_VALUES = 20_000
 FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
@@ -29,13 +30,7 @@ def parse_yaml(text: str, path: object) -> Any:
     import yaml
 
     try:
-        # The C parser would crash the process on deep nesting, so we look at flat events first.
-        depth = 0
-        for event in yaml.parse(text, _loader()):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise IsdlcError(f"nested over {MAX_NESTING} deep", path=path, remedy="Flatten it.")
+        _check_size(text, path)
         return yaml.load(text, _loader())
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -135,6 +130,23 @@ def as_yaml(value: str) -> str:
     """Write a name as it is, and quote anything else."""
     is_name = re.fullmatch(r"(?i)(?!(?:true|false|null|yes|no|on|off)$)[a-z][\w-]*", value)
     return value if is_name else _quote(value)
+
+
+def _check_size(text: str, path: object) -> None:
+    """Look at the flat events first: deep nesting crashes the C parser, and aliases multiply."""
+    import yaml
+
+    count, opened, sizes = 0, list[tuple[object, int]](), dict[object, int]()
+    for event in yaml.parse(text, _loader()):
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > MAX_NESTING or count > MAX_VALUES:
+            cause = f"nested over {MAX_NESTING} deep, or over {MAX_VALUES:,} values"
+            raise IsdlcError(cause, path=path, remedy="Correct it.")
 
 
 @functools.cache

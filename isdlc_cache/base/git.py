@@ -1,17 +1,19 @@
 """Run git, and answer simple questions about a checkout."""
 
 import os
-import shutil
 import stat
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
-from isdlc_cache.base.files import StrPath, folders_upwards, read_text
+from isdlc_cache.base.files import StrPath, folders_upwards, locate_program
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
-_BRANCH = "ref: refs/heads/"
+# In a git hook, these would make a submodule or a worktree answer for another repository.
+LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# A repository's settings must not make a question of ours run a program.
+NO_MONITOR = ("-c", "core.fsmonitor=false")
 
 
 def attempt(
@@ -42,25 +44,18 @@ def attempt(
         cause = f"git {_verb(arguments)} took over {timeout:g} seconds"
         raise IsdlcError(cause, path=folder, remedy="Run it yourself to see why.") from error
     # Decoded here, as text mode would drop the carriage returns from a diff.
-    stdout, stderr = (
-        data.decode(errors="surrogateescape") for data in (result.stdout, result.stderr)
-    )
+    stdout = result.stdout.decode(errors="surrogateescape")
+    stderr = result.stderr.decode(errors="surrogateescape")
     return subprocess.CompletedProcess(result.args, result.returncode, stdout, stderr)
 
 
-def run(
-    folder: StrPath,
-    *arguments: str,
-    timeout: float = 120,
-    unset: tuple[str, ...] = (),
-    given: str = "",
-    env: dict[str, str] | None = None,
-) -> str:
+def run(folder: StrPath, *arguments: str, **options: Any) -> str:
     """Return git's output without its last line end. A failure raises, with git's message."""
-    result = attempt(folder, *arguments, timeout=timeout, unset=unset, given=given, env=env)
+    result = attempt(folder, *arguments, **options)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
-        remedy = READ_ONLY_REMEDY if _is_read_only(folder) else ""
+        top = top_of_checkout(os.fspath(folder))
+        remedy = READ_ONLY_REMEDY if top and not os.access(git_folder_of(top), os.W_OK) else ""
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder, remedy=remedy)
     return result.stdout.removesuffix("\n")
 
@@ -74,13 +69,13 @@ def ask(folder: StrPath, *arguments: str) -> str | None:
 def in_repository(folder: StrPath) -> bool:
     """Check whether `folder` is in a repository. Return False if git is not installed."""
     return bool(
-        os.path.isdir(folder) and shutil.which("git") and ask(folder, "rev-parse", "--git-dir")
+        os.path.isdir(folder) and locate_program("git") and ask(folder, "rev-parse", "--git-dir")
     )
 
 
 def raise_if_refused(folder: StrPath) -> None:
     """Raise, in git's own words, if there is a repository and git will not work in it."""
-    if not shutil.which("git"):
+    if not locate_program("git"):
         return
     result = attempt(folder, "rev-parse", "--git-dir")
     if result.returncode and "not a git repository (or any" not in result.stderr:
@@ -99,51 +94,39 @@ def top_of_checkout(folder: str) -> str:
     return ""
 
 
-def git_folder_of(top: str) -> str:
-    """Return what `git rev-parse --git-dir` would, without starting git."""
+def git_folder_of(top: str, option: str = "--git-dir") -> str:
+    """Return a checkout's git folder. Only in a worktree or a submodule does this start git."""
     folder = os.path.join(top, ".git")
     if os.path.isfile(folder):
-        return os.path.join(top, read_text(folder).removeprefix("gitdir:").strip())
+        return os.path.join(top, _ask_any_owner(top, "rev-parse", option) or ".git")
     return folder
 
 
 def common_folder_of(top: str) -> str:
     """Return the git folder that all the worktrees of this checkout's repository share."""
-    folder = git_folder_of(top)
-    if os.path.isfile(common := os.path.join(folder, "commondir")):
-        folder = os.path.join(folder, read_text(common).strip())
-    return os.path.realpath(folder)
+    return os.path.realpath(git_folder_of(top, "--git-common-dir"))
 
 
 def current_branch(folder: StrPath) -> str:
-    """Return the branch, or "" if there is none. This works even where git refuses to."""
-    try:
-        top = top_of_checkout(os.fspath(folder))
-        head = read_text(os.path.join(git_folder_of(top), "HEAD")).strip() if top else ""
-    except IsdlcError:
-        return ""
-    if head == f"{_BRANCH}.invalid":
-        # Only git can read a reftable. In other repositories a hook need not start it.
-        return ask(folder, "branch", "--show-current") or ""
-    return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
+    """Return the branch, or "" if there is none."""
+    top = top_of_checkout(os.fspath(folder))
+    return top and _ask_any_owner(top, "branch", "--show-current")
 
 
 def is_tracked(path: StrPath) -> bool:
     """Check whether git tracks this file, or any file in this folder, after following links."""
     folder, name = os.path.split(os.path.realpath(path))
-    if not os.path.isdir(folder) or not shutil.which("git"):
+    if not os.path.isdir(folder) or not locate_program("git"):
         return False
     pathspec = f":(literal,icase){name}"
-    return bool(ask(folder, "-c", "core.fsmonitor=false", "ls-files", "--", pathspec))
+    return bool(ask(folder, *NO_MONITOR, "ls-files", "--", pathspec))
 
 
 def ignored(top: str, paths: list[str], *options: str) -> set[str]:
     """Return those of the paths that the repository at `top` ignores. One process checks all."""
     # With `./`, a name that starts with a colon is not taken for a pattern.
     given = "".join(f"./{path}\0" for path in paths)
-    result = attempt(
-        top, "-c", "core.fsmonitor=false", "check-ignore", *options, "-z", "--stdin", given=given
-    )
+    result = attempt(top, *NO_MONITOR, "check-ignore", *options, "-z", "--stdin", given=given)
     if result.returncode not in (0, 1):
         raise IsdlcError(f"git check-ignore failed: {_message(result.stderr)}", path=top)
     return {path.removeprefix("./") for path in result.stdout.split("\0") if path}
@@ -181,9 +164,13 @@ def is_placeholder(path: StrPath) -> bool:
         return False
 
 
-def _is_read_only(folder: StrPath) -> bool:
-    top = top_of_checkout(os.fspath(folder))
-    return bool(top) and not os.access(git_folder_of(top), os.W_OK)
+def _ask_any_owner(top: str, *arguments: str) -> str:
+    """Ask a question that runs none of the repository's code, so another user may own it."""
+    if not locate_program("git"):
+        return ""
+    # Git checks the owner only of a repository that it has to find.
+    result = attempt(top, "--git-dir=.git", *arguments, unset=LOCATING)
+    return "" if result.returncode else result.stdout.removesuffix("\n")
 
 
 def _message(output: str) -> str:

@@ -35,7 +35,7 @@ _NOTICES = {
     "BeforeAgent": NOTICE,
     "sessionStart": COPILOT_NOTICE,
 }
-_PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "webencodings")
+_PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "msgspec")
 
 
 def script(runtime: str, client: str = "") -> str:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import files, git, processes
+from isdlc_cache.base import files, git
 from isdlc_cache.base.errors import IsdlcError, from_os_error
 from isdlc_cache.base.text import join_truncated
 
@@ -55,7 +55,7 @@ def with_command(stage: Stage, command: Sequence[str]) -> Stage:
     variables = {name: os.environ.get(name) for name in names}
     definition = {**stage.definition, "command": command}
     texts = [*command, *stage.inputs.values(), *variables.values()]
-    program = processes.find(command[0], stage.folder)
+    program = files.locate_program(command[0], stage.folder)
     if os.path.dirname(command[0]):
         texts.append(program)
     elif program:
