@@ -29,7 +29,7 @@ _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks")
 # The source imports these only where it needs them.
 _LIBRARIES = """
-    click filelock importlib.metadata importlib.resources.readers markdown_it msgspec platformdirs
+    click importlib.metadata importlib.resources.readers markdown_it msgspec platformdirs
     rich.console rich.table tomlkit tomllib wcmatch.glob yaml
 """
 
