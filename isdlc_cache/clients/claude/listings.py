@@ -16,9 +16,9 @@ OWN_CHARACTERS = {AGENT: 7_000, SKILL: 7_500}
 
 # A noun, as in "your delegation prompt", speaks of how the agent itself was started.
 _DELEGATES = re.compile(
-    r"(?i:sub-?(?:agent|task)s?\b|delegat(?:e|ing)|spawn|dispatch|fan[- ]out|general-purpose"
+    r"(?i:sub-?agent|delegat(?:e|ing)|spawn|dispatch|fan[- ]out|general-purpose"
     r"|\b(?:use|using|invok|call|launch|run|ask|start|consult|have|let|hand|send|pass|give)\w*"
-    r"(?: \S+){0,5}? (?:agent|helper|worker|specialist)s?\b)"
+    r"(?: \S+){0,5}?(?<! this) (?:agent|specialist)s?\b)"
     r"|\b(?:Task|Agent|Explore|Plan)(?:`|\(|\W{0,3}(?i:tool|agent))"
 )
 _USES_SKILLS = re.compile(r"(?i)skill|slash command|(?<![^\s`*(\"'])/[a-z][\w:-]*+(?![./]\w)")
