@@ -1,42 +1,58 @@
 """A command or skill is run: send the context that it needs and the start did not send."""
 
 import time
+from collections.abc import Sequence
 
-from isdlc_cache.base import paths
-from isdlc_cache.clients.events import Command, Reply
-from isdlc_cache.context import audience, command_context, markers, startup
-from isdlc_hooks import catalogs, notices
-from isdlc_hooks.hook import Hook
+from isdlc_cache.base import program
+from isdlc_cache.base.text import join_truncated
+from isdlc_cache.clients import events
+from isdlc_cache.clients.events import Reply
+from isdlc_cache.context import audience, command_context, markers
+from isdlc_cache.context.packing import Limits
+from isdlc_hooks.hook import Hook, warning
 
 _START_SECONDS = 2
 
 
-def handle(hook: Hook, event: Command, max_bytes: int = 0) -> Reply:
+def handle(hook: Hook, event: events.Command, max_bytes: int = 0) -> Reply:
     if not hook.root:
         return Reply()
-    catalog = catalogs.for_hook(hook, paths.select(hook.root, hook.session.cwd))
-    recipient = audience.of_command(catalog, event.name, event.arguments, hook.client.name)
+    return hook.attempt("static context", lambda: _context(hook, event, max_bytes), "cache show")
+
+
+def changes(hook: Hook, histories: list[list[str]], parts: Sequence[str]) -> Reply:
+    """Return the new text of what earlier commands sent, since the user may not run them again."""
+    catalog, histories = hook.catalog(), [[*old, *parts] for old in histories]
+    changed = command_context.refresh(catalog, histories, Limits(hook.client.capacity))
+    messages, outdated = changed.messages, command_context.withdrawn(catalog, histories)
+    # One of the hooks is kept for the status.
+    if hook.count is not None and len(parts) + len(messages) >= hook.count:
+        messages, outdated = [], outdated + changed.packed.sections
+    if not outdated:
+        return Reply(messages)
+    names = markers.escape_markers(join_truncated(outdated, 10))
+    note = f"What a command sent earlier of these is out of date: {names}."
+    return Reply(messages, f"{note}\n{markers.recovery_advice(program.AGENT)}")
+
+
+def _context(hook: Hook, event: events.Command, max_bytes: int) -> Reply:
+    catalog, client, conversation = hook.catalog(), hook.client, hook.conversation
+    recipient = audience.of_command(catalog, event.name, event.arguments, client.name)
     if event.is_second_hook:
-        first = audience.of_command(catalog, event.name, "", hook.client.name)
+        first = audience.of_command(catalog, event.name, "", client.name)
         sent = set(audience.select(catalog.items, first))
         catalog = catalog._replace(items=[item for item in catalog.items if item not in sent])
-    if event.races_start:
-        _wait_for_start(hook)
-    already_sent = hook.conversation.already_sent() or hook.session.history()
-    planned = command_context.plan(catalog, recipient, hook.limits, already_sent)
-    if not Reply(planned.messages).fits(max_bytes):
-        names = ", ".join(sorted(set().union(*planned.packed.contents)))
-        notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
-        return Reply(status=f"{notice}\n{markers.recovery_advice(hook.cli)}")
-    if planned.messages:
-        earlier = [text for text in already_sent if text not in planned.messages]
-        hook.conversation.record([*earlier, *planned.messages])
-    problems = startup.packing_shortfalls(planned.packed)
-    return Reply(planned.messages, notices=notices.of_problems(problems))
-
-
-def _wait_for_start(hook: Hook) -> None:
-    """Wait until the startup hook has recorded what it sent, so that none of it is repeated."""
+    # Wait until the start has recorded what it sent, so that none of that is repeated.
     deadline = min(hook.deadline, time.monotonic() + _START_SECONDS)
-    while hook.conversation.already_sent() is None and time.monotonic() < deadline:
+    while event.races_start and conversation.already_sent() is None and time.monotonic() < deadline:
         time.sleep(0.01)
+    history = conversation.already_sent() or hook.session.history()
+    planned = command_context.plan(catalog, recipient, Limits(client.capacity, hook.count), history)
+    reply = Reply(planned.messages, notices=warning(planned.packed.problems()))
+    if not reply.fits(max_bytes):
+        names = ", ".join(planned.packed.sections)
+        notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
+        return Reply(status=f"{notice}\n{markers.recovery_advice(program.AGENT)}")
+    if reply.parts:
+        conversation.record([*(text for text in history if text not in reply.parts), *reply.parts])
+    return reply

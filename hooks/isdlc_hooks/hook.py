@@ -1,44 +1,121 @@
-"""What every event's module knows about the running hook: its client, session and project."""
+"""What every event's module shares: the running hook, its deadline, and how it reports trouble."""
 
 import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
-from isdlc_cache.base import program
-from isdlc_cache.base.paths import checkout_of, find_workspace
+from isdlc_cache.base import hooklog, paths, program
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.root import checkout_of, find_workspace
+from isdlc_cache.base.text import clip
 from isdlc_cache.clients.base import Client
-from isdlc_cache.clients.events import Session
+from isdlc_cache.clients.events import Reply, Session
+from isdlc_cache.context import markers
 from isdlc_cache.context.conversations import Conversation
-from isdlc_cache.context.packing import Limits
+
+if TYPE_CHECKING:
+    from isdlc_cache.context.catalog import Catalog
+
+_Result = TypeVar("_Result")
 
 
 class Hook:
-    def __init__(
-        self, client: Client, name: str, session: Session, limits: Limits, deadline: float
-    ) -> None:
+    def __init__(self, client: Client, session: Session, count: int | None, deadline: float):
         self.client = client
-        self.name = name
         self.session = session
-        self.limits = limits
+        # How many size-limited hooks share the reply, or None where one takes all of it.
+        self.count = count
         # When to stop waiting for the sources, by `time.monotonic`.
         self.deadline = deadline
         # The checkout that the client was opened in, and the one that it works in now.
         self.opened_in = find_workspace(session.opened_in)
         self.workspace = checkout_of(self.opened_in, session.cwd)
-        # The checkout whose install serves this hook, or "" if there is none.
-        # A worktree from before the install was committed has none of its own.
+        # The checkout whose install serves this hook, or "" if there is none. A worktree from
+        # before the install was committed borrows the main one's, and has no part in its workflow.
         checkouts = [] if session.is_user_wide else [self.workspace, self.opened_in]
         self.root = next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
-        # The command with which the model runs isdlc.
-        self.cli = program.AGENT
+        self.has_own_install = self.root == self.workspace
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
+
+    @cached_property
+    def layout(self) -> paths.Layout:
+        return paths.select(self.root, self.session.cwd)
 
     @property
     def started_in(self) -> str:
         """Return the subfolder that the client was started in, or "" for the root."""
         folder = os.path.realpath(os.environ.get("ISDLC_STARTED_IN") or self.session.opened_in)
-        is_below = folder.startswith(os.path.join(self.opened_in, ""))
-        return os.path.relpath(folder, self.opened_in).replace(os.sep, "/") if is_below else ""
+        if not folder.startswith(os.path.join(self.opened_in, "")):
+            return ""
+        return os.path.relpath(folder, self.opened_in).replace(os.sep, "/")
 
-    @property
-    def has_own_install(self) -> bool:
-        """A worktree that borrows the main checkout's install has no part in its workflow."""
-        return bool(self.root) and self.root == self.workspace
+    def catalog(self) -> "Catalog":
+        """Return the catalog of the sources as they are now, or fail in time to say so."""
+        # A start that finds its parts stored does without this import.
+        from isdlc_cache.sources import freshness
+
+        try:
+            catalog = self.in_time(lambda: freshness.current_catalog(self.layout))
+        except TimeoutError:
+            freshness.rebuild_in_background(self.layout)
+            cause = "reading the sources takes longer than a hook may, and goes on in the background"
+            raise IsdlcError(cause, remedy="It is ready in a moment.") from None
+        return freshness.seen_from(self.started_in, catalog, self.layout, self.client)
+
+    def in_time(self, work: Callable[[], _Result]) -> _Result:
+        """Do the work in a thread, and raise `TimeoutError` if it is not done by the deadline."""
+        outcomes: list[_Result | Exception] = []
+
+        def run() -> None:
+            try:
+                outcomes.append(work())
+            except Exception as error:
+                outcomes.append(error)
+
+        worker = threading.Thread(target=run, daemon=True)
+        worker.start()
+        worker.join(max(0.3, self.deadline - time.monotonic()))
+        outcome = outcomes[0] if outcomes else TimeoutError("it took longer than a hook may")
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def attempt(self, what: str, work: Callable[[], Reply], fetch: str = "") -> Reply:
+        """Return the work's reply, or else tell the user and the model how to `fetch` the text."""
+        try:
+            return work()
+        except Exception as error:
+            hooklog.record(self.opened_in, what, error)
+            cause = str(error) if isinstance(error, IsdlcError) else repr(error)
+            line = f"The {what} could not be sent: {clip(cause, 500)}"
+            if fetch:
+                line += f" `{program.AGENT} {fetch} --page 1` fetches it."
+            advice = "Any earlier text of it may be out of date. Fetch it, or else read its files."
+            status = markers.escape_markers(f"# isdlc notice\n{line}\n{advice}")
+            return Reply(status=status, notices=[f"isdlc: {line}"])
+
+
+def joined(*replies: Reply) -> Reply:
+    """Make one reply of several. What two of them say alike is said once."""
+    parts: list[str] = []
+    notices: list[str] = []
+    for reply in replies:
+        parts += reply.parts
+        notices += reply.notices
+    # A transcript shows a text as ours only if it opens with a tag.
+    statuses = sorted((one.status for one in replies), key=markers.is_tagged, reverse=True)
+    status = "\n\n".join(dict.fromkeys(filter(None, statuses)))
+    return Reply(parts, status, list(dict.fromkeys(notices)))
+
+
+def warning(problems: Sequence[Problem]) -> list[str]:
+    """Sum up problems in one line. It is shown every time, as the user may never run `doctor`."""
+    if not problems:
+        return []
+    line = "isdlc: " + clip(" ".join(map(str, problems[:2])), 800)
+    if more := len(problems[2:]):
+        line += f" ({more} more in `isdlc cache status`.)"
+    return [line]

@@ -1,40 +1,43 @@
-"""The model is about to be asked again: send any missing startup context, and a command's."""
+"""The model is about to be asked again: send what a client with fewer events has missed so far."""
 
-from isdlc_cache.clients.events import Reply, Start, Turn
-from isdlc_hooks import command, instructions, notices, start
-from isdlc_hooks.hook import Hook
+from isdlc_cache.clients import events
+from isdlc_cache.clients.events import Reply
+from isdlc_cache.context import markers
+from isdlc_hooks import agent, command, instructions, start
+from isdlc_hooks.hook import Hook, joined
 
 
-def handle(hook: Hook, event: Turn) -> Reply:
+def handle(hook: Hook, event: events.Turn) -> Reply:
     if not hook.root:
         return Reply()
-    first = _start_if_due(hook, event, event.start) if event.start else Reply()
+    reply = _start_if_due(hook, event)
     if event.agent:
-        first = start.with_brief(hook, event.agent, first)
+        brief = hook.attempt("brief", lambda: _brief(hook, event.agent), agent.fetch(event.agent))
+        reply = joined(reply, brief)
     if event.touch:
-        return instructions.after_tool(hook, first, event.touch, event.max_bytes)
-    if not event.command:
-        return first
-    try:
-        second = command.handle(hook, event.command, event.max_bytes)
-    except Exception as error:
-        second = notices.failure(hook, event.command, error)
-    # If both failed for one reason, say it once.
-    statuses = dict.fromkeys(filter(None, [first.status, second.status]))
-    for_user = dict.fromkeys([*first.notices, *second.notices])
-    return Reply([*first.parts, *second.parts], "\n\n".join(statuses), list(for_user))
+        return instructions.after_tool(hook, reply, event.touch, event.max_bytes)
+    if event.command:
+        return joined(reply, command.handle(hook, event.command, event.max_bytes))
+    return reply
 
 
-def _start_if_due(hook: Hook, turn: Turn, event: Start) -> Reply:
-    conversation = hook.conversation
+def _start_if_due(hook: Hook, event: events.Turn) -> Reply:
+    conversation, due = hook.conversation, event.start
     # A hook with little room tries once, and leaves what does not fit to the next prompt.
-    if turn.max_bytes and not conversation.claim(f"{event.key} early"):
+    if not due or (event.max_bytes and not conversation.claim(f"{due.key} early")):
         return Reply()
-    if not conversation.claim(event.key) and not turn.is_start_lost:
+    if not conversation.claim(due.key) and not event.is_start_lost:
         return Reply()
-    reply = start.handle(hook, event)
-    if reply.fits(turn.max_bytes):
+    reply = start.handle(hook, due)
+    if reply.fits(event.max_bytes):
         return reply
-    conversation.release(event.key)
+    conversation.release(due.key)
     conversation.record(hook.session.history())
     return reply._replace(parts=())
+
+
+def _brief(hook: Hook, name: str) -> Reply:
+    # The start's hook may still be running, so we work out what it sends.
+    sent = "\n".join([*start.startup_context(hook).parts, *hook.session.history()])
+    reply = agent.brief(hook, name, "", sent)
+    return reply._replace(parts=markers.label_command_parts(reply.parts))

@@ -1,16 +1,19 @@
-"""The model has ended a reply: remind it of the open goal, if a reminder is due."""
+"""A reply ends or a compaction begins: keep the open goal from being forgotten."""
 
 from isdlc_cache.base import paths, program
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.clients.events import Reply, Stop
-from isdlc_cache.work.goals import reminders
-from isdlc_cache.work.workflow.store import Store
+from isdlc_cache.clients.events import BeforeCompaction, Reply, Stop
+from isdlc_cache.work.goals import messages, reminders, snapshot
+from isdlc_cache.work.workflow import state_file
 from isdlc_hooks.hook import Hook
 
 
-def handle(hook: Hook, event: Stop) -> Reply:
+def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
     if hook.session.agent_id:
         return Reply()
+    if isinstance(event, BeforeCompaction):
+        goal = snapshot.current(hook.workspace)
+        return Reply(status=messages.for_summariser(goal)) if goal.purpose else Reply()
     reminder = reminders.due(
         hook.workspace,
         hook.session.id,
