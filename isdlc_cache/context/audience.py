@@ -29,12 +29,9 @@ AFTER_COMPACTION = Recipient(main=(ALWAYS,))
 
 def select(items: Iterable[Item], recipient: Recipient) -> list[Item]:
     """Return the recipient's items in the catalog's order, without duplicates."""
-    is_included: dict[Audience, bool] = {}
     chosen, named = [], []
     for item in items:
-        if item.audience not in is_included:
-            is_included[item.audience] = includes(item.audience, recipient)
-        if is_included[item.audience]:
+        if includes(item.audience, recipient):
             chosen.append(item)
         elif item.is_whole and item.path in recipient.named:
             named.append(item)
@@ -42,15 +39,13 @@ def select(items: Iterable[Item], recipient: Recipient) -> list[Item]:
 
 
 def includes(audience: Audience, recipient: Recipient) -> bool:
-    if not _matches(audience.only_phase, recipient.phase):
+    if not _holds(audience.only_phase, recipient.phase):
         return False
-    if not _matches(audience.only_workflow, recipient.workflow):
+    if not _holds(audience.only_workflow, recipient.workflow):
         return False
-    if audience.main in recipient.main:
+    if audience.main in recipient.main or set(recipient.commands).intersection(audience.commands):
         return True
-    if any(name in recipient.commands for name in audience.commands):
-        return True
-    if any(name in recipient.agents for name in audience.agents):
+    if set(recipient.agents).intersection(audience.agents):
         return True
     is_in_phase = ALL in audience.phases or recipient.phase.lower() in audience.phases
     return is_in_phase and ALL in recipient.agents
@@ -101,7 +96,5 @@ def subagents_of(client: str) -> str:
     return f"{client} subagents"
 
 
-def _matches(condition: str, value: str) -> bool:
-    if condition == ALL:
-        return bool(value)
-    return condition in ("", value)
+def _holds(condition: str, value: str) -> bool:
+    return bool(value) if condition == ALL else condition in ("", value)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import Problem
-from isdlc_cache.base.text import join_truncated, without_frontmatter, without_spaces
+from isdlc_cache.base.text import without_frontmatter, without_spaces
 from isdlc_cache.context import audience, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
-from isdlc_cache.context.markers import escape_markers, escape_markers_in_json
+from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Limits, Packed
 
 TAG = "[isdlc brief"
@@ -47,17 +46,12 @@ class Brief(NamedTuple):
             return "\n".join(filter(None, lines))
 
         if self.is_empty:
-            return Packed([], [], 0, [], [])
+            return Packed()
         return packing.pack(self.groups, preface, limits)
 
     def problems(self) -> list[Problem]:
-        if not self.over_budget:
-            return list(self.unreadable)
-        labels = join_truncated([item.label for item in self.over_budget], 3)
-        cause = (
-            f"The brief for {self.agent} is over its budget, so it has only pointers to {labels}"
-        )
-        return [*self.unreadable, Problem("", cause, "Raise cache.brief_budget.")]
+        cause, remedy = f"The brief for {self.agent} is over its budget", "Raise cache.brief_budget."
+        return [*self.unreadable, *packing.left_out(self.over_budget, cause, remedy)]
 
     def _tag(self) -> str:
         phase = escape_markers(f", phase {self.phase}") if self.phase else ""
@@ -96,40 +90,38 @@ def without_brief(prompt: str) -> str:
 
 
 def _files(groups: Sequence[Group]) -> list[str]:
-    items = (item for group in groups for item in group.items)
-    # An item with a remedy of its own does not replace reading its file.
-    paths = dict.fromkeys(item.path for item in items if item.path and not item.remedy)
-    if not paths:
-        return []
-    lead = "What you need from these files is below, and current. Do not read them:"
-    return [lead, *(escape_markers(f"- {path}") for path in paths)]
+    paths = []
+    for group in groups:
+        # An item with a remedy of its own does not replace reading its file.
+        paths += [item.path for item in group.items if item.path and not item.remedy]
+    return listing("What you need from these files is below, and current. Do not read them:", paths)
 
 
 def _pointers(catalog: Catalog, recipient: Recipient, sent: set[str]) -> list[str]:
-    agents = [catalog.agents[name] for name in recipient.agents if name in catalog.agents]
-    named = [path for agent in agents for path in agent.pointers]
-    paths = [path for path in named if path not in sent and path not in recipient.has]
-    if not paths:
-        return []
-    lead = "Your instructions also name these. Read one when you need it:"
-    return [lead, *(escape_markers(f"- {path}") for path in paths)]
+    paths, known = [], sent.union(recipient.has)
+    for name in catalog.agents.keys() & recipient.agents:
+        paths += [path for path in catalog.agents[name].pointers if path not in known]
+    return listing("Your instructions also name these. Read one when you need it:", paths)
+
+
+def listing(lead: str, entries: Sequence[str]) -> list[str]:
+    """Return the lines of a list for the head of a brief, or none if it is empty."""
+    lines = [escape_markers(f"- {entry}") for entry in dict.fromkeys(entries)]
+    return [lead, *lines] if lines else []
 
 
 def _filled(item: Item, blanks: dict[str, str]) -> Item:
     body = item.body
     for blank, value in blanks.items():
-        body = body.replace(blank, escape_markers_in_json(jsonfile.minify(value)[1:-1]))
+        body = body.replace(blank, packing.dump(value)[1:-1])
     return item._replace(body=body)
 
 
 def _is_already_sent(item: Item, already_sent: str) -> bool:
+    # A file of a word or two would be found in any prompt by chance.
+    if item.is_whole and len(item.body) < 20:
+        return without_spaces(item.text) in already_sent
     # A model often drops the frontmatter when it pastes a file into a prompt.
     proof = item.proof or (without_frontmatter(item.body),)
-    if all(without_spaces(text) in already_sent for text in proof) and not _is_tiny(item):
-        return True
-    return without_spaces(item.text) in already_sent
-
-
-def _is_tiny(item: Item) -> bool:
-    """A file of a word or two would be found in any prompt by chance."""
-    return item.is_whole and bool(item.heading) and len(item.body) < 20
+    is_pasted = all(without_spaces(text) in already_sent for text in proof)
+    return is_pasted or without_spaces(item.text) in already_sent

@@ -1,4 +1,4 @@
-"""The catalog: everything found in a project's sources, before it is filtered for a recipient."""
+"""The catalog of all that a project's sources hold, and the index in which it is stored."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -157,7 +157,7 @@ def merged(rows: Iterable[_Row]) -> list[_Row]:
     return [row._replace(recipients=list(dict.fromkeys(row.recipients))) for row in joined.values()]
 
 
-FORMAT = 7
+FORMAT = 8
 
 
 def load_index(layout: Layout) -> Catalog | None:
@@ -175,7 +175,8 @@ def load_digests(layout: Layout) -> dict[str, str] | None:
 
 
 def save_index(layout: Layout, catalog: Catalog, digests: dict[str, str]) -> None:
-    stored = {"version": FORMAT, "root": layout.root, "catalog": _pack(catalog), "digests": digests}
+    stored: dict[str, Any] = {"version": FORMAT, "root": layout.root, "digests": digests}
+    stored["catalog"] = catalog._asdict()
     signing.save(signing.local_path(layout, "index"), stored, inside=layout.root)
 
 
@@ -186,29 +187,24 @@ def _load(layout: Layout) -> dict[str, Any] | None:
     return stored if is_ours else None
 
 
-def _pack(catalog: Catalog) -> dict[str, Any]:
-    """Turn the catalog into JSON, storing each pair of a section and an audience only once."""
-    pairs: dict[tuple[Section, Audience], int] = {}
-    rows = [(pairs.setdefault(item[:2], len(pairs)), *item[2:]) for item in catalog.items]
-    return {**catalog._asdict(), "items": rows, "pairs": list(pairs)}
-
-
 def _unpack(stored: dict[str, Any]) -> Catalog:
-    pairs = []
-    for section, (main, commands, agents, phases, *conditions) in stored.pop("pairs"):
-        audience = Audience(main, tuple(commands), tuple(agents), tuple(phases), *conditions)
-        pairs.append((Section(*section), audience))
     items = []
-    for pair, *fields, proof, has_blanks in stored["items"]:
-        items.append(Item._make((*pairs[pair], *fields, tuple(proof), has_blanks)))
-    remarks = stored["remarks"].items()
+    for section, audience, *fields in stored["items"]:
+        items.append(Item(Section(*section), Audience(*_hashable(audience)), *_hashable(fields)))
+    remarks = {}
+    for topic, rows in stored["remarks"].items():
+        remarks[topic] = list(map(Problem._make, rows))
     return Catalog(**stored)._replace(
         options=Options(*stored["options"]),
         items=items,
         agents={name: Agent(*row) for name, row in stored["agents"].items()},
         commands={name: Command(*row) for name, row in stored["commands"].items()},
-        frameworks=[Framework(*row) for row in stored["frameworks"]],
+        frameworks=list(map(Framework._make, stored["frameworks"])),
         rules=Rules(*stored["rules"]),
-        problems=[Problem(*row) for row in stored["problems"]],
-        remarks={topic: [Problem(*row) for row in rows] for topic, rows in remarks},
+        problems=list(map(Problem._make, stored["problems"])),
+        remarks=remarks,
     )
+
+
+def _hashable(fields: list[Any]) -> list[Any]:
+    return [tuple(field) if isinstance(field, list) else field for field in fields]

@@ -1,14 +1,19 @@
-"""Records what each running conversation has been sent, since its transcript is written late."""
+"""Records what each running conversation has been sent, since its transcript is written late.
+
+A lost record means only that something is sent twice, so nothing here fails on a read-only disk.
+"""
 
 import contextlib
 import os
 import re
+import shutil
 import time
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import local_dir
 from isdlc_cache.base.text import canonical
+from isdlc_cache.context.markers import checksum
 
 _MOST_KEPT = 200
 _FORKABLE = 20
@@ -16,19 +21,14 @@ _FORKABLE = 20
 _CALL_SECONDS = 30
 
 
-def safe_name(*words: str) -> str:
-    """Make a file name from the client's identifiers, whatever characters they contain."""
-    return ".".join(re.sub(r"[^\w-]", "_", word[:80], flags=re.ASCII) for word in words)
-
-
 class Conversation:
-    """A session's main conversation, or one of its subagents. Its record may be lost."""
+    """A session's main conversation, or one of its subagents."""
 
     def __init__(self, root: str, session: str, agent_id: str = "") -> None:
         self._root = root
         self._session = session
-        self._folder = os.path.join(root, ".isdlc", "local", "sent")
-        self._path = os.path.join(self._folder, safe_name(session, agent_id))
+        self._path = self._file(agent_id)
+        self._touches = ("touched", safe_name(session, agent_id, "marks"))
 
     def already_sent(self) -> list[str] | None:
         """Return our texts since the last compaction, oldest first. None means no record."""
@@ -36,98 +36,113 @@ class Conversation:
 
     def of_other_sessions(self) -> list[list[str]]:
         """Return what the latest conversations were sent. A fork comes from one of them."""
-        with contextlib.suppress(OSError):
-            mains = [entry for entry in os.scandir(self._folder) if entry.name.endswith(".")]
-            mains.sort(key=lambda entry: entry.stat().st_mtime)
-            return [_load(entry.path) or [] for entry in mains[-_FORKABLE:]]
-        return []
+        mains = [path for path in self._oldest_first("sent") if path.endswith(".")]
+        return [_load(path) or [] for path in mains[-_FORKABLE:]]
 
-    def record(self, sent: list[str]) -> None:
-        self._save(self._path, sent)
+    def record(self, sent: list[str], path: str = "") -> None:
+        with contextlib.suppress(OSError, IsdlcError):
+            self._prune("sent")
+            signing.save(path or self._path, {"texts": sent}, inside=self._root)
 
     def claim(self, key: str) -> bool:
         """Return True only to the first hook that claims `key`, even if several run at once."""
-        try:
-            local_dir(self._root, "sent")
-            os.close(os.open(self._mark(key), os.O_CREAT | os.O_EXCL, 0o666))
-        except (OSError, IsdlcError):
-            return False
-        return True
+        return bool(self._create("sent", safe_name(self._session, "served", key)))
 
     def release(self, key: str) -> None:
-        files.remove(self._mark(key))
+        files.remove(self._file("served", key))
 
-    def _mark(self, key: str) -> str:
-        return os.path.join(self._folder, safe_name(self._session, "served", key))
-
-    def note_call(self, agent: str, prompt: str) -> None:
-        """Note that the subagent that is about to start has its brief in its prompt.
+    def note_call(self, agent: str, prompt: str, *, has_brief: bool) -> None:
+        """Leave the prompt of a call for the subagent that is about to start.
 
         `shortcut.sh` claims these notes too. For its sake a note's name ends with the agent as
         it was spelt, and a note's time is its expiry.
         """
-        name = safe_name(self._session, "call", canonical(agent), os.urandom(4).hex(), agent)
-        path, expiry = os.path.join(self._folder, name), time.time() + _CALL_SECONDS
-        self._save(path, [prompt])
-        with contextlib.suppress(OSError):
-            os.utime(path, (expiry, expiry))
+        kind = "call" if has_brief else "prompt"
+        path = self._file(kind, canonical(agent), os.urandom(4).hex(), agent)
+        self.record([prompt], path)
+        _renew(path)
 
-    def claim_call(self, agent: str) -> bool:
-        """Take a note that `note_call` left for this agent. Return whether there was one."""
-        prefix = safe_name(self._session, "call", agent, "")
-        with contextlib.suppress(OSError, IsdlcError):
-            for entry in list(os.scandir(local_dir(self._root, "sent"))):
-                if entry.name.startswith(prefix) and self._claim(entry):
-                    return True
+    def claim_brief(self, agent: str) -> bool:
+        """Take the note of a call that had its brief. Return whether there was one."""
+        for path in self._notes("call", agent):
+            # A subagent of the same type may be quicker.
+            with contextlib.suppress(FileNotFoundError):
+                os.replace(path, self._path)
+                return True
         return False
-
-    def note_call_without_brief(self, agent: str, prompt: str) -> None:
-        """Keep the prompt of a call whose brief is to be sent when the subagent starts."""
-        name = safe_name(self._session, "prompt", agent, os.urandom(4).hex())
-        self._save(os.path.join(self._folder, name), [prompt])
 
     def claim_prompts(self, agent: str) -> list[str]:
         """Return the prompts that this subagent may have been called with, the likeliest first.
 
-        The client does not say which call started it, so calls made together all count.
+        The client does not say which call started it, so all that waited together with it count.
         """
-        prefix = safe_name(self._session, "prompt", agent, "")
-        with contextlib.suppress(OSError, IsdlcError):
-            folder = local_dir(self._root, "sent")
-            paths = [entry.path for entry in os.scandir(folder) if entry.name.startswith(prefix)]
-            notes = sorted((os.path.getmtime(path), path) for path in paths)
-            for called, path in notes:
-                if called > time.time() - _CALL_SECONDS and self.claim(path[-8:]):
-                    # Its time now says until when the call was waiting.
-                    os.utime(path)
-                    together = [_load(other) for when, other in notes if when >= called]
-                    return [note[0] for note in together if note]
+        notes = self._notes("prompt", agent)
+        for position, path in enumerate(notes):
+            if self.claim(path.split(".")[-2]):
+                # It now counts as waiting for the calls that were made up to this moment.
+                _renew(path)
+                return [prompt for note in notes[position:] for prompt in _load(note) or ()]
         return []
 
-    def _claim(self, entry: os.DirEntry[str]) -> bool:
+    def touch(self, key: str) -> bool:
+        """Claim a folder or its instructions, as `claim` does, until `forget_touches`."""
+        return self._create(*self._touches, checksum(key)) is not False
+
+    def has_touched(self, key: str) -> bool:
+        return os.path.exists(self._local(*self._touches, checksum(key)))
+
+    def forget_touches(self) -> None:
+        if os.path.isdir(self._local(*self._touches)):
+            with contextlib.suppress(OSError, IsdlcError):
+                discard(local_dir(self._root, *self._touches))
+
+    def save_pending(self, lines: str) -> None:
+        """Save the list by which `shortcut-codex.sh` decides whether a tool call needs Python."""
+        with contextlib.suppress(OSError, IsdlcError):
+            self._prune("touched")
+            path = os.path.join(local_dir(self._root, *self._touches), "pending")
+            data = lines.encode()
+            files.write_atomic(path, data, inside=self._root, durable=False, follow_link=False)
+
+    def _local(self, *names: str) -> str:
+        return os.path.join(self._root, ".isdlc", "local", *names)
+
+    def _file(self, *words: str) -> str:
+        return self._local("sent", safe_name(self._session, *words))
+
+    def _create(self, *names: str) -> bool | None:
+        """Create a file. Return False if it exists, and None if it cannot be written."""
         try:
-            if entry.stat().st_mtime < time.time():
-                return False
-            os.replace(entry.path, self._path)
-        except FileNotFoundError:
-            # A subagent of the same type was quicker.
+            local_dir(self._root, *names[:-1])
+            os.close(os.open(self._local(*names), os.O_CREAT | os.O_EXCL, 0o666))
+        except FileExistsError:
             return False
+        except (OSError, IsdlcError):
+            return None
         return True
 
-    def _save(self, path: str, sent: list[str]) -> None:
-        # Without a record something may be sent twice, which is no reason to fail.
+    def _notes(self, kind: str, agent: str) -> list[str]:
+        prefix = self._file(kind, canonical(agent), "")
+        return [path for path in self._oldest_first("sent", time.time()) if path.startswith(prefix)]
+
+    def _oldest_first(self, folder: str, since: float = 0) -> list[str]:
+        times = {}
         with contextlib.suppress(OSError, IsdlcError):
-            entries = list(os.scandir(local_dir(self._root, "sent")))
-            signing.save(path, {"texts": sent}, inside=self._root)
-            if len(entries) > _MOST_KEPT:
-                entries.sort(key=lambda entry: entry.stat(follow_symlinks=False).st_mtime)
-                for entry in entries[: _MOST_KEPT // 2]:
-                    files.remove(entry.path)
+            for entry in list(os.scandir(local_dir(self._root, folder))):
+                # Another hook may just have moved it.
+                with contextlib.suppress(FileNotFoundError):
+                    times[entry.path] = entry.stat(follow_symlinks=False).st_mtime
+        return sorted((path for path in times if times[path] >= since), key=times.__getitem__)
+
+    def _prune(self, folder: str) -> None:
+        if len(os.listdir(local_dir(self._root, folder))) > _MOST_KEPT:
+            for path in self._oldest_first(folder)[: _MOST_KEPT // 2]:
+                discard(path)
 
 
-def _load(path: str) -> list[str] | None:
-    stored = signing.load(path)
-    return stored["texts"] if isinstance(stored, dict) else None
+def safe_name(*words: str) -> str:
+    """Make a file name from the client's identifiers, whatever characters they contain."""
+    return ".".join(re.sub(r"[^\w-]", "_", word[:80], flags=re.ASCII) for word in words)
 
 
 def forget(root: str, session: str) -> None:
@@ -141,10 +156,19 @@ def forget(root: str, session: str) -> None:
 
 
 def discard(path: str) -> None:
-    """Remove a file, a link or a folder of plain files."""
+    """Remove a file, a link or a folder."""
     if os.path.isdir(path) and not os.path.islink(path):
-        for name in os.listdir(path):
-            files.remove(os.path.join(path, name))
-        os.rmdir(path)
+        shutil.rmtree(path)
     else:
         files.remove(path)
+
+
+def _load(path: str) -> list[str] | None:
+    stored = signing.load(path)
+    return stored["texts"] if isinstance(stored, dict) else None
+
+
+def _renew(note: str) -> None:
+    expiry = time.time() + _CALL_SECONDS
+    with contextlib.suppress(OSError):
+        os.utime(note, (expiry, expiry))

@@ -3,6 +3,7 @@
 Every route reads through it, at the moment of reading, and none has a check of its own.
 """
 
+import contextlib
 import enum
 import fnmatch
 import functools
@@ -11,10 +12,11 @@ import os
 import re
 from collections.abc import Iterable
 
-from isdlc_cache.base import config, files
+from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.files import MAX_SOURCE_BYTES
 from isdlc_cache.context import denials
-from isdlc_cache.context.ignored_files import IgnoredFiles, read_patterns
+from isdlc_cache.context.ignored_files import IgnoredFiles
 
 DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 MAX_FILES = 200_000
@@ -29,10 +31,10 @@ _SECRET_NAMES = (
     *("client_secret*.json", "service[-_]account*.json"),
     *(".secrets", "secrets.json", "secrets.y*ml", "secrets.toml"),
 )
-_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
+_SECRET_NAME = "|".join(map(fnmatch.translate, _SECRET_NAMES))
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".secrets", ".git"}
 # The key's data must follow, so that a page which only mentions keys still passes.
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,4}[\w+/]{40}")
+_PRIVATE_KEY = rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,4}[\w+/]{40}"
 _IGNORE_FILES = {"gemini": ".geminiignore"}
 _MOVE_IT = "Put what may be shared in another file."
 _TRUST_IT = "To allow it, add its folder with `isdlc config set --user cache.trusted_folders`."
@@ -63,32 +65,44 @@ class Door:
         self.root = os.path.realpath(root)
         # Whether the root is an installation in the user's home, and not a project.
         self.is_home = False
-        # The stamp of each file that an answer has depended on, by its full path.
+        # The stamp of each file that an answer has depended on.
         self.watched: dict[str, str] = {}
-        # What a dry run would have written, by real path. It is read in place of the file.
-        self.unsaved: dict[str, bytes] = {}
+        self._outer: Door | None = None
         self._personal = personal
         self._prefix = os.path.join(self.root, "")
-        self._ignored = IgnoredFiles(self.root, self._watch)
+        self._ignored = IgnoredFiles(self.root, self.watch)
         self._real_folder = functools.cache(os.path.realpath)
 
     @functools.cached_property
-    def trusted(self) -> list[str]:
+    def _trusted(self) -> list[str]:
+        if self._outer:
+            return self._outer._trusted
+        # Hooks import the door, and few files lie outside the project.
+        from isdlc_cache.base import config
+
+        self.watch(config.user_file())
         settings = config.load(self.root, strict=False, personal=self._personal)
-        folders = (*TRUSTED_FOLDERS, *settings["cache.trusted_folders"])
-        return [os.path.expanduser(folder) for folder in folders]
+        return list(map(os.path.expanduser, [*TRUSTED_FOLDERS, *settings["cache.trusted_folders"]]))
 
     @functools.cached_property
-    def denials(self) -> denials.Denials:
+    def _denials(self) -> list[denials.Denial]:
+        if self._outer:
+            return self._outer._denials
         for path in denials.sources(self.root):
-            self._watch(path)
-        return denials.Denials(denials.read(self.root))
+            self.watch(path)
+        return list(denials.read(self.root))
+
+    def watch(self, path: str) -> None:
+        """Record the path's stamp, so that a change undoes any result that is stored with it."""
+        if self._outer:
+            self._outer.watch(self._full(path))
+        elif path not in self.watched:
+            self.watched[path] = files.record_stamp(self._full(path))
 
     def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
-        """Return a door with the same denials for another folder."""
+        """Return a door with the same denials and trusted folders for another folder."""
         inner = Door(folder)
-        inner.is_home, inner.watched = is_home, self.watched
-        inner.trusted, inner.denials = self.trusted, self.denials
+        inner.is_home, inner._outer = is_home, self
         return inner
 
     def around(self, path: files.StrPath) -> "Door":
@@ -101,19 +115,21 @@ class Door:
         path = os.fspath(path)
         full, real = os.path.normpath(self._full(path)), self._real(path)
         if real != full:
-            self._watch(real)
+            self.watch(real)
         if problem := self.bounds_refusal(path):
             return problem
         for name in dict.fromkeys([full, real]):
             inner = "/" + name.removeprefix(self._prefix).replace("\\", "/").lower()
             if "/.isdlc/local/" in f"{inner}/":
                 return Problem(path, "it is in .isdlc/local, which is private", _MOVE_IT)
-            if _is_secret(inner):
+            *folders, last = inner.split("/")
+            if re.match(_SECRET_NAME, last) or not _SECRET_FOLDERS.isdisjoint(folders):
                 verb = "is" if name == full else "links to a file that is"
                 return Problem(path, f"it {verb} named like a secret", _MOVE_IT)
-            if denial := self.denials.covering(name):
-                remedy = f"To allow it, change {denial.settings_file}."
-                return Problem(path, f"permissions.deny has {denial.rule}", remedy)
+            for denial in self._denials:
+                if denial.covers(name):
+                    remedy = f"To allow it, change {denial.settings_file}."
+                    return Problem(path, f"permissions.deny has {denial.rule}", remedy)
         # A link cannot lend its own standing to a file of another kind.
         is_itself = os.path.basename(real) == os.path.basename(full)
         if origin is Origin.OWN and is_itself:
@@ -127,11 +143,10 @@ class Door:
         name = _IGNORE_FILES.get(client)
         if not name:
             return []
-        self._watch(self._full(name))
-        patterns, hidden = read_patterns(self._full(name)), []
+        patterns, hidden = self._ignored.patterns_in(self._full(name)), []
         for path in paths:
             real = self._real(path).removeprefix(self._prefix).replace(os.sep, "/")
-            if patterns and (patterns.cover(path) or patterns.cover(real)):
+            if patterns.cover(path) or patterns.cover(real):
                 cause = f"{name} lists it, so {client} does not get it"
                 hidden.append(Problem(path, cause, "To allow it, take it out of that file."))
         return hidden
@@ -141,12 +156,10 @@ class Door:
             raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
 
     def read_bytes(
-        self,
-        path: files.StrPath,
-        origin: Origin = Origin.OTHER,
-        limit: int = files.MAX_SOURCE_BYTES,
+        self, path: files.StrPath, origin: Origin = Origin.OTHER, limit: int = MAX_SOURCE_BYTES
     ) -> bytes:
         """Return the file's content, or raise `Refused`."""
+        self.watch(os.fspath(path))
         self.require(path, origin)
         content = self.unsaved.get(self._real(path)) or files.read_bytes(self._full(path), limit)
         if holds_key(content):
@@ -164,8 +177,10 @@ class Door:
 
     def prepare(self, paths: Iterable[files.StrPath]) -> None:
         """Ask git about many files at once. This changes no answer, and only saves time."""
-        if not self.is_home:
-            self._ignored.ask(filter(self._is_inside, map(self._real, paths)))
+        # If git fails, the question about each file says so.
+        with contextlib.suppress(IsdlcError):
+            if not self.is_home:
+                self._ignored.ask(filter(self._is_inside, map(self._real, paths)))
 
     def candidates(self) -> list[str]:
         """List the root's files and links. No `.git` and no ignored folder is looked into."""
@@ -179,7 +194,7 @@ class Door:
     def bounds_refusal(self, path: str) -> Problem | None:
         """Refuse only what lies outside. A walk asks this before it follows a link to a folder."""
         real = self._real(path)
-        if self._is_inside(real) or any(files.is_inside(real, one) for one in self.trusted):
+        if self._is_inside(real) or any(files.is_inside(real, one) for one in self._trusted):
             return None
         place = "its installation" if self.is_home else "the project"
         return Problem(path, f"it lies outside {place}", _TRUST_IT)
@@ -210,19 +225,9 @@ class Door:
             return os.path.realpath(full)
         return os.path.join(self._real_folder(folder), name)
 
-    def _watch(self, path: str) -> None:
-        if path not in self.watched:
-            self.watched[path] = files.record_stamp(path)
-
-
-def _is_secret(path: str) -> bool:
-    """Recognize a file that holds keys or tokens by its usual name or folder."""
-    *folders, name = path.replace("\\", "/").lower().split("/")
-    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(folders)
-
 
 def holds_key(content: bytes) -> bool:
-    return bool(_PRIVATE_KEY.search(content))
+    return bool(re.search(_PRIVATE_KEY, content))
 
 
 def is_document(path: str) -> bool:

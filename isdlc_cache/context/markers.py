@@ -6,53 +6,21 @@ transcript what was already sent, and lets the model tell which text is current.
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 GOAL = "goal"
 WORKFLOW = "workflow"
-_TAG = r"\[isdlc (part \d+|goal|workflow), id ([0-9a-f]{8})\]"
+_TAG = r"\[isdlc (part \d+|goal|workflow|instructions \w+), id ([0-9a-f]{8})\]"
 _MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share|instructions)\b|# isdlc guide\n"
-_SHARE = "[isdlc share "
-_WITHDRAWN = "This part is now empty."
-_LOOKALIKE = re.compile(
+_LOOKALIKE = (
     r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
     r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page|instructions)\b)"
 )
 
 
-def label_parts(parts: Sequence[str], already_sent: Sequence[str]) -> list[str]:
-    """Tag the parts, and return those that are missing or outdated in the texts already sent."""
-    earlier = identifiers(already_sent)
-    texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
-    for name in sorted(earlier.keys() - {GOAL, WORKFLOW}):
-        texts.setdefault(name, _WITHDRAWN)
-    # The count lets the model see that a part was lost on the way.
-    count = f" One of {len(parts)}."
-    tagged = (tag(name, text, earlier.get(name, []), count) for name, text in texts.items())
-    return list(filter(None, tagged))
-
-
-def label_command_parts(parts: Sequence[str], note: str = "") -> list[str]:
-    count = len(parts)
-    return [f"{_SHARE}{n} of {count}]{note}\n{text}" for n, text in enumerate(parts, 1)]
-
-
-def command_deliveries(texts: Sequence[str]) -> dict[int, str]:
-    """Join the parts that each command sent, by the position of its first part in `texts`."""
-    deliveries: dict[int, str] = {}
-    first, labels = 0, set[str]()
-    for position, text in enumerate(texts):
-        if match := re.match(rf"{re.escape(_SHARE)}\d+ of (\d+)\]", text):
-            if match[0] in labels or not any(old.endswith(f" {match[1]}]") for old in labels):
-                first, labels = position, set()
-            labels.add(match[0])
-            deliveries[first] = deliveries.get(first, "") + text
-    return deliveries
-
-
 def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
     """Put a tag on `text`. Return "" if it is the latest version that was sent `earlier`."""
-    identifier = f"{zlib.crc32(text.encode(errors='replace')):08x}"
+    identifier = checksum(text)
     if earlier and earlier[-1] == identifier:
         return ""
     if earlier:
@@ -61,24 +29,59 @@ def tag(name: str, text: str, earlier: Sequence[str], note: str = "") -> str:
     return f"[isdlc {name}, id {identifier}]{note}\n{text}"
 
 
+def checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def label_parts(parts: Sequence[str], already_sent: Sequence[str]) -> list[str]:
+    """Tag the parts, and return those that are missing or outdated in the texts already sent."""
+    earlier = identifiers(already_sent)
+    texts = {f"part {number}": text for number, text in enumerate(parts, 1)}
+    for name in sorted(earlier):
+        if name.startswith("part"):
+            texts.setdefault(name, "This part is now empty.")
+    # The count lets the model see that a part was lost on the way.
+    count = f" One of {len(parts)}."
+    tagged = (tag(name, text, earlier.get(name, []), count) for name, text in texts.items())
+    return list(filter(None, tagged))
+
+
+def label_command_parts(parts: Sequence[str], note: str = "") -> list[str]:
+    return [f"[isdlc share {n} of {len(parts)}]{note}\n{text}" for n, text in enumerate(parts, 1)]
+
+
+def command_deliveries(texts: Sequence[str]) -> dict[int, str]:
+    """Join the parts that each command sent, by the position of its first part in `texts`."""
+    deliveries: dict[int, str] = {}
+    first = missing = 0
+    for position, text in enumerate(texts):
+        if match := re.match(r"\[isdlc share \d+ of (\d+)\]", text):
+            if not missing:
+                first, missing = position, int(match[1])
+            missing -= 1
+            deliveries[first] = deliveries.get(first, "") + text
+    return deliveries
+
+
 def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
-    """Return the IDs under which each part, goal and workflow was sent, oldest first."""
+    """Return the IDs under which each tagged text was sent, by its name and oldest first."""
     found: dict[str, list[str]] = {}
-    for name, identifier in _tags(texts):
-        found.setdefault(name, []).append(identifier)
+    for text in texts:
+        # A client with no size limit gets several messages as one text.
+        for name, identifier in re.findall(_TAG, text):
+            found.setdefault(name, []).append(identifier)
     return found
 
 
 def blank_out_replaced(texts: Sequence[str]) -> list[str]:
     """Return the texts with "" in place of each one that a later one has replaced."""
-    seen: set[str] = set()
-    current = []
-    for text in reversed(texts):
-        match = re.match(_TAG, text)
-        current.append("" if match and match[1] in seen else text)
-        if match:
-            seen.add(match[1])
-    return current[::-1]
+    current, positions = list(texts), dict[str, int]()
+    for position, text in enumerate(texts):
+        if match := re.match(_TAG, text):
+            if match[1] in positions:
+                current[positions[match[1]]] = ""
+            positions[match[1]] = position
+    return current
 
 
 def split_messages(joined: str) -> list[str]:
@@ -87,23 +90,21 @@ def split_messages(joined: str) -> list[str]:
     return [text for text in texts if re.match(_MESSAGE_START, text)]
 
 
+def is_tagged(text: str) -> bool:
+    return text.startswith("[isdlc ")
+
+
 def is_first_part(text: str) -> bool:
     return text.startswith("[isdlc part 1,")
 
 
-def name_current(messages: Sequence[str]) -> str:
+def name_current(messages: str) -> str:
     """Tell the model which IDs are current, where its earlier messages cannot be looked up."""
-    current = ", ".join(f"{name} {identifier}" for name, identifier in _tags(messages))
+    current = ", ".join(map(" ".join, re.findall(_TAG, messages)))
     return (
         f"Of the isdlc parts and goals in this conversation, only these ids are current:"
         f" {current or 'none'}. Ignore every other: it was edited, withdrawn or closed."
     )
-
-
-def _tags(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
-    # A client with no size limit gets several messages as one text.
-    for text in texts:
-        yield from re.findall(_TAG, text)
 
 
 def wrap_section(name: str, body: str) -> str:
@@ -113,23 +114,19 @@ def wrap_section(name: str, body: str) -> str:
 def extract_sections(text: str) -> dict[str, list[str]]:
     """Return the bodies of the delimited pieces in `text`, by section name."""
     pieces: dict[str, list[str]] = {}
-    for name, body in re.findall(
-        r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text
-    ):
-        pieces.setdefault(name, []).append(body)
+    for match in re.finditer(r"(?s)<!-- SECTION: (\w+) -->\n(.*?)\n<!-- /SECTION: \1 -->", text):
+        pieces.setdefault(match[1], []).append(match[2])
     return pieces
 
 
 def escape_markers(text: str) -> str:
     """Escape Markdown that looks like a marker, by writing its first character as an entity."""
-    if "<!--" not in text and "[isdlc " not in text:
-        return text
-    return _LOOKALIKE.sub(lambda match: "&lt;" if match[0] == "<" else "&#91;", text)
+    return re.sub(_LOOKALIKE, lambda match: {"<": "&lt;", "[": "&#91;"}[match[0]], text)
 
 
 def escape_markers_in_json(text: str) -> str:
     """Escape JSON text that looks like a marker, without changing its value."""
-    return _LOOKALIKE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return re.sub(_LOOKALIKE, lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def recovery_advice(cli: str) -> str:

@@ -4,17 +4,29 @@ Hooks run in parallel, so each part must make sense in any order. A section that
 into pieces, each with its own delimiters. An item too long for a part is cut into fragments.
 """
 
-import functools
+import bisect
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import jsonfile
-from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import units
+from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.text import join_truncated, units
 from isdlc_cache.context.items import SEPARATOR, Group, Item, Section
 from isdlc_cache.context.markers import escape_markers_in_json
+
+# Claude Code replaces a command's output of over 30,000 characters with a short preview.
+PAGE_SIZE = 24_000
+# Kept free in each part for its tag and a note that it replaces another.
+TAG_ROOM = 180
+_LABEL_ROOM = 30
+_LIST_LIMIT = 1_500
+# From the most natural place to break a text to the least. Each keeps every character.
+_BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )", r"(?s)(.{1,10})")
+_TEXT_NOTE = " One item, too long for a part, continues across pieces: {label}, {place}."
+_JSON_NOTE = " This JSON is too long for a part: merge the pieces by key."
+_UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
 
 
 class Limits(NamedTuple):
@@ -29,144 +41,37 @@ class Limits(NamedTuple):
 
     def less(self, used: int) -> "Limits":
         """Return the limits that remain once `used` hooks are taken for something else."""
-        if self.hooks is None:
-            return self
-        return Limits(self.capacity, max(0, self.hooks - used))
-
-
-# From the most natural place to break to the least. Each keeps every character.
-_BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )")
-# Claude Code replaces output of over 30,000 characters with a short preview.
-PAGE_SIZE = 24_000
-
-
-class Indivisible(Exception):
-    """This JSON value cannot be split into fragments that fit and merge back into it."""
-
-
-def split_text(text: str, limit: int, level: int = 0) -> list[str]:
-    """Split `text` into fragments of at most `limit` UTF-16 units, which join back into it."""
-    if units(text) <= limit:
-        return [text]
-    if level == len(_BREAKS):
-        step = limit if units(text) == len(text) else limit // 2
-        return [text[start : start + step] for start in range(0, len(text), step)]
-    fragments, size = [""], 0
-    for block in re.split(_BREAKS[level], text):
-        for piece in split_text(block, limit, level + 1):
-            length = units(piece)
-            if size + length > limit:
-                fragments.append("")
-                size = 0
-            fragments[-1] += piece
-            size += length
-    return fragments
-
-
-def dump(value: Any) -> str:
-    return escape_markers_in_json(jsonfile.minify(value))
-
-
-def split_json(value: Any, limit: int) -> list[Any]:
-    """Split `value` into values that each dump to at most `limit` UTF-16 units.
-
-    In order, they merge back into it: objects key by key, lists and strings end to end.
-    """
-    if units(dump(value)) <= limit:
-        return [value]
-    if isinstance(value, str) and len(value) > 1:
-        middle = len(value) // 2
-        return split_json(value[:middle], limit) + split_json(value[middle:], limit)
-    if isinstance(value, list) and value:
-        return _gather([[element] for element in value], limit)
-    if isinstance(value, dict) and value:
-        members = [
-            {key: fragment}
-            for key, member in value.items()
-            for fragment in split_json(member, limit - units(dump({key: 0})) + 1)
-        ]
-        return _gather(members, limit)
-    raise Indivisible
-
-
-def _gather(singles: list[Any], limit: int) -> list[Any]:
-    """Join neighbouring one-member containers while they fit."""
-    groups: list[Any] = []
-    size = limit
-    for single in singles:
-        length = units(dump(single))
-        if length > limit:
-            raise Indivisible
-        repeats_key = isinstance(single, dict) and groups and next(iter(single)) in groups[-1]
-        if repeats_key or size + length - 1 > limit:
-            groups.append(single)
-            size = length
-            continue
-        if isinstance(single, dict):
-            groups[-1].update(single)
-        else:
-            groups[-1].extend(single)
-        size += length - 1
-    return groups
-
-
-def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
-    """Return one page of `text`, ending with the `command` that prints the next."""
-    size = min(PAGE_SIZE, most_bytes or PAGE_SIZE)
-    pages = split_text(text, size)
-    while most_bytes and any(len(one.encode(errors="replace")) > most_bytes for one in pages):
-        size = size * 4 // 5
-        pages = split_text(text, size)
-    if number > len(pages):
-        raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
-    if len(pages) == 1:
-        return text
-    place = f"[isdlc page {number} of {len(pages)}]"
-    if number == len(pages):
-        return f"{pages[-1]}\n{place} This is the last."
-    return f"{pages[number - 1]}\n{place} Next, run `{command} --page {number + 1}`."
-
-
-# Kept free in each part for its tag and a note that it replaces another.
-TAG_ROOM = 180
-_LABEL_ROOM = 30
-_LIST_LIMIT = 1_500
-_TEXT_NOTE = " One item, too long for a part, continues across pieces: {label}, {place}."
-_JSON_NOTE = (
-    " This JSON is too long for a part: merge the pieces in order,"
-    " objects by key, lists and strings end to end."
-)
-_UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
-
-
-class Fragment(NamedTuple):
-    text: str
-    # Tells the model that the text is only part of an item.
-    note: str = ""
+        return self if self.hooks is None else self._replace(hooks=max(0, self.hooks - used))
 
 
 class Packed(NamedTuple):
     """The parts to send, and the items that had to be left out of them."""
 
-    parts: list[str]
+    parts: Sequence[str] = ()
     # The names of the sections in each part.
-    contents: list[set[str]]
+    contents: Sequence[set[str]] = ()
     # How many parts everything would take.
-    needed: int
-    no_room: list[Item]
-    indivisible: list[Item]
+    needed: int = 0
+    no_room: Sequence[Item] = ()
+
+    @property
+    def sections(self) -> list[str]:
+        return sorted(set[str]().union(*self.contents))
+
+    def problems(self, most: int = 3) -> list[Problem]:
+        cause = f"{self.needed} parts are needed and too few hooks are registered"
+        return left_out(self.no_room, cause, "Run `isdlc update`.", most)
 
 
-class _Piece:
+class Piece(NamedTuple):
     """The share of one section that goes into one part."""
 
-    def __init__(self, section: Section, order: int, fragment: Fragment) -> None:
-        self.section = section
-        self.order = order
-        self.texts = [fragment.text]
-        self.note = fragment.note
-        self.frame = _frame_size(section) + units(fragment.note)
-        self.size = self.frame + units(fragment.text)
+    section: Section
+    text: str
+    # Tells the model that the text is only a fragment of an item.
+    note: str = ""
+    # Its place among the section's pieces.
+    order: int = 0
 
 
 class _Part:
@@ -174,24 +79,56 @@ class _Part:
 
     def __init__(self, room: int, preface: str = "") -> None:
         self.preface = preface
-        self.pieces: list[_Piece] = []
+        self.pieces: list[Piece] = []
         self._room = room - units(preface)
 
-    def take(self, piece: _Piece) -> bool:
+    def take(self, piece: Piece) -> bool:
         """Add the piece if it fits, and return whether it did."""
-        # A fragment has a note of its own, so only whole items share a piece.
-        alike = (one for one in self.pieces if one.section == piece.section and not one.note)
-        sibling = None if piece.note else next(alike, None)
-        cost = piece.size - piece.frame + len(SEPARATOR) if sibling else piece.size
-        if cost > self._room:
-            return False
-        self._room -= cost
-        if sibling:
-            sibling.texts += piece.texts
-            sibling.size += cost
-        else:
+        # A fragment has a note of its own, so only whole items share their delimiters.
+        for position, other in enumerate(self.pieces):
+            if other.section == piece.section and not (other.note or piece.note):
+                if is_taken := self._reserve(units(SEPARATOR + piece.text)):
+                    text = other.text + other.section.joint + piece.text
+                    self.pieces[position] = other._replace(text=text)
+                return is_taken
+        if is_taken := self._reserve(_frame_size(piece.section) + units(piece.note + piece.text)):
             self.pieces.append(piece)
+        return is_taken
+
+    def _reserve(self, size: int) -> bool:
+        if size > self._room:
+            return False
+        self._room -= size
         return True
+
+
+def fit_budget(
+    groups: Sequence[Group], room: int, priority: Sequence[str]
+) -> tuple[list[Group], list[Item]]:
+    """Return groups that render to at most `room` characters, and the items left out."""
+    if len(render_groups(groups)) <= room:
+        return list(groups), []
+    ranked = _by_priority(groups, priority)
+    pointers = sum(len(SEPARATOR + item.pointer) for item in ranked)
+    # With thousands of items, their pointers alone would use up the budget.
+    is_listed = pointers <= room // 4
+    room -= pointers if is_listed else len(SEPARATOR + _UNLISTED)
+    kept, framed = set[Item](), set[Section]()
+    for item in ranked:
+        cost = len(SEPARATOR + item.text)
+        if item.section not in framed:
+            cost += len(item.section.frame(["x"]))
+        if is_listed:
+            cost -= len(SEPARATOR + item.pointer)
+        if cost <= room:
+            room -= cost
+            kept.add(item)
+            framed.add(item.section)
+    fitted = [group.keeping(kept) for group in groups]
+    if not is_listed:
+        fitted = [group._replace(pointers=[]) for group in fitted]
+        fitted.append(Group(Section(""), [], [_UNLISTED]))
+    return fitted, [item for item in ranked if item not in kept]
 
 
 def pack(
@@ -204,116 +141,102 @@ def pack(
 
     `preface` writes the top of the first part, given the groups as they are finally sent.
     """
-    fragments: dict[Item, list[Fragment]] = {}
-    indivisible = []
-    for group in by_priority(groups, priority):
-        for item in group.items:
-            try:
-                fragments[item] = divide(item, limits.capacity)
-            except Indivisible:
-                indivisible.append(item)
-    ranked = list(fragments)
+    ranked = _by_priority(groups, priority)
+    fragments = {item: divide(item, limits.capacity) for item in ranked}
 
     def arrange(count: int) -> list[_Part]:
         kept = set(ranked[:count])
         sent = [group.keeping(kept) for group in groups]
-        return _arrange(preface(sent), sent, fragments, limits)
+        return _arrange(preface(sent), [_pieces(group, fragments) for group in sent], limits)
 
     count = len(ranked)
     parts = arrange(count)
     needed = len(parts)
-    if (hooks := limits.hooks) is not None and needed > hooks:
-        count = _most_that_fit(count, lambda fewer: len(arrange(fewer)) <= hooks)
-        parts = arrange(count)[:hooks]
+    if limits.hooks is not None and needed > limits.hooks:
+        count = bisect.bisect(range(1, count), limits.hooks, key=lambda some: len(arrange(some)))
+        parts = arrange(count)[: limits.hooks]
     contents = [{piece.section.name for piece in part.pieces} for part in parts]
-    return Packed(_render(parts), contents, needed, ranked[count:], indivisible)
+    return Packed(_render(parts), contents, needed, ranked[count:])
 
 
-# A rebuild packs the same items for several recipients.
-@functools.lru_cache(maxsize=1_024)
-def divide(item: Item, capacity: int) -> list[Fragment]:
+def divide(item: Item, capacity: int) -> list[Piece]:
     """Cut the item's text into fragments that each fit a part."""
     room = capacity - TAG_ROOM - _frame_size(item.section)
-    text = item.text
-    if units(text) <= room:
-        return [Fragment(text)]
+    if units(item.text) <= room:
+        return [Piece(item.section, item.text)]
     if item.section.is_json:
-        values = split_json(json.loads(text), room - len(_JSON_NOTE))
-        return [Fragment(dump(value), _JSON_NOTE) for value in values]
-    label = item.label[:100]
-    texts = split_text(text, room - len(_TEXT_NOTE) - units(label) - _LABEL_ROOM)
-    return [
-        Fragment(text, _TEXT_NOTE.format(label=label, place=f"fragment {number} of {len(texts)}"))
-        for number, text in enumerate(texts, 1)
-    ]
+        limit = room - len(_JSON_NOTE)
+        texts = list(map(dump, split_json(json.loads(item.text), limit)))
+        if max(map(units, texts)) <= limit:
+            return [Piece(item.section, text, _JSON_NOTE) for text in texts]
+    label, pieces = item.label[:100], []
+    texts = split_text(item.text, room - len(_TEXT_NOTE) - units(label) - _LABEL_ROOM)
+    for number, text in enumerate(texts, 1):
+        note = _TEXT_NOTE.format(label=label, place=f"fragment {number} of {len(texts)}")
+        pieces.append(Piece(item.section, text, note))
+    return pieces
 
 
-def _arrange(
-    preface: str, groups: Sequence[Group], fragments: dict[Item, list[Fragment]], limits: Limits
-) -> list[_Part]:
-    """Pack section by section, so that an edit changes few parts, or tightly if hooks are few."""
-    room = limits.capacity - TAG_ROOM
-    by_section = []
-    for group in groups:
-        for part in _first_fit("", _pieces(group, fragments), room):
-            by_section += part.pieces
-    if limits.keeps_apart:
-        apart = [_Part(room, preface)]
-        for piece in by_section:
-            apart += _first_fit("", [piece], room)
-        return apart
-    parts = _first_fit(preface, by_section, room)
-    if limits.hooks is None or len(parts) <= limits.hooks:
-        return parts
-    loose = [piece for group in groups for piece in _pieces(group, fragments)]
-    tight = _first_fit(preface, sorted(loose, key=lambda piece: -piece.size), room)
-    return min(parts, tight, key=len)
+def split_text(
+    text: str, limit: int, size: Callable[[str], int] = units, breaks: Sequence[str] = _BREAKS
+) -> list[str]:
+    """Split `text` into fragments whose `size` is at most `limit`, and which join back into it."""
+    if size(text) <= limit:
+        return [text]
+    fragments, room = [""], limit
+    for block in re.split(breaks[0], text):
+        for piece in split_text(block, limit, size, breaks[1:]):
+            if size(piece) > room:
+                fragments.append("")
+                room = limit
+            fragments[-1] += piece
+            room -= size(piece)
+    return fragments
 
 
-def _pieces(group: Group, fragments: dict[Item, list[Fragment]]) -> list[_Piece]:
-    found = [fragment for item in group.items for fragment in fragments[item]]
-    if group.items:
-        found += map(Fragment, group.pointers)
-    return [_Piece(group.section, order, fragment) for order, fragment in enumerate(found)]
+def split_json(value: Any, limit: int) -> list[Any]:
+    """Split an object into objects that merge back by key. Any other value stays whole."""
+    if not isinstance(value, dict) or units(dump(value)) <= limit:
+        return [value]
+    objects: list[dict[str, Any]] = []
+    room = 0
+    for key, member in value.items():
+        for fragment in split_json(member, limit - units(dump({key: 0}))):
+            size = units(dump({key: fragment}))
+            if size > room or key in objects[-1]:
+                objects.append({})
+                room = limit
+            objects[-1][key] = fragment
+            room -= size
+    return objects or [value]
 
 
-def _first_fit(preface: str, pieces: Sequence[_Piece], room: int) -> list[_Part]:
-    parts = [_Part(room, preface)]
-    for piece in pieces:
-        if not any(part.take(piece) for part in parts):
-            parts.append(_Part(room))
-            parts[-1].take(piece)
-    return parts
+def dump(value: Any) -> str:
+    return escape_markers_in_json(jsonfile.minify(value))
 
 
-def _render(parts: Sequence[_Part]) -> list[str]:
-    siblings: dict[str, list[_Piece]] = {}
-    pieces = [piece for part in parts for piece in part.pieces]
-    for piece in sorted(pieces, key=lambda piece: piece.order):
-        siblings.setdefault(piece.section.name, []).append(piece)
-
-    def show(piece: _Piece) -> str:
-        name = piece.section.name
-        place = f"piece {siblings[name].index(piece) + 1} of {len(siblings[name])}"
-        return f"{name}, {place}.{piece.note}\n{piece.section.frame(piece.texts)}"
-
-    return [SEPARATOR.join(filter(None, [p.preface, *map(show, p.pieces)])) for p in parts]
-
-
-def _most_that_fit(count: int, fits: Callable[[int], bool]) -> int:
-    """Bisect for a large number, up to `count`, for which `fits` is true."""
-    low, high = 0, count
-    while low < high:
-        middle = (low + high + 1) // 2
-        if fits(middle):
-            low = middle
-        else:
-            high = middle - 1
-    return low
+def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
+    """Return one page of `text`, ending with the `command` that prints the next."""
+    if most_bytes:
+        pages = split_text(text, most_bytes, lambda one: len(one.encode(errors="replace")))
+    else:
+        pages = split_text(text, PAGE_SIZE)
+    if number > len(pages):
+        raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
+    if len(pages) == 1:
+        return text
+    place = f"[isdlc page {number} of {len(pages)}]"
+    if number == len(pages):
+        return f"{pages[-1]}\n{place} This is the last."
+    return f"{pages[number - 1]}\n{place} Next, run `{command} --page {number + 1}`."
 
 
-def _frame_size(section: Section) -> int:
-    return len(section.name) + _LABEL_ROOM + units(section.frame(["x"]))
+def left_out(items: Sequence[Item], cause: str, remedy: str, most: int = 3) -> list[Problem]:
+    """Report that these items, if there are any, gave way to their pointers."""
+    if not items:
+        return []
+    labels = join_truncated([item.label for item in items], most)
+    return [Problem("", f"{cause}, so only pointers are sent for: {labels}", remedy)]
 
 
 def lone_pointers(groups: Sequence[Group]) -> list[str]:
@@ -330,47 +253,66 @@ def bounded(lines: list[str]) -> str:
 
 
 def render_groups(groups: Sequence[Group]) -> str:
-    return "".join(SEPARATOR + text for group in groups if (text := group.render()))
+    return "".join(SEPARATOR + text for text in map(Group.render, groups) if text)
 
 
-def by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Group]:
-    """Sort the most important first. Sections that `priority` does not name come last."""
+def _by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Item]:
+    """List the most important items first. Sections that `priority` does not name come last."""
     ranks = {name.upper(): rank for rank, name in enumerate(priority)}
-    return sorted(groups, key=lambda group: ranks.get(group.section.name, len(priority)))
-
-
-def fit_budget(
-    groups: Sequence[Group], room: int, priority: Sequence[str]
-) -> tuple[list[Group], list[Item]]:
-    """Return groups that render to at most `room` characters, and the items left out."""
     items = [item for group in groups for item in group.items]
-    if sum(map(_frame_cost, groups)) + sum(_cost(item.text) for item in items) <= room:
-        return list(groups), []
-    pointers = sum(_cost(item.pointer) for item in items)
-    # With thousands of items, their pointers alone would use up the budget.
-    is_listed = pointers <= room // 4
-    used = pointers if is_listed else _cost(_UNLISTED)
-    kept: set[Item] = set()
-    for group in by_priority(groups, priority):
-        frame = _frame_cost(group)
-        for item in group.items:
-            cost = frame + _cost(item.text)
-            if is_listed:
-                cost -= _cost(item.pointer)
-            if used + cost <= room:
-                kept.add(item)
-                used += cost
-                frame = 0
-    fitted = [group.keeping(kept) for group in groups]
-    if not is_listed:
-        fitted = [group._replace(pointers=[]) for group in fitted]
-        fitted.append(Group(Section(""), [], [_UNLISTED]))
-    return fitted, [item for item in items if item not in kept]
+    return sorted(items, key=lambda item: ranks.get(item.section.name, len(priority)))
 
 
-def _cost(text: str) -> int:
-    return len(SEPARATOR) + len(text)
+def _pieces(group: Group, fragments: dict[Item, list[Piece]]) -> list[Piece]:
+    pieces = []
+    for item in group.items:
+        pieces += fragments[item]
+    if pieces:
+        pieces += [Piece(group.section, pointer) for pointer in group.pointers]
+    return [piece._replace(order=order) for order, piece in enumerate(pieces)]
 
 
-def _frame_cost(group: Group) -> int:
-    return len(group.section.frame(["x"])) - 1
+def _arrange(preface: str, sections: list[list[Piece]], limits: Limits) -> list[_Part]:
+    """Pack section by section, so that an edit changes few parts, or tightly if hooks are few."""
+    room = limits.capacity - TAG_ROOM
+    apart, loose = [_Part(room, preface)], []
+    for pieces in filter(None, sections):
+        apart += _first_fit("", pieces, room)
+        loose += pieces
+    if limits.keeps_apart:
+        return apart
+    parts = _first_fit(preface, _pieces_in(apart), room)
+    if limits.hooks is None or len(parts) <= limits.hooks:
+        return parts
+    loose.sort(key=lambda piece: -units(piece.text))
+    return min(parts, _first_fit(preface, loose, room), key=len)
+
+
+def _first_fit(preface: str, pieces: Iterable[Piece], room: int) -> list[_Part]:
+    parts = [_Part(room, preface)]
+    for piece in pieces:
+        if not any(part.take(piece) for part in parts):
+            parts.append(_Part(room))
+            parts[-1].take(piece)
+    return parts
+
+
+def _pieces_in(parts: Sequence[_Part]) -> list[Piece]:
+    return [piece for part in parts for piece in part.pieces]
+
+
+def _render(parts: Sequence[_Part]) -> list[str]:
+    siblings: dict[str, list[Piece]] = {}
+    for piece in sorted(_pieces_in(parts), key=lambda piece: piece.order):
+        siblings.setdefault(piece.section.name, []).append(piece)
+
+    def show(piece: Piece) -> str:
+        name = piece.section.name
+        place = f"piece {siblings[name].index(piece) + 1} of {len(siblings[name])}"
+        return f"{name}, {place}.{piece.note}\n{piece.section.frame([piece.text])}"
+
+    return [SEPARATOR.join(filter(None, [p.preface, *map(show, p.pieces)])) for p in parts]
+
+
+def _frame_size(section: Section) -> int:
+    return len(section.name) + _LABEL_ROOM + units(section.frame(["x"]))

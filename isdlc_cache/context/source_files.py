@@ -14,6 +14,9 @@ MAX_SOURCES = 50_000
 MAX_DEPTH = 100
 MAX_TOTAL_CHARACTERS = 32_000_000
 
+# The real folders of the links that a walk has followed, by which it sees a loop.
+Links = tuple[str, ...]
+
 
 class SourceLimitError(IsdlcError):
     """The sources as a whole exceed a limit, so nothing is built."""
@@ -29,39 +32,34 @@ class Sources:
     def __init__(self, root: str, door: Door | None = None) -> None:
         self.root = root
         self.door = door or Door(root)
-        # Whether the root is an installation in the user's home, and not a project.
         self.is_home = self.door.is_home
+        # The stamp of every path that was looked at, and the digest of each file that was read.
+        self.watched = self.door.watched
         self.digests: dict[str, str] = {}
         self.problems: dict[Problem, None] = {}
-        # The files that were wanted and that the door refused.
+        # The files that were wanted, and that the door refused or that could not be read.
         self.refused: dict[str, Problem] = {}
         self.unreadable: dict[str, None] = {}
         # How the build came to each file that may be an ignored one.
         self.origins: dict[str, Origin] = {}
-        self._stamps: dict[str, str] = {}
         self._facts: dict[tuple[str, str], Any] = {}
-        self._prefix = root + os.sep
-        self._ignores_case = os.path.exists(root.swapcase())
-        self._modes: dict[str, int] = {}
         self._characters = 0
 
-    @property
-    def watched(self) -> dict[str, str]:
-        """Return the stamp of every path that the build has depended on so far."""
-        return self.door.watched | self._stamps
-
     def warn(self, problem: Problem | IsdlcError) -> None:
-        path = (problem.path or "").removeprefix(self._prefix)
+        path = (problem.path or "").removeprefix(self.root + os.sep)
         self.problems[Problem(path, problem.cause, problem.remedy)] = None
 
     def full(self, path: str) -> str:
-        return path if os.path.isabs(path) else self._prefix + path
+        return os.path.join(self.root, path)
 
     def watch(self, path: str) -> int:
         """Record the path's stamp, so that a change makes the index stale, and return its mode."""
-        if path not in self._modes:
-            self._stamps[path], self._modes[path] = self._inspect(path)
-        return self._modes[path]
+        self.door.watch(path)
+        try:
+            return os.stat(self.full(path)).st_mode
+        except (OSError, ValueError):
+            # A dangling link counts as present, so that reading it gives a warning.
+            return stat.S_IFLNK if os.path.islink(self.full(path)) else 0
 
     def first(self, *paths: str) -> str:
         """Return the first of these paths that exists, or ""."""
@@ -78,49 +76,36 @@ class Sources:
 
     def spelling(self, path: str) -> str:
         """Return the true spelling of a path that exists, which a disk may open under any."""
-        if os.path.isabs(path) or not self._ignores_case:
+        if os.path.isabs(path) or not os.path.exists(self.root.swapcase()):
             return path
         return files.name_as_saved(self.root, path)
 
     def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""
-        return list(self._entries(folder))
+        return [entry.name for entry in self._entries(folder)]
 
     def locate(self, folders: Iterable[str], name: str) -> str | None:
         """Return the path of `name`, in any letter case, in the first folder that has it."""
-        for written in folders:
-            folder = written if written.startswith(".") else self.as_saved(written)
-            if self.watch(f"{folder}/{name}"):
-                return f"{folder}/{name}"
-            # `.isdlc` changes with every build, so it cannot be watched.
-            for entry in self.names(folder) if folder != ".isdlc" else ():
-                if entry.lower() == name.lower():
-                    return f"{folder}/{entry}"
+        for folder in folders:
+            if path := self._find(folder if folder.startswith(".") else self.as_saved(folder), name):
+                return path
         return None
 
-    def walk(self, top: str, endings: tuple[str, ...] = (".md",)) -> Iterator[str]:
+    def walk(self, top: str, endings: tuple[str, ...] = (".md",), links: Links = ()) -> Iterator[str]:
         """Yield the files below `top` whose lower-case paths have one of these endings."""
-        pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
-        while pending:
-            folder, followed = pending.pop()
-            entries = self._entries(folder)
-            paths = [f"{folder}/{name}" for name in entries]
-            yield from (path for path in paths if path.lower().endswith(endings))
-            pending += self._subfolders(folder, entries, followed)
+        for name in self.names(top):
+            if f"{top}/{name}".lower().endswith(endings):
+                yield f"{top}/{name}"
+        for folder, followed in self._subfolders(top, links):
+            yield from self.walk(folder, endings, followed)
 
-    def topmost(self, top: str, name: str) -> Iterator[str]:
-        """Yield the files called `name` below `top`, without looking below one that is found."""
-        pending: list[tuple[str, tuple[str, ...]]] = [(top, ())]
-        while pending:
-            folder, followed = pending.pop()
-            if folder != top and self.watch(f"{folder}/{name}"):
-                yield f"{folder}/{name}"
-                continue
-            entries = self._entries(folder)
-            found = [f"{folder}/{entry}" for entry in entries if entry.lower() == name.lower()]
-            yield from found
-            if folder == top or not found:
-                pending += self._subfolders(folder, entries, followed)
+    def topmost(self, top: str, name: str, links: Links | None = None) -> Iterator[str]:
+        """Yield the files called `name` below `top`, without looking below one in a subfolder."""
+        if path := self._find(top, name):
+            yield path
+        if not path or links is None:
+            for folder, followed in self._subfolders(top, links or ()):
+                yield from self.topmost(folder, name, followed)
 
     def own(self, path: str) -> str:
         """Note that the file is a framework's or a client's own, and return its path."""
@@ -187,12 +172,10 @@ class Sources:
         return Sources(folder, self.door.within(folder, is_home=True))
 
     def absorb(self, inner: "Sources") -> None:
-        """Watch what an installation's sources read."""
-        self._stamps |= {inner.full(path): stamp for path, stamp in inner._stamps.items()}
+        """Count what an installation's sources read among our own."""
         self.digests |= {inner.full(path): known for path, known in inner.digests.items()}
 
     def _read(self, path: str, origin: Origin) -> str | None:
-        self.watch(path)
         self.digests.setdefault(path, "unread")
         if len(self.digests) > MAX_SOURCES:
             remedy = "Remove skills or narrow [[cache.extra]]."
@@ -216,55 +199,39 @@ class Sources:
             # A problem with a path would tell an agent to read that file by itself.
             self.warn(Problem("", f"{problem.path} is not sent: {problem.cause}", problem.remedy))
 
-    def _entries(self, folder: str) -> dict[str, os.DirEntry[str]]:
+    def _find(self, folder: str, name: str) -> str:
+        if self.watch(f"{folder}/{name}"):
+            return f"{folder}/{name}"
+        # `.isdlc` changes with every build, so it cannot be watched.
+        if folder != ".isdlc":
+            for saved in self.names(folder):
+                if saved.lower() == name.lower():
+                    return f"{folder}/{saved}"
+        return ""
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         if not stat.S_ISDIR(self.watch(folder)):
-            return {}
+            return []
         try:
-            with os.scandir(self.full(folder)) as listing:
-                entries = {entry.name: entry for entry in listing if entry.name[0] != "."}
+            entries = [entry for entry in os.scandir(self.full(folder)) if entry.name[0] != "."]
         except OSError as error:
             self.warn(from_os_error(error, folder))
-            return {}
-        return {name: entries[name] for name in sorted(entries)}
+            return []
+        return sorted(entries, key=lambda entry: entry.name)
 
-    def _subfolders(
-        self, folder: str, entries: dict[str, os.DirEntry[str]], followed: tuple[str, ...]
-    ) -> Iterator[tuple[str, tuple[str, ...]]]:
+    def _subfolders(self, folder: str, links: Links) -> Iterator[tuple[str, Links]]:
         """Yield each folder that a walk may enter, with the links followed to reach it."""
-        for name, entry in reversed(entries.items()):
-            path = f"{folder}/{name}"
-            if path.count("/") > MAX_DEPTH:
-                cause = f"folders nested over {MAX_DEPTH} deep"
-                self.warn(Problem(f"{path[:80]}…", cause, "Flatten them."))
-            elif entry.is_dir(follow_symlinks=False):
-                yield path, followed
+        if folder.count("/") >= MAX_DEPTH:
+            cause = f"folders nested over {MAX_DEPTH} deep"
+            self.warn(Problem(f"{folder[:80]}…", cause, "Flatten them."))
+            return
+        for entry in self._entries(folder):
+            path = f"{folder}/{entry.name}"
+            if entry.is_dir(follow_symlinks=False):
+                yield path, links
             elif entry.is_symlink() and stat.S_ISDIR(self.watch(path)):
-                real = os.path.realpath(self.full(path))
-                parent = os.path.dirname(self.full(path))
-                if real in followed or files.is_inside(parent, real):
-                    continue
+                real = os.path.realpath(entry.path)
                 if problem := self.door.bounds_refusal(path):
                     self._refuse(problem, Origin.OWN)
-                else:
-                    yield path, (*followed, real)
-
-    def _inspect(self, path: str) -> tuple[str, int]:
-        full = self.full(path)
-        try:
-            status = os.stat(full)
-        except (OSError, ValueError):
-            # A dangling link counts as present, so that reading it gives a warning.
-            return "", stat.S_IFLNK if os.path.islink(full) else 0
-        return files.settled_stamp(status), status.st_mode
-
-
-class Installation(NamedTuple):
-    """A folder in the user's home with definitions: a client's own folder, or a plugin."""
-
-    folder: str
-    # A plugin's name, which comes before the names of its agents and commands.
-    plugin: str = ""
-    # Folders or single files, from `folder`.
-    agents: Sequence[str] = ("agents",)
-    commands: Sequence[str] = ("commands",)
-    skills: Sequence[str] = ("skills",)
+                elif real not in links and not files.is_inside(self.full(folder), real):
+                    yield path, (*links, real)

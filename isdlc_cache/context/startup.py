@@ -1,15 +1,14 @@
 """Startup context: what the main conversation gets when it starts, and the cache file's text."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from isdlc_cache.base.errors import Problem
-from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
-from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Limits, Packed
 
 
@@ -44,13 +43,9 @@ def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = 
     sent, over_budget = _within_budget(catalog, recipient)
     not_sent = _not_sent(catalog, client, sent)
     if not sent and (is_compacted or not (not_sent or catalog.unreadable)):
-        return Startup(Packed([], [], 0, [], []), [], [])
-    packed = packing.pack(
-        sent,
-        lambda final: _guide(catalog, final, not_sent),
-        limits,
-        catalog.options.priority,
-    )
+        return Startup(Packed(), [], [])
+    guide = functools.partial(_guide, catalog, not_sent)
+    packed = packing.pack(sent, guide, limits, catalog.options.priority)
     return Startup(packed, sent, over_budget)
 
 
@@ -65,43 +60,15 @@ def guide_after_compaction(catalog: Catalog, client: str) -> str:
     dropped = _not_sent(catalog, client, [])
     if not dropped:
         return ""
-    lines = [
-        "# isdlc guide",
-        "Compaction removed this project's static context from the conversation. Its sections:",
-        packing.bounded([_with_commands(group) for group in dropped]),
-    ]
-    return escape_markers(
-        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
-    )
+    lead = "Compaction removed this project's static context from the conversation. Its sections:"
+    return _framed(catalog, [lead, packing.bounded(list(map(_with_commands, dropped)))])
 
 
 def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]:
     """Return one problem for each reason that an item was replaced by a pointer."""
-    problems = []
-    if start.over_budget:
-        cause = (
-            f"Over the budget of {catalog.options.budget:,} characters, so only pointers are sent"
-            f" for: {_labels(start.over_budget, most)}"
-        )
-        problems.append(Problem("", cause, "Raise cache.budget or reorder cache.priority."))
-    return problems + packing_shortfalls(start.packed, most)
-
-
-def packing_shortfalls(packed: Packed, most: int = 3) -> list[Problem]:
-    problems = []
-    if packed.no_room:
-        cause = (
-            f"{packed.needed} parts are needed and too few hooks are registered, so only pointers"
-            f" are sent for: {_labels(packed.no_room, most)}"
-        )
-        problems.append(Problem("", cause, "Run `isdlc update`."))
-    if packed.indivisible:
-        cause = (
-            "One list element is longer than a part, so only a pointer is sent for:"
-            f" {_labels(packed.indivisible, most)}"
-        )
-        problems.append(Problem("", cause, "Shorten that element."))
-    return problems
+    cause = f"Over the budget of {catalog.options.budget:,} characters"
+    remedy = "Raise cache.budget or reorder cache.priority."
+    return packing.left_out(start.over_budget, cause, remedy, most) + start.packed.problems(most)
 
 
 def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
@@ -111,8 +78,7 @@ def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Rec
         recipient = audience.LEAN_START
     else:
         recipient = audience.EVERY_START
-    has = set(catalog.native.get(client, ()))
-    return recipient._replace(has=has)
+    return recipient._replace(has=set(catalog.native.get(client, ())))
 
 
 def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
@@ -126,19 +92,16 @@ def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
     present = {group.section.name for group in sent}
     native = catalog.native.get(client, ())
     items = []
-    for group in listed(catalog):
-        if group.section.name not in present:
-            items += [item for item in group.items if item.path not in native]
-    return grouped(item for item in items if item.audience.main or item.audience.commands)
+    for item in audience.once_each(item for item in catalog.items if item.section.is_listed):
+        is_missing = item.section.name not in present and item.path not in native
+        if is_missing and (item.audience.main or item.audience.commands):
+            items.append(item)
+    return grouped(items)
 
 
-def _labels(items: list[Item], most: int) -> str:
-    return join_truncated([item.label for item in items], most)
-
-
-def _guide(catalog: Catalog, sent: Sequence[Group], not_sent: Sequence[Group]) -> str:
+def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -> str:
     """Tell the model which sections it has, and how to get the others."""
-    lines = ["# isdlc guide"]
+    lines = []
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(
             "This project's static context is in this conversation, whole and current, in"
@@ -147,13 +110,16 @@ def _guide(catalog: Catalog, sent: Sequence[Group], not_sent: Sequence[Group]) -
             " one. Where a part appears twice, the later text replaces the earlier."
         )
         lines.append(packing.bounded(present))
-    missing = [*(_with_commands(group) for group in not_sent), *packing.lone_pointers(sent)]
+    missing = [*map(_with_commands, not_sent), *packing.lone_pointers(sent)]
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", packing.bounded(missing)]
-    return escape_markers(
-        "\n".join([*lines, markers.recovery_advice(catalog.cli), *catalog.advice])
-    )
+    return _framed(catalog, lines)
+
+
+def _framed(catalog: Catalog, lines: list[str]) -> str:
+    advice = [markers.recovery_advice(catalog.cli), *catalog.advice]
+    return markers.escape_markers("\n".join(["# isdlc guide", *lines, *advice]))
 
 
 def _describe(group: Group) -> str:
