@@ -10,7 +10,6 @@ from isdlc_cache.context import briefs, markers
 from isdlc_cache.context.items import SEPARATOR
 from isdlc_cache.context.packing import Limits
 from isdlc_cache.work import briefing
-from isdlc_cache.work.workflow import state_file
 from isdlc_hooks import instructions
 from isdlc_hooks.hook import Hook, joined, warning
 
@@ -21,25 +20,25 @@ _ISDLC_HOOKS = ("/pre-task-dispatcher.cjs", "/persona-extension-composer-validat
 def handle(hook: Hook, event: AgentCall | AgentStart) -> Reply:
     if not hook.root:
         return Reply()
-    if isinstance(event, AgentCall):
-        name, reply = event.agent, hook.attempt("brief", lambda: _call(hook, event), fetch(event.agent))
-        # Beside other hooks the call stays as it is, and a notice waits for the agent's start.
-        if reply.status and not event.other_hooks:
-            reply = reply._replace(prompt=event.prompt + SEPARATOR + reply.status)
+    name = event.agent if isinstance(event, AgentCall) else hook.session.agent
+    if isinstance(event, AgentStart):
+        reply = hook.attempt("brief", fetch(name), lambda: _start(hook, event))
     else:
-        name = hook.session.agent
-        reply = hook.attempt("brief", lambda: _start(hook, event), fetch(name))
-    # Most built-in agents have no brief, so a failure to make one is no loss.
+        reply = hook.attempt("brief", fetch(name), lambda: _call(hook, event))
+    # Only a failure has a status. Most built-in agents have no brief, so for them it is no loss.
     if reply.status and is_built_in(hook.client, name):
         reply = Reply()
     if isinstance(event, AgentStart):
         return joined(reply, instructions.at_start(hook, reply.context))
+    # Beside other hooks the call stays as it is, and the agent is told when it starts.
+    if reply.status and not event.other_hooks:
+        return reply._replace(prompt=event.prompt + SEPARATOR + reply.status)
     return reply
 
 
 def fetch(name: str) -> str:
     """Return the arguments with which an agent can print its own brief."""
-    return f"cache brief {shlex.quote(clip(one_line(name), 100))}"
+    return f"cache brief {shlex.quote(clip(one_line(name), 100))} --page 1"
 
 
 def brief(hook: Hook, name: str, prompt: str, already_sent: str, used: int = 0) -> Reply:
@@ -98,7 +97,7 @@ def _start(hook: Hook, event: AgentStart) -> Reply:
 
 def _check_gates(hook: Hook, name: str, prompt: str) -> Reply:
     """Return a refusal or a warning if the workflow in progress does not want this agent now."""
-    if not hook.has_own_install or not state_file.may_have_run(hook.layout):
+    if not hook.may_have_workflow():
         return Reply()
     # Only a workflow in progress pays for importing the engine.
     from isdlc_cache.work.workflow import status

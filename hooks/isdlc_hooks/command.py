@@ -17,7 +17,7 @@ _START_SECONDS = 2
 def handle(hook: Hook, event: events.Command, max_bytes: int = 0) -> Reply:
     if not hook.root:
         return Reply()
-    return hook.attempt("static context", lambda: _context(hook, event, max_bytes), "cache show")
+    return hook.attempt("context", "cache show", lambda: _context(hook, event, max_bytes))
 
 
 def changes(hook: Hook, histories: list[list[str]], parts: Sequence[str]) -> Reply:

@@ -3,8 +3,7 @@
 from isdlc_cache.base import paths, program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.events import BeforeCompaction, Reply, Stop
-from isdlc_cache.work.goals import messages, reminders, snapshot
-from isdlc_cache.work.workflow import state_file
+from isdlc_cache.work.goals import reminders
 from isdlc_hooks.hook import Hook
 
 
@@ -12,8 +11,8 @@ def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
     if hook.session.agent_id:
         return Reply()
     if isinstance(event, BeforeCompaction):
-        goal = snapshot.current(hook.workspace)
-        return Reply(status=messages.for_summariser(goal)) if goal.purpose else Reply()
+        goal = reminders.current(hook.workspace)
+        return Reply(status=reminders.for_summariser(goal)) if goal.purpose else Reply()
     reminder = reminders.due(
         hook.workspace,
         hook.session.id,
@@ -28,6 +27,9 @@ def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
 
 
 def _is_in_workflow(hook: Hook) -> bool:
+    # Only a reminder that is otherwise due pays for importing the engine.
+    from isdlc_cache.work.workflow.store import Store
+
     try:
         store = Store(paths.select(hook.workspace, hook.session.cwd))
         return bool(store.active_entry if store.is_kept_by_upstream else store.run_in_progress)

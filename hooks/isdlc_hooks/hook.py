@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from isdlc_cache.base import hooklog, paths, program
+from isdlc_cache.base import hooklog, jsonfile, launchers, paths, program
 from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.root import checkout_of, find_workspace
+from isdlc_cache.base.paths import checkout_of, find_workspace
 from isdlc_cache.base.text import clip
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Reply, Session
 from isdlc_cache.context import markers
 from isdlc_cache.context.conversations import Conversation
+from isdlc_cache.context.source_files import Sources
 
 if TYPE_CHECKING:
     from isdlc_cache.context.catalog import Catalog
@@ -22,8 +23,12 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 
+class _Overdue(IsdlcError):
+    """Some work is not done by the hook's deadline."""
+
+
 class Hook:
-    def __init__(self, client: Client, session: Session, count: int | None, deadline: float):
+    def __init__(self, client: Client, session: Session, count: int | None, deadline: float) -> None:
         self.client = client
         self.session = session
         # How many size-limited hooks share the reply, or None where one takes all of it.
@@ -34,10 +39,9 @@ class Hook:
         self.opened_in = find_workspace(session.opened_in)
         self.workspace = checkout_of(self.opened_in, session.cwd)
         # The checkout whose install serves this hook, or "" if there is none. A worktree from
-        # before the install was committed borrows the main one's, and has no part in its workflow.
+        # before the install was committed borrows the main checkout's.
         checkouts = [] if session.is_user_wide else [self.workspace, self.opened_in]
         self.root = next((path for path in checkouts if os.path.isdir(f"{path}/.isdlc")), "")
-        self.has_own_install = self.root == self.workspace
         self.conversation = Conversation(self.opened_in, session.id, session.agent_id)
 
     @cached_property
@@ -52,21 +56,39 @@ class Hook:
             return ""
         return os.path.relpath(folder, self.opened_in).replace(os.sep, "/")
 
+    def may_have_workflow(self) -> bool:
+        """Check cheaply for a workflow in progress. A borrowed install's is not this worktree's."""
+        path = os.path.join(self.root, self.layout.state)
+        if self.root != self.workspace or not os.path.lexists(path):
+            return False
+        try:
+            return bool(jsonfile.read_object(path).get("active_workflow"))
+        except IsdlcError:
+            # The engine says what is wrong with it.
+            return True
+
     def catalog(self) -> "Catalog":
         """Return the catalog of the sources as they are now, or fail in time to say so."""
-        # A start that finds its parts stored does without this import.
+        # A start that finds its parts stored does without these imports.
+        from isdlc_cache.base import processes
         from isdlc_cache.sources import freshness
 
         try:
             catalog = self.in_time(lambda: freshness.current_catalog(self.layout))
-        except TimeoutError:
-            freshness.rebuild_in_background(self.layout)
-            cause = "reading the sources takes longer than a hook may, and goes on in the background"
-            raise IsdlcError(cause, remedy="It is ready in a moment.") from None
-        return freshness.seen_from(self.started_in, catalog, self.layout, self.client)
+        except _Overdue:
+            # This rebuild outlives the hook, so that the next one finds it done.
+            env = {**os.environ, "ISDLC_PROJECT": self.layout.member}
+            processes.detach(launchers.python_command("cache", "rebuild"), cwd=self.root, env=env)
+            raise
+        if not self.started_in:
+            return catalog
+        # Started in a subfolder, a client loads less: Claude Code drops the root file's imports.
+        sources = Sources(self.root)
+        loaded = self.client.reading(sources, (), self.started_in).loaded
+        return catalog.loading_only(loaded)._replace(watched=catalog.watched | sources.watched)
 
     def in_time(self, work: Callable[[], _Result]) -> _Result:
-        """Do the work in a thread, and raise `TimeoutError` if it is not done by the deadline."""
+        """Do the work in a thread, and raise `_Overdue` if it is not done by the deadline."""
         outcomes: list[_Result | Exception] = []
 
         def run() -> None:
@@ -78,23 +100,21 @@ class Hook:
         worker = threading.Thread(target=run, daemon=True)
         worker.start()
         worker.join(max(0.3, self.deadline - time.monotonic()))
-        outcome = outcomes[0] if outcomes else TimeoutError("it took longer than a hook may")
+        outcome = outcomes[0] if outcomes else _Overdue("reading it takes longer than a hook may")
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
-    def attempt(self, what: str, work: Callable[[], Reply], fetch: str = "") -> Reply:
+    def attempt(self, what: str, fetch: str, work: Callable[[], Reply]) -> Reply:
         """Return the work's reply, or else tell the user and the model how to `fetch` the text."""
         try:
             return work()
         except Exception as error:
             hooklog.record(self.opened_in, what, error)
             cause = str(error) if isinstance(error, IsdlcError) else repr(error)
-            line = f"The {what} could not be sent: {clip(cause, 500)}"
-            if fetch:
-                line += f" `{program.AGENT} {fetch} --page 1` fetches it."
-            advice = "Any earlier text of it may be out of date. Fetch it, or else read its files."
-            status = markers.escape_markers(f"# isdlc notice\n{line}\n{advice}")
+            line = f"The {what} could not be sent: {clip(cause, 500)} Run `{program.AGENT} {fetch}`."
+            advice = "If that fails, read its files. Any earlier text of it may be out of date."
+            status = markers.escape_markers(f"# isdlc notice\n{line} {advice}")
             return Reply(status=status, notices=[f"isdlc: {line}"])
 
 

@@ -4,15 +4,17 @@ Claude Code and Gemini CLI get generated files, which each start renews. Codex g
 hooks, and so does Copilot CLI once a compaction has dropped it.
 """
 
+import functools
 import os
 import re
 
-from isdlc_cache.base import files, signing
+from isdlc_cache.base import files, paths, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.events import Reply, Touch
 from isdlc_cache.context import generated, instruction_files, markers
 from isdlc_cache.context.door import Door
 from isdlc_cache.context.instruction_files import folder_of
+from isdlc_cache.context.markers import escape_markers
 from isdlc_hooks.hook import Hook, joined
 
 _UPDATE = (
@@ -32,13 +34,14 @@ def at_start(hook: Hook, already_sent: str) -> Reply:
     hook.conversation.forget_touches()
     if hook.client.name == "copilot":
         return Reply()
-    return hook.attempt("instructions", lambda: hook.in_time(lambda: _start(hook, already_sent)))
+    work = functools.partial(_start, hook, already_sent)
+    return hook.attempt("instruction files", "context", lambda: hook.in_time(work))
 
 
 def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
     """Add to the reply the files of each folder that the tool has gone into."""
     lost = {path: folder_of(path) for path in event.dropped} or _lost(hook)
-    reply = _send(hook, _around(hook, lost, list(event.paths)), reply, max_bytes)
+    reply = _send(hook, _around(hook, lost, list(event.paths)), reply, max_bytes, reply.context)
     _note_pending(hook, lost)
     return reply
 
@@ -48,7 +51,7 @@ def _start(hook: Hook, already_sent: str) -> Reply:
     due = _around(hook, lost, [hook.session.cwd])
     if lost != due and not _has_tool_hook(hook):
         due, reply = lost, Reply(notices=[_UPDATE])
-    reply = _send(hook, due, reply, already_sent=already_sent)
+    reply = _send(hook, due, reply, 0, already_sent)
     if hook.client.name == "codex":
         _note_pending(hook, lost)
     return reply
@@ -98,29 +101,30 @@ def _has_tool_hook(hook: Hook) -> bool:
     return os.path.isfile(path) and b"--client codex PostToolUse" in files.read_bytes(path)
 
 
-def _send(hook: Hook, due: Folders, reply: Reply, max_bytes: int = 0, already_sent: str = "") -> Reply:
+def _send(hook: Hook, due: Folders, reply: Reply, max_bytes: int, already_sent: str) -> Reply:
     """Read each file now, and add to the reply those that the conversation does not have."""
     if not due:
         return reply
-    door = Door(hook.workspace)
     # A resumed, forked or new conversation may have inherited some.
-    known = "\n\n".join([*hook.session.history(), already_sent, reply.context])
+    known = "\n\n".join([*hook.session.history(), already_sent])
+    identifiers, door = markers.identifiers([known]), Door(hook.workspace)
     for path, folder in due.items():
         hook.conversation.touch(folder)
         try:
-            text = markers.escape_markers(door.read(path).strip("\n"))
+            text = escape_markers(door.read(path).strip("\n"))
         except IsdlcError:
             # It has gone, or is refused and so named in `isdlc context`.
             continue
-        tag = markers.instructions_tag(folder + path, text, known)
+        name = f"instructions {markers.checksum(path)}"
+        earlier, heading = identifiers.get(name, []), instruction_files.heading(path, folder)
+        part = markers.tag(name, f"{escape_markers(heading)}\n\n{text}", earlier)
         # A file that the root file imports may have come as required reading.
-        is_required_reading = not folder and text in already_sent
-        if not tag or is_required_reading or not hook.conversation.touch(tag):
-            continue
-        heading = markers.escape_markers(instruction_files.heading(path, folder))
-        whole = joined(reply, Reply([f"{tag} {heading}\n\n{text}"]))
-        pointer = f"{tag} Read {markers.escape_markers(path)} again: it is too long to be sent here."
-        reply = whole if whole.fits(max_bytes) else joined(reply, Reply([pointer]))
+        has_it = not part or (not earlier and not folder and text in known)
+        tag = part.partition("\n")[0]
+        if hook.conversation.touch(name + markers.checksum(text)) and not has_it:
+            if not joined(reply, Reply([part])).fits(max_bytes):
+                part = f"{tag} Read {escape_markers(path)} again: it is too long to be sent here."
+            reply = joined(reply, Reply([part]))
     return reply
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -10,10 +9,7 @@ from isdlc_cache.base import hooklog, jsonfile, program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import visible
 from isdlc_cache.clients import events, table
-from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Event, Reply, Session
-from isdlc_cache.context.packing import Limits
-from isdlc_hooks import notices
 from isdlc_hooks.hook import Hook
 
 # How long a hook waits for the sources. It leaves time to say what went wrong.
@@ -32,27 +28,35 @@ _MODULES = {
     events.Start: "start",
     events.Command: "command",
     events.Turn: "turn",
-    events.AgentCall: "agent_call",
-    events.AgentStart: "agent_start",
-    events.BeforeCompaction: "before_compaction",
-    events.Stop: "stop",
+    events.AgentCall: "agent",
+    events.AgentStart: "agent",
+    events.BeforeCompaction: "goal",
+    events.Stop: "goal",
 }
 
 
 def answer(argv: list[str], began: float) -> str:
     """Return the hook's output. A failure is logged, and never stops the user's work."""
-    deadline = began + _SECONDS
     client_name = table.DEFAULT
     if argv[:1] == ["--client"] and len(argv) > 1:
         client_name, argv = argv[1], argv[2:]
-    name = " ".join(argv)
-    folder = os.environ.get("CLAUDE_PROJECT_DIR") or "."
+    name, folder = " ".join(argv), os.environ.get("CLAUDE_PROJECT_DIR") or "."
+
+    def handle(session: Session, event: Event, count: int | None) -> Reply:
+        hook = Hook(client, session, count, began + _SECONDS)
+        reply: Reply = import_module(f"isdlc_hooks.{_MODULES[type(event)]}").handle(hook, event)
+        notices = [visible(program.in_remedies(line)) for line in reply.notices]
+        return reply._replace(notices=notices)
+
     try:
         _distrust_project(folder)
-        if name == "whole":
-            return str(import_module("isdlc_hooks.print_cache").text(folder, deadline))
         client = table.find(client_name)
-        return client.answer(name, _read_input(), partial(_handle, client, name, deadline))
+        if name != "whole":
+            return client.answer(name, _read_input(), handle)
+        # With no argument, the Node launcher prints the whole cache, as iSDLC's own hook does.
+        hook = Hook(client, Session("", folder, folder), None, began + _SECONDS)
+        startup = import_module("isdlc_cache.context.startup")
+        return str(startup.cache_file(hook.catalog()).text) if hook.root else ""
     except Exception as error:
         hooklog.record(folder, name, error)
         return ""
@@ -76,28 +80,16 @@ def _distrust_project(folder: str) -> None:
     os.environ["GIT_CONFIG_PARAMETERS"] = " ".join([earlier, *settings]).strip()
 
 
-def _handle(
-    client: Client, name: str, deadline: float, session: Session, event: Event, hooks: int | None
-) -> Reply:
-    hook = Hook(client, name, session, Limits(client.capacity, hooks), deadline)
-    try:
-        reply: Reply = import_module(f"isdlc_hooks.{_MODULES[type(event)]}").handle(hook, event)
-    except Exception as error:
-        reply = notices.failure(hook, event, error)
-    return reply._replace(notices=[visible(program.in_remedies(line)) for line in reply.notices])
-
-
 def _read_input() -> dict[str, Any]:
     """Read the client's JSON object and no further, since the client may leave stdin open."""
     stdin: Any = sys.stdin.buffer
     data = b""
     while not sys.stdin.isatty() and (chunk := stdin.read1(1 << 20)):
         data += chunk
-        if not chunk.rstrip().endswith(b"}"):
-            continue
-        if (fields := jsonfile.parse_line(data)) or data.strip() == b"{}":
-            return fields
+        # An object is whole at the first closing brace with which it parses.
+        if chunk.rstrip().endswith(b"}") and (jsonfile.parse_line(data) or data.strip() == b"{}"):
+            break
     fields = jsonfile.parse_line(data)
-    if not fields and data.strip():
+    if not fields and data.strip() not in (b"", b"{}"):
         raise IsdlcError("the client's input is not a JSON object", remedy="Update the client.")
     return fields

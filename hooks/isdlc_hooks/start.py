@@ -1,16 +1,17 @@
 """A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
 import os
+import shutil
 import sys
 
-from isdlc_cache.base import launchers, paths, program, signing
-from isdlc_cache.base.files import on_path
+from isdlc_cache.base import launchers, paths, signing
+from isdlc_cache.base.program import AGENT, PERSON
 from isdlc_cache.base.text import units
 from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
-from isdlc_cache.work.goals import messages, snapshot
-from isdlc_cache.work.workflow import state_file
+from isdlc_cache.context.markers import escape_markers
+from isdlc_cache.work.goals import reminders
 from isdlc_hooks import instructions
 from isdlc_hooks.hook import Hook, joined, warning
 
@@ -23,16 +24,16 @@ def handle(hook: Hook, event: Start) -> Reply:
     history = hook.session.history() if event.source == "resume" or event.key else []
     reply = Reply(notices=[_OUTDATED] if event.is_outdated else [])
     if hook.root:
-        workflow = hook.attempt("workflow", lambda: _workflow(hook, history))
-        context = hook.attempt("static context", lambda: _context(hook, event, history), "cache show")
+        workflow = hook.attempt("workflow", "workflow status", lambda: _workflow(hook, history))
+        context = hook.attempt("context", "cache show", lambda: _context(hook, event, history))
         reply = joined(workflow, context, reply)
         if not history:
             reply = joined(reply, _bearings(hook, names_paths=bool(reply.context)))
         hook.conversation.record([*history, *context.parts])
         launchers.save_if_missing(hook.opened_in)
         reply = joined(reply, instructions.at_start(hook, reply.context))
-    room = messages.ROOM - units(reply.status) - (_FORK_ROOM if event.source == "fork" else 0)
-    reply = joined(hook.attempt("goal", lambda: _goal(hook, history, room)), reply)
+    room = reminders.ROOM - units(reply.status) - (_FORK_ROOM if event.source == "fork" else 0)
+    reply = joined(hook.attempt("goal", "session status", lambda: _goal(hook, history, room)), reply)
     if event.source == "fork" and (hook.root or reply.status):
         # A fork has no transcript yet, so everything is sent. The client drops exact repeats.
         reply = joined(reply, Reply(status=markers.name_current(reply.context)))
@@ -85,23 +86,23 @@ def _context(hook: Hook, event: Start, history: list[str]) -> Reply:
 
 def _workflow(hook: Hook, history: list[str]) -> Reply:
     earlier = markers.identifiers(history).get(markers.WORKFLOW, [])
-    if not hook.has_own_install or not (earlier or state_file.may_have_run(hook.layout)):
+    if not earlier and not hook.may_have_workflow():
         return Reply()
     from isdlc_cache.work.workflow import status, store
 
     if current := status.own_status(store.Store(hook.layout)):
-        tagged = markers.tag(markers.WORKFLOW, status.for_model(current, program.AGENT), earlier)
-        return Reply(status=tagged, notices=[status.headline(current)])
+        text = escape_markers(status.for_model(current, AGENT))
+        return Reply([], markers.tag(markers.WORKFLOW, text, earlier), [status.headline(current)])
     return Reply(status=markers.tag(markers.WORKFLOW, status.ENDED, earlier) if earlier else "")
 
 
 def _goal(hook: Hook, history: list[str], room: int) -> Reply:
     earlier = markers.identifiers(history).get(markers.GOAL, [])
-    goal = snapshot.current(hook.workspace)
+    goal = reminders.current(hook.workspace)
     if goal.purpose:
-        tagged = markers.tag(markers.GOAL, messages.for_model(goal, program.AGENT, room), earlier)
-        return Reply(status=tagged, notices=[messages.for_user(goal)])
-    return Reply(status=markers.tag(markers.GOAL, messages.CLOSED, earlier) if earlier else "")
+        text = escape_markers(reminders.for_model(goal, AGENT, room))
+        return Reply([], markers.tag(markers.GOAL, text, earlier), [reminders.for_user(goal)])
+    return Reply(status=markers.tag(markers.GOAL, reminders.CLOSED, earlier) if earlier else "")
 
 
 def _bearings(hook: Hook, *, names_paths: bool) -> Reply:
@@ -110,8 +111,8 @@ def _bearings(hook: Hook, *, names_paths: bool) -> Reply:
     if names_paths and os.path.realpath(hook.session.cwd) != hook.workspace:
         lines.append(f"Paths from isdlc start at the project's root, {hook.workspace}.")
     # Claude Code's adapter puts them on PATH.
-    if hook.client.name != table.DEFAULT and not on_path(program.AGENT):
+    if hook.client.name != table.DEFAULT and not shutil.which(AGENT):
         folder = os.path.dirname(sys.executable)
-        if os.path.exists(os.path.join(folder, program.AGENT)):
-            lines.append(f"`{program.AGENT}` and `{program.PERSON}` are in {folder}, not on PATH.")
-    return Reply(status=markers.escape_markers("\n".join(lines)))
+        if os.path.exists(os.path.join(folder, AGENT)):
+            lines.append(f"`{AGENT}` and `{PERSON}` are in {folder}, not on PATH.")
+    return Reply(status=escape_markers("\n".join(lines)))

@@ -12,7 +12,7 @@ def handle(hook: Hook, event: events.Turn) -> Reply:
         return Reply()
     reply = _start_if_due(hook, event)
     if event.agent:
-        brief = hook.attempt("brief", lambda: _brief(hook, event.agent), agent.fetch(event.agent))
+        brief = hook.attempt("brief", agent.fetch(event.agent), lambda: _brief(hook, event.agent))
         reply = joined(reply, brief)
     if event.touch:
         return instructions.after_tool(hook, reply, event.touch, event.max_bytes)

@@ -92,6 +92,12 @@ class Catalog(NamedTuple):
         facts = f"Generated {self.built_at} | Sources: {self.source_count}"
         return f"<!-- SESSION CACHE: {facts} | Hash: {self.content_hash} -->"
 
+    def loading_only(self, loaded: Iterable[str]) -> "Catalog":
+        """Return the catalog for a client that loads no files but these by itself."""
+        kept = set(loaded)
+        native = {key: sorted(kept.intersection(paths)) for key, paths in self.native.items()}
+        return self._replace(native=native)
+
 
 MAIN = "main"
 

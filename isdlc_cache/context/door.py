@@ -67,6 +67,8 @@ class Door:
         self.is_home = False
         # The stamp of each file that an answer has depended on.
         self.watched: dict[str, str] = {}
+        # What a dry run would have written, by real path. It is read in place of the file.
+        self.unsaved: dict[str, bytes] = {}
         self._outer: Door | None = None
         self._personal = personal
         self._prefix = os.path.join(self.root, "")

@@ -197,14 +197,14 @@ class WithoutGenerated(Sources):
 
 def find(sources: Sources) -> Instructions:
     sources = WithoutGenerated(sources.root, sources.door)
-    nested = list(filter(sources.watch, _nested(sources.root)))
+    below = list(filter(sources.watch, nested(sources.root)))
     by_folder = {"": [name for name in map(sources.as_saved, NAMES) if sources.watch(name)]}
-    for path in sorted(nested, key=lambda path: (folder_of(path), _rank(path))):
+    for path in sorted(below, key=lambda path: (folder_of(path), _rank(path))):
         by_folder.setdefault(folder_of(path), []).append(path)
     rules = list(filter(sources.watch, _RULE_FILES))
     for folder, endings in _RULE_FOLDERS.items():
         rules += sources.walk(folder, endings)
-    sources.door.prepare([*by_folder[""], *nested, *rules])
+    sources.door.prepare([*by_folder[""], *below, *rules])
     finder = _Finder(sources)
     found: list[InstructionFile] = []
     for folder, paths in by_folder.items():
@@ -270,17 +270,22 @@ def _rank(path: str) -> int:
     return [known.lower() for known in NAMES].index(name)
 
 
-def _nested(root: str) -> set[str]:
+def nested(root: str) -> list[str]:
     """List those below the root. Letter case counts there: `docs/agents.md` is a manual's page."""
-    if git.in_repository(root):
-        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        patterns = [f"*/{name}" for name in NAMES]
-        paths = git.run(root, "-c", "core.fsmonitor=false", *listing, "--", *patterns).split("\0")
-    else:
+    listing = ("-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard", "--")
+    try:
+        paths = git.run(root, *listing, *(f"*/{name}" for name in NAMES)).split("\0")
+    except IsdlcError:
+        # There is no git or no repository. The door still keeps ignored files out.
         paths = []
         for folder, subfolders, names in os.walk(root):
             subfolders[:] = set(subfolders) - _FOREIGN_FOLDERS
             inner = os.path.relpath(folder, root).replace(os.sep, "/")
             paths += [f"{inner}/{name}" for name in names if name in NAMES and folder != root]
     own = (path for path in paths if _FOREIGN_FOLDERS.isdisjoint(path.split("/")))
-    return {path for path in own if os.path.isfile(os.path.join(root, path))}
+    return sorted({path for path in own if os.path.isfile(os.path.join(root, path))})
+
+
+def heading(path: str, folder: str) -> str:
+    scope = f"the files in {folder}/" if folder else "this project"
+    return f"Instructions for {scope}, from {path}:"
