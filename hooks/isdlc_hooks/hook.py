@@ -28,7 +28,9 @@ class _Overdue(IsdlcError):
 
 
 class Hook:
-    def __init__(self, client: Client, session: Session, count: int | None, deadline: float) -> None:
+    def __init__(
+        self, client: Client, session: Session, count: int | None, deadline: float
+    ) -> None:
         self.client = client
         self.session = session
         # How many size-limited hooks share the reply, or None where one takes all of it.
@@ -112,7 +114,9 @@ class Hook:
         except Exception as error:
             hooklog.record(self.opened_in, what, error)
             cause = str(error) if isinstance(error, IsdlcError) else repr(error)
-            line = f"The {what} could not be sent: {clip(cause, 500)} Run `{program.AGENT} {fetch}`."
+            line = (
+                f"The {what} could not be sent: {clip(cause, 500)} Run `{program.AGENT} {fetch}`."
+            )
             advice = "If that fails, read its files. Any earlier text of it may be out of date."
             status = markers.escape_markers(f"# isdlc notice\n{line} {advice}")
             return Reply(status=status, notices=[f"isdlc: {line}"])

@@ -76,7 +76,11 @@ def _lost(hook: Hook) -> Folders:
     else:
         wanted = losses.remedies(installed_clients(hook.root))
         # Gemini CLI has looked for its root file before any hook runs.
-        if client == "gemini" and "GEMINI.md" in wanted and not generated.is_ours(root, "GEMINI.md"):
+        if (
+            client == "gemini"
+            and "GEMINI.md" in wanted
+            and not generated.is_ours(root, "GEMINI.md")
+        ):
             lost = [file for file in losses.of(client) if not file.folder]
         for path in wanted:
             losses.sources.watch(path)

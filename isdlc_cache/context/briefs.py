@@ -50,7 +50,10 @@ class Brief(NamedTuple):
         return packing.pack(self.groups, preface, limits)
 
     def problems(self) -> list[Problem]:
-        cause, remedy = f"The brief for {self.agent} is over its budget", "Raise cache.brief_budget."
+        cause, remedy = (
+            f"The brief for {self.agent} is over its budget",
+            "Raise cache.brief_budget.",
+        )
         return [*self.unreadable, *packing.left_out(self.over_budget, cause, remedy)]
 
     def _tag(self) -> str:

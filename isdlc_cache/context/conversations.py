@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Sequence
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
@@ -39,7 +40,7 @@ class Conversation:
         mains = [path for path in self._oldest_first("sent") if path.endswith(".")]
         return [_load(path) or [] for path in mains[-_FORKABLE:]]
 
-    def record(self, sent: list[str], path: str = "") -> None:
+    def record(self, sent: Sequence[str], path: str = "") -> None:
         with contextlib.suppress(OSError, IsdlcError):
             self._prune("sent")
             signing.save(path or self._path, {"texts": sent}, inside=self._root)

@@ -83,8 +83,9 @@ class Door:
         from isdlc_cache.base import config
 
         self.watch(config.user_file())
-        settings = config.load(self.root, strict=False, personal=self._personal)
-        return list(map(os.path.expanduser, [*TRUSTED_FOLDERS, *settings["cache.trusted_folders"]]))
+        key = "cache.trusted_folders"
+        settings = config.load(self.root, strict=False, personal=self._personal, only=key)
+        return list(map(os.path.expanduser, [*TRUSTED_FOLDERS, *settings[key]]))
 
     @functools.cached_property
     def _denials(self) -> list[denials.Denial]:

@@ -22,6 +22,18 @@ class SourceLimitError(IsdlcError):
     """The sources as a whole exceed a limit, so nothing is built."""
 
 
+class Installation(NamedTuple):
+    """A folder in the user's home with definitions: a client's own folder, or a plugin."""
+
+    folder: str
+    # A plugin's name, which comes before the names of its agents and commands.
+    plugin: str = ""
+    # Folders or single files, from `folder`.
+    agents: Sequence[str] = ("agents",)
+    commands: Sequence[str] = ("commands",)
+    skills: Sequence[str] = ("skills",)
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
@@ -87,11 +99,15 @@ class Sources:
     def locate(self, folders: Iterable[str], name: str) -> str | None:
         """Return the path of `name`, in any letter case, in the first folder that has it."""
         for folder in folders:
-            if path := self._find(folder if folder.startswith(".") else self.as_saved(folder), name):
+            if path := self._find(
+                folder if folder.startswith(".") else self.as_saved(folder), name
+            ):
                 return path
         return None
 
-    def walk(self, top: str, endings: tuple[str, ...] = (".md",), links: Links = ()) -> Iterator[str]:
+    def walk(
+        self, top: str, endings: tuple[str, ...] = (".md",), links: Links = ()
+    ) -> Iterator[str]:
         """Yield the files below `top` whose lower-case paths have one of these endings."""
         for name in self.names(top):
             if f"{top}/{name}".lower().endswith(endings):

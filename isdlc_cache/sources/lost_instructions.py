@@ -20,7 +20,7 @@ from isdlc_cache.clients.arrivals import Arrival
 from isdlc_cache.clients.codex import DEFAULT_BYTES
 from isdlc_cache.clients.gemini import ON_TOUCH_BYTES
 from isdlc_cache.context import door, generated, instruction_files
-from isdlc_cache.context.instruction_files import InstructionFile
+from isdlc_cache.context.instruction_files import InstructionFile, heading
 from isdlc_cache.context.source_files import Sources, digest
 
 _IMPORT = re.compile(r"(?<!\S)@(\S+)")
@@ -36,13 +36,13 @@ class Losses:
     """What the clients would lose in one checkout, as it is now."""
 
     def __init__(self, root: str) -> None:
-        self._sources = Sources(root)
-        self._found = instruction_files.find(self._sources)
+        self.sources = Sources(root)
+        self._found = instruction_files.find(self.sources)
 
     def of(self, client: str, started_in: str = "") -> list[InstructionFile]:
         if not self._found.files:
             return []
-        rows = arrivals.arrivals(self._sources, table.find(client), self._found, started_in)
+        rows = arrivals.arrivals(self.sources, table.find(client), self._found, started_in)
         return [row.file for row in rows if row.is_lost]
 
     def remedies(self, clients: Sequence[str]) -> dict[str, str]:
@@ -54,7 +54,7 @@ class Losses:
                 wanted[generated.LINK] = generated.LINK_TARGET
         if "gemini" in clients:
             wanted |= self._pointers(self.of("gemini"))
-        root = self._sources.root
+        root = self.sources.root
         return {path: text for path, text in wanted.items() if generated.is_free(root, path)}
 
     def codex_settings(self) -> str:
@@ -63,8 +63,8 @@ class Losses:
         lines = ""
         for file in self._found.files:
             if file.is_main and file.kind == instruction_files.SHARED:
-                sizes[PurePosixPath(file.folder)] += self._sources.size(file.path)
-                if not file.folder and not self._sources.watch("AGENTS.md"):
+                sizes[PurePosixPath(file.folder)] += self.sources.size(file.path)
+                if not file.folder and not self.sources.watch("AGENTS.md"):
                     lines += f'project_doc_fallback_filenames = ["{file.path}"]\n'
         # Its limit is for all the files from the root down to the folder that it starts in.
         for folder in sizes:
@@ -74,7 +74,7 @@ class Losses:
 
     def _imports_agents_file(self) -> bool:
         """Started in a subfolder, Claude Code drops the root file's imports, but follows a link."""
-        if os.path.islink(self._sources.full(".claude")):
+        if os.path.islink(self.sources.full(".claude")):
             return False
         for file in self._found.files:
             if file.path == "AGENTS.md" and "CLAUDE.md" in file.imported_by:
@@ -92,8 +92,8 @@ class Losses:
 
     def _main_file(self, folder: str) -> str:
         for name in instruction_files.MAIN_NAMES:
-            path = self._sources.as_saved(posixpath.join(folder, name))
-            if self._sources.size(path):
+            path = self.sources.as_saved(posixpath.join(folder, name))
+            if self.sources.size(path):
                 return path
         return ""
 
@@ -102,14 +102,14 @@ class Losses:
         paths = [path]
         for importer in paths:
             try:
-                text = self._sources.door.read(importer)
+                text = self.sources.door.read(importer)
             except IsdlcError:
                 return False
             for word in _IMPORT.findall(text):
                 other = posixpath.normpath(posixpath.join(posixpath.dirname(importer), word))
-                if other not in paths and self._sources.is_file(other):
+                if other not in paths and self.sources.watch(other) and self.sources.is_file(other):
                     paths.append(other)
-        return not self._sources.door.hidden_from("gemini", paths)
+        return not self.sources.door.hidden_from("gemini", paths)
 
 
 def installed_clients(root: str) -> list[str]:
@@ -160,11 +160,6 @@ def limit(row: Arrival) -> str:
     if row.client == "claude" and file.kind == instruction_files.IMPORT:
         return "Started in a subfolder, Claude Code does not follow this import."
     return ""
-
-
-def heading(path: str, folder: str) -> str:
-    scope = f"the files in {folder}/" if folder else "this project"
-    return f"Instructions for {scope}, from {path}:"
 
 
 def _false_import(text: str) -> str:

@@ -86,8 +86,7 @@ def describe(
             sizes.append(SectionSize(name, characters, tokens(characters), parts))
     left_out = [
         *_left_out(over_budget, "budget"),
-        *_left_out(start.packed.no_room, "hooks"),
-        *_left_out(start.packed.indivisible, "indivisible"),
+        *_left_out(list(start.packed.no_room), "hooks"),
     ]
     return Report(
         catalog=catalog,

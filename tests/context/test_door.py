@@ -65,12 +65,12 @@ def test_who_may_read_what_also_outside_git(project, path, origins):
     ],
 )
 def test_what_a_denial_covers(rule, path, is_covered):
-    assert bool(denials.Denials(denials.parse(rule, "", "D:\\p")).covering(path)) == is_covered
+    assert any(one.covers(path) for one in denials.parse(rule, "", "D:\\p")) == is_covered
 
 
 @given(st.text("ab/\\[]-!*?#^ .~:", max_size=12))
 def test_no_denial_is_an_error(pattern):
-    assert not denials.Denials(denials.parse(f"Read(./{pattern})", "", "/p")).covering("/other/a")
+    assert not any(one.covers("/other/a") for one in denials.parse(f"Read(./{pattern})", "", "/p"))
 
 
 @pytest.mark.posix

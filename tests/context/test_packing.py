@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,16 +30,14 @@ section_lists = st.lists(st.lists(long_texts, min_size=1, max_size=4), min_size=
     lambda groups: [group(name, texts) for name, texts in zip("ABC", groups, strict=False)]
 )
 values = st.recursive(
-    st.text(max_size=200) | st.integers() | st.lists(st.integers(0, 99), max_size=60),
+    st.text(max_size=20) | st.integers() | st.lists(st.integers(0, 99), max_size=20),
     lambda inner: st.dictionaries(st.text("abc😀", max_size=3), inner, max_size=5),
-    max_leaves=12,
+    max_leaves=30,
 )
 
 
 def merge(left, right):
-    if isinstance(left, dict):
-        return left | {k: merge(left[k], v) if k in left else v for k, v in right.items()}
-    return left + right
+    return left | {k: merge(left[k], v) if k in left else v for k, v in right.items()}
 
 
 @given(long_texts, st.integers(50, 5_000))
@@ -60,9 +57,10 @@ def test_json_splits_into_values_that_merge_back(value, limit):
     assert max(map(units, dumped)) <= limit
 
 
-def test_a_list_element_over_the_limit_is_refused_and_not_cut():
-    with pytest.raises(packing.Indivisible):
-        packing.split_json([{"a": "x" * 500}], 100)
+def test_json_that_has_no_keys_to_split_at_is_sent_whole_as_text():
+    text = packing.dump({"steps": [{"a": "x" * 15_000}]})
+    item = new_item(Section("A", is_json=True), Audience(), "a.json", text)
+    assert "".join(piece.text for piece in packing.divide(item, 10_000)) == text
 
 
 @given(section_lists, st.integers(2_000, 60_000))

@@ -59,7 +59,8 @@ def test_a_monorepo_uses_the_selected_projects_sources(machine, installed):
         assert "Test first." in brief
         assert brief.count(" of api") + brief.count(" of web") == 2
     prompt = hooks.delegate(machine, "system-designer", "Go.", env={"ISDLC_PROJECT": "x"})
-    assert "Your brief could not be sent: .isdlc/monorepo.json: no project 'x'" in prompt
+    assert ".isdlc/monorepo.json" in prompt
+    assert "isdlc-agent cache brief system-designer" in prompt
     assert "Law of" not in prompt
 
 

@@ -84,7 +84,7 @@ def test_a_rebuild_that_outlasts_the_hook_fails_open_and_the_next_start_is_right
         outputs = hooks.fire(machine, "SessionStart", source="startup")
     assert hooks.context(outputs).startswith("# isdlc notice")
     assert sections(hooks.context(outputs)) == {}
-    assert all("goes on in the background" in json.loads(o)["systemMessage"] for o in outputs)
+    assert all("cache show" in json.loads(o)["systemMessage"] for o in outputs)
     wait_until(lambda: not processes_in(mini))
     assert "New law." in (mini / CACHE).read_text()
     assert "New law." in hooks.start(machine)

@@ -13,9 +13,8 @@ import pytest
 from isdlc_cache.base.files import Lock
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.clients import events, table
-from isdlc_cache.context.packing import Limits
 from isdlc_cache.sources import build
-from isdlc_hooks import agent_call, command, start
+from isdlc_hooks import agent, command, start
 from isdlc_hooks.hook import Hook
 from tests.support.machine import write
 from tests.support.projects import markdown
@@ -55,7 +54,7 @@ IGNORE_FILES = {
 EVENTS = (
     (start, events.Start()),
     (command, events.Command("ship")),
-    (agent_call, events.AgentCall("rev", "Review it.\n@docs/a.md")),
+    (agent, events.AgentCall("rev", "Review it.\n@docs/a.md")),
 )
 
 
@@ -153,7 +152,7 @@ def answers(project):
     client, replies = table.find("claude"), []
     for module, event in EVENTS:
         session = events.Session(os.urandom(8).hex(), str(project), str(project))
-        hook = Hook(client, "test", session, Limits(client.capacity), time.monotonic() + 60)
+        hook = Hook(client, session, None, time.monotonic() + 60)
         replies += repr(module.handle(hook, event)).split("\\n")
     return [re.sub(r"Generated \S+|, id \w{8}", "", line) for line in replies]
 
