@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
 import pytest
 
@@ -19,7 +18,7 @@ STARTS = {"codex": "SessionStart", "gemini": "BeforeAgent", "copilot": "sessionS
 
 
 def fire(machine, name, event, **fields):
-    path = import_module(f"isdlc_cache.clients.{name}.install").HOOKS.path
+    path = hooks.OTHER_CLIENTS[name][0]
     [entry] = json.loads((machine.project / path).read_text())["hooks"][event]
     command = entry.get("hooks", [entry])[0]["command"]
     given = json.dumps({"session_id": "s", "sessionId": "s", **fields}, separators=(",", ":"))
