@@ -3,211 +3,187 @@
 import os
 import posixpath
 import stat
-from functools import partial
+from functools import cache, partial
 
 from isdlc_cache.base import globs
 from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import references
-from isdlc_cache.context.catalog import Refusal
 from isdlc_cache.context.door import Origin, is_document
-from isdlc_cache.context.items import REQUIRED_READING, Audience, Item
 from isdlc_cache.context.references import Reference
 from isdlc_cache.sources.builder import CatalogBuilder
 
 MAX_DEPTH = 5
 MAX_MATCHES = 500
-MISSING = "mentions"
+_RESTORE = "Restore the file, or correct the reference."
 
 
-def apply(builder: CatalogBuilder) -> None:
+def add(builder: CatalogBuilder) -> None:
     """Add the required files as items, and record which files a prompt may require."""
-    resolver = _Resolver(builder)
-    definitions = {agent.name: agent.paths for agent in builder.agents.values()}
-    # Claude Code expands the references in its commands, and the other clients do not.
-    definitions |= {f"/{c.name}": [c.path] for c in builder.commands.values() if not c.expands}
-    # A definition in the home folder has been resolved within its own installation.
-    definitions = {
-        n: paths for n, paths in definitions.items() if not any(map(os.path.isabs, paths))
-    }
-    resolver.ask_git([path for paths in definitions.values() for path in paths])
-    recipients: dict[str, list[str]] = {}
-    for name, paths in definitions.items():
-        required: dict[str, None] = {}
-        for definition in paths:
-            resolver.follow(name, [definition], required)
+    definitions = builder.definitions()
+    for command in builder.commands.values():
+        # Claude Code expands the references in its commands, and the other clients do not.
+        if command.expands:
+            definitions.pop(f"/{command.name}", None)
+    resolver = _Resolver(builder, definitions)
+    readers: dict[str, list[str]] = {}
+    for name, required in resolver.follow().items():
         for path in required:
-            recipients.setdefault(path, []).append(name)
-            builder.explanation.note(name, path, "its definition requires it")
-        passing = (path for definition in paths for path in resolver.passing(definition))
-        pointers = [path for path in dict.fromkeys(passing) if path not in required]
-        if pointers and not name.startswith("/"):
-            builder.agent(name, pointers=pointers)
-    for path, names in recipients.items():
-        builder.items += resolver.items_for(path, Audience.of(names))
-    builder.nameable |= resolver.nameable()
+            readers.setdefault(path, []).append(name)
+        if not name.startswith("/"):
+            pointers = resolver.mentioned_in(definitions[name])
+            builder.agent(name, pointers=[path for path in pointers if path not in required])
+    builder.require(readers, "its definition requires it")
+    builder.nameable |= resolver.nameable(list(readers))
 
 
 class _Resolver:
-    def __init__(self, builder: CatalogBuilder) -> None:
+    def __init__(self, builder: CatalogBuilder, definitions: dict[str, list[str]]) -> None:
         self._builder = builder
         self._sources = builder.sources
-        # The files of frameworks and settings, each with its item if it has one.
-        self._known: dict[str, Item | None] = dict.fromkeys(map(self._sources.own, builder.library))
-        for item in reversed(builder.items):
-            if item.is_whole:
-                self._known[item.path] = item
-        # The other files that a definition requires.
-        self._new: dict[str, None] = {}
-        self._required: dict[str, list[str]] = {}
-        self._definitions: set[str] = set()
+        self._definitions = definitions
+        self._items = {item.path: None for item in builder.items if item.is_whole}
+        # The files of frameworks and settings.
+        self._known = dict.fromkeys(map(self._sources.own, builder.library)) | self._items
+        self._definition_files = set().union(*definitions.values()) - self._known.keys()
+        self._required_by = cache(self._find_required)
 
-    def ask_git(self, definitions: list[str]) -> None:
-        """Find which required files git ignores, asking once for each level of references."""
-        self._definitions = set(definitions)
-        level = definitions
-        for _ in range(MAX_DEPTH + 1):
-            found = dict.fromkeys(path for source in level for path in self._required_by(source))
-            self._sources.door.prepare(path for path in found if path not in self._known)
-            level = [path for path in found if path not in self._required and self._passes(path)]
-
-    def follow(self, name: str, chain: list[str], found: dict[str, None]) -> None:
-        """Add to `found` the files that the last file of `chain` requires, recursively."""
-        source = chain[-1]
-        for path in self._required_by(source):
-            if not self._sources.watch(path):
-                remedy = "Restore the file, or correct the reference."
-                self._builder.refuse(Refusal(path, source, [name], "it does not exist", remedy))
-            elif problem := self._sources.why_refused(path):
-                cause = f"{path} is not sent: {problem.cause}"
-                self._sources.warn(Problem(source, cause, problem.remedy))
-                self._builder.refuse(Refusal(path, source, [name], problem.cause, problem.remedy))
-            elif path in chain:
-                cause = f"its reference to {path} loops, so that file is sent once"
-                self._sources.warn(Problem(source, cause, "Remove one of the references."))
-            elif len(chain) > MAX_DEPTH:
-                cause = f"{path} is over {MAX_DEPTH} references from {chain[0]}, and is not sent"
-                self._sources.warn(Problem(source, cause, "Name it in the agent's own file."))
-            elif path not in found:
-                found[path] = self._new[path] = None
-                self.follow(name, [*chain, path], found)
-
-    def passing(self, source: str) -> list[str]:
-        """Return the files that `source` refers to without requiring them."""
-        paths = []
-        for reference in self._references(source):
-            if not reference.is_required and reference.is_certain:
-                paths += self._resolve(reference, source)
-        paths = [path for path in paths if not os.path.isabs(path)]
-        # Only the path is sent, so an ignored file may be offered too.
-        return [path for path in paths if not self._sources.door.refusal(path, Origin.OWN)]
-
-    def items_for(self, path: str, audience: Audience) -> list[Item]:
-        if item := self._known.get(path):
-            return [item.required_by(audience)]
-        return self._builder.whole_files(REQUIRED_READING, audience, [path])
-
-    def nameable(self) -> dict[str, list[str]]:
-        """Return the files that a prompt may require, each with those that it requires."""
-        allowed = {*filter(self._passes, self._known), *self._new}
-        found: dict[str, list[str]] = {}
-        for path in sorted(allowed):
-            found[path] = []
-            # References in an item, such as a persona, are followed only from a definition.
-            for reference in () if self._known.get(path) else self._references(path):
-                if reference.is_required:
-                    places = self._builder.places(reference.written, path)
-                    found[path] += [place for place in places if place in allowed][:1]
+    def follow(self) -> dict[str, list[str]]:
+        """Return the files that each reader requires, the nearest first."""
+        found: dict[str, list[str]] = {name: [] for name in self._definitions}
+        level = [(name, path) for name, paths in self._definitions.items() for path in paths]
+        seen = set(level)
+        for depth in range(1, MAX_DEPTH + 2):
+            wanted = [(n, source, p) for n, source in level for p in self._required_by(source)]
+            # Git is asked about a whole level at once.
+            self._sources.door.prepare(path for _, _, path in wanted if path not in self._known)
+            level = []
+            for name, source, path in wanted:
+                if (name, path) not in seen and self._may_send(name, source, path, depth):
+                    seen.add((name, path))
+                    found[name].append(path)
+                    level.append((name, path))
         return found
 
-    def _references(self, source: str) -> list[Reference]:
-        if source in self._definitions and source not in self._known:
-            find = partial(references.find, rules=self._builder.rules)
-            rows = self._builder.parse_definition(source, "requirements", find)
-        else:
-            # A reading list counts only in a definition. In any other file it is a template.
-            find = partial(references.find, rules=references.NO_RULES)
-            rows = self._sources.facts(source, "mentions", find)
-        return [Reference(*row) for row in rows or ()]
-
-    def _required_by(self, source: str) -> list[str]:
-        """Return the files that `source` requires, with those that are missing or refused."""
-        if source not in self._required:
-            paths = []
+    def mentioned_in(self, definitions: list[str]) -> list[str]:
+        """Return the files that these definitions refer to without requiring them."""
+        found: dict[str, None] = {}
+        for source in definitions:
             for reference in self._references(source):
+                if reference.is_certain and not reference.is_required:
+                    found |= dict.fromkeys(self._resolve(reference, source))
+        # Only the path is sent, so an ignored file may be offered too.
+        door = self._sources.door
+        return [p for p in found if not os.path.isabs(p) and not door.refusal(p, Origin.OWN)]
+
+    def nameable(self, required: list[str]) -> dict[str, list[str]]:
+        """Return the files that a prompt may require, each with those that it requires."""
+        found: dict[str, list[str]] = {}
+        for path in sorted({*self._known, *required}):
+            if self._sources.watch(path) and not self._sources.why_refused(path):
+                found[path] = []
+        # References in an item, such as a persona, are followed only from a definition.
+        for path in found.keys() - self._items.keys():
+            for reference in self._references(path):
                 if reference.is_required:
-                    paths += self._resolve(reference, source)
-            self._required[source] = list(dict.fromkeys(paths))
-        return self._required[source]
+                    places = self._builder.places(reference.written, path)
+                    found[path] += [place for place in places if place in found][:1]
+        return found
+
+    def _may_send(self, name: str, source: str, path: str, depth: int) -> bool:
+        if not self._sources.watch(path):
+            self._builder.refuse(Problem(path, "it does not exist", _RESTORE), source, name)
+            return False
+        problem = self._sources.why_refused(path)
+        if not problem and depth > MAX_DEPTH:
+            cause = f"it is over {MAX_DEPTH} references from a definition"
+            problem = Problem(path, cause, "Name it in the agent's own file.")
+        if problem:
+            self._warn(source, path, problem.cause, problem.remedy)
+            self._builder.refuse(problem, source, name)
+        return not problem
+
+    def _references(self, source: str) -> list[Reference]:
+        if source in self._definition_files:
+            find = partial(references.find, rules=self._builder.rules)
+            return list(self._builder.parse_definition(source, "requirements", find))
+        # A reading list counts only in a definition. In any other file it is a template.
+        find = partial(references.find, rules=references.NO_RULES)
+        return self._sources.facts(source, "mentions", find) or []
+
+    def _find_required(self, source: str) -> list[str]:
+        """Return the files that `source` requires, with those that are missing or refused."""
+        paths, missing = [], []
+        for reference in self._references(source):
+            if reference.is_required:
+                paths += self._resolve(reference, source)
+        for path in dict.fromkeys(paths):
+            if not self._sources.watch(path):
+                missing.append(path)
+        if missing:
+            self._warn(source, join_truncated(missing), "it does not exist", _RESTORE)
+        return list(dict.fromkeys(paths))
 
     def _resolve(self, reference: Reference, source: str) -> list[str]:
-        rules = self._builder.rules
+        """Return the files at the first place that has any. A required file may be missing."""
+        sources, rules = self._sources, self._builder.rules
+        is_order = reference.is_required and not reference.is_listed
         places = self._builder.places(reference.written, source)
         for place in places:
-            known = references.among(place, self._known, self._sources.root, rules)
+            found = references.among(place, self._known, sources.root, rules)
             if references.is_withheld(place, rules):
-                return known
-            saved = place if known or "*" in place else self._sources.as_saved(place)
-            if "*" in place or stat.S_ISDIR(self._sources.watch(saved)):
-                if reference.is_required and not reference.is_listed:
-                    known += self._expand(reference.written, saved, source)
-            elif not known and stat.S_ISREG(self._sources.watch(saved)):
-                return [saved]
-            if known:
-                return known
-        if not places or reference.is_listed:
-            return []
-        if "*" in reference.written or reference.written.endswith("/"):
-            if reference.is_required and not any(map(self._sources.watch, places)):
-                self._not_sent(source, reference.written, "matches no document", is_quiet=False)
-        elif reference.is_certain:
-            self._not_sent(
-                source, reference.written, "does not exist", is_quiet=not reference.is_required
-            )
-            return places[:1] if reference.is_required else []
+                return found
+            if not found and "*" not in place:
+                place = sources.as_saved(place)
+                if stat.S_ISREG(sources.watch(place)):
+                    return [place]
+            if is_order and ("*" in place or stat.S_ISDIR(sources.watch(place))):
+                found += self._expand(reference.written, place, source)
+            if found:
+                return found
+        if is_order and reference.is_certain:
+            return places[:1]
+        is_many = "*" in reference.written or reference.written.endswith("/")
+        if is_order and is_many and places:
+            self._warn(source, reference.written, "it matches no document", _RESTORE)
         return []
 
     def _expand(self, written: str, place: str, source: str) -> list[str]:
         """List the documents that a folder or a glob stands for, and warn of anything else."""
         sources, rules = self._sources, self._builder.rules
-        folder = posixpath.dirname(place.partition("*")[0]) if "*" in place else place
+        folder = posixpath.dirname(f"{place}/".partition("*")[0])
         if problem := sources.door.bounds_refusal(folder or "."):
-            sources.warn(Problem(source, f"{written} is not sent: {problem.cause}", problem.remedy))
+            self._warn(source, written, problem.cause, problem.remedy)
             return []
-        paths = (
-            self._glob(place) if "*" in place else [f"{place}/{n}" for n in sources.names(place)]
-        )
-        paths = [p for p in paths if p != source and not references.is_withheld(p, rules)]
-        documents = [path for path in paths if is_document(path) and sources.is_file(path)]
+        documents, others = [], []
+        for path in self._matches(place):
+            if path == source or path in rules.only_by_name or references.is_withheld(path, rules):
+                continue
+            if is_document(path) and sources.is_file(path):
+                documents.append(path)
+            elif path not in self._known:
+                others.append(path)
+        remedy = "Name each file on a line of its own."
         if len(documents) > MAX_MATCHES:
-            self._not_sent(source, written, f"stands for over {MAX_MATCHES} files", is_quiet=False)
+            self._warn(source, written, f"it stands for over {MAX_MATCHES} files", remedy)
             return []
-        if others := [path for path in paths if path not in documents and path not in self._known]:
-            kind = "a glob" if "*" in place else "a folder"
-            cause = f"it names {written}, which is {kind}, so only its documents are sent"
-            remedy = f"Name each other file, such as {others[0]}, on a line of its own."
-            sources.warn(Problem(source, cause, remedy))
-        elif not documents and "*" not in place:
-            self._not_sent(source, written, "is a folder with no document", is_quiet=False)
-        return [path for path in documents if path not in rules.only_by_name]
+        if others:
+            self._warn(source, join_truncated(others), f"{written} is only its documents", remedy)
+        return documents
 
-    def _glob(self, pattern: str) -> list[str]:
+    def _matches(self, place: str) -> list[str]:
+        def watch(path: str) -> None:
+            # `.isdlc` changes with every build, so it cannot be watched.
+            if path != ".isdlc" and not references.is_withheld(path, self._builder.rules):
+                self._sources.watch(path)
+
+        if "*" not in place:
+            return [f"{place}/{name}" for name in self._sources.names(place)]
         try:
-            return globs.expand(self._sources.root, pattern, self._watch_unless_ours)
+            return globs.expand(self._sources.root, place, watch)
         except (OSError, IsdlcError):
             # The caller warns that nothing matched.
             return []
 
-    def _watch_unless_ours(self, path: str) -> None:
-        # `.isdlc` changes with every build, so it cannot be watched.
-        if path != ".isdlc" and not references.is_withheld(path, self._builder.rules):
-            self._sources.watch(path)
-
-    def _not_sent(self, source: str, written: str, fault: str, *, is_quiet: bool) -> None:
-        remedy = "Restore the file, or correct the reference."
-        problem = Problem(source, f"it names {written}, which {fault}", remedy)
-        self._builder.remark(MISSING, problem)
-        if not is_quiet:
-            self._sources.warn(problem)
-
-    def _passes(self, path: str) -> bool:
-        return bool(self._sources.watch(path)) and not self._sources.why_refused(path)
+    def _warn(self, source: str, what: str, cause: str, remedy: str) -> None:
+        self._sources.warn(Problem(source, f"{what} is not sent: {cause}", remedy))

@@ -1,14 +1,16 @@
-"""Reads the external skills manifest, and the lock file of `npx skills add`."""
+"""Reads and edits the manifest of external skills, which says where each is and who gets it."""
 
 import os
 import posixpath
-import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, jsonfile
-from isdlc_cache.base import paths as docs_site
+from isdlc_cache.base import files, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import EXTERNAL_MANIFEST, SKILL_FOLDERS, Layout
+from isdlc_cache.base.paths import EXTERNAL_MANIFEST, Layout
+from isdlc_cache.base.text import canonical
 
 Entry = dict[str, Any]
 
@@ -18,16 +20,38 @@ DELIVERIES = ("context", "instruction", "reference")
 INSTALLED_FOLDERS = (".claude/skills", ".agents/skills")
 # Where `discover` writes if it cannot write under `.claude/skills`, as in Claude Code's sandbox.
 SPARE_FOLDER = ".isdlc/skills"
-SKILLS_LOCK = "skills-lock.json"
+# As in iSDLC, a longer skill is delivered as a reference. An instruction is always sent whole.
+MAX_INLINE_SKILL = 10_000
 
 
-class StoredBindings(NamedTuple):
-    """Who gets a skill, and how, as its entry says."""
+class Bindings(NamedTuple):
+    """Who gets a skill, and how. With no `delivery`, a skill keeps the one that it has."""
 
     phases: list[str]
     agents: list[str]
-    mode: str
+    delivery: str | None = None
+
+    @property
+    def targets(self) -> list[str]:
+        return distinct([*self.phases, *self.agents])
+
+
+class SkillRow(NamedTuple):
+    """A skill's entry, as `isdlc skill list` reports it. `path` is empty if it points outside."""
+
+    name: str
+    description: str
+    source: str
+    path: str
+    exists: bool
+    phases: list[str]
+    agents: list[str]
+    injection_mode: str
     delivery: str
+
+    @property
+    def bindings(self) -> Bindings:
+        return Bindings(self.phases, self.agents, self.delivery)
 
 
 class Manifest:
@@ -39,42 +63,58 @@ class Manifest:
         if not isinstance(skills, (list, dict)):
             raise IsdlcError("`skills` is not a list or an object", path=path, remedy=remedy)
         self.data: dict[str, Any] = data
-        self._skills = skills
-        self.problems = [
-            IsdlcError(f"skill entry {key} is not an object with a name", path=path, remedy=remedy)
-            for key, entry in self._by_key().items()
-            if not _is_named(key, entry)
-        ]
+        self.entries: dict[str, Entry] = {}
+        self.problems: list[IsdlcError] = []
+        for key, entry in skills.items() if isinstance(skills, dict) else enumerate(skills, 1):
+            name = key if isinstance(key, str) else jsonfile.lookup(entry, "name")
+            if isinstance(name, str) and isinstance(entry, dict):
+                self.entries[name] = entry
+            else:
+                cause = f"skill entry {key} is not an object with a name"
+                self.problems.append(IsdlcError(cause, path=path, remedy=remedy))
 
-    def entries(self) -> dict[str, Entry]:
-        if isinstance(self._skills, dict):
-            return {name: entry for name, entry in self._skills.items() if isinstance(entry, dict)}
-        return {entry["name"]: entry for entry in self._skills if _is_named(None, entry)}
+    def register(self, layout: Layout, name: str, description: str, path: str, source: str) -> None:
+        entry: Entry = {"name": name, "description": description}
+        entry["file"] = posixpath.relpath(path, layout.external_folder)
+        if isinstance(skills := self.data["skills"], dict):
+            skills[name] = entry
+            entry.update(path=path, available_to=[])
+        else:
+            skills.append(entry)
+        entry.update(added_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), source=source)
+        self.entries[name] = entry
 
-    def ensure(self, name: str) -> Entry:
-        if isinstance(self._skills, dict):
-            self._skills.setdefault(name, {"name": name})
-        elif name not in self.entries():
-            self._skills.append({"name": name})
-        return self.entries()[name]
+    def bind(self, name: str, bindings: Bindings) -> None:
+        entry = self.entries[name]
+        written = entry["bindings"] = jsonfile.members(entry, "bindings")
+        written.update(phases=bindings.phases, agents=bindings.agents, injection_mode="always")
+        written["delivery_type"] = bindings.delivery or written.get("delivery_type") or "context"
+        if "available_to" in entry:
+            entry["available_to"] = bindings.agents
 
     def remove(self, name: str) -> None:
-        if isinstance(self._skills, dict):
-            del self._skills[name]
+        del self.entries[name]
+        if isinstance(skills := self.data["skills"], dict):
+            del skills[name]
         else:
-            self._skills[:] = [entry for entry in self._skills if entry["name"] != name]
-
-    def _by_key(self) -> dict[Any, Any]:
-        """Key the entries by name if they are in an object, and by position if in a list."""
-        return self._skills if isinstance(self._skills, dict) else dict(enumerate(self._skills, 1))
+            skills[:] = [entry for entry in skills if entry["name"] != name]
 
 
 def find(layout: Layout) -> str:
     """Return the path of the existing manifest, or else the path for a new one."""
-    names = (f"{folder}/{EXTERNAL_MANIFEST}" for folder in layout.manifest_folders)
-    paths = [files.find_file(layout.root, name) for name in names]
-    is_published = docs_site.is_published(lambda p: os.path.exists(files.find_file(layout.root, p)))
-    return next(filter(os.path.lexists, paths), paths[1] if is_published else paths[0])
+    folders = layout.manifest_folders
+    places = [files.find_file(layout.root, f"{one}/{EXTERNAL_MANIFEST}") for one in folders]
+    is_published = paths.is_published(lambda p: os.path.exists(files.find_file(layout.root, p)))
+    return next(filter(os.path.lexists, places), places[is_published])
+
+
+def stored(layout: Layout) -> bytes:
+    path = find(layout)
+    return files.read_bytes(path) if os.path.lexists(path) else b""
+
+
+def load(layout: Layout) -> Manifest:
+    return parse(stored(layout), find(layout))
 
 
 def parse(data: bytes, path: str) -> Manifest:
@@ -86,15 +126,35 @@ def parse(data: bytes, path: str) -> Manifest:
     return manifest
 
 
-def bindings(entry: Entry) -> StoredBindings:
-    written = entry.get("bindings")
-    if not isinstance(written, dict):
-        written = {"agents": entry.get("available_to")}
+@contextmanager
+def editing(layout: Layout) -> Iterator[Manifest]:
+    """Lock the manifest against other commands, and save it if the block succeeds."""
+    with files.Lock(os.path.join(paths.local_dir(layout.root), "skills.lock")):
+        path = find(layout)
+        # Check this first, so that the block never copies files that we then cannot record.
+        files.require_inside(path, layout.root)
+        manifest = load(layout)
+        yield manifest
+        updated = jsonfile.update(stored(layout), manifest.data)
+        files.write_atomic(path, updated, inside=layout.root, locked=True)
+
+
+def row(layout: Layout, name: str, entry: Entry) -> SkillRow:
+    written = jsonfile.members(entry, "bindings") or {"agents": entry.get("available_to")}
     delivery = str(written.get("delivery_type")).strip().lower()
-    return StoredBindings(
-        phases=_names(written.get("phases")),
-        agents=_names(written.get("agents")),
-        mode=str(written.get("injection_mode") or "always").strip().lower(),
+    try:
+        path = skill_path(layout, name, entry)
+    except IsdlcError:
+        path = ""
+    return SkillRow(
+        name=name,
+        description=str(entry.get("description") or ""),
+        source=str(entry.get("source") or "unknown"),
+        path=path,
+        exists=bool(path) and os.path.exists(os.path.join(layout.root, path)),
+        phases=distinct(list(jsonfile.strings(written.get("phases")))),
+        agents=distinct(list(jsonfile.strings(written.get("agents")))),
+        injection_mode=str(written.get("injection_mode") or "always").strip().lower(),
         delivery=delivery if delivery in DELIVERIES else "context",
     )
 
@@ -112,38 +172,20 @@ def skill_path(layout: Layout, name: str, entry: Entry) -> str:
 
 
 def skill_folders(layout: Layout) -> tuple[str, ...]:
-    return (layout.external_folder, SPARE_FOLDER, *INSTALLED_FOLDERS, *SKILL_FOLDERS)
+    return (layout.external_folder, SPARE_FOLDER, *INSTALLED_FOLDERS, *paths.SKILL_FOLDERS)
 
 
 def locked_names(root: str) -> list[str]:
     """List the skills that `npx skills add` has installed."""
-    path = os.path.join(root, SKILLS_LOCK)
+    path = os.path.join(root, "skills-lock.json")
     if not os.path.exists(path):
         return []
-    skills = jsonfile.read_object(path).get("skills")
-    return list(skills) if isinstance(skills, dict) else []
+    return list(jsonfile.members(jsonfile.read_object(path), "skills"))
 
 
-def installed_by_skills_sh(root: str) -> dict[str, str]:
-    """Map each name in the lock file to the path of its SKILL.md from the root."""
-    return {name: path for name in locked_names(root) if (path := _locate_installed(root, name))}
-
-
-def _locate_installed(root: str, name: str) -> str | None:
-    # This is how `npx skills add` names a skill's folder.
-    folder_name = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip(".-")[:255] or "unnamed-skill"
-    for home in INSTALLED_FOLDERS:
-        folder = files.find_file(os.path.join(root, home), folder_name)
-        file = files.find_file(folder, "SKILL.md")
-        if os.path.isfile(file):
-            return os.path.relpath(file, root).replace(os.sep, "/")
-    return None
-
-
-def _is_named(key: object, entry: object) -> bool:
-    return isinstance(entry, dict) and isinstance(entry.get("name", key), str)
-
-
-def _names(value: object) -> list[str]:
-    listed = value if isinstance(value, list) else [value]
-    return [name.strip() for name in listed if isinstance(name, str) and name.strip()]
+def distinct(names: list[str]) -> list[str]:
+    """Remove blank and repeated names, keeping the first spelling of each."""
+    spellings: dict[str, str] = {}
+    for name in filter(None, map(str.strip, names)):
+        spellings.setdefault(canonical(name), name)
+    return list(spellings.values())

@@ -1,28 +1,26 @@
-"""Adds, wires, removes and lists external skills."""
+"""Adds, wires, removes and lists external skills. It reads a skill as leniently as the client."""
 
 import os
-import posixpath
 import re
 import shlex
 import shutil
-import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import stat
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.base import files, frontmatter, jsonfile
-from isdlc_cache.base.errors import IsdlcError, Problem, suggest
-from isdlc_cache.base.files import Lock
-from isdlc_cache.base.paths import Layout, local_dir
-from isdlc_cache.base.text import canonical
+from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base.errors import IsdlcError, Problem, pasting_remedy, suggest
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.base.text import canonical, clip, one_line
 from isdlc_cache.clients.claude import installed_agents
-from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.sources import skill_files, skill_manifest
-from isdlc_cache.sources.skill_files import Skill
-from isdlc_cache.sources.skill_manifest import Entry, Manifest
+from isdlc_cache.context.door import Door, Origin, Refused, is_document
+from isdlc_cache.sources import skill_manifest
+from isdlc_cache.sources.skill_manifest import SKILLS_SH, Bindings, SkillRow, distinct
 
+MAX_FILES = 1_000
+MAX_TOTAL_BYTES = 50_000_000
+_NOT_COPIED = (".git", "node_modules", "__pycache__", ".venv")
 # The word stems that suggest each phase. `design` stands for a key such as `04-design`.
 _STEMS = {
     "requirements": "requirement|user stor|acceptance|stakeholder|glossary",
@@ -35,31 +33,72 @@ _STEMS = {
     "cicd": "continuous integration|ci/cd|github actions",
     "production": "deploy|release|rollback",
 }
-_MOST_SUGGESTED = 3
-# One word in the name or description suggests a phase, as do this many in the body.
-_SUMMARY_WEIGHT = 3
 
 
-class Bindings(NamedTuple):
-    phases: list[str]
-    agents: list[str]
-    delivery: str | None = None
+class NewSkill(NamedTuple):
+    name: str
+    description: str
+    body: str
+    file: Path
+    # Whether the other files of its folder belong to it.
+    has_folder: bool
+    warnings: list[str]
 
-    @property
-    def targets(self) -> list[str]:
-        return _distinct([*self.phases, *self.agents])
 
-    def plus(self, more: "Bindings") -> "Bindings":
-        phases = _distinct([*self.phases, *more.phases])
-        return Bindings(phases, _distinct([*self.agents, *more.agents]), more.delivery)
+def read(path: Path, root: str) -> NewSkill:
+    """Read the skill at `path`, which the user has named for the project in `root`."""
+    path = Path(os.path.abspath(path))
+    file = Path(files.find_file(path, "SKILL.md")) if path.is_dir() else path
+    text = Door(root).around(file).read(file, Origin.NAMED)
+    files.refuse_conflict(text, file)
+    fields, body = frontmatter.split(text)
+    warnings = []
+    if text.lstrip().startswith("---") and not fields:
+        remedy = pasting_remedy(text, "Put valid `key: value` lines between two --- lines.")
+        warnings.append(f"{file}: its header cannot be read. {remedy}")
+    if not fields and not is_document(file.name):
+        raise IsdlcError("not a Markdown file", path=file, remedy="Name a .md file or a folder.")
+    is_main_file = file.name.lower() == "skill.md"
+    declared = slug(frontmatter.text_of(fields, "name"))
+    name = declared or slug(file.parent.name if is_main_file else file.stem)
+    if not name or not describe(fields, body):
+        remedy = "Write it, and name it in its header."
+        raise IsdlcError("the skill is empty or has no name", path=file, remedy=remedy)
+    # Take the folder around a SKILL.md only if it is clearly the skill's, unlike ~/Downloads.
+    is_own_folder = declared == slug(file.parent.name) or file.parent.parent.name == "skills"
+    has_folder = path.is_dir() or (is_main_file and is_own_folder)
+    if is_main_file and not has_folder and len(os.listdir(file.parent)) > 1:
+        warnings.append("only SKILL.md is taken. Name its folder to take the files beside it.")
+    return NewSkill(name, describe(fields, body), body, file, has_folder, warnings)
 
-    def less(self, other: "Bindings") -> "Bindings":
-        return Bindings(_without(self.phases, other.phases), _without(self.agents, other.agents))
+
+def slug(name: str) -> str:
+    """Return a safe file name, such as `react-components` for `react:components`."""
+    return re.sub(r"[^\w.]+", "-", name.lower()).strip(".-")[:64].rstrip(".-")
+
+
+def describe(fields: frontmatter.Fields, body: str) -> str:
+    """Return the header's description, or else the first line that has words."""
+    if described := one_line(frontmatter.text_of(fields, "description")):
+        return described
+    first = re.search(r"(?m)^.*\w.*", body)
+    return clip(one_line(first[0].lstrip("# \t")), 200) if first else ""
+
+
+def suggest_bindings(text: str, phases: Collection[str]) -> Bindings:
+    """Suggest the phases that a skill's name and description speak of, else who writes the code."""
+    likely = []
+    for phase in phases:
+        stems = _STEMS.get(phase.partition("-")[2])
+        if stems and re.search(rf"(?i)\b(?:{stems})", text):
+            likely.append(phase)
+    likely = likely or [phase for phase in phases if phase.endswith("-implementation")]
+    return Bindings(likely, []) if likely else Bindings(["all"], ["all"])
 
 
 def check_phases(typed: list[str], known: Collection[str]) -> list[str]:
     """Return the phases as the project spells them, and refuse an unknown one."""
-    return _distinct([_spell("phase", word, known) for word in _words(typed)])
+    return [_spell("phase", word, known) for word in distinct(",".join(typed).split(","))]
 
 
 def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[str], list[str]]:
@@ -67,289 +106,180 @@ def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[st
 
     A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
     """
-    installed = installed_agents.names()
-    known = [*in_project, *installed]
-    plugins = {_plugin(name) for name in installed}
+    known = [*in_project, *installed_agents.names()]
     agents, unchecked = [], []
-    for word in _words(typed):
-        if _plugin(word) in plugins:
-            agents.append(_spell("agent", word, known))
-        else:
-            agents.append(word)
+    for word in distinct(",".join(typed).split(",")):
+        plugin, colon, _ = canonical(word).partition(":")
+        if colon and not any(canonical(name).startswith(f"{plugin}:") for name in known):
             unchecked.append(word)
-    return _distinct(agents), unchecked
-
-
-def suggest_bindings(summary: str, body: str, phases: Collection[str]) -> Bindings:
-    """Suggest the phases that the skill's words match, else implementation, else every agent."""
-    scores = {}
-    for phase in phases:
-        if stems := _STEMS.get(phase.partition("-")[2]):
-            find = re.compile(rf"(?i)\b(?:{stems})").findall
-            scores[phase] = _SUMMARY_WEIGHT * len(find(summary)) + len(find(body))
-    likely = [phase for phase in scores if scores[phase] >= _SUMMARY_WEIGHT]
-    likely.sort(key=lambda phase: scores[phase], reverse=True)
-    if likely:
-        return Bindings(sorted(likely[:_MOST_SUGGESTED]), [])
-    if implementation := [phase for phase in phases if phase.endswith("-implementation")]:
-        return Bindings(implementation, [])
-    return Bindings(["all"], ["all"])
-
-
-def _words(typed: list[str]) -> list[str]:
-    """Split each flag's value at its commas."""
-    return [word.strip() for word in ",".join(typed).split(",")] if typed else []
+        else:
+            agents.append(_spell("agent", word, known))
+    return agents + unchecked, unchecked
 
 
 def _spell(kind: str, word: str, known: Collection[str]) -> str:
-    names = ["all", *known]
-    if word in names:
-        return word
-    for name in names:
+    for name in ("all", *known):
         if canonical(name) == canonical(word):
             return name
-    raise IsdlcError(f"no {kind} '{word}'", remedy=suggest(word, names))
+    raise IsdlcError(f"no {kind} '{word}'", remedy=suggest(word, ["all", *known]))
 
 
-def _plugin(agent: str) -> str:
-    """Return the plugin in a name such as `kit:reviewer`, or "" if it has none."""
-    plugin, _, name = canonical(agent).partition(":")
-    return plugin if name else ""
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Remove repeated names, keeping the first spelling of each."""
-    spellings: dict[str, str] = {}
-    for name in names:
-        spellings.setdefault(canonical(name), name)
-    return list(spellings.values())
-
-
-def _without(names: list[str], others: list[str]) -> list[str]:
-    keys = set(map(canonical, others))
-    return [name for name in names if canonical(name) not in keys]
-
-
-@dataclass(frozen=True)
-class Row:
-    """A skill as `isdlc skill list` reports it."""
-
-    name: str
-    description: str
-    source: str
-    path: str
-    exists: bool
-    phases: list[str]
-    agents: list[str]
-    injection_mode: str
-    delivery: str
-
-    @property
-    def bindings(self) -> Bindings:
-        return Bindings(self.phases, self.agents, self.delivery)
-
-
-class Added(NamedTuple):
-    row: Row
-    left_out: list[Problem]
-
-
-class Wired(NamedTuple):
-    row: Row
-    removed: Bindings
-
-
-@contextmanager
-def editing(layout: Layout) -> Iterator[Manifest]:
-    """Lock the manifest against other commands, and save it if the block succeeds."""
-    with Lock(os.path.join(local_dir(layout.root), "skills.lock")):
-        path = skill_manifest.find(layout)
-        # Check this first, so that the block never copies files that we then cannot record.
-        files.require_inside(path, layout.root)
-        original = _stored(path)
-        listed = skill_manifest.parse(original, path)
-        yield listed
-        updated = jsonfile.update(original, listed.data)
-        files.write_atomic(path, updated, inside=layout.root, locked=True)
-
-
-def entries(layout: Layout) -> dict[str, Entry]:
-    path = skill_manifest.find(layout)
-    return skill_manifest.parse(_stored(path), path).entries()
-
-
-def add(layout: Layout, skill: Skill, bindings: Bindings, source: str | None) -> Added:
-    in_place = _in_place(layout, skill.file)
-    copies, left_out = skill_files.Contents({}, []) if in_place else skill_files.contents(skill)
-    with editing(layout) as listed:
-        if taken := _matching_name(skill.name, listed.entries()):
-            row = _row(layout, taken, listed.ensure(taken))
-            has_files = row.path == in_place if in_place else skill_files.is_copied(layout, copies)
-            # Repeating an `add` is no error, because the first may have stopped before its rebuild.
-            if row.exists and has_files and _has_bindings(row, bindings, source):
-                return Added(row, left_out)
-            raise _already_registered(layout, taken)
-        if not source and in_place:
-            installed = skill_manifest.installed_by_skills_sh(layout.root)
-            source = skill_manifest.SKILLS_SH if _matching_name(skill.name, installed) else None
-        path = in_place or skill_files.copy_in(layout, skill, copies)
-        entry = register(layout, listed, skill.name, skill.description, path, source or "user")
-        bind(entry, bindings)
-    return Added(_row(layout, skill.name, entry), left_out)
-
-
-def wire(layout: Layout, name: str, bindings: Bindings, *, keep: bool = False) -> Wired:
-    """Replace a skill's bindings, or with `keep` add to them."""
-    with editing(layout) as listed:
-        before = find(layout, name)
-        if before.name not in listed.entries():
-            register(layout, listed, before.name, before.description, before.path, before.source)
-        entry = listed.ensure(before.name)
-        bind(entry, before.bindings.plus(bindings) if keep else bindings)
-    after = _row(layout, before.name, entry)
-    return Wired(after, before.bindings.less(after.bindings))
-
-
-def remove(layout: Layout, name: str, *, delete: bool) -> Row:
-    with editing(layout) as listed:
-        row = find(layout, name)
-        if row.name not in listed.entries():
-            remedy = f"`npx skills remove {shlex.quote(row.name)}` uninstalls it."
-            raise IsdlcError(f"'{name}' is not wired, so there is nothing to remove", remedy=remedy)
-        to_delete = _deletable(layout, listed, row) if delete else None
-        listed.remove(row.name)
-    if to_delete and to_delete.is_dir() and not to_delete.is_symlink():
-        shutil.rmtree(to_delete)
-    elif to_delete:
-        files.remove(to_delete)
-    return row
-
-
-def rows(layout: Layout) -> list[Row]:
+def rows(layout: Layout) -> list[SkillRow]:
     """List the registered skills, then those that skills.sh installed and nobody has wired."""
-    listed, door = entries(layout), Door(layout.root)
-    for name, path in skill_manifest.installed_by_skills_sh(layout.root).items():
-        if not _matching_name(name, listed):
-            description = _description(door, path)
-            listed[name] = {
-                "description": description,
-                "source": skill_manifest.SKILLS_SH,
-                "path": path,
-            }
-    return [_row(layout, name, entry) for name, entry in listed.items()]
+    entries = skill_manifest.load(layout).entries
+    for name in skill_manifest.locked_names(layout.root):
+        if not _matching(name, entries) and (path := _installed_file(layout.root, name)):
+            try:
+                about = describe(*frontmatter.split(Door(layout.root).read(path, Origin.OWN)))
+            except IsdlcError as error:
+                about = f"Cannot be read: {error.cause}"
+            entries[name] = {"description": about, "source": SKILLS_SH, "path": path}
+    return [skill_manifest.row(layout, name, entry) for name, entry in entries.items()]
 
 
-def find(layout: Layout, name: str) -> Row:
-    listed = entries(layout)
-    if name in listed:
-        return _row(layout, name, listed[name])
+def find(layout: Layout, name: str) -> SkillRow:
     known = {row.name: row for row in rows(layout)}
-    if matching := _matching_name(name, known):
-        return known[matching]
+    if found := known.get(name) or known.get(_matching(name, known)):
+        return found
     remedy = suggest(name, known)
-    native = f"{skill_manifest.INSTALLED_FOLDERS[0]}/{name}"
-    if Path(layout.root, native, "SKILL.md").is_file():
-        remedy = f"Add it first, with `isdlc skill add {shlex.quote(native)}`."
+    if path := _installed_file(layout.root, name):
+        remedy = f"Add it first, with `isdlc skill add {shlex.quote(path)}`."
     raise IsdlcError(f"no external skill '{name}'", remedy=remedy)
 
 
-def register(
-    layout: Layout, listed: Manifest, name: str, description: str, path: str, source: str
-) -> Entry:
-    entry = listed.ensure(name)
-    entry["description"] = description
-    entry["file"] = posixpath.relpath(path, layout.external_folder)
-    if isinstance(listed.data["skills"], dict):
-        entry |= {"path": path, "available_to": []}
-    entry |= {"added_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "source": source}
-    return entry
+def add(layout: Layout, skill: NewSkill, bindings: Bindings, source: str | None) -> list[Problem]:
+    """Copy the skill in, unless it is in a skills folder, and bind it. Return what was left out."""
+    path, left_out = _in_place(layout, skill.file), []
+    if path and _matching(skill.name, skill_manifest.locked_names(layout.root)):
+        source = source or SKILLS_SH
+    with skill_manifest.editing(layout) as manifest:
+        if taken := _matching(skill.name, manifest.entries):
+            row = skill_manifest.row(layout, taken, manifest.entries[taken])
+            wanted = bindings._replace(delivery=bindings.delivery or row.delivery)
+            # Repeating an `add` is no error, because the first may have stopped before its rebuild.
+            if (row.path, row.bindings) != (path or _home_of(layout, skill), wanted):
+                remedy = f"Use `isdlc skill wire {taken}`, or `isdlc skill remove {taken} --delete`."
+                raise IsdlcError(f"the skill '{taken}' is already registered", remedy=remedy)
+        if not path:
+            path = _home_of(layout, skill)
+            left_out = _copy(layout.root, skill, Path(layout.root, path))
+        if not taken:
+            manifest.register(layout, skill.name, skill.description, path, source or "user")
+            manifest.bind(skill.name, bindings)
+    return left_out
 
 
-def bind(entry: Entry, bindings: Bindings) -> None:
-    kept = entry["bindings"] if isinstance(entry.get("bindings"), dict) else {}
-    entry["bindings"] = kept | {
-        "phases": bindings.phases,
-        "agents": bindings.agents,
-        "injection_mode": "always",
-        "delivery_type": bindings.delivery or skill_manifest.bindings(entry).delivery,
-    }
-    if "available_to" in entry:
-        entry["available_to"] = bindings.agents
+def wire(layout: Layout, name: str, bindings: Bindings, *, keep: bool) -> Bindings:
+    """Replace a skill's bindings, or with `keep` add to them. Return those that it lost."""
+    with skill_manifest.editing(layout) as manifest:
+        row = find(layout, name)
+        phases, agents = bindings.phases, bindings.agents
+        if keep:
+            phases, agents = distinct(row.phases + phases), distinct(row.agents + agents)
+        if row.name not in manifest.entries:
+            manifest.register(layout, row.name, row.description, row.path, row.source)
+        manifest.bind(row.name, Bindings(phases, agents, bindings.delivery))
+    # Whatever `distinct` keeps after the new names is an old one that is not among them.
+    lost_phases = distinct(phases + row.phases)[len(phases) :]
+    return Bindings(lost_phases, distinct(agents + row.agents)[len(agents) :])
 
 
-def _stored(path: str) -> bytes:
-    return files.read_bytes(path) if os.path.lexists(path) else b""
+def remove(layout: Layout, name: str, *, delete: bool) -> SkillRow:
+    with skill_manifest.editing(layout) as manifest:
+        row = find(layout, name)
+        if row.name not in manifest.entries:
+            remedy = f"`npx skills remove {shlex.quote(row.name)}` uninstalls it."
+            raise IsdlcError(f"'{name}' is not wired, so there is nothing to remove", remedy=remedy)
+        own_copy = _own_copy(layout, row) if delete else None
+        manifest.remove(row.name)
+    if own_copy and own_copy.is_dir() and not own_copy.is_symlink():
+        shutil.rmtree(own_copy)
+    elif own_copy:
+        files.remove(own_copy)
+    return row
 
 
-def _matching_name(name: str, known: Iterable[str]) -> str | None:
-    """Return the known name that matches `name`, apart from letter case and punctuation."""
-    return next(
-        (other for other in known if skill_files.slug(other) == skill_files.slug(name)), None
-    )
+def _matching(name: str, known: Iterable[str]) -> str:
+    """Return the known name that is `name` apart from letter case and punctuation, or ""."""
+    return next((other for other in known if slug(other) == slug(name)), "")
 
 
-def _description(door: Door, path: str) -> str:
-    try:
-        return skill_files.describe(*frontmatter.split(door.read(path, Origin.OWN)))
-    except IsdlcError as error:
-        return f"Cannot be read: {error.cause}"
+def _installed_file(root: str, name: str) -> str:
+    """Return the path from the root of the SKILL.md that `npx skills add` would write, or ""."""
+    folder = re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip(".-")[:255] or "unnamed-skill"
+    for home in skill_manifest.INSTALLED_FOLDERS:
+        path = files.name_as_saved(root, f"{home}/{folder}/SKILL.md")
+        if os.path.isfile(os.path.join(root, path)):
+            return path
+    return ""
 
 
-def _row(layout: Layout, name: str, entry: Entry) -> Row:
-    bound = skill_manifest.bindings(entry)
-    try:
-        path = skill_manifest.skill_path(layout, name, entry)
-    except IsdlcError:
-        # List it anyway, so that the user can see it and remove it.
-        path = ""
-    return Row(
-        name=name,
-        description=str(entry.get("description") or ""),
-        source=str(entry.get("source") or "unknown"),
-        path=path,
-        exists=bool(path) and Path(layout.root, path).exists(),
-        phases=bound.phases,
-        agents=bound.agents,
-        injection_mode=bound.mode,
-        delivery=bound.delivery,
-    )
-
-
-def _has_bindings(row: Row, bindings: Bindings, source: str | None) -> bool:
-    wanted = bindings._replace(delivery=bindings.delivery or row.delivery)
-    return wanted == row.bindings and source in (None, row.source)
-
-
-def _already_registered(layout: Layout, name: str) -> IsdlcError:
-    word = shlex.quote(name)
-    return IsdlcError(
-        f"the skill '{name}' is already registered",
-        path=skill_manifest.find(layout),
-        remedy=f"Change its bindings with `isdlc skill wire {word}`, or replace it"
-        f" after `isdlc skill remove {word} --delete`.",
-    )
-
-
-def _in_place(layout: Layout, file: Path) -> str | None:
-    """Return the file's path from the root if it is already in a skills folder."""
+def _in_place(layout: Layout, file: Path) -> str:
+    """Return the file's path from the root if it is already in a skills folder, or else ""."""
     for folder in skill_manifest.skill_folders(layout):
         home = Path(layout.root, folder)
         for inner, outer in ((file, home), (file.resolve(), home.resolve())):
             if inner.is_relative_to(outer):
                 return f"{folder}/{inner.relative_to(outer).as_posix()}"
-    return None
+    return ""
 
 
-def _deletable(layout: Layout, listed: Manifest, row: Row) -> Path:
+def _home_of(layout: Layout, skill: NewSkill) -> str:
+    ending = f"/{skill.file.name}" if skill.has_folder else ".md"
+    return f"{layout.external_folder}/{skill.name}{ending}"
+
+
+def _copy(root: str, skill: NewSkill, main_copy: Path) -> list[Problem]:
+    """Copy the files that pass the door, and return the others. Check all before writing any."""
+    door, top = Door(root).around(skill.file), skill.file.parent
+    found = _files_in(top) if skill.has_folder else [skill.file]
+    door.prepare(found)
+    copies, left_out = {}, []
+    for file in found:
+        target, origin = main_copy.parent / file.relative_to(top), Origin.OTHER
+        if file == skill.file:
+            target, origin = main_copy, Origin.NAMED
+        try:
+            data = door.read_bytes(file, origin, MAX_TOTAL_BYTES)
+        except Refused as error:
+            left_out.append(Problem(file.relative_to(top).as_posix(), error.cause, error.remedy))
+            continue
+        files.require_inside(target, root)
+        # An identical file is fine, because an interrupted `add` leaves those behind.
+        if os.path.lexists(target) and not (target.is_file() and target.read_bytes() == data):
+            remedy = "Delete it, or add that file instead."
+            raise IsdlcError("a different file is already there", path=target, remedy=remedy)
+        copies[target] = data, stat.S_IMODE(file.stat().st_mode) & 0o755 | 0o600
+    for target, (data, mode) in copies.items():
+        files.write_atomic(target, data, inside=root, mode=mode, locked=True)
+    return left_out
+
+
+def _files_in(top: Path) -> list[Path]:
+    """List the files and links below a folder, and refuse a folder that is too large."""
+    found: list[Path] = []
+    size = 0
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = sorted(set(subfolders).difference(_NOT_COPIED))
+        for name in (*sorted(names), *subfolders):
+            path = Path(folder, name)
+            if name not in _NOT_COPIED and (path.is_file() or path.is_symlink()):
+                found.append(path)
+                size += path.stat().st_size if path.is_file() else 0
+        if len(found) > MAX_FILES or size > MAX_TOTAL_BYTES:
+            cause = f"over {MAX_FILES:,} files or {MAX_TOTAL_BYTES:,} bytes"
+            raise IsdlcError(cause, path=top, remedy="Name just the skill's own folder.")
+    return found
+
+
+def _own_copy(layout: Layout, row: SkillRow) -> Path:
     """Return the skill's own file or folder, and refuse one that is shared or not our copy."""
     home, path = Path(layout.root, layout.external_folder), Path(layout.root, row.path)
     if path.name.lower() == "skill.md" and path.parent != home:
         path = path.parent
-    everyone = [_row(layout, name, entry) for name, entry in listed.entries().items()]
-    others = [Path(layout.root, other.path) for other in everyone if other.name != row.name]
-    is_shared = any(other.is_relative_to(path) for other in others)
+    others = [Path(layout.root, one.path) for one in rows(layout) if one.name != row.name]
     is_ours = files.is_inside(path.parent, home) and files.is_inside(home, layout.root)
-    if is_shared or not is_ours:
+    if not is_ours or any(other.is_relative_to(path) for other in others):
         cause = f"not this skill's own copy in {layout.external_folder}"
         remedy = "Remove it without --delete, then delete its files yourself."
         raise IsdlcError(cause, path=path, remedy=remedy)
