@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from isdlc_cache.base.errors import IsdlcError
     from isdlc_cache.pipelines.decorator import cached_stage
-    from isdlc_cache.sources.api import CacheResult, rebuild_session_cache
+    from isdlc_cache.sources.build import CacheResult, rebuild_session_cache
 
 __version__ = "0.3.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
-    "CacheResult": "sources.api",
+    "CacheResult": "sources.build",
     "IsdlcError": "base.errors",
     "cached_stage": "pipelines.decorator",
-    "rebuild_session_cache": "sources.api",
+    "rebuild_session_cache": "sources.build",
 }
 
 

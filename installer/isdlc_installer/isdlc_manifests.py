@@ -26,7 +26,7 @@ def migrate(plan: Plan) -> None:
     for member, path in _external_manifests(root):
         data = plan.read(path) or b""
         listed = skill_manifest.parse(data, path)
-        unsourced = {name: e for name, e in listed.entries().items() if not e.get("source")}
+        unsourced = {name: e for name, e in listed.entries.items() if not e.get("source")}
         for name, entry in unsourced.items():
             entry["source"] = _infer_source(member, name, entry)
         if unsourced:

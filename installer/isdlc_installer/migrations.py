@@ -16,8 +16,8 @@ from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import SharedFile
 from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.items import ALL
-from isdlc_cache.sources import build, choices
-from isdlc_cache.sources.frameworks import isdlc_files, isdlc_skills
+from isdlc_cache.sources import build, choices, skill_items
+from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 from isdlc_installer.receipt import FORMAT, fingerprint
 from isdlc_installer.target import Target
@@ -155,7 +155,8 @@ def _keep_skills_of_edited_agents(plan: Plan) -> None:
         if not path.endswith("/SKILL.md") or path in plan.receipt.files:
             continue
         data = plan.read(path) or b""
-        _, owner, _ = isdlc_skills.parse(data.decode(errors="replace")) or ("", "", "")
+        skill = skill_items.parse(data.decode(errors="replace"))
+        owner = skill.owner if skill else ""
         if not plan.is_unedited(path) or not owner.replace("-", "").isalnum():
             continue
         agent_path = f".claude/agents/{owner}.md"

@@ -13,7 +13,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.sources import deliveries, freshness, recipients, report, required_files
+from isdlc_cache.sources import deliveries, freshness, recipients, report
 from isdlc_cache.work import briefing
 
 _BAR_WIDTH = 20
@@ -50,8 +50,7 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
     output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
     output.print_some([f"{change}: {path}" for path, change in changes.items()], _MOST_CHANGES)
     _print_sections(built, client)
-    missing = catalog.remarks.get(required_files.MISSING, [])
-    output.warn(*dict.fromkeys([*built.problems, *missing]))
+    output.warn(*built.problems)
     if client.name not in projects.installed_clients(selected.root):
         cause = f"None of this is sent, because isdlc is not installed for {client.title}"
         output.warn(f"{cause}. Run `isdlc init --client {client.name}`.")
@@ -65,13 +64,13 @@ def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
     commands = recipients.commands(catalog, client.name)
     return {
         "frameworks": [framework._asdict() for framework in catalog.frameworks],
-        "start_characters": report.start_size(catalog, client),
+        "start_characters": deliveries.main(catalog, client).characters,
         "agents": [one._asdict() for one in recipients.describe(catalog, agents)],
         "commands": [one._asdict() for one in recipients.describe(catalog, commands)],
     }
 
 
-def _print_sections(built: report.Report, client: Client) -> None:
+def _print_sections(built: report.CacheReport, client: Client) -> None:
     largest = max((section.characters for section in built.sections), default=1)
     rows = []
     for section in built.sections:

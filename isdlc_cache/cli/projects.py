@@ -33,13 +33,13 @@ def usual_client(root: str) -> Client:
     return table.find([*installed_clients(root), table.DEFAULT][0])
 
 
-def rebuild(selected: Layout) -> report.Report:
+def rebuild(selected: Layout) -> report.CacheReport:
     """Rebuild the cache, keep the number of hooks right, and warn of what went wrong."""
-    catalog, cache_file = build.rebuild(selected)
+    catalog = build.rebuild(selected)
     if _has_wrong_hook_counts(selected.root, catalog) and adjust_hooks(selected.root):
         # The client's settings have changed, and they are among the files that the cache watches.
-        catalog, cache_file = build.rebuild(selected)
-    built = report.describe(selected.root, catalog, table.find(table.DEFAULT), cache_file)
+        catalog = build.rebuild(selected)
+    built = report.describe(selected.root, catalog, table.find(table.DEFAULT))
     output.warn(*built.problems)
     return built
 

@@ -11,7 +11,7 @@ from isdlc_cache.base.text import one_line
 from isdlc_cache.cli import output, workflow
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.parsing import CliCommand, CliGroup, Invocation
-from isdlc_cache.sources.scan import Tree, language_of
+from isdlc_cache.sources.scan import scan
 from isdlc_cache.work.delegation import provider
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
@@ -80,7 +80,7 @@ def _fields(goal: Goal, directive: str) -> dict[str, object]:
 def _brainstorm_weight(root: Path, directive: str) -> str:
     """Say how much brainstorming a new goal needs: least where there is a README or code."""
     has_readme = any(path.name.lower().startswith("readme") for path in root.iterdir())
-    if has_readme or any(language_of(path) for path in Tree(root).paths):
+    if has_readme or scan(root).languages:
         return "lightweight"
     return "standard" if len(directive.split()) >= 3 else "full"
 

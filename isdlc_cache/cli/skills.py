@@ -15,11 +15,10 @@ from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output
 from isdlc_cache.cli.parsing import CliGroup, Invocation
 from isdlc_cache.cli.projects import rebuild_after_change
-from isdlc_cache.sources import freshness, skill_files, skill_manifest, skill_registry
-from isdlc_cache.sources.frameworks.external_skills import MAX_INLINE_SKILL
+from isdlc_cache.sources import freshness, skill_manifest, skill_registry
 from isdlc_cache.sources.project_skills import save_notes, write_skills
-from isdlc_cache.sources.scan import gate_commands, scan
-from isdlc_cache.sources.skill_registry import Bindings, Row
+from isdlc_cache.sources.scan import scan
+from isdlc_cache.sources.skill_manifest import MAX_INLINE_SKILL, Bindings, SkillRow
 
 _MAX_NOTES_BYTES = 200_000
 _phase_option = click.option("--phase", multiple=True, metavar="KEY", help="Repeatable, or `all`.")
@@ -43,13 +42,14 @@ def add(
     """Copy a skill into the project and bind it.
 
     PATH is a Markdown file, or a folder with SKILL.md. With no --phase or --agent, phases are
-    suggested from its text.
+    suggested from its name and description.
     """
     selected = call.project()
-    new = skill_files.read(Path(call.folder, Path(path).expanduser()), selected.root)
+    new = skill_registry.read(Path(call.folder, Path(path).expanduser()), selected.root)
     asked = Bindings(list(phase), list(agent), delivery)
-    chosen = _checked(selected, asked, f"{new.name} {new.description}", new.body)
-    row, left_out = skill_registry.add(selected, new, chosen, source)
+    chosen = _checked(selected, asked, f"{new.name} {new.description}")
+    left_out = skill_registry.add(selected, new, chosen, source)
+    row = skill_registry.find(selected, new.name)
     output.warn(*new.warnings)
     if len(new.body) > MAX_INLINE_SKILL and row.delivery != "instruction":
         output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
@@ -58,7 +58,7 @@ def add(
         said += program.in_remedies(" That is a suggestion; `isdlc skill wire` changes it.")
     for problem in left_out:
         said += f"\nLeft out {problem}"
-    call.report(asdict(row) | {"left_out": [problem.path for problem in left_out]}, said)
+    call.report(row._asdict() | {"left_out": [problem.path for problem in left_out]}, said)
     rebuild_after_change(selected, quiet=call.json)
 
 
@@ -79,14 +79,15 @@ def wire(
     if delivery and not chosen.targets and row.bindings.targets:
         keep = True
     else:
-        chosen = _checked(selected, chosen, f"{row.name} {row.description}", "")
-    row, removed = skill_registry.wire(selected, row.name, chosen, keep=keep)
+        chosen = _checked(selected, chosen, f"{row.name} {row.description}")
+    removed = skill_registry.wire(selected, row.name, chosen, keep=keep)
+    row = skill_registry.find(selected, row.name)
     said = f"Wired {row.name} to {_targets(row)}."
     if removed.targets:
         lost = ", ".join(removed.targets)
         said += f"\nRemoved its bindings to {lost}; --add would have kept them."
     fields = {"removed": {"phases": removed.phases, "agents": removed.agents}}
-    call.report(asdict(row) | fields, said)
+    call.report(row._asdict() | fields, said)
     rebuild_after_change(selected, quiet=call.json)
 
 
@@ -100,7 +101,7 @@ def remove(call: Invocation, name: str, delete: bool) -> None:
     fate = ""
     if row.exists:
         fate = " and deleted its files" if delete else f"; {row.path} is kept"
-    call.report(asdict(row), f"Removed {row.name}{fate}.")
+    call.report(row._asdict(), f"Removed {row.name}{fate}.")
     rebuild_after_change(selected, quiet=call.json)
 
 
@@ -109,26 +110,26 @@ def list_skills(call: Invocation) -> None:
     """List the external skills and their bindings."""
     rows = skill_registry.rows(call.project())
     if call.json:
-        output.print_json({"skills": list(map(asdict, rows))})
+        output.print_json({"skills": list(map(SkillRow._asdict, rows))})
     elif rows:
         output.print_table(["Name", "Source", "Delivery", "Bound to"], map(_cells, rows))
     else:
         output.advise("No external skills. Use `isdlc skill add PATH` or `isdlc discover`.")
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: SkillRow) -> list[str]:
     return [row.name, row.source, row.delivery if row.exists else "file missing", _targets(row)]
 
 
-def _targets(row: Row) -> str:
+def _targets(row: SkillRow) -> str:
     return ", ".join(row.bindings.targets) or "nothing (not wired)"
 
 
-def _checked(selected: Layout, asked: Bindings, summary: str, body: str) -> Bindings:
+def _checked(selected: Layout, asked: Bindings, summary: str) -> Bindings:
     """Check the bindings that the flags name, or else suggest some from the skill's text."""
     catalog = freshness.check(selected).upcoming
     if not asked.targets:
-        suggested = skill_registry.suggest_bindings(summary, body, catalog.phases)
+        suggested = skill_registry.suggest_bindings(summary, catalog.phases)
         return suggested._replace(delivery=asked.delivery)
     phases = skill_registry.check_phases(asked.phases, catalog.phases)
     known = [agent.name for agent in catalog.agents.values()]
@@ -142,10 +143,10 @@ def _checked(selected: Layout, asked: Bindings, summary: str, body: str) -> Bind
 def discover(call: Invocation) -> None:
     """Scan the project and write its project skills."""
     selected = call.project()
-    findings, before = scan(Path(selected.code_folder)), _manifest_bytes(selected)
+    findings, before = scan(Path(selected.code_folder)), skill_manifest.stored(selected)
     written = write_skills(selected, findings)
-    manifest, commands = _manifest_change(selected, before), gate_commands(findings.packages)
-    tests, checks = " && ".join(commands["test"]), commands["lint"] + commands["types"]
+    manifest, commands = _manifest_change(selected, before), findings.commands
+    tests, checks = " && ".join(commands("test")), commands("lint") + commands("types")
     output.warn(*findings.warnings)
     if call.json:
         skills = [one._asdict() for one in written]
@@ -185,7 +186,7 @@ def _print_commands(tests: str, checks: list[str]) -> None:
 def save(call: Invocation, name: str, text: str | None, description: str) -> None:
     """Save notes in a project skill such as project-stack, or in a new one."""
     selected = call.project()
-    before = _manifest_bytes(selected)
+    before = skill_manifest.stored(selected)
     saved = save_notes(selected, name, _notes(text), description)
     if len(files.read_text(Path(selected.root, saved.path))) > MAX_INLINE_SKILL:
         output.warn(
@@ -209,15 +210,10 @@ def _notes(text: str | None) -> str:
     return files.decode(data, "standard input")
 
 
-def _manifest_bytes(selected: Layout) -> bytes:
-    path = skill_manifest.find(selected)
-    return files.read_bytes(path) if os.path.exists(path) else b""
-
-
 def _manifest_change(selected: Layout, before: bytes) -> dict[str, str]:
     """Say what has happened to the manifest that registers the skills."""
     action = "unchanged"
-    if _manifest_bytes(selected) != before:
+    if skill_manifest.stored(selected) != before:
         action = "updated" if before else "created"
     path = Path(os.path.relpath(skill_manifest.find(selected), selected.root)).as_posix()
     return {"path": path, "action": action}

@@ -27,12 +27,14 @@ class Build(NamedTuple):
     explanation: Explanation
 
 
-def compile_index(layout: Layout, *, personal: bool = True, also: str = "") -> Build:
+def compile_index(
+    layout: Layout, *, personal: bool = True, also: str = "", door: Door | None = None
+) -> Build:
     """Read the sources and write nothing. `personal=False` leaves out the user's settings and home.
 
     `also` names a client to treat as installed.
     """
-    sources = Sources(layout.root, Door(layout.root, personal=personal))
+    sources = Sources(layout.root, door or Door(layout.root, personal=personal))
     for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
         sources.watch(path)
     if layout.problem:

@@ -9,10 +9,13 @@ from isdlc_cache.context import audience, briefs, command_context, startup
 from isdlc_cache.context.catalog import MAIN, Catalog
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.packing import Limits
-from isdlc_cache.context.startup import Startup
 from isdlc_cache.sources import recipients
 
 AGENT, COMMAND = "agent", "command"
+# Only commands adjust the hooks, so leave room for this many more characters in between.
+GROWTH = 25_000
+# A brief is large from this many characters on. Only the agents that have one run its hooks.
+_LARGE = 25_000
 
 
 class Delivery(NamedTuple):
@@ -21,10 +24,14 @@ class Delivery(NamedTuple):
     # MAIN, AGENT or COMMAND.
     kind: str
     # The size of all our text, with its headings and the lines that introduce it.
-    tokens: int
+    characters: int
     items: list[Item]
     # The file that defines the agent or command, if any does.
     definition: str = ""
+
+    @property
+    def tokens(self) -> int:
+        return tokens(self.characters)
 
     @property
     def files(self) -> list[str]:
@@ -40,7 +47,7 @@ def main(catalog: Catalog, client: Client, delivery: str = "") -> Delivery:
     options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
     start = startup.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
     items = [item for group in start.sent for item in group.items]
-    return Delivery(MAIN, MAIN, tokens(sum(map(len, start.packed.parts))), items)
+    return Delivery(MAIN, MAIN, sum(map(len, start.packed.parts)), items)
 
 
 def agents(catalog: Catalog, client: Client) -> list[Delivery]:
@@ -54,7 +61,7 @@ def agents(catalog: Catalog, client: Client) -> list[Delivery]:
             brief = briefs.compose(catalog, name, recipient)
             items = [item for group in brief.groups for item in group.items]
             own = [path for path in paths if path.startswith(folders)] or paths or [""]
-            found.append(Delivery(name, AGENT, tokens(len(brief.text())), items, own[0]))
+            found.append(Delivery(name, AGENT, len(brief.text()), items, own[0]))
     return found
 
 
@@ -65,14 +72,11 @@ def commands(catalog: Catalog, client: Client) -> list[Delivery]:
     catalog = catalog._replace(items=unsent)
     found = []
     for typed, recipient in recipients.commands(catalog, client.name).items():
-        if not typed.startswith("/"):
-            continue
-        limits = Limits(client.capacity)
-        parts = command_context.plan(catalog, recipient, limits).packed.parts
-        size, items = tokens(sum(map(len, parts))), audience.select(unsent, recipient)
-        name = typed.removesuffix(" *")
-        command = catalog.commands[name[1:].partition(" ")[0].lower()]
-        found.append(Delivery(name, COMMAND, size, items, command.path))
+        if typed.startswith("/"):
+            parts = command_context.plan(catalog, recipient, Limits(client.capacity)).packed.parts
+            name, items = typed.removesuffix(" *"), audience.select(unsent, recipient)
+            path = catalog.commands[name[1:].partition(" ")[0].lower()].path
+            found.append(Delivery(name, COMMAND, sum(map(len, parts)), items, path))
     return found
 
 
@@ -80,60 +84,44 @@ def conversation_size(catalog: Catalog, client: Client) -> str:
     return f"{main(catalog, client).tokens:,} tokens a conversation"
 
 
-# Only commands adjust the hooks, so leave room for this many more characters in between.
-GROWTH = 25_000
-# Items do not fill a part exactly.
-_FILLED = 0.85
-# A brief is large from this many characters on.
-_LARGE = 25_000
-
-
-def needed(
-    catalog: Catalog, client: Client, growth: int = GROWTH, start: Startup | None = None
-) -> HookCounts:
-    """Count the hooks for each event, with room for `growth` more characters.
-
-    `start` is the startup context for any number of hooks, if the caller has planned it.
-    """
+def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts:
+    """Count the hooks for each event, with room for `growth` more characters."""
     limits = Limits(client.capacity)
-    # The startup context cannot grow past the budget, so more hooks would only cost time.
+    # Items fill only about four fifths of a part. The startup context cannot outgrow the budget.
+    spare = math.ceil(growth / (client.capacity * 0.85))
     most = max(math.ceil(catalog.options.budget / (client.capacity * 0.8)), 2)
-    spare = math.ceil(growth / (client.capacity * _FILLED))
-    parts = (start or startup.plan(catalog, client.name, limits)).packed.needed
-    if parts > most:
+    start = startup.plan(catalog, client.name, limits).packed.needed
+    if start > most:
         # Packed tightly, it may fit all the same.
-        parts = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
-    resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed
-    brief, large_brief, large_agents = _brief_parts(catalog, client)
-    command = 0
-    commands = recipients.commands(catalog, client.name)
-    if name := recipients.largest(catalog.items, commands):
-        planned = command_context.plan(catalog, commands[name], limits)
-        command = planned.packed.needed
-    if not (parts or brief or large_brief or command):
+        start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
+    brief = large_brief = command = 0
+    large_agents = []
+    by_name = recipients.agents(catalog, client)
+    # The largest brief of each kind decides for all.
+    for name, size in recipients.sizes(catalog.items, by_name).most_common():
+        if size >= _LARGE:
+            large_agents.append(name)
+        if size < _LARGE or not large_brief:
+            parts = briefs.compose(catalog, name, by_name[name]).pack(catalog.cli, limits).needed
+            if size < _LARGE:
+                brief = parts
+                break
+            large_brief = parts
+    by_name = recipients.commands(catalog, client.name)
+    if name := recipients.largest(catalog.items, by_name):
+        command = command_context.plan(catalog, by_name[name], limits).packed.needed
+    if not (start or brief or large_brief or command):
         # One hook for each lets a first small file arrive before the next command adds more.
         return HookCounts(start=1, compact=0, brief=1, command=0)
-    return HookCounts(
-        start=max(parts, min(parts + spare, most)),
-        compact=max(resent.needed, brief, large_brief) + spare,
+    resent = startup.plan(catalog, client.name, limits, is_compacted=True).packed.needed
+    counts = HookCounts(
+        start=max(start, min(start + spare, most)),
+        compact=max(resent, brief, large_brief) + spare,
         brief=brief + spare,
-        command=command + spare if command else 0,
-        large_brief=large_brief + spare if large_brief > brief else 0,
-        large_agents=large_agents if large_brief > brief else (),
+        command=command and command + spare,
     )
-
-
-def _brief_parts(catalog: Catalog, client: Client) -> tuple[int, int, tuple[str, ...]]:
-    """Return the most parts of an ordinary brief and of a large one, and who has a large one."""
-    agents = recipients.agents(catalog, client)
-    ranked = recipients.sizes(catalog.items, agents).most_common()
-
-    def parts_of_first(names: list[str]) -> int:
-        if not names:
-            return 0
-        brief = briefs.compose(catalog, names[0], agents[names[0]])
-        return brief.pack(catalog.cli, Limits(client.capacity)).needed
-
-    ordinary = [name for name, size in ranked if size < _LARGE]
-    large = [name for name, size in ranked if size >= _LARGE]
-    return parts_of_first(ordinary), parts_of_first(large), tuple(sorted(large))
+    if large_brief <= brief:
+        return counts
+    return counts._replace(
+        large_brief=large_brief + spare, large_agents=tuple(sorted(large_agents))
+    )

@@ -99,7 +99,9 @@ def _drop(builder: CatalogBuilder, patterns: list[str], names: list[str]) -> Non
     sources, suggestions = builder.sources, builder.explanation.suggestions
 
     def covered(by: Iterable[str], candidates: Iterable[str]) -> set[str]:
-        return {p for p in set(candidates) if p and globs.covers(sources.root, by, p, sources.watch)}
+        return {
+            p for p in set(candidates) if p and globs.covers(sources.root, by, p, sources.watch)
+        }
 
     dropped = covered(patterns, [*builder.nameable, *(item.path for item in builder.items)])
     # `context drop` removes the added entries that it covers, so one that is there came later.

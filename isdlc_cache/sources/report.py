@@ -8,12 +8,11 @@ from isdlc_cache.base.text import tokens
 from isdlc_cache.clients.base import Client, SizeLimited
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.items import Item
 from isdlc_cache.context.packing import Limits
-from isdlc_cache.context.startup import CacheFile, Startup
+from isdlc_cache.sources import deliveries
 
-# From this many characters on, the user is told about lean delivery.
-_LARGE = 40_000
+# From this many tokens on, the user is told about lean delivery.
+_LARGE = 10_000
 
 
 class SectionSize(NamedTuple):
@@ -30,7 +29,7 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-class Report(NamedTuple):
+class CacheReport(NamedTuple):
     catalog: Catalog
     characters: int
     parts: int
@@ -55,40 +54,28 @@ class Report(NamedTuple):
             "parts_registered": self.parts_registered,
             "sections": [section._asdict() for section in self.sections],
             "left_out": [entry._asdict() for entry in self.left_out],
-            "unowned_skills": [],
-            "unresolved_skills": [],
             **catalog.lists,
-            "warnings": [str(problem) for problem in catalog.problems],
+            "warnings": list(map(str, catalog.problems)),
         }
 
 
-def describe(
-    root: str,
-    catalog: Catalog,
-    client: Client,
-    cache_file: CacheFile | None = None,
-    start: Startup | None = None,
-) -> Report:
-    """Measure the cache and the client's startup context.
-
-    A rebuild passes the `cache_file` that it wrote, and the `start` that it planned for any
-    number of hooks, so that neither is computed twice.
-    """
+def describe(root: str, catalog: Catalog, client: Client) -> CacheReport:
+    """Measure the cache, and the client's startup context with the hooks that are registered."""
     registered = client.registered(root).start if isinstance(client, SizeLimited) else 0
-    if not start or 0 < registered < start.packed.needed:
-        start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
-    text, groups, over_budget = cache_file or startup.cache_file(catalog)
+    start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
+    text, groups, over_budget = startup.cache_file(catalog)
     sizes = []
     for group in groups:
         if group.items:
             name, characters = group.section.name, len(group.render())
             parts = [n for n, names in enumerate(start.packed.contents, 1) if name in names]
             sizes.append(SectionSize(name, characters, tokens(characters), parts))
-    left_out = [
-        *_left_out(over_budget, "budget"),
-        *_left_out(list(start.packed.no_room), "hooks"),
-    ]
-    return Report(
+    left_out = []
+    for reason, items in (("budget", over_budget), ("hooks", start.packed.no_room)):
+        for item in items:
+            left_out.append(LeftOut(item.section.name, item.label, item.path, reason))
+    problems = [*catalog.problems, *startup.shortfalls(catalog, start)]
+    return CacheReport(
         catalog=catalog,
         characters=len(text),
         parts=len(start.packed.parts),
@@ -96,34 +83,19 @@ def describe(
         parts_registered=registered,
         sections=sizes,
         left_out=left_out,
-        problems=[
-            *catalog.problems,
-            *startup.shortfalls(catalog, start),
-            *catalog.remarks.get("sources", []),
-        ],
+        problems=problems + catalog.remarks.get("sources", []),
     )
-
-
-def start_size(catalog: Catalog, client: Client, delivery: str = "") -> int:
-    """Count the characters of the startup context, optionally in another delivery mode."""
-    options = catalog.options._replace(delivery=delivery or catalog.options.delivery)
-    start = startup.plan(catalog._replace(options=options), client.name, Limits(client.capacity))
-    return sum(map(len, start.packed.parts))
 
 
 def delivery_advice(catalog: Catalog, client: Client) -> str:
     """Say what each delivery mode costs and how to switch, or "" for a small cache."""
-    full, lean = (start_size(catalog, client, mode) for mode in ("full", "lean"))
+    full, lean = (deliveries.main(catalog, client, mode).tokens for mode in ("full", "lean"))
     if full < _LARGE or full == lean:
         return ""
     current = catalog.options.delivery
     other = "lean" if current == "full" else "full"
     return (
-        f"A conversation starts with {tokens(full):,} tokens with full delivery and"
-        f" {tokens(lean):,} with lean, which sends the rest with the commands that need it. This"
+        f"A conversation starts with {full:,} tokens with full delivery and"
+        f" {lean:,} with lean, which sends the rest with the commands that need it. This"
         f" project uses {current}; `isdlc config set cache.delivery {other}` switches."
     )
-
-
-def _left_out(items: list[Item], reason: str) -> list[LeftOut]:
-    return [LeftOut(item.section.name, item.label, item.path, reason) for item in items]

@@ -4,7 +4,6 @@ A command is proposed only if a root manifest plainly names it. The model finds 
 project's instructions and CI.
 """
 
-import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,7 +12,6 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from isdlc_cache.base import git, jsonfile
-from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.context.source_files import Sources
 from isdlc_cache.sources.builder import profiles
@@ -114,7 +112,9 @@ def scan(root: Path) -> ScanResult:
             text = "\n".join(sources.text(sources.own(name)) or "" for name in present)
             words = set(re.findall(r"[\w-]+", text.lower()))
             frameworks = list(filter(words.__contains__, known.split()))
-            found.packages.append(Package(ecosystem, frameworks, _commands(sources, ecosystem, text)))
+            found.packages.append(
+                Package(ecosystem, frameworks, _commands(sources, ecosystem, text))
+            )
     for language in list(languages)[:3]:
         sample = [str(path) for path in code if code[path] == language]
         found.conventions += _indentation(sources, sample[:: len(sample) // 40 + 1], language)
@@ -177,7 +177,9 @@ def _indentation(sources: Sources, sample: list[str], language: str) -> list[str
     units: Counter[str] = Counter()
     for path in sample:
         # The first indented line after a line that opens a block shows one level.
-        if first := sources.peek(path, "indentation", re.compile(r"(?m)^\S.*[:{]\n+(\t| +)\w").search):
+        if first := sources.peek(
+            path, "indentation", re.compile(r"(?m)^\S.*[:{]\n+(\t| +)\w").search
+        ):
             units["tabs" if first[1] == "\t" else f"{len(first[1])} spaces"] += 1
     return [f"{language} is indented with {unit}." for unit, _ in units.most_common(1)]
 
@@ -187,7 +189,9 @@ def _habits(root: Path, paths: list[str], code: list[PurePosixPath]) -> list[str
     habits = []
     for pattern in _TEST_NAMES:
         if tests := [path for path in code if fnmatchcase(path.name, pattern)]:
-            habits.append(f"Tests are named `{pattern}` ({len(tests)} of them), as `{tests[0]}` is.")
+            habits.append(
+                f"Tests are named `{pattern}` ({len(tests)} of them), as `{tests[0]}` is."
+            )
     subjects = git.ask(root, "log", "-50", "--no-merges", "--format=%s") or ""
     if len(_TYPED_SUBJECT.findall(subjects)) > max(len(subjects.splitlines()) / 2, 2):
         habits.append("Commit subjects follow Conventional Commits.")

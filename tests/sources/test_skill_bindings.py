@@ -59,4 +59,4 @@ def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
 
 
 def test_a_project_without_phases_suggests_every_agent():
-    assert skill_registry.suggest_bindings("Schema design", "", []).agents == ["all"]
+    assert skill_registry.suggest_bindings("Schema design", []).agents == ["all"]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.sources import skill_files
+from isdlc_cache.sources import skill_registry
 from tests.support.machine import write
 from tests.support.projects import markdown
 
@@ -27,7 +27,7 @@ def test_whatever_the_client_loads_is_taken(machine, project, fake_api):
     listed = machine.claude("Hello")[0].text
     for folder, (_, name, description) in LOADED.items():
         assert f"\n- {folder}" in listed
-        skill = skill_files.read(project / ".claude/skills" / folder, project)
+        skill = skill_registry.read(project / ".claude/skills" / folder, project)
         assert skill.name == name
         assert skill.description == description
 
@@ -42,8 +42,8 @@ def test_a_plain_file_is_added_under_its_name(machine, mini):
 
 def test_a_stray_skill_file_does_not_bring_its_neighbours(machine):
     write(machine.home / "Downloads/taxes.pdf", "")
-    skill = skill_files.read(write(machine.home / "Downloads/SKILL.md", "Text."), machine.home)
-    assert skill.folder is None
+    skill = skill_registry.read(write(machine.home / "Downloads/SKILL.md", "Text."), machine.home)
+    assert not skill.has_folder
     assert "only SKILL.md" in skill.warnings[0]
 
 
@@ -52,23 +52,23 @@ def test_a_stray_skill_file_does_not_bring_its_neighbours(machine):
     [
         ("---\nname:\xa0api\n---\nText.", "no-break space"),
         ("---\nname: api\nText.", "between two --- lines"),
-        ("---\nname: [api\n---\nText.", "not valid YAML"),
+        ("---\nname: [api\n---\nText.", "cannot be read"),
     ],
 )
 def test_a_header_that_cannot_be_read_is_named(project, text, cause):
-    [warning] = skill_files.read(write(project / "a.md", text), project).warnings
+    [warning] = skill_registry.read(write(project / "a.md", text), project).warnings
     assert cause in warning
 
 
 @pytest.mark.parametrize("name", [".env", ".env.txt", "id_rsa", "app.py"])
 def test_other_files_are_not_skills(project, name):
     with pytest.raises(IsdlcError):
-        skill_files.read(write(project / name, "TOKEN=1"), project)
+        skill_registry.read(write(project / name, "TOKEN=1"), project)
 
 
 @given(st.text("aZé日_.-:/\\ \n\0", max_size=80))
 def test_any_name_gives_one_plain_file_name(name):
-    slug = skill_files.slug(name)
+    slug = skill_registry.slug(name)
     assert set(slug).isdisjoint("/\\\0\n :")
     assert not slug.startswith((".", "-"))
-    assert skill_files.slug(slug) == slug
+    assert skill_registry.slug(slug) == slug

@@ -1,15 +1,7 @@
 """A whole framework. Everything in `toy/` is for everyone, but `toy/builder.txt` for one agent."""
 
 from isdlc_cache.context.items import ALL, ALWAYS, Audience, Section
-from isdlc_cache.sources.builder import Folders
-
-TITLE = "Toy"
-NOTE = "its text files are sent"
-FOLDERS = Folders(always=("/toy/",))
-
-
-def detect(sources):
-    return sources.first("toy")
+from isdlc_cache.sources.builder import Profile
 
 
 def collect(builder):
@@ -19,3 +11,6 @@ def collect(builder):
         if path == "toy/builder.txt":
             audience = Audience(agents=("builder",))
         yield from builder.whole_files(Section("TOY"), audience, [path])
+
+
+PROFILES = [Profile("Toy", "its text files are sent", lambda files: files.first("toy"), collect)]

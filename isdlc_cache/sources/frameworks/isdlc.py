@@ -152,7 +152,11 @@ def _artifacts(value: Any) -> Iterator[_Excerpt]:
     yield _Excerpt({"phases": {PHASE_BLANK: {"paths": []}}}, ALL)
 
 
-_EXCERPTS = {WORKFLOW_CONFIG: _workflows, ITERATION_REQUIREMENTS: _gates, ARTIFACT_PATHS: _artifacts}
+_EXCERPTS = {
+    WORKFLOW_CONFIG: _workflows,
+    ITERATION_REQUIREMENTS: _gates,
+    ARTIFACT_PATHS: _artifacts,
+}
 
 
 def _add_phases(builder: CatalogBuilder, values: dict[str, Any]) -> None:
@@ -200,7 +204,9 @@ def _roundtable(builder: CatalogBuilder) -> Iterator[Item]:
         yield new_item(listed, main, label, text, path=path, heading=heading, is_whole=True)
         # Escape any line of the file that looks like the start of the next block.
         text, heading = re.sub(r"(?m)^(?=--- (?:persona-|topic:))", r"\\", text), f"--- {key} ---"
-        briefed = Section(f"{kind.upper()}_CONTEXT", joint="\n", is_delimited=False, is_listed=False)
+        briefed = Section(
+            f"{kind.upper()}_CONTEXT", joint="\n", is_delimited=False, is_listed=False
+        )
         yield new_item(briefed, agents, key, text, path=path, heading=heading, is_whole=True)
         for agent in _ROUNDTABLES:
             builder.agent(agent, follows_workflow=True)

@@ -9,7 +9,7 @@ import pytest
 
 from isdlc_cache import rebuild_session_cache
 from isdlc_cache.clients import table
-from isdlc_cache.sources.frameworks.table import FRAMEWORKS
+from isdlc_cache.sources import frameworks
 from isdlc_hooks import runner
 from tests.support import hooks, toy_framework
 from tests.support.machine import write
@@ -77,7 +77,8 @@ def test_a_half_installed_framework_costs_only_itself(mini, path, content, cause
 
 def test_a_new_profile_reaches_a_new_client(project, monkeypatch):
     monkeypatch.setitem(table.CLIENTS, "toy", "tests.support.toy_client:Toy")
-    monkeypatch.setattr("isdlc_cache.sources.build.FRAMEWORKS", [*FRAMEWORKS, toy_framework])
+    monkeypatch.setitem(sys.modules, f"{frameworks.__name__}.toy", toy_framework)
+    monkeypatch.setattr(frameworks, "MODULES", [*frameworks.MODULES, "toy"])
     for name in ("everyone", "builder", "loaded"):
         write(project / f"toy/{name}.txt", f"{name}-text")
     (project / ".isdlc").mkdir()
