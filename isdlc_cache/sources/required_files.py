@@ -168,7 +168,7 @@ class _Resolver:
             self._warn(source, written, f"it stands for over {MAX_MATCHES} files", remedy)
             return []
         if others:
-            self._warn(source, join_truncated(others), f"{written} is only its documents", remedy)
+            self._warn(source, join_truncated(others), f"{written} means only documents", remedy)
         return documents
 
     def _matches(self, place: str) -> list[str]:

@@ -106,14 +106,14 @@ def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[st
 
     A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
     """
-    known = [*in_project, *installed_agents.names()]
+    installed = installed_agents.names()
     agents, unchecked = [], []
     for word in distinct(",".join(typed).split(",")):
         plugin, colon, _ = canonical(word).partition(":")
-        if colon and not any(canonical(name).startswith(f"{plugin}:") for name in known):
+        if colon and not any(canonical(name).startswith(f"{plugin}:") for name in installed):
             unchecked.append(word)
         else:
-            agents.append(_spell("agent", word, known))
+            agents.append(_spell("agent", word, [*in_project, *installed]))
     return agents + unchecked, unchecked
 
 

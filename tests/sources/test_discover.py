@@ -82,9 +82,10 @@ def test_what_a_framework_installed_is_not_the_projects_code(machine, project, i
     theirs = (
         ".specify/scripts/bash/common.sh specs/001-export/contracts/api.ts _bmad/scripts/resolve.py"
         " .bmad-core/package.json .claude/gsd-core/bin/tools.cjs .planning/spikes/a.js"
-        " .kiro/hooks/a.sh .codex/get-shit-done/bin/a.cjs agent-os/standards/a.rb"
+        " .kiro/hooks/a.sh .codex/get-shit-done/bin/a.cjs .specify/memory/a.md"
+        " _bmad/_config/manifest.yaml"
     )
-    for path in (*theirs.split(), "main.go", "openspec/parser.go", "specs/parser_test.go"):
+    for path in (*theirs.split(), "main.go", "openspec/parser.go", "spec/parser_test.go"):
         write(project / path, "")
     assert scan(project).languages == {"Go": 3}
 

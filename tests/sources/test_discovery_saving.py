@@ -92,8 +92,6 @@ PIECES = st.sampled_from(
 @given(st.lists(PIECES).map("".join))
 def test_no_text_can_break_out_of_its_block(text):
     content = f"Before.\n{project_skills.NOTES.wrap(text)}\nAfter."
-    found = project_skills.NOTES.find(content)
-    assert found.before == "Before.\n"
-    assert found.after == "\nAfter."
-    assert not found.is_edited
+    replaced = project_skills.NOTES.replace(content, "New.")
+    assert replaced == f"Before.\n{project_skills.NOTES.wrap('New.')}\nAfter."
     assert project_skills.SCAN.find(content) is None

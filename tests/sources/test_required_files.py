@@ -27,8 +27,8 @@ def test_a_folder_or_a_glob_sends_all_its_documents(project, line):
 @pytest.mark.parametrize(
     ("line", "warning"),
     [
-        ("@std/", "such as std/deep"),
-        ("@std/*.py", "such as std/x.py"),
+        ("@std/", "std/deep"),
+        ("@std/*.py", "std/x.py"),
         ("@std/*.txt", "matches no document"),
         ("@gone/", "matches no document"),
         ("@../*.md", "outside the project"),

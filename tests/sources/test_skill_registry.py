@@ -126,9 +126,9 @@ def test_wire_says_what_it_removed_and_add_keeps_it(machine, mini):
     kept = machine.report("skill", "wire", "house", "--add", "--agent", "Software Developer")
     assert kept["phases"] == ["04-design"]
     assert kept["removed"] == {"phases": [], "agents": []}
-    said = machine.isdlc("skill", "wire", "house", "--agent", "explore").stdout
-    assert "Wired house to Explore." in said
-    assert "Removed its bindings to phase 04-design, agent software-developer;" in said
+    wired = machine.report("skill", "wire", "house", "--agent", "explore")
+    assert wired["agents"] == ["Explore"]
+    assert wired["removed"] == {"phases": ["04-design"], "agents": ["software-developer"]}
 
 
 def test_adding_a_skill_that_skills_sh_installed_keeps_its_source(machine, mini):

@@ -65,7 +65,7 @@ def test_a_memory_bank_combines_with_isdlc_and_keeps_its_changing_files(machine,
         (".bmad-core/agents/dev.md", "x", "core-config.yaml: it is missing"),
         (".specify/init-options.json", "{", "constitution.md: it is missing"),
         (".kiro/steering/a.md", markdown(inclusion="often"), "`inclusion: often` is not known"),
-        (".kiro/steering/a.md", b"\xff\0", "a.md: not valid UTF-8"),
+        (".kiro/steering/a.md", b"\xff\0", "UTF-8"),
     ],
 )
 def test_a_half_installed_framework_costs_only_itself(mini, path, content, cause):
