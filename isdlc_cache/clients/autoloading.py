@@ -13,10 +13,13 @@ from isdlc_cache.context.source_files import Sources
 _HAS_PATHS = re.compile(r"""(?m)^\s*["']?paths\b""")
 
 
-def split_folders(folders: Sequence[str], started_in: str) -> tuple[list[str], list[str]]:
-    """Return the folders from the root down to the start, and those of `folders` below it."""
-    chain = ["", *accumulate(filter(None, started_in.split("/")), posixpath.join)]
-    return chain, [one for one in folders if one.startswith(posixpath.join(started_in, ""))]
+def down_to(folder: str) -> list[str]:
+    """Return the folders from the root, which is "", down to this one."""
+    return ["", *accumulate(filter(None, folder.split("/")), posixpath.join)]
+
+
+def below(folder: str, folders: Iterable[str]) -> list[str]:
+    return [one for one in folders if one.startswith(posixpath.join(folder, ""))]
 
 
 def named(sources: Sources, folders: Iterable[str], names: Sequence[str]) -> list[str]:

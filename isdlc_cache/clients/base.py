@@ -105,6 +105,10 @@ class Finding(NamedTuple):
     def from_error(cls, level: str, check: str, error: IsdlcError | Problem) -> "Finding":
         return cls(level, check, f"{placed_cause(error)}.", error.remedy)
 
+    @classmethod
+    def turned_off(cls, setting: str, place: object) -> "Finding":
+        return cls("error", "hooks", f"{setting} in {place} turns them off.", "Remove it.")
+
 
 class Reading(NamedTuple):
     """The project files that a client loads by itself. One that it loads twice is listed twice."""
@@ -142,7 +146,7 @@ class ShellTool(NamedTuple):
 
 
 class Client(Protocol):
-    """One coding agent. A new one is a class like this and a line in `table.py`."""
+    """One coding agent. A new one is a class like this, or an `Uncapped`, and a line in `table`."""
 
     # As typed after `--client`, which is also the program to run.
     name: str

@@ -1,141 +1,27 @@
-"""The adapter for Copilot CLI: its hook input and output, and the files that it loads by itself."""
+"""The adapter for Copilot CLI."""
 
 import json
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from isdlc_cache.base import frontmatter, jsonfile
-from isdlc_cache.clients import autoloading, events, wire
-from isdlc_cache.clients.base import Reading, ShellTool
+from isdlc_cache.base import files, frontmatter, git, jsoncomments, jsonfile, launchers
+from isdlc_cache.clients import autoloading, events, uncapped
+from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
-from isdlc_cache.clients.uncapped import Uncapped
+from isdlc_cache.clients.hookfile import Entry
 from isdlc_cache.context import conversations, markers
-from isdlc_cache.context.instruction_files import loadable, with_imports
+from isdlc_cache.context.instruction_files import NAMES, loadable, names_for, with_imports
 from isdlc_cache.context.source_files import Sources
 
-_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
-# A rule with no patterns applies to every file too.
-_EVERY_FILE: tuple[list[str], ...] = ([], ["**"], ["**/*"])
-
-
-def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Reading:
-    chain, below = autoloading.split_folders(folders, started_in)
-    always, scoped = autoloading.claude_rules(sources)
-    for path in loadable(sources, sources.walk(".github/instructions", (".instructions.md",))):
-        patterns = sources.peek(path, "applyTo", _patterns)
-        if patterns is not None:
-            (always if patterns in _EVERY_FILE else scoped).append(path)
-    # It leaves out a copy at the start, but not in a folder that it comes to later.
-    at_start = autoloading.without_copies(sources, autoloading.named(sources, chain, _NAMES))
-    nested = autoloading.named(sources, below, _NAMES)
-    loaded, on_touch = _with_imports(sources, at_start), _with_imports(sources, nested)
-    return Reading(loaded + always, on_touch + scoped, reaches_subagents=False)
-
-
-def _with_imports(sources: Sources, paths: list[str]) -> list[str]:
-    found = []
-    for path in paths:
-        found += [path] if path.endswith("GEMINI.md") else with_imports(sources, path)
-    return found
-
-
-def _patterns(text: str) -> list[str]:
-    return frontmatter.list_of(frontmatter.parse(text, None)[0], "applyto")
-
-
-_COMPACTED = "session.compaction_complete"
-_KIND = re.compile(rb'\{"type":"([\w.]+)"')
-_WAIT_SECONDS = 1
-_FOLDER_FILES = ("/AGENTS.md", "/CLAUDE.md", "/GEMINI.md")
-
-
-def home() -> str:
-    return os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot")
-
-
-class Transcript:
-    """The client writes events late, so reading waits for the one with this hook's `timestamp`."""
-
-    def __init__(self, session: str, timestamp: object = None) -> None:
-        self._folder = os.path.join(home(), "session-state", conversations.safe_name(session))
-        self._awaited = f'"timestamp":{timestamp}'.encode() if timestamp else b""
-
-    def compaction(self) -> str:
-        """Return the number of the last compaction's checkpoint file, or "" if there is none."""
-        folder = os.path.join(self._folder, "checkpoints")
-        names = os.listdir(folder) if os.path.isdir(folder) else []
-        return max((name.partition("-")[0] for name in names if name[0].isdigit()), default="")
-
-    def our_texts(self) -> list[str]:
-        """List our texts since the last compaction, except sessionStart's, which a resume drops."""
-        texts: list[str] = []
-        for event in self._backwards(_COMPACTED, "hook.end"):
-            data = jsonfile.members(event, "data")
-            if event["type"] == _COMPACTED and data.get("success"):
-                break
-            if data.get("hookType") in ("userPromptSubmitted", "postToolUse"):
-                texts[:0] = markers.split_messages(
-                    str(jsonfile.lookup(data, "output", "additionalContext"))
-                )
-        return texts
-
-    def dropped_instructions(self) -> list[str]:
-        """List the folders' files that it loaded before the last compaction, and not since."""
-        paths: dict[str, bool] = {}
-        is_dropped = False
-        for event in self._backwards(_COMPACTED, "system.notification"):
-            data = jsonfile.members(event, "data")
-            about = jsonfile.members(data, "kind")
-            if event["type"] == _COMPACTED and data.get("success"):
-                is_dropped = True
-            elif about.get("type") == "instruction_discovered":
-                paths.setdefault(str(about.get("sourcePath")), is_dropped)
-        return sorted(path for path in paths if paths[path] and path.endswith(_FOLDER_FILES))
-
-    def selected_agent(self) -> str:
-        """Return the agent that the main conversation runs as, by `--agent` or /agent, or ""."""
-        last = next(self._backwards("subagent.selected", "subagent.deselected"), {})
-        return str(jsonfile.lookup(last, "data", "agentName") or "")
-
-    def last_message(self) -> str:
-        last = next(self._backwards("assistant.message"), {})
-        return str(jsonfile.lookup(last, "data", "content") or "")
-
-    def is_headless(self) -> bool:
-        """Check for `copilot -p`, which shows only in the opening of the system prompt."""
-        last = next(self._backwards("system.message"), {})
-        opening = str(jsonfile.lookup(last, "data", "content")).partition("\n")[0]
-        return "non-interactive mode" in opening
-
-    def _read(self) -> bytes:
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            data = wire.transcript(os.path.join(self._folder, "events.jsonl"))
-            is_coming = os.path.isdir(self._folder) and time.monotonic() < deadline
-            if self._awaited in data or not is_coming:
-                return data
-            time.sleep(0.03)
-
-    def _backwards(self, *kinds: str) -> Iterator[dict[str, Any]]:
-        """Yield the main conversation's events of these kinds, newest first."""
-        for line in reversed(self._read().split(b"\n")):
-            match = _KIND.match(line)
-            if match and match[1].decode() in kinds:
-                event = jsonfile.parse_line(line)
-                if event and not event.get("agentId"):
-                    yield event
-
-
-if TYPE_CHECKING:
-    from isdlc_cache.context.source_files import Sources
-
-_BUILT_IN = (
-    *("explore", "task", "general-purpose", "code-review"),
-    *("rubber-duck", "research", "security-review"),
+_SETTINGS = (
+    *(".github/copilot/settings.json", ".github/copilot/settings.local.json"),
+    *launchers.SETTINGS_FILES.values(),
 )
+_COMPACTED = "session.compaction_complete"
+_WAIT_SECONDS = 1
 # In a terminal, a typed skill reaches the hook already expanded.
 _EXPANDED_SKILL = (
     r'(?s)The user explicitly invoked the "/([^"]+)" skill\..*?'
@@ -147,20 +33,38 @@ _AFTER_TOOL_BYTES = 9_800
 _PAGE_BYTES = 19_500
 
 
-class Copilot(Uncapped):
+class Copilot(uncapped.Uncapped):
     name = "copilot"
     title = "Copilot CLI"
-    own_files: tuple[str, ...] = (
-        ".github/copilot-instructions.md",
-        ".github/instructions",
-        ".github/agents",
-    )
+    own_files = (".github/copilot-instructions.md", ".github/instructions", ".github/agents")
     agent_folders = (".github/agents", ".claude/agents")
     skill_folders = (".agents/skills", ".github/skills")
-    built_in_agents = _BUILT_IN
+    built_in_agents = (
+        *("explore", "task", "general-purpose", "code-review"),
+        *("rubber-duck", "research", "security-review"),
+    )
+
+    oldest = "1.0.92"
+    hook_file = ".github/hooks/isdlc.json"
+    header: Mapping[str, Any] = {"version": 1}
+    # We register no preToolUse hook. If it failed it would deny the tool call, and a brief added
+    # there would also stay in the parent's context.
+    handlers: Mapping[str, Mapping[str, Any]] = {
+        "sessionStart": {"timeoutSec": 5},
+        "userPromptSubmitted": {"timeoutSec": 5},
+        "postToolUse": {"timeoutSec": 5},
+        "subagentStart": {"timeoutSec": 5},
+        "agentStop": {"timeoutSec": 10},
+    }
+    stop_event = "agentStop"
+    windows_key = "powershell"
+    approval_note = (
+        "Copilot CLI will ask you to trust this folder. Have it remember that: until then,"
+        " `copilot -p` skips the hooks without a word."
+    )
 
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
-        session = wire.session(text(fields, "sessionId"), fields)
+        session = uncapped.session(text(fields, "sessionId"), fields, list)
         agent_id = text(fields, "agentId")
         if hook == "subagentStart":
             session = session._replace(agent=text(fields, "agentName"), agent_id=agent_id)
@@ -171,31 +75,128 @@ class Copilot(Uncapped):
         else:
             # At a start, all that went before has been written, so there is nothing to wait for.
             timestamp = None if hook == "sessionStart" else fields.get("timestamp")
-            transcript = Transcript(session.id, timestamp)
+            transcript = CopilotTranscript(session.id, timestamp)
             session = session._replace(history=transcript.our_texts)
             reply = handle(session, _parse(hook, fields, transcript), None)
         outputs = [{"type": "progress", "message": line} for line in reply.notices]
         if hook == "agentStop":
-            outputs.append(wire.block(reply.status))
+            outputs.append(uncapped.block(reply.status))
         elif reply.context:
             outputs.append({"additionalContext": reply.context})
-        return "\n".join(json.dumps(output) for output in outputs if output)
+        return "\n".join(map(json.dumps, filter(None, outputs)))
 
     def shell_tool(self) -> ShellTool:
         page_bytes = _PAGE_BYTES if os.environ.get("COPILOT_CLI") else 0
         return ShellTool(os.environ.get("COPILOT_AGENT_SESSION_ID", ""), page_bytes=page_bytes)
 
     def reading(
-        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+        self, sources: Sources, folders: Sequence[str] = (), started_in: str = ""
     ) -> Reading:
+        always, scoped = autoloading.claude_rules(sources)
+        for path in loadable(sources, sources.walk(".github/instructions", (".instructions.md",))):
+            patterns = sources.peek(path, "applyTo", _patterns)
+            # A rule with no patterns applies to every file too.
+            if patterns in ([], ["**"], ["**/*"]):
+                always.append(path)
+            elif patterns:
+                scoped.append(path)
+        names = names_for(self.name)
+        at_start = autoloading.named(sources, autoloading.down_to(started_in), names)
+        nested = autoloading.named(sources, autoloading.below(started_in, folders), names)
+        # It leaves out a copy at the start, but not in a folder that it comes to later.
+        loaded = _with_imports(sources, autoloading.without_copies(sources, at_start)) + always
+        return Reading(loaded, _with_imports(sources, nested) + scoped, reaches_subagents=False)
 
-        return describe(sources, folders, started_in)
+    def entry(self, event: str, handler: Entry) -> Entry:
+        """Copilot CLI lists handlers without an entry around them."""
+        return handler
+
+    def obstacles(self, setup: Setup) -> Iterator[Finding]:
+        for name in (_in_home("settings.json"), self.hook_file, *_SETTINGS):
+            path = Path(setup.root, name)
+            if jsoncomments.read_object(path).get("disableAllHooks") is True:
+                yield Finding.turned_off("disableAllHooks", path)
+        if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
+            message = "Copilot CLI finds hooks only at a repository's top, and this is below it."
+            yield Finding("error", "hooks", message, "Install there, or use another client here.")
+
+    def approvals(self, setup: Setup) -> Iterator[Finding]:
+        trusted = jsoncomments.read_object(_in_home("config.json")).get("trustedFolders")
+        # A worktree is trusted with its main checkout.
+        top = git.top_of_checkout(setup.root)
+        main = git.common_folder_of(top) if top else setup.root
+        is_trusted = any(
+            files.is_inside(setup.root, folder) or files.is_inside(main, folder)
+            for folder in jsonfile.strings(trusted)
+        )
+        yield self.folder_trust(is_trusted=is_trusted)
 
 
-def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Event:
+class CopilotTranscript:
+    """The client writes events late, so reading waits for the one with this hook's `timestamp`."""
+
+    def __init__(self, session: str, timestamp: object) -> None:
+        self._folder = _in_home("session-state") / conversations.safe_name(session)
+        self._awaited = f'"timestamp":{timestamp}'.encode() if timestamp else b""
+
+    def compaction(self) -> str:
+        """Return the number of the last compaction's checkpoint file, or "" if there is none."""
+        checkpoints = self._folder.glob("checkpoints/[0-9]*")
+        return max((path.name.partition("-")[0] for path in checkpoints), default="")
+
+    def our_texts(self) -> list[str]:
+        """List our texts since the last compaction, except sessionStart's, which a resume drops."""
+        texts: list[str] = []
+        for kind, data in self._backwards(_COMPACTED, "hook.end"):
+            if kind == _COMPACTED and data.get("success"):
+                break
+            if data.get("hookType") in ("userPromptSubmitted", "postToolUse"):
+                added = jsonfile.lookup(data, "output", "additionalContext")
+                texts[:0] = markers.split_messages(str(added))
+        return texts
+
+    def dropped_instructions(self) -> list[str]:
+        """List the folders' files that it loaded before the last compaction, and not since."""
+        paths: dict[str, bool] = {}
+        is_dropped = False
+        for kind, data in self._backwards(_COMPACTED, "system.notification"):
+            if kind == _COMPACTED and data.get("success"):
+                is_dropped = True
+            elif jsonfile.lookup(data, "kind", "type") == "instruction_discovered":
+                paths.setdefault(text(data["kind"], "sourcePath"), is_dropped)
+        endings = tuple(f"/{name}" for name in NAMES)
+        return sorted(path for path in paths if paths[path] and path.endswith(endings))
+
+    def latest(self, key: str, *kinds: str) -> str:
+        """Return a field of the last event of these kinds, or ""."""
+        _, data = next(self._backwards(*kinds), ("", {}))
+        return text(data, key)
+
+    def is_headless(self) -> bool:
+        """Check for `copilot -p`, which shows only in the opening of the system prompt."""
+        return "non-interactive mode" in self.latest("content", "system.message").partition("\n")[0]
+
+    def _backwards(self, *kinds: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield the kind and data of the main conversation's events, newest first."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            written = uncapped.read_transcript(str(self._folder / "events.jsonl"))
+            if self._awaited in written or not self._folder.is_dir() or time.monotonic() > deadline:
+                break
+            time.sleep(0.03)
+        openings = tuple(f'{{"type":"{kind}"'.encode() for kind in kinds)
+        for line in reversed(written.split(b"\n")):
+            if line.startswith(openings):
+                event = jsonfile.parse_line(line)
+                if event and not event.get("agentId"):
+                    yield event["type"], jsonfile.members(event, "data")
+
+
+def _parse(hook: str, fields: Mapping[str, Any], transcript: CopilotTranscript) -> Event:
     if hook == "agentStop":
+        message = transcript.latest("content", "assistant.message")
         is_active = bool(fields.get("stop_hook_active"))
-        return events.Stop(transcript.last_message(), is_active, is_headless=transcript.is_headless)
+        return events.Stop(message, is_active, is_headless=transcript.is_headless)
     compaction = transcript.compaction()
     if hook == "sessionStart":
         source = text(fields, "source")
@@ -204,14 +205,30 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: Transcript) -> Even
     start = events.Start("compact", compaction) if compaction else None
     if hook == "userPromptSubmitted":
         prompt = text(fields, "prompt")
-        typed = wire.command_in(prompt, _EXPANDED_SKILL) or wire.command_in(prompt)
-        command = typed._replace(races_start=True) if typed else None
-        # The transcript names the agent only after the start's hook has run.
-        return events.Turn(start, command, agent=transcript.selected_agent())
-    path = text(jsonfile.members(fields, "toolArgs"), "path")
-    if compaction and path and (dropped := transcript.dropped_instructions()):
-        touch = events.Touch([os.path.join(text(fields, "cwd"), path)], dropped)
-        return events.Turn(start, max_bytes=_AFTER_TOOL_BYTES, touch=touch)
-    is_skill = text(fields, "toolName") == "skill"
-    skill = text(jsonfile.members(fields, "toolArgs"), "skill") if is_skill else ""
-    return events.Turn(start, events.Command(skill) if skill else None, max_bytes=_AFTER_TOOL_BYTES)
+        typed = uncapped.command_in(prompt, _EXPANDED_SKILL) or uncapped.command_in(prompt)
+        # The transcript names the agent of `--agent` only after the start's hook has run.
+        agent = transcript.latest("agentName", "subagent.selected", "subagent.deselected")
+        return events.Turn(start, typed and typed._replace(races_start=True), agent=agent)
+    turn = events.Turn(start, max_bytes=_AFTER_TOOL_BYTES)
+    call = jsonfile.members(fields, "toolArgs")
+    if compaction and text(call, "path") and (dropped := transcript.dropped_instructions()):
+        path = os.path.join(text(fields, "cwd"), call["path"])
+        return turn._replace(touch=events.Touch([path], dropped))
+    if text(fields, "toolName") == "skill":
+        return turn._replace(command=events.Command(text(call, "skill")))
+    return turn
+
+
+def _with_imports(sources: Sources, paths: list[str]) -> list[str]:
+    found = []
+    for path in paths:
+        found += [path] if path.endswith("GEMINI.md") else with_imports(sources, path)
+    return found
+
+
+def _patterns(rule: str) -> list[str]:
+    return frontmatter.list_of(frontmatter.parse(rule, None)[0], "applyto")
+
+
+def _in_home(name: str) -> Path:
+    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot", name)

@@ -1,5 +1,6 @@
-"""The events that hooks handle and the reply that they give, in no one client's format."""
+"""The events that hooks handle, and the reply that they give. Adapters translate both."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -119,6 +120,12 @@ class Reply(NamedTuple):
         """Check the context against a limit, where 0 means none."""
         return not max_bytes or len(self.context.encode(errors="replace")) <= max_bytes
 
+    def with_notices(self, output: Mapping[str, Any]) -> str:
+        """Write a hook's output in the JSON that all clients but Copilot CLI read."""
+        if self.notices:
+            output = {**output, "systemMessage": "\n".join(self.notices)}
+        return json.dumps(output) if output else ""
+
 
 # Makes the reply to an event. The last argument is the number of size-limited hooks that share
 # the reply, or None where one hook takes all of it.
@@ -129,3 +136,10 @@ def text(fields: Mapping[str, Any], key: str) -> str:
     """Return a string field of a client's input. Any other value counts as empty."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""
+
+
+def context_output(event_name: str, added: str) -> dict[str, Any]:
+    """Return the part of a hook's JSON that adds text to the conversation."""
+    if not added:
+        return {}
+    return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": added}}

@@ -1,23 +1,30 @@
-"""The adapter for Claude Code. Every hook imports it, so installer code is imported on use."""
+"""The adapter for Claude Code: its hooks' input and output, and what its transcript holds."""
 
+import contextlib
 import json
+import mmap
 import os
+import shlex
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from isdlc_cache.base.paths import find_workspace
-from isdlc_cache.clients import events, wire
+from isdlc_cache.base import jsonfile, launchers, program
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
-from isdlc_cache.clients.claude import history, settings, shell_path
+from isdlc_cache.clients.claude import autoloaded_files, installations, settings
+from isdlc_cache.clients.claude.batches import Batch
 from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
-from isdlc_cache.context.conversations import Conversation
-
-if TYPE_CHECKING:
-    from isdlc_cache.context.source_files import Installation, Sources
+from isdlc_cache.context import conversations
+from isdlc_cache.context.source_files import Installation, Sources
 
 _STATUS_HOOK = "session-start"
+# Texts further back in a transcript than this count as missing, and are sent again.
+_MAX_SCAN = 32 << 20
+# Git Bash would turn a text such as "/api/users fails" into a Windows path.
+_TEXT_STAYS_TEXT = "export MSYS_NO_PATHCONV=1 MSYS2_ARG_CONV_EXCL='*'\n"
 
 
 class Claude:
@@ -26,20 +33,12 @@ class Claude:
     # Past this many UTF-16 units, the client replaces a hook's output with a short preview.
     capacity = 10_000
     command_sign = "/"
-    own_files: tuple[str, ...] = ("CLAUDE.md", ".claude")
-    agent_folders: tuple[str, ...] = (".claude/agents", "src/claude/agents")
-    command_folders: tuple[str, ...] = (".claude/commands", "src/claude/commands")
-    skill_folders: tuple[str, ...] = (".claude/skills",)
-    agent_extension = ".md"
-    command_extension = ".md"
-    built_in_agents: tuple[str, ...] = (
-        "general-purpose",
-        "Explore",
-        "Plan",
-        "claude",
-        "claude-code-guide",
-        "statusline-setup",
-    )
+    own_files = ("CLAUDE.md", ".claude")
+    agent_folders = (".claude/agents", "src/claude/agents")
+    command_folders = (".claude/commands", "src/claude/commands")
+    skill_folders = (".claude/skills",)
+    agent_extension = command_extension = ".md"
+    built_in_agents = installations.BUILT_IN_AGENTS
 
     def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
         cwd = text(fields, "cwd")
@@ -49,29 +48,26 @@ class Claude:
         is_user_wide, hook = hook.startswith("--user "), hook.removeprefix("--user ")
         if is_user_wide and settings.is_served_by_project(opened_in, hook):
             return ""
-        agent_id = text(fields, "agent_id")
-        transcript = history.path_of(text(fields, "transcript_path"), agent_id)
         session = Session(
             id=text(fields, "session_id"),
             opened_in=opened_in,
             cwd=cwd or opened_in,
-            history=partial(history.our_texts, transcript),
+            history=partial(our_texts, _transcript(fields)),
             agent=text(fields, "agent_type"),
-            agent_id=agent_id,
+            agent_id=text(fields, "agent_id"),
             is_user_wide=is_user_wide,
         )
-        run = _HookRun(hook, fields, transcript, session, handle)
-        methods = {
-            "part": run.start,
-            _STATUS_HOOK: run.start,
-            "subagent": run.agent_start,
-            "command": run.command,
-            "brief": run.agent_call,
-            "pre-compact": run.before_compaction,
-            "stop": run.stop,
-        }
-        method = methods.get(hook.partition(" ")[0])
-        return method() if method else ""
+        if hook == "brief":
+            return _answer_agent_call(session, fields, handle)
+        if hook == "pre-compact":
+            return handle(session, events.BeforeCompaction(), None).status
+        if hook == "stop":
+            message = text(fields, "last_assistant_message")
+            is_continuing = bool(fields.get("stop_hook_active"))
+            is_waiting = bool(fields.get("background_tasks"))
+            reply = handle(session, events.Stop(message, is_continuing, is_waiting, _is_headless), None)
+            return reply.with_notices(events.context_output("Stop", reply.status))
+        return _answer_in_parts(hook, session, fields, handle)
 
     def shell_tool(self) -> ShellTool:
         session = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
@@ -86,18 +82,15 @@ class Claude:
         return settings.hook_counts(root)
 
     def reading(
-        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
+        self, sources: Sources, folders: Sequence[str] = (), started_in: str = ""
     ) -> Reading:
-        from isdlc_cache.clients.claude import autoloaded_files
-
         return autoloaded_files.describe(sources, folders, started_in)
 
-    def installations(self, sources: "Sources") -> list["Installation"]:
-        from isdlc_cache.clients.claude import installations
-
+    def installations(self, sources: Sources) -> list[Installation]:
         return installations.for_project(sources)
 
     def registration(self, setup: Setup) -> Registration:
+        # Hooks import this module, and need neither this nor the checks.
         from isdlc_cache.clients.claude import registration
 
         return registration.describe(setup)
@@ -108,104 +101,69 @@ class Claude:
         return checks.examine(setup)
 
 
-class _HookRun:
-    """One run of a hook, with a method for each kind that returns its output."""
-
-    def __init__(
-        self,
-        hook: str,
-        fields: Mapping[str, Any],
-        transcript: str,
-        session: Session,
-        handle: Handler,
-    ) -> None:
-        self._hook = hook
-        self._fields = fields
-        self._transcript = transcript
-        self._session = session
-        self._handle = partial(handle, session)
-
-    def start(self) -> str:
-        source = text(self._fields, "source") or "startup"
-        hooks = []
-        if not self._session.is_user_wide:
-            hooks = settings.running_hooks(self._session.opened_in)
-        shell_path.extend()
-        event: Event = events.Start(
-            source, is_outdated=bool(hooks) and not settings.are_current(hooks)
-        )
-        if self._session.agent_id:
+def _answer_in_parts(hook: str, session: Session, fields: Mapping[str, Any], handle: Handler) -> str:
+    """Spread one reply over the hooks `FAMILY 1`, `FAMILY 2` and so on, and return this one's."""
+    family, _, number = hook.replace(_STATUS_HOOK, "part").partition(" ")
+    registered = [] if session.is_user_wide else settings.running_hooks(session.opened_in)
+    event: Event
+    # `subject` is what the client compares with an entry's matcher.
+    if family == "part":
+        event_name, subject = "SessionStart", text(fields, "source") or "startup"
+        is_outdated = bool(registered) and not settings.are_current(registered)
+        event = events.Start(subject, is_outdated=is_outdated)
+        if session.agent_id:
             # A subagent's compaction comes to this hook too.
-            event = events.AgentStart(source == "compact", history.first_prompt(self._transcript))
-        count = settings.count_hooks(hooks, "SessionStart", source, "part")
-        return self._in_batch(event, "SessionStart", "part", count)
+            event = events.AgentStart(subject == "compact", _first_prompt(_transcript(fields)))
+        _put_programs_on_path()
+    elif family == "subagent":
+        event_name, subject, event = "SubagentStart", session.agent, events.AgentStart()
+    elif family != "command":
+        return ""
+    elif call := jsonfile.members(fields, "tool_input"):
+        event_name, subject = "PostToolUse", "Skill"
+        event = events.Command(text(call, "skill"), text(call, "args"))
+    else:
+        event_name, subject = "UserPromptExpansion", text(fields, "command_name")
+        event = events.Command(subject, text(fields, "command_args"))
+    count = settings.count_hooks(registered, event_name, subject, family)
+    if number.isdecimal():
+        count = max(count, min(int(number), 1_000))
+    names = settings.numbered(family, count)
+    if family == "part":
+        names.append(_STATUS_HOOK)
 
-    def agent_start(self) -> str:
-        hooks = settings.running_hooks(self._session.opened_in)
-        count = settings.count_hooks(hooks, "SubagentStart", self._session.agent, "subagent")
-        return self._in_batch(events.AgentStart(), "SubagentStart", "subagent", count)
+    def outputs(alive: list[str]) -> dict[str, str]:
+        return _spread(handle(session, event, len(alive)), event_name, alive)
 
-    def command(self) -> str:
-        call = self._fields.get("tool_input")
-        if isinstance(call, dict):
-            event = events.Command(text(call, "skill"), text(call, "args"))
-            event_name, matched = "PostToolUse", "Skill"
-        else:
-            name = text(self._fields, "command_name")
-            event = events.Command(name, text(self._fields, "command_args"))
-            event_name, matched = "UserPromptExpansion", name
-        hooks = settings.running_hooks(self._session.opened_in)
-        count = settings.count_hooks(hooks, event_name, matched, "command")
-        return self._in_batch(event, event_name, "command", count)
+    return Batch(session, family, fields, hook).output(names, outputs)
 
-    def agent_call(self) -> str:
-        call = self._fields.get("tool_input")
-        if not isinstance(call, dict) or not isinstance(call.get("prompt"), str):
-            return ""
-        agent = text(call, "subagent_type") or "general-purpose"
-        others = settings.other_hooks_on_agent_calls(self._session.opened_in)
-        reply = self._handle(events.AgentCall(agent, call["prompt"], others), None)
-        decision: dict[str, Any] = {"hookEventName": "PreToolUse"}
-        if reply.refusal:
-            decision |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
-        elif reply.prompt:
-            decision["updatedInput"] = {**call, "prompt": reply.prompt}
-        else:
-            return wire.with_notices({}, reply)
-        return wire.with_notices({"hookSpecificOutput": decision}, reply)
 
-    def before_compaction(self) -> str:
-        return self._handle(events.BeforeCompaction(), None).status
+def _spread(reply: Reply, event_name: str, hooks: list[str]) -> dict[str, str]:
+    """Give each hook one part. The last hook also has the notices, and the status if it is free."""
+    outputs = dict(zip(hooks, reply.parts, strict=False))
+    last = outputs.pop(hooks[-1], reply.status)
+    # Only at a start does the client take plain text.
+    if event_name != "SessionStart":
+        for name, part in outputs.items():
+            outputs[name] = json.dumps(events.context_output(event_name, part))
+    return outputs | {hooks[-1]: reply.with_notices(events.context_output(event_name, last))}
 
-    def stop(self) -> str:
-        message = text(self._fields, "last_assistant_message")
-        if "last_assistant_message" not in self._fields:
-            message = history.last_message(self._transcript)
-        event = events.Stop(
-            message,
-            is_continuing=bool(self._fields.get("stop_hook_active")),
-            is_waiting=bool(self._fields.get("background_tasks")),
-            is_headless=_is_headless,
-        )
-        reply = self._handle(event, None)
-        return wire.with_notices(wire.context("Stop", reply.status), reply)
 
-    def _in_batch(self, event: Event, event_name: str, family: str, count: int) -> str:
-        """Spread the reply over the hooks `FAMILY 1` to `FAMILY count`, and return this one's."""
-        # The other hooks do without this module and its locks.
-        from isdlc_cache.clients.claude.batches import Batch
-
-        own_number = self._hook.removeprefix(family).strip()
-        if own_number.isdecimal():
-            count = max(count, min(int(own_number), 1_000))
-        names = [f"{family} {number}" for number in range(1, count + 1)]
-        if family == "part":
-            names.append(_STATUS_HOOK)
-
-        def outputs(alive: list[str]) -> dict[str, str]:
-            return _spread(self._handle(event, len(alive)), event_name, alive)
-
-        return Batch(self._session, family, self._fields, self._hook).output(names, outputs)
+def _answer_agent_call(session: Session, fields: Mapping[str, Any], handle: Handler) -> str:
+    call = jsonfile.members(fields, "tool_input")
+    if not isinstance(call.get("prompt"), str):
+        return ""
+    agent = text(call, "subagent_type") or "general-purpose"
+    others = installations.other_hooks_on_agent_calls(session.opened_in)
+    reply = handle(session, events.AgentCall(agent, call["prompt"], others), None)
+    decision: dict[str, Any]
+    if reply.refusal:
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
+    elif reply.prompt:
+        decision = {"updatedInput": {**call, "prompt": reply.prompt}}
+    else:
+        return reply.with_notices({})
+    return reply.with_notices({"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}})
 
 
 def _answer_copilot(hook: str, root: str, session: str) -> str:
@@ -213,7 +171,7 @@ def _answer_copilot(hook: str, root: str, session: str) -> str:
     if hook != _STATUS_HOOK or os.path.exists(os.path.join(root, ".github/hooks/isdlc.json")):
         return ""
     # It runs this hook once for each of the two settings files.
-    if not Conversation(find_workspace(root), session).claim("copilot"):
+    if not conversations.Conversation(find_workspace(root), session).claim("copilot"):
         return ""
     message = (
         "isdlc: not set up for Copilot CLI, so no context is sent."
@@ -223,22 +181,64 @@ def _answer_copilot(hook: str, root: str, session: str) -> str:
     return f"{json.dumps({'type': 'progress', 'message': message})}\n{json.dumps(for_model)}"
 
 
-def _spread(reply: Reply, event_name: str, hooks: list[str]) -> dict[str, str]:
-    """Give each hook one part. The last hook also has the notices, and the status if it is free."""
-    parts = dict(zip(hooks, reply.parts, strict=False))
-    last = parts.pop(hooks[-1], reply.status)
-    outputs = {hooks[-1]: wire.with_notices(wire.context(event_name, last), reply)}
-    for name, part in parts.items():
-        # Only at a start does the client take plain text.
-        is_plain = event_name == "SessionStart"
-        outputs[name] = (
-            part if is_plain else wire.with_notices(wire.context(event_name, part), Reply())
-        )
-    return outputs
-
-
 def _is_headless() -> bool:
     if attended := os.environ.get("CLAUDE_CODE_SESSION_ATTENDED"):
         return attended == "0"
     # `claude -p` is `sdk-cli`, and the SDKs have names like it.
     return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+
+
+def _put_programs_on_path() -> None:
+    """Write a script for each of our programs beside the file that the Bash tool sources.
+
+    The installation's own folder is not added, since it also holds a `python` and a `pip`.
+    """
+    sourced = os.environ.get("CLAUDE_ENV_FILE")
+    if not sourced:
+        return
+    folder = os.path.join(os.path.dirname(sourced), "isdlc")
+    # On a full or read-only disk, the programs are still found where they are on PATH.
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+        python = shlex.join(launchers.python_command())
+        for name, preface in ((program.AGENT, _TEXT_STAYS_TEXT), (program.PERSON, "")):
+            with open(os.path.join(folder, name), "wb") as script:
+                script.write(os.fsencode(f'#!/bin/sh\n{preface}exec {python} --as {name} "$@"\n'))
+            os.chmod(script.name, 0o755)
+        with open(sourced, "ab") as file:
+            # `pwd` spells the folder as Git Bash needs it in PATH.
+            file.write(os.fsencode(f'export PATH="$(cd {shlex.quote(folder)} && pwd):$PATH"\n'))
+
+
+def our_texts(transcript: str) -> list[str]:
+    """List what our hooks have added since the last compaction, oldest first."""
+    if not os.path.isfile(transcript) or not os.path.getsize(transcript):
+        return []
+    texts: list[str] = []
+    with open(transcript, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        floor = max(0, len(data) - _MAX_SCAN)
+        data.seek(max(floor, data.rfind(b'"subtype":"compact_boundary"', floor)))
+        for line in iter(data.readline, b""):
+            if b"[isdlc " in line:
+                attachment = jsonfile.members(jsonfile.parse_line(line), "attachment")
+                if attachment.get("type") in ("hook_success", "hook_additional_context"):
+                    texts += jsonfile.strings(attachment.get("content"))
+    return [one for one in texts if one.startswith("[isdlc ")]
+
+
+def _transcript(fields: Mapping[str, Any]) -> str:
+    """Find the conversation's own transcript, since a subagent's hooks are given the main one."""
+    path, agent_id = text(fields, "transcript_path"), text(fields, "agent_id")
+    name = f"agent-{conversations.safe_name(agent_id)}.jsonl"
+    if not agent_id or os.path.basename(path) == name:
+        return path
+    return os.path.join(path.removesuffix(".jsonl"), "subagents", name)
+
+
+def _first_prompt(transcript: str) -> str:
+    """Return the task that a subagent was started with."""
+    if not os.path.isfile(transcript):
+        return ""
+    with open(transcript, "rb") as file:
+        first = jsonfile.parse_line(file.readline())
+    return "\n".join(jsonfile.strings(jsonfile.lookup(first, "message", "content")))

@@ -1,28 +1,29 @@
 """The instruction files that Claude Code loads by itself."""
 
+import itertools
 import json
 import os
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from isdlc_cache.base import jsonfile
+from isdlc_cache.base import claude_files, jsonfile
 from isdlc_cache.clients import autoloading
 from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.context.instruction_files import with_imports
+from isdlc_cache.context.instruction_files import names_for, with_imports
 from isdlc_cache.context.source_files import Sources
 
-_MEMORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+# Any of these at or above the start turns every AGENTS.md off.
+_MEMORY_FILES = [name for name in names_for("claude") if name != "AGENTS.md"]
 _PLUGIN = "agents-md@builtin"
 _MODE = ("pluginConfigs", _PLUGIN, "options", "instructionFiles")
 _BOTH = "claude-md-and-agents-md"
 
 
 def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Reading:
-    chain, below = autoloading.split_folders(folders, started_in)
+    chain, below = autoloading.down_to(started_in), autoloading.below(started_in, folders)
     excluded, mode = _settings(sources)
-    # Any CLAUDE.md at or above the start turns every AGENTS.md off.
     is_off_above = any(_has_memory(sources, one.as_posix()) for one in Path(sources.root).parents)
     is_off = is_off_above or any(_has_memory(sources, folder) for folder in chain)
 
@@ -39,16 +40,13 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
         # It drops an import that lies outside the folder where it started.
         return path.startswith(posixpath.join(started_in, "")) and is_kept(path)
 
-    def expanded(paths: list[str]) -> list[str]:
+    def expanded(folders: list[str], rules: list[str]) -> list[str]:
         found = []
-        for path in filter(is_kept, paths):
+        for path in filter(is_kept, itertools.chain(*map(files_of, folders), rules)):
             found += with_imports(sources, path, is_followed)
         return list(dict.fromkeys(found))
 
     always, scoped = autoloading.claude_rules(sources)
-    at_start = [path for folder in chain for path in files_of(folder)]
-    nested = [path for folder in below for path in files_of(folder)]
-    loaded, on_touch = expanded([*at_start, *always]), expanded([*nested, *scoped])
     chosen: dict[str, object] = {"claudeMdExcludes": excluded}
     if mode:
         chosen["pluginConfigs"] = {_PLUGIN: {"options": {"instructionFiles": mode}}}
@@ -56,8 +54,8 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
     if is_off_above:
         deciding["../CLAUDE.md"] = "A parent folder's instructions."
     return Reading(
-        loaded,
-        on_touch,
+        expanded(chain, always),
+        expanded(below, scoped),
         agents_without=("Explore", "Plan"),
         settings=deciding,
         is_excluded=lambda path: not is_kept(path),
@@ -67,7 +65,7 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
 def _has_memory(sources: Sources, folder: str) -> bool:
     paths = {posixpath.join(folder, name) for name in _MEMORY_FILES}
     # The user's own file is no project's.
-    paths.discard(Path(settings.user_folder(), "CLAUDE.md").as_posix())
+    paths.discard(Path(claude_files.user_folder(), "CLAUDE.md").as_posix())
     return any(map(sources.watch, sorted(paths)))
 
 
@@ -82,12 +80,12 @@ def _is_excluded(path: str, patterns: list[str]) -> bool:
 def _settings(sources: Sources) -> tuple[list[str], str]:
     """Return the patterns of `claudeMdExcludes`, and the user's choice about AGENTS.md, or ""."""
     for scope in settings.SCOPES:
-        for path in settings.paths(scope):
+        for path in claude_files.paths(scope):
             sources.watch(path)
     excluded: list[str] = []
     mode = ""
     for file in settings.read(sources.root):
         excluded += jsonfile.strings(file.content.get("claudeMdExcludes"))
-        if file.scope not in settings.PROJECT_SCOPES and not file.error:
+        if file.scope not in settings.PROJECT_SCOPES:
             mode = str(jsonfile.lookup(file.content, *_MODE) or mode)
     return excluded, "" if mode == "claude-md-or-agents-md" else mode

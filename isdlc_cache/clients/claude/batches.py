@@ -23,7 +23,7 @@ _KEPT_SECONDS = 60
 _WAIT_SECONDS = 3.6
 # Just over the hooks' timeout, after which none of them can still be running.
 _VALID_SECONDS = 6
-# Older clients do not name their process, so only time tells one resume from the next.
+# Without CLAUDE_PID, only time tells one resume from the next.
 _NAMELESS_START_SECONDS = 1.5
 # Files that name a hook that has led: in the shell, in the shell after the first died, in Python.
 _LEADS = ("lead1", "lead2", "lead")

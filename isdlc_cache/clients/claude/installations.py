@@ -1,59 +1,90 @@
-"""Where Claude Code finds definitions outside a project: the user's folder, and plugins."""
+"""What Claude Code finds outside a project: the user's own folder, and plugins."""
 
 import os
 import posixpath
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
 
-from isdlc_cache.base import jsonfile
+from isdlc_cache.base import files, frontmatter, jsonfile
+from isdlc_cache.base.claude_files import user_folder
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.claude import settings
+from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.context.source_files import Installation, Sources
+
+BUILT_IN_AGENTS = (
+    *("general-purpose", "Explore", "Plan"),
+    *("claude", "claude-code-guide", "statusline-setup"),
+)
+_MANIFEST = ".claude-plugin/plugin.json"
 
 
 def for_project(sources: Sources) -> list[Installation]:
-    """List the user's folder, and the plugins that are not off or meant for another project."""
-    found = [Installation(settings.user_folder())]
-    for identifier, install, plugin in plugins(sources.watch):
-        project = os.path.realpath(str(install.get("projectPath") or sources.root))
-        if project == sources.root and _is_enabled(identifier, sources.root):
-            found.append(plugin)
-    return found
+    return [Installation(user_folder()), *_plugins(sources.root, sources.watch)]
 
 
-def plugins(
-    watch: Callable[[str], object] = bool,
-) -> Iterator[tuple[str, dict[str, Any], Installation]]:
-    """Yield each installed plugin's identifier, its entry in the registry, and its places."""
-    registry = os.path.join(settings.user_folder(), "plugins", "installed_plugins.json")
-    watch(registry)
-    for identifier, installs in jsonfile.members(_read_json(registry), "plugins").items():
+def other_hooks_on_agent_calls(root: str) -> list[str]:
+    """Return the commands that the settings and the plugins run before an agent is called."""
+    loaded = settings.read(root)
+    for plugin in _plugins(root):
+        for name in ("hooks/hooks.json", _MANIFEST):
+            loaded.append(SettingsFile("plugin", os.path.join(plugin.folder, name)))
+    commands = []
+    for file in loaded:
+        for hook in file.hooks():
+            is_on_call = hook.event == "PreToolUse" and any(map(hook.matches, ("Agent", "Task")))
+            if is_on_call and not settings.arguments_of(hook.command):
+                commands.append(hook.command)
+    return commands
+
+
+def agent_names(root: str) -> list[str]:
+    """List the built-in, personal and plugin agents, by the names that the client uses."""
+    personal = map(_declared_name, sorted(Path(user_folder(), "agents").rglob("*.md")))
+    names = [*BUILT_IN_AGENTS, *filter(None, personal)]
+    for plugin in _plugins(root):
+        for place in plugin.agents:
+            top = Path(plugin.folder, place)
+            for path in [top] if top.is_file() else sorted(top.rglob("*.md")):
+                subfolders = path.relative_to(top).parts[:-1]
+                own_name = _declared_name(path) or path.stem
+                names.append(":".join([plugin.plugin, *subfolders, own_name]))
+    return names
+
+
+def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Installation]:
+    """Yield the installed plugins that are not off, or meant for another project."""
+
+    def read(folder: str, name: str) -> dict[str, object]:
+        # Most users have no plugins, and a plugin needs no manifest.
+        watch(os.path.join(folder, name))
+        return SettingsFile("plugin", os.path.join(folder, name)).content
+
+    registry = jsonfile.members(read(user_folder(), "plugins/installed_plugins.json"), "plugins")
+    switches: dict[str, object] = {}
+    for file in settings.read(root) if registry else ():
+        switches |= jsonfile.members(file.content, "enabledPlugins")
+    for identifier, installs in registry.items():
         # The first version of this file has one install of a plugin, and no list.
         for install in installs if isinstance(installs, list) else [installs]:
-            if isinstance(install, dict) and isinstance(folder := install.get("installPath"), str):
-                manifest = os.path.join(folder, ".claude-plugin", "plugin.json")
-                watch(manifest)
-                about = _read_json(manifest)
+            folder = jsonfile.lookup(install, "installPath")
+            project = str(jsonfile.lookup(install, "projectPath") or root)
+            is_here = os.path.realpath(project) == os.path.realpath(root)
+            if isinstance(folder, str) and is_here and switches.get(identifier) is not False:
+                about = read(folder, _MANIFEST)
                 name = str(about.get("name") or identifier.partition("@")[0])
                 places = (_places(about, kind) for kind in ("agents", "commands", "skills"))
-                yield identifier, install, Installation(folder, name, *places)
+                yield Installation(folder, name, *places)
 
 
-def _places(manifest: dict[str, Any], kind: str) -> list[str]:
+def _places(manifest: dict[str, object], kind: str) -> list[str]:
     named = map(posixpath.normpath, jsonfile.strings(manifest.get(kind)))
     return list(dict.fromkeys([kind, *named]))
 
 
-def _is_enabled(identifier: str, root: str) -> bool:
-    choice = True
-    for file in settings.read(root):
-        choice = jsonfile.members(file.content, "enabledPlugins").get(identifier, choice)
-    return choice is not False
-
-
-def _read_json(path: str) -> dict[str, Any]:
-    try:
-        return jsonfile.read_object(path)
-    except IsdlcError:
-        # Most users have no plugins, and a plugin needs no manifest.
-        return {}
+def _declared_name(path: Path) -> str:
+    # An agent that cannot be read must not keep the others from being named.
+    with suppress(IsdlcError):
+        return frontmatter.text_of(frontmatter.split(files.read_text(path))[0], "name")
+    return ""

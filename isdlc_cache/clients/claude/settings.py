@@ -1,58 +1,90 @@
-"""Reads Claude Code's settings files. Hooks import this module, so keep its imports light."""
+"""Reads Claude Code's settings files, and finds our hooks in them."""
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, jsonfile, launchers
-from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
-from isdlc_cache.base.paths import claude_folder as user_folder
-from isdlc_cache.base.paths import claude_settings_files as paths
-from isdlc_cache.base.paths import find_workspace, main_checkout
-from isdlc_cache.clients import hook_entries
+from isdlc_cache.base import claude_files, files, jsonfile, launchers
+from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.root import find_workspace
+from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import HookCounts
-from isdlc_cache.clients.hook_entries import Hook, Settings
+from isdlc_cache.clients.hookfile import RegisteredHook, Settings
 
 # In the order in which the client reads them. A later file wins, but hooks add up.
 SCOPES = ("user", "project", "local", "managed")
 PROJECT_SCOPES = ("project", "local")
 
-_LAUNCHER_NAMES = [os.path.basename(script) for script in launchers.SCRIPTS.values()]
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
+_KEYS_BY_TYPE = {
+    dict: ("enabledPlugins", "env", "permissions", "statusLine"),
+    list: ("permissions.allow", "permissions.ask", "permissions.deny"),
+    str: ("apiKeyHelper", "model", "permissions.defaultMode"),
+    bool: ("disableAllHooks", "includeCoAuthoredBy"),
+}
+_ENTRY = '{"matcher": "TEXT", "hooks": [{"type": "command", "command": "TEXT", "timeout": 5}]}'
+
+
+class Fault(NamedTuple):
+    cause: str
+    # Whether the client ignores the whole file for it, and not only that entry.
+    is_fatal: bool
 
 
 class SettingsFile:
-    """One settings file. If it has an `error`, the client ignores all of it."""
+    """One settings file. If it has an `error`, the client ignores it, and `content` is empty."""
 
     def __init__(self, scope: str, path: str) -> None:
         self.scope = scope
         self.path = path
-        # This is filled whenever the JSON can be parsed, even if there is an error.
         self.content: Settings = {}
         self.error: IsdlcError | None = None
         try:
-            self._load()
+            data = files.read_bytes(path)
+            if (encoding := files.saved_as(data)[1]) != "utf-8":
+                cause = f"saved as {encoding}, which the client does not read"
+                raise IsdlcError(cause, path=path, remedy="Save it as UTF-8.")
+            self.content = hookfile.parse(data, path)
         except IsdlcError as error:
             self.error = error
 
-    def hooks(self) -> list[Hook]:
-        return [] if self.error else hook_entries.hooks(self.content)
+    def hooks(self) -> list[RegisteredHook]:
+        return hookfile.hooks(self.content)
 
-    def _load(self) -> None:
-        data = files.read_bytes(self.path)
-        text = files.decode(data, self.path)
-        files.refuse_conflict(text, self.path, MERGE_REMEDY)
-        self.content = jsonfile.parse_object(text, self.path)
-        if (encoding := files.saved_as(data)[1]) != "utf-8":
-            cause = f"saved as {encoding}, which the client does not read"
-            raise IsdlcError(cause, path=self.path, remedy="Save it as UTF-8.")
-        hook_entries.validate(self.content, self.path)
+    def faults(self) -> Iterator[Fault]:
+        """Find the usual keys of the wrong shape. `doctor --live` asks the client about all."""
+        for kind, keys in _KEYS_BY_TYPE.items():
+            for key in keys:
+                *outer, name = key.split(".")
+                if not isinstance(jsonfile.members(self.content, *outer).get(name, kind()), kind):
+                    yield Fault(f"`{key}` must be {_TYPE_NAMES[kind]}", is_fatal=True)
+        for event, entries in jsonfile.members(self.content, "hooks").items():
+            is_sound = isinstance(entries, list) and all(map(_is_entry, entries))
+            # A key in lower case is a comment.
+            if event[:1].isupper() and not is_sound:
+                # These hooks can block a tool, so the client does not just skip one of them.
+                is_guard = event in ("PreToolUse", "PermissionRequest")
+                yield Fault(f"`hooks.{event}` must be a list of entries like {_ENTRY}", is_guard)
+
+
+def _is_entry(entry: Any) -> bool:
+    if not isinstance(jsonfile.lookup(entry, "hooks"), list):
+        return False
+    for handler in entry["hooks"]:
+        kind, command = jsonfile.lookup(handler, "type"), jsonfile.lookup(handler, "command")
+        if not isinstance(command if kind == "command" else kind, str):
+            return False
+        if type(handler.get("timeout", 1)) not in (int, float):
+            return False
+    return isinstance(entry.get("matcher", ""), str)
 
 
 def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
     """Read each file of these scopes that exists, for the project in `root`."""
     found = []
     for scope in scopes:
-        for name in paths(scope):
+        for name in claude_files.paths(scope):
             path = os.path.normpath(os.path.join(root, name))
             if os.path.exists(path):
                 found.append(SettingsFile(scope, path))
@@ -61,22 +93,21 @@ def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
 
 def disabled_hooks(loaded: list[SettingsFile]) -> dict[str, str]:
     """Return each setting that turns our hooks off, and where it is set."""
-    latest = {"ISDLC_HOOKS=off": (_is_off(os.environ.get("ISDLC_HOOKS")), "the environment")}
+    latest: dict[str, tuple[object, str]] = {}
+    latest["ISDLC_HOOKS=off"] = os.environ.get("ISDLC_HOOKS", "").lower() == "off", "the environment"
     for file in loaded:
-        content = {} if file.error else file.content
-        variables = jsonfile.members(content, "env")
-        if "ISDLC_HOOKS" in variables:
-            latest["ISDLC_HOOKS=off"] = _is_off(variables["ISDLC_HOOKS"]), file.path
-        if "disableAllHooks" in content:
-            latest["disableAllHooks"] = content["disableAllHooks"] is True, file.path
-        if "allowManagedHooksOnly" in content and file.scope == "managed":
-            latest["allowManagedHooksOnly"] = content["allowManagedHooksOnly"] is True, file.path
-    return {name: place for name, (is_set, place) in latest.items() if is_set}
+        if (value := jsonfile.lookup(file.content, "env", "ISDLC_HOOKS")) is not None:
+            latest["ISDLC_HOOKS=off"] = str(value).lower() == "off", file.path
+        if "disableAllHooks" in file.content:
+            latest["disableAllHooks"] = file.content["disableAllHooks"], file.path
+        if "allowManagedHooksOnly" in file.content and file.scope == "managed":
+            latest["allowManagedHooksOnly"] = file.content["allowManagedHooksOnly"], file.path
+    return {name: place for name, (value, place) in latest.items() if value is True}
 
 
 def arguments_of(command: str) -> str:
     """Return which of our hooks a command runs, such as `part 3`, or "" if it runs none."""
-    for launcher in _LAUNCHER_NAMES:
+    for launcher in map(os.path.basename, launchers.SCRIPTS.values()):
         if launcher in command:
             rest = command.rpartition(launcher)[2].lstrip("\"'").partition(";")[0]
             name, number, *_ = [*rest.replace(" --user ", " ").split(), "", ""]
@@ -84,7 +115,7 @@ def arguments_of(command: str) -> str:
     return ""
 
 
-def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]:
+def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[RegisteredHook]:
     """Return the hooks that the project's own install has registered."""
     found = []
     for file in read(root, scopes):
@@ -95,60 +126,40 @@ def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Hook]
     return found
 
 
-def running_hooks(opened_in: str) -> list[Hook]:
+def running_hooks(opened_in: str) -> list[RegisteredHook]:
     """Return our hooks that the client has loaded, which depends on where it was started."""
     started_in = os.environ.get("ISDLC_STARTED_IN") or opened_in
     hooks = our_hooks(started_in)
-    top = main_checkout(started_in)
+    top = claude_files.git_root(started_in)
     if top and top != started_in:
         hooks += our_hooks(top, ["local"])
     return hooks
 
 
-def are_current(hooks: list[Hook]) -> bool:
+def are_current(hooks: list[RegisteredHook]) -> bool:
     """Check that these hooks are this release's, which find the project from any folder."""
     return any(launchers.FINDER in hook.command for hook in hooks)
 
 
-def other_hooks_on_agent_calls(root: str) -> list[str]:
-    """Return the commands that the settings and enabled plugins run before an agent is called."""
-    loaded = read(root)
-    hooks = [hook for file in loaded for hook in file.hooks()]
-    for folder in enabled_plugins(loaded).values():
-        for name in ("hooks/hooks.json", ".claude-plugin/plugin.json"):
-            hooks += SettingsFile("plugin", os.path.join(folder, name)).hooks()
-    commands = []
-    for hook in hooks:
-        is_on_agent_calls = hook.matches("Agent") or hook.matches("Task")
-        if hook.event == "PreToolUse" and is_on_agent_calls and not arguments_of(hook.command):
-            commands.append(hook.command)
-    return commands
+def is_served_by_project(opened_in: str, name: str) -> bool:
+    """Check whether the project's install runs this hook, so that the user-wide one need not."""
+    commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
+    for script in launchers.SCRIPTS.values():
+        if script in "\n".join(commands):
+            folders = [find_workspace(opened_in), claude_files.git_root(opened_in)]
+            if any(os.path.exists(f"{folder}/{script}") for folder in folders):
+                return True
+    return False
 
 
-def enabled_plugins(loaded: list[SettingsFile]) -> dict[str, str]:
-    """Return the folder of each plugin that these settings turn on, by its identifier."""
-    switches: Settings = {}
-    for file in loaded:
-        switches |= jsonfile.members(file.content, "enabledPlugins")
-    if not switches:
-        return {}
-    registry = SettingsFile("plugin", os.path.join(user_folder(), "plugins/installed_plugins.json"))
-    folders = {}
-    for identifier, installs in jsonfile.members(registry.content, "plugins").items():
-        # The first version of this file has one install of a plugin, and no list.
-        for install in installs if isinstance(installs, list) else [installs]:
-            folder = jsonfile.lookup(install, "installPath")
-            if switches.get(identifier) and isinstance(folder, str):
-                folders[identifier] = folder
-    return folders
+def numbered(family: str, count: int) -> list[str]:
+    """Name the hooks that share one reply: `part 1`, `part 2` and so on."""
+    return [f"{family} {number}" for number in range(1, count + 1)]
 
 
-def count_hooks(hooks: list[Hook], event: str, subject: str, family: str) -> int:
-    """Count the hooks `FAMILY 1`, `FAMILY 2` and so on whose matcher accepts `subject`."""
-    names = set()
-    for hook in hooks:
-        if hook.event == event and hook.matches(subject):
-            names.add(arguments_of(hook.command))
+def count_hooks(hooks: list[RegisteredHook], event: str, subject: str, family: str) -> int:
+    """Count a family's numbered hooks whose matcher accepts `subject`."""
+    names = {arguments_of(h.command) for h in hooks if h.event == event and h.matches(subject)}
     count = 0
     while f"{family} {count + 1}" in names:
         count += 1
@@ -174,20 +185,3 @@ def hook_counts(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> HookCoun
         large_brief=count_hooks(hooks, "SubagentStart", large[0], "subagent") if large else 0,
         large_agents=tuple(large),
     )
-
-
-def is_served_by_project(opened_in: str, name: str) -> bool:
-    """Check whether the project's install runs this hook, so that the user-wide one need not."""
-    commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
-    if not commands:
-        return False
-    folders = [find_workspace(opened_in), main_checkout(opened_in)]
-    for script in launchers.SCRIPTS.values():
-        is_called = any(script in command for command in commands)
-        if is_called and any(os.path.exists(f"{folder}/{script}") for folder in folders):
-            return True
-    return False
-
-
-def _is_off(value: object) -> bool:
-    return str(value).lower() == "off"

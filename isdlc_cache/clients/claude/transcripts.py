@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, jsonfile
+from isdlc_cache.base import claude_files, files, jsonfile
 from isdlc_cache.base.errors import IsdlcError, from_os_error
-from isdlc_cache.clients.claude import settings
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200
@@ -135,7 +134,7 @@ class Transcript(NamedTuple):
 
 
 def folder() -> Path:
-    return Path(settings.user_folder(), "projects")
+    return Path(claude_files.user_folder(), "projects")
 
 
 def find(root: str) -> list[Transcript]:
