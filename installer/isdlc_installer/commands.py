@@ -9,7 +9,7 @@ from isdlc_cache.base import files, frontmatter, jsonfile, paths
 from isdlc_cache.base.errors import IN_CODEX
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Registration
-from isdlc_cache.clients.codex_install import sandbox_advice
+from isdlc_cache.clients.codex import sandbox_advice
 from isdlc_cache.sources.frameworks.isdlc_files import COMMAND_FOLDERS
 from isdlc_installer import packaged_files
 from isdlc_installer.packaged_files import Templates

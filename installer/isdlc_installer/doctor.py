@@ -100,7 +100,7 @@ _FAILURE_SECONDS = 7 * 24 * 3_600
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
-    arrivals: list[doctor_live.Arrival] = field(default_factory=list)
+    arrivals: list[doctor_live.SectionShare] = field(default_factory=list)
 
     def run(self, level: str, name: str, check: Callable[[], Iterable[Finding]]) -> None:
         """Add a check's findings. If it fails, that is a finding of `level`."""

@@ -3,6 +3,7 @@
 import itertools
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from isdlc_cache.base.errors import IsdlcError
@@ -12,8 +13,8 @@ from isdlc_cache.cli.context_report import Overview
 from isdlc_cache.cli.instructions_report import Report
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.diagnose import driver, instructions, measure
-from isdlc_cache.diagnose.replica import Definition, Original
+from isdlc_cache.diagnose import measure, probe, sandbox
+from isdlc_cache.diagnose.measure import Original
 from isdlc_cache.sources import savings
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.sources.lost_instructions import Losses
@@ -29,35 +30,29 @@ _PERSONAL = {
 
 def prove_instructions(report: Report, client: Client) -> None:
     """Have the user's client confirm its own column."""
-    root, client_driver = report.sources.root, driver.find(client.name)
+    check = partial(probe.prove, started_in=report.started_in)
     for column in report.columns:
-        if column.client.name == client.name and column.rows and client_driver:
-            remedies = Losses(root).remedies([client.name]) if column.is_installed else {}
-            served = {row.file.path for row in column.rows if row.is_lost} & column.served
-            column.measured, column.verdict = instructions.prove(
-                client_driver,
-                client,
-                root,
-                instructions.Delivered(served, remedies),
-                report.started_in,
-            )
+        if column.client.name == client.name and column.rows:
+            proof = sandbox.run(client, report.sources.root, check)
+            column.measured, column.verdict = proof.measured, proof.verdict
 
 
 def add_measurements(found: Overview) -> None:
     """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
-    client_driver = driver.find(found.client.name)
-    if not client_driver:
-        raise IsdlcError(f"{found.client.title} has no live check", remedy="Leave --live out.")
-    original = _original(found.layout.root, found.catalog, found.client, found.everyone)
+    original = _original(found.catalog, found.client, found.everyone)
     names = list(dict.fromkeys(_measured_as(one) for one in found.shown))
-    names = [name for name in names if name[0] != "/" or name[1:] in original.commands]
+    names = [name for name in names if name[0] != "/" or name in original.definitions]
     disallowed = {}
     for saving in found.savings:
         if saving.kind == savings.LISTINGS:
             disallowed[saving.recipient] = saving.disallowed
     progress = _progress(found.client, len(names) + len(disallowed))
+
+    def check(box: sandbox.Sandbox) -> tuple[measure.Sizes, measure.Sizes]:
+        return measure.run(box, original, names, disallowed, progress)
+
     try:
-        now, changed = measure.run(client_driver, original, names, disallowed, progress)
+        now, changed = sandbox.run(found.client, found.layout.root, check)
     finally:
         if sys.stderr.isatty():
             print("\r\033[K", end="", file=sys.stderr)
@@ -82,20 +77,20 @@ def _measured_as(one: Delivery) -> str:
     return one.name.partition(" ")[0] if one.kind == COMMAND else one.name
 
 
-def _original(root: str, catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
+def _original(catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
     memory = list(catalog.native.get(client.name, ()))
     for pattern in _PERSONAL.get(client.name, ()):
         memory += map(str, sorted(Path.home().glob(pattern)))
-    agents, commands = {}, {}
+    definitions = {}
     for one in everyone:
-        if one.kind == AGENT:
+        if one.kind == AGENT and one.definition:
             preloaded = catalog.agents[canonical(one.name)].preloaded
-            agents[one.name] = Definition(one.definition, preloaded)
+            definitions[one.name] = [one.definition, *preloaded]
     for command in catalog.commands.values():
         # Before an install, a client without commands of its own has only its skills.
         if client.command_folders or command.path.startswith(client.skill_folders):
-            commands[command.name] = Definition(command.path, command.inlined)
-    return Original(root, client, memory, agents, commands)
+            definitions[f"/{command.name}"] = [command.path, *command.inlined]
+    return Original(memory, definitions)
 
 
 def _progress(client: Client, total: int) -> Callable[[], None]:

@@ -8,7 +8,7 @@ import click
 from isdlc_cache.base import program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
-from isdlc_cache.clients.codex_install import sandbox_advice
+from isdlc_cache.clients.codex import sandbox_advice
 from isdlc_cache.context import packing
 from isdlc_cache.work.goals.reminders import UNNAMED, conversation_key
 

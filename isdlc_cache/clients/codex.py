@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, git, jsonfile, launchers, program, shellwords
+from isdlc_cache.base import files, git, jsonfile, launchers, program
 from isdlc_cache.base.errors import IN_CODEX, IsdlcError
-from isdlc_cache.base.text import join_truncated
+from isdlc_cache.base.text import join_truncated, shell_words
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
@@ -96,7 +96,9 @@ class Codex(uncapped.Uncapped):
         chain, above = [started_in], []
         if top := git.top_of_checkout(sources.root):
             chain = autoloading.down_to(started_in)
-            above = [one.as_posix() for one in Path(sources.root).parents if one.is_relative_to(top)]
+            above = [
+                one.as_posix() for one in Path(sources.root).parents if one.is_relative_to(top)
+            ]
         names = names_for(self.name) + fallbacks
         loaded: list[str] = []
         cut: list[str] = []
@@ -157,7 +159,9 @@ class Codex(uncapped.Uncapped):
         }
         listed = isolation.run(partial(programs.codex_hooks, setup.root, trust))
         ours = [hook for hook in listed if self.is_ours(str(hook.get("command")))]
-        skipped = [h["eventName"] for h in ours if h["trustStatus"] != "trusted" or not h["enabled"]]
+        skipped = [
+            h["eventName"] for h in ours if h["trustStatus"] != "trusted" or not h["enabled"]
+        ]
         if skipped:
             message = "Codex skips hooks that are unapproved, changed or disabled"
             remedy = "Run `codex` here, and see /hooks."
@@ -210,7 +214,7 @@ def _paths_named(command: str, cwd: str) -> list[str]:
     # The plain words also cover a script in quotes, and one that is not for sh.
     words = re.findall(r"""[^\s"'`;|&<>()=:,]+""", command)
     with contextlib.suppress(ValueError):
-        words += shellwords.split(command)
+        words += shell_words(command)
     folders, paths = [cwd], {cwd}
     for before, word in zip(["", *words], words, strict=False):
         paths.update(os.path.join(folder, word) for folder in folders)
@@ -271,7 +275,9 @@ def _rules(runtime: str) -> bytes:
         [["python", "python3"], "-m", "isdlc_cache"],
         [runtime, scripts, "cli"],
     ]
-    rules = "# Makes Codex ask you before these isdlc commands. `isdlc update` rewrites this file.\n"
+    rules = (
+        "# Makes Codex ask you before these isdlc commands. `isdlc update` rewrites this file.\n"
+    )
     # A rule matches only a prefix, so it cannot see what follows `-C DIR`.
     decisions = [[command, [*words, "-C"]] for command, words in program.DECISIONS.items()]
     for spelling in spellings:

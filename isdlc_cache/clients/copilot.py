@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, frontmatter, git, jsoncomments, jsonfile, launchers
+from isdlc_cache.base import files, frontmatter, git, jsonfile, launchers
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
@@ -114,14 +114,14 @@ class Copilot(uncapped.Uncapped):
     def obstacles(self, setup: Setup) -> Iterator[Finding]:
         for name in (_in_home("settings.json"), self.hook_file, *_SETTINGS):
             path = Path(setup.root, name)
-            if jsoncomments.read_object(path).get("disableAllHooks") is True:
+            if jsonfile.read_with_comments(path).get("disableAllHooks") is True:
                 yield Finding.turned_off("disableAllHooks", path)
         if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
             message = "Copilot CLI finds hooks only at a repository's top, and this is below it."
             yield Finding("error", "hooks", message, "Install there, or use another client here.")
 
     def approvals(self, setup: Setup) -> Iterator[Finding]:
-        trusted = jsoncomments.read_object(_in_home("config.json")).get("trustedFolders")
+        trusted = jsonfile.read_with_comments(_in_home("config.json")).get("trustedFolders")
         # A worktree is trusted with its main checkout.
         top = git.top_of_checkout(setup.root)
         main = git.common_folder_of(top) if top else setup.root

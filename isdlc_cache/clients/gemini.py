@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, git, jsoncomments, jsonfile
+from isdlc_cache.base import files, git, jsonfile
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import autoloading, events, uncapped
@@ -94,7 +94,7 @@ class Gemini(uncapped.Uncapped):
         for path in filter(sources.watch, [str(_in_home("settings.json")), own_settings]):
             # `doctor` reports a damaged file.
             with suppress(IsdlcError):
-                settings = jsoncomments.read_object(sources.full(path))
+                settings = jsonfile.read_with_comments(sources.full(path))
                 added = jsonfile.lookup(settings, "context", "fileName") or added
         names = [*names_for(self.name), *jsonfile.strings(added)]
 
@@ -109,7 +109,9 @@ class Gemini(uncapped.Uncapped):
         for folder in autoloading.below(started_in, folders):
             found = files_of([folder])
             (cut if sum(map(sources.size, found)) > ON_TOUCH_BYTES else on_touch).extend(found)
-        chain = autoloading.down_to(started_in) if git.top_of_checkout(sources.root) else [started_in]
+        chain = (
+            autoloading.down_to(started_in) if git.top_of_checkout(sources.root) else [started_in]
+        )
         deciding = {own_settings: json.dumps({"context": {"fileName": names}})}
         return Reading(files_of(chain), on_touch, cut, settings=deciding)
 
@@ -121,7 +123,7 @@ class Gemini(uncapped.Uncapped):
             )
             yield Finding("warning", "subfolders", message, f"Start it in {setup.root}.")
         user_file = _in_home("settings.json")
-        user = jsonfile.members(jsoncomments.read_object(user_file), "hooksConfig")
+        user = jsonfile.members(jsonfile.read_with_comments(user_file), "hooksConfig")
         project = jsonfile.members(self.read_hook_file(setup), "hooksConfig")
         for place, config in ((user_file, user), (self.hook_file, project)):
             if config.get("enabled") is False and project.get("enabled") is not True:
@@ -131,7 +133,7 @@ class Gemini(uncapped.Uncapped):
 
     def approvals(self, setup: Setup) -> Iterator[Finding]:
         yield self.folder_trust(is_trusted=_is_trusted(setup.root))
-        record = jsoncomments.read_object(_in_home("acknowledgments/agents.json"))
+        record = jsonfile.read_with_comments(_in_home("acknowledgments/agents.json"))
         accepted = jsonfile.members(record, setup.root).values()
         waiting = []
         for path in sorted(Path(setup.root).glob(".gemini/agents/[!_]*.md")):
@@ -270,6 +272,7 @@ def _is_headless() -> bool:
     if sys.platform == "win32":
         return False
     # Only a reminder asks this, and Windows has no termios.
+    import shutil
     import subprocess
     import termios
 
@@ -279,7 +282,7 @@ def _is_headless() -> bool:
                 return True
     except (OSError, termios.error):
         return True
-    if not files.on_path("ps"):
+    if not shutil.which("ps"):
         return False
     # With `--prompt` it reads single keys too. A hook shares the client's process group.
     command = ["ps", "-A", "-ww", "-o", "pgid=", "-o", "args="]
@@ -288,13 +291,13 @@ def _is_headless() -> bool:
 
 
 def _is_trusted(root: str) -> bool:
-    user = jsoncomments.read_object(_in_home("settings.json"))
+    user = jsonfile.read_with_comments(_in_home("settings.json"))
     if jsonfile.lookup(user, "security", "folderTrust", "enabled") is False:
         return True
     if (forced := os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
         return forced == "true"
     path = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or _in_home("trustedFolders.json")
-    rules = jsoncomments.read_object(path)
+    rules = jsonfile.read_with_comments(path)
     # The longest rule that applies decides.
     for rule in sorted(rules, key=len, reverse=True):
         if files.is_inside(root, os.path.dirname(rule) if rules[rule] == "TRUST_PARENT" else rule):

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, jsoncomments, jsonfile
+from isdlc_cache.base import files, jsonfile
 from isdlc_cache.base.errors import MERGE_REMEDY, IsdlcError
 
 Settings = dict[str, Any]
@@ -41,7 +41,7 @@ def parse(data: bytes | None, path: object, *, allows_comments: bool = False) ->
     text = files.decode(data or b"", path)
     files.refuse_conflict(text, path, MERGE_REMEDY)
     if allows_comments:
-        text = jsoncomments.blank_out(text)
+        text = jsonfile.blank_comments(text)
     settings = jsonfile.parse_object(text, path)
     if not isinstance(settings.get("hooks") or {}, dict):
         raise IsdlcError("`hooks` must map each event to a list", path=path, remedy="Correct it.")
@@ -97,7 +97,7 @@ class HookEditor:
         data = data or b""
         if not self.allows_bom or files.saved_as(data)[1] != "utf-8":
             data = files.decode_exactly(data).removeprefix("\ufeff").encode()
-        return jsoncomments.update(data, after)
+        return jsonfile.update(data, after)
 
     def remove(self, data: bytes, original: bytes | None) -> bytes | None:
         """Return the file without our hooks, or None if it held nothing else."""
@@ -105,8 +105,8 @@ class HookEditor:
         self.delete(after, original)
         if after == self._parse(data):
             return data
-        edited = jsoncomments.update(data, after)
-        if after == self.header and not original and not jsoncomments.has_any(edited):
+        edited = jsonfile.update(data, after)
+        if after == self.header and not original and not jsonfile.has_comments(edited):
             return None
         return edited
 

@@ -6,16 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files
-from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.diagnose import claude_settings
-from isdlc_cache.diagnose.driver import PROMPT, Driver, Launch, Sandbox, Trial, Turn, write
+from isdlc_cache.diagnose.driver import Driver, Turn
 from isdlc_cache.diagnose.server import Body, Request, Response
 
 ENDPOINTS = ("/v1/messages",)
 
 Block = dict[str, Any]
-Reply = str | list[Block]
 
 
 def tool_use(name: str, /, **arguments: Any) -> Block:
@@ -23,10 +19,8 @@ def tool_use(name: str, /, **arguments: Any) -> Block:
 
 
 def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
-    """Return a call that starts a subagent. Older releases name the tool `Task`."""
-    name = "Agent" if "Agent" in request.tools else "Task"
     fields = {"description": "Delegated work", "run_in_background": False, **more}
-    return tool_use(name, subagent_type=agent, prompt=prompt, **fields)
+    return tool_use("Agent", subagent_type=agent, prompt=prompt, **fields)
 
 
 def variables(url: str) -> dict[str, str]:
@@ -61,7 +55,7 @@ def response_with(request: Request, message: Block) -> Response:
     return Response(200, "text/event-stream", "".join(events))
 
 
-def message_for(request: Request, reply: Reply) -> Block:
+def message_for(request: Request, reply: str | list[Block]) -> Block:
     blocks = [{"type": "text", "text": reply}] if isinstance(reply, str) else reply
     calls_tool = any(block["type"] == "tool_use" for block in blocks)
     return {
@@ -96,28 +90,9 @@ def _events(message: Block) -> Iterator[Block]:
     yield {"type": "message_stop"}
 
 
-class Claude(Driver):
+class ClaudeDriver(Driver):
     program = "claude"
     endpoints = ENDPOINTS
-
-    def install(self, sandbox: Sandbox, setup: Setup, trial: Trial) -> Launch:
-        """Run in the real project, but load settings only from the temporary home."""
-        ours, rejected = claude_settings.our_hooks(self, setup, sandbox)
-        write(sandbox.home / ".claude/settings.json", ours)
-        findings = []
-        for path, cause in rejected.items():
-            message = f"Claude Code rejects {path}, so nothing in it applies: {cause}."
-            findings.append(Finding("error", "settings", message, "Correct it."))
-        options = ["--setting-sources", "user"]
-        if trial.agent:
-            agent = {"description": "A delivery check.", "prompt": "Reply ok."}
-            options += ["--agents", json.dumps({trial.agent: agent})]
-        if trial.command:
-            # The real command may run programs, so an empty one takes its name.
-            name = trial.command.partition(" ")[0].removeprefix("/").replace(":", "/")
-            path = sandbox.home / ".claude/commands" / f"{name}.md"
-            files.write_atomic(path, PROMPT.encode(), inside=sandbox.home)
-        return Launch(Path(setup.root), options, findings)
 
     def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:
         return variables(url) | {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
@@ -125,11 +100,15 @@ class Claude(Driver):
     def arguments(self, prompt: str, options: Sequence[str] = ()) -> list[str]:
         return ["-p", prompt, "--strict-mcp-config", *options]
 
+    def define_agent(self, project: Path, name: str) -> list[str]:
+        return ["--agents", json.dumps({name: {"description": "A check.", "prompt": "Reply ok."}})]
+
     def read(self, path: Path) -> Turn:
         return Turn(tool="Read", arguments={"file_path": str(path)})
 
     def delegation(self, agent: str, task: str) -> list[Turn]:
-        return [Turn(tool="Agent", arguments={"agent": agent, "prompt": task})]
+        call = {"subagent_type": agent, "description": "Check", "run_in_background": False}
+        return [Turn(tool="Agent", arguments={**call, "prompt": task})]
 
     def is_from_subagent(self, request: Request, task: str) -> bool:
         return task in request.text
@@ -141,12 +120,5 @@ class Claude(Driver):
         return text_of(body)
 
     def response(self, path: str, request: Request, turn: Turn) -> Response:
-        reply: Reply = turn.text
-        if turn.tool == "Agent":
-            reply = [agent_call(request, **turn.arguments)]
-        elif turn.tool:
-            reply = [tool_use(turn.tool, **turn.arguments)]
+        reply = [tool_use(turn.tool, **turn.arguments)] if turn.tool else turn.text
         return response_with(request, message_for(request, reply))
-
-
-DRIVER = Claude()

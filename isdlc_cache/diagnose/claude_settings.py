@@ -5,146 +5,102 @@ The client is never given the real files. It judges sanitized copies, which can 
 
 import re
 import shlex
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from isdlc_cache.base import isolation, launchers
-from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import one_line
-from isdlc_cache.clients import hook_entries
-from isdlc_cache.clients.base import Setup
+from isdlc_cache.base import launchers
+from isdlc_cache.clients import hookfile
+from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.claude.settings import SettingsFile
-from isdlc_cache.clients.hook_entries import Settings
-from isdlc_cache.diagnose.driver import PROMPT, Driver, Sandbox, Turn, write
-from isdlc_cache.diagnose.server import FakeApi
+from isdlc_cache.diagnose.driver import PROMPT, Turn, write
+from isdlc_cache.diagnose.sandbox import Sandbox
 
-# Stop is left out, because it would use up a goal's reminder.
 _TRIED_EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "UserPromptExpansion")
-_COMMAND = "echo harmless"
-_WORD = re.compile(r"[\w-]*|\d+\.\d+\.\d+")
-_URL = re.compile(r"[a-z][a-z+]*://", re.IGNORECASE)
 _RUNS_SOMETHING = re.compile(r"(?i)command|helper|refresh|export|script|program|wrapper|args")
 # The client only matches text against these values, and never runs or opens them.
 _INERT_KEYS = ("$schema", "allow", "ask", "deny", "matcher", "if")
 
 
-def our_hooks(driver: Driver, setup: Setup, sandbox: Sandbox) -> tuple[Settings, dict[Path, str]]:
-    """Return settings with just our hooks that would load, and why each other file is rejected."""
+def copy_hooks(sandbox: Sandbox, setup: Setup, relay: Callable[[str], str]) -> list[Finding]:
+    """Register in the sandbox our hooks that would load, and name each file that is rejected."""
     loaded = settings.read(setup.root)
-    rejected = {Path(file.path): file.error.cause for file in loaded if file.error}
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as folder:
-        rejected |= _rejected_files(driver, loaded, Path(folder).resolve())
-    accepted = []
+    rejected = _rejected(Sandbox(sandbox.client, setup.root, sandbox.folder / "settings"), loaded)
+    hooks: hookfile.Hooks = {}
     for file in loaded:
-        if file.scope in settings.PROJECT_SCOPES and Path(file.path) not in rejected:
-            accepted += file.hooks()
-    hooks: hook_entries.Hooks = {}
-    for hook in accepted:
-        # Only the launcher that doctor has checked may run, with nothing added to its command.
-        verbatim = launchers.hook_command(setup.runtime, settings.arguments_of(hook.command))
-        if hook.command == verbatim and hook.event in _TRIED_EVENTS:
-            handler = {"type": "command", "command": sandbox.relay(hook.command), "timeout": 5}
-            entry = {"matcher": hook.matcher or "", "hooks": [handler]}
-            if entry not in hooks.setdefault(hook.event, []):
-                hooks[hook.event].append(entry)
-    return {"hooks": hooks, "disableAllHooks": bool(settings.disabled_hooks(loaded))}, rejected
+        if file.scope not in settings.PROJECT_SCOPES or file.path in rejected:
+            continue
+        for hook in file.hooks():
+            verbatim = launchers.hook_command(setup.runtime, settings.arguments_of(hook.command))
+            if hook.command == verbatim and hook.event in _TRIED_EVENTS:
+                handler = {"type": "command", "command": relay(hook.command), "timeout": 5}
+                entry = {"matcher": hook.matcher or "", "hooks": [handler]}
+                hooks.setdefault(hook.event, []).append(entry)
+    if not settings.disabled_hooks(loaded):
+        write(sandbox.project / ".claude/settings.json", {"hooks": hooks})
+    message = "Claude Code rejects {}, so nothing in it applies: {}."
+    return [
+        Finding("error", "settings", message.format(*one), "Correct it.")
+        for one in rejected.items()
+    ]
 
 
-def _rejected_files(driver: Driver, loaded: list[SettingsFile], folder: Path) -> dict[Path, str]:
-    """Run the client on copies of the files. A hook added to each one shows whether it loaded."""
-    home, project = folder / "home", folder / "project"
-    project.mkdir()
-    control = home / "control.json"
-    write(control, _with_marker_hook({}, control))
-    with FakeApi(driver, lambda request: Turn("ok")) as fake_api:
-        copier = Copier(fake_api.url, str(project))
-        copies = {}
-        for file in loaded:
-            # The client reads the managed file itself.
-            if file.scope != "managed" and not file.error:
-                path = Path(file.path)
-                copy = (home if file.scope == "user" else project) / ".claude" / path.name
-                write(copy, _with_marker_hook(copier.copy(file.content), copy))
-                copies[path] = copy
-        env = isolation.environment(home) | driver.prepare(home, project, fake_api.url)
-        arguments = driver.arguments(PROMPT, ["--settings", str(control)])
-        said = driver.run_against(fake_api, project, arguments, env).said
-    if not _marker(control).exists():
-        cause = f"`claude` ran no hook with a copy of your settings: {one_line(said)[:300]}"
-        raise IsdlcError(cause, remedy="Check that it starts, and that hooks are allowed.")
-    rejected = {}
+def _rejected(sandbox: Sandbox, loaded: list[settings.SettingsFile]) -> dict[str, str]:
+    """Return why each file is rejected. A hook added to its copy shows whether it loaded."""
+    rejected, copies = {}, {}
+    for file in loaded:
+        if file.error:
+            rejected[file.path] = file.error.cause
+        # The client reads the managed file itself.
+        elif file.scope != "managed":
+            name = launchers.SETTINGS_FILES["local" if file.scope == "local" else "project"]
+            copy = copies[file.path] = (
+                sandbox.home if file.scope == "user" else sandbox.project
+            ) / name
+            content = sanitize("", file.content, str(sandbox.project))
+            mark = {"type": "command", "command": f"echo >{shlex.quote(copy.as_posix())}.loaded"}
+            starts = [*hookfile.events(content).get("SessionStart", []), {"hooks": [mark]}]
+            write(
+                copy, content | {"hooks": {**(content.get("hooks") or {}), "SessionStart": starts}}
+            )
+    said = sandbox.run(PROMPT, lambda request: Turn("ok")).said
+    # With hooks turned off by an administrator no mark is left, and doctor has said so.
+    if settings.disabled_hooks([file for file in loaded if file.scope == "managed"]):
+        return rejected
     for path, copy in copies.items():
-        if not _marker(copy).exists():
-            rejected[path] = _reason(said, copy)
+        if not copy.with_suffix(".json.loaded").exists():
+            reason = said.partition(str(copy))[2].partition("\n")[0].strip(" :.")[:300]
+            rejected[path] = reason or "a key has the wrong shape, which `claude doctor` names"
     return rejected
 
 
-def _marker(copy: Path) -> Path:
-    return copy.with_suffix(".loaded")
+def sanitize(key: str, value: Any, folder: str) -> Any:
+    """Replace whatever could name a program, a file, a host or a secret with a value like it.
 
-
-def _with_marker_hook(content: Settings, copy: Path) -> Settings:
-    handler = {"type": "command", "command": f"echo >{shlex.quote(_marker(copy).as_posix())}"}
-    entries = [*hook_entries.events(content).get("SessionStart", []), {"hooks": [handler]}]
-    return content | {"hooks": {**(content.get("hooks") or {}), "SessionStart": entries}}
-
-
-def _reason(said: str, copy: Path) -> str:
-    for line in said.splitlines():
-        if str(copy) in line:
-            return line.partition(str(copy))[2].strip(" :.")[:300]
-    return "a key has the wrong shape, which `claude doctor` names"
-
-
-@dataclass(frozen=True)
-class Copier:
-    """Makes a sanitized copy of settings.
-
-    Keys, types and single words stay, because the client's checks are about those. Anything that
-    could name a program, a file, a host or a secret is replaced by a value of the same kind.
+    Keys, types and single words stay, because the client's checks are about those.
     """
-
-    # These replace every URL and every path.
-    url: str
-    folder: str
-
-    def copy(self, settings: Settings) -> Settings:
-        return {key: self._value(key, value) for key, value in settings.items()}
-
-    def _value(self, key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return self._object(key, value)
-        if isinstance(value, list):
-            return [self._value(key, element) for element in value]
-        if isinstance(value, str):
-            return self._text(key, value)
-        if isinstance(value, bool):
-            # No plugin or sandbox starts, and hooks stay on.
-            return False
-        return value
-
-    def _object(self, key: str, fields: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(value, list):
+        return [sanitize(key, element, folder) for element in value]
+    if isinstance(value, dict):
         if key == "env":
             # The names themselves can do harm here, such as ANTHROPIC_BASE_URL.
-            values = ("x" if isinstance(value, str) else value for value in fields.values())
-            return {f"ISDLC_COPY_{number}": value for number, value in enumerate(values)}
-        if key == "source" and isinstance(fields.get("source"), str):
+            return {
+                f"ISDLC_COPY_{n}": sanitize("command", v, folder)
+                for n, v in enumerate(value.values())
+            }
+        if key == "source" and isinstance(value.get("source"), str):
             # A marketplace can be fetched over ssh, which no proxy stops.
-            return {"source": "directory", "path": self.folder}
-        return self.copy(fields)
-
-    def _text(self, key: str, text: str) -> str:
-        if not text or key in _INERT_KEYS:
-            return text
-        if _RUNS_SOMETHING.search(key):
-            return _COMMAND
-        if _WORD.fullmatch(text):
-            return text
-        if _URL.match(text):
-            return self.url
-        if text.startswith(("/", "~")):
-            return self.folder
-        return _COMMAND
+            return {"source": "directory", "path": folder}
+        return {name: sanitize(name, member, folder) for name, member in value.items()}
+    if isinstance(value, bool):
+        # No plugin or sandbox starts, and hooks stay on.
+        return False
+    if not isinstance(value, str) or not value or key in _INERT_KEYS:
+        return value
+    if not _RUNS_SOMETHING.search(key):
+        if re.fullmatch(r"[\w-]*|\d+\.\d+\.\d+", value):
+            return value
+        if re.match(r"(?i)[a-z][a-z+]*://", value):
+            return "http://fake-api.invalid"
+        if value.startswith(("/", "~")):
+            return folder
+    return "echo harmless"

@@ -1,27 +1,19 @@
-"""What a client's driver must provide, and the parts that all drivers share.
-
-A driver is a subclass of `Driver`, kept as `DRIVER` in the module that has the client's name.
-"""
+"""What it takes to run one client with no account, and to play its model."""
 
 import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import isolation, jsonfile, processes
-from isdlc_cache.clients import wire
-from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.clients.hookfile import HookFile
+from isdlc_cache.clients.uncapped import unescape
 from isdlc_cache.diagnose.server import Body, FakeApi, Request, Response
 
 PROMPT = "Delivery check."
 
 _SECONDS = 120
-_ESCAPED = re.compile(r"<hook_context>[^<]*</hook_context>")
 
 
 class Turn(NamedTuple):
@@ -34,7 +26,7 @@ class Turn(NamedTuple):
     tokens: int = 10
 
 
-class Run(NamedTuple):
+class ClientRun(NamedTuple):
     """What one run of a client sent and printed."""
 
     requests: list[Request]
@@ -42,39 +34,10 @@ class Run(NamedTuple):
     refused_hosts: list[str]
 
 
-class Trial(NamedTuple):
-    """What a live check tries besides starting a conversation. An empty name is not tried."""
-
-    agent: str = ""
-    # As the user would type it, such as `/isdlc analyze`.
-    command: str = ""
-    # The files that the model reads in the main conversation.
-    reads: Sequence[Path] = ()
-
-
-class Sandbox(NamedTuple):
-    """The temporary folders of one live check."""
-
-    home: Path
-    project: Path
-    # Turns one of our hook commands into a command that runs it in the real project.
-    relay: Callable[[str], str]
-
-
-class Launch(NamedTuple):
-    """Where and how to start the client once our hooks are in the sandbox."""
-
-    folder: Path
-    options: Sequence[str] = ()
-    findings: Sequence[Finding] = ()
-
-
 Respond = Callable[[Request], Turn]
 
 
 class Driver(ABC):
-    """Runs one client with no account, and speaks its model API."""
-
     program: str
     # The endings of the URL paths at which the client calls the model.
     endpoints: tuple[str, ...]
@@ -82,12 +45,12 @@ class Driver(ABC):
     finish = Turn("done")
 
     @abstractmethod
-    def install(self, sandbox: Sandbox, setup: Setup, trial: Trial) -> Launch:
-        """Put our registered hooks, and the trial's agent, where the client will load them."""
-
-    @abstractmethod
     def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:
         """Make a temporary home trust the project, and return the client's variables."""
+
+    @abstractmethod
+    def define_agent(self, project: Path, name: str) -> list[str]:
+        """Define the smallest possible agent, and return any options that this takes."""
 
     @abstractmethod
     def read(self, path: Path) -> Turn:
@@ -105,12 +68,12 @@ class Driver(ABC):
     def response(self, path: str, request: Request, turn: Turn) -> Response:
         """Write a turn in the API's format."""
 
-    @abstractmethod
     def text_of(self, body: Body) -> str:
-        """Return the text that the model would read, without the tool definitions."""
+        """Join every string but the tool definitions, and undo the client's escaping of ours."""
+        text = "\n".join(jsonfile.strings({**body, "tools": None}))
+        return re.sub("<hook_context>[^<]*</hook_context>", lambda match: unescape(match[0]), text)
 
     def tools_of(self, body: Body) -> list[Body]:
-        """Return the tool definitions."""
         return list(body.get("tools") or [])
 
     def is_side_request(self, request: Request) -> bool:
@@ -134,62 +97,14 @@ class Driver(ABC):
 
         return respond
 
-    def run(
-        self,
-        home: Path,
-        folder: Path,
-        arguments: Sequence[str],
-        respond: Respond,
-        stdin: bytes = b"",
-        *,
-        started_in: str = "",
-    ) -> Run:
-        """Run the client once in a temporary home, with `respond` as its model."""
-        with FakeApi(self, respond) as fake_api:
-            env = isolation.environment(home) | self.prepare(home, folder, fake_api.url)
-            return self.run_against(fake_api, folder / started_in, arguments, env, stdin)
-
     def run_against(
-        self,
-        fake_api: FakeApi,
-        folder: Path,
-        arguments: Sequence[str],
-        env: dict[str, str],
-        stdin: bytes = b"",
-    ) -> Run:
+        self, api: FakeApi, cwd: Path, arguments: list[str], env: dict[str, str], stdin: bytes = b""
+    ) -> ClientRun:
         command = [isolation.find_program(self.program), *arguments]
-        env = env | fake_api.proxy_variables()
-        result = processes.run(command, cwd=folder, env=env, stdin=stdin, timeout=_SECONDS)
+        env = env | api.proxy_variables()
+        result = processes.run(command, cwd=cwd, env=env, stdin=stdin, timeout=_SECONDS)
         said = (result.stdout + result.stderr).decode(errors="replace")
-        return Run(fake_api.requests, said, fake_api.refused_hosts)
-
-
-class HookFileDriver(Driver):
-    """The driver of a client whose hooks are in a `HookFile`. It runs in an empty project."""
-
-    hooks: HookFile
-
-    @abstractmethod
-    def define_agent(self, project: Path, name: str) -> None:
-        """Write the smallest definition of an agent."""
-
-    def text_of(self, body: Body) -> str:
-        """Join every string but the tool definitions, and undo the client's escaping of ours."""
-        text = "\n".join(jsonfile.strings({**body, "tools": None}))
-        return _ESCAPED.sub(lambda match: wire.unescape(match[0]), text)
-
-    def install(self, sandbox: Sandbox, setup: Setup, trial: Trial) -> Launch:
-        ours = self.hooks.copy_of_ours(setup, lambda event, command: sandbox.relay(command))
-        write(sandbox.project / self.hooks.path, ours)
-        if trial.agent:
-            self.define_agent(sandbox.project, trial.agent)
-        return Launch(sandbox.project)
-
-
-def find(client: str) -> Driver | None:
-    """Return the driver of the client with this name, if it has one."""
-    module = f"{__package__}.{client}"
-    return import_module(module).DRIVER if find_spec(module) else None
+        return ClientRun(api.requests, said, api.refused_hosts)
 
 
 def write(path: Path, content: str | Body) -> None:
@@ -198,7 +113,3 @@ def write(path: Path, content: str | Body) -> None:
     if not path.is_file() or path.read_bytes() != data:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
-
-
-def write_markdown_agent(path: Path, name: str) -> None:
-    write(path, f"---\nname: {json.dumps(name)}\ndescription: A check.\n---\nReply ok.\n")

@@ -1,25 +1,32 @@
-"""Runs the user's client on a copy of the project, and measures each recipient's request."""
+"""Measures each recipient's whole request by source, on a copy in which nothing can run."""
 
 import json
 import re
-import tempfile
+import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
 
-from isdlc_cache.base import isolation
+import tomlkit
+
+from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import one_line, tokens
+from isdlc_cache.base.text import tokens
 from isdlc_cache.context.catalog import MAIN
-from isdlc_cache.diagnose.driver import PROMPT, Driver, Respond, Turn
-from isdlc_cache.diagnose.replica import Original, Replica, local_name
+from isdlc_cache.diagnose.driver import PROMPT, Turn, write
+from isdlc_cache.diagnose.sandbox import Sandbox
 from isdlc_cache.diagnose.server import Request
 
 SOURCES = ("client", "tools", "memory", "agent_listing", "skill_listing", "definition")
 
+# The fields that shape a request. Any other may start something, as `hooks` and `mcpServers` do.
+_KEPT = (
+    *("description", "when_to_use", "argument-hint", "disable-model-invocation"),
+    *("tools", "disallowedTools", "skills", "memory", "omitClaudeMd", "paths", "applyTo"),
+)
+# Claude Code runs !`command`, and a fenced block that is marked with `!`.
+_SHELL = re.compile(r"!(?=`)|(?<=```)!|(?<=~~~)!")
 # How Claude Code opens its listings. Another client's entries are known by their descriptions.
 _HEADINGS = {
     "Available agent types for the Agent tool": "agent_listing",
@@ -27,65 +34,9 @@ _HEADINGS = {
 }
 # A client may shorten a description, so only its start is compared.
 _START = 30
-# Clients number the lines of a file that they inline, and fill in a command's arguments.
-_REWRITTEN = re.compile(r"^ *\d+\t|\$ARGUMENTS")
-
-
-def split(request: Request, driver: Driver, replica: Replica, name: str) -> dict[str, int]:
-    """Return the estimated tokens from each source, in the request of the recipient `name`."""
-    sizes = dict.fromkeys(SOURCES, 0)
-    sizes["tools"] = len(json.dumps(driver.tools_of(request.body), ensure_ascii=False))
-    known = {"memory": _lines(replica.memory), "definition": _lines(replica.texts.get(name, ""))}
-    described = _described(replica)
-    lines = request.text.split("\n")
-    for line, listing in zip(lines, _listings(lines, replica), strict=True):
-        plain = _plain(line)
-        source = listing or next((key for key in known if known[key][plain] > 0), "")
-        if source in known:
-            known[source][plain] -= 1
-        source = source or next((key for start, key in described if start in line), "client")
-        sizes[source] += len(line) + 1
-    return {source: tokens(characters) for source, characters in sizes.items()}
-
-
-def _listings(lines: list[str], replica: Replica) -> list[str]:
-    """Name the listing that each line is in. One ends at a paragraph that is part of no entry."""
-    starts = {line[:_START] for line in _lines("\n".join(replica.descriptions.values()))}
-    found, current, is_new_paragraph = [], "", False
-    for line in lines:
-        is_entry = line.startswith("- ") or "(Tools: " in line or _plain(line)[:_START] in starts
-        if line and is_new_paragraph and not is_entry:
-            current = ""
-        current = next((key for text, key in _HEADINGS.items() if line.startswith(text)), current)
-        found.append(current)
-        is_new_paragraph = not line
-    return found
-
-
-def _described(replica: Replica) -> list[tuple[str, str]]:
-    if replica.original.client.name == "claude":
-        return []
-    return [
-        (text[:_START], "skill_listing" if name.startswith("/") else "agent_listing")
-        for name, text in replica.descriptions.items()
-        if len(text) > 10
-    ]
-
-
-def _lines(text: str) -> Counter[str]:
-    return Counter(map(_plain, text.split("\n")))
-
-
-def _plain(line: str) -> str:
-    return _REWRITTEN.sub("", line).strip()
-
-
 # Some text arrives only after a tool call. No client has this tool, so the call does nothing.
 _CALL = Turn(tool="isdlc_measure")
 _TASK = "Size check for subagent"
-_NUMBER = re.compile(rf"{_TASK} (\d+)")
-_TYPED = re.compile(r"<command-name>/(?!clear<)([^<]+)</command-name>")
-_NO_HOOKS = ["--settings", '{"disableAllHooks": true}']
 _STREAM = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
 # Each delegation makes its parent's later requests longer.
 _AGENTS_PER_RUN = 25
@@ -94,136 +45,208 @@ _AGENTS_PER_RUN = 25
 Sizes = dict[str, dict[str, int]]
 
 
-class Measured(NamedTuple):
-    now: Sizes
-    # The agents that were tried again with another `disallowedTools` line.
-    changed: Sizes
+class Original(NamedTuple):
+    """What to copy. Paths are from the root, or absolute if they are in the user's home."""
+
+    memory: list[str]
+    # For each agent and `/command`: its own file, and then those that the client loads with it.
+    definitions: dict[str, list[str]]
 
 
 def run(
-    driver: Driver,
+    sandbox: Sandbox,
     original: Original,
     names: Sequence[str],
     disallowed: Mapping[str, str],
     progress: Callable[[], object],
-) -> Measured:
-    """Measure `main`, the agents and the `/commands` in `names`. Call `progress` after each."""
-    isolation.find_program(driver.program)
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as folder:
-        trial = partial(_Trial, driver, original, Path(folder).resolve(), progress)
-        return isolation.run(partial(_measure, trial, original, names, disallowed))
+) -> tuple[Sizes, Sizes]:
+    """Measure these recipients, and then the agents in `disallowed` with that `disallowedTools`."""
+    meter = _Meter(sandbox, original, progress)
+    meter.agents([name for name in names if name[0] != "/"])
+    meter.commands([name for name in names if name[0] == "/" and name in meter.texts])
+    now, meter.sizes = meter.sizes, {}
+    for name, tools in disallowed.items():
+        meter.define(name, {"disallowedTools": tools})
+    meter.agents(list(disallowed))
+    return now, meter.sizes
 
 
-def _measure(
-    trial: Callable[[str, Mapping[str, str]], "_Trial"],
-    original: Original,
-    names: Sequence[str],
-    disallowed: Mapping[str, str],
-) -> Measured:
-    agents = [name for name in names if name != MAIN and not name.startswith("/")]
-    commands = [name for name in names if name.startswith("/")]
-    if original.client.name != "claude":
-        alone = trial("all", {})
-        now = alone.agents(agents, MAIN in names, per_run=1)
-        return Measured(now | alone.commands_singly(commands), {})
-    with ThreadPoolExecutor() as pool:
-        first = pool.submit(lambda: trial("now", {}).agents(agents, MAIN in names))
-        typed = pool.submit(lambda: trial("run", {}).commands_in_one_run(commands))
-        again = pool.submit(lambda: trial("new", disallowed).agents(list(disallowed), False))
-        return Measured(first.result() | typed.result(), again.result())
-
-
-class _Trial:
-    """One copy of the project, and the runs of the client in it."""
-
+class _Meter:
     def __init__(
-        self,
-        driver: Driver,
-        original: Original,
-        folder: Path,
-        progress: Callable[[], object],
-        label: str,
-        disallowed: Mapping[str, str],
+        self, sandbox: Sandbox, original: Original, progress: Callable[[], object]
     ) -> None:
-        self._driver = driver
+        self._sandbox = sandbox
+        self._definitions = original.definitions
         self._progress = progress
-        self._options = _NO_HOOKS if original.client.name == "claude" else []
-        self._replica = Replica(original, folder / label)
-        self._replica.fill(disallowed)
-        self._sizes: Sizes = {}
+        self._is_claude = sandbox.client.name == "claude"
+        self._options = ["--settings", '{"disableAllHooks": true}'] if self._is_claude else []
+        self._memory = _lines("\n".join(map(self._copy, original.memory)))
+        # The text of each agent and `/command`, with what it loads.
+        self.texts: dict[str, str] = {}
+        self._descriptions: dict[str, str] = {}
+        self.sizes: Sizes = {}
+        for name in original.definitions:
+            # The build has reported any file that cannot be read.
+            with suppress(IsdlcError):
+                self.define(name, {})
 
-    def agents(self, names: list[str], with_main: bool, per_run: int = _AGENTS_PER_RUN) -> Sizes:
-        batches = [names[start : start + per_run] for start in range(0, len(names), per_run)]
-        for batch in batches or [[]] * with_main:
-            self._run(PROMPT, self._model(MAIN if with_main else "", batch))
-        return self._sizes
+    def define(self, name: str, changed: dict[str, str]) -> None:
+        """Write an agent or a command where the client looks for it."""
+        path, *loaded = self._definitions[name]
+        text = self._sandbox.door.read_listed(path)
+        stated = {"name": _local_name(name), **changed}
+        if self._place(name).endswith(".toml"):
+            fields = tomllib.loads(text)
+            body = str(fields.get("developer_instructions", ""))
+            about = {"description": str(fields.get("description", "")), **stated}
+            copy = tomlkit.dumps(about | {"developer_instructions": body})
+        else:
+            fields, body = frontmatter.split(text)
+            if self._is_claude and name[0] != "/" and fields.get("model"):
+                # Its own text and tools differ from model to model.
+                stated["model"] = frontmatter.text_of(fields, "model")
+            copy = _inert(text, stated)
+        others = [self._copy(one) for one in loaded if one != path]
+        write(self._sandbox.project / self._place(name), copy)
+        self.texts[name] = "\n".join([_SHELL.sub("?", body), *others])
+        self._descriptions[name] = frontmatter.text_of(fields, "description")
 
-    def commands_singly(self, names: list[str]) -> Sizes:
+    def agents(self, names: list[str]) -> None:
+        """Measure these agents, and the main conversation if it is among them."""
+        per_run = _AGENTS_PER_RUN if self._is_claude else 1
+        agents = [name for name in names if name != MAIN]
+        parent = MAIN if MAIN in names else ""
+        for start in range(0, len(agents) or len(names), per_run):
+            self._converse(PROMPT, parent, agents[start : start + per_run])
+
+    def commands(self, names: list[str]) -> None:
+        if names and self._is_claude:
+            self._commands_in_one_run(names)
+            return
         for name in names:
-            if name in self._replica.texts:
-                typed = self._replica.original.client.command_sign + local_name(name[1:])
-                self._run(typed, self._model(name, []))
-        return self._sizes
+            self._converse(self._sandbox.client.command_sign + _local_name(name), name, [])
 
-    def commands_in_one_run(self, names: list[str]) -> Sizes:
+    def _converse(self, prompt: str, parent: str, agents: list[str]) -> None:
+        """Have the model call a tool, and then start each agent, which does the same."""
+        driver, turns = self._sandbox.driver, [_CALL]
+        for number, name in enumerate(agents):
+            known_as = _local_name(name) if name in self.texts else name
+            turns += driver.delegation(known_as, f"{_TASK} {number}")
+        main, started = driver.script(turns, _TASK), set()
+
+        def respond(request: Request) -> Turn:
+            number = re.search(rf"{_TASK} (\d+)", request.text)
+            name = parent
+            if number and driver.is_from_subagent(request, _TASK):
+                name = agents[int(number[1])]
+            elif driver.is_side_request(request):
+                return Turn("ok")
+            if name in started:
+                self._record(name, request)
+            elif name != parent:
+                started.add(name)
+                return _CALL
+            started.add(name)
+            return main(request)
+
+        self._sandbox.run(prompt, respond, self._options)
+
+    def _commands_in_one_run(self, names: list[str]) -> None:
         """Type each command into one Claude Code, with /clear between, since a start is slow."""
-        typed = {}
+        typed, lines = {}, ""
         for name in names:
-            is_skill = self._replica.original.commands[name[1:]].path.endswith("SKILL.md")
-            typed[local_name(name[1:]) if is_skill else name[1:]] = name
+            command = f"/{_local_name(name)}" if self._place(name).endswith("SKILL.md") else name
+            typed[command] = name
+            for prompt in (command, "/clear"):
+                message = {"role": "user", "content": prompt}
+                lines += json.dumps({"type": "user", "message": message}) + "\n"
 
         def respond(request: Request) -> Turn:
             if request.tools and not request.blocks("tool_result"):
                 return _CALL
-            found = set(_TYPED.findall(request.text)) & typed.keys()
+            found = typed.keys() & re.findall("<command-name>([^<]+)<", request.text)
             if request.tools and len(found) == 1:
                 self._record(typed[found.pop()], request)
             return Turn("ok")
 
-        lines = []
-        for command in typed:
-            for prompt in (f"/{command}", "/clear"):
-                message = {"role": "user", "content": prompt}
-                lines.append(json.dumps({"type": "user", "message": message}) + "\n")
-        if lines:
-            arguments = ["-p", "--strict-mcp-config", *self._options, *_STREAM]
-            home, project = self._replica.home, self._replica.project
-            self._driver.run(home, project, arguments, respond, "".join(lines).encode())
-        return self._sizes
-
-    def _model(self, parent: str, agents: list[str]) -> Respond:
-        """Return a model that calls a tool, and then starts each agent, which does the same."""
-        driver = self._driver
-        turns = [_CALL]
-        for number, name in enumerate(agents):
-            is_copied = name in self._replica.texts
-            turns += driver.delegation(local_name(name) if is_copied else name, f"{_TASK} {number}")
-        remaining, started = iter(turns), set()
-
-        def respond(request: Request) -> Turn:
-            if driver.is_side_request(request) and _TASK not in request.text:
-                return Turn("ok")
-            is_agent = driver.is_from_subagent(request, _TASK)
-            number = _NUMBER.search(request.text) if is_agent else None
-            name = agents[int(number[1])] if number else parent
-            if name in started:
-                self._record(name, request)
-            elif is_agent:
-                started.add(name)
-                return _CALL
-            started.add(name)
-            return driver.finish if is_agent else next(remaining, Turn("ok"))
-
-        return respond
+        self._sandbox.run("", respond, [*self._options, *_STREAM], stdin=lines.encode())
 
     def _record(self, name: str, request: Request) -> None:
-        if name and name not in self._sizes:
-            self._sizes[name] = split(request, self._driver, self._replica, name)
-            self._progress()
+        """Split a recipient's request by source, one line at a time."""
+        if not name or name in self.sizes:
+            return
+        sizes = dict.fromkeys(SOURCES, 0)
+        sizes["tools"] = len(
+            json.dumps(self._sandbox.driver.tools_of(request.body), ensure_ascii=False)
+        )
+        memory, definition = self._memory.copy(), _lines(self.texts.get(name, ""))
+        starts = {line[:_START] for line in _lines("\n".join(self._descriptions.values()))}
+        listing, is_new_paragraph = "", False
+        for line in request.text.split("\n"):
+            plain = _plain(line)
+            # A listing ends at a paragraph that is part of no entry.
+            is_entry = line.startswith("- ") or "(Tools: " in line or plain[:_START] in starts
+            if line and is_new_paragraph and not is_entry:
+                listing = ""
+            listing = next((_HEADINGS[one] for one in _HEADINGS if line.startswith(one)), listing)
+            is_new_paragraph = not line
+            if listing:
+                source = listing
+            elif memory[plain]:
+                source = "memory"
+                memory[plain] -= 1
+            elif definition[plain]:
+                source = "definition"
+                definition[plain] -= 1
+            else:
+                source = self._listed_in(line)
+            sizes[source] += len(line) + 1
+        self.sizes[name] = {source: tokens(characters) for source, characters in sizes.items()}
+        self._progress()
 
-    def _run(self, prompt: str, respond: Respond) -> None:
-        arguments = self._driver.arguments(prompt, self._options)
-        result = self._driver.run(self._replica.home, self._replica.project, arguments, respond)
-        if not result.requests:
-            cause = f"`{self._driver.program}` sent no request: {one_line(result.said)[-300:]}"
-            raise IsdlcError(cause, remedy="Check that it starts.")
+    def _listed_in(self, line: str) -> str:
+        for name, description in self._descriptions.items():
+            if not self._is_claude and len(description) > 10 and description[:_START] in line:
+                return "skill_listing" if name[0] == "/" else "agent_listing"
+        return "client"
+
+    def _place(self, name: str) -> str:
+        client = self._sandbox.client
+        if name[0] != "/":
+            return f"{client.agent_folders[0]}/{_local_name(name)}{client.agent_extension}"
+        if self._definitions[name][0].endswith("/SKILL.md") or not client.command_folders:
+            return f"{client.skill_folders[0]}/{_local_name(name)}/SKILL.md"
+        return f"{client.command_folders[0]}{name.replace(':', '/')}.md"
+
+    def _copy(self, path: str) -> str:
+        """Copy a document to the same place, and return its text."""
+        copy = self._sandbox.copy(path)
+        if not copy:
+            return ""
+        if path.lower().endswith(".md"):
+            write(copy, _inert(files.read_text(copy), {}))
+        return files.read_text(copy)
+
+
+def _local_name(name: str) -> str:
+    """Return a name that can be a file's, and that a project's own agent or skill may have."""
+    return re.sub(r"[^\w-]", "-", name.removeprefix("/"))
+
+
+def _inert(text: str, stated: dict[str, str]) -> str:
+    fields, body = frontmatter.split(text)
+    kept = {key: fields[key.lower()] for key in _KEPT if fields.get(key.lower())} | stated
+    body = _SHELL.sub("?", body)
+    if not kept and not body.lstrip().startswith("---"):
+        return body
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in kept.items()]
+    return "\n".join(["---", *(lines or ["copied: true"]), "---", body])
+
+
+def _lines(text: str) -> Counter[str]:
+    return Counter(map(_plain, text.split("\n")))
+
+
+def _plain(line: str) -> str:
+    """Clients number the lines of a file that they inline, and fill in a command's arguments."""
+    return re.sub(r"^ *\d+\t|\$ARGUMENTS", "", line).strip()

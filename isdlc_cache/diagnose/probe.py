@@ -1,109 +1,221 @@
-"""Runs the user's own client against the fake API server, and returns the requests it sent.
+"""Finds out what reaches the model: the instruction files, and the text that our hooks send.
 
-The project's real settings could send the client elsewhere or start other tools, so the client
-never loads them. It gets a copy of our registered hooks, which do their work in the real project.
+The client works on a copy of the instruction files. Our hooks do their work in the real project.
 """
 
-import hashlib
+import html
 import os
 import re
 import shlex
-import tempfile
+from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.base import isolation
-from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import one_line
+from isdlc_cache.base import files, git, isolation, jsonfile
+from isdlc_cache.base.text import join_truncated, without_frontmatter
+from isdlc_cache.clients import autoloading, hookfile
+from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, arrivals
 from isdlc_cache.clients.base import Finding, Setup
-from isdlc_cache.context import conversations
-from isdlc_cache.diagnose.driver import PROMPT, Driver, Sandbox, Trial, Turn, write
+from isdlc_cache.clients.uncapped import Uncapped
+from isdlc_cache.context import conversations, generated, instruction_files
+from isdlc_cache.context.instruction_files import RULE, InstructionFile
+from isdlc_cache.context.source_files import digest
+from isdlc_cache.diagnose import claude_settings
+from isdlc_cache.diagnose.driver import PROMPT, write
+from isdlc_cache.diagnose.sandbox import Sandbox
 from isdlc_cache.diagnose.server import Request
+from isdlc_cache.sources import lost_instructions
 
+# The model reads one file in each folder, and every read makes the later requests longer.
+_MOST_FOLDERS = 40
 _TASK = "Delivery check for a subagent."
-# The client has a temporary home, but our hooks must see the user's own settings.
-_HOME_VARIABLES = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME")
-_SESSION = re.compile(r'"session(?:_id|Id)":\s*"([^"]+)"')
+# A shorter line could be in the client's own prompt by chance.
+_SHORTEST_LINE = 12
 _NOT_CUT_OFF = (
     "This system gave no network namespace, so the client was kept on this machine by its own"
     " offline settings and by proxy variables."
 )
 
 
-class Received(NamedTuple):
-    """Each recipient's whole requests, in order. One that was not tried has none."""
+class Proof(NamedTuple):
+    # How each instruction file arrived. One that could not be tried is left out.
+    measured: dict[str, str]
+    # There is none for a project without instruction files.
+    verdict: Finding | None
+    # The text of the first request of the main conversation, and of the subagent.
+    main: str
+    subagent: str
 
-    main: list[Request]
-    subagent: list[Request]
-    # The command is typed in a conversation of its own.
-    command: list[Request]
+
+class Received(NamedTuple):
+    proof: Proof
+    # The text of the first request of the conversation in which the command was typed.
+    command: str
     findings: list[Finding]
 
 
-def run(driver: Driver, setup: Setup, member: str, trial: Trial) -> Received:
-    """Try the client on a project. `member` names the project in a monorepo."""
-    isolation.find_program(driver.program)
-    with tempfile.TemporaryDirectory(prefix="isdlc-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
-        hook_inputs = folder / "inputs"
-        hook_inputs.touch()
-        relay = partial(_relay, hook_inputs, setup.root, member)
-        sandbox = Sandbox(folder / "home", folder / "project", relay)
-        sandbox.home.mkdir()
-        sandbox.project.mkdir()
-        try:
-            return isolation.run(partial(_converse, driver, sandbox, setup, trial))
-        finally:
-            for session in set(_SESSION.findall(hook_inputs.read_text("utf-8", "replace"))):
-                conversations.forget(setup.root, session)
-
-
-def _converse(driver: Driver, sandbox: Sandbox, setup: Setup, trial: Trial) -> Received:
-    launch = driver.install(sandbox, setup, trial)
-
-    def ask(prompt: str, turns: Sequence[Turn] = ()) -> list[Request]:
-        arguments = driver.arguments(prompt, launch.options)
-        result = driver.run(sandbox.home, launch.folder, arguments, driver.script(turns, _TASK))
-        requests = [request for request in result.requests if not driver.is_side_request(request)]
-        if not requests:
-            cause = f"`{driver.program}` sent no request: {one_line(result.said)[-300:]}"
-            raise IsdlcError(cause, remedy="Check that it starts.")
-        return requests
-
-    received = Received([], [], [], list(launch.findings))
-    turns = list(map(driver.read, trial.reads))
-    if trial.agent:
-        turns += driver.delegation(trial.agent, _TASK)
-    for request in ask(PROMPT, turns):
-        if driver.is_from_subagent(request, _TASK):
-            received.subagent.append(request)
-        else:
-            received.main.append(request)
-    if trial.command:
-        received.command.extend(ask(trial.command))
+def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: str) -> Received:
+    """Try a start, and the agent and the typed command if given. `member` is a monorepo's."""
+    (inputs := sandbox.folder / "inputs").touch()
+    findings = _copy_hooks(sandbox, setup, member)
     if not isolation.is_cut_off():
-        received.findings.append(Finding("ok", "live", _NOT_CUT_OFF))
-    return received
+        findings.append(Finding("ok", "live", _NOT_CUT_OFF))
+    try:
+        proof = prove(sandbox, agent=agent, has_hooks=True)
+        if not command:
+            return Received(proof, "", findings)
+        if sandbox.client.name == "claude":
+            # The real command may run programs, so an empty one takes its name.
+            path = sandbox.project / f".claude/commands{command.split()[0].replace(':', '/')}.md"
+            files.write_atomic(path, PROMPT.encode(), inside=sandbox.project)
+        requests = sandbox.run(command, sandbox.driver.script([], _TASK)).requests
+        return Received(proof, requests[0].text, findings)
+    finally:
+        logged = inputs.read_text("utf-8", "replace")
+        for session in set(re.findall(r'"session(?:_id|Id)":\s*"([^"]+)"', logged)):
+            conversations.forget(setup.root, session)
 
 
-def _relay(hook_inputs: Path, root: str, member: str, command: str) -> str:
+def prove(
+    sandbox: Sandbox, started_in: str = "", agent: str = "", has_hooks: bool = False
+) -> Proof:
+    """Have the model read a file in each folder and start `agent`, and compare with our table."""
+    root, client, driver = sandbox.root, sandbox.client, sandbox.driver
+    sources = instruction_files.WithoutGenerated(root)
+    found = instruction_files.find(sources)
+    rows = arrivals(sources, client, found, started_in)
+    served = {path for path, _ in lost_instructions.served(root, rows)}
+    _copy_instructions(sandbox, sources, found, started_in)
+    folders = autoloading.below(started_in, found.folders)[:_MOST_FOLDERS]
+    # Codex gets lost files from our hooks, which know only the real project's folders.
+    is_hooked = client.name == "codex"
+    turns = []
+    for folder in folders:
+        write(sandbox.project / folder / "isdlc-check.txt", "A file.\n")
+        turns.append(
+            driver.read(Path(root if is_hooked else sandbox.project, folder, "isdlc-check.txt"))
+        )
+    options = []
+    if agent:
+        options = driver.define_agent(sandbox.project, agent)
+        turns += driver.delegation(agent, _TASK)
+    run = sandbox.run(PROMPT, driver.script(turns, _TASK), options, started_in=started_in)
+    main = [one for one in run.requests if not driver.is_from_subagent(one, _TASK)]
+    subagent = next((one.text for one in run.requests if one not in main), "")
+    observed, tried = observe(found.files, main), {*autoloading.down_to(started_in), *folders}
+    measured, wrong = {}, []
+    for row in rows:
+        path = row.file.path
+        # We cannot tell which file a rule with patterns is waiting for.
+        is_waiting = row.file.kind == RULE and row.arrives == TOUCH
+        lacks_hook = path in served and is_hooked and not has_hooks
+        if path not in observed or row.file.folder not in tried or is_waiting or lacks_hook:
+            continue
+        measured[path] = observed[path]
+        expected = [START, TOUCH] if path in served else [row.arrives]
+        if has_hooks and row.arrives == NEVER:
+            # It may come as required reading.
+            expected.append(START)
+        if observed[path] not in expected:
+            wrong.append(f"{path} ({observed[path]})")
+    message = f"{client.title}'s own requests confirm the table for {len(measured):,} of"
+    verdict = Finding("ok", "live", f"{message} {len(rows):,} instruction files.")
+    if wrong:
+        message = f"{client.title} did not do as `isdlc context` says: {join_truncated(wrong)}."
+        verdict = Finding("error", "live", message, "Update the client, or report its version.")
+    return Proof(measured, verdict if rows else None, main[0].text, subagent)
+
+
+def observe(found: Sequence[InstructionFile], requests: Sequence[Request]) -> dict[str, str]:
+    """Look for the lines that only one file has. A file with no such line is left out."""
+    lines = {}
+    for file in found:
+        # A client may drop a comment, and puts an import's text in the place of its name.
+        text = re.sub(r"(?s)<!--.*?-->|@\S+", "\n", without_frontmatter(file.text))
+        lines[file.path] = list(map(_letters, text.split("\n")))
+    everything = "\n".join(map("".join, lines.values()))
+    first, last = _letters(requests[0].text), _letters(requests[-1].text)
+    observed = {}
+    for path, own in lines.items():
+        distinct = [one for one in own if len(one) >= _SHORTEST_LINE and everything.count(one) == 1]
+        copies = Counter(map(last.count, distinct))
+        if copies[0]:
+            observed[path] = CUT if distinct[0] in last else NEVER
+        elif copies[1]:
+            observed[path] = START if all(line in first for line in distinct) else TOUCH
+        elif copies:
+            observed[path] = TWICE
+    return observed
+
+
+def _letters(text: str) -> str:
+    """Drop all but letters and digits, since each client escapes and indents in its own way."""
+    return re.sub(r"\W|_", "", html.unescape(html.unescape(text)))
+
+
+def _copy_instructions(
+    sandbox: Sandbox,
+    sources: instruction_files.WithoutGenerated,
+    found: instruction_files.Instructions,
+    started_in: str,
+) -> None:
+    """Copy the files, what we generate for them, and the settings that decide which load."""
+    root, project = sandbox.root, sandbox.project
+    if git.top_of_checkout(root):
+        git.run(project, "init", "--template=")
+    (project / started_in).mkdir(parents=True, exist_ok=True)
+    reading = sandbox.client.reading(sources, found.folders, started_in)
+    for path in sorted({*found.paths, *reading.loaded, *reading.on_touch, *reading.cut}):
+        sandbox.copy(path)
+    for path, text in reading.settings.items():
+        place = sandbox.home / path[2:] if path.startswith("~/") else project / path
+        text = text.replace(Path(root).as_posix(), project.as_posix())
+        # Gemini CLI has our hooks in the same file.
+        write(place, jsonfile.read_object(place) | jsonfile.parse(text) if place.exists() else text)
+    installed = lost_instructions.installed_clients(root)
+    generated.sync(str(project), lost_instructions.Losses(root).remedies(installed))
+
+
+def _copy_hooks(sandbox: Sandbox, setup: Setup, member: str) -> list[Finding]:
+    """Register those of our hooks that are as we wrote them, since doctor has checked only those.
+
+    The stop hook is left out, because running it would use up a reminder of the goal.
+    """
+    client = sandbox.client
+    if not isinstance(client, Uncapped):
+        return claude_settings.copy_hooks(sandbox, setup, lambda one: _relay(sandbox, member, one))
+    hooks: hookfile.Hooks = {}
+    for event, entries in hookfile.events(client.read_hook_file(setup)).items():
+        if event not in client.handlers or event == client.stop_event:
+            continue
+        command = client.handler(setup.runtime, event)["command"]
+        for entry in entries:
+            for handler in hookfile.handlers_of(entry) or [entry]:
+                if hookfile.command_of(handler) == command:
+                    copy = {key: handler[key] for key in client.handlers[event] if key in handler}
+                    copy |= {"type": "command", "command": _relay(sandbox, member, command)}
+                    hooks.setdefault(event, []).append(client.entry(event, copy))
+    write(sandbox.project / client.hook_file, {**client.header, "hooks": hooks})
+    return []
+
+
+def _relay(sandbox: Sandbox, member: str, command: str) -> str:
     """Return a command that runs one of our hooks in the real project, with the user's home.
 
     It also logs the hook's input, so that we can delete the conversation's record afterwards.
     """
-    variables = {name: os.environ[name] for name in _HOME_VARIABLES if name in os.environ}
-    variables["ISDLC_PROJECT"] = member
-    lines = [f"cd {shlex.quote(root)} || exit 0"]
-    for name, value in variables.items():
-        lines.append(f"export {name}={shlex.quote(value)}")
+    homes = os.environ.keys() & {"HOME", "USERPROFILE", "XDG_CONFIG_HOME"}
+    variables = {name: os.environ[name] for name in homes}
+    variables |= {"CLAUDE_PROJECT_DIR": sandbox.root, "ISDLC_PROJECT": member}
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     lines += [
+        'cd "$CLAUDE_PROJECT_DIR" || exit 0',
         "input=$(cat)",
-        f"printf '%s\\n' \"$input\" >>{shlex.quote(hook_inputs.as_posix())}",
+        f"printf '%s\\n' \"$input\" >>{shlex.quote((sandbox.folder / 'inputs').as_posix())}",
         f"printf '%s\\n' \"$input\" | sh -c {shlex.quote(command)}\n",
     ]
     # Equal commands stay equal, because a client may run those only once.
-    script = hook_inputs.with_name(f"{hashlib.sha256(command.encode()).hexdigest()[:16]}.sh")
+    script = sandbox.folder / f"{digest(command)}.sh"
     write(script, "\n".join(lines))
     return f"sh {shlex.quote(script.as_posix())}"

@@ -13,7 +13,7 @@ from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError, Problem, pasting_remedy, suggest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, clip, one_line
-from isdlc_cache.clients.claude import installed_agents
+from isdlc_cache.clients.claude import installations
 from isdlc_cache.context.door import Door, Origin, Refused, is_document
 from isdlc_cache.sources import skill_manifest
 from isdlc_cache.sources.skill_manifest import SKILLS_SH, Bindings, SkillRow, distinct
@@ -106,7 +106,7 @@ def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[st
 
     A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
     """
-    installed = installed_agents.names()
+    installed = installations.agent_names()
     agents, unchecked = [], []
     for word in distinct(",".join(typed).split(",")):
         plugin, colon, _ = canonical(word).partition(":")

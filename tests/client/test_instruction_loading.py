@@ -14,7 +14,7 @@ from isdlc_cache.base import isolation
 from isdlc_cache.clients import arrivals, ignored_definitions, table
 from isdlc_cache.context import instruction_files
 from isdlc_cache.context.source_files import Sources
-from isdlc_cache.diagnose import driver, instructions
+from isdlc_cache.diagnose import probe, sandbox
 from tests.support.machine import CLIENT, write
 from tests.support.other_clients import CACHES, OtherClient
 
@@ -141,8 +141,11 @@ def run(machine, name, monkeypatch, folders=(), started_in=""):
         OtherClient(machine, name)
     plain = isolation.environment
     monkeypatch.setattr(isolation, "environment", lambda home: plain(home) | CACHES)
-    place = (machine.home, machine.project, folders, started_in)
-    return isolation.run(lambda: instructions.converse(driver.find(name), *place))
+    box = sandbox.Sandbox(table.find(name), str(machine.project), machine.home / "unused")
+    box.home, box.project = machine.home, machine.project
+    turns = [box.driver.read(write(box.project / one / "a.txt", "A file.")) for one in folders]
+    model = box.driver.script(turns, "No subagent has this task.")
+    return isolation.run(lambda: box.run("hi", model, started_in=started_in)).requests
 
 
 def add_definitions(project, client):
@@ -185,7 +188,7 @@ def test_each_file_arrives_as_the_table_says(machine, project, monkeypatch, name
 
     for path in client.reading(sources, (), started_in).loaded:
         assert path not in tree.marks or f"{tree.marks[path]} ends" in requests[0].text, path
-    observed = instructions.observe(found.files, requests)
+    observed = probe.observe(found.files, requests)
     assert {row.file.path: row.arrives for row in rows} == observed
     # Gemini CLI's prompt also has a list of the project's files.
     listings = re.sub(

@@ -189,11 +189,11 @@ def test_doctor_finds_missing_approval_and_proves_delivery_with_only_our_hooks(m
     assert [f["check"] for f in report["findings"] if f["level"] == "error"] == ["approval"]
 
     client.approve()
-    path = mini / client.hooks.path
+    path = mini / client.hook_file
     content = json.loads(path.read_text())
     event = next(iter(content["hooks"]))
     theirs = {"type": "command", "command": f"echo >'{mini}/ran'"}
-    content["hooks"][event].append({"hooks": [theirs]} if client.hooks.is_grouped else theirs)
+    content["hooks"][event].append({"hooks": [theirs]} if name != "copilot" else theirs)
     write(path, content)
     home, sent = snapshot(machine.home), snapshot(mini / ".isdlc/local/sent")
     report = machine.report("doctor", "--live", "--client", name)
@@ -226,7 +226,7 @@ def test_codex_sends_nothing_twice_to_an_inheriting_subagent_or_a_fork(machine, 
 def test_doctor_live_fails_where_codex_would_cut_the_start(machine, mini):
     client = init(machine, "codex", "--delivery", "lean")
     write(mini / CONSTITUTION, "".join(f"Article {number}.\n" for number in range(2_000)))
-    path = mini / client.hooks.path
+    path = mini / client.hook_file
     write(path, path.read_text().replace('"additionalContextLimit": 0', '"async": false', 1))
     client.approve()
     report = machine.report("doctor", "--live", status=1)

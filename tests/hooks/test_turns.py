@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from isdlc_cache.base import isolation
-from isdlc_cache.clients.gemini import Transcript
+from isdlc_cache.clients.gemini import GeminiTranscript
 from tests.support import hooks
 from tests.support.machine import missing, write
 from tests.support.projects import CONSTITUTION, markdown
@@ -140,7 +140,7 @@ def said(identifier, text):
 def test_geminis_journal_can_take_a_text_away(tmp_path, change):
     first, second = (said(n, f"<hook_context>[isdlc part {n}, &lt;</hook_context>") for n in "12")
     path = journal(tmp_path / "chat.jsonl", first, second, change)
-    assert Transcript(str(path), "s").our_texts() == ["[isdlc part 1, <"]
+    assert GeminiTranscript(str(path), "s").our_texts == ["[isdlc part 1, <"]
 
 
 def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machine, mini):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from isdlc_cache.cli.main import main
-from isdlc_cache.clients import hook_entries, table
+from isdlc_cache.clients import hookfile, table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
 from tests.support.machine import snapshot, write
@@ -88,10 +88,7 @@ def test_a_receipt_of_version_1_means_claude(isdlc, mini):
 def test_only_a_persons_own_file_has_what_they_need_beyond_the_team(project):
     setup = Setup(str(project), "project", "sh", HookCounts(2, 1, 1, 0), HookCounts(3, 1, 2, 0))
     team, local = (
-        {
-            settings.arguments_of(hook.command)
-            for hook in hook_entries.hooks(json.loads(s.add(None)))
-        }
+        {settings.arguments_of(hook.command) for hook in hookfile.hooks(json.loads(s.add(None)))}
         for s in table.find("claude").registration(setup).shared
     )
     assert (local - team, team - local) == ({"part 3", "subagent 2"}, set())

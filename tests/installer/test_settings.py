@@ -56,7 +56,7 @@ def test_a_remark_among_the_hooks_is_kept(machine, mini, fake_api):
 def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mini, fake_api):
     write(mini / SETTINGS, {"hooks": {"PreToolUse": [FLAT_HOOK]}})
     assert "will ignore all of" in machine.isdlc("init").stdout
-    assert f"{SETTINGS}: `hooks.PreToolUse[0]` must" in machine.isdlc("doctor", status=1).stdout
+    assert f"{SETTINGS}: `hooks.PreToolUse` must" in machine.isdlc("doctor", status=1).stdout
     (mini / LOCAL).unlink()
     live = machine.report("doctor", "--live", status=1)["live"]
     assert {row["arrived"] for row in live} == {0}
@@ -104,5 +104,5 @@ def test_no_host_or_secret_survives_the_copy(key, host):
     texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
     settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
     assert ".test" not in json.dumps(
-        claude_settings.Copier("http://127.0.0.1", "/x").copy(settings)
+        claude_settings.sanitize("", settings, "/x")
     )

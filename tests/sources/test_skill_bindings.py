@@ -1,7 +1,7 @@
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.clients.claude import installed_agents
+from isdlc_cache.clients.claude import installations
 from isdlc_cache.sources import skill_registry
 from tests.support.machine import write
 from tests.support.projects import markdown
@@ -31,7 +31,7 @@ def test_every_agent_that_the_client_offers_is_known(machine, fake_api, plugin):
     fake_api.respond = delegating(("nobody", "Go."))
     refusal = machine.claude("Go")[-1].blocks("tool_result")[0]["content"]
     offered = set(refusal.partition("Available agents: ")[2].split(", "))
-    assert {"kit:deep:unnamed", "my-own"} < offered <= set(installed_agents.names())
+    assert {"kit:deep:unnamed", "my-own"} < offered <= set(installations.agent_names())
     with pytest.raises(IsdlcError, match="Did you mean 'kit:checker'"):
         skill_registry.check_agents(["kit:cheker"], [])
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from isdlc_cache.diagnose import claude, driver, server
+from isdlc_cache.diagnose import claude, sandbox, server
 from isdlc_cache.diagnose.driver import Turn
 from tests.support import other_clients
 from tests.support.machine import CLIENT, missing, write
@@ -23,7 +23,7 @@ _READERS = {
 class Visitor:
     def __init__(self, machine, name):
         self.name = name
-        self.driver = driver.find(name)
+        self.driver = sandbox.DRIVERS[name]
         self._machine = machine
         self._other = None if name == "claude" else OtherClient(machine, name)
 

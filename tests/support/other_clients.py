@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from isdlc_cache.base import isolation
-from isdlc_cache.diagnose import driver, server
+from isdlc_cache.clients import table
+from isdlc_cache.diagnose import driver, sandbox, server
 from tests.support.machine import missing
 
 NAMES = ("codex", "gemini", "copilot")
@@ -44,8 +45,8 @@ _SHELLS = {
 class OtherClient:
     def __init__(self, machine, name):
         self.name = name
-        self.driver = driver.find(name)
-        self.hooks = self.driver.hooks
+        self.driver = sandbox.DRIVERS[name]
+        self.hook_file = table.find(name).hook_file
         self._machine = machine
         program = next(_FOLDER.glob(f"node_modules/{_PROGRAMS[name]}"), None)
         (machine.bin / name).symlink_to(program or missing(f"{name} in ISDLC_TEST_CLIENTS"))

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from isdlc_cache.base import jsonfile, launchers, program
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.claude import autoloaded_files, installations, settings
@@ -65,7 +65,9 @@ class Claude:
             message = text(fields, "last_assistant_message")
             is_continuing = bool(fields.get("stop_hook_active"))
             is_waiting = bool(fields.get("background_tasks"))
-            reply = handle(session, events.Stop(message, is_continuing, is_waiting, _is_headless), None)
+            reply = handle(
+                session, events.Stop(message, is_continuing, is_waiting, _is_headless), None
+            )
             return reply.with_notices(events.context_output("Stop", reply.status))
         return _answer_in_parts(hook, session, fields, handle)
 
@@ -101,7 +103,9 @@ class Claude:
         return checks.examine(setup)
 
 
-def _answer_in_parts(hook: str, session: Session, fields: Mapping[str, Any], handle: Handler) -> str:
+def _answer_in_parts(
+    hook: str, session: Session, fields: Mapping[str, Any], handle: Handler
+) -> str:
     """Spread one reply over the hooks `FAMILY 1`, `FAMILY 2` and so on, and return this one's."""
     family, _, number = hook.replace(_STATUS_HOOK, "part").partition(" ")
     registered = [] if session.is_user_wide else settings.running_hooks(session.opened_in)
@@ -215,7 +219,10 @@ def our_texts(transcript: str) -> list[str]:
     if not os.path.isfile(transcript) or not os.path.getsize(transcript):
         return []
     texts: list[str] = []
-    with open(transcript, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with (
+        open(transcript, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
         floor = max(0, len(data) - _MAX_SCAN)
         data.seek(max(floor, data.rfind(b'"subtype":"compact_boundary"', floor)))
         for line in iter(data.readline, b""):

@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from isdlc_cache.base import claude_files, jsonfile
+from isdlc_cache.base import jsonfile, paths
 from isdlc_cache.clients import autoloading
 from isdlc_cache.clients.base import Reading
 from isdlc_cache.clients.claude import settings
@@ -63,10 +63,10 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
 
 
 def _has_memory(sources: Sources, folder: str) -> bool:
-    paths = {posixpath.join(folder, name) for name in _MEMORY_FILES}
+    places = [posixpath.join(folder, name) for name in _MEMORY_FILES]
     # The user's own file is no project's.
-    paths.discard(Path(claude_files.user_folder(), "CLAUDE.md").as_posix())
-    return any(map(sources.watch, sorted(paths)))
+    personal = Path(paths.claude_folder(), "CLAUDE.md").as_posix()
+    return any(sources.watch(place) for place in places if place != personal)
 
 
 def _is_excluded(path: str, patterns: list[str]) -> bool:
@@ -80,7 +80,7 @@ def _is_excluded(path: str, patterns: list[str]) -> bool:
 def _settings(sources: Sources) -> tuple[list[str], str]:
     """Return the patterns of `claudeMdExcludes`, and the user's choice about AGENTS.md, or ""."""
     for scope in settings.SCOPES:
-        for path in claude_files.paths(scope):
+        for path in paths.claude_settings_files(scope):
             sources.watch(path)
     excluded: list[str] = []
     mode = ""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from isdlc_cache.base import claude_files, launchers
+from isdlc_cache.base import launchers, paths
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile, programs
 from isdlc_cache.clients.base import Finding, HookCounts, Setup
@@ -71,7 +71,7 @@ def _running(
 
 def _subfolders(setup: Setup) -> Iterator[Finding]:
     """Find why a conversation that starts below the project's root would get nothing."""
-    top = claude_files.git_root(setup.root)
+    top = paths.main_checkout(setup.root)
     local = os.path.join(top, launchers.SETTINGS_FILES["local"])
     if not top:
         if os.path.realpath(setup.run_from) == setup.root:

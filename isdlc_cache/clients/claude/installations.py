@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from isdlc_cache.base import files, frontmatter, jsonfile
-from isdlc_cache.base.claude_files import user_folder
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import claude_folder
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.context.source_files import Installation, Sources
@@ -21,7 +21,7 @@ _MANIFEST = ".claude-plugin/plugin.json"
 
 
 def for_project(sources: Sources) -> list[Installation]:
-    return [Installation(user_folder()), *_plugins(sources.root, sources.watch)]
+    return [Installation(claude_folder()), *_plugins(sources.root, sources.watch)]
 
 
 def other_hooks_on_agent_calls(root: str) -> list[str]:
@@ -39,11 +39,11 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
     return commands
 
 
-def agent_names(root: str) -> list[str]:
+def agent_names() -> list[str]:
     """List the built-in, personal and plugin agents, by the names that the client uses."""
-    personal = map(_declared_name, sorted(Path(user_folder(), "agents").rglob("*.md")))
+    personal = map(_declared_name, sorted(Path(claude_folder(), "agents").rglob("*.md")))
     names = [*BUILT_IN_AGENTS, *filter(None, personal)]
-    for plugin in _plugins(root):
+    for plugin in _plugins("."):
         for place in plugin.agents:
             top = Path(plugin.folder, place)
             for path in [top] if top.is_file() else sorted(top.rglob("*.md")):
@@ -61,7 +61,7 @@ def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Insta
         watch(os.path.join(folder, name))
         return SettingsFile("plugin", os.path.join(folder, name)).content
 
-    registry = jsonfile.members(read(user_folder(), "plugins/installed_plugins.json"), "plugins")
+    registry = jsonfile.members(read(claude_folder(), "plugins/installed_plugins.json"), "plugins")
     switches: dict[str, object] = {}
     for file in settings.read(root) if registry else ():
         switches |= jsonfile.members(file.content, "enabledPlugins")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from isdlc_cache.base import claude_files, files, git, jsonfile, launchers, paths, program, signing
+from isdlc_cache.base import files, git, jsonfile, launchers, paths, program, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
@@ -27,15 +27,17 @@ def describe(setup: Setup) -> Registration:
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
         for fault in settings.SettingsFile(scope, os.path.join(setup.root, path)).faults():
             if fault.is_fatal:
-                notes.append(f"Claude Code will ignore all of {path} until you fix it: {fault.cause}.")
+                notes.append(
+                    f"Claude Code will ignore all of {path} until you fix it: {fault.cause}."
+                )
     for file in _at_git_root(setup):
         shared.append(file)
-        if not git.ask(claude_files.git_root(setup.root), "check-ignore", _LOCAL):
+        if not git.ask(paths.main_checkout(setup.root), "check-ignore", _LOCAL):
             notes.append(
                 f"Our hooks are also in {file.path}, for a start in a subfolder. That file is"
                 f" yours alone: add {_LOCAL} to the repository's .gitignore."
             )
-    folder, personal = _folder(setup), claude_files.user_folder()
+    folder, personal = _folder(setup), paths.claude_folder()
     rivals = [f"{folder}/commands/start.md", f"{personal}/commands/start.md"]
     rivals.append(f"{personal}/skills/start/SKILL.md")
     return Registration({}, shared, notes, f"{folder}/skills/start/SKILL.md", rivals)
@@ -98,7 +100,7 @@ def _hooks_in(scope: str, setup: Setup) -> Hooks:
 
 def _at_git_root(setup: Setup) -> Iterator[SharedFile]:
     """Describe the git root's local file, for a project that is in a subfolder or a worktree."""
-    top = claude_files.git_root(setup.root)
+    top = paths.main_checkout(setup.root)
     full = os.path.join(top, _LOCAL)
     if setup.is_user or top in ("", os.path.realpath(setup.root)):
         return
@@ -117,7 +119,7 @@ def _at_git_root(setup: Setup) -> Iterator[SharedFile]:
 
 def _folder(setup: Setup) -> str:
     if setup.is_user:
-        return Path(os.path.relpath(claude_files.user_folder(), setup.root)).as_posix()
+        return Path(os.path.relpath(paths.claude_folder(), setup.root)).as_posix()
     return ".claude"
 
 
@@ -174,7 +176,8 @@ class _SettingsEditor(hookfile.HookEditor):
         with suppress(IsdlcError):
             earlier = hookfile.parse(original, None)
         has_rules = all(
-            set(ours) <= set(map(str, _listed(settings, kind))) for kind, ours in self._rules.items()
+            set(ours) <= set(map(str, _listed(settings, kind)))
+            for kind, ours in self._rules.items()
         )
         had_hooks = self._has_our_hooks(settings)
         super().delete(settings, original)

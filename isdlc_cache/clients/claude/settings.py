@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import claude_files, files, jsonfile, launchers
+from isdlc_cache.base import files, jsonfile, launchers, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.root import find_workspace
+from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.hookfile import RegisteredHook, Settings
@@ -84,7 +84,7 @@ def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
     """Read each file of these scopes that exists, for the project in `root`."""
     found = []
     for scope in scopes:
-        for name in claude_files.paths(scope):
+        for name in paths.claude_settings_files(scope):
             path = os.path.normpath(os.path.join(root, name))
             if os.path.exists(path):
                 found.append(SettingsFile(scope, path))
@@ -94,7 +94,10 @@ def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
 def disabled_hooks(loaded: list[SettingsFile]) -> dict[str, str]:
     """Return each setting that turns our hooks off, and where it is set."""
     latest: dict[str, tuple[object, str]] = {}
-    latest["ISDLC_HOOKS=off"] = os.environ.get("ISDLC_HOOKS", "").lower() == "off", "the environment"
+    latest["ISDLC_HOOKS=off"] = (
+        os.environ.get("ISDLC_HOOKS", "").lower() == "off",
+        "the environment",
+    )
     for file in loaded:
         if (value := jsonfile.lookup(file.content, "env", "ISDLC_HOOKS")) is not None:
             latest["ISDLC_HOOKS=off"] = str(value).lower() == "off", file.path
@@ -130,7 +133,7 @@ def running_hooks(opened_in: str) -> list[RegisteredHook]:
     """Return our hooks that the client has loaded, which depends on where it was started."""
     started_in = os.environ.get("ISDLC_STARTED_IN") or opened_in
     hooks = our_hooks(started_in)
-    top = claude_files.git_root(started_in)
+    top = paths.main_checkout(started_in)
     if top and top != started_in:
         hooks += our_hooks(top, ["local"])
     return hooks
@@ -146,7 +149,7 @@ def is_served_by_project(opened_in: str, name: str) -> bool:
     commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
     for script in launchers.SCRIPTS.values():
         if script in "\n".join(commands):
-            folders = [find_workspace(opened_in), claude_files.git_root(opened_in)]
+            folders = [find_workspace(opened_in), paths.main_checkout(opened_in)]
             if any(os.path.exists(f"{folder}/{script}") for folder in folders):
                 return True
     return False

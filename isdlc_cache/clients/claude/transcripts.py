@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import claude_files, files, jsonfile
+from isdlc_cache.base import files, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError, from_os_error
 
 # The client shortens a longer folder name and adds a hash.
@@ -134,7 +134,7 @@ class Transcript(NamedTuple):
 
 
 def folder() -> Path:
-    return Path(claude_files.user_folder(), "projects")
+    return Path(paths.claude_folder(), "projects")
 
 
 def find(root: str) -> list[Transcript]:

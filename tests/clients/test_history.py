@@ -1,13 +1,12 @@
-"""Finding our texts in a Claude Code transcript, which is read backwards in blocks."""
+"""Finding our texts in a Claude Code transcript."""
 
 import json
-from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.clients.claude import history
+from isdlc_cache.clients.claude import adapter
 
 COMPACTION = {"type": "system", "subtype": "compact_boundary"}
 padding = st.integers(0, 400).map(lambda size: "é" * size)
@@ -17,9 +16,9 @@ entries = st.lists(
 
 
 @pytest.mark.posix
-@given(entries, st.integers(1, 900))
-def test_the_texts_since_the_last_compaction_are_found_wherever_blocks_end(
-    tmp_path_factory, entries, block
+@given(entries)
+def test_the_texts_since_the_last_compaction_are_found(
+    tmp_path_factory, entries
 ):
     lines, expected = [], []
     for number, (kind, filler) in enumerate(entries):
@@ -35,5 +34,4 @@ def test_the_texts_since_the_last_compaction_are_found_wherever_blocks_end(
             expected = []
     path = tmp_path_factory.mktemp("history") / "transcript.jsonl"
     path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
-    with mock.patch.object(history, "_BLOCK", block):
-        assert history.our_texts(str(path)) == expected
+    assert adapter.our_texts(str(path)) == expected
