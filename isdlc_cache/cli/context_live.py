@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import canonical, join_truncated
 from isdlc_cache.cli import output
 from isdlc_cache.cli.context_report import Overview
@@ -17,7 +16,6 @@ from isdlc_cache.diagnose import measure, probe, sandbox
 from isdlc_cache.diagnose.measure import Original
 from isdlc_cache.sources import savings
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
-from isdlc_cache.sources.lost_instructions import Losses
 
 # The user's own memory files, from the home folder.
 _PERSONAL = {

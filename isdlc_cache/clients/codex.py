@@ -279,9 +279,10 @@ def _rules(runtime: str) -> bytes:
         "# Makes Codex ask you before these isdlc commands. `isdlc update` rewrites this file.\n"
     )
     # A rule matches only a prefix, so it cannot see what follows `-C DIR`.
-    decisions = [[command, [*words, "-C"]] for command, words in program.DECISIONS.items()]
+    endings: list[list[object]] = [["-C"]]
+    endings += [[command, [*words, "-C"]] for command, words in program.DECISIONS.items()]
     for spelling in spellings:
-        for rest in (["-C"], *decisions):
+        for rest in endings:
             rules += f'prefix_rule(pattern={json.dumps([*spelling, *rest])}, decision="prompt")\n'
     return rules.encode()
 

@@ -112,7 +112,7 @@ class Copilot(uncapped.Uncapped):
         return handler
 
     def obstacles(self, setup: Setup) -> Iterator[Finding]:
-        for name in (_in_home("settings.json"), self.hook_file, *_SETTINGS):
+        for name in (str(_in_home("settings.json")), self.hook_file, *_SETTINGS):
             path = Path(setup.root, name)
             if jsonfile.read_with_comments(path).get("disableAllHooks") is True:
                 yield Finding.turned_off("disableAllHooks", path)

@@ -17,9 +17,7 @@ entries = st.lists(
 
 @pytest.mark.posix
 @given(entries)
-def test_the_texts_since_the_last_compaction_are_found(
-    tmp_path_factory, entries
-):
+def test_the_texts_since_the_last_compaction_are_found(tmp_path_factory, entries):
     lines, expected = [], []
     for number, (kind, filler) in enumerate(entries):
         text = f"[isdlc part {number} {filler}"

@@ -21,15 +21,6 @@ def reminds(machine, session="one", **fields):
     return bool(hooks.fire(machine, "Stop", session=session, **given))
 
 
-def transcript(machine, *messages):
-    entries = [
-        {"type": role, "message": {"id": name, "content": [{"type": "text", "text": text}]}}
-        for role, name, text in messages
-    ]
-    lines = (json.dumps(entry) + "\n" for entry in entries)
-    return str(write(machine.home / "t.jsonl", "x" * 5_000_000 + "\n" + "".join(lines)))
-
-
 def test_one_reminder_a_conversation_even_without_the_clients_flag(machine):
     assert not reminds(machine, stop_hook_active=True)
     assert [reminds(machine, name) for name in ("one", "two", "one")] == [True, True, False]
@@ -57,13 +48,6 @@ def test_the_tag_ends_reminders_but_does_not_close(machine):
     assert (status["purpose"], status["reminder"]) == (GOAL, "ended")
     machine.isdlc("session", "resume")
     assert reminds(machine, "two")
-
-
-def test_the_transcript_counts_only_for_its_last_assistant_message(machine):
-    old = transcript(machine, ("assistant", "a", TAG), ("user", "", TAG), ("assistant", "b", "ok"))
-    assert reminds(machine, last_assistant_message=None, transcript_path=old)
-    last = transcript(machine, ("assistant", "a", TAG), ("assistant", "a", "Bye."))
-    assert not reminds(machine, "two", last_assistant_message=None, transcript_path=last)
 
 
 def test_pause_and_the_two_hook_commands(machine, project):

@@ -103,6 +103,4 @@ def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installe
 def test_no_host_or_secret_survives_the_copy(key, host):
     texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
     settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
-    assert ".test" not in json.dumps(
-        claude_settings.sanitize("", settings, "/x")
-    )
+    assert ".test" not in json.dumps(claude_settings.sanitize("", settings, "/x"))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 
 from isdlc_cache.base import launchers, paths
 from isdlc_cache.base.text import join_truncated
@@ -33,7 +34,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
             if any(registration.is_upstream_hook(hook.command) for hook in file.hooks()):
                 message = "iSDLC's own cache hook is registered again, as its updater leaves it."
                 yield Finding("warning", "duplicates", message, setup.update_remedy)
-    yield from _registration(setup, sum(hooks.values(), []), hooks.get(setup.scope, []))
+    yield from _registration(setup, list(chain(*hooks.values())), hooks.get(setup.scope, []))
     for name, place in settings.disabled_hooks(loaded).items():
         yield Finding.turned_off(name, place)
     if not setup.is_user:
