@@ -7,17 +7,15 @@ from datetime import UTC, datetime, timedelta
 import click
 
 from isdlc_cache.base import paths, program
-from isdlc_cache.base.text import join_truncated
+from isdlc_cache.base.text import CHARACTERS_PER_TOKEN, join_truncated
 from isdlc_cache.cli import context_report, output
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.context.items import Audience
-from isdlc_cache.diagnose import advice as rereads
-from isdlc_cache.diagnose.advice import Advice, SectionUsage, SectionUse
-from isdlc_cache.diagnose.pricing import DEFAULT_PRICE, Costs
-from isdlc_cache.diagnose.tally import CHARACTERS_PER_TOKEN, Conversation, Tally
+from isdlc_cache.diagnose.pricing import DEFAULT_PRICE, Advice, Costs, SectionUsage, SectionUse
+from isdlc_cache.diagnose.tally import Counts, Reread, Tally
 from isdlc_cache.sources import freshness
 
 _MOST_SHOWN = 20
@@ -48,8 +46,8 @@ def stats(call: Invocation, start: datetime | None) -> None:
     delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, start or _ALL_TIME)
-    usage = SectionUsage(catalog, tally.conversations())
-    suggestions = rereads.find(selected.root, catalog, table.find(table.DEFAULT), tally)
+    usage = SectionUsage(catalog, tally.conversations)
+    suggestions = tally.rereads(catalog, table.find(table.DEFAULT))
     commands = {}
     for one in suggestions:
         commands[one.path] = context_report.add_command(
@@ -67,38 +65,37 @@ def stats(call: Invocation, start: datetime | None) -> None:
 
 
 def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
-    tokens, ours = tally.tokens()
     advice = usage.advice()
-    dollars = asdict(usage.costs())
+    dollars = asdict(usage.costs)
     return {
-        "conversations": [_describe(one, usage) for one in tally.conversations()],
-        "tokens": tokens._asdict(),
-        "our_tokens_estimate": ours._asdict(),
+        "conversations": [_describe(one, usage) for one in tally.conversations],
+        "tokens": tally.tokens._asdict(),
+        "our_tokens_estimate": tally.our_tokens._asdict(),
         "sections": [section._asdict() for section in usage.sections()],
         "cost_usd": dollars,
         # The same, in tokens of the default model's uncached input.
         "cost_estimate": {
             name: round(dollars[name] * 1e6 / DEFAULT_PRICE.input) for name in dollars
         },
-        "unpriced_models": usage.unpriced_models(),
+        "unpriced_models": sorted(usage.unpriced_models),
         "delivery": advice._asdict() if advice else None,
     }
 
 
 def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
-    conversations = tally.conversations()
+    conversations = tally.conversations
     period = f" since {since}" if since else ""
     found = output.count(len(conversations), "conversation") if conversations else "No conversation"
     output.say(f"{found} of this project{period} in {transcripts.folder()}.")
     print("Only Claude Code's transcripts are read.")
     if conversations:
         _print_conversations(conversations)
-        _print_tokens(*tally.tokens())
+        _print_tokens(tally.tokens, tally.our_tokens)
     if sections := usage.sections():
         _print_sections(sections)
-    if (costs := usage.costs()).recorded:
+    if (costs := usage.costs).recorded:
         _print_costs(costs)
-    if models := usage.unpriced_models():
+    if models := sorted(usage.unpriced_models):
         output.say(f"\nThe costs leave out these models, of unknown price: {', '.join(models)}.")
     if advice := usage.advice():
         _print_advice(advice)
@@ -108,7 +105,7 @@ def _stamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _describe(conversation: Conversation, usage: SectionUsage) -> dict[str, object]:
+def _describe(conversation: Counts, usage: SectionUsage) -> dict[str, object]:
     return {
         "id": conversation.id,
         "started_at": _stamp(conversation.started_at),
@@ -127,7 +124,7 @@ def _describe(conversation: Conversation, usage: SectionUsage) -> dict[str, obje
     }
 
 
-def _columns(conversation: Conversation) -> dict[str, str | int]:
+def _columns(conversation: Counts) -> dict[str, str | int]:
     return {
         "ID": conversation.id[:8],
         "Started (UTC)": f"{conversation.started_at:%Y-%m-%d %H:%M}",
@@ -140,7 +137,7 @@ def _columns(conversation: Conversation) -> dict[str, str | int]:
     }
 
 
-def _print_conversations(conversations: list[Conversation]) -> None:
+def _print_conversations(conversations: list[Counts]) -> None:
     rows = [_columns(conversation) for conversation in conversations[:_MOST_SHOWN]]
     print()
     output.print_table(list(rows[0]), [list(row.values()) for row in rows])
@@ -193,7 +190,7 @@ def _print_advice(advice: Advice) -> None:
         print("This project already uses it.")
 
 
-def _describe_reread(one: rereads.Reread, commands: dict[str, str]) -> dict[str, object]:
+def _describe_reread(one: Reread, commands: dict[str, str]) -> dict[str, object]:
     return {
         "path": one.path,
         "reads": one.reads,
@@ -203,7 +200,7 @@ def _describe_reread(one: rereads.Reread, commands: dict[str, str]) -> dict[str,
     }
 
 
-def _print_suggestions(suggestions: list[rereads.Reread], commands: dict[str, str]) -> None:
+def _print_suggestions(suggestions: list[Reread], commands: dict[str, str]) -> None:
     print("\nRead in most runs and never edited, in estimated tokens")
     for path, names, reads, size in suggestions:
         output.say(f"{path}: read in {reads:,} runs of {', '.join(names)}", f"{size:>8,}  ")

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.clients.claude.transcripts import Tokens
-from isdlc_cache.diagnose import tally as shell_reads
-from isdlc_cache.diagnose.tally import Footprint, Tally
+from isdlc_cache.diagnose.tally import Footprint, Tally, printed_paths
 from tests.support.machine import write
 
 PART = "[isdlc part 1, id 00000000]\n".ljust(400, "x")
@@ -34,7 +33,7 @@ def record(machine, *entries, name="talk"):
 
 
 def tally(machine):
-    return Tally(str(machine.project), (), datetime.min.replace(tzinfo=UTC)).conversations()[0]
+    return Tally(str(machine.project), (), datetime.min.replace(tzinfo=UTC)).conversations[0]
 
 
 def test_a_reply_of_several_lines_counts_once_with_its_final_output(machine):
@@ -134,9 +133,8 @@ def test_a_line_of_any_shape_costs_only_itself(machine, odd, tool):
 def test_our_share_exceeds_neither_our_text_nor_what_was_counted(steps):
     footprint, characters = Footprint(), 0
     for added, counted in steps:
-        footprint.add(added)
         characters += added
-        ours = footprint.share_of(counted)
+        ours = footprint.share_of(counted, added)
         assert all(0 <= share <= whole for share, whole in zip(ours, counted, strict=True))
         assert sum(ours) <= characters / 4
 
@@ -155,7 +153,7 @@ def test_our_share_exceeds_neither_our_text_nor_what_was_counted(steps):
 )
 def test_a_script_reads_only_the_files_that_it_prints(project, script, read):
     existing = {str(write(project / name, "")): name for name in ("a b.md", "docs/c.md")}
-    found = shell_reads.candidates(script, str(project))
+    found = printed_paths(script, str(project))
     assert [existing[path] for path in found if path in existing] == read
 
 
