@@ -6,8 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from isdlc_cache.base import files, git, launchers, paths
-from isdlc_cache.base.files import Lock
-from isdlc_cache.base.paths import local_dir
 from isdlc_cache.context import generated
 from isdlc_installer import migrations
 from isdlc_installer.plan import Change, Plan
@@ -30,17 +28,13 @@ def generated_changes(plan: Plan) -> list[Change]:
     if plan.target.is_user:
         return []
     root = str(plan.target.root)
-    before = {path: generated.stored(root, path) for path in generated.existing(root)}
+    before = {path: generated.stored(root, path) or "" for path in generated.existing(root)}
     changes = []
     for path in sorted({*before, *plan.generated}):
-        old, new = before.get(path), plan.generated.get(path)
+        old, new = (one.get(path, "").encode(errors="replace") for one in (before, plan.generated))
         if old != new:
-            changes.append(Change(path, _encode(old), _encode(new)))
+            changes.append(Change(path, old or None, new or None))
     return changes
-
-
-def _encode(text: str | None) -> bytes | None:
-    return None if text is None else text.encode(errors="replace")
 
 
 def records(plan: Plan) -> list[str]:
@@ -57,8 +51,8 @@ def records(plan: Plan) -> list[str]:
 def exclusive(target: Target) -> AbstractContextManager[None]:
     """Return the install's lock. Hold it from before the plan is made until it is applied."""
     if not target.is_user:
-        local_dir(target.root, "backups")
-    return Lock(target.local / "install.lock")
+        paths.local_dir(target.root, "backups")
+    return files.Lock(target.local / "install.lock")
 
 
 def install(plan: Plan) -> None:

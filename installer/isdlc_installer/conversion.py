@@ -4,11 +4,9 @@ from collections.abc import Iterable
 
 from isdlc_cache.base import files, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import local_dir
 from isdlc_cache.sources import freshness
 from isdlc_installer.plan import Change
-from isdlc_installer.receipt import fingerprint
-from isdlc_installer.target import Target
+from isdlc_installer.target import Target, fingerprint
 
 BACKUPS = "unconverted"
 
@@ -22,7 +20,7 @@ def named_by_build(target: Target) -> list[str]:
         names = [one.path for one in freshness.check(paths.select(root, root)).upcoming.problems]
     except IsdlcError as error:
         names = [error.path or ""]
-    inside = [name for name in dict.fromkeys(names) if target.may_touch(target.root / name)]
+    inside = filter(lambda name: target.may_touch(target.root / name), dict.fromkeys(names))
     return [name for name in inside if _is_in_another_encoding(target, name)]
 
 
@@ -36,12 +34,9 @@ def plan(target: Target, names: Iterable[str], encoding: str) -> list[Change]:
         try:
             after = before.decode(encoding).encode()
             files.decode(after)
-        except LookupError:
-            remedy = "Name one such as windows-1252, windows-1251, shift_jis or utf-32."
-            raise IsdlcError(f"unknown encoding '{encoding}'", remedy=remedy) from None
-        except (UnicodeError, files.NotText):
-            remedy = "Name the encoding that it was saved in, or save it as UTF-8 yourself."
-            raise IsdlcError(f"not valid {encoding}", path=name, remedy=remedy) from None
+        except (LookupError, UnicodeError, files.NotText):
+            remedy = "Name its encoding, such as windows-1252, or save it as UTF-8 yourself."
+            raise IsdlcError(f"cannot be read as {encoding}", path=name, remedy=remedy) from None
         changes.append(Change(name, before, after))
     return changes
 
@@ -49,7 +44,7 @@ def plan(target: Target, names: Iterable[str], encoding: str) -> list[Change]:
 def convert(target: Target, changes: list[Change]) -> None:
     """Back each file up and then replace it in one step, so that a kill loses nothing."""
     if not target.is_user:
-        local_dir(target.root, BACKUPS)
+        paths.local_dir(target.root, BACKUPS)
     for change in changes:
         before, path = change.before or b"", target.root / change.path
         backup = target.local / BACKUPS / f"{fingerprint(before)[:8]}-{path.name}"

@@ -17,107 +17,34 @@ from isdlc_cache.clients.base import Client, Finding, HookCounts, Setup
 from isdlc_cache.sources import deliveries, freshness
 from isdlc_cache.sources import report as cache_report
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_installer import doctor_live, packaged_files, reach, registration
+from isdlc_installer import doctor_live, obstacles, registration
 from isdlc_installer.install import plan_install
 from isdlc_installer.plan import Plan
-from isdlc_installer.receipt import Receipt, fingerprint
-from isdlc_installer.target import Target
-
-
-def check(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
-    """Start isdlc as each client's hooks will, which also tests the recorded interpreter."""
-    yield from reach.obstacles(setup, receipt, may_write=True)
-    if finding := reason_not_to_run(target, setup):
-        yield finding
-        return
-    for script in launchers.EVERY_SCRIPT:
-        if script in receipt.files and not _content(target, script):
-            yield Finding("error", "launcher", f"{script} is missing.", setup.update_remedy)
-    if reach.in_powershell(setup, receipt.clients) and (found := shutil.which(program.PERSON)):
-        started = Finding("ok", "shell", f"PowerShell starts isdlc {__version__} as {found}.")
-        remedy = "Put this installation first on PATH."
-        yield _wrong_start(target, found, [found, "--version"], remedy) or started
-    shell = reach.sh_program(receipt.clients) if setup.runtime == "sh" else shutil.which("node")
-    if shell:
-        yield _try_launcher(target, setup, shell)
-
-
-def reason_not_to_run(target: Target, setup: Setup) -> Finding | None:
-    """Return a finding if a launcher is missing, or could run code that is not ours."""
-    name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
-    if launchers.MARK not in _content(target, name):
-        return Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
-    # A clone can bring a record beside the launcher.
-    for record in filter(os.path.isfile, launchers.fallback_paths(setup.root)):
-        if not _paths_in(files.read_bytes(record)) <= _paths_in(launchers.record()):
-            message = f"{name} does not start isdlc as it is installed here, so it was not run."
-            return Finding("error", "launcher", message, remedy)
-    shipped = fingerprint(packaged_files.launcher(setup.runtime))
-    for script in dict.fromkeys(launchers.script(setup.runtime, c) for c in table.CLIENTS):
-        data = _content(target, script)
-        if data and fingerprint(data) != shipped:
-            message = f"{script} is not this release's launcher, so it was not run."
-            remedy += " If you have edited the launcher, delete it first."
-            return Finding("warning", "launcher", message, remedy)
-    return None
-
-
-def _try_launcher(target: Target, setup: Setup, shell: str) -> Finding:
-    name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
-    command = [shell, (target.root / name).as_posix(), "cli", "--version"]
-    if finding := _wrong_start(target, name, command, remedy):
-        return finding
-    for record in [*launchers.fallback_paths(setup.root), launchers.path(setup.root)]:
-        if lines := launchers.read(record):
-            return Finding("ok", "launcher", f"{name} starts isdlc {__version__} with {lines[0]}.")
-    message = "It works, but no interpreter is recorded here, so it has to search for one."
-    return Finding("warning", "launcher", message, remedy)
-
-
-def _wrong_start(target: Target, name: str, command: list[str], remedy: str) -> Finding | None:
-    result = processes.run(command, cwd=target.root, timeout=30)
-    said = one_line((result.stdout or result.stderr).decode(errors="replace"))[:200]
-    if result.returncode or not said.startswith("isdlc "):
-        return Finding("error", "launcher", f"{name} does not start isdlc: {said}", remedy)
-    if said != f"isdlc {__version__}":
-        return Finding("warning", "launcher", f"It starts {said}; this is {__version__}.", remedy)
-    return None
-
-
-def _content(target: Target, name: str) -> bytes:
-    path = target.root / name
-    return files.read_bytes(path) if path.is_file() else b""
-
-
-def _paths_in(record: bytes) -> set[str]:
-    """Return the paths that a record names. An empty one is kept: it means the working folder."""
-    return set(os.pathsep.join(launchers.values(record)).split(os.pathsep))
-
+from isdlc_installer.target import Receipt, Target, fingerprint
 
 _FAILURE_SECONDS = 7 * 24 * 3_600
 
 
 @dataclass
-class Report:
+class Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     arrivals: list[doctor_live.SectionShare] = field(default_factory=list)
 
-    def run(self, level: str, name: str, check: Callable[[], Iterable[Finding]]) -> None:
-        """Add a check's findings. If it fails, that is a finding of `level`."""
+    def run(self, level: str, name: str, check: Callable[[], Iterable[Finding]]) -> list[Finding]:
+        """Add and return a check's findings. If it fails, that is a finding of `level`."""
+        found: list[Finding] = []
         try:
-            for finding in check():
-                self.add(finding)
+            found.extend(check())
         except IsdlcError as error:
-            self.add(Finding.from_error(level, name, error))
-
-    def add(self, finding: Finding) -> None:
-        """Add a finding. If several checks find one fault, keep it once, at its highest level."""
-        for position, earlier in enumerate(self.findings):
-            if finding.level != "ok" and earlier.message == finding.message:
-                if finding.level == "error" and earlier.level != "error":
-                    self.findings[position] = finding
-                return
-        self.findings.append(finding)
+            found.append(Finding.from_error(level, name, error))
+        for finding in found:
+            # If several checks find one fault, keep it once, at its highest level.
+            same = [one for one in self.findings if one.message == finding.message]
+            if not same or finding.level == "ok":
+                self.findings.append(finding)
+            elif finding.level == "error":
+                self.findings[self.findings.index(same[0])] = finding
+        return found
 
 
 def examine(
@@ -127,45 +54,89 @@ def examine(
     *,
     run_from: str = ".",
     is_live: bool = False,
-) -> Report:
+) -> Diagnosis:
     """Check the named clients, or all. `selected` is None for the user-wide install."""
-    report = Report()
     try:
         plan = Plan(target)
         receipt = plan.finished_receipt()
         plan.require_clients(clients)
     except IsdlcError as error:
-        report.findings.append(Finding.from_error("error", "hooks", error))
-        return report
+        return Diagnosis([Finding.from_error("error", "hooks", error)])
+    result = Diagnosis()
     setup = registration.bare_setup(target, receipt)._replace(run_from=run_from)
-    report.run("error", "launcher", lambda: check(target, setup, receipt))
-    report.run("warning", "install", lambda: _install(target, setup))
+    result.run("error", "launcher", lambda: obstacles.find(setup, receipt))
+    is_unsafe = result.run("error", "launcher", lambda: _foreign_launchers(target, setup))
+    if not is_unsafe:
+        result.run("error", "launcher", lambda: _starts(target, setup, receipt))
+    result.run("warning", "install", lambda: _install(target, setup))
     if selected:
         # With a stale cache this is a whole build, and several checks need it.
         current = functools.cache(lambda: freshness.check(selected))
-        report.run("error", "cache", lambda: _cache(selected, current()))
-        report.run("error", "goal", lambda: _goal(selected.root))
-        report.run("warning", "log", lambda: _failures(target))
+        result.run("error", "cache", lambda: _cache(selected, current()))
+        result.run("error", "goal", lambda: _goal(selected.root))
+        result.run("warning", "log", lambda: _failures(target))
     for client in map(table.find, clients or receipt.clients):
         if selected:
             setup = setup._replace(personal=_fewest_hooks(client, current))
-        report.run("error", "hooks", functools.partial(client.checks, setup))
-        if is_live and reason_not_to_run(target, setup):
+        found = result.run("error", "hooks", functools.partial(client.checks, setup))
+        # A client that is too old may hang, and could add nothing to that finding.
+        is_too_old = any(one.level == "error" and one.check == "client" for one in found)
+        if is_live and is_unsafe:
             message = f"{client.title} was not tried, because it would run that launcher."
-            report.findings.append(Finding("error", "live", message, "Fix the launcher first."))
-        elif is_live and any(_is_too_old(finding, client) for finding in report.findings):
-            continue
-        elif is_live and selected:
+            result.findings.append(Finding("error", "live", message, "Fix the launcher first."))
+        elif is_live and selected and not is_too_old:
             arrivals, findings = doctor_live.measure(client, setup, selected)
-            report.arrivals += arrivals
-            for finding in findings:
-                report.add(finding)
-    return report
+            result.arrivals += arrivals
+            result.run("error", "live", findings.copy)
+    return result
 
 
-def _is_too_old(finding: Finding, client: Client) -> bool:
-    """The live check of such a client may hang, and could add nothing to this finding."""
-    return finding[:2] == ("error", "client") and finding.message.startswith(client.title)
+def _foreign_launchers(target: Target, setup: Setup) -> Iterator[Finding]:
+    """Find a launcher that is missing, or could run code that is not ours."""
+    name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
+    # A clone can bring a record beside the launcher.
+    records = map(files.read_bytes, filter(os.path.isfile, launchers.fallback_paths(setup.root)))
+    ours = launchers.paths_in(launchers.record())
+    if launchers.MARK not in _content(target, name):
+        yield Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
+        return
+    if any(launchers.paths_in(record) - ours for record in records):
+        message = f"{name} does not start isdlc as it is installed here, so it was not run."
+        yield Finding("error", "launcher", message, remedy)
+    for script in sorted({launchers.script(setup.runtime, client) for client in table.CLIENTS}):
+        data = _content(target, script)
+        if data and fingerprint(data) != fingerprint(launchers.shipped(setup.runtime)):
+            message = f"{script} is not this release's launcher, so it was not run."
+            yield Finding("warning", "launcher", message, f"{remedy} Delete an edited one first.")
+
+
+def _starts(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
+    """Start isdlc as each client's hooks will, which also tests the recorded interpreter."""
+    for script in launchers.EVERY_SCRIPT:
+        if script in receipt.files and not _content(target, script):
+            yield Finding("error", "launcher", f"{script} is missing.", setup.update_remedy)
+    if obstacles.in_powershell(setup, receipt.clients) and (found := shutil.which(program.PERSON)):
+        yield _start(target, "shell", found, [found], "Put this installation first on PATH.")
+    shell = obstacles.sh_program(receipt.clients) if setup.runtime == "sh" else shutil.which("node")
+    if shell:
+        name = launchers.SCRIPTS[setup.runtime]
+        command = [shell, (target.root / name).as_posix(), "cli"]
+        yield _start(target, "launcher", name, command, setup.update_remedy)
+
+
+def _start(target: Target, check: str, name: str, command: list[str], remedy: str) -> Finding:
+    result = processes.run([*command, "--version"], cwd=target.root, timeout=30)
+    said = one_line((result.stdout or result.stderr).decode(errors="replace"))[:200]
+    if result.returncode:
+        return Finding("error", check, f"{name} does not start isdlc: {said}", remedy)
+    if said != f"isdlc {__version__}":
+        return Finding("warning", check, f"{name} starts {said}; this is {__version__}.", remedy)
+    return Finding("ok", check, f"{name} starts {said}.")
+
+
+def _content(target: Target, name: str) -> bytes:
+    path = target.root / name
+    return files.read_bytes(path) if path.is_file() else b""
 
 
 def _fewest_hooks(client: Client, current: Callable[[], freshness.Status]) -> HookCounts:

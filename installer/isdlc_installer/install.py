@@ -1,30 +1,16 @@
 """Plans `init`, `update` and `uninstall`."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isdlc_cache.base import config, files, git, jsonfile, paths
-from isdlc_cache.base.text import join_truncated
+from isdlc_cache.base import config, files, jsonfile, paths
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Registration
-from isdlc_cache.sources.frameworks.isdlc_files import DOCS_HOME
 from isdlc_cache.work.goals import storage
-from isdlc_installer import (
-    checkers,
-    commands,
-    instructions,
-    isdlc_manifests,
-    migrations,
-    reach,
-    registration,
-    starter,
-)
-from isdlc_installer.packaged_files import Templates
-from isdlc_installer.plan import GITIGNORE_BLOCK, MARKDOWN_BLOCK, Plan
-from isdlc_installer.receipt import Receipt, refuse_downgrade
-from isdlc_installer.starter import Survey
-from isdlc_installer.target import Target
+from isdlc_installer import commands, migrations, obstacles, registration, starter, upstream
+from isdlc_installer.commands import Templates
+from isdlc_installer.plan import COMMENT_BLOCK, MARKDOWN_BLOCK, Plan
+from isdlc_installer.target import Receipt, Target
 
 _IGNORED = {
     ".isdlc/.gitignore": "/local/\n/session-cache.md\n*.isdlc-tmp",
@@ -47,114 +33,58 @@ class Choices:
 
 
 def plan_install(target: Target, choices: Choices | None = None) -> Plan:
-    choices = choices or Choices()
-    plan = Plan(target)
-    previous = plan.previous or Receipt(scope="user" if target.is_user else "project", clients=[])
-    refuse_downgrade(previous, target.receipt)
+    choices, plan = choices or Choices(), Plan(target)
+    previous = plan.previous or Receipt(clients=[])
+    previous.refuse_downgrade(target.receipt)
     clients = dict.fromkeys([*previous.clients, *registration.orphaned(plan), *choices.added])
     plan.receipt = Receipt(
-        scope=choices.scope or previous.scope,
+        scope="user" if target.is_user else choices.scope or previous.scope,
         runtime=choices.runtime or previous.runtime,
         clients=[name for name in clients if name not in choices.dropped] or [table.DEFAULT],
     )
-    templates = Templates(target.root)
-    survey = None if target.is_user else Survey(target.root)
+    if plan.previous and (previous.scope, plan.receipt.scope) == ("project", "local"):
+        plan.notes.append("The hooks leave the tracked files. A commit turns them off for others.")
+    plan.delivery, templates = choices.delivery, Templates(target.root)
+    survey = None if target.is_user else starter.Survey(target.root)
     if survey:
         plan.receipt.starter = starter.is_chosen(plan, survey, choices.starter)
-        plan.delivery = choices.delivery
-    registration.plan_launcher(plan)
     registrations = registration.register(plan)
-    for registered in registrations:
-        commands.plan_start_skill(plan, registered, templates)
+    for registered in registrations.values():
+        if registered.start_skill:
+            commands.plan_start(plan, registered, templates)
     if survey:
-        _plan_project(plan, survey, templates)
-        command_paths = commands.plan_commands(plan, survey, templates)
-        for name, registered in zip(plan.receipt.clients, registrations, strict=True):
-            if folder := registered.skill_folder:
-                commands.plan_skills(plan, table.find(name), folder, command_paths, templates)
-        _note_effects_on_team(plan, registrations)
-        _note_checkers(plan, registrations)
+        _plan_project(plan, survey, templates, registrations)
     for path in plan.owned_paths():
         if path not in plan.receipt.files:
             plan.disown(path)
-    for finding in reach.obstacles(registration.bare_setup(target, plan.receipt), plan.receipt):
-        plan.notes.append(f"{finding.message} {finding.remedy}")
+    for finding in obstacles.find(registration.bare_setup(target, plan.receipt), plan.receipt):
+        plan.notes.append(f"{finding.message} {finding.remedy}".strip())
     return plan
 
 
-def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
-    """Remove the named clients. With none named, or none left, remove everything."""
-    plan = Plan(target)
-    plan.require_clients(clients)
-    if clients and set(plan.known_clients()) - set(clients):
-        return plan_install(target, Choices(dropped=clients))
-    plan.receipt.clients = []
-    registration.unregister(plan, plan.known_clients() or [table.DEFAULT])
-    owned = plan.owned_paths()
-    if not target.is_user:
-        for path in commands.command_files(target.root):
-            if not plan.is_unedited(path):
-                plan.unpatch(path, MARKDOWN_BLOCK.remove)
-        isdlc_manifests.revert(plan)
-        if "codex" in plan.known_clients():
-            instructions.plan_codex_settings(plan, "")
-        for path in _IGNORED:
-            plan.unpatch(path, GITIGNORE_BLOCK.remove)
-        if plan.previous and plan.may_touch(paths.CACHE):
-            plan.put(paths.CACHE, plan.backups.original(paths.CACHE))
-        has_backups = ".isdlc/.gitignore" in plan.backups
-        if plan.installed and not has_backups and Survey(target.root).isdlc:
-            plan.notes.append(
-                "The install was made in another checkout, so there are no backups here. Take"
-                " iSDLC's own cache hook and manifest lookups from git if you want them back."
-            )
-        _keep_goal_state(plan)
-    for path in owned:
-        plan.disown(path)
-    return plan
-
-
-def _note_effects_on_team(plan: Plan, registrations: list[Registration]) -> None:
-    root = plan.target.root
-    paths: list[str] = []
-    for registered in registrations:
-        paths += registered.owned
-        paths += [shared.path for shared in registered.shared if not shared.is_personal]
-    if plan.previous and plan.previous.scope == "project" and plan.receipt.scope == "local":
-        plan.notes.append(
-            f"The hooks leave {join_truncated(paths)}. Committing that turns them off for others."
-        )
-    is_new = plan.receipt.scope == "project" and not plan.previous
-    if is_new and root.is_dir() and shutil.which("git"):
-        for path in paths:
-            if git.ask(root, "check-ignore", path):
-                plan.notes.append(f"Git ignores {path}, so each clone needs its own `isdlc init`.")
-
-
-def _note_checkers(plan: Plan, registrations: list[Registration]) -> None:
-    ours = [*plan.receipt.files, *plan.generated]
-    for registered in registrations:
-        ours += [shared.path for shared in registered.shared if not shared.path.startswith("..")]
-    if plan.receipt.starter:
-        ours += [f"{DOCS_HOME}run/gates.json", f"{DOCS_HOME}run/plan.md"]
-    plan.notes += checkers.notes(plan.target.root, ours)
-
-
-def _plan_project(plan: Plan, survey: Survey, templates: Templates) -> None:
+def _plan_project(
+    plan: Plan, survey: starter.Survey, templates: Templates, clients: dict[str, Registration]
+) -> None:
     for path, patterns in _IGNORED.items():
-        if plan.receipt.starter or not survey.isdlc:
+        if plan.receipt.starter or not survey.upstream:
             patterns += _STATE_IGNORED.get(path, "")
-        ignored = GITIGNORE_BLOCK.put(plan.read(path), patterns, path)
-        plan.patch(path, ignored, GITIGNORE_BLOCK.remove)
+        plan.patch(path, COMMENT_BLOCK.put(plan.read(path), patterns, path), COMMENT_BLOCK.remove)
     _plan_settings(plan, templates)
     migrations.keep_other_tools_rules(plan)
-    is_first = not plan.previous and plan.may_touch(paths.CACHE)
-    if is_first and (cache := plan.read(paths.CACHE)) is not None:
-        plan.backups.note(paths.CACHE, cache, None)
+    if not plan.previous and plan.may_touch(paths.CACHE):
+        plan.backups.note(paths.CACHE, plan.read(paths.CACHE), None)
     if plan.receipt.starter:
         starter.plan_files(plan, survey, templates)
-        migrations.migrate_starter(plan)
-    isdlc_manifests.migrate(plan)
+    upstream.plan_manifests(plan)
+    planned = commands.plan_commands(plan, templates, has_upstream=bool(survey.upstream))
+    ours = list(plan.generated)
+    for name, registered in clients.items():
+        ours += [shared.path for shared in registered.shared if not shared.path.startswith("..")]
+        if folder := registered.skill_folder:
+            commands.plan_skills(plan, table.find(name), folder, planned, templates)
+    if plan.receipt.starter:
+        ours += [f"{templates.home}run/gates.json", f"{templates.home}run/plan.md"]
+    plan.notes += obstacles.linter_notes(plan.target.root, [*ours, *plan.receipt.files])
 
 
 def _plan_settings(plan: Plan, templates: Templates) -> None:
@@ -170,14 +100,41 @@ def _plan_settings(plan: Plan, templates: Templates) -> None:
         plan.put(path, config.with_value(plan.read(path) or b"", path, key, plan.delivery))
 
 
-def _keep_goal_state(plan: Plan) -> None:
-    if plan.may_touch(storage.LOCK) and plan.read(storage.LOCK) is not None:
-        plan.put(storage.LOCK, None)
-    kept = [storage.STATE, storage.PENDING_REQUESTS]
-    if not Survey(plan.target.root).isdlc:
-        kept.append(".isdlc/state.json")
-    if kept := [path for path in kept if (plan.target.root / path).exists()]:
+def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
+    """Remove the named clients. With none named, or none left, remove everything."""
+    plan = Plan(target)
+    plan.require_clients(clients)
+    if clients and set(plan.known_clients()) - set(clients):
+        return plan_install(target, Choices(dropped=clients))
+    plan.receipt.clients = []
+    registration.unregister(plan, plan.known_clients() or [table.DEFAULT])
+    if not target.is_user:
+        _revert_project(plan)
+    for path in plan.owned_paths():
+        plan.disown(path)
+    return plan
+
+
+def _revert_project(plan: Plan) -> None:
+    root = plan.target.root
+    for path in commands.command_files(root).values():
+        if not plan.is_unedited(path):
+            plan.unpatch(path, MARKDOWN_BLOCK.remove)
+    upstream.revert_manifests(plan)
+    for path in _IGNORED:
+        plan.unpatch(path, COMMENT_BLOCK.remove)
+    for path in filter(plan.may_touch, (paths.CACHE, storage.LOCK) if plan.previous else ()):
+        plan.put(path, plan.backups.original(path))
+    state = [storage.STATE, storage.PENDING_REQUESTS]
+    if not starter.Survey(root).upstream:
+        state.append(".isdlc/state.json")
+    elif plan.installed and ".isdlc/.gitignore" not in plan.backups:
         plan.notes.append(
-            f"Kept the state of your goal and workflows, which git no longer ignores:"
+            "The install was made in another checkout, so there are no backups here. Take"
+            " iSDLC's own cache hook and manifest lookups from git if you want them back."
+        )
+    if kept := [path for path in state if (root / path).exists()]:
+        plan.notes.append(
+            "Kept the state of your goal and workflows, which git no longer ignores:"
             f" {', '.join(kept)}. Delete it unless you may install isdlc again."
         )

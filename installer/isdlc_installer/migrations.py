@@ -5,7 +5,7 @@ the receipt, and a hook by the launcher that it names.
 """
 
 import copy
-from collections.abc import Iterator
+import os
 from typing import Any
 
 from isdlc_cache.base import config, files, jsonfile, launchers, paths, program
@@ -19,8 +19,7 @@ from isdlc_cache.context.items import ALL
 from isdlc_cache.sources import build, choices, skill_items
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
-from isdlc_installer.receipt import FORMAT, fingerprint
-from isdlc_installer.target import Target
+from isdlc_installer.target import RECEIPT_FORMAT, Receipt, Target, fingerprint
 
 _ALLOWED = (
     *(f"session {word}:*" for word in ("status", "start", "task", "note", "pause", "resume")),
@@ -34,6 +33,11 @@ _ASKED = (_MARK, "* -C*", "context* add *", "context* drop *", "context* --live*
 _DECISIONS = (
     *(f"workflow {word}" for word in ("approve", "skip", "cancel", "switch", "-C")),
     *("session close", "session -C", "config set", "config -C"),
+)
+# How those releases had the model run a launcher.
+_SPELLINGS = (
+    *(f"{runtime} {script} cli" for runtime, script in launchers.SCRIPTS.items()),
+    *(f"{runtime} ~/{script} --user cli" for runtime, script in launchers.SCRIPTS.items()),
 )
 _OTHER_TOOLS = (".cursor", ".github/copilot-instructions.md", ".github/instructions/", ".kiro/")
 # The files that may tell a model to run isdlc.
@@ -67,7 +71,9 @@ def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:
 
 def keep_other_tools_rules(plan: Plan) -> None:
     """Name in the settings the rules of other tools that 0.1.0 and 0.2.0 sent to everyone."""
-    if not plan.installed or not _stored_receipt(plan).get("sends_all_rules", _format(plan) < 3):
+    if not plan.installed or plan.installed.version == RECEIPT_FORMAT:
+        return
+    if not jsonfile.read_object(plan.target.receipt).get("sends_all_rules", True):
         return
     root = str(plan.target.root)
     _, explanation = build.explain(paths.select(root, root))
@@ -85,7 +91,7 @@ def keep_other_tools_rules(plan: Plan) -> None:
 def migrate_starter(plan: Plan) -> None:
     """Renew what the user's edits held back. Call it once the unedited files are renewed."""
     _keep_skills_of_edited_agents(plan)
-    if not plan.installed or _format(plan) >= FORMAT:
+    if not plan.installed or plan.installed.version == RECEIPT_FORMAT:
         return
     places, configs = {}, {}
     for section, name in isdlc_files.CONFIG_FILES.items():
@@ -115,9 +121,9 @@ def is_persona_left_behind(plan: Plan, path: str) -> bool:
     return former in plan.owned_paths() and (plan.target.root / ".claude/agents").is_dir()
 
 
-def require_migrated(plan: Plan) -> None:
+def require_migrated(receipt: Receipt) -> None:
     """Refuse to renew only a part of an earlier install."""
-    if _format(plan) < FORMAT:
+    if receipt.version < RECEIPT_FORMAT:
         raise IsdlcError("an earlier release set up this project", remedy="Run `isdlc update`.")
 
 
@@ -165,27 +171,13 @@ def _keep_skills_of_edited_agents(plan: Plan) -> None:
             plan.receipt.files[path] = fingerprint(data)
 
 
-def _stored_receipt(plan: Plan) -> dict[str, Any]:
-    return jsonfile.read_object(plan.target.receipt)
-
-
-def _format(plan: Plan) -> int:
-    return int(_stored_receipt(plan)["version"])
-
-
-def _launcher_spellings() -> Iterator[str]:
-    for runtime, script in launchers.SCRIPTS.items():
-        yield f"{runtime} {script} cli"
-        yield f"{runtime} ~/{script} --user cli"
-
-
 def _rules_for(tool: str, spelling: str) -> set[str]:
     return {f"{tool}({spelling} {pattern})" for pattern in (*_ALLOWED, *_ASKED)}
 
 
 def _earlier_rules() -> set[str]:
     rules = _rules_for("PowerShell", program.PERSON)
-    for spelling in _launcher_spellings():
+    for spelling in _SPELLINGS:
         rules |= _rules_for("Bash", spelling)
     for tool in ("Bash", "PowerShell"):
         for decision in _DECISIONS:
@@ -197,12 +189,12 @@ def _rules_in_use(plan: Plan) -> set[str]:
     """Keep the launcher's rules for as long as a file that the user wrote or edited runs it."""
     root, rules, users = plan.target.root, set(), []
     for pattern in _PROMPTS:
-        for file in sorted(filter(lambda found: found.is_file(), root.glob(pattern))):
+        for file in sorted(filter(os.path.isfile, root.glob(pattern))):
             path = file.relative_to(root).as_posix()
             if plan.is_unedited(path):
                 continue
             text = MARKDOWN_BLOCK.remove(plan.read(path) or b"", None) or b""
-            for spelling in _launcher_spellings():
+            for spelling in _SPELLINGS:
                 if spelling.encode() in text:
                     rules |= _rules_for("Bash", spelling) | _rules_for("PowerShell", program.PERSON)
                     users.append(path)
@@ -216,8 +208,7 @@ def _rules_in_use(plan: Plan) -> set[str]:
 
 
 def _has_earlier_rules(data: bytes) -> bool:
-    marks = [f'"Bash({spelling} {_MARK})"'.encode() for spelling in _launcher_spellings()]
-    return any(mark in data for mark in marks)
+    return any(f'"Bash({spelling} {_MARK})"'.encode() in data for spelling in _SPELLINGS)
 
 
 def _remove_rules(data: bytes, rules: set[str], original: bytes | None) -> bytes:

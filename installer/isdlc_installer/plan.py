@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_installer import receipt as receipts
-from isdlc_installer.receipt import Backups, Receipt, fingerprint
-from isdlc_installer.target import Target
+from isdlc_installer.target import Backups, Receipt, Target, fingerprint
 
 # Removes our edit from a file that the user has changed since. It gets the file and any backup.
 Undo = Callable[[bytes, bytes | None], bytes | None]
@@ -45,9 +43,13 @@ class Plan:
         self.target = target
         self.journal = target.local / "journal.json"
         target.require_touchable(target.receipt)
-        self.installed = receipts.load(target.receipt)
+        self.installed = Receipt.load(target.receipt)
         # If the last run was killed, this is the receipt that it was about to write.
-        self.interrupted = receipts.load(self.journal) if target.trusts(self.journal) else None
+        self.interrupted = Receipt.load(self.journal) if target.trusts(self.journal) else None
+        self.previous = self.interrupted or self.installed
+        self._receipts = list(filter(None, (self.installed, self.interrupted)))
+        # If git ignores .claude, a clone lacks our files there although nobody deleted them.
+        self.is_bare_clone = not (target.root / ".claude/hooks").exists()
         self.receipt = Receipt()
         self.backups = Backups(target)
         self.notes: list[str] = []
@@ -58,10 +60,6 @@ class Plan:
         # The generated files that git ignores, as text by path.
         self.generated: dict[str, str] = {}
         self._changes: dict[str, Change] = {}
-
-    @property
-    def previous(self) -> Receipt | None:
-        return self.interrupted or self.installed
 
     @property
     def changes(self) -> list[Change]:
@@ -75,7 +73,7 @@ class Plan:
 
     def known_clients(self) -> list[str]:
         """List each client that an earlier run installed, or was about to install."""
-        return list(dict.fromkeys(name for r in self._receipts() for name in r.clients))
+        return list(dict.fromkeys(name for r in self._receipts for name in r.clients))
 
     def require_clients(self, names: Iterable[str]) -> None:
         for name in names:
@@ -85,9 +83,7 @@ class Plan:
                 raise IsdlcError(f"not installed for {name}", path=self.target.root, remedy=remedy)
 
     def owned_paths(self) -> list[str]:
-        listed: set[str] = set()
-        for receipt in self._receipts():
-            listed.update(receipt.files)
+        listed = set().union(*(receipt.files for receipt in self._receipts))
         # A receipt arrives with a clone, so it is not trusted to name files elsewhere.
         return sorted(filter(self.may_touch, listed))
 
@@ -96,9 +92,6 @@ class Plan:
 
     def note_outside(self, path: str) -> None:
         self.notes.append(f"Left {path} alone, because it links outside the project.")
-
-    def note_kept(self, path: str) -> None:
-        self.notes.append(f"Kept your edited {path}. Delete it and run `isdlc update` to renew it.")
 
     def read(self, path: str) -> bytes | None:
         """Return a file as it will be after the changes planned so far, or None if absent."""
@@ -115,7 +108,7 @@ class Plan:
 
     def is_unedited(self, path: str) -> bool:
         current = self.read(path)
-        known = {receipt.files.get(path) for receipt in self._receipts()}
+        known = {receipt.files.get(path) for receipt in self._receipts}
         return current is not None and fingerprint(current) in known
 
     def own(self, path: str, data: bytes, *, restore: bool = True) -> bool:
@@ -136,6 +129,12 @@ class Plan:
         if recorded:
             self.receipt.files[path] = recorded
         return False
+
+    def own_or_note(self, path: str, data: bytes) -> None:
+        if not self.own(path, data):
+            self.notes.append(
+                f"Kept your edited {path}. Delete it to have `isdlc update` renew it."
+            )
 
     def displace(self, path: str, data: bytes) -> None:
         """Replace another tool's file with ours, keeping a backup for `disown` to restore."""
@@ -170,12 +169,9 @@ class Plan:
             return current
         return undo(current, original)
 
-    def _receipts(self) -> list[Receipt]:
-        return [receipt for receipt in (self.installed, self.interrupted) if receipt]
-
 
 @dataclass(frozen=True)
-class Block:
+class MarkedBlock:
     """A block of ours between two marker lines, inside someone else's text file."""
 
     begin: str
@@ -220,12 +216,12 @@ def _after_description(text: str) -> int:
     return sum(len(line) + 1 for line in text.split("\n")[:lines])
 
 
-MARKDOWN_BLOCK = Block(
+MARKDOWN_BLOCK = MarkedBlock(
     "<!-- isdlc:begin (`isdlc update` rewrites this block) -->",
     "<!-- isdlc:end -->",
     _after_description,
 )
-GITIGNORE_BLOCK = Block("# isdlc:begin", "# isdlc:end")
+COMMENT_BLOCK = MarkedBlock("# isdlc:begin", "# isdlc:end")
 
 
 def _encode(text: str, original: bytes) -> bytes:

@@ -1,27 +1,42 @@
-"""Plans the launcher, and the hooks that each client runs through it."""
+"""Plans the launcher, the hooks that each client runs through it, and what else it must load."""
 
+import contextlib
 import copy
 import functools
+import json
+import posixpath
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from isdlc_cache.base import config, launchers, paths
+from isdlc_cache.base import config, files, launchers, paths
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.source_files import SourceLimitError
 from isdlc_cache.sources import build, deliveries, freshness
-from isdlc_installer import apply, instructions, migrations, packaged_files
-from isdlc_installer.packaged_files import Templates
-from isdlc_installer.plan import Change, Plan
-from isdlc_installer.receipt import Receipt, refuse_downgrade
-from isdlc_installer.target import Target
+from isdlc_cache.sources.lost_instructions import Losses
+from isdlc_installer import apply, migrations, starter
+from isdlc_installer.commands import Templates
+from isdlc_installer.plan import COMMENT_BLOCK, Change, Plan
+from isdlc_installer.target import Receipt, Target
 
 _NO_HOOKS = HookCounts(start=0, compact=0, brief=0, command=0)
 # Used when the sources are past a limit. The build at the end of the install reports that.
 _FALLBACK_COUNTS = HookCounts(start=4, compact=3, brief=3, command=3)
+_CODEX_CONFIG = ".codex/config.toml"
+_NOT_INSTALLED_FOR_USER = (
+    "isdlc is not installed, so this project's context is not sent. Get its source folder from"
+    f" whoever set up the project, run `{launchers.INSTALL}`, then `isdlc-cache update` here."
+)
+_NOT_INSTALLED_FOR_MODEL = (
+    "# isdlc notice\nThis project's static context was not sent. Before you work, read any file"
+    " that .isdlc/isdlc.toml or your instructions name, and those of these that exist in its root:"
+    " docs/isdlc/constitution.md, .isdlc/constitution.md, CONSTITUTION.md, docs/constitution.md,"
+    " .specify/memory/constitution.md, .kiro/steering, memory-bank, agent-os/standards,"
+    " .planning/PROJECT.md, session-context/CLAUDE-soul-purpose.md."
+)
 
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:
@@ -30,102 +45,32 @@ def bare_setup(target: Target, receipt: Receipt) -> Setup:
     return Setup(str(target.root), scope, receipt.runtime, _NO_HOOKS, _NO_HOOKS)
 
 
-def plan_launcher(plan: Plan) -> None:
-    _plan_launcher_in(plan, launchers.SCRIPTS)
-    for name in plan.receipt.clients:
-        if scripts := launchers.OWN_COPIES.get(name):
-            _plan_launcher_in(plan, scripts)
-
-
-def _plan_launcher_in(plan: Plan, scripts: dict[str, str]) -> None:
-    runtime = plan.receipt.runtime
-    path, data = scripts[runtime], packaged_files.launcher(runtime)
-    current = plan.read(path) or b""
-    if not current:
-        plan.put(path, None)
-    if current and launchers.MARK not in current:
-        if runtime != "node" or b"session-cache.md" not in current:
-            remedy = f"Move it away, or use --hook-runtime {packaged_files.other_runtime(runtime)}."
-            raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)
-        plan.displace(path, data)
-    elif not plan.own(path, data):
-        plan.note_kept(path)
-    # Files that the user edited may still name the launcher of an earlier runtime.
-    for earlier, script in scripts.items():
-        if earlier != runtime and plan.is_unedited(script):
-            plan.own(script, packaged_files.launcher(earlier))
-    if scripts["sh"] in plan.receipt.files and not plan.target.is_user:
-        # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
-        rule = b"session-hooks.sh text eol=lf\n"
-        plan.own(f"{Path(path).parent.as_posix()}/.gitattributes", rule, restore=not current)
-
-
-def register(plan: Plan) -> list[Registration]:
+def register(plan: Plan) -> dict[str, Registration]:
     """Register our hooks with each client in the new receipt, and remove them from any other."""
-    unregister(plan, [name for name in plan.known_clients() if name not in plan.receipt.clients])
+    root, clients = str(plan.target.root), plan.receipt.clients
+    for client in ("", *launchers.OWN_COPIES.keys() & clients):
+        _plan_launcher(plan, client)
+    unregister(plan, [name for name in plan.known_clients() if name not in clients])
     setup = bare_setup(plan.target, plan.receipt)
     if not plan.target.is_user:
-        team = _count_hooks(plan, personal=False)
-        is_personal = build.has_personal_sources(str(plan.target.root))
-        personal = _count_hooks(plan, personal=True) if is_personal else team
-        losing = instructions.plan_delivery(plan)
+        team = personal = _count_hooks(plan, personal=False)
+        if build.has_personal_sources(root):
+            personal = _count_hooks(plan, personal=True)
+        losing = _plan_lost_instructions(plan)
         setup = setup._replace(team=team, personal=personal, losing_nested_files=losing)
         # Only a project with some context has hooks that send it again after a compaction.
         if team.compact:
             _plan_notices(plan)
-    registrations = [table.find(name).registration(setup) for name in plan.receipt.clients]
-    for registration in registrations:
+    registrations = {name: table.find(name).registration(setup) for name in clients}
+    for registration in registrations.values():
         earlier_changes = plan.changes
         for path, data in registration.owned.items():
-            if not plan.own(path, data):
-                plan.note_kept(path)
+            plan.own_or_note(path, data)
         for shared in registration.shared:
-            _edit_shared_file(plan, shared)
+            _edit_shared_file(plan, migrations.without_earlier_rules(plan, shared))
         if plan.changes != earlier_changes:
             plan.notes += registration.notes
     return registrations
-
-
-def _plan_notices(plan: Plan) -> None:
-    """Write what the launcher prints for a teammate who has no isdlc."""
-    plan.own(launchers.NOTICE, packaged_files.not_installed(for_copilot=False))
-    if "copilot" in plan.receipt.clients:
-        plan.own(launchers.COPILOT_NOTICE, packaged_files.not_installed(for_copilot=True))
-
-
-def _edit_shared_file(plan: Plan, shared: SharedFile) -> None:
-    shared = migrations.without_earlier_rules(plan, shared)
-    if shared.is_personal:
-        plan.personal_paths.add(shared.path)
-        # Checkouts often share one personal file by a link, and the team's hooks work without it.
-        if plan.receipt.scope == "project" and not plan.may_touch(shared.path):
-            plan.note_outside(shared.path)
-            return
-    if with_ours := shared.add(plan.read(shared.path)):
-        plan.patch(shared.path, with_ours, shared.remove)
-
-
-def orphaned(plan: Plan) -> list[str]:
-    """List the clients that have our hooks but are not in the receipt, as after a merge."""
-    if not plan.installed or plan.installed.scope != "project":
-        return []
-    setup = bare_setup(plan.target, plan.installed)
-    found = []
-    for name in table.CLIENTS:
-        if name not in plan.known_clients():
-            shared = table.find(name).registration(setup).shared
-            if any(_has_our_entries(plan, file) for file in shared if not file.is_personal):
-                found.append(name)
-    return found
-
-
-def _has_our_entries(plan: Plan, shared: SharedFile) -> bool:
-    try:
-        data = plan.read(shared.path)
-        return data is not None and shared.remove(data, None) != data
-    except IsdlcError:
-        # The broken settings of a client that we do not serve are no reason to stop.
-        return False
 
 
 def unregister(plan: Plan, names: Iterable[str]) -> None:
@@ -134,6 +79,8 @@ def unregister(plan: Plan, names: Iterable[str]) -> None:
     for name in names:
         for shared in table.find(name).registration(setup).shared:
             plan.unpatch(shared.path, migrations.without_earlier_rules(plan, shared).remove)
+        if name == "codex":
+            plan.unpatch(_CODEX_CONFIG, COMMENT_BLOCK.remove)
 
 
 def adjust(root: str) -> list[Change]:
@@ -142,20 +89,96 @@ def adjust(root: str) -> list[Change]:
     with apply.exclusive(target):
         plan = Plan(target)
         plan.receipt = copy.deepcopy(plan.finished_receipt())
-        refuse_downgrade(plan.receipt, target.receipt)
-        migrations.require_migrated(plan)
-        # Today's commands need today's launchers.
-        plan_launcher(plan)
+        plan.receipt.refuse_downgrade(target.receipt)
+        migrations.require_migrated(plan.receipt)
         register(plan)
         apply.install(plan)
     return plan.changes
 
 
+def orphaned(plan: Plan) -> Iterator[str]:
+    """Yield the clients that have our hooks but are not in the receipt, as after a merge."""
+    if not plan.installed or plan.installed.scope != "project":
+        return
+    setup = bare_setup(plan.target, plan.installed)
+    for name in sorted(set(table.CLIENTS).difference(plan.known_clients())):
+        for shared in table.find(name).registration(setup).shared:
+            # The broken settings of a client that we do not serve are no reason to stop.
+            with contextlib.suppress(IsdlcError):
+                data = not shared.is_personal and plan.read(shared.path)
+                if data and shared.remove(data, None) != data:
+                    yield name
+
+
+def _plan_launcher(plan: Plan, client: str) -> None:
+    runtime = plan.receipt.runtime
+    path, data = launchers.script(runtime, client), launchers.shipped(runtime)
+    current = plan.read(path)
+    if not current:
+        # An empty file is nobody's work.
+        plan.put(path, None)
+    if not current or launchers.MARK in current:
+        plan.own_or_note(path, data)
+    elif runtime == "node" and b"session-cache.md" in current:
+        # This is iSDLC's own cache hook.
+        plan.displace(path, data)
+    else:
+        remedy = "Move it away, or choose the other --hook-runtime."
+        raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)
+    # Files that the user edited may still name the launcher of an earlier runtime.
+    for earlier in launchers.SCRIPTS.keys() - {runtime}:
+        if plan.is_unedited(script := launchers.script(earlier, client)):
+            plan.own(script, launchers.shipped(earlier))
+    if launchers.script("sh", client) in plan.receipt.files and not plan.target.is_user:
+        # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
+        rule = b"session-hooks.sh text eol=lf\n"
+        plan.own(f"{posixpath.dirname(path)}/.gitattributes", rule, restore=not current)
+
+
+def _plan_notices(plan: Plan) -> None:
+    """Write what the launcher prints for a teammate who has no isdlc."""
+    context = {"additionalContext": _NOT_INSTALLED_FOR_MODEL}
+    specific = {"hookEventName": "SessionStart", **context}
+    output = {"systemMessage": _NOT_INSTALLED_FOR_USER, "hookSpecificOutput": specific}
+    plan.own(launchers.NOTICE, f"{json.dumps(output)}\n".encode())
+    if "copilot" in plan.receipt.clients:
+        progress = json.dumps({"type": "progress", "message": _NOT_INSTALLED_FOR_USER})
+        plan.own(launchers.COPILOT_NOTICE, f"{progress}\n{json.dumps(context)}\n".encode())
+
+
+def _edit_shared_file(plan: Plan, shared: SharedFile) -> None:
+    if shared.is_personal:
+        plan.personal_paths.add(shared.path)
+    # Checkouts often share one personal file by a link, and the team's hooks work without it.
+    if shared.is_personal and plan.receipt.scope == "project" and not plan.may_touch(shared.path):
+        plan.note_outside(shared.path)
+    elif with_ours := shared.add(plan.read(shared.path)):
+        plan.patch(shared.path, with_ours, shared.remove)
+
+
+def _plan_lost_instructions(plan: Plan) -> list[str]:
+    """Plan the generated files and Codex's settings. Return the clients that need a tool hook."""
+    losses = Losses(str(plan.target.root))
+    plan.generated = losses.remedies(plan.receipt.clients)
+    if "codex" not in plan.receipt.clients:
+        return []
+    # Our keys go in a block at the top of the file, unless the user has set the same key.
+    data, lines = plan.read(_CODEX_CONFIG), losses.codex_settings().splitlines()
+    if lines:
+        own = files.decode(COMMENT_BLOCK.remove(data or b"", b"") or b"", _CODEX_CONFIG)
+        taken = config.parse(own, _CODEX_CONFIG)
+        lines = [line for line in lines if line.split()[0] not in taken]
+    if lines:
+        data = COMMENT_BLOCK.put(data, "\n".join(lines), _CODEX_CONFIG)
+        plan.patch(_CODEX_CONFIG, data, COMMENT_BLOCK.remove)
+    else:
+        plan.unpatch(_CODEX_CONFIG, COMMENT_BLOCK.remove)
+    return ["codex"] if any(file.folder for file in losses.of("codex")) else []
+
+
 def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     """Count the size-limited hooks needed, with or without this user's personal settings."""
-    limited = [
-        client for client in map(table.find, table.CLIENTS) if isinstance(client, SizeLimited)
-    ]
+    limited = [one for one in map(table.find, table.CLIENTS) if isinstance(one, SizeLimited)]
     settings = config.load(plan.target.root, personal=personal)
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []
@@ -170,23 +193,17 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
 
 def _catalogs(plan: Plan, *, personal: bool) -> Iterator[Catalog]:
     root = str(plan.target.root)
-    is_as_stored = personal or not build.has_personal_sources(root)
     # One settings file serves every project of a monorepo.
     for member in paths.members(root) or [""]:
         selected = paths.select(root, root, member)
-        if is_as_stored:
+        if personal or not build.has_personal_sources(root):
             yield freshness.check(selected).upcoming
         else:
             yield build.compile_index(selected, personal=False).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
-        yield _starter_catalog()
-
-
-def _starter_catalog() -> Catalog:
-    """Build the starter's catalog in a temporary folder, since it is not in the project yet."""
-    with tempfile.TemporaryDirectory(prefix="isdlc-") as folder:
-        root = Path(folder).resolve()
-        for path, data in Templates(root).starter():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(data)
-        return build.compile_index(paths.Layout(str(root)), personal=False).catalog
+        # The starter is not in the project yet.
+        with tempfile.TemporaryDirectory(prefix="isdlc-") as scratch:
+            folder = Path(scratch).resolve()
+            for path, data in starter.contents(Templates(folder)).items():
+                files.write_atomic(folder / path, data, inside=folder, durable=False)
+            yield build.compile_index(paths.Layout(str(folder)), personal=False).catalog

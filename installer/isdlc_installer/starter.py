@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from isdlc_cache.base import config, files, paths
+from isdlc_cache.base import config, paths
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import ignored_definitions, table
@@ -13,12 +13,16 @@ from isdlc_cache.context import instruction_files
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.source_files import SourceLimitError, Sources
 from isdlc_cache.sources import freshness
-from isdlc_cache.sources.frameworks import isdlc_files as isdlc_layout
-from isdlc_installer import migrations, packaged_files
-from isdlc_installer.packaged_files import Templates
+from isdlc_cache.sources.frameworks import isdlc_files
+from isdlc_installer import commands, migrations, upstream
+from isdlc_installer.commands import Templates
 from isdlc_installer.plan import Plan
-from isdlc_installer.receipt import fingerprint
+from isdlc_installer.target import fingerprint
 
+_PACKAGED = Path(__file__).parent / "starter"
+# Packaging tools skip hidden folders, so the package has them under plain names.
+_FOLDERS = {"claude": ".claude", "personas": isdlc_files.PERSONA_FOLDER}
+_STARTER_MARK = b"isdlc starter"
 _KINDS = ("agents", "commands", "prompts", "skills", "rules")
 # Clients that we do not serve count too.
 _CLIENT_FOLDERS = (
@@ -33,22 +37,25 @@ class Survey:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        signs = _signs_of_isdlc(root)
-        theirs = [path for path in signs if not _is_from_starter(root / path)]
         # The path of a file that shows a real iSDLC install, or "".
-        self.isdlc = theirs[0] if theirs else ""
+        self.upstream = ""
         # Edited starter files outlive an uninstall, and must not be mistaken for iSDLC.
-        self.had_starter = bool(signs) and not theirs
+        self.had_starter = False
+        for path in upstream.signs(root):
+            if _has_mark(root / path, _STARTER_MARK):
+                self.had_starter = True
+            elif not _has_mark(root / path, paths.OWN_SKILL_MARK.encode()):
+                self.upstream = path
 
     @property
     def wants_starter(self) -> bool:
-        return self.had_starter or not (self.isdlc or self.findings)
+        return not self.upstream and (self.had_starter or not self.findings)
 
     @cached_property
     def findings(self) -> list[str]:
         """Say in a sentence each what the project has. Only a first install needs to look."""
         try:
-            return [*self._frameworks(), *self._instructions(), *self._definitions()]
+            return list(self._findings())
         except SourceLimitError:
             # The build at the end of the install says which limit.
             return ["Found more instructions than isdlc reads."]
@@ -65,53 +72,57 @@ class Survey:
     def _catalog(self) -> Catalog:
         return freshness.check(paths.select(str(self._root), str(self._root))).upcoming
 
-    def _frameworks(self) -> Iterator[str]:
+    def _findings(self) -> Iterator[str]:
+        root, sources = self._root, Sources(str(self._root))
         for title, marker, note in self._catalog.frameworks:
             # What one person has in their home must not decide the team's files.
-            if not os.path.isabs(marker) and os.path.lexists(self._root / marker):
+            if not os.path.isabs(marker) and os.path.lexists(root / marker):
                 yield f"Found {title} ({marker}): {note}."
-        if self.constitutions:
-            yield f"Found a constitution ({join_truncated(self.constitutions)})."
-
-    def _instructions(self) -> Iterator[str]:
-        found = instruction_files.find(Sources(str(self._root)))
-        names = [*(file.path for file in found.files), *found.refused]
-        names += [name for name in _OTHER_TOOLS_FILES if (self._root / name).exists()]
-        if names:
-            yield f"Found instructions: {join_truncated(names, 3)}."
-
-    def _definitions(self) -> Iterator[str]:
+        found = instruction_files.find(sources)
+        own = [*self.constitutions, *(file.path for file in found.files), *found.refused]
+        own += filter(lambda name: (root / name).exists(), _OTHER_TOOLS_FILES)
+        if own := list(dict.fromkeys([*own, *_definitions(root)])):
+            yield f"Found instructions of the project's own: {join_truncated(own, 4)}."
         client = table.find(table.DEFAULT)
-        ignored = {
-            one.path for one in ignored_definitions.ignored(Sources(str(self._root)), client)
-        }
-        # Clients often share one folder by a link.
-        unusable = {(self._root / path).resolve() for path in ignored}
-        for kind in _KINDS:
-            own = _own_files(self._root, kind)
-            usable = [path for path in own if (self._root / path).resolve() not in unusable]
-            if names := dict.fromkeys(path.split("/")[2].partition(".")[0] for path in usable):
-                yield f"Found {kind}: {join_truncated(list(names), 3)}."
-        if ignored:
-            listed = join_truncated(sorted(ignored), 3)
+        if ignored := sorted({one.path for one in ignored_definitions.ignored(sources, client)}):
+            listed = join_truncated(ignored, 3)
             yield f"{client.title} ignores {listed}. `isdlc context` has the fix."
+
+
+def _definitions(root: Path) -> Iterator[str]:
+    """Yield the project's own agents, commands, prompts, skills and rules, for any client."""
+    for folder in _CLIENT_FOLDERS:
+        for kind in _KINDS:
+            for path in sorted((root / folder / kind).glob("[!.]*")):
+                is_own = path.suffix.lower() in (".md", ".toml") and path.stem.lower() != "readme"
+                file = path
+                if path.is_dir():
+                    # `discover` writes its skills into `external`.
+                    is_own, file = (
+                        path.name != "external" and any(path.iterdir()),
+                        path / "SKILL.md",
+                    )
+                if is_own and not _has_mark(file, paths.OWN_SKILL_MARK.encode()):
+                    yield path.relative_to(root).as_posix()
+
+
+def _has_mark(path: Path, mark: bytes) -> bool:
+    return path.is_file() and mark in path.read_bytes()
 
 
 def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
     """Decide by the user's flag, then by the earlier install, then by what the project has."""
     has_it = bool(plan.previous and plan.previous.starter)
-    if chosen and survey.isdlc and not has_it:
+    if chosen and survey.upstream and not has_it:
         cause = "iSDLC is installed here, and the starter's files would override its own"
-        raise IsdlcError(cause, path=survey.isdlc, remedy="Leave --starter out.")
-    if not plan.previous and not survey.had_starter:
-        plan.notes += survey.findings
+        raise IsdlcError(cause, path=survey.upstream, remedy="Leave --starter out.")
     if chosen is not None:
         return chosen
     if plan.previous:
         return has_it
     if not survey.wants_starter:
-        way = "" if survey.isdlc else " `isdlc init --starter` adds its agents."
-        plan.notes.append(f"So the starter was left out.{way}")
+        way = "" if survey.upstream else " `isdlc init --starter` adds its agents."
+        plan.notes += [*survey.findings, f"So the starter was left out.{way}"]
     elif not survey.had_starter:
         plan.notes.append(
             "This project had no instructions, so it gets the starter: a constitution, agents and"
@@ -120,53 +131,35 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
     return survey.wants_starter
 
 
+def contents(templates: Templates) -> dict[str, bytes]:
+    """Return each file of the starter by its path in a project."""
+    texts = {templates.constitution: templates.render(_PACKAGED / "docs/constitution.md")}
+    for name in isdlc_files.CONFIG_FILES.values():
+        text = Path(isdlc_files.CONFIG_FOLDER, name).read_text("utf-8")
+        text = text.replace(isdlc_files.DOCS_HOME, templates.home)
+        texts[f"{isdlc_files.CONFIG_FOLDERS[0]}/{name}"] = text
+    for name in commands.NAMES:
+        text = templates.command(name, with_starter=True)
+        texts[f"{isdlc_files.COMMAND_FOLDERS[0]}/{name}.md"] = text
+    for name, folder in _FOLDERS.items():
+        for file in sorted((_PACKAGED / name).rglob("*.md")):
+            path = file.relative_to(_PACKAGED / name).as_posix()
+            texts[f"{folder}/{path}"] = templates.render(file)
+    return {path: text.encode() for path, text in texts.items()}
+
+
 def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
-    for path, data in templates.starter():
+    for path, data in contents(templates).items():
         if migrations.is_persona_left_behind(plan, path):
             # Record it as ours but deleted, so that no later update adds it either.
             plan.receipt.files[path] = fingerprint(data)
             continue
-        is_constitution = path.lower().endswith("constitution.md")
-        if is_constitution and plan.read(path) is None and survey.constitutions:
-            continue
-        if is_constitution and plan.read(path) is None and plan.installed:
+        if path == templates.constitution and plan.read(path) is None:
+            if survey.constitutions:
+                continue
             # One that the user deleted stays deleted, also if its usual place has changed since.
-            path = next((p for p in plan.installed.files if p.endswith("/constitution.md")), path)
-        # If git ignores .claude, a clone lacks these files although nobody deleted them.
-        restore = path.startswith(".claude/") and not (plan.target.root / ".claude/hooks").exists()
+            path = next((p for p in plan.owned_paths() if p.endswith("/constitution.md")), path)
+        restore = plan.is_bare_clone and path.startswith(".claude/")
         if not plan.own(path, data, restore=restore) and not plan.previous:
             plan.notes.append(f"Kept your own {path} in place of the starter's.")
-
-
-def _own_files(root: Path, kind: str) -> Iterator[str]:
-    """Yield the project's own agents, commands, prompts, skills or rules, for any client."""
-    for client_folder in _CLIENT_FOLDERS:
-        for path in sorted((root / client_folder / kind).glob("[!.]*")):
-            is_document = path.suffix.lower() in (".md", ".toml") and path.stem.lower() != "readme"
-            # `discover` writes its skills into `external`.
-            is_folder = path.is_dir() and path.name != "external" and any(path.iterdir())
-            file = path / "SKILL.md" if is_folder else path
-            if (is_document or is_folder) and not _is_ours(file):
-                yield file.relative_to(root).as_posix()
-
-
-def _signs_of_isdlc(root: Path) -> list[str]:
-    configs = (*isdlc_layout.CONFIG_FILES.values(), isdlc_layout.SKILLS_MANIFEST)
-    places = [
-        *((folder, name) for folder in isdlc_layout.CONFIG_FOLDERS for name in configs),
-        *((folder, "isdlc.md") for folder in isdlc_layout.COMMAND_FOLDERS),
-        (".isdlc", "installed-files.json"),
-        (".isdlc", "monorepo.json"),
-    ]
-    paths = (files.find_file(root / folder, name) for folder, name in places)
-    found = [Path(path) for path in paths if os.path.lexists(path)]
-    # Our /isdlc is in every project that has no other workflow, so by itself it shows nothing.
-    return [os.path.relpath(p, root) for p in found if _is_from_starter(p) or not _is_ours(p)]
-
-
-def _is_ours(path: Path) -> bool:
-    return path.is_file() and paths.OWN_SKILL_MARK.encode() in path.read_bytes()
-
-
-def _is_from_starter(path: Path) -> bool:
-    return path.is_file() and packaged_files.STARTER_MARK in path.read_bytes()
+    migrations.migrate_starter(plan)

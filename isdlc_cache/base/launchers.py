@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sys
 from importlib.util import find_spec
 
@@ -29,18 +30,19 @@ INSTALL = "uv tool install PATH-TO-ISDLC-SOURCE"
 # A project that has no context to miss has no such file.
 NOTICE = ".isdlc/not-installed.txt"
 COPILOT_NOTICE = ".isdlc/not-installed-copilot.txt"
-_NOTICES = {
-    "session-start": NOTICE,
-    "SessionStart": NOTICE,
-    "BeforeAgent": NOTICE,
-    "sessionStart": COPILOT_NOTICE,
-}
+_NOTICES = dict.fromkeys(("session-start", "SessionStart", "BeforeAgent"), NOTICE)
+_NOTICES["sessionStart"] = COPILOT_NOTICE
 _PACKAGES = ("isdlc_cache", "isdlc_installer", "isdlc_hooks", "yaml", "msgspec")
 
 
 def script(runtime: str, client: str = "") -> str:
     """Return the path of the launcher that this client runs."""
     return OWN_COPIES.get(client, SCRIPTS)[runtime]
+
+
+def shipped(runtime: str) -> bytes:
+    """Return this release's launcher."""
+    return _packaged(os.path.basename(SCRIPTS[runtime]))
 
 
 def hook_command(runtime: str, arguments: str, *, user: bool = False) -> str:
@@ -82,34 +84,40 @@ def powershell_command(arguments: str, go_to_root: str = "") -> str:
 
 def python_command(*arguments: str) -> list[str]:
     """Return the command line that runs `isdlc ARGUMENT…`."""
-    return [sys.executable, "-I", "-S", bootstrap(), search_path(), *arguments]
-
-
-def bootstrap() -> str:
-    return os.path.join(home_of("isdlc_cache"), "isdlc_cache", "bootstrap.py")
-
-
-def search_path() -> str:
-    # The launchers skip `site`, which is slow and would hide a `--user` install under `-I`.
-    sites = (folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))
-    folders = [*map(home_of, _PACKAGES), *sites]
-    return os.pathsep.join(dict.fromkeys(filter(None, folders)))
-
-
-def home_of(package: str) -> str:
-    spec = find_spec(package)
-    return os.path.dirname(os.path.dirname(spec.origin)) if spec and spec.origin else ""
-
-
-_HEADER = "isdlc-interpreter 3"
-# A folder beside each launcher, and so as safe as that, for when the home cannot be written.
-_FALLBACK_FOLDER = "isdlc.local"
+    # We skip `site`, which is slow and would hide a `--user` install under `-I`.
+    folders = [os.path.dirname(_folder_of(package)) for package in _PACKAGES]
+    folders += [one for one in sys.path if one.endswith(("site-packages", "dist-packages"))]
+    search_path = os.pathsep.join(dict.fromkeys(filter(None, folders)))
+    entry = os.path.join(_folder_of("isdlc_cache"), "bootstrap.py")
+    return [sys.executable, "-I", "-S", entry, search_path, *arguments]
 
 
 def record() -> bytes:
-    """Return the record of this installation."""
-    lines = [_HEADER, sys.executable, bootstrap(), search_path(), _scripts()]
-    return os.fsencode("".join(f"{line}\n" for line in lines))
+    """Return the record that launchers read: a Python, its arguments and our folder of scripts."""
+    python, _, _, entry, folders = python_command()
+    lines = ["isdlc-interpreter 3", python, entry, folders, _folder_of("isdlc_hooks"), ""]
+    return os.fsencode("\n".join(lines))
+
+
+def paths_in(data: bytes) -> set[str]:
+    """Return the paths that a record names. An empty one is kept: it means the working folder."""
+    values = [*os.fsdecode(data).split("\n"), "", "", "", ""][1:5]
+    return set(os.pathsep.join(values).split(os.pathsep))
+
+
+def paths_inside(root: str) -> list[str]:
+    """Return this installation's paths that lie in the project, where a sandbox can write."""
+    inside = []
+    for named in sorted(paths_in(record())):
+        # A virtual environment's Python is a link to elsewhere, so its folder counts too.
+        if files.is_inside(named, root) or files.is_inside(os.path.dirname(named), root):
+            inside.append(named)
+    # The home folder is the root of the install for every project.
+    return [] if root == os.path.expanduser("~") else inside
+
+
+def state_folder() -> str:
+    return os.path.join(os.path.expanduser("~"), STATE_FOLDER)
 
 
 def path(root: str) -> str:
@@ -126,62 +134,34 @@ def finder() -> str:
 
 
 def fallback_paths(root: str) -> list[str]:
-    """Return the record's place beside each folder of launchers that the project has."""
-    found = []
-    for script in EVERY_SCRIPT:
-        if os.path.isfile(os.path.join(root, script)):
-            found.append(
-                os.path.join(root, os.path.dirname(script), _FALLBACK_FOLDER, "interpreter")
-            )
-    return found
-
-
-def values(data: bytes) -> list[str]:
-    """Return a record's Python, entry point, search path and folder of shortcuts."""
-    return [*os.fsdecode(data).split("\n"), "", "", "", ""][1:5]
-
-
-def read(record_path: str) -> list[str]:
-    """Return the values of a record, or [] if it is missing or its installation is gone."""
-    try:
-        lines = values(files.read_bytes(record_path))
-    except IsdlcError:
-        return []
-    return lines if all(map(os.path.exists, lines[:2])) else []
-
-
-def paths_inside(root: str, lines: list[str]) -> list[str]:
-    """Return those of a record's paths that lie in the project, where a sandbox can write."""
-    inside: list[str] = []
-    if root == os.path.expanduser("~"):
-        # This is the install for every project.
-        return inside
-    for named in os.pathsep.join(lines).split(os.pathsep):
-        # A virtual environment's Python is a link to elsewhere, so its folder counts too.
-        if named and any(files.is_inside(p, root) for p in (named, os.path.dirname(named))):
-            inside.append(named)
-    return inside
+    """Return the record's places for a read-only home: beside each launcher, and as safe as it."""
+    scripts = filter(os.path.isfile, (os.path.join(root, name) for name in EVERY_SCRIPT))
+    return [os.path.join(os.path.dirname(one), "isdlc.local", "interpreter") for one in scripts]
 
 
 def save(root: str) -> None:
     """Record this installation for a project, in the home folder if that can be written."""
-    if _save_in_home(root):
+    # Without HOME, sh cannot find the home folder.
+    if (os.name == "nt" or os.environ.get("HOME")) and _save_in_home(root):
         _remove_fallbacks(root)
+        if not paths_inside(root):
+            # This one serves a project that has no record, such as a fresh clone.
+            _write(os.path.join(state_folder(), "interpreter"), record(), state_folder())
         return
     for fallback in fallback_paths(root):
-        # A sandbox protects this folder too. `doctor` reports a missing record.
-        with contextlib.suppress(OSError, IsdlcError):
-            _write(os.path.join(os.path.dirname(fallback), ".gitignore"), b"*\n", root)
-            _write(fallback, record(), root)
+        _write(os.path.join(os.path.dirname(fallback), ".gitignore"), b"*\n", root)
+        _write(fallback, record(), root)
 
 
 def save_if_missing(root: str) -> None:
     """Record this installation for a fresh clone, so that its launcher need not search again."""
+    with contextlib.suppress(IsdlcError, ValueError):
+        _, python, entry, *_ = os.fsdecode(files.read_bytes(path(root))).split("\n")
+        if os.path.exists(python) and os.path.exists(entry):
+            return
     # Only the user, by running `init` or `update`, may choose an installation in the project.
-    if not read(path(root)) and not paths_inside(root, values(record())):
-        with contextlib.suppress(OSError, IsdlcError):
-            _write(path(root), record(), state_folder())
-            _write_finder()
+    if not paths_inside(root):
+        _save_in_home(root)
 
 
 def remove(root: str) -> None:
@@ -196,45 +176,29 @@ def remove(root: str) -> None:
 
 
 def _save_in_home(root: str) -> bool:
-    # Without HOME, sh cannot find the home folder.
-    if os.name != "nt" and not os.environ.get("HOME"):
-        return False
-    try:
-        _write(path(root), record(), state_folder())
-        _write_finder()
-    except (OSError, IsdlcError):
-        return False
-    if not paths_inside(root, values(record())):
-        # This one serves a project that has no record, such as a fresh clone.
-        with contextlib.suppress(OSError, IsdlcError):
-            _write(os.path.join(state_folder(), "interpreter"), record(), state_folder())
-    return True
+    home = state_folder()
+    return _write(path(root), record(), home) and _write(finder(), _packaged(FINDER), home)
 
 
 def _remove_fallbacks(root: str) -> None:
-    for fallback in fallback_paths(root):
-        folder = os.path.dirname(fallback)
-        if os.path.isdir(folder) and not os.path.islink(folder) and files.is_inside(folder, root):
-            files.remove(fallback)
-            files.remove(os.path.join(folder, ".gitignore"))
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
+    for folder in map(os.path.dirname, fallback_paths(root)):
+        if files.is_inside(folder, root):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _write_finder() -> None:
-    script = files.read_text(os.path.join(_scripts(), FINDER))
-    _write(finder(), script.encode(), state_folder())
+def _write(file: str, data: bytes, inside: str) -> bool:
+    """Return whether the file has this content. A sandbox may keep us from writing it."""
+    with contextlib.suppress(OSError, IsdlcError):
+        if not os.path.isfile(file) or files.read_bytes(file) != data:
+            files.write_atomic(file, data, inside=inside, follow_link=False)
+        return True
+    return False
 
 
-def _scripts() -> str:
-    return os.path.join(home_of("isdlc_hooks"), "isdlc_hooks")
+def _packaged(name: str) -> bytes:
+    return files.read_text(os.path.join(_folder_of("isdlc_hooks"), name)).encode()
 
 
-def state_folder() -> str:
-    return os.path.join(os.path.expanduser("~"), STATE_FOLDER)
-
-
-def _write(record_path: str, data: bytes, inside: str) -> None:
-    # In a sandbox the home is read-only, which is no failure if the record is right already.
-    if not os.path.isfile(record_path) or files.read_bytes(record_path) != data:
-        files.write_atomic(record_path, data, inside=inside, follow_link=False)
+def _folder_of(package: str) -> str:
+    spec = find_spec(package)
+    return os.path.dirname(spec.origin) if spec and spec.origin else ""

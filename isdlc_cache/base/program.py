@@ -28,8 +28,6 @@ DECISIONS = {
     "context": ("add", "drop", "--apply"),
 }
 
-_OURS = b"isdlc_cache"
-
 
 def is_agent() -> bool:
     """Check whether this process is the model's program."""
@@ -43,24 +41,16 @@ def name() -> str:
     first = shutil.which("isdlc")
     if not first or _is_ours(first):
         return "isdlc"
-    if shutil.which(PERSON):
-        return PERSON
-    beside_python = os.path.join(os.path.dirname(sys.executable), PERSON)
-    if os.path.isfile(beside_python):
-        return shlex.quote(beside_python)
-    return f"{shlex.quote(sys.executable)} -m isdlc_cache"
-
-
-def for_model(text: str) -> str:
-    """Rewrite each `isdlc …` command in `text` with the program that a model uses for it."""
-    return re.sub(r"`isdlc ([^`]+)", lambda found: f"`{_program_for(found[1])} {found[1]}", text)
+    return PERSON if shutil.which(PERSON) else f"{shlex.quote(sys.executable)} -m isdlc_cache"
 
 
 def in_remedies(message: str) -> str:
     """Rewrite each `isdlc …` command in `message` so that its reader can run it."""
     if "`isdlc " not in message:
         return message
-    return for_model(message) if is_agent() else message.replace("`isdlc ", f"`{name()} ")
+    if not is_agent():
+        return message.replace("`isdlc ", f"`{name()} ")
+    return re.sub(r"`isdlc ([^`]+)", lambda found: f"`{_program_for(found[1])} {found[1]}", message)
 
 
 def _program_for(line: str) -> str:
@@ -74,6 +64,6 @@ def _program_for(line: str) -> str:
 def _is_ours(path: str) -> bool:
     try:
         with open(path, "rb") as file:
-            return _OURS in file.read(4_096)
+            return b"isdlc_cache" in file.read(4_096)
     except OSError:
         return False

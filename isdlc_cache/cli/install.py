@@ -20,8 +20,7 @@ from isdlc_installer import apply, conversion
 from isdlc_installer.doctor import examine
 from isdlc_installer.install import Choices, plan_install, plan_uninstall
 from isdlc_installer.plan import Change, Plan
-from isdlc_installer.receipt import SCOPES
-from isdlc_installer.target import Target
+from isdlc_installer.target import SCOPES, Target
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show a diff and change nothing.")
 _user_option = click.option(

@@ -1,4 +1,4 @@
-"""Edits iSDLC's skill manifests at install, and reverts the edits at uninstall."""
+"""Recognises an install of iSDLC, edits its skill manifests, and reverts those edits."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,16 +8,25 @@ from isdlc_cache.base import files, frontmatter, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.sources import skill_manifest
-from isdlc_cache.sources.frameworks import isdlc_files as isdlc_layout
+from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer.plan import Plan
 
 _LOOKUPS = ("path_lookup", "skill_paths")
 
 
-def migrate(plan: Plan) -> None:
+def signs(root: Path) -> Iterator[str]:
+    """Yield the project's files that an iSDLC install has. The starter has some of them too."""
+    for name in (*isdlc_files.CONFIG_FILES.values(), isdlc_files.SKILLS_MANIFEST):
+        yield from _existing(root, isdlc_files.CONFIG_FOLDERS, name, only_inside=False)
+    yield from _existing(root, isdlc_files.COMMAND_FOLDERS, "isdlc.md", only_inside=False)
+    for name in ("installed-files.json", "monorepo.json"):
+        yield from _existing(root, [".isdlc"], name, only_inside=False)
+
+
+def plan_manifests(plan: Plan) -> None:
     """Drop the lookup tables that the cache replaces, and give each external skill a source."""
     root = plan.target.root
-    for path in _existing(root, isdlc_layout.CONFIG_FOLDERS, isdlc_layout.SKILLS_MANIFEST):
+    for path in _existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
         data = plan.read(path) or b""
         content = jsonfile.parse_object(files.decode(data, path), path)
         if any(key in content for key in _LOOKUPS):
@@ -33,9 +42,9 @@ def migrate(plan: Plan) -> None:
             plan.patch(path, jsonfile.update(data, listed.data), _keep)
 
 
-def revert(plan: Plan) -> None:
+def revert_manifests(plan: Plan) -> None:
     root = plan.target.root
-    for path in _existing(root, isdlc_layout.CONFIG_FOLDERS, isdlc_layout.SKILLS_MANIFEST):
+    for path in _existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
         plan.unpatch(path, _restore_lookups)
     for _, path in _external_manifests(root):
         plan.unpatch(path, _keep)
@@ -49,10 +58,12 @@ def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
             yield member, path
 
 
-def _existing(root: Path, folders: Iterable[str], name: str) -> Iterator[str]:
+def _existing(
+    root: Path, folders: Iterable[str], name: str, only_inside: bool = True
+) -> Iterator[str]:
     for folder in folders:
         path = files.name_as_saved(root, f"{folder}/{name}")
-        if (root / path).is_file() and files.is_inside(root / path, root):
+        if (root / path).is_file() and (files.is_inside(root / path, root) or not only_inside):
             yield path
 
 
