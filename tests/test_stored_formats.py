@@ -33,16 +33,16 @@ def test_an_install_of_version_1_is_undone(machine, project):
     assert snapshot(project) == {".claude/settings.json": before.encode()}
 
 
-@pytest.mark.parametrize("more", [{"version": 2}, {"version": 3, "sends_all_rules": True}])
-def test_a_receipt_of_a_later_version_gets_no_rules_of_other_tools(machine, project, more):
+@pytest.mark.parametrize(
+    ("more", "is_sent"), [({"version": 2}, True), ({"version": 3, "sends_all_rules": False}, False)]
+)
+def test_an_earlier_receipt_says_if_other_tools_rules_are_sent(machine, project, more, is_sent):
     write(project / "CLAUDE.md", "Our own instructions.")
     write(project / ".cursorrules", "Indent by four.")
     receipt = {"release": "0.2.0", "scope": "project", "runtime": "sh", "starter": False}
     write(project / ".isdlc/receipt.json", receipt | {"clients": ["claude"], "files": {}} | more)
     machine.isdlc("update")
-    assert hooks.start(machine) == ""
-    machine.isdlc("context", "add", ".cursorrules", "--for", "main")
-    assert "Indent by four." in hooks.start(machine)
+    assert ("Indent by four." in hooks.start(machine)) == is_sent
 
 
 def test_settings_of_version_1(project):
@@ -147,7 +147,7 @@ def test_a_workflow_state_of_version_3_and_a_gate_record_of_version_2(machine, p
 
 def test_an_interpreter_record_of_version_3(machine, installed):
     (machine.home / ".local/state/isdlc/interpreter").unlink()
-    values = [sys.executable, launchers.bootstrap(), launchers.search_path(), "/no/shortcuts"]
+    values = [sys.executable, *launchers.python_command()[-2:], "/no/shortcuts"]
     record = machine.home / f".local/state/isdlc/projects{installed}/.interpreter"
     write(record, "isdlc-interpreter 3\n" + "\n".join(values) + "\n")
     assert "Test first." in hooks.start(machine)

@@ -25,18 +25,29 @@ function findIsdlc() {
   return found.filter(path.isAbsolute).filter(isOutside).slice(0, 1);
 }
 
+// Tells the user and the model at a conversation's start, in the client's format.
+function sayStopped(hook) {
+  const message = 'isdlc: a hook was stopped before it could answer, so context may be missing.';
+  const context = { additionalContext: `# isdlc notice\n${message}` };
+  const outputs = hook === 'sessionStart' ? [{ type: 'progress', message }, context]
+    : [{ systemMessage: message, hookSpecificOutput: { hookEventName: 'SessionStart', ...context } }];
+  outputs.forEach((output) => console.log(JSON.stringify(output)));
+}
+
 function main(argv) {
   const cli = argv.slice(0, 2).indexOf('cli') + 1;
   const words = cli ? argv.slice(cli) : ['hook', ...(argv.length ? argv : ['whole'])];
   const env = { ...process.env, PYTHONPATH: undefined, ISDLC_LAUNCHER: '1' };
   const [program, ...rest] = findIsdlc();
-  if (program) return spawnSync(program, [...rest, ...words], { stdio: 'inherit', env }).status;
-  if (cli) console.error('isdlc is not installed. Install it, then run: isdlc update');
+  const status = program ? spawnSync(program, [...rest, ...words], { stdio: 'inherit', env }).status : 1;
+  if (cli && !program) console.error('isdlc is not installed. Install it, then run: isdlc update');
+  if (cli) return status;
   const hook = argv.at(-1);
+  if (status === 0 || env.ISDLC_HOOKS === 'off' || !/^(session-?start|BeforeAgent)$/i.test(hook)) return 0;
   const notice = `${root}/.isdlc/not-installed${hook === 'sessionStart' ? '-copilot' : ''}.txt`;
-  const isStart = /^(session-?start|BeforeAgent)$/i.test(hook) && env.ISDLC_HOOKS !== 'off';
-  if (isStart && fs.existsSync(notice)) process.stdout.write(fs.readFileSync(notice));
-  return cli ? 1 : 0;
+  if (program) sayStopped(hook);
+  else if (fs.existsSync(notice)) process.stdout.write(fs.readFileSync(notice));
+  return 0;
 }
 
 module.exports = { main };

@@ -166,12 +166,12 @@ def _plan_skill(plan: Plan, folder: str, name: str, command: str) -> None:
     text = f"{header}{paths.OWN_SKILL_MARK}\n{body}\n\n{in_codex}\n"
     root, path = plan.target.root, f"{folder}/{name}/SKILL.md"
     # If the folder is a link to another client's, one skill serves both.
-    planned = {os.path.realpath(root / owned) for owned in plan.receipt.files}
+    real = os.path.realpath(root / path)
+    is_served = any(os.path.realpath(root / owned) == real for owned in plan.receipt.files)
     if not plan.may_touch(path):
         plan.note_outside(path)
-    elif os.path.realpath(root / path) not in planned:
-        if not plan.own(path, text.encode()) and path not in plan.receipt.files:
-            _note_left_out(plan, name, path)
+    elif not is_served and not plan.own(path, text.encode()) and path not in plan.receipt.files:
+        _note_left_out(plan, name, path)
 
 
 def _note_left_out(plan: Plan, name: str, theirs: str) -> None:

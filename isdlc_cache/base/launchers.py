@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import sys
 from importlib.util import find_spec
 
@@ -181,9 +180,13 @@ def _save_in_home(root: str) -> bool:
 
 
 def _remove_fallbacks(root: str) -> None:
-    for folder in map(os.path.dirname, fallback_paths(root)):
-        if files.is_inside(folder, root):
-            shutil.rmtree(folder, ignore_errors=True)
+    for fallback in fallback_paths(root):
+        folder = os.path.dirname(fallback)
+        if not os.path.islink(folder) and files.is_inside(folder, root):
+            with contextlib.suppress(OSError):
+                files.remove(fallback)
+                files.remove(os.path.join(folder, ".gitignore"))
+                os.rmdir(folder)
 
 
 def _write(file: str, data: bytes, inside: str) -> bool:

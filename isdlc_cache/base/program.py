@@ -3,8 +3,9 @@
 import os
 import re
 import shlex
-import shutil
 import sys
+
+from isdlc_cache.base.files import locate_program
 
 AGENT = "isdlc-agent"
 # The person's program is also `isdlc`, but iSDLC has a command of that name too.
@@ -36,12 +37,12 @@ def is_agent() -> bool:
 
 def name() -> str:
     """Return how to call the person's program."""
-    if is_agent() or (os.path.basename(sys.argv[0]) == PERSON and shutil.which(PERSON)):
+    if is_agent() or (os.path.basename(sys.argv[0]) == PERSON and locate_program(PERSON)):
         return PERSON
-    first = shutil.which("isdlc")
+    first = locate_program("isdlc")
     if not first or _is_ours(first):
         return "isdlc"
-    return PERSON if shutil.which(PERSON) else f"{shlex.quote(sys.executable)} -m isdlc_cache"
+    return PERSON if locate_program(PERSON) else f"{shlex.quote(sys.executable)} -m isdlc_cache"
 
 
 def in_remedies(message: str) -> str:

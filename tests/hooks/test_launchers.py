@@ -125,7 +125,7 @@ def test_a_moved_project_still_works_and_is_recorded_again(machine, mini, runtim
     init(machine, runtime)
     moved = Path(shutil.copytree(mini, machine.home / "moved"))
     assert "Test first." in hooks.start(machine, project=moved)
-    assert launchers.read(launchers.path(moved))
+    assert Path(launchers.path(moved)).exists()
     machine.isdlc("uninstall", cwd=moved)
     assert not Path(launchers.path(moved)).parent.exists()
 

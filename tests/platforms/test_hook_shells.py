@@ -6,21 +6,20 @@ import re
 from types import SimpleNamespace
 
 from isdlc_cache.base import launchers, processes
-from isdlc_installer import reach, registration
-from isdlc_installer.receipt import Receipt
-from isdlc_installer.target import Target
+from isdlc_installer import obstacles, registration
+from isdlc_installer.target import Receipt, Target
 from tests.support import hooks
 from tests.support.machine import ISDLC, WINDOWS, write
 
 
 def test_git_bash_off_path_serves_claude_code_but_no_other_client(machine, project, monkeypatch):
-    monkeypatch.setattr(reach, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(obstacles, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(processes, "_USUAL_GIT_FOLDERS", [machine.home / "Git"])
     monkeypatch.setenv("PATH", str(machine.home))
 
     def said(*clients):
         receipt = Receipt(clients=list(clients))
-        findings = reach.obstacles(registration.bare_setup(Target(project), receipt), receipt)
+        findings = obstacles.find(registration.bare_setup(Target(project), receipt), receipt)
         return "".join(finding.message for finding in findings)
 
     assert "hooks of Claude Code, Codex run in PowerShell" in said("claude", "codex")

@@ -164,7 +164,7 @@ def due(
     # A start imports this module too, and has no time for the settings' libraries.
     from isdlc_cache.base import config
 
-    remind = config.load(root, strict=False)["session.remind"]
+    remind = config.load(root, strict=False, only="session.")["session.remind"]
     has_had_it = remind == "once" and conversation in goal.reminded_conversations
     if remind == "never" or has_had_it or is_in_workflow():
         return ""

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from isdlc_cache.base import frontmatter
-from isdlc_installer.receipt import fingerprint
+from isdlc_installer.target import fingerprint
 from tests.support.machine import write
 from tests.support.projects import CACHE, CONSTITUTION
 from tests.support.workflows import STATE, workflow
