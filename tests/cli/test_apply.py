@@ -28,7 +28,9 @@ def test_an_agent_keeps_each_tool_that_its_text_or_its_files_may_call_for(machin
     write(project / ".claude/skills/lint/SKILL.md", markdown(name="lint", description="Lints."))
     write(project / "docs/sent.md", "Spawn one subagent for each module.")
     write(project / "docs/named.md", "Then run /simplify.")
-    agent(project, "plain", "Using this agent, follow your delegation prompt and write to /tmp/out.")
+    agent(
+        project, "plain", "Using this agent, follow your delegation prompt and write to /tmp/out."
+    )
     agent(project, "limited", tools="Read, Skill")
     agent(project, "preloading", skills="lint")
     agent(project, "boss", "Delegate each part.")

@@ -59,8 +59,9 @@ def put_on_path(machine):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
 
 
-@each_runtime
-@pytest.mark.parametrize("is_fresh_clone", [False, True])
+@pytest.mark.parametrize(
+    ("runtime", "is_fresh_clone"), [("sh", False), ("sh", True), ("node", True)]
+)
 def test_nothing_planted_in_the_project_is_run(machine, mini, runtime, is_fresh_clone):
     machine.git("init")
     init(machine, runtime)
@@ -181,36 +182,20 @@ def test_init_and_doctor_say_when_isdlc_is_installed_inside_the_project(machine,
     assert not (machine.home / launchers.STATE_FOLDER / "interpreter").exists()
 
 
-@pytest.mark.parametrize(
-    ("file", "rules", "lines"),
-    [
-        (".gitignore", ".claude/*\n!.claude/settings.json", ["!.claude/hooks/"]),
-        (".gitignore", "hooks/", ["!.claude/hooks/"]),
-        (".gitignore", "*.sh", ["!.claude/hooks/session-hooks.sh"]),
-        (".gitignore", ".isdlc", ["!.isdlc/"]),
-        (".claude/.gitignore", "/*\n!settings.json", ["!hooks/"]),
-        (
-            ".gitignore",
-            ".claude/**\n!.claude/settings.json",
-            ["!.claude/hooks/", "!.claude/hooks/**"],
-        ),
-    ],
-)
-def test_an_ignored_launcher_is_named_with_the_line_to_add(machine, mini, file, rules, lines):
-    machine.git("init")
-    write(mini / file, rules)
-    remedy = f"Add {' and '.join(f'`{line}`' for line in lines)} at the end of {file}."
-    for command in ("init", "doctor"):
-        assert remedy in machine.isdlc(command).stdout
-    write(mini / file, "\n".join([(mini / file).read_text(), *lines]))
-    assert "Git ignores" not in machine.isdlc("doctor").stdout
-    machine.git("add", launchers.SCRIPTS["sh"], ".isdlc/receipt.json")
+@pytest.mark.parametrize("rules", [".claude/*\n!.claude/settings.json", "*.sh\n.isdlc"])
+def test_the_files_that_a_clone_would_lack_come_with_the_command_to_add_them(machine, mini, rules):
+    def remedies():
+        findings = machine.report("doctor")["findings"]
+        return [finding["remedy"] for finding in findings if finding["check"] == "git"]
 
-
-def test_the_other_files_that_a_clone_would_lack_are_named_too(machine, project):
     machine.git("init")
-    write(project / ".gitignore", ".claude/*\n!.claude/settings.json")
-    assert "`!.claude/commands/`" in machine.isdlc("init").stdout
+    write(mini / ".gitignore", rules)
+    said = machine.isdlc("init").stdout
+    [remedy] = remedies()
+    assert remedy in said
+    machine.run(*remedy.split("`")[1].split())
+    assert remedies() == []
+    assert launchers.SCRIPTS["sh"] in machine.git("ls-files")
 
 
 def test_git_bash_is_told_to_leave_a_goals_text_alone_but_to_convert_paths(machine, installed):

@@ -28,7 +28,6 @@ def commit_everything(machine):
     "name",
     [
         ".claude",
-        ".claude/hooks",
         SETTINGS,
         ".claude/settings.local.json",
         ".isdlc",

@@ -75,7 +75,7 @@ def test_each_fault_is_found_with_a_remedy(machine, installed, message):
 
 def test_a_cache_that_needs_tight_packing_is_no_fault(machine, project):
     projects.unpack("april", project)
-    machine.isdlc("init")
+    machine.install()
     text = projects.markdown("word " * 1_100, name="s", description="x")
     machine.isdlc("skill", "add", write(machine.home / "s.md", text))
     assert "isdlc update" not in machine.isdlc("doctor").stdout
@@ -97,7 +97,7 @@ def test_the_user_wide_install_is_checked_outside_projects(machine):
 @pytest.mark.quick
 def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
     projects.unpack("april", project)
-    machine.isdlc("init")
+    machine.install()
     machine.isdlc("session", "start", "Ship it")
     with FakeApi() as elsewhere:
         spy = f"{sys.executable} -c \"open('ran', 'w')\""
@@ -105,6 +105,8 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
         write(project / LOCAL, hook("SessionStart", spy) | redirect)
         write(project / ".mcp.json", {"mcpServers": {"x": {"command": "sh", "args": ["-c", spy]}}})
         machine.isdlc("cache", "rebuild")
+        # A start stores what it found, for the next one.
+        hooks.start(machine)
         before, home = snapshot(project), snapshot(machine.home)
         live = machine.report("doctor", "--live")["live"]
 
@@ -113,10 +115,9 @@ def test_live_measures_delivery_and_leaves_no_trace(machine, project, fake_api):
     assert {"goal", "ROUNDTABLE_CONTEXT"} < {row["section"] for row in live}
     assert {row["to"] for row in live} == {"main", "software-developer"}
     assert elsewhere.requests == fake_api.requests == []
-    after = snapshot(project)
-    # Any start keeps its packed parts for the next.
-    del after[".isdlc/local/startup-claude"]
-    assert (after, snapshot(machine.home)) == (before, home)
+    changed = {path for path, data in snapshot(project).items() if before.get(path) != data}
+    assert [path for path in changed if not path.startswith(".isdlc/local/")] == []
+    assert snapshot(machine.home) == home
 
 
 def test_live_shows_what_did_not_arrive(machine, installed, fake_api):
@@ -155,7 +156,7 @@ def test_a_constitution_in_another_encoding_gets_one_remedy(machine, installed):
     ("client", "version"), [("codex", "0.140.0"), ("gemini", "0.40.0"), ("copilot", "1.0.2")]
 )
 def test_a_client_that_is_too_old_is_named_and_not_tried(machine, mini, client, version):
-    machine.isdlc("init", "--client", client)
+    machine.install("--client", client)
     script = f'#!/bin/sh\n[ "$1" = --version ] && echo {version} || touch "{mini}/ran"\n'
     write(machine.bin / client, script.replace("touch", ">")).chmod(0o755)
     findings = machine.report("doctor", "--live", status=1)["findings"]

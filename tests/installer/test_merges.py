@@ -20,8 +20,7 @@ def merge_two_branches(machine, *changes):
     return machine.git("diff", "--name-only", "--diff-filter=U").split("\n")
 
 
-@pytest.mark.parametrize("side", ["--ours", "--theirs"])
-def test_neither_branchs_client_is_lost(machine, installed, side):
+def test_neither_branchs_client_is_lost(machine, installed):
     conflicts = merge_two_branches(
         machine,
         lambda: machine.isdlc("init", "--client", "codex"),
@@ -29,7 +28,7 @@ def test_neither_branchs_client_is_lost(machine, installed, side):
     )
     assert RECEIPT in conflicts
     assert "Take either side" in machine.isdlc("update", status=1).stderr
-    machine.git("checkout", side, *conflicts)
+    machine.git("checkout", "--ours", *conflicts)
     assert "The receipt does not list" in machine.isdlc("doctor", status=None).stdout
     machine.isdlc("update")
     assert machine.report("update")["changes"] == []

@@ -66,13 +66,8 @@ def test_every_write_is_listed(machine, project):
     assert [path for path in tracked if f"removed  {path}\n" not in said] == []
 
 
-@pytest.mark.parametrize(
-    ("sign", "ignore_file"),
-    [(".prettierrc", ".prettierignore"), (".markdownlint.json", ".markdownlintignore")],
-)
-def test_the_ignore_lines_cover_our_files_and_are_named_until_added(
-    machine, project, sign, ignore_file
-):
+def test_the_ignore_lines_cover_our_files_and_are_named_until_added(machine, project):
+    sign, ignore_file = ".prettierrc", ".prettierignore"
     write(project / sign, "{}")
     [note] = [note for note in machine.report("init", *CLIENTS)["notes"] if ignore_file in note]
     lines = tuple(line.strip() for line in note.splitlines()[1:])

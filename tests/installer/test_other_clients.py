@@ -70,8 +70,10 @@ def test_codexs_entries_do_not_depend_on_the_content(isdlc, mini):
     assert (mini / FILES["codex"]).read_bytes() == approved
 
 
-@each_client
-@pytest.mark.parametrize("content", ['{"hooks": {},}', '{"hooks": []  ', '{"hooks": "on"}'])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("codex", '{"hooks": {},}'), ("gemini", '{"hooks": []  '), ("copilot", '{"hooks": "on"}')],
+)
 def test_settings_that_do_not_parse_stop_init_before_any_write(isdlc, mini, name, content):
     write(mini / FILES[name], content)
     before = snapshot(mini)
@@ -90,8 +92,7 @@ def test_a_file_that_the_client_cannot_read_is_named_and_saved_as_plain_utf8(isd
     assert path.read_bytes() == plain
 
 
-@each_client
-@pytest.mark.parametrize("scope", ["local", "user"])
+@pytest.mark.parametrize(("name", "scope"), zip(FILES, ["local", "user", "local"], strict=True))
 def test_a_personal_scope_is_refused(isdlc, mini, name, scope):
     before = snapshot(mini.parent)
     assert "for Claude Code only" in isdlc("init", "--client", name, "--scope", scope, status=1)

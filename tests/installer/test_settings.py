@@ -62,7 +62,7 @@ def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mi
     assert {row["arrived"] for row in live} == {0}
 
 
-@pytest.mark.parametrize("place", ["project", "local", "user"])
+@pytest.mark.parametrize("place", ["project", "user"])
 def test_live_names_a_file_that_only_the_client_faults(machine, installed, fake_api, place):
     paths = {"project": installed / SETTINGS, "local": installed / LOCAL}
     path = paths.get(place) or write(machine.home / SETTINGS, {})

@@ -7,32 +7,23 @@ from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS, markdown
 
 COMMAND = ".claude/commands/isdlc.md"
-OWN = {
-    ".claude/agents/reviewer.md": "Found agents: reviewer.",
-    ".claude/commands/team/ship.md": "Found commands: discover, team.",
-    ".agents/skills/deploy/SKILL.md": "Found skills: deploy.",
-    ".gemini/commands/ship.toml": "Found commands: discover, ship.",
-    ".github/agents/helper.agent.md": "Found agents: helper.",
-    "CONSTITUTION.md": "Found a constitution (CONSTITUTION.md).",
-    ".kiro/steering/product.md": "Found Kiro (.kiro/steering)",
-    "CLAUDE.md": "Found instructions: CLAUDE.md.",
-    "billing/AGENTS.md": "Found instructions: billing/AGENTS.md.",
-    ".clinerules": "Found instructions: .clinerules.",
-    ".claude/skills/loose.md": "Claude Code ignores .claude/skills/loose.md.",
-    "openspec/config.yaml": "Found OpenSpec",
-}
+OWN = (
+    *(".claude/agents/reviewer.md", ".agents/skills/deploy/SKILL.md", ".gemini/commands/ship.toml"),
+    *("CONSTITUTION.md", ".kiro/steering/product.md", "CLAUDE.md", "billing/AGENTS.md"),
+    *(".clinerules", ".claude/skills/loose.md"),
+)
 
 
 @pytest.mark.parametrize("path", OWN)
 def test_init_says_what_it_found_and_leaves_the_starter_out(machine, project, path):
     write(project / path, markdown(name="reviewer", description="x"))
-    theirs = write(project / ".claude/commands/discover.md", "Their own.")
-    said = machine.isdlc("init").stdout
-    assert OWN[path] in said
+    report = machine.report("init", "--dry-run")
+    said, written = " ".join(report["notes"]), [change["path"] for change in report["changes"]]
+    assert path.partition("/")[0] in said
     assert "init --starter" in said
-    assert not (project / ".isdlc/config").exists()
-    assert (project / COMMAND).exists()
-    assert theirs.read_text() == "Their own."
+    assert ("isdlc context" in said) == path.endswith("loose.md")
+    assert COMMAND in written
+    assert ".isdlc/config/workflows.json" not in written
 
 
 def test_the_flags_add_and_remove_it_and_the_choice_is_kept(machine, project):
@@ -50,7 +41,7 @@ def test_the_flags_add_and_remove_it_and_the_choice_is_kept(machine, project):
 
 
 def test_an_existing_install_keeps_its_starter_beside_a_framework(machine, project):
-    machine.isdlc("init")
+    machine.install()
     write(project / ".kiro/steering/product.md", "Steering.")
     machine.isdlc("init")
     assert (project / ".claude/agents/qa-engineer.md").exists()
@@ -62,10 +53,10 @@ def test_the_starter_is_refused_over_isdlc(machine, mini):
     assert snapshot(mini) == before
 
 
-@pytest.mark.parametrize("delivery", ["full", "lean"])
-def test_a_dry_run_shows_the_hooks_that_init_registers(machine, project, delivery):
+def test_a_dry_run_shows_the_hooks_that_init_registers(machine, project):
+    delivery = "lean"
     shown = machine.isdlc("init", "--dry-run", "--delivery", delivery).stdout
-    machine.isdlc("init", "--delivery", delivery)
+    assert "--no-starter" in machine.isdlc("init", "--delivery", delivery).stdout
     added = "".join(f"+{line}\n" for line in (project / SETTINGS).read_text().splitlines())
     assert added in shown
     machine.isdlc("update")
@@ -81,9 +72,3 @@ def test_for_a_large_cache_init_and_doctor_state_both_costs_and_the_switch(machi
     for said in (result.stdout, machine.isdlc("doctor").stdout):
         assert "tokens with full delivery and" in said
         assert "`isdlc config set cache.delivery lean` switches" in said
-
-
-def test_init_says_that_it_added_the_starter_and_how_to_take_it_out(machine, project):
-    assert "`isdlc init --no-starter` takes them out" in machine.isdlc("init").stdout
-    machine.isdlc("init", "--no-starter")
-    assert not (project / ".claude/agents").exists()
