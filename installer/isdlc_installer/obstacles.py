@@ -94,7 +94,7 @@ def _ignored_files(setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     for name in receipt.clients:
         shared = table.find(name).registration(setup).shared
         hook_files += [file.path for file in shared if not file.is_personal]
-    ours = [*hook_files, paths.RECEIPT, *receipt.files]
+    ours = [*hook_files, paths.RECEIPT, *sorted(receipt.files)]
     ignored = (git.ask(setup.root, "check-ignore", "--", *ours) or "").splitlines()
     if ignored and set(hook_files) <= set(ignored):
         yield Finding(

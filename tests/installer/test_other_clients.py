@@ -92,7 +92,9 @@ def test_a_file_that_the_client_cannot_read_is_named_and_saved_as_plain_utf8(isd
     assert path.read_bytes() == plain
 
 
-@pytest.mark.parametrize(("name", "scope"), zip(FILES, ["local", "user", "local"], strict=True))
+@pytest.mark.parametrize(
+    ("name", "scope"), [("codex", "local"), ("gemini", "user"), ("copilot", "local")]
+)
 def test_a_personal_scope_is_refused(isdlc, mini, name, scope):
     before = snapshot(mini.parent)
     assert "for Claude Code only" in isdlc("init", "--client", name, "--scope", scope, status=1)
