@@ -3,6 +3,7 @@
 Hooks and stage hits read the settings, so the slower libraries load only once they are needed.
 """
 
+import json
 import os
 import sys
 import tomllib
@@ -266,7 +267,8 @@ def _standard_form(key: str, value: Any, path: str) -> Any:
             tables = value if isinstance(value, list) else [value]
             value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
         else:
-            value = schema.convert(value, setting.kind, path, key)
+            remedy = f"Correct it. Its default is {json.dumps(setting.default)}."
+            value = schema.convert(value, setting.kind, path, key, remedy=remedy)
     low, high = setting.within
     try:
         if setting.kind is int and not low <= value <= high:

@@ -5,6 +5,7 @@ Importing msgspec costs a hook about 20 ms, so a session start must not import t
 
 import re
 from collections.abc import Collection
+from dataclasses import is_dataclass
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
@@ -61,7 +62,9 @@ def table(
         if key not in known:
             cause = f"{prefix}{written} is not a known key"
             raise IsdlcError(cause, path=path, remedy=suggest(key, known))
-        if member is not None:
+        if isinstance(member, dict) and is_dataclass(known[key]):
+            members[key] = table(member, known[key], path, f"{prefix}{key}.", from_text=from_text)
+        elif member is not None:
             members[key] = convert(member, known[key], path, prefix + key, from_text=from_text)
     return convert(members, kind, path, label, remedy=remedy)
 

@@ -1,6 +1,5 @@
-"""Measure and shorten text."""
+"""Measure, shorten, compare and split text."""
 
-import io
 import re
 import shlex
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ CHARACTERS_PER_TOKEN = 4
 
 # Control characters, less the tab and the line ends.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+_OPERATORS = "();<>|&`\n"
 
 
 def tokens(characters: int) -> int:
@@ -60,26 +60,16 @@ def without_spaces(text: str) -> str:
     return "".join(text.replace(WORD_JOINER, "").split())
 
 
-_OPERATORS = "();<>|&`\n"
-
-
 def shell_words(script: str) -> list[str]:
     """Return the words without their quotes, with each operator as a word of its own.
 
     An unclosed quote raises `ValueError`.
     """
-    return list(_lexer(io.StringIO(script.replace("\\\n", ""))))
-
-
-def read_word(source: io.StringIO) -> str:
-    """Read the next word, without its quotes. `source` must end in white space.
-
-    The position is left just after the word, so that the caller can see how it was written.
-    """
-    word = _lexer(source).get_token() or ""
-    # shlex has read one character too many.
-    source.seek(source.tell() - 1)
-    return word
+    lexer = shlex.shlex(script.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    # shlex would take the `#` in `a#b` for the start of a comment.
+    lexer.commenters = ""
+    return list(lexer)
 
 
 def is_operator(word: str) -> bool:
@@ -96,12 +86,3 @@ def shell_commands(script: str) -> list[list[str]]:
         else:
             found[-1].append(word)
     return [words for words in found if words]
-
-
-def _lexer(source: io.StringIO) -> shlex.shlex:
-    lexer = shlex.shlex(source, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    # shlex would take the `#` in `a#b` for the start of a comment.
-    lexer.commenters = ""
-    return lexer

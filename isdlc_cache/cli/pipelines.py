@@ -105,7 +105,7 @@ def run(
     runner = Runner(Store(root, settings), pipeline, args, call.folder, force)
     outcomes = []
     for number, step in enumerate(pipeline.steps, 1):
-        label = f"[{number}/{len(pipeline.steps)}] {step.name}"
+        label = f"[{number}/{len(pipeline.steps)}] {step.stage}"
         if dry_run:
             outcome = runner.predict(step)
         else:
@@ -121,7 +121,7 @@ def run(
         output.print_json({"pipeline": pipeline.name, "dry_run": dry_run, "stages": stages})
     elif not dry_run and not outcomes[-1].documents:
         last = outcomes[-1].outputs
-        print(definition.as_text(last if pipeline.steps[-1].declared else last["output"]))
+        print(definition.as_text(last if pipeline.steps[-1].outputs else last["output"]))
 
 
 def _describe(outcome: StageResult) -> str:

@@ -94,7 +94,7 @@ def run(request: StageRequest) -> int:
 
 def open_store(folder: str) -> Store:
     root = find_workspace(folder)
-    return Store(root, config.load(root, output.warn))
+    return Store(root, config.load(root, output.warn, only="stages."))
 
 
 def age(created_ms: int) -> str:
@@ -121,14 +121,8 @@ def _run_cached(request: StageRequest, folder: str) -> int:
                 raise _CommandFailed(status)
             return recorder.result({})
 
-    call = Call(
-        store,
-        keys.with_command(stage, command),
-        partial(_report, request),
-        ttl_ms=request.ttl_ms,
-        force=request.force,
-        if_files_change=". If the command writes a file, name it with --out",
-    )
+    stage, report = keys.with_command(stage, command), partial(_report, request)
+    call = Call(store, stage, report, ttl_ms=request.ttl_ms, force=request.force)
     try:
         result, lookup = call.run(execute)
     except _CommandFailed as failure:

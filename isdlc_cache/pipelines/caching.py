@@ -42,8 +42,6 @@ class Lookup:
         self.fingerprint = keys.fingerprint(store.root, stage, self._written)
         self.path = store.path(stage.id, self.fingerprint.key)
         self.found: Found | None = None
-        # The files that differ from the stage's last entry.
-        self.changed_files: list[str] = []
         try:
             self.reason = "forced" if force else self._search(store, stage, ttl_ms)
         except Unusable:
@@ -52,7 +50,8 @@ class Lookup:
     def _search(self, store: Store, stage: Stage, ttl_ms: int) -> str:
         found = store.find(self.path)
         if not found:
-            return self._compare_with(store.latest(stage.id))
+            latest = store.latest(stage.id)
+            return self._compare_with(latest["parts"], stage) if latest else "new"
         if is_expired(found.entry["created_ms"], ttl_ms):
             reason = f"expired (the TTL is {ttl_ms:,} ms)"
         else:
@@ -76,12 +75,12 @@ class Lookup:
             modules[name] = keys.describe_file(os.path.join(self._root, name))
         return keys.explain(parts, {"written": written, "modules": modules})
 
-    def _compare_with(self, latest: Entry | None) -> str:
-        if not latest:
-            return "new"
-        old, new = latest["parts"], self.fingerprint.parts
-        self.changed_files = keys.changed_names(old["files"], new["files"])
-        return keys.explain(old, new) or "new"
+    def _compare_with(self, old: keys.Parts, stage: Stage) -> str:
+        reason = keys.explain(old, self.fingerprint.parts) or "new"
+        for name in keys.changed_names(old["files"], self.fingerprint.parts["files"]):
+            if name in stage.own_files:
+                reason += f". {name} is this pipeline's own earlier output, not an edit of yours"
+        return reason
 
 
 class Call:
@@ -95,17 +94,12 @@ class Call:
         *,
         ttl_ms: int | None = None,
         force: bool = False,
-        explain: Callable[[Lookup], str] = lambda lookup: lookup.reason,
-        if_files_change: str = "",
     ) -> None:
         self._store = store
         self._stage = stage
         self._report = report
         self._ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         self._force = force
-        self._explain = explain
-        # The remedy for a run that changes its own dependencies.
-        self._if_files_change = if_files_change
 
     def look_up(self) -> Lookup:
         return Lookup(self._store, self._stage, self._ttl_ms, self._force)
@@ -117,7 +111,7 @@ class Call:
             with contextlib.ExitStack() as stack:
                 lock = self._lock_name(lookup)
                 if not self._acquire(stack, lock):
-                    self._report(f"miss: {self._explain(lookup)}")
+                    self._report(f"miss: {lookup.reason}")
                     return execute(), lookup
                 # Meanwhile another process may have stored it, or the files may have changed.
                 lookup = self.look_up()
@@ -151,7 +145,7 @@ class Call:
         return True
 
     def _miss(self, lookup: Lookup, execute: Callable[[], Result]) -> Result:
-        self._report(f"miss: {self._explain(lookup)}")
+        self._report(f"miss: {lookup.reason}")
         self._store.add_to_totals(misses=1)
         started = time.monotonic()
         result = execute()
@@ -179,7 +173,7 @@ class Call:
                 changed.add(name)
         if changed:
             names = join_truncated(sorted(changed))
-            return f"{names} changed during the run{self._if_files_change}"
+            return f"{names} changed during the run. With `stage run`, name its outputs with --out"
         if not signing.has_key():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"
         written_stamps = {name: files.record_stamp(path) for name, path in written.items()}

@@ -4,12 +4,11 @@ import argparse
 import contextlib
 import dataclasses
 import datetime
-import decimal
 import enum
-import fractions
 import functools
 import inspect
 import json
+import numbers
 import os
 import re
 import string
@@ -34,9 +33,9 @@ Value = TypeVar("Value")
 
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)))
 _TOLD_BY_REPR = (
-    *(int, float, complex, bytes, bytearray, range, type(None), uuid.UUID),
+    *(bytes, bytearray, range, type(None), uuid.UUID),
     *(datetime.date, datetime.time, datetime.timedelta, datetime.timezone),
-    *(decimal.Decimal, fractions.Fraction),
+    numbers.Number,
 )
 # Each module's source when this process first saw it loaded, by its path and its spec's identity.
 _first_seen: dict[tuple[str, int], str] = {}
@@ -44,10 +43,6 @@ _first_seen: dict[tuple[str, int], str] = {}
 
 class _NotPlain(Exception):
     """A value that has no stable form. Its message is the name of the type."""
-
-
-class _Uncacheable(Exception):
-    """The call must run. Its message says how to cache it."""
 
 
 def cached_stage(
@@ -83,32 +78,23 @@ def cached_stage(
         }
         _loaded_modules()
 
-        def identify(root: str, bound: inspect.BoundArguments) -> Stage:
-            if file_dependencies is None:
-                raise _Uncacheable("list what it reads in file_dependencies, or give [] for none")
-            bound.apply_defaults()
-            paths: list[Any] = []
-            inputs = _inputs(bound.arguments, cache_key_inputs, paths)
-            folder = os.getcwd()
-            up = os.path.relpath(root, folder)
-            dependencies = [os.path.join(up, glob).replace(os.sep, "/") for glob in patterns]
-            return Stage(
-                stage_id,
-                folder,
-                definition,
-                inputs,
-                dependencies=dependencies + _folders_among(paths),
-                paths=[os.fspath(path) for path in paths],
-            )
-
         @functools.wraps(function)
         def wrapper(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
-            root = find_workspace(project)
-            try:
-                stage = identify(root, signature.bind(*args, **kwargs))
-            except _Uncacheable as remedy:
-                notify(f"not cached: {remedy}")
+            if file_dependencies is None:
+                notify("not cached: list what it reads in file_dependencies, or give [] for none")
                 return function(*args, **kwargs)
+            root, bound = find_workspace(project), signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            inputs, paths = {}, list[Any]()
+            for name in bound.arguments if cache_key_inputs is None else cache_key_inputs:
+                try:
+                    inputs[name] = _to_plain(bound.arguments[name], paths)
+                except _NotPlain as kind:
+                    notify(f"not cached: `{name}` holds a {kind}. Leave it out of cache_key_inputs")
+                    return function(*args, **kwargs)
+            stage = _with_files(
+                Stage(stage_id, os.getcwd(), definition, inputs), root, patterns, paths
+            )
 
             def execute() -> Result:
                 for warning in keys.typo_warnings(root, patterns):
@@ -116,8 +102,8 @@ def cached_stage(
                 _loaded_modules()
                 return _result(root, function(*args, **kwargs))
 
-            call = Call(Store(root, config.load(root)), stage, notify, ttl_ms=ttl_ms, force=force)
-            result, _ = call.run(execute)
+            store = Store(root, config.load(root, only="stages."))
+            result, _ = Call(store, stage, notify, ttl_ms=ttl_ms, force=force).run(execute)
             value: Value = result.outputs["value"]
             return value
 
@@ -134,6 +120,17 @@ def _unwrap(decorated: Callable[..., object], unknown: set[str]) -> FunctionType
         cause = f"cache_key_inputs names no parameter: {', '.join(sorted(unknown))}"
         raise IsdlcError(cause, remedy="Give a list of the function's parameter names.")
     return function
+
+
+def _with_files(stage: Stage, root: str, patterns: list[str], paths: list[Any]) -> Stage:
+    """Add the declared globs, which start at `root`, and the arguments that may name a file."""
+    up = os.path.relpath(root, stage.folder)
+    dependencies = [os.path.join(up, pattern).replace(os.sep, "/") for pattern in patterns]
+    for path in paths:
+        # A path object counts with its folder's files. A text such as "." may mean anything.
+        if not isinstance(path, str) and os.path.isdir(path):
+            dependencies.append(os.fspath(path))
+    return stage._replace(dependencies=dependencies, paths=list(map(os.fspath, paths)))
 
 
 def _describe_code(value: object) -> object:
@@ -156,28 +153,9 @@ def _captured(function: FunctionType) -> dict[str, object]:
     return values
 
 
-def _inputs(
-    arguments: Mapping[str, object], wanted: Collection[str] | None, paths: list[Any]
-) -> dict[str, object]:
-    inputs = {}
-    for name in arguments if wanted is None else wanted:
-        try:
-            inputs[name] = _to_plain(arguments[name], paths)
-        except _NotPlain as kind:
-            if name in ("self", "cls"):
-                remedy = f"`{name}` is not plain data, so name what counts in cache_key_inputs"
-                raise _Uncacheable(remedy) from None
-            cause = f"the argument `{name}` holds the type {kind}, which cannot be in a key"
-            remedy = "Pass plain data, or leave it out with cache_key_inputs."
-            raise IsdlcError(cause, remedy=remedy) from None
-    return inputs
-
-
 def _to_plain(value: Any, paths: list[Any]) -> object:
     """Return `value` as JSON that tells types apart. Add whatever may name a file to `paths`."""
     kind = type(value).__name__
-    if isinstance(value, type):
-        raise _NotPlain(kind)
     if isinstance(value, enum.Enum):
         return [kind, value.name, _to_plain(value.value, paths)]
     if isinstance(value, (str, os.PathLike)):
@@ -197,15 +175,10 @@ def _to_plain(value: Any, paths: list[Any]) -> object:
         return [kind, [_to_plain(member, paths) for member in value]]
     if isinstance(value, (SimpleNamespace, argparse.Namespace)):
         return [kind, _to_plain(vars(value), paths)]
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value)]
         return [kind, _to_plain({name: getattr(value, name, None) for name in names}, paths)]
     raise _NotPlain(kind)
-
-
-def _folders_among(paths: list[Any]) -> list[str]:
-    """A path object counts with its folder's files. A text such as "." may mean anything."""
-    return [os.fspath(path) for path in paths if not isinstance(path, str) and os.path.isdir(path)]
 
 
 def _loaded_modules() -> dict[str, str]:

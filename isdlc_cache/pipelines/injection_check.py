@@ -1,262 +1,222 @@
-"""Refuse a pipeline command in which an argument or an earlier output could run as code.
+"""Refuse a pipeline's command in which an argument or an earlier output could run as code.
 
-A shell gets values as variables, which keeps them text. That does not help inside
-`python -c`, `eval` or an awk program, so only a plain word is allowed there.
+A shell gets values as variables, which keeps them text. That does not help inside `python -c`,
+`eval` or an awk program, so only a plain word is allowed there. Where we are unsure, we refuse.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.pipelines import shell
-from isdlc_cache.pipelines.definition import as_text, find_references, replace_references
-from isdlc_cache.pipelines.shell import Command, Word
+from isdlc_cache.base.text import is_operator, shell_commands
+from isdlc_cache.pipelines.definition import as_text, find_references
 
-Detail = TypeVar("Detail")
-
-# Interpreters, each with the options that introduce its code.
-_CODE_OPTIONS = {
+_SHELLS = r"(ba|da|z|k|a|mk|ya|po|rba)?sh|ksh93"
+# Programs that run a script, or their input, each with the options that give code instead.
+_INTERPRETERS = {
     r"(python|pypy)[\d.]*|py": r"-[A-Za-z]*[cm]",
     r"node(js)?|deno|bun|tsx|ts-node": r"-[ep]+|--eval|--print|eval",
     r"(perl|ruby|lua|luajit)[\d.]*|Rscript|R|osascript|julia|groovy": r"-[A-Za-z0-9]*?[eE]",
     r"php[\d.]*": r"-[rBRE]",
-    r"fish|t?csh|nu|xonsh|elvish|tclsh|expect|" + "|".join(shell.SHELLS): r"-[a-z]*c|--command",
+    rf"fish|t?csh|nu|xonsh|elvish|tclsh|expect|source|\.|{_SHELLS}": r"-[a-z]*c|--command",
 }
-# Other programs that take code, but only after an option.
-_COMMAND_OPTIONS = {
+# Other programs that take code after an option.
+_CODE_OPTIONS = {
     r"su|sg|runuser|flock|script|npx|npm|psql|vim?|ex": r"-[a-z]*c|--command|--call",
     r"nix-shell|mysql|mariadb|mongosh|emacs|make": r"-e|--run|--command|--execute|--eval",
     r"env": r"-[a-z]*S|--split-string",
     r"git": r"-c|--exec|--upload-pack|--receive-pack|--[a-z]+-filter|foreach",
     r"tar|rsync": r"-[Ie]|--to-command|--checkpoint-action|--use-compress-program|--rsh",
     r"printf|test|\[": r"-v",
+    r"[gmn]?awk|g?sed": r"-[A-Za-z]*e|--expression|--source",
 }
-# Their first operand is their program. The options given take a value that is not.
-_PROGRAM_FIRST: dict[str, dict[str, int]] = {
-    r"[gmn]?awk": {"-v": 1, "-F": 1},
-    r"g?sed": {},
-    r"jq|yq": {"--arg": 2, "--argjson": 2, "--slurpfile": 2, "--rawfile": 2, "--indent": 1},
-}
-_ALL_CODE = r"eval|let|trap|alias|declare|typeset|ssh|watch|parallel|pwsh|powershell|cmd|sqlite3"
-# They run the command that their arguments give.
-_WRAPPERS = (
-    r"env|sudo|doas|nice|nohup|timeout|xargs|find|stdbuf|setsid|command|builtin|busybox|time"
+_FIRST_OPERAND_IS_CODE = r"[gmn]?awk|g?sed|jq|yq"
+_ALL_IS_CODE = r"eval|let|trap|alias|declare|typeset|ssh|watch|parallel|pwsh|powershell|cmd|sqlite3"
+_TAKES_CODE = "|".join([*_INTERPRETERS, _FIRST_OPERAND_IS_CODE, _ALL_IS_CODE])
+_HAS_RISKY_OPTIONS = r"git|find|tar|rsync|zip|make|sort|rg|g?sed|[gmn]?awk|node|perl|ruby|php|scp"
+_RUNS_ITS_ARGUMENTS = (
+    r"env|sudo|doas|nice|nohup|timeout|xargs|find|stdbuf|setsid|command|builtin|busybox"
     r"|uvx?|poetry|pipenv|pdm|npx|bundle|docker|podman|kubectl|conda|mise|flock"
 )
-# They have options that run code, and take options anywhere.
-_OPTIONS_RUN_CODE = r"git|find|tar|rsync|zip|make|sort|rg|g?sed|[gmn]?awk|node|perl|ruby|php|scp"
-_POSITIONS = "0123456789@*"
-_VALUED_OPTIONS = ("-W", "-X", "-I", "-M", "-r", "-d", "-o", "--require", "--import", "--loader")
-_NUMERIC_TESTS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"}
+_BEFORE_A_PROGRAM = r"(?s)if|then|elif|else|while|until|do|!|\{|time|exec|\w+\+?=.*"
+# The number of values that follow each option, where it is not none.
+_INTERPRETER_VALUES = dict.fromkeys(("-W", "-X", "-I", "-r", "-d", "--require", "--import"), 1)
+_FILTER_VALUES = {"-v": 1, "-F": 1, "--indent": 1, "--arg": 2, "--argjson": 2, "--rawfile": 2}
+
+_HERE_DOCUMENT = r"""(?s)<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?\n\t*\1(?=\n|\Z)"""
+_SUBSTITUTION = r"\$\(\(([^()]*)\)\)|\$\(([^()]*)\)|`([^`]*)`"
+_VARIABLE = r"\$\{?[#!]?(STAGE_[\w-]+\.\w+|\w+|[@*])"
+# This stands for any of the stage's values.
+_ANY = "$__any"
 
 
-class Rule(NamedTuple):
-    """What a value must look like in one kind of place."""
+class Place(NamedTuple):
+    """One kind of place in a command, and what a value must look like there."""
 
     safe_pattern: str
     problem: str
     remedy: str
 
 
-_AS_CODE = Rule(
+_CODE = Place(
     r"(\w[\w.-]*)?",
     "would be read as code",
     "Pass it as an argument of its own, or under `inputs`; only a plain word may stand in code.",
 )
-_AS_PROGRAM = Rule(r"([\w./][\w./+-]*)?", "would be run as a command", "Name the program itself.")
-_AS_OPTION = Rule(r"(?s)(?!-).*", "would be read as an option", "Put `--` before it.")
-_AS_OPTIONS = Rule(r"(?s)(?!-|.*\s-).*", "would be read as an option", "Quote it, after `--`.")
+_PROGRAM = Place(r"([\w./][\w./+-]*)?", "would be run as a command", "Name the program itself.")
+_OPTION = Place(r"(?s)(?!-|.*\s-\S).*", "would be read as an option", "Put `--` before it.")
 
 
-class RiskyUse(NamedTuple):
-    reference: str
+class RiskyWords(NamedTuple):
+    words: Sequence[str]
+    place: Place
     program: str
-    rule: Rule
 
 
 def check(command: Sequence[str], values: Mapping[str, object]) -> None:
     """Raise if a program would read one of `values` as code, a command or an option."""
-    for reference, program, rule in _Search(command).risky_uses():
-        if reference not in values:
-            continue
-        # An earlier stage's answer may be a model's, which must not choose what runs.
-        may_choose = rule is not _AS_PROGRAM or reference.startswith("ARG_")
-        if not may_choose or not re.fullmatch(rule.safe_pattern, as_text(values[reference])):
-            cause = f"the value of ${reference} {rule.problem} in `{program}`"
-            raise IsdlcError(cause, remedy=rule.remedy)
+    carriers = _carriers(command)
+    if index := script_index(command):
+        # The script gets its values as variables, so it counts by what it does with them.
+        found = [*_in_command([*command[:index], ":"]), *_in_script(command[index])]
+    else:
+        found = list(_in_command(list(command)))
+    for words, place, program in found:
+        if carriers.intersection(re.findall(_VARIABLE, " ".join(words))):
+            words = command
+        for reference in filter(values.__contains__, find_references(*words)):
+            # An earlier stage's answer may be a model's, which must not choose what runs.
+            may_stand = place is not _PROGRAM or reference.startswith("ARG_")
+            if not may_stand or not re.fullmatch(place.safe_pattern, as_text(values[reference])):
+                cause = f"the value of ${reference} {place.problem} in `{program}`"
+                raise IsdlcError(cause, remedy=place.remedy)
 
 
-class _Search:
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
-        self._references = find_references(*command)
-        self._functions = re.findall(r"([\w-]+) *\(\)", " ".join(command))
-        # The references whose values each of a script's variables may hold.
-        self._carried = {_variable(name): {name} for name in self._references}
+def script_index(command: Sequence[str]) -> int | None:
+    """Return the index of SCRIPT in `sh -c SCRIPT`, which may have options or a wrapper."""
+    in_shell = has_c = False
+    for index, word in enumerate(command):
+        is_value = re.fullmatch(r"[-+][a-z]*[oO]|--rcfile|--init-file", command[index - 1])
+        if in_shell and (is_value or word.startswith(("-", "+"))):
+            has_c = has_c or bool(re.match(r"-[A-Za-z]*c", word))
+        elif has_c:
+            return index
+        else:
+            in_shell = bool(re.fullmatch(_SHELLS, _name(word)))
+    return None
 
-    def risky_uses(self) -> Iterator[RiskyUse]:
-        script_index = shell.script_index(self._command)
-        words = []
-        for index, text in enumerate(self._command):
-            # We fill values into every word but the script, as a shell would between quotes.
-            filled = [] if index == script_index else find_references(text)
-            words.append(Word(text, "".join(f'"${{{_variable(name)}}}"' for name in filled)))
-        return self._in_command(words)
 
-    def _in_script(self, script: str) -> Iterator[RiskyUse]:
-        script = replace_references(script, lambda name: f"${{{_variable(name)}}}")
-        try:
-            commands = shell.parse(script)
-        except ValueError:
-            # The script cannot be parsed, so assume that any program it names gets every value.
-            for name in re.findall(r"(?<![\w$.-])[\w.]+", script):
-                if _takes_code(name) or "$((" in script:
-                    yield from self._all(name)
+def _carriers(command: Sequence[str]) -> set[str]:
+    """Return the names of the script's own variables that may hold a value."""
+    text, names = "\n".join(command), {_ANY[1:]}
+    has_arguments = script_index(command) not in (None, len(command) - 1)
+    if has_arguments or re.search(r"\(\)|\bset --|sh -\w*c", text):
+        names.update("0123456789@*")
+    names.update(" ".join(re.findall(r"\bread ([\w -]*)", text)).split())
+    # Twice, since a loop can carry a value back to an earlier line.
+    for name, value in re.findall(r"(\w+)(?:\+?=| in )(?=([^;\n]*))", text) * 2:
+        if find_references(value) or names.intersection(re.findall(_VARIABLE, value)):
+            names.add(name)
+    return names
+
+
+def _in_script(script: str) -> Iterator[RiskyWords]:
+    rest = re.sub(r"(?m)^\s*#.*|(?<= )\d(?=[<>])", "", script)
+    while found := re.search(_SUBSTITUTION, rest):
+        # Arithmetic reads a bare name as a variable, and its value as code.
+        operands = re.findall(r"STAGE_[\w-]+\.\w+|\w+", found[1] or "")
+        inner = found[2] or found[3] or " $".join(["let", *operands])
+        yield from _in_script(inner)
+        variables = "".join(f"${{{name}}}" for name in re.findall(_VARIABLE, inner))
+        rest = f"{rest[: found.start()]}{variables}_{rest[found.end() :]}"
+    try:
+        commands = shell_commands(re.sub(_HERE_DOCUMENT, r"\2", rest))
+    except ValueError:
+        commands = []
+    if not commands or "$(" in rest:
+        # We cannot split this script, so any program that it names may get any value.
+        for name in re.findall(r"(?<![\w$.-])\w[\w.]*|\$\(\(", rest):
+            if name == "$((" or re.fullmatch(_TAKES_CODE, name):
+                yield RiskyWords([_ANY], _CODE, name)
+    for words in commands:
+        while words and re.fullmatch(_BEFORE_A_PROGRAM, words[0]):
+            del words[0]
+        # What a redirection names is no argument.
+        pairs = zip(["", *words], words, strict=False)
+        yield from _in_command([pair[1] for pair in pairs if not any(map(is_operator, pair))])
+
+
+def _in_command(words: list[str]) -> Iterator[RiskyWords]:
+    if not words:
+        return
+    name, arguments = _name(words[0]), words[1:]
+    yield RiskyWords(words[:1], _PROGRAM, words[0])
+    if "$" in name:
+        yield RiskyWords(_after(r"-[a-z]*[ce]", arguments), _CODE, name)
+    elif re.fullmatch(_RUNS_ITS_ARGUMENTS, name):
+        yield from _in_wrapper(name, arguments)
+    if re.fullmatch(_SHELLS, name) and (index := script_index(words)):
+        yield RiskyWords([words[index]], _CODE, name)
+    else:
+        yield from _in_arguments(name, arguments)
+
+
+def _in_wrapper(name: str, arguments: list[str]) -> Iterator[RiskyWords]:
+    for index, word in enumerate(arguments):
+        if word != "." and re.fullmatch(_TAKES_CODE, _name(word)):
+            # `xargs -I` puts its input into the code that it runs.
+            if name == "xargs" and _after("-[Ii]", arguments[:index]):
+                yield RiskyWords([_ANY], _CODE, name)
+            yield from _in_command(arguments[index:])
             return
-        # Twice, since a loop can carry a value back to an earlier line.
-        for command in commands * 2:
-            self._note_assignments(command)
-        for command in commands:
-            yield from self._in_command(command.words)
-
-    def _note_assignments(self, command: Command) -> None:
-        for name, value in command.assignments:
-            self._assign([name], self._held_by([value]))
-        texts = [word.text for word in command.words]
-        if texts[:1] == ["read"]:
-            self._assign(texts[1:], set(self._references))
-        elif texts[:1] == ["set"] or (texts and texts[0] in self._functions):
-            self._assign(_POSITIONS, self._held_by(command.words))
-
-    def _assign(self, names: Sequence[str], held: set[str]) -> None:
-        for name in names:
-            self._carried.setdefault(name, set()).update(held)
-
-    def _held_by(self, words: list[Word]) -> set[str]:
-        held: set[str] = set()
-        for word in words:
-            held.update(*(self._carried.get(name, ()) for name in word.variables))
-        return held
-
-    def _in_command(self, words: list[Word]) -> Iterator[RiskyUse]:
-        if not words:
-            return
-        first, *arguments = words
-        name = shell.program_name(first.text)
-        if script_index := shell.script_index([word.text for word in words]):
-            yield from self._in_words([words[script_index]], name, _AS_CODE)
-            self._assign(_POSITIONS, self._held_by(words[script_index + 1 :]))
-            yield from self._in_script(words[script_index].text)
-        if first.variables:
-            yield from self._in_words([first], first.text, _AS_PROGRAM)
-            yield from self._in_words(_after(r"-[a-z]*[ce]", arguments), first.text, _AS_CODE)
-        elif re.fullmatch(_WRAPPERS, name):
-            yield from self._in_wrapper(name, arguments)
-        elif name in (".", "source"):
-            yield from self._in_words(arguments[:1], name, _AS_PROGRAM)
-        if not (script_index and name in shell.SHELLS):
-            yield from self._in_arguments(name, arguments)
-
-    def _in_wrapper(self, name: str, arguments: list[Word]) -> Iterator[RiskyUse]:
-        for index, word in enumerate(arguments):
-            if _takes_code(shell.program_name(word.text)):
-                # `xargs -I` puts its input into the code that it runs.
-                if name == "xargs" and any(w.text.startswith(("-I", "-i")) for w in arguments):
-                    yield from self._all(name)
-                yield from self._in_command(arguments[index:])
-                return
-        operands = [word for word in arguments if not re.match(r"-|\w+=|\d", word.text)]
-        if name != "find":
-            yield from self._in_words(operands[:1], name, _AS_PROGRAM)
-
-    def _in_arguments(self, name: str, arguments: list[Word]) -> Iterator[RiskyUse]:
-        texts = [word.text for word in arguments]
-        code: list[Word] = []
-        if re.fullmatch(_ALL_CODE, name) or (name == "[[" and _NUMERIC_TESTS & {*texts}):
-            code = arguments
-        elif option := _look_up(_COMMAND_OPTIONS, name):
-            code = _after(option, arguments)
-        elif (valued := _look_up(_PROGRAM_FIRST, name)) is not None:
-            code = _after(r"-[A-Za-z]*e|--expression|--source", arguments)
-            code = code or _first_operand(arguments, valued)
-        elif option := _look_up(_CODE_OPTIONS, name):
-            options = _leading_options(option, arguments)
-            code = _after(option, options)
-            if not code:
-                yield from self._in_script_file(name, options, arguments[len(options) :])
-        yield from self._in_words(code, name, _AS_CODE)
-        if re.fullmatch(_OPTIONS_RUN_CODE, name):
-            for word in _could_be_options(arguments):
-                rule = _AS_OPTIONS if "$" in word.unquoted else _AS_OPTION
-                yield from self._in_words([word], name, rule)
-
-    def _in_script_file(
-        self, name: str, options: list[Word], operands: list[Word]
-    ) -> Iterator[RiskyUse]:
-        texts = {word.text for word in (*options, *operands[:1])}
-        if texts & {"--version", "-V"}:
-            return
-        if not operands or texts & {"-", "-s", "/dev/stdin"}:
-            # The code comes by a pipe or a here-document.
-            yield from self._all(name)
-        yield from self._in_words([*options, *operands[:1]], name, _AS_PROGRAM)
-
-    def _in_words(self, words: list[Word], program: str, rule: Rule) -> Iterator[RiskyUse]:
-        return (RiskyUse(reference, program, rule) for reference in sorted(self._held_by(words)))
-
-    def _all(self, program: str) -> Iterator[RiskyUse]:
-        return (RiskyUse(reference, program, _AS_CODE) for reference in self._references)
+    if name != "find":
+        operands = [word for word in arguments if not re.match(r"-|\w+=|\d", word)]
+        yield RiskyWords(operands[:1], _PROGRAM, name)
 
 
-def _variable(reference: str) -> str:
-    return re.sub(r"\W", "_", reference)
+def _in_arguments(name: str, arguments: list[str]) -> Iterator[RiskyWords]:
+    option, first = _look_up(_INTERPRETERS, name), 0
+    while first < len(arguments) and re.match(r"-.|(eval|run)$", arguments[first]):
+        first += 1 + (_INTERPRETER_VALUES if option else _FILTER_VALUES).get(arguments[first], 0)
+    operand, code = arguments[first : first + 1], _after(_look_up(_CODE_OPTIONS, name), arguments)
+    compares_numbers = name == "[[" and _after("-(eq|ne|[lg][te]|v)", arguments)
+    if re.fullmatch(_ALL_IS_CODE, name) or compares_numbers:
+        code = arguments
+    elif re.fullmatch(_FIRST_OPERAND_IS_CODE, name):
+        code = code or operand
+    elif option and not {"--version", "-V"} & {*arguments}:
+        # What follows the script's file is that script's own.
+        code = _after(option, arguments[: first + 1])
+        if not code:
+            yield RiskyWords(arguments[: first + 1], _PROGRAM, name)
+            if operand in ([], ["-"], ["/dev/stdin"]) or "-s" in arguments[:first]:
+                # The code comes by a pipe or a here-document.
+                code = [_ANY]
+    yield RiskyWords(code, _CODE, name)
+    if re.fullmatch(_HAS_RISKY_OPTIONS, name):
+        for before, word in zip(["", *arguments], arguments, strict=False):
+            if word in ("--", "--end-of-options"):
+                break
+            if word.startswith("$") and before not in ("-m", "--message", "--grep", "-name"):
+                yield RiskyWords([word], _OPTION, name)
 
 
-def _look_up(table: Mapping[str, Detail], name: str) -> Detail | None:
-    return next((detail for names, detail in table.items() if re.fullmatch(names, name)), None)
-
-
-def _takes_code(name: str) -> bool:
-    return any(re.fullmatch(names, name) for names in (*_CODE_OPTIONS, *_PROGRAM_FIRST, _ALL_CODE))
-
-
-def _after(option: str, arguments: list[Word]) -> list[Word]:
+def _after(option: str, arguments: list[str]) -> list[str]:
     """Return the values of an option, whether they follow it or are joined to it."""
     found = []
-    for index, word in enumerate(arguments):
-        if re.fullmatch(option, word.text):
-            found += [word for word in arguments[index + 1 : index + 3] if word.text != "--"][:1]
-        elif word.text.startswith("-") and re.match(option, word.text):
+    for index, word in enumerate(arguments if option else ()):
+        if re.fullmatch(option, word):
+            found += [value for value in arguments[index + 1 : index + 3] if value != "--"][:1]
+        elif word.startswith("-") and re.match(option, word):
             found.append(word)
     return found
 
 
-def _leading_options(code_option: str, arguments: list[Word]) -> list[Word]:
-    """Return an interpreter's own arguments, which end at the script's file."""
-    previous = ""
-    for index, word in enumerate(arguments):
-        is_value = previous in _VALUED_OPTIONS or re.fullmatch(code_option, previous)
-        if not (is_value or word.text.startswith("-") or word.text == "eval"):
-            return arguments[:index]
-        previous = word.text
-    return arguments
+def _look_up(table: Mapping[str, str], name: str) -> str:
+    return next((option for names, option in table.items() if re.fullmatch(names, name)), "")
 
 
-def _first_operand(arguments: list[Word], valued: Mapping[str, int]) -> list[Word]:
-    index = 0
-    while index < len(arguments) and re.match(r"-.", arguments[index].text):
-        index += 1 + valued.get(arguments[index].text, 0)
-    return arguments[index : index + 1]
-
-
-def _could_be_options(arguments: list[Word]) -> list[Word]:
-    """Return the words before `--` that begin with a value, except after `-m` and the like."""
-    found, previous = [], ""
-    for word in arguments:
-        if word.text in ("--", "--end-of-options"):
-            break
-        if word.text.startswith("$") and previous not in ("-m", "--message", "--grep", "-name"):
-            found.append(word)
-        previous = word.text
-    return found
+def _name(word: str) -> str:
+    return os.path.basename(word).removesuffix(".exe")

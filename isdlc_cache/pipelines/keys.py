@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import re
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from isdlc_cache.base import files, git
@@ -21,8 +21,6 @@ MAX_FILES = 50_000
 _LABELS = {"definition": "the ", "inputs": "input ", "variables": "the variable "}
 # A text in single quotes, one in double quotes, a bare word, and a part of a bare word.
 _WORDS = (r"'([^']+)'", r'"([^"]+)"', r"""[^\s"'`;&|<>()]+""", r"""[^\s"'`;&|<>()=,@]+""")
-# In a git hook, these would make a submodule answer for the outer repository.
-_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Stage(NamedTuple):
@@ -40,6 +38,8 @@ class Stage(NamedTuple):
     # left them.
     words: Sequence[str] = ()
     output_globs: Sequence[str] = ()
+    # The files that are just as its pipeline wrote them. This only helps to explain a miss.
+    own_files: Sequence[str] = ()
 
 
 class Fingerprint(NamedTuple):
@@ -77,11 +77,9 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
     declared = list(stage.paths)
     for pattern in stage.dependencies:
         declared += match(stage.folder, pattern)
-    read = named_files(root, stage.folder, declared)
-    read = {name: path for name, path in read.items() if name not in written}
+    read = named_files(root, stage.folder, declared, without=written)
     file_stamps = {name: files.current_stamp(path) for name, path in read.items()}
-    named = named_files(root, stage.folder, stage.words)
-    named = {name: path for name, path in named.items() if name not in written}
+    read |= named_files(root, stage.folder, stage.words, without=written)
     definition = {
         **stage.definition,
         "working folder": name_of(root, stage.folder),
@@ -92,7 +90,7 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
         "definition": _digests(definition),
         "inputs": _digests(stage.inputs),
         "variables": _digests(stage.variables),
-        "files": {name: describe_file(path) for name, path in (read | named).items()},
+        "files": {name: describe_file(path) for name, path in read.items()},
     }
     return Fingerprint(digest(json.dumps([stage.id, parts], sort_keys=True)), parts, file_stamps)
 
@@ -106,26 +104,29 @@ def output_files(root: str, stage: Stage) -> dict[str, str]:
     return found
 
 
-def named_files(root: str, folder: str, words: Iterable[str]) -> dict[str, str]:
+def named_files(
+    root: str, folder: str, words: Iterable[str], without: Container[str] = ()
+) -> dict[str, str]:
     """Return the full path of each file that one of the words names, by its name."""
-    paths = (os.path.join(folder, word) for word in words)
-    return {name_of(root, path): path for path in paths if os.path.isfile(path)}
+    found = {}
+    for word in words:
+        path = os.path.join(folder, word)
+        if os.path.isfile(path) and (name := name_of(root, path)) not in without:
+            found[name] = path
+    return found
 
 
 def match(folder: str, pattern: str, *, with_ignored: bool = False) -> Iterator[str]:
     """Yield the full paths of the files that a glob matches, and of those in its folders."""
-    count, listed = 0, set[str]()
-    for path in sorted(_matching_paths(folder, pattern)):
-        found: Iterable[str] = [path]
-        if os.path.isdir(path):
-            is_listed = os.path.dirname(path) in listed
-            listed.add(path)
-            if is_listed:
-                continue
-            found = _files_in(path, with_ignored, ())
-        for file in found:
-            count += 1
-            if count > MAX_FILES:
+    names = [pattern]
+    if not (pattern and os.path.exists(os.path.join(folder, pattern))):
+        # Loading the glob library takes as long as starting Python, and a plain path needs none.
+        from isdlc_cache.base import globs
+
+        names = globs.paths(folder, pattern)
+    for name in names:
+        for count, file in enumerate(_files_at(os.path.join(folder, name), with_ignored, ())):
+            if count == MAX_FILES:
                 cause = f"'{pattern}' matches over {MAX_FILES:,} files"
                 raise IsdlcError(cause, remedy="Use a narrower glob.")
             yield file
@@ -149,20 +150,16 @@ def digest(value: object) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def digest_file(path: str) -> str:
-    """Return the digest of a file's content, or "" if there is no such file."""
+def describe_file(path: str) -> str:
+    """Return what counts of a file: its content, and whether it can be run. "" if it is missing."""
     try:
         with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            content = hashlib.file_digest(file, "sha256").hexdigest()
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise from_os_error(error, path) from error
-
-
-def describe_file(path: str) -> str:
-    """Return what counts of a file: its content, and whether it can be run."""
-    return digest_file(path) + ("x" if os.access(path, os.X_OK) else "")
+    return f"{content}x" if os.access(path, os.X_OK) else content
 
 
 def name_of(root: str, path: str) -> str:
@@ -197,47 +194,28 @@ def _digests(values: Mapping[str, object]) -> dict[str, str]:
     return {name: digest(value) for name, value in values.items()}
 
 
-def _matching_paths(folder: str, pattern: str) -> list[str]:
-    path = os.path.join(folder, pattern)
-    if pattern and (os.path.isfile(path) or os.path.isdir(path)):
-        return [path]
-    # Loading the glob library takes as long as the rest of a hit, and a plain path needs none.
-    from isdlc_cache.base import globs
-
-    paths = [os.path.join(folder, name) for name in globs.paths(folder, pattern)]
-    return [path for path in paths if os.path.isfile(path) or os.path.isdir(path)]
-
-
-def _files_in(folder: str, with_ignored: bool, above: tuple[str, ...]) -> Iterator[str]:
-    """Yield the files below a folder. `above` holds the folders on the way, to end a link loop."""
-    real = os.path.realpath(folder)
-    if real in above or real.replace(os.sep, "/").endswith(("/.git", f"/{STORE_FOLDER}")):
+def _files_at(path: str, with_ignored: bool, above: tuple[str, ...]) -> Iterator[str]:
+    """Yield a file, or those below a folder. `above` has the folders on the way, to end a loop."""
+    if os.path.isfile(path):
+        yield path
         return
-    names = [] if with_ignored else _listed_by_git(folder)
-    if names:
-        paths = [os.path.join(folder, name) for name in names]
-        found = [path for path in paths if os.path.isfile(path)]
-        # Git does not list what is inside a submodule or a linked folder.
-        folders = [path for path in paths if os.path.isdir(path)]
-    else:
-        entries = list(os.scandir(folder))
-        found = [entry.path for entry in entries if entry.is_file()]
-        folders = [entry.path for entry in entries if entry.is_dir()]
-    yield from found
-    for inner in folders:
-        yield from _files_in(inner, not names, (*above, real))
+    real = os.path.realpath(path).replace(os.sep, "/")
+    if not os.path.isdir(real) or real in above or real.endswith(("/.git", f"/{STORE_FOLDER}")):
+        return
+    # Git lists a submodule or a linked folder by its name, so those are searched in turn.
+    listed = [] if with_ignored else _listed_by_git(path)
+    for name in listed or os.listdir(path):
+        yield from _files_at(os.path.join(path, name), not listed, (*above, real))
 
 
 def _listed_by_git(folder: str) -> list[str]:
     """List the files that git does not ignore. If it ignores the folder, or fails, list none."""
-    if not (git.top_of_checkout(folder) and shutil.which("git")):
+    if not (git.top_of_checkout(folder) and files.locate_program("git")):
         return []
-    quietly = ("-c", "core.fsmonitor=false")
-    check = git.attempt(folder, *quietly, "check-ignore", "--no-index", ".", unset=_LOCATING)
-    if check.returncode != 1:
+    ask = partial(git.attempt, folder, *git.NO_MONITOR, unset=git.LOCATING)
+    if ask("check-ignore", "--no-index", ".").returncode != 1:
         return []
-    flags = ("--cached", "--others", "--exclude-standard", "-z")
-    listing = git.attempt(folder, *quietly, "ls-files", *flags, unset=_LOCATING)
+    listing = ask("ls-files", "--cached", "--others", "--exclude-standard", "-z")
     names = listing.stdout.split("\0")[:-1]
     # In a submodule that is not checked out, git lists the folder itself.
     return [] if listing.returncode or names == ["./"] else names

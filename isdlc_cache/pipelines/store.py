@@ -5,11 +5,13 @@ An entry is one line of signed JSON. What its command printed follows as raw byt
 
 import contextlib
 import hashlib
+import io
 import itertools
 import json
 import os
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import IO, Any, NamedTuple, TypedDict
 
 from isdlc_cache.base import files, signing
@@ -20,7 +22,6 @@ from isdlc_cache.pipelines.keys import STORE_FOLDER, Parts, digest
 FORMAT = 3
 
 _ABANDONED_SECONDS = 3_600
-_CHUNK_BYTES = 1 << 16
 _CLOSING = b"}\n"
 _TOTALS_FORMAT = 1
 _TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
@@ -57,6 +58,11 @@ class Found(NamedTuple):
     attachment: IO[bytes] | None
 
 
+class Listed(NamedTuple):
+    path: str
+    status: os.stat_result
+
+
 class Unusable(Exception):
     """The entry is damaged, or this user did not sign it."""
 
@@ -71,14 +77,12 @@ class Store:
         self.max_entries: int = settings["stages.max_entries"]
         self.max_bytes: int = settings["stages.max_bytes"]
         self._state = os.path.join(self.folder, ".state")
+        self._totals = os.path.join(self._state, "totals.json")
         # We make no links here, and one that came with a clone could lead anywhere.
         self._link = first_link(root, f"{STORE_FOLDER}/.state")
 
     def path(self, stage: str, key: str) -> str:
         return os.path.join(self.folder, f"{_prefix(stage)}{key}.json")
-
-    def side_file(self, name: str) -> str:
-        return os.path.join(self._state, name)
 
     def prepare(self) -> None:
         """Call this before any write."""
@@ -86,10 +90,10 @@ class Store:
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
         if not os.path.exists(ignore := os.path.join(self.folder, ".gitignore")):
             os.chmod(self.folder, 0o700)
-            self.write_file(ignore, b"*\n")
+            self._write(ignore, b"*\n")
 
     def lock(self, key: str, timeout: float | None) -> Lock:
-        return Lock(self.side_file(f"{key}.lock"), timeout, transient=True)
+        return Lock(os.path.join(self._state, f"{key}.lock"), timeout, transient=True)
 
     def find(self, path: str) -> Found | None:
         """Return the entry, if there is one, or raise `Unusable`."""
@@ -116,24 +120,21 @@ class Store:
 
     def write(self, entry: Entry, attachment: IO[bytes] | None) -> bool:
         """Store an entry. Return False if it alone is over `stages.max_bytes`."""
-        size = 0
-        rest: Iterable[bytes] = ()
-        if attachment:
-            size = attachment.seek(0, os.SEEK_END)
-            attachment.seek(0)
-            entry["attachment"] = _digest_rest(attachment)
-            rest = _chunks(attachment)
+        rest = attachment or io.BytesIO()
+        size = rest.tell()
+        rest.seek(0)
+        entry["attachment"] = _digest_rest(rest) if size else ""
         body = json.dumps(entry).encode()
         line = _opening(body) + body + _CLOSING
         if len(line) + size > self.max_bytes:
             return False
         path = self.path(entry["stage"], entry["key"])
-        self.write_file(path, itertools.chain([line], rest))
+        self._write(path, itertools.chain([line], iter(lambda: rest.read(1 << 16), b"")))
         self.touch(path)
         self._evict()
         return True
 
-    def write_file(self, path: str, data: bytes | Iterable[bytes]) -> None:
+    def _write(self, path: str, data: bytes | Iterable[bytes]) -> None:
         files.write_atomic(
             path, data, inside=self.root, mode=0o600, durable=False, follow_link=False
         )
@@ -143,10 +144,11 @@ class Store:
         with contextlib.suppress(OSError):
             os.utime(path, ns=(time.time_ns(),) * 2)
 
-    def listing(self, stage: str | None = None) -> list[tuple[str, os.stat_result]]:
+    def listing(self, stage: str | None = None) -> list[Listed]:
         """List the entry files of one stage or of all, the most recently used first."""
-        prefix = "" if stage is None else _prefix(stage)
-        return self._scan(lambda name: name.startswith(prefix) and _is_entry(name))
+        prefix = r"\w{12}-" if stage is None else _prefix(stage)
+        # Other tools may keep files here too.
+        return self._scan(rf"{prefix}\w{{64}}\.json")
 
     def clear(self, stage: str | None) -> int:
         refuse_link(self._link)
@@ -158,17 +160,17 @@ class Store:
     def totals(self) -> dict[str, int]:
         """Return the running totals of hits, misses and savings."""
         try:
-            stored = json.loads(files.read_bytes(self.side_file("totals.json")))
+            stored = json.loads(files.read_bytes(self._totals))
             return {name: int(stored[name]) for name in _TOTALS}
         except (IsdlcError, ValueError, KeyError, TypeError):
             return dict.fromkeys(_TOTALS, 0)
 
     def add_to_totals(self, **amounts: int) -> None:
         """Add to the running totals. A failure to do so never fails a stage."""
-        with contextlib.suppress(OSError, IsdlcError), Lock(self.side_file("totals.lock"), 2):
+        with contextlib.suppress(OSError, IsdlcError), self.lock("totals", 2):
             totals = {name: value + amounts.get(name, 0) for name, value in self.totals().items()}
             # Overwrite it at a fixed width: replacing it would cost more than the rest of a hit.
-            descriptor = files.open_own(self.side_file("totals.json"), os.O_WRONLY | os.O_CREAT)
+            descriptor = files.open_own(self._totals, os.O_WRONLY | os.O_CREAT)
             with open(descriptor, "wb") as file:
                 file.write(json.dumps({"version": _TOTALS_FORMAT, **totals}).encode().ljust(200))
                 file.truncate()
@@ -179,19 +181,19 @@ class Store:
             size += status.st_size
             if count > self.max_entries or size > self.max_bytes:
                 files.remove(path)
-        for path, status in self._scan(lambda name: name.endswith(".isdlc-tmp")):
+        for path, status in self._scan(r".*\.isdlc-tmp"):
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
-    def _scan(self, is_wanted: Callable[[str], bool]) -> list[tuple[str, os.stat_result]]:
+    def _scan(self, pattern: str) -> list[Listed]:
         if self._link or not os.path.isdir(self.folder):
             return []
         found = []
         for entry in os.scandir(self.folder):
             with contextlib.suppress(FileNotFoundError):
-                if is_wanted(entry.name) and entry.is_file(follow_symlinks=False):
-                    found.append((entry.path, entry.stat()))
-        return sorted(found, key=lambda pair: -pair[1].st_mtime_ns)
+                if re.fullmatch(pattern, entry.name) and entry.is_file(follow_symlinks=False):
+                    found.append(Listed(entry.path, entry.stat()))
+        return sorted(found, key=lambda listed: -listed.status.st_mtime_ns)
 
 
 def summarize(path: str) -> Summary | None:
@@ -232,11 +234,6 @@ def is_expired(created_ms: int, ttl_ms: int) -> bool:
     return not 0 <= time.time() * 1_000 - created_ms < ttl_ms
 
 
-def _is_entry(name: str) -> bool:
-    """Check that a name has the form of `Store.path`. Other tools may keep files here too."""
-    return len(name) == 82 and name[12] == "-" and name.endswith(".json")
-
-
 def _prefix(stage: str) -> str:
     return f"{digest(stage)[:12]}-"
 
@@ -256,15 +253,8 @@ def _decode(line: bytes) -> Entry:
     return entry
 
 
-def _digest_rest(file: IO[bytes]) -> str:
+def _digest_rest(file: Any) -> str:
     """Return the digest of the rest of the file, without moving its position."""
-    position, hashed = file.tell(), hashlib.sha256()
-    for chunk in _chunks(file):
-        hashed.update(chunk)
+    position, hashed = file.tell(), hashlib.file_digest(file, "sha256")
     file.seek(position)
     return hashed.hexdigest()
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK_BYTES):
-        yield chunk

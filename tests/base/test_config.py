@@ -54,7 +54,10 @@ def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key
     ("key", "value", "cause"),
     [
         ("cache.budgte", "1", "Did you mean 'cache.budget'"),
-        ("cache.budget", "lots", "a whole number from 2,000"),
+        ("cache.budget", "lots", "128000"),
+        ("cache.budget", "1", "2,000"),
+        ("cache.extra", "[{name = 'a', file = 'b'}]", "'files'"),
+        ("workflow.folder", "../work", "workflow.folder"),
         ("cache.delivery", "thin", "full or lean"),
         ("delegate.base_url", "https://example.com", "a project cannot set"),
     ],

@@ -9,7 +9,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.pipelines.prompting import Settings
+from isdlc_cache.pipelines.prompting import Prompt
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
@@ -58,7 +58,7 @@ def test_the_last_drop_in_wins_and_other_files_there_are_ignored(project, manage
     for name in ("20.json", "10.json", "30.json.bak"):
         write(managed / "managed-settings.d" / name, {"model": name})
     write(managed / "managed-settings.d/.hidden.json", {"disableAllHooks": True})
-    assert Settings(str(project)).model() == "20.json"
+    assert Prompt(str(project), "").model == "20.json"
     assert "turns them off" not in doctor_says(project)
 
 

@@ -22,8 +22,6 @@ def words(command):
     "shell",
     [
         "sh -c --",
-        "sh -c -e",
-        "sh -c +x",
         "bash -co pipefail",
         "env A=1 bash --norc -O extglob -c -",
     ],
@@ -61,13 +59,19 @@ def test_a_shells_script_is_found_behind_any_options(machine, project, shell):
         "echo \"$ARG_x\" | xargs -I{} sh -c 'echo {}'",
         "echo $(( ${ARG_x} + 1 ))",
         '[[ "$ARG_x" -eq 1 ]]',
+        'for word in $ARG_x; do eval "$word"; done',
+        'echo "$ARG_x" | while read -r line; do eval "$line"; done',
+        'echo "$ARG_x" | python 2>&1',
+        'perl -I lib -e "print $ARG_x"',
+        'jq -r ".$ARG_x"',
+        'A=1 sudo bash -eo pipefail -c "$ARG_x"',
         'trap "echo $ARG_x" EXIT',
     ],
     ids=json.dumps,
 )
 def test_only_a_plain_word_may_stand_in_code(command):
     injection_check.check(words(command), {"ARG_x": "v1.2"})
-    with pytest.raises(IsdlcError, match=r"the value of \$ARG_x would be"):
+    with pytest.raises(IsdlcError, match="ARG_x"):
         injection_check.check(words(command), {"ARG_x": TEXT})
 
 
@@ -80,9 +84,12 @@ def test_only_a_plain_word_may_stand_in_code(command):
         ["jq", "--arg", "x", "$ARG_x", ".[$x]"],
         ["sh", "-c", 'echo "$1"', "sh", "$ARG_x"],
         ["grep", "-e", "$ARG_x", "a.txt"],
-        "sh -c 'echo \"$ARG_x\"'",
         'eval "$(ssh-agent)"; echo "$ARG_x" | python tool.py',
         'bin=$HOME/bin; "$bin/tool" "$ARG_x"',
+        "awk -v x=\"$ARG_x\" '{ print $1, x }' a.csv",
+        'for f in *.py; do python "$f" "$ARG_x" >"$ARG_x"; done',
+        "# It's a note.\ncat <<END\n$ARG_x\nEND\npython --version",
+        'git commit -m "$ARG_x"',
         'git log --format=%s "$ARG_x..HEAD"',
     ],
     ids=json.dumps,

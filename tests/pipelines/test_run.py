@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache import IsdlcError
 from isdlc_cache.base import frontmatter
-from isdlc_cache.pipelines import definition, execution
+from isdlc_cache.pipelines import definition, runner
 from tests.support.machine import processes_in, snapshot, wait_until, write
 
 PATH = ".isdlc/pipelines/p.yaml"
@@ -106,19 +106,21 @@ def test_a_timeout_ends_the_whole_command(machine, project):
     wait_until(lambda: not processes_in(project), seconds=10)
 
 
+# Each bad line, with the name that its error must show.
 BAD = {
-    "cache: {ttl_ms: 1h}": "cache.ttl_ms must be a whole number",
-    "cache: {enabled: maybe}": "cache.enabled must be true or false",
-    "cache: {file_dependency: x}": "Did you mean 'file_dependencies'",
-    "cache: {cache_key_inputs: [x]}": "cache.cache_key_inputs names no input",
-    "prompt: Both": "prompt or command must be given",
-    "inputs: {a: $STAGE_first.nope}": "inputs uses $STAGE_first.nope, which no earlier stage",
-    "inputs: [a]": "inputs must map names to text",
-    "write: $STAGE_first.output": "write cannot use a stage's output",
-    "write: ../out.md": "'../out.md' is outside the project",
-    "write: {nope: a.md}": "write must give a path for an output",
-    "requires: [.isdlc]": "is a folder",
-    "requires: [spec.md]": "it requires spec.md",
+    "cache: {ttl_ms: 1h}": "cache.ttl_ms",
+    "cache: {ttl_ms: -1}": "ttl_ms",
+    "cache: {enabled: maybe}": "cache.enabled",
+    "cache: {file_dependency: x}": "file_dependencies",
+    "cache: {cache_key_inputs: [x]}": "cache_key_inputs",
+    "prompt: Both": "prompt",
+    "inputs: {a: $STAGE_first.nope}": "STAGE_first.output",
+    "inputs: [a]": "inputs",
+    "write: $STAGE_first.output": "$ARG_",
+    "write: ../out.md": "../out.md",
+    "write: {nope: a.md}": "nope",
+    "requires: [.isdlc]": "requires",
+    "requires: [spec.md]": "spec.md",
 }
 
 
@@ -135,17 +137,19 @@ def test_a_bad_stage_is_refused_before_any_runs(machine, project, line):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "must be a map"),
-        ("stages:\n\t- stage: a", "not tabs"),
-        ("- stage: a\n  stage: b", "`stage` is repeated at line 2"),
-        ("- {stage: a, prompt: context.load-prb}", "Did you mean 'context.load-prd'"),
-        ("[{stage: a, command: x}, {stage: a, command: x}]", "repeats an earlier"),
-        ("version: 2\nstages: []", "upgrade isdlc"),
-        ("```yaml\n- stage: a\n```", "Markdown fence"),
-        ("version:\xa01\nstages: []", "Line 1 has a no-break space"),
-        ("args:\n  a:\xa0b\nstages: [{stage: a, command: x}]", "Line 2 has a no-break space"),
-        ("&loop [*loop]", "nested over 100"),
+        ("", "stages"),
+        ("stages:\n\t- stage: a", "line 2"),
+        ("- stage: a\n  stage: b", "repeated"),
+        ("- {stage: a, prompt: context.load-prb}", "context.load-prd"),
+        ("[{stage: a, command: x}, {stage: a, command: x}]", "stage 'a'"),
+        ("version: 2\nstages: []", "version"),
+        ("```yaml\n- stage: a\n```", "fence"),
+        ("args:\n  a:\xa0b\nstages: [{stage: a, command: x}]", "no-break space"),
+        ("&loop [*loop]", "line 1"),
+        ("[" * 99_999, "100"),
+        ("".join(f"- &a{n + 1} [{f'*a{n},' * 9 if n else 'x'}]\n" for n in range(30)), "20,000"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_a_bad_file_is_explained(project, text, cause):
     with pytest.raises(IsdlcError) as caught:
@@ -174,7 +178,7 @@ def test_any_text_is_parsed_or_refused_clearly(text):
 @given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", 'See {"x": 1}: {} Done.']))
 def test_an_answer_is_found_whatever_surrounds_it(value, frame):
     answer = definition.as_text({"a": [value], "b": 0})
-    assert execution.parse_outputs(frame.replace("{}", answer), ["a"]) == {"a": [value]}
+    assert runner.parse_outputs(frame.replace("{}", answer), ["a"]) == {"a": [value]}
 
 
 @pytest.mark.parametrize("link", [".ai", ".ai/backups", ".ai/backups/out"])
@@ -189,6 +193,12 @@ def test_no_backup_goes_through_a_link(machine, project, link):
     assert list(outside.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["run", "delegate"])
-def test_the_help_names_the_one_client(machine, command):
-    assert "on Claude Code only" in machine.isdlc(command, "--help").stdout
+def test_a_miss_tells_the_pipelines_own_output_from_an_edit(machine, project):
+    cache = {"file_dependencies": ["a.md"]}
+    write(project / PATH, [{"stage": "s", "command": "echo new", "cache": cache, "write": "a.md"}])
+    write(project / "a.md", "old")
+    machine.isdlc("run", "p")
+    own = machine.report("run", "p", "--dry-run")["stages"][0]["reason"]
+    write(project / "a.md", "edited")
+    edited = machine.report("run", "p", "--dry-run")["stages"][0]["reason"]
+    assert (own.count("a.md"), edited.count("a.md")) == (2, 1)

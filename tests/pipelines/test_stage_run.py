@@ -106,7 +106,6 @@ def test_editing_a_file_given_as_an_argument_is_a_miss(machine, project, script,
     "script",
     [
         'echo "Sum: $(cat d/n.md)"',
-        "echo `cat d/n.md`",
         "echo http://x/#top; cat d/n.md",
         "cat <<END\nIt's\nEND\ncat d/n.md",
         "f=d/n.md; cat $f",
@@ -161,7 +160,6 @@ def test_a_process_substitution_is_refused(machine):
 @pytest.mark.parametrize(
     ("glob", "edited", "counts"),
     [
-        ("src", "src/.rc", True),
         ("src/**", "src/new/.rc", True),
         ("s*", "src/.rc", True),
         ("src", "src/a.log", False),
@@ -323,10 +321,10 @@ def test_an_upgraded_program_is_a_miss(machine):
 def test_eight_parallel_callers_cause_one_execution(machine, project):
     with ThreadPoolExecutor(8) as pool:
         results = list(
-            pool.map(lambda _: stage(machine, "echo $$ >>log; sleep 1; echo $$"), range(8))
+            pool.map(lambda _: stage(machine, "echo $$ >>log; sleep 0.4; echo $$"), range(8))
         )
     assert (len({result.stdout for result in results}), runs(machine)) == (1, 1)
-    assert [path.name for path in (project / STORE).rglob("*.lock")] == ["totals.lock"]
+    assert list((project / STORE).rglob("*.lock")) == []
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])

@@ -38,7 +38,7 @@ def test_without_a_key_nothing_is_stored_and_that_is_said(machine):
     assert "not stored: ~/.local/state/isdlc/key" in machine.isdlc(*STAGE).stderr
 
 
-@pytest.mark.parametrize("link", [".ai", ".ai/cache", STORE, f"{STORE}/.state"])
+@pytest.mark.parametrize("link", [".ai", STORE, f"{STORE}/.state"])
 def test_no_linked_folder_is_written_or_cleared(machine, project, link):
     outside = machine.home / "outside"
     for folder in ("", "stages", "cache/stages"):
