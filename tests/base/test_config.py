@@ -45,7 +45,9 @@ def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key
     machine.isdlc("config", "set", "--user", f"cache.{key}", value)
     after = snapshot(installed)
     assert after[".claude/settings.json"] == shared
-    assert after.get(".claude/settings.local.json", b"").count(b"hook part ") == own
+    # The personal file repeats the team's hooks, for subfolders and worktrees.
+    personal = after[".claude/settings.local.json"]
+    assert personal.count(b"hook part ") - shared.count(b"hook part ") == own
     findings = machine.report("doctor")["findings"]
     assert [finding["check"] for finding in findings if finding["level"] != "ok"] == ["client"]
 
