@@ -139,7 +139,7 @@ def _content(target: Target, name: str) -> bytes:
     return files.read_bytes(path) if path.is_file() else b""
 
 
-def _fewest_hooks(client: Client, current: Callable[[], freshness.Status]) -> HookCounts:
+def _fewest_hooks(client: Client, current: Callable[[], freshness.Freshness]) -> HookCounts:
     """Count the hooks that today's startup context needs, with no room for growth."""
     try:
         catalog = current().upcoming
@@ -161,7 +161,7 @@ def _install(target: Target, setup: Setup) -> Iterator[Finding]:
         yield Finding("warning", "install", message, setup.update_remedy)
 
 
-def _cache(selected: Layout, current: freshness.Status) -> Iterator[Finding]:
+def _cache(selected: Layout, current: freshness.Freshness) -> Iterator[Finding]:
     changes, catalog = current
     try:
         config.load(selected.root)

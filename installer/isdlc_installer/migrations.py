@@ -76,7 +76,7 @@ def keep_other_tools_rules(plan: Plan) -> None:
     if not jsonfile.read_object(plan.target.receipt).get("sends_all_rules", True):
         return
     root = str(plan.target.root)
-    _, explanation = build.explain(paths.select(root, root))
+    explanation = build.compile_index(paths.select(root, root)).explanation
     rules = [one.path for one in explanation.suggestions if one.path.startswith(_OTHER_TOOLS)]
     if rules:
         path = config.PROJECT_FILE

@@ -31,7 +31,7 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
     state, fix = "isdlc is not installed", ""
     advice = "look first: `isdlc context` · install: `isdlc init` · more: `isdlc --help`"
     try:
-        catalog, explanation = build.explain(selected, client)
+        catalog, _, explanation = build.compile_index(selected, also=client.name)
         lines["Context"] = _context(catalog, explanation, client, is_installed=bool(titles))
         if titles:
             state, advice = f"ready for {', '.join(titles)}", _first_step(catalog, client)

@@ -129,7 +129,8 @@ class Tally:
         counts = Counts(transcript.conversation, transcript.started_at)
         counts = self._by_id.setdefault(counts.id, counts)
         counts.subagents += transcript.is_subagent
-        counts.threads.append(thread := [])
+        thread: list[BilledRequest] = []
+        counts.threads.append(thread)
         footprint, sections, ours, is_briefed = Footprint(), Counter[str](), 0, False
         read: list[str] = []
         for identifier, at, event in history:

@@ -10,7 +10,7 @@ from isdlc_cache.base.errors import IsdlcError, from_os_error
 from isdlc_cache.base.paths import CACHE, MONOREPO, RECEIPT, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client, ReadsHome
+from isdlc_cache.clients.base import ReadsHome
 from isdlc_cache.context import audience, startup
 from isdlc_cache.context.catalog import Catalog, Explanation, load_index, save_index
 from isdlc_cache.context.door import Door
@@ -70,12 +70,6 @@ def compile_index(
     catalog = builder.finish()
     digests = sources.digests | {config.PROJECT_FILE: digest(repr(chosen))}
     return Build(catalog, digests, builder.explanation)
-
-
-def explain(layout: Layout, client: Client | None = None) -> tuple[Catalog, Explanation]:
-    """Read the sources for a report, and write nothing. The project needs no install."""
-    built = compile_index(layout, also=client.name if client else "")
-    return built.catalog, built.explanation
 
 
 def has_personal_sources(root: str) -> bool:

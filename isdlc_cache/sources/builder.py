@@ -85,9 +85,21 @@ class CatalogBuilder:
             found[f"/{command.name}"] = [command.path]
         return {name: paths for name, paths in found.items() if not any(map(os.path.isabs, paths))}
 
+    def commands_like(self, pattern: str) -> tuple[str, ...]:
+        return tuple(filter(re.compile(pattern).match, self.commands))
+
+    def known_paths(self) -> set[str]:
+        """Return the files that may be sent to anyone."""
+        return {item.path for item in self.items if item.path} | self.nameable.keys()
+
+    def whole_items(self) -> dict[str, Item]:
+        """Return, by path, the first item that holds each whole file."""
+        return {item.path: item for item in reversed(self.items) if item.is_whole}
+
     def remark(self, problem: Problem, topic: str = "sources") -> None:
         """Record a minor problem, which hooks do not show. Only `doctor` shows other topics."""
-        self.remarks.setdefault(topic, []).append(problem)
+        if problem not in self.remarks.setdefault(topic, []):
+            self.remarks[topic].append(problem)
 
     def refuse(self, problem: Problem, source: str = "", *recipients: str) -> None:
         """Record a file that is not sent, and the definition that asked for it."""
@@ -126,7 +138,7 @@ class CatalogBuilder:
 
     def require(self, readers: Mapping[str, list[str]], reason: str) -> None:
         """Send each file to its readers: `main`, agents and `/commands`."""
-        whole = {item.path: item for item in reversed(self.items) if item.is_whole}
+        whole = self.whole_items()
         for path, names in readers.items():
             audience = Audience.of([name for name in names if name != MAIN])
             if MAIN in names:
@@ -178,7 +190,7 @@ class CatalogBuilder:
             dropped=self.dropped,
             unreadable=list(sources.unreadable),
             problems=list(sources.problems),
-            remarks={topic: list(dict.fromkeys(found)) for topic, found in self.remarks.items()},
+            remarks=self.remarks,
             lists=self.lists,
             watched=sources.watched,
         )
@@ -188,9 +200,8 @@ class CatalogBuilder:
         found = {}
         for key, loaded in self.native.items():
             found[key] = instruction_files.loaded(self.sources, loaded, self.items)
-        paths = sorted({item.path for item in self.items if item.path} | self.nameable.keys())
         for client in self.clients:
-            for problem in self.sources.door.hidden_from(client, paths):
+            for problem in self.sources.door.hidden_from(client, sorted(self.known_paths())):
                 self.refuse(problem)
                 for key in (client, subagents_of(client)):
                     found.setdefault(key, []).append(problem.path)

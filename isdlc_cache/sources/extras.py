@@ -99,11 +99,9 @@ def _drop(builder: CatalogBuilder, patterns: list[str], names: list[str]) -> Non
     sources, suggestions = builder.sources, builder.explanation.suggestions
 
     def covered(by: Iterable[str], candidates: Iterable[str]) -> set[str]:
-        return {
-            p for p in set(candidates) if p and globs.covers(sources.root, by, p, sources.watch)
-        }
+        return {path for path in candidates if globs.covers(sources.root, by, path, sources.watch)}
 
-    dropped = covered(patterns, [*builder.nameable, *(item.path for item in builder.items)])
+    dropped = covered(patterns, builder.known_paths())
     # `context drop` removes the added entries that it covers, so one that is there came later.
     added: dict[str, set[str]] = {}
     for extra in builder.settings["cache.extra"]:
@@ -115,11 +113,11 @@ def _drop(builder: CatalogBuilder, patterns: list[str], names: list[str]) -> Non
         _drop_for_everyone(builder, dropped, added)
     for name in names:
         _drop_for(builder, name, dropped - added.get(name, set()))
-    settled = covered(patterns, (one.path for one in suggestions))
     builder.explanation.suggestions = []
     for one in suggestions:
         # Until the catalog is finished, a suggestion has one recipient.
-        if one.path not in settled or (names and canonical(one.recipients[0]) not in names):
+        is_for_another = names and canonical(one.recipients[0]) not in names
+        if is_for_another or not covered(patterns, [one.path]):
             builder.explanation.suggestions.append(one)
 
 

@@ -11,7 +11,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.sources import skill_manifest, skill_registry
 from isdlc_cache.sources.scan import ScanResult
-from isdlc_cache.sources.skill_manifest import Bindings, Manifest
+from isdlc_cache.sources.skill_manifest import Bindings, Manifest, skill_folders
 
 _SOURCE = "discover"
 _SCANNED = {
@@ -107,7 +107,9 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
 
 def _drafts(found: ScanResult) -> tuple[str, str, str]:
     """Return the facts for each of the scanned skills."""
-    stack = f"Languages: {', '.join(found.languages)}." if found.languages else ""
+    stack = ""
+    if found.languages:
+        stack = f"Languages: {', '.join(found.languages)}."
     for package in found.packages:
         uses = f", with {', '.join(package.frameworks)}" if package.frameworks else ""
         stack += f"\n\n{package.ecosystem} in the root{uses}:"
@@ -141,8 +143,8 @@ def _open(layout: Layout, manifest: Manifest, name: str, path: str, description:
     file = Path(layout.root, path)
     # A link must not redirect the coming write.
     files.require_inside(file, layout.root)
-    homes = (Path(layout.root, folder) for folder in skill_manifest.skill_folders(layout))
-    if file.resolve().suffix.lower() != ".md" or not any(files.is_inside(file, h) for h in homes):
+    is_inside = any(files.is_inside(file, Path(layout.root, one)) for one in skill_folders(layout))
+    if not is_inside or file.resolve().suffix.lower() != ".md":
         cause = "not a Markdown file in a skills folder"
         raise IsdlcError(cause, path=path, remedy="Remove the skill, and run this again.")
     if name not in manifest.entries:

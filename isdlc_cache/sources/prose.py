@@ -61,7 +61,7 @@ class Mention(NamedTuple):
     is_order: bool
 
 
-class _Block(NamedTuple):
+class _TextBlock(NamedTuple):
     """A heading, a paragraph, a list item or a table row, on one line."""
 
     kind: str
@@ -75,7 +75,7 @@ def find(text: str, *, serves_every_task: bool = False) -> list[Mention]:
     if not _HAS_PATH.search(text):
         return []
     mentions = []
-    above: list[_Block] = []
+    above: list[_TextBlock] = []
     for block in _blocks(text.replace(_PLACE, "")):
         while above and above[-1].depth >= block.depth:
             above.pop()
@@ -95,7 +95,7 @@ def may_be_missing(mention: Mention) -> bool:
     return bool(_NO_CONDITION.search(mention.text.lower()))
 
 
-def _count_ordered(block: _Block, above: list[_Block]) -> int:
+def _count_ordered(block: _TextBlock, above: list[_TextBlock]) -> int:
     """Count the paths that a plain order covers. They are always the block's first ones."""
     if block.kind in ("row", "heading"):
         return 0
@@ -107,8 +107,9 @@ def _count_ordered(block: _Block, above: list[_Block]) -> int:
         order = _ORDER.match(sentence)
     if order:
         return _count_objects(sentence[order.end() :])
-    if block.kind != "paragraph" and above and _introduces_reading(above[-1]):
-        return _count_objects(sentence) if re.match(r"[^\w\0]*\0", sentence) else 0
+    is_listed = block.kind != "paragraph" and above and _introduces_reading(above[-1])
+    if is_listed and re.match(r"[^\w\0]*\0", sentence):
+        return _count_objects(sentence)
     return 0
 
 
@@ -126,7 +127,7 @@ def _count_objects(text: str) -> int:
     return count
 
 
-def _introduces_reading(block: _Block) -> bool:
+def _introduces_reading(block: _TextBlock) -> bool:
     first, *others = _sentences(block)
     if any(others):
         return False
@@ -136,7 +137,7 @@ def _introduces_reading(block: _Block) -> bool:
     return bool(order and block.kind != "heading" and _MEANS_LIST.search(first[order.end() :]))
 
 
-def _is_conditional(block: _Block, above: list[_Block], serves_every_task: bool) -> bool:
+def _is_conditional(block: _TextBlock, above: list[_TextBlock], serves_every_task: bool) -> bool:
     """Look for a condition in the order, in what introduces it, and in its headings."""
     texts = [_sentences(block)[0]]
     for outer in above:
@@ -149,7 +150,7 @@ def _is_conditional(block: _Block, above: list[_Block], serves_every_task: bool)
     return False
 
 
-def _sentences(block: _Block) -> list[str]:
+def _sentences(block: _TextBlock) -> list[str]:
     """Return a block's sentences in lower case, without emphasis, and with each path replaced."""
     text = _PATH.sub(_PLACE, block.text).replace("*", "").replace("__", "").lower()
     return _SENTENCE_END.split(text)
@@ -163,7 +164,7 @@ def _written(match: re.Match[str]) -> str:
     return "" if re.search(r"//|[{}<>$]|^\.\w+$", without_variable) else path
 
 
-def _blocks(text: str) -> Iterator[_Block]:
+def _blocks(text: str) -> Iterator[_TextBlock]:
     """Yield a text's blocks. Its header, its comments and its code fences have none."""
     body = without_frontmatter(text)
     first_line = 1 + text.count("\n") - body.count("\n")
@@ -174,7 +175,7 @@ def _blocks(text: str) -> Iterator[_Block]:
         if fence or words.startswith(("```", "~~~")):
             fence = _fence_after(words, fence)
             words = ""
-        begun = _new_block(number, line, words) if words else None
+        begun = _new_block(number, line, words)
         if block and begun and begun.kind == "paragraph" and block.kind not in ("row", "heading"):
             block = block._replace(text=f"{block.text} {words}"[:_LONGEST])
             continue
@@ -190,15 +191,15 @@ def _fence_after(words: str, fence: str) -> str:
     return "" if words.startswith(fence) and not words.strip(fence[0]) else fence
 
 
-def _new_block(number: int, line: str, words: str) -> _Block | None:
+def _new_block(number: int, line: str, words: str) -> _TextBlock | None:
     """Begin a block. Headings are outermost, then paragraphs, then items by their indentation."""
-    if re.fullmatch(r"</?\w[^<>]*>", words):
+    if re.fullmatch(r"(?:</?\w[^<>]*>)?", words):
         return None
     if heading := _HEADING.match(words):
-        return _Block("heading", number, words[heading.end() : _LONGEST], len(heading[1]) - 100)
+        return _TextBlock("heading", number, words[heading.end() : _LONGEST], len(heading[1]) - 100)
     indent = len(line) - len(line.lstrip())
     if item := _ITEM.match(line):
         text = line[item.end() : _LONGEST].rstrip()
-        return _Block("step" if item[2] else "bullet", number, text, 2 * indent + 1)
+        return _TextBlock("step" if item[2] else "bullet", number, text, 2 * indent + 1)
     kind = "row" if words.startswith("|") else "paragraph"
-    return _Block(kind, number, words[:_LONGEST], 2 * indent)
+    return _TextBlock(kind, number, words[:_LONGEST], 2 * indent)

@@ -4,6 +4,7 @@ import os
 import posixpath
 import stat
 from functools import cache, partial
+from itertools import filterfalse
 
 from isdlc_cache.base import globs
 from isdlc_cache.base.errors import IsdlcError, Problem
@@ -42,27 +43,30 @@ class _Resolver:
         self._builder = builder
         self._sources = builder.sources
         self._definitions = definitions
-        self._items = {item.path: None for item in builder.items if item.is_whole}
+        self._items = builder.whole_items()
         # The files of frameworks and settings.
-        self._known = dict.fromkeys(map(self._sources.own, builder.library)) | self._items
+        self._known = dict.fromkeys([*map(self._sources.own, builder.library), *self._items])
         self._definition_files = set().union(*definitions.values()) - self._known.keys()
         self._required_by = cache(self._find_required)
 
-    def follow(self) -> dict[str, list[str]]:
+    def follow(self) -> dict[str, dict[str, None]]:
         """Return the files that each reader requires, the nearest first."""
-        found: dict[str, list[str]] = {name: [] for name in self._definitions}
-        level = [(name, path) for name, paths in self._definitions.items() for path in paths]
-        seen = set(level)
+        found: dict[str, dict[str, None]] = {name: {} for name in self._definitions}
+        level = self._definitions
         for depth in range(1, MAX_DEPTH + 2):
-            wanted = [(n, source, p) for n, source in level for p in self._required_by(source)]
+            wanted = {}
+            for name, sources in level.items():
+                for source in sources:
+                    for path in self._required_by(source):
+                        wanted[name, path] = source
             # Git is asked about a whole level at once.
-            self._sources.door.prepare(path for _, _, path in wanted if path not in self._known)
-            level = []
-            for name, source, path in wanted:
-                if (name, path) not in seen and self._may_send(name, source, path, depth):
-                    seen.add((name, path))
-                    found[name].append(path)
-                    level.append((name, path))
+            self._sources.door.prepare(path for _, path in wanted if path not in self._known)
+            level = {}
+            for (name, path), source in wanted.items():
+                is_new = path not in found[name] and path not in self._definitions[name]
+                if is_new and self._may_send(name, source, path, depth):
+                    found[name][path] = None
+                    level.setdefault(name, []).append(path)
         return found
 
     def mentioned_in(self, definitions: list[str]) -> list[str]:
@@ -113,16 +117,13 @@ class _Resolver:
 
     def _find_required(self, source: str) -> list[str]:
         """Return the files that `source` requires, with those that are missing or refused."""
-        paths, missing = [], []
+        paths: dict[str, None] = {}
         for reference in self._references(source):
             if reference.is_required:
-                paths += self._resolve(reference, source)
-        for path in dict.fromkeys(paths):
-            if not self._sources.watch(path):
-                missing.append(path)
-        if missing:
+                paths |= dict.fromkeys(self._resolve(reference, source))
+        if missing := list(filterfalse(self._sources.watch, paths)):
             self._warn(source, join_truncated(missing), "it does not exist", _RESTORE)
-        return list(dict.fromkeys(paths))
+        return list(paths)
 
     def _resolve(self, reference: Reference, source: str) -> list[str]:
         """Return the files at the first place that has any. A required file may be missing."""

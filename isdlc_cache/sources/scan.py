@@ -4,6 +4,7 @@ A command is proposed only if a root manifest plainly names it. The model finds 
 project's instructions and CI.
 """
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -43,6 +44,8 @@ _RULE_FILES = re.compile(
     r"|\.github/workflows/.*|\.gitlab-ci\.yml"
 )
 _TYPED_SUBJECT = re.compile(r"(?m)^(?:feat|fix|chore|docs|refactor|test|ci|build)\b[^ ]*: ")
+# The first indented line after a line that opens a block shows one level.
+_FIRST_INDENT = re.compile(r"(?m)^\S.*[:{]\n+(\t| +)\w")
 _JAVA = "springframework junit quarkus micronaut hibernate"
 # Each ecosystem's manifests, and the frameworks to look for in them.
 _ECOSYSTEMS = {
@@ -78,7 +81,6 @@ class Package:
     frameworks: list[str]
     # By kind: test, lint or types.
     commands: dict[str, str]
-    folder: str = "."
 
 
 @dataclass
@@ -92,33 +94,36 @@ class ScanResult:
 
     def commands(self, kind: str) -> list[str]:
         """Return the commands of one kind. That of Make or just stands for all the others."""
-        having = [package for package in self.packages if kind in package.commands]
-        runners = [package for package in having if package.ecosystem in ("Make", "just")]
-        return [package.commands[kind] for package in runners[:1] or having]
+        found = []
+        for package in self.packages:
+            if command := package.commands.get(kind):
+                if package.ecosystem in ("Make", "just"):
+                    return [command]
+                found.append(command)
+        return found
 
 
 def scan(root: Path) -> ScanResult:
     sources = Sources(str(root))
     paths = _own_files(sources)
-    code = {}
+    code: dict[str, list[str]] = {}
+    languages, folders = Counter[str](), Counter[str]()
     for path in map(PurePosixPath, paths):
-        if path.suffix.lower() in _LANGUAGES and path.parts[0] != ".github":
-            code[path] = _LANGUAGES[path.suffix.lower()]
-    folders = Counter("/".join(path.parent.parts[:2]) or "." for path in code)
-    languages = dict(Counter(code.values()).most_common())
-    found = ScanResult(languages, dict(sorted(folders.most_common(20))))
+        if path.parts[0] != ".github" and (language := _LANGUAGES.get(path.suffix.lower())):
+            code.setdefault(language, []).append(str(path))
+            languages[language] += 1
+            folders["/".join(path.parent.parts[:2]) or "."] += 1
+    found = ScanResult(dict(languages.most_common()), dict(sorted(folders.most_common(20))))
     for ecosystem, (manifests, known) in _ECOSYSTEMS.items():
-        if present := list(filter(paths.__contains__, manifests)):
+        if present := [name for name in manifests if name in paths]:
             text = "\n".join(sources.text(sources.own(name)) or "" for name in present)
-            words = set(re.findall(r"[\w-]+", text.lower()))
-            frameworks = list(filter(words.__contains__, known.split()))
-            found.packages.append(
-                Package(ecosystem, frameworks, _commands(sources, ecosystem, text))
-            )
-    for language in list(languages)[:3]:
-        sample = [str(path) for path in code if code[path] == language]
-        found.conventions += _indentation(sources, sample[:: len(sample) // 40 + 1], language)
-    found.conventions += _habits(root, paths, list(code))
+            frameworks = sorted({*known.split()} & {*re.findall(r"[\w-]+", text.lower())})
+            commands = _commands(sources, ecosystem, text)
+            found.packages.append(Package(ecosystem, frameworks, commands))
+    for language, count in languages.most_common(3):
+        if unit := _indentation(sources, code[language][:: count // 40 + 1]):
+            found.conventions.append(f"{language} is indented with {unit}.")
+    found.conventions += _habits(root, paths)
     found.warnings += map(str, sources.problems)
     if len(paths) == MAX_FILES:
         found.warnings.append(f"only the first {MAX_FILES:,} files were scanned.")
@@ -129,8 +134,8 @@ def _own_files(sources: Sources) -> list[str]:
     """List the files that are neither ignored, nor installed, nor a framework's."""
     pattern = _FOREIGN
     for profile in profiles():
-        for place in profile.withheld if profile.detect(sources) else ():
-            pattern += f"|^{re.escape(place)}/"
+        if profile.withheld and profile.detect(sources):
+            pattern += f"|^(?:{'|'.join(map(re.escape, profile.withheld))})/"
     foreign = re.compile(pattern)
     # A folder that an outer repository ignores has nothing to list there.
     listed = git.ask(sources.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -173,25 +178,20 @@ def _script_commands(runner: str, scripts: dict[str, str]) -> dict[str, str]:
     return commands
 
 
-def _indentation(sources: Sources, sample: list[str], language: str) -> list[str]:
+def _indentation(sources: Sources, sample: list[str]) -> str:
     units: Counter[str] = Counter()
     for path in sample:
-        # The first indented line after a line that opens a block shows one level.
-        if first := sources.peek(
-            path, "indentation", re.compile(r"(?m)^\S.*[:{]\n+(\t| +)\w").search
-        ):
+        if first := sources.peek(path, "indentation", _FIRST_INDENT.search):
             units["tabs" if first[1] == "\t" else f"{len(first[1])} spaces"] += 1
-    return [f"{language} is indented with {unit}." for unit, _ in units.most_common(1)]
+    return max(units, key=units.__getitem__, default="")
 
 
-def _habits(root: Path, paths: list[str], code: list[PurePosixPath]) -> list[str]:
+def _habits(root: Path, paths: list[str]) -> list[str]:
     """Describe how tests and commits are named, and where the rules are set."""
     habits = []
     for pattern in _TEST_NAMES:
-        if tests := [path for path in code if fnmatchcase(path.name, pattern)]:
-            habits.append(
-                f"Tests are named `{pattern}` ({len(tests)} of them), as `{tests[0]}` is."
-            )
+        if tests := [path for path in paths if fnmatchcase(os.path.basename(path), pattern)]:
+            habits.append(f"Tests are named `{pattern}` ({len(tests)}), such as `{tests[0]}`.")
     subjects = git.ask(root, "log", "-50", "--no-merges", "--format=%s") or ""
     if len(_TYPED_SUBJECT.findall(subjects)) > max(len(subjects.splitlines()) / 2, 2):
         habits.append("Commit subjects follow Conventional Commits.")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from isdlc_cache.base import config, frontmatter, paths, program
-from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.jsonfile import lookup, members, strings
 from isdlc_cache.base.text import canonical, join_truncated, one_line
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, new_item
@@ -30,20 +30,17 @@ class OwnedSkill(NamedTuple):
     id: str
     owner: str
     description: str
-    path: str = ""
-    # From the skills folder.
+    # The skills folder that has it, its own folder from there, and its file from the root.
+    top: str = ""
     folder: str = ""
+    path: str = ""
 
 
 def add(builder: CatalogBuilder) -> None:
     sources = builder.sources
     path = sources.locate(builder.layout.manifest_folders, paths.EXTERNAL_MANIFEST)
-    data = sources.json(path) if path else None
-    try:
-        manifest = skill_manifest.Manifest({} if data is None else data, path)
-    except IsdlcError as error:
-        sources.warn(error)
-    else:
+    if path and (data := sources.json(path)) is not None:
+        manifest = skill_manifest.Manifest(data, path)
         for problem in manifest.problems:
             sources.warn(problem)
         for name, entry in manifest.entries.items():
@@ -85,7 +82,8 @@ def _external(builder: CatalogBuilder, name: str, entry: skill_manifest.Entry) -
     if row.injection_mode == "always":
         agents, phases = tuple(map(canonical, row.agents)), tuple(map(str.lower, row.phases))
         bound = Audience(agents=agents, phases=phases)
-        main = Audience(AT_START) if ALL in agents + phases else main
+        if ALL in agents + phases:
+            main = Audience(AT_START)
     for is_listed, audience, lines in ((True, main, bindings + lead), (False, bound, lead)):
         section = Section(config.EXTERNAL_SKILLS, is_listed=is_listed)
         label, heading = f"external skill {name}", f"### External Skill: {name}{lines}"
@@ -114,8 +112,9 @@ def _index(builder: CatalogBuilder) -> Iterator[Item]:
     manifest = builder.sources.locate(isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST) or ""
     owned = _by_manifest(builder, skills, manifest)
     _add_by_owner(builder, skills, owned)
-    base = skills[0].path.removesuffix(f"/{skills[0].folder}/SKILL.md") if skills else ""
-    base = base if base in paths.SKILL_FOLDERS else paths.SKILL_FOLDERS[0]
+    if not owned:
+        return
+    base = skills[0].top
     legend = "One skill a line: ID | FOLDER | description."
     legend += f" To apply one, read `{base}/FOLDER/SKILL.md`."
     for name in sorted(owned):
@@ -142,14 +141,14 @@ def _find_skills(builder: CatalogBuilder) -> list[OwnedSkill]:
             folder = path[len(top) + 1 :].rpartition("/")[0]
             is_new = folder not in skills and path not in external
             if is_new and (skill := builder.sources.facts(path, "skill", parse)):
-                skills[folder] = skill._replace(path=path, folder=folder)
+                skills[folder] = skill._replace(top=top, folder=folder, path=path)
     return list(skills.values())
 
 
 def _by_manifest(
     builder: CatalogBuilder, skills: list[OwnedSkill], path: str
 ) -> dict[str, list[OwnedSkill]]:
-    manifest = builder.sources.json(path) if path else None
+    manifest = path and builder.sources.json(path)
     if manifest and not isinstance(lookup(manifest, "ownership"), dict):
         builder.sources.warn(Problem(path, "`ownership` is not a map of agents", "Correct it."))
     by_key: dict[str, list[OwnedSkill]] = {}
@@ -177,11 +176,12 @@ def _claims(builder: CatalogBuilder, manifest: object) -> Iterator[tuple[str, li
         for agent, entry in members(manifest, table).items():
             if isinstance(phase := lookup(entry, "phase"), str):
                 builder.agent(agent, phase=phase, follows_workflow=True)
-            skills = lookup(entry, field)
-            for skill in skills if isinstance(skills, list) else ():
-                keys = [skill.get("path"), skill.get("id")] if isinstance(skill, dict) else skill
-                if keys := list(filter(None, strings(keys))):
-                    yield agent, keys
+            if isinstance(skills := lookup(entry, field), list):
+                for skill in skills:
+                    if isinstance(skill, dict):
+                        skill = [skill.get("path"), skill.get("id")]
+                    if keys := list(filter(None, strings(skill))):
+                        yield agent, keys
 
 
 def _add_by_owner(

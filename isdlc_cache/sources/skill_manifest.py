@@ -58,19 +58,22 @@ class Manifest:
     """The manifest, whose `skills` is a list or an object. Edits keep any unknown keys."""
 
     def __init__(self, data: Any, path: object) -> None:
-        remedy = "Correct it by hand; nothing was changed."
-        skills = data.setdefault("skills", []) if isinstance(data, dict) else None
-        if not isinstance(skills, (list, dict)):
-            raise IsdlcError("`skills` is not a list or an object", path=path, remedy=remedy)
-        self.data: dict[str, Any] = data
+        self.data = data
         self.entries: dict[str, Entry] = {}
         self.problems: list[IsdlcError] = []
-        for key, entry in skills.items() if isinstance(skills, dict) else enumerate(skills, 1):
-            name = key if isinstance(key, str) else jsonfile.lookup(entry, "name")
+        remedy = "Correct it by hand; nothing was changed."
+        skills = data.setdefault("skills", []) if isinstance(data, dict) else None
+        if isinstance(skills, dict):
+            named = list(skills.items())
+        elif isinstance(skills, list):
+            named = [(jsonfile.lookup(entry, "name"), entry) for entry in skills]
+        else:
+            named = [(None, skills)]
+        for number, (name, entry) in enumerate(named, 1):
             if isinstance(name, str) and isinstance(entry, dict):
                 self.entries[name] = entry
             else:
-                cause = f"skill entry {key} is not an object with a name"
+                cause = f"entry {number} of `skills` is not an object with a name"
                 self.problems.append(IsdlcError(cause, path=path, remedy=remedy))
 
     def register(self, layout: Layout, name: str, description: str, path: str, source: str) -> None:
@@ -142,10 +145,7 @@ def editing(layout: Layout) -> Iterator[Manifest]:
 def row(layout: Layout, name: str, entry: Entry) -> SkillRow:
     written = jsonfile.members(entry, "bindings") or {"agents": entry.get("available_to")}
     delivery = str(written.get("delivery_type")).strip().lower()
-    try:
-        path = skill_path(layout, name, entry)
-    except IsdlcError:
-        path = ""
+    path = skill_path(layout, name, entry)
     return SkillRow(
         name=name,
         description=str(entry.get("description") or ""),
@@ -160,15 +160,14 @@ def row(layout: Layout, name: str, entry: Entry) -> SkillRow:
 
 
 def skill_path(layout: Layout, name: str, entry: Entry) -> str:
-    """Return an entry's file or folder from the root. It must be in a skills folder."""
+    """Return an entry's file or folder from the root, or "" if it is in no skills folder."""
     written = str(entry.get("file") or entry.get("path") or f"{name}.md").replace("\\", "/")
     allowed = tuple(f"{folder}/" for folder in skill_folders(layout))
-    base = "" if written.removeprefix("./").startswith(allowed) else layout.external_folder
-    path = posixpath.normpath(posixpath.join(base, written))
-    if not path.startswith(allowed) or "\0" in path:
-        cause = f"external skill '{name}' points outside the skills folder ({written})"
-        raise IsdlcError(cause, path=EXTERNAL_MANIFEST, remedy="Add it with `isdlc skill add`.")
-    return path
+    for base in ("", layout.external_folder):
+        path = posixpath.normpath(posixpath.join(base, written))
+        if path.startswith(allowed) and "\0" not in path:
+            return path
+    return ""
 
 
 def skill_folders(layout: Layout) -> tuple[str, ...]:

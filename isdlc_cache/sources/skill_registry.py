@@ -158,9 +158,7 @@ def add(layout: Layout, skill: NewSkill, bindings: Bindings, source: str | None)
             wanted = bindings._replace(delivery=bindings.delivery or row.delivery)
             # Repeating an `add` is no error, because the first may have stopped before its rebuild.
             if (row.path, row.bindings) != (path or _home_of(layout, skill), wanted):
-                remedy = (
-                    f"Use `isdlc skill wire {taken}`, or `isdlc skill remove {taken} --delete`."
-                )
+                remedy = "Use `isdlc skill wire`, or first `isdlc skill remove --delete`."
                 raise IsdlcError(f"the skill '{taken}' is already registered", remedy=remedy)
         if not path:
             path = _home_of(layout, skill)

@@ -19,7 +19,7 @@ def documents(folder, *names):
 
 class Report:
     def __init__(self, project, client="claude"):
-        self.catalog, self.explanation = build.explain(paths.Layout(str(project)))
+        self.catalog, _, self.explanation = build.compile_index(paths.Layout(str(project)))
         everyone = deliveries.everyone(self.catalog, table.find(client))
         self.sent = {one.name: one.files for one in everyone if one.files}
         self.suggested = {one.path: one.reason for one in self.explanation.suggestions}

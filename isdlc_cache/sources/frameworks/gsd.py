@@ -39,10 +39,10 @@ def _collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.rules.reading_lists.append(_READING_LISTS)
     for folder in ("references", "templates", "workflows", "contexts"):
         builder.library += sources.walk(f"{home}/{folder}", (".md", ".json"))
-    commands = tuple(name for name in builder.commands if name.startswith(("gsd-", "gsd:")))
+    audience = Audience(commands=builder.commands_like("gsd[-:]"))
     section = Section("DELEGATION_NOTE", is_listed=False)
     note = _NOTE_FOR_PARENT.format(home=sources.full(home) if sources.is_home else home)
-    yield new_item(section, Audience(commands=commands), "note on delegating", note)
+    yield new_item(section, audience, "note on delegating", note)
 
 
 GSD = Profile(

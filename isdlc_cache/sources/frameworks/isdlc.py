@@ -5,7 +5,6 @@ The main conversation gets each config whole, and an agent gets the part for its
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import config, frontmatter, paths
@@ -59,12 +58,19 @@ def _detect(sources: Sources) -> str:
     command = ".claude/commands/isdlc.md"
     if sources.peek(command, "ours", lambda text: paths.OWN_SKILL_MARK in text) is False:
         return command
-    return next(iter([*_topics(sources), *_personas(sources).values()]), "")
+    return next(iter(_roundtable_files(sources).values()), "")
 
 
 def _collect(builder: CatalogBuilder) -> Iterator[Item]:
     builder.advice.append(_ADVICE)
-    has_text = any(item.section.name == config.CONSTITUTION for item in builder.items)
+    has_text = False
+    for position, item in enumerate(builder.items):
+        if item.section.name == config.CONSTITUTION:
+            audience, has_text = item.audience._replace(commands=_NEED_CONSTITUTION), True
+            builder.items[position] = item._replace(audience=audience)
+        elif item.section.is_listed:
+            # All else that the builder has so far is skills.
+            builder.items[position] = item._replace(audience=_FOR_SKILLS)
     # One that could not be read has a problem of its own, with the right remedy.
     if not has_text and not builder.sources.unreadable:
         folder = builder.layout.manifest_folders[paths.is_published(builder.sources.watch)]
@@ -72,13 +78,6 @@ def _collect(builder: CatalogBuilder) -> Iterator[Item]:
         builder.remark(Problem("", "There is no constitution", remedy), "articles")
     if command := builder.commands.get("isdlc"):
         command.verbs.extend(_OTHER_VERBS)
-    for position, item in enumerate(builder.items):
-        if item.section.name == config.CONSTITUTION:
-            audience = item.audience._replace(commands=_NEED_CONSTITUTION)
-            builder.items[position] = item._replace(audience=audience)
-        elif item.section.is_listed:
-            # All else that the builder has so far is skills.
-            builder.items[position] = item._replace(audience=_FOR_SKILLS)
     yield from _configs(builder)
     yield from _roundtable(builder)
 
@@ -108,8 +107,9 @@ def _configs(builder: CatalogBuilder) -> Iterator[Item]:
         isdlc_files.move_artifacts(values.get(ARTIFACT_PATHS), home)
     else:
         # iSDLC's own agents are long, and their briefs already have what they are told to read.
-        theirs = (agent for agent in builder.agents.values() if agent.follows_workflow)
-        builder.not_scanned.update(agent.name.lower() for agent in theirs)
+        for agent in builder.agents.values():
+            if agent.follows_workflow:
+                builder.not_scanned.add(agent.name.lower())
     for name, value in values.items():
         section, path = Section(name, is_json=True), places[name]
         yield new_item(section, _FOR_WORKFLOWS, name, dump(value), path=path, is_whole=True)
@@ -189,9 +189,7 @@ def _roundtable(builder: CatalogBuilder) -> Iterator[Item]:
     listed = Section(config.ROUNDTABLE_CONTEXT)
     builder.explanation.note_section(listed.name, "for the roundtable")
     agents = Audience(agents=tuple(map(canonical, _ROUNDTABLES)))
-    found = [("Persona", name, path) for name, path in _personas(sources).items()]
-    found += [("Topic", PurePosixPath(path).stem, path) for path in _topics(sources)]
-    for kind, name, path in found:
+    for (kind, name), path in sorted(_roundtable_files(sources).items()):
         text = builder.document(sources.own(path))
         if not text:
             continue
@@ -199,7 +197,8 @@ def _roundtable(builder: CatalogBuilder) -> Iterator[Item]:
             title, key = " ".join(map(str.capitalize, re.split("[-_]", name))), f"persona-{name}"
         else:
             identifier = frontmatter.text_of(frontmatter.split(text)[0], "topic_id")
-            title, key = name, f"topic: {identifier or name}"
+            title = path.rpartition("/")[2][:-3]
+            key = f"topic: {identifier or title}"
         label, heading = f"{kind.lower()} {title}", f"### {kind}: {title}"
         yield new_item(listed, main, label, text, path=path, heading=heading, is_whole=True)
         # Escape any line of the file that looks like the start of the next block.
@@ -218,24 +217,19 @@ def _delegates_roundtable(command: str) -> bool:
     return not is_inline and bool(_DELEGATES.search(command))
 
 
-def _personas(sources: Sources) -> dict[str, str]:
-    """Return each persona's path by name. One in the user's own folder overrides iSDLC's."""
-    found: dict[str, str] = {}
+def _roundtable_files(sources: Sources) -> dict[tuple[str, str], str]:
+    """Return each path by its kind and name. A persona in the user's folder overrides iSDLC's."""
+    found: dict[tuple[str, str], str] = {}
+    for folder in paths.SKILL_FOLDERS:
+        for path in sources.walk(f"{folder}/{isdlc_files.TOPICS}"):
+            found.setdefault(("Topic", path.removeprefix(folder).lower()), path)
     for folder in (isdlc_files.PERSONA_FOLDER, *isdlc_files.AGENT_FOLDERS):
         for name in sources.names(folder):
             key = name.lower()
             is_persona = key.startswith("persona-") or folder == isdlc_files.PERSONA_FOLDER
             if is_persona and key.endswith(".md") and key != "readme.md":
-                found.setdefault(key[:-3].removeprefix("persona-"), f"{folder}/{name}")
-    return dict(sorted(found.items()))
-
-
-def _topics(sources: Sources) -> list[str]:
-    found: dict[str, str] = {}
-    for folder in paths.SKILL_FOLDERS:
-        for path in sources.walk(f"{folder}/{isdlc_files.TOPICS}"):
-            found.setdefault(path.removeprefix(folder).lower(), path)
-    return [found[key] for key in sorted(found)]
+                found.setdefault(("Persona", key[:-3].removeprefix("persona-")), f"{folder}/{name}")
+    return found
 
 
 _NOTE = "the conversation gets its configs, skills and personas, and each agent what it needs"

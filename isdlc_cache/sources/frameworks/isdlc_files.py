@@ -1,15 +1,16 @@
-"""Where iSDLC keeps its files. If a file is in several of these folders, the first one wins."""
+"""Where iSDLC and the starter keep their files, and the built-in workflows that we ship."""
 
 import json
 import os
 from collections.abc import Callable
 from typing import Any
 
-from isdlc_cache.base import config, files
-from isdlc_cache.base import paths as docs_site
+from isdlc_cache.base import files
 from isdlc_cache.base.config import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
-from isdlc_cache.base.jsonfile import lookup, members
+from isdlc_cache.base.jsonfile import lookup, members, strings
+from isdlc_cache.base.paths import is_published
 
+# If a file is in several of these folders, the first one wins.
 CONFIG_FOLDERS = (
     ".isdlc/config",
     ".claude/hooks/config",
@@ -21,13 +22,13 @@ COMMAND_FOLDERS = (".claude/commands", "src/claude/commands")
 PERSONA_FOLDER = ".isdlc/personas"
 TOPICS = "analysis-topics"
 CONFIG_FILES = {
-    config.WORKFLOW_CONFIG: "workflows.json",
-    config.ITERATION_REQUIREMENTS: "iteration-requirements.json",
-    config.ARTIFACT_PATHS: "artifact-paths.json",
+    WORKFLOW_CONFIG: "workflows.json",
+    ITERATION_REQUIREMENTS: "iteration-requirements.json",
+    ARTIFACT_PATHS: "artifact-paths.json",
 }
 SKILLS_MANIFEST = "skills-manifest.json"
 
-
+# The `origin` in the starter's configs.
 ORIGIN = "isdlc starter"
 USUAL_TYPE = "change"
 PLACEHOLDER = "{artifact_folder}"
@@ -79,10 +80,9 @@ def instructions(phase: str) -> str:
 def written_home(artifact_paths: Any) -> str:
     """Return what comes before a run's name in the first path of artifact-paths.json."""
     for phase, entry in members(artifact_paths, "phases").items():
-        paths = None if phase.startswith("_") else lookup(entry, "paths")
-        for path in paths if isinstance(paths, list) else [paths]:
-            home, found, _ = str(path).replace("\\", "/").partition(f"{PLACEHOLDER}/")
-            if found:
+        for path in strings(lookup(entry, "paths")):
+            home, found, _ = path.replace("\\", "/").partition(f"{PLACEHOLDER}/")
+            if found and not phase.startswith("_"):
                 return home
     return DOCS_HOME
 
@@ -91,14 +91,14 @@ def move_artifacts(artifact_paths: Any, home: str) -> None:
     """Rewrite the paths of artifact-paths.json so that each run's folder is in `home`."""
     old, new = f"{written_home(artifact_paths)}{PLACEHOLDER}/", f"{home}{PLACEHOLDER}/"
     for entry in members(artifact_paths, "phases").values():
-        if isinstance(paths := lookup(entry, "paths"), list):
-            entry["paths"] = [p.replace(old, new, 1) if isinstance(p, str) else p for p in paths]
+        if paths := lookup(entry, "paths"):
+            entry["paths"] = [path.replace(old, new, 1) for path in strings(paths)]
 
 
 def home_for_new_runs(written: str, setting: str, exists: Callable[[str], object]) -> str:
     """Choose by `workflow.folder`, else keep the `written` home unless it would be published."""
     if setting:
         return f"{setting}/"
-    if written == DOCS_HOME and docs_site.is_published(exists):
+    if written == DOCS_HOME and is_published(exists):
         return WORK_HOME
     return written

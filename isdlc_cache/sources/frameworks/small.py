@@ -24,8 +24,8 @@ def _spec_kit(builder: CatalogBuilder) -> Iterator[Item]:
         remedy = "Write it with /speckit-constitution, then run `isdlc update`."
         builder.remark(Problem(".specify/memory/constitution.md", cause, remedy))
     elif text:
-        commands = tuple(name for name in builder.commands if name.startswith("speckit"))
-        section, audience = Section(config.CONSTITUTION), Audience(commands=commands, agents=(ALL,))
+        section = Section(config.CONSTITUTION)
+        audience = Audience(commands=builder.commands_like("speckit"), agents=(ALL,))
         yield new_item(section, audience, "spec-kit's constitution", text, path=path, is_whole=True)
 
 
@@ -34,8 +34,8 @@ def _bmad_4(builder: CatalogBuilder) -> Iterator[Item]:
     if not sources.watch(sources.own(_BMAD_CONFIG)):
         sources.warn(Problem(_BMAD_CONFIG, "it is missing", "Run BMAD's installer again."))
         return
-    personas = tuple(name for name in builder.commands if ":agents:" in f":{name}")
-    developers = tuple(name for name in personas if name.endswith(":dev"))
+    personas = builder.commands_like("(.*:)?agents:")
+    developers = builder.commands_like("(.*:)?agents:dev$")
     yield from builder.whole_files(section, Audience(commands=personas), [_BMAD_CONFIG])
     for written in sources.facts(_BMAD_CONFIG, "bmad", _always_loaded) or ():
         path = references.places(written, sources.root, references.NO_RULES)[0]
