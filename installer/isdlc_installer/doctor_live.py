@@ -51,7 +51,7 @@ def _measure(
     check = partial(
         probe.try_hooks, setup=setup, member=selected.member, agent=agent, command=typed
     )
-    proof, after_command, findings = sandbox.run(client, selected.root, check)
+    proof = sandbox.run(client, selected.root, check)
     parts = startup.plan(catalog, client.name, Limits(client.capacity)).packed.parts
     arrivals = _compare(client.name, "main", "\n".join(parts), proof.main)
     if goal := markers.escape_markers(clip(Goal(selected.root).purpose, 2_000)).removesuffix("…"):
@@ -60,8 +60,9 @@ def _measure(
     if agent:
         brief = briefing.build(selected, catalog, client, agent).brief.text()
         arrivals += _compare(client.name, agent, brief, proof.subagent.replace(WORD_JOINER, ""))
-    arrivals += _compare(client.name, f"/{command}", for_command, after_command)
-    findings += filter(None, [proof.verdict, _verdict(client, arrivals, agent)])
+    arrivals += _compare(client.name, f"/{command}", for_command, proof.command)
+    findings = list(filter(None, [*proof.findings, proof.verdict]))
+    findings.append(_verdict(client, arrivals, agent))
     if agent in recipients.absent_agents(catalog, client):
         absence = recipients.absence(client, [agent])
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."

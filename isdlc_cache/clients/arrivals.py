@@ -58,8 +58,10 @@ def arrivals(
             arrives = START
         elif touches:
             arrives = TOUCH
+        elif (file.folder, text) in cut:
+            arrives = CUT
         else:
-            arrives = CUT if (file.folder, text) in cut else NEVER
+            arrives = NEVER
         instead = own_names.get(file.folder, "")
         is_meant = (file.is_main and not instead) or not opened.isdisjoint(file.imported_by)
         is_excluded = reading.is_excluded(file.path) or file.path in hidden

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, git, jsonfile, launchers, program
+from isdlc_cache.base import files, git, jsonfile, launchers, paths, program
 from isdlc_cache.base.errors import IN_CODEX, IsdlcError
 from isdlc_cache.base.text import join_truncated, shell_words
 from isdlc_cache.clients import autoloading, events, uncapped
@@ -88,8 +88,8 @@ class Codex(uncapped.Uncapped):
     ) -> Reading:
         """Codex loads one file from each folder, from the top of the checkout down to the start."""
         config = _watch_config(sources, _user_config()) | _watch_config(sources, _CONFIG)
-        room = config.get("project_doc_max_bytes", DEFAULT_BYTES)
-        room = room if isinstance(room, int) else 0
+        if not isinstance(room := config.get("project_doc_max_bytes", DEFAULT_BYTES), int):
+            room = 0
         fallbacks = list(jsonfile.strings(config.get("project_doc_fallback_filenames")))
         deciding = f"project_doc_max_bytes = {room}\n"
         deciding += f"project_doc_fallback_filenames = {json.dumps(fallbacks)}\n"
@@ -124,17 +124,10 @@ class Codex(uncapped.Uncapped):
         return _FROM_ANY_FOLDER[runtime].format(script=script, records=records, arguments=arguments)
 
     def registration(self, setup: Setup) -> Registration:
-        registration = super().registration(setup)
         notes = [self.approval_note]
         notes += [f"{one.message} {one.remedy}" for one in self._worktree_faults(setup)]
-        config = _watch_config(Sources(setup.root), _CONFIG)
-        if jsonfile.members(config, "hooks").keys() - {"state"}:
-            notes.append(
-                f"Your hooks are in {_CONFIG} and ours in {self.hook_file}. Codex runs both, but"
-                f" warns of it at each start. To end the warning, move yours to {self.hook_file}."
-            )
         owned = {".codex/rules/isdlc.rules": _rules(setup.runtime)}
-        return registration._replace(owned=owned, notes=notes)
+        return super().registration(setup)._replace(owned=owned, notes=notes)
 
     def obstacles(self, setup: Setup) -> Iterator[Finding]:
         for path in (os.path.join(setup.root, _CONFIG), _user_config()):
@@ -170,10 +163,10 @@ class Codex(uncapped.Uncapped):
             yield self.folder_trust(is_trusted=bool(ours))
 
     def _worktree_faults(self, setup: Setup) -> Iterator[Finding]:
-        top = git.top_of_checkout(setup.root)
-        if not top or git.common_folder_of(top) == os.path.realpath(git.git_folder_of(top)):
+        top, main_top = git.top_of_checkout(setup.root), paths.main_checkout(setup.root)
+        if main_top in ("", top):
             return
-        main = Path(git.common_folder_of(top)).parent / os.path.relpath(setup.root, top)
+        main = Path(main_top, os.path.relpath(setup.root, top))
         hooks = main / self.hook_file
         if not hooks.is_file() or not self.is_ours(files.read_text(hooks)):
             message = "In a linked worktree Codex reads the hooks of the main checkout, and"
@@ -215,12 +208,12 @@ def _paths_named(command: str, cwd: str) -> list[str]:
     words = re.findall(r"""[^\s"'`;|&<>()=:,]+""", command)
     with contextlib.suppress(ValueError):
         words += shell_words(command)
-    folders, paths = [cwd], {cwd}
+    folders, named = [cwd], {cwd}
     for before, word in zip(["", *words], words, strict=False):
-        paths.update(os.path.join(folder, word) for folder in folders)
+        named.update(os.path.join(folder, word) for folder in folders)
         if before == "cd":
             folders += [os.path.join(cwd, word), os.path.join(folders[-1], word)]
-    return sorted(paths)
+    return sorted(named)
 
 
 def _our_texts(transcript: str) -> list[str]:

@@ -4,10 +4,11 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, frontmatter, git, jsonfile, launchers
+from isdlc_cache.base import files, frontmatter, git, jsonfile, launchers, paths
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Handler, text
@@ -123,13 +124,9 @@ class Copilot(uncapped.Uncapped):
     def approvals(self, setup: Setup) -> Iterator[Finding]:
         trusted = jsonfile.read_with_comments(_in_home("config.json")).get("trustedFolders")
         # A worktree is trusted with its main checkout.
-        top = git.top_of_checkout(setup.root)
-        main = git.common_folder_of(top) if top else setup.root
-        is_trusted = any(
-            files.is_inside(setup.root, folder) or files.is_inside(main, folder)
-            for folder in jsonfile.strings(trusted)
-        )
-        yield self.folder_trust(is_trusted=is_trusted)
+        places = (setup.root, paths.main_checkout(setup.root) or setup.root)
+        pairs = product(places, jsonfile.strings(trusted))
+        yield self.folder_trust(is_trusted=any(starmap(files.is_inside, pairs)))
 
 
 class CopilotTranscript:
@@ -157,15 +154,15 @@ class CopilotTranscript:
 
     def dropped_instructions(self) -> list[str]:
         """List the folders' files that it loaded before the last compaction, and not since."""
-        paths: dict[str, bool] = {}
+        found: dict[str, bool] = {}
         is_dropped = False
         for kind, data in self._backwards(_COMPACTED, "system.notification"):
             if kind == _COMPACTED and data.get("success"):
                 is_dropped = True
             elif jsonfile.lookup(data, "kind", "type") == "instruction_discovered":
-                paths.setdefault(text(data["kind"], "sourcePath"), is_dropped)
+                found.setdefault(text(data["kind"], "sourcePath"), is_dropped)
         endings = tuple(f"/{name}" for name in NAMES)
-        return sorted(path for path in paths if paths[path] and path.endswith(endings))
+        return sorted(path for path in found if found[path] and path.endswith(endings))
 
     def latest(self, key: str, *kinds: str) -> str:
         """Return a field of the last event of these kinds, or ""."""
@@ -219,9 +216,9 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: CopilotTranscript) 
     return turn
 
 
-def _with_imports(sources: Sources, paths: list[str]) -> list[str]:
+def _with_imports(sources: Sources, importers: list[str]) -> list[str]:
     found = []
-    for path in paths:
+    for path in importers:
         found += [path] if path.endswith("GEMINI.md") else with_imports(sources, path)
     return found
 

@@ -3,7 +3,8 @@
 import codecs
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from isdlc_cache.base import files, frontmatter
@@ -57,9 +58,7 @@ def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
         # A folder such as src/claude/agents is a framework's, and the client never looks there.
         if folder.startswith(".") and of_agents:
             for path in sources.walk(folder):
-                # A subfolder may also hold the documents that the agents read.
-                is_surely_one = posixpath.dirname(path) == folder
-                yield from _check(sources, path, of_agents, is_surely_one)
+                yield from _check(sources, path, of_agents, posixpath.dirname(path) == folder)
     for folder in client.skill_folders:
         for name in sources.names(folder):
             path = f"{folder}/{name}"
@@ -69,7 +68,7 @@ def ignored(sources: Sources, client: Client) -> Iterator[Ignored]:
                     yield Ignored(path, "a skill needs a folder of its own", fix)
             elif sources.watch(f"{path}/SKILL.md"):
                 if of_skills:
-                    yield from _check(sources, f"{path}/SKILL.md", of_skills)
+                    yield from _check(sources, f"{path}/SKILL.md", of_skills, is_sure=True)
             elif misnamed := sources.locate([path], "SKILL.md"):
                 yield Ignored(misnamed, "its name is not in capitals", "Rename it to SKILL.md.")
 
@@ -89,12 +88,11 @@ def unlisted_skills(sources: Sources, client: Client) -> list[str]:
     listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | _OUR_SKILLS
     for folder in client.command_folders:
         listed.update(posixpath.splitext(name)[0] for name in sources.names(folder))
-    others = map(table.find, table.CLIENTS)
-    theirs = _skills(sources, [folder for other in others for folder in other.skill_folders])
+    theirs = _skills(sources, chain(*(table.find(name).skill_folders for name in table.CLIENTS)))
     return [path for name, path in theirs.items() if name not in listed]
 
 
-def _skills(sources: Sources, folders: Sequence[str]) -> dict[str, str]:
+def _skills(sources: Sources, folders: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in folders:
         for name in sources.names(folder):
@@ -103,9 +101,8 @@ def _skills(sources: Sources, folders: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _check(
-    sources: Sources, path: str, demands: _Header, is_surely_one: bool = True
-) -> Iterator[Ignored]:
+def _check(sources: Sources, path: str, demands: _Header, is_sure: bool) -> Iterator[Ignored]:
+    """Unless it `is_sure` to be a definition, a file with no header is taken for a document."""
     if _NOT_DEFINITIONS.fullmatch(posixpath.basename(path)):
         return
     try:
@@ -118,7 +115,7 @@ def _check(
         yield Ignored(path, "it starts with a byte order mark", "Save it as UTF-8 without one.")
         return
     found = _fault(path, text, demands)
-    if found and (is_surely_one or frontmatter.header(text) or found.corrected):
+    if found and (is_sure or frontmatter.header(text) or found.corrected):
         yield found
 
 
@@ -141,14 +138,13 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
         return Ignored(path, "it has no `description`", fix)
     values["name"] = values["name"] or stem
     if missing:
-        fix = f"Add: {missing[0]}: {values[missing[0]]}"
-        corrected = frontmatter.with_field(
-            text, missing[0], frontmatter.as_yaml(values[missing[0]])
-        )
-        return Ignored(path, f"it has no `{missing[0]}`", fix, corrected)
+        key = missing[0]
+        corrected = frontmatter.with_field(text, key, frontmatter.as_yaml(values[key]))
+        return Ignored(path, f"it has no `{key}`", f"Add: {key}: {values[key]}", corrected)
     if demands.needs_strict_yaml and not frontmatter.is_strict(text):
         quoted = frontmatter.update(text, {"description": values["description"]})
-        corrected = quoted if frontmatter.is_strict(quoted) else ""
-        fix = "Put the `description` in quotes." if corrected else "Correct it."
-        return Ignored(path, "its header is not valid YAML", fix, corrected)
+        reason = "its header is not valid YAML"
+        if frontmatter.is_strict(quoted):
+            return Ignored(path, reason, "Put the `description` in quotes.", quoted)
+        return Ignored(path, reason, "Correct it.")
     return None

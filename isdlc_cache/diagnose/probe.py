@@ -46,31 +46,27 @@ class Proof(NamedTuple):
     # The text of the first request of the main conversation, and of the subagent.
     main: str
     subagent: str
+    # With our hooks: the first request after the command was typed, and what else was noticed.
+    command: str = ""
+    findings: Sequence[Finding] = ()
 
 
-class Received(NamedTuple):
-    proof: Proof
-    # The text of the first request of the conversation in which the command was typed.
-    command: str
-    findings: list[Finding]
-
-
-def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: str) -> Received:
+def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: str) -> Proof:
     """Try a start, and the agent and the typed command if given. `member` is a monorepo's."""
     (inputs := sandbox.folder / "inputs").touch()
     findings = _copy_hooks(sandbox, setup, member)
     if not isolation.is_cut_off():
         findings.append(Finding("ok", "live", _NOT_CUT_OFF))
     try:
-        proof = prove(sandbox, agent=agent, has_hooks=True)
+        proof = prove(sandbox, agent=agent, has_hooks=True)._replace(findings=findings)
         if not command:
-            return Received(proof, "", findings)
+            return proof
         if sandbox.client.name == "claude":
             # The real command may run programs, so an empty one takes its name.
             path = sandbox.project / f".claude/commands{command.split()[0].replace(':', '/')}.md"
             files.write_atomic(path, PROMPT.encode(), inside=sandbox.project)
         requests = sandbox.run(command, sandbox.driver.script([], _TASK)).requests
-        return Received(proof, requests[0].text, findings)
+        return proof._replace(command=requests[0].text)
     finally:
         logged = inputs.read_text("utf-8", "replace")
         for session in set(re.findall(r'"session(?:_id|Id)":\s*"([^"]+)"', logged)):

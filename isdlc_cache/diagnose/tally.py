@@ -27,7 +27,7 @@ _HEREDOC = re.compile(r"""(?s)(?<!<)<<-?[ \t]*["']?(\w+)["']?([^\n]*).*?(?:\n\t*
 
 class BilledRequest(NamedTuple):
     at: datetime
-    request: transcripts.Request
+    request: transcripts.ModelCall
     # The characters of each section of the startup context that are new in this request.
     new_sections: Counter[str]
     is_counted: bool
@@ -53,7 +53,7 @@ class Counts:
     # The characters of each section that were sent as startup context.
     sections: Counter[str] = field(default_factory=Counter)
     # The commands of the main conversation. A subagent has its own copy of what it needs.
-    commands: set[transcripts.Command] = field(default_factory=set)
+    commands: set[transcripts.CommandUse] = field(default_factory=set)
     # The requests of the main conversation and each subagent, divided at every compaction.
     threads: list[list[BilledRequest]] = field(default_factory=list)
 
@@ -146,12 +146,12 @@ class Tally:
                 case transcripts.Compaction():
                     footprint, ours = Footprint(), 0
                     counts.threads.append(thread := [])
-                case transcripts.Request(is_advisor=True):
+                case transcripts.ModelCall(is_advisor=True):
                     counts.threads.append([BilledRequest(at, event, Counter(), is_counted)])
-                case transcripts.Request():
+                case transcripts.ModelCall():
                     thread.append(BilledRequest(at, event, sections, is_counted))
                     share, sections, ours = footprint.share_of(event.tokens, ours), Counter(), 0
-                case transcripts.Command() if not transcript.is_subagent:
+                case transcripts.CommandUse() if not transcript.is_subagent:
                     counts.commands.add(event)
             if is_counted:
                 counts.our_tokens = counts.our_tokens.plus(share)
@@ -169,7 +169,7 @@ class Tally:
     def _count_event(self, counts: Counts, event: transcripts.Event) -> Iterator[str]:
         """Count the event, and yield the files that it read."""
         match event:
-            case transcripts.Request():
+            case transcripts.ModelCall():
                 counts.requests += 1
                 counts.tokens = counts.tokens.plus(event.tokens)
             case transcripts.Context(text):
@@ -178,9 +178,9 @@ class Tally:
                 counts.sections += _startup_sections(text)
             case transcripts.Delegation(prompt=prompt):
                 counts.delegation_characters += len(prompt)
-            case transcripts.Edit(path):
+            case transcripts.FileUse(path, is_edit=True):
                 self._edited.add(transcripts.project_name(self._root, path))
-            case transcripts.Read(path):
+            case transcripts.FileUse(path):
                 yield transcripts.project_name(self._root, path)
             case transcripts.Script(text, folder):
                 for path in dict.fromkeys(printed_paths(text, folder)):
@@ -219,6 +219,6 @@ def _our_text(event: transcripts.Event) -> str:
             return text
         case transcripts.Context(text) if text.startswith(("[isdlc ", "# isdlc guide")):
             return text
-        case transcripts.Task(text) if briefs.TAG in text:
+        case transcripts.FirstPrompt(text) if briefs.TAG in text:
             return text[text.index(briefs.TAG) :]
     return ""

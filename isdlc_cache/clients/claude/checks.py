@@ -24,11 +24,8 @@ def examine(setup: Setup) -> Iterator[Finding]:
         if file.error:
             yield Finding.from_error("warning", "settings", file.error)
         ours = [hook for hook in file.hooks() if registration.is_ours(hook.command)]
-        for fault in file.faults():
-            lost = "the whole file" if fault.is_fatal else "that entry"
-            message = f"{file.path}: {fault.cause}, so Claude Code ignores {lost}."
-            level = "error" if fault.is_fatal and ours else "warning"
-            yield Finding(level, "settings", message, "Correct it.")
+        if fault := file.fault():
+            yield Finding("error" if ours else "warning", "settings", fault, "Correct it.")
         if file.scope in registration.settings_files(setup):
             hooks[file.scope] = ours
             if any(registration.is_upstream_hook(hook.command) for hook in file.hooks()):

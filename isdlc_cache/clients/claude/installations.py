@@ -63,11 +63,10 @@ def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Insta
 
     registry = jsonfile.members(read(claude_folder(), "plugins/installed_plugins.json"), "plugins")
     switches: dict[str, object] = {}
-    for file in settings.read(root) if registry else ():
+    for file in settings.read(root):
         switches |= jsonfile.members(file.content, "enabledPlugins")
     for identifier, installs in registry.items():
-        # The first version of this file has one install of a plugin, and no list.
-        for install in installs if isinstance(installs, list) else [installs]:
+        for install in installs if isinstance(installs, list) else ():
             folder = jsonfile.lookup(install, "installPath")
             project = str(jsonfile.lookup(install, "projectPath") or root)
             is_here = os.path.realpath(project) == os.path.realpath(root)

@@ -25,11 +25,8 @@ def describe(setup: Setup) -> Registration:
     for scope, path in settings_files(setup).items():
         edit = _SettingsEditor(setup, path, _hooks_in(scope, setup))
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
-        for fault in settings.SettingsFile(scope, os.path.join(setup.root, path)).faults():
-            if fault.is_fatal:
-                notes.append(
-                    f"Claude Code will ignore all of {path} until you fix it: {fault.cause}."
-                )
+        if fault := settings.SettingsFile(scope, os.path.join(setup.root, path)).fault():
+            notes.append(fault)
     for file in _at_git_root(setup):
         shared.append(file)
         if not git.ask(paths.main_checkout(setup.root), "check-ignore", _LOCAL):

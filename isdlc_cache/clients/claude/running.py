@@ -44,26 +44,25 @@ def ask(
     timeout: float | None,
 ) -> Answer:
     """Run the client once with our hooks off. The prompt goes by stdin, so any text is safe."""
-    # Some releases refuse to start inside another session, which they detect by this variable.
-    env = {name: value for name, value in env.items() if name != "CLAUDECODE"}
     result = processes.run(
         [find(), "-p", "--output-format", "stream-json", "--verbose", *options],
         cwd=cwd,
-        env={**env, "ISDLC_HOOKS": "off"},
+        # Some releases refuse to start inside another session, which they detect by CLAUDECODE.
+        env={**env, "ISDLC_HOOKS": "off", "CLAUDECODE": ""},
         stdin=prompt.encode(errors="replace"),
         timeout=timeout,
     )
-    events = [jsonfile.parse_line(line) for line in result.stdout.split(b"\n")]
-    reports = [event for event in events if event.get("type") == "result"]
-    report = reports[-1] if reports else {}
+    events = list(map(jsonfile.parse_line, result.stdout.split(b"\n")))
+    report = next((event for event in reversed(events) if event.get("type") == "result"), {})
     if result.returncode or report.get("is_error") or "result" not in report:
         output = (result.stderr or result.stdout[-400:]).decode(errors="replace")
         raise _failure(result.returncode, str(report.get("result") or output))
     usage = report.get("usage") or {}
     kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     read = sum(usage.get(kind) or 0 for kind in kinds)
-    text = _last_reply(events) or str(report["result"])
-    return Answer(text, read, usage.get("output_tokens") or 0)
+    return Answer(
+        _last_reply(events) or str(report["result"]), read, usage.get("output_tokens") or 0
+    )
 
 
 def _failure(status: int, output: str) -> IsdlcError:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from isdlc_cache.base import files, jsonfile, launchers, paths
 from isdlc_cache.base.errors import IsdlcError
@@ -16,20 +16,9 @@ from isdlc_cache.clients.hookfile import RegisteredHook, Settings
 SCOPES = ("user", "project", "local", "managed")
 PROJECT_SCOPES = ("project", "local")
 
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
-_KEYS_BY_TYPE = {
-    dict: ("enabledPlugins", "env", "permissions", "statusLine"),
-    list: ("permissions.allow", "permissions.ask", "permissions.deny"),
-    str: ("apiKeyHelper", "model", "permissions.defaultMode"),
-    bool: ("disableAllHooks", "includeCoAuthoredBy"),
-}
+# These hooks can block a tool, so the client drops the whole file rather than skip one of them.
+_GUARD_EVENTS = ("PreToolUse", "PermissionRequest")
 _ENTRY = '{"matcher": "TEXT", "hooks": [{"type": "command", "command": "TEXT", "timeout": 5}]}'
-
-
-class Fault(NamedTuple):
-    cause: str
-    # Whether the client ignores the whole file for it, and not only that entry.
-    is_fatal: bool
 
 
 class SettingsFile:
@@ -52,20 +41,14 @@ class SettingsFile:
     def hooks(self) -> list[RegisteredHook]:
         return hookfile.hooks(self.content)
 
-    def faults(self) -> Iterator[Fault]:
-        """Find the usual keys of the wrong shape. `doctor --live` asks the client about all."""
-        for kind, keys in _KEYS_BY_TYPE.items():
-            for key in keys:
-                *outer, name = key.split(".")
-                if not isinstance(jsonfile.members(self.content, *outer).get(name, kind()), kind):
-                    yield Fault(f"`{key}` must be {_TYPE_NAMES[kind]}", is_fatal=True)
-        for event, entries in jsonfile.members(self.content, "hooks").items():
-            is_sound = isinstance(entries, list) and all(map(_is_entry, entries))
-            # A key in lower case is a comment.
-            if event[:1].isupper() and not is_sound:
-                # These hooks can block a tool, so the client does not just skip one of them.
-                is_guard = event in ("PreToolUse", "PermissionRequest")
-                yield Fault(f"`hooks.{event}` must be a list of entries like {_ENTRY}", is_guard)
+    def fault(self) -> str:
+        """Name a hook for which the client ignores the file. `doctor --live` finds any cause."""
+        for event in _GUARD_EVENTS:
+            entries = jsonfile.members(self.content, "hooks").get(event, [])
+            if not isinstance(entries, list) or not all(map(_is_entry, entries)):
+                cause = f"`hooks.{event}` must be a list of entries like {_ENTRY}"
+                return f"Claude Code will ignore all of {self.path}: {cause}."
+        return ""
 
 
 def _is_entry(entry: Any) -> bool:

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError, from_os_error
+from isdlc_cache.base.jsonfile import lookup, members
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200
-# Longer lines are images or whole requests, which we do not count.
-_MAX_LINE = 8_000_000
 # Most of a transcript is tools' output and copies of requests, which need not be parsed.
 _OF_INTEREST = re.compile(
     rb'"type": ?"(?:assistant|hook_success|hook_additional_context)"'
@@ -24,12 +23,7 @@ _COMMAND = re.compile(
     r"(?s)(?:<command-message>[^<]*</command-message>\s*)?<command-name>/?([^<]*)</command-name>"
     r"\s*(?:<command-message>[^<]*</command-message>\s*)?(?:<command-args>(.*)</command-args>)?"
 )
-_USAGE_KEYS = (
-    "input_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "output_tokens",
-)
+_INPUT_KEYS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _RUNS_US = re.compile(
     r"""(?:^|[\s;&|(/])(?:isdlc(?:-cache|-agent)?|session-hooks\.sh"? cli) [a-z]"""
 )
@@ -52,7 +46,7 @@ class Tokens(NamedTuple):
         return Tokens(*map(operator.sub, self, less))
 
 
-class Request(NamedTuple):
+class ModelCall(NamedTuple):
     """One call to the model, as its provider counted it."""
 
     model: str
@@ -69,7 +63,7 @@ class Context(NamedTuple):
     text: str
 
 
-class Task(NamedTuple):
+class FirstPrompt(NamedTuple):
     """The prompt that a subagent received."""
 
     text: str
@@ -79,7 +73,7 @@ class Compaction(NamedTuple):
     """The client replaced all earlier text with a summary."""
 
 
-class Command(NamedTuple):
+class CommandUse(NamedTuple):
     """A command or skill that the user typed or the model invoked."""
 
     name: str
@@ -92,12 +86,9 @@ class Delegation(NamedTuple):
     prompt: str
 
 
-class Read(NamedTuple):
+class FileUse(NamedTuple):
     path: str
-
-
-class Edit(NamedTuple):
-    path: str
+    is_edit: bool
 
 
 class Script(NamedTuple):
@@ -114,7 +105,15 @@ class OurOutput(NamedTuple):
 
 
 Event = (
-    Request | Context | Task | Compaction | Command | Delegation | Read | Edit | Script | OurOutput
+    ModelCall
+    | Context
+    | FirstPrompt
+    | Compaction
+    | CommandUse
+    | Delegation
+    | Script
+    | OurOutput
+    | FileUse
 )
 
 
@@ -161,7 +160,7 @@ def read(transcript: Transcript) -> list[Record]:
         events = [*_events(entry), *_our_outputs(entry, our_calls)]
         if awaits_task and entry.get("type") == "user":
             awaits_task = False
-            events = [(str(entry["uuid"]), Task(_text(_member(entry, "message").get("content"))))]
+            events = [(str(entry["uuid"]), FirstPrompt(_text(lookup(entry, "message", "content"))))]
         for identifier, event in events:
             if isinstance(event, Script) and _RUNS_US.search(event.text):
                 our_calls.add(identifier)
@@ -204,33 +203,31 @@ def _identify(path: Path, root: str) -> Transcript | None:
 def _lines(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as file:
-            is_rest = False
-            while line := file.readline(_MAX_LINE):
-                is_cut = len(line) == _MAX_LINE and not line.endswith(b"\n")
-                if not is_rest and not is_cut:
-                    yield line
-                is_rest = is_cut
+            yield from file
     except OSError as error:
         raise from_os_error(error, path) from error
 
 
-def _events(entry: _Entry) -> list[tuple[str, Event]]:
-    """Return a line's events, each with an ID that stays the same in a fork."""
-    line_id = str(entry["uuid"])
+def _events(entry: _Entry) -> Iterator[tuple[str, Event]]:
+    """Yield a line's events, each with an ID that stays the same in a fork."""
+    line_id, attachment = str(entry["uuid"]), members(entry, "attachment")
+    kind, content = attachment.get("type"), attachment.get("content")
     if entry.get("type") == "assistant":
-        return list(_reply(entry))
-    if entry.get("subtype") == "compact_boundary":
-        return [(line_id, Compaction())]
-    if entry.get("type") == "user":
-        typed = _COMMAND.match(_text(_member(entry, "message").get("content")))
-        return [(line_id, Command(typed[1], typed[2] or ""))] if typed else []
-    texts = _hook_output(_member(entry, "attachment"))
-    return [(f"{line_id} {number}", Context(text)) for number, text in enumerate(texts)]
+        yield from _reply(entry)
+    elif entry.get("subtype") == "compact_boundary":
+        yield line_id, Compaction()
+    elif typed := _COMMAND.match(_text(lookup(entry, "message", "content"))):
+        yield line_id, CommandUse(typed[1], typed[2] or "")
+    elif kind == "hook_additional_context" and isinstance(content, list):
+        for number, text in enumerate(content):
+            yield f"{line_id} {number}", Context(_text(text))
+    # Only at a start does a hook's plain output reach the model.
+    elif kind == "hook_success" and attachment.get("hookEvent") == "SessionStart":
+        yield line_id, Context(_text(content))
 
 
 def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
-    message = _member(entry, "message")
-    usage = _member(message, "usage")
+    message, usage = members(entry, "message"), members(entry, "message", "usage")
     identifier = f"{message.get('id') or entry['uuid']} {entry.get('requestId')}"
     request = _request(message.get("model"), usage, is_advisor=False)
     # The client stores its own notices as replies that used no tokens.
@@ -245,27 +242,25 @@ def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
             yield str(block.get("id") or entry["uuid"]), event
 
 
-def _request(model: object, usage: _Entry, *, is_advisor: bool) -> Request:
-    tokens = Tokens(*(_count(usage.get(key)) for key in _USAGE_KEYS))
-    hour_writes = _count(_member(usage, "cache_creation").get("ephemeral_1h_input_tokens"))
-    return Request(_text(model) or "unnamed", tokens, hour_writes, is_advisor)
+def _request(model: object, usage: _Entry, *, is_advisor: bool) -> ModelCall:
+    tokens = Tokens(*(_count(usage.get(key)) for key in (*_INPUT_KEYS, "output_tokens")))
+    hour_writes = _count(lookup(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    return ModelCall(_text(model) or "unnamed", tokens, hour_writes, is_advisor)
 
 
 def _our_outputs(entry: _Entry, our_calls: set[str]) -> Iterator[tuple[str, Event]]:
     """Yield the results of these calls that the line has, and take them out of the set."""
-    for block in _blocks(_member(entry, "message").get("content")):
+    for block in _blocks(lookup(entry, "message", "content")):
         if (call := str(block.get("tool_use_id"))) in our_calls:
             our_calls.remove(call)
             yield f"{call} result", OurOutput(_text(block.get("content")))
 
 
 def _call(block: _Entry, cwd: str) -> Event | None:
-    given = _member(block, "input")
+    given = members(block, "input")
     match block.get("name"):
-        case "Read":
-            return Read(os.path.join(cwd, _path(given.get("file_path"))))
-        case "Edit" | "MultiEdit" | "Write":
-            return Edit(os.path.join(cwd, _path(given.get("file_path"))))
+        case "Read" | "Edit" | "Write" as tool:
+            return FileUse(os.path.join(cwd, _path(given.get("file_path"))), tool != "Read")
         case "Bash":
             return Script(_path(given.get("command")), cwd)
         case "PowerShell":
@@ -274,29 +269,13 @@ def _call(block: _Entry, cwd: str) -> Event | None:
         case "Agent" | "Task":
             return Delegation(_text(given.get("subagent_type")), _text(given.get("prompt")))
         case "Skill":
-            return Command(_text(given.get("skill")), _text(given.get("args")))
+            return CommandUse(_text(given.get("skill")), _text(given.get("args")))
     return None
 
 
-def _hook_output(attachment: _Entry) -> list[str]:
-    """Return what a hook gave the model: plain SessionStart output, or the context in its JSON."""
-    content = attachment.get("content")
-    if attachment.get("type") == "hook_additional_context" and isinstance(content, list):
-        return [_text(text) for text in content]
-    if attachment.get("type") == "hook_success" and attachment.get("hookEvent") == "SessionStart":
-        return [_text(content)]
-    return []
-
-
-def _member(entry: _Entry, key: str) -> _Entry:
-    value = entry.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def _blocks(content: object) -> list[_Entry]:
-    if not isinstance(content, list):
-        return []
-    return [block for block in content if isinstance(block, dict)]
+def _blocks(content: object) -> Iterator[_Entry]:
+    if isinstance(content, list):
+        yield from (block for block in content if isinstance(block, dict))
 
 
 def _text(content: object) -> str:
