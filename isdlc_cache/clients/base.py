@@ -1,11 +1,11 @@
 """The interface of a client adapter. Every hook imports this module, so it has to stay light."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from isdlc_cache.base.errors import IsdlcError, Problem, placed_cause
 from isdlc_cache.base.text import canonical
-from isdlc_cache.clients.events import Handler
+from isdlc_cache.clients.events import Fields, Handler
 
 if TYPE_CHECKING:
     from isdlc_cache.context.source_files import Installation, Sources
@@ -166,7 +166,7 @@ class Client(Protocol):
     command_extension: str
     built_in_agents: tuple[str, ...]
 
-    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+    def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         """Parse a hook's input into an event, pass it to `handle`, and render the reply."""
 
     def shell_tool(self) -> ShellTool:

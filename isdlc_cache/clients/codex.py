@@ -15,7 +15,7 @@ from isdlc_cache.base.errors import IN_CODEX, IsdlcError
 from isdlc_cache.base.text import join_truncated, shell_words
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Registration, Setup, ShellTool
-from isdlc_cache.clients.events import Event, Handler, text
+from isdlc_cache.clients.events import Event, Fields, Handler, text
 from isdlc_cache.context import markers
 from isdlc_cache.context.instruction_files import loadable, names_for
 from isdlc_cache.context.source_files import Sources
@@ -60,7 +60,7 @@ class Codex(uncapped.Uncapped):
         "Stop": {"timeout": 10},
         "PostToolUse": _UNLIMITED,
     }
-    entry_fields: Mapping[str, Any] = {"PostToolUse": {"matcher": "^(Bash|apply_patch)$"}}
+    entry_fields: Fields = {"PostToolUse": {"matcher": "^(Bash|apply_patch)$"}}
     stop_event, folder_event = "Stop", "PostToolUse"
     windows_key = "commandWindows"
     go_to_root = "while (!(Test-Path .isdlc/receipt.json) -and (Split-Path (pwd))) { cd .. }; "
@@ -69,7 +69,7 @@ class Codex(uncapped.Uncapped):
         " you do, it skips them, and `codex exec` does not say so."
     )
 
-    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+    def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         sent = partial(_our_texts, text(fields, "transcript_path"))
         session = uncapped.session(text(fields, "session_id"), fields, sent)._replace(
             agent=text(fields, "agent_type"), agent_id=text(fields, "agent_id")
@@ -182,7 +182,7 @@ def sandbox_advice(escalation: str) -> str:
     )
 
 
-def _parse(hook: str, fields: Mapping[str, Any]) -> Event:
+def _parse(hook: str, fields: Fields) -> Event:
     if hook == "Stop":
         # A reminder reaches the model with its tag escaped, and may come back so.
         message = uncapped.unescape(text(fields, "last_assistant_message"))
@@ -190,14 +190,14 @@ def _parse(hook: str, fields: Mapping[str, Any]) -> Event:
         return events.Stop(message, bool(fields.get("stop_hook_active")), is_headless=headless)
     if hook == "PostToolUse":
         command = text(jsonfile.members(fields, "tool_input"), "command")
-        return events.Turn(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
+        return events.BeforeRequest(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
     source = text(fields, "source")
     if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
         return events.AgentStart(is_compacted=source == "compact")
     if hook == "SessionStart":
         # A fork's transcript leads to all that it has inherited, so it is like a resume.
         return events.Start("resume" if source == "fork" else source)
-    return events.Turn(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
+    return events.BeforeRequest(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
 
 
 def _paths_named(command: str, cwd: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 from isdlc_cache.base import files, frontmatter, git, jsonfile, launchers, paths
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
-from isdlc_cache.clients.events import Event, Handler, text
+from isdlc_cache.clients.events import Event, Fields, Handler, text
 from isdlc_cache.clients.hookfile import Entry
 from isdlc_cache.context import conversations, markers
 from isdlc_cache.context.instruction_files import NAMES, loadable, names_for, with_imports
@@ -64,7 +64,7 @@ class Copilot(uncapped.Uncapped):
         " `copilot -p` skips the hooks without a word."
     )
 
-    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+    def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         session = uncapped.session(text(fields, "sessionId"), fields, list)
         agent_id = text(fields, "agentId")
         if hook == "subagentStart":
@@ -189,7 +189,7 @@ class CopilotTranscript:
                     yield event["type"], jsonfile.members(event, "data")
 
 
-def _parse(hook: str, fields: Mapping[str, Any], transcript: CopilotTranscript) -> Event:
+def _parse(hook: str, fields: Fields, transcript: CopilotTranscript) -> Event:
     if hook == "agentStop":
         message = transcript.latest("content", "assistant.message")
         is_active = bool(fields.get("stop_hook_active"))
@@ -205,14 +205,14 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: CopilotTranscript) 
         typed = uncapped.command_in(prompt, _EXPANDED_SKILL) or uncapped.command_in(prompt)
         # The transcript names the agent of `--agent` only after the start's hook has run.
         agent = transcript.latest("agentName", "subagent.selected", "subagent.deselected")
-        return events.Turn(start, typed and typed._replace(races_start=True), agent=agent)
-    turn = events.Turn(start, max_bytes=_AFTER_TOOL_BYTES)
+        return events.BeforeRequest(start, typed and typed._replace(races_start=True), agent=agent)
+    turn = events.BeforeRequest(start, max_bytes=_AFTER_TOOL_BYTES)
     call = jsonfile.members(fields, "toolArgs")
     if compaction and text(call, "path") and (dropped := transcript.dropped_instructions()):
         path = os.path.join(text(fields, "cwd"), call["path"])
         return turn._replace(touch=events.Touch([path], dropped))
     if text(fields, "toolName") == "skill":
-        return turn._replace(command=events.Command(text(call, "skill")))
+        return turn._replace(command=events.CommandStart(text(call, "skill")))
     return turn
 
 

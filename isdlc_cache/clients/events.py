@@ -4,6 +4,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+# A hook's input, as the client wrote it.
+Fields = Mapping[str, Any]
+
 
 class Session(NamedTuple):
     """The conversation that an event comes from."""
@@ -32,7 +35,7 @@ class Start(NamedTuple):
     is_outdated: bool = False
 
 
-class Command(NamedTuple):
+class CommandStart(NamedTuple):
     """The user has typed a command, or the model has invoked one."""
 
     name: str
@@ -51,12 +54,12 @@ class Touch(NamedTuple):
     dropped: Sequence[str] = ()
 
 
-class Turn(NamedTuple):
+class BeforeRequest(NamedTuple):
     """The model is about to be asked again, after a prompt or a tool's result."""
 
     # The latest start, where the client has no reliable hook for it. It must have a key.
     start: Start | None = None
-    command: Command | None = None
+    command: CommandStart | None = None
     # The conversation no longer has its startup context, even if that was sent.
     is_start_lost: bool = False
     # How much this hook can add, if that is less than for the client's other hooks.
@@ -98,7 +101,7 @@ class Stop(NamedTuple):
     is_headless: Callable[[], bool] = bool
 
 
-Event = Start | Command | Turn | AgentCall | AgentStart | BeforeCompaction | Stop
+Event = Start | CommandStart | BeforeRequest | AgentCall | AgentStart | BeforeCompaction | Stop
 
 
 class Reply(NamedTuple):
@@ -132,7 +135,7 @@ class Reply(NamedTuple):
 Handler = Callable[[Session, Event, int | None], Reply]
 
 
-def text(fields: Mapping[str, Any], key: str) -> str:
+def text(fields: Fields, key: str) -> str:
     """Return a string field of a client's input. Any other value counts as empty."""
     value = fields.get(key)
     return value if isinstance(value, str) else ""

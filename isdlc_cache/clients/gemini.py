@@ -20,7 +20,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
-from isdlc_cache.clients.events import Event, Handler, Reply, text
+from isdlc_cache.clients.events import Event, Fields, Handler, Reply, text
 from isdlc_cache.context import conversations, markers
 from isdlc_cache.context.instruction_files import names_for, with_imports
 from isdlc_cache.context.source_files import Sources
@@ -63,16 +63,14 @@ class Gemini(uncapped.Uncapped):
         "AfterAgent": _HANDLER | {"timeout": 10_000},
     }
     # In sequence, each hook gets the call as the one before left it, so no rewrite is lost.
-    entry_fields: Mapping[str, Any] = {
-        "BeforeTool": {"matcher": "^invoke_agent$", "sequential": True}
-    }
+    entry_fields: Fields = {"BeforeTool": {"matcher": "^invoke_agent$", "sequential": True}}
     stop_event = "AfterAgent"
     approval_note = (
         "Gemini CLI will ask you to trust this folder, and to accept each agent in .gemini/agents."
         " Start it in this folder: it finds no hooks from a subfolder."
     )
 
-    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+    def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         session = text(fields, "session_id")
         transcript = GeminiTranscript(text(fields, "transcript_path"), session)
         is_subagents_tool = hook == "AfterTool" and text(fields, "tool_name") != "invoke_agent"
@@ -109,9 +107,8 @@ class Gemini(uncapped.Uncapped):
         for folder in autoloading.below(started_in, folders):
             found = files_of([folder])
             (cut if sum(map(sources.size, found)) > ON_TOUCH_BYTES else on_touch).extend(found)
-        chain = (
-            autoloading.down_to(started_in) if git.top_of_checkout(sources.root) else [started_in]
-        )
+        # Outside git it looks in no folder above the start.
+        chain = autoloading.down_to(started_in)[0 if git.top_of_checkout(sources.root) else -1 :]
         deciding = {own_settings: json.dumps({"context": {"fileName": names}})}
         return Reading(files_of(chain), on_touch, cut, settings=deciding)
 
@@ -122,12 +119,12 @@ class Gemini(uncapped.Uncapped):
                 " only in the folder where it starts."
             )
             yield Finding("warning", "subfolders", message, f"Start it in {setup.root}.")
-        user_file = _in_home("settings.json")
-        user = jsonfile.members(jsonfile.read_with_comments(user_file), "hooksConfig")
-        project = jsonfile.members(self.read_hook_file(setup), "hooksConfig")
-        for place, config in ((user_file, user), (self.hook_file, project)):
-            if config.get("enabled") is False and project.get("enabled") is not True:
+        is_decided = False
+        for place in (Path(setup.root, self.hook_file), _in_home("settings.json")):
+            config = jsonfile.members(jsonfile.read_with_comments(place), "hooksConfig")
+            if config.get("enabled") is False and not is_decided:
                 yield Finding.turned_off("hooksConfig.enabled", place)
+            is_decided = "enabled" in config
             if "isdlc" in jsonfile.strings(config.get("disabled")):
                 yield Finding.turned_off("`isdlc` under hooksConfig.disabled", place)
 
@@ -212,7 +209,7 @@ def _apply(change: dict[str, Any], messages: dict[str, Any]) -> None:
         messages.pop(removed, None)
 
 
-def _parse(hook: str, fields: Mapping[str, Any], transcript: GeminiTranscript) -> Event:
+def _parse(hook: str, fields: Fields, transcript: GeminiTranscript) -> Event:
     call = jsonfile.members(fields, "tool_input")
     if hook == "BeforeTool":
         return events.AgentCall(text(call, "agent_name"), text(call, "prompt"))
@@ -222,20 +219,21 @@ def _parse(hook: str, fields: Mapping[str, Any], transcript: GeminiTranscript) -
         return events.Stop(text(fields, "prompt_response"), is_continuing, is_headless=_is_headless)
     if hook == "AfterTool":
         is_skill = text(fields, "tool_name") == "activate_skill"
-        picked = events.Command(text(call, "name")) if is_skill else None
-        return events.Turn(transcript.latest_start(), picked)
+        picked = events.CommandStart(text(call, "name")) if is_skill else None
+        return events.BeforeRequest(transcript.latest_start(), picked)
     prompt = text(fields, "prompt")
     command = uncapped.command_in(prompt)
     if not command and (skill := transcript.skill_just_activated()):
         # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
-        command = events.Command(skill, prompt, is_second_hook=True)
+        command = events.CommandStart(skill, prompt, is_second_hook=True)
     project = os.environ.get("GEMINI_PROJECT_DIR") or text(fields, "cwd")
     command = command or _expanded_command(prompt, Path(project, _COMMANDS))
     # A rewind or a cancelled request can take the startup context away again.
-    return events.Turn(transcript.latest_start(), command, is_start_lost=not transcript.our_texts)
+    is_lost = not transcript.our_texts
+    return events.BeforeRequest(transcript.latest_start(), command, is_start_lost=is_lost)
 
 
-def _render(hook: str, fields: Mapping[str, Any], reply: Reply) -> dict[str, Any]:
+def _render(hook: str, fields: Fields, reply: Reply) -> dict[str, Any]:
     if hook == "AfterAgent":
         return uncapped.block(reply.status and f"{_REMINDER_TAG} {reply.status}")
     if reply.refusal:
@@ -248,7 +246,7 @@ def _render(hook: str, fields: Mapping[str, Any], reply: Reply) -> dict[str, Any
     return events.context_output(hook, added and f"{_ESCAPING}\n\n{added}")
 
 
-def _expanded_command(prompt: str, folder: Path) -> events.Command | None:
+def _expanded_command(prompt: str, folder: Path) -> events.CommandStart | None:
     """A hook sees a command only expanded, so find the one whose fixed text is in the prompt."""
     best, longest = None, 0
     for path in folder.rglob("*.toml"):
@@ -261,7 +259,7 @@ def _expanded_command(prompt: str, folder: Path) -> events.Command | None:
         is_match = length > longest and prompt.lstrip().startswith(pieces[0])
         if is_match and all(piece in prompt for piece in pieces):
             name = ":".join(path.relative_to(folder).with_suffix("").parts)
-            best, longest = events.Command(name), length
+            best, longest = events.CommandStart(name), length
     return best
 
 

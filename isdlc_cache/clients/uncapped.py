@@ -9,11 +9,10 @@ from typing import Any
 
 from isdlc_cache.base import files, launchers
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import UNCAPPED, Finding, Registration, Setup, SharedFile
-from isdlc_cache.clients.events import Command, Session, text
-from isdlc_cache.clients.hookfile import Entry, Settings
+from isdlc_cache.clients.events import CommandStart, Fields, Session, text
+from isdlc_cache.clients.hookfile import Entry
 
 _SLASH_COMMAND = r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?"
 _MAX_TRANSCRIPT_BYTES = 500_000_000
@@ -65,11 +64,7 @@ class Uncapped(ABC):
             cause = f"--scope {setup.scope} is for Claude Code only, not for {self.title}"
             remedy = f"Use --scope project, or leave {self.name} out of this install."
             raise IsdlcError(cause, remedy=remedy)
-        hooks = {event: [self._wanted(setup, event)] for event in self.handlers}
-        if self.name not in setup.losing_nested_files:
-            hooks.pop(self.folder_event, None)
-        edit = hookfile.HookEditor(self.hook_file, hooks, self.is_ours)
-        edit.header, edit.allows_comments = self.header, self.allows_comments
+        edit = self._editor(setup.runtime, has_folder_hook=self.name in setup.losing_nested_files)
         shared = SharedFile(self.hook_file, edit.add, edit.remove)
         return Registration({}, [shared], [self.approval_note], skill_folder=".agents/skills")
 
@@ -111,46 +106,41 @@ class Uncapped(ABC):
         has_launcher = any(script in command for script in launchers.EVERY_SCRIPT)
         return has_launcher and f"--client {self.name} " in command
 
-    def read_hook_file(self, setup: Setup) -> Settings:
-        path = Path(setup.root, self.hook_file)
-        data = files.read_bytes(path) if path.exists() else None
-        return hookfile.parse(data, path, allows_comments=self.allows_comments)
-
     def folder_trust(self, *, is_trusted: bool) -> Finding:
         if is_trusted:
             return Finding("ok", "approval", f"{self.title} trusts this folder.")
         message = f"{self.title} does not trust this folder, so it runs no hook here."
         return Finding("error", "approval", message, f"Run `{self.name}` here, and trust it.")
 
-    def _wanted(self, setup: Setup, event: str) -> Entry:
-        return self.entry(event, self.handler(setup.runtime, event))
+    def _editor(self, runtime: str, *, has_folder_hook: bool) -> hookfile.HookEditor:
+        hooks = {}
+        for event in self.handlers:
+            if has_folder_hook or event != self.folder_event:
+                hooks[event] = [self.entry(event, self.handler(runtime, event))]
+        edit = hookfile.HookEditor(self.hook_file, hooks, self.is_ours)
+        edit.header, edit.allows_comments = self.header, self.allows_comments
+        return edit
 
     def _check_file(self, setup: Setup) -> Finding:
-        """Check that each of our hooks is registered exactly once, as we would write it."""
-        listed = hookfile.events(self.read_hook_file(setup))
-        wrong = []
-        for event in self.handlers:
-            ours = [entry for entry in listed.get(event, []) if self.is_ours(str(entry))]
-            if ours != [self._wanted(setup, event)] and (ours or event != self.folder_event):
-                wrong.append(event)
-        if wrong:
-            message = f"Not registered in {self.hook_file} as needed: {join_truncated(wrong)}."
-        elif files.read_bytes(Path(setup.root, self.hook_file)).lstrip()[:1] not in b"{/":
-            message = f"{self.title} does not read {self.hook_file} as it is saved."
-        else:
-            return Finding("ok", "hooks", f"They are registered for {self.title}.")
+        """The file is right if writing our hooks into it would change nothing."""
+        path = Path(setup.root, self.hook_file)
+        data = files.read_bytes(path) if path.exists() else None
+        for has_folder_hook in (True, False):
+            if self._editor(setup.runtime, has_folder_hook=has_folder_hook).add(data) == data:
+                return Finding("ok", "hooks", f"They are registered for {self.title}.")
+        message = f"Not registered in {self.hook_file} as they should be."
         return Finding("error", "hooks", message, setup.update_remedy)
 
 
-def session(name: str, fields: Mapping[str, Any], history: Callable[[], list[str]]) -> Session:
+def session(name: str, fields: Fields, history: Callable[[], list[str]]) -> Session:
     """Describe the session of a hook, whose command has taken it to the project's root."""
     return Session(name, os.getcwd(), text(fields, "cwd") or os.getcwd(), history)
 
 
-def command_in(prompt: str, pattern: str = _SLASH_COMMAND) -> Command | None:
+def command_in(prompt: str, pattern: str = _SLASH_COMMAND) -> CommandStart | None:
     """Return the command that a prompt runs. The pattern's groups are its name and arguments."""
     match = re.fullmatch(pattern, prompt)
-    return Command(match[1], match[2] or "") if match else None
+    return CommandStart(match[1], match[2] or "") if match else None
 
 
 def read_transcript(path: str) -> bytes:

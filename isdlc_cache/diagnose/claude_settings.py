@@ -3,12 +3,13 @@
 The client is never given the real files. It judges sanitized copies, which can do nothing.
 """
 
+import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from isdlc_cache.base import launchers
+from isdlc_cache.base import jsonfile, launchers
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.claude import settings
@@ -21,10 +22,10 @@ _RUNS_SOMETHING = re.compile(r"(?i)command|helper|refresh|export|script|program|
 _INERT_KEYS = ("$schema", "allow", "ask", "deny", "matcher", "if")
 
 
-def copy_hooks(sandbox: Sandbox, setup: Setup, relay: Callable[[str], str]) -> list[Finding]:
+def copy_hooks(sandbox: Sandbox, setup: Setup, relay: Callable[[str], str]) -> Iterator[Finding]:
     """Register in the sandbox our hooks that would load, and name each file that is rejected."""
     loaded = settings.read(setup.root)
-    rejected = _rejected(Sandbox(sandbox.client, setup.root, sandbox.folder / "settings"), loaded)
+    rejected = dict(_rejected(Sandbox(sandbox.client, setup.root, sandbox.folder / "own"), loaded))
     hooks: hookfile.Hooks = {}
     for file in loaded:
         if file.scope not in settings.PROJECT_SCOPES or file.path in rejected:
@@ -37,40 +38,31 @@ def copy_hooks(sandbox: Sandbox, setup: Setup, relay: Callable[[str], str]) -> l
                 hooks.setdefault(hook.event, []).append(entry)
     if not settings.disabled_hooks(loaded):
         write(sandbox.project / ".claude/settings.json", {"hooks": hooks})
-    message = "Claude Code rejects {}, so nothing in it applies: {}."
-    return [
-        Finding("error", "settings", message.format(*one), "Correct it.")
-        for one in rejected.items()
-    ]
+    for path, cause in rejected.items():
+        message = f"Claude Code rejects {path}, so nothing in it applies: {cause}."
+        yield Finding("error", "settings", message, "Correct it.")
 
 
-def _rejected(sandbox: Sandbox, loaded: list[settings.SettingsFile]) -> dict[str, str]:
-    """Return why each file is rejected. A hook added to its copy shows whether it loaded."""
-    rejected, copies = {}, {}
+def _rejected(sandbox: Sandbox, loaded: list[settings.SettingsFile]) -> Iterator[tuple[str, str]]:
+    """Yield each rejected file and the reason. A hook added to its copy shows whether it loaded."""
+    copies = {}
     for file in loaded:
+        folder = sandbox.home if file.scope == "user" else sandbox.project
         if file.error:
-            rejected[file.path] = file.error.cause
+            yield file.path, file.error.cause
         # The client reads the managed file itself.
         elif file.scope != "managed":
-            name = launchers.SETTINGS_FILES["local" if file.scope == "local" else "project"]
-            copy = copies[file.path] = (
-                sandbox.home if file.scope == "user" else sandbox.project
-            ) / name
+            copy = copies[file.path] = folder / ".claude" / os.path.basename(file.path)
             content = sanitize("", file.content, str(sandbox.project))
             mark = {"type": "command", "command": f"echo >{shlex.quote(copy.as_posix())}.loaded"}
             starts = [*hookfile.events(content).get("SessionStart", []), {"hooks": [mark]}]
-            write(
-                copy, content | {"hooks": {**(content.get("hooks") or {}), "SessionStart": starts}}
-            )
+            write(copy, jsonfile.merge(content, {"hooks": {"SessionStart": starts}}))
     said = sandbox.run(PROMPT, lambda request: Turn("ok")).said
-    # With hooks turned off by an administrator no mark is left, and doctor has said so.
-    if settings.disabled_hooks([file for file in loaded if file.scope == "managed"]):
-        return rejected
     for path, copy in copies.items():
-        if not copy.with_suffix(".json.loaded").exists():
+        # Where an administrator has turned hooks off, no copy leaves a mark.
+        if not os.path.exists(f"{copy}.loaded") and not settings.disabled_hooks(loaded):
             reason = said.partition(str(copy))[2].partition("\n")[0].strip(" :.")[:300]
-            rejected[path] = reason or "a key has the wrong shape, which `claude doctor` names"
-    return rejected
+            yield path, reason or "a key has the wrong shape, which `claude doctor` names"
 
 
 def sanitize(key: str, value: Any, folder: str) -> Any:
@@ -83,10 +75,8 @@ def sanitize(key: str, value: Any, folder: str) -> Any:
     if isinstance(value, dict):
         if key == "env":
             # The names themselves can do harm here, such as ANTHROPIC_BASE_URL.
-            return {
-                f"ISDLC_COPY_{n}": sanitize("command", v, folder)
-                for n, v in enumerate(value.values())
-            }
+            values = sanitize("command", list(value.values()), folder)
+            return {f"ISDLC_COPY_{number}": one for number, one in enumerate(values)}
         if key == "source" and isinstance(value.get("source"), str):
             # A marketplace can be fetched over ssh, which no proxy stops.
             return {"source": "directory", "path": folder}

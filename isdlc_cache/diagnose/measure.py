@@ -43,6 +43,7 @@ _AGENTS_PER_RUN = 25
 
 # For each recipient, the estimated tokens from each source.
 Sizes = dict[str, dict[str, int]]
+Progress = Callable[[], object]
 
 
 class Original(NamedTuple):
@@ -58,7 +59,7 @@ def run(
     original: Original,
     names: Sequence[str],
     disallowed: Mapping[str, str],
-    progress: Callable[[], object],
+    progress: Progress,
 ) -> tuple[Sizes, Sizes]:
     """Measure these recipients, and then the agents in `disallowed` with that `disallowedTools`."""
     meter = _Meter(sandbox, original, progress)
@@ -72,9 +73,7 @@ def run(
 
 
 class _Meter:
-    def __init__(
-        self, sandbox: Sandbox, original: Original, progress: Callable[[], object]
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, original: Original, progress: Progress) -> None:
         self._sandbox = sandbox
         self._definitions = original.definitions
         self._progress = progress
@@ -149,7 +148,7 @@ class _Meter:
             started.add(name)
             return main(request)
 
-        self._sandbox.run(prompt, respond, self._options)
+        self._sandbox.run(prompt, respond, *self._options)
 
     def _commands_in_one_run(self, names: list[str]) -> None:
         """Type each command into one Claude Code, with /clear between, since a start is slow."""
@@ -169,17 +168,16 @@ class _Meter:
                 self._record(typed[found.pop()], request)
             return Turn("ok")
 
-        self._sandbox.run("", respond, [*self._options, *_STREAM], stdin=lines.encode())
+        self._sandbox.run("", respond, *self._options, *_STREAM, stdin=lines.encode())
 
     def _record(self, name: str, request: Request) -> None:
         """Split a recipient's request by source, one line at a time."""
         if not name or name in self.sizes:
             return
         sizes = dict.fromkeys(SOURCES, 0)
-        sizes["tools"] = len(
-            json.dumps(self._sandbox.driver.tools_of(request.body), ensure_ascii=False)
-        )
-        memory, definition = self._memory.copy(), _lines(self.texts.get(name, ""))
+        tools = self._sandbox.driver.tools_of(request.body)
+        sizes["tools"] = len(json.dumps(tools, ensure_ascii=False))
+        unseen = {"memory": self._memory.copy(), "definition": _lines(self.texts.get(name, ""))}
         starts = {line[:_START] for line in _lines("\n".join(self._descriptions.values()))}
         listing, is_new_paragraph = "", False
         for line in request.text.split("\n"):
@@ -190,17 +188,10 @@ class _Meter:
                 listing = ""
             listing = next((_HEADINGS[one] for one in _HEADINGS if line.startswith(one)), listing)
             is_new_paragraph = not line
-            if listing:
-                source = listing
-            elif memory[plain]:
-                source = "memory"
-                memory[plain] -= 1
-            elif definition[plain]:
-                source = "definition"
-                definition[plain] -= 1
-            else:
-                source = self._listed_in(line)
-            sizes[source] += len(line) + 1
+            source = listing or next((key for key in unseen if unseen[key][plain]), "")
+            if source in unseen:
+                unseen[source][plain] -= 1
+            sizes[source or self._listed_in(line)] += len(line) + 1
         self.sizes[name] = {source: tokens(characters) for source, characters in sizes.items()}
         self._progress()
 

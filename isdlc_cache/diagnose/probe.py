@@ -9,17 +9,23 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from isdlc_cache.base import files, git, isolation, jsonfile
 from isdlc_cache.base.text import join_truncated, without_frontmatter
 from isdlc_cache.clients import autoloading, hookfile
-from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, arrivals
+from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival, arrivals
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.uncapped import Uncapped
 from isdlc_cache.context import conversations, generated, instruction_files
-from isdlc_cache.context.instruction_files import RULE, InstructionFile
+from isdlc_cache.context.instruction_files import (
+    RULE,
+    InstructionFile,
+    Instructions,
+    WithoutGenerated,
+)
 from isdlc_cache.context.source_files import digest
 from isdlc_cache.diagnose import claude_settings
 from isdlc_cache.diagnose.driver import PROMPT, write
@@ -32,10 +38,7 @@ _MOST_FOLDERS = 40
 _TASK = "Delivery check for a subagent."
 # A shorter line could be in the client's own prompt by chance.
 _SHORTEST_LINE = 12
-_NOT_CUT_OFF = (
-    "This system gave no network namespace, so the client was kept on this machine by its own"
-    " offline settings and by proxy variables."
-)
+_NOT_CUT_OFF = "With no network namespace here, offline settings and a proxy held the client."
 
 
 class Proof(NamedTuple):
@@ -55,10 +58,11 @@ def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: 
     """Try a start, and the agent and the typed command if given. `member` is a monorepo's."""
     (inputs := sandbox.folder / "inputs").touch()
     findings = _copy_hooks(sandbox, setup, member)
+    sandbox.has_hooks = True
     if not isolation.is_cut_off():
         findings.append(Finding("ok", "live", _NOT_CUT_OFF))
     try:
-        proof = prove(sandbox, agent=agent, has_hooks=True)._replace(findings=findings)
+        proof = prove(sandbox, agent=agent)._replace(findings=findings)
         if not command:
             return proof
         if sandbox.client.name == "claude":
@@ -73,54 +77,55 @@ def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: 
             conversations.forget(setup.root, session)
 
 
-def prove(
-    sandbox: Sandbox, started_in: str = "", agent: str = "", has_hooks: bool = False
-) -> Proof:
+def prove(sandbox: Sandbox, started_in: str = "", agent: str = "") -> Proof:
     """Have the model read a file in each folder and start `agent`, and compare with our table."""
     root, client, driver = sandbox.root, sandbox.client, sandbox.driver
-    sources = instruction_files.WithoutGenerated(root)
+    sources = WithoutGenerated(root)
     found = instruction_files.find(sources)
     rows = arrivals(sources, client, found, started_in)
-    served = {path for path, _ in lost_instructions.served(root, rows)}
-    _copy_instructions(sandbox, sources, found, started_in)
+    sandbox.started_in = started_in
+    _copy_instructions(sandbox, found)
     folders = autoloading.below(started_in, found.folders)[:_MOST_FOLDERS]
     # Codex gets lost files from our hooks, which know only the real project's folders.
-    is_hooked = client.name == "codex"
-    turns = []
+    place = Path(root) if client.name == "codex" else sandbox.project
+    turns, options = [], []
     for folder in folders:
         write(sandbox.project / folder / "isdlc-check.txt", "A file.\n")
-        turns.append(
-            driver.read(Path(root if is_hooked else sandbox.project, folder, "isdlc-check.txt"))
-        )
-    options = []
+        turns.append(driver.read(place / folder / "isdlc-check.txt"))
     if agent:
         options = driver.define_agent(sandbox.project, agent)
         turns += driver.delegation(agent, _TASK)
-    run = sandbox.run(PROMPT, driver.script(turns, _TASK), options, started_in=started_in)
+    run = sandbox.run(PROMPT, driver.script(turns, _TASK), *options)
     main = [one for one in run.requests if not driver.is_from_subagent(one, _TASK)]
     subagent = next((one.text for one in run.requests if one not in main), "")
     observed, tried = observe(found.files, main), {*autoloading.down_to(started_in), *folders}
+    served = lost_instructions.served(root, rows)
     measured, wrong = {}, []
     for row in rows:
-        path = row.file.path
-        # We cannot tell which file a rule with patterns is waiting for.
-        is_waiting = row.file.kind == RULE and row.arrives == TOUCH
-        lacks_hook = path in served and is_hooked and not has_hooks
-        if path not in observed or row.file.folder not in tried or is_waiting or lacks_hook:
-            continue
-        measured[path] = observed[path]
-        expected = [START, TOUCH] if path in served else [row.arrives]
-        if has_hooks and row.arrives == NEVER:
-            # It may come as required reading.
-            expected.append(START)
-        if observed[path] not in expected:
-            wrong.append(f"{path} ({observed[path]})")
+        path, expected = row.file.path, _expected(sandbox, row, served)
+        if expected and path in observed and row.file.folder in tried:
+            measured[path] = observed[path]
+            if observed[path] not in expected:
+                wrong.append(f"{path} ({observed[path]})")
     message = f"{client.title}'s own requests confirm the table for {len(measured):,} of"
     verdict = Finding("ok", "live", f"{message} {len(rows):,} instruction files.")
     if wrong:
         message = f"{client.title} did not do as `isdlc context` says: {join_truncated(wrong)}."
         verdict = Finding("error", "live", message, "Update the client, or report its version.")
     return Proof(measured, verdict if rows else None, main[0].text, subagent)
+
+
+def _expected(sandbox: Sandbox, row: Arrival, served: set[tuple[str, str]]) -> list[str]:
+    """List the ways in which the file may arrive, or none if this run cannot show it."""
+    if (row.file.path, row.client) in served:
+        return [START, TOUCH] if sandbox.has_hooks or row.client != "codex" else []
+    if row.file.kind == RULE and row.arrives == TOUCH:
+        # We cannot tell which file a rule with patterns is waiting for.
+        return []
+    if row.arrives == NEVER and sandbox.has_hooks:
+        # It may come as required reading.
+        return [NEVER, START]
+    return [row.arrives]
 
 
 def observe(found: Sequence[InstructionFile], requests: Sequence[Request]) -> dict[str, str]:
@@ -150,18 +155,13 @@ def _letters(text: str) -> str:
     return re.sub(r"\W|_", "", html.unescape(html.unescape(text)))
 
 
-def _copy_instructions(
-    sandbox: Sandbox,
-    sources: instruction_files.WithoutGenerated,
-    found: instruction_files.Instructions,
-    started_in: str,
-) -> None:
+def _copy_instructions(sandbox: Sandbox, found: Instructions) -> None:
     """Copy the files, what we generate for them, and the settings that decide which load."""
-    root, project = sandbox.root, sandbox.project
+    root, project, started_in = sandbox.root, sandbox.project, sandbox.started_in
     if git.top_of_checkout(root):
         git.run(project, "init", "--template=")
     (project / started_in).mkdir(parents=True, exist_ok=True)
-    reading = sandbox.client.reading(sources, found.folders, started_in)
+    reading = sandbox.client.reading(WithoutGenerated(root), found.folders, started_in)
     for path in sorted({*found.paths, *reading.loaded, *reading.on_touch, *reading.cut}):
         sandbox.copy(path)
     for path, text in reading.settings.items():
@@ -170,7 +170,11 @@ def _copy_instructions(
         # Gemini CLI has our hooks in the same file.
         write(place, jsonfile.read_object(place) | jsonfile.parse(text) if place.exists() else text)
     installed = lost_instructions.installed_clients(root)
-    generated.sync(str(project), lost_instructions.Losses(root).remedies(installed))
+    remedies = lost_instructions.Losses(root).remedies(installed)
+    generated.sync(str(project), remedies)
+    if sandbox.has_hooks:
+        # In a fresh clone the first hook would send the root file too, as none was generated yet.
+        generated.sync(root, remedies)
 
 
 def _copy_hooks(sandbox: Sandbox, setup: Setup, member: str) -> list[Finding]:
@@ -180,13 +184,12 @@ def _copy_hooks(sandbox: Sandbox, setup: Setup, member: str) -> list[Finding]:
     """
     client = sandbox.client
     if not isinstance(client, Uncapped):
-        return claude_settings.copy_hooks(sandbox, setup, lambda one: _relay(sandbox, member, one))
+        return list(claude_settings.copy_hooks(sandbox, setup, partial(_relay, sandbox, member)))
     hooks: hookfile.Hooks = {}
-    for event, entries in hookfile.events(client.read_hook_file(setup)).items():
-        if event not in client.handlers or event == client.stop_event:
-            continue
+    registered = hookfile.events(jsonfile.read_with_comments(Path(setup.root, client.hook_file)))
+    for event in client.handlers.keys() - {client.stop_event}:
         command = client.handler(setup.runtime, event)["command"]
-        for entry in entries:
+        for entry in registered.get(event, []):
             for handler in hookfile.handlers_of(entry) or [entry]:
                 if hookfile.command_of(handler) == command:
                     copy = {key: handler[key] for key in client.handlers[event] if key in handler}

@@ -6,7 +6,7 @@ other programs, so the client never sees them: it gets only what a check copies 
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,6 +31,10 @@ T = TypeVar("T")
 
 
 class Sandbox:
+    has_hooks = False
+    # The subfolder in which the client starts.
+    started_in = ""
+
     def __init__(self, client: Client, root: str, folder: Path) -> None:
         self.client = client
         self.driver = DRIVERS[client.name]
@@ -69,22 +73,13 @@ class Sandbox:
             (copy / name).symlink_to(copy / real)
         return copy / name
 
-    def run(
-        self,
-        prompt: str,
-        respond: Respond,
-        options: Sequence[str] = (),
-        *,
-        started_in: str = "",
-        stdin: bytes = b"",
-    ) -> ClientRun:
+    def run(self, prompt: str, respond: Respond, *options: str, stdin: bytes = b"") -> ClientRun:
         """Hold one conversation, with `respond` as the model. Side requests are left out."""
         driver, arguments = self.driver, self.driver.arguments(prompt, options)
+        env = isolation.environment(self.home)
         with FakeApi(driver, respond) as api:
-            env = isolation.environment(self.home) | driver.prepare(
-                self.home, self.project, api.url
-            )
-            run = driver.run_against(api, self.project / started_in, arguments, env, stdin)
+            env |= driver.prepare(self.home, self.project, api.url)
+            run = driver.run_against(api, self.project / self.started_in, arguments, env, stdin)
         requests = [request for request in run.requests if not driver.is_side_request(request)]
         if not requests:
             cause = f"`{driver.program}` sent no request: {one_line(run.said)[-300:]}"

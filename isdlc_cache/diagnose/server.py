@@ -3,15 +3,14 @@
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple, Protocol, Self
 
 Body = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """One call to the model, whole, as the client sent it."""
 
     body: Body
@@ -57,26 +56,27 @@ class ApiFormat(Protocol):
     def response(self, path: str, request: Request, reply: Any, /) -> Response: ...
 
 
-class FakeApi:
+class FakeApi(ThreadingHTTPServer):
     """Answers each call to the model with `respond`'s reply, inside a `with` block."""
 
+    request_queue_size = 64
+
     def __init__(self, api: ApiFormat, respond: Callable[[Request], object]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
         self._api = api
         self.respond = respond
         self.requests: list[Request] = []
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://127.0.0.1:{self.server_port}"
         # The hosts that a client asked for through `proxy_variables`. None is contacted.
         self.refused_hosts: list[str] = []
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self.shutdown()
+        self.server_close()
 
     def answer(self, path: str, headers: dict[str, str], data: bytes) -> Response:
         if not path.endswith(self._api.endpoints):
@@ -91,34 +91,27 @@ class FakeApi:
         return {"HTTPS_PROXY": self.url, "HTTP_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
 
 
-class _Server(ThreadingHTTPServer):
-    owner: FakeApi
-    request_queue_size = 64
-
-
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: FakeApi
 
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self._send(self.server.owner.answer(self.path.partition("?")[0], headers, data))
+        self._send(self.server.answer(self.path.partition("?")[0], headers, data))
 
     def do_CONNECT(self) -> None:
-        self.server.owner.refused_hosts.append(self.path)
+        self.server.refused_hosts.append(self.path)
         self._send(_NOT_SERVED)
 
     def _send(self, response: Response) -> None:
         data = response.text.encode()
-        try:
+        # The client may have been stopped while it waited.
+        with suppress(ConnectionError):
             self.send_response(response.status)
             self.send_header("Content-Type", response.content_type)
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
-        except ConnectionError:
-            # The client was stopped while it waited.
-            self.close_connection = True
 
     def log_message(self, format: str, *args: object) -> None:
         """Keep the access log off the terminal."""

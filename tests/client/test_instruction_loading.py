@@ -145,7 +145,8 @@ def run(machine, name, monkeypatch, folders=(), started_in=""):
     box.home, box.project = machine.home, machine.project
     turns = [box.driver.read(write(box.project / one / "a.txt", "A file.")) for one in folders]
     model = box.driver.script(turns, "No subagent has this task.")
-    return isolation.run(lambda: box.run("hi", model, started_in=started_in)).requests
+    box.started_in = started_in
+    return isolation.run(lambda: box.run("hi", model)).requests
 
 
 def add_definitions(project, client):

@@ -2,23 +2,22 @@
 
 import contextlib
 import json
-import mmap
 import os
 import shlex
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import partial
+from mmap import ACCESS_READ, mmap
 from typing import Any
 
 from isdlc_cache.base import jsonfile, launchers, program
 from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import Finding, HookCounts, Reading, Registration, Setup, ShellTool
+from isdlc_cache.clients.base import Finding, Registration, Setup, ShellTool
 from isdlc_cache.clients.claude import autoloaded_files, installations, settings
 from isdlc_cache.clients.claude.batches import Batch
-from isdlc_cache.clients.events import Event, Handler, Reply, Session, text
+from isdlc_cache.clients.events import Event, Fields, Handler, Reply, Session, text
 from isdlc_cache.context import conversations
-from isdlc_cache.context.source_files import Installation, Sources
 
 _STATUS_HOOK = "session-start"
 # Texts further back in a transcript than this count as missing, and are sent again.
@@ -40,7 +39,11 @@ class Claude:
     agent_extension = command_extension = ".md"
     built_in_agents = installations.BUILT_IN_AGENTS
 
-    def answer(self, hook: str, fields: Mapping[str, Any], handle: Handler) -> str:
+    reading = staticmethod(autoloaded_files.describe)
+    installations = staticmethod(installations.for_project)
+    registered = staticmethod(settings.hook_counts)
+
+    def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         cwd = text(fields, "cwd")
         opened_in = os.environ.get("CLAUDE_PROJECT_DIR") or cwd or "."
         if os.environ.get("COPILOT_PROJECT_DIR"):
@@ -62,12 +65,11 @@ class Claude:
         if hook == "pre-compact":
             return handle(session, events.BeforeCompaction(), None).status
         if hook == "stop":
-            message = text(fields, "last_assistant_message")
             is_continuing = bool(fields.get("stop_hook_active"))
             is_waiting = bool(fields.get("background_tasks"))
-            reply = handle(
-                session, events.Stop(message, is_continuing, is_waiting, _is_headless), None
-            )
+            message = text(fields, "last_assistant_message")
+            stop = events.Stop(message, is_continuing, is_waiting, _is_headless)
+            reply = handle(session, stop, None)
             return reply.with_notices(events.context_output("Stop", reply.status))
         return _answer_in_parts(hook, session, fields, handle)
 
@@ -80,19 +82,8 @@ class Claude:
         is_collected = stat.S_ISREG(printed.st_mode) and os.path.samestat(printed, warned)
         return ShellTool(session, needs_pages=is_collected, asks_by_text=True)
 
-    def registered(self, root: str) -> HookCounts:
-        return settings.hook_counts(root)
-
-    def reading(
-        self, sources: Sources, folders: Sequence[str] = (), started_in: str = ""
-    ) -> Reading:
-        return autoloaded_files.describe(sources, folders, started_in)
-
-    def installations(self, sources: Sources) -> list[Installation]:
-        return installations.for_project(sources)
-
     def registration(self, setup: Setup) -> Registration:
-        # Hooks import this module, and need neither this nor the checks.
+        # Hooks import this module, and have no use for that one.
         from isdlc_cache.clients.claude import registration
 
         return registration.describe(setup)
@@ -103,9 +94,7 @@ class Claude:
         return checks.examine(setup)
 
 
-def _answer_in_parts(
-    hook: str, session: Session, fields: Mapping[str, Any], handle: Handler
-) -> str:
+def _answer_in_parts(hook: str, session: Session, fields: Fields, handle: Handler) -> str:
     """Spread one reply over the hooks `FAMILY 1`, `FAMILY 2` and so on, and return this one's."""
     family, _, number = hook.replace(_STATUS_HOOK, "part").partition(" ")
     registered = [] if session.is_user_wide else settings.running_hooks(session.opened_in)
@@ -125,10 +114,10 @@ def _answer_in_parts(
         return ""
     elif call := jsonfile.members(fields, "tool_input"):
         event_name, subject = "PostToolUse", "Skill"
-        event = events.Command(text(call, "skill"), text(call, "args"))
+        event = events.CommandStart(text(call, "skill"), text(call, "args"))
     else:
         event_name, subject = "UserPromptExpansion", text(fields, "command_name")
-        event = events.Command(subject, text(fields, "command_args"))
+        event = events.CommandStart(subject, text(fields, "command_args"))
     count = settings.count_hooks(registered, event_name, subject, family)
     if number.isdecimal():
         count = max(count, min(int(number), 1_000))
@@ -153,7 +142,7 @@ def _spread(reply: Reply, event_name: str, hooks: list[str]) -> dict[str, str]:
     return outputs | {hooks[-1]: reply.with_notices(events.context_output(event_name, last))}
 
 
-def _answer_agent_call(session: Session, fields: Mapping[str, Any], handle: Handler) -> str:
+def _answer_agent_call(session: Session, fields: Fields, handle: Handler) -> str:
     call = jsonfile.members(fields, "tool_input")
     if not isinstance(call.get("prompt"), str):
         return ""
@@ -219,10 +208,7 @@ def our_texts(transcript: str) -> list[str]:
     if not os.path.isfile(transcript) or not os.path.getsize(transcript):
         return []
     texts: list[str] = []
-    with (
-        open(transcript, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-    ):
+    with open(transcript, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
         floor = max(0, len(data) - _MAX_SCAN)
         data.seek(max(floor, data.rfind(b'"subtype":"compact_boundary"', floor)))
         for line in iter(data.readline, b""):
@@ -233,7 +219,7 @@ def our_texts(transcript: str) -> list[str]:
     return [one for one in texts if one.startswith("[isdlc ")]
 
 
-def _transcript(fields: Mapping[str, Any]) -> str:
+def _transcript(fields: Fields) -> str:
     """Find the conversation's own transcript, since a subagent's hooks are given the main one."""
     path, agent_id = text(fields, "transcript_path"), text(fields, "agent_id")
     name = f"agent-{conversations.safe_name(agent_id)}.jsonl"

@@ -21,7 +21,7 @@ _MODE = ("pluginConfigs", _PLUGIN, "options", "instructionFiles")
 _BOTH = "claude-md-and-agents-md"
 
 
-def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Reading:
+def describe(sources: Sources, folders: Sequence[str] = (), started_in: str = "") -> Reading:
     chain, below = autoloading.down_to(started_in), autoloading.below(started_in, folders)
     excluded, mode = _settings(sources)
     is_off_above = any(_has_memory(sources, one.as_posix()) for one in Path(sources.root).parents)
@@ -33,16 +33,18 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
             names.append("AGENTS.md")
         return autoloading.without_copies(sources, autoloading.named(sources, [folder], names))
 
-    def is_kept(path: str) -> bool:
-        return not excluded or not _is_excluded(sources.full(path), excluded)
+    def is_excluded(path: str) -> bool:
+        return bool(excluded) and _matches(sources.full(path), excluded)
 
     def is_followed(path: str) -> bool:
         # It drops an import that lies outside the folder where it started.
-        return path.startswith(posixpath.join(started_in, "")) and is_kept(path)
+        return path.startswith(posixpath.join(started_in, "")) and not is_excluded(path)
 
     def expanded(folders: list[str], rules: list[str]) -> list[str]:
         found = []
-        for path in filter(is_kept, itertools.chain(*map(files_of, folders), rules)):
+        for path in itertools.filterfalse(
+            is_excluded, itertools.chain(*map(files_of, folders), rules)
+        ):
             found += with_imports(sources, path, is_followed)
         return list(dict.fromkeys(found))
 
@@ -53,13 +55,8 @@ def describe(sources: Sources, folders: Sequence[str], started_in: str) -> Readi
     deciding = {"~/.claude/settings.json": json.dumps(chosen)}
     if is_off_above:
         deciding["../CLAUDE.md"] = "A parent folder's instructions."
-    return Reading(
-        expanded(chain, always),
-        expanded(below, scoped),
-        agents_without=("Explore", "Plan"),
-        settings=deciding,
-        is_excluded=lambda path: not is_kept(path),
-    )
+    reading = Reading(expanded(chain, always), expanded(below, scoped), settings=deciding)
+    return reading._replace(agents_without=("Explore", "Plan"), is_excluded=is_excluded)
 
 
 def _has_memory(sources: Sources, folder: str) -> bool:
@@ -69,7 +66,7 @@ def _has_memory(sources: Sources, folder: str) -> bool:
     return any(sources.watch(place) for place in places if place != personal)
 
 
-def _is_excluded(path: str, patterns: list[str]) -> bool:
+def _matches(path: str, patterns: list[str]) -> bool:
     # Few projects exclude anything, and every start would pay for this import.
     from wcmatch import glob
 

@@ -9,14 +9,13 @@ already taken belongs to a new event. `shortcut.sh` claims outputs in the same w
 import contextlib
 import os
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.files import Lock, LockTimeout
 from isdlc_cache.base.paths import find_workspace, local_dir
-from isdlc_cache.clients.events import Session, text
+from isdlc_cache.clients.events import Fields, Session, text
 from isdlc_cache.context import conversations
 
 _KEPT_SECONDS = 60
@@ -32,7 +31,7 @@ _LEADS = ("lead1", "lead2", "lead")
 class Batch:
     """The hooks of one family, such as `part 1` to `part 9`, that run for one event."""
 
-    def __init__(self, session: Session, family: str, fields: Mapping[str, Any], hook: str) -> None:
+    def __init__(self, session: Session, family: str, fields: Fields, hook: str) -> None:
         self._hook = hook
         self._root = find_workspace(session.opened_in)
         self._is_shared = not session.is_user_wide and os.path.isdir(f"{self._root}/.isdlc")

@@ -53,7 +53,7 @@ def ask(
         timeout=timeout,
     )
     events = list(map(jsonfile.parse_line, result.stdout.split(b"\n")))
-    report = next((event for event in reversed(events) if event.get("type") == "result"), {})
+    report = {event.get("type"): event for event in events}.get("result", {})
     if result.returncode or report.get("is_error") or "result" not in report:
         output = (result.stderr or result.stdout[-400:]).decode(errors="replace")
         raise _failure(result.returncode, str(report.get("result") or output))

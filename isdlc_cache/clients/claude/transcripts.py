@@ -81,7 +81,6 @@ class CommandUse(NamedTuple):
 
 
 class Delegation(NamedTuple):
-    agent: str
     # The prompt as the model wrote it, before any hook added to it.
     prompt: str
 
@@ -104,17 +103,8 @@ class OurOutput(NamedTuple):
     text: str
 
 
-Event = (
-    ModelCall
-    | Context
-    | FirstPrompt
-    | Compaction
-    | CommandUse
-    | Delegation
-    | Script
-    | OurOutput
-    | FileUse
-)
+AddedText = Context | FirstPrompt | OurOutput
+Event = ModelCall | AddedText | Compaction | CommandUse | Delegation | FileUse | Script
 
 
 class Record(NamedTuple):
@@ -267,7 +257,7 @@ def _call(block: _Entry, cwd: str) -> Event | None:
             # There a backslash separates folders, and escapes nothing.
             return Script(_path(given.get("command")).replace("\\", "/"), cwd)
         case "Agent" | "Task":
-            return Delegation(_text(given.get("subagent_type")), _text(given.get("prompt")))
+            return Delegation(_text(given.get("prompt")))
         case "Skill":
             return CommandUse(_text(given.get("skill")), _text(given.get("args")))
     return None
