@@ -25,6 +25,7 @@ DEFAULT_BYTES = 32_768
 
 _CONFIG = ".codex/config.toml"
 _MOST_FORKS = 50
+_HEADER = "# Makes Codex ask you before these isdlc commands. `isdlc update` rewrites this file.\n"
 # With any other limit, Codex cuts the middle out of a long text.
 _UNLIMITED = {"timeout": 5, "additionalContextLimit": 0}
 # A skill is named anywhere in a prompt. Capitals are left to shell variables.
@@ -60,7 +61,7 @@ class Codex(uncapped.Uncapped):
         "Stop": {"timeout": 10},
         "PostToolUse": _UNLIMITED,
     }
-    entry_fields: Fields = {"PostToolUse": {"matcher": "^(Bash|apply_patch)$"}}
+    entry_fields: Mapping[str, Any] = {"PostToolUse": {"matcher": "^(Bash|apply_patch)$"}}
     stop_event, folder_event = "Stop", "PostToolUse"
     windows_key = "commandWindows"
     go_to_root = "while (!(Test-Path .isdlc/receipt.json) -and (Split-Path (pwd))) { cd .. }; "
@@ -96,9 +97,8 @@ class Codex(uncapped.Uncapped):
         chain, above = [started_in], []
         if top := git.top_of_checkout(sources.root):
             chain = autoloading.down_to(started_in)
-            above = [
-                one.as_posix() for one in Path(sources.root).parents if one.is_relative_to(top)
-            ]
+            parents = Path(sources.root).parents
+            above = [one.as_posix() for one in parents if one.is_relative_to(top)]
         names = names_for(self.name) + fallbacks
         loaded: list[str] = []
         cut: list[str] = []
@@ -152,10 +152,8 @@ class Codex(uncapped.Uncapped):
         }
         listed = isolation.run(partial(programs.codex_hooks, setup.root, trust))
         ours = [hook for hook in listed if self.is_ours(str(hook.get("command")))]
-        skipped = [
-            h["eventName"] for h in ours if h["trustStatus"] != "trusted" or not h["enabled"]
-        ]
-        if skipped:
+        running = [hook for hook in ours if hook["trustStatus"] == "trusted" and hook["enabled"]]
+        if skipped := [hook["eventName"] for hook in ours if hook not in running]:
             message = "Codex skips hooks that are unapproved, changed or disabled"
             remedy = "Run `codex` here, and see /hooks."
             yield Finding("error", "approval", f"{message}: {join_truncated(skipped)}.", remedy)
@@ -190,14 +188,14 @@ def _parse(hook: str, fields: Fields) -> Event:
         return events.Stop(message, bool(fields.get("stop_hook_active")), is_headless=headless)
     if hook == "PostToolUse":
         command = text(jsonfile.members(fields, "tool_input"), "command")
-        return events.BeforeRequest(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
+        return events.Turn(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
     source = text(fields, "source")
     if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
         return events.AgentStart(is_compacted=source == "compact")
     if hook == "SessionStart":
         # A fork's transcript leads to all that it has inherited, so it is like a resume.
         return events.Start("resume" if source == "fork" else source)
-    return events.BeforeRequest(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
+    return events.Turn(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
 
 
 def _paths_named(command: str, cwd: str) -> list[str]:
@@ -268,9 +266,7 @@ def _rules(runtime: str) -> bytes:
         [["python", "python3"], "-m", "isdlc_cache"],
         [runtime, scripts, "cli"],
     ]
-    rules = (
-        "# Makes Codex ask you before these isdlc commands. `isdlc update` rewrites this file.\n"
-    )
+    rules = _HEADER
     # A rule matches only a prefix, so it cannot see what follows `-C DIR`.
     endings: list[list[object]] = [["-C"]]
     endings += [[command, [*words, "-C"]] for command, words in program.DECISIONS.items()]

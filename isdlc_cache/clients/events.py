@@ -35,7 +35,7 @@ class Start(NamedTuple):
     is_outdated: bool = False
 
 
-class CommandStart(NamedTuple):
+class Command(NamedTuple):
     """The user has typed a command, or the model has invoked one."""
 
     name: str
@@ -54,12 +54,12 @@ class Touch(NamedTuple):
     dropped: Sequence[str] = ()
 
 
-class BeforeRequest(NamedTuple):
+class Turn(NamedTuple):
     """The model is about to be asked again, after a prompt or a tool's result."""
 
     # The latest start, where the client has no reliable hook for it. It must have a key.
     start: Start | None = None
-    command: CommandStart | None = None
+    command: Command | None = None
     # The conversation no longer has its startup context, even if that was sent.
     is_start_lost: bool = False
     # How much this hook can add, if that is less than for the client's other hooks.
@@ -101,7 +101,7 @@ class Stop(NamedTuple):
     is_headless: Callable[[], bool] = bool
 
 
-Event = Start | CommandStart | BeforeRequest | AgentCall | AgentStart | BeforeCompaction | Stop
+Event = Start | Command | Turn | AgentCall | AgentStart | BeforeCompaction | Stop
 
 
 class Reply(NamedTuple):

@@ -93,6 +93,7 @@ def _events(message: Block) -> Iterator[Block]:
 class ClaudeDriver(Driver):
     program = "claude"
     endpoints = ENDPOINTS
+    text_of = staticmethod(text_of)
 
     def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:
         return variables(url) | {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
@@ -115,9 +116,6 @@ class ClaudeDriver(Driver):
 
     def is_side_request(self, request: Request) -> bool:
         return not request.tools
-
-    def text_of(self, body: Body) -> str:
-        return text_of(body)
 
     def response(self, path: str, request: Request, turn: Turn) -> Response:
         reply = [tool_use(turn.tool, **turn.arguments)] if turn.tool else turn.text

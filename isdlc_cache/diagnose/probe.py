@@ -20,12 +20,7 @@ from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arriva
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.uncapped import Uncapped
 from isdlc_cache.context import conversations, generated, instruction_files
-from isdlc_cache.context.instruction_files import (
-    RULE,
-    InstructionFile,
-    Instructions,
-    WithoutGenerated,
-)
+from isdlc_cache.context.instruction_files import InstructionFile, Instructions, WithoutGenerated
 from isdlc_cache.context.source_files import digest
 from isdlc_cache.diagnose import claude_settings
 from isdlc_cache.diagnose.driver import PROMPT, write
@@ -119,7 +114,7 @@ def _expected(sandbox: Sandbox, row: Arrival, served: set[tuple[str, str]]) -> l
     """List the ways in which the file may arrive, or none if this run cannot show it."""
     if (row.file.path, row.client) in served:
         return [START, TOUCH] if sandbox.has_hooks or row.client != "codex" else []
-    if row.file.kind == RULE and row.arrives == TOUCH:
+    if row.file.kind == instruction_files.RULE and row.arrives == TOUCH:
         # We cannot tell which file a rule with patterns is waiting for.
         return []
     if row.arrives == NEVER and sandbox.has_hooks:

@@ -53,7 +53,7 @@ IGNORE_FILES = {
 }
 EVENTS = (
     (start, events.Start()),
-    (command, events.CommandStart("ship")),
+    (command, events.Command("ship")),
     (agent, events.AgentCall("rev", "Review it.\n@docs/a.md")),
 )
 

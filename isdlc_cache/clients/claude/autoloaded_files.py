@@ -42,10 +42,9 @@ def describe(sources: Sources, folders: Sequence[str] = (), started_in: str = ""
 
     def expanded(folders: list[str], rules: list[str]) -> list[str]:
         found = []
-        for path in itertools.filterfalse(
-            is_excluded, itertools.chain(*map(files_of, folders), rules)
-        ):
-            found += with_imports(sources, path, is_followed)
+        for path in itertools.chain(*map(files_of, folders), rules):
+            if not is_excluded(path):
+                found += with_imports(sources, path, is_followed)
         return list(dict.fromkeys(found))
 
     always, scoped = autoloading.claude_rules(sources)

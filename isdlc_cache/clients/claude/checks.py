@@ -9,17 +9,18 @@ from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile, programs
 from isdlc_cache.clients.base import Finding, HookCounts, Setup
 from isdlc_cache.clients.claude import registration, settings
-from isdlc_cache.clients.hookfile import RegisteredHook
 
 # An older client drops a whole settings file that has the hook for typed commands.
 _OLDEST = "2.1.150"
 # The oldest that was seen to obey the git root's local settings in a subfolder.
 _OLDEST_IN_SUBFOLDERS = "2.1.240"
 
+_Hooks = list[hookfile.RegisteredHook]
+
 
 def examine(setup: Setup) -> Iterator[Finding]:
     loaded = settings.read(setup.root, ("user", "managed") if setup.is_user else settings.SCOPES)
-    hooks: dict[str, list[RegisteredHook]] = {}
+    hooks: dict[str, _Hooks] = {}
     for file in loaded:
         if file.error:
             yield Finding.from_error("warning", "settings", file.error)
@@ -39,9 +40,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
     yield programs.check_version("claude", "Claude Code", _OLDEST, _OLDEST_IN_SUBFOLDERS)
 
 
-def _registration(
-    setup: Setup, ours: list[RegisteredHook], in_own_file: list[RegisteredHook]
-) -> Iterator[Finding]:
+def _registration(setup: Setup, ours: _Hooks, in_own_file: _Hooks) -> Iterator[Finding]:
     # A teammate has only the install's own file, so the local one cannot make up for it.
     for_anyone = HookCounts(start=min(setup.personal.start, 1), compact=0, brief=0, command=0)
     running = [*_running(setup, for_anyone, in_own_file), *_running(setup, setup.personal, ours)]
@@ -56,9 +55,7 @@ def _registration(
         yield Finding("error", "duplicates", message, setup.update_remedy)
 
 
-def _running(
-    setup: Setup, counts: HookCounts, hooks: list[RegisteredHook]
-) -> Iterator[tuple[str, set[str]]]:
+def _running(setup: Setup, counts: HookCounts, hooks: _Hooks) -> Iterator[tuple[str, set[str]]]:
     """Yield the name of each hook that is needed on each occasion, and the commands that run it."""
     for wanted in hookfile.hooks({"hooks": registration.all_hooks(setup, counts)}):
         name = settings.arguments_of(wanted.command)

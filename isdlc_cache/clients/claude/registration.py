@@ -172,10 +172,7 @@ class _SettingsEditor(hookfile.HookEditor):
         earlier = {}
         with suppress(IsdlcError):
             earlier = hookfile.parse(original, None)
-        has_rules = all(
-            set(ours) <= set(map(str, _listed(settings, kind)))
-            for kind, ours in self._rules.items()
-        )
+        has_rules = all(rule in _listed(settings, "allow") for rule in self._rules["allow"])
         had_hooks = self._has_our_hooks(settings)
         super().delete(settings, original)
         if had_hooks:

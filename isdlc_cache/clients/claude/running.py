@@ -60,9 +60,8 @@ def ask(
     usage = report.get("usage") or {}
     kinds = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     read = sum(usage.get(kind) or 0 for kind in kinds)
-    return Answer(
-        _last_reply(events) or str(report["result"]), read, usage.get("output_tokens") or 0
-    )
+    text = _last_reply(events) or str(report["result"])
+    return Answer(text, read, usage.get("output_tokens") or 0)
 
 
 def _failure(status: int, output: str) -> IsdlcError:

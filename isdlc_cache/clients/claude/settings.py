@@ -76,11 +76,8 @@ def read(root: str, scopes: Collection[str] = SCOPES) -> list[SettingsFile]:
 
 def disabled_hooks(loaded: list[SettingsFile]) -> dict[str, str]:
     """Return each setting that turns our hooks off, and where it is set."""
-    latest: dict[str, tuple[object, str]] = {}
-    latest["ISDLC_HOOKS=off"] = (
-        os.environ.get("ISDLC_HOOKS", "").lower() == "off",
-        "the environment",
-    )
+    is_off = os.environ.get("ISDLC_HOOKS", "").lower() == "off"
+    latest = {"ISDLC_HOOKS=off": (is_off, "the environment")}
     for file in loaded:
         if (value := jsonfile.lookup(file.content, "env", "ISDLC_HOOKS")) is not None:
             latest["ISDLC_HOOKS=off"] = str(value).lower() == "off", file.path
