@@ -37,7 +37,7 @@ def test_a_broken_install_is_told_at_each_clients_start(machine, mini, runtime):
     record = hooks.record(machine)
     lines = record.read_text().split("\n")
     lines[2] = str(write(machine.home / "dies.py", "raise SystemExit(2)"))
-    for content, cause in (("\n".join(lines), "was stopped"), ("", "no installation found")):
+    for content, cause in (("\n".join(lines), "was stopped"), ("", "is not installed")):
         write(record, content)
         for name, event in STARTS.items():
             for_user, *rest = map(json.loads, fire(machine, name, event).stdout.splitlines())
