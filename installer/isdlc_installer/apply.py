@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -12,29 +13,33 @@ from isdlc_installer.plan import Change, Plan
 from isdlc_installer.target import Target
 
 
-def require_writable(plan: Plan) -> None:
-    """Check every path before the first write, so that no run stops halfway."""
-    target = plan.target
-    for path in (plan.journal, target.local / "backups/index.json", target.receipt):
+def checked_changes(plan: Plan) -> list[Change]:
+    """List every change to a file, and check each path, so that no run stops halfway."""
+    target, changes, is_staying = plan.target, plan.changes, bool(plan.receipt.clients)
+    # The receipt is removed with the last client.
+    after = plan.receipt.dump() if is_staying else None
+    before = plan.installed and plan.installed.dump()
+    if before != after:
+        changes.append(Change(target.receipt.relative_to(target.root).as_posix(), before, after))
+    written = [plan.journal, target.local / "backups/index.json", target.receipt]
+    if not target.is_user:
+        changes += _generated_changes(plan)
+        if is_staying:
+            written.append(target.root / paths.CACHE)
+    for path in [*written, *(target.root / change.path for change in changes)]:
         target.require_writable(path)
-    if plan.receipt.clients and not target.is_user:
-        target.require_writable(target.root / paths.CACHE)
-    for change in [*plan.changes, *generated_changes(plan)]:
-        target.require_writable(target.root / change.path)
+    return changes
 
 
-def generated_changes(plan: Plan) -> list[Change]:
-    """List the changes to the files that deliver lost instructions, which git ignores."""
-    if plan.target.is_user:
-        return []
+def _generated_changes(plan: Plan) -> Iterator[Change]:
+    """Yield the changes to the files that deliver lost instructions, which git ignores."""
     root = str(plan.target.root)
     before = {path: generated.stored(root, path) or "" for path in generated.existing(root)}
-    changes = []
     for path in sorted({*before, *plan.generated}):
-        old, new = (one.get(path, "").encode(errors="replace") for one in (before, plan.generated))
+        old = before.get(path, "").encode(errors="replace")
+        new = plan.generated.get(path, "").encode(errors="replace")
         if old != new:
-            changes.append(Change(path, old or None, new or None))
-    return changes
+            yield Change(path, old or None, new or None)
 
 
 def records(plan: Plan) -> list[str]:

@@ -105,7 +105,7 @@ def _foreign_launchers(target: Target, setup: Setup) -> Iterator[Finding]:
         yield Finding("error", "launcher", message, remedy)
     for script in sorted({launchers.script(setup.runtime, client) for client in table.CLIENTS}):
         data = _content(target, script)
-        if data and fingerprint(data) != fingerprint(launchers.shipped(setup.runtime)):
+        if data and fingerprint(data) != fingerprint(launchers.shipped(script)):
             message = f"{script} is not this release's launcher, so it was not run."
             yield Finding("warning", "launcher", message, f"{remedy} Delete an edited one first.")
 
@@ -189,8 +189,7 @@ def _cache(selected: Layout, current: freshness.Freshness) -> Iterator[Finding]:
 def _goal(root: str) -> Iterator[Finding]:
     goal = Goal(root)
     if goal.purpose:
-        counts = f"open tasks: {len(goal.open_tasks)}, decisions: {len(goal.decisions())}"
-        yield Finding("ok", "goal", f"One is {'paused' if goal.is_paused else 'open'}; {counts}.")
+        yield Finding("ok", "goal", f"One is open, and its reminder is {goal.reminder_status}.")
 
 
 def _failures(target: Target) -> Iterator[Finding]:

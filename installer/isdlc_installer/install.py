@@ -34,11 +34,11 @@ class Choices:
 
 def plan_install(target: Target, choices: Choices | None = None) -> Plan:
     choices, plan = choices or Choices(), Plan(target)
-    previous = plan.previous or Receipt(clients=[])
+    previous = plan.previous or plan.receipt
     previous.refuse_downgrade(target.receipt)
     clients = dict.fromkeys([*previous.clients, *registration.orphaned(plan), *choices.added])
     plan.receipt = Receipt(
-        scope="user" if target.is_user else choices.scope or previous.scope,
+        scope=choices.scope or previous.scope,
         runtime=choices.runtime or previous.runtime,
         clients=[name for name in clients if name not in choices.dropped] or [table.DEFAULT],
     )
@@ -106,7 +106,6 @@ def plan_uninstall(target: Target, clients: Sequence[str] = ()) -> Plan:
     plan.require_clients(clients)
     if clients and set(plan.known_clients()) - set(clients):
         return plan_install(target, Choices(dropped=clients))
-    plan.receipt.clients = []
     registration.unregister(plan, plan.known_clients() or [table.DEFAULT])
     if not target.is_user:
         _revert_project(plan)
@@ -123,8 +122,9 @@ def _revert_project(plan: Plan) -> None:
     upstream.revert_manifests(plan)
     for path in _IGNORED:
         plan.unpatch(path, COMMENT_BLOCK.remove)
-    for path in filter(plan.may_touch, (paths.CACHE, storage.LOCK) if plan.previous else ()):
-        plan.put(path, plan.backups.original(path))
+    for path in (paths.CACHE, storage.LOCK):
+        if plan.previous and plan.may_touch(path):
+            plan.put(path, plan.backups.original(path))
     state = [storage.STATE, storage.PENDING_REQUESTS]
     if not starter.Survey(root).upstream:
         state.append(".isdlc/state.json")

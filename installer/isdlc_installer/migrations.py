@@ -21,17 +21,18 @@ from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 from isdlc_installer.target import RECEIPT_FORMAT, Receipt, Target, fingerprint
 
+# The commands that their permission rules allowed, and those that they asked about.
 _ALLOWED = (
-    *(f"session {word}:*" for word in ("status", "start", "task", "note", "pause", "resume")),
-    *(f"cache {word}:*" for word in ("show", "brief", "status", "rebuild")),
-    *(f"workflow {word}:*" for word in ("start", "status", "next", "check", "advance")),
-    *("context:*", "skill list:*", "discover", "discover --json", "discover save:*"),
+    *("session status:*", "session start:*", "session task:*", "session note:*", "session pause:*"),
+    *("session resume:*", "cache show:*", "cache brief:*", "cache status:*", "cache rebuild:*"),
+    *("workflow start:*", "workflow status:*", "workflow next:*", "workflow check:*", "context:*"),
+    *("workflow advance:*", "skill list:*", "discover", "discover --json", "discover save:*"),
 )
 # Every release wrote this rule, and no user is likely to.
 _MARK = "* --replace*"
 _ASKED = (_MARK, "* -C*", "context* add *", "context* drop *", "context* --live*")
 _DECISIONS = (
-    *(f"workflow {word}" for word in ("approve", "skip", "cancel", "switch", "-C")),
+    *("workflow approve", "workflow skip", "workflow cancel", "workflow switch", "workflow -C"),
     *("session close", "session -C", "config set", "config -C"),
 )
 # How those releases had the model run a launcher.

@@ -50,7 +50,7 @@ class Plan:
         self._receipts = list(filter(None, (self.installed, self.interrupted)))
         # If git ignores .claude, a clone lacks our files there although nobody deleted them.
         self.is_bare_clone = not (target.root / ".claude/hooks").exists()
-        self.receipt = Receipt()
+        self.receipt = Receipt(scope="user" if target.is_user else "project", clients=[])
         self.backups = Backups(target)
         self.notes: list[str] = []
         # The new value of `cache.delivery`, or "" to leave it.
@@ -171,7 +171,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class MarkedBlock:
+class OwnBlock:
     """A block of ours between two marker lines, inside someone else's text file."""
 
     begin: str
@@ -183,7 +183,8 @@ class MarkedBlock:
         """Refresh the block where it is, or add it as near to the top as it may be."""
         text = files.decode_exactly(data or b"", path)
         block = f"{self.begin}\n{body.strip()}\n{self.end}\n\n"
-        block = block.replace("\n", "\r\n") if "\r\n" in text else block
+        if "\r\n" in text:
+            block = block.replace("\n", "\r\n")
         start, stop = self._span(text, path) or (0, 0)
         text = text[:start] + text[stop:]
         start = max(start, self.place(text))
@@ -216,12 +217,12 @@ def _after_description(text: str) -> int:
     return sum(len(line) + 1 for line in text.split("\n")[:lines])
 
 
-MARKDOWN_BLOCK = MarkedBlock(
+MARKDOWN_BLOCK = OwnBlock(
     "<!-- isdlc:begin (`isdlc update` rewrites this block) -->",
     "<!-- isdlc:end -->",
     _after_description,
 )
-COMMENT_BLOCK = MarkedBlock("# isdlc:begin", "# isdlc:end")
+COMMENT_BLOCK = OwnBlock("# isdlc:begin", "# isdlc:end")
 
 
 def _encode(text: str, original: bytes) -> bytes:

@@ -41,8 +41,7 @@ _NOT_INSTALLED_FOR_MODEL = (
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:
     """Describe an install without counting its hooks, which takes a build of the cache."""
-    scope = "user" if target.is_user else receipt.scope
-    return Setup(str(target.root), scope, receipt.runtime, _NO_HOOKS, _NO_HOOKS)
+    return Setup(str(target.root), receipt.scope, receipt.runtime, _NO_HOOKS, _NO_HOOKS)
 
 
 def register(plan: Plan) -> dict[str, Registration]:
@@ -75,7 +74,7 @@ def register(plan: Plan) -> dict[str, Registration]:
 
 def unregister(plan: Plan, names: Iterable[str]) -> None:
     """Take our entries out of these clients' files. `Plan.disown` removes the files that we own."""
-    setup = bare_setup(plan.target, plan.previous or Receipt())
+    setup = bare_setup(plan.target, plan.previous or plan.receipt)
     for name in names:
         for shared in table.find(name).registration(setup).shared:
             plan.unpatch(shared.path, migrations.without_earlier_rules(plan, shared).remove)
@@ -92,8 +91,9 @@ def adjust(root: str) -> list[Change]:
         plan.receipt.refuse_downgrade(target.receipt)
         migrations.require_migrated(plan.receipt)
         register(plan)
+        changes = apply.checked_changes(plan)
         apply.install(plan)
-    return plan.changes
+    return changes
 
 
 def orphaned(plan: Plan) -> Iterator[str]:
@@ -112,8 +112,8 @@ def orphaned(plan: Plan) -> Iterator[str]:
 
 def _plan_launcher(plan: Plan, client: str) -> None:
     runtime = plan.receipt.runtime
-    path, data = launchers.script(runtime, client), launchers.shipped(runtime)
-    current = plan.read(path)
+    path = launchers.script(runtime, client)
+    current, data = plan.read(path), launchers.shipped(path)
     if not current:
         # An empty file is nobody's work.
         plan.put(path, None)
@@ -128,7 +128,7 @@ def _plan_launcher(plan: Plan, client: str) -> None:
     # Files that the user edited may still name the launcher of an earlier runtime.
     for earlier in launchers.SCRIPTS.keys() - {runtime}:
         if plan.is_unedited(script := launchers.script(earlier, client)):
-            plan.own(script, launchers.shipped(earlier))
+            plan.own(script, launchers.shipped(script))
     if launchers.script("sh", client) in plan.receipt.files and not plan.target.is_user:
         # With CRLF line ends from a Windows checkout, sh cannot run the launcher.
         rule = b"session-hooks.sh text eol=lf\n"

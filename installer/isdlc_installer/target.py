@@ -145,11 +145,10 @@ class Backups:
         self._folder = target.local / "backups"
         self._index = self._folder / "index.json"
         self._unsaved: dict[str, bytes] = {}
-        stored = (
-            jsonfile.read_record(self._index, BACKUPS_FORMAT) if target.trusts(self._index) else {}
-        )
         # For each path, the hashes of its content without us (`before`) and with us (`after`).
-        self._records: dict[str, dict[str, str]] = stored.get("files", {})
+        self._records: dict[str, dict[str, str]] = {}
+        if target.trusts(self._index):
+            self._records = jsonfile.read_record(self._index, BACKUPS_FORMAT).get("files", {})
 
     def __contains__(self, path: str) -> bool:
         return path in self._records
@@ -160,8 +159,9 @@ class Backups:
         if name in self._unsaved:
             return self._unsaved[name]
         backup = self._folder / Path(name).name
-        data = backup.read_bytes() if backup.is_file() else None
-        return data if _hash(data) == name else None
+        if backup.is_file() and _hash(data := backup.read_bytes()) == name:
+            return data
+        return None
 
     def can_restore(self, path: str, current: bytes | None) -> bool:
         """Check that the file is as we left it, and that we still have its backup."""

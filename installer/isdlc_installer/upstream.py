@@ -53,7 +53,8 @@ def revert_manifests(plan: Plan) -> None:
 def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
     homes = (Path(files.find_file(root, "docs/isdlc/projects")), root / ".isdlc/projects")
     members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
-    for member in (Layout(str(root), name) for name in ["", *sorted(members)]):
+    for name in ["", *sorted(members)]:
+        member = Layout(str(root), name)
         for path in _existing(root, member.manifest_folders, paths.EXTERNAL_MANIFEST):
             yield member, path
 
@@ -83,11 +84,12 @@ def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:
 
 def _restore_lookups(data: bytes, original: bytes | None) -> bytes:
     try:
-        now, before = (jsonfile.parse_object(files.decode(d or b"")) for d in (data, original))
+        now = jsonfile.parse_object(files.decode(data))
+        before = jsonfile.parse_object(files.decode(original or b""))
     except IsdlcError:
         return data
     dropped = {key: before[key] for key in _LOOKUPS if key in before and key not in now}
-    return jsonfile.update(data, now | dropped) if dropped else data
+    return jsonfile.update(data, now | dropped)
 
 
 def _keep(data: bytes, original: bytes | None) -> bytes:

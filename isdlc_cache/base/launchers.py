@@ -39,9 +39,10 @@ def script(runtime: str, client: str = "") -> str:
     return OWN_COPIES.get(client, SCRIPTS)[runtime]
 
 
-def shipped(runtime: str) -> bytes:
-    """Return this release's launcher."""
-    return _packaged(os.path.basename(SCRIPTS[runtime]))
+def shipped(script: str) -> bytes:
+    """Return this release's version of the script at this path."""
+    name = os.path.basename(script)
+    return files.read_text(os.path.join(_folder_of("isdlc_hooks"), name)).encode()
 
 
 def hook_command(runtime: str, arguments: str, *, user: bool = False) -> str:
@@ -154,12 +155,8 @@ def save(root: str) -> None:
 
 def save_if_missing(root: str) -> None:
     """Record this installation for a fresh clone, so that its launcher need not search again."""
-    with contextlib.suppress(IsdlcError, ValueError):
-        _, python, entry, *_ = os.fsdecode(files.read_bytes(path(root))).split("\n")
-        if os.path.exists(python) and os.path.exists(entry):
-            return
     # Only the user, by running `init` or `update`, may choose an installation in the project.
-    if not paths_inside(root):
+    if not os.path.isfile(path(root)) and not paths_inside(root):
         _save_in_home(root)
 
 
@@ -176,7 +173,7 @@ def remove(root: str) -> None:
 
 def _save_in_home(root: str) -> bool:
     home = state_folder()
-    return _write(path(root), record(), home) and _write(finder(), _packaged(FINDER), home)
+    return _write(path(root), record(), home) and _write(finder(), shipped(FINDER), home)
 
 
 def _remove_fallbacks(root: str) -> None:
@@ -196,10 +193,6 @@ def _write(file: str, data: bytes, inside: str) -> bool:
             files.write_atomic(file, data, inside=inside, follow_link=False)
         return True
     return False
-
-
-def _packaged(name: str) -> bytes:
-    return files.read_text(os.path.join(_folder_of("isdlc_hooks"), name)).encode()
 
 
 def _folder_of(package: str) -> str:

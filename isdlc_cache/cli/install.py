@@ -152,8 +152,7 @@ def uninstall(call: Invocation, dry_run: bool, scope: str | None, clients: list[
     target = _installed_target(call, scope)
     plan = plan_uninstall(target, clients)
     is_partial = bool(plan.receipt.clients)
-    apply.require_writable(plan)
-    generated = apply.generated_changes(plan)
+    changes = apply.checked_changes(plan)
     if not dry_run:
         with apply.exclusive(target):
             plan = plan_uninstall(target, clients)
@@ -163,7 +162,7 @@ def uninstall(call: Invocation, dry_run: bool, scope: str | None, clients: list[
                 apply.uninstall(plan)
         if not is_partial:
             apply.remove_local(target)
-    _show(call, target, _with_receipt(plan) + generated, plan.notes, dry_run)
+    _show(call, target, changes, plan.notes, dry_run)
 
 
 @click.command(cls=CliCommand, example="--live")
@@ -219,29 +218,18 @@ def _install(
     """Plan, apply and show an install. `earlier` and `notes` tell what the command did before."""
     # The first plan refuses bad input before even the lock is created.
     plan = plan_install(target, choices)
-    apply.require_writable(plan)
-    generated = apply.generated_changes(plan)
+    changes = apply.checked_changes(plan)
     if not dry_run:
         with apply.exclusive(target):
             plan = plan_install(target, choices)
             apply.install(plan)
-    changes = [*earlier, *_with_receipt(plan), *generated]
+    changes = [*earlier, *changes]
     records = apply.records(plan) if changes else []
     _show(call, target, changes, [*notes, *plan.notes], dry_run, records)
     if not dry_run and not target.is_user:
         root = str(target.root)
         projects.rebuild_after_change(paths.select(root, root), quiet=True)
     return plan
-
-
-def _with_receipt(plan: Plan) -> list[Change]:
-    """List the plan's changes and the receipt's. The receipt is removed with the last client."""
-    before = plan.installed.dump() if plan.installed else None
-    after = plan.receipt.dump() if plan.receipt.clients else None
-    if before == after:
-        return plan.changes
-    path = plan.target.receipt.relative_to(plan.target.root).as_posix()
-    return [*plan.changes, Change(path, before, after)]
 
 
 def _show(

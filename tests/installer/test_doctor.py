@@ -82,9 +82,11 @@ def test_a_cache_that_needs_tight_packing_is_no_fault(machine, project):
 
 
 def test_a_recent_hook_failure_is_shown(machine, installed):
-    write(installed / ".isdlc/state.json", "{")
-    hooks.delegate(machine, "system-designer", "Design.")
-    assert "The brief hook failed at" in machine.isdlc("doctor").stdout
+    goal = write(installed / "session-context/CLAUDE-soul-purpose.md", b"\0")
+    hooks.fire(machine, "PreCompact")
+    goal.unlink()
+    [failure] = [one for one in machine.report("doctor")["findings"] if one["check"] == "log"]
+    assert goal.name in failure["message"]
 
 
 def test_the_user_wide_install_is_checked_outside_projects(machine):
@@ -145,7 +147,7 @@ def test_broken_settings_are_the_only_finding(machine, installed):
 
 def test_a_constitution_in_another_encoding_gets_one_remedy(machine, installed):
     write(installed / CONSTITUTION, "Café first.".encode("cp1252"))
-    assert f"- {CONSTITUTION}: not " in hooks.delegate(machine, "system-designer", "Go.")
+    assert CONSTITUTION in hooks.delegate(machine, "system-designer", "Go.")
     assert "--from-encoding" in machine.isdlc("update", status=1).stderr
     findings = machine.report("doctor")["findings"]
     [finding] = [f for f in findings if f["level"] != "ok" and f["check"] != "client"]

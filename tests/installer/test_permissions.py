@@ -2,9 +2,11 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 
+from isdlc_cache.cli.main import main
 from isdlc_cache.diagnose.claude import tool_use
 from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import SETTINGS
@@ -53,7 +55,6 @@ NEVER = [
     "context add README.md --for main",
     "context --live",
     "hook-deactivate",
-    "hook stop",
     "uninstall",
 ]
 
@@ -76,13 +77,16 @@ def spelt(commands, program=CLI):
     return [f"{program} {command}" for command in commands]
 
 
-def test_the_models_program_runs_routine_commands_and_refuses_all_others(machine, installed):
+def test_the_models_program_refuses_all_but_routine_commands(
+    machine, installed, monkeypatch, capsys
+):
     machine.run(AGENT, "session", "start", "Export CSV")
     before = snapshot(installed)
+    assert machine.run(AGENT, "hook", "stop", status=None).returncode in (1, 2)
+    monkeypatch.setattr(sys, "argv", [CLI])
     for command in NEVER:
-        result = machine.run(AGENT, *shlex.split(command), status=None)
-        assert result.returncode in (1, 2)
-        assert command == "hook stop" or "`isdlc-cache " in result.stderr
+        assert main(shlex.split(command)) in (1, 2)
+        assert "`isdlc-cache " in capsys.readouterr().err
     assert snapshot(installed) == before
     assert "Test first." in machine.run(AGENT, "cache", "show", cwd=installed / "docs").stdout
 

@@ -5,6 +5,7 @@ HTML other than a closed comment is text, so that a note which begins with `<pre
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,7 +38,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Section:
+class GoalSection:
     heading: Heading
     # From the heading up to the next one.
     lines: range
@@ -48,7 +49,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Task:
+class GoalTask:
     # The character in the checkbox. Every mark but x leaves the task open.
     mark: str
     text: str
@@ -100,13 +101,13 @@ class Document:
         return headings
 
     @cached_property
-    def sections(self) -> list[Section]:
+    def sections(self) -> list[GoalSection]:
         """Return each second-level heading with the lines under it."""
         sections = []
         end = len(self.lines)
         for heading in reversed(self.headings):
             if heading.level == 2:
-                sections.append(Section(heading, range(heading.lines.start, end)))
+                sections.append(GoalSection(heading, range(heading.lines.start, end)))
             if heading.level <= 2:
                 end = heading.lines.start
         return sections[::-1]
@@ -116,24 +117,32 @@ class Document:
         return set().union(*(section.lines for section in self.sections if section.is_note))
 
     @cached_property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[GoalTask]:
         tasks = []
         for index, token in enumerate(self._tokens):
             if token.type == "list_item_open" and (task := self._task_at(index)):
                 tasks.append(task)
         return tasks
 
-    def summary(self, section: Section) -> str:
+    def text_of(self, indexes: Iterable[int]) -> str:
+        return "\n".join(self.lines[index] for index in sorted(indexes))
+
+    def without(self, indexes: set[int]) -> str:
+        return join(self.text_of(set(range(len(self.lines))) - indexes))
+
+    def trimmed(self, lines: range) -> range:
+        """Leave out the blank lines at the end of a section or a task."""
+        return range(lines.start, 1 + max(i for i in lines if self.lines[i].strip()))
+
+    def summary(self, section: GoalSection) -> str:
         """Return the section's title and text on one line."""
         body = range(section.heading.lines.stop, section.lines.stop)
-        lines = [self.visible[index] for index in body if index not in self.rules]
-        said = one_line(unescape("\n".join(lines)))
+        said = one_line(unescape("\n".join(self.visible[i] for i in body if i not in self.rules)))
         return f"{section.heading.title}: {said}" if said else section.heading.title
 
     def with_fence_closed(self) -> str:
         """Return the text with any open code fence closed, so that more can be appended."""
-        last = self._tokens[-1] if self._tokens else None
-        if last is None or last.type != "fence":
+        if not self._tokens or (last := self._tokens[-1]).type != "fence":
             return self.text
         # A closed fence spans its content and two more lines.
         is_whole = not last.content or last.content.endswith("\n")
@@ -156,7 +165,7 @@ class Document:
         has_content = bool(following) and following[0].type not in _NO_CONTENT
         return has_content and _lines_of(token)[-1] in self.rules
 
-    def _task_at(self, index: int) -> Task | None:
+    def _task_at(self, index: int) -> GoalTask | None:
         if self._tokens[index + 1].type not in ("paragraph_open", "heading_open"):
             return None
         item, inline = self._tokens[index], self._tokens[index + 2]
@@ -171,7 +180,7 @@ class Document:
         text = _without_comments(after).strip()
         if not _is_box(mark, after) or not text or PLACEHOLDER.match(text.partition("\n")[0]):
             return None
-        return Task(mark, unescape(one_line(text)), range(first, _lines_of(item).stop))
+        return GoalTask(mark, unescape(one_line(text)), range(first, _lines_of(item).stop))
 
 
 def _is_box(mark: str, after: str) -> bool:

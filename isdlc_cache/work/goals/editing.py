@@ -14,13 +14,12 @@ from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.work.goals import goal, reminders, storage
-from isdlc_cache.work.goals.document import BOX, Document, Section, Task, escape, join
+from isdlc_cache.work.goals.document import BOX, Document, GoalSection, GoalTask, escape, join
 from isdlc_cache.work.goals.goal import NO_PURPOSE, Goal, PurposeFile, means_none
 from isdlc_cache.work.goals.storage import ACTIVE, CLOSED, CLOSED_DECISIONS, DECISIONS, PURPOSE
 
 MAX_TEXT = 2_000
 
-_TASK_SECTIONS = ("progress", "tasks")
 _TITLES = {
     PURPOSE: "# Soul Purpose\n",
     ACTIVE: "# Active Context\n\n## Progress\n",
@@ -44,7 +43,7 @@ def changing(root: str, *, must_be_open: bool = True) -> Iterator[Goal]:
 def clean(text: str, what: str) -> str:
     """Normalize typed text so that it reads back unchanged. Refuse an empty or long one."""
     lines = text.encode(errors="replace").decode().replace("\0", "").splitlines()
-    text = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
+    text = re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, lines))).strip()
     if means_none(text):
         raise IsdlcError(f"the {what} is empty", remedy="Say it in a few words.")
     if len(text) > MAX_TEXT:
@@ -70,9 +69,11 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             raise IsdlcError(cause, remedy="Close it, or pass --replace to archive it.")
         if earlier:
             archive(current)
-        present = [name for name in _TITLES if os.path.lexists(goal.path_of(root, name))]
+        present = []
         for name, title in _TITLES.items():
-            if name not in present:
+            if os.path.lexists(goal.path_of(root, name)):
+                present.append(name)
+            else:
                 goal.save(root, name, title)
         _write_purpose(root, purpose)
         decided = " ".join(map(storage.fingerprint, Goal(root).listed_decisions()))
@@ -158,22 +159,27 @@ def _appendable(root: str, name: str) -> str:
 
 def _with_task(active: Document, text: str) -> str:
     line = f"- [ ] {escape(text)}"
-    for section in active.sections:
-        if section.heading.title.lower() in _TASK_SECTIONS:
-            end = 1 + max(index for index in section.lines if active.lines[index].strip())
-            following = active.lines[end:]
-            if following and following[0].strip() and not following[0].startswith("#"):
-                # An underlined heading would otherwise read as more of the task.
-                following.insert(0, "")
-            return "\n".join([*active.lines[:end], line, *following])
-    return join(active.text, f"## Progress\n{line}")
+    section = _task_section(active)
+    if not section:
+        return join(active.text, f"## Progress\n{line}")
+    end = active.trimmed(section.lines).stop
+    following = active.lines[end:]
+    if following and following[0].strip() and not following[0].startswith("#"):
+        # An underlined heading would otherwise read as more of the task.
+        following.insert(0, "")
+    return "\n".join([*active.lines[:end], line, *following])
 
 
-def _find_task(tasks: list[Task], text: str) -> Task:
-    wanted = text.casefold()
-    if exact := [task for task in tasks if task.text.casefold() == wanted]:
-        return next((task for task in exact if not task.done), exact[0])
-    open_tasks = [task for task in tasks if not task.done]
+def _task_section(active: Document) -> GoalSection | None:
+    named = (one for one in active.sections if one.heading.title.lower() in ("progress", "tasks"))
+    return next(named, None)
+
+
+def _find_task(tasks: list[GoalTask], text: str) -> GoalTask:
+    wanted, open_tasks = text.casefold(), [task for task in tasks if not task.done]
+    for task in [*open_tasks, *tasks]:
+        if task.text.casefold() == wanted:
+            return task
     partial = [task for task in open_tasks if wanted in task.text.casefold()]
     if len(partial) == 1:
         return partial[0]
@@ -240,30 +246,22 @@ def _take_decisions(current: Goal) -> tuple[str, str]:
         # What people wrote by hand stays where it is.
         if goal.NOTED_AT.fullmatch(section.heading.title) and document.summary(section) in own:
             taken.update(section.lines)
-    return _without(document, taken), "\n".join(document.lines[index] for index in sorted(taken))
+    return document.without(taken), document.text_of(taken)
 
 
 def _take_work(active: Document) -> tuple[str, str]:
     """Split the active context into the text that stays, and the tasks and notes to archive."""
-    in_tasks: set[int] = set()
-    for task in active.tasks:
-        last = max(index for index in task.lines if active.lines[index].strip())
-        in_tasks.update(range(task.lines.start, last + 1))
-    tasks = "\n".join(active.lines[index] for index in sorted(in_tasks - active.note_lines))
+    in_tasks = set().union(*(active.trimmed(task.lines) for task in active.tasks))
+    tasks = active.text_of(in_tasks - active.note_lines)
     notes = [_demoted(active, section) for section in active.sections if section.is_note]
-    kept = _without(active, in_tasks | active.note_lines)
-    if not any(section.heading.title.lower() in _TASK_SECTIONS for section in active.sections):
+    kept = active.without(in_tasks | active.note_lines)
+    if not _task_section(active):
         # A goal with tasks has added this heading, and one without must leave the same text.
         kept = join(kept, "## Progress")
-    work = Document(join(tasks, *notes)).with_fence_closed()
-    return kept, work.strip("\n")
+    return kept, Document(join(tasks, *notes)).with_fence_closed().strip("\n")
 
 
-def _without(document: Document, taken: set[int]) -> str:
-    return join("\n".join(line for index, line in enumerate(document.lines) if index not in taken))
-
-
-def _demoted(active: Document, section: Section) -> str:
+def _demoted(active: Document, section: GoalSection) -> str:
     """Return the section with its heading one level down, to go inside a closed entry."""
     heading = active.lines[section.lines.start].strip()
     if not heading.startswith("##"):

@@ -21,7 +21,6 @@ NO_PURPOSE = "(No active soul purpose)"
 _MEANS_NONE = ("", NO_PURPOSE.lower(), "(pending)")
 _CLOSED = re.compile(r"(?i)[\\*_]*\[CLOSED\\?\]")
 _CLOSED_WITHOUT_SPACE = re.compile(r"(?i)#+\[CLOSED\]")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class PurposeFile(Document):
@@ -38,11 +37,6 @@ class PurposeFile(Document):
         text = "\n".join(lines).strip()
         return "" if means_none(text) else unescape(text)
 
-    @property
-    def last_closed_on(self) -> str:
-        """Return the date on which the last goal was closed, or "" if none is given."""
-        return _date_in(self._closed.title) if self._closed else ""
-
     def opened(self, purpose: str) -> str:
         """Return the text with this purpose added, in place of any placeholder."""
         purpose = escape(purpose)
@@ -51,7 +45,7 @@ class PurposeFile(Document):
             shown = self.visible[index].strip()
             lines[index] = lines[index].replace(shown, purpose, 1)
             return "\n".join(lines)
-        head, closed = self._text(0, self._end), self._text(self._end, len(self.lines))
+        head, closed = "\n".join(self.lines[: self._end]), "\n".join(self.lines[self._end :])
         if not closed:
             return join(head, purpose)
         return join(head.rstrip().removesuffix("\n---"), purpose, "---", closed)
@@ -63,12 +57,12 @@ class PurposeFile(Document):
         last = self._end
         while last - 1 in self.rules or not self.lines[last - 1].strip():
             last -= 1
-        body = Document(self._text(first, last)).with_fence_closed()
-        older = self._text(self._end, len(self.lines))
-        return join(self._text(0, first), NO_PURPOSE, older and "---", older), body
+        body = Document(self.text_of(range(first, last))).with_fence_closed()
+        head, older = "\n".join(self.lines[:first]), "\n".join(self.lines[self._end :])
+        return join(head, NO_PURPOSE, older and "---", older), body
 
     @cached_property
-    def _closed(self) -> Heading | None:
+    def closed(self) -> Heading | None:
         """Return the heading of the newest closed goal."""
         found = [heading for heading in self.headings if _CLOSED.match(heading.title)]
         for index, line in enumerate(self.visible):
@@ -79,19 +73,16 @@ class PurposeFile(Document):
 
     @property
     def _end(self) -> int:
-        return self._closed.lines.start if self._closed else len(self.lines)
+        return self.closed.lines.start if self.closed else len(self.lines)
 
     @cached_property
     def _purpose_lines(self) -> list[int]:
         """Return the indexes of the lines that hold the purpose."""
         in_headings = set().union(*(heading.lines for heading in self.headings))
         found = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
-        if self._closed and found and found[-1] in self.breaks:
+        if self.closed and found and found[-1] in self.breaks:
             found.pop()
         return [index for index in found if index not in self.rules]
-
-    def _text(self, start: int, stop: int) -> str:
-        return "\n".join(self.lines[start:stop])
 
 
 def means_none(purpose: str) -> bool:
@@ -99,8 +90,7 @@ def means_none(purpose: str) -> bool:
 
 
 def _date_in(text: str) -> str:
-    date = _DATE.search(text)
-    return date[0] if date else ""
+    return "".join(re.findall(r"\d{4}-\d\d-\d\d", text)[:1])
 
 
 class State(NamedTuple):
@@ -180,8 +170,9 @@ class Goal:
         self.active = Document(read(root, ACTIVE) if self.purpose else "")
         self.tasks = self.active.tasks
         self.decisions_file = Document(read(root, DECISIONS))
-        archived = storage.list_archive(root, storage.CLOSED_DECISIONS)
-        self._archived_decisions = [read(root, name) for name in archived]
+        self._archived_decisions: list[str] = []
+        for name in storage.list_archive(root, storage.CLOSED_DECISIONS):
+            self._archived_decisions += _decisions_in(Document(read(root, name)))
         self._features_text = read(root, storage.FEATURES)
         if must_be_open:
             self.require_open()
@@ -213,10 +204,7 @@ class Goal:
         """Return the decisions of all goals, oldest first."""
         listed, own = self.listed_decisions(), self.own_decisions()
         first_own = listed.index(own[0]) if own else len(listed)
-        archived = []
-        for text in self._archived_decisions:
-            archived += _decisions_in(Document(text))
-        return [*listed[:first_own], *archived, *listed[first_own:]]
+        return [*listed[:first_own], *self._archived_decisions, *listed[first_own:]]
 
     def listed_decisions(self) -> list[str]:
         """Return the decisions that have not been moved to the archive."""
@@ -229,12 +217,12 @@ class Goal:
             earlier = set(self.state.earlier_decisions.split())
             return [decision for decision in listed if fingerprint(decision) not in earlier]
         # The goal was opened elsewhere, so only the dates can tell.
-        own = []
+        own, closed = [], self.purpose_file.closed
         last_archived = _date_in("".join(storage.list_archive(self.root, storage.CLOSED)[-1:]))
         for decision in listed:
             # If it had been noted for a goal in the archive, it would have gone there too.
             is_recent = NOTED_AT.match(decision) or _date_in(decision) >= last_archived
-            if is_recent and _date_in(decision) >= self.purpose_file.last_closed_on:
+            if is_recent and (not closed or _date_in(decision) >= _date_in(closed.title)):
                 own.append(decision)
         return own
 
