@@ -18,7 +18,7 @@ def checked_changes(plan: Plan) -> list[Change]:
     target, changes, is_staying = plan.target, plan.changes, bool(plan.receipt.clients)
     # The receipt is removed with the last client.
     after = plan.receipt.dump() if is_staying else None
-    before = plan.installed and plan.installed.dump()
+    before = plan.installed.dump() if plan.installed else None
     if before != after:
         changes.append(Change(target.receipt.relative_to(target.root).as_posix(), before, after))
     written = [plan.journal, target.local / "backups/index.json", target.receipt]

@@ -1,7 +1,5 @@
 """Two branches that change the install can be merged by taking either side."""
 
-import pytest
-
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, SETTINGS
 

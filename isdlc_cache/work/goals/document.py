@@ -83,12 +83,7 @@ class Document:
     def rules(self) -> set[int]:
         """Return the indexes of the `---` separators. Any that a user typed were escaped."""
         dashes = {index for index, line in enumerate(self.visible) if _DASHES.match(line)}
-        return dashes - self._lines_in("fence")
-
-    @cached_property
-    def breaks(self) -> set[int]:
-        """Return the indexes of all thematic breaks, `***` and `___` too."""
-        return self._lines_in("hr")
+        return dashes - self.lines_in("fence")
 
     @cached_property
     def headings(self) -> list[Heading]:
@@ -150,7 +145,8 @@ class Document:
             return self.text
         return self.text.rstrip("\n") + f"\n{last.markup}\n"
 
-    def _lines_in(self, kind: str) -> set[int]:
+    def lines_in(self, kind: str) -> set[int]:
+        """Return the indexes of the lines in blocks of this kind, such as `fence` or `hr`."""
         return set().union(*(_lines_of(token) for token in self._tokens if token.type == kind))
 
     def _is_real_heading(self, index: int) -> bool:

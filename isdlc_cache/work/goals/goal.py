@@ -80,7 +80,7 @@ class PurposeFile(Document):
         """Return the indexes of the lines that hold the purpose."""
         in_headings = set().union(*(heading.lines for heading in self.headings))
         found = [i for i in range(self._end) if self.visible[i] and i not in in_headings]
-        if self.closed and found and found[-1] in self.breaks:
+        if self.closed and found and found[-1] in self.lines_in("hr"):
             found.pop()
         return [index for index in found if index not in self.rules]
 
