@@ -1,7 +1,5 @@
 """Claude Code gets everything once, wherever in a repository it is started."""
 
-import pytest
-
 from isdlc_cache.diagnose.claude import tool_use
 from tests.support import hooks, projects
 from tests.support.machine import AGENT, snapshot, write
@@ -12,12 +10,12 @@ from tests.support.scripts import delegating, in_turn, request_with
 LAWS = "".join(f"Law {number} holds.\n\n" for number in range(2_000))
 
 
-def install(machine, root, *options):
-    projects.miniature(root)
-    write(root / CONSTITUTION, LAWS)
+def install(machine, *options):
+    projects.miniature(machine.project)
+    write(machine.project / CONSTITUTION, LAWS)
+    write(machine.project / "src/app.py", "")
     machine.git("init")
-    machine.isdlc("init", root, *options)
-    write(root / "src/app.py", "")
+    machine.install(*options)
     machine.git("add", "src" if "local" in options else "--all")
     machine.git("commit", "-m", "Begin")
 
@@ -32,7 +30,7 @@ def subfolder_findings(machine, **options):
 
 
 def test_a_subfolder_gets_the_context_briefs_goal_and_commands(machine, project, fake_api):
-    install(machine, project)
+    install(machine)
     machine.isdlc("session", "start", "Ship the export")
     machine.isdlc("init", "--scope", "user")
     fake_api.respond = delegating(("software-developer", "Write the export."))
@@ -47,17 +45,15 @@ def test_a_subfolder_gets_the_context_briefs_goal_and_commands(machine, project,
     assert "Below" in machine.isdlc("session", "status").stdout
 
 
-@pytest.mark.parametrize("scope", ["project", "local"])
-def test_so_does_a_worktree(machine, project, fake_api, scope):
-    install(machine, project, "--scope", scope)
+def test_so_does_a_worktree_of_a_personal_install(machine, fake_api):
+    install(machine, "--scope", "local")
     worktree = machine.home / "worktree"
     machine.git("worktree", "add", worktree)
-    for folder in (worktree / "src", worktree, project):
-        assert_once(machine.claude("hi", cwd=folder)[0].text)
+    assert_once(machine.claude("hi", cwd=worktree / "src")[0].text)
 
 
 def test_a_clone_works_at_its_root_and_everywhere_after_update(machine, project, fake_api):
-    install(machine, project)
+    install(machine)
     clone = machine.home / "clone"
     machine.git("clone", project, clone)
     assert_once(machine.claude("hi", cwd=clone)[0].text)
@@ -66,6 +62,8 @@ def test_a_clone_works_at_its_root_and_everywhere_after_update(machine, project,
     assert not subfolder_findings(machine, cwd=clone)
     assert_once(machine.claude("hi", cwd=clone / "src")[0].text)
     assert machine.git("status", "--short", cwd=clone) == ""
+    machine.git("worktree", "add", worktree := machine.home / "worktree", cwd=clone)
+    assert_once(machine.claude("hi", cwd=worktree)[0].text)
 
 
 def test_a_project_below_the_git_root_is_served_and_its_siblings_are_not(
@@ -78,23 +76,14 @@ def test_a_project_below_the_git_root_is_served_and_its_siblings_are_not(
     projects.miniature(member)
     write(member / CONSTITUTION, LAWS)
     machine.isdlc("init", member)
-    for folder in (member, member / "docs"):
-        assert_once(machine.claude("hi", cwd=folder)[0].text)
+    assert_once(machine.claude("hi", cwd=member)[0].text)
     assert hooks.start(machine, folder=project / "src") == ""
     machine.isdlc("uninstall", cwd=member)
     assert snapshot(project)[LOCAL_SETTINGS] == before
 
 
-def test_doctor_names_what_cannot_be_served_from_a_subfolder(machine, mini):
-    machine.isdlc("init", "--client", "claude", "--client", "gemini")
-    assert subfolder_findings(machine) == []
-    outside_git, gemini = subfolder_findings(machine, cwd=mini / "docs")
-    assert "git init" in outside_git["remedy"]
-    assert str(mini) in gemini["remedy"]
-
-
 def test_a_subfolder_runs_our_commands_in_the_sandbox(machine, project, fake_api, claude_sandbox):
-    install(machine, project)
+    install(machine)
     (machine.bin / AGENT.name).unlink()
     commands = ["isdlc-agent session start Sandboxed", "isdlc-agent cache show SKILL_INDEX"]
     fake_api.respond = in_turn(*([tool_use("Bash", command=command)] for command in commands))

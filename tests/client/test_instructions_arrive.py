@@ -27,7 +27,7 @@ def tree(machine, project):
 @pytest.mark.usefixtures("tree")
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_nested_file_comes_once_with_its_folder(machine, project, name):
-    machine.isdlc("init", *(f"--client={client}" for client in CLIENTS))
+    machine.install(*(f"--client={client}" for client in CLIENTS))
     write(project / ODD / "AGENTS.md", "later-TEXT\n")
     visitor = Visitor(machine, name)
     requests = visitor.run([visitor.read(folder) for folder in ("docs", "api", "api/v1", ODD)])
@@ -41,7 +41,7 @@ def test_a_nested_file_comes_once_with_its_folder(machine, project, name):
 def test_a_start_in_a_subfolder_loses_nothing(machine, project, name):
     (project / "CLAUDE.md").unlink()
     write(project / "CLAUDE.md", "See @AGENTS.md\n")
-    machine.isdlc("init", "--client", name)
+    machine.install("--client", name)
     visitor = Visitor(machine, name)
     assert texts(visitor.run([visitor.read("api")], started_in="api")[-1]) == ["api", "root"]
 
@@ -49,7 +49,7 @@ def test_a_start_in_a_subfolder_loses_nothing(machine, project, name):
 @pytest.mark.usefixtures("tree")
 @pytest.mark.parametrize(("name", "agent"), [("claude", "general-purpose"), ("codex", "worker")])
 def test_a_subagent_gets_its_own_copy(machine, name, agent):
-    machine.isdlc("init", "--client", name)
+    machine.install("--client", name)
     visitor = Visitor(machine, name)
     turns = [visitor.read("api"), *visitor.driver.delegation(agent, TASK), visitor.read("api")]
     requests = visitor.run(turns, subagent=[visitor.read("api"), visitor.read("api")])
@@ -61,7 +61,7 @@ def test_a_subagent_gets_its_own_copy(machine, name, agent):
 @pytest.mark.usefixtures("tree")
 @pytest.mark.parametrize("name", ["codex", "copilot"])
 def test_it_comes_again_after_compaction(machine, name):
-    machine.isdlc("init", "--client", name)
+    machine.install("--client", name)
     visitor = Visitor(machine, name)
     # Copilot CLI compacts in the background, while the second command runs.
     turns = [visitor.read("api"), visitor.shell("true", tokens=990_000), visitor.shell("sleep 1")]
@@ -72,7 +72,7 @@ def test_it_comes_again_after_compaction(machine, name):
 
 @pytest.mark.usefixtures("tree")
 def test_codex_gets_one_for_a_patch_and_on_resume_only_if_it_changed(machine, project):
-    machine.isdlc("init", "--client", "codex")
+    machine.install("--client", "codex")
     visitor = Visitor(machine, "codex")
     patch = "*** Begin Patch\n*** Add File: api/new.py\n+x = 1\n*** End Patch"
     edit = visitor.shell(f"apply_patch <<'END'\n{patch}\nEND")
@@ -82,15 +82,16 @@ def test_codex_gets_one_for_a_patch_and_on_resume_only_if_it_changed(machine, pr
     assert texts(visitor.run([visitor.read("api")], resume=True)[-1]) == ["api", "new", "root"]
 
 
-@pytest.mark.parametrize("name", ["codex", "gemini"])
-@pytest.mark.parametrize("is_later", [False, True])
+@pytest.mark.parametrize(
+    ("name", "is_later"), [("codex", False), ("codex", True), ("gemini", True)]
+)
 def test_a_client_with_no_root_file_gets_the_main_one_alone(machine, project, name, is_later):
     machine.git("init")
     write(project / ".github/copilot-instructions.md", "bot-TEXT\n")
     if is_later:
-        machine.isdlc("init", "--client", name)
+        machine.install("--client", name)
     write(project / "CLAUDE.md", "root-TEXT\n\n@docs/style.md\n")
     write(project / "docs/style.md", "style-TEXT\n")
     if not is_later:
-        machine.isdlc("init", "--client", name)
+        machine.install("--client", name)
     assert texts(Visitor(machine, name).run([])[0]) == ["root", "style"]

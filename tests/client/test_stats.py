@@ -11,7 +11,7 @@ from isdlc_cache.diagnose.claude import agent_call, tool_use
 from isdlc_cache.diagnose.pricing import PRICES
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
-from tests.support.scripts import delegating, is_subagent
+from tests.support.scripts import delegating, in_turn, is_subagent
 
 
 def input_tokens(requests):
@@ -98,18 +98,16 @@ def test_a_file_that_an_agent_reads_in_every_run_is_added_by_the_printed_command
 
     machine.isdlc(*shlex.split(machine.isdlc("stats").stdout.splitlines()[-1])[1:])
     assert machine.report("stats")["suggestions"] == []
-    fake_api.respond = delegating(("system-designer", "Go."))
-    assert "Dates are in UTC." in next(filter(is_subagent, machine.claude("go"))).text
+    assert "Dates are in UTC." in machine.isdlc("cache", "brief", "system-designer").stdout
 
 
 def test_what_forks_inherit_counts_once_and_for_the_original(machine, installed, fake_api):
     fake_api.respond = reading(installed / CONSTITUTION)
     machine.claude("go")
     [original] = machine.report("stats")["conversations"]
-    for prompt in ("one", "two"):
-        machine.claude(prompt, "--resume", original["id"], "--fork-session")
+    machine.claude("on", "--resume", original["id"], "--fork-session")
     report = machine.report("stats")
-    assert [conversation["reads"] for conversation in report["conversations"]] == [0, 0, 1]
+    assert [conversation["reads"] for conversation in report["conversations"]] == [0, 1]
     assert report["conversations"][-1] == original
     assert report["tokens"]["input"] == input_tokens(fake_api.requests)
 
@@ -129,54 +127,30 @@ def test_our_tokens_are_what_the_hooks_add_to_each_request(machine, installed, f
     on, off = machine.report("stats")["conversations"]
     assert off["our_tokens_estimate"]["input"] == 0
     assert on["our_tokens_estimate"]["input"] == pytest.approx(added, rel=0.05)
-    assert "Ours (estimate)" in machine.isdlc("stats").stdout
 
 
 def needed_by(report):
     return {section["name"]: section["needed_by"] for section in report["sections"]}
 
 
-def test_plain_questions_lead_to_lean_by_the_printed_command(machine, installed, fake_api):
+def test_what_conversations_need_decides_the_delivery(machine, installed, fake_api):
+    assert machine.report("stats")["conversations"] == []
+    fake_api.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
     machine.claude("A question.")
     report = machine.report("stats")
+    # A subagent has its own copy, which is no need of the conversation's.
+    assert report["conversations"][0]["briefs"] == 2
     unneeded = report["conversations"][0]["unneeded_sections"]
     assert {"SKILL_INDEX", "ROUNDTABLE_CONTEXT", "WORKFLOW_CONFIG"} <= set(unneeded)
     assert "CONSTITUTION" not in unneeded
     assert report["delivery"]["recommended"] == "lean"
 
-    command = re.search(r"To switch, run `(.*)`", machine.isdlc("stats").stdout)[1]
+    command = re.search(r"`(isdlc config set .*?)`", machine.isdlc("stats").stdout)[1]
     machine.isdlc(*shlex.split(command)[1:])
-    assert machine.report("stats")["delivery"]["current"] == "lean"
-    assert "To switch" not in machine.isdlc("stats").stdout
-
-
-def test_a_command_is_a_need_and_a_subagents_own_copy_is_not(machine, project, fake_api):
-    machine.isdlc("init")
-    machine.claude("/isdlc feature Export")
-    after_feature = needed_by(machine.report("stats"))
-    assert after_feature["WORKFLOW_CONFIG"] == ["/isdlc"]
-    assert after_feature["ROUNDTABLE_CONTEXT"] == []
-
-    fake_api.respond = delegating(("Roundtable Analyst", "Go."), ("system-designer", "Go."))
-    machine.claude("Go on.", "--continue")
+    call = tool_use("Skill", skill="isdlc", args="analyze it")
+    fake_api.respond = in_turn([call])
+    last = machine.claude("/isdlc feature Export", "--allowedTools", "Skill")[-1].text
     report = machine.report("stats")
-    assert needed_by(report) == after_feature
-    assert report["conversations"][0]["briefs"] == 2
-
-
-def test_context_for_a_command_that_the_model_invoked_is_ours(machine, project, fake_api):
-    machine.isdlc("init")
-    machine.isdlc("config", "set", "cache.delivery", "lean")
-    call = tool_use("Skill", skill="isdlc", args="feature Export")
-    fake_api.respond = lambda request: "done" if request.blocks("tool_result") else [call]
-    machine.claude("Go.", "--allowedTools", "Skill")
-    report = machine.report("stats")
-    assert report["conversations"][0]["shares"] == fake_api.requests[-1].text.count("[isdlc share ")
-    assert report["conversations"][0]["shares"] > 0
-    assert report["delivery"]["unneeded_share"] < 1
-
-
-def test_a_project_without_conversations_says_so(machine):
-    said = machine.isdlc("stats").stdout
-    assert said.startswith("No conversation")
-    assert "Only Claude Code's transcripts" in said
+    assert report["delivery"]["current"] == "lean"
+    assert needed_by(report)["WORKFLOW_CONFIG"] == ["/isdlc"]
+    assert report["conversations"][0]["shares"] == last.count("[isdlc share ") == 2

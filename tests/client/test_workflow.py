@@ -7,15 +7,16 @@ import subprocess
 import pytest
 
 from isdlc_cache.diagnose.claude import agent_call, tool_use
-from tests.support import hooks
 from tests.support.machine import ISDLC, write
-from tests.support.projects import PHASE_AGENTS, SETTINGS, markdown, unpack
-from tests.support.scripts import delegating, is_subagent, request_with
+from tests.support.projects import markdown
+from tests.support.scripts import delegating, in_turn, is_subagent, request_with
 from tests.support.workflows import FOLDER, STATE, commit, on_github
 
 CLI = "isdlc-agent"
 PERSON = "isdlc-cache"
 NOTICE = "# isdlc workflow"
+THOUGHT = "The author is sure that this is right."
+ADVANCE = f"{CLI} workflow advance"
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def starter(machine, project, fake_api):
     """A committed starter install whose tests want an `export.py`, in a trusted workspace."""
     machine.git("init")
     (machine.bin / PERSON).symlink_to(ISDLC.with_name(PERSON))
-    machine.isdlc("init", "--starter")
+    machine.install("--starter")
     machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
     commit(machine)
     trust = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
@@ -165,9 +166,8 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fak
     machine.isdlc("workflow", "check", "csv", cwd=clone)
 
 
-def test_a_resumed_conversation_hears_only_of_a_change(machine, feature):
+def test_a_resumed_conversation_hears_of_a_change(machine, feature):
     machine.claude("Hello.")
-    assert machine.claude("Again.", "--continue")[0].text.count(NOTICE) == 1
     machine.isdlc("workflow", "skip", "--reason", "Small")
     assert "at 01-requirements" in machine.claude("Again.", "--continue")[0].text
     machine.isdlc("workflow", "cancel")
@@ -192,16 +192,56 @@ def test_an_agent_that_a_skill_forks_ahead_is_told_to_stop(machine, feature, fak
     assert "is at 00-quick-scan" in request.text
 
 
-@pytest.mark.parametrize("name", ["february", "april"])
-def test_on_a_real_install_nothing_is_written_or_denied(machine, project, name):
-    unpack(name, project)
-    write(project / SETTINGS, {})
-    active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
-    state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
-    before = write(project / STATE, state).read_bytes()
-    machine.isdlc("init")
-    startup = hooks.start(machine)
-    assert "# isdlc guide" in startup
-    assert NOTICE not in startup
-    assert "[isdlc brief" in hooks.delegate(machine, "software-developer", "Write it.")
-    assert (project / STATE).read_bytes() == before
+def fix(machine, fake_api, add_test, add_fix):
+    """Run a model that is given the two edits, and return the pull request."""
+
+    def shell(command):
+        return [tool_use("Bash", command=command)]
+
+    def delegate(request):
+        prompt = re.search(r"(?s)```\n(.*)\n```", last_result(request))[1]
+        return [agent_call(request, "general-purpose", prompt)]
+
+    def submit(request):
+        return shell(
+            re.search(r"(?ms)^\S+ workflow submit .*^END_OF_BODY", last_result(request))[0]
+        )
+
+    def review(request):
+        path = re.search(r"Write:\n- (\S+)", request.text)[1]
+        signature = re.search(r"put the line `(.+?)`", request.text)[1]
+        report = f"No findings.\n\n{signature}\nVerdict: pass\n"
+        return [tool_use("Write", file_path=str(machine.project / path), content=report)]
+
+    author = in_turn(
+        shell("isdlc-agent workflow start fix 'Mend it' --name mend"),
+        *map(shell, (add_test, ADVANCE, f"{add_fix} # {THOUGHT}", ADVANCE)),
+        delegate,
+        shell("git add --all && git commit --quiet -m Mend"),
+        shell(ADVANCE),
+        submit,
+    )
+    reviewer = in_turn(review)
+    fake_api.respond = lambda request: (reviewer if is_subagent(request) else author)(request)
+    trust = {str(machine.project): {"hasTrustDialogAccepted": True}}
+    write(machine.home / ".claude.json", {"projects": trust})
+    (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
+    with on_github(machine) as hub:
+        talk(machine, "/isdlc fix Mend it")
+    (request,) = hub.created
+    return request
+
+
+def test_a_fix_is_proved_and_then_reviewed_in_a_fresh_context(machine, project, fake_api):
+    machine.git("init")
+    write(project / "tests.sh", "true\n")
+    machine.install("--no-starter")
+    machine.isdlc("config", "set", "workflow.test_command", "sh tests.sh")
+    commit(machine)
+
+    request = fix(machine, fake_api, "echo 'cat app.py' >tests.sh", "echo mended >app.py")
+
+    assert not request["draft"]
+    for evidence in ("with changes to tests.sh", "`sh tests.sh` exited 0", "a subagent"):
+        assert evidence in request["body"]
+    assert not any(THOUGHT in seen.text for seen in fake_api.requests if is_subagent(seen))

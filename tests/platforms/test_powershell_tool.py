@@ -2,8 +2,7 @@
 
 import os
 
-from tests.client.test_default_modes import set_up
-from tests.support.attended import Step, converse
+from tests.support.attended import Step, converse, set_up
 from tests.support.machine import write
 
 POWERSHELL = os.environ["ISDLC_TEST_PWSH"]

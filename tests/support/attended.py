@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from isdlc_cache.base import isolation, jsonfile, processes
 from isdlc_cache.diagnose import claude, driver, server
 from tests.support.fake_api import FakeApi
-from tests.support.machine import missing, write
+from tests.support.machine import ISDLC, missing, write
 from tests.support.other_clients import CACHES, OtherClient
+from tests.support.workflows import commit
 
 
 @dataclass
@@ -27,6 +28,16 @@ class Step:
     tool: str = "Bash"
     asked: bool = False
     output: str = ""
+
+
+def set_up(machine, client):
+    """Commit an install whose tests want an `export.py`."""
+    machine.git("init")
+    write(machine.project / "app.py", "print('app')\n")
+    machine.install("--client", client, "--no-starter")
+    machine.isdlc("config", "set", "workflow.test_command", "grep csv export.py")
+    commit(machine)
+    (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
 
 
 def converse(machine, name, prompt, script):

@@ -2,11 +2,13 @@
 
 import json
 import re
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from isdlc_cache.base import launchers
+from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
 
 # Each client's hook file, then its events for a conversation's start, an agent's start and a stop.
@@ -16,6 +18,13 @@ OTHER_CLIENTS = {
     "copilot": (".github/hooks/isdlc.json", "sessionStart", "subagentStart", "agentStop"),
 }
 _LAUNCHER = re.compile(r"session-hooks\.sh|inject-session-cache\.cjs")
+_REWRITER = """
+import json, sys
+call = json.load(sys.stdin)["tool_input"]
+call["prompt"] += " THEIR-TEXT"
+output = {"hookEventName": "PreToolUse", "updatedInput": call, "tool_input": call}
+print(json.dumps({"hookSpecificOutput": output}))
+"""
 
 
 def record(machine):
@@ -111,3 +120,10 @@ def delegate(machine, agent, prompt, **options):
     if not outputs:
         return prompt
     return json.loads(outputs[0])["hookSpecificOutput"]["updatedInput"]["prompt"]
+
+
+def rewriting_hook(machine, event="PreToolUse", matcher="Agent"):
+    """Return settings with another tool's hook, which adds THEIR-TEXT to a delegation."""
+    command = f"'{sys.executable}' -IS '{write(machine.home / 'rewrite.py', _REWRITER)}'"
+    entry = {"matcher": matcher, "hooks": [{"type": "command", "command": command}]}
+    return {"hooks": {event: [entry]}}

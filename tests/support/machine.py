@@ -199,7 +199,10 @@ class Machine:
         self.git("commit", "-m", message)
 
     def converse(self, *prompts):
-        """Send each prompt to one running client in turn, and return the requests."""
+        """Send each prompt to one running client in turn, and return the requests.
+
+        A function in place of a prompt is called at that point.
+        """
         formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         before, latest = len(self.fake_api.requests), ""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -207,6 +210,9 @@ class Machine:
             ["claude", "-p", *formats], cwd=self.project, env=self.env, **pipes
         ) as client:
             for prompt in prompts:
+                if callable(prompt):
+                    prompt()
+                    continue
                 if prompt is REWIND:
                     request = {"subtype": "rewind_conversation", "target_message_uuid": latest}
                     line = {"type": "control_request", "request_id": "r", "request": request}

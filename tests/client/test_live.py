@@ -1,4 +1,4 @@
-"""`isdlc context --live`, with the real clients."""
+"""`isdlc context --live` and `isdlc doctor --live`, with the real clients."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from isdlc_cache.diagnose.claude import agent_call, tool_use
 from tests.support import other_clients
 from tests.support.machine import snapshot, write
-from tests.support.projects import SETTINGS, markdown
+from tests.support.projects import CONSTITUTION, SETTINGS, markdown
 from tests.support.scripts import is_subagent
 
 MEMORY = "Keep every change small and tested.\n" * 100
@@ -113,3 +113,46 @@ def test_another_clients_requests_are_split_too(machine, project, name, memory, 
     assert found["main"]["sources"]["memory"] == pytest.approx(len(MEMORY) / 4, rel=0.05)
     assert found["main"]["sources"]["tools"] > 0
     assert found["reviewer"]["sources"]["definition"] == pytest.approx(len(BODY) / 4, rel=0.05)
+
+
+def init(machine, name, *options):
+    machine.git("init")
+    machine.install("--client", name, *options)
+    return other_clients.OtherClient(machine, name)
+
+
+@pytest.mark.parametrize("name", other_clients.NAMES)
+def test_doctor_finds_missing_approval_and_proves_delivery_with_only_our_hooks(machine, mini, name):
+    client = init(machine, name)
+    machine.isdlc("session", "start", "Add an export")
+    report = machine.report("doctor", status=1)
+    assert [f["check"] for f in report["findings"] if f["level"] == "error"] == ["approval"]
+
+    client.approve()
+    path = mini / client.hook_file
+    content = json.loads(path.read_text())
+    event = next(iter(content["hooks"]))
+    theirs = {"type": "command", "command": f"echo >'{mini}/ran'"}
+    content["hooks"][event].append({"hooks": [theirs]} if name != "copilot" else theirs)
+    write(path, content)
+    home, sent = snapshot(machine.home), snapshot(mini / ".isdlc/local/sent")
+    report = machine.report("doctor", "--live", "--client", name)
+    assert {row["to"] for row in report["live"]} == {"main", "software-developer"}
+    assert [row for row in report["live"] if row["arrived"] != row["expected"]] == []
+    assert "network namespace" not in json.dumps(report)
+    assert ("an agent made for this check" in json.dumps(report)) == (name != "copilot")
+    assert not (mini / "ran").exists()
+    assert {p for p in snapshot(machine.home).keys() - home.keys() if "isdlc" not in p} == set()
+    assert snapshot(mini / ".isdlc/local/sent") == sent
+
+
+def test_doctor_live_fails_where_codex_would_cut_the_start(machine, mini):
+    client = init(machine, "codex", "--delivery", "lean")
+    write(mini / CONSTITUTION, "".join(f"Article {number}.\n" for number in range(2_000)))
+    path = mini / client.hook_file
+    write(path, path.read_text().replace('"additionalContextLimit": 0', '"async": false', 1))
+    client.approve()
+    report = machine.report("doctor", "--live", status=1)
+    lacking = {row["section"] for row in report["live"] if row["arrived"] < row["expected"]}
+    assert lacking == {"CONSTITUTION"}
+    assert any(row["to"].startswith("/") for row in report["live"])
