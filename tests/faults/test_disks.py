@@ -47,7 +47,7 @@ def test_init_fails_clearly_and_loses_nothing(machine, mini, block_writes):
 
 
 def test_hooks_stay_fresh_and_commands_lose_nothing(machine, mini, block_writes):
-    machine.isdlc("init")
+    machine.install()
     machine.isdlc("session", "start", "The goal")
     skill = write(machine.home / "s.md", markdown(name="s", description="x"))
     write(mini / CONSTITUTION, "New law.")

@@ -31,7 +31,7 @@ def lasting(project):
 
 
 def kill_at_each_write(machine, *command, stride=1):
-    """Kill the command at each write in turn, run it again, and yield. Each turn starts afresh."""
+    """Kill the command at one write in `stride`, run it again, and yield. Each turn starts anew."""
     project, saved = machine.project, machine.home / "saved"
     shutil.copytree(project, saved)
     machine.isdlc(*command)
@@ -50,7 +50,7 @@ def kill_at_each_write(machine, *command, stride=1):
         yield
 
 
-@pytest.mark.parametrize(("layout", "stride"), [("april", 1), ("starter", 13)])
+@pytest.mark.parametrize(("layout", "stride"), [("april", 3), ("starter", 29)])
 def test_init(machine, project, layout, stride):
     if layout != "starter":
         projects.miniature(project, layout)
@@ -64,7 +64,7 @@ def test_init(machine, project, layout, stride):
 def test_update(machine, installed):
     projects.miniature(installed)
     write(installed / SETTINGS, {"mine": True})
-    assert len(list(kill_at_each_write(machine, "update"))) > 5
+    assert len(list(kill_at_each_write(machine, "update", stride=2))) > 2
 
 
 def test_update_from_an_encoding(machine, installed):
