@@ -7,7 +7,7 @@ from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS, markdown, sections
 from tests.support.reading import agent, documents
-from tests.support.scripts import delegating, in_turn, is_subagent, request_with
+from tests.support.scripts import delegating, in_turn, is_for_summary, is_subagent, request_with
 
 # Long enough to need several hooks.
 LAW = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(200)]
@@ -60,7 +60,7 @@ def test_a_subagent_that_compacts_gets_its_brief_again_and_no_goal(machine, inst
     def respond(request):
         if not is_subagent(request):
             return delegating(("system-designer", "TASK\nPhase key: 06-implementation"))(request)
-        if "<summary>" in request.text[-6_000:]:
+        if is_for_summary(request):
             return "<summary>SUMMED-UP</summary>"
         return long_turns.pop() if long_turns and "SUMMED-UP" not in request.text else "done"
 
@@ -106,7 +106,7 @@ def test_a_skill_that_forks_into_an_agent_gives_it_every_part(machine, project, 
     assert registered["small"] < 5 < 10 < registered["team.big"]
     requests = machine.converse(*(f"/run-{count}" for count in lines.values()))
     for name, count in lines.items():
-        text = request_with(requests, f"{name} 0000").text
+        text = next(request.text for request in requests if f"{name} 0000" in request.text)
         assert sorted(map(int, re.findall(rf"{name} (\d{{4}}): ", text))) == list(range(count))
     assert machine.report("update")["changes"] == []
 

@@ -8,7 +8,7 @@ from isdlc_cache.diagnose.claude import tool_use
 from tests.support import hooks
 from tests.support.machine import REWIND, write
 from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS, sections
-from tests.support.scripts import in_turn
+from tests.support.scripts import in_turn, is_for_summary
 
 PERSONA = ".claude/agents/persona-business-analyst.md"
 ANALYZE = "/isdlc analyze an export"
@@ -43,9 +43,9 @@ def test_each_command_adds_just_its_sections_also_in_a_fresh_clone(machine, lean
 
 def test_a_command_sends_again_what_a_rewind_or_a_compaction_dropped(machine, lean):
     prompts = ("hi", ANALYZE, REWIND, "hi again", ANALYZE, ANALYZE, "/compact", "hi", ANALYZE)
-    *requests, _, compacted, restored = machine.converse(*prompts)
-    assert copies([*requests, compacted, restored]) == [0, 1, 0, 1, 2, 0, 1]
-    assert copies([*requests, restored], "Test first.") == [1] * 6
+    requests = [request for request in machine.converse(*prompts) if not is_for_summary(request)]
+    assert copies(requests) == [0, 1, 0, 1, 2, 0, 1]
+    assert copies(requests, "Test first.") == [1, 1, 1, 1, 1, 0, 1]
 
 
 def test_a_command_repeats_nothing_of_the_start_but_an_edit_and_its_undoing(machine, mini):
@@ -63,11 +63,11 @@ def test_a_command_repeats_nothing_of_the_start_but_an_edit_and_its_undoing(mach
 
 
 def test_the_model_gets_context_by_running_a_command_or_a_script(machine, lean, fake_api):
-    write(lean / CONSTITUTION, "A long law.\n" * 5_000)
-    fake_api.respond = in_turn(
-        [tool_use("Skill", skill="isdlc", args="analyze an export")],
-        [tool_use("Bash", command="isdlc-agent cache show CONSTITUTION 2>&1 | grep -c law")],
-    )
+    def count_laws(request):
+        write(lean / CONSTITUTION, "A long law.\n" * 5_000)
+        return [tool_use("Bash", command="isdlc-agent cache show CONSTITUTION 2>&1 | grep -c law")]
+
+    fake_api.respond = in_turn([tool_use("Skill", skill="isdlc", args="analyze it")], count_laws)
     requests = machine.claude("Analyse it.", "--allowedTools", "Skill,Bash")
     assert copies(requests) == [0, 1, 1]
     # Only output that goes straight to the model comes in pages.

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from isdlc_cache.diagnose.claude import tool_use
-from tests.support import hooks, projects
+from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import (
     CACHE,
@@ -63,6 +63,21 @@ def assert_whole(project, startup):
     assert unlisted <= {"start", "external/excalidraw-diagram"}
 
 
+def assert_fallbacks_exist(project):
+    for command in ("isdlc", "discover"):
+        text = (project / f".claude/commands/{command}.md").read_text()
+        assert "`isdlc-agent cache show SECTION`" in text
+        paths = re.findall(r"(?m)^  \| [A-Z_]+ \| `([^`]+)`(?! if it exists)", text)
+        assert len(paths) == 6
+        assert all(any(project.glob(path)) for path in paths)
+
+
+def begin_its_own_workflow(project):
+    active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
+    state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
+    return write(project / STATE, state).read_bytes()
+
+
 def assert_own_brief(project, startup, phase, brief):
     agent, found = PHASE_AGENTS[phase], sections(brief)
     assert found["CONSTITUTION"] == [(project / CONSTITUTION).read_text().strip("\n")]
@@ -89,6 +104,9 @@ def test_the_start_is_whole_after_it_has_grown_and_each_agent_gets_its_own_brief
     machine, project, fake_api, name, growth
 ):
     projects.unpack(name, project)
+    # The corpus has none of the scripts that its settings name.
+    write(project / SETTINGS, {})
+    state = name != "starter" and begin_its_own_workflow(project)
     machine.isdlc("init")
     bound = write(machine.home / "s.md", markdown("BOUND-TEXT", name="bound", description="x"))
     machine.isdlc("skill", "add", bound, "--phase", "04-design", "--agent", "qa-engineer")
@@ -108,6 +126,10 @@ def test_the_start_is_whole_after_it_has_grown_and_each_agent_gets_its_own_brief
     roundtable = request_with(requests, "Weigh this idea.").text
     assert lines_lacking(roundtable_files(project), roundtable) == []
     assert "[isdlc brief" not in request_with(requests, "Look around.").text
+    if name != "starter":
+        assert_fallbacks_exist(project)
+        assert "[isdlc workflow" not in requests[0].text
+        assert (project / STATE).read_bytes() == state
 
 
 def test_lean_april_is_small_and_what_it_leaves_out_comes_by_command_or_by_page(
@@ -134,27 +156,3 @@ def test_lean_april_is_small_and_what_it_leaves_out_comes_by_command_or_by_page(
     pages = [result["content"] for result in last.blocks("tool_result")]
     assert len(pages) > 2
     assert lines_lacking(roundtable_files(project), "\n".join(pages)) == []
-
-
-@pytest.mark.parametrize("name", ["february", "april"])
-def test_a_real_install_keeps_its_own_workflow_and_has_fallbacks_that_exist(machine, project, name):
-    projects.unpack(name, project)
-    write(project / SETTINGS, {})
-    active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
-    state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
-    before = write(project / STATE, state).read_bytes()
-    machine.isdlc("init")
-    for command in ("isdlc", "discover"):
-        text = (project / f".claude/commands/{command}.md").read_text()
-        assert "`isdlc-agent cache show SECTION`" in text
-        paths = re.findall(r"(?m)^  \| [A-Z_]+ \| `([^`]+)`(?! if it exists)", text)
-        assert len(paths) == 6
-        assert all(any(project.glob(path)) for path in paths)
-
-    assert "[isdlc brief" in hooks.delegate(machine, "software-developer", "Write it.")
-    grow_constitution(project, 20_000)
-    startup = hooks.start(machine)
-    assert lines_lacking([project / CONSTITUTION], startup) == []
-    assert ("Left out for size" in startup) == (name == "april")
-    assert "[isdlc workflow" not in startup
-    assert (project / STATE).read_bytes() == before

@@ -42,9 +42,7 @@ def assert_every_gsd_agent_has_its_required_files(machine, project):
         assert [file for file in files if copies(project / GSD / file, brief) != 1] == []
 
 
-def test_gsds_agents_have_their_files_and_a_plain_conversation_hardly_grows(
-    machine, project, fake_api
-):
+def test_gsds_agents_have_their_files_and_the_start_stays_small(machine, project, fake_api):
     assert install(machine, "gsd").stderr == ""
     assert_every_gsd_agent_has_its_required_files(machine, project)
     write(project / ".planning/STATE.md", "CHANGING-STATE")

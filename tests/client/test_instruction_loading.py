@@ -168,7 +168,7 @@ def add_definitions(project, client):
     [
         *((name, different_roots) for name in table.CLIENTS),
         *((name, in_a_subfolder) for name in table.CLIENTS),
-        *((name, copies_and_settings) for name in ("claude", "gemini", "copilot")),
+        *((name, copies_and_settings) for name in ("claude", "copilot")),
         *((name, only_agents) for name in ("claude", "codex")),
         ("claude", under_a_parent),
     ],

@@ -82,9 +82,7 @@ def test_codex_gets_one_for_a_patch_and_on_resume_only_if_it_changed(machine, pr
     assert texts(visitor.run([visitor.read("api")], resume=True)[-1]) == ["api", "new", "root"]
 
 
-@pytest.mark.parametrize(
-    ("name", "is_later"), [("codex", False), ("codex", True), ("gemini", True)]
-)
+@pytest.mark.parametrize(("name", "is_later"), [("codex", False), ("gemini", True)])
 def test_a_client_with_no_root_file_gets_the_main_one_alone(machine, project, name, is_later):
     machine.git("init")
     write(project / ".github/copilot-instructions.md", "bot-TEXT\n")

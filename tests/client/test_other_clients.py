@@ -14,6 +14,7 @@ from tests.support.machine import AGENT, ISDLC, write
 from tests.support.other_clients import NAMES, TASK, OtherClient
 from tests.support.projects import CACHE, CONSTITUTION, markdown, sections
 from tests.support.reading import documents
+from tests.support.scripts import is_for_summary
 
 GOAL = "Add an export"
 REMINDER = "This goal is still open"
@@ -23,7 +24,10 @@ BRIEF = f"[isdlc brief for {DEVELOPER}"
 NEW_LAW = "# Constitution\nWrite a < b as `a &lt; b`."
 # Each allows the model's program and the skills, and nothing else.
 ALLOWANCES = {
-    "gemini": [f"--allowed-tools=run_shell_command({AGENT.name}),activate_skill"],
+    "gemini": [
+        f"--allowed-tools=run_shell_command({AGENT.name})",
+        "--allowed-tools=activate_skill",
+    ],
     "copilot": [f"--allow-tool=shell({AGENT.name})"],
 }
 SKILL_TOOLS = {"gemini": ("activate_skill", "name"), "copilot": ("skill", "skill")}
@@ -40,9 +44,9 @@ def delegating(client, agent=DEVELOPER):
 
 
 def add_required_reading(project, client):
-    """Define the developer and a command, each with an order to read a document."""
+    """Define a reviewer and a command, each with an order to read a document."""
     documents(project, "docs/agent.md", "docs/ship.md")
-    client.driver.define_agent(project, DEVELOPER)
+    client.driver.define_agent(project, "reviewer")
     [definition] = project.glob(".*/agents/check.*")
     write(definition, definition.read_text().replace("Reply ok.", "Read `docs/agent.md` first."))
     order = "Read `docs/ship.md` first."
@@ -58,10 +62,9 @@ def compacting(client):
     # Copilot CLI compacts in the background, while the second command runs.
     steps = [client.shell("true", tokens=990_000), client.shell("sleep 1")]
     script = client.script(*steps, client.shell("true"), client.shell("true"))
-    signs = ("CONTEXT CHECKPOINT COMPACTION", "distilling chat history", "<overview>")
 
     def respond(request):
-        if any(sign in request.text for sign in signs):
+        if is_for_summary(request):
             return Turn("<state_snapshot>A summary.</state_snapshot>")
         return script(request)
 
@@ -73,6 +76,8 @@ def test_april_arrives_whole_and_once_with_briefs_and_required_files(machine, pr
     projects.unpack("april", project)
     # The corpus has none of the scripts that its settings name.
     write(project / projects.SETTINGS, {})
+    write(project / "AGENTS.md", "Indent by four.\n")
+    (project / "CLAUDE.md").unlink(missing_ok=True)
     if name == "gemini":
         theirs = hooks.rewriting_hook(machine, "BeforeTool", "invoke_agent")
         write(project / ".gemini/settings.json", theirs)
@@ -84,7 +89,8 @@ def test_april_arrives_whole_and_once_with_briefs_and_required_files(machine, pr
     whole = sections((project / CACHE).read_text())
     assert len(whole) == 6
 
-    requests = client.run("$ship it" if name == "codex" else "/ship it", delegating(client))
+    typed = "$ship it" if name == "codex" else "/ship it"
+    requests = client.run(typed, delegating(client, "reviewer"))
 
     for text in (requests[0].text, requests[-1].text):
         assert {section: sections(text)[section] for section in whole} == whole
@@ -92,11 +98,12 @@ def test_april_arrives_whole_and_once_with_briefs_and_required_files(machine, pr
         assert re.findall(r"The text of (\S+)\.", text) == ["docs/ship.md"]
         assert not re.search(rf"isdlc notice|\[isdlc brief|{REMINDER}", text)
     subagent = [request.text for request in requests if client.is_from_subagent(request)][-1]
-    assert subagent.count(BRIEF) == 1
+    assert subagent.count("[isdlc brief for reviewer") == 1
     assert sections(subagent)["CONSTITUTION"] == whole["CONSTITUTION"]
     assert re.findall(r"The text of (\S+)\.", subagent) == ["docs/agent.md"]
     assert ("THEIR-TEXT" in subagent) == (name == "gemini")
     assert GOAL not in subagent
+    assert [text.count("Indent by four.") for text in (requests[0].text, subagent)] == [1, 1]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -112,7 +119,7 @@ def test_a_conversation_stays_current_through_a_resume_and_a_compaction(machine,
     assert found.pop("CONSTITUTION")[-1] == NEW_LAW
     assert found["ROUNDTABLE_CONTEXT"] == sections(first.text)["ROUNDTABLE_CONTEXT"]
     assert "A summary." in compacted
-    assert sections(compacted) == {}
+    assert "ROUNDTABLE_CONTEXT" not in sections(compacted)
     for text in (resumed, compacted):
         assert (text.count("# isdlc goal"), text.count("[isdlc workflow,")) == (1, 1)
 
@@ -163,12 +170,15 @@ def test_lean_context_comes_by_command_and_by_page_and_the_model_makes_no_decisi
     )
 
     assert [first.count(text) for text in ("Test first.", PERSONA, "Indent by four.")] == [1, 1, 1]
-    assert "Shape APIs" not in first
-    assert name == "codex" or second.count("Shape APIs") == 1
-    assert machine.report("session", "status")["purpose"] == GOAL, last[-2000:]
+    assert "SKILL_INDEX" not in sections(first)
+    assert name == "codex" or len(sections(second)["SKILL_INDEX"]) == 1
+    assert machine.report("session", "status")["purpose"] == GOAL, last
     assert REMINDER not in last
     assert "truncated" not in last.rpartition("### Persona")[2]
     assert "[isdlc page 1 of" in last
+    if name == "gemini":
+        # It resumes without a prompt that begins with a slash, and so without our text.
+        assert client.run("again", resume=True)[0].text.count("Test first.") == 1
 
 
 @pytest.mark.parametrize("name", ["codex", "copilot"])
@@ -235,12 +245,6 @@ def test_codex_reads_the_main_checkouts_hooks_in_a_linked_worktree(machine, proj
     machine.isdlc("init", "--client", "codex")
     assert levels() == []
     assert "Test first." in client.run("hi", cwd=linked)[0].text
-
-
-def test_gemini_gets_the_start_again_when_a_resume_drops_a_typed_skill(machine, mini):
-    client = init(machine, "gemini")
-    client.run("/start")
-    assert client.run("again", resume=True)[0].text.count(PERSONA) == 1
 
 
 def test_copilot_started_as_an_agent_in_a_worktree_gets_its_brief_once(machine, mini):

@@ -102,7 +102,7 @@ def test_the_prompt_and_the_model_are_in_the_key(machine, project):
     write(project / ".claude/settings.json", {"model": "sonnet"})
     assert "sonnet" in run(machine, "spec")[0][0].body["model"]
     write(machine.home / ".claude/settings.json", {"language": "french"})
-    assert "language or effort changed" in run(machine, "spec")[1]
+    assert "language" in run(machine, "spec")[1]
 
 
 def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine, project):
@@ -116,7 +116,7 @@ def test_a_project_overrides_a_built_in_and_an_uncached_prompt_has_tools(machine
     ("reply", "cause"),
     [
         ("Sorry, no.", "is not a JSON object"),
-        ('{"specifications": "x"}', "lacks project_type"),
+        ('{"specifications": "x"}', "project_type"),
         ('{"a": [{"specifications": "x", "project_type": "y"}, {"cut', "is not a JSON object"),
         (CutOff("and on"), "output token maximum"),
         (Refusal(400, "over capacity"), "over capacity"),

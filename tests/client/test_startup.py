@@ -8,6 +8,7 @@ import pytest
 from tests.support import projects
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, CONSTITUTION, markdown, sections
+from tests.support.scripts import is_for_summary
 
 GOAL = 'Export "CSV" $(now) 🎉\n---\nfor everyone'
 AWKWARD = "it's $(echo x) `y` & z"
@@ -66,7 +67,9 @@ def test_the_goal_survives_compaction_and_all_returns_after_clear(machine, insta
         machine.isdlc("config", "set", "cache.after_compact", "true")
 
     prompts = ("hi", "/compact", "next", "/clear", "hi", resend_everything, "/compact", "next")
-    first, summary, compacted, cleared, _, resent = (r.text for r in machine.converse(*prompts))
+    requests = machine.converse(*prompts)
+    summary = next(filter(is_for_summary, requests)).text
+    first, compacted, cleared, resent = (r.text for r in requests if not is_for_summary(r))
     for text in (GOAL, "Quote the cells", "Header is written", "Dates are ISO"):
         assert text in first
     assert f"Goal: {GOAL}\n\nOpen tasks (1):\n- Quote the cells" in summary

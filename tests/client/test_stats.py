@@ -1,6 +1,6 @@
 """`isdlc stats`, on transcripts that the real client wrote."""
 
-import json
+import functools
 import re
 import shlex
 
@@ -34,11 +34,13 @@ def test_every_price_is_the_clients_own(machine, fake_api, monkeypatch):
     }
     message_for = claude.message_for
     monkeypatch.setattr(claude, "message_for", lambda *a: message_for(*a) | {"usage": usage})
-    billed = 0
+    steps = []
     for model, cache_reads in [*((m, 120_000) for m in PRICES), ("claude-haiku-5-5", 50_000)]:
-        usage["cache_read_input_tokens"] = cache_reads
-        ran = machine.run("claude", "-p", "go", "--model", model, "--output-format", "json")
-        billed += json.loads(ran.stdout)["total_cost_usd"]
+        steps.append({"subtype": "set_model", "model": model})
+        steps += [functools.partial(usage.update, cache_read_input_tokens=cache_reads), "go"]
+    requests = machine.converse(*steps, env={"DISABLE_AUTO_COMPACT": "1"})
+    assert {request.body["model"] for request in requests} == set(PRICES)
+    billed = machine.last_result["total_cost_usd"]
     report = machine.report("stats")
     assert report["unpriced_models"] == []
     assert report["cost_usd"]["recorded"] == pytest.approx(billed, rel=1e-9)
@@ -146,11 +148,14 @@ def test_what_conversations_need_decides_the_delivery(machine, installed, fake_a
     assert report["delivery"]["recommended"] == "lean"
 
     command = re.search(r"`(isdlc config set .*?)`", machine.isdlc("stats").stdout)[1]
+    fake_api.respond = in_turn()
+    machine.claude("/isdlc feature Export")
+    assert needed_by(machine.report("stats"))["WORKFLOW_CONFIG"] == ["/isdlc"]
+
     machine.isdlc(*shlex.split(command)[1:])
     call = tool_use("Skill", skill="isdlc", args="analyze it")
     fake_api.respond = in_turn([call])
-    last = machine.claude("/isdlc feature Export", "--allowedTools", "Skill")[-1].text
+    last = machine.claude("Go.", "--allowedTools", "Skill")[-1].text
     report = machine.report("stats")
     assert report["delivery"]["current"] == "lean"
-    assert needed_by(report)["WORKFLOW_CONFIG"] == ["/isdlc"]
-    assert report["conversations"][0]["shares"] == last.count("[isdlc share ") == 2
+    assert report["conversations"][0]["shares"] == last.count("[isdlc share ") == 1

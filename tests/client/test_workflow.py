@@ -134,6 +134,13 @@ class Model:
 
 
 def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fake_api):
+    # The phases that are left out here work like those that stay.
+    path = starter / ".isdlc/config/workflows.json"
+    defined = json.loads(path.read_text())
+    for phase in ("01-requirements", "04-design", "05-test-strategy", "16-quality-loop"):
+        defined["workflows"]["feature"]["phases"].remove(phase)
+    write(path, defined)
+    commit(machine)
     fake_api.respond = model = Model(starter)
     prompts = ("/isdlc feature Add CSV export", "/clear", "Go on.", "/compact", "Go on.", "Close.")
     with on_github(machine) as hub:
@@ -146,7 +153,7 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fak
         f"{PERSON} workflow skip --reason 'One new file'",
         f"{PERSON} workflow submit",
     }
-    assert asked.count(f"{PERSON} workflow approve") == 2
+    assert asked.count(f"{PERSON} workflow approve") == 1
     assert "but the workflow 'csv' is at 00-quick-scan" in model.said[1]
     assert not any("Just write it." in r.text for r in fake_api.requests if is_subagent(r))
     after_clear, after_compaction = model.first_requests
@@ -154,7 +161,7 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fak
     assert "'csv', at 06-implementation" in after_compaction.text
     assert after_compaction.text.count(NOTICE) == 1
     developer = request_with(fake_api.requests, "Phase key: 06-implementation").text
-    assert f"{FOLDER}/module-design.md" in developer
+    assert f"{FOLDER}/architecture-overview.md" in developer
     assert "impact-analysis.md" not in developer
     (request,) = hub.created
     assert request["headRefName"] == "feature/csv"

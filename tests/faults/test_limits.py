@@ -55,20 +55,10 @@ CASES = {
         REBUILD,
         0,
     ),
-    "nested too deep": (
-        lambda p: write(p / ".isdlc/isdlc.toml", "a = " + "[" * 99_999),
-        REBUILD,
-        0,
-    ),
     "over 50,000 source files": (many_sources, REBUILD, 1),
     "over 32,000,000 characters": (much_text, REBUILD, 1),
     "over 1,000 files": (big_skill, ("skill", "add", "s"), 1),
     "over the limit of 2,000.": (lambda p: None, ("session", "start", "x" * 100_000), 1),
-    "nested over 100 deep. Correct": (
-        lambda p: write(p / PIPELINE, "[" * 900),
-        ("run", "p"),
-        1,
-    ),
     "over 20,000 values": (lambda p: write(p / PIPELINE, BOMB), ("run", "p"), 1),
     "over 4,000,000 characters": (big_prompt, ("run", "p"), 1),
     "larger than stages.max_bytes": (

@@ -55,5 +55,3 @@ def test_rebuilds_racing_starts_never_mix_versions(machine, mini):
         write(mini / "stop", "")
         statuses = [builder.wait() for builder in builders]
     assert (len(delivered), statuses) == (5, [0, 0, 0])
-
-

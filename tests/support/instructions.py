@@ -7,11 +7,11 @@ from isdlc_cache.diagnose.driver import Turn
 from tests.support import other_clients
 from tests.support.machine import CLIENT, missing, write
 from tests.support.other_clients import TASK, OtherClient
+from tests.support.scripts import is_for_summary
 
 CLIENTS = ("claude", *other_clients.NAMES)
 SAMPLE = "sample.txt"
 
-_ASKS_FOR_SUMMARY = ("CONTEXT CHECKPOINT COMPACTION", "<overview>")
 _ADD_FOLDER = {"claude": "--add-dir", "gemini": "--include-directories", "copilot": "--add-dir"}
 _READERS = {
     "claude": ("Read", "file_path"),
@@ -43,7 +43,7 @@ class Visitor:
         main, inner = self.driver.script(turns, TASK), iter(subagent)
 
         def respond(request):
-            if any(sign in request.text for sign in _ASKS_FOR_SUMMARY):
+            if is_for_summary(request):
                 return Turn("A summary.")
             if self.driver.is_from_subagent(request, TASK):
                 return next(inner, self.driver.finish)

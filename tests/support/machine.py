@@ -198,30 +198,31 @@ class Machine:
         self.git("add", path)
         self.git("commit", "-m", message)
 
-    def converse(self, *prompts):
+    def converse(self, *prompts, env=None):
         """Send each prompt to one running client in turn, and return the requests.
 
-        A function in place of a prompt is called at that point.
+        A function in place of a prompt is called at that point, and a dict is a control request.
         """
         formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         before, latest = len(self.fake_api.requests), ""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(
-            ["claude", "-p", *formats], cwd=self.project, env=self.env, **pipes
-        ) as client:
+        command, env = ["claude", "-p", *formats], self.env | (env or {})
+        with subprocess.Popen(command, cwd=self.project, env=env, **pipes) as client:
             for prompt in prompts:
                 if callable(prompt):
                     prompt()
                     continue
                 if prompt is REWIND:
-                    request = {"subtype": "rewind_conversation", "target_message_uuid": latest}
-                    line = {"type": "control_request", "request_id": "r", "request": request}
+                    prompt = {"subtype": "rewind_conversation", "target_message_uuid": latest}
+                if isinstance(prompt, dict):
+                    line = {"type": "control_request", "request_id": "r", "request": prompt}
                 else:
                     latest, message = str(uuid.uuid4()), {"role": "user", "content": prompt}
                     line = {"type": "user", "uuid": latest, "message": message}
                 print(json.dumps(line), file=client.stdin, flush=True)
                 endings = ("result", "control_response")
-                assert any(json.loads(line)["type"] in endings for line in client.stdout)
+                answers = map(json.loads, client.stdout)
+                self.last_result = next(one for one in answers if one["type"] in endings)
             client.communicate(timeout=60)
         return self.fake_api.requests[before:]
 

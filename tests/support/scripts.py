@@ -32,3 +32,9 @@ def in_turn(*replies):
         return reply(request) if callable(reply) else reply
 
     return respond
+
+
+def is_for_summary(request):
+    """Tell whether a request is part of a compaction, in any client's words."""
+    signs = ("CONTEXT CHECKPOINT COMPACTION", "distilling chat history", "<overview>")
+    return any(sign in request.text for sign in signs) or "<summary>" in request.text[-6_000:]
