@@ -94,22 +94,19 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
     if start > most:
         # Packed tightly, it may fit all the same.
         start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
-    brief = large_brief = command = 0
-    large_agents = []
     by_name = recipients.agents(catalog, client)
-    # The largest brief of each kind decides for all.
+    ordinary, large = list[str](), list[str]()
     for name, size in recipients.sizes(catalog.items, by_name).most_common():
-        if size >= _LARGE:
-            large_agents.append(name)
-        if size < _LARGE or not large_brief:
-            parts = briefs.compose(catalog, name, by_name[name]).pack(catalog.cli, limits).needed
-            if size < _LARGE:
-                brief = parts
-                break
-            large_brief = parts
-    by_name = recipients.commands(catalog, client.name)
-    if name := recipients.largest(catalog.items, by_name):
-        command = command_context.plan(catalog, by_name[name], limits).packed.needed
+        (large if size >= _LARGE else ordinary).append(name)
+
+    def parts_of(name: str) -> int:
+        return briefs.compose(catalog, name, by_name[name]).pack(catalog.cli, limits).needed
+
+    # The largest brief of each kind decides for all.
+    brief, large_brief = sum(map(parts_of, ordinary[:1])), sum(map(parts_of, large[:1]))
+    command, typed = 0, recipients.commands(catalog, client.name)
+    if name := recipients.largest(catalog.items, typed):
+        command = command_context.plan(catalog, typed[name], limits).packed.needed
     if not (start or brief or large_brief or command):
         # One hook for each lets a first small file arrive before the next command adds more.
         return HookCounts(start=1, compact=0, brief=1, command=0)
@@ -122,6 +119,4 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
     )
     if large_brief <= brief:
         return counts
-    return counts._replace(
-        large_brief=large_brief + spare, large_agents=tuple(sorted(large_agents))
-    )
+    return counts._replace(large_brief=large_brief + spare, large_agents=tuple(sorted(large)))

@@ -123,7 +123,7 @@ def scan(root: Path) -> ScanResult:
     for language, count in languages.most_common(3):
         if unit := _indentation(sources, code[language][:: count // 40 + 1]):
             found.conventions.append(f"{language} is indented with {unit}.")
-    found.conventions += _habits(root, paths)
+    found.conventions += _habits(sources, paths)
     found.warnings += map(str, sources.problems)
     if len(paths) == MAX_FILES:
         found.warnings.append(f"only the first {MAX_FILES:,} files were scanned.")
@@ -138,12 +138,16 @@ def _own_files(sources: Sources) -> list[str]:
             pattern += f"|^(?:{'|'.join(map(re.escape, profile.withheld))})/"
     foreign = re.compile(pattern)
     # A folder that an outer repository ignores has nothing to list there.
-    listed = git.ask(sources.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if listed:
+    if listed := _git(sources, "ls-files", "-z", "--cached", "--others", "--exclude-standard"):
         found = (p for p in listed.split("\0") if not foreign.search(p) and sources.is_file(p))
         return sorted(set(islice(found, MAX_FILES)))
     unignored = files_without_git(sources.root, lambda path: bool(foreign.search(path)))
     return sorted(islice(unignored, MAX_FILES))
+
+
+def _git(sources: Sources, *arguments: str) -> str:
+    """Return git's output, or "" outside a repository or without git."""
+    return (git.in_repository(sources.root) and git.ask(sources.root, *arguments)) or ""
 
 
 def _commands(sources: Sources, ecosystem: str, manifest: str) -> dict[str, str]:
@@ -186,13 +190,13 @@ def _indentation(sources: Sources, sample: list[str]) -> str:
     return max(units, key=units.__getitem__, default="")
 
 
-def _habits(root: Path, paths: list[str]) -> list[str]:
+def _habits(sources: Sources, paths: list[str]) -> list[str]:
     """Describe how tests and commits are named, and where the rules are set."""
     habits = []
     for pattern in _TEST_NAMES:
         if tests := [path for path in paths if fnmatchcase(os.path.basename(path), pattern)]:
             habits.append(f"Tests are named `{pattern}` ({len(tests)}), such as `{tests[0]}`.")
-    subjects = git.ask(root, "log", "-50", "--no-merges", "--format=%s") or ""
+    subjects = _git(sources, "log", "-50", "--no-merges", "--format=%s")
     if len(_TYPED_SUBJECT.findall(subjects)) > max(len(subjects.splitlines()) / 2, 2):
         habits.append("Commit subjects follow Conventional Commits.")
     if rules := list(filter(_RULE_FILES.fullmatch, paths))[:12]:
