@@ -1,6 +1,7 @@
 """Works out what each recipient is sent, as the hooks would. Every size shown comes from here."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from isdlc_cache.base.text import canonical, tokens
@@ -95,15 +96,15 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
         # Packed tightly, it may fit all the same.
         start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
     by_name = recipients.agents(catalog, client)
-    ordinary, large = list[str](), list[str]()
-    for name, size in recipients.sizes(catalog.items, by_name).most_common():
-        (large if size >= _LARGE else ordinary).append(name)
+    sizes = recipients.sizes(catalog.items, by_name)
+    large = tuple(sorted(name for name in sizes if sizes[name] >= _LARGE))
 
-    def parts_of(name: str) -> int:
+    def parts_of_largest(names: Iterable[str]) -> int:
+        if not (name := max(sorted(names), key=sizes.__getitem__, default="")):
+            return 0
         return briefs.compose(catalog, name, by_name[name]).pack(catalog.cli, limits).needed
 
-    # The largest brief of each kind decides for all.
-    brief, large_brief = sum(map(parts_of, ordinary[:1])), sum(map(parts_of, large[:1]))
+    brief, large_brief = parts_of_largest(sizes.keys() - large), parts_of_largest(large)
     command, typed = 0, recipients.commands(catalog, client.name)
     if name := recipients.largest(catalog.items, typed):
         command = command_context.plan(catalog, typed[name], limits).packed.needed
@@ -119,4 +120,4 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
     )
     if large_brief <= brief:
         return counts
-    return counts._replace(large_brief=large_brief + spare, large_agents=tuple(sorted(large)))
+    return counts._replace(large_brief=large_brief + spare, large_agents=large)

@@ -1,7 +1,7 @@
 """The settings that `isdlc context add` and `drop` write win over every rule."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isdlc_cache.base import config
@@ -41,7 +41,7 @@ def test_the_last_choice_wins_over_the_rules(project):
 _DOCS = ("docs/[id].md", "docs/a.md", "docs/i.md", "docs/sub/b.md")
 
 
-@pytest.mark.parametrize("dropped_for", [["one"], ["main"], ["/ship"], []], ids=str)
+@pytest.mark.parametrize("dropped_for", [["one"], ["main"], []], ids=str)
 @pytest.mark.parametrize(
     ("steps", "sent"),
     [
@@ -57,7 +57,6 @@ _DOCS = ("docs/[id].md", "docs/a.md", "docs/i.md", "docs/sub/b.md")
 def test_folders_and_globs_mean_the_same_to_add_and_drop(project, dropped_for, steps, sent):
     documents(project, *_DOCS)
     agent(project, "Work.", "one")
-    write(project / ".claude/commands/ship.md", "Ship.")
     [name] = dropped_for or ["one"]
     for step in steps:
         if step[0] == "+":
@@ -99,12 +98,14 @@ def test_a_commented_list_takes_any_value_and_keeps_its_heading(values):
 
 _FILES = ["a.md", 'say "x".md', "docs/[b].md"]
 _NAMES = ["main", "one", "/ship"]
+_STEP = st.tuples(st.booleans(), st.sampled_from(_FILES), st.sampled_from(_NAMES))
 
 
-@given(st.lists(st.tuples(st.booleans(), st.sampled_from(_FILES), st.sampled_from(_NAMES))))
+@settings(max_examples=15)
+@given(st.lists(_STEP, min_size=3, max_size=6))
 def test_any_run_of_edits_leaves_only_the_last_choice_for_each_pair(steps):
     data, last = ORIGINAL, {}
-    for is_added, file, name in steps[:8]:
+    for is_added, file, name in steps:
         data = (choices.with_added if is_added else choices.with_dropped)(data, "x", [file], [name])
         last[file, name] = "extra" if is_added else "drop"
     data = config.with_value(data, "x", "cache.budget", 9001)

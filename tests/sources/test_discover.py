@@ -1,9 +1,10 @@
 import pytest
 
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.sources.project_skills import write_skills
 from isdlc_cache.sources.scan import scan
-from tests.support import hooks
 from tests.support.machine import write
-from tests.support.projects import CACHE, markdown, unpack
+from tests.support.projects import CACHE, markdown
 
 STACK = ".claude/skills/external/project-stack.md"
 PROJECTS = {
@@ -29,13 +30,13 @@ PROJECTS = {
 
 
 @pytest.mark.parametrize("language", PROJECTS)
-def test_each_ecosystem_reaches_the_cache(machine, mini, language):
+def test_each_ecosystem_is_described(project, language):
     contents, facts = PROJECTS[language]
     for path, content in contents.items():
-        write(mini / path, content)
-    assert list(machine.report("discover")["languages"]) == [language]
-    cache = (mini / CACHE).read_text().lower()
-    assert [fact for fact in (*facts, "Source: discover") if fact.lower() not in cache] == []
+        write(project / path, content)
+    write_skills(Layout(str(project)), scan(project))
+    stack = (project / STACK).read_text().lower()
+    assert [fact for fact in (*facts, f"Languages: {language}.") if fact.lower() not in stack] == []
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -44,7 +45,7 @@ def test_ignored_files_are_not_scanned(machine, mini, in_git):
         machine.git("init")
     for path, content in {".gitignore": "out/\n", "out/a.rs": "", "a.py": ""}.items():
         write(mini / path, content)
-    assert machine.report("discover")["languages"] == {"Python": 1}
+    assert scan(mini).languages == {"Python": 1}
 
 
 def test_a_removed_skill_stays_removed_and_old_facts_go(machine, mini):
@@ -90,14 +91,19 @@ def test_what_a_framework_installed_is_not_the_projects_code(machine, project, i
     assert scan(project).languages == {"Go": 3}
 
 
-@pytest.mark.parametrize(
-    ("archive", "agent"),
-    [("starter", "reviewer"), ("gsd", "gsd-executor"), ("spec-kit", "reviewer")],
-)
-def test_project_skills_reach_the_agents_of_any_repository(machine, project, archive, agent):
-    unpack(archive, project)
+def test_project_skills_reach_the_agents_of_any_repository(machine, project):
     write(project / ".claude/agents/reviewer.md", markdown(name="reviewer", description="x"))
     write(project / "go.mod", "")
-    machine.isdlc("init")
-    machine.isdlc("discover")
-    assert "go test ./..." in hooks.delegate(machine, agent, "Go.")
+    write(project / ".isdlc/isdlc.toml", "")
+    report = machine.report("discover")
+    assert [one["action"] for one in (*report["skills"], report["manifest"])] == ["created"] * 2
+    assert "go test ./..." in machine.isdlc("cache", "brief", "reviewer").stdout
+
+
+def test_a_project_is_scanned_without_git(machine, project):
+    (machine.bin / "git").unlink(missing_ok=True)
+    write(project / "test_a.py", "def test():\n  pass")
+    found = scan(project)
+    assert found.languages == {"Python": 1}
+    assert "2 spaces" in found.conventions[0]
+    assert "test_*.py" in found.conventions[1]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from isdlc_cache.sources.scan import scan
 from tests.support.machine import write
 
 
@@ -32,7 +33,14 @@ def node(**scripts):
         ({"justfile": "test := 'x'\nlint:\n  ruff check src\n"}, "", ["just lint"]),
     ],
 )
-def test_what_is_proposed(machine, mini, contents, tests, checks):
+def test_what_is_proposed(project, contents, tests, checks):
     for path, content in contents.items():
-        write(mini / path, content)
-    assert machine.report("discover")["workflow"] == {"test_command": tests, "checks": checks}
+        write(project / path, content)
+    commands = scan(project).commands
+    assert (" && ".join(commands("test")), commands("lint") + commands("types")) == (tests, checks)
+
+
+def test_the_json_has_the_settings_to_store(machine, mini):
+    write(mini / "package.json", {"scripts": {"test": "jest", "lint": "eslint"}})
+    proposed = machine.report("discover")["workflow"]
+    assert proposed == {"test_command": "npm run test", "checks": ["npm run lint"]}

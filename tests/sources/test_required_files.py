@@ -82,3 +82,18 @@ def test_a_check_that_fails_refuses(machine, project):
     report = Report(project)
     assert report.sent == {}
     assert "docs/a.md is not sent: git could not say" in report.problems
+
+
+def test_many_missing_files_are_one_warning(project):
+    agent(project, "\n".join(f"@docs/{number}.md" for number in range(2_000)))
+    report = Report(project)
+    assert (len(report.catalog.problems), len(report.refused)) == (1, 2_000)
+
+
+def test_references_are_followed_five_deep(project):
+    for number in range(1, 7):
+        write(project / f"{number}.md", f"@{number + 1}.md")
+    agent(project, "@1.md")
+    report = Report(project)
+    assert report.sent == {"reviewer": [f"{number}.md" for number in range(1, 6)]}
+    assert list(report.refused) == ["6.md"]

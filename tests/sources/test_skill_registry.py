@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import hooks
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, EXTERNAL_MANIFEST, markdown
 
@@ -13,21 +12,22 @@ def skill_file(machine, name="api-style", description="Schema and interface desi
     return write(machine.home / name / "SKILL.md", text)
 
 
-def test_add_wire_and_remove_each_reach_the_cache_and_briefs(machine, installed):
+def test_add_wire_and_remove_each_reach_the_cache_and_briefs(machine, mini):
     write(skill_file(machine).with_name("example.json"), "{}")
     added = machine.report("skill", "add", machine.home / "api-style")
     assert (added["phases"], added["source"]) == (["04-design"], "user")
-    assert (installed / ".claude/skills/external/api-style/example.json").exists()
-    assert "Text of api-style." in (installed / CACHE).read_text()
+    assert (mini / ".claude/skills/external/api-style/example.json").exists()
+    assert machine.report("skill", "add", machine.home / "api-style") == added
+    assert "Text of api-style." in (mini / CACHE).read_text()
 
     machine.isdlc("skill", "wire", "api-style", "--agent", "Software-Developer")
-    assert "Phases: none\nAgents: software-developer" in (installed / CACHE).read_text()
-    assert "Text of api-style." in hooks.delegate(machine, "software-developer", "Go.")
-    assert "Text of api-style." not in hooks.delegate(machine, "system-designer", "Go.")
+    assert "Phases: none\nAgents: software-developer" in (mini / CACHE).read_text()
+    assert "Text of api-style." in machine.isdlc("cache", "brief", "software-developer").stdout
+    assert "Text of api-style." not in machine.isdlc("cache", "brief", "system-designer").stdout
 
     machine.isdlc("skill", "remove", "api-style", "--delete")
-    assert "api-style" not in (installed / CACHE).read_text()
-    assert not (installed / ".claude/skills/external/api-style").exists()
+    assert "api-style" not in (mini / CACHE).read_text()
+    assert not (mini / ".claude/skills/external/api-style").exists()
 
 
 def test_a_manifest_keyed_by_name_keeps_its_shape_and_unknown_keys(machine, mini):
@@ -75,20 +75,16 @@ def test_concurrent_adds_lose_no_entry(machine, mini):
 
 
 @pytest.mark.parametrize("link", [".claude/skills/external", "docs/isdlc", EXTERNAL_MANIFEST])
-@pytest.mark.parametrize("command", ["add", "remove", "discover", "save"])
-def test_no_command_follows_a_link_out_of_the_project(machine, mini, link, command):
+def test_no_command_follows_a_link_out_of_the_project(machine, mini, link):
     outside = machine.home / "outside"
     outside.mkdir()
     (mini / link).symlink_to((mini / link).rename(outside / "moved"))
     write(mini / "a.py", "")
-    arguments = {
-        "add": ["skill", "add", skill_file(machine)],
-        "remove": ["skill", "remove", "house", "--delete"],
-        "discover": ["discover"],
-        "save": ["discover", "save", "notes", "--text", "x"],
-    }
     before = snapshot(outside)
-    machine.isdlc(*arguments[command], status=1)
+    machine.isdlc("skill", "add", skill_file(machine), status=1)
+    machine.isdlc("skill", "remove", "house", "--delete", status=1)
+    machine.isdlc("discover", status=1)
+    machine.isdlc("discover", "save", "notes", "--text", "x", status=1)
     assert snapshot(outside) == before
 
 

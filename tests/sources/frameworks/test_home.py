@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support import hooks, projects
-from tests.support.machine import snapshot, write
+from tests.support import hooks
+from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
 from tests.support.reading import Report, agent, documents
 
@@ -64,21 +64,17 @@ def test_the_home_changes_no_tracked_file_and_its_edits_arrive(machine, project)
 
 
 def test_a_global_gsd_is_served_like_a_local_one(machine, project):
-    projects.unpack("gsd", project)
-    local = Report(project).sent
+    workflow, reference = "gsd-core/workflows/execute-plan.md", "gsd-core/references/checks.md"
+    documents(project / ".claude", workflow, reference, "gsd-core/references/other.md")
+    lines = [f"@~/.claude/{reference}", "Read `~/.claude/gsd-core/references/other.md`."]
+    agent(project, "\n\n".join(lines), "gsd-executor")
+    assert Report(project).sent == {"gsd-executor": [f".claude/{reference}"]}
     shutil.move(project / ".claude", machine.home / ".claude")
     write(project / ".planning/ROADMAP.md", "Plan.")
-    report = Report(project)
-    prefix = f"{machine.home}/"
-    assert len(local) > 10
-    assert {n: [p.removeprefix(prefix) for p in found] for n, found in report.sent.items()} == local
-    assert "GSD's own files" not in str(report.catalog.remarks)
+    report, home = Report(project), f"{machine.home.as_posix()}/.claude"
+    assert (report.sent, report.catalog.remarks) == ({"gsd-executor": [f"{home}/{reference}"]}, {})
     machine.isdlc("init")
-    workflow = ".claude/gsd-core/workflows/execute-plan.md"
-    prompt = hooks.delegate(machine, "gsd-executor", f"@~/{workflow}\n@.planning/ROADMAP.md")
-    assert f"### File: {prefix}{workflow}" in prompt
+    task = f"@~/.claude/{workflow}\n@.planning/ROADMAP.md"
+    prompt = hooks.delegate(machine, "gsd-executor", task)
+    assert f"### File: {home}/{workflow}" in prompt
     assert "### File: .planning" not in prompt
-    machine.git("init")
-    machine.git("add", "-A")
-    tracked = machine.git("ls-files").splitlines()
-    assert not any(prefix.encode() in snapshot(project)[path] for path in tracked)

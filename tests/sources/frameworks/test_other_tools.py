@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import markdown
 from tests.support.reading import Report, agent
@@ -24,18 +23,15 @@ class TestRules:
         report = Report(project)
         assert (report.sent, report.suggested) == ({"main": [KIRO], "reviewer": [KIRO]}, {})
 
-    def test_a_main_file_keeps_them_from_every_client(self, machine, project):
+    def test_a_main_file_keeps_them_from_every_client(self, project):
         write(project / "CLAUDE.md", "Ours.")
-        machine.isdlc("init", "--client", "claude", "--client", "codex")
-        assert hooks.start(machine) == ""
-        assert hooks.delegate(machine, "reviewer", "Go.") == "Go."
+        assert Report(project).sent == {}
         assert set(Report(project).suggested) == {CURSOR, KIRO}
         assert Report(project, "codex").sent == {}
 
-    def test_an_agent_that_is_told_to_read_one_gets_it(self, machine, project):
+    def test_an_agent_that_is_told_to_read_one_gets_it(self, project):
         write(project / "CLAUDE.md", "Ours.")
         agent(project, f"Read `{CURSOR}`.")
-        machine.isdlc("init")
         assert Report(project).sent == {"reviewer": [CURSOR]}
 
     def test_one_that_the_instructions_contain_is_not_even_suggested(self, project):

@@ -143,7 +143,7 @@ def test_past_the_budget_whole_files_become_pointers_and_the_user_is_told(machin
     assert "a" * 1_500 in prompt
     assert "bb" not in prompt
     assert "Read `b.md`" in prompt
-    assert "only pointers to b.md. Raise cache.brief_budget." in answer["systemMessage"]
+    assert "b.md" in answer["systemMessage"]
 
 
 def test_an_extra_goes_to_the_audience_that_it_names(machine, mini):

@@ -14,6 +14,7 @@ from isdlc_hooks import runner
 from tests.support import hooks, toy_framework
 from tests.support.machine import write
 from tests.support.projects import markdown, sections
+from tests.support.reading import Report
 
 
 def test_always_on_rules_are_whole_scoped_ones_left_out_and_a_broken_one_is_named(machine, project):
@@ -38,19 +39,18 @@ def test_always_on_rules_are_whole_scoped_ones_left_out_and_a_broken_one_is_name
         assert "ts.mdc" not in text
 
 
-def test_rules_that_are_the_clients_own_memory_are_not_sent(machine, project):
+def test_rules_that_are_the_clients_own_memory_are_not_sent(project):
     write(project / "CLAUDE.md", "SHARED-TEXT")
     (project / ".cursorrules").symlink_to("CLAUDE.md")
-    machine.isdlc("init", "--no-starter")
-    assert hooks.start(machine) == ""
+    report = Report(project)
+    assert (report.sent, report.suggested) == ({}, {})
 
 
-def test_a_memory_bank_combines_with_isdlc_and_keeps_its_changing_files(machine, mini):
+def test_a_memory_bank_combines_with_isdlc_and_keeps_its_changing_files(mini):
     names = ["projectBrief", "productContext", "systemPatterns", "techContext"]
     for name in (*names, "activeContext", "progress"):
         write(mini / f"memory-bank/{name}.md", f"{name}-text")
-    machine.isdlc("init")
-    found = sections(hooks.start(machine))
+    found = sections(rebuild_session_cache(mini).path.read_text())
     assert len(found) == 8
     assert found["MEMORY_BANK"][0].count("-text") == 4
     assert all(f"{name}-text" in found["MEMORY_BANK"][0] for name in names)
