@@ -1,8 +1,6 @@
 """`isdlc context --live`: adds a real client's measurements to the report."""
 
 import itertools
-import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -40,20 +38,19 @@ def add_measurements(found: Overview) -> None:
     original = _original(found.catalog, found.client, found.everyone)
     names = list(dict.fromkeys(_measured_as(one) for one in found.shown))
     names = [name for name in names if name[0] != "/" or name in original.definitions]
-    disallowed = {}
-    for saving in found.savings:
-        if saving.kind == savings.LISTINGS:
-            disallowed[saving.recipient] = saving.disallowed
-    progress = _progress(found.client, len(names) + len(disallowed))
+    listings = [saving for saving in found.savings if saving.kind == savings.LISTINGS]
+    disallowed = {saving.recipient: saving.disallowed for saving in listings}
+    begun = f"Running {found.client.title} on a copy of the project, against a fake API server"
+    total, done = len(names) + len(disallowed), itertools.count(1)
+    with output.spinner(begun) as show:
 
-    def check(box: sandbox.Sandbox) -> tuple[measure.Sizes, measure.Sizes]:
-        return measure.run(box, original, names, disallowed, progress)
+        def check(box: sandbox.Sandbox) -> tuple[measure.Sizes, measure.Sizes]:
+            return measure.run(box, original, names, disallowed, advance)
 
-    try:
+        def advance() -> None:
+            show(f"{begun}: {next(done)} of {total}")
+
         now, changed = sandbox.run(found.client, found.layout.root, check)
-    finally:
-        if sys.stderr.isatty():
-            print("\r\033[K", end="", file=sys.stderr)
     for one in found.shown:
         if sizes := now.get(_measured_as(one)):
             # A command is typed in a conversation that has the startup context.
@@ -61,13 +58,13 @@ def add_measurements(found: Overview) -> None:
             found.sources[one.name] = sizes | {"isdlc": startup + one.tokens}
     if missed := [name for name in names if name not in now]:
         output.warn(f"{found.client.title} sent no request for {join_truncated(missed)}.")
-    kept = [saving for saving in found.savings if saving.kind != savings.LISTINGS]
-    for saving in found.savings:
-        name = saving.recipient if saving.kind == savings.LISTINGS else ""
-        if name in now and name in changed:
-            saved = sum(now[name].values()) - sum(changed[name].values())
-            kept += [saving._replace(tokens=saved)] if saved > 0 else []
-    found.savings = sorted(kept, key=lambda saving: -saving.tokens)
+    for saving in listings:
+        found.savings.remove(saving)
+        if saving.recipient in now and saving.recipient in changed:
+            saved = sum(now[saving.recipient].values()) - sum(changed[saving.recipient].values())
+            if saved > 0:
+                found.savings.append(saving._replace(tokens=saved))
+    found.savings.sort(key=lambda saving: -saving.tokens)
 
 
 def _measured_as(one: Delivery) -> str:
@@ -89,20 +86,3 @@ def _original(catalog: Catalog, client: Client, everyone: list[Delivery]) -> Ori
         if client.command_folders or command.path.startswith(client.skill_folders):
             definitions[f"/{command.name}"] = [command.path, *command.inlined]
     return Original(memory, definitions)
-
-
-def _progress(client: Client, total: int) -> Callable[[], None]:
-    """Say that the run has begun, and return what to call after each request."""
-    begun = f"Running {client.title} on a copy of the project, against a local fake API server."
-    print(output.wrap(begun), file=sys.stderr, flush=True)
-    counter = itertools.count(1)
-
-    def advance() -> None:
-        done = next(counter)
-        said = f"Measured {done} of {total} requests"
-        if sys.stderr.isatty():
-            print(f"\r{said}", end="", file=sys.stderr, flush=True)
-        elif done % 25 == 0 or done == total:
-            print(said, file=sys.stderr, flush=True)
-
-    return advance

@@ -47,7 +47,7 @@ def _clients_option(text: str) -> Callable[[Any], Any]:
     help="Register in settings.json (the default) or in settings.local.json, or register the goal"
     " hooks for every project.",
 )
-@click.option("--hook-runtime", type=click.Choice(list(launchers.SCRIPTS)), help="Default: sh.")
+@click.option("--hook-runtime", "runtime", type=click.Choice(launchers.SCRIPTS), help="Usually sh.")
 @click.option(
     "--starter/--no-starter", default=None, help="Default: only if there are no instructions."
 )
@@ -58,23 +58,18 @@ def _clients_option(text: str) -> Callable[[Any], Any]:
 )
 @_clients_option("Add this client; a new install has claude by default.")
 def init(
-    call: Invocation,
-    directory: str | None,
-    dry_run: bool,
-    scope: str | None,
-    hook_runtime: str | None,
-    starter: bool | None,
-    delivery: str | None,
-    clients: list[str],
+    call: Invocation, directory: str | None, dry_run: bool, clients: list[str], **options: Any
 ) -> None:
     """Install into a project. DIR is created if needed."""
-    if scope == "user" and (directory or starter or delivery):
+    options["delivery"] = options["delivery"] or ""
+    choices = Choices(added=clients, **options)
+    if choices.scope != "user":
+        target = _new_target(call, directory)
+    elif directory or choices.starter or choices.delivery:
         cause = "--scope user installs only the goal hooks, for every project"
         raise IsdlcError(cause, remedy="Leave out DIR, --starter and --delivery.")
-    target = Target.user() if scope == "user" else _new_target(call, directory)
-    choices = Choices(
-        scope=scope, runtime=hook_runtime, added=clients, starter=starter, delivery=delivery or ""
-    )
+    else:
+        target = Target.user()
     plan = _install(call, target, choices, dry_run)
     if call.json or dry_run:
         return

@@ -6,8 +6,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
 from isdlc_cache.base import program
@@ -106,6 +106,16 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> 
     console.Console(file=drawn, width=width(), **plain).print(grid)
     for line in drawn.getvalue().splitlines():
         print(line.rstrip())
+
+
+@contextmanager
+def spinner(label: str) -> Iterator[Callable[[str], object]]:
+    """Show in a terminal that work goes on. Yield a function that changes the label."""
+    from rich import console, text
+
+    status = console.Console(file=sys.__stderr__).status(text.Text(visible(label)))
+    with status if sys.stderr.isatty() else nullcontext():
+        yield lambda said: status.update(text.Text(said))
 
 
 def count(number: int, noun: str) -> str:

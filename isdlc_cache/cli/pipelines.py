@@ -1,16 +1,14 @@
 """`isdlc stage` caches one command's output, and `isdlc run` runs a pipeline of such stages."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.text import Text
 
 from isdlc_cache.base import config, program
+from isdlc_cache.base.text import visible
 from isdlc_cache.cli import output, stage_run
 from isdlc_cache.cli.parsing import POSITIVE, CliCommand, CliGroup, Invocation, pairs_option
 from isdlc_cache.pipelines import definition
@@ -110,7 +108,7 @@ def run(
             outcome = runner.predict(step)
         else:
             seconds = timeout or step.timeout_seconds or settings["stages.timeout_seconds"]
-            with _spinner(label):
+            with output.spinner(label):
                 outcome = runner.run(step, seconds, partial(_progress, label))
             _progress(label, _describe(outcome))
         if not call.json:
@@ -125,10 +123,10 @@ def run(
 
 
 def _describe(outcome: StageResult) -> str:
+    said, tokens = f"done in {output.duration(outcome.duration_ms)}", f"{outcome.tokens:,} tokens"
     if outcome.status == "hit":
-        return f"hit, {outcome.tokens:,} tokens saved" if outcome.tokens else "hit"
-    said = f"done in {output.duration(outcome.duration_ms)}"
-    return f"{said}, {outcome.tokens:,} tokens" if outcome.tokens else said
+        said, tokens = "hit", f"{tokens} saved"
+    return f"{said}, {tokens}" if outcome.tokens else said
 
 
 def _print_outcome(label: str, outcome: StageResult, dry_run: bool) -> None:
@@ -143,10 +141,4 @@ def _print_outcome(label: str, outcome: StageResult, dry_run: bool) -> None:
 
 
 def _progress(label: str, message: str) -> None:
-    print(f"{label}: {program.in_remedies(message)}", file=sys.stderr)
-
-
-def _spinner(label: str) -> AbstractContextManager[object]:
-    if not sys.stderr.isatty():
-        return nullcontext()
-    return Console(file=sys.__stderr__).status(Text(label))
+    print(visible(f"{label}: {program.in_remedies(message)}"), file=sys.stderr)

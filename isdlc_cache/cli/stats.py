@@ -3,10 +3,11 @@
 import re
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import click
 
-from isdlc_cache.base import paths, program
+from isdlc_cache.base import paths
 from isdlc_cache.base.text import CHARACTERS_PER_TOKEN, join_truncated
 from isdlc_cache.cli import context_report, output
 from isdlc_cache.cli.parsing import CliCommand, Invocation
@@ -14,15 +15,16 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.claude import transcripts
 from isdlc_cache.clients.claude.transcripts import Tokens
 from isdlc_cache.context.items import Audience
-from isdlc_cache.diagnose.pricing import DEFAULT_PRICE, Advice, Costs, SectionUsage, SectionUse
-from isdlc_cache.diagnose.tally import Counts, Reread, Tally
+from isdlc_cache.diagnose.pricing import DEFAULT_PRICE, SectionUsage
+from isdlc_cache.diagnose.tally import Counts, Tally
 from isdlc_cache.sources import freshness
 
 _MOST_SHOWN = 20
 _ALL_TIME = datetime.min.replace(tzinfo=UTC)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SETTINGS = ("As they ran", "With a one-hour prompt cache", "With lean delivery", "With both")
-_TOKEN_KINDS = ("Input", "Cache writes", "Cache reads", "Output")
+_TOKEN_KINDS = ("Input", "Cache writes", "Cache reads", "Output", "All")
+_PLAIN_COUNTS = ("subagents", "reads", "parts", "shares", "briefs", "delegation_characters")
 
 
 def _moment(text: str) -> datetime:
@@ -47,161 +49,116 @@ def stats(call: Invocation, start: datetime | None) -> None:
     cached = {paths.CACHE, *(item.path for item in delivered)}
     tally = Tally(selected.root, cached, start or _ALL_TIME)
     usage = SectionUsage(catalog, tally.conversations)
-    suggestions = tally.rereads(catalog, table.find(table.DEFAULT))
-    commands = {}
-    for one in suggestions:
-        commands[one.path] = context_report.add_command(
-            selected.root, call.folder, one.path, one.recipients
-        )
-    since = _stamp(start) if start else None
+    suggestions: list[dict[str, Any]] = []
+    for one in tally.rereads(catalog, table.find(table.DEFAULT)):
+        command = context_report.add_command(selected.root, call.folder, one.path, one.recipients)
+        about = {"path": one.path, "reads": one.reads, "for": one.recipients}
+        suggestions.append({**about, "tokens_estimate": one.tokens, "command": command})
     if call.json:
-        files = [_describe_reread(one, commands) for one in suggestions]
-        report = {"client": "claude", "since": since, **_as_json(tally, usage)}
-        output.print_json({**report, "suggestions": files})
-    else:
-        _print_report(tally, usage, since)
-        if suggestions:
-            _print_suggestions(suggestions, commands)
+        since = {"client": "claude", "since": start and _stamp(start)}
+        output.print_json({**since, **_as_json(tally, usage), "suggestions": suggestions})
+        return
+    found = output.count(len(tally.conversations), "conversation")
+    period = f" since {_stamp(start)}" if start else ""
+    output.say(f"{found} of this project{period} in {transcripts.folder()}.")
+    print("Only Claude Code's transcripts are read.")
+    if tally.conversations:
+        _print_conversations(tally.conversations)
+        _print_tokens(tally.tokens, tally.our_tokens)
+        _print_sections(usage)
+        _print_costs(usage)
+    if suggestions:
+        print("\nRead in most runs and never edited, in estimated tokens")
+    for file in suggestions:
+        runs = f"{file['reads']:,} runs of {', '.join(file['for'])}"
+        output.say(f"{file['path']}: read in {runs}", f"{file['tokens_estimate']:>8,}  ")
+        print(" " * 10 + file["command"])
 
 
 def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
-    advice = usage.advice()
-    dollars = asdict(usage.costs)
+    advice, dollars = usage.advice(), asdict(usage.costs)
+    # The same costs, in tokens of the default model's uncached input.
+    in_tokens = {name: round(cost * 1e6 / DEFAULT_PRICE.input) for name, cost in dollars.items()}
     return {
         "conversations": [_describe(one, usage) for one in tally.conversations],
         "tokens": tally.tokens._asdict(),
         "our_tokens_estimate": tally.our_tokens._asdict(),
         "sections": [section._asdict() for section in usage.sections()],
         "cost_usd": dollars,
-        # The same, in tokens of the default model's uncached input.
-        "cost_estimate": {
-            name: round(dollars[name] * 1e6 / DEFAULT_PRICE.input) for name in dollars
-        },
+        "cost_estimate": in_tokens,
         "unpriced_models": sorted(usage.unpriced_models),
-        "delivery": advice._asdict() if advice else None,
+        "delivery": advice and advice._asdict(),
     }
-
-
-def _print_report(tally: Tally, usage: SectionUsage, since: str | None) -> None:
-    conversations = tally.conversations
-    period = f" since {since}" if since else ""
-    found = output.count(len(conversations), "conversation") if conversations else "No conversation"
-    output.say(f"{found} of this project{period} in {transcripts.folder()}.")
-    print("Only Claude Code's transcripts are read.")
-    if conversations:
-        _print_conversations(conversations)
-        _print_tokens(tally.tokens, tally.our_tokens)
-    if sections := usage.sections():
-        _print_sections(sections)
-    if (costs := usage.costs).recorded:
-        _print_costs(costs)
-    if models := sorted(usage.unpriced_models):
-        output.say(f"\nThe costs leave out these models, of unknown price: {', '.join(models)}.")
-    if advice := usage.advice():
-        _print_advice(advice)
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _describe(conversation: Counts, usage: SectionUsage) -> dict[str, object]:
     return {
         "id": conversation.id,
-        "started_at": _stamp(conversation.started_at),
-        "subagents": conversation.subagents,
-        "reads": conversation.reads,
-        "static_reads": conversation.static_files.total(),
-        "parts": conversation.parts,
-        "shares": conversation.shares,
-        "briefs": conversation.briefs,
-        "delegation_characters": conversation.delegation_characters,
-        "static_files": conversation.static_files,
         "requests": conversation.requests,
+        **{name: getattr(conversation, name) for name in _PLAIN_COUNTS},
+        "started_at": _stamp(conversation.started_at),
+        "static_reads": conversation.static_files.total(),
+        "static_files": conversation.static_files,
         "tokens": conversation.tokens._asdict(),
         "our_tokens_estimate": conversation.our_tokens._asdict(),
         "unneeded_sections": usage.unneeded(conversation),
     }
 
 
-def _columns(conversation: Counts) -> dict[str, str | int]:
-    return {
-        "ID": conversation.id[:8],
-        "Started (UTC)": f"{conversation.started_at:%Y-%m-%d %H:%M}",
-        "Needless reads": conversation.static_files.total(),
-        "Reads": conversation.reads,
-        "Agents": conversation.subagents,
-        "Briefs": conversation.briefs,
-        "Prompt tokens": conversation.delegation_characters // CHARACTERS_PER_TOKEN,
-        "Tokens": sum(conversation.tokens),
-    }
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _print_conversations(conversations: list[Counts]) -> None:
-    rows = [_columns(conversation) for conversation in conversations[:_MOST_SHOWN]]
+    rows = []
+    for one in conversations[:_MOST_SHOWN]:
+        begun = (one.id[:8], f"{one.started_at:%Y-%m-%d %H:%M}")
+        counts = (one.static_files.total(), one.reads, one.subagents, one.briefs)
+        prompts = one.delegation_characters // CHARACTERS_PER_TOKEN
+        rows.append((*begun, *counts, prompts, sum(one.tokens)))
+    headers = ["ID", "Started (UTC)", "Needless reads", "Reads", "Agents", "Briefs"]
     print()
-    output.print_table(list(rows[0]), [list(row.values()) for row in rows])
+    output.print_table([*headers, "Prompt tokens", "Tokens"], rows)
     if older := len(conversations[_MOST_SHOWN:]):
         print(f"and {older:,} older; --json lists all.")
-    print("Needless reads are reads of files that isdlc sends now.")
+    print("Needless reads are reads of files that isdlc sends now.\n")
 
 
 def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
-    rows: list[list[str | int]] = []
-    kinds = zip((*_TOKEN_KINDS, "All"), (*tokens, sum(tokens)), (*ours, sum(ours)), strict=True)
+    rows = []
+    kinds = zip(_TOKEN_KINDS, (*tokens, sum(tokens)), (*ours, sum(ours)), strict=True)
     for kind, counted, estimated in kinds:
-        rows.append([kind, counted, estimated, f"{estimated / max(counted, 1):.0%}"])
-    print()
+        rows.append((kind, counted, estimated, f"{estimated / max(counted, 1):.0%}"))
     output.print_table(["Tokens", "Counted", "Ours (estimate)", "Share"], rows)
-    print(f"The estimate takes {CHARACTERS_PER_TOKEN} characters of our text for a token.")
+    print(f"The estimate takes {CHARACTERS_PER_TOKEN} characters of our text for a token.\n")
 
 
-def _print_sections(sections: list[SectionUse]) -> None:
-    rows: list[list[str | int]] = []
-    for use in sections:
+def _print_sections(usage: SectionUsage) -> None:
+    rows = []
+    for use in usage.sections():
         users = join_truncated(use.needed_by, 3) or "nothing"
-        rows.append([use.name, use.delivered, use.unneeded, use.unneeded_tokens_estimate, users])
-    print()
-    headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]
-    output.print_table(headers, rows)
-    print("Unneeded counts the conversations that got it and ran no command that uses it.")
+        rows.append((use.name, use.delivered, use.unneeded, use.unneeded_tokens_estimate, users))
+    if rows:
+        headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]
+        output.print_table(headers, rows)
+        print("Unneeded counts the conversations that got it and ran no command that uses it.\n")
 
 
-def _print_costs(costs: Costs) -> None:
-    rows: list[list[str | int]] = []
-    for name, cost in zip(_SETTINGS, astuple(costs), strict=True):
-        rows.append([name, f"${cost:,.2f}", f"{cost / costs.recorded - 1:+.0%}"])
-    print()
-    output.print_table(["These conversations", "Cost (estimate)", "Change"], rows)
-    output.say("Costs are at each model's list price, as Claude Code bills them.")
+def _print_costs(usage: SectionUsage) -> None:
+    costs, rows = usage.costs, []
+    if costs.recorded:
+        for name, cost in zip(_SETTINGS, astuple(costs), strict=True):
+            rows.append([name, f"${cost:,.2f}", f"{cost / costs.recorded - 1:+.0%}"])
+        output.print_table(["These conversations", "Cost (estimate)", "Change"], rows)
+        output.say("Costs are at each model's list price, as Claude Code bills them.")
+    if models := ", ".join(sorted(usage.unpriced_models)):
+        output.say(f"The costs leave out these models, of unknown price: {models}.")
     if costs.one_hour_cache < costs.recorded:
         setting = '`"promptCacheTtl": "1h"`'
         output.say(f"For the one-hour cache, add {setting} to ~/.claude/settings.json.")
-
-
-def _print_advice(advice: Advice) -> None:
-    output.say(
-        f"\nRecommended delivery: {advice.recommended}. Of the text that only full sends at a"
-        f" start, {advice.unneeded_share:.0%} was not needed."
-    )
-    if advice.command:
-        print(program.in_remedies(f"To switch, run `{advice.command}`."))
-    else:
-        print("This project already uses it.")
-
-
-def _describe_reread(one: Reread, commands: dict[str, str]) -> dict[str, object]:
-    return {
-        "path": one.path,
-        "reads": one.reads,
-        "for": one.recipients,
-        "tokens_estimate": one.tokens,
-        "command": commands[one.path],
-    }
-
-
-def _print_suggestions(suggestions: list[Reread], commands: dict[str, str]) -> None:
-    print("\nRead in most runs and never edited, in estimated tokens")
-    for path, names, reads, size in suggestions:
-        output.say(f"{path}: read in {reads:,} runs of {', '.join(names)}", f"{size:>8,}  ")
-        print(" " * 10 + commands[path])
+    if advice := usage.advice():
+        step = f"To switch, run `{advice.command}`." if advice.command else "You already use it."
+        output.advise(
+            f"\nRecommended delivery: {advice.recommended}. Of the text that only full sends at a"
+            f" start, {advice.unneeded_share:.0%} was not needed.\n{step}"
+        )

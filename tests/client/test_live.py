@@ -50,7 +50,6 @@ def test_the_sources_and_the_saving_match_the_projects_real_requests(machine, pr
     result = machine.isdlc("context", "--live", "--json")
     assert snapshot(project.parent) == before
     assert fake_api.requests == []
-    assert "Measured 5 of 5" in result.stderr
     report = json.loads(result.stdout)
     sources = {name: one["sources"] for name, one in by_name(report).items()}
     for name in ("reviewer", "/git:ship"):
