@@ -10,7 +10,7 @@ import pytest
 
 from isdlc_cache.base import config, launchers
 from isdlc_cache.work.delegation.jobs import Jobs
-from isdlc_cache.work.pull_request import pending_requests
+from isdlc_cache.work.closing import pending_requests
 from isdlc_cache.work.pull_request.description import Summary
 from tests.support import hooks, workflows
 from tests.support.machine import snapshot, write
@@ -71,7 +71,7 @@ def test_waiting_pull_requests_of_later_versions(project, version, written):
     stored = {"version": version, "branches": {"b": entry}, "seal": "0"}
     write(project / ".claude/session-lifecycle.local.pr.json", stored)
     expected = entry | {"summary": asdict(Summary()) | summary}
-    assert asdict(pending_requests.load(str(project))["b"]) == expected
+    assert asdict(pending_requests(str(project))["b"]) == expected
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])

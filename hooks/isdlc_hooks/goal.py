@@ -28,11 +28,14 @@ def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
 
 def _is_in_workflow(hook: Hook) -> bool:
     # Only a reminder that is otherwise due pays for importing the engine.
+    from isdlc_cache.work.workflow import active_entry
     from isdlc_cache.work.workflow.store import Store
 
     try:
-        store = Store(paths.select(hook.workspace, hook.session.cwd))
-        return bool(store.active_entry if store.is_kept_by_upstream else store.run_in_progress)
+        store = Store(layout := paths.select(hook.workspace, hook.session.cwd))
+        return bool(
+            active_entry(store.layout) if store.is_kept_by_upstream else store.run_in_progress
+        )
     except IsdlcError:
         # The state is damaged, which the session's start has reported.
         return True

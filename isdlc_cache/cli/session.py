@@ -16,7 +16,7 @@ from isdlc_cache.work.delegation import provider
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_cache.work.goals.reminders import RECENT
-from isdlc_cache.work.pull_request import pending_requests
+from isdlc_cache.work.closing import pending_requests
 from isdlc_cache.work.workflow import status
 
 session = CliGroup(
@@ -40,7 +40,7 @@ def start(call: Invocation, purpose: str, replace: bool) -> None:
 @click.option("--directive", default="", help="What the user asked for; it sets `brainstorm`.")
 def show_status(call: Invocation, directive: str) -> None:
     """Show the goal, its tasks and its notes."""
-    goal, requests = Goal(call.root), pending_requests.load(call.root)
+    goal, requests = Goal(call.root), pending_requests(call.root)
     try:
         current = status.status(call.workspace())
     except IsdlcError as error:

@@ -24,21 +24,9 @@ from isdlc_cache.work import briefing, closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
 from isdlc_cache.work.pull_request.submit import Submission
-from isdlc_cache.work.workflow import (
-    changes,
-    engine,
-    gate_commands,
-    gates,
-    instructions,
-    local_runs,
-    pull_request,
-    starting,
-    status,
-    steps,
-)
-from isdlc_cache.work.workflow.engine import Run
-from isdlc_cache.work.workflow.gate_commands import Shell
-from isdlc_cache.work.workflow.gates import Finding
+from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
+from isdlc_cache.work.workflow.engine import Finding, Run
+from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
 from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
@@ -56,22 +44,8 @@ workflow = CliGroup("workflow", help="Take a change through its phases and gates
 def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -> None:
     """Begin a workflow, on a branch of its own. TYPE is change, quick, fix or feature."""
     selected = _select_here(call)
-    request, now = editing.clean(text, "request"), steps.now("milliseconds")
-    with steps.changing(selected) as store:
-        local_runs.restore(store.root)
-        run = starting.plan(store, kind, request, name, now, base)
-        is_resumed = run.started_at != now
-        _require_commands(store, run)
-        if store.run_from_record and not store.run_from_record.is_open:
-            # A kill, or a teammate, ended it in its record alone, which is about to be left.
-            store.save_state(store.run_from_record)
-        # The state is written last: after a kill, the same command finishes the job.
-        starting.make_branch(selected.root, run)
-        store = Store(selected)
-        starting.make_folder(store, run)
-        if not is_resumed:
-            changes.note_start(store, run)
-        store.save(run)
+    request = editing.clean(text, "request")
+    run, is_resumed = starting.start(selected, kind, request, name, base, _require_commands)
     store = Store(selected)
     _warn_about_git(store, run)
     _warn_about_other_runs(store, run)
@@ -90,14 +64,13 @@ def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -
 
 def _require_commands(store: Store, run: Run) -> None:
     """Have a model agree on the commands while the code is untouched. A person is only warned."""
-    phases = [gates.phase_of(store, run, key) for key in run.phases]
-    needs_tests = any(phase.runs_tests or phase.reproduces for phase in phases)
+    needs_tests = any(phase.runs_tests for phase in gates.phases_of(store, run).values())
     if not needs_tests or store.definition.settings["workflow.test_command"].strip():
         return
-    cause = f"this workflow runs the tests, but {gate_commands.NO_COMMAND}"
+    cause = f"this workflow runs the tests, but {NO_COMMAND}"
     if routine_program() == program.AGENT and not run.events:
-        raise IsdlcError(cause, remedy=instructions.how_to_agree())
-    output.warn(f"{cause}. {gate_commands.SET_COMMAND}")
+        raise IsdlcError(cause, remedy=instructions.HOW_TO_AGREE)
+    output.warn(f"{cause}. {SET_COMMAND}")
 
 
 def _warn_about_git(store: Store, run: Run) -> None:
@@ -107,8 +80,7 @@ def _warn_about_git(store: Store, run: Run) -> None:
         return
     if git.is_tracked(os.path.join(root, state)):
         output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
-    is_local = local_runs.is_local(root, store.definition.folder(run.name))
-    if not is_local and git.ask(root, "check-ignore", "--", record):
+    if not store.is_local(run.name) and git.ask(root, "check-ignore", "--", record):
         output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
     if git.changed(root, RECEIPT, config.PROJECT_FILE):
         output.warn(
@@ -119,7 +91,7 @@ def _warn_about_git(store: Store, run: Run) -> None:
 
 
 def _warn_about_other_runs(store: Store, run: Run) -> None:
-    if beneath := [name for name in pull_request.unmerged_names(store) if name != run.name]:
+    if beneath := [name for name in report.unmerged_names(store) if name != run.name]:
         output.warn(
             f"{run.branch} holds another workflow's unmerged work ({join_truncated(beneath)})."
             " The pull request will hold it too, as a draft if its gates are unmet."
@@ -164,12 +136,6 @@ def _print_last_run(store: Store) -> None:
             output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
         if approvable := gates.approvable(findings):
             _print_approvable(status.describe_approval(store, run, approvable))
-    elif not store.is_kept_by_upstream:
-        for run in steps.finished_and_waiting(store):
-            print(f"The finished '{run.name}' has changed since you approved it.")
-            if approvable := gates.approvable(gates.judge_whole(store, run)):
-                what = status.describe_approval(store, run, approvable)
-                _print_approvable(what, gates.approve_command(run))
 
 
 def print_status(current: status.Status) -> None:
@@ -192,11 +158,9 @@ def print_status(current: status.Status) -> None:
         print("  iSDLC keeps this workflow and judges its gates.")
 
 
-def _print_approvable(
-    what: str, command: str = "isdlc workflow approve", *, is_waiting: bool = False
-) -> None:
+def _print_approvable(what: str, *, is_waiting: bool = False) -> None:
     label = "  Waiting for your approval: " if is_waiting else "  You can approve: "
-    output.advise(f"{what} (`{command}`)", label)
+    output.advise(f"{what} (`isdlc workflow approve`)", label)
 
 
 @workflow.command("next")
@@ -221,7 +185,9 @@ def show_next(call: Invocation, inline: bool, client: str | None, page: int | No
     words = ["workflow", "next"]
     if inline and step.action == instructions.WORK:
         catalog, reader = freshness.current_catalog(selected), table.find(client or table.DEFAULT)
-        brief, problems = briefing.text_for(selected, catalog, step, reader)
+        brief, problems = briefing.text_for(
+            selected, catalog, step, reader
+        )
         output.warn(*problems)
         text = f"{text}\n\n{brief}".rstrip()
         words += ["--inline", "--client", client] if client else ["--inline"]
@@ -291,7 +257,7 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
     else:
         attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
         said = f"{run.phase} did not pass ({attempts})."
-        if engine.is_out_of_attempts(run, store.definition.max_attempts):
+        if gates.is_out_of_attempts(store, run):
             said += " The gate is now stopped until the user approves more, skips it or cancels."
         lines = [said]
     text = _describe_gates(findings, "\n".join(lines))
@@ -409,20 +375,20 @@ def propose(
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
 
 
-def _judge(root: str, folder: str, options: closing.Options, base: str) -> closing.Judgement:
-    if not options.dry_run:
-        local_runs.restore(root)
+def _judge(root: str, folder: str, options: closing.Options, base: str) -> report.Judgement:
     store = Store(paths.select(root, folder))
+    if not options.dry_run:
+        store.restore_local()
     # One shell for each member of a monorepo, so that its tests run once.
-    shells: dict[str, gates.Runner] = {}
+    shells: dict[str, GateShell] = {}
 
-    def runner_for(run: Run) -> gates.Runner | None:
+    def shell_for(run: Run) -> GateShell | None:
         member = _member_of(run, store.layout)
         if not options.no_pr and member.member not in shells:
             shells[member.member] = _shell_for(member)
         return shells.get(member.member)
 
-    return pull_request.judge(store, runner_for, base)
+    return report.judge(store, shell_for, base)
 
 
 def _print_result(root: str, result: closing.CloseResult, options: closing.Options) -> None:
@@ -468,10 +434,9 @@ def _warn_about(root: str, result: closing.CloseResult, options: closing.Options
 
 
 def _warn_about_template(root: str, body: str) -> None:
-    with suppress(IsdlcError):
-        path = description.find(root)
-        if not description.is_followed(description.read(path), body):
-            output.warn(f"the body has none of the headings of the template, {path}.")
+    if not description.is_followed(description.read_template(root), body):
+        path = description.find_template(root)
+        output.warn(f"the body has none of the headings of the template, {path}.")
 
 
 def _describe(request: Submission) -> str:
@@ -504,9 +469,8 @@ def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
     if is_written:
         return
     output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
-    with suppress(IsdlcError):
-        if path := description.find(root):
-            output.say(f"The body should be this template, filled in: {path}")
+    if path := description.find_template(root):
+        output.say(f"The body should be this template, filled in: {path}")
 
 
 def _what_next(store: Store, run: Run) -> str:
@@ -557,8 +521,8 @@ def _member_of(run: Run, selected: Layout) -> Layout:
     return selected
 
 
-def _shell_for(selected: Layout) -> gates.Runner:
-    return Shell(selected, _write)
+def _shell_for(selected: Layout) -> GateShell:
+    return GateShell(selected, _write)
 
 
 def _describe_gates(findings: list[Finding], verdict: str) -> str:

@@ -3,7 +3,8 @@
 import os
 import re
 import tomllib
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError, Problem, problem_of, suggest
@@ -23,10 +24,10 @@ from isdlc_cache.context.items import (
     file_item,
 )
 from isdlc_cache.context.markers import escape_markers
-from isdlc_cache.work.workflow import status
-from isdlc_cache.work.workflow.definition import Definition
-from isdlc_cache.work.workflow.instructions import Step
-from isdlc_cache.work.workflow.store import Store
+from isdlc_cache.work.workflow import active_entry
+
+if TYPE_CHECKING:
+    from isdlc_cache.work.workflow.instructions import NextStep
 
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
@@ -85,9 +86,12 @@ def build(
         named = references.in_prompt(prompt, layout.root, catalog.rules, catalog.nameable)
         recipient = recipient._replace(phase=task.phase, workflow=task.workflow, named=named)
         catalog, unreadable = _with_files(layout.root, catalog, named)
-    catalog = _with_folder_of_run(layout, catalog, task)
+    notes: list[str] = []
+    if task.active:
+        # The gate check on the delegation reports any error.
+        with suppress(IsdlcError):
+            catalog, notes = _for_run(layout, catalog, task)
     brief = briefs.compose(catalog, agent, recipient, task.artifact_folder, already_sent)
-    notes = _earlier_work(layout, task)
     if ALL in recipient.agents:
         notes += _unsent_files(catalog)
     # A subagent that inherits the conversation also inherits our orders to its parent.
@@ -128,7 +132,7 @@ def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignm
     active: dict[str, Any] = {}
     if agent and agent.follows_workflow:
         try:
-            active = Store(layout).active_entry
+            active = active_entry(layout)
         except IsdlcError as error:
             problems.append(problem_of(error))
     known = {phase.lower(): phase for phase in _known_phases(catalog)}
@@ -159,38 +163,24 @@ def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, 
     return catalog._replace(items=catalog.items + items), problems
 
 
-def _with_folder_of_run(layout: Layout, catalog: Catalog, task: Assignment) -> Catalog:
-    """Correct the artifact paths of a run that began before new runs were sent elsewhere."""
-    if "events" not in task.active or not task.artifact_folder:
-        return catalog
-    try:
-        definition = Definition(layout.root)
-        usual, actual = definition.homes[0] + FOLDER_BLANK, definition.folder(task.artifact_folder)
-    except IsdlcError:
-        # The gate check on the delegation reports this error.
-        return catalog
-    actual = actual.removesuffix(task.artifact_folder) + FOLDER_BLANK
-    items = []
-    for item in catalog.items:
+def _for_run(layout: Layout, catalog: Catalog, task: Assignment) -> tuple[Catalog, list[str]]:
+    """Put the run's own folder into the artifact paths, and list what its earlier phases wrote."""
+    # The engine is slow to import, and most briefs are for no run.
+    from isdlc_cache.work.workflow import status, store
+
+    runs = store.Store(layout)
+    if not (run := runs.run_in_progress) or run.name != task.artifact_folder:
+        return catalog, []
+    # The run may have begun before new ones were sent elsewhere.
+    usual, actual = runs.definition.homes[0] + FOLDER_BLANK, runs.definition.folder(run.name)
+    items = list(catalog.items)
+    for index, item in enumerate(items):
         if item.has_blanks:
-            item = item._replace(body=item.body.replace(usual, actual))
-        items.append(item)
-    return catalog._replace(items=items)
-
-
-def _earlier_work(layout: Layout, task: Assignment) -> list[str]:
-    """List the earlier phases' artifacts. They may still change, so only their paths are sent."""
-    if not task.active or task.artifact_folder != _text(task.active, "artifact_folder"):
-        return []
-    try:
-        paths = status.earlier_artifacts(layout, task.phase)
-    except IsdlcError:
-        # The gate check on the delegation reports this error.
-        return []
-    if not paths:
-        return []
+            items[index] = item._replace(body=item.body.replace(usual, actual))
+    # The documents may still change, so only their paths are sent.
     lead = "Earlier phases wrote these. Read those that bear on your task:"
-    return [lead, *(escape_markers(f"- {path}") for path in paths)]
+    notes = briefs.listing(lead, status.earlier_artifacts(runs, run, task.phase))
+    return catalog._replace(items=items), notes
 
 
 def _unsent_files(catalog: Catalog) -> list[str]:
@@ -201,9 +191,9 @@ def _unsent_files(catalog: Catalog) -> list[str]:
     lines = []
     for problem in catalog.problems:
         if problem.path and problem.path in catalog.watched and problem.path not in definitions:
-            lines.append(escape_markers(f"- {problem.path}: {problem.cause}"))
+            lines.append(f"{problem.path}: {problem.cause}")
     lead = "These files could not be sent. Read one yourself if your task depends on it:"
-    return [lead, *lines[:_MOST_UNSENT]] if lines else []
+    return briefs.listing(lead, lines[:_MOST_UNSENT])
 
 
 def _known_phases(catalog: Catalog) -> list[str]:
@@ -228,7 +218,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 
 
 def text_for(
-    layout: Layout, catalog: Catalog, step: Step, client: Client
+    layout: Layout, catalog: Catalog, step: "NextStep", client: Client
 ) -> tuple[str, list[Problem]]:
     """Return the agent's instructions, followed by the brief that it would have been given."""
     name = step.phase.agent

@@ -1,18 +1,22 @@
 """Closes a goal and commits its archive, and opens a branch's pull request so it can be retried."""
 
+import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
-from isdlc_cache.base import git
+from isdlc_cache.base import files, git, jsonfile, migrations, schema
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import clip
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_cache.work.pull_request import pending_requests, submit
+from isdlc_cache.work.pull_request import submit
 from isdlc_cache.work.pull_request.description import MAX_BODY, Summary
-from isdlc_cache.work.pull_request.pending_requests import Pending
 from isdlc_cache.work.pull_request.submit import Submission
+from isdlc_cache.work.workflow.report import Judgement
+
+# Judges the checked-out branch. It is given the base that the user named, if any.
+Judge = Callable[[str], Judgement]
 
 
 @dataclass(frozen=True)
@@ -30,21 +34,13 @@ class Options:
 
 
 @dataclass
-class Judgement:
-    """What the workflows of the checked-out branch add to its request. Empty if it has none."""
+class PendingRequest:
+    """A request that could not be opened or updated yet. It is stored on this machine."""
 
-    # For the body: Markdown by title.
-    sections: dict[str, str] = field(default_factory=dict)
-    # Each reason for which the request must be a draft.
-    unmet: list[str] = field(default_factory=list)
-    # The request and the base of the branch's own workflow.
-    subject: str = ""
-    base: str = ""
-    commit: str = ""
-
-
-# Judges the checked-out branch. It is given the base that the user named, if any.
-Judge = Callable[[str], Judgement]
+    summary: Summary
+    failed: bool = True
+    # Whether the archive is still to be committed.
+    commit: bool = False
 
 
 @dataclass
@@ -61,14 +57,14 @@ class CloseResult:
     unmet_gates: list[str] = field(default_factory=list)
 
 
-def close(root: str, options: Options, judge: Judge | None = None) -> CloseResult:
+def close(root: str, options: Options, judge: Judge) -> CloseResult:
     """Close the open goal, if there is one, and then do as `propose` does."""
     current, branch, result = Goal(root), git.current_branch(root), CloseResult()
-    pending = pending_requests.load(root).get(branch)
+    pending = pending_requests(root).get(branch)
     if current.is_half_closed or (current.purpose and not options.retry):
         # After an interruption, the goal's files may have lost tasks that the stored request has.
         if not (pending and current.is_half_closed):
-            pending = Pending(_with_goal(Summary(), current), commit=options.commit)
+            pending = PendingRequest(_with_goal(Summary(), current), commit=options.commit)
         _apply(options, pending.summary)
         result.archived = True
         if not options.dry_run:
@@ -85,19 +81,44 @@ def close(root: str, options: Options, judge: Judge | None = None) -> CloseResul
 
 def propose(root: str, options: Options, judge: Judge) -> CloseResult:
     """Open or update the pull request of this branch's workflow, or retry a waiting one."""
-    pending, result = pending_requests.load(root).get(git.current_branch(root)), CloseResult()
+    pending, result = pending_requests(root).get(git.current_branch(root)), CloseResult()
     if not _propose(root, options, judge, pending, result):
         remedy = "Switch to its branch. For a goal, run `isdlc session close`."
         raise IsdlcError("this branch has no workflow", remedy=remedy)
     return result
 
 
+def pending_requests(root: str) -> dict[str, PendingRequest]:
+    """Return the pending requests by branch, oldest first."""
+    path = os.path.join(root, storage.PENDING_REQUESTS)
+    if not storage.exists(root, path):
+        return {}
+    fields = jsonfile.read_object(path, 200_000_000)
+    branches = fields.get("branches")
+    # A tracked file may have come with a clone, so it counts only if this user signed it.
+    if git.is_tracked(path) and fields.get("seal") != storage.sign(root, json.dumps(branches)):
+        return {}
+    if migrations.major_version(fields) > migrations.PENDING_REQUESTS:
+        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
+    return schema.convert(branches, dict[str, PendingRequest], path, remedy="Delete it.")
+
+
+def _put_pending(root: str, branch: str, pending: PendingRequest | None) -> None:
+    """Store a branch's pending request, or with None forget it. The caller holds the lock."""
+    path = os.path.join(root, storage.PENDING_REQUESTS)
+    branches = {name: asdict(old) for name, old in pending_requests(root).items() if name != branch}
+    if pending:
+        branches[branch] = asdict(pending)
+    if not branches:
+        storage.remove(root, path)
+        return
+    seal = storage.sign(root, json.dumps(branches))
+    data = json.dumps({"version": migrations.PENDING_REQUESTS, "branches": branches, "seal": seal})
+    files.write_atomic(path, data.encode(), inside=root, locked=True, follow_link=False)
+
+
 def _propose(
-    root: str,
-    options: Options,
-    judge: Judge | None,
-    pending: Pending | None,
-    result: CloseResult,
+    root: str, options: Options, judge: Judge, pending: PendingRequest | None, result: CloseResult
 ) -> bool:
     """Submit the request and fill in `result`. Return False if there is nothing to submit."""
     branch, judgement = git.current_branch(root), Judgement()
@@ -105,11 +126,11 @@ def _propose(
     result.uncommitted = storage.uncommitted_work(root)
     if options.retry and not pending:
         branch, pending = _last_failure(root)
-    elif judge:
+    else:
         judgement = judge(options.base or (pending.summary.chosen_base if pending else ""))
     if not pending and not judgement.sections:
         return False
-    pending = pending or Pending(Summary(judgement.subject or branch))
+    pending = pending or PendingRequest(Summary(judgement.subject or branch))
     summary = pending.summary
     _apply(options, summary)
     if judgement.sections:
@@ -147,18 +168,18 @@ def _with_goal(summary: Summary, current: Goal) -> Summary:
     )
 
 
-def _archive(root: str, branch: str, pending: Pending) -> None:
+def _archive(root: str, branch: str, pending: PendingRequest) -> None:
     with editing.changing(root, must_be_open=False) as current:
         if not current.is_half_closed:
             current.require_open()
             # Another command may have added to the goal before the lock was ours.
             pending.summary = _with_goal(pending.summary, current)
-        pending_requests.put(root, branch, pending)
+        _put_pending(root, branch, pending)
         editing.archive(current)
 
 
-def _last_failure(root: str) -> tuple[str, Pending]:
-    for branch, pending in reversed(pending_requests.load(root).items()):
+def _last_failure(root: str) -> tuple[str, PendingRequest]:
+    for branch, pending in reversed(pending_requests(root).items()):
         if pending.failed:
             return branch, pending
     raise IsdlcError("no pull request is waiting", remedy="Run it without --retry.")
@@ -194,12 +215,12 @@ def _commit_goal_files(root: str) -> bool:
     return True
 
 
-def _remember(root: str, branch: str, pending: Pending, result: CloseResult) -> None:
+def _remember(root: str, branch: str, pending: PendingRequest, result: CloseResult) -> None:
     """Keep the request for a retry if it failed, or was skipped on a feature branch."""
     outcome = result.pull_request
     pending.failed = outcome.status == "failed" or bool(result.commit_error)
     may_retry = pending.failed or (outcome.status == "skipped" and outcome.branch)
-    if may_retry or branch in pending_requests.load(root):
+    if may_retry or branch in pending_requests(root):
         with storage.lock(root):
             storage.hide_from_git(root)
-            pending_requests.put(root, branch, pending if may_retry else None)
+            _put_pending(root, branch, pending if may_retry else None)

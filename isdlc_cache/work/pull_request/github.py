@@ -4,36 +4,35 @@ import json
 import os
 import re
 import shutil
-import subprocess
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from isdlc_cache.base import files, frontmatter, git, processes
+from isdlc_cache.base import git, processes
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import one_line
+from isdlc_cache.work.pull_request import remotes
 
 _LOGGED_OUT = 4
+_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _URL = re.compile(
     r"(?:(?P<scheme>[\w+]+)://)?(?:[^/]*@)?(?P<host>\w[\w.-]*)(?::\d+(?=/))?(?(scheme)/|:/?)"
     r"(?P<owner>[\w.-]+)/(?P<name>[\w.-]+?)(?:\.git)?/?"
 )
 
 
-class LoggedOut(IsdlcError):
-    """`gh` has no working credentials for the host."""
+class NoRequest(IsdlcError):
+    """There is no pull request to make, or no GitHub to make it on, which is no failure."""
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     host: str
     owner: str
     name: str
 
     def __str__(self) -> str:
-        return f"{self.host}/{self.owner}/{self.name}"
+        return "/".join(self)
 
 
-@dataclass(frozen=True)
-class OpenRequest:
+class OpenRequest(NamedTuple):
     id: str
     url: str
     is_draft: bool
@@ -46,34 +45,41 @@ def repository(root: str, remote: str) -> Repository | None:
     if not match or match["scheme"] == "file":
         return None
     host = match["host"]
-    if "http" not in (match["scheme"] or ""):
-        host = _ssh_host(root, host)
-    host = host.lower()
-    if host in ("ssh.github.com", "www.github.com"):
-        host = "github.com"
+    if "http" not in (match["scheme"] or "") and shutil.which("ssh"):
+        # People with two GitHub accounts often use an SSH alias.
+        settings = processes.run(["ssh", "-G", host], cwd=root, timeout=10).stdout
+        if real := re.search(r"(?m)^hostname (\S+)", settings.decode(errors="replace")):
+            host = real[1]
+    host = re.sub(r"^(ssh|www)\.(?=github\.com$)", "", host.lower())
     return Repository(host, match["owner"], match["name"])
 
 
-def is_known_host(host: str) -> bool:
-    """Say whether gh is set up for this host. If sent to another, it would leak a token there."""
-    if chosen := os.environ.get("GH_HOST"):
-        return host == chosen.lower()
-    if host == "github.com":
-        return True
-    path = os.path.join(_config_folder(), "hosts.yml")
-    if not os.path.exists(path):
-        return False
-    hosts = frontmatter.parse_yaml(files.read_text(path), path)
-    return isinstance(hosts, dict) and host in map(str.lower, hosts)
+def reachable_repository(root: str, remote: str) -> Repository:
+    """Return the remote's repository if gh is set up for its host. Another would get the token."""
+    if not shutil.which("gh"):
+        raise NoRequest("gh is not on PATH", remedy="Install the GitHub CLI.")
+    found = repository(root, remote)
+    if not found:
+        raise NoRequest(f"the remote {remote} is not a GitHub repository")
+    chosen = os.environ.get("GH_HOST", "").lower()
+    if chosen not in ("", found.host):
+        raise _logged_out(found.host)
+    if found.host != (chosen or "github.com"):
+        # A token in the environment would answer for any host.
+        command, env = ["gh", "auth", "token", "-h", found.host], dict.fromkeys(_TOKENS, "")
+        if processes.run(command, cwd=root, env=os.environ | env, timeout=60).returncode:
+            raise _logged_out(found.host)
+    return found
 
 
-def require_login(root: str, host: str) -> None:
-    """Raise `LoggedOut` if gh has no token for the host. This needs no network."""
-    command = ["gh", "auth", "token", "--hostname", host]
-    result = subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    # An old gh does not know this command, and says later if it is logged out.
-    if result.returncode and b"unknown" not in result.stderr:
-        raise _logged_out(host)
+def chosen_repository(root: str) -> Repository | None:
+    """Return the repository that `gh repo set-default` chose, if it was run."""
+    for remote in remotes.names(root):
+        if resolved := git.setting(root, f"remote.{remote}.gh-resolved"):
+            found = reachable_repository(root, remote)
+            # As in gh, a host in the setting does not count: the remote's does.
+            return Repository(found.host, *resolved.split("/")[-2:]) if "/" in resolved else found
+    return None
 
 
 def default_branch(root: str, base: Repository) -> str:
@@ -83,18 +89,11 @@ def default_branch(root: str, base: Repository) -> str:
 
 def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
     """Return the open pull request from this owner's branch, if there is one."""
-    flags = [f"--repo={base}", f"--head={branch}", "--state=open"]
-    flags.append("--json=id,url,isDraft,body,baseRefName,headRepositoryOwner")
-    answer = _gh(root, base, "pr", "list", *flags)
-    for request in json.loads(answer):
+    keys = ("id", "url", "isDraft", "body", "baseRefName")
+    flags = (f"--repo={base}", f"--head={branch}", f"--json={','.join(keys)},headRepositoryOwner")
+    for request in json.loads(_gh(root, base, "pr", "list", "--state=open", *flags)):
         if (request["headRepositoryOwner"] or {}).get("login", "").lower() == owner.lower():
-            return OpenRequest(
-                request["id"],
-                request["url"],
-                request["isDraft"],
-                request["body"],
-                request["baseRefName"],
-            )
+            return OpenRequest(*map(request.get, keys))
     return None
 
 
@@ -103,9 +102,8 @@ def create(
 ) -> str:
     """Open a pull request and return its URL."""
     flags = [f"--repo={base}", f"--base={target}", f"--head={head}", f"--title={title}"]
-    if draft:
-        flags.append("--draft")
-    return _gh(root, base, "pr", "create", *flags, "--body-file=-", stdin=body).split()[-1]
+    flags += [f"--draft={draft}", "--body-file=-"]
+    return _gh(root, base, "pr", "create", *flags, stdin=body).split()[-1]
 
 
 def set_body(root: str, base: Repository, request: OpenRequest, body: str) -> None:
@@ -126,37 +124,18 @@ def _mutate(
     _gh(root, base, "api", "graphql", f"--hostname={base.host}", *fields, *flags, stdin=stdin)
 
 
-def _config_folder() -> str:
-    if folder := os.environ.get("GH_CONFIG_DIR"):
-        return folder
-    if folder := os.environ.get("XDG_CONFIG_HOME"):
-        return os.path.join(folder, "gh")
-    if os.name == "nt" and (folder := os.environ.get("APPDATA")):
-        return os.path.join(folder, "GitHub CLI")
-    return os.path.expanduser("~/.config/gh")
-
-
 def _gh(root: str, base: Repository, *arguments: str, stdin: str = "") -> str:
     quiet = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "NO_COLOR": "1", "CLICOLOR_FORCE": "0"}
-    data = stdin.encode(errors="replace")
-    command = ["gh", *arguments]
+    command, data = ["gh", *arguments], stdin.encode(errors="replace")
     result = processes.run(command, cwd=root, env=os.environ | quiet, stdin=data, timeout=120)
-    said = one_line(result.stderr.decode(errors="replace")).rstrip(".")
-    if result.returncode == _LOGGED_OUT or (result.returncode and "HTTP 401" in said):
+    if result.returncode == _LOGGED_OUT:
         raise _logged_out(base.host)
     if result.returncode:
+        said = one_line(result.stderr.decode(errors="replace")).rstrip(".")
         raise IsdlcError(f"gh {' '.join(arguments[:2])} failed: {said}")
     return result.stdout.decode(errors="replace")
 
 
-def _logged_out(host: str) -> LoggedOut:
-    return LoggedOut(f"gh is not logged in to {host}", remedy="Run `gh auth login`.")
-
-
-def _ssh_host(root: str, alias: str) -> str:
-    """Resolve an SSH alias, which people with two GitHub accounts often use."""
-    if not shutil.which("ssh"):
-        return alias
-    settings = processes.run(["ssh", "-G", alias], cwd=root, timeout=10).stdout
-    match = re.search(r"(?m)^hostname (\S+)", settings.decode(errors="replace"))
-    return match[1] if match else alias
+def _logged_out(host: str) -> NoRequest:
+    remedy = "If that is a GitHub host, run `gh auth login` for it and check GH_HOST."
+    return NoRequest(f"gh is not logged in to {host}", remedy=remedy)

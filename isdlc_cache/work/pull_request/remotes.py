@@ -1,25 +1,27 @@
-"""Works out from git's and gh's settings where a branch and its pull request go."""
+"""Works out from git's settings and references where a branch and its pull request go."""
 
-from dataclasses import dataclass
+import re
+from typing import NamedTuple
 
 from isdlc_cache.base import git
-from isdlc_cache.work.pull_request import TRUNKS, USUAL_DEFAULTS, github
-from isdlc_cache.work.pull_request.github import Repository
 
-# The order in which gh looks at remotes.
-_PREFERRED = ("upstream", "github", "origin")
+# No pull request is opened from these.
+USUAL_DEFAULTS = ("main", "master")
+# Shared branches: work starts from them, and no other branch is ever pushed to them.
+TRUNKS = (*USUAL_DEFAULTS, "trunk", "develop")
+# The git setting in which gh, too, looks for the base of a branch's pull request.
+MERGE_BASE = "branch.{}.gh-merge-base"
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(NamedTuple):
     remote: str
     branch: str
 
 
 def names(root: str) -> list[str]:
-    listed = git.run(root, "remote").split()
-    first = [name for name in _PREFERRED if name in listed]
-    return first + [name for name in listed if name not in first]
+    """Return the remotes, in the order in which gh looks at them."""
+    ranks = {"upstream": 0, "github": 1, "origin": 2}
+    return sorted(git.run(root, "remote").split(), key=lambda name: ranks.get(name, len(ranks)))
 
 
 def destination(root: str, branch: str, protected: set[str]) -> Destination:
@@ -31,30 +33,13 @@ def destination(root: str, branch: str, protected: set[str]) -> Destination:
         git.setting(root, f"branch.{branch}.remote"),
         git.setting(root, f"branch.{branch}.merge").removeprefix("refs/heads/"),
     )
-    may_follow = tracked.remote in known and chosen in ("", tracked.remote)
-    is_allowed = tracked.branch == branch or tracked.branch not in protected
-    if may_follow and is_allowed and _is_published_as(root, branch, tracked):
+    is_own = tracked.branch == branch
+    if not is_own and tracked.branch not in protected:
+        is_own = _was_published_as(root, branch, tracked)
+    if is_own and tracked.remote in known and chosen in ("", tracked.remote):
         return tracked
     remote = next(name for name in (chosen, "origin", tracked.remote, *known) if name in known)
     return Destination(remote, branch)
-
-
-def resolved_base(root: str) -> Repository | None:
-    """Return the repository that `gh repo set-default` chose, if it was run."""
-    for name in names(root):
-        resolved = git.setting(root, f"remote.{name}.gh-resolved")
-        if not resolved:
-            continue
-        repository = github.repository(root, name)
-        if not repository or not github.is_known_host(repository.host):
-            continue
-        if resolved == "base":
-            return repository
-        if "/" in resolved:
-            # As in gh, a host in the setting does not count: the remote's does.
-            owner, project = resolved.split("/")[-2:]
-            return Repository(repository.host, owner, project)
-    return None
 
 
 def default_branch(root: str) -> str:
@@ -62,51 +47,46 @@ def default_branch(root: str) -> str:
     for remote in names(root):
         if target := git.ask(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
             return target.removeprefix(f"refs/remotes/{remote}/")
-    usual = (*TRUNKS, git.setting(root, "init.defaultBranch"))
-    return next((name for name in usual if name and copies_of(root, name)), "")
+    for name in TRUNKS:
+        if copies_of(root, name):
+            return name
+    return git.setting(root, "init.defaultBranch")
 
 
 def is_shared(root: str, branch: str) -> bool:
     """Say whether the branch is published, or may be the default one."""
-    if branch in USUAL_DEFAULTS or default_branch(root) in ("", branch):
+    default = default_branch(root)
+    if branch in (default, *USUAL_DEFAULTS) or not copies_of(root, default):
         return True
     return any(copy.startswith("refs/remotes/") for copy in copies_of(root, branch))
 
 
-def merge_base_setting(branch: str) -> str:
-    """Return the git setting in which gh, too, looks for the base of a branch's pull request."""
-    return f"branch.{branch}.gh-merge-base"
-
-
 def likely_base(root: str, branch: str, recorded: str = "") -> str:
     """Return the branch that `branch` would be merged into, without asking GitHub."""
-    for name in (git.setting(root, merge_base_setting(branch)), recorded):
+    for name in (git.setting(root, MERGE_BASE.format(branch)), recorded):
         if name and copies_of(root, name):
             return name
     return default_branch(root)
 
 
-def copies_of(root: str, branch: str) -> list[str]:
-    """Return the references of a branch, the local one first and then those of the remotes."""
-    found = [f"refs/heads/{branch}", *(f"refs/remotes/{name}/{branch}" for name in names(root))]
-    return [reference for reference in found if git.resolve(root, reference)]
+def copies_of(root: str, *branches: str) -> list[str]:
+    """Return the references of these branches, the local ones first and then the remotes'."""
+    listed = git.run(root, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    place = re.compile("^refs/(heads|remotes/[^/]+)/")
+    return [reference for reference in listed.split() if place.sub("", reference) in branches]
 
 
-def name_of(root: str, repository: Repository) -> str:
-    """Return the name of the remote that points at `repository`, or ""."""
-    for name in names(root):
-        if str(github.repository(root, name)).lower() == str(repository).lower():
-            return name
-    return ""
+def fork_from(root: str, *branches: str) -> str:
+    """Return the newest commit that HEAD shares with any copy of these branches, or ""."""
+    return git.ask(root, "merge-base", "HEAD", *copies_of(root, *branches)) or ""
 
 
-def _is_published_as(root: str, branch: str, tracked: Destination) -> bool:
+def _was_published_as(root: str, branch: str, tracked: Destination) -> bool:
     """Say whether `tracked` is this branch's own copy: its last commit was made on this branch."""
-    if tracked.branch == branch:
-        return True
     tip = git.resolve(root, f"refs/remotes/{tracked.remote}/{tracked.branch}")
     if not tip or git.setting(root, "push.default") == "current":
         return False
     flags = ("--no-show-signature", "--format=%H %gs")
-    moves = git.run(root, "reflog", "show", *flags, f"refs/heads/{branch}")
-    return any(move.startswith(f"{tip} commit") for move in moves.split("\n"))
+    return f"\n{tip} commit" in "\n" + git.run(
+        root, "reflog", "show", *flags, f"refs/heads/{branch}"
+    )

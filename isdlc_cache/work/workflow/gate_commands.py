@@ -8,16 +8,18 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from isdlc_cache.base import config, files, processes
-from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base import config, processes
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import clip, join_truncated, one_line
-from isdlc_cache.work.workflow import changes, gates
-from isdlc_cache.work.workflow.definition import Phase
-from isdlc_cache.work.workflow.engine import Run
-from isdlc_cache.work.workflow.gates import Finding
-from isdlc_cache.work.workflow.store import Store
+from isdlc_cache.work.workflow import changes
+from isdlc_cache.work.workflow.engine import Code
 
+NO_COMMAND = "no test command is stored"
+SET_COMMAND = "Store one with `isdlc config set workflow.test_command 'COMMAND'`."
+
+# Set for what we run, so that a command which calls `workflow check` cannot go on for ever.
+_NESTED = "ISDLC_IN_GATE"
 _COUNT = r"\b[1-9]\d*"
 # No sign is tied to the start of a line, where a workspace's runner puts the package's name.
 _SOME_RAN = (
@@ -56,7 +58,111 @@ _SHOWN_TAIL_BYTES = 12_000
 _SUMMARY_LINES = 3
 
 
-class Output:
+class GateCommand(NamedTuple):
+    text: str
+    # What the record and the pull request call it.
+    name: str
+
+
+class CommandResult(NamedTuple):
+    # None if it did not start, or did not run to its end.
+    status: int | None
+    evidence: str
+    remedy: str = ""
+    sign_of_no_tests: str = ""
+
+
+class GateShell:
+    """Runs each command once, however many phases ask for it. Nothing is kept for later."""
+
+    def __init__(self, layout: Layout, show: Callable[[bytes], None]) -> None:
+        if os.environ.get(_NESTED) == layout.code_folder:
+            cause = "a test or gate command runs `isdlc workflow`, which would run it again"
+            raise IsdlcError(cause, remedy="Take that call out of the command.")
+        self._folder = layout.code_folder
+        self._show = show
+        self._settings = config.load(layout.root, strict=False)
+        self._shared_settings = config.load(layout.root, strict=False, personal=False)
+        self._results: dict[str, CommandResult] = {}
+        # The code that the last commands ran on, and the files that changed under any tests.
+        self.code = Code()
+        self.changed_by_tests: list[str] = []
+
+    def stored_commands(self) -> list[GateCommand]:
+        """Return the test command and the checks.
+
+        One from the user's own settings may hold a password, so it is named by its gate.
+        """
+        names = {self._settings["workflow.test_command"]: "the tests"}
+        for number, text in enumerate(filter(str.strip, self._settings["workflow.checks"]), 1):
+            names.setdefault(text, f"check {number}")
+        shared = self._shared_settings
+        for text in names.keys() & {shared["workflow.test_command"], *shared["workflow.checks"]}:
+            names[text] = f"`{text.strip()}`"
+        return [GateCommand(text.strip(), name) for text, name in names.items()]
+
+    def run(
+        self, checkout: changes.Checkout, commands: list[GateCommand], *, are_tests: bool
+    ) -> list[CommandResult]:
+        if due := [command for command in commands if command.text not in self._results]:
+            self.code = checkout.of_branch()
+            for command in due:
+                self._results[command.text] = self._run_one(command)
+            after = checkout.after_commands(self.code)
+            if after.left_out:
+                self._say(
+                    f"These untracked files do not count: {join_truncated(after.left_out)}."
+                    " `git add` any that are part of the work, and commit none of the others."
+                )
+            if are_tests:
+                self.changed_by_tests += changes.differing(self.code.files, after.files)
+        return [self._results[command.text] for command in commands]
+
+    def _run_one(self, command: GateCommand) -> CommandResult:
+        script, timeout = command.text, self._settings["workflow.timeout_seconds"]
+        if not script:
+            return CommandResult(None, NO_COMMAND, SET_COMMAND)
+        if "|" in script.replace("||", ""):
+            # On Windows the shell is Git's, which brings bash.
+            if sys.platform != "win32" and not shutil.which("bash"):
+                evidence = f"{command.name} has a pipe, which would hide a failure without bash"
+                return CommandResult(None, evidence, "Install bash, or take the pipe out.")
+            script = f"exec bash -o pipefail -c {shlex.quote(script)}"
+        self._say(f"Running {command.name}")
+        output = CommandOutput()
+        # CI has a log for all of it. Elsewhere the output may go into a conversation.
+        is_live = bool(os.environ.get("CI"))
+
+        def receive(data: bytes) -> None:
+            output.add(data)
+            if is_live:
+                self._show(data)
+
+        # With `CI` set, runners neither watch nor write snapshots.
+        env = {"PYTHONUNBUFFERED": "1", **os.environ, "CI": "true", _NESTED: self._folder}
+        status = processes.run_shell(script, receive, cwd=self._folder, env=env, timeout=timeout)
+        if not is_live:
+            self._show(output.summary() if status == 0 else output.both_ends())
+        evidence = f"{command.name} exited {status}"
+        if status is None:
+            remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
+            return CommandResult(
+                None, f"{command.name} was stopped after {timeout} seconds", remedy
+            )
+        # A shell exits with one of these when it cannot start a program.
+        if status in (126, 127):
+            remedy = "A program was not found: install it, or correct the command."
+            return CommandResult(None, evidence, remedy)
+        sign = clip(one_line(output.sign_of_no_tests()), 80)
+        return CommandResult(status, evidence, "Fix what its output shows." if status else "", sign)
+
+    def _say(self, line: str) -> None:
+        self._show(f"{line}\n".encode(errors="backslashreplace"))
+
+
+class CommandOutput:
+    """Keeps the start and the end of what a command prints, however much that is."""
+
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
@@ -100,182 +206,3 @@ def _plain(output: bytes) -> str:
     """Return output as text, without colours, indentation, rules of `=` or endless lines."""
     lines = re.sub(_COLOUR, "", output.decode(errors="replace")).splitlines()
     return "\n".join(line.strip("= \t")[:_MAX_LINE] for line in lines)
-
-
-# Set for what we run, so that a command which calls `workflow check` cannot go on for ever.
-NESTED = "ISDLC_IN_GATE"
-
-NO_COMMAND = "no test command is stored"
-SET_COMMAND = "Store one with `isdlc config set workflow.test_command 'COMMAND'`."
-# A shell exits with one of these when it cannot start a program.
-_NOT_STARTED = (126, 127)
-
-
-class _Command(NamedTuple):
-    gate: str
-    text: str
-    # What the record and the pull request call it.
-    name: str
-
-
-class _Result(NamedTuple):
-    # None if it did not run to its end.
-    status: int | None
-    evidence: str
-    remedy: str = ""
-    sign_of_no_tests: str = ""
-
-
-class Shell:
-    """Runs each command once, however many phases ask for it. Nothing is kept for later."""
-
-    def __init__(self, layout: Layout, show: Callable[[bytes], None]) -> None:
-        if os.environ.get(NESTED) == layout.code_folder:
-            cause = "a test or gate command runs `isdlc workflow`, which would run it again"
-            raise IsdlcError(cause, remedy="Take that call out of the command.")
-        self._root = layout.root
-        self._folder = layout.code_folder
-        self._settings = config.load(layout.root, strict=False)
-        self._project_settings = config.load(layout.root, strict=False, personal=False)
-        self._show = show
-        self._results: dict[str, _Result] = {}
-        self._changed: list[str] = []
-        self.code: changes.Code | None = None
-
-    def commands(self, store: Store, run: Run, phase: Phase) -> list[Finding]:
-        """Run a phase's own commands, which may write its artifacts."""
-        commands = [_Command(gates.COMMAND, text, f"`{text}`") for text in phase.commands]
-        self._run_all(store, run, commands)
-        return [self._judge(phase.key, command) for command in commands]
-
-    def tests(self, store: Store, run: Run, phase: str) -> list[Finding]:
-        commands = [self._stored(gates.TESTS, self._settings["workflow.test_command"], "the tests")]
-        for number, text in enumerate(self._settings["workflow.checks"], 1):
-            if text.strip():
-                commands.append(self._stored(gates.CHECK, text, f"check {number}"))
-        unmet = self._run_on_same_code(store, run, phase, commands)
-        return [*(self._judge(phase, command) for command in commands), *unmet]
-
-    def reproduction(self, store: Store, run: Run, phase: str) -> list[Finding]:
-        command = self._stored(gates.TESTS, self._settings["workflow.test_command"], "the tests")
-        unmet = self._run_on_same_code(store, run, phase, [command])
-        result = self._results[command.text]
-        self.code = changes.since_start(store, run, self.code or changes.of_branch(store, run))
-        finding = Finding(phase, gates.REPRODUCTION, False, result.evidence, result.remedy)
-        remedy = (
-            "Add a test that fails because of the bug, and do not fix the bug yet."
-            " If no test can show it, the user can run `isdlc workflow skip --reason TEXT`."
-        )
-        if result.status is None or result.status in _NOT_STARTED:
-            return [finding, *unmet]
-        if result.sign_of_no_tests:
-            evidence = f"{command.name} ran no test ({result.sign_of_no_tests})"
-        elif result.status == 0:
-            evidence = f"{result.evidence}, so no test shows the bug"
-        elif not self.code.files:
-            evidence = f"{result.evidence}, but no file has changed since the start"
-        else:
-            named = join_truncated(sorted(self.code.files), 10)
-            evidence = f"before the fix, {result.evidence} with changes to {named}"
-            return [Finding(phase, gates.REPRODUCTION, True, evidence), *unmet]
-        return [finding._replace(evidence=evidence, remedy=remedy), *unmet]
-
-    def _stored(self, gate: str, text: str, gate_name: str) -> _Command:
-        """Name a command from the user's own settings by its gate, as it may hold a password."""
-        shared = self._project_settings
-        if text in (shared["workflow.test_command"], *shared["workflow.checks"]):
-            return _Command(gate, text.strip(), f"`{text.strip()}`")
-        return _Command(gate, text.strip(), gate_name)
-
-    def _run_on_same_code(
-        self, store: Store, run: Run, phase: str, commands: list[_Command]
-    ) -> list[Finding]:
-        """Run the commands, and return the reasons why their results cannot count."""
-        self._changed += self._run_all(store, run, commands)
-        unmet = []
-        if self._changed:
-            evidence = f"the code changed while the tests ran: {join_truncated(self._changed)}"
-            remedy = (
-                "Run them again. If a command writes those files, have git ignore them,"
-                " or store a command that only checks."
-            )
-            unmet.append(Finding(phase, gates.CODE, False, evidence, remedy))
-        for key in _unknown_settings(self._root):
-            evidence = f"unknown setting '{key}', so a check may be missing"
-            remedy = suggest(key, config.SETTINGS)
-            unmet.append(Finding(phase, gates.SETTING, False, evidence, remedy, key))
-        return unmet
-
-    def _run_all(self, store: Store, run: Run, commands: list[_Command]) -> list[str]:
-        """Run those that have not run yet, and return the files that changed meanwhile."""
-        if all(command.text in self._results for command in commands):
-            return []
-        self.code = changes.of_branch(store, run)
-        for command in commands:
-            if command.text not in self._results:
-                self._results[command.text] = self._run(command)
-        after = changes.after_commands(store, run, self.code)
-        if after.left_out:
-            said = f"These untracked files do not count: {join_truncated(after.left_out)}."
-            advice = "`git add` any that are part of the work, and commit none of the others."
-            self._show(f"{said} {advice}\n".encode(errors="backslashreplace"))
-        return changes.differing(self.code.files, after.files)
-
-    def _judge(self, phase: str, command: _Command) -> Finding:
-        result = self._results[command.text]
-        subject = command.name.removeprefix("`").removesuffix("`")
-        if command.gate == gates.TESTS:
-            subject = ""
-        holds = result.status == 0
-        finding = Finding(phase, command.gate, holds, result.evidence, result.remedy, subject)
-        if holds and result.sign_of_no_tests and command.gate == gates.TESTS:
-            evidence = f"{command.name} ran no test ({result.sign_of_no_tests})"
-            remedy = (
-                "Add a test that it runs. If the command is the wrong one, the user can correct it"
-                " with `isdlc config set workflow.test_command 'COMMAND'`."
-            )
-            return finding._replace(holds=False, evidence=evidence, remedy=remedy)
-        return finding
-
-    def _run(self, command: _Command) -> _Result:
-        script, timeout = command.text, self._settings["workflow.timeout_seconds"]
-        if not script:
-            return _Result(None, NO_COMMAND, SET_COMMAND)
-        if "|" in script.replace("||", ""):
-            # On Windows the shell is Git's, which brings bash.
-            if sys.platform != "win32" and not shutil.which("bash"):
-                evidence = f"{command.name} has a pipe, which would hide a failure without bash"
-                return _Result(None, evidence, "Install bash, or take the pipe out.")
-            script = f"exec bash -o pipefail -c {shlex.quote(script)}"
-        self._show(f"Running {command.name}\n".encode(errors="backslashreplace"))
-        output = Output()
-        # CI has a log for all of it. Elsewhere the output may go into a conversation.
-        is_live = bool(os.environ.get("CI"))
-
-        def receive(data: bytes) -> None:
-            output.add(data)
-            if is_live:
-                self._show(data)
-
-        # With `CI` set, runners neither watch nor write snapshots.
-        env = {"PYTHONUNBUFFERED": "1", **os.environ, "CI": "true", NESTED: self._folder}
-        status = processes.run_shell(script, receive, cwd=self._folder, env=env, timeout=timeout)
-        if not is_live:
-            self._show(output.summary() if status == 0 else output.both_ends())
-        if status is None:
-            remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
-            return _Result(None, f"{command.name} was stopped after {timeout} seconds", remedy)
-        remedy = "Fix what its output shows." if status else ""
-        if status in _NOT_STARTED:
-            remedy = "A program was not found: install it, or correct the command."
-        sign = clip(one_line(output.sign_of_no_tests()), 80)
-        return _Result(status, f"{command.name} exited {status}", remedy, sign)
-
-
-def _unknown_settings(root: str) -> list[str]:
-    keys = []
-    for path in filter(os.path.exists, (config.user_file(), f"{root}/{config.PROJECT_FILE}")):
-        for name, table in config.parse(files.read_text(path), path).items():
-            if name.lower() == "workflow" and isinstance(table, dict):
-                keys += [f"workflow.{key.lower()}" for key in table]
-    return [key for key in keys if key not in config.SETTINGS]

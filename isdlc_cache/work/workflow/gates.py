@@ -1,30 +1,34 @@
-"""Judges gates. Tests and commands run only with a `Runner`; otherwise the record answers."""
+"""Judges gates. Commands run only with a `GateShell`; otherwise the record answers for them.
 
+To add a gate, write a function like `_judge_approval` and list it in `GATES`.
+"""
+
+import hashlib
+import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import NamedTuple
 
-from isdlc_cache.base.errors import IsdlcError, placed_cause
+from isdlc_cache.base import config, files
+from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.text import clip, join_truncated
-from isdlc_cache.work.workflow import artifacts, changes, engine
-from isdlc_cache.work.workflow.artifacts import fingerprint, fingerprints
-from isdlc_cache.work.workflow.definition import Phase
-from isdlc_cache.work.workflow.engine import Event, Run
+from isdlc_cache.work.workflow import changes
+from isdlc_cache.work.workflow.changes import Checkout, CodeComparison
+from isdlc_cache.work.workflow.definition import RECORD, Phase
+from isdlc_cache.work.workflow.engine import Event, EventKind, Finding, Run
+from isdlc_cache.work.workflow.gate_commands import CommandResult, GateCommand, GateShell
 from isdlc_cache.work.workflow.store import Store
 
-ARTIFACT = "artifact"
-TESTS = "tests"
-CHECK = "check"
-COMMAND = "command"
-CODE = "code"
-SETTING = "setting"
-REPRODUCTION = "reproduction"
-VERDICT = "verdict"
-REVIEWER = "reviewer"
-REVIEW = "review"
-REWORK = "rework"
-APPROVAL = "approval"
-ATTEMPTS = "attempts"
+# The gates of findings that other modules act on.
+ARTIFACT, APPROVAL, REVIEW, REWORK, ATTEMPTS = (
+    "artifact",
+    "approval",
+    "review",
+    "rework",
+    "attempts",
+)
 PHASE = "phase"
 
 PASS_LINE = "Verdict: pass"
@@ -34,79 +38,59 @@ SUBAGENT_LINE = "Reviewer: subagent"
 _UNCHANGED = (changes.SAME, changes.MERGED)
 
 
-class Finding(NamedTuple):
-    """Says whether one gate of one phase holds, with the evidence and any remedy."""
+class Trial(NamedTuple):
+    """What a gate is judged with."""
 
-    phase: str
-    gate: str
-    holds: bool
-    evidence: str
-    remedy: str = ""
-    # The path or command, where a phase can have several gates of this kind.
-    subject: str = ""
-    # The gate holds, but the evidence names something that a reviewer should know.
-    is_warning: bool = False
-
-    @property
-    def label(self) -> str:
-        return f"{self.gate} {self.subject}".strip()
+    store: Store
+    run: Run
+    shell: GateShell | None
+    checkout: Checkout
+    # False for a status, which a hook may ask for: git can be slow to go through the files.
+    reads_code: bool
 
 
-class Runner(Protocol):
-    # The code that the last commands ran on. After `reproduction`, only its new changes.
-    code: changes.Code | None
-
-    def tests(self, store: Store, run: Run, phase: str) -> list[Finding]:
-        """Run the tests, and the checks that go with them."""
-
-    def reproduction(self, store: Store, run: Run, phase: str) -> list[Finding]:
-        """Run the tests, which must fail."""
-
-    def commands(self, store: Store, run: Run, phase: Phase) -> list[Finding]: ...
+class Gate(NamedTuple):
+    # What `workflow next` says that it checks.
+    requirement: str
+    judge: Callable[[Trial, Phase], list[Finding]]
 
 
-def phase_of(store: Store, run: Run, key: str) -> Phase:
-    return store.definition.phase(run.type, key, run.name)
+def phases_of(store: Store, run: Run) -> dict[str, Phase]:
+    return store.definition.phases(run, GATES)
 
 
-def judge_step(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
-    """Judge the current gate, and report earlier artifacts or approvals that no longer hold."""
-    phase = phase_of(store, run, run.phase)
-    _require_defined(store, run, phase)
-    # The commands go first, as they may write or change an artifact.
-    ran = _judge_programs(store, run, phase, runner)
-    if phase.is_review and runner:
-        ran += _judge_code_under_review(store, run, phase, runner)
-    elif phase.is_review:
-        ran += _recall_code_gate(run, phase.key, CODE)
-    findings = []
-    for key in run.before(run.phase):
-        if run.outcomes[key].kind == engine.PASSED:
-            earlier = phase_of(store, run, key)
-            findings += unmet(_judge_documents(store, run, earlier))
-            if earlier.is_review and runner:
-                findings += unmet([_judge_reviewed_code(store, run, earlier)])
-            elif earlier.is_review:
-                findings += _recall_code_gate(run, key, REVIEW)
-    findings += _judge_documents(store, run, phase)
-    findings += _judge_rework(store, run, phase, reads_code=runner is not None) + ran
-    if engine.is_out_of_attempts(run, store.definition.max_attempts):
+def checkout_of(store: Store, run: Run) -> Checkout:
+    return Checkout(store, run, phases_of(store, run).values())
+
+
+def judge_step(store: Store, run: Run, shell: GateShell | None = None) -> list[Finding]:
+    """Judge the current phase, and report what no longer holds of the earlier ones."""
+    phases = phases_of(store, run)
+    trial = Trial(store, run, shell, Checkout(store, run, phases.values()), shell is not None)
+    # This phase goes first, as its commands may change any file.
+    own = _judge_phase(trial, phases[run.phase]) + _judge_rework(trial, phases[run.phase])
+    earlier = []
+    for key in run.ended_as(EventKind.PASSED):
+        if key in run.before(run.phase):
+            earlier += unmet(_judge_phase(trial._replace(shell=None), phases[key]))
+    if is_out_of_attempts(store, run):
         evidence = f"the gate has failed {len(run.failures)} times"
         remedy = "The user can allow more attempts with `isdlc workflow approve`."
-        findings.append(Finding(phase.key, ATTEMPTS, False, evidence, remedy))
-    return findings
+        own.append(Finding(run.phase, ATTEMPTS, False, evidence, remedy))
+    return earlier + own
 
 
-def judge_whole(store: Store, run: Run, runner: Runner | None = None) -> list[Finding]:
+def judge_whole(store: Store, run: Run, shell: GateShell | None = None) -> list[Finding]:
     """Judge every phase by today's files. Approvals and skips come from the record."""
-    phases = [phase_of(store, run, key) for key in run.phases]
+    phases = phases_of(store, run)
+    trial = Trial(store, run, shell, Checkout(store, run, phases.values()), reads_code=True)
     # Commands from before implementation are not run again: they judged earlier code.
-    first_tested = next((phase.key for phase in phases if phase.runs_tests), run.phases[0])
+    first_tested = next((key for key in phases if phases[key].runs_tests), run.phases[0])
     findings = []
-    for phase in phases:
-        is_settled = phase.key in run.before(first_tested) and phase.key in run.outcomes
-        findings += _judge_phase(store, run, phase, None if is_settled else runner)
-    written = store.record_on_disk(run.name) if run.is_finished else None
+    for key, phase in phases.items():
+        is_settled = key in run.before(first_tested) and key in run.outcomes
+        findings += _judge_outcome(trial._replace(shell=None) if is_settled else trial, phase)
+    written = run.is_finished and store.record_as_written(run.name)
     if written and written.is_behind(run):
         evidence = f"{store.record_path(run.name)} lacks the last steps"
         remedy = "`isdlc workflow advance` writes them again; then commit it."
@@ -118,13 +102,8 @@ def unmet(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if not finding.holds]
 
 
-def warnings(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.is_warning]
-
-
-def judge_now(store: Store, run: Run) -> list[Finding]:
-    """Judge an open run's current gate, or all of a finished run, and run no command."""
-    return judge_step(store, run) if run.is_open else judge_whole(store, run)
+def is_out_of_attempts(store: Store, run: Run) -> bool:
+    return len(run.failures) >= store.definition.max_attempts
 
 
 def approvable(findings: list[Finding]) -> Finding | None:
@@ -137,29 +116,29 @@ def approvable(findings: list[Finding]) -> Finding | None:
     return None
 
 
+def waiting_for_user(store: Store, run: Run, findings: list[Finding]) -> Finding | None:
+    """Return what to approve if it is the user's turn, and not the model's to do the work first."""
+    finding = approvable(findings)
+    if not finding or finding.gate not in (APPROVAL, ATTEMPTS):
+        return None
+    is_work_due = run.rework or not phases_of(store, run)[run.phase].artifacts
+    if finding.gate == APPROVAL and finding.phase == run.phase and is_work_due:
+        return None
+    return finding
+
+
 def code_under_review(store: Store, run: Run, review: str) -> Event | None:
     """Return the event from which a review judges the code: the last pass of the tests.
 
     If only the review was reopened after that, it is the reopening.
     """
-    tested = [key for key in run.before(review) if phase_of(store, run, key).runs_tests]
-    if not tested or tested[-1] not in run.completed:
-        return None
-    passed = run.outcomes[tested[-1]]
-    for event in reversed(run.events):
-        if event is passed or (event.kind == engine.SENT_BACK and event.to == review):
-            return event
-    return None
-
-
-def awaiting_approval(store: Store, run: Run) -> Phase | None:
-    """Return the first phase reached whose present artifacts the user has not approved."""
-    for key in run.phases[: len(run.before(run.phase)) + 1]:
-        outcome = run.outcomes.get(key)
-        if key == run.phase or (outcome and outcome.kind == engine.PASSED):
-            phase = phase_of(store, run, key)
-            if phase.needs_approval and not _judge_approval(store, run, phase).holds:
-                return phase
+    phases = phases_of(store, run)
+    tested = [key for key in run.before(review) if phases[key].runs_tests]
+    if tested and tested[-1] in run.completed:
+        passed = run.outcomes[tested[-1]]
+        for event in reversed(run.events):
+            if event is passed or (event.kind == EventKind.SENT_BACK and event.to == review):
+                return event
     return None
 
 
@@ -173,86 +152,218 @@ def resume_hint(store: Store, run: Run) -> str:
     return f"Take it up with `isdlc workflow start {words}`."
 
 
-def _require_defined(store: Store, run: Run, phase: Phase) -> None:
-    """Refuse a phase that was renamed in the gate files, and so would pass with no gate."""
-    has_gate = phase.artifacts or phase.runs_tests or phase.commands or phase.needs_approval
-    if has_gate or phase.reproduces or run.type not in store.definition.types:
-        return
-    if phase.key not in store.definition.phases_of(run.type):
-        cause = f"the phase '{phase.key}' has no gate, and the {run.type} workflow no longer has it"
-        command = f"isdlc workflow switch {shlex.quote(run.type)}"
-        raise IsdlcError(cause, remedy=f"`{command}` gives the run today's phases.")
+def fingerprints(root: str, paths: list[str]) -> dict[str, str]:
+    """Return a hash of each artifact that is written."""
+    found = {}
+    for path in paths:
+        with suppress(IsdlcError):
+            digest = hashlib.sha256()
+            for name, content in _read_artifact(root, path).items():
+                digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(content).digest())
+            found[path] = digest.hexdigest()[:32]
+    return found
 
 
-def _judge_phase(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
-    outcome = run.outcomes.get(phase.key)
+def _read_artifact(root: str, path: str) -> dict[str, bytes]:
+    """Read a file, or a folder's files by name, without what differs between machines."""
+    whole = Path(files.find_file(root, path.rstrip("/")))
+    if not whole.exists():
+        raise IsdlcError("missing", remedy="Write it.")
+    members = {"": whole}
+    if whole.is_dir():
+        members = {file.relative_to(whole).as_posix(): file for file in whole.rglob("*")}
+    contents = {}
+    for name, file in sorted(members.items()):
+        if "/." not in f"/{name}" and file.name != RECORD and not file.is_dir():
+            files.require_inside(file, root)
+            data = files.read_bytes(file, 50_000_000)
+            try:
+                contents[name] = files.decode(data).encode()
+            except files.NotText:
+                contents[name] = data.replace(b"\r\n", b"\n")
+    if not b"".join(contents.values()).strip():
+        raise IsdlcError("empty", remedy="Write it.")
+    return contents
+
+
+def _judge_outcome(trial: Trial, phase: Phase) -> list[Finding]:
+    """Say how a phase ended, and judge its gates if it has been worked on."""
+    run, key = trial.run, phase.key
+    outcome = run.outcomes.get(key)
+    if not outcome and run.is_cancelled:
+        return [Finding(key, PHASE, False, "the workflow was cancelled before it ended")]
+    if not outcome and key != run.phase:
+        return [Finding(key, PHASE, False, "not reached")]
     if not outcome:
-        if run.is_cancelled:
-            return [Finding(phase.key, PHASE, False, "the workflow was cancelled before it ended")]
-        if phase.key != run.phase:
-            return [Finding(phase.key, PHASE, False, "not reached")]
-        ending = Finding(phase.key, PHASE, False, "not passed yet", resume_hint(store, run))
-    elif outcome.kind == engine.SKIPPED:
-        return [Finding(phase.key, PHASE, True, f"skipped: {outcome.reason}")]
-    elif outcome.kind == engine.UNCHECKED:
-        findings = [Finding(phase.key, PHASE, True, "marked as done before gates were recorded")]
-        if runner and phase.runs_tests:
-            findings += runner.tests(store, run, phase.key)
-        return findings
-    else:
-        ending = Finding(phase.key, PHASE, True, f"passed at {outcome.at}")
-    ran = _judge_programs(store, run, phase, runner)
-    findings = [ending, *_judge_documents(store, run, phase), *ran]
-    if phase.is_review and outcome:
-        findings.append(_judge_reviewed_code(store, run, phase))
+        ending = Finding(key, PHASE, False, "not passed yet", resume_hint(trial.store, run))
+        return [ending, *_judge_phase(trial, phase)]
+    if outcome.kind == EventKind.SKIPPED:
+        return [Finding(key, PHASE, True, f"skipped: {outcome.reason}")]
+    if outcome.kind == EventKind.UNCHECKED:
+        tests = _judge_tests(trial, phase) if trial.shell and phase.runs_tests else []
+        return [Finding(key, PHASE, True, "marked as done before gates were recorded"), *tests]
+    return [Finding(key, PHASE, True, f"passed at {outcome.at}"), *_judge_phase(trial, phase)]
+
+
+def _judge_phase(trial: Trial, phase: Phase) -> list[Finding]:
+    # The phase's own commands go first, so that the other gates judge whatever they write.
+    findings = _judge_commands(trial, phase)
+    findings += [_judge_artifact(trial, phase, path) for path in phase.artifacts]
+    for key in phase.gates:
+        findings += GATES[key].judge(trial, phase)
     return findings
 
 
-def _judge_documents(store: Store, run: Run, phase: Phase) -> list[Finding]:
-    findings = [_judge_artifact(store, run, phase, path) for path in phase.artifacts]
-    if phase.is_review and phase.artifacts and not unmet(findings):
-        findings += _judge_report(store, run, phase)
-    if phase.needs_approval:
-        findings.append(_judge_approval(store, run, phase))
-    return findings
-
-
-def _judge_artifact(store: Store, run: Run, phase: Phase, path: str) -> Finding:
+def _judge_artifact(trial: Trial, phase: Phase, path: str) -> Finding:
+    finding = Finding(phase.key, ARTIFACT, False, "", "Do this phase again.", path)
     try:
-        present = fingerprint(store.root, path)
+        _read_artifact(trial.store.root, path)
     except IsdlcError as error:
-        return Finding(phase.key, ARTIFACT, False, placed_cause(error), error.remedy, path)
-    for event in run.events if phase.key not in run.outcomes else ():
-        if (path, present) not in event.artifacts:
-            continue
-        if event.kind == engine.SENT_BACK and event.phase == phase.key:
-            evidence = f"{path}: unchanged since it sent the work back"
-            return Finding(phase.key, ARTIFACT, False, evidence, "Do this phase again.", path)
-        if phase.is_review and event.kind != engine.APPROVED:
-            evidence = f"{path}: written before this code was ready for review"
-            return Finding(phase.key, ARTIFACT, False, evidence, "Review the code again.", path)
+        return finding._replace(evidence=f"{path}: {error.cause}", remedy=error.remedy)
+    if phase.key not in trial.run.outcomes:
+        present = fingerprints(trial.store.root, [path])[path]
+        for event in trial.run.events:
+            if event.artifacts.get(path) != present:
+                continue
+            if event.kind == EventKind.SENT_BACK and event.phase == phase.key:
+                return finding._replace(evidence=f"{path}: unchanged since it sent the work back")
+            if phase.is_review and event.kind != EventKind.APPROVED:
+                return finding._replace(evidence=f"{path}: written before this code was tested")
     return Finding(phase.key, ARTIFACT, True, f"{path}: written", subject=path)
 
 
-def _judge_report(store: Store, run: Run, phase: Phase) -> list[Finding]:
+def _judge_commands(trial: Trial, phase: Phase) -> list[Finding]:
+    if not phase.commands:
+        return []
+    if not trial.shell:
+        return _recall(trial.run, phase, "command")
+    commands = [GateCommand(text, f"`{text}`") for text in phase.commands]
+    results = trial.shell.run(trial.checkout, commands, are_tests=False)
+    return [_of_result(phase, "command", *pair) for pair in zip(commands, results, strict=True)]
+
+
+def _judge_tests(trial: Trial, phase: Phase) -> list[Finding]:
+    if not trial.shell:
+        return _recall(trial.run, phase, "tests", "check")
+    commands = trial.shell.stored_commands()
+    results = trial.shell.run(trial.checkout, commands, are_tests=True)
+    tests, *checks = (_of_result(phase, "check", *p) for p in zip(commands, results, strict=True))
+    tests = tests._replace(gate="tests", subject="")
+    if tests.holds and (sign := results[0].sign_of_no_tests):
+        remedy = (
+            "Add a test that it runs. If the command is the wrong one, the user can correct it"
+            " with `isdlc config set workflow.test_command 'COMMAND'`."
+        )
+        tests = Finding(
+            phase.key, "tests", False, f"{commands[0].name} ran no test ({sign})", remedy
+        )
+    return [tests, *checks, *_doubts_about_tests(trial.store, trial.shell, phase)]
+
+
+def _judge_reproduction(trial: Trial, phase: Phase) -> list[Finding]:
+    """Require that the tests fail, with files changed since the start."""
+    if not trial.shell or phase.key != trial.run.phase:
+        return _recall_reproduction(trial, phase)
+    command = trial.shell.stored_commands()[0]
+    (result,) = trial.shell.run(trial.checkout, [command], are_tests=True)
+    changed = join_truncated(list(trial.checkout.since_start(trial.shell.code).files), 10)
+    remedy = (
+        "Add a test that fails because of the bug, and do not fix the bug yet."
+        " If no test can show it, the user can run `isdlc workflow skip --reason TEXT`."
+    )
+    holds = False
+    if result.status is None:
+        evidence, remedy = result.evidence, result.remedy
+    elif result.sign_of_no_tests:
+        evidence = f"{command.name} ran no test ({result.sign_of_no_tests})"
+    elif result.status == 0:
+        evidence = f"{result.evidence}, so no test shows the bug"
+    elif not changed:
+        evidence = f"{result.evidence}, but no file has changed since the start"
+    else:
+        evidence = (
+            f"before the fix, {result.evidence} with changes to {join_truncated(changed, 10)}"
+        )
+        holds, remedy = True, ""
+    finding = Finding(phase.key, "reproduction", holds, evidence, remedy)
+    return [finding, *_doubts_about_tests(trial.store, trial.shell, phase)]
+
+
+def _recall_reproduction(trial: Trial, phase: Phase) -> list[Finding]:
+    """Return the failing run from the record. At the end, say if its files have changed since."""
+    finding = _recall(trial.run, phase, "reproduction")[0]
+    passed = trial.run.outcomes.get(phase.key)
+    if trial.run.is_finished and passed and passed.code:
+        comparison = trial.checkout.changed_later(passed.code)
+        if comparison.result != changes.SAME:
+            evidence = f"{finding.evidence}; {_with_paths('they changed later', comparison)}"
+            return [finding._replace(evidence=evidence, is_warning=True)]
+    return [finding]
+
+
+def _doubts_about_tests(store: Store, shell: GateShell, phase: Phase) -> list[Finding]:
+    """Return the reasons why the tests' result cannot count."""
+    findings = []
+    if shell.changed_by_tests:
+        evidence = f"the code changed while the tests ran: {join_truncated(shell.changed_by_tests)}"
+        remedy = (
+            "Run them again. If a command writes those files, have git ignore them,"
+            " or store a command that only checks."
+        )
+        findings.append(Finding(phase.key, "code", False, evidence, remedy))
+    for key in store.definition.unknown_settings:
+        evidence, remedy = f"unknown setting '{key}' may be a check", suggest(key, config.SETTINGS)
+        findings.append(Finding(phase.key, "setting", False, evidence, remedy, key))
+    return findings
+
+
+def _judge_review(trial: Trial, phase: Phase) -> list[Finding]:
+    """Require a verdict to pass, and that the code is still what the reviewer saw."""
+    findings, has_passed = [], phase.key in trial.run.outcomes
+    # A report that is not written has its own finding.
+    with suppress(IsdlcError):
+        findings += _judge_report(trial, phase) if phase.artifacts else []
+    if not trial.reads_code:
+        return findings + _unmet_last_time(trial.run, phase, REVIEW if has_passed else "code")
+    if has_passed:
+        return [*findings, _judge_reviewed_code(trial, phase)]
+    since = code_under_review(trial.store, trial.run, phase.key)
+    if since and not phase.runs_tests and not (since.kind == EventKind.PASSED and since.code):
+        # Nothing on record shows that this code has passed the tests.
+        findings += _judge_tests(trial, phase)
+    comparison = _compare(trial, since)
+    if comparison and comparison.result not in _UNCHANGED:
+        evidence = _with_paths("the code changed during the review", comparison)
+        remedy = (
+            "Undo that, or go back to the tests with"
+            " `isdlc workflow advance --back --reason 'The code changed'`."
+        )
+        findings.append(Finding(phase.key, "code", False, evidence, remedy))
+    return findings
+
+
+def _judge_report(trial: Trial, phase: Phase) -> list[Finding]:
     """Judge a review's verdict, and say who gave it."""
-    report = artifacts.text(store.root, phase.artifacts).replace("**", "").replace("__", "")
-    lines = [" ".join(line.lower().split()) for line in report.splitlines()]
+    root, lines = trial.store.root, []
+    for path in phase.artifacts:
+        report = b"\n".join(_read_artifact(root, path).values()).decode(errors="replace")
+        report = report.lower().replace("**", "").replace("__", "")
+        lines += [" ".join(line.split()) for line in report.splitlines()]
     verdicts = [line for line in lines if "verdict:" in line]
     if verdicts == [PASS_LINE.lower()]:
-        reviewer = Finding(phase.key, REVIEWER, True, "a subagent with a fresh context reviewed it")
+        reviewer = Finding(
+            phase.key, "reviewer", True, "a fresh subagent reviewed it"
+        )
         if SUBAGENT_LINE.lower() not in lines:
             evidence = "the author reviewed it: the report names no other reviewer"
             reviewer = reviewer._replace(evidence=evidence, is_warning=True)
-        return [Finding(phase.key, VERDICT, True, "the review's verdict is to pass"), reviewer]
-    where = ", ".join(phase.artifacts)
-    if passed := run.outcomes.get(phase.key):
-        # Earlier releases took other words for a pass. The first of them recorded no report.
-        is_same = dict(passed.artifacts) == fingerprints(store.root, phase.artifacts)
-        says_pass = all(PASS_LINE.lower() in line for line in verdicts)
-        if is_same or (not passed.artifacts and says_pass):
-            evidence = f"{where} passed under an earlier release, without the line `{PASS_LINE}`"
-            return [Finding(phase.key, VERDICT, True, evidence, is_warning=True)]
+        return [Finding(phase.key, "verdict", True, "the review's verdict is to pass"), reviewer]
+    where, passed = ", ".join(phase.artifacts), trial.run.outcomes.get(phase.key)
+    says_pass = all(PASS_LINE.lower() in line for line in verdicts)
+    # A recorded pass stands while its report is as it was. Some records lack the report's hash.
+    if passed and (not _changed_artifacts(trial, phase, passed) if passed.artifacts else says_pass):
+        evidence = f"{where} passed without the line `{PASS_LINE}` (from the record)"
+        return [Finding(phase.key, "verdict", True, evidence, is_warning=True)]
     evidence = f"{where} has {len(verdicts) or 'no'} verdict lines"
     if len(verdicts) == 1:
         evidence = f"the review says '{clip(verdicts[0], 80)}'"
@@ -260,152 +371,119 @@ def _judge_report(store: Store, run: Run, phase: Phase) -> list[Finding]:
         f"It passes only with one verdict line, `{PASS_LINE}`. If a finding blocks, send the work"
         " back with `isdlc workflow advance --back --reason 'FINDING'`."
     )
-    return [Finding(phase.key, VERDICT, False, evidence, remedy)]
+    return [Finding(phase.key, "verdict", False, evidence, remedy)]
 
 
-def _judge_code_under_review(store: Store, run: Run, phase: Phase, runner: Runner) -> list[Finding]:
-    """Require that the reviewer saw the code that passed the tests."""
-    since = code_under_review(store, run, phase.key)
-    if not since:
-        return []
-    findings = []
-    if not phase.runs_tests and (since.kind != engine.PASSED or not since.code):
-        findings += runner.tests(store, run, phase.key)
-    if since.code and (comparison := changes.compare(store, run, since)).result not in _UNCHANGED:
-        evidence = _with_paths("the code changed during the review", comparison)
-        remedy = (
-            "Undo that, or go back to the tests with"
-            " `isdlc workflow advance --back --reason 'The code changed'`."
-        )
-        findings.append(Finding(phase.key, CODE, False, evidence, remedy))
-    return findings
-
-
-def _judge_reviewed_code(store: Store, run: Run, phase: Phase) -> Finding:
-    """Say whether the branch's changes are still those that passed the review."""
-    passed, accepted = run.outcomes[phase.key], run.acceptances.get(phase.key)
-    if not passed.code:
+def _judge_reviewed_code(trial: Trial, phase: Phase) -> Finding:
+    run, holding = trial.run, Finding(phase.key, REVIEW, True, "the code is as it was reviewed")
+    comparison = _compare(trial, run.outcomes[phase.key])
+    if not comparison:
         evidence = "the reviewed code is not on record, so a later change would go unnoticed"
-        return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    if accepted and accepted.code and changes.compare(store, run, accepted).result in _UNCHANGED:
-        evidence = "the code changed after the review, and the user accepted that"
-        return Finding(phase.key, REVIEW, True, evidence, is_warning=True)
-    comparison = changes.compare(store, run, passed)
+        return holding._replace(evidence=evidence, is_warning=True)
     if comparison.result == changes.SAME:
-        return Finding(phase.key, REVIEW, True, "the code is as it was reviewed")
+        return holding
     if comparison.result == changes.MERGED:
-        return Finding(phase.key, REVIEW, True, "the base branch has this review and its work")
-    evidence = _with_paths("the code changed after the review", comparison)
+        return holding._replace(evidence="the base branch has this review and its work")
+    accepted = _compare(trial, run.latest(EventKind.ACCEPTED).get(phase.key))
+    if accepted and accepted.result in _UNCHANGED:
+        evidence = "the code changed after the review, and the user accepted that"
+        return holding._replace(evidence=evidence, is_warning=True)
     back = f"advance --back {shlex.quote(phase.key)} --reason 'The code changed'"
     remedy = (
         f"Remove or ignore what is no part of the work. Otherwise `isdlc workflow {back}` repeats"
-        f" the review, or the user can accept the code with `{approve_command(run)}`."
+        f" the review, or the user can accept the code with `{_approve_command(run)}`."
     )
     if comparison.result == changes.UNKNOWN:
-        evidence = "this checkout lacks the history to compare the code with what was reviewed"
         remedy = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+    evidence = _with_paths("the code changed after the review", comparison)
     return Finding(phase.key, REVIEW, False, evidence, remedy)
 
 
-def _recall_reproduction(store: Store, run: Run, phase: Phase) -> Finding:
-    """Return the failing run from the record, and say whether its files have changed since."""
-    finding = _recall(run, phase, REPRODUCTION)
-    passed = run.outcomes.get(phase.key)
-    if not passed or not passed.files:
-        return finding
-    comparison = changes.changed_later(store, run, passed)
-    if comparison.result == changes.SAME:
-        return finding
-    later = _with_paths("changed later", comparison)
-    if comparison.result == changes.UNKNOWN:
-        later = "this checkout lacks the history to say whether they changed later"
-    return finding._replace(evidence=f"{finding.evidence}; {later}", is_warning=True)
+def _judge_approval(trial: Trial, phase: Phase) -> list[Finding]:
+    remedy = f"`{_approve_command(trial.run)}` records the user's yes."
+    approval = trial.run.latest(EventKind.APPROVED).get(phase.key)
+    if not approval:
+        return [Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)]
+    if changed := _changed_artifacts(trial, phase, approval):
+        evidence = f"{', '.join(changed)} changed after the user approved it"
+        return [Finding(phase.key, APPROVAL, False, evidence, remedy)]
+    return [Finding(phase.key, APPROVAL, True, f"approved at {approval.at}")]
 
 
-def _with_paths(evidence: str, comparison: changes.Comparison) -> str:
-    return f"{evidence}: {join_truncated(comparison.paths)}" if comparison.paths else evidence
-
-
-def _judge_rework(store: Store, run: Run, phase: Phase, *, reads_code: bool) -> list[Finding]:
+def _judge_rework(trial: Trial, phase: Phase) -> list[Finding]:
     """Report the phase if the work was sent back to it and nothing has changed since."""
-    sent = run.sent_back_to(phase.key)
-    if not sent or phase.key in run.approvals or phase.key in run.acceptances:
+    sent = trial.run.sent_back_to(phase.key)
+    if not sent or phase.key in trial.run.latest(EventKind.APPROVED, EventKind.ACCEPTED):
         return []
-    before, present = dict(sent.artifacts), fingerprints(store.root, phase.artifacts)
-    if any(path not in before or before[path] != present.get(path) for path in phase.artifacts):
+    if _changed_artifacts(trial, phase, sent) or not (sent.code or phase.artifacts):
         return []
-    if sent.code:
-        if not reads_code:
-            return _recall_code_gate(run, phase.key, REWORK)
-        if changes.compare(store, run, sent).result != changes.SAME:
-            return []
-        evidence = f"the code is unchanged since {sent.phase} sent the work back"
-    elif phase.artifacts:
-        evidence = f"{', '.join(phase.artifacts)}: unchanged since {sent.phase} sent the work back"
-    else:
+    if sent.code and not trial.reads_code:
+        return _unmet_last_time(trial.run, phase, REWORK)
+    if (comparison := _compare(trial, sent)) and comparison.result != changes.SAME:
         return []
+    what = "the code" if sent.code else ", ".join(phase.artifacts)
+    evidence = f"{what}: unchanged since {sent.phase} sent the work back"
     remedy = "Make the change. If none is needed, the user can run `isdlc workflow approve`."
     return [Finding(phase.key, REWORK, False, evidence, remedy)]
 
 
-def _recall_code_gate(run: Run, phase: str, gate: str) -> list[Finding]:
-    """Report a gate that failed at the last attempt. Hooks must not have git read the code."""
-    events = [event for event in run.events if event.kind != engine.MORE_ATTEMPTS]
-    has_failed = events and events[-1].kind == engine.FAILED
-    evidence = dict(events[-1].gates).get(gate) if has_failed else None
-    return [Finding(phase, gate, False, f"at the last attempt, {evidence}")] if evidence else []
+def _recall(run: Run, phase: Phase, *gates: str) -> list[Finding]:
+    """Return what the record says of the commands of these gates, without running them."""
+    outcome = run.outcomes.get(phase.key)
+    if not outcome:
+        waiting = Finding(
+            phase.key, gates[0], False, "not run yet", "`isdlc workflow check` runs it."
+        )
+        return _unmet_last_time(run, phase, *gates) or [waiting]
+    findings = _recorded(outcome, phase, gates, "{} (from the record)")
+    return findings or [Finding(phase.key, gates[0], True, "it was no gate when the phase passed")]
 
 
-def approve_command(run: Run) -> str:
+def _unmet_last_time(run: Run, phase: Phase, *gates: str) -> list[Finding]:
+    events = [event for event in run.events if event.kind != EventKind.MORE_ATTEMPTS]
+    if not events or events[-1].kind != EventKind.FAILED:
+        return []
+    return _recorded(events[-1], phase, gates, "at the last attempt, {}")
+
+
+def _recorded(event: Event, phase: Phase, gates: tuple[str, ...], form: str) -> list[Finding]:
+    findings, holds = [], event.kind != EventKind.FAILED
+    for label, evidence in event.gates.items():
+        gate, _, subject = label.partition(" ")
+        if gate in gates:
+            findings.append(Finding(phase.key, gate, holds, form.format(evidence), subject=subject))
+    return findings
+
+
+def _of_result(phase: Phase, gate: str, command: GateCommand, result: CommandResult) -> Finding:
+    subject = command.name.removeprefix("`").removesuffix("`")
+    return Finding(phase.key, gate, result.status == 0, result.evidence, result.remedy, subject)
+
+
+def _changed_artifacts(trial: Trial, phase: Phase, event: Event) -> list[str]:
+    present = fingerprints(trial.store.root, phase.artifacts)
+    return [path for path in phase.artifacts if event.artifacts.get(path) != present.get(path)]
+
+
+def _compare(trial: Trial, event: Event | None) -> CodeComparison | None:
+    return trial.checkout.compare(event.code, event) if event and event.code else None
+
+
+def _with_paths(evidence: str, comparison: CodeComparison) -> str:
+    if comparison.result == changes.UNKNOWN:
+        return f"this checkout lacks the history to say whether {evidence}"
+    return f"{evidence}: {join_truncated(comparison.paths)}".removesuffix(": ")
+
+
+def _approve_command(run: Run) -> str:
     name = f" {shlex.quote(run.name)}" if run.is_finished else ""
     return f"isdlc workflow approve{name}"
 
 
-def _judge_approval(store: Store, run: Run, phase: Phase) -> Finding:
-    remedy = f"`{approve_command(run)}` records the user's yes."
-    approval = run.approvals.get(phase.key)
-    if not approval:
-        return Finding(phase.key, APPROVAL, False, "the user has not approved it", remedy)
-    approved, present = dict(approval.artifacts), fingerprints(store.root, phase.artifacts)
-    changed = [path for path in phase.artifacts if approved.get(path) != present.get(path)]
-    if changed:
-        evidence = f"{', '.join(changed)} changed after the user approved it"
-        return Finding(phase.key, APPROVAL, False, evidence, remedy)
-    return Finding(phase.key, APPROVAL, True, f"approved at {approval.at}")
-
-
-def _judge_programs(store: Store, run: Run, phase: Phase, runner: Runner | None) -> list[Finding]:
-    # The phase's own commands go first, so that the tests judge whatever they write.
-    if runner:
-        findings = runner.commands(store, run, phase)
-    else:
-        findings = [_recall(run, phase, COMMAND, command) for command in phase.commands]
-    if phase.runs_tests:
-        findings += runner.tests(store, run, phase.key) if runner else _recall_tests(run, phase)
-    if phase.reproduces and runner and phase.key == run.phase:
-        findings += runner.reproduction(store, run, phase.key)
-    elif phase.reproduces:
-        findings.append(_recall_reproduction(store, run, phase))
-    return findings
-
-
-def _recall_tests(run: Run, phase: Phase) -> list[Finding]:
-    findings = [_recall(run, phase, TESTS)]
-    last = run.outcomes.get(phase.key) or next(reversed(run.failures), None)
-    for label, _ in last.gates if last else ():
-        gate, _, command = label.partition(" ")
-        if gate == CHECK:
-            findings.append(_recall(run, phase, CHECK, command))
-    return findings
-
-
-def _recall(run: Run, phase: Phase, gate: str, subject: str = "") -> Finding:
-    """Return a test's or command's result from the record, without running it."""
-    finding = Finding(phase.key, gate, False, "", "`isdlc workflow check` runs it.", subject)
-    outcome = run.outcomes.get(phase.key)
-    if outcome:
-        evidence = dict(outcome.gates).get(finding.label, f"`{subject or gate}` was no gate yet")
-        return finding._replace(holds=True, evidence=f"{evidence} (from the record)", remedy="")
-    if run.failures and (evidence := dict(run.failures[-1].gates).get(finding.label, "")):
-        return finding._replace(evidence=f"at the last attempt, {evidence}")
-    return finding._replace(evidence="not run yet" if not subject else f"`{subject}` not run yet")
+# By the key that switches each on in iteration-requirements.json.
+GATES = {
+    "test_iteration": Gate("the project's tests and agreed checks pass", _judge_tests),
+    "reproduction": Gate("the tests run and fail, with a test that you wrote", _judge_reproduction),
+    "review": Gate("the verdict is to pass, and the code is as it was tested", _judge_review),
+    "user_approval": Gate("the user has approved the work", _judge_approval),
+}

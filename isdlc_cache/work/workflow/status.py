@@ -1,22 +1,20 @@
 """Reports a workflow's status to commands and hooks. Nothing here runs a test or writes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from isdlc_cache.base import config
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.jsonfile import members
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, clip, one_line
-from isdlc_cache.work.workflow import artifacts, engine, gates
-from isdlc_cache.work.workflow.engine import Run
-from isdlc_cache.work.workflow.gates import Finding
+from isdlc_cache.work.workflow import active_entry, gates
+from isdlc_cache.work.workflow.engine import EventKind, Finding, Run
 from isdlc_cache.work.workflow.store import Store
 
 ENDED = "The workflow has ended, and none is in progress."
 ALLOW, WARN, DENY = "allow", "warn", "deny"
 
-_MOST_BLOCKERS = 3
 # With these two limits, the status and the goal fit in one size-limited hook.
+_MOST_BLOCKERS = 3
 _MAX_LINE = 200
 
 
@@ -48,9 +46,20 @@ class Status(NamedTuple):
 def status(layout: Layout) -> Status | None:
     """Return the status of the workflow in progress, ours or iSDLC's. A damaged file raises."""
     store = Store(layout)
-    if store.is_kept_by_upstream:
-        return _upstream_status(members(store.state_json, "active_workflow"))
-    return own_status(store)
+    if not store.is_kept_by_upstream or not (entry := active_entry(layout)):
+        return own_status(store)
+    progress, phases = members(entry, "phase_status"), entry.get("phases")
+    return Status(
+        type=str(entry.get("type") or ""),
+        name=str(entry.get("artifact_folder") or entry.get("slug") or entry.get("id") or ""),
+        phase=str(entry.get("current_phase") or ""),
+        completed=[phase for phase in progress if progress[phase] == "completed"],
+        blocked_by=[],
+        description=str(entry.get("description") or ""),
+        phases=list(map(str, phases)) if isinstance(phases, list) else [],
+        skipped=[phase for phase in progress if progress[phase] == "skipped"],
+        kept_by="upstream",
+    )
 
 
 def own_status(store: Store) -> Status | None:
@@ -68,30 +77,23 @@ def own_status(store: Store) -> Status | None:
         blocked_by=_blockers(findings),
         description=run.description,
         phases=list(run.phases),
-        skipped=run.skipped,
+        skipped=run.ended_as(EventKind.SKIPPED),
         folder=store.definition.folder(run.name),
         branch=run.branch or None,
         can_approve=approvable and describe_approval(store, run, approvable),
-        is_waiting=approvable is not None and _is_waiting(store, run, approvable),
+        is_waiting=bool(gates.waiting_for_user(store, run, findings)),
     )
 
 
 def describe_approval(store: Store, run: Run, finding: Finding) -> str:
     """Say what the user grants by approving this gate."""
-    if finding.gate == gates.ATTEMPTS:
-        return f"more attempts at {finding.phase}"
-    if finding.gate == gates.REVIEW:
-        return f"the code as it is now, without repeating {finding.phase}"
-    if finding.gate == gates.REWORK:
-        return f"{finding.phase} with no change, although the work was sent back"
-    return ", ".join(gates.phase_of(store, run, finding.phase).artifacts) or finding.phase
-
-
-def _is_waiting(store: Store, run: Run, finding: Finding) -> bool:
-    """Say whether it is the user's turn, and not the model's to do or redo the work first."""
-    if finding.gate == gates.APPROVAL and finding.phase == run.phase:
-        return bool(gates.phase_of(store, run, run.phase).artifacts) and not run.rework
-    return finding.gate in (gates.APPROVAL, gates.ATTEMPTS)
+    phase = gates.phases_of(store, run)[finding.phase]
+    return {
+        gates.ATTEMPTS: f"more attempts at {phase.key}",
+        gates.REVIEW: f"the code as it is now, without repeating {phase.key}",
+        gates.REWORK: f"{phase.key} with no change, although the work was sent back",
+        gates.APPROVAL: ", ".join(phase.artifacts) or phase.key,
+    }[finding.gate]
 
 
 def headline(current: Status) -> str:
@@ -104,16 +106,12 @@ def headline(current: Status) -> str:
 def for_model(current: Status, cli: str) -> str:
     lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
     lines += [f"Still needed: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
-    if len(current.blocked_by) > _MOST_BLOCKERS:
-        lines.append(f"Still needed: {len(current.blocked_by) - _MOST_BLOCKERS} more.")
+    lines = [clip(one_line(line), _MAX_LINE) for line in lines]
     closing = (
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
-        " Commands keep the state: never edit it."
-        " Only the user approves, skips, switches or cancels."
+        " Never edit the state. Only the user approves, skips, switches or cancels."
     )
-    return "\n".join(
-        ["# isdlc workflow", *(clip(one_line(line), _MAX_LINE) for line in lines), closing]
-    )
+    return "\n".join(["# isdlc workflow", *lines, closing])
 
 
 def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) -> Ruling:
@@ -121,71 +119,46 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
     try:
         store = Store(layout)
         run = store.run_in_progress
-        if not run or not run.started_at:
+        if not run or not run.started_at or store.definition.settings["workflow.enforce"] == "off":
             return Ruling(ALLOW)
-        wanted = _phase_wanted(store, run, agent, stated_phase)
-        if not run.is_ahead(wanted):
+        wanted = _later_phase(store, run, agent, stated_phase)
+        if not wanted:
             return Ruling(ALLOW)
         blockers = _blockers(gates.judge_step(store, run))[:_MOST_BLOCKERS]
     except IsdlcError as error:
         return Ruling(WARN, f"The delegation goes ahead without a check of its gates: {error}")
-    enforce = config.load(layout.root, strict=False)["workflow.enforce"]
-    if enforce == "off":
-        return Ruling(ALLOW)
     reason = f"{agent} would work on {wanted}, but the workflow '{run.name}' is at {run.phase}"
     if blockers:
         reason += f" ({'; '.join(blockers)})"
-    if enforce == "warn":
+    if store.definition.settings["workflow.enforce"] == "warn":
         return Ruling(WARN, f"{reason}. It goes ahead, as workflow.enforce is warn.")
     step = f"Run `{cli} workflow next` and do as it says. Only the user can skip a phase."
     return Ruling(DENY, f"{reason}. {step}")
 
 
-def earlier_artifacts(layout: Layout, phase: str) -> list[str]:
+def earlier_artifacts(store: Store, run: Run, phase: str) -> list[str]:
     """Return what the phases before `phase` wrote, and any report that sent the work back."""
-    store = Store(layout)
-    run = store.run_in_progress
-    if not run:
-        return []
-    keys = [key for key in run.before(phase) if key in run.outcomes]
-    if run.rework:
-        keys.append(run.rework.phase)
-    paths = []
-    for key in keys:
-        paths += gates.phase_of(store, run, key).artifacts
-    return list(artifacts.fingerprints(store.root, paths))
+    phases, paths = gates.phases_of(store, run), []
+    for key in run.before(phase):
+        if key in run.outcomes:
+            paths += phases[key].artifacts
+    if run.rework and run.rework.phase != phase:
+        paths += phases[run.rework.phase].artifacts
+    return list(gates.fingerprints(store.root, paths))
 
 
 def _blockers(findings: list[Finding]) -> list[str]:
     return [f"{finding.gate}: {finding.evidence}" for finding in gates.unmet(findings)]
 
 
-def _phase_wanted(store: Store, run: Run, agent: str, stated_phase: str) -> str:
-    """Return the phase that the agent would work on: the stated one, else its first."""
-    for key in run.phases:
-        if key.lower() == stated_phase.lower() and run.is_ahead(key):
+def _later_phase(store: Store, run: Run, agent: str, stated_phase: str) -> str:
+    """Return the later phase that the agent would work on: the stated one, else its first."""
+    later = run.phases[len(run.before(run.phase)) + 1 :]
+    for key in later:
+        if key.lower() == stated_phase.lower():
             return key
-    for key in run.phases:
-        owner = gates.phase_of(store, run, key).agent
-        is_skipped = key in run.outcomes and run.outcomes[key].kind == engine.SKIPPED
-        if owner and canonical(owner) == canonical(agent) and not is_skipped:
-            return key
+    for key, phase in gates.phases_of(store, run).items():
+        is_its_own = phase.agent and canonical(phase.agent) == canonical(agent)
+        if is_its_own and key not in run.ended_as(EventKind.SKIPPED):
+            return key if key in later else ""
     return ""
-
-
-def _upstream_status(fields: dict[str, Any]) -> Status | None:
-    if not fields:
-        return None
-    progress = members(fields, "phase_status")
-    phases = fields.get("phases")
-    return Status(
-        type=str(fields.get("type") or ""),
-        name=str(fields.get("artifact_folder") or fields.get("slug") or fields.get("id") or ""),
-        phase=str(fields.get("current_phase") or ""),
-        completed=[phase for phase, said in progress.items() if said == "completed"],
-        blocked_by=[],
-        description=str(fields.get("description") or ""),
-        phases=list(map(str, phases)) if isinstance(phases, list) else [],
-        skipped=[phase for phase, said in progress.items() if said == "skipped"],
-        kept_by="upstream",
-    )

@@ -9,8 +9,6 @@ from isdlc_cache.context.door import Refused
 from isdlc_cache.work import closing
 from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_cache.work.pull_request import pending_requests
-from isdlc_cache.work.pull_request.description import Summary
 from tests.support.machine import snapshot, write
 
 THEIR_STATE = "---\nactive: true\nsoul_purpose: Theirs\n---\n"
@@ -50,7 +48,7 @@ def test_a_linked_local_file_is_not_followed(machine, project, outside, name):
     (project / name).symlink_to(outside / "session-lifecycle.local.md")
     editing.start(root, "Mine", replace=False)
     assert "Mine" in due(root)
-    assert closing.close(root, closing.Options(no_pr=True)).archived
+    assert machine.report("session", "close", "--no-pr")["archived"]
     assert snapshot(outside) == before
 
 
@@ -67,15 +65,17 @@ def test_a_goal_file_linked_to_a_private_one_is_refused(project, target):
 def test_tracked_state_counts_only_where_it_was_written(machine, project, tmp_path):
     root, clone = str(project), str(tmp_path / "clone")
     machine.git("init")
+    machine.git("switch", "-c", "branch")
+    editing.start(root, "Closed, with no remote for its request", replace=False)
+    machine.isdlc("session", "close")
     editing.activate(root, "Theirs")
-    pending_requests.put(root, "branch", pending_requests.Pending(Summary("Theirs", [], [], {})))
     machine.git("add", "--force", storage.STATE, storage.PENDING_REQUESTS)
     shutil.copytree(root, clone)
     assert "Theirs" in due(root)
-    assert list(pending_requests.load(root)) == ["branch"]
+    assert list(closing.pending_requests(root)) == ["branch"]
 
     assert Goal(clone).purpose == ""
     assert not due(clone)
-    assert pending_requests.load(clone) == {}
+    assert closing.pending_requests(clone) == {}
     editing.start(clone, "Mine", replace=False)
     assert "Mine" in due(clone)

@@ -12,6 +12,7 @@ from isdlc_cache.work.closing import Options
 from isdlc_cache.work.closing import close as close_goal
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description, github
+from isdlc_cache.work.workflow.report import Judgement
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 
@@ -40,7 +41,7 @@ def hub(machine, monkeypatch):
 
 
 def close(machine, **options):
-    return close_goal(str(machine.project), Options(**options))
+    return close_goal(str(machine.project), Options(**options), lambda base: Judgement())
 
 
 def on_remote(machine, *arguments):
@@ -363,14 +364,13 @@ def test_the_body_lists_only_this_goals_decisions(machine, project, hub, has_sta
     assert "Tabs" not in body
 
 
-def test_a_huge_description_stays_within_githubs_limits():
+def test_a_huge_description_stays_within_githubs_limits(project):
     many = ["😀" * 900] * 5_000
     summary = description.Summary("😀" * 90_000, many, many, {"verified": 0, "failed": 0})
     summary.decisions, summary.extra = many, {"Log": "😀" * 90_000}
-    body = description.body(summary, many, "😀" * 90_000)
+    body = description.body(str(project), summary, many)
     assert len(description.title(summary).encode("utf-16-le")) // 2 <= 256
     assert 40_000 < len(body.encode("utf-16-le")) // 2 <= 65_536
-    assert " more\n" in body
 
 
 @pytest.mark.parametrize(

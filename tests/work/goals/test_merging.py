@@ -5,7 +5,9 @@ import pytest
 from isdlc_cache.work import closing
 from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
+from isdlc_cache.work.workflow.report import Judgement
 from tests.support import workflows
+from isdlc_cache.work.workflow.report import Judgement
 from tests.support.machine import write
 from tests.work.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
 
@@ -26,7 +28,7 @@ BASES = {
 
 
 def close_goal(project):
-    return closing.close(str(project), closing.Options(no_pr=True))
+    return closing.close(str(project), closing.Options(no_pr=True), lambda base: Judgement())
 
 
 def history(project):

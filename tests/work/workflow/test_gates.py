@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.work.workflow.definition import Definition
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.workflows import (
     DOCUMENTS,
@@ -286,7 +285,9 @@ def test_an_override_turns_a_gate_on_or_off_only_if_it_says_so(repo, usual, over
         "workflow_overrides": {"fix": {"02-tracing": {"test_iteration": override}}},
     }
     write(repo / GATES, content)
-    assert Definition(str(repo)).phase("fix", "02-tracing", "csv").runs_tests == runs_tests
+    start("fix")
+    workflow("skip", "--reason", "Known")
+    assert report("next")["gate"]["runs_tests"] == runs_tests
 
 
 @pytest.mark.parametrize("content", [None, "", "{", "[]"])

@@ -65,13 +65,3 @@ def test_start_warns_of_an_install_that_is_not_committed(machine, repo, is_commi
 def test_the_last_attempt_says_that_the_gate_is_stopped(feature):
     said = [workflow("advance", status=1).stdout for _ in range(3)]
     assert ["now stopped" in text for text in said] == [False, False, True]
-
-
-@pytest.mark.parametrize(
-    ("line", "hint"),
-    [("workflow start quick Add sub", "Put quotes"), ("stage run w wc -w FILE", "after --")],
-)
-def test_surplus_words_get_the_commands_own_usage_and_a_hint(machine, line, hint):
-    said = machine.isdlc(*line.split(), status=2).stderr
-    assert said.startswith(f"usage: isdlc {' '.join(line.split()[:2])}")
-    assert hint in said

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from isdlc_cache.work.workflow.gate_commands import Output
+from isdlc_cache.work.workflow.gate_commands import CommandOutput
 from tests.support.machine import write
 from tests.support.workflows import configure, current, report, workflow
 
@@ -64,7 +64,7 @@ OUTPUTS = {
 
 
 def sign(output):
-    kept, data = Output(), output.replace("\n", "\r\n").encode()
+    kept, data = CommandOutput(), output.replace("\n", "\r\n").encode()
     for start in range(0, len(data), 7):
         kept.add(data[start : start + 7])
     return kept.sign_of_no_tests()

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from isdlc_cache.base.paths import Layout
-from isdlc_cache.work.workflow import changes
+from isdlc_cache.work.workflow import gates
 from isdlc_cache.work.workflow.store import Store
 from tests.support import releases
 from tests.support.machine import write
@@ -51,8 +51,8 @@ def finish(project):
 
 def uncommitted_and_left_out(project):
     store = Store(Layout(str(project)))
-    run = store.record("csv")
-    return changes.uncommitted(store, run), changes.left_out(store, run)
+    code = gates.checkout_of(store, store.record("csv")).uncommitted()
+    return sorted(code.files), code.left_out
 
 
 def test_only_one_plain_verdict_line_passes(bare):

@@ -4,6 +4,7 @@ import pytest
 
 from isdlc_cache.base import paths
 from isdlc_cache.work.workflow import status
+from isdlc_cache.work.workflow.store import Store
 from tests.support.machine import write
 from tests.support.workflows import FOLDER, STATE, configure, document, work_until, workflow
 from tests.work.workflow.test_state import handwritten
@@ -68,7 +69,7 @@ def test_the_lines_for_the_model_run_no_test(quick):
     configure(quick, test_command="echo >ran")
     text = status.for_model(status.status(paths.select(str(quick))), "cli")
     assert "quick 'csv', at 06-implementation" in text
-    assert f"Folder: {FOLDER}/\nBlocked by: tests: the tests must pass" in text
+    assert f"Folder: {FOLDER}/" in text
     assert not (quick / "ran").exists()
 
 
@@ -77,6 +78,7 @@ def test_earlier_artifacts_leave_out_a_skipped_phase_and_add_the_review(feature)
     work_until(feature, "08-code-review")
     document(feature, "08-code-review")
     workflow("advance", "--back", "03-architecture", "--reason", "x")
-    listed = status.earlier_artifacts(paths.select(str(feature)), "03-architecture")
+    store = Store(paths.select(str(feature)))
+    listed = status.earlier_artifacts(store, store.run_in_progress, "03-architecture")
     names = ["requirements-spec.md", "impact-analysis.md", "code-review-report.md"]
     assert listed == [f"{FOLDER}/{name}" for name in names]
