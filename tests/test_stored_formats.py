@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from isdlc_cache.base import config, launchers
-from isdlc_cache.work.delegation.jobs import Jobs
 from isdlc_cache.work.closing import pending_requests
+from isdlc_cache.work.delegation.jobs import Jobs
 from isdlc_cache.work.pull_request.description import Summary
 from tests.support import hooks, workflows
 from tests.support.machine import snapshot, write

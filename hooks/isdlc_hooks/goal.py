@@ -32,10 +32,9 @@ def _is_in_workflow(hook: Hook) -> bool:
     from isdlc_cache.work.workflow.store import Store
 
     try:
-        store = Store(layout := paths.select(hook.workspace, hook.session.cwd))
-        return bool(
-            active_entry(store.layout) if store.is_kept_by_upstream else store.run_in_progress
-        )
+        layout = paths.select(hook.workspace, hook.session.cwd)
+        store = Store(layout)
+        return bool(active_entry(layout) if store.is_kept_by_upstream else store.run_in_progress)
     except IsdlcError:
         # The state is damaged, which the session's start has reported.
         return True

@@ -64,11 +64,13 @@ def reachable_repository(root: str, remote: str) -> Repository:
     chosen = os.environ.get("GH_HOST", "").lower()
     if chosen not in ("", found.host):
         raise _logged_out(found.host)
-    if found.host != (chosen or "github.com"):
-        # A token in the environment would answer for any host.
-        command, env = ["gh", "auth", "token", "-h", found.host], dict.fromkeys(_TOKENS, "")
-        if processes.run(command, cwd=root, env=os.environ | env, timeout=60).returncode:
-            raise _logged_out(found.host)
+    is_usual = found.host == (chosen or "github.com")
+    # A token in the environment would answer for any host.
+    env = os.environ | dict.fromkeys(() if is_usual else _TOKENS, "")
+    login = processes.run(["gh", "auth", "token", "-h", found.host], cwd=root, env=env, timeout=60)
+    # An old gh does not know this command, and says later if it is logged out.
+    if login.returncode and not (is_usual and b"unknown" in login.stderr):
+        raise _logged_out(found.host)
     return found
 
 

@@ -281,9 +281,7 @@ def _judge_reproduction(trial: Trial, phase: Phase) -> list[Finding]:
     elif not changed:
         evidence = f"{result.evidence}, but no file has changed since the start"
     else:
-        evidence = (
-            f"before the fix, {result.evidence} with changes to {join_truncated(changed, 10)}"
-        )
+        evidence = f"before the fix, {result.evidence} with changes to {changed}"
         holds, remedy = True, ""
     finding = Finding(phase.key, "reproduction", holds, evidence, remedy)
     return [finding, *_doubts_about_tests(trial.store, trial.shell, phase)]

@@ -7,7 +7,6 @@ from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_cache.work.workflow.report import Judgement
 from tests.support import workflows
-from isdlc_cache.work.workflow.report import Judgement
 from tests.support.machine import write
 from tests.work.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
 
