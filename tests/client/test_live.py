@@ -21,7 +21,7 @@ def by_name(report):
 
 def lay_out(project, **fields):
     write(project / "CLAUDE.md", MEMORY)
-    write(project / "docs/style.md", "Name things plainly.\n" * 50)
+    write(project / "docs/style.md", "Name the things plainly.\n" * 50)
     reviewer = markdown(BODY, name="reviewer", description=ABOUT, **fields)
     write(project / ".claude/agents/reviewer.md", reviewer)
     reader = markdown("Look.", name="reader", description="Reads.", tools="Read")
