@@ -205,9 +205,9 @@ def check(key: str, value: Any, path: str) -> Any:
 
 def from_text(key: str, text: str) -> Any:
     """Parse a value typed on a command line. A list or table may be TOML, or comma-separated."""
-    default = SETTINGS[key].default if key in SETTINGS else ""
-    if isinstance(default, str):
+    if key not in SETTINGS or SETTINGS[key].kind is str:
         return text
+    default = SETTINGS[key].default
     if isinstance(default, list) and not text.lstrip().startswith("["):
         # A command may hold commas of its own, so several are given as a TOML list.
         words = [text] if key == "workflow.checks" else text.split(",")
@@ -216,9 +216,10 @@ def from_text(key: str, text: str) -> Any:
         pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
         if all(sign for _, sign, _ in pairs):
             return {name.strip(): value.strip() for name, _, value in pairs}
-    literal = text.lower() if isinstance(default, bool) else text
+    if isinstance(default, bool):
+        text = text.lower()
     try:
-        return tomllib.loads(f"value = {literal}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         return text
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from isdlc_cache.base.text import join_truncated
+
 IN_CODEX = "with `sandbox_permissions` set to `require_escalated`"
 READ_ONLY_REMEDY = (
     f"In an agent's sandbox, run the command again outside it: in Codex {IN_CODEX}, in Claude Code"
@@ -76,7 +78,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean '{lowered[nearest[0]]}'?"
     if not names:
         return "There are none yet."
-    return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else '.'}"
+    return f"Choose from: {join_truncated(names, 12)}."
 
 
 def pasting_remedy(text: str, otherwise: str) -> str:

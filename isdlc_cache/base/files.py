@@ -208,9 +208,10 @@ def write_atomic(
     `locked=True` says that no other writer runs, so the next write can clear up after a kill.
     `follow_link=False` replaces a link, which a cloned repository could aim at another file.
     """
-    require_inside(path if follow_link else os.path.dirname(path), inside)
     if not follow_link and os.path.islink(path):
+        require_inside(os.path.dirname(path), inside)
         remove(path)
+    require_inside(path, inside)
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
     unique = "" if locked else f".{os.urandom(4).hex()}"
@@ -221,7 +222,7 @@ def write_atomic(
         if mode is None and os.path.exists(target):
             mode = stat.S_IMODE(os.stat(target).st_mode)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-        with open(os.open(temporary, flags, 0o666 if mode is None else 0o600), "wb") as file:
+        with open(os.open(temporary, flags, mode or 0o666), "wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             if durable:

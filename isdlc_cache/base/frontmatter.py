@@ -8,6 +8,7 @@ import json
 import re
 from typing import Any
 
+from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError, pasting_remedy
 from isdlc_cache.base.text import one_line
 
@@ -33,9 +34,9 @@ def parse_yaml(text: str, path: object) -> Any:
         _check_size(text, path)
         return yaml.load(text, _loader())
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        cause = f"invalid YAML{place}: {getattr(error, 'problem', error)}"
+        cause = f"invalid YAML: {getattr(error, 'problem', error)}"
+        if mark := getattr(error, "problem_mark", None):
+            cause += f" at line {mark.line + 1}, column {mark.column + 1}"
         remedy = pasting_remedy(text, "Correct it: indent with spaces, or quote the value.")
         raise IsdlcError(cause, path=path, remedy=remedy) from None
 
@@ -46,7 +47,7 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
     if not block:
         return {}, text
     try:
-        fields = parse_yaml(block[1], path)
+        fields = parse_yaml(block[1], path) or {}
     except IsdlcError:
         # YAML refuses `description: Use when: x`, but the client reads it as text. So do we.
         fields = {}
@@ -54,7 +55,7 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
             fields |= _read_alone(field, path)
     if not isinstance(fields, dict):
         # Prose between two horizontal rules is not a header.
-        return {}, text[block.end() :] if fields is None else text
+        return {}, text
     return {str(key).lower(): value for key, value in fields.items()}, text[block.end() :]
 
 
@@ -143,7 +144,9 @@ def _check_size(text: str, path: object) -> None:
             sizes[anchor] = count - start
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))
-        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        elif isinstance(event, yaml.AliasEvent):
+            count += sizes.get(event.anchor, 0)
+        count += 1
         if len(opened) > MAX_NESTING or count > MAX_VALUES:
             cause = f"nested over {MAX_NESTING} deep, or over {MAX_VALUES:,} values"
             raise IsdlcError(cause, path=path, remedy="Correct it.")
@@ -178,7 +181,7 @@ def _read_alone(field: str, path: object) -> Fields:
             cause = f"the frontmatter is not valid YAML at `{line[:60]}`"
             raise IsdlcError(cause, path=path, remedy=error.remedy) from None
         return {key[1]: one_line(field[key.end() :])}
-    return value if isinstance(value, dict) else {}
+    return jsonfile.members(value)
 
 
 def _is_loose_text(value: str) -> bool:

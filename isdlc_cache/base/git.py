@@ -54,15 +54,15 @@ def run(folder: StrPath, *arguments: str, **options: Any) -> str:
     result = attempt(folder, *arguments, **options)
     if result.returncode:
         said = _message(result.stderr or result.stdout)
-        top = top_of_checkout(os.fspath(folder))
+        top = top_of_checkout(folder)
         remedy = READ_ONLY_REMEDY if top and not os.access(git_folder_of(top), os.W_OK) else ""
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder, remedy=remedy)
     return result.stdout.removesuffix("\n")
 
 
-def ask(folder: StrPath, *arguments: str) -> str | None:
+def ask(folder: StrPath, *arguments: str, **options: Any) -> str | None:
     """Return git's output, or None if it exits with an error."""
-    result = attempt(folder, *arguments)
+    result = attempt(folder, *arguments, **options)
     return None if result.returncode else result.stdout.removesuffix("\n")
 
 
@@ -83,7 +83,7 @@ def raise_if_refused(folder: StrPath) -> None:
         raise IsdlcError(f"git refuses to work here: {said}")
 
 
-def top_of_checkout(folder: str) -> str:
+def top_of_checkout(folder: StrPath) -> str:
     """Return the nearest folder at or above `folder` that has a `.git`, or ""."""
     # `init` plans for a folder before it makes it.
     if not os.path.isdir(folder):
@@ -109,7 +109,7 @@ def common_folder_of(top: str) -> str:
 
 def current_branch(folder: StrPath) -> str:
     """Return the branch, or "" if there is none."""
-    top = top_of_checkout(os.fspath(folder))
+    top = top_of_checkout(folder)
     return top and _ask_any_owner(top, "branch", "--show-current")
 
 
@@ -151,7 +151,7 @@ def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     """List the changed and untracked paths that match. Outside a repository there are none."""
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")
     listed = ask(folder, "status", *flags, "--", *pathspecs) or ""
-    top = top_of_checkout(os.fspath(folder)) if listed else ""
+    top = top_of_checkout(folder)
     paths = [entry[3:] for entry in listed.split("\0") if entry]
     return [path for path in paths if not is_placeholder(os.path.join(top, path))]
 
@@ -169,8 +169,7 @@ def _ask_any_owner(top: str, *arguments: str) -> str:
     if not locate_program("git"):
         return ""
     # Git checks the owner only of a repository that it has to find.
-    result = attempt(top, "--git-dir=.git", *arguments, unset=LOCATING)
-    return "" if result.returncode else result.stdout.removesuffix("\n")
+    return ask(top, "--git-dir=.git", *arguments, unset=LOCATING) or ""
 
 
 def _message(output: str) -> str:
@@ -178,6 +177,4 @@ def _message(output: str) -> str:
 
 
 def _verb(arguments: tuple[str, ...]) -> str:
-    while arguments[0].startswith("-"):
-        arguments = arguments[2 if arguments[0] == "-c" else 1 :]
-    return arguments[0]
+    return next(word for word in arguments if not word.startswith("-") and "=" not in word)

@@ -22,6 +22,7 @@ MAX_MATCHES = 50_000
 MAX_DEPTH = 100
 MAX_ALTERNATIVES = 1_000
 
+# This is told of each path that a result depends on, before that path is consulted.
 Visit = Callable[[str], object]
 
 _SYNTAX = fnmatch.EXTMATCH | fnmatch.IGNORECASE
@@ -29,15 +30,11 @@ _NARROW = "Use a narrower glob."
 
 
 def expand(root: str, pattern: str, visit: Visit = bool) -> list[str]:
-    """Return the files that match, sorted, relative to `root` and with forward slashes.
-
-    `visit` is told of each path that the result depends on, before it is consulted.
-    """
-    walk = _Walk(root, visit)
-    found = set()
-    for match in walk.matches(pattern):
-        for path in walk.descend(match):
-            if walk.is_file(path):
+    """Return the files that match, sorted, relative to `root` and with forward slashes."""
+    walk, found = _Walk(root, visit), set()
+    for start, segments in walk.alternatives(pattern):
+        for path in walk.match(start, [*segments, "**"]):
+            if os.path.isfile(os.path.join(root, path)):
                 found.add(path)
             if len(found) > MAX_MATCHES:
                 raise IsdlcError(f"'{pattern}' matches over {MAX_MATCHES:,} files", remedy=_NARROW)
@@ -46,15 +43,17 @@ def expand(root: str, pattern: str, visit: Visit = bool) -> list[str]:
 
 def paths(root: str, pattern: str) -> list[str]:
     """Match as `expand` does, but return a folder itself, and not the files below it."""
-    return sorted({path or "." for path in _Walk(root, bool).matches(pattern)})
+    walk, found = _Walk(root, bool), set[str]()
+    for start, segments in walk.alternatives(pattern):
+        found.update(path or "." for path in walk.match(start, segments))
+    return sorted(found)
 
 
 def covers(root: str, patterns: Iterable[str], path: str, visit: Visit = bool) -> bool:
     """Check whether a pattern matches `path` or a folder above it. `path` need not exist."""
-    walk = _Walk(root, visit)
-    anchor, names = _split(path)
+    walk, (anchor, names) = _Walk(root, visit), _split(path)
     for pattern in patterns:
-        for start, segments in map(_split, walk.alternatives(pattern)):
+        for start, segments in walk.alternatives(pattern):
             if start.lower() == anchor.lower() and walk.leads_to(names, start, segments):
                 return True
     return False
@@ -75,42 +74,40 @@ class _Walk:
         self._root = root
         self._visit = visit
 
-    def alternatives(self, pattern: str) -> list[str]:
+    def alternatives(self, pattern: str) -> list[tuple[str, list[str]]]:
         """Expand `{a,b}` and `{1..3}`. Keep the pattern too, since a name may have braces."""
-        pattern = pattern.replace("\\", "/")
-        if "{" not in pattern or self._exists(pattern):
-            return [pattern]
+        patterns = [pattern.replace("\\", "/")]
         try:
-            expanded = bracex.expand(pattern, limit=MAX_ALTERNATIVES)
+            if "{" in pattern and not self._exists(patterns[0]):
+                patterns += filter(None, bracex.expand(patterns[0], limit=MAX_ALTERNATIVES))
         except (bracex.ExpansionLimitException, RecursionError):
             cause = f"'{pattern}' has over {MAX_ALTERNATIVES:,} alternatives"
             raise IsdlcError(cause, remedy=_NARROW) from None
-        return list(dict.fromkeys([pattern, *filter(None, expanded)]))
+        return list(map(_split, patterns))
 
-    def matches(self, pattern: str) -> Iterator[str]:
-        """Yield the files and folders that match."""
-        for alternative in self.alternatives(pattern):
-            yield from self._match(*_split(alternative))
-
-    def descend(self, path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
-        """Yield `path` and all below it, except hidden names."""
-        if not os.path.isdir(self._full(path)):
+    def match(self, path: str, segments: list[str], above: tuple[str, ...] = ()) -> Iterator[str]:
+        """Yield what the segments match from `path`. `above` has the folders that `**` entered."""
+        full = os.path.join(self._root, path)
+        if not self._exists(path):
+            return
+        if segments in ([], ["**"]):
             yield path
+        if not segments or not os.path.isdir(full):
             return
-        self._visit(path)
-        real = os.path.realpath(self._full(path))
-        if real in above:
-            return
-        if len(above) > MAX_DEPTH:
-            raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=above[0], remedy=_NARROW)
-        yield path
-        for name in os.listdir(self._full(path)):
-            if not name.startswith("."):
-                yield from self.descend(posixpath.join(path, name), (*above, real))
-
-    def is_file(self, path: str) -> bool:
-        self._visit(path)
-        return os.path.isfile(self._full(path))
+        if segments[0] != "**":
+            for name in self._names(full, segments[0]):
+                yield from self.match(posixpath.join(path, name), segments[1:])
+        elif (real := os.path.realpath(full)) not in above:
+            if len(above) > MAX_DEPTH:
+                raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=path, remedy=_NARROW)
+            yield from self.match(path, segments[1:])
+            for entry in list(os.scandir(full)):
+                # A link's target could become a folder later, so a link is visited too.
+                may_match = len(segments) == 1 or entry.is_symlink() or entry.is_dir()
+                if may_match and not entry.name.startswith("."):
+                    yield from self.match(
+                        posixpath.join(path, entry.name), segments, (*above, real)
+                    )
 
     def leads_to(self, names: list[str], folder: str, segments: list[str]) -> bool:
         """Check whether the segments match the first of these names, which start in `folder`."""
@@ -127,31 +124,12 @@ class _Walk:
                 return False
         return self.leads_to(names[1:], below, segments[1:])
 
-    def _match(self, path: str, segments: list[str]) -> Iterator[str]:
-        if not self._exists(path):
-            return
-        if not segments:
-            yield path
-        elif segments[0] == "**":
-            for below in self.descend(path):
-                # A link's target could become a folder later, so the link is visited too.
-                if os.path.isdir(self._full(below)) or os.path.islink(self._full(below)):
-                    yield from self._match(below, segments[1:])
-        elif os.path.isdir(self._full(path)):
-            for name in self._names(path, segments[0]):
-                yield from self._match(posixpath.join(path, name), segments[1:])
-
     def _names(self, folder: str, segment: str) -> list[str]:
-        if segment == "..":
-            return [segment]
         if not fnmatch.is_magic(segment, flags=_SYNTAX):
-            return [files.name_as_saved(self._full(folder), segment)]
-        listed = os.listdir(self._full(folder))
+            return [files.name_as_saved(folder, segment)]
+        listed = os.listdir(folder)
         return [segment] if segment in listed else fnmatch.filter(listed, segment, flags=_SYNTAX)
 
     def _exists(self, path: str) -> bool:
         self._visit(path)
-        return os.path.exists(self._full(path))
-
-    def _full(self, path: str) -> str:
-        return os.path.join(self._root, path)
+        return os.path.exists(os.path.join(self._root, path))

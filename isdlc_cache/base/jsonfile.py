@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, pasting_remedy
@@ -13,8 +14,21 @@ from isdlc_cache.base.errors import IsdlcError, pasting_remedy
 MAX_NESTING = 100
 
 _MAX_RECORD_BYTES = 50_000_000
-_SPACE = re.compile(r"[ \t\r\n]*")
+_VISIBLE = re.compile(r"[^ \t\r\n]")
 _DECODER = json.JSONDecoder()
+_DEPTH = {"[": 1, "{": 1, "]": -1, "}": -1}
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT})")
+_TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|[\w.+-]+|\S")
+
+
+class _Member(NamedTuple):
+    """An object's member or an array's element, in the three pieces in which it is written."""
+
+    space: str
+    key: str
+    value: str
 
 
 def read_object(path: files.StrPath, limit: int = files.MAX_SOURCE_BYTES) -> dict[str, Any]:
@@ -25,25 +39,23 @@ def parse(text: str, path: object = None) -> Any:
     def refuse(constant: str) -> None:
         raise IsdlcError(f"{constant} is not JSON", path=path, remedy="Use a number or null.")
 
-    too_deep = IsdlcError(f"nested over {MAX_NESTING} deep", path=path, remedy="Flatten it.")
+    if text.count("{") + text.count("[") > MAX_NESTING:
+        brackets = re.findall(r"[][{}]", re.sub(_STRING, "", text))
+        if max(accumulate(map(_DEPTH.__getitem__, brackets)), default=0) > MAX_NESTING:
+            raise IsdlcError(f"nested over {MAX_NESTING} deep", path=path, remedy="Flatten it.")
     try:
-        value = json.loads(text, parse_constant=refuse)
+        return json.loads(text, parse_constant=refuse)
     except json.JSONDecodeError as error:
         cause = f"invalid JSON at line {error.lineno}, column {error.colno} ({_why(error)})"
         remedy = pasting_remedy(text, "Correct it and try again.")
         raise IsdlcError(cause, path=path, remedy=remedy) from error
     except ValueError as error:
         raise IsdlcError("a number is too long", path=path, remedy="Quote it.") from error
-    except RecursionError:
-        raise too_deep from None
-    if text.count("{") + text.count("[") > MAX_NESTING and _is_too_deep(value):
-        raise too_deep
-    return value
 
 
 def parse_object(text: str, path: object = None) -> dict[str, Any]:
     """Parse text whose top level must be an object. Empty text counts as `{}`."""
-    value = parse(text, path) if text.strip() else {}
+    value = parse(text if text.strip() else "{}", path)
     if not isinstance(value, dict):
         raise IsdlcError("not a JSON object", path=path, remedy="Wrap its content in { }.")
     return value
@@ -52,10 +64,9 @@ def parse_object(text: str, path: object = None) -> dict[str, Any]:
 def parse_line(line: bytes) -> dict[str, Any]:
     """Parse one line of JSON Lines. Return `{}` if it is damaged or still being written."""
     try:
-        value = json.loads(line)
+        return members(json.loads(line))
     except (ValueError, RecursionError):
         return {}
-    return value if isinstance(value, dict) else {}
 
 
 def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[str, Any]:
@@ -69,7 +80,7 @@ def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[s
 def lookup(value: Any, *keys: str) -> Any:
     """Return a nested member of parsed JSON, or None if the shape is not as expected."""
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = members(value).get(key)
     return value
 
 
@@ -102,24 +113,6 @@ def minify(value: Any) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _update_plain(original: bytes, value: Any) -> bytes:
-    """Edit `original` to hold `value`. What did not change keeps its bytes."""
-    text = files.decode(original)
-    if not text.strip():
-        return f"{_dump(value, '', '  ')}\n".encode()
-    start = _skip(text, 0)
-    old, end = _DECODER.raw_decode(text, start)
-    if minify(old) == minify(value):
-        return original
-    if indented := re.search(r"\n([ \t]+)\S", text):
-        unit = indented[1]
-    else:
-        # A file on one line stays so, unless it was empty.
-        unit = "" if old else "  "
-    edited = _edit(text[start:end], value, "", unit)
-    return files.encode_like(text[:start] + edited + text[end:], original)
-
-
 def _why(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
@@ -131,21 +124,9 @@ def _why(error: json.JSONDecodeError) -> str:
     return error.msg.lower().removesuffix(" at").removesuffix(" starting")
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [member for member in level if isinstance(member, (dict, list))]
-        if not containers:
-            return False
-        level = []
-        for container in containers:
-            level.extend(container.values() if isinstance(container, dict) else container)
-    return True
-
-
 def _skip(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
+    """Return where the next token starts. There is one, since the text was parsed before."""
+    return next(_VISIBLE.finditer(text, position)).start()
 
 
 def _dump(value: Any, margin: str, unit: str) -> str:
@@ -153,54 +134,46 @@ def _dump(value: Any, margin: str, unit: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\n", "\n" + margin)
 
 
-def _members(text: str) -> Iterator[tuple[str, str, str, str]]:
-    """Yield each member's name, leading space, key text and value text.
-
-    An array's element is named by its own value.
-    """
+def _written_members(text: str) -> Iterator[tuple[str, _Member]]:
+    """Yield each member with its name. An array's element is named by its own value."""
     end = 0
     while text[end] in "{[,":
         start = position = _skip(text, end + 1)
-        name = None
+        name, stop = _DECODER.raw_decode(text, start)
         if text[0] == "{":
-            name, position = _DECODER.raw_decode(text, position)
-            position = _skip(text, _skip(text, position) + 1)
-        value, stop = _DECODER.raw_decode(text, position)
-        name = minify(value) if name is None else name
-        yield name, text[end + 1 : start], text[start:position], text[position:stop]
+            position = _skip(text, _skip(text, stop) + 1)
+            _, stop = _DECODER.raw_decode(text, position)
+        yield (
+            minify(name),
+            _Member(text[end + 1 : start], text[start:position], text[position:stop]),
+        )
         end = _skip(text, stop)
 
 
 def _edit(text: str, value: Any, margin: str, unit: str) -> str:
+    """Edit one value's text. It stands at the indent `margin`, and each level adds `unit`."""
     old = json.loads(text)
     if minify(old) == minify(value):
         return text
     if not (old and value and isinstance(old, (dict, list)) and type(old) is type(value)):
         return _dump(value, margin, unit)
-    members = list(_members(text))
-    known = {name: (space, key, raw) for name, space, key, raw in members}
-    opening, gap = members[0][1], members[-1][1]
+    listed = list(_written_members(text))
+    known, opening, gap = dict(listed), listed[0][1].space, listed[-1][1].space
     if "\n" in gap:
-        inner = gap.rpartition("\n")[2]
+        margin = gap.rpartition("\n")[2]
     else:
-        inner, unit = margin, ""
-    pairs = value.items() if isinstance(value, dict) else ((minify(v), v) for v in value)
+        unit = ""
     written: list[str] = []
-    for name, member in pairs:
-        if name in known:
-            space, key, raw = known[name]
-            body = key + _edit(raw, member, inner, unit)
+    for name in value:
+        key, member = "", name
+        if isinstance(value, dict):
+            key, member = f"{minify(name)}: ", value[name]
+        if before := known.get(minify(name)):
+            space, body = before.space, before.key + _edit(before.value, member, margin, unit)
         else:
-            key = f"{minify(name)}: " if isinstance(value, dict) else ""
-            space, body = gap, key + _dump(member, inner, unit)
+            space, body = gap, key + _dump(member, margin, unit)
         written.append((space if written else opening) + body)
     return text[0] + ",".join(written) + text[len(text[:-1].rstrip()) :]
-
-
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
-_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT})")
-_TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|[\w.+-]+|\S")
 
 
 def blank_comments(text: str) -> str:
@@ -214,8 +187,9 @@ def blank_comments(text: str) -> str:
 
 def read_with_comments(path: files.StrPath) -> dict[str, Any]:
     """Read a JSON object that may have comments. A missing file counts as empty."""
-    text = files.read_text(path) if os.path.exists(path) else ""
-    return parse_object(blank_comments(text), path)
+    if not os.path.exists(path):
+        return {}
+    return parse_object(blank_comments(files.read_text(path)), path)
 
 
 def has_comments(data: bytes) -> bool:
@@ -224,14 +198,21 @@ def has_comments(data: bytes) -> bool:
 
 
 def update(original: bytes, value: object) -> bytes:
-    """Edit like `jsonfile._update_plain`. Each comment stays after the token that it followed."""
-    if not has_comments(original):
-        return _update_plain(original, value)
+    """Edit `original` to hold `value`. What did not change keeps its bytes, and comments stay."""
     plain, comments = _take_out(files.decode(original))
-    edited = _update_plain(plain.encode(), value).decode()
+    if plain.strip():
+        start = _skip(plain, 0)
+        old, end = _DECODER.raw_decode(plain, start)
+        # A file on one line stays so, unless it was empty.
+        units = [*re.findall(r"\n([ \t]+)\S", plain), "" if old else "  "]
+        edited = plain[:start] + _edit(plain[start:end], value, "", units[0]) + plain[end:]
+    else:
+        edited = f"{_dump(value, '', '  ')}\n"
     if edited == plain:
         return original
-    return files.encode_like(_put_back(comments, plain, edited), original)
+    if comments:
+        edited = _put_back(comments, plain, edited)
+    return files.encode_like(edited, original)
 
 
 def _take_out(text: str) -> tuple[str, dict[int, str]]:

@@ -1,5 +1,6 @@
-"""Where a project keeps its documents and state, also as a member of a monorepo."""
+"""Find a project's root, and say where it and Claude Code keep their documents and settings."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
@@ -16,6 +17,34 @@ RECEIPT = ".isdlc/receipt.json"
 CACHE = ".isdlc/session-cache.md"
 # This marks the skills that we install for the main conversation. No agent owns them.
 OWN_SKILL_MARK = "<!-- isdlc:skill -->"
+# Where an administrator puts the settings that users cannot override.
+CLAUDE_MANAGED_FOLDER = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}.get(sys.platform, "/etc/claude-code")
+CLAUDE_DROP_INS = "managed-settings.d"
+
+_LOOSE_MARKERS = (".git", "session-context", ".ai/cache/stages")
+_SITE_SIGNS = (
+    # Nearly every generator, and GitHub Pages, starts from an index.
+    *("docs/index.md", "docs/index.mdx", "docs/index.rst", "docs/index.html", "docs/CNAME"),
+    # Sphinx
+    *("docs/conf.py", "docs/source/conf.py", ".readthedocs.yaml", ".readthedocs.yml"),
+    # MkDocs and Zensical
+    *("mkdocs.yml", "mkdocs.yaml", "docs/mkdocs.yml", "zensical.toml"),
+    # Docusaurus
+    *("docusaurus.config.js", "docusaurus.config.ts", "docusaurus.config.mjs"),
+    *("website/docusaurus.config.js", "website/docusaurus.config.ts"),
+    *("docs/docusaurus.config.js", "docs/docusaurus.config.ts"),
+    # Jekyll, Jupyter Book and Quarto
+    *("_config.yml", "docs/_config.yml", "docs/.nojekyll", "_quarto.yml", "docs/_quarto.yml"),
+    # VitePress, VuePress, and any other site with a package of its own
+    *("docs/.vitepress", "docs/.vuepress", "docs/package.json"),
+    # mdBook, GitBook, Hugo, Mintlify, Antora, DocFX and Documenter
+    *("book.toml", "docs/book.toml", "docs/SUMMARY.md", ".gitbook.yaml", "docs/hugo.toml"),
+    *("docs/hugo.yaml", "docs/config.toml", "docs/docs.json", "docs/mint.json"),
+    *("docs/antora.yml", "docs/docfx.json", "docs/make.jl"),
+)
 
 
 class Layout(NamedTuple):
@@ -63,11 +92,10 @@ def select(root: str, cwd: str = ".", member: str = "") -> Layout:
 def members(root: str) -> list[str]:
     """List a monorepo's projects. The list is empty for a plain project or a damaged file."""
     try:
-        return list(
-            jsonfile.members(jsonfile.read_object(os.path.join(root, MONOREPO)), "projects")
-        )
+        monorepo = jsonfile.read_object(os.path.join(root, MONOREPO))
     except IsdlcError:
         return []
+    return list(jsonfile.members(monorepo, "projects"))
 
 
 def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
@@ -75,11 +103,10 @@ def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
     projects = monorepo.get("projects", {})
     if not isinstance(projects, dict) or not all(isinstance(m, dict) for m in projects.values()):
         raise IsdlcError("`projects` is not a map of objects", path=MONOREPO, remedy="Correct it.")
-    folders = {
-        name: os.path.normpath(os.path.join(root, str(entry["path"]).replace("\\", "/")))
-        for name, entry in projects.items()
-        if entry.get("path")
-    }
+    folders = {}
+    for name, entry in projects.items():
+        if folder := str(entry.get("path") or "").replace("\\", "/"):
+            folders[name] = os.path.normpath(os.path.join(root, folder))
     around = [name for name, folder in folders.items() if files.is_inside(cwd, folder)]
     nearest = max(around, key=lambda name: len(folders[name]), default="")
     chosen = str(named or nearest or monorepo.get("default_project") or "")
@@ -90,34 +117,9 @@ def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
     return Layout(root, chosen, folders.get(chosen, ""))
 
 
-_SIGNS = (
-    # Nearly every generator, and GitHub Pages, starts from an index.
-    *("docs/index.md", "docs/index.mdx", "docs/index.rst", "docs/index.html", "docs/CNAME"),
-    # Sphinx
-    *("docs/conf.py", "docs/source/conf.py", ".readthedocs.yaml", ".readthedocs.yml"),
-    # MkDocs and Zensical
-    *("mkdocs.yml", "mkdocs.yaml", "docs/mkdocs.yml", "zensical.toml"),
-    # Docusaurus
-    *("docusaurus.config.js", "docusaurus.config.ts", "docusaurus.config.mjs"),
-    *("website/docusaurus.config.js", "website/docusaurus.config.ts"),
-    *("docs/docusaurus.config.js", "docs/docusaurus.config.ts"),
-    # Jekyll, Jupyter Book and Quarto
-    *("_config.yml", "docs/_config.yml", "docs/.nojekyll", "_quarto.yml", "docs/_quarto.yml"),
-    # VitePress, VuePress, and any other site with a package of its own
-    *("docs/.vitepress", "docs/.vuepress", "docs/package.json"),
-    # mdBook, GitBook, Hugo, Mintlify, Antora, DocFX and Documenter
-    *("book.toml", "docs/book.toml", "docs/SUMMARY.md", ".gitbook.yaml", "docs/hugo.toml"),
-    *("docs/hugo.yaml", "docs/config.toml", "docs/docs.json", "docs/mint.json"),
-    *("docs/antora.yml", "docs/docfx.json", "docs/make.jl"),
-)
-
-
 def is_published(exists: Callable[[str], object]) -> bool:
     """Look for a site generator's files. `exists` gets each path from the project's root."""
-    return any(exists(path) for path in _SIGNS)
-
-
-_LOOSE_MARKERS = (".git", "session-context", ".ai/cache/stages")
+    return any(exists(path) for path in _SITE_SIGNS)
 
 
 def find_project(start: files.StrPath = ".") -> str:
@@ -135,29 +137,22 @@ def find_project(start: files.StrPath = ".") -> str:
 def find_workspace(start: files.StrPath = ".") -> str:
     """Return the nearest project or repository, or else `start`. No install is needed."""
     folders = files.folders_upwards(start)
-    home = os.path.realpath(os.path.expanduser("~"))
     for folder in folders:
         marked = any(os.path.exists(os.path.join(folder, name)) for name in _LOOSE_MARKERS)
         # Dotfiles kept in git must not make one project of everything under the home folder.
-        if _is_project(folder) or (marked and folder != home):
+        if _is_project(folder) or (marked and folder != _home()):
             return folder
     return folders[0]
 
 
 def checkout_of(root: str, cwd: str) -> str:
     """Return the project's folder in the worktree that `cwd` is in, or else `root`."""
-    if cwd == root or not os.path.isdir(cwd):
-        return root
     own, other = git.top_of_checkout(root), git.top_of_checkout(cwd)
-    if (
-        not own
-        or not other
-        or own == other
-        or git.common_folder_of(own) != git.common_folder_of(other)
-    ):
-        return root
-    moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
-    return moved if os.path.isdir(moved) else root
+    if own and other not in ("", own) and git.common_folder_of(own) == git.common_folder_of(other):
+        moved = os.path.normpath(os.path.join(other, os.path.relpath(root, own)))
+        if os.path.isdir(moved):
+            return moved
+    return root
 
 
 def local_dir(root: files.StrPath, *names: str) -> str:
@@ -178,17 +173,9 @@ def local_dir(root: files.StrPath, *names: str) -> str:
 
 def _is_project(folder: str) -> bool:
     # iSDLC keeps user data in ~/.isdlc, which does not make the home folder a project.
-    if folder == os.path.realpath(os.path.expanduser("~")):
+    if folder == _home():
         return os.path.isfile(os.path.join(folder, ".isdlc", "isdlc.toml"))
     return os.path.isdir(os.path.join(folder, ".isdlc"))
-
-
-# Where an administrator puts the settings that users cannot override.
-CLAUDE_MANAGED_FOLDER = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": "C:/Program Files/ClaudeCode",
-}.get(sys.platform, "/etc/claude-code")
-CLAUDE_DROP_INS = "managed-settings.d"
 
 
 def claude_folder() -> str:
@@ -198,16 +185,12 @@ def claude_folder() -> str:
 
 
 def main_checkout(folder: str) -> str:
-    """Return the main checkout whose local settings the client obeys in `folder`, or ""."""
-    try:
-        top = git.top_of_checkout(folder)
-        common = git.common_folder_of(top) if top else ""
-    except IsdlcError:
-        return ""
-    if os.path.basename(common) == ".git":
+    """Return the main checkout whose local settings Claude Code obeys in `folder`, or ""."""
+    top = git.top_of_checkout(folder)
+    if top and os.path.basename(common := git.common_folder_of(top)) == ".git":
         top = os.path.dirname(common)
     # Dotfiles kept in git do not make the home folder a project's root.
-    return "" if top == os.path.realpath(os.path.expanduser("~")) else top
+    return "" if top == _home() else top
 
 
 def claude_settings_files(scope: str) -> list[str]:
@@ -218,11 +201,12 @@ def claude_settings_files(scope: str) -> list[str]:
         return [os.path.join(claude_folder(), "settings.json")]
     found = [os.path.join(CLAUDE_MANAGED_FOLDER, "managed-settings.json")]
     drop_ins = os.path.join(CLAUDE_MANAGED_FOLDER, CLAUDE_DROP_INS)
-    try:
-        names = sorted(os.listdir(drop_ins))
-    except OSError:
-        return found
-    for name in names:
-        if name.endswith(".json") and not name.startswith("."):
-            found.append(os.path.join(drop_ins, name))
+    with contextlib.suppress(OSError):
+        for name in sorted(os.listdir(drop_ins)):
+            if name.endswith(".json") and not name.startswith("."):
+                found.append(os.path.join(drop_ins, name))
     return found
+
+
+def _home() -> str:
+    return os.path.realpath(os.path.expanduser("~"))

@@ -16,7 +16,7 @@ from isdlc_cache.base.files import StrPath, locate_program
 
 _WINDOWS = sys.platform == "win32"
 # Words and quotes, with nothing for a shell to expand, redirect or chain.
-_PLAIN_COMMAND = r"""(?!\w+=)(?:[\w@%+=:,./ \t-]|'[^']*'|"[^"$`]*")+"""
+_PLAIN_COMMAND = r"""(?!\w+=)(?:[\w@%+=:,./ \t-]|'[^']*'|"(?:[^"$`\\]|\\[^$`])*")+"""
 _USUAL_GIT_FOLDERS = ("C:/Program Files/Git", "C:/Program Files (x86)/Git")
 _GET_SH = "Install Git for Windows, which has one, or give one program with plain arguments."
 # The guard reads the id of a process group, then waits for a second line. If its input ends
@@ -30,6 +30,7 @@ _OWN_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
+_UNATTENDED: dict[str, Any] = dict(_OWN_GROUP, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 # A shell exits with this when it cannot find a program.
 _NOT_FOUND = 127
 
@@ -55,15 +56,6 @@ def start(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[
         except BaseException:
             end_group(child)
             raise
-
-
-def read_output(child: "subprocess.Popen[bytes]") -> Iterator[bytes]:
-    """Yield a child's output as it arrives."""
-    while child.stdout and not child.stdout.closed:
-        chunk = os.read(child.stdout.fileno(), 1 << 16)
-        if not chunk:
-            return
-        yield chunk
 
 
 def run(
@@ -105,7 +97,9 @@ def run_shell(
             return _NOT_FOUND
 
         def relay() -> None:
-            for chunk in read_output(child):
+            while child.stdout and not child.stdout.closed:
+                if not (chunk := os.read(child.stdout.fileno(), 1 << 16)):
+                    return
                 show(chunk)
 
         thread = threading.Thread(target=relay, daemon=True)
@@ -122,9 +116,7 @@ def run_shell(
 
 def detach(command: Sequence[str], *, cwd: StrPath, env: Mapping[str, str] | None = None) -> int:
     """Start a command that keeps running after this process ends, and return its id."""
-    nowhere = subprocess.DEVNULL
-    streams: dict[str, Any] = {"stdin": nowhere, "stdout": nowhere, "stderr": nowhere}
-    return subprocess.Popen(command, cwd=cwd, env=env, **streams, **_OWN_GROUP).pid
+    return subprocess.Popen(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, **_UNATTENDED).pid
 
 
 def end_group(child: "subprocess.Popen[bytes]") -> None:
@@ -153,13 +145,7 @@ def _guard() -> Iterator[Callable[[int], object]]:
         yield lambda leader: None
         return
     with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD],
-        cwd="/",
-        env={"PATH": os.defpath},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        **_OWN_GROUP,
+        in_shell(_GUARD), cwd="/", env={"PATH": os.defpath}, stdin=subprocess.PIPE, **_UNATTENDED
     ) as guard:
         assert guard.stdin
         pipe = guard.stdin.fileno()
@@ -206,22 +192,19 @@ def git_bash() -> str:
 def _shell_of_git(name: str) -> str:
     """Find a shell of Git for Windows, whose installer puts only `git` on PATH."""
     git = locate_program("git")
-    folder = os.path.dirname(git)
     # Git is in `cmd`, `bin` or `mingw64/bin`.
-    for top in ("..", "../..") if git else ():
-        if os.path.isfile(path := os.path.join(folder, top, "bin", f"{name}.exe")):
+    for top in ("..", "../.."):
+        path = os.path.join(os.path.dirname(git), top, "bin", f"{name}.exe")
+        if git and os.path.isfile(path):
             return os.path.abspath(path)
     return ""
 
 
 def _without_shell(script: str, folder: StrPath) -> list[str]:
     """Split a command that needs no shell as `sh` would. cmd.exe would read it differently."""
-    try:
-        words = shlex.split(script) if re.fullmatch(_PLAIN_COMMAND, script) else []
-    except ValueError:
-        words = []
-    if not words:
+    if not re.fullmatch(_PLAIN_COMMAND, script):
         raise IsdlcError(f"`{script}` needs `sh`, and there is none here", remedy=_GET_SH)
+    words = shlex.split(script)
     if not locate_program(words[0], folder):
         cause = f"`{words[0]}` is no Windows program on PATH, and there is no `sh` here"
         raise IsdlcError(cause, remedy="Install the program, or Git for Windows for its `sh`.")

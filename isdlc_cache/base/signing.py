@@ -23,7 +23,7 @@ _LENGTH = 64
 
 def has_key() -> bool:
     """Check that the home folder holds a key, after making one if it can."""
-    return bool(_secrets()[1])
+    return bool(_secret())
 
 
 def can_have_key() -> bool:
@@ -39,7 +39,7 @@ def can_have_key() -> bool:
 
 def keyed_hash() -> "hashlib.blake2b":
     """Return a keyed hash for signing bytes. Without a key, its result matches nothing."""
-    secret = _secrets()[1] or os.urandom(_LENGTH // 2).hex()
+    secret = _secret() or os.urandom(_LENGTH // 2).hex()
     return hashlib.blake2b(key=secret.encode(), digest_size=32)
 
 
@@ -52,11 +52,11 @@ def save(path: files.StrPath, value: object, *, inside: files.StrPath) -> None:
 
 def load(path: files.StrPath) -> Any:
     """Return what `save` stored, or None if it is damaged or not from this user and release."""
-    try:
+    with contextlib.suppress(IsdlcError):
         header, line_end, body = files.read_bytes(path, limit=2**31).partition(b"\n")
-    except IsdlcError:
-        return None
-    return json.loads(body) if header + line_end == _header(body) else None
+        if header + line_end == _header(body):
+            return json.loads(body)
+    return None
 
 
 def _header(body: bytes) -> bytes:
@@ -65,23 +65,23 @@ def _header(body: bytes) -> bytes:
     return f"isdlc-sealed {__version__} {signature.hexdigest()}\n".encode()
 
 
-def _secrets() -> list[str]:
+def _secret() -> str:
     path = os.path.join(os.path.expanduser("~"), KEY_FILE)
-    if secrets := _read(path):
-        return secrets
+    if secret := _read(path):
+        return secret
     with contextlib.suppress(OSError, IsdlcError), Lock(f"{path}.lock", 2, transient=True):
         if not _read(path):
             lines = f"{os.urandom(_LENGTH // 2).hex()}\n{os.urandom(_LENGTH // 2).hex()}\n"
             files.write_atomic(path, lines.encode(), inside=os.path.dirname(path), mode=0o600)
-    return _read(path) or ["", ""]
+    return _read(path)
 
 
-def _read(path: str) -> list[str] | None:
-    try:
+def _read(path: str) -> str:
+    with contextlib.suppress(IsdlcError):
         lines = files.read_text(path).split()
-    except IsdlcError:
-        return None
-    return lines if [len(line) for line in lines] == [_LENGTH, _LENGTH] else None
+        if list(map(len, lines)) == [_LENGTH, _LENGTH]:
+            return lines[1]
+    return ""
 
 
 class Memo:
@@ -100,14 +100,15 @@ class Memo:
     def load(self) -> Any:
         """Return the saved result, or None if there is none or a source file has changed."""
         record = load(self._path)
-        if not isinstance(record, dict) or record.get("key") != self._key:
-            return None
-        return record["result"] if files.are_unchanged(self._root, record["sources"]) else None
+        is_ours = isinstance(record, dict) and record.get("key") == self._key
+        if is_ours and files.are_unchanged(self._root, record["sources"]):
+            return record["result"]
+        return None
 
     def save(self, result: object, sources: dict[str, str]) -> None:
         """Save a JSON value. A failure is ignored, because the result can be computed again.
 
-        `sources` maps each path to its `stamps.record`, taken before the file was read.
+        `sources` maps each path to its `files.record_stamp`, taken before the file was read.
         """
         record = {"key": self._key, "sources": sources, "result": result}
         with contextlib.suppress(OSError, IsdlcError):
@@ -116,6 +117,6 @@ class Memo:
 
 def local_path(layout: Layout, name: str) -> str:
     """Return where a generated file is kept. Each project of a monorepo has its own."""
-    selection = f"{layout.member}{layout.problem or ''}".encode(errors="replace")
-    suffix = f"-{zlib.crc32(selection):08x}" if selection else ""
-    return os.path.join(layout.root, ".isdlc", "local", f"{name}{suffix}")
+    if selection := f"{layout.member}{layout.problem or ''}".encode(errors="replace"):
+        name += f"-{zlib.crc32(selection):08x}"
+    return os.path.join(layout.root, ".isdlc", "local", name)

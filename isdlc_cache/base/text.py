@@ -20,7 +20,7 @@ def tokens(characters: int) -> int:
 
 def units(text: str) -> int:
     """Return the length as the client counts it, in UTF-16 code units."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def clip(text: str, limit: int) -> str:
@@ -41,8 +41,9 @@ def one_line(text: str) -> str:
 
 
 def join_truncated(names: Sequence[str], most: int = 4) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)
 
 
 def canonical(name: str) -> str:

@@ -12,8 +12,8 @@ from isdlc_cache.base.text import visible
 from isdlc_cache.cli import output, stage_run
 from isdlc_cache.cli.parsing import POSITIVE, CliCommand, CliGroup, Invocation, pairs_option
 from isdlc_cache.pipelines import definition
-from isdlc_cache.pipelines.runner import Runner, StageResult
-from isdlc_cache.pipelines.store import Store, is_expired, summarize
+from isdlc_cache.pipelines.runner import PipelineRunner, StageResult
+from isdlc_cache.pipelines.store import StageStore, is_expired, summarize
 
 _EXAMPLE = "count --dep 'src/**' -- wc -l README.md"
 _PREDICTIONS = {"hit": "hit", "miss": "would run", "uncached": "would run", "unknown": "may run"}
@@ -100,7 +100,7 @@ def run(
     root = call.root
     settings = config.load(root, output.warn)
     pipeline = definition.load(root, definition.find(root, name, call.folder))
-    runner = Runner(Store(root, settings), pipeline, args, call.folder, force)
+    runner = PipelineRunner(StageStore(root, settings), pipeline, args, call.folder, force)
     outcomes = []
     for number, step in enumerate(pipeline.steps, 1):
         label = f"[{number}/{len(pipeline.steps)}] {step.stage}"

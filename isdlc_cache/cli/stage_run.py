@@ -15,7 +15,7 @@ from isdlc_cache.cli import output
 from isdlc_cache.pipelines import caching, keys
 from isdlc_cache.pipelines.caching import Call, Result
 from isdlc_cache.pipelines.keys import Stage
-from isdlc_cache.pipelines.store import Store
+from isdlc_cache.pipelines.store import StageStore
 
 if sys.platform == "win32":
     import _winapi
@@ -92,9 +92,9 @@ def run(request: StageRequest) -> int:
     return commands.run(list(request.command), folder, stdin, caching.emit)
 
 
-def open_store(folder: str) -> Store:
+def open_store(folder: str) -> StageStore:
     root = find_workspace(folder)
-    return Store(root, config.load(root, output.warn, only="stages."))
+    return StageStore(root, config.load(root, output.warn, only="stages."))
 
 
 def age(created_ms: int) -> str:

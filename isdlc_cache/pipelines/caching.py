@@ -14,7 +14,7 @@ from isdlc_cache.base.files import LockTimeout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.pipelines import keys
 from isdlc_cache.pipelines.keys import Stage
-from isdlc_cache.pipelines.store import Entry, Found, Store, Unusable, is_expired
+from isdlc_cache.pipelines.store import Entry, Found, StageStore, Unusable, is_expired
 
 TOO_LARGE = "it is larger than stages.max_bytes"
 STDOUT, STDERR = 1, 2
@@ -36,22 +36,29 @@ class Result(NamedTuple):
 class Lookup:
     """A search for a stage's entry, with the reason if there is none. It changes nothing."""
 
-    def __init__(self, store: Store, stage: Stage, ttl_ms: int, force: bool) -> None:
+    def __init__(self, store: StageStore, stage: Stage, ttl_ms: int, force: bool) -> None:
         self._root = store.root
         self._written = keys.output_files(store.root, stage)
         self.fingerprint = keys.fingerprint(store.root, stage, self._written)
         self.path = store.path(stage.id, self.fingerprint.key)
         self.found: Found | None = None
+        self.reason = "forced"
         try:
-            self.reason = "forced" if force else self._search(store, stage, ttl_ms)
+            if not force:
+                self.reason = self._search(store, stage, ttl_ms)
         except Unusable:
             self.reason = "its entry is damaged, or was not made by you on this machine"
 
-    def _search(self, store: Store, stage: Stage, ttl_ms: int) -> str:
+    @property
+    def status(self) -> str:
+        return "hit" if self.found else "miss"
+
+    def _search(self, store: StageStore, stage: Stage, ttl_ms: int) -> str:
         found = store.find(self.path)
         if not found:
-            latest = store.latest(stage.id)
-            return self._compare_with(latest["parts"], stage) if latest else "new"
+            if latest := store.latest(stage.id):
+                return self._compare_with(latest["parts"], stage)
+            return "new"
         if is_expired(found.entry["created_ms"], ttl_ms):
             reason = f"expired (the TTL is {ttl_ms:,} ms)"
         else:
@@ -88,7 +95,7 @@ class Call:
 
     def __init__(
         self,
-        store: Store,
+        store: StageStore,
         stage: Stage,
         report: Callable[[str], object],
         *,
@@ -192,8 +199,9 @@ class Call:
         return "" if self._store.write(entry, result.recording) else TOO_LARGE
 
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
-        problem = from_os_error(error) if isinstance(error, OSError) else error
-        self._report(f"warning: the result cannot be cached: {problem}")
+        if isinstance(error, OSError):
+            error = from_os_error(error)
+        self._report(f"warning: the result cannot be cached: {error}")
 
 
 def replay(result: Result) -> None:

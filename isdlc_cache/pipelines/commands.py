@@ -1,14 +1,13 @@
 """Run a stage's command, pass its output on as it arrives, and record it for the cache."""
 
 import contextlib
-import errno
 import os
 import queue
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 from isdlc_cache.base import processes
@@ -18,6 +17,8 @@ from isdlc_cache.pipelines.caching import PIECE, STDERR, STDOUT, TOO_LARGE, Resu
 _CHUNK_BYTES = 1 << 16
 _IN_MEMORY_BYTES = 1 << 18
 _QUEUED_CHUNKS = 16
+# Windows cannot wait much longer than this.
+_A_MONTH = 30 * 86_400
 
 
 class Recorder:
@@ -46,9 +47,6 @@ class Recorder:
                 self._unstorable = TOO_LARGE
         except OSError as error:
             self._unstorable = str(from_os_error(error, "the temporary folder"))
-        if self._unstorable:
-            with contextlib.suppress(OSError):
-                self._copy.close()
 
     def result(self, outputs: dict[str, Any]) -> Result:
         return Result(outputs, unstorable=self._unstorable, recording=self._copy)
@@ -61,28 +59,30 @@ def run(
     show: Callable[[int, bytes], object],
     *,
     env: Mapping[str, str] | None = None,
-    timeout: float | None = None,
+    timeout: float = _A_MONTH,
 ) -> int:
     """Run a command, and return its exit status. `show` gets each piece of output with its stream.
 
     If `stdin` is None, the command reads this process's own input.
     """
-    deadline = None if timeout is None else time.monotonic() + timeout
+    deadline = time.monotonic() + min(timeout, _A_MONTH)
     with contextlib.ExitStack() as stack:
-        source: IO[bytes] | int | None = None if stdin is None else subprocess.DEVNULL
-        if stdin:
-            source = stack.enter_context(tempfile.TemporaryFile())
+        options: dict[str, Any] = {"cwd": folder, "env": env, "stderr": subprocess.PIPE}
+        if stdin is None:
+            options["stdin"] = None
+        elif stdin:
+            options["stdin"] = source = stack.enter_context(tempfile.TemporaryFile())
             source.write(stdin)
             source.seek(0)
-        options = {"cwd": folder, "env": env, "stdin": source, "stderr": subprocess.PIPE}
         try:
             child = stack.enter_context(processes.start(command, **options))
         except OSError as error:
-            raise _not_started(command[0], error) from error
+            cause = f"cannot run `{command[0]}`: {(error.strerror or '').lower()}"
+            remedy = "Check that it is on PATH, and pass any long value on stdin or in `inputs`."
+            raise IsdlcError(cause, remedy=remedy) from error
         try:
-            for stream, data in _output(child, deadline):
-                show(stream, data)
-            status = child.wait(_seconds_until(deadline))
+            _relay(child, show, deadline)
+            status = child.wait(deadline - time.monotonic())
         except (queue.Empty, subprocess.TimeoutExpired):
             cause = f"{os.path.basename(command[0])} was stopped after {timeout:g} seconds"
             raise IsdlcError(cause, remedy="Allow it more time.") from None
@@ -90,10 +90,10 @@ def run(
     return status if status >= 0 else 128 - status
 
 
-def _output(
-    child: "subprocess.Popen[bytes]", deadline: float | None
-) -> Iterator[tuple[int, bytes]]:
-    """Yield the output of both streams as it arrives. Raise `queue.Empty` at the deadline."""
+def _relay(
+    child: "subprocess.Popen[bytes]", show: Callable[[int, bytes], object], deadline: float
+) -> None:
+    """Show the output of both streams as it arrives. Raise `queue.Empty` at the deadline."""
     pieces: queue.Queue[tuple[int, bytes]] = queue.Queue(_QUEUED_CHUNKS)
 
     def read(stream: int, pipe: IO[bytes]) -> None:
@@ -106,24 +106,11 @@ def _output(
     pipes = {STDOUT: child.stdout, STDERR: child.stderr}
     for stream, pipe in pipes.items():
         threading.Thread(target=read, args=(stream, pipe), daemon=True).start()
-    while pipes:
-        seconds = _seconds_until(deadline)
-        if seconds == 0:
-            raise queue.Empty
+    while pipes and (seconds := deadline - time.monotonic()) > 0:
         stream, data = pieces.get(timeout=seconds)
         if data:
-            yield stream, data
+            show(stream, data)
         else:
             del pipes[stream]
-
-
-def _seconds_until(deadline: float | None) -> float | None:
-    return None if deadline is None else max(0, deadline - time.monotonic())
-
-
-def _not_started(program: str, error: OSError) -> IsdlcError:
-    if error.errno == errno.E2BIG:
-        remedy = "Pass it on stdin. A pipeline's command gets its `inputs` there, as JSON."
-        return IsdlcError("a value is too long for a command line", remedy=remedy)
-    cause = f"cannot run `{program}`: {(error.strerror or '').lower()}"
-    return IsdlcError(cause, remedy="Check the command, and that it is on PATH.")
+    if pipes:
+        raise queue.Empty

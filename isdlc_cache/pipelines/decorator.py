@@ -26,7 +26,7 @@ from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.pipelines import keys
 from isdlc_cache.pipelines.caching import Call, Result
 from isdlc_cache.pipelines.keys import Stage
-from isdlc_cache.pipelines.store import Store
+from isdlc_cache.pipelines.store import StageStore
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
@@ -102,7 +102,7 @@ def cached_stage(
                 _loaded_modules()
                 return _result(root, function(*args, **kwargs))
 
-            store = Store(root, config.load(root, only="stages."))
+            store = StageStore(root, config.load(root, only="stages."))
             result, _ = Call(store, stage, notify, ttl_ms=ttl_ms, force=force).run(execute)
             value: Value = result.outputs["value"]
             return value

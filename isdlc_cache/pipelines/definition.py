@@ -41,7 +41,7 @@ class CacheRules:
 
 
 @dataclass
-class Step:
+class PipelineStep:
     """One stage as written, with its references not yet filled in. The fields are its YAML keys."""
 
     stage: str
@@ -106,7 +106,7 @@ class Pipeline:
     path: str
     # Each argument's default, or None if it must be given.
     arguments: dict[str, str | None]
-    steps: list[Step]
+    steps: list[PipelineStep]
 
 
 def find(root: str, name: str, folder: str) -> Path:
@@ -171,11 +171,11 @@ def _available(root: str, kind: str) -> dict[str, Path]:
     return found
 
 
-def _read_step(root: str, pipeline: str, written: dict[str, Any]) -> Step:
+def _read_step(root: str, pipeline: str, written: dict[str, Any]) -> PipelineStep:
     for key, value in written.items():
         if isinstance(value, str) and key.lower() in _SHORT_FORMS:
             written[key] = _SHORT_FORMS[key.lower()](value)
-    step = schema.table(written, Step, None, from_text=True)
+    step = schema.table(written, PipelineStep, None, from_text=True)
     step.id, step.prompt = f"{pipeline}/{step.stage}", step.prompt.strip()
     prompts = _available(root, "prompts")
     if step.prompt.lower() in prompts or re.fullmatch(r"[\w-]+(\.[\w-]+)+", step.prompt):
@@ -189,7 +189,7 @@ def _read_step(root: str, pipeline: str, written: dict[str, Any]) -> Step:
     return step
 
 
-def _add(pipeline: Pipeline, step: Step) -> None:
+def _add(pipeline: Pipeline, step: PipelineStep) -> None:
     """Add a stage, once it agrees with itself and with the stages before it."""
     is_taken = any(before.stage == step.stage for before in pipeline.steps)
     if is_taken or not re.fullmatch(r"[A-Za-z0-9][\w-]*", step.stage, re.ASCII):

@@ -206,10 +206,10 @@ def _in_arguments(name: str, arguments: list[str]) -> Iterator[RiskyWords]:
 def _after(option: str, arguments: list[str]) -> list[str]:
     """Return the values of an option, whether they follow it or are joined to it."""
     found = []
-    for index, word in enumerate(arguments if option else ()):
-        if re.fullmatch(option, word):
+    for index, word in enumerate(arguments):
+        if option and re.fullmatch(option, word):
             found += [value for value in arguments[index + 1 : index + 3] if value != "--"][:1]
-        elif word.startswith("-") and re.match(option, word):
+        elif option and word.startswith("-") and re.match(option, word):
             found.append(word)
     return found
 

@@ -146,8 +146,9 @@ def typo_warnings(folder: str, patterns: Iterable[str]) -> Iterator[str]:
 
 
 def digest(value: object) -> str:
-    data = value if isinstance(value, bytes) else json.dumps(value).encode()
-    return hashlib.sha256(data).hexdigest()
+    if not isinstance(value, bytes):
+        value = json.dumps(value).encode()
+    return hashlib.sha256(value).hexdigest()
 
 
 def describe_file(path: str) -> str:

@@ -19,14 +19,14 @@ from isdlc_cache.pipelines.caching import Call, Result
 from isdlc_cache.pipelines.definition import (
     TEXT_OUTPUT,
     Pipeline,
-    Step,
+    PipelineStep,
     as_text,
     fill,
     find_references,
 )
 from isdlc_cache.pipelines.keys import Stage
 from isdlc_cache.pipelines.prompting import Prompt
-from isdlc_cache.pipelines.store import Store, first_link, refuse_link
+from isdlc_cache.pipelines.store import StageStore, first_link, refuse_link
 
 _BACKUPS = ".ai/backups"
 _MAX_DOCUMENT_BYTES = 200_000_000
@@ -57,7 +57,7 @@ class StageResult:
 class Execution:
     """One step with its values filled in. `stage` describes it to the cache."""
 
-    def __init__(self, root: str, step: Step, values: Mapping[str, object]) -> None:
+    def __init__(self, root: str, step: PipelineStep, values: Mapping[str, object]) -> None:
         self._root, self._step, self._values = root, step, values
         self._inputs = {name: fill(text or "", values) for name, text in step.inputs.items()}
         self.dependencies = [fill(glob, values) for glob in step.cache.file_dependencies or ()]
@@ -131,11 +131,11 @@ class Execution:
         return {TEXT_OUTPUT: text}
 
 
-class Runner:
+class PipelineRunner:
     """Creating one checks the arguments and paths, so a bad run is refused before any call."""
 
     def __init__(
-        self, store: Store, pipeline: Pipeline, given: dict[str, str], folder: str, force: bool
+        self, store: StageStore, pipeline: Pipeline, given: dict[str, str], folder: str, force: bool
     ) -> None:
         self._store, self._root, self._pipeline, self._force = store, store.root, pipeline, force
         self._values = _arguments(pipeline, given, store.root, folder)
@@ -151,7 +151,7 @@ class Runner:
                 injection_check.check(step.command, self._values)
                 self._locate_targets(step)
 
-    def run(self, step: Step, timeout: int, report: Callable[[str], object]) -> StageResult:
+    def run(self, step: PipelineStep, timeout: int, report: Callable[[str], object]) -> StageResult:
         started = time.monotonic()
         outcome = StageResult(step.stage, step.id, "uncached", step.why_uncached)
         with self._naming_stage(step):
@@ -164,7 +164,7 @@ class Runner:
                 result = execute()
             else:
                 result, lookup = self._call(step, execution, report).run(execute)
-                outcome.status, outcome.reason = "hit" if lookup.found else "miss", lookup.reason
+                outcome.status, outcome.reason = lookup.status, lookup.reason
                 if lookup.found:
                     caching.replay(result)
             for output in step.write:
@@ -174,7 +174,7 @@ class Runner:
         outcome.duration_ms = round((time.monotonic() - started) * 1_000)
         return outcome
 
-    def predict(self, step: Step) -> StageResult:
+    def predict(self, step: PipelineStep) -> StageResult:
         """Report what `run` would do, without running or writing anything."""
         outcome = StageResult(step.stage, step.id, "uncached", step.why_uncached)
         if not step.why_uncached:
@@ -188,14 +188,14 @@ class Runner:
                 self._unwritten.add(name)
         return outcome
 
-    def _look_up(self, step: Step, outcome: StageResult) -> None:
+    def _look_up(self, step: PipelineStep, outcome: StageResult) -> None:
         awaited = [f"${name}" for name in step.references() if name not in self._values]
         if not awaited:
             execution = Execution(self._root, step, self._values)
             lookup = self._call(step, execution, lambda message: None).look_up()
             used = {*lookup.fingerprint.parts["files"], *execution.dependencies}
             awaited = sorted(self._unwritten & used)
-            outcome.status, outcome.reason = "hit" if lookup.found else "miss", lookup.reason
+            outcome.status, outcome.reason = lookup.status, lookup.reason
             if lookup.found and not awaited:
                 self._pass_on(outcome, lookup.found.entry["outputs"], lookup.found.entry["tokens"])
         if self._force:
@@ -203,7 +203,9 @@ class Runner:
         elif awaited:
             outcome.status, outcome.reason = "unknown", f"it depends on {', '.join(awaited)}"
 
-    def _call(self, step: Step, execution: Execution, report: Callable[[str], object]) -> Call:
+    def _call(
+        self, step: PipelineStep, execution: Execution, report: Callable[[str], object]
+    ) -> Call:
         stage = execution.stage._replace(own_files=self._own_files)
         return Call(self._store, stage, report, ttl_ms=step.cache.ttl_ms, force=self._force)
 
@@ -212,7 +214,7 @@ class Runner:
         for name, value in outputs.items():
             self._values[f"STAGE_{outcome.stage}.{name}"] = value
 
-    def _check_required(self, step: Step) -> None:
+    def _check_required(self, step: PipelineStep) -> None:
         for written in step.requires:
             pattern = fill(written, self._values)
             matches = globs.expand(self._root, pattern)
@@ -223,7 +225,7 @@ class Runner:
             if step.prompt and pattern in matches:
                 Door(self._root).require(pattern, Origin.NAMED)
 
-    def _locate_targets(self, step: Step) -> None:
+    def _locate_targets(self, step: PipelineStep) -> None:
         root, last = self._root, self._store.latest(step.id)
         for output, written in step.write.items():
             path = files.find_file(root, target := fill(written, self._values))
@@ -236,7 +238,7 @@ class Runner:
                 self._own_files.append(name)
 
     @contextmanager
-    def _naming_stage(self, step: Step) -> Iterator[None]:
+    def _naming_stage(self, step: PipelineStep) -> Iterator[None]:
         try:
             yield
         except IsdlcError as error:
@@ -282,8 +284,9 @@ def _action(root: str, name: str, output: object) -> str:
     path = os.path.join(root, name)
     if not os.path.exists(path):
         return "created"
-    is_same = files.read_bytes(path, _MAX_DOCUMENT_BYTES) == _encode(output)
-    return "unchanged" if is_same else "replaced"
+    if files.read_bytes(path, _MAX_DOCUMENT_BYTES) == _encode(output):
+        return "unchanged"
+    return "replaced"
 
 
 def _write(root: str, name: str, output: object) -> WrittenFile:

@@ -41,7 +41,7 @@ class Entry(TypedDict):
     attachment: str
 
 
-class Summary(NamedTuple):
+class EntrySummary(NamedTuple):
     """What an entry of any version says about itself."""
 
     stage: str
@@ -67,7 +67,7 @@ class Unusable(Exception):
     """The entry is damaged, or this user did not sign it."""
 
 
-class Store:
+class StageStore:
     """An entry's modification time is the time of its last use."""
 
     def __init__(self, root: str, settings: dict[str, Any]) -> None:
@@ -196,12 +196,12 @@ class Store:
         return sorted(found, key=lambda listed: -listed.status.st_mtime_ns)
 
 
-def summarize(path: str) -> Summary | None:
+def summarize(path: str) -> EntrySummary | None:
     """Describe an entry for a list, whoever signed it. Return None if it cannot be read."""
     try:
         with open(path, "rb") as file:
             entry = json.loads(file.readline())["entry"]
-        return Summary(
+        return EntrySummary(
             stage=str(entry["stage"]),
             key=str(entry["key"]),
             created_ms=int(entry["created_ms"]),

@@ -33,7 +33,7 @@ def test_set_keeps_comments_overrides_the_user_and_adjusts_the_hooks(machine, in
 
 @pytest.mark.parametrize(
     ("key", "value", "own"),
-    [("delivery", "lean", 0), ("budget", "400000", 16), ("after_compact", "true", 1)],
+    [("delivery", "lean", -1), ("budget", "400000", 16), ("after_compact", "true", 1)],
 )
 def test_a_personal_setting_leaves_the_teams_hooks_alone(machine, installed, key, value, own):
     if key == "budget":

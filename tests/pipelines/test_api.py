@@ -14,7 +14,7 @@ from isdlc_cache import cached_stage
 from isdlc_cache.base import config
 from isdlc_cache.pipelines.caching import Call, Result
 from isdlc_cache.pipelines.keys import Stage
-from isdlc_cache.pipelines.store import Store
+from isdlc_cache.pipelines.store import StageStore
 from tests.support.machine import write
 
 NAMES = st.sampled_from(["d/a.md", "d/b.md", "d/e/a.md", "d/c.txt", "one.txt", "given"])
@@ -157,7 +157,9 @@ def test_failures_and_results_that_json_would_alter_are_not_stored(project, caps
 
 def fill(project, names, size=1, **limits):
     """Call each named stage in turn, and return those that missed."""
-    store = Store(str(project), config.load(None) | {f"stages.{k}": v for k, v in limits.items()})
+    store = StageStore(
+        str(project), config.load(None) | {f"stages.{k}": v for k, v in limits.items()}
+    )
     missed = ""
     for name in names:
         call = Call(store, Stage(name, str(project), {}, {}), len)
