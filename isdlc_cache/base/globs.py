@@ -100,14 +100,14 @@ class _Walk:
         elif (real := os.path.realpath(full)) not in above:
             if len(above) > MAX_DEPTH:
                 raise IsdlcError(f"folders nested over {MAX_DEPTH} deep", path=path, remedy=_NARROW)
-            yield from self.match(path, segments[1:])
+            if len(segments) > 1:
+                yield from self.match(path, segments[1:])
+            above += (real,)
             for entry in list(os.scandir(full)):
                 # A link's target could become a folder later, so a link is visited too.
                 may_match = len(segments) == 1 or entry.is_symlink() or entry.is_dir()
                 if may_match and not entry.name.startswith("."):
-                    yield from self.match(
-                        posixpath.join(path, entry.name), segments, (*above, real)
-                    )
+                    yield from self.match(posixpath.join(path, entry.name), segments, above)
 
     def leads_to(self, names: list[str], folder: str, segments: list[str]) -> bool:
         """Check whether the segments match the first of these names, which start in `folder`."""
