@@ -4,6 +4,7 @@ The client works on a copy of the instruction files. Our hooks do their work in 
 """
 
 import html
+import json
 import os
 import re
 import shlex
@@ -203,13 +204,17 @@ def _relay(sandbox: Sandbox, member: str, command: str) -> str:
     variables = {name: os.environ[name] for name in homes}
     variables |= {"CLAUDE_PROJECT_DIR": sandbox.root, "ISDLC_PROJECT": member}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
-    lines += [
-        'cd "$CLAUDE_PROJECT_DIR" || exit 0',
-        "input=$(cat)",
-        f"printf '%s\\n' \"$input\" >>{shlex.quote((sandbox.folder / 'inputs').as_posix())}",
-        f"printf '%s\\n' \"$input\" | sh -c {shlex.quote(command)}\n",
-    ]
+    # The input names the copy, where the hook must see the real project.
+    swap = f"s|{_for_sed(str(sandbox.project))}|{_for_sed(sandbox.root)}|g"
+    log = (sandbox.folder / "inputs").as_posix()
+    steps = [["sed", swap], ["tee", "-a", log], ["sh", "-c", command]]
+    lines.append('cd "$CLAUDE_PROJECT_DIR" && ' + " | ".join(map(shlex.join, steps)))
     # Equal commands stay equal, because a client may run those only once.
     script = sandbox.folder / f"{digest(command)}.sh"
     write(script, "\n".join(lines))
     return f"sh {shlex.quote(script.as_posix())}"
+
+
+def _for_sed(path: str) -> str:
+    """Spell a path as JSON does, and then as plain text for sed."""
+    return re.sub(r"[\\|&.*\[]", r"\\\g<0>", json.dumps(path, ensure_ascii=False)[1:-1])
