@@ -4,10 +4,10 @@ The client works on a copy of the instruction files. Our hooks do their work in 
 """
 
 import html
-import json
 import os
 import re
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -35,6 +35,12 @@ _TASK = "Delivery check for a subagent."
 # A shorter line could be in the client's own prompt by chance.
 _SHORTEST_LINE = 12
 _NOT_CUT_OFF = "With no network namespace here, offline settings and a proxy held the client."
+# Passes a hook's input on with the real project's path in place of the copy's, and logs it.
+_SWAP = """import os, sys
+copy, real, log = map(os.fsencode, sys.argv[1:])
+data = sys.stdin.buffer.read().replace(copy, real)
+open(log, "ab", buffering=0).write(data)
+sys.stdout.buffer.write(data)"""
 
 
 class Proof(NamedTuple):
@@ -68,6 +74,7 @@ def try_hooks(sandbox: Sandbox, setup: Setup, member: str, agent: str, command: 
         requests = sandbox.run(command, sandbox.driver.script([], _TASK)).requests
         return proof._replace(command=requests[0].text)
     finally:
+        # The hooks have kept a record of each conversation.
         logged = inputs.read_text("utf-8", "replace")
         for session in set(re.findall(r'"session(?:_id|Id)":\s*"([^"]+)"', logged)):
             conversations.forget(setup.root, session)
@@ -196,25 +203,15 @@ def _copy_hooks(sandbox: Sandbox, setup: Setup, member: str) -> list[Finding]:
 
 
 def _relay(sandbox: Sandbox, member: str, command: str) -> str:
-    """Return a command that runs one of our hooks in the real project, with the user's home.
-
-    It also logs the hook's input, so that we can delete the conversation's record afterwards.
-    """
+    """Return a command that runs one of our hooks in the real project, with the user's home."""
     homes = os.environ.keys() & {"HOME", "USERPROFILE", "XDG_CONFIG_HOME"}
     variables = {name: os.environ[name] for name in homes}
     variables |= {"CLAUDE_PROJECT_DIR": sandbox.root, "ISDLC_PROJECT": member}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
-    # The input names the copy, where the hook must see the real project.
-    swap = f"s|{_for_sed(str(sandbox.project))}|{_for_sed(sandbox.root)}|g"
-    log = (sandbox.folder / "inputs").as_posix()
-    steps = [["sed", swap], ["tee", "-a", log], ["sh", "-c", command]]
-    lines.append('cd "$CLAUDE_PROJECT_DIR" && ' + " | ".join(map(shlex.join, steps)))
+    copy, real = (jsonfile.minify(str(one))[1:-1] for one in (sandbox.project, sandbox.root))
+    swap = shlex.join([sys.executable, "-ISc", _SWAP, copy, real, str(sandbox.folder / "inputs")])
+    lines.append(f'cd "$CLAUDE_PROJECT_DIR" && {swap} | sh -c {shlex.quote(command)}')
     # Equal commands stay equal, because a client may run those only once.
     script = sandbox.folder / f"{digest(command)}.sh"
     write(script, "\n".join(lines))
     return f"sh {shlex.quote(script.as_posix())}"
-
-
-def _for_sed(path: str) -> str:
-    """Spell a path as JSON does, and then as plain text for sed."""
-    return re.sub(r"[\\|&.*\[]", r"\\\g<0>", json.dumps(path, ensure_ascii=False)[1:-1])
