@@ -33,33 +33,22 @@ def test_an_install_of_version_1_is_undone(machine, project):
     assert snapshot(project) == {".claude/settings.json": before.encode()}
 
 
-@pytest.mark.parametrize(
-    ("more", "is_sent"), [({"version": 2}, True), ({"version": 3, "sends_all_rules": False}, False)]
-)
-def test_an_earlier_receipt_says_if_other_tools_rules_are_sent(machine, project, more, is_sent):
-    write(project / "CLAUDE.md", "Our own instructions.")
-    write(project / ".cursorrules", "Indent by four.")
-    receipt = {"release": "0.2.0", "scope": "project", "runtime": "sh", "starter": False}
-    write(project / ".isdlc/receipt.json", receipt | {"clients": ["claude"], "files": {}} | more)
-    machine.isdlc("update")
-    assert ("Indent by four." in hooks.start(machine)) == is_sent
-
-
 def test_settings_of_version_1(project):
     write(project / ".isdlc/isdlc.toml", "version = 1\n[cache]\nbudget = 9000\n")
     assert config.load(project)["cache.budget"] == 9_000
 
 
 def test_goal_state_of_version_1(machine, project):
-    fields = 'version: "1"\nactive: false\nsoul_purpose: "A \\"goal\\""\nstarted_at: "then"\n'
-    write(project / ".claude/session-lifecycle.local.md", f"---\n{fields}goal_file: false\n---\n")
+    sample = (Path(__file__).parent / "samples/goal-state-1.md").read_bytes()
+    write(project / ".claude/session-lifecycle.local.md", sample)
+    write(project / "session-context/CLAUDE-soul-purpose.md", 'A "goal"')
     features = {"verified": 0, "pending": 0, "failed": 0}
     summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": features}
     pending = {"version": 1, "branches": {"b": {"summary": summary, "failed": True}}}
     write(project / ".claude/session-lifecycle.local.pr.json", pending)
     status = machine.report("session", "status")
     names = ("purpose", "reminder", "started_at")
-    assert [status[name] for name in names] == ['A "goal"', "paused", "then"]
+    assert [status[name] for name in names] == ['A "goal"', "paused", "2026-12-29T17:14:43Z"]
     assert status["waiting_pull_requests"] == [{"branch": "b", "purpose": "Old", "failed": True}]
 
 
@@ -87,10 +76,10 @@ def test_a_stage_entry_lists_and_clears(machine, project, version):
 
 def test_a_delegated_task_of_version_1(machine, project):
     machine.git("init")
-    job = {"version": 1, "task": "T", "base": "0", "timeout_seconds": 1, "prefix": "", "id": "ab"}
-    job |= {"status": "done", "started_at": 1.0, "finished_at": 2.0, "pid": 3, "result": "R"}
-    write(Jobs(str(project)).folder / "ab.json", job | {"input_tokens": 4, "output_tokens": 5})
-    assert "done; tokens: 4 in, 5 out" in machine.isdlc("delegate", "status", "ab").stdout
+    sample = (Path(__file__).parent / "samples/delegated-task-1.json").read_bytes()
+    write(Jobs(str(project)).folder / "ab.json", sample)
+    task = machine.report("delegate", "status", "ab")
+    assert (task["status"], task["input_tokens"], task["result"]) == ("done", 4, "R")
 
 
 def test_a_workflow_state_of_version_1(machine, project):

@@ -56,7 +56,9 @@ def without_earlier_rules(plan: Plan, shared: SharedFile) -> SharedFile:
 
     def add(data: bytes | None) -> bytes | None:
         if data and _has_earlier_rules(data):
-            rules = _earlier_rules() - _rules_in_use(plan)
+            # A rule that this release writes too keeps its place.
+            current = jsonfile.strings(hookfile.parse(shared.add(None), None))
+            rules = _earlier_rules().difference(current, _rules_in_use(plan))
             data = _remove_rules(data, rules, plan.backups.original(shared.path))
         return shared.add(data)
 
@@ -201,8 +203,8 @@ def _rules_in_use(plan: Plan) -> set[str]:
                     users.append(path)
     if users:
         plan.notes.append(
-            f"Kept the permission rules for the launcher, because {join_truncated(users)} still"
-            f" runs it. Write `{program.AGENT}` there, or `{program.PERSON}` for a decision, and"
+            f"Kept the permission rules for the launcher, which is named in {join_truncated(users)}."
+            f" Write `{program.AGENT}` there, or `{program.PERSON}` for a decision, and"
             " the next `isdlc update` removes them."
         )
     return rules

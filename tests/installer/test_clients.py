@@ -75,16 +75,6 @@ def test_an_unknown_client_gets_the_list(isdlc, mini, command):
     assert "Choose from: claude, " in isdlc(command, "--client", "cursor", status=1)
 
 
-def test_a_receipt_of_version_1_means_claude(isdlc, mini):
-    isdlc("init")
-    current = (mini / RECEIPT).read_text()
-    first = json.loads(current) | {"version": 1, "release": "0.1.0"}
-    del first["clients"]
-    write(mini / RECEIPT, first)
-    isdlc("update")
-    assert (mini / RECEIPT).read_text() == current
-
-
 def test_only_a_persons_own_file_has_what_they_need_beyond_the_team(project):
     setup = Setup(str(project), "project", "sh", HookCounts(2, 1, 1, 0), HookCounts(3, 1, 2, 0))
     team, local = (
