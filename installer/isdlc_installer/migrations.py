@@ -203,9 +203,9 @@ def _rules_in_use(plan: Plan) -> set[str]:
                     users.append(path)
     if users:
         plan.notes.append(
-            f"Kept the permission rules for the launcher, which is named in {join_truncated(users)}."
-            f" Write `{program.AGENT}` there, or `{program.PERSON}` for a decision, and"
-            " the next `isdlc update` removes them."
+            f"Kept the permission rules for the launcher, which {join_truncated(users)} can run."
+            f" Write `{program.AGENT}` there, or `{program.PERSON}` for a decision, and the next"
+            " `isdlc update` removes them."
         )
     return rules
 

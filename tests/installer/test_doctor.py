@@ -78,7 +78,9 @@ def test_a_cache_that_needs_tight_packing_is_no_fault(machine, project):
     machine.install()
     text = projects.markdown("word " * 1_100, name="s", description="x")
     machine.isdlc("skill", "add", write(machine.home / "s.md", text))
-    assert "isdlc update" not in machine.isdlc("doctor").stdout
+    said = machine.isdlc("doctor").stdout
+    assert "isdlc update" not in said
+    assert "`isdlc config set cache.delivery lean`" in said
 
 
 def test_a_recent_hook_failure_is_shown(machine, installed):

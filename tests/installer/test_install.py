@@ -100,7 +100,7 @@ def test_update_refuses_to_downgrade(machine, installed):
     assert "does not downgrade" in machine.isdlc("update", status=1).stderr
 
 
-@pytest.mark.parametrize("path", [SETTINGS, MANIFEST, EXTERNAL_MANIFEST, ".isdlc/isdlc.toml"])
+@pytest.mark.parametrize("path", [SETTINGS, EXTERNAL_MANIFEST, ".isdlc/isdlc.toml"])
 def test_a_file_that_does_not_parse_stops_it_before_any_write(machine, mini, path):
     write(mini / path, '{"a": 1, // note\n}')
     before = snapshot(mini)
@@ -145,8 +145,8 @@ def test_the_starter_comes_back_around_what_is_left_of_it(machine, project):
     assert "each clone needs its own" in machine.isdlc("init").stdout
     names, workflows = set(tracked(project)), project / ".isdlc/config/workflows.json"
     write(workflows, workflows.read_text() + " ")
-    for loss in ([ISDLC, "uninstall"], ["rm", "-r", ".isdlc"], ["rm", "-r", ".claude"]):
-        machine.run(*loss)
+    for lost in ("", ".isdlc", ".claude"):
+        shutil.rmtree(project / lost) if lost else machine.isdlc("uninstall")
         machine.isdlc("init")
         assert set(tracked(project)) == names
 

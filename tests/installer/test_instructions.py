@@ -118,7 +118,7 @@ def test_a_refused_file_is_not_delivered(machine, project):
 )
 def test_what_counts_as_going_into_a_folder_in_codex(machine, project, command, is_sent):
     write(project / "src/my api/AGENTS.md", "API-TEXT\n")
-    machine.isdlc("init", "--client", "codex")
+    machine.install("--client", "codex")
     assert "-TEXT" not in start_codex(machine)
     assert ("API-TEXT" in after_tool(machine, command)) == is_sent
     assert ("API-TEXT" in after_tool(machine, "ls", cwd=f"{project}/src/my api")) != is_sent

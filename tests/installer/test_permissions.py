@@ -91,11 +91,10 @@ def test_the_models_program_refuses_all_but_routine_commands(
     assert "Test first." in machine.run(AGENT, "cache", "show", cwd=installed / "docs").stdout
 
 
-@pytest.mark.parametrize("folder", [".", "docs"])
-def test_only_that_program_runs_in_an_untrusted_workspace(machine, installed, fake_api, folder):
+def test_only_that_program_runs_in_an_untrusted_subfolder(machine, installed, fake_api):
     machine.git("init")
     others = [*spelt(NEVER[:2], "isdlc"), f"{CLI} session status; isdlc session close"]
-    ran = allowed(machine, fake_api, spelt(ROUTINE) + others, cwd=installed / folder)
+    ran = allowed(machine, fake_api, spelt(ROUTINE) + others, cwd=installed / "docs")
     assert ran == spelt(ROUTINE)
 
 

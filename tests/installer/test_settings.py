@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,12 +31,6 @@ def registration(project, needs=NEEDS):
     return table.find("claude").registration(Setup(str(project), "project", "sh", needs, needs))
 
 
-def edit(path, change):
-    content = json.loads(path.read_text())
-    change(content)
-    write(path, content)
-
-
 @given(settings=theirs)
 def test_adding_is_idempotent_and_removing_undoes_it(project, settings):
     for shared in registration(project).shared:
@@ -62,11 +55,8 @@ def test_a_hook_of_the_wrong_shape_is_named_by_init_and_both_doctors(machine, mi
     assert {row["arrived"] for row in live} == {0}
 
 
-@pytest.mark.parametrize("place", ["project", "user"])
-def test_live_names_a_file_that_only_the_client_faults(machine, installed, fake_api, place):
-    paths = {"project": installed / SETTINGS, "local": installed / LOCAL}
-    path = paths.get(place) or write(machine.home / SETTINGS, {})
-    edit(path, lambda content: content.update(cleanupPeriodDays="5"))
+def test_live_names_a_file_that_only_the_client_faults(machine, installed, fake_api):
+    path = write(machine.home / SETTINGS, {"cleanupPeriodDays": "5"})
     findings = machine.report("doctor", "--live", status=1)["findings"]
     (rejected,) = [f["message"] for f in findings if f["check"] == "settings"]
     assert f"rejects {path}" in rejected

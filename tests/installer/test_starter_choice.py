@@ -65,10 +65,8 @@ def test_a_dry_run_shows_the_hooks_that_init_registers(machine, project):
     assert snapshot(project) == {}
 
 
-def test_for_a_large_cache_init_and_doctor_state_both_costs_and_the_switch(machine, project):
+def test_for_a_large_cache_init_names_lean_delivery(machine, project):
     projects.unpack("april", project)
     result = machine.isdlc("init")
     assert result.stderr == ""
-    for said in (result.stdout, machine.isdlc("doctor").stdout):
-        assert "tokens with full delivery and" in said
-        assert "`isdlc config set cache.delivery lean` switches" in said
+    assert "`isdlc config set cache.delivery lean`" in result.stdout

@@ -230,6 +230,11 @@ def test_a_providers_error_points_at_the_provider_without_the_key(machine, provi
 
 def test_a_missing_or_refused_key_is_explained(machine, provider):
     provider.respond = lambda request: Refusal(401, f"bad key {KEY}")
+    # The client would try again for nine seconds.
+    client = (machine.bin / "claude").resolve()
+    (machine.bin / "claude").unlink()
+    script = f'#!/bin/sh\nCLAUDE_CODE_MAX_RETRIES=0 exec "{client}" "$@"\n'
+    write(machine.bin / "claude", script).chmod(0o755)
     said = machine.isdlc("delegate", "research", "Look", status=1).stderr
     assert "refused the key. Check Z_AI_API_KEY" in said
     assert machine.report("session", "status")["delegate"]
