@@ -38,7 +38,11 @@ def test_an_agent_keeps_each_tool_that_its_text_or_its_files_may_call_for(machin
     agent(project, "sent", "Read `docs/sent.md`.")
     agent(project, "named", "If there is time, read `docs/named.md`.")
     agent(project, "japanese", "作業を分担してください。")
-    agent(project, "german", "Gib die Arbeit an einen Kollegen weiter, sobald du fertig bist. " * 3)
+    german = (
+        "Lies zuerst alle neuen Dateien. Gib danach die Arbeit an einen Kollegen weiter, sobald"
+        " du fertig bist, und warte auf seine Antwort."
+    )
+    agent(project, "german", german)
     agent(project, "linter", "Use a skill.", disallowedTools="Bash")
     machine.isdlc("context", "--apply")
     assert {name: tools for name, tools in denied(project).items() if tools} == {

@@ -49,7 +49,7 @@ def is_english(prose: str) -> bool:
     """Check that nearly all letters are ASCII, and that a longer text has the commonest words."""
     words = re.findall(r"[^\W\d_]+", prose)
     foreign = sum(len(word) for word in words if not word.isascii())
-    return foreign <= 0.02 * len(prose) and len(_ENGLISH.findall(prose)) >= len(words) // 25
+    return foreign <= 0.02 * len(prose) and len(_ENGLISH.findall(prose)) >= len(set(words)) // 20
 
 
 def entry_characters(name: str, fields: Fields) -> int:
