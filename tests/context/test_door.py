@@ -165,7 +165,7 @@ READS_FOR_ITSELF = (
     *("pipelines/keys.py", "pipelines/store.py", "pipelines/runner.py", "pipelines/decorator.py"),
     *("context/instruction_files.py", "context/generated.py", "work/workflow/local_runs.py"),
     *("work/workflow/artifacts.py", "work/workflow/changes.py", "work/goals/goal.py"),
-    *("sources/skill_manifest.py", "sources/project_skills.py", "cli/discover.py"),
+    *("sources/skill_manifest.py", "sources/project_skills.py", "cli/skills.py"),
     # They look for one mark: a byte order mark, and our own entry in a hook file.
     *("context/memory_imports.py", "instructions.py"),
     # It asks the door about each file, and then copies it.

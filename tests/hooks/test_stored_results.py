@@ -206,5 +206,5 @@ def test_rebuilds_that_wait_for_one_another_read_the_sources_once(mini, monkeypa
         with Lock(mini / ".isdlc/local/build.lock"):
             waiting = [pool.submit(build.rebuild, Layout(str(mini))) for _ in range(3)]
             time.sleep(0.3)
-        assert len({one.result()[1].text for one in waiting}) == 1
+        assert len({one.result().content_hash for one in waiting}) == 1
     assert len(builds) == 1
