@@ -44,7 +44,7 @@ def fetch(name: str) -> str:
 def brief(hook: Hook, name: str, prompt: str, already_sent: str, used: int = 0) -> Reply:
     """Return a brief in untagged parts, for the hooks that are left once `used` are taken."""
     built = briefing.build(hook.layout, hook.catalog(), hook.client, name, prompt, already_sent)
-    packed = built.brief.pack(program.AGENT, Limits(hook.client.capacity, hook.count).less(used))
+    packed = built.brief.pack(Limits(hook.client.capacity, hook.count).less(used))
     return Reply(packed.parts, notices=warning([*built.problems, *packed.problems()]))
 
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 
-from isdlc_cache.base import program
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import events
 from isdlc_cache.clients.events import Reply
@@ -32,7 +31,7 @@ def changes(hook: Hook, histories: list[list[str]], parts: Sequence[str]) -> Rep
         return Reply(messages)
     names = markers.escape_markers(join_truncated(outdated, 10))
     note = f"What a command sent earlier of these is out of date: {names}."
-    return Reply(messages, f"{note}\n{markers.recovery_advice(program.AGENT)}")
+    return Reply(messages, f"{note}\n{markers.RECOVERY_ADVICE}")
 
 
 def _context(hook: Hook, event: events.Command, max_bytes: int) -> Reply:
@@ -52,7 +51,7 @@ def _context(hook: Hook, event: events.Command, max_bytes: int) -> Reply:
     if not reply.fits(max_bytes):
         names = ", ".join(planned.packed.sections)
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
-        return Reply(status=f"{notice}\n{markers.recovery_advice(program.AGENT)}")
+        return Reply(status=f"{notice}\n{markers.RECOVERY_ADVICE}")
     if reply.parts:
         conversation.record([*(text for text in history if text not in reply.parts), *reply.parts])
     return reply

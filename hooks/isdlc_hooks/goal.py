@@ -1,6 +1,6 @@
 """A reply ends or a compaction begins: keep the open goal from being forgotten."""
 
-from isdlc_cache.base import paths, program
+from isdlc_cache.base import program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.events import BeforeCompaction, Reply, Stop
 from isdlc_cache.work.goals import reminders
@@ -27,14 +27,14 @@ def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
 
 
 def _is_in_workflow(hook: Hook) -> bool:
-    # Only a reminder that is otherwise due pays for importing the engine.
-    from isdlc_cache.work.workflow import active_entry
+    if not hook.may_have_workflow():
+        return False
+    # Only a workflow in progress pays for importing the engine.
     from isdlc_cache.work.workflow.store import Store
 
     try:
-        layout = paths.select(hook.workspace, hook.session.cwd)
-        store = Store(layout)
-        return bool(active_entry(layout) if store.is_kept_by_upstream else store.run_in_progress)
+        store = Store(hook.layout)
+        return bool(store.is_kept_by_upstream or store.run_in_progress)
     except IsdlcError:
         # The state is damaged, which the session's start has reported.
         return True

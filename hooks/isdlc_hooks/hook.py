@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from isdlc_cache.base import hooklog, jsonfile, launchers, paths, program
+from isdlc_cache.base import hooklog, launchers, paths, program
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.paths import checkout_of, find_workspace
 from isdlc_cache.base.text import clip
@@ -16,6 +16,7 @@ from isdlc_cache.clients.events import Reply, Session
 from isdlc_cache.context import markers
 from isdlc_cache.context.conversations import Conversation
 from isdlc_cache.context.source_files import Sources
+from isdlc_cache.work.workflow import active_entry
 
 if TYPE_CHECKING:
     from isdlc_cache.context.catalog import Catalog
@@ -48,7 +49,7 @@ class Hook:
 
     @cached_property
     def layout(self) -> paths.Layout:
-        return paths.select(self.root, self.session.cwd)
+        return paths.select(self.root or self.workspace, self.session.cwd)
 
     @property
     def started_in(self) -> str:
@@ -60,24 +61,22 @@ class Hook:
 
     def may_have_workflow(self) -> bool:
         """Check cheaply for a workflow in progress. A borrowed install's is not this worktree's."""
-        path = os.path.join(self.root, self.layout.state)
-        if self.root != self.workspace or not os.path.lexists(path):
-            return False
         try:
-            return bool(jsonfile.read_object(path).get("active_workflow"))
+            return self.layout.root == self.workspace and bool(active_entry(self.layout))
         except IsdlcError:
             # The engine says what is wrong with it.
             return True
 
     def catalog(self) -> "Catalog":
         """Return the catalog of the sources as they are now, or fail in time to say so."""
-        # A start that finds its parts stored does without these imports.
-        from isdlc_cache.base import processes
+        # A start that finds its parts stored does without this import.
         from isdlc_cache.sources import freshness
 
         try:
             catalog = self.in_time(lambda: freshness.current_catalog(self.layout))
         except _Overdue:
+            from isdlc_cache.base import processes
+
             # This rebuild outlives the hook, so that the next one finds it done.
             env = {**os.environ, "ISDLC_PROJECT": self.layout.member}
             processes.detach(launchers.python_command("cache", "rebuild"), cwd=self.root, env=env)

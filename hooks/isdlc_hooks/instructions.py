@@ -7,6 +7,7 @@ hooks, and so does Copilot CLI once a compaction has dropped it.
 import functools
 import os
 import re
+from collections.abc import Sequence
 
 from isdlc_cache.base import files, paths, signing
 from isdlc_cache.base.errors import IsdlcError
@@ -28,11 +29,8 @@ Folders = dict[str, str]
 
 def at_start(hook: Hook, already_sent: str) -> Reply:
     """Renew the generated files, and return the instructions that cannot wait for a tool."""
-    if hook.session.agent_id and hook.client.name != "codex":
-        return Reply()
-    # From here the transcript says what the conversation still has.
-    hook.conversation.forget_touches()
-    if hook.client.name == "copilot":
+    client = hook.client.name
+    if client == "copilot" or (hook.session.agent_id and client != "codex"):
         return Reply()
     work = functools.partial(_start, hook, already_sent)
     return hook.attempt("instruction files", "context", lambda: hook.in_time(work))
@@ -41,20 +39,16 @@ def at_start(hook: Hook, already_sent: str) -> Reply:
 def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
     """Add to the reply the files of each folder that the tool has gone into."""
     lost = {path: folder_of(path) for path in event.dropped} or _lost(hook)
-    reply = _send(hook, _around(hook, lost, list(event.paths)), reply, max_bytes, reply.context)
-    _note_pending(hook, lost)
-    return reply
+    with hook.conversation.locked():
+        return _send(hook, lost, _around(hook, lost, event.paths), reply, max_bytes)
 
 
 def _start(hook: Hook, already_sent: str) -> Reply:
-    lost, reply = _lost(hook), Reply()
+    lost, notices = _lost(hook), []
     due = _around(hook, lost, [hook.session.cwd])
     if lost != due and not _has_tool_hook(hook):
-        due, reply = lost, Reply(notices=[_UPDATE])
-    reply = _send(hook, due, reply, 0, already_sent)
-    if hook.client.name == "codex":
-        _note_pending(hook, lost)
-    return reply
+        due, notices = lost, [_UPDATE]
+    return _send(hook, lost, due, Reply(status=already_sent, notices=notices))._replace(status="")
 
 
 def _lost(hook: Hook) -> Folders:
@@ -91,7 +85,7 @@ def _lost(hook: Hook) -> Folders:
     return folders
 
 
-def _around(hook: Hook, lost: Folders, places: list[str]) -> Folders:
+def _around(hook: Hook, lost: Folders, places: Sequence[str]) -> Folders:
     """Pick the files of the folders that have one of these places in them."""
     due = {}
     for path, folder in lost.items():
@@ -105,38 +99,37 @@ def _has_tool_hook(hook: Hook) -> bool:
     return os.path.isfile(path) and b"--client codex PostToolUse" in files.read_bytes(path)
 
 
-def _send(hook: Hook, due: Folders, reply: Reply, max_bytes: int, already_sent: str) -> Reply:
-    """Read each file now, and add to the reply those that the conversation does not have."""
-    if not due:
+def _send(hook: Hook, lost: Folders, due: Folders, reply: Reply, max_bytes: int = 0) -> Reply:
+    """Read each file that is due, and add to the reply those that the conversation lacks."""
+    if not due and hook.client.name != "codex":
         return reply
     # A resumed, forked or new conversation may have inherited some.
-    known = "\n\n".join([*hook.session.history(), already_sent])
+    record = hook.conversation.already_sent() or []
+    known = "\n\n".join([*hook.session.history(), *record, reply.context])
     identifiers, door = markers.identifiers([known]), Door(hook.workspace)
     for path, folder in due.items():
-        hook.conversation.touch(folder)
         try:
             text = escape_markers(door.read(path).strip("\n"))
         except IsdlcError:
             # It has gone, or is refused and so named in `isdlc context`.
             continue
-        name = f"instructions {markers.checksum(path)}"
-        earlier, heading = identifiers.get(name, []), instruction_files.heading(path, folder)
-        part = markers.tag(name, f"{escape_markers(heading)}\n\n{text}", earlier)
+        earlier, heading = identifiers.get(_name(path), []), instruction_files.heading(path, folder)
+        part = markers.tag(_name(path), f"{escape_markers(heading)}\n\n{text}", earlier)
         # A file that the root file imports may have come as required reading.
-        has_it = not part or (not earlier and not folder and text in known)
-        tag = part.partition("\n")[0]
-        if hook.conversation.touch(name + markers.checksum(text)) and not has_it:
+        if part and (earlier or folder or text not in known):
+            record.append(part.partition("\n")[0])
             if not joined(reply, Reply([part])).fits(max_bytes):
-                part = f"{tag} Read {escape_markers(path)} again: it is too long to be sent here."
+                part = f"{record[-1]} Read {escape_markers(path)} again: it is too long to send."
             reply = joined(reply, Reply([part]))
+    hook.conversation.record(record)
+    lines = set()
+    for path in lost.keys() - due.keys():
+        if _name(path) not in identifiers:
+            # No quoting or escaping in a tool call changes the plain words of a path.
+            lines.add(" ".join(re.findall("[A-Za-z0-9]+", lost[path])) + "\n")
+    hook.conversation.save_pending("".join(lines).encode())
     return reply
 
 
-def _note_pending(hook: Hook, lost: Folders) -> None:
-    """List the folders still to come, by which `shortcut-codex.sh` decides to start Python."""
-    lines = set()
-    for folder in lost.values():
-        if not hook.conversation.has_touched(folder):
-            # No quoting or escaping in a tool call changes the plain words of a path.
-            lines.add(" ".join(re.findall("[A-Za-z0-9]+", folder)) + "\n")
-    hook.conversation.save_pending("".join(sorted(lines)))
+def _name(path: str) -> str:
+    return f"instructions {markers.checksum(path)}"

@@ -20,7 +20,7 @@ if [ "$hook" = PostToolUse ]; then
     call=${input%%\"tool_response\":*}
     session=${call#*\"session_id\":\"} agent=
     case $call in *\"agent_id\":\"*) agent=${call#*\"agent_id\":\"} ;; esac
-    pending=.isdlc/local/touched/${session%%\"*}.${agent%%\"*}.marks/pending
+    pending=.isdlc/local/sent/${session%%\"*}.${agent%%\"*}.pending
     if [ "$call" != "$input" ] && [ -f "$pending" ]; then
         call=${call#*\"cwd\":\"}
         call=/${call#"$PWD"} is_due=

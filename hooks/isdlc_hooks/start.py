@@ -1,10 +1,9 @@
 """A conversation starts or resumes: send the startup context, the goal and the workflow status."""
 
 import os
-import shutil
 import sys
 
-from isdlc_cache.base import launchers, paths, signing
+from isdlc_cache.base import files, launchers, paths, signing
 from isdlc_cache.base.program import AGENT, PERSON
 from isdlc_cache.base.text import units
 from isdlc_cache.clients import table
@@ -60,8 +59,7 @@ def startup_context(hook: Hook, *, is_compacted: bool = False) -> Reply:
     planned = startup.plan(catalog, client, limits, is_compacted=is_compacted)
     problems = startup.shortfalls(catalog, planned, most=3)
     if is_compacted:
-        guide = "" if planned.packed.parts else startup.guide_after_compaction(catalog, client)
-        return Reply(planned.packed.parts, guide, warning(problems))
+        return Reply(planned.packed.parts, notices=warning(problems))
     reply = Reply(planned.packed.parts, notices=warning([*problems, *catalog.problems]))
     # If the cache file could not be written, the next start must try again.
     if paths.CACHE in catalog.watched:
@@ -113,7 +111,7 @@ def _bearings(hook: Hook, *, names_paths: bool) -> Reply:
     if names_paths and os.path.realpath(hook.session.cwd) != hook.workspace:
         lines.append(f"Paths from isdlc start at the project's root, {hook.workspace}.")
     # Claude Code's adapter puts them on PATH.
-    if hook.client.name != table.DEFAULT and not shutil.which(AGENT):
+    if hook.client.name != table.DEFAULT and not files.locate_program(AGENT):
         folder = os.path.dirname(sys.executable)
         if os.path.exists(os.path.join(folder, AGENT)):
             lines.append(f"`{AGENT}` and `{PERSON}` are in {folder}, not on PATH.")

@@ -5,14 +5,15 @@ import os
 import click
 
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.paths import CACHE
+from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import conversation, output, projects
 from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client, is_built_in
+from isdlc_cache.clients.base import Client, ShellTool, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
+from isdlc_cache.context.door import Door
 from isdlc_cache.sources import deliveries, freshness, recipients, report
 from isdlc_cache.work import briefing
 
@@ -88,7 +89,7 @@ def _print_sections(built: report.CacheReport, client: Client) -> None:
 @page_option
 def show(call: Invocation, section: str, page: int | None) -> None:
     """Print the cache, or one section whole whatever the budget."""
-    catalog = freshness.check(call.project()).upcoming._replace(cli=conversation.routine_program())
+    catalog = _for_this_client(call.project(), freshness.check(call.project()).upcoming)
     output.warn(*catalog.problems)
     words = ["cache", "show"]
     if name := section.upper().replace("-", "_").replace(" ", "_"):
@@ -111,7 +112,7 @@ def show(call: Invocation, section: str, page: int | None) -> None:
 def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int | None) -> None:
     """Print what an agent gets when work is delegated to it."""
     selected, client = call.project(), table.find(client_name)
-    catalog = freshness.current_catalog(selected)
+    catalog = _for_this_client(selected, freshness.current_catalog(selected))
     if canonical(agent) not in catalog.agents:
         if is_built_in(client, agent):
             cause = f"'{agent}' is built into {client.title}, and has no brief"
@@ -132,3 +133,12 @@ def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int 
     text = conversation.paged(built.brief.text(), page, words, is_json=call.json)
     about = {"agent": name, "phase": task.phase or None, "workflow": task.workflow or None}
     call.report({**about, "text": text}, text, verbatim=True)
+
+
+def _for_this_client(selected: Layout, catalog: Catalog) -> Catalog:
+    """Leave out what the ignore file of the client that runs this command hides from it."""
+    paths, door = {item.path for item in catalog.items}, Door(selected.root)
+    for name in table.CLIENTS:
+        if table.find(name).shell_tool() != ShellTool():
+            paths -= {problem.path for problem in door.hidden_from(name, paths - {""})}
+    return catalog._replace(items=[item for item in catalog.items if item.path in paths])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from isdlc_cache.base.errors import Problem
+from isdlc_cache.base.program import AGENT
 from isdlc_cache.base.text import without_frontmatter, without_spaces
 from isdlc_cache.context import audience, packing
 from isdlc_cache.context.audience import Recipient
@@ -25,36 +26,26 @@ class Brief(NamedTuple):
     # Files that its prompt names and that could not be read.
     unreadable: Sequence[Problem] = ()
 
-    @property
-    def is_empty(self) -> bool:
-        return not self.groups and not self.notes
-
     def text(self) -> str:
-        if self.is_empty:
-            return ""
         head = "\n".join([self._tag(), *_files(self.groups), *self.notes])
-        return SEPARATOR.join([head, *(group.render() for group in self.groups)])
+        return head + packing.render_groups(self.groups) if self.groups or self.notes else ""
 
-    def pack(self, cli: str, limits: Limits) -> Packed:
+    def pack(self, limits: Limits) -> Packed:
         """Split the brief into parts that each fit a size-limited hook."""
 
         def preface(sent: Sequence[Group]) -> str:
             lines = [self._tag(), packing.bounded(_files(sent)), packing.bounded(self.notes)]
             if any(group.pointers for group in sent):
                 lines.append(packing.bounded(packing.lone_pointers(sent)))
-                lines.append(f"For all of it, run `{cli} cache brief {self.agent} --page 1`.")
+                lines.append(f"For all of it, run `{AGENT} cache brief {self.agent} --page 1`.")
             return "\n".join(filter(None, lines))
 
-        if self.is_empty:
-            return Packed()
-        return packing.pack(self.groups, preface, limits)
+        return packing.pack(self.groups, preface, limits) if self.groups or self.notes else Packed()
 
     def problems(self) -> list[Problem]:
-        cause, remedy = (
-            f"The brief for {self.agent} is over its budget",
-            "Raise cache.brief_budget.",
-        )
-        return [*self.unreadable, *packing.left_out(self.over_budget, cause, remedy)]
+        cause = f"The brief for {self.agent} is over its budget"
+        too_large = packing.left_out(self.over_budget, cause, "Raise cache.brief_budget.")
+        return [*self.unreadable, *too_large]
 
     def _tag(self) -> str:
         phase = escape_markers(f", phase {self.phase}") if self.phase else ""

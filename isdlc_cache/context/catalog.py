@@ -10,6 +10,9 @@ from isdlc_cache.base.text import canonical
 from isdlc_cache.context.items import ADDED, Audience, Item, Section
 from isdlc_cache.context.references import Rules
 
+MAIN = "main"
+_FORMAT = 8
+
 
 class Agent(NamedTuple):
     name: str
@@ -60,8 +63,6 @@ class Catalog(NamedTuple):
     source_count: int
     content_hash: str
     options: Options
-    # The command line with which the model runs isdlc.
-    cli: str
     items: list[Item]
     # Agents are keyed by canonical name, and commands by lower-case name.
     agents: dict[str, Agent]
@@ -97,9 +98,6 @@ class Catalog(NamedTuple):
         kept = set(loaded)
         native = {key: sorted(kept.intersection(paths)) for key, paths in self.native.items()}
         return self._replace(native=native)
-
-
-MAIN = "main"
 
 
 class Suggestion(NamedTuple):
@@ -143,10 +141,6 @@ class Explanation:
         reason = self._reasons.get((canonical(name), item.path))
         return reason or self._section_reasons.get(item.section.name, "the project's own")
 
-    def is_required(self, recipient: str, path: str) -> bool:
-        """Check whether the recipient gets the file in place of a read that it is told to make."""
-        return (canonical(recipient), path) in self._reasons
-
     def note(self, recipient: str, path: str, reason: str) -> None:
         self._reasons.setdefault((canonical(recipient), path), reason)
 
@@ -163,37 +157,30 @@ def merged(rows: Iterable[_Row]) -> list[_Row]:
     return [row._replace(recipients=list(dict.fromkeys(row.recipients))) for row in joined.values()]
 
 
-FORMAT = 8
-
-
 def load_index(layout: Layout) -> Catalog | None:
     """Return the stored catalog, or None if it is missing or a source has changed since."""
-    stored = _load(layout)
-    if stored and files.are_unchanged(layout.root, stored["catalog"]["watched"]):
-        return _unpack(stored["catalog"])
-    return None
+    stored = _load(layout).get("catalog")
+    is_fresh = stored and files.are_unchanged(layout.root, stored["watched"])
+    return _unpack(stored) if is_fresh else None
 
 
 def load_digests(layout: Layout) -> dict[str, str] | None:
     """Return the digest of each file that the last build read, to tell the user what changed."""
-    stored = _load(layout)
-    return stored["digests"] if stored else None
+    return _load(layout).get("digests")
 
 
 def save_index(layout: Layout, catalog: Catalog, digests: dict[str, str]) -> None:
-    stored: dict[str, Any] = {"version": FORMAT, "root": layout.root, "digests": digests}
-    stored["catalog"] = catalog._asdict()
+    stored = {"key": [_FORMAT, layout.root], "catalog": catalog._asdict(), "digests": digests}
     signing.save(signing.local_path(layout, "index"), stored, inside=layout.root)
 
 
-def _load(layout: Layout) -> dict[str, Any] | None:
-    """Return None for a file that is missing, damaged, or from another user, folder or release."""
-    stored = signing.load(signing.local_path(layout, "index"))
-    is_ours = stored and stored["version"] == FORMAT and stored["root"] == layout.root
-    return stored if is_ours else None
+def _load(layout: Layout) -> dict[str, Any]:
+    """Return nothing of a file that is damaged, or from another user, folder or release."""
+    stored = signing.load(signing.local_path(layout, "index")) or {}
+    return stored if stored.get("key") == [_FORMAT, layout.root] else {}
 
 
-def _unpack(stored: dict[str, Any]) -> Catalog:
+def _unpack(stored: Any) -> Catalog:
     items = []
     for section, audience, *fields in stored["items"]:
         items.append(Item(Section(*section), Audience(*_hashable(audience)), *_hashable(fields)))

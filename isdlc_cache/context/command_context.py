@@ -95,9 +95,7 @@ def _held(catalog: Catalog, items: Iterable[Item], texts: list[str], limits: Lim
 def _pack(catalog: Catalog, items: list[Item], limits: Limits, note: str = "") -> CommandContext:
     def preface(sent: Sequence[Group]) -> str:
         if pointers := packing.lone_pointers(sent):
-            return "\n".join(
-                [_PREFACE, packing.bounded(pointers), markers.recovery_advice(catalog.cli)]
-            )
+            return "\n".join([_PREFACE, packing.bounded(pointers), markers.RECOVERY_ADVICE])
         return _PREFACE
 
     packed = Packed()

@@ -6,15 +6,13 @@ A lost record means only that something is sent twice, so nothing here fails on 
 import contextlib
 import os
 import re
-import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import local_dir
 from isdlc_cache.base.text import canonical
-from isdlc_cache.context.markers import checksum
 
 _MOST_KEPT = 200
 _FORKABLE = 20
@@ -29,7 +27,6 @@ class Conversation:
         self._root = root
         self._session = session
         self._path = self._file(agent_id)
-        self._touches = ("touched", safe_name(session, agent_id, "marks"))
 
     def already_sent(self) -> list[str] | None:
         """Return our texts since the last compaction, oldest first. None means no record."""
@@ -37,17 +34,24 @@ class Conversation:
 
     def of_other_sessions(self) -> list[list[str]]:
         """Return what the latest conversations were sent. A fork comes from one of them."""
-        mains = [path for path in self._oldest_first("sent") if path.endswith(".")]
+        mains = [path for path in self._oldest_first() if path.endswith(".")]
         return [_load(path) or [] for path in mains[-_FORKABLE:]]
 
     def record(self, sent: Sequence[str], path: str = "") -> None:
         with contextlib.suppress(OSError, IsdlcError):
-            self._prune("sent")
+            if len(os.listdir(local_dir(self._root, "sent"))) > _MOST_KEPT:
+                for old in self._oldest_first()[: _MOST_KEPT // 2]:
+                    files.remove(old)
             signing.save(path or self._path, {"texts": sent}, inside=self._root)
 
     def claim(self, key: str) -> bool:
         """Return True only to the first hook that claims `key`, even if several run at once."""
-        return bool(self._create("sent", safe_name(self._session, "served", key)))
+        try:
+            local_dir(self._root, "sent")
+            os.close(os.open(self._file("served", key), os.O_CREAT | os.O_EXCL, 0o666))
+        except (OSError, IsdlcError):
+            return False
+        return True
 
     def release(self, key: str) -> None:
         files.remove(self._file("served", key))
@@ -85,60 +89,36 @@ class Conversation:
                 return [prompt for note in notes[position:] for prompt in _load(note) or ()]
         return []
 
-    def touch(self, key: str) -> bool:
-        """Claim a folder or its instructions, as `claim` does, until `forget_touches`."""
-        return self._create(*self._touches, checksum(key)) is not False
-
-    def has_touched(self, key: str) -> bool:
-        return os.path.exists(self._local(*self._touches, checksum(key)))
-
-    def forget_touches(self) -> None:
-        if os.path.isdir(self._local(*self._touches)):
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Take turns with the hooks of other tools that end at the same moment."""
+        with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError, IsdlcError):
-                discard(local_dir(self._root, *self._touches))
+                local_dir(self._root, "sent")
+                stack.enter_context(files.Lock(f"{self._path}.lock", 2, transient=True))
+            yield
 
-    def save_pending(self, lines: str) -> None:
+    def save_pending(self, data: bytes) -> None:
         """Save the list by which `shortcut-codex.sh` decides whether a tool call needs Python."""
         with contextlib.suppress(OSError, IsdlcError):
-            self._prune("touched")
-            path = os.path.join(local_dir(self._root, *self._touches), "pending")
-            data = lines.encode()
+            path = f"{self._path}.pending"
             files.write_atomic(path, data, inside=self._root, durable=False, follow_link=False)
 
-    def _local(self, *names: str) -> str:
-        return os.path.join(self._root, ".isdlc", "local", *names)
-
     def _file(self, *words: str) -> str:
-        return self._local("sent", safe_name(self._session, *words))
-
-    def _create(self, *names: str) -> bool | None:
-        """Create a file. Return False if it exists, and None if it cannot be written."""
-        try:
-            local_dir(self._root, *names[:-1])
-            os.close(os.open(self._local(*names), os.O_CREAT | os.O_EXCL, 0o666))
-        except FileExistsError:
-            return False
-        except (OSError, IsdlcError):
-            return None
-        return True
+        return os.path.join(self._root, ".isdlc", "local", "sent", safe_name(self._session, *words))
 
     def _notes(self, kind: str, agent: str) -> list[str]:
         prefix = self._file(kind, canonical(agent), "")
-        return [path for path in self._oldest_first("sent", time.time()) if path.startswith(prefix)]
+        return [path for path in self._oldest_first(time.time()) if path.startswith(prefix)]
 
-    def _oldest_first(self, folder: str, since: float = 0) -> list[str]:
+    def _oldest_first(self, since: float = 0) -> list[str]:
         times = {}
         with contextlib.suppress(OSError, IsdlcError):
-            for entry in list(os.scandir(local_dir(self._root, folder))):
+            for entry in list(os.scandir(local_dir(self._root, "sent"))):
                 # Another hook may just have moved it.
                 with contextlib.suppress(FileNotFoundError):
                     times[entry.path] = entry.stat(follow_symlinks=False).st_mtime
         return sorted((path for path in times if times[path] >= since), key=times.__getitem__)
-
-    def _prune(self, folder: str) -> None:
-        if len(os.listdir(local_dir(self._root, folder))) > _MOST_KEPT:
-            for path in self._oldest_first(folder)[: _MOST_KEPT // 2]:
-                discard(path)
 
 
 def safe_name(*words: str) -> str:
@@ -148,7 +128,7 @@ def safe_name(*words: str) -> str:
 
 def forget(root: str, session: str) -> None:
     """Remove all that the hooks kept about a session."""
-    for name in ("sent", "starts", "touched"):
+    for name in ("sent", "starts"):
         folder = os.path.join(root, ".isdlc", "local", name)
         if os.path.isdir(folder) and files.is_inside(folder, root):
             for entry in list(os.scandir(folder)):
@@ -157,9 +137,11 @@ def forget(root: str, session: str) -> None:
 
 
 def discard(path: str) -> None:
-    """Remove a file, a link or a folder."""
+    """Remove a file, a link or a folder of plain files."""
     if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
+        for name in os.listdir(path):
+            files.remove(os.path.join(path, name))
+        os.rmdir(path)
     else:
         files.remove(path)
 

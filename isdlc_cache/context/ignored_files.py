@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 
 from isdlc_cache.base import files, git
@@ -109,7 +108,7 @@ class IgnoredFiles:
 
     def _can_ask(self, top: str) -> bool:
         """Check that git can answer for this repository, and watch its lists of patterns."""
-        if not self._asks_git or not shutil.which("git"):
+        if not self._asks_git or not files.locate_program("git"):
             return False
         user = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
         paths = [f"{user}/git/ignore", f"{user}/git/config", "~/.gitconfig"]

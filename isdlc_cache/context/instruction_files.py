@@ -1,7 +1,7 @@
-"""Finds the files in which a repository keeps its instructions, for any coding agent."""
+"""Finds the files in which a repository keeps its instructions, and the files that they import."""
 
 import codecs
-import contextlib
+import itertools
 import os
 import posixpath
 import re
@@ -10,130 +10,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from isdlc_cache.base import files, git
+from isdlc_cache.base import git
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.text import without_frontmatter, without_spaces
 from isdlc_cache.context import generated
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.source_files import Sources, digest
-
-_MOST_HOPS = 4
-_IMPORT = re.compile(r"(?<!\S)@([A-Za-z.][\w./-]*\.(?:mdx?|txt|rst|json|ya?ml|toml))(?!\S)")
-# Gemini CLI pairs backticks across paragraphs.
-_BETWEEN_BACKTICKS = re.compile(r"(`+).*?\1", re.DOTALL)
-
-
-def loadable(sources: Sources, paths: Iterable[str]) -> list[str]:
-    """Keep the files that have text. The clients read UTF-16 as if it were UTF-8."""
-    unusable = (b"", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return [path for path in paths if _first_bytes(sources, path)[:2] not in unusable]
-
-
-def with_imports(
-    sources: Sources,
-    path: str,
-    is_kept: Callable[[str], bool] = bool,
-    *,
-    trips_on_bom: bool = False,
-) -> list[str]:
-    """Return the file, and once each the files of the project that it imports.
-
-    A client that `trips_on_bom` misses an import that comes right after a byte order mark.
-    """
-    found, importers = {path: None}, [path]
-    for _ in range(_MOST_HOPS):
-        imported = []
-        for importer in importers:
-            if not _stays_in_its_folder(sources, importer):
-                continue
-            names = sources.peek(importer, "imports", _imports) or []
-            if trips_on_bom and _first_bytes(sources, importer) == codecs.BOM_UTF8 + b"@":
-                names = names[1:]
-            for name in names:
-                place = posixpath.normpath(posixpath.join(posixpath.dirname(importer), name))
-                is_new = place not in found and not place.startswith("../")
-                if is_new and is_kept(place) and loadable(sources, [place]):
-                    found[place] = None
-                    imported.append(place)
-        importers = imported
-    return list(found)
-
-
-def _stays_in_its_folder(sources: Sources, path: str) -> bool:
-    """Rule out a link to another folder: the clients differ on where its imports start from."""
-    full = sources.full(path)
-    if not os.path.islink(full):
-        return True
-    return os.path.dirname(os.path.realpath(full)) == os.path.realpath(os.path.dirname(full))
-
-
-def _first_bytes(sources: Sources, path: str) -> bytes:
-    if stat.S_ISREG(sources.watch(path)):
-        with suppress(OSError), open(sources.full(path), "rb") as file:
-            return file.read(4)
-    return b""
-
-
-def _imports(text: str) -> list[str]:
-    text = without_frontmatter(text)
-    candidates = set(_IMPORT.findall(text))
-    if not candidates:
-        return []
-    # Few files import anything, and the parser would cost each start 30 ms.
-    from markdown_it import MarkdownIt
-
-    candidates &= set(_IMPORT.findall(_BETWEEN_BACKTICKS.sub("`", text)))
-    found = []
-    opener = ""
-    for token in MarkdownIt("commonmark").enable("table").parse(text):
-        parts = token.children or []
-        if opener == "paragraph_open" and all(part.type != "html_inline" for part in parts):
-            for part in parts:
-                found += _IMPORT.findall(part.content) if part.type == "text" else []
-        opener = token.type
-    return [written for written in found if written in candidates]
-
-
-# A shorter text could be part of another by chance.
-_SHORTEST = 40
-_CODE_LANGUAGE = re.compile(r"```\w+\n")
-
-
-def keyed_by_text(items: Iterable[Item]) -> list[Item]:
-    """Give the items of files with the same text one key, so that a recipient gets only one."""
-    keys: dict[str, str] = {}
-    keyed = []
-    for item in items:
-        if item.is_whole and item.key == item.path and item.path not in keys:
-            keys[item.path] = digest(essence(item.body))
-        keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
-    return keyed
-
-
-def loaded(sources: Sources, paths: Iterable[str], items: Iterable[Item]) -> list[str]:
-    """Return the files that a client loads, and the files whose text is in one of those."""
-    found = set(paths)
-    whole = {item.path: item for item in items if item.is_whole and item.path not in found}
-    texts = []
-    for path in sorted(found) if whole else ():
-        with contextlib.suppress(IsdlcError):
-            sources.watch(path)
-            texts.append(essence(files.read_text(sources.full(path))))
-    for path, item in whole.items() if texts else ():
-        if is_within(essence(item.body), texts):
-            found.add(path)
-    return sorted(found)
-
-
-def is_within(text: str, others: Collection[str]) -> bool:
-    """Check whether one of the other texts has all of this one. Each is a result of `essence`."""
-    return text in others or (len(text) >= _SHORTEST and any(text in other for other in others))
-
-
-def essence(text: str) -> str:
-    """Drop what differs between copies: the layout, and each tool's own header."""
-    return without_spaces(_CODE_LANGUAGE.sub("```", without_frontmatter(text)))
-
 
 # Each instruction file that a folder may have, and the clients that load it. Codex loads only the
 # first that it finds.
@@ -163,6 +45,10 @@ _RULE_FOLDERS = {
 }
 # An AGENTS.md in one of these is part of a skill or of a dependency.
 _FOREIGN_FOLDERS = {".agents", ".claude", ".codex", ".gemini", ".git", ".isdlc", "node_modules"}
+_MOST_HOPS = 4
+_IMPORT = r"(?<!\S)@([A-Za-z.][\w./-]*\.(?:mdx?|txt|rst|json|ya?ml|toml))(?!\S)"
+# A shorter text could be part of another by chance.
+_SHORTEST = 40
 
 
 class InstructionFile(NamedTuple):
@@ -195,79 +81,38 @@ class WithoutGenerated(Sources):
         return 0 if mode and generated.is_ours(self.root, path) else mode
 
 
-def find(sources: Sources) -> Instructions:
-    sources = WithoutGenerated(sources.root, sources.door)
-    below = list(filter(sources.watch, nested(sources.root)))
-    by_folder = {"": [name for name in map(sources.as_saved, NAMES) if sources.watch(name)]}
-    for path in sorted(below, key=lambda path: (folder_of(path), _rank(path))):
-        by_folder.setdefault(folder_of(path), []).append(path)
-    rules = list(filter(sources.watch, _RULE_FILES))
-    for folder, endings in _RULE_FOLDERS.items():
-        rules += sources.walk(folder, endings)
-    sources.door.prepare([*by_folder[""], *below, *rules])
-    finder = _Finder(sources)
-    found: list[InstructionFile] = []
-    for folder, paths in by_folder.items():
-        found += finder.of_folder(folder, paths)
-    listed = {file.path for file in found}
-    for path in rules:
-        if path not in listed and (text := finder.read(path)):
-            found.append(InstructionFile(path, "", RULE, text))
-    return Instructions(found, list(by_folder)[1:], finder.paths, finder.refused)
-
-
 def names_for(client: str) -> list[str]:
     return [name for name, clients in LOADED_BY.items() if client in clients]
 
 
-def folder_of(path: str) -> str:
-    return "" if path == ".claude/CLAUDE.md" else posixpath.dirname(path)
+def find(sources: Sources) -> Instructions:
+    sources = WithoutGenerated(sources.root, sources.door)
+    paths = list(filter(sources.watch, [*map(sources.as_saved, NAMES), *nested(sources.root)]))
+    rules = list(filter(sources.watch, _RULE_FILES))
+    for folder, endings in _RULE_FOLDERS.items():
+        rules += sources.walk(folder, endings)
+    sources.door.prepare([*paths, *rules])
+    by_folder: dict[str, list[str]] = {"": []}
+    for path in sorted(paths, key=lambda path: (folder_of(path), _rank(path))):
+        by_folder.setdefault(folder_of(path), []).append(path)
+    found = Instructions([], list(by_folder)[1:], [], {})
 
-
-class _Finder:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self.paths: list[str] = []
-        self.refused: dict[str, Problem] = {}
-
-    def read(self, path: str) -> str:
+    def read(path: str) -> str:
         try:
-            text = self._sources.door.read(path)
+            text = sources.door.read(path)
         except IsdlcError as error:
-            self.refused[path] = Problem(path, error.cause, error.remedy)
+            found.refused[path] = Problem(path, error.cause, error.remedy)
             return ""
-        self.paths.append(path)
+        found.paths.append(path)
         return text.strip("\n")
 
-    def of_folder(self, folder: str, paths: list[str]) -> Iterator[InstructionFile]:
-        """Yield a folder's files and their imports. `paths` has the main one first."""
-        texts = {path: text for path in paths if (text := self.read(path)).strip()}
-        main = next((path for path in texts if _rank(path) < len(MAIN_NAMES)), "")
-        importers: dict[str, list[str]] = {}
-        for path, text in list(texts.items()):
-            imported = with_imports(self._sources, path)[1:]
-            # Where git cannot make links, it writes a link's target into a plain file.
-            if posixpath.join(folder, text.strip()) in paths:
-                imported = [posixpath.join(folder, text.strip())]
-                texts[path] = ""
-            for other in imported:
-                importers.setdefault(other, []).append(path)
-        texts |= {path: self.read(path) for path in importers if path not in texts}
-        alike: dict[str, list[str]] = {}
-        for path, text in texts.items():
-            if not all(word.startswith("@") for word in text.split()):
-                alike.setdefault(essence(text), []).append(path)
-        for group in alike.values():
-            path = min(group, key=lambda path: os.path.islink(self._sources.full(path)))
-            kind = SHARED if group[0] in paths else IMPORT
-            imported_by = tuple(one for member in group for one in importers.get(member, ()))
-            is_main = main in (*group, *imported_by)
-            yield InstructionFile(path, folder, kind, texts[path], is_main, imported_by)
-
-
-def _rank(path: str) -> int:
-    name = path.removeprefix(f"{folder_of(path)}/").lower()
-    return [known.lower() for known in NAMES].index(name)
+    for folder, names in by_folder.items():
+        found.files.extend(_of_folder(sources, folder, names, read))
+    listed = {file.path for file in found.files}
+    for path in rules:
+        if path not in listed and (text := read(path)):
+            found.files.append(InstructionFile(path, "", RULE, text))
+    return found
 
 
 def nested(root: str) -> list[str]:
@@ -286,6 +131,134 @@ def nested(root: str) -> list[str]:
     return sorted({path for path in own if os.path.isfile(os.path.join(root, path))})
 
 
+def folder_of(path: str) -> str:
+    return "" if path.lower() == ".claude/claude.md" else posixpath.dirname(path)
+
+
 def heading(path: str, folder: str) -> str:
     scope = f"the files in {folder}/" if folder else "this project"
     return f"Instructions for {scope}, from {path}:"
+
+
+def loadable(sources: Sources, paths: Iterable[str]) -> list[str]:
+    """Keep the files that have text. The clients read UTF-16 as if it were UTF-8."""
+    unusable = (b"", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return [path for path in paths if _first_bytes(sources, path)[:2] not in unusable]
+
+
+def with_imports(
+    sources: Sources, path: str, is_kept: Callable[[str], bool] = bool, trips_on_bom: bool = False
+) -> list[str]:
+    """Return the file, and once each the files of the project that it imports.
+
+    A client that `trips_on_bom` misses an import that comes right after a byte order mark.
+    """
+    hops, found = {path: 0}, [path]
+    for importer in found:
+        full = sources.full(importer)
+        # The clients differ on where the imports of a link to another folder start from.
+        is_moved = os.path.dirname(os.path.realpath(full)) != os.path.realpath(
+            os.path.dirname(full)
+        )
+        if is_moved or hops[importer] == _MOST_HOPS:
+            continue
+        names = sources.peek(importer, "imports", _imports) or []
+        if trips_on_bom and _first_bytes(sources, importer) == codecs.BOM_UTF8 + b"@":
+            names = names[1:]
+        for name in names:
+            place = posixpath.normpath(posixpath.join(posixpath.dirname(importer), name))
+            is_new = place not in hops and not place.startswith("../")
+            if is_new and is_kept(place) and loadable(sources, [place]):
+                hops[place] = hops[importer] + 1
+                found.append(place)
+    return found
+
+
+def keyed_by_text(items: Iterable[Item]) -> list[Item]:
+    """Give the items of files with the same text one key, so that a recipient gets only one."""
+    keys: dict[str, str] = {}
+    keyed = []
+    for item in items:
+        if item.is_whole and item.key == item.path and item.path not in keys:
+            keys[item.path] = digest(essence(item.body))
+        keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
+    return keyed
+
+
+def loaded(sources: Sources, paths: Collection[str], items: Iterable[Item]) -> list[str]:
+    """Return the files that a client loads, and the files whose text is in one of those."""
+    texts = {essence(sources.peek(path, "text", str) or "") for path in paths}
+    found = set(paths)
+    for item in items:
+        if texts and item.is_whole and is_within(essence(item.body), texts):
+            found.add(item.path)
+    return sorted(found)
+
+
+def is_within(text: str, others: Collection[str]) -> bool:
+    """Check whether one of the other texts has all of this one. Each is a result of `essence`."""
+    return text in others or (len(text) >= _SHORTEST and any(text in other for other in others))
+
+
+def essence(text: str) -> str:
+    """Drop what differs between copies: the layout, and each tool's own header."""
+    return without_spaces(re.sub(r"```\w+\n", "```", without_frontmatter(text)))
+
+
+def _of_folder(
+    sources: Sources, folder: str, paths: list[str], read: Callable[[str], str]
+) -> Iterator[InstructionFile]:
+    """Yield a folder's files and their imports. `paths` has the main one first."""
+    texts = {path: text for path in paths if (text := read(path)).strip()}
+    main = next((path for path in texts if _rank(path) < len(MAIN_NAMES)), "")
+    importers: dict[str, list[str]] = {}
+    for path, text in list(texts.items()):
+        imported = with_imports(sources, path)[1:]
+        # Where git cannot make links, it writes a link's target into a plain file.
+        if posixpath.join(folder, text.strip()) in paths:
+            imported = [posixpath.join(folder, text.strip())]
+            texts[path] = ""
+        for other in imported:
+            importers.setdefault(other, []).append(path)
+    texts |= {path: read(path) for path in importers if path not in texts}
+    alike: dict[str, list[str]] = {}
+    for path, text in texts.items():
+        if not all(word.startswith("@") for word in text.split()):
+            alike.setdefault(essence(text), []).append(path)
+    for group in alike.values():
+        path = min(group, key=lambda path: os.path.islink(sources.full(path)))
+        kind = SHARED if group[0] in paths else IMPORT
+        imported_by = tuple(one for member in group for one in importers.get(member, ()))
+        is_main = main in (*group, *imported_by)
+        yield InstructionFile(path, folder, kind, texts[path], is_main, imported_by)
+
+
+def _rank(path: str) -> int:
+    name = path.removeprefix(f"{folder_of(path)}/").lower()
+    return [known.lower() for known in NAMES].index(name)
+
+
+def _first_bytes(sources: Sources, path: str) -> bytes:
+    if stat.S_ISREG(sources.watch(path)):
+        with suppress(OSError), open(sources.full(path), "rb") as file:
+            return file.read(4)
+    return b""
+
+
+def _imports(text: str) -> list[str]:
+    """List the imports that every client follows: a word of its own in a plain paragraph."""
+    text = without_frontmatter(text)
+    # Gemini CLI pairs backticks across paragraphs.
+    candidates = re.findall(_IMPORT, re.sub(r"(?s)(`+).*?\1", "`", text))
+    if not candidates:
+        return []
+    # Few files import anything, and the parser takes 30 ms to load.
+    from markdown_it import MarkdownIt
+
+    found = []
+    for opener, token in itertools.pairwise(MarkdownIt("commonmark").enable("table").parse(text)):
+        parts = token.children or []
+        if opener.type == "paragraph_open" and all(part.type != "html_inline" for part in parts):
+            for part in parts:
+                found += re.findall(_IMPORT, part.content) if part.type == "text" else []
+    return [written for written in found if written in candidates]

@@ -1,10 +1,10 @@
 """An item: one piece of static text, with its section, its file and its audience."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isdlc_cache.base.text import canonical, one_line
-from isdlc_cache.context.markers import escape_markers, wrap_section
+from isdlc_cache.context.markers import escape_markers
 
 SEPARATOR = "\n\n"
 ALL = "all"
@@ -51,7 +51,7 @@ class Section(NamedTuple):
     def frame(self, texts: Iterable[str]) -> str:
         body = self.joint.join(filter(None, [self.preamble, *texts]))
         if self.is_delimited:
-            return wrap_section(self.name, body)
+            return f"<!-- SECTION: {self.name} -->\n{body}\n<!-- /SECTION: {self.name} -->"
         return f"{self.name}:\n{body}"
 
 
@@ -65,18 +65,18 @@ class Item(NamedTuple):
     section: Section
     audience: Audience
     label: str
-    heading: str
     body: str
-    path: str
+    path: str = ""
+    heading: str = ""
     # If several items share a key, a recipient gets only the first.
-    key: str
+    key: str = ""
     # Whether the body is the whole file, and so can be sent to anyone who requires the file.
-    is_whole: bool
+    is_whole: bool = False
     # How to get it when it is left out, if not by reading `path`.
-    remedy: str
+    remedy: str = ""
     # A prompt that contains all of these need not get the item. The default is the body.
-    proof: tuple[str, ...]
-    has_blanks: bool
+    proof: tuple[str, ...] = ()
+    has_blanks: bool = False
 
     @property
     def text(self) -> str:
@@ -115,25 +115,12 @@ class Group(NamedTuple):
         return self.section.frame([*(item.text for item in self.items), *self.pointers])
 
 
-def new_item(
-    section: Section,
-    audience: Audience,
-    label: str,
-    body: str,
-    *,
-    path: str = "",
-    heading: str = "",
-    key: str = "",
-    is_whole: bool = False,
-    remedy: str = "",
-    proof: tuple[str, ...] = (),
-    has_blanks: bool = False,
-) -> Item:
+def new_item(section: Section, audience: Audience, label: str, body: str, **more: Any) -> Item:
     """Make an item, escaping any text that looks like one of our delimiters or tags."""
-    if is_whole and not key:
-        key = path
-    texts = (one_line(label), escape_markers(heading), escape_markers(body))
-    return Item(section, audience, *texts, path, key, is_whole, remedy, proof, has_blanks)
+    item = Item(section, audience, one_line(label), escape_markers(body), **more)
+    if item.is_whole and not item.key:
+        item = item._replace(key=item.path)
+    return item._replace(heading=escape_markers(item.heading))
 
 
 def file_item(section: Section, audience: Audience, path: str, text: str) -> Item:
@@ -145,7 +132,5 @@ def file_item(section: Section, audience: Audience, path: str, text: str) -> Ite
 def grouped(items: Iterable[Item]) -> list[Group]:
     groups: dict[Section, Group] = {}
     for item in items:
-        if item.section not in groups:
-            groups[item.section] = Group(item.section, [], [])
-        groups[item.section].items.append(item)
+        groups.setdefault(item.section, Group(item.section, [], [])).items.append(item)
     return list(groups.values())

@@ -8,10 +8,17 @@ import re
 import zlib
 from collections.abc import Sequence
 
+from isdlc_cache.base.program import AGENT
+
 GOAL = "goal"
 WORKFLOW = "workflow"
+RECOVERY_ADVICE = (
+    f"When you need a section or piece that is missing, run `{AGENT} cache show SECTION` from"
+    " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
+    " fails, read its files."
+)
 _TAG = r"\[isdlc (part \d+|goal|workflow|instructions \w+), id ([0-9a-f]{8})\]"
-_MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share|instructions)\b|# isdlc guide\n"
+_MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share|instructions)\b"
 _LOOKALIKE = (
     r"<(?=!--\s{0,40}(?:/\s{0,40})?(?:SECTION:|SESSION CACHE:))"
     r"|\[(?=isdlc (?:part|brief|goal|workflow|share|page|instructions)\b)"
@@ -107,10 +114,6 @@ def name_current(messages: str) -> str:
     )
 
 
-def wrap_section(name: str, body: str) -> str:
-    return f"<!-- SECTION: {name} -->\n{body}\n<!-- /SECTION: {name} -->"
-
-
 def extract_sections(text: str) -> dict[str, list[str]]:
     """Return the bodies of the delimited pieces in `text`, by section name."""
     pieces: dict[str, list[str]] = {}
@@ -127,12 +130,3 @@ def escape_markers(text: str) -> str:
 def escape_markers_in_json(text: str) -> str:
     """Escape JSON text that looks like a marker, without changing its value."""
     return re.sub(_LOOKALIKE, lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def recovery_advice(cli: str) -> str:
-    """Tell the model how to get a section that did not arrive."""
-    return (
-        f"When you need a section or piece that is missing, run `{cli} cache show SECTION` from"
-        " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
-        " fails, read its files."
-    )

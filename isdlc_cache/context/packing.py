@@ -84,21 +84,19 @@ class _Part:
 
     def take(self, piece: Piece) -> bool:
         """Add the piece if it fits, and return whether it did."""
-        # A fragment has a note of its own, so only whole items share their delimiters.
-        for position, other in enumerate(self.pieces):
+        size, position = _frame_size(piece.section), len(self.pieces)
+        for number, other in enumerate(self.pieces):
+            # A fragment has a note of its own, so only whole items share their delimiters.
             if other.section == piece.section and not (other.note or piece.note):
-                if is_taken := self._reserve(units(SEPARATOR + piece.text)):
-                    text = other.text + other.section.joint + piece.text
-                    self.pieces[position] = other._replace(text=text)
-                return is_taken
-        if is_taken := self._reserve(_frame_size(piece.section) + units(piece.note + piece.text)):
-            self.pieces.append(piece)
-        return is_taken
-
-    def _reserve(self, size: int) -> bool:
+                size, position = len(SEPARATOR), number
+        size += units(piece.note + piece.text)
         if size > self._room:
             return False
         self._room -= size
+        if position < len(self.pieces):
+            other = self.pieces.pop(position)
+            piece = other._replace(text=other.text + other.section.joint + piece.text)
+        self.pieces.insert(position, piece)
         return True
 
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 _PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
 _REFERENCE = re.compile(rf"""(?<![\w@/\[-])@("[^"\n]+"|'[^'\n]+'|`[^`\n]+`|{_PATH})""")
-# Matches a line that starts with `@`, perhaps as an item of a list.
-_LEADING = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?@")
-_FENCE = re.compile(r"[ \t]*(?:```|~~~)")
+# What may stand before the `@` of a required file: nothing but a list's mark.
+_LEAD = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?")
 # Matches what shows that a word is a path: a slash, or a drive as in `C:\`.
 _FOLDER = re.compile(r"/|^[A-Za-z]:\\")
 _FILE_ENDING = re.compile(r"(?i)(?:^\.\w+|\.(?:md|mdc|txt|rst|json|ya?ml|toml))$")
@@ -47,10 +46,11 @@ def find(text: str, rules: Rules) -> list[Reference]:
     found = list(_at_references(text))
     for pattern in rules.reading_lists:
         for passage in re.finditer(pattern, text):
-            words = (_trimmed(word) for word in re.findall(_PATH, passage[0]))
-            found += [
-                Reference(word, True, False, True) for word in words if "/" in word.strip("/")
-            ]
+            for word in map(_trimmed, re.findall(_PATH, passage[0])):
+                if "/" in word.strip("/"):
+                    found.append(
+                        Reference(word, is_required=True, is_certain=False, is_listed=True)
+                    )
     return list(dict.fromkeys(found))
 
 
@@ -59,7 +59,7 @@ def inlined(text: str) -> list[str]:
     return [reference.written for reference in _at_references(text) if reference.is_certain]
 
 
-def looks_like_file(written: str) -> bool:
+def _looks_like_file(written: str) -> bool:
     """Tell a path from a decorator, a person or a package, which start with `@` too."""
     has_blank = any(mark in written for mark in "{$*")
     has_ending = bool(posixpath.splitext(written)[1] and _FOLDER.search(written))
@@ -82,9 +82,7 @@ def places(written: str, root: str, rules: Rules, beside: str = "") -> list[str]
         if written.startswith("/") and not os.path.exists(path):
             found.insert(0, _from_root(os.path.normpath(root + path), root))
         return found
-    folders = [""]
-    if beside:
-        folders.append(posixpath.dirname(beside))
+    folders = ["", posixpath.dirname(beside)] if beside else [""]
     return [_from_root(os.path.normpath(os.path.join(root, f, path)), root) for f in folders]
 
 
@@ -111,50 +109,35 @@ def is_withheld(place: str, rules: Rules) -> bool:
 
 def in_prompt(prompt: str, root: str, rules: Rules, nameable: dict[str, list[str]]) -> set[str]:
     """Return the files that a prompt requires. A model wrote it, so only `nameable` ones count."""
-    pending = []
+    found = []
     for reference in find(prompt, rules):
         if reference.is_required:
-            pending += among(places(reference.written, root, rules)[0], nameable, root, rules)
-    found: set[str] = set()
-    while pending:
-        path = pending.pop()
-        if path not in found:
-            found.add(path)
-            pending += nameable.get(path, [])
-    return found
+            found += among(places(reference.written, root, rules)[0], nameable, root, rules)
+    for path in found:
+        found += set(nameable.get(path, ())).difference(found)
+    return set(found)
 
 
 def _at_references(text: str) -> Iterator[Reference]:
-    if "@" not in text:
-        return
     is_fenced = False
-    for line in text.split("\n"):
-        if _FENCE.match(line):
-            is_fenced = not is_fenced
-        leading = _LEADING.match(line)
-        for match in _REFERENCE.finditer(line) if "@" in line else ():
-            is_required = bool(leading and leading.end() == match.start(1))
-            written = _trimmed(match[1])
-            rest = line[match.start(1) :].rstrip() if is_required else ""
+    for line in text.split("\n") if "@" in text else ():
+        is_fenced ^= line.lstrip().startswith(("```", "~~~"))
+        for match in _REFERENCE.finditer(line):
+            is_required = bool(_LEAD.fullmatch(line, 0, match.start()))
+            written, rest = _trimmed(match[1]), line[match.start(1) :].rstrip()
             if match[1][0] in "\"'`":
                 written = match[1][1:-1]
-            elif (
-                not looks_like_file(written)
-                and _FILE_ENDING.search(rest)
-                and _FOLDER.search(written)
-            ):
-                # A path with spaces, alone on its line.
-                written = rest
+            elif is_required and _FOLDER.search(written) and not _looks_like_file(written):
+                # It may be a path with spaces, alone on its line.
+                written = rest if _FILE_ENDING.search(rest) else written
             if written:
-                yield Reference(written, is_required, looks_like_file(written) and not is_fenced)
+                yield Reference(written, is_required, _looks_like_file(written) and not is_fenced)
 
 
 def _trimmed(word: str) -> str:
     """Strip the punctuation, emphasis and heading anchor that prose puts after a path."""
     path = word.removeprefix("@").partition("#")[0].rstrip(".:!?")
-    if re.search(r"\.\w+[*_]+$", path):
-        return path.rstrip("*_")
-    return path
+    return re.sub(r"(\.\w*[^\W_])[*_]+$", r"\1", path)
 
 
 def _from_root(path: str, root: str) -> str:

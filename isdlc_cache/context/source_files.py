@@ -14,8 +14,7 @@ MAX_SOURCES = 50_000
 MAX_DEPTH = 100
 MAX_TOTAL_CHARACTERS = 32_000_000
 
-# The real folders of the links that a walk has followed, by which it sees a loop.
-Links = tuple[str, ...]
+Names = tuple[str, ...]
 
 
 class SourceLimitError(IsdlcError):
@@ -98,16 +97,13 @@ class Sources:
 
     def locate(self, folders: Iterable[str], name: str) -> str | None:
         """Return the path of `name`, in any letter case, in the first folder that has it."""
-        for folder in folders:
-            if path := self._find(
-                folder if folder.startswith(".") else self.as_saved(folder), name
-            ):
+        for written in folders:
+            folder = written if written.startswith(".") else self.as_saved(written)
+            if path := self._find(folder, name):
                 return path
         return None
 
-    def walk(
-        self, top: str, endings: tuple[str, ...] = (".md",), links: Links = ()
-    ) -> Iterator[str]:
+    def walk(self, top: str, endings: Names = (".md",), links: Names = ()) -> Iterator[str]:
         """Yield the files below `top` whose lower-case paths have one of these endings."""
         for name in self.names(top):
             if f"{top}/{name}".lower().endswith(endings):
@@ -115,7 +111,7 @@ class Sources:
         for folder, followed in self._subfolders(top, links):
             yield from self.walk(folder, endings, followed)
 
-    def topmost(self, top: str, name: str, links: Links | None = None) -> Iterator[str]:
+    def topmost(self, top: str, name: str, links: Names | None = None) -> Iterator[str]:
         """Yield the files called `name` below `top`, without looking below one in a subfolder."""
         if path := self._find(top, name):
             yield path
@@ -145,12 +141,8 @@ class Sources:
     def json(self, path: str) -> Any:
         """Parse a framework's own JSON file."""
         text = self.text(self.own(path))
-        if text is None:
-            return None
         try:
-            if not text.strip():
-                raise IsdlcError("the file is empty", path=path, remedy="Restore or delete it.")
-            return jsonfile.parse(text, path)
+            return None if text is None else jsonfile.parse(text, path)
         except IsdlcError as error:
             self.warn(error)
             self.unreadable[path] = None
@@ -184,15 +176,14 @@ class Sources:
         return os.path.getsize(self.full(path)) if self.is_file(path) else 0
 
     def installation(self, folder: str) -> "Sources":
-        """Return sources that read only within a folder of the user's home. See `absorb`."""
-        return Sources(folder, self.door.within(folder, is_home=True))
-
-    def absorb(self, inner: "Sources") -> None:
-        """Count what an installation's sources read among our own."""
-        self.digests |= {inner.full(path): known for path, known in inner.digests.items()}
+        """Return sources that read only within a folder of the user's home, and count as ours."""
+        inner = Sources(folder, self.door.within(folder, is_home=True))
+        inner.digests = self.digests
+        return inner
 
     def _read(self, path: str, origin: Origin) -> str | None:
-        self.digests.setdefault(path, "unread")
+        name = self.full(path) if self.is_home else path
+        self.digests.setdefault(name, "unread")
         if len(self.digests) > MAX_SOURCES:
             remedy = "Remove skills or narrow [[cache.extra]]."
             raise SourceLimitError(f"over {MAX_SOURCES:,} source files", path=path, remedy=remedy)
@@ -205,7 +196,7 @@ class Sources:
         except IsdlcError as error:
             self.warn(error)
             return None
-        self.digests[path] = digest(text)
+        self.digests[name] = digest(text)
         return text
 
     def _refuse(self, problem: Problem, origin: Origin) -> None:
@@ -235,8 +226,8 @@ class Sources:
             return []
         return sorted(entries, key=lambda entry: entry.name)
 
-    def _subfolders(self, folder: str, links: Links) -> Iterator[tuple[str, Links]]:
-        """Yield each folder that a walk may enter, with the links followed to reach it."""
+    def _subfolders(self, folder: str, links: Names) -> Iterator[tuple[str, Names]]:
+        """Yield each folder that a walk may enter, with the links to it, which show a loop."""
         if folder.count("/") >= MAX_DEPTH:
             cause = f"folders nested over {MAX_DEPTH} deep"
             self.warn(Problem(f"{folder[:80]}…", cause, "Flatten them."))

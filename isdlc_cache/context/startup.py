@@ -39,10 +39,12 @@ def listed(catalog: Catalog) -> list[Group]:
 
 def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = False) -> Startup:
     """Select, budget and pack the startup context, with a short guide for the model on top."""
-    recipient = _main_recipient(catalog, client, is_compacted=is_compacted)
-    sent, over_budget = _within_budget(catalog, recipient)
-    not_sent = _not_sent(catalog, client, sent)
-    if not sent and (is_compacted or not (not_sent or catalog.unreadable)):
+    recipient, loaded = _main_recipient(catalog), set(catalog.native.get(client, ()))
+    if is_compacted and not catalog.options.after_compact:
+        recipient = audience.AFTER_COMPACTION
+    sent, over_budget = _within_budget(catalog, recipient._replace(has=loaded))
+    not_sent = _not_sent(catalog, loaded, sent)
+    if not (sent or not_sent or catalog.unreadable):
         return Startup(Packed(), [], [])
     guide = functools.partial(_guide, catalog, not_sent)
     packed = packing.pack(sent, guide, limits, catalog.options.priority)
@@ -51,17 +53,8 @@ def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = 
 
 def relies_on_commands(catalog: Catalog) -> bool:
     """Check whether any item reaches the conversation only when a command is run."""
-    sent = _main_recipient(catalog, "", is_compacted=False).main
+    sent = _main_recipient(catalog).main
     return any(item.audience.commands and item.audience.main not in sent for item in catalog.items)
-
-
-def guide_after_compaction(catalog: Catalog, client: str) -> str:
-    """Tell the model which sections compaction removed, when none is sent again."""
-    dropped = _not_sent(catalog, client, [])
-    if not dropped:
-        return ""
-    lead = "Compaction removed this project's static context from the conversation. Its sections:"
-    return _framed(catalog, [lead, packing.bounded(list(map(_with_commands, dropped)))])
 
 
 def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]:
@@ -71,14 +64,8 @@ def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]
     return packing.left_out(start.over_budget, cause, remedy, most) + start.packed.problems(most)
 
 
-def _main_recipient(catalog: Catalog, client: str, *, is_compacted: bool) -> Recipient:
-    if is_compacted and not catalog.options.after_compact:
-        recipient = audience.AFTER_COMPACTION
-    elif catalog.options.delivery == "lean":
-        recipient = audience.LEAN_START
-    else:
-        recipient = audience.EVERY_START
-    return recipient._replace(has=set(catalog.native.get(client, ())))
+def _main_recipient(catalog: Catalog) -> Recipient:
+    return audience.LEAN_START if catalog.options.delivery == "lean" else audience.EVERY_START
 
 
 def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
@@ -87,13 +74,12 @@ def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group],
     return packing.fit_budget(groups, room, catalog.options.priority)
 
 
-def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
+def _not_sent(catalog: Catalog, loaded: set[str], sent: list[Group]) -> list[Group]:
     """Return the sections that the main conversation may need and is not being sent."""
     present = {group.section.name for group in sent}
-    native = catalog.native.get(client, ())
     items = []
     for item in audience.once_each(item for item in catalog.items if item.section.is_listed):
-        is_missing = item.section.name not in present and item.path not in native
+        is_missing = item.section.name not in present and item.path not in loaded
         if is_missing and (item.audience.main or item.audience.commands):
             items.append(item)
     return grouped(items)
@@ -101,7 +87,7 @@ def _not_sent(catalog: Catalog, client: str, sent: list[Group]) -> list[Group]:
 
 def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -> str:
     """Tell the model which sections it has, and how to get the others."""
-    lines = []
+    lines = ["# isdlc guide"]
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(
             "This project's static context is in this conversation, whole and current, in"
@@ -114,12 +100,7 @@ def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -
     missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
     if missing:
         lines += ["Not in this conversation:", packing.bounded(missing)]
-    return _framed(catalog, lines)
-
-
-def _framed(catalog: Catalog, lines: list[str]) -> str:
-    advice = [markers.recovery_advice(catalog.cli), *catalog.advice]
-    return markers.escape_markers("\n".join(["# isdlc guide", *lines, *advice]))
+    return markers.escape_markers("\n".join([*lines, markers.RECOVERY_ADVICE, *catalog.advice]))
 
 
 def _describe(group: Group) -> str:

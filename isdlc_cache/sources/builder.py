@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import config, program
+from isdlc_cache.base import config
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical
@@ -176,7 +176,6 @@ class CatalogBuilder:
             source_count=len(sources.digests),
             content_hash=digest(repr(sorted(sources.digests.items())))[:8],
             options=Options(*(self.settings[f"cache.{name}"] for name in Options._fields)),
-            cli=program.AGENT,
             items=sorted(instruction_files.keyed_by_text(self.items), key=_rank),
             agents=self.agents,
             commands=self.commands,

@@ -74,7 +74,7 @@ def commands(catalog: Catalog, client: Client) -> list[Delivery]:
     found = []
     for typed, recipient in recipients.commands(catalog, client.name).items():
         if typed.startswith("/"):
-            parts = command_context.plan(catalog, recipient, Limits(client.capacity)).packed.parts
+            parts = command_context.plan(catalog, recipient, Limits(client.capacity)).parts
             name, items = typed.removesuffix(" *"), audience.select(unsent, recipient)
             path = catalog.commands[name[1:].partition(" ")[0].lower()].path
             found.append(Delivery(name, COMMAND, sum(map(len, parts)), items, path))
@@ -102,12 +102,12 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
     def parts_of_largest(names: Iterable[str]) -> int:
         if not (name := max(sorted(names), key=sizes.__getitem__, default="")):
             return 0
-        return briefs.compose(catalog, name, by_name[name]).pack(catalog.cli, limits).needed
+        return briefs.compose(catalog, name, by_name[name]).pack(limits).needed
 
     brief, large_brief = parts_of_largest(sizes.keys() - large), parts_of_largest(large)
     command, typed = 0, recipients.commands(catalog, client.name)
     if name := recipients.largest(catalog.items, typed):
-        command = command_context.plan(catalog, typed[name], limits).packed.needed
+        command = command_context.plan(catalog, typed[name], limits).needed
     if not (start or brief or large_brief or command):
         # One hook for each lets a first small file arrive before the next command adds more.
         return HookCounts(start=1, compact=0, brief=1, command=0)

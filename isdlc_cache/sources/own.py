@@ -157,7 +157,6 @@ def _merge(inner: CatalogBuilder, project: CatalogBuilder) -> None:
     def full(path: str) -> str:
         return path and inner.sources.full(path).replace(os.sep, "/")
 
-    project.sources.absorb(inner.sources)
     for agent in inner.agents.values():
         for field in ("paths", "preloaded", "pointers"):
             project.agent(agent.name, **{field: list(map(full, getattr(agent, field)))})

@@ -161,7 +161,7 @@ def test_a_clones_index_is_not_believed(machine, mini, runtime):
     machine.isdlc("init", "--hook-runtime", runtime, env=stranger)
     forge = (
         "from isdlc_cache.base import signing; p = '.isdlc/local/index'; i = signing.load(p);"
-        "i['catalog']['items'][0][4] = 'Forged law.'; signing.save(p, i, inside='.')"
+        "i['catalog']['items'][0][3] = 'Forged law.'; signing.save(p, i, inside='.')"
     )
     machine.run(ISDLC.with_name("python"), "-c", forge, env=stranger)
     assert "Forged law." in machine.isdlc("cache", "show", env=stranger).stdout
