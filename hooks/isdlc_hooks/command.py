@@ -1,7 +1,6 @@
 """A command or skill is run: send the context that it needs and the start did not send."""
 
 import time
-from collections.abc import Sequence
 
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import events
@@ -19,14 +18,16 @@ def handle(hook: Hook, event: events.Command, max_bytes: int = 0) -> Reply:
     return hook.attempt("context", "cache show", lambda: _context(hook, event, max_bytes))
 
 
-def changes(hook: Hook, histories: list[list[str]], parts: Sequence[str]) -> Reply:
+def changes(hook: Hook, histories: list[list[str]], used: int) -> Reply:
     """Return the new text of what earlier commands sent, since the user may not run them again."""
-    catalog, histories = hook.catalog(), [[*old, *parts] for old in histories]
+    catalog = hook.catalog()
     changed = command_context.refresh(catalog, histories, Limits(hook.client.capacity))
-    messages, outdated = changed.messages, command_context.withdrawn(catalog, histories)
+    # The number keeps the client from dropping a text that it has seen before.
+    messages = markers.label_command_parts(changed.parts, f" Revision {max(map(len, histories))}.")
+    outdated = command_context.withdrawn(catalog, histories)
     # One of the hooks is kept for the status.
-    if hook.count is not None and len(parts) + len(messages) >= hook.count:
-        messages, outdated = [], outdated + changed.packed.sections
+    if hook.count is not None and used + len(messages) >= hook.count:
+        messages, outdated = [], outdated + changed.sections
     if not outdated:
         return Reply(messages)
     names = markers.escape_markers(join_truncated(outdated, 10))
@@ -47,9 +48,9 @@ def _context(hook: Hook, event: events.Command, max_bytes: int) -> Reply:
         time.sleep(0.01)
     history = conversation.already_sent() or hook.session.history()
     planned = command_context.plan(catalog, recipient, Limits(client.capacity, hook.count), history)
-    reply = Reply(planned.messages, notices=warning(planned.packed.problems()))
+    reply = Reply(markers.label_command_parts(planned.parts), notices=warning(planned.problems()))
     if not reply.fits(max_bytes):
-        names = ", ".join(planned.packed.sections)
+        names = ", ".join(planned.sections)
         notice = f"# isdlc notice\nThis command needs {names}, too long to be sent with it."
         return Reply(status=f"{notice}\n{markers.RECOVERY_ADVICE}")
     if reply.parts:

@@ -6,7 +6,6 @@ hooks, and so does Copilot CLI once a compaction has dropped it.
 
 import functools
 import os
-import re
 from collections.abc import Sequence
 
 from isdlc_cache.base import files, paths, signing
@@ -29,8 +28,10 @@ Folders = dict[str, str]
 
 def at_start(hook: Hook, already_sent: str) -> Reply:
     """Renew the generated files, and return the instructions that cannot wait for a tool."""
-    client = hook.client.name
-    if client == "copilot" or (hook.session.agent_id and client != "codex"):
+    if hook.client.name == "copilot":
+        hook.conversation.keep_waiting(None)
+        return Reply()
+    if hook.session.agent_id and hook.client.name != "codex":
         return Reply()
     work = functools.partial(_start, hook, already_sent)
     return hook.attempt("instruction files", "context", lambda: hook.in_time(work))
@@ -38,23 +39,29 @@ def at_start(hook: Hook, already_sent: str) -> Reply:
 
 def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
     """Add to the reply the files of each folder that the tool has gone into."""
-    lost = {path: folder_of(path) for path in event.dropped} or _lost(hook)
     with hook.conversation.locked():
-        return _send(hook, lost, _around(hook, lost, event.paths), reply, max_bytes)
+        waiting = hook.conversation.waiting()
+        if waiting is None:
+            waiting = {path: folder_of(path) for path in event.dropped} or _lost(hook, ".")
+        due = _take(hook, waiting, event.paths)
+        hook.conversation.keep_waiting(waiting)
+    return _send(hook, due, reply, reply.context, max_bytes)
 
 
 def _start(hook: Hook, already_sent: str) -> Reply:
-    lost, notices = _lost(hook), []
-    due = _around(hook, lost, [hook.session.cwd])
-    if lost != due and not _has_tool_hook(hook):
-        due, notices = lost, [_UPDATE]
-    return _send(hook, lost, due, Reply(status=already_sent, notices=notices))._replace(status="")
+    started_in = os.path.relpath(os.path.realpath(hook.session.cwd), hook.workspace)
+    waiting, reply = _lost(hook, started_in.replace(os.sep, "/")), Reply()
+    due = _take(hook, waiting, [hook.session.cwd])
+    if waiting and not _has_tool_hook(hook):
+        due, reply = due | waiting, Reply(notices=[_UPDATE])
+    elif hook.client.name == "codex":
+        hook.conversation.keep_waiting(waiting)
+    return _send(hook, due, reply, already_sent)
 
 
-def _lost(hook: Hook) -> Folders:
+def _lost(hook: Hook, started_in: str) -> Folders:
     """Renew the generated files, and return the files whose text a hook has to send."""
     root, client = hook.workspace, hook.client.name
-    started_in = os.path.relpath(os.path.realpath(hook.session.cwd), root).replace(os.sep, "/")
     # No stamp shows that some folder has a new file, so their list is part of the key.
     key = [root, started_in, instruction_files.nested(root)]
     memo = signing.Memo(signing.local_path(hook.layout, f"lost-{client}"), hook.root, key=key)
@@ -85,12 +92,12 @@ def _lost(hook: Hook) -> Folders:
     return folders
 
 
-def _around(hook: Hook, lost: Folders, places: Sequence[str]) -> Folders:
-    """Pick the files of the folders that have one of these places in them."""
+def _take(hook: Hook, waiting: Folders, places: Sequence[str]) -> Folders:
+    """Take out the files of the folders that have one of these places in them."""
     due = {}
-    for path, folder in lost.items():
+    for path, folder in list(waiting.items()):
         if any(files.is_inside(one, os.path.join(hook.workspace, folder)) for one in places):
-            due[path] = folder
+            due[path] = waiting.pop(path)
     return due
 
 
@@ -99,13 +106,12 @@ def _has_tool_hook(hook: Hook) -> bool:
     return os.path.isfile(path) and b"--client codex PostToolUse" in files.read_bytes(path)
 
 
-def _send(hook: Hook, lost: Folders, due: Folders, reply: Reply, max_bytes: int = 0) -> Reply:
-    """Read each file that is due, and add to the reply those that the conversation lacks."""
-    if not due and hook.client.name != "codex":
+def _send(hook: Hook, due: Folders, reply: Reply, already_sent: str, max_bytes: int = 0) -> Reply:
+    """Read each file now, and add to the reply those that the conversation does not have."""
+    if not due:
         return reply
     # A resumed, forked or new conversation may have inherited some.
-    record = hook.conversation.already_sent() or []
-    known = "\n\n".join([*hook.session.history(), *record, reply.context])
+    known = "\n\n".join([*hook.session.history(), already_sent])
     identifiers, door = markers.identifiers([known]), Door(hook.workspace)
     for path, folder in due.items():
         try:
@@ -113,23 +119,13 @@ def _send(hook: Hook, lost: Folders, due: Folders, reply: Reply, max_bytes: int 
         except IsdlcError:
             # It has gone, or is refused and so named in `isdlc context`.
             continue
-        earlier, heading = identifiers.get(_name(path), []), instruction_files.heading(path, folder)
-        part = markers.tag(_name(path), f"{escape_markers(heading)}\n\n{text}", earlier)
+        name = f"instructions {markers.checksum(path)}"
+        earlier, heading = identifiers.get(name, []), instruction_files.heading(path, folder)
+        part = markers.tag(name, f"{escape_markers(heading)}\n\n{text}", earlier)
         # A file that the root file imports may have come as required reading.
         if part and (earlier or folder or text not in known):
-            record.append(part.partition("\n")[0])
             if not joined(reply, Reply([part])).fits(max_bytes):
-                part = f"{record[-1]} Read {escape_markers(path)} again: it is too long to send."
+                tag = part.partition("\n")[0]
+                part = f"{tag} Read {escape_markers(path)} again: it is too long to be sent here."
             reply = joined(reply, Reply([part]))
-    hook.conversation.record(record)
-    lines = set()
-    for path in lost.keys() - due.keys():
-        if _name(path) not in identifiers:
-            # No quoting or escaping in a tool call changes the plain words of a path.
-            lines.add(" ".join(re.findall("[A-Za-z0-9]+", lost[path])) + "\n")
-    hook.conversation.save_pending("".join(lines).encode())
     return reply
-
-
-def _name(path: str) -> str:
-    return f"instructions {markers.checksum(path)}"

@@ -80,7 +80,7 @@ def _context(hook: Hook, event: Start, history: list[str]) -> Reply:
     if with_commands := list(filter(markers.command_deliveries, histories)):
         from isdlc_hooks import command
 
-        reply = joined(reply, command.changes(hook, with_commands, reply.parts))
+        reply = joined(reply, command.changes(hook, with_commands, len(reply.parts)))
     return reply
 
 

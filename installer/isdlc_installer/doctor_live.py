@@ -94,7 +94,7 @@ def _command_to_try(catalog: Catalog, client: Client) -> tuple[str, str]:
         return "", ""
     planned = command_context.plan(catalog, commands[name], Limits(client.capacity))
     typed = name.removeprefix("/") if name.startswith("/") else "start"
-    return typed, "\n".join(planned.packed.parts)
+    return typed, "\n".join(planned.parts)
 
 
 def _compare(client: str, to: str, sent: str, received: str) -> list[SectionShare]:

@@ -57,22 +57,13 @@ def compose(
 ) -> Brief:
     """Select the agent's items within the budget, leaving out what `already_sent` contains."""
     already_sent = without_spaces(already_sent)
-    blanks = {FOLDER_BLANK: folder or FOLDER_BLANK, PHASE_BLANK: recipient.phase}
-    room = catalog.options.brief_budget
-    wanted, over_budget = [], []
+    wanted = []
     for item in audience.select(catalog.items, recipient):
         if item.has_blanks:
-            item = _filled(item, blanks)
-        if already_sent and _is_already_sent(item, already_sent):
-            continue
-        if len(item.text) <= room:
-            room -= len(item.text)
+            item = _filled(item, folder or FOLDER_BLANK, recipient.phase)
+        if not already_sent or not _is_already_sent(item, already_sent):
             wanted.append(item)
-        elif without_spaces(item.pointer) not in already_sent:
-            wanted.append(item)
-            over_budget.append(item)
-    kept = set(wanted).difference(over_budget)
-    groups = [group.keeping(kept) for group in grouped(wanted)]
+    groups, over_budget = packing.fit_budget(grouped(wanted), catalog.options.brief_budget, ())
     notes = _pointers(catalog, recipient, {item.path for item in wanted})
     if without_spaces("".join(notes)) in already_sent:
         notes = []
@@ -104,11 +95,9 @@ def listing(lead: str, entries: Sequence[str]) -> list[str]:
     return [lead, *lines] if lines else []
 
 
-def _filled(item: Item, blanks: dict[str, str]) -> Item:
-    body = item.body
-    for blank, value in blanks.items():
-        body = body.replace(blank, packing.dump(value)[1:-1])
-    return item._replace(body=body)
+def _filled(item: Item, folder: str, phase: str) -> Item:
+    body = item.body.replace(FOLDER_BLANK, packing.dump(folder)[1:-1])
+    return item._replace(body=body.replace(PHASE_BLANK, packing.dump(phase)[1:-1]))
 
 
 def _is_already_sent(item: Item, already_sent: str) -> bool:

@@ -160,8 +160,9 @@ def merged(rows: Iterable[_Row]) -> list[_Row]:
 def load_index(layout: Layout) -> Catalog | None:
     """Return the stored catalog, or None if it is missing or a source has changed since."""
     stored = _load(layout).get("catalog")
-    is_fresh = stored and files.are_unchanged(layout.root, stored["watched"])
-    return _unpack(stored) if is_fresh else None
+    if stored and files.are_unchanged(layout.root, stored["watched"]):
+        return _unpack(stored)
+    return None
 
 
 def load_digests(layout: Layout) -> dict[str, str] | None:

@@ -98,11 +98,20 @@ class Conversation:
                 stack.enter_context(files.Lock(f"{self._path}.lock", 2, transient=True))
             yield
 
-    def save_pending(self, data: bytes) -> None:
-        """Save the list by which `shortcut-codex.sh` decides whether a tool call needs Python."""
+    def waiting(self) -> dict[str, str] | None:
+        """Return the folder of each instruction file that is still to come, or None if unknown."""
+        stored: dict[str, str] | None = signing.load(f"{self._path}.waiting")
+        return stored
+
+    def keep_waiting(self, folders: dict[str, str] | None) -> None:
+        # `shortcut-codex.sh` starts Python only for a tool call that has all the words of a line.
+        lines = set()
+        for folder in (folders or {}).values():
+            lines.add(" ".join(re.findall("[A-Za-z0-9]+", folder)).encode() + b"\n")
         with contextlib.suppress(OSError, IsdlcError):
+            signing.save(f"{self._path}.waiting", folders, inside=self._root)
             path = f"{self._path}.pending"
-            files.write_atomic(path, data, inside=self._root, durable=False, follow_link=False)
+            files.write_atomic(path, lines, inside=self._root, durable=False, follow_link=False)
 
     def _file(self, *words: str) -> str:
         return os.path.join(self._root, ".isdlc", "local", "sent", safe_name(self._session, *words))

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.files import MAX_SOURCE_BYTES
+from isdlc_cache.base.files import MAX_SOURCE_BYTES, StrPath
 from isdlc_cache.context import denials
 from isdlc_cache.context.ignored_files import IgnoredFiles
 
@@ -61,7 +61,7 @@ class Door:
     `personal=False` leaves out the folders that the user's own settings trust.
     """
 
-    def __init__(self, root: files.StrPath, *, personal: bool = True) -> None:
+    def __init__(self, root: StrPath, *, personal: bool = True) -> None:
         self.root = os.path.realpath(root)
         # Whether the root is an installation in the user's home, and not a project.
         self.is_home = False
@@ -73,7 +73,6 @@ class Door:
         self._personal = personal
         self._prefix = os.path.join(self.root, "")
         self._ignored = IgnoredFiles(self.root, self.watch)
-        self._real_folder = functools.cache(os.path.realpath)
 
     @functools.cached_property
     def _trusted(self) -> list[str]:
@@ -102,24 +101,24 @@ class Door:
         elif path not in self.watched:
             self.watched[path] = files.record_stamp(self._full(path))
 
-    def within(self, folder: files.StrPath, *, is_home: bool = False) -> "Door":
+    def within(self, folder: StrPath, *, is_home: bool = False) -> "Door":
         """Return a door with the same denials and trusted folders for another folder."""
         inner = Door(folder)
         inner.is_home, inner._outer = is_home, self
         return inner
 
-    def around(self, path: files.StrPath) -> "Door":
+    def around(self, path: StrPath) -> "Door":
         """Return the door for a file that the user has typed, which may lie outside the project."""
         folder = os.path.dirname(os.path.abspath(path))
         return self if files.is_inside(folder, self.root) else self.within(folder)
 
-    def refusal(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> Problem | None:
+    def refusal(self, path: StrPath, origin: Origin = Origin.OTHER) -> Problem | None:
         """Return why the file's text must not be sent or copied, or None if it may be."""
         path = os.fspath(path)
         full, real = os.path.normpath(self._full(path)), self._real(path)
         if real != full:
             self.watch(real)
-        if problem := self.bounds_refusal(path):
+        if not self._is_inside(real) and (problem := self.bounds_refusal(path)):
             return problem
         for name in dict.fromkeys([full, real]):
             inner = "/" + name.removeprefix(self._prefix).replace("\\", "/").lower()
@@ -154,22 +153,21 @@ class Door:
                 hidden.append(Problem(path, cause, "To allow it, take it out of that file."))
         return hidden
 
-    def require(self, path: files.StrPath, origin: Origin) -> None:
+    def require(self, path: StrPath, origin: Origin) -> None:
         if problem := self.refusal(path, origin):
             raise Refused(problem.cause, path=problem.path, remedy=problem.remedy)
 
-    def read_bytes(
-        self, path: files.StrPath, origin: Origin = Origin.OTHER, limit: int = MAX_SOURCE_BYTES
-    ) -> bytes:
+    def read_bytes(self, path: StrPath, origin: Origin, limit: int = MAX_SOURCE_BYTES) -> bytes:
         """Return the file's content, or raise `Refused`."""
         self.watch(os.fspath(path))
         self.require(path, origin)
-        content = self.unsaved.get(self._real(path)) or files.read_bytes(self._full(path), limit)
+        unsaved = self.unsaved and self.unsaved.get(self._real(path))
+        content = unsaved or files.read_bytes(self._full(path), limit)
         if holds_key(content):
             raise Refused("it holds a private key", path=path, remedy=_MOVE_IT)
         return content
 
-    def read(self, path: files.StrPath, origin: Origin = Origin.OTHER) -> str:
+    def read(self, path: StrPath, origin: Origin = Origin.OTHER) -> str:
         """Return the file's text, or raise `Refused`."""
         return files.decode(self.read_bytes(path, origin), self._full(path))
 
@@ -178,7 +176,7 @@ class Door:
         door = self.within(os.path.dirname(self._real(path))) if os.path.isabs(path) else self
         return door.read(path, Origin.OWN)
 
-    def prepare(self, paths: Iterable[files.StrPath]) -> None:
+    def prepare(self, paths: Iterable[StrPath]) -> None:
         """Ask git about many files at once. This changes no answer, and only saves time."""
         # If git fails, the question about each file says so.
         with contextlib.suppress(IsdlcError):
@@ -217,16 +215,11 @@ class Door:
     def _is_inside(self, real: str) -> bool:
         return os.path.normcase(real + os.sep).startswith(os.path.normcase(self._prefix))
 
-    def _full(self, path: files.StrPath) -> str:
+    def _full(self, path: StrPath) -> str:
         return os.path.join(self.root, path)
 
-    def _real(self, path: files.StrPath) -> str:
-        full = self._full(path)
-        folder, name = os.path.split(full)
-        # Windows has other names for a file besides links, such as ENV~1.
-        if os.name == "nt" or name in ("", ".", "..") or os.path.islink(full):
-            return os.path.realpath(full)
-        return os.path.join(self._real_folder(folder), name)
+    def _real(self, path: StrPath) -> str:
+        return os.path.realpath(self._full(path))
 
 
 def holds_key(content: bytes) -> bool:

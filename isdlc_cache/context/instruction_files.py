@@ -125,10 +125,10 @@ def nested(root: str) -> list[str]:
         paths = []
         for folder, subfolders, names in os.walk(root):
             subfolders[:] = set(subfolders) - _FOREIGN_FOLDERS
-            inner = os.path.relpath(folder, root).replace(os.sep, "/")
-            paths += [f"{inner}/{name}" for name in names if name in NAMES and folder != root]
-    own = (path for path in paths if _FOREIGN_FOLDERS.isdisjoint(path.split("/")))
-    return sorted({path for path in own if os.path.isfile(os.path.join(root, path))})
+            for name in set(NAMES).intersection(names):
+                paths.append(os.path.relpath(f"{folder}/{name}", root).replace(os.sep, "/"))
+    own = {path for path in paths if "/" in path and _FOREIGN_FOLDERS.isdisjoint(path.split("/"))}
+    return sorted(path for path in own if os.path.isfile(os.path.join(root, path)))
 
 
 def folder_of(path: str) -> str:
@@ -155,12 +155,9 @@ def with_imports(
     """
     hops, found = {path: 0}, [path]
     for importer in found:
-        full = sources.full(importer)
+        folder = os.path.dirname(os.path.realpath(full := sources.full(importer)))
         # The clients differ on where the imports of a link to another folder start from.
-        is_moved = os.path.dirname(os.path.realpath(full)) != os.path.realpath(
-            os.path.dirname(full)
-        )
-        if is_moved or hops[importer] == _MOST_HOPS:
+        if folder != os.path.realpath(os.path.dirname(full)) or hops[importer] == _MOST_HOPS:
             continue
         names = sources.peek(importer, "imports", _imports) or []
         if trips_on_bom and _first_bytes(sources, importer) == codecs.BOM_UTF8 + b"@":
@@ -174,15 +171,13 @@ def with_imports(
     return found
 
 
-def keyed_by_text(items: Iterable[Item]) -> list[Item]:
+def keyed_by_text(items: Iterable[Item]) -> Iterator[Item]:
     """Give the items of files with the same text one key, so that a recipient gets only one."""
     keys: dict[str, str] = {}
-    keyed = []
     for item in items:
-        if item.is_whole and item.key == item.path and item.path not in keys:
-            keys[item.path] = digest(essence(item.body))
-        keyed.append(item._replace(key=keys.get(item.key, item.key)) if item.key else item)
-    return keyed
+        if item.is_whole and item.key == item.path:
+            keys.setdefault(item.path, digest(essence(item.body)))
+        yield item._replace(key=keys.get(item.key, item.key))
 
 
 def loaded(sources: Sources, paths: Collection[str], items: Iterable[Item]) -> list[str]:
@@ -235,7 +230,7 @@ def _of_folder(
 
 def _rank(path: str) -> int:
     name = path.removeprefix(f"{folder_of(path)}/").lower()
-    return [known.lower() for known in NAMES].index(name)
+    return list(map(str.lower, NAMES)).index(name)
 
 
 def _first_bytes(sources: Sources, path: str) -> bytes:
@@ -255,10 +250,11 @@ def _imports(text: str) -> list[str]:
     # Few files import anything, and the parser takes 30 ms to load.
     from markdown_it import MarkdownIt
 
-    found = []
+    found: list[str] = []
     for opener, token in itertools.pairwise(MarkdownIt("commonmark").enable("table").parse(text)):
         parts = token.children or []
         if opener.type == "paragraph_open" and all(part.type != "html_inline" for part in parts):
             for part in parts:
-                found += re.findall(_IMPORT, part.content) if part.type == "text" else []
+                if part.type == "text":
+                    found += re.findall(_IMPORT, part.content)
     return [written for written in found if written in candidates]

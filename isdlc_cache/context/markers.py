@@ -57,16 +57,16 @@ def label_command_parts(parts: Sequence[str], note: str = "") -> list[str]:
     return [f"[isdlc share {n} of {len(parts)}]{note}\n{text}" for n, text in enumerate(parts, 1)]
 
 
-def command_deliveries(texts: Sequence[str]) -> dict[int, str]:
-    """Join the parts that each command sent, by the position of its first part in `texts`."""
-    deliveries: dict[int, str] = {}
-    first = missing = 0
-    for position, text in enumerate(texts):
+def command_deliveries(texts: Sequence[str]) -> list[str]:
+    """Join the parts that each command sent, oldest first."""
+    deliveries, missing = [], 0
+    for text in texts:
         if match := re.match(r"\[isdlc share \d+ of (\d+)\]", text):
             if not missing:
-                first, missing = position, int(match[1])
+                deliveries.append("")
+                missing = int(match[1])
+            deliveries[-1] += text
             missing -= 1
-            deliveries[first] = deliveries.get(first, "") + text
     return deliveries
 
 
@@ -80,15 +80,13 @@ def identifiers(texts: Sequence[str]) -> dict[str, list[str]]:
     return found
 
 
-def blank_out_replaced(texts: Sequence[str]) -> list[str]:
-    """Return the texts with "" in place of each one that a later one has replaced."""
-    current, positions = list(texts), dict[str, int]()
-    for position, text in enumerate(texts):
+def versions_of_parts(texts: Sequence[str]) -> list[list[str]]:
+    """Group the texts of the startup context by the part that each is a version of."""
+    versions: dict[str, list[str]] = {}
+    for text in texts:
         if match := re.match(_TAG, text):
-            if match[1] in positions:
-                current[positions[match[1]]] = ""
-            positions[match[1]] = position
-    return current
+            versions.setdefault(match[1], []).append(text)
+    return list(versions.values())
 
 
 def split_messages(joined: str) -> list[str]:

@@ -48,9 +48,7 @@ def find(text: str, rules: Rules) -> list[Reference]:
         for passage in re.finditer(pattern, text):
             for word in map(_trimmed, re.findall(_PATH, passage[0])):
                 if "/" in word.strip("/"):
-                    found.append(
-                        Reference(word, is_required=True, is_certain=False, is_listed=True)
-                    )
+                    found.append(Reference(word, True, is_certain=False, is_listed=True))
     return list(dict.fromkeys(found))
 
 

@@ -76,18 +76,17 @@ def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group],
 
 def _not_sent(catalog: Catalog, loaded: set[str], sent: list[Group]) -> list[Group]:
     """Return the sections that the main conversation may need and is not being sent."""
-    present = {group.section.name for group in sent}
-    items = []
-    for item in audience.once_each(item for item in catalog.items if item.section.is_listed):
+    present, items = {group.section.name for group in sent}, []
+    for item in catalog.items:
         is_missing = item.section.name not in present and item.path not in loaded
-        if is_missing and (item.audience.main or item.audience.commands):
+        if is_missing and item.section.is_listed and (item.audience.main or item.audience.commands):
             items.append(item)
-    return grouped(items)
+    return grouped(audience.once_each(items))
 
 
 def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -> str:
     """Tell the model which sections it has, and how to get the others."""
-    lines = ["# isdlc guide"]
+    lines, missing = ["# isdlc guide"], []
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(
             "This project's static context is in this conversation, whole and current, in"
@@ -96,8 +95,12 @@ def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -
             " one. Where a part appears twice, the later text replaces the earlier."
         )
         lines.append(packing.bounded(present))
-    missing = [*map(_with_commands, not_sent), *packing.lone_pointers(sent)]
-    missing += [f"- `{path}`: it could not be read." for path in catalog.unreadable]
+    for group in not_sent:
+        missing.append(_describe(group))
+        if any(item.audience.commands for item in group.items):
+            missing[-1] += " (for the commands that need it)"
+    missing += packing.lone_pointers(sent)
+    missing += map("- `{}`: it could not be read.".format, catalog.unreadable)
     if missing:
         lines += ["Not in this conversation:", packing.bounded(missing)]
     return markers.escape_markers("\n".join([*lines, markers.RECOVERY_ADVICE, *catalog.advice]))
@@ -106,13 +109,6 @@ def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -
 def _describe(group: Group) -> str:
     paths = [item.path for item in group.items if item.path]
     if len(paths) > 2:
-        folders = ("/".join(path.split("/")[:-1][:3]) for path in paths)
-        paths = [f"files in {folder or '.'}/" for folder in dict.fromkeys(folders)]
-    where = ", ".join(paths[:3]) or "each agent, its skills and their files"
+        paths = [f"files in {'/'.join(path.split('/')[:-1][:3]) or '.'}/" for path in paths]
+    where = ", ".join(list(dict.fromkeys(paths))[:3]) or "each agent, its skills and their files"
     return f"- {group.section.name}: {where}"
-
-
-def _with_commands(group: Group) -> str:
-    if any(item.audience.commands for item in group.items):
-        return f"{_describe(group)} (for the commands that need it)"
-    return _describe(group)
