@@ -196,8 +196,8 @@ def _failures(target: Target) -> Iterator[Finding]:
     if not target.trusts(target.root / hooklog.LOG):
         return
     recent = hooklog.recent(str(target.root), _FAILURE_SECONDS)
-    latest = {cause: (when, hook) for when, hook, cause in recent}
-    for cause, (when, hook) in sorted(latest.items(), key=lambda pair: pair[1])[-3:]:
+    latest = {entry.get("cause"): (entry["time"], entry.get("hook")) for entry in recent}
+    for cause, (when, hook) in sorted(latest.items(), key=lambda pair: pair[1][0])[-3:]:
         date = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
         remedy = f"Once that is fixed, delete {hooklog.LOG}."
         yield Finding("warning", "log", f"The {hook} hook failed at {date}: {cause}", remedy)

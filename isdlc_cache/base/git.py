@@ -142,11 +142,6 @@ def setting(folder: StrPath, key: str) -> str:
     return ask(folder, "config", "--get", key) or ""
 
 
-def uncommitted(folder: StrPath, *pathspecs: str) -> list[str]:
-    """List the changes in the whole repository, except those that `pathspecs` exclude."""
-    return changed(folder, ":/", *pathspecs)
-
-
 def changed(folder: StrPath, *pathspecs: str) -> list[str]:
     """List the changed and untracked paths that match. Outside a repository there are none."""
     flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal")

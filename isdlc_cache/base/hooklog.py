@@ -1,11 +1,13 @@
 """The log of hook failures, which are silent when they happen and shown by `doctor`."""
 
+import contextlib
 import json
 import os
 import sys
 import time
+from typing import Any
 
-from isdlc_cache.base import files
+from isdlc_cache.base import files, jsonfile
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import local_dir
 
@@ -32,19 +34,12 @@ def record(root: str, hook: str, problem: object) -> None:
         print(f"isdlc {hook}: {cause}", file=sys.stderr)
 
 
-def recent(root: str, seconds: float) -> list[tuple[float, str, str]]:
-    """Return the time, hook and cause of each failure in the last `seconds`, oldest first."""
-    path = os.path.join(root, LOG)
-    if not os.path.isfile(path):
-        return []
+def recent(root: str, seconds: float) -> list[dict[str, Any]]:
+    """Return the entries of the last `seconds`, oldest first. A damaged line is skipped."""
     failures = []
-    with open(path, encoding="utf-8", errors="replace") as log:
-        for line in log:
-            try:
-                entry = json.loads(line)
-                if entry["time"] > time.time() - seconds:
-                    failures.append((entry["time"], entry["hook"], entry["cause"]))
-            except (ValueError, KeyError, TypeError):
-                # A full disk can cut a line short.
-                continue
+    with contextlib.suppress(IsdlcError):
+        for line in files.read_bytes(os.path.join(root, LOG)).splitlines():
+            entry = jsonfile.parse_line(line)
+            if isinstance(entry.get("time"), int | float) and entry["time"] > time.time() - seconds:
+                failures.append(entry)
     return failures

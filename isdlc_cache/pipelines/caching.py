@@ -141,11 +141,11 @@ class Call:
         """Wait for the lock. Return False if the store cannot be written."""
         try:
             self._store.prepare()
-            try:
+            with contextlib.suppress(LockTimeout):
                 stack.enter_context(self._store.lock(lock, timeout=0))
-            except LockTimeout:
-                self._report("waiting for another process that is running it")
-                stack.enter_context(self._store.lock(lock, timeout=None))
+                return True
+            self._report("waiting for another process that is running it")
+            stack.enter_context(self._store.lock(lock, timeout=None))
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
             return False

@@ -47,6 +47,9 @@ class Recorder:
                 self._unstorable = TOO_LARGE
         except OSError as error:
             self._unstorable = str(from_os_error(error, "the temporary folder"))
+            # Closing would fail as well, on what is still to be written.
+            with contextlib.suppress(OSError):
+                self._copy.close()
 
     def result(self, outputs: dict[str, Any]) -> Result:
         return Result(outputs, unstorable=self._unstorable, recording=self._copy)

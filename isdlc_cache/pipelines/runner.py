@@ -26,7 +26,7 @@ from isdlc_cache.pipelines.definition import (
 )
 from isdlc_cache.pipelines.keys import Stage
 from isdlc_cache.pipelines.prompting import Prompt
-from isdlc_cache.pipelines.store import StageStore, first_link, refuse_link
+from isdlc_cache.pipelines.store import StageStore, refuse_link
 
 _BACKUPS = ".ai/backups"
 _MAX_DOCUMENT_BYTES = 200_000_000
@@ -301,7 +301,7 @@ def _write(root: str, name: str, output: object) -> WrittenFile:
 def _back_up(root: str, name: str) -> str:
     stem, ending = os.path.splitext(name)
     dated = f"{_BACKUPS}/{stem}.{time.strftime('%Y%m%d-%H%M%S')}"
-    refuse_link(first_link(root, os.path.dirname(dated)))
+    refuse_link(root, os.path.dirname(dated))
     ignore = os.path.join(root, _BACKUPS, ".gitignore")
     files.write_atomic(ignore, b"*\n", inside=root, follow_link=False)
     backup, number = dated + ending, 0

@@ -11,7 +11,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable
+from functools import partial
 from typing import IO, Any, NamedTuple, TypedDict
 
 from isdlc_cache.base import files, signing
@@ -21,6 +21,7 @@ from isdlc_cache.pipelines.keys import STORE_FOLDER, Parts, digest
 
 FORMAT = 3
 
+_STATE = f"{STORE_FOLDER}/.state"
 _ABANDONED_SECONDS = 3_600
 _CLOSING = b"}\n"
 _TOTALS_FORMAT = 1
@@ -76,28 +77,28 @@ class StageStore:
         self.ttl_ms: int = settings["stages.ttl_ms"]
         self.max_entries: int = settings["stages.max_entries"]
         self.max_bytes: int = settings["stages.max_bytes"]
-        self._state = os.path.join(self.folder, ".state")
-        self._totals = os.path.join(self._state, "totals.json")
-        # We make no links here, and one that came with a clone could lead anywhere.
-        self._link = first_link(root, f"{STORE_FOLDER}/.state")
+        self._write = partial(
+            files.write_atomic, inside=root, mode=0o600, durable=False, follow_link=False
+        )
+        self._totals = os.path.join(root, _STATE, "totals.json")
 
     def path(self, stage: str, key: str) -> str:
         return os.path.join(self.folder, f"{_prefix(stage)}{key}.json")
 
     def prepare(self) -> None:
         """Call this before any write."""
-        refuse_link(self._link)
+        refuse_link(self.root, _STATE)
         os.makedirs(self.folder, mode=0o700, exist_ok=True)
         if not os.path.exists(ignore := os.path.join(self.folder, ".gitignore")):
             os.chmod(self.folder, 0o700)
             self._write(ignore, b"*\n")
 
     def lock(self, key: str, timeout: float | None) -> Lock:
-        return Lock(os.path.join(self._state, f"{key}.lock"), timeout, transient=True)
+        return Lock(os.path.join(self.root, _STATE, f"{key}.lock"), timeout, transient=True)
 
     def find(self, path: str) -> Found | None:
         """Return the entry, if there is one, or raise `Unusable`."""
-        if self._link or not os.path.isfile(path):
+        if has_link(self.root, _STATE) or not os.path.isfile(path):
             return None
         with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
             file = opened.enter_context(open(path, "rb"))
@@ -134,11 +135,6 @@ class StageStore:
         self._evict()
         return True
 
-    def _write(self, path: str, data: bytes | Iterable[bytes]) -> None:
-        files.write_atomic(
-            path, data, inside=self.root, mode=0o600, durable=False, follow_link=False
-        )
-
     def touch(self, path: str) -> None:
         # The file system's own clock is too coarse to order two uses in a row.
         with contextlib.suppress(OSError):
@@ -151,7 +147,7 @@ class StageStore:
         return self._scan(rf"{prefix}\w{{64}}\.json")
 
     def clear(self, stage: str | None) -> int:
-        refuse_link(self._link)
+        refuse_link(self.root, _STATE)
         listed = self.listing(stage)
         for path, _ in listed:
             files.remove(path)
@@ -186,7 +182,7 @@ class StageStore:
                 files.remove(path)
 
     def _scan(self, pattern: str) -> list[Listed]:
-        if self._link or not os.path.isdir(self.folder):
+        if has_link(self.root, _STATE) or not os.path.isdir(self.folder):
             return []
         found = []
         for entry in os.scandir(self.folder):
@@ -213,20 +209,16 @@ def summarize(path: str) -> EntrySummary | None:
         return None
 
 
-def first_link(root: str, name: str) -> str | None:
-    """Return the first link on the way from `root` to `name`, if there is one."""
-    path = root
-    for segment in name.split("/"):
-        path = os.path.join(path, segment)
-        if os.path.islink(path):
-            return path
-    return None
+def has_link(root: str, name: str) -> bool:
+    """Look for a link on the way to `name`. One that came with a clone can lead anywhere."""
+    path = os.path.join(root, os.path.normpath(name))
+    return os.path.normcase(os.path.realpath(path)) != os.path.normcase(path)
 
 
-def refuse_link(link: str | None) -> None:
-    if link:
-        remedy = "Replace it with a real folder."
-        raise IsdlcError("is a link, and nothing is written through one", path=link, remedy=remedy)
+def refuse_link(root: str, name: str) -> None:
+    if has_link(root, name):
+        cause = "it or a folder above it is a link, and nothing is written through one"
+        raise IsdlcError(cause, path=name, remedy="Replace the link with a real folder.")
 
 
 def is_expired(created_ms: int, ttl_ms: int) -> bool:

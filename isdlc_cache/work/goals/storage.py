@@ -87,4 +87,4 @@ def hide_from_git(root: str) -> None:
 
 def uncommitted_work(root: str) -> list[str]:
     """Return the changed and untracked paths, apart from the goal files."""
-    return git.uncommitted(root, f":!{FOLDER}") if git.in_repository(root) else []
+    return git.changed(root, ":/", f":!{FOLDER}") if git.in_repository(root) else []
