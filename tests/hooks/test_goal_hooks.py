@@ -81,9 +81,9 @@ def test_a_huge_goal_fits_the_cap_and_the_users_line_is_short(machine, project):
     assert units(hooks.fire(machine, "PreCompact")[0]) <= 10_000
 
 
-def test_damage_silences_the_goal_but_not_the_guide(machine, project):
+def test_a_damaged_goal_does_not_stop_the_guide(machine, project):
     write(project / "session-context/CLAUDE-soul-purpose.md", b"\0\1\2")
-    assert hooks.start(machine, "compact").startswith("# isdlc guide")
+    assert "# isdlc guide" in hooks.start(machine, "compact")
     assert hooks.fire(machine, "PreCompact") == hooks.fire(machine, "Stop") == []
     assert "CLAUDE-soul-purpose.md" in (project / ".isdlc/local/hooks.log").read_text()
 

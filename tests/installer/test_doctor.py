@@ -93,7 +93,7 @@ def test_a_recent_hook_failure_is_shown(machine, installed):
 
 def test_the_user_wide_install_is_checked_outside_projects(machine):
     machine.isdlc("init", "--scope", "user")
-    assert "The goal hooks are registered" in machine.isdlc("doctor").stdout
+    assert machine.report("doctor")["ok"]
     write(machine.home / SETTINGS, {})
     assert "isdlc update --scope user" in machine.isdlc("doctor", status=1).stdout
 

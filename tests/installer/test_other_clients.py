@@ -87,7 +87,7 @@ def test_a_file_that_the_client_cannot_read_is_named_and_saved_as_plain_utf8(isd
     path = mini / FILES["codex"]
     plain = path.read_bytes()
     write(path, plain.decode().encode(encoding))
-    assert "as it is saved" in errors(isdlc("doctor", "--json", status=1))[0]
+    assert FILES["codex"] in errors(isdlc("doctor", "--json", status=1))[0]
     isdlc("update")
     assert path.read_bytes() == plain
 
