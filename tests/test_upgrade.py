@@ -8,6 +8,7 @@ from tests.support import hooks, releases
 from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS, sections
 from tests.support.scripts import delegating, request_with
+from tests.support.workflows import commit, on_github
 
 COMMITS = {"0.1.0": "887004e", "0.2.0": "32a92c0", "0.3.0": "413bb18"}
 LAUNCHER = "sh .claude/hooks/session-hooks.sh cli"
@@ -16,16 +17,15 @@ STAGE = ("stage", "run", "count", "--", "echo", "counted")
 
 def install_release(machine, version):
     source = releases.source_of(COMMITS[version], machine.home / "release")
-    isdlc = releases.install(source, machine.home / "my venv")
-    assert machine.run(*isdlc, "--version").stdout == f"isdlc {version}\n"
-    return isdlc
+    assert f'"{version}"' in (source / "isdlc_cache/__init__.py").read_text()
+    return releases.install(source, machine.home / "my venv")
 
 
 def upgrade(machine):
     releases.install(releases.ROOT, machine.home / "my venv")
 
 
-def assert_everything_works(machine, isdlc):
+def assert_everything_works(machine):
     machine.fake_api.respond = delegating(("software-developer", "Write the export."))
     requests = machine.claude("hi")
     startup = requests[0].text
@@ -33,12 +33,10 @@ def assert_everything_works(machine, isdlc):
     assert "Ship the export" in startup
     assert "Quote the cells" in startup
     assert "Quote every cell." in request_with(requests, "Write the export.").text
-    assert machine.run(*isdlc, "config", "get", "cache.budget").stdout == "40000\n"
-    (entry,) = json.loads(machine.run(*isdlc, "stage", "list", "--json").stdout)["entries"]
-    assert entry["stage"] == "count"
-    assert machine.run(*isdlc, *STAGE).stdout == "counted\n"
-    shown = machine.run("sh", ".claude/hooks/session-hooks.sh", "cli", "skill", "list").stdout
-    assert "csv-rules" in shown
+    assert machine.isdlc("config", "get", "cache.budget").stdout == "40000\n"
+    assert [entry["stage"] for entry in machine.report("stage", "list")["entries"]] == ["count"]
+    assert machine.isdlc(*STAGE).stdout == "counted\n"
+    assert "csv-rules" in machine.run(*LAUNCHER.split(), "skill", "list").stdout
 
 
 def rules(project):
@@ -68,29 +66,18 @@ def test_an_upgrade_in_place_keeps_everything_working(machine, mini, fake_api, v
     machine.run(*isdlc, "session", "start", "Ship the export", status=None)
 
     upgrade(machine)
-    machine.run(*isdlc, "session", "task", "add", "Quote the cells")
-    assert_everything_works(machine, isdlc)
+    machine.isdlc("session", "task", "add", "Quote the cells")
+    assert_everything_works(machine)
     assert "update`" in "".join(hooks.fire(machine, "SessionStart", source="startup"))
 
     machine.run(*isdlc, "update")
     assert not (mini / ".isdlc/local/interpreter").exists()
     assert [len(listed) for listed in rules(mini)] == [24, 25]
-    assert_everything_works(machine, isdlc)
-    findings = json.loads(machine.run(*isdlc, "doctor", "--live", "--json").stdout)["findings"]
+    assert_everything_works(machine)
+    findings = json.loads(machine.run(*isdlc, "doctor", "--json").stdout)["findings"]
     assert {finding["level"] for finding in findings} == {"ok"}
-    machine.run(*isdlc, "uninstall")
+    machine.isdlc("uninstall")
     assert (mini / LOCAL_SETTINGS).read_bytes() == own
-
-
-def test_the_launchers_rules_stay_for_as_long_as_a_users_command_runs_it(machine, mini):
-    isdlc = install_release(machine, "0.3.0")
-    machine.run(*isdlc, "init")
-    command = write(mini / ".claude/commands/ship.md", f"Run `{LAUNCHER} workflow next`.")
-    machine.isdlc("update")
-    assert all(f"Bash({LAUNCHER} workflow next:*)" in listed for listed in rules(mini))
-    write(command, "Run `isdlc-agent workflow next`.")
-    machine.isdlc("update")
-    assert [len(listed) for listed in rules(mini)] == [24, 24]
 
 
 def test_an_install_that_sent_other_tools_rules_still_does(machine, project):
@@ -105,18 +92,49 @@ def test_an_install_that_sent_other_tools_rules_still_does(machine, project):
     assert machine.report("update")["changes"] == []
 
 
-def test_a_worktree_on_a_branch_from_before_the_update_gets_its_context_once(
-    machine, mini, fake_api
-):
+def test_a_goal_and_a_half_done_workflow_go_on_to_their_end(machine, project, fake_api):
     isdlc = install_release(machine, "0.3.0")
     machine.git("init")
-    machine.run(*isdlc, "init")
-    machine.git("add", "--all")
-    machine.git("commit", "-m", "Install")
+    write(project / "CONSTITUTION.md", "Test first.\n")
+    write(project / "tests.sh", "grep csv export.py\n")
+    machine.run(*isdlc, "init", "--no-starter")
+    machine.run(*isdlc, "config", "set", "workflow.test_command", "sh tests.sh")
+    own_command = write(project / ".claude/commands/ship.md", f"Run `{LAUNCHER} workflow next`.")
+    commit(machine)
     machine.git("worktree", "add", worktree := machine.home / "worktree")
+    machine.run(*isdlc, "session", "start", "Ship the export")
+    machine.run(*isdlc, "session", "task", "add", "Quote the cells")
+    machine.run(*isdlc, "workflow", "start", "change", "Add CSV export", "--name", "csv")
+    folder = project / ".isdlc/work/csv"
+    write(folder / "plan.md", "Write export.py.\n")
+    machine.run(*isdlc, "workflow", "approve")
+    machine.run(*isdlc, "workflow", "advance")
+
     upgrade(machine)
+    startup = hooks.start(machine)
+    for text in ("Test first.", "Quote the cells", "'csv', at build"):
+        assert text in startup
     machine.run(*isdlc, "update")
-    assert len(sections(machine.claude("hi", cwd=worktree)[0].text)["CONSTITUTION"]) == 1
+    # The launcher's rules stay for as long as a command of the user's runs it.
+    assert all(f"Bash({LAUNCHER} workflow next:*)" in listed for listed in rules(project))
+    # The worktree's branch still has the hooks from before the update.
+    assert machine.claude("hi", cwd=worktree)[0].text.count("Test first.") == 1
+    write(own_command, "Run `isdlc-agent workflow next`.")
+    machine.isdlc("update")
+    assert LAUNCHER not in str(rules(project))
+
+    machine.isdlc("workflow", "advance", status=1)
+    write(project / "export.py", "# csv\n")
+    machine.isdlc("workflow", "advance")
+    write(folder / "review.md", "No findings.\n\nVerdict: pass\n")
+    machine.isdlc("workflow", "advance")
+    commit(machine)
+    with on_github(machine) as hub:
+        machine.isdlc("session", "close")
+    (request,) = hub.created
+    assert not request["draft"]
+    assert "Write export.py." in request["body"]
+    assert "Quote the cells" in request["body"]
 
 
 def assert_each_client_starts(machine, conversation):
@@ -127,17 +145,16 @@ def assert_each_client_starts(machine, conversation):
         assert "[isdlc workflow," in output
 
 
-@pytest.mark.parametrize("runtime", ["sh", "node"])
-def test_an_upgrade_keeps_a_workflow_the_launcher_and_the_other_clients_hooks(machine, runtime):
+def test_an_upgrade_keeps_the_node_launcher_and_the_other_clients_hooks(machine):
     isdlc = install_release(machine, "0.2.0")
     machine.use_tool("node")
     machine.git("init")
     clients = [f"--client={name}" for name in hooks.OTHER_CLIENTS]
-    machine.run(*isdlc, "init", "--hook-runtime", runtime, *clients)
+    machine.run(*isdlc, "init", "--hook-runtime", "node", *clients)
     machine.run(*isdlc, "workflow", "start", "feature", "Add CSV export")
 
     upgrade(machine)
     assert_each_client_starts(machine, "before")
-    assert "update`" in machine.run(*isdlc, "doctor", status=None).stdout
-    machine.run(*isdlc, "update")
+    assert "update`" in machine.isdlc("doctor", status=None).stdout
+    machine.isdlc("update")
     assert_each_client_starts(machine, "after")

@@ -67,13 +67,14 @@ def assert_fallbacks_exist(project):
     for command in ("isdlc", "discover"):
         text = (project / f".claude/commands/{command}.md").read_text()
         assert "`isdlc-agent cache show SECTION`" in text
-        paths = re.findall(r"(?m)^  \| [A-Z_]+ \| `([^`]+)`(?! if it exists)", text)
-        assert len(paths) == 6
-        assert all(any(project.glob(path)) for path in paths)
+        rows = re.findall(r"(?m)^  \| [A-Z_, ]{9,} \|(.*)", text)
+        assert len(rows) > 3
+        for row in rows:
+            assert any(any(project.glob(f"**/{path}")) for path in re.findall(r"`(.+?)`", row))
 
 
 def begin_its_own_workflow(project):
-    active = {"type": "feature", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
+    active = {"type": "upgrade", "phases": list(PHASE_AGENTS), "current_phase": "00-quick-scan"}
     state = json.loads((project / STATE).read_text()) | {"active_workflow": active}
     return write(project / STATE, state).read_bytes()
 

@@ -21,10 +21,6 @@ def copies(folder, count, content="x"):
         os.link(first, folder / f"{number}.md")
 
 
-def many_sources(project):
-    copies(project / ".isdlc/personas", 50_001)
-
-
 def much_text(project):
     copies(project / "big", 17, "x" * 2_000_000)
     extra(project, "big")
@@ -55,7 +51,6 @@ CASES = {
         REBUILD,
         0,
     ),
-    "over 50,000 source files": (many_sources, REBUILD, 1),
     "over 32,000,000 characters": (much_text, REBUILD, 1),
     "over 1,000 files": (big_skill, ("skill", "add", "s"), 1),
     "over the limit of 2,000.": (lambda p: None, ("session", "start", "x" * 100_000), 1),
@@ -75,3 +70,10 @@ def test_each_limit(machine, mini, cause):
     prepare(mini)
     machine.wrapper = ["sh", "-c", 'ulimit -v 400000; ulimit -t 20; exec "$@" >/dev/null', "sh"]
     assert cause in machine.isdlc(*command, status=status).stderr
+
+
+def test_too_many_source_files(machine, mini):
+    copies(mini / ".isdlc/personas", 101)
+    # Reading as many as the real limit would take ten seconds.
+    prelude = "from isdlc_cache.context import source_files; source_files.MAX_SOURCES = 100"
+    assert "over 100 source files" in machine.isdlc(*REBUILD, prelude=prelude, status=1).stderr
