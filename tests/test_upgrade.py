@@ -133,7 +133,8 @@ def test_a_goal_and_a_half_done_workflow_go_on_to_their_end(machine, project, fa
         machine.isdlc("session", "close")
     (request,) = hub.created
     assert not request["draft"]
-    assert "Write export.py." in request["body"]
+    # An install of 0.3.0 commits its runs' documents.
+    assert machine.git("show", "HEAD:.isdlc/work/csv/plan.md") == "Write export.py."
     assert "Quote the cells" in request["body"]
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 
 from isdlc_cache.base import files, launchers, paths, signing
+from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.program import AGENT, PERSON
 from isdlc_cache.base.text import units
 from isdlc_cache.clients import table
@@ -17,6 +18,9 @@ from isdlc_hooks.hook import Hook, joined, warning
 # Room in the status for the list that tells a fork which of its inherited texts are current.
 _FORK_ROOM = 2_600
 _OUTDATED = "isdlc: an earlier release set up this project. Run `isdlc update`."
+_NO_COMMAND_HOOKS = Problem(
+    "", "Some context comes only with a command, and no hook runs for one", "Run `isdlc update`."
+)
 
 
 def handle(hook: Hook, event: Start) -> Reply:
@@ -44,10 +48,11 @@ def handle(hook: Hook, event: Start) -> Reply:
     return reply
 
 
-def startup_context(hook: Hook, *, is_compacted: bool = False) -> Reply:
+def startup_context(hook: Hook, event: Start) -> Reply:
     """Return the parts, untagged. The last start's are reused while no source has changed."""
     path = signing.local_path(hook.layout, f"startup-{hook.client.name}")
-    memo = signing.Memo(path, hook.root, key=[hook.count, hook.started_in])
+    memo = signing.Memo(path, hook.root, key=[hook.count, hook.started_in, event.has_command_hooks])
+    is_compacted = event.source == "compact"
     if not is_compacted and (stored := memo.load()):
         return Reply(*stored)
     # This and the later imports are for work that most starts do not have.
@@ -60,6 +65,8 @@ def startup_context(hook: Hook, *, is_compacted: bool = False) -> Reply:
     problems = startup.shortfalls(catalog, planned, most=3)
     if is_compacted:
         return Reply(planned.packed.parts, notices=warning(problems))
+    if not event.has_command_hooks and startup.relies_on_commands(catalog):
+        problems.append(_NO_COMMAND_HOOKS)
     reply = Reply(planned.packed.parts, notices=warning([*problems, *catalog.problems]))
     # If the cache file could not be written, the next start must try again.
     if paths.CACHE in catalog.watched:
@@ -69,7 +76,7 @@ def startup_context(hook: Hook, *, is_compacted: bool = False) -> Reply:
 
 def _context(hook: Hook, event: Start, history: list[str]) -> Reply:
     """Return those parts of the static context that the conversation lacks."""
-    reply = startup_context(hook, is_compacted=event.source == "compact")
+    reply = startup_context(hook, event)
     if name := hook.session.agent:
         # The main conversation runs as an agent, as with `claude --agent`.
         from isdlc_hooks import agent

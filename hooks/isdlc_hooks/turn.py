@@ -1,7 +1,7 @@
 """The model is about to be asked again: send what a client with fewer events has missed so far."""
 
 from isdlc_cache.clients import events
-from isdlc_cache.clients.events import Reply
+from isdlc_cache.clients.events import Reply, Start
 from isdlc_cache.context import markers
 from isdlc_hooks import agent, command, instructions, start
 from isdlc_hooks.hook import Hook, joined
@@ -38,6 +38,6 @@ def _start_if_due(hook: Hook, event: events.Turn) -> Reply:
 
 def _brief(hook: Hook, name: str) -> Reply:
     # The start's hook may still be running, so we work out what it sends.
-    sent = "\n".join([*start.startup_context(hook).parts, *hook.session.history()])
+    sent = "\n".join([*start.startup_context(hook, Start()).parts, *hook.session.history()])
     reply = agent.brief(hook, name, "", sent)
     return reply._replace(parts=markers.label_command_parts(reply.parts))

@@ -33,6 +33,8 @@ class Start(NamedTuple):
     key: str = ""
     # The hooks are an earlier release's, whose permission rules do not know today's programs.
     is_outdated: bool = False
+    # Whether a hook will run when the user types a command.
+    has_command_hooks: bool = True
 
 
 class Command(NamedTuple):

@@ -88,6 +88,9 @@ def test_speckit_plan_has_the_projects_constitution_exactly_once(machine, projec
     assert "still the placeholder" in install(machine, "spec-kit").stderr
     assert "CONSTITUTION" not in sections(hooks.start_and_type(machine, "/speckit-plan"))
     write(project / ".specify/memory/constitution.md", "# Ours\nLibraries first.")
+    # With nothing to send, the project had no hooks for commands.
+    assert "`isdlc update`" in "".join(hooks.fire(machine, "SessionStart", source="startup"))
+    machine.isdlc("update")
     requests = machine.converse("hi", "/speckit-plan")
     assert [request.text.count("Libraries first.") for request in requests] == [0, 1]
 

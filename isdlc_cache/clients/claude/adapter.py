@@ -103,7 +103,8 @@ def _answer_in_parts(hook: str, session: Session, fields: Fields, handle: Handle
     if family == "part":
         event_name, subject = "SessionStart", text(fields, "source") or "startup"
         is_outdated = bool(registered) and not settings.are_current(registered)
-        event = events.Start(subject, is_outdated=is_outdated)
+        is_heard = not registered or any(one.event == "UserPromptExpansion" for one in registered)
+        event = events.Start(subject, is_outdated=is_outdated, has_command_hooks=is_heard)
         if session.agent_id:
             # A subagent's compaction comes to this hook too.
             event = events.AgentStart(subject == "compact", _first_prompt(_transcript(fields)))
