@@ -133,9 +133,7 @@ def _checked(selected: Layout, asked: Bindings, summary: str) -> Bindings:
         return suggested._replace(delivery=asked.delivery)
     phases = skill_registry.check_phases(asked.phases, catalog.phases)
     known = [agent.name for agent in catalog.agents.values()]
-    agents, unchecked = skill_registry.check_agents(asked.agents, known)
-    for agent in unchecked:
-        output.warn(f"no installed plugin has the agent '{agent}', so its spelling is unchecked.")
+    agents = skill_registry.check_agents(asked.agents, known, output.warn)
     return Bindings(phases, agents, asked.delivery)
 
 

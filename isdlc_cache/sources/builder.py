@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from isdlc_cache.base import config
-from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.paths import Layout
+from isdlc_cache.base import config, globs
+from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
+from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context import catalog, instruction_files, references
 from isdlc_cache.context.audience import subagents_of
@@ -18,6 +18,9 @@ from isdlc_cache.context.catalog import MAIN, Agent, Catalog, Command, Framework
 from isdlc_cache.context.items import ALWAYS, REQUIRED_READING, Audience, Item, Section, file_item
 from isdlc_cache.context.source_files import Installation, Sources, digest
 from isdlc_cache.sources import frameworks
+
+# These change with every build, as `.isdlc` does, so they can be neither watched nor sent.
+_OURS = (".isdlc/local", CACHE)
 
 
 class Profile(NamedTuple):
@@ -122,6 +125,19 @@ class CatalogBuilder:
             places = [p for p in places if "PROJECT_DIR" not in written and self.sources.is_file(p)]
         is_relative = written.startswith(("./", "../", ".\\", "..\\", "${CLAUDE_SKILL_"))
         return places[::-1] if is_relative or source.endswith("/SKILL.md") else places
+
+    def expand(self, pattern: str) -> list[str]:
+        """Return the files that a glob matches, and watch what it visits. Warn if it fails."""
+        try:
+            found = globs.expand(self.sources.root, pattern, self._watch_unless_ours)
+        except (OSError, IsdlcError) as error:
+            self.sources.warn(error if isinstance(error, IsdlcError) else from_os_error(error))
+            return []
+        return [path for path in found if not path.startswith(_OURS)]
+
+    def _watch_unless_ours(self, path: str) -> None:
+        if path != ".isdlc" and not path.startswith(_OURS):
+            self.sources.watch(path)
 
     def document(self, path: str) -> str:
         """Read a file and strip the blank lines around it. Return "" if it cannot be read."""

@@ -4,14 +4,13 @@ import posixpath
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from isdlc_cache.base import config, globs, paths
-from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error, suggest
+from isdlc_cache.base import config, globs
+from isdlc_cache.base.errors import IsdlcError, Problem, suggest
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.door import Origin
 from isdlc_cache.context.items import ADDED, ALL, IN_FULL, Audience, Section
-from isdlc_cache.context.source_files import Sources
 from isdlc_cache.sources.builder import CatalogBuilder
 
 
@@ -19,30 +18,17 @@ def add(builder: CatalogBuilder) -> None:
     for extra in builder.settings["cache.extra"]:
         found: list[str] = []
         for pattern in extra["files"]:
-            found += _expand(builder.sources, pattern)
+            matches = builder.expand(pattern)
+            if not matches:
+                cause = f"[[cache.extra]]: '{pattern}' matches no file"
+                builder.sources.warn(Problem("", cause, "Correct the glob."))
+            elif matches[0].lower() == posixpath.normpath(pattern.replace("\\", "/")).lower():
+                builder.sources.origins.setdefault(matches[0], Origin.NAMED)
+            found += matches
         builder.sources.door.prepare(found)
         section, audience = Section(extra["name"]), _audience(builder, extra)
         builder.explanation.note_section(section.name, "listed in [[cache.extra]]")
         builder.items += builder.whole_files(section, audience, dict.fromkeys(found))
-
-
-def _expand(sources: Sources, pattern: str) -> list[str]:
-    try:
-        found = globs.expand(sources.root, pattern, lambda p: _is_ours(p) or sources.watch(p))
-    except (OSError, IsdlcError) as error:
-        sources.warn(error if isinstance(error, IsdlcError) else from_os_error(error))
-        return []
-    if not found:
-        cause = f"[[cache.extra]]: '{pattern}' matches no file"
-        sources.warn(Problem("", cause, "Correct the glob."))
-    elif found[0].lower() == posixpath.normpath(pattern.replace("\\", "/")).lower():
-        sources.origins.setdefault(found[0], Origin.NAMED)
-    return [path for path in found if not _is_ours(path)]
-
-
-def _is_ours(path: str) -> bool:
-    """Recognize what changes with every build, and so can be neither watched nor sent."""
-    return path.startswith((".isdlc/local", paths.CACHE)) or path == ".isdlc"
 
 
 def _audience(builder: CatalogBuilder, extra: dict[str, Any]) -> Audience:

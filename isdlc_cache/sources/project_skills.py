@@ -63,7 +63,7 @@ class WrittenSkill(NamedTuple):
 def write_skills(layout: Layout, found: ScanResult) -> list[WrittenSkill]:
     registered = skill_manifest.load(layout).entries
     written = []
-    for name, facts in zip(_SCANNED, _drafts(found), strict=True):
+    for name, facts in _drafts(found).items():
         if facts or name in registered:
             with skill_manifest.editing(layout) as manifest:
                 path, action = _path_of(layout, manifest, name), "kept"
@@ -105,7 +105,7 @@ def save_notes(layout: Layout, name: str, text: str, description: str = "") -> W
     return WrittenSkill(name, path, action)
 
 
-def _drafts(found: ScanResult) -> tuple[str, str, str]:
+def _drafts(found: ScanResult) -> dict[str, str]:
     """Return the facts for each of the scanned skills."""
     stack = ""
     if found.languages:
@@ -117,7 +117,8 @@ def _drafts(found: ScanResult) -> tuple[str, str, str]:
             stack += f"\n- {kind}: `{command}`"
     layout = "".join(f"\n- `{folder}/`: {count}" for folder, count in found.layout.items())
     style = "\n".join(f"- {convention}" for convention in found.conventions)
-    return stack.strip(), layout and f"Source files in the main folders:{layout}", style
+    layout = layout and f"Source files in the main folders:{layout}"
+    return {"project-stack": stack.strip(), "project-layout": layout, "project-style": style}
 
 
 def _path_of(layout: Layout, manifest: Manifest, name: str) -> str:

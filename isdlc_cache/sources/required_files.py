@@ -6,8 +6,7 @@ import stat
 from functools import cache, partial
 from itertools import filterfalse
 
-from isdlc_cache.base import globs
-from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import references
 from isdlc_cache.context.door import Origin, is_document
@@ -157,7 +156,11 @@ class _Resolver:
             self._warn(source, written, problem.cause, problem.remedy)
             return []
         documents, others = [], []
-        for path in self._matches(place):
+        if "*" in place:
+            matches = self._builder.expand(place)
+        else:
+            matches = [f"{place}/{name}" for name in sources.names(place)]
+        for path in matches:
             if path == source or path in rules.only_by_name or references.is_withheld(path, rules):
                 continue
             if is_document(path) and sources.is_file(path):
@@ -171,20 +174,6 @@ class _Resolver:
         if others:
             self._warn(source, join_truncated(others), f"{written} means only documents", remedy)
         return documents
-
-    def _matches(self, place: str) -> list[str]:
-        def watch(path: str) -> None:
-            # `.isdlc` changes with every build, so it cannot be watched.
-            if path != ".isdlc" and not references.is_withheld(path, self._builder.rules):
-                self._sources.watch(path)
-
-        if "*" not in place:
-            return [f"{place}/{name}" for name in self._sources.names(place)]
-        try:
-            return globs.expand(self._sources.root, place, watch)
-        except (OSError, IsdlcError):
-            # The caller warns that nothing matched.
-            return []
 
     def _warn(self, source: str, what: str, cause: str, remedy: str) -> None:
         self._sources.warn(Problem(source, f"{what} is not sent: {cause}", remedy))

@@ -149,7 +149,7 @@ def _by_manifest(
     builder: CatalogBuilder, skills: list[OwnedSkill], path: str
 ) -> dict[str, list[OwnedSkill]]:
     manifest = path and builder.sources.json(path)
-    if manifest and not isinstance(lookup(manifest, "ownership"), dict):
+    if manifest and not (members(manifest) and isinstance(manifest.get("ownership", {}), dict)):
         builder.sources.warn(Problem(path, "`ownership` is not a map of agents", "Correct it."))
     by_key: dict[str, list[OwnedSkill]] = {}
     for skill in skills:

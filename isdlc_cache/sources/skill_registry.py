@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,20 +101,20 @@ def check_phases(typed: list[str], known: Collection[str]) -> list[str]:
     return [_spell("phase", word, known) for word in distinct(",".join(typed).split(","))]
 
 
-def check_agents(typed: list[str], in_project: Collection[str]) -> tuple[list[str], list[str]]:
-    """Return the agents as the client spells them, and those that could not be checked.
-
-    A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
-    """
-    installed = installations.agent_names()
-    agents, unchecked = [], []
+def check_agents(
+    typed: list[str], in_project: Collection[str], warn: Callable[[str], object]
+) -> list[str]:
+    """Return the agents as the client spells them, and refuse an unknown one."""
+    installed, agents = installations.agent_names(), []
     for word in distinct(",".join(typed).split(",")):
         plugin, colon, _ = canonical(word).partition(":")
+        # A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
         if colon and not any(canonical(name).startswith(f"{plugin}:") for name in installed):
-            unchecked.append(word)
+            warn(f"no installed plugin has the agent '{word}', so its spelling is unchecked.")
+            agents.append(word)
         else:
             agents.append(_spell("agent", word, [*in_project, *installed]))
-    return agents + unchecked, unchecked
+    return agents
 
 
 def _spell(kind: str, word: str, known: Collection[str]) -> str:

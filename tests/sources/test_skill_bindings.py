@@ -33,7 +33,7 @@ def test_every_agent_that_the_client_offers_is_known(machine, fake_api, plugin):
     offered = set(refusal.partition("Available agents: ")[2].split(", "))
     assert {"kit:deep:unnamed", "my-own"} < offered <= set(installations.agent_names())
     with pytest.raises(IsdlcError, match="Did you mean 'kit:checker'"):
-        skill_registry.check_agents(["kit:cheker"], [])
+        skill_registry.check_agents(["kit:cheker"], [], pytest.fail)
 
 
 def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
@@ -49,7 +49,7 @@ def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
 
 @pytest.mark.parametrize("typed", ["qa-engineer", "QA Engineer", "qa_engineer", "qaengineer"])
 def test_an_agent_is_stored_as_the_project_spells_it(typed):
-    assert skill_registry.check_agents([typed], ["qa-engineer"]) == (["qa-engineer"], [])
+    assert skill_registry.check_agents([typed], ["qa-engineer"], pytest.fail) == ["qa-engineer"]
 
 
 def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):

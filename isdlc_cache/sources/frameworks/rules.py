@@ -14,7 +14,6 @@ from isdlc_cache.context.items import ALL, ALWAYS, Audience, Item, Section, new_
 from isdlc_cache.sources.builder import CatalogBuilder, Profile
 
 _EVERYONE = Audience(main=ALWAYS, agents=(ALL,))
-_MAIN_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 _PLAIN_FILES = (".cursorrules", ".github/copilot-instructions.md")
 _CURSOR, _COPILOT, _STEERING = ".cursor/rules", ".github/instructions", ".kiro/steering"
 _CC_SDD = (".kiro/settings/rules", ".kiro/settings/templates")
@@ -80,7 +79,7 @@ def _header(text: str) -> frontmatter.Fields:
 
 def _send_or_suggest(builder: CatalogBuilder, items: list[Item]) -> list[Item]:
     sources = builder.sources
-    main_files = list(filter(sources.watch, _MAIN_FILES))
+    main_files = list(filter(sources.watch, instruction_files.MAIN_NAMES))
     if not main_files:
         return items
     repeated = instruction_files.loaded(sources, main_files, items)
