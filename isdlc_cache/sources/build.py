@@ -16,7 +16,8 @@ from isdlc_cache.context.catalog import Catalog, Explanation, load_index, save_i
 from isdlc_cache.context.door import Door
 from isdlc_cache.context.source_files import SourceLimitError, Sources, digest
 from isdlc_cache.sources import extras, own, report, required_files, required_reading, skill_items
-from isdlc_cache.sources.builder import CatalogBuilder, profiles
+from isdlc_cache.sources.builder import CatalogBuilder
+from isdlc_cache.sources.frameworks import profiles
 
 
 class Build(NamedTuple):

@@ -5,7 +5,6 @@ import re
 import time
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import config, globs
@@ -17,7 +16,6 @@ from isdlc_cache.context.audience import subagents_of
 from isdlc_cache.context.catalog import MAIN, Agent, Catalog, Command, Framework, Options, Refusal
 from isdlc_cache.context.items import ALWAYS, REQUIRED_READING, Audience, Item, Section, file_item
 from isdlc_cache.context.source_files import Installation, Sources, digest
-from isdlc_cache.sources import frameworks
 
 # These change with every build, as `.isdlc` does, so they can be neither watched nor sent.
 _OURS = (".isdlc/local", CACHE)
@@ -36,13 +34,6 @@ class Profile(NamedTuple):
     withheld: tuple[str, ...] = ()
     # How the names of the agents and `/commands` begin whose sentences are no required reading.
     not_scanned: tuple[str, ...] = ()
-
-
-def profiles() -> list[Profile]:
-    found = []
-    for name in frameworks.MODULES:
-        found += import_module(f"{frameworks.__name__}.{name}").PROFILES
-    return found
 
 
 class CatalogBuilder:

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from isdlc_cache.base import git, jsonfile
 from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.context.source_files import Sources
-from isdlc_cache.sources.builder import profiles
+from isdlc_cache.sources.frameworks import profiles
 
 MAX_FILES = 200_000
 # Matches a path in a hidden folder or among installed packages. CI's folder is still of interest.

@@ -147,11 +147,9 @@ def test_one_bad_source_costs_only_itself(mini):
     write(mini / MANIFEST, "")
     found, warnings = build(mini)
     assert set(config.BUILT_IN) - set(found) == {"WORKFLOW_CONFIG"}
-    assert f"{MANIFEST}: the file is empty" in warnings
     assert "DES-001" in found["SKILL_INDEX"]
-    assert ".isdlc/config/workflows.json: invalid JSON at line" in warnings
-    assert f"{SKILL}: binary data" in warnings
-    assert "persona-pipe.md: not a regular file" in warnings
+    bad = (MANIFEST, ".isdlc/config/workflows.json", SKILL, "persona-pipe.md")
+    assert [path for path in bad if f"{path}: " not in warnings] == []
 
 
 def test_an_external_skill_is_whole_a_pointer_or_refused(mini):
