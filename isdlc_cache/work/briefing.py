@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -239,6 +238,9 @@ def _instructions(root: str, agent: Agent) -> str:
         return ""
     text = Door(root).read_listed(agent.paths[0])
     if agent.paths[0].endswith(".toml"):
+        # The hook that adds a brief never comes here.
+        import tomllib
+
         body = str(tomllib.loads(text).get("developer_instructions", ""))
     else:
         body = frontmatter.split(text)[1]

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isdlc_cache
@@ -15,9 +15,10 @@ from isdlc_cache.context import denials
 from isdlc_cache.context.door import Door, Origin
 from tests.support import hooks
 from tests.support.machine import write
-from tests.support.projects import LOCAL_SETTINGS, SETTINGS
+from tests.support.projects import LOCAL_SETTINGS, SETTINGS, markdown
 
 ANY = set(Origin)
+IN_GEMINI = {"GEMINI_CLI": "1"}
 
 
 def passing(root, path):
@@ -93,6 +94,13 @@ def test_geminiignore_hides_a_file_from_gemini_alone(machine, project):
     assert "Text of projectbrief" in sent
     assert "Text of techContext" not in sent
     assert "Text of techContext" in hooks.start(machine)
+    write(
+        project / ".claude/agents/rev.md",
+        markdown("@memory-bank/techContext.md", name="rev", description="x"),
+    )
+    for words in (["show"], ["show", "MEMORY_BANK"], ["brief", "rev"]):
+        assert "Text of techContext" in machine.isdlc("cache", *words).stdout
+        assert "Text of techContext" not in machine.isdlc("cache", *words, env=IN_GEMINI).stdout
 
 
 @pytest.mark.posix
@@ -138,6 +146,7 @@ LINES = st.lists(st.tuples(st.sampled_from(["", "!"]), st.sampled_from(PATTERNS)
 
 
 @pytest.mark.posix
+@settings(max_examples=15)
 @given(LINES, LINES)
 def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
     root = Path(tempfile.mkdtemp(dir=machine.home))

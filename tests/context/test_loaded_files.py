@@ -72,8 +72,10 @@ def test_an_agent_without_the_instruction_files_is_sent_their_imports(machine, p
 @pytest.mark.posix
 def test_a_start_in_a_subfolder_gets_the_import_that_claude_code_drops_there(machine, project):
     machine.git("init")
-    write(project / "CLAUDE.md", f"@{RULES}\n")
+    write(project / "CLAUDE.md", f"@{RULES}\n\nAlways read `docs/style.md`.\n\n@docs/style.md\n")
+    write(project / "docs/style.md", "Be plain.\n")
     write(project / "src/a.py", "")
     machine.isdlc("init")
-    assert "Use tabs." not in hooks.start(machine)
-    assert "Use tabs." in hooks.start(machine, folder=project / "src")
+    at_root, below = hooks.start(machine), hooks.start(machine, folder=project / "src")
+    for text in ("Use tabs.", "Be plain."):
+        assert (at_root.count(text), below.count(text)) == (0, 1)

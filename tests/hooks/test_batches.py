@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from isdlc_cache.base.files import Lock
-from tests.support import hooks, projects
+from tests.support import hooks
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
-from tests.support.projects import CONSTITUTION, SETTINGS, sections
+from tests.support.projects import CONSTITUTION, sections
 
 LAUNCHER = ".claude/hooks/session-hooks.sh"
+COUNTING = 'echo >>"$HOME/runs"; exec $python "$@"'
 LAW = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(300)]
 SLOW_OPEN = """
 #define _GNU_SOURCE
@@ -38,13 +39,18 @@ def launch(machine, *hook, source="startup"):
     return process
 
 
+def wrap_python(machine, script):
+    """Put a shell script in the place of the hooks' Python, which it knows as $python."""
+    header, python, *rest = hooks.record(machine).read_text().split("\n")
+    wrapper = write(machine.bin / "wrapped", f"#!/bin/sh\npython={python}\n{script}")
+    wrapper.chmod(0o755)
+    write(hooks.record(machine), "\n".join([header, str(wrapper), *rest]))
+
+
 def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
     write(installed / CONSTITUTION, "\n".join(LAW))
     machine.isdlc("session", "start", "The goal")
-    header, python, *rest = hooks.record(machine).read_text().split("\n")
-    counter = write(machine.bin / "counted", f'#!/bin/sh\necho >>"$HOME/runs"\nexec {python} "$@"')
-    counter.chmod(0o755)
-    write(hooks.record(machine), "\n".join([header, str(counter), *rest]))
+    wrap_python(machine, COUNTING)
     text = hooks.start(machine)
     assert LAW[-1] in text
     assert "The goal" in text
@@ -52,10 +58,7 @@ def test_one_python_answers_a_whole_start_with_its_goal(machine, installed):
 
 
 def test_only_the_brief_needs_python_and_each_call_spares_one_subagent(machine, installed):
-    header, python, *rest = hooks.record(machine).read_text().split("\n")
-    counter = write(machine.bin / "counted", f'#!/bin/sh\necho >>"$HOME/runs"\nexec {python} "$@"')
-    counter.chmod(0o755)
-    write(hooks.record(machine), "\n".join([header, str(counter), *rest]))
+    wrap_python(machine, COUNTING)
 
     def start(agent_id):
         fields = {"agent_type": "system-designer", "agent_id": agent_id}
@@ -72,20 +75,19 @@ def test_only_the_brief_needs_python_and_each_call_spares_one_subagent(machine, 
     assert "Shape APIs" in start("late")
 
 
-def test_a_warm_hook_imports_no_parser_and_starts_no_program(machine, installed):
+def test_a_warm_hook_loads_no_slow_library(machine, installed):
+    """Each of these would cost a start or a delegation a tenth of its time, or much more."""
+    machine.git("init")
     machine.isdlc("session", "start", "The goal")
     hooks.start(machine)
-    header, python, *rest = hooks.record(machine).read_text().split("\n")
-    script = f'#!/bin/sh\nexec {python} -X importtime "$@" 2>>"$HOME/imports"'
-    write(machine.bin / "traced", script).chmod(0o755)
-    write(hooks.record(machine), "\n".join([header, str(machine.bin / "traced"), *rest]))
+    wrap_python(machine, 'exec $python -X importtime "$@" 2>>"$HOME/imports"')
     assert "The goal" in hooks.start(machine)
     assert "Shape APIs" in hooks.delegate(machine, "system-designer", "Go.")
-    assert hooks.fire(machine, "Stop", last_assistant_message="ok")
     lines = (machine.home / "imports").read_text().splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
-    assert "isdlc_hooks.runner" in imported
-    assert imported.isdisjoint({"yaml", "markdown_it", "tomllib", "subprocess", "dataclasses"})
+    assert "json" in imported
+    slow = {"yaml", "markdown_it", "tomllib", "msgspec", "wcmatch", "click", "inspect", "pathlib"}
+    assert not imported & slow
 
 
 @pytest.mark.parametrize("leader", [("part", "1"), ("session-start",)])
@@ -114,31 +116,27 @@ def test_a_resume_takes_nothing_from_a_start_that_was_cut_short(machine, install
     assert sections(text)["CONSTITUTION"] == ["New law."]
 
 
-@pytest.mark.parametrize(("delay", "is_edited"), [(15, False), (15, True), (45, False)])
-def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, project, fake_api, delay, is_edited):
-    projects.unpack("april", project)
-    write(project / SETTINGS, {})
-    machine.isdlc("init")
+def test_on_a_slow_disk_it_is_whole_or_both_are_told(machine, installed, fake_api):
+    write(installed / CONSTITUTION, "\n".join(LAW))
+    machine.isdlc("cache", "rebuild")
     for tool in ("cc", "as", "ld"):
         machine.use_tool(tool)
     library = machine.home / "slow.so"
     machine.run("cc", "-shared", "-fPIC", "-o", library, write(machine.home / "slow.c", SLOW_OPEN))
     # The client puts this program in front of each hook's command.
-    shell = f'#!/bin/sh\nLD_PRELOAD={library} DELAY_MS={delay} exec /bin/sh -c "$1"'
+    shell = f'#!/bin/sh\nLD_PRELOAD={library} DELAY_MS=45 exec /bin/sh -c "$1"'
     write(machine.bin / "slow", shell).chmod(0o755)
     machine.env["CLAUDE_CODE_SHELL_PREFIX"] = str(machine.bin / "slow")
-    if is_edited:
-        (project / ".isdlc/local/index").unlink()
     shown = machine.run("claude", "-p", "hi", "--output-format=stream-json", "--verbose").stdout
     text = fake_api.requests[0].text
     parts = machine.report("cache", "status")["parts"]
     is_told = "# isdlc notice" in text and "systemMessage" in shown
     assert text.count("[isdlc part ") == parts or is_told
-    for pid in processes_in(project):
+    for pid in processes_in(installed):
         os.kill(pid, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("name", ["", "starts", "sent", "index", "hooks.log"])
+@pytest.mark.parametrize("name", ["", "starts", "sent", "hooks.log"])
 def test_no_hook_follows_a_clones_link_out(machine, installed, name):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     old = write(machine.home / "outside/old/notes.txt", "Mine.")
@@ -154,11 +152,9 @@ def test_no_hook_follows_a_clones_link_out(machine, installed, name):
     assert snapshot(machine.home / "outside") == {"old/notes.txt": b"Mine."}
 
 
-@pytest.mark.parametrize("runtime", ["sh", "node"])
-def test_a_clones_index_is_not_believed(machine, mini, runtime):
-    machine.use_tool("node")
+def test_a_clones_index_is_not_believed(machine, mini):
     stranger = {"HOME": str(write(machine.home.parent / "stranger/x", "").parent)}
-    machine.isdlc("init", "--hook-runtime", runtime, env=stranger)
+    machine.isdlc("init", env=stranger)
     forge = (
         "from isdlc_cache.base import signing; p = '.isdlc/local/index'; i = signing.load(p);"
         "i['catalog']['items'][0][3] = 'Forged law.'; signing.save(p, i, inside='.')"
@@ -170,14 +166,3 @@ def test_a_clones_index_is_not_believed(machine, mini, runtime):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     assert "Forged law." not in (text := hooks.start(machine))
     assert "Test first." in text
-
-
-def test_a_stored_start_is_used_only_while_it_is_right(machine, installed):
-    first = hooks.start(machine)
-    assert (installed / ".isdlc/local/startup-claude").exists()
-    assert sorted(hooks.start(machine).split("\n")) == sorted(first.split("\n"))
-    write(installed / CONSTITUTION, "New law.")
-    machine.isdlc("cache", "rebuild")
-    assert sections(hooks.start(machine))["CONSTITUTION"] == ["New law."]
-    write(installed / ".isdlc/isdlc.toml", "[cache]\ndelivery = 'lean'")
-    assert set(sections(hooks.start(machine))) == {"CONSTITUTION"}

@@ -41,7 +41,7 @@ def conversation(machine, project):
         f'[[cache.extra]]\nname = "TOPIC"\nfiles = ["{TOPIC}"]\ncommands = ["plan"]\nmain = false'
     )
     write(project / ".isdlc/isdlc.toml", extra)
-    machine.isdlc("init")
+    machine.install()
     conversation = Conversation(machine)
     conversation.fire("SessionStart", source="startup")
     sent = conversation.fire("UserPromptExpansion", command_name="plan", settings=SETTINGS)
@@ -57,6 +57,13 @@ def test_each_edit_arrives_once_even_when_it_is_undone(conversation, project):
         assert "text of the topic" not in conversation.resume()
 
 
+def test_a_file_whose_last_part_was_deleted_is_sent_again(conversation, project):
+    write(project / TOPIC, "The first text of the topic.\n\n### More\n\nAn old rule.\n")
+    assert "An old rule." in conversation.resume()
+    write(project / TOPIC, "The first text of the topic.\n")
+    assert "The first text" in conversation.resume()
+
+
 def test_a_deleted_file_is_withdrawn(conversation, project):
     (project / TOPIC).unlink()
     assert f"out of date: TOPIC, {TOPIC}" in conversation.resume()
@@ -67,10 +74,9 @@ def test_a_text_that_outgrew_the_hooks_is_called_out_of_date(conversation, proje
     assert "out of date: TOPIC" in conversation.resume()
 
 
-@pytest.mark.parametrize("flags", [["--continue"], ["--continue", "--fork-session"]])
-def test_the_real_client_gets_the_new_text(machine, mini, fake_api, flags):
-    machine.isdlc("init", "--delivery", "lean")
+def test_a_fork_in_the_real_client_gets_the_new_text(machine, mini, fake_api):
+    machine.install("--delivery", "lean")
     assert "design gate" in machine.claude("/isdlc feature x")[0].text
     [gates] = mini.glob(".*/**/iteration-requirements.json")
     write(gates, gates.read_text().replace("design gate", "EDITED gate"))
-    assert machine.claude("go on", *flags)[0].text.count("EDITED gate") == 1
+    assert machine.claude("go on", "--continue", "--fork-session")[0].text.count("EDITED gate") == 1

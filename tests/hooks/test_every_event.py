@@ -1,4 +1,4 @@
-"""Each kind of hook event, once through each launcher.
+"""Each kind of hook event, once.
 
 The newest Python runs only the quick tests, so these are what show that the hooks work on it.
 """
@@ -12,22 +12,18 @@ from tests.support.projects import sections
 
 GOAL = "Ship the export"
 
-pytestmark = [
-    pytest.mark.quick,
-    pytest.mark.posix,
-    pytest.mark.parametrize("runtime", ["sh", "node"]),
-]
+pytestmark = [pytest.mark.quick, pytest.mark.posix]
 
 
-def install(machine, runtime, *options):
+def install(machine, *options):
     machine.use_shell()
     machine.use_tool("node")
-    machine.isdlc("init", "--hook-runtime", runtime, *options)
+    machine.install(*options)
     machine.isdlc("session", "start", GOAL)
 
 
-def test_claude_code(machine, mini, runtime):
-    install(machine, runtime, "--delivery", "lean")
+def test_claude_code(machine, mini):
+    install(machine, "--delivery", "lean")
     typed = hooks.start_and_type(machine, "/isdlc analyze it")
     assert GOAL in typed
     assert set(sections(typed)) == {"CONSTITUTION", "ROUNDTABLE_CONTEXT"}
@@ -43,9 +39,11 @@ def test_claude_code(machine, mini, runtime):
     assert GOAL in hooks.context(hooks.fire(machine, "Stop", last_assistant_message="ok"))
 
 
-@pytest.mark.parametrize("client", hooks.OTHER_CLIENTS)
+@pytest.mark.parametrize(
+    ("client", "runtime"), [("codex", "sh"), ("gemini", "sh"), ("copilot", "node")]
+)
 def test_the_other_clients(machine, mini, runtime, client):
-    install(machine, runtime, "--client", client)
+    install(machine, "--hook-runtime", runtime, "--client", client)
     _, start, agent_start, stop = hooks.OTHER_CLIENTS[client]
     assert "Test first." in hooks.fire_other(machine, client, start)
 

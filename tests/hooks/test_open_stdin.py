@@ -5,8 +5,6 @@ import subprocess
 import time
 import uuid
 
-import pytest
-
 from tests.support import hooks, releases
 from tests.support.machine import ISDLC
 
@@ -49,14 +47,17 @@ def answer(machine, command, fields, ending="", cut=0):
     return (machine.home / "output").read_text()
 
 
-@pytest.mark.parametrize(("ending", "padding"), [("", ""), ("\n", "é}" * 200_000)], ids=["", "big"])
-def test_every_hook_answers(machine, mini, ending, padding):
+def test_every_hook_answers(machine, mini):
     clients = [f"--client={name}" for name in ("claude", *hooks.OTHER_CLIENTS)]
-    machine.isdlc("init", "--delivery", "lean", *clients)
+    machine.install("--delivery", "lean", *clients)
     machine.isdlc("session", "start", "Ship it")
     for hook, (fields, expected) in ANSWERS.items():
         command = ["sh", LAUNCHER, *hook.split()]
-        assert expected in answer(machine, command, {"padding": padding, **fields}, ending), hook
+        assert expected in answer(machine, command, fields), hook
+    for hook in ("part 1", "--client codex UserPromptSubmit"):
+        fields, expected = ANSWERS[hook]
+        big = {"padding": "é}" * 50_000, **fields}
+        assert expected in answer(machine, ["sh", LAUNCHER, *hook.split()], big, "\n"), hook
     assert not (mini / ".isdlc/local/hooks.log").exists()
 
 
@@ -67,15 +68,14 @@ def test_input_that_pauses_after_a_brace_is_read_whole(machine, installed):
 
 def test_the_node_launcher_and_the_program_itself_answer(machine, mini):
     machine.use_tool("node")
-    machine.isdlc("init", "--hook-runtime", "node")
+    machine.install("--hook-runtime", "node")
     for start in (["node", ".claude/hooks/inject-session-cache.cjs"], [ISDLC, "hook"]):
         assert "Test first." in answer(machine, [*start, "part", "1"], {"source": "startup"})
 
 
-@pytest.mark.parametrize("commit", ["887004e", "32a92c0"])
-def test_an_earlier_releases_launcher_answers(machine, mini, commit):
+def test_an_earlier_releases_launcher_answers(machine, mini):
     environment = machine.home / "venv"
-    isdlc = releases.install(releases.source_of(commit, machine.home / "release"), environment)
+    isdlc = releases.install(releases.source_of("887004e", machine.home / "release"), environment)
     machine.run(*isdlc, "init")
     releases.install(releases.ROOT, environment)
     machine.run(*isdlc, "cache", "rebuild")

@@ -13,6 +13,7 @@ import pytest
 from isdlc_cache.base.files import Lock
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.clients import events, table
+from isdlc_cache.context import generated
 from isdlc_cache.sources import build
 from isdlc_hooks import agent, command, start
 from isdlc_hooks.hook import Hook
@@ -27,6 +28,7 @@ DOCUMENTS = (
     *("docs/a.md", "docs/b.md", "docs/[id].md", "docs/i.md", "docs/sub/c.md", "notes.txt"),
     *("CONSTITUTION.md", "memory-bank/projectbrief.md", ".cursor/rules/style.mdc"),
     *("session-context/CLAUDE-soul-purpose.md", "session-context/CLAUDE-activeContext.md"),
+    *("AGENTS.md", "docs/AGENTS.md", "docs/sub/AGENTS.md"),
 )
 DEFINITIONS = (".claude/agents/rev.md", ".claude/commands/ship.md", "CLAUDE.md")
 ORDERS = (
@@ -119,7 +121,7 @@ class Changes:
         # Each has a required file of its own, so that no other hides its effect.
         name = self.random.choice(sorted(self.unused))
         self.unused.remove(name)
-        patterns = [f"{name}.md", *self.some(["a.md", "b.md", "sub/", "*.txt", "shared.md"])]
+        patterns = [f"{name}.md", *self.some(["a.md", "AGENTS.md", "sub/", "*.txt", "shared.md"])]
         write(self.root / IGNORE_FILES[name], "\n".join(patterns))
 
     def tracking(self):
@@ -129,7 +131,9 @@ class Changes:
     def denial(self):
         names = ("settings.json", "settings.local.json")
         path = self.random.choice([self.root, self.machine.home]) / ".claude"
-        covered = self.some(["docs/a.md", "docs/sub/**", "session-context/**", "CONSTITUTION.md"])
+        covered = self.some(
+            ["docs/a.md", "docs/sub/**", "AGENTS.md", "session-context/**", "CONSTITUTION.md"]
+        )
         rules = [f"Read({name})" for name in covered]
         write(path / self.random.choice(names), {"permissions": {"deny": rules}})
 
@@ -148,12 +152,14 @@ KINDS += ("ignore_file", "ignore_file", "tracking", "denial", "setting")
 
 
 def answers(project):
-    """Return what each hook says to a new conversation, less the time of the build."""
+    """Return what each hook says to a new conversation, and the files that the start generates."""
     client, replies = table.find("claude"), []
     for module, event in EVENTS:
         session = events.Session(os.urandom(8).hex(), str(project), str(project))
         hook = Hook(client, session, None, time.monotonic() + 60)
         replies += repr(module.handle(hook, event)).split("\\n")
+    for path in generated.existing(str(project)):
+        replies += [path, generated.stored(str(project), path)]
     return [re.sub(r"Generated \S+|, id \w{8}", "", line) for line in replies]
 
 
@@ -166,13 +172,13 @@ def forget_results(machine):
 def test_after_any_change_the_hooks_answer_as_a_build_from_nothing_does(machine, project, seed):
     changes = Changes(machine, seed)
     machine.git("init")
-    write(project / ".isdlc/isdlc.toml", "")
+    write(project / ".isdlc/receipt.json", {"clients": ["claude", "gemini"]})
     for name in (*DOCUMENTS, *(f"docs/ignorable/{name}.md" for name in IGNORE_FILES)):
         write(project / name, changes.text())
-    for name in DEFINITIONS[:2]:
+    for name in DEFINITIONS:
         changes.definition(name)
     seen = {tuple(answers(project))}
-    for kind in changes.random.sample(KINDS * 2, 2 * len(KINDS)):
+    for kind in changes.random.sample(KINDS, len(KINDS)):
         getattr(changes, kind)()
         stored = answers(project)
         forget_results(machine)

@@ -33,7 +33,7 @@ def compact_copilot(machine):
 def test_a_broken_install_is_told_at_each_clients_start(machine, mini, runtime):
     machine.use_tool("node")
     clients = [f"--client={name}" for name in STARTS]
-    machine.isdlc("init", "--hook-runtime", runtime, *clients)
+    machine.install("--hook-runtime", runtime, *clients)
     record = hooks.record(machine)
     lines = record.read_text().split("\n")
     lines[2] = str(write(machine.home / "dies.py", "raise SystemExit(2)"))
@@ -48,7 +48,7 @@ def test_a_broken_install_is_told_at_each_clients_start(machine, mini, runtime):
 @pytest.mark.parametrize("runtime", ["sh", "node"])
 def test_claude_codes_hooks_do_nothing_in_copilot(machine, mini, runtime):
     machine.use_tool("node")
-    machine.isdlc("init", "--hook-runtime", runtime)
+    machine.install("--hook-runtime", runtime)
     env = {"COPILOT_PROJECT_DIR": str(mini)}
     [output] = hooks.fire(machine, "SessionStart", source="startup", env=env)
     assert "init --client copilot" in output
@@ -58,7 +58,7 @@ def test_claude_codes_hooks_do_nothing_in_copilot(machine, mini, runtime):
 
 
 def test_a_source_that_cannot_be_read_is_named_to_the_user(machine, mini):
-    machine.isdlc("init", *(f"--client={name}" for name in STARTS))
+    machine.install(*(f"--client={name}" for name in STARTS))
     write(mini / CONSTITUTION, "Статья".encode("cp1251"))
     for name, event in STARTS.items():
         for_user = json.loads(fire(machine, name, event).stdout.splitlines()[0])
@@ -66,7 +66,7 @@ def test_a_source_that_cannot_be_read_is_named_to_the_user(machine, mini):
 
 
 def test_of_tools_that_end_at_once_only_one_restores_the_goal(machine, mini):
-    machine.isdlc("init", "--client", "copilot")
+    machine.install("--client", "copilot")
     machine.isdlc("session", "start", "Add an export")
     assert fire(machine, "copilot", "postToolUse").stdout == ""
     compact_copilot(machine)
@@ -79,7 +79,7 @@ def test_of_tools_that_end_at_once_only_one_restores_the_goal(machine, mini):
 
 def test_what_is_too_long_to_follow_a_tool_waits_for_the_prompt_or_is_named(machine, mini):
     write(mini / CONSTITUTION, "Статья.\n" * 1_000)
-    machine.isdlc("init", "--client", "copilot")
+    machine.install("--client", "copilot")
     machine.isdlc("config", "set", "cache.after_compact", "true")
     machine.isdlc("session", "start", "Add an export")
     compact_copilot(machine)
@@ -93,7 +93,7 @@ def test_what_is_too_long_to_follow_a_tool_waits_for_the_prompt_or_is_named(mach
 
 
 def test_a_skill_typed_in_copilots_terminal_brings_the_context_for_its_arguments(machine, mini):
-    machine.isdlc("init", "--client", "copilot", "--delivery", "lean")
+    machine.install("--client", "copilot", "--delivery", "lean")
     prompt = (
         'The user explicitly invoked the "/isdlc" skill. Follow its instructions now.\n\n'
         '<skill-context name="isdlc">\nSteps.\n\nARGUMENTS: analyze it\n</skill-context>'
@@ -104,7 +104,7 @@ def test_a_skill_typed_in_copilots_terminal_brings_the_context_for_its_arguments
 
 def test_copilots_subagent_is_sent_the_rules_that_only_its_parent_loads(machine, mini):
     write(mini / ".github/copilot-instructions.md", "Indent by four.\n")
-    machine.isdlc("init", "--client", "copilot")
+    machine.install("--client", "copilot")
     assert "Indent by four." not in fire(machine, "copilot", "sessionStart").stdout
     brief = fire(machine, "copilot", "subagentStart", agentName="software-developer", agentId="a")
     assert "Indent by four." in brief.stdout
@@ -144,7 +144,7 @@ def test_geminis_journal_can_take_a_text_away(tmp_path, change):
 
 
 def test_geminis_start_goes_to_no_subagent_and_to_a_typed_skill_only_once(machine, mini):
-    machine.isdlc("init", "--client", "gemini", "--delivery", "lean")
+    machine.install("--client", "gemini", "--delivery", "lean")
     path = journal(machine.home / "chats/main.jsonl")
     subagent = journal(machine.home / "chats/s/subagent.jsonl")
     skill = {"tool_name": "activate_skill", "tool_input": {"name": "isdlc"}}
@@ -188,7 +188,7 @@ print(isolation.run(work) == (True, os.geteuid()))
 
 
 def test_a_command_that_outruns_copilots_start_repeats_nothing_of_it(machine, mini):
-    machine.isdlc("init", "--client", "copilot", "--delivery", "lean")
+    machine.install("--client", "copilot", "--delivery", "lean")
     with ThreadPoolExecutor() as pool:
         typed = pool.submit(
             fire, machine, "copilot", "userPromptSubmitted", prompt="/isdlc analyze"

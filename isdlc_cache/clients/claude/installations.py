@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from isdlc_cache.base import files, frontmatter, jsonfile
 from isdlc_cache.base.errors import IsdlcError
@@ -41,6 +40,9 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
 
 def agent_names() -> list[str]:
     """List the built-in, personal and plugin agents, by the names that the client uses."""
+    # Every hook imports this module, and none needs these names.
+    from pathlib import Path
+
     personal = map(_declared_name, sorted(Path(claude_folder(), "agents").rglob("*.md")))
     names = [*BUILT_IN_AGENTS, *filter(None, personal)]
     for plugin in _plugins("."):
@@ -82,7 +84,7 @@ def _places(manifest: dict[str, object], kind: str) -> list[str]:
     return list(dict.fromkeys([kind, *named]))
 
 
-def _declared_name(path: Path) -> str:
+def _declared_name(path: files.StrPath) -> str:
     # An agent that cannot be read must not keep the others from being named.
     with suppress(IsdlcError):
         return frontmatter.text_of(frontmatter.split(files.read_text(path))[0], "name")
