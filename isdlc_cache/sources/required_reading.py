@@ -15,6 +15,7 @@ from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context import audience, references
 from isdlc_cache.context.catalog import MAIN, Suggestion
+from isdlc_cache.context.instruction_files import LOADED_BY
 from isdlc_cache.context.items import ALL, Audience
 from isdlc_cache.sources import prose
 from isdlc_cache.sources.builder import CatalogBuilder
@@ -43,7 +44,7 @@ def add(builder: CatalogBuilder) -> None:
     for named in _lacking(builder):
         name, path = named.recipient, named.path
         if not named.mention.is_order:
-            if not sources.why_refused(path) and not any(_loaded_by_clients(builder, named)):
+            if not sources.why_refused(path) and not any(_client_loads(builder, named)):
                 _offer(builder, named, "no plain order says to read it")
         elif not sources.watch(path):
             problem = Problem(path, "it does not exist", "Restore the file, or correct the path.")
@@ -53,6 +54,8 @@ def add(builder: CatalogBuilder) -> None:
         elif (length := sources.peek(path, "length", len)) is None:
             problem = Problem(path, "it cannot be read as UTF-8 text", "Save it as UTF-8.")
             builder.refuse(problem, named.source, name)
+        elif all(_client_loads(builder, named)):
+            readers.setdefault(path, []).append(name)
         elif totals[name] + length > MAX_TOTAL:
             _offer(builder, named, f"orders bring a reader at most {MAX_TOTAL:,} characters")
         else:
@@ -80,7 +83,9 @@ def _lacking(builder: CatalogBuilder) -> Iterator[_Named]:
             recipient = audience.Recipient(agents=[canonical(name), ALL])
             loaded = builder.agent(name).preloaded
         is_sent = any(audience.includes(one, recipient) for one in audiences.get(path, ()))
-        if not (is_sent or path in loaded or all(_loaded_by_clients(builder, named))):
+        # A start in a subfolder drops the root file's imports, so an order for one still counts.
+        may_drop = named.mention.is_order and posixpath.basename(path) not in LOADED_BY
+        if not (is_sent or path in loaded) and (may_drop or not all(_client_loads(builder, named))):
             yield named
 
 
@@ -134,7 +139,7 @@ def _matches(builder: CatalogBuilder, place: str) -> list[str]:
     return paths if len(paths) <= MAX_MATCHES else []
 
 
-def _loaded_by_clients(builder: CatalogBuilder, named: _Named) -> list[bool]:
+def _client_loads(builder: CatalogBuilder, named: _Named) -> list[bool]:
     """Say, for each client that has the source, whether it loads the document by itself."""
     clients, native = builder.clients, builder.native
     keys = [name for name in clients if named.source.startswith(clients[name])] or [*clients]

@@ -3,6 +3,7 @@
 import re
 
 from isdlc_cache.diagnose.claude import tool_use
+from tests.support import hooks
 from tests.support.fake_api import FakeApi
 from tests.support.machine import wait_until, write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS
@@ -97,3 +98,43 @@ def test_no_route_shows_a_secret_and_ordinary_files_arrive(machine, project, fak
     machine.isdlc("skill", "add", skill)
     machine.git("add", "-A")
     assert marks(machine.git("diff", "--cached")) == {"skill"}
+
+
+def test_no_instruction_file_or_goal_file_shows_a_secret(machine, project, fake_api):
+    machine.commit(".gitignore", ".env\n/ignored/AGENTS.md\n")
+    write(project / ".env", "SECRET<env>")
+    write(project / "CLAUDE.md", "With this file, Claude Code loads no AGENTS.md by itself.")
+    for folder in ("denied", "ignored"):
+        write(project / folder / "AGENTS.md", f"SECRET<{folder}>")
+    write(project / "plain/AGENTS.md", "PLAIN<nested>\n\n@../config/secrets.yaml")
+    write(project / "config/secrets.yaml", "SECRET<imported>")
+    folders = ("denied", "ignored", "linked", "plain")
+    sources = [write(project / folder / "a.py", "pass") for folder in folders]
+    (project / "linked/AGENTS.md").symlink_to("../.env")
+    write(project / SETTINGS, {"permissions": {"deny": ["Read(./denied/AGENTS.md)"]}})
+    machine.isdlc("init", "--client=claude", "--client=codex", "--client=gemini")
+    machine.isdlc("session", "start", "PLAIN<goal>")
+
+    calls = [tool_use("Read", file_path=str(path)) for path in sources]
+    fake_api.respond = lambda request: "ok" if request.blocks("tool_result") else calls
+    assert sent(machine.claude("Look")) == {"nested", "goal"}
+    call = {"cwd": str(project), "tool_input": {"command": f"ls {' '.join(folders)}"}}
+    to_codex = hooks.fire_other(machine, "codex", "SessionStart", source="startup")
+    to_codex += hooks.fire_other(machine, "codex", "PostToolUse", **call, tool_response="")
+    assert marks(to_codex) == {"nested", "goal"}
+    # Gemini CLI would follow the import in plain/AGENTS.md, so that file gets no pointer either.
+    assert not list(project.glob("*/GEMINI.md"))
+
+    notes = project / "session-context/CLAUDE-activeContext.md"
+    write(notes, notes.read_text() + "\n- [ ] SECRET<task>\n")
+    assert "task" in marks(hooks.start(machine))
+    write(project / LOCAL_SETTINGS, {"permissions": {"deny": [f"Read({notes.name})"]}})
+    for is_link in (False, True):
+        if is_link:
+            write(project / LOCAL_SETTINGS, {})
+            notes.unlink()
+            notes.symlink_to(write(project / ".env", "- [ ] SECRET<env>\n"))
+        status = machine.isdlc("session", "status", status=None)
+        texts = [hooks.start(machine), *hooks.fire(machine, "PreCompact"), status.stdout]
+        assert marks("".join(texts)) <= {"goal"}
+        assert notes.name in texts[0]

@@ -21,7 +21,8 @@ def test_hooks_outside_the_project_count_too(machine, installed, place):
         write(home / "p/hooks/hooks.json", theirs)
         installs = {"p@m": [{"installPath": str(home / "p")}]}
         write(home / "plugins/installed_plugins.json", {"plugins": installs})
-        assert "[isdlc brief" in hooks.delegate(machine, "system-designer", "Not enabled yet.")
+        write(home / "settings.json", {"enabledPlugins": {"p@m": False}})
+        assert "[isdlc brief" in hooks.delegate(machine, "system-designer", "It is turned off.")
         theirs = {"enabledPlugins": {"p@m": True}}
     write(home / "settings.json", theirs)
     assert "design gate" in call_and_start(machine, "a", "Go.")

@@ -28,7 +28,7 @@ DOCUMENTS = (
     *("docs/a.md", "docs/b.md", "docs/[id].md", "docs/i.md", "docs/sub/c.md", "notes.txt"),
     *("CONSTITUTION.md", "memory-bank/projectbrief.md", ".cursor/rules/style.mdc"),
     *("session-context/CLAUDE-soul-purpose.md", "session-context/CLAUDE-activeContext.md"),
-    *("AGENTS.md", "docs/AGENTS.md", "docs/sub/AGENTS.md"),
+    *("AGENTS.md", "lib/AGENTS.md", "lib/deep/AGENTS.md"),
 )
 DEFINITIONS = (".claude/agents/rev.md", ".claude/commands/ship.md", "CLAUDE.md")
 ORDERS = (
