@@ -38,7 +38,10 @@ def _measure(root: str, *, lists_files: bool) -> list[str | float]:
     start, *others = _deliveries(index.catalog)
     saved = []
     for one in others:
-        saved += [(one.name, path) for path in one.files if explanation.is_required(one.name, path)]
+        for item in one.items:
+            # A required file has a reason of its own for this recipient.
+            if explanation.why(one.name, item) != explanation.why("", item):
+                saved.append((one.name, item.path))
     name = os.path.basename(root)
     if lists_files:
         for recipient, path in saved:
