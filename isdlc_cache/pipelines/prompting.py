@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import git, globs, jsonfile
+from isdlc_cache.base import files, git, globs, jsonfile
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.launchers import SETTINGS_FILES
 from isdlc_cache.clients.claude import running, settings
@@ -68,7 +68,9 @@ class Prompt:
 
     def definition(self) -> dict[str, object]:
         """Return the model, and the client's settings and variables that affect its answer."""
-        definition: dict[str, object] = {"model": self.model}
+        # The default model changes with the client's release.
+        model = self.model or files.current_stamp(files.locate_program("claude"))
+        definition: dict[str, object] = {"model": model}
         for name, value in self._settings.items():
             if re.fullmatch(_SHAPING, name):
                 definition[f"client's {name}"] = value
