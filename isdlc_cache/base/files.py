@@ -152,10 +152,10 @@ def locate_program(name: str, folder: StrPath = ".") -> str:
 
     `shutil.which` knows no other folder, and on Windows prefers a file in the current one.
     """
-    endings = [""]
+    endings: Iterable[str] = [""]
     if sys.platform == "win32" and not name.lower().endswith(_PROGRAM_ENDINGS):
         # `npm` is `npm.cmd` there, and `./gradlew` is `gradlew.bat`.
-        endings = list(_PROGRAM_ENDINGS)
+        endings = _PROGRAM_ENDINGS
     for place in [""] if os.path.dirname(name) else os.get_exec_path():
         for ending in endings:
             path = os.path.join(folder, place, name + ending)

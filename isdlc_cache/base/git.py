@@ -68,19 +68,17 @@ def ask(folder: StrPath, *arguments: str, **options: Any) -> str | None:
 
 def in_repository(folder: StrPath) -> bool:
     """Check whether `folder` is in a repository. Return False if git is not installed."""
-    return bool(
-        os.path.isdir(folder) and locate_program("git") and ask(folder, "rev-parse", "--git-dir")
-    )
+    can_ask = os.path.isdir(folder) and locate_program("git")
+    return bool(can_ask and ask(folder, "rev-parse", "--git-dir"))
 
 
 def raise_if_refused(folder: StrPath) -> None:
     """Raise, in git's own words, if there is a repository and git will not work in it."""
-    if not locate_program("git"):
-        return
-    result = attempt(folder, "rev-parse", "--git-dir")
-    if result.returncode and "not a git repository (or any" not in result.stderr:
-        said = _message(result.stderr).removeprefix("fatal: ")
-        raise IsdlcError(f"git refuses to work here: {said}")
+    marker = os.path.join(top_of_checkout(folder) or folder, ".git")
+    # A sandbox may leave an empty `.git` folder, which is no repository.
+    is_checkout = os.path.isfile(marker) or os.path.exists(os.path.join(marker, "HEAD"))
+    if is_checkout and locate_program("git"):
+        run(folder, "rev-parse", "--git-dir")
 
 
 def top_of_checkout(folder: StrPath) -> str:
@@ -172,4 +170,4 @@ def _message(output: str) -> str:
 
 
 def _verb(arguments: tuple[str, ...]) -> str:
-    return next(word for word in arguments if not word.startswith("-") and "=" not in word)
+    return next((word for word in arguments if not word.startswith("-") and "=" not in word), "")

@@ -47,11 +47,12 @@ def list_entries(call: Invocation) -> None:
     entries, rows = [], []
     for path, status in store.listing():
         if entry := summarize(path):
-            expired = is_expired(entry.created_ms, store.ttl_ms)
-            entries.append({**entry._asdict(), "bytes": status.st_size, "expired": expired})
-            times = (stage_run.age(entry.created_ms), output.duration(entry.duration_ms))
+            expired = is_expired(entry["created_ms"], store.ttl_ms)
+            entries.append({**entry, "bytes": status.st_size, "expired": expired})
+            times = (stage_run.age(entry["created_ms"]), output.duration(entry["duration_ms"]))
             note = "past stages.ttl_ms" if expired else ""
-            rows.append((entry.stage, entry.key[:8], *times, entry.tokens, status.st_size, note))
+            sizes = (entry["tokens"], status.st_size)
+            rows.append((entry["stage"], entry["key"][:8], *times, *sizes, note))
     if call.json:
         output.print_json({"entries": entries})
     elif rows:

@@ -116,10 +116,10 @@ def _run_cached(request: StageRequest, folder: str) -> int:
     def execute() -> Result:
         from isdlc_cache.pipelines import commands
 
-        with commands.Recorder(store.max_bytes) as recorder:
-            if status := commands.run(command, folder, stdin, recorder.show):
-                raise _CommandFailed(status)
-            return recorder.result({})
+        recorder = commands.Recorder(store.max_bytes)
+        if status := commands.run(command, folder, stdin, recorder.show):
+            raise _CommandFailed(status)
+        return recorder.result({})
 
     stage, report = keys.with_command(stage, command), partial(_report, request)
     call = Call(store, stage, report, ttl_ms=request.ttl_ms, force=request.force)

@@ -66,6 +66,7 @@ class Lookup:
         if not reason:
             self.found = found
         elif found.attachment:
+            # Windows could not replace the entry otherwise.
             found.attachment.close()
         return reason
 
@@ -162,9 +163,8 @@ class Call:
                 self._report(f"not stored: {unstorable}")
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
-        finally:
-            if result.recording:
-                result.recording.close()
+        if result.recording:
+            result.recording.close()
         return result
 
     def _save(self, lookup: Lookup, result: Result, duration_ms: int) -> str:
@@ -178,8 +178,7 @@ class Call:
         for name in keys.changed_names(before.parts["files"], after.parts["files"]):
             if name in after.file_stamps:
                 changed.add(name)
-        if changed:
-            names = join_truncated(sorted(changed))
+        if names := join_truncated(sorted(changed)):
             return f"{names} changed during the run. With `stage run`, name its outputs with --out"
         if not signing.has_key():
             return f"~/{signing.KEY_FILE} cannot be written, and entries are signed with it"

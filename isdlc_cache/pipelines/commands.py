@@ -29,13 +29,6 @@ class Recorder:
         self._copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._unstorable = ""
 
-    def __enter__(self) -> "Recorder":
-        return self
-
-    def __exit__(self, error_type: object, *details: object) -> None:
-        if error_type:
-            self._copy.close()
-
     def show(self, stream: int, data: bytes) -> None:
         emit(stream, data)
         if self._unstorable:

@@ -31,7 +31,8 @@ from isdlc_cache.pipelines.store import StageStore
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
 
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)))
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, _PACKAGE + os.sep)
 _TOLD_BY_REPR = (
     *(bytes, bytearray, range, type(None), uuid.UUID),
     *(datetime.date, datetime.time, datetime.timedelta, datetime.timezone),
@@ -92,9 +93,8 @@ def cached_stage(
                 except _NotPlain as kind:
                     notify(f"not cached: `{name}` holds a {kind}. Leave it out of cache_key_inputs")
                     return function(*args, **kwargs)
-            stage = _with_files(
-                Stage(stage_id, os.getcwd(), definition, inputs), root, patterns, paths
-            )
+            stage = Stage(stage_id, os.getcwd(), definition, inputs)
+            stage = _with_files(stage, root, patterns, paths)
 
             def execute() -> Result:
                 for warning in keys.typo_warnings(root, patterns):
@@ -163,8 +163,6 @@ def _to_plain(value: Any, paths: list[Any]) -> object:
         return [kind, os.fspath(value)]
     if isinstance(value, _TOLD_BY_REPR):
         return repr(value)
-    if isinstance(value, string.Template):
-        return [kind, value.template]
     if isinstance(value, re.Pattern):
         return [kind, repr(value.pattern), value.flags]
     if isinstance(value, Mapping):
@@ -173,7 +171,7 @@ def _to_plain(value: Any, paths: list[Any]) -> object:
         return [kind, sorted((_to_plain(member, paths) for member in value), key=repr)]
     if isinstance(value, (list, tuple, deque)):
         return [kind, [_to_plain(member, paths) for member in value]]
-    if isinstance(value, (SimpleNamespace, argparse.Namespace)):
+    if isinstance(value, (SimpleNamespace, argparse.Namespace, string.Template)):
         return [kind, _to_plain(vars(value), paths)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value)]
@@ -201,9 +199,7 @@ def _loaded_modules() -> dict[str, str]:
 
 
 def _is_library(path: str) -> bool:
-    if "site-packages" in path or "dist-packages" in path:
-        return True
-    return any(path.startswith(folder + os.sep) for folder in _LIBRARY_FOLDERS)
+    return "site-packages" in path or "dist-packages" in path or path.startswith(_LIBRARY_FOLDERS)
 
 
 def _result(root: str, value: object) -> Result:

@@ -63,11 +63,10 @@ def with_command(stage: Stage, command: Sequence[str]) -> Stage:
         status = os.stat(program)
         definition["program"] = [program, status.st_size, status.st_mtime_ns]
     words = set()
-    for text in texts:
-        if isinstance(text, str):
-            words.update([text, text.partition("=")[2], text.removeprefix("@")])
-            for pattern in _WORDS:
-                words.update(re.findall(pattern, text))
+    for text in map(str, filter(None, texts)):
+        words.update([text, text.partition("=")[2], text.removeprefix("@")])
+        for pattern in _WORDS:
+            words.update(re.findall(pattern, text))
     words.update([os.path.expanduser(word) for word in words if word.startswith("~/")])
     return stage._replace(definition=definition, variables=variables, words=sorted(words))
 
@@ -80,8 +79,7 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
     read = named_files(root, stage.folder, declared, without=written)
     file_stamps = {name: files.current_stamp(path) for name, path in read.items()}
     read |= named_files(root, stage.folder, stage.words, without=written)
-    definition = {
-        **stage.definition,
+    definition = dict(stage.definition) | {
         "working folder": name_of(root, stage.folder),
         "list of dependencies": sorted(set(stage.dependencies)),
         "list of output files": sorted(set(stage.output_globs)),

@@ -16,14 +16,7 @@ from isdlc_cache.base.text import one_line
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.pipelines import caching, commands, injection_check, keys
 from isdlc_cache.pipelines.caching import Call, Result
-from isdlc_cache.pipelines.definition import (
-    TEXT_OUTPUT,
-    Pipeline,
-    PipelineStep,
-    as_text,
-    fill,
-    find_references,
-)
+from isdlc_cache.pipelines.definition import Pipeline, PipelineStep, as_text, fill, find_references
 from isdlc_cache.pipelines.keys import Stage
 from isdlc_cache.pipelines.prompting import Prompt
 from isdlc_cache.pipelines.store import StageStore, refuse_link
@@ -83,8 +76,8 @@ class Execution:
     def run(self, timeout: int, max_bytes: int) -> Result:
         step = self._step
         if not step.prompt:
-            with commands.Recorder(max_bytes) as recorder:
-                return recorder.result(self._outputs(self._run_command(timeout, recorder)))
+            recorder = commands.Recorder(max_bytes)
+            return recorder.result(self._outputs(self._run_command(timeout, recorder)))
         message = self._prompt.compose(fill(step.prompt, self._values), self._inputs, step.outputs)
         answer = self._prompt.ask(message, timeout, is_isolated=step.cache.enabled)
         return Result(self._outputs(answer.text), answer.input_tokens + answer.output_tokens)
@@ -128,7 +121,7 @@ class Execution:
             return parse_outputs(text, self._step.outputs)
         if not text.strip() and (self._step.prompt or self._step.write):
             raise IsdlcError("its output is empty", remedy="Check the stage, and run it again.")
-        return {TEXT_OUTPUT: text}
+        return {self._step.output_names[0]: text}
 
 
 class PipelineRunner:

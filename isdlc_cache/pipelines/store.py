@@ -24,6 +24,8 @@ FORMAT = 3
 _STATE = f"{STORE_FOLDER}/.state"
 _ABANDONED_SECONDS = 3_600
 _CLOSING = b"}\n"
+# What every version of an entry says about itself.
+_SUMMARY = {"stage": str, "key": str, "created_ms": int, "duration_ms": int, "tokens": int}
 _TOTALS_FORMAT = 1
 _TOTALS = ("hits", "misses", "saved_ms", "saved_tokens")
 
@@ -40,17 +42,6 @@ class Entry(TypedDict):
     outputs: dict[str, Any]
     # The digest of the bytes that follow the line.
     attachment: str
-
-
-class EntrySummary(NamedTuple):
-    """What an entry of any version says about itself."""
-
-    stage: str
-    key: str
-    created_ms: int
-    duration_ms: int
-    tokens: int
-    files: list[str]
 
 
 class Found(NamedTuple):
@@ -192,19 +183,13 @@ class StageStore:
         return sorted(found, key=lambda listed: -listed.status.st_mtime_ns)
 
 
-def summarize(path: str) -> EntrySummary | None:
-    """Describe an entry for a list, whoever signed it. Return None if it cannot be read."""
+def summarize(path: str) -> dict[str, Any] | None:
+    """Describe an entry of any version, whoever signed it. Return None if it cannot be read."""
     try:
         with open(path, "rb") as file:
             entry = json.loads(file.readline())["entry"]
-        return EntrySummary(
-            stage=str(entry["stage"]),
-            key=str(entry["key"]),
-            created_ms=int(entry["created_ms"]),
-            duration_ms=int(entry["duration_ms"]),
-            tokens=int(entry["tokens"]),
-            files=list(entry["parts"]["files"]),
-        )
+        summary = {name: kind(entry[name]) for name, kind in _SUMMARY.items()}
+        return summary | {"files": list(entry["parts"]["files"])}
     except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None
 
