@@ -12,11 +12,11 @@ from isdlc_cache.cli import output, workflow
 from isdlc_cache.cli.conversation import running_conversation
 from isdlc_cache.cli.parsing import CliCommand, CliGroup, Invocation
 from isdlc_cache.sources.scan import scan
+from isdlc_cache.work.closing import pending_requests
 from isdlc_cache.work.delegation import provider
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_cache.work.goals.reminders import RECENT
-from isdlc_cache.work.closing import pending_requests
 from isdlc_cache.work.workflow import status
 
 session = CliGroup(

@@ -2,16 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import click
 
 from isdlc_cache.base import config, files, git, paths, program
-from isdlc_cache.base.errors import IsdlcError, suggest
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import RECEIPT, Layout, find_project
 from isdlc_cache.base.text import join_truncated, one_line
 from isdlc_cache.cli import output
@@ -21,15 +22,16 @@ from isdlc_cache.clients import table
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.sources import freshness
 from isdlc_cache.work import briefing, closing
+from isdlc_cache.work.closing import CloseResult
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
-from isdlc_cache.work.pull_request.submit import Submission
 from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
 from isdlc_cache.work.workflow.engine import Finding, Run
 from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
 from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
+_APPROVE = "`isdlc workflow approve`"
 _name_argument = click.argument("name", required=False)
 _reason_option = click.option("--reason", help="Kept in the record.")
 
@@ -43,23 +45,15 @@ workflow = CliGroup("workflow", help="Take a change through its phases and gates
 @click.option("--base", default="", metavar="NAME", help="The branch to start from and propose to.")
 def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -> None:
     """Begin a workflow, on a branch of its own. TYPE is change, quick, fix or feature."""
-    selected = _select_here(call)
-    request = editing.clean(text, "request")
+    selected, request = _select_here(call), editing.clean(text, "request")
     run, is_resumed = starting.start(selected, kind, request, name, base, _require_commands)
     store = Store(selected)
-    _warn_about_git(store, run)
-    _warn_about_other_runs(store, run)
-    if call.json:
-        current = status.status(selected)
-        output.print_json({"workflow": current and current._asdict(), "resumed": is_resumed})
-        return
-    print(f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'.")
+    output.warn(*_start_warnings(store, run))
+    lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
     if run.branch:
-        print(f"Branch: {run.branch}, from {run.base}" if run.base else f"Branch: {run.branch}")
-    print(f"Folder: {store.definition.folder(run.name)}/")
-    for other in store.runs_elsewhere:
-        print(f"'{other.name}' waits on the branch {other.branch}.")
-    print(_what_next(store, run))
+        lines.append("Branch: " + ", from ".join(filter(None, [run.branch, run.base])))
+    lines += [f"Folder: {store.definition.folder(run.name)}/", *_waiting(store)]
+    _report(call, selected, "\n".join(lines), run, resumed=is_resumed)
 
 
 def _require_commands(store: Store, run: Run) -> None:
@@ -73,48 +67,41 @@ def _require_commands(store: Store, run: Run) -> None:
     output.warn(f"{cause}. {SET_COMMAND}")
 
 
-def _warn_about_git(store: Store, run: Run) -> None:
+def _start_warnings(store: Store, run: Run) -> Iterator[str]:
     root, state, record = store.root, store.layout.state, store.record_path(run.name)
     if not run.branch:
-        output.warn("this is no git repository, so no branch was made.")
+        yield "this is no git repository, so no branch was made."
         return
     if git.is_tracked(os.path.join(root, state)):
-        output.warn(f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`.")
+        yield f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`."
     if not store.is_local(run.name) and git.ask(root, "check-ignore", "--", record):
-        output.warn(f"git ignores {record}, so no clone can check it. Take it off the ignore list.")
+        yield f"git ignores {record}, so no clone can check it. Take it off the ignore list."
     if git.changed(root, RECEIPT, config.PROJECT_FILE):
-        output.warn(
+        yield (
             "isdlc's install or settings are not committed yet. To keep them out of the pull"
-            f" request, commit them on {run.base or 'the base branch'}, push that, and merge it"
-            f" into {run.branch}."
+            f" request, commit them on the base branch, push that, and merge it into {run.branch}."
         )
-
-
-def _warn_about_other_runs(store: Store, run: Run) -> None:
-    if beneath := [name for name in report.unmerged_names(store) if name != run.name]:
-        output.warn(
-            f"{run.branch} holds another workflow's unmerged work ({join_truncated(beneath)})."
-            " The pull request will hold it too, as a draft if its gates are unmet."
-        )
+    if beneath := join_truncated(sorted(set(report.unmerged_names(store)) - {run.name})):
+        yield f"the pull request will also hold another workflow's unmerged work ({beneath})."
     for other in store.runs_elsewhere:
         folder = store.definition.folder(other.name)
-        if git.changed(store.root, f":(literal){folder}"):
-            output.warn(
-                f"{folder}/ belongs to {other.branch} and is not committed yet, so it shows here"
-                " too. Keep it out of this branch's commits."
-            )
+        if git.changed(root, f":(literal){folder}"):
+            yield f"{folder}/ belongs to {other.branch}. Keep it out of this branch's commits."
+
+
+def _waiting(store: Store) -> list[str]:
+    return [f"'{run.name}' waits on the branch {run.branch}." for run in store.runs_elsewhere]
 
 
 @workflow.command("status")
 def show_status(call: Invocation) -> None:
     """Show the phase, and what it still needs."""
-    selected = call.project()
-    current, store = status.status(selected), Store(selected)
-    elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
+    store = Store(call.project())
     if call.json:
-        output.print_json({"workflow": current and current._asdict(), "other_branches": elsewhere})
+        elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
+        _report(call, store.layout, "", other_branches=elsewhere)
         return
-    if current:
+    if current := status.status(store.layout):
         print_status(current)
     else:
         print("No workflow is in progress.")
@@ -122,8 +109,8 @@ def show_status(call: Invocation) -> None:
             _print_last_run(store)
         except IsdlcError as error:
             output.warn(error)
-    for name, branch in elsewhere.items():
-        print(f"'{name}' waits on the branch {branch}.")
+    for line in _waiting(store):
+        print(line)
 
 
 def _print_last_run(store: Store) -> None:
@@ -135,7 +122,8 @@ def _print_last_run(store: Store) -> None:
         for finding in gates.unmet(findings):
             output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
         if approvable := gates.approvable(findings):
-            _print_approvable(status.describe_approval(store, run, approvable))
+            what = status.describe_approval(store, run, approvable)
+            output.advise(f"{what} ({_APPROVE})", "  You can approve: ")
 
 
 def print_status(current: status.Status) -> None:
@@ -153,21 +141,17 @@ def print_status(current: status.Status) -> None:
     for blocker in current.blocked_by:
         output.say(blocker, "  Still needed: ")
     if current.can_approve:
-        _print_approvable(current.can_approve, is_waiting=current.is_waiting)
+        label = "  Waiting for your approval: " if current.is_waiting else "  You can approve: "
+        output.advise(f"{current.can_approve} ({_APPROVE})", label)
     if current.kept_by == "upstream":
         print("  iSDLC keeps this workflow and judges its gates.")
 
 
-def _print_approvable(what: str, *, is_waiting: bool = False) -> None:
-    label = "  Waiting for your approval: " if is_waiting else "  You can approve: "
-    output.advise(f"{what} (`isdlc workflow approve`)", label)
-
-
 @workflow.command("next")
 @click.option("--inline", is_flag=True, help="Add the agent's instructions and brief.")
-@click.option("--client", metavar="NAME", help="With --inline: leave out what it loads itself.")
+@click.option("--client", default=table.DEFAULT, metavar="NAME", help="As this client gets it.")
 @page_option
-def show_next(call: Invocation, inline: bool, client: str | None, page: int | None) -> None:
+def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> None:
     """Say what to do now: the agent, its prompt and the gate."""
     selected = call.project()
     store = steps.open_store(selected)
@@ -184,50 +168,34 @@ def show_next(call: Invocation, inline: bool, client: str | None, page: int | No
     text = with_sandbox_advice(instructions.describe(step, run, inline=inline))
     words = ["workflow", "next"]
     if inline and step.action == instructions.WORK:
-        catalog, reader = freshness.current_catalog(selected), table.find(client or table.DEFAULT)
-        brief, problems = briefing.text_for(
-            selected, catalog, step, reader
-        )
+        catalog, reader = freshness.current_catalog(selected), table.find(client)
+        task = (step.phase.key, step.phase.agent, step.prompt)
+        brief, problems = briefing.text_for(selected, catalog, *task, reader)
         output.warn(*problems)
         text = f"{text}\n\n{brief}".rstrip()
-        words += ["--inline", "--client", client] if client else ["--inline"]
+        words += ["--inline", "--client", client]
     text = paged(text, page, words, is_json=call.json)
     gate = step.phase._asdict()
     about = {"action": step.action, "phase": gate.pop("key"), "agent": gate.pop("agent") or None}
-    fields = {**about, "prompt": step.prompt, "gate": gate, "text": text}
-    call.report(fields, text, verbatim=True)
+    call.report({**about, "prompt": step.prompt, "gate": gate, "text": text}, text, verbatim=True)
 
 
 @workflow.command(example="csv-export")
 @_name_argument
 def check(call: Invocation, name: str | None) -> int:
     """Judge the gates, and change nothing. With NAME, judge a whole committed record, as in CI."""
-    selected = _select_here(call)
-    store = steps.open_store(selected)
-    run = _run_to_check(store, name)
-    selected = _member_of(run, selected)
-    is_whole = name is not None or not run.is_open
-    judge = gates.judge_whole if is_whole else gates.judge_step
-    findings = judge(store, run, _shell_for(selected))
+    store = steps.open_store(_select_here(call))
+    run = steps.require_latest(store) if name is None else steps.find_named(store, name)
+    shell = GateShell(_member_of(run, store.layout), _write)
+    if name is None and run.is_open:
+        subject, findings = run.phase, gates.judge_step(store, run, shell)
+    else:
+        subject, findings = f"'{run.name}'", gates.judge_whole(store, run, shell)
     unmet = gates.unmet(findings)
-    subject = f"'{run.name}'" if is_whole else run.phase
     verdict = f"{len(unmet)} unmet in {subject}." if unmet else f"Every gate of {subject} holds."
-    fields = {
-        "name": run.name,
-        "holds": not unmet,
-        "gates": [finding._asdict() for finding in findings],
-    }
+    fields = {"name": run.name, "holds": not unmet, "gates": list(map(Finding._asdict, findings))}
     call.report(fields, _describe_gates(findings, f"{verdict} {_UNJUDGED}"))
-    return 1 if unmet else 0
-
-
-def _run_to_check(store: Store, name: str | None) -> Run:
-    if name is None:
-        if not store.run_in_progress and not store.run_of_branch() and store.names():
-            remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
-            raise IsdlcError("no workflow is in progress", remedy=remedy)
-        return steps.require_latest(store)
-    return steps.find_named(store, name)
+    return int(bool(unmet))
 
 
 @workflow.command()
@@ -241,29 +209,26 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
         raise IsdlcError("--back needs a reason, and --reason goes with --back", remedy=remedy)
     if back is not None:
         run = steps.send_back(selected, back, _clean(reason))
-        lines = [f"Sent the work back to {run.phase}.", _what_next(Store(selected), run)]
-        _report(call, selected, lines)
+        _report(call, selected, f"Sent the work back to {run.phase}.", run)
         return 0
-    before, run, findings = steps.advance(selected, _shell_for(selected))
+    before, run, findings = steps.advance(selected, GateShell(selected, _write))
     unmet, store = gates.unmet(findings), Store(selected)
     if before.is_finished and unmet:
-        lines = [f"'{run.name}' has finished, but these gates no longer hold."]
+        said = f"'{run.name}' has finished, but these gates no longer hold."
     elif before.is_finished:
-        lines = ["Wrote the last steps into the record again.", _what_next(store, run)]
+        said = "Wrote the last steps into the record again."
     elif not unmet:
-        lines = [f"Passed {before.phase}.", _what_next(store, run)]
+        said = f"Passed {before.phase}."
     elif run == before:
-        lines = [f"{run.phase} waits for the user's approval."]
+        said = f"{run.phase} waits for the user's approval."
     else:
         attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
         said = f"{run.phase} did not pass ({attempts})."
         if gates.is_out_of_attempts(store, run):
             said += " The gate is now stopped until the user approves more, skips it or cancels."
-        lines = [said]
-    text = _describe_gates(findings, "\n".join(lines))
-    judged = [finding._asdict() for finding in findings]
-    _report(call, selected, [text], passed=not unmet, gates=judged)
-    return 1 if unmet else 0
+    said, judged = _describe_gates(findings, said), list(map(Finding._asdict, findings))
+    _report(call, selected, said, None if unmet else run, passed=not unmet, gates=judged)
+    return int(bool(unmet))
 
 
 @workflow.command()
@@ -275,7 +240,7 @@ def approve(call: Invocation, name: str | None, reason: str | None) -> None:
     run, granted = steps.approve(selected, _clean(reason), name)
     verb = "Allowed" if granted.gate == gates.ATTEMPTS else "Approved"
     what = status.describe_approval(Store(selected), run, granted)
-    _report(call, selected, [f"{verb} {what}."])
+    _report(call, selected, f"{verb} {what}.")
 
 
 @workflow.command(example="--reason 'No design choice to make'")
@@ -284,8 +249,7 @@ def skip(call: Invocation, reason: str) -> None:
     """Go on without this phase."""
     selected = call.project()
     run = steps.skip(selected, _clean(reason))
-    lines = [f"Skipped {run.events[-1].phase}.", _what_next(Store(selected), run)]
-    _report(call, selected, lines)
+    _report(call, selected, f"Skipped {run.events[-1].phase}.", run)
 
 
 @workflow.command(example="feature")
@@ -295,15 +259,8 @@ def switch(call: Invocation, kind: str, reason: str | None) -> None:
     """Change the workflow's type, and keep the phases that have passed."""
     selected = call.project()
     run = steps.switch(selected, kind, _clean(reason))
-    lines = [f"'{run.name}' is now a {run.type} workflow."]
-    if run.completed:
-        lines.append(f"Kept: {', '.join(run.completed)}")
-    dropped = [key for key in run.outcomes if key not in run.phases]
-    if dropped:
-        lines.append(f"Passed earlier, and not needed now: {', '.join(dropped)}")
-    if remaining := [phase for phase in run.phases if phase not in run.outcomes]:
-        lines.append(f"To do: {', '.join(remaining)}")
-    _report(call, selected, [*lines, _what_next(Store(selected), run)])
+    kept = ", ".join(run.completed) or "no phase"
+    _report(call, selected, f"'{run.name}' is now a {run.type} workflow. Kept: {kept}.", run)
 
 
 @workflow.command()
@@ -313,7 +270,7 @@ def cancel(call: Invocation, name: str | None, reason: str | None) -> None:
     """End the workflow, and keep its work. NAME is one that waits on another branch."""
     selected = call.project()
     run = steps.cancel(selected, _clean(reason), name)
-    _report(call, selected, [f"Cancelled '{run.name}'. Its branch and files are kept."])
+    _report(call, selected, f"Cancelled '{run.name}'. Its branch and files are kept.")
 
 
 def request_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -340,43 +297,37 @@ def submit(call: Invocation, **options: Any) -> None:
     propose(call, closes_goal=False, **options)
 
 
-def propose(
-    call: Invocation,
-    closes_goal: bool,
-    title: str | None,
-    body_file: str | None,
-    no_commit: bool,
-    **flags: Any,
-) -> None:
+def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags: Any) -> None:
     """Open or update the pull request, after closing the goal if asked to."""
-    root = call.root
-    options = closing.Options(
-        commit=not no_commit,
-        title="" if title is None else description.checked_title(title),
-        body="" if body_file is None else _read_body(root, body_file),
-        **flags,
-    )
-    act = closing.close if closes_goal else closing.propose
-    result = act(root, options, partial(_judge, root, call.folder, options))
+    root, title = call.root, flags.pop("title")
+    if title is not None:
+        flags["title"] = description.checked_title(title)
+    if body_file is not None:
+        flags["body"] = description.checked_body(_read_body(root, body_file), body_file)
+    options = closing.Options(commit=not flags.pop("no_commit"), **flags)
+    act, again = closing.propose, "isdlc workflow submit"
+    if closes_goal:
+        act, again = closing.close, "isdlc session close"
+    result = act(root, options, partial(_judge, call, options))
     request = result.pull_request
-    _warn_about(root, result, options)
+    output.warn(*_request_warnings(root, result, options))
     # A goal can be closed where there is no GitHub, but a submit has no other job.
-    is_only_job = not (closes_goal or options.no_pr or options.dry_run)
-    is_undone = is_only_job and request.status == "skipped"
+    is_undone = request.status == "skipped" and not (
+        closes_goal or options.no_pr or options.dry_run
+    )
     if call.json:
         output.print_json({**asdict(result), "dry_run": options.dry_run})
     elif not is_undone:
         _print_result(root, result, options)
     failure = request.reason if is_undone or request.status == "failed" else result.commit_error
     if failure:
-        again = "isdlc session close" if closes_goal else "isdlc workflow submit"
         if options.retry:
             again += " --retry"
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
 
 
-def _judge(root: str, folder: str, options: closing.Options, base: str) -> report.Judgement:
-    store = Store(paths.select(root, folder))
+def _judge(call: Invocation, options: closing.Options, base: str) -> report.Judgement:
+    store = Store(call.workspace())
     if not options.dry_run:
         store.restore_local()
     # One shell for each member of a monorepo, so that its tests run once.
@@ -385,92 +336,66 @@ def _judge(root: str, folder: str, options: closing.Options, base: str) -> repor
     def shell_for(run: Run) -> GateShell | None:
         member = _member_of(run, store.layout)
         if not options.no_pr and member.member not in shells:
-            shells[member.member] = _shell_for(member)
+            shells[member.member] = GateShell(member, _write)
         return shells.get(member.member)
 
     return report.judge(store, shell_for, base)
 
 
-def _print_result(root: str, result: closing.CloseResult, options: closing.Options) -> None:
-    request = result.pull_request
-    if result.archived:
-        verb = "Would archive" if options.dry_run else "Archived"
-        output.say(f"{verb} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
-    if result.committed:
-        print("Would commit the archive." if options.dry_run else "Committed the archive.")
-    if request.status == "exists":
-        output.say(
-            _describe_update(request, is_held_back=bool(result.unmet_gates) or options.draft)
-        )
-    elif options.dry_run and request.body:
-        _print_preview(root, request, is_written=bool(options.body))
-    else:
-        output.say(_describe(request))
-
-
 def _read_body(root: str, path: str) -> str:
-    if path == "-":
-        # One byte more than any body within the limit can have.
-        data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
-        return description.checked_body(files.decode(data, "standard input"), "standard input")
-    text = Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
-    return description.checked_body(text, path)
+    if path != "-":
+        return Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
+    # One byte more than any body within the limit can have.
+    data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
+    return files.decode(data, "standard input")
 
 
-def _warn_about(root: str, result: closing.CloseResult, options: closing.Options) -> None:
+def _request_warnings(root: str, result: CloseResult, options: closing.Options) -> Iterator[str]:
     request = result.pull_request
     for line in result.unmet_gates:
-        output.warn(f"a workflow gate is unmet: {line.rstrip('.')}.")
+        yield f"a workflow gate is unmet: {line.rstrip('.')}."
     if result.uncommitted and not options.no_pr:
         names = join_truncated(result.uncommitted)
-        output.warn(f"the pull request will not have this uncommitted work: {names}.")
+        yield f"the pull request will not have this uncommitted work: {names}."
     if request.unpushed_base_commits:
         commits = output.count(request.unpushed_base_commits, "commit")
-        output.warn(f"the pull request also has {commits} of {request.base}, until you push that.")
+        yield f"the pull request also has {commits} of {request.base}, until you push that."
     if request.status == "exists" and (options.title or options.body or options.base):
-        output.warn("an open request keeps its own --title, --body-file and --base.")
-    elif options.body and request.status in ("planned", "created"):
-        _warn_about_template(root, options.body)
+        yield "an open request keeps its own --title, --body-file and --base."
+    is_used = options.body and request.status in ("planned", "created")
+    if is_used and not description.is_followed(description.read_template(root), options.body):
+        yield f"the body has none of the headings of {description.find_template(root)}."
 
 
-def _warn_about_template(root: str, body: str) -> None:
-    if not description.is_followed(description.read_template(root), body):
-        path = description.find_template(root)
-        output.warn(f"the body has none of the headings of the template, {path}.")
-
-
-def _describe(request: Submission) -> str:
-    if request.status == "created":
-        note = " as a draft" if request.draft else ""
-        return f"Pushed {request.branch} and opened {request.url}{note}"
-    if request.status == "skipped":
-        return f"No pull request: {request.reason}"
-    return f"{request.url} is not up to date." if request.url else "No pull request was made."
-
-
-def _describe_update(request: Submission, *, is_held_back: bool) -> str:
-    lines = [f"{'Pushed' if request.pushed else 'Would push'} {request.branch} to {request.url}"]
-    if request.gates_updated:
-        lines.append(f"{'Updated' if request.pushed else 'Would update'} its table of gates.")
-    if request.made_draft:
-        lines.append("It is now a draft." if request.pushed else "It would become a draft.")
-    elif request.draft and not is_held_back:
-        lines.append(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
-    return "\n".join(lines)
-
-
-def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
+def _print_result(root: str, result: CloseResult, options: closing.Options) -> None:
+    request = result.pull_request
+    archived, committed, pushed, opened = "Archived", "Committed", "Pushed", "opened"
+    if options.dry_run:
+        archived, committed, pushed, opened = "Would archive", "Would commit", "Would push", "open"
+    if result.archived:
+        output.say(f"{archived} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
+    if result.committed:
+        print(f"{committed} the archive.")
     kind = "a draft pull request" if request.draft else "a pull request"
-    if request.status == "planned":
-        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
-    else:
-        output.say(f"{_describe(request)}\nOtherwise it would open {kind}:")
-    print(f"\n# {request.title}\n\n{request.body.rstrip()}")
-    if is_written:
+    if request.status == "exists":
+        output.say(f"{pushed} {request.branch} to {request.url}")
+        if request.made_draft:
+            print("It is now a draft." if request.pushed else "It would become a draft.")
+        elif request.draft and not result.unmet_gates and not options.draft:
+            output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
         return
-    output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
-    if path := description.find_template(root):
-        output.say(f"The body should be this template, filled in: {path}")
+    if request.status in ("planned", "created"):
+        output.say(f"{pushed} {request.branch} and {opened} {kind} into {request.base}")
+        if request.url:
+            print(request.url)
+    elif request.status == "skipped":
+        output.say(f"No pull request: {request.reason}")
+    if options.dry_run and request.body:
+        print(f"\n# {request.title}\n\n{request.body.rstrip()}")
+        if not options.body:
+            output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
+            if path := description.find_template(root):
+                output.say(f"The body should be this template, filled in: {path}")
 
 
 def _what_next(store: Store, run: Run) -> str:
@@ -488,12 +413,15 @@ def _what_next(store: Store, run: Run) -> str:
     return with_sandbox_advice(f"{commit}\n\n{step}".strip())
 
 
-def _report(call: Invocation, at: Layout, lines: list[str], **more: object) -> None:
-    if not call.json:
-        print("\n".join(lines))
+def _report(call: Invocation, at: Layout, said: str, run: Run | None = None, **more: Any) -> None:
+    """Print the status as JSON, or else what was done and the next step of `run`."""
+    if call.json:
+        current = status.status(at)
+        output.print_json({"workflow": current and current._asdict(), **more})
         return
-    current = status.status(at)
-    output.print_json({"workflow": current and current._asdict(), **more})
+    print(said)
+    if run:
+        print(_what_next(Store(at), run))
 
 
 def _clean(reason: str | None) -> str:
@@ -521,20 +449,14 @@ def _member_of(run: Run, selected: Layout) -> Layout:
     return selected
 
 
-def _shell_for(selected: Layout) -> GateShell:
-    return GateShell(selected, _write)
-
-
 def _describe_gates(findings: list[Finding], verdict: str) -> str:
-    lines, phase = [], None
-    for finding in findings:
-        if finding.phase != phase:
-            phase = finding.phase
-            lines.append(phase)
-        mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
-        line = f"  {mark:5} {finding.gate:8} {finding.evidence}"
-        remedy = program.in_remedies(finding.remedy)
-        lines.append(f"{line}. {remedy}" if remedy else line)
+    lines = []
+    for phase, group in groupby(findings, lambda finding: finding.phase):
+        lines.append(phase)
+        for finding in group:
+            mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
+            said = ". ".join(filter(None, [finding.evidence, program.in_remedies(finding.remedy)]))
+            lines.append(f"  {mark:5} {finding.gate:8} {said}")
     return "\n".join([*lines, verdict])
 
 
