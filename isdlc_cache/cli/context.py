@@ -1,5 +1,6 @@
 """`isdlc context` shows what each recipient is sent. `add`, `drop` and `--apply` change that."""
 
+import itertools
 import os
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,19 @@ import click
 from isdlc_cache.base import config, files, globs, paths
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import Layout
-from isdlc_cache.cli import context_live, instructions_report, output, projects
+from isdlc_cache.base.text import canonical, join_truncated
+from isdlc_cache.cli import instructions_report, output, projects
 from isdlc_cache.cli.context_report import Overview
-from isdlc_cache.cli.instructions_report import Report
+from isdlc_cache.cli.instructions_report import InstructionsReport
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import ignored_definitions, table
-from isdlc_cache.context.catalog import MAIN
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.catalog import MAIN, Catalog
 from isdlc_cache.context.door import Origin
-from isdlc_cache.sources import choices
+from isdlc_cache.diagnose import measure, probe, sandbox
+from isdlc_cache.diagnose.measure import Original
+from isdlc_cache.sources import choices, savings
+from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.sources.edits import Edits
 from isdlc_installer.starter import Survey
 from isdlc_installer.target import Target
@@ -25,6 +31,13 @@ _STARTER = (
     "This project has no instructions, so that would also add the starter: a constitution, agents"
     " and workflows to edit. `isdlc init --no-starter` leaves it out."
 )
+# The user's own memory files, from the home folder.
+_PERSONAL = {
+    "claude": (".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+    "codex": (".codex/AGENTS.md",),
+    "gemini": (".gemini/GEMINI.md",),
+    "copilot": (".copilot/copilot-instructions.md",),
+}
 
 
 class _ContextCommand(CliCommand):
@@ -68,11 +81,11 @@ def context(
         return 0
     folder = Path(call.folder).resolve()
     below = folder.relative_to(layout.root).parts if folder.is_relative_to(layout.root) else ()
-    report = Report(layout.root, "/".join(below), overview.catalog, chosen)
+    report = InstructionsReport(layout.root, "/".join(below), overview.catalog, chosen)
     if flags["apply"]:
         return _apply(call, overview, report, is_dry=flags["dry_run"])
     if flags["live"]:
-        context_live.prove_instructions(report, overview.client)
+        _prove_instructions(report, overview.client)
     if not call.json:
         instructions_report.show(report)
     if flags["check"]:
@@ -97,9 +110,11 @@ def _check_usage(words: list[str], names: list[str], flags: set[str]) -> None:
         raise click.UsageError("expected one NAME, or add or drop")
 
 
-def _show(call: Invocation, overview: Overview, report: Report | None, *, is_live: bool) -> None:
+def _show(
+    call: Invocation, overview: Overview, report: InstructionsReport | None, *, is_live: bool
+) -> None:
     if is_live:
-        context_live.add_measurements(overview)
+        _add_measurements(overview)
     if call.json:
         instructions = instructions_report.as_json(report) if report else {}
         output.print_json(instructions | overview.as_json(is_live=is_live))
@@ -122,7 +137,73 @@ def _how_to_install(overview: Overview) -> str:
     return f"isdlc is not installed for {client.title}; `isdlc init{flag}` installs it."
 
 
-def _apply(call: Invocation, overview: Overview, report: Report, *, is_dry: bool) -> int:
+def _prove_instructions(report: InstructionsReport, client: Client) -> None:
+    """Have the user's client confirm its own column."""
+    check = partial(probe.prove, started_in=report.started_in)
+    for column in report.columns:
+        if column.client.name == client.name and column.rows:
+            proof = sandbox.run(client, report.sources.root, check)
+            column.measured, column.verdict = proof.measured, proof.verdict
+
+
+def _add_measurements(found: Overview) -> None:
+    """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
+    original = _original(found.catalog, found.client, found.everyone)
+    names = list(dict.fromkeys(_measured_as(one) for one in found.shown))
+    names = [name for name in names if name[0] != "/" or name in original.definitions]
+    listings = [saving for saving in found.savings if saving.kind == savings.LISTINGS]
+    disallowed = {saving.recipient: saving.disallowed for saving in listings}
+    begun = f"Running {found.client.title} on a copy of the project, against a fake API server"
+    total, done = len(names) + len(disallowed), itertools.count(1)
+    with output.spinner(begun) as show:
+
+        def check(box: sandbox.Sandbox) -> tuple[measure.Sizes, measure.Sizes]:
+            return measure.run(box, original, names, disallowed, advance)
+
+        def advance() -> None:
+            show(f"{begun}: {next(done)} of {total}")
+
+        now, changed = sandbox.run(found.client, found.layout.root, check)
+    for one in found.shown:
+        if sizes := now.get(_measured_as(one)):
+            # A command is typed in a conversation that has the startup context.
+            startup = found.everyone[0].tokens if one.kind == COMMAND else 0
+            found.sources[one.name] = sizes | {"isdlc": startup + one.tokens}
+    if missed := [name for name in names if name not in now]:
+        output.warn(f"{found.client.title} sent no request for {join_truncated(missed)}.")
+    for saving in listings:
+        found.savings.remove(saving)
+        if saving.recipient in now and saving.recipient in changed:
+            saved = sum(now[saving.recipient].values()) - sum(changed[saving.recipient].values())
+            if saved > 0:
+                found.savings.append(saving._replace(tokens=saved))
+    found.savings.sort(key=lambda saving: -saving.tokens)
+
+
+def _measured_as(one: Delivery) -> str:
+    """Return the recipient's name, without a command's first argument."""
+    return one.name.partition(" ")[0] if one.kind == COMMAND else one.name
+
+
+def _original(catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
+    memory = list(catalog.native.get(client.name, ()))
+    for pattern in _PERSONAL.get(client.name, ()):
+        memory += map(str, sorted(Path.home().glob(pattern)))
+    definitions = {}
+    for one in everyone:
+        if one.kind == AGENT and one.definition:
+            preloaded = catalog.agents[canonical(one.name)].preloaded
+            definitions[one.name] = [one.definition, *preloaded]
+    for command in catalog.commands.values():
+        # Before an install, a client without commands of its own has only its skills.
+        if client.command_folders or command.path.startswith(client.skill_folders):
+            definitions[f"/{command.name}"] = [command.path, *command.inlined]
+    return Original(memory, definitions)
+
+
+def _apply(
+    call: Invocation, overview: Overview, report: InstructionsReport, *, is_dry: bool
+) -> int:
     layout = overview.layout
     _require_project(layout)
     edits = Edits(layout.root)

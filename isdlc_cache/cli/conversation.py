@@ -24,7 +24,7 @@ def require_allowed(ctx: click.Context, argv: list[str], folder: str, *, by_laun
     # `context` takes its subcommands as plain words.
     given = [subcommand, *ctx.params.get("words", ())[:1]]
     given += [f"--{flag}" for flag, value in ctx.params.items() if value is True]
-    decisions = [word for word in given if word in program.DECISIONS.get(command, ())]
+    decisions = sorted(set(given).intersection(program.DECISIONS.get(command, ())))
     as_person = f"{program.PERSON} {shlex.join(argv)}"
     if program.is_agent():
         is_routine = not command or subcommand in program.ROUTINE.get(command, ())
@@ -63,8 +63,10 @@ def routine_program() -> str:
 
 def with_sandbox_advice(text: str) -> str:
     """Add which commands must leave the sandbox, if this one runs in such a sandbox."""
-    advice = [sandbox_advice(tool.escalation) for tool in table.shell_tools() if tool.escalation]
-    return "\n\n".join([text, *advice])
+    for tool in table.shell_tools():
+        if tool.escalation:
+            text += f"\n\n{sandbox_advice(tool.escalation)}"
+    return text
 
 
 def paged(text: str, page: int | None, words: list[str], *, is_json: bool) -> str:

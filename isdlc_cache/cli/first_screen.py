@@ -8,6 +8,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout, find_workspace
 from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.cli import output, projects
+from isdlc_cache.cli.instructions_report import InstructionsReport
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog, Explanation
@@ -32,7 +33,7 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
     advice = "look first: `isdlc context` · install: `isdlc init` · more: `isdlc --help`"
     try:
         catalog, _, explanation = build.compile_index(selected, also=client.name)
-        lines["Context"] = _context(catalog, explanation, client, is_installed=bool(titles))
+        lines["Context"] = _context(selected.root, catalog, explanation, client)
         if titles:
             state, advice = f"ready for {', '.join(titles)}", _first_step(catalog, client)
             lines["Checks"] = _checks(selected)
@@ -51,17 +52,20 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
         print(wrapped.replace("`", ""))
 
 
-def _context(
-    catalog: Catalog, explanation: Explanation, client: Client, *, is_installed: bool
-) -> str:
-    main, *others = deliveries.everyone(catalog, client)
-    said = f"{main.tokens:,} tokens a conversation"
+def _context(root: str, catalog: Catalog, explanation: Explanation, client: Client) -> str:
+    everyone, parts = deliveries.everyone(catalog, client), []
+    if any(one.tokens for one in everyone):
+        parts.append(f"{everyone[0].tokens:,} tokens a conversation")
     for kind, noun in ((deliveries.AGENT, "an agent"), (deliveries.COMMAND, "a command")):
-        if most := max((one.tokens for one in others if one.kind == kind), default=0):
-            said += f", up to {most:,} {noun}"
-    if not main.tokens and not any(one.tokens for one in others):
+        if most := max((one.tokens for one in everyone if one.kind == kind), default=0):
+            parts.append(f"up to {most:,} {noun}")
+    report = InstructionsReport(root, "", catalog, None)
+    if files := len(report.delivered):
+        parts.append(f"{output.count(files, 'instruction file')} that a client would lose")
+    said = ", ".join(parts)
+    if not parts:
         said = "nothing to send: this project names no documents that its agents must read"
-    elif not is_installed:
+    elif not report.is_installed:
         said = f"would send {said}"
     if suggested := {one.path for one in explanation.suggestions}:
         said += f"\n`isdlc context` lists {output.count(len(suggested), 'file')} that you could add"

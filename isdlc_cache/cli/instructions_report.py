@@ -40,7 +40,7 @@ class Column:
         return [row for row in self.rows if row.is_lost and row.file.path not in self.served]
 
 
-class Report:
+class InstructionsReport:
     def __init__(self, root: str, started_in: str, catalog: Catalog, chosen: Client | None) -> None:
         """Judge `chosen`, or else each client that is installed or has a file of its own here."""
         installed = projects.installed_clients(root)
@@ -73,8 +73,21 @@ class Report:
     @property
     def passes(self) -> bool:
         """Check that no client loses what we would deliver, or ignores an agent or a skill."""
-        judged = [one for one in self.columns if one.is_installed or not self.is_installed]
-        return not any(column.unserved or column.ignored for column in judged)
+        for column in self.columns:
+            is_judged = column.is_installed or not self.is_installed
+            if is_judged and (column.unserved or column.ignored):
+                return False
+        return True
+
+    @property
+    def delivered(self) -> set[str]:
+        """Return the files that the install delivers, or before an install would deliver."""
+        found: set[str] = set()
+        for column in self.columns:
+            found |= column.served
+            if not self.is_installed:
+                found.update(row.file.path for row in column.unserved)
+        return found
 
 
 def _is_in_reach(folder: str, started_in: str) -> bool:
@@ -83,7 +96,7 @@ def _is_in_reach(folder: str, started_in: str) -> bool:
     return first.startswith(second) or second.startswith(first)
 
 
-def as_json(report: Report) -> dict[str, Any]:
+def as_json(report: InstructionsReport) -> dict[str, Any]:
     rows, ignored, unlisted, unread = [], [], [], []
     for column in report.columns:
         name = column.client.name
@@ -103,7 +116,7 @@ def as_json(report: Report) -> dict[str, Any]:
     return {"instructions": rows, "ignored": ignored, "unlisted_skills": unlisted, "unread": unread}
 
 
-def show(report: Report) -> None:
+def show(report: InstructionsReport) -> None:
     columns = report.columns
     if columns[0].rows:
         _print_table(report)
@@ -120,17 +133,17 @@ def show(report: Report) -> None:
             output.say(f"\n{column.verdict.message} {column.verdict.remedy}")
 
 
-def _print_table(report: Report) -> None:
+def _print_table(report: InstructionsReport) -> None:
     by_file: dict[str, list[str]] = {}
     for column in report.columns:
         for row in column.rows:
             by_file.setdefault(row.file.path, []).append(_cell(column, row))
-    lines = [[path, *cells] for path, cells in by_file.items()]
-    if len(lines) > _MOST_ROWS:
-        alike: dict[tuple[str, ...], list[str]] = {}
-        for path, cells in by_file.items():
-            alike.setdefault(tuple(cells), []).append(path)
-        lines = [[join_truncated(paths, 1), *cells] for cells, paths in alike.items()]
+    # In a long table, the files that arrive alike share a line.
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for path, cells in by_file.items():
+        key = tuple(cells) if len(by_file) > _MOST_ROWS else (path,)
+        groups.setdefault(key, []).append(path)
+    lines = [[join_truncated(paths, 1), *by_file[paths[0]]] for paths in groups.values()]
     title = f"Instructions, from {report.started_in}/" if report.started_in else "Instructions"
     output.print_table([title, *(column.client.title for column in report.columns)], lines)
 

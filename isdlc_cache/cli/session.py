@@ -32,7 +32,9 @@ def start(call: Invocation, purpose: str, replace: bool) -> None:
     root = call.root
     replaced = editing.start(root, purpose, replace=replace, conversation=running_conversation())
     purpose = Goal(root).purpose
-    said = f"Archived: {replaced}\nGoal: {purpose}" if replaced else f"Goal: {purpose}"
+    said = f"Goal: {purpose}"
+    if replaced:
+        said = f"Archived: {replaced}\n{said}"
     call.report({"purpose": purpose, "replaced": replaced or None}, said)
 
 

@@ -25,6 +25,7 @@ from isdlc_cache.work import briefing, closing
 from isdlc_cache.work.closing import CloseResult
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
+from isdlc_cache.work.pull_request.submit import Submission
 from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
 from isdlc_cache.work.workflow.engine import Finding, Run
 from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
@@ -169,8 +170,7 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     words = ["workflow", "next"]
     if inline and step.action == instructions.WORK:
         catalog, reader = freshness.current_catalog(selected), table.find(client)
-        task = (step.phase.key, step.phase.agent, step.prompt)
-        brief, problems = briefing.text_for(selected, catalog, *task, reader)
+        brief, problems = briefing.text_for(selected, catalog, step, reader)
         output.warn(*problems)
         text = f"{text}\n\n{brief}".rstrip()
         words += ["--inline", "--client", client]
@@ -303,7 +303,7 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
     if title is not None:
         flags["title"] = description.checked_title(title)
     if body_file is not None:
-        flags["body"] = description.checked_body(_read_body(root, body_file), body_file)
+        flags["body"] = _read_body(root, body_file)
     options = closing.Options(commit=not flags.pop("no_commit"), **flags)
     act, again = closing.propose, "isdlc workflow submit"
     if closes_goal:
@@ -343,11 +343,12 @@ def _judge(call: Invocation, options: closing.Options, base: str) -> report.Judg
 
 
 def _read_body(root: str, path: str) -> str:
-    if path != "-":
-        return Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
-    # One byte more than any body within the limit can have.
-    data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
-    return files.decode(data, "standard input")
+    if path == "-":
+        # One byte more than any body within the limit can have.
+        data = sys.stdin.buffer.read(4 * description.MAX_WRITTEN + 1) if sys.stdin else b""
+        return description.checked_body(files.decode(data, "standard input"), "standard input")
+    text = Door(root).around(path).read(os.path.abspath(path), Origin.NAMED)
+    return description.checked_body(text, path)
 
 
 def _request_warnings(root: str, result: CloseResult, options: closing.Options) -> Iterator[str]:
@@ -391,11 +392,15 @@ def _print_result(root: str, result: CloseResult, options: closing.Options) -> N
     elif request.status == "skipped":
         output.say(f"No pull request: {request.reason}")
     if options.dry_run and request.body:
-        print(f"\n# {request.title}\n\n{request.body.rstrip()}")
-        if not options.body:
-            output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
-            if path := description.find_template(root):
-                output.say(f"The body should be this template, filled in: {path}")
+        _print_preview(root, request, is_written=bool(options.body))
+
+
+def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
+    print(f"\n# {request.title}\n\n{request.body.rstrip()}")
+    if not is_written:
+        output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
+        if path := description.find_template(root):
+            output.say(f"The body should be this template, filled in: {path}")
 
 
 def _what_next(store: Store, run: Run) -> str:
@@ -425,7 +430,9 @@ def _report(call: Invocation, at: Layout, said: str, run: Run | None = None, **m
 
 
 def _clean(reason: str | None) -> str:
-    return "" if reason is None else one_line(editing.clean(reason, "reason"))
+    if reason is None:
+        return ""
+    return one_line(editing.clean(reason, "reason"))
 
 
 def _select_here(call: Invocation) -> Layout:
@@ -454,7 +461,9 @@ def _describe_gates(findings: list[Finding], verdict: str) -> str:
     for phase, group in groupby(findings, lambda finding: finding.phase):
         lines.append(phase)
         for finding in group:
-            mark = "WARN" if finding.is_warning else "ok" if finding.holds else "UNMET"
+            mark = "ok" if finding.holds else "UNMET"
+            if finding.is_warning:
+                mark = "WARN"
             said = ". ".join(filter(None, [finding.evidence, program.in_remedies(finding.remedy)]))
             lines.append(f"  {mark:5} {finding.gate:8} {said}")
     return "\n".join([*lines, verdict])
