@@ -23,6 +23,13 @@ def test_init_ends_with_the_same_lines_and_says_when_no_document_is_named(machin
     assert "names no documents" in alone
 
 
+def test_it_counts_the_instruction_files_that_only_isdlc_delivers(machine, project):
+    for path in ("CLAUDE.md", "pay/AGENTS.md", "ship/AGENTS.md"):
+        write(project / path, f"Follow the rules of {path}.")
+    assert "would send 3 instruction files" in machine.isdlc().stdout
+    assert re.search("Context +2 instruction files", machine.isdlc("init").stdout)
+
+
 def test_every_command_gives_one_size_for_a_conversation(machine, mini):
     commands = (["init"], [], ["cache", "status"], ["cache", "rebuild"], ["doctor"])
     said = [machine.isdlc(*command, status=None).stdout for command in commands]
