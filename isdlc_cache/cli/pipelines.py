@@ -116,7 +116,7 @@ def run(
             _print_outcome(label, outcome, dry_run)
         outcomes.append(outcome)
     if call.json:
-        stages = [asdict(outcome) for outcome in outcomes]
+        stages = list(map(asdict, outcomes))
         output.print_json({"pipeline": pipeline.name, "dry_run": dry_run, "stages": stages})
     elif not dry_run and not outcomes[-1].documents:
         last = outcomes[-1].outputs

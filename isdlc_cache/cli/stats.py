@@ -45,8 +45,10 @@ def stats(call: Invocation, start: datetime | None) -> None:
     """Count the reads and tokens of your real conversations."""
     selected = call.workspace()
     catalog = freshness.check(selected).upcoming
-    delivered = (item for item in catalog.items if item.audience != Audience() and not item.remedy)
-    cached = {paths.CACHE, *(item.path for item in delivered)}
+    cached = {paths.CACHE}
+    for item in catalog.items:
+        if item.audience != Audience() and not item.remedy:
+            cached.add(item.path)
     tally = Tally(selected.root, cached, start or _ALL_TIME)
     usage = SectionUsage(catalog, tally.conversations)
     suggestions: list[dict[str, Any]] = []

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from isdlc_cache.base import config, files, git, paths, program
-from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import RECEIPT, Layout, find_project
 from isdlc_cache.base.text import join_truncated, one_line
 from isdlc_cache.cli import output
@@ -173,7 +173,9 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
         brief, problems = briefing.text_for(selected, catalog, step, reader)
         output.warn(*problems)
         text = f"{text}\n\n{brief}".rstrip()
-        words += ["--inline", "--client", client]
+        words.append("--inline")
+        if client != table.DEFAULT:
+            words += ["--client", client]
     text = paged(text, page, words, is_json=call.json)
     gate = step.phase._asdict()
     about = {"action": step.action, "phase": gate.pop("key"), "agent": gate.pop("agent") or None}
@@ -185,6 +187,9 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
 def check(call: Invocation, name: str | None) -> int:
     """Judge the gates, and change nothing. With NAME, judge a whole committed record, as in CI."""
     store = steps.open_store(_select_here(call))
+    if name is None and not store.run_in_progress and not store.run_of_branch() and store.names():
+        remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
+        raise IsdlcError("no workflow is in progress", remedy=remedy)
     run = steps.require_latest(store) if name is None else steps.find_named(store, name)
     shell = GateShell(_member_of(run, store.layout), _write)
     if name is None and run.is_open:
@@ -370,32 +375,34 @@ def _request_warnings(root: str, result: CloseResult, options: closing.Options) 
 
 def _print_result(root: str, result: CloseResult, options: closing.Options) -> None:
     request = result.pull_request
-    archived, committed, pushed, opened = "Archived", "Committed", "Pushed", "opened"
+    archived, committed, pushed = "Archived", "Committed", "Pushed"
     if options.dry_run:
-        archived, committed, pushed, opened = "Would archive", "Would commit", "Would push", "open"
+        archived, committed, pushed = "Would archive", "Would commit", "Would push"
     if result.archived:
         output.say(f"{archived} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
     if result.committed:
         print(f"{committed} the archive.")
-    kind = "a draft pull request" if request.draft else "a pull request"
-    if request.status == "exists":
+    if request.status == "created":
+        note = " as a draft" if request.draft else ""
+        output.say(f"Pushed {request.branch} and opened {request.url}{note}")
+    elif request.status == "exists":
         output.say(f"{pushed} {request.branch} to {request.url}")
         if request.made_draft:
             print("It is now a draft." if request.pushed else "It would become a draft.")
         elif request.draft and not result.unmet_gates and not options.draft:
             output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
-        return
-    if request.status in ("planned", "created"):
-        output.say(f"{pushed} {request.branch} and {opened} {kind} into {request.base}")
-        if request.url:
-            print(request.url)
     elif request.status == "skipped":
         output.say(f"No pull request: {request.reason}")
-    if options.dry_run and request.body:
+    if options.dry_run and request.body and request.status != "exists":
         _print_preview(root, request, is_written=bool(options.body))
 
 
 def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
+    kind = "a draft pull request" if request.draft else "a pull request"
+    if request.status == "planned":
+        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
+    else:
+        output.say(f"Otherwise it would open {kind}:")
     print(f"\n# {request.title}\n\n{request.body.rstrip()}")
     if not is_written:
         output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
