@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.diagnose.claude import Block, agent_call, tool_use
+from isdlc_cache.diagnose.claude import Block, tool_use
 from isdlc_cache.diagnose.server import Request
 from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine, write
-from tests.support.scripts import is_subagent
+from tests.support.scripts import agent_call, is_subagent
 
 # These phrases are in our guide and in our note for GSD's commands.
 _TOLD_NOT_TO_PASTE = re.compile(r"Do not paste them|embed them in such a prompt, do neither")
@@ -115,7 +115,7 @@ class Model:
         prompt = "\n".join([task.prompt, *additions])
         self.written += len(prompt)
         self._delegated += 1
-        return [agent_call(request, task.agent, prompt)]
+        return [agent_call(task.agent, prompt)]
 
     def _fetch(self, request: Request, needs: Sequence[Need]) -> list[Block]:
         """Return the calls that read what is missing. No file is read twice in a conversation."""

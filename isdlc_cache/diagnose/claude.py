@@ -9,18 +9,11 @@ from typing import Any
 from isdlc_cache.diagnose.driver import Driver, Turn
 from isdlc_cache.diagnose.server import Body, Request, Response
 
-ENDPOINTS = ("/v1/messages",)
-
 Block = dict[str, Any]
 
 
 def tool_use(name: str, /, **arguments: Any) -> Block:
     return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": arguments}
-
-
-def agent_call(request: Request, agent: str, prompt: str, **more: Any) -> Block:
-    fields = {"description": "Delegated work", "run_in_background": False, **more}
-    return tool_use("Agent", subagent_type=agent, prompt=prompt, **fields)
 
 
 def variables(url: str) -> dict[str, str]:
@@ -92,7 +85,7 @@ def _events(message: Block) -> Iterator[Block]:
 
 class ClaudeDriver(Driver):
     program = "claude"
-    endpoints = ENDPOINTS
+    endpoints = ("/v1/messages",)
     text_of = staticmethod(text_of)
 
     def prepare(self, home: Path, project: Path, url: str) -> dict[str, str]:

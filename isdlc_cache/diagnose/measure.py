@@ -142,11 +142,9 @@ class _Meter:
                 return Turn("ok")
             if name in started:
                 self._record(name, request)
-            elif name != parent:
-                started.add(name)
-                return _CALL
+            is_new_agent = name != parent and name not in started
             started.add(name)
-            return main(request)
+            return _CALL if is_new_agent else main(request)
 
         self._sandbox.run(prompt, respond, *self._options)
 

@@ -2,12 +2,19 @@
 
 import re
 
-from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS, markdown, sections
 from tests.support.reading import agent, documents
-from tests.support.scripts import delegating, in_turn, is_for_summary, is_subagent, request_with
+from tests.support.scripts import (
+    agent_call,
+    delegating,
+    in_turn,
+    is_for_summary,
+    is_subagent,
+    request_with,
+)
 
 # Long enough to need several hooks.
 LAW = [f"Rule {n:03d}: ".ljust(99, "x") for n in range(200)]
@@ -22,9 +29,9 @@ def test_a_brief_is_fresh_by_any_spelling_of_the_name_and_at_any_depth(
         if request.blocks("tool_result") or re.search("INNER|Job [12]", request.text):
             return "done"
         if is_subagent(request):
-            return [agent_call(request, "software-developer", "INNER")]
+            return [agent_call("software-developer", "INNER")]
         write(installed / CONSTITUTION, "Edited after the start.")
-        return [agent_call(request, name, f"Job {number}.") for number, name in enumerate(names)]
+        return [agent_call(name, f"Job {number}.") for number, name in enumerate(names)]
 
     fake_api.respond = respond
     requests = machine.claude("go")
@@ -83,7 +90,7 @@ def test_a_worktree_has_its_own_constitution_and_state(machine, installed, fake_
         write(tree / CONSTITUTION, "Law of the worktree.")
         state = {"active_workflow": {"current_phase": "06-implementation"}}
         write(tree / ".isdlc/state.json", state)
-        return [agent_call(request, "system-designer", "TASK")]
+        return [agent_call("system-designer", "TASK")]
 
     fake_api.respond = in_turn([tool_use("EnterWorktree", name="side")], work_there)
     brief = request_with(machine.claude("go"), "TASK").text
@@ -167,7 +174,7 @@ def test_the_starter_is_light_and_its_agents_get_no_listings(machine, project, f
         if is_subagent(request):
             # The listing of agents comes only with the second request.
             return [tool_use("Bash", command="true")]
-        return [agent_call(request, name, f"Task of {name}") for name in names]
+        return [agent_call(name, f"Task of {name}") for name in names]
 
     fake_api.respond = respond
     latest_first = machine.claude("hi")[::-1]

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support import other_clients
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS, markdown
-from tests.support.scripts import is_subagent
+from tests.support.scripts import agent_call, is_subagent
 
 MEMORY = "Keep every change small and tested.\n" * 100
 BODY = "Read `docs/style.md` first.\n" + "Look closely at the change.\n" * 200
@@ -37,7 +37,7 @@ def real_request_tokens(machine, fake_api):
             return "done"
         if is_subagent(request):
             return [tool_use("Read", file_path="/no-such-file")]
-        return [agent_call(request, "reviewer", "Go.")]
+        return [agent_call("reviewer", "Go.")]
 
     fake_api.respond = respond
     last = [request for request in machine.claude("go") if is_subagent(request)][-1]

@@ -12,10 +12,10 @@ import pytest
 
 from isdlc_cache.base import isolation
 from isdlc_cache.diagnose import server
-from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support.machine import wait_until, write
 from tests.support.other_clients import CACHES, NAMES, OtherClient
-from tests.support.scripts import in_turn, is_subagent
+from tests.support.scripts import agent_call, in_turn, is_subagent
 
 REMINDER = "This goal is still open"
 _TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -112,7 +112,7 @@ def test_a_parent_is_reminded_only_once_its_subagent_is_done(machine, installed,
             return "The subagent's answer"
         if request.blocks("tool_result"):
             return "ok"
-        return [agent_call(request, "general-purpose", "Work", run_in_background=True)]
+        return [agent_call("general-purpose", "Work", run_in_background=True)]
 
     fake_api.respond = respond
     reminded = [request for request in machine.claude("hi") if REMINDER in request.text]

@@ -7,11 +7,11 @@ import shlex
 import pytest
 
 from isdlc_cache.diagnose import claude
-from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from isdlc_cache.diagnose.pricing import PRICES
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
-from tests.support.scripts import delegating, in_turn, is_subagent
+from tests.support.scripts import agent_call, delegating, in_turn, is_subagent
 
 
 def input_tokens(requests):
@@ -61,8 +61,8 @@ def test_reads_parts_briefs_and_prompts_are_counted(machine, installed, fake_api
             *reads,
             tool_use("Bash", command="cd docs/isdlc && cat *.md | head -1"),
             tool_use("Write", file_path=str(code), content="x"),
-            agent_call(request, "system-designer", "x" * 100),
-            agent_call(request, "general-purpose", "y" * 20),
+            agent_call("system-designer", "x" * 100),
+            agent_call("general-purpose", "y" * 20),
         ]
 
     fake_api.respond = respond

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.diagnose.claude import agent_call, tool_use
+from isdlc_cache.diagnose.claude import tool_use
 from tests.support.machine import ISDLC, write
 from tests.support.projects import markdown
-from tests.support.scripts import delegating, in_turn, is_subagent, request_with
+from tests.support.scripts import agent_call, delegating, in_turn, is_subagent, request_with
 from tests.support.workflows import FOLDER, STATE, commit, on_github
 
 CLI = "isdlc-agent"
@@ -114,7 +114,7 @@ class Model:
         return (yield from self._call(tool_use("Bash", command=command)))
 
     def _delegate(self, agent, prompt):
-        return (yield from self._call(agent_call(self.request, agent, prompt)))
+        return (yield from self._call(agent_call(agent, prompt)))
 
     def _call(self, block):
         yield [block]
@@ -207,7 +207,7 @@ def fix(machine, fake_api, add_test, add_fix):
 
     def delegate(request):
         prompt = re.search(r"(?s)```\n(.*)\n```", last_result(request))[1]
-        return [agent_call(request, "general-purpose", prompt)]
+        return [agent_call("general-purpose", prompt)]
 
     def submit(request):
         return shell(

@@ -20,7 +20,7 @@ class CutOff(str):
 
 
 class _Messages:
-    endpoints = claude.ENDPOINTS
+    endpoints = claude.ClaudeDriver.endpoints
     text_of = staticmethod(claude.text_of)
 
     def response(self, path, request, reply):

@@ -1,6 +1,11 @@
 """Scripted models for the fake API server."""
 
-from isdlc_cache.diagnose.claude import agent_call
+from isdlc_cache.diagnose.claude import tool_use
+
+
+def agent_call(agent, prompt, **more):
+    fields = {"description": "Delegated work", "run_in_background": False, **more}
+    return tool_use("Agent", subagent_type=agent, prompt=prompt, **fields)
 
 
 def is_subagent(request):
@@ -13,7 +18,7 @@ def delegating(*calls):
     def respond(request):
         if is_subagent(request) or request.blocks("tool_result"):
             return "done"
-        return [agent_call(request, agent, prompt) for agent, prompt in calls]
+        return [agent_call(agent, prompt) for agent, prompt in calls]
 
     return respond
 
