@@ -12,7 +12,7 @@ from isdlc_hooks.hook import Hook, warning
 _START_SECONDS = 2
 
 
-def handle(hook: Hook, event: events.Command, max_bytes: int = 0) -> Reply:
+def handle(hook: Hook, event: events.CommandStart, max_bytes: int = 0) -> Reply:
     if not hook.root:
         return Reply()
     return hook.attempt("context", "cache show", lambda: _context(hook, event, max_bytes))
@@ -35,7 +35,7 @@ def changes(hook: Hook, histories: list[list[str]], used: int) -> Reply:
     return Reply(messages, f"{note}\n{markers.RECOVERY_ADVICE}")
 
 
-def _context(hook: Hook, event: events.Command, max_bytes: int) -> Reply:
+def _context(hook: Hook, event: events.CommandStart, max_bytes: int) -> Reply:
     catalog, client, conversation = hook.catalog(), hook.client, hook.conversation
     recipient = audience.of_command(catalog, event.name, event.arguments, client.name)
     if event.is_second_hook:

@@ -26,8 +26,8 @@ _GIT_SETTINGS = {
 # Each module has `handle(hook, event) -> Reply`. Only the one that is needed is imported.
 _MODULES = {
     events.Start: "start",
-    events.Command: "command",
-    events.Turn: "turn",
+    events.CommandStart: "command",
+    events.BeforeRequest: "turn",
     events.AgentCall: "agent",
     events.AgentStart: "agent",
     events.BeforeCompaction: "goal",

@@ -7,7 +7,7 @@ from isdlc_hooks import agent, command, instructions, start
 from isdlc_hooks.hook import Hook, joined
 
 
-def handle(hook: Hook, event: events.Turn) -> Reply:
+def handle(hook: Hook, event: events.BeforeRequest) -> Reply:
     if not hook.root:
         return Reply()
     reply = _start_if_due(hook, event)
@@ -21,7 +21,7 @@ def handle(hook: Hook, event: events.Turn) -> Reply:
     return reply
 
 
-def _start_if_due(hook: Hook, event: events.Turn) -> Reply:
+def _start_if_due(hook: Hook, event: events.BeforeRequest) -> Reply:
     conversation, due = hook.conversation, event.start
     # A hook with little room tries once, and leaves what does not fit to the next prompt.
     if not due or (event.max_bytes and not conversation.claim(f"{due.key} early")):

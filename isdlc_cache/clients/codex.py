@@ -188,14 +188,14 @@ def _parse(hook: str, fields: Fields) -> Event:
         return events.Stop(message, bool(fields.get("stop_hook_active")), is_headless=headless)
     if hook == "PostToolUse":
         command = text(jsonfile.members(fields, "tool_input"), "command")
-        return events.Turn(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
+        return events.BeforeRequest(touch=events.Touch(_paths_named(command, text(fields, "cwd"))))
     source = text(fields, "source")
     if hook == "SubagentStart" or (hook == "SessionStart" and text(fields, "agent_id")):
         return events.AgentStart(is_compacted=source == "compact")
     if hook == "SessionStart":
         # A fork's transcript leads to all that it has inherited, so it is like a resume.
         return events.Start("resume" if source == "fork" else source)
-    return events.Turn(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
+    return events.BeforeRequest(command=uncapped.command_in(text(fields, "prompt"), _SKILL))
 
 
 def _paths_named(command: str, cwd: str) -> list[str]:

@@ -205,14 +205,14 @@ def _parse(hook: str, fields: Fields, transcript: CopilotTranscript) -> Event:
         typed = uncapped.command_in(prompt, _EXPANDED_SKILL) or uncapped.command_in(prompt)
         # The transcript names the agent of `--agent` only after the start's hook has run.
         agent = transcript.latest("agentName", "subagent.selected", "subagent.deselected")
-        return events.Turn(start, typed and typed._replace(races_start=True), agent=agent)
-    turn = events.Turn(start, max_bytes=_AFTER_TOOL_BYTES)
+        return events.BeforeRequest(start, typed and typed._replace(races_start=True), agent=agent)
+    turn = events.BeforeRequest(start, max_bytes=_AFTER_TOOL_BYTES)
     call = jsonfile.members(fields, "toolArgs")
     if compaction and text(call, "path") and (dropped := transcript.dropped_instructions()):
         path = os.path.join(text(fields, "cwd"), call["path"])
         return turn._replace(touch=events.Touch([path], dropped))
     if text(fields, "toolName") == "skill":
-        return turn._replace(command=events.Command(text(call, "skill")))
+        return turn._replace(command=events.CommandStart(text(call, "skill")))
     return turn
 
 

@@ -37,7 +37,7 @@ class Start(NamedTuple):
     has_command_hooks: bool = True
 
 
-class Command(NamedTuple):
+class CommandStart(NamedTuple):
     """The user has typed a command, or the model has invoked one."""
 
     name: str
@@ -56,12 +56,12 @@ class Touch(NamedTuple):
     dropped: Sequence[str] = ()
 
 
-class Turn(NamedTuple):
+class BeforeRequest(NamedTuple):
     """The model is about to be asked again, after a prompt or a tool's result."""
 
     # The latest start, where the client has no reliable hook for it. It must have a key.
     start: Start | None = None
-    command: Command | None = None
+    command: CommandStart | None = None
     # The conversation no longer has its startup context, even if that was sent.
     is_start_lost: bool = False
     # How much this hook can add, if that is less than for the client's other hooks.
@@ -103,7 +103,7 @@ class Stop(NamedTuple):
     is_headless: Callable[[], bool] = bool
 
 
-Event = Start | Command | Turn | AgentCall | AgentStart | BeforeCompaction | Stop
+Event = Start | CommandStart | BeforeRequest | AgentCall | AgentStart | BeforeCompaction | Stop
 
 
 class Reply(NamedTuple):

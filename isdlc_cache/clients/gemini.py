@@ -221,18 +221,18 @@ def _parse(hook: str, fields: Fields, transcript: GeminiTranscript) -> Event:
         return events.Stop(text(fields, "prompt_response"), is_continuing, is_headless=_is_headless)
     if hook == "AfterTool":
         is_skill = text(fields, "tool_name") == "activate_skill"
-        picked = events.Command(text(call, "name")) if is_skill else None
-        return events.Turn(transcript.latest_start(), picked)
+        picked = events.CommandStart(text(call, "name")) if is_skill else None
+        return events.BeforeRequest(transcript.latest_start(), picked)
     prompt = text(fields, "prompt")
     command = uncapped.command_in(prompt)
     if not command and (skill := transcript.skill_just_activated()):
         # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
-        command = events.Command(skill, prompt, is_second_hook=True)
+        command = events.CommandStart(skill, prompt, is_second_hook=True)
     project = os.environ.get("GEMINI_PROJECT_DIR") or text(fields, "cwd")
     command = command or _expanded_command(prompt, Path(project, _COMMANDS))
     # A rewind or a cancelled request can take the startup context away again.
     is_lost = not transcript.our_texts
-    return events.Turn(transcript.latest_start(), command, is_start_lost=is_lost)
+    return events.BeforeRequest(transcript.latest_start(), command, is_start_lost=is_lost)
 
 
 def _render(hook: str, fields: Fields, reply: Reply) -> dict[str, Any]:
@@ -248,7 +248,7 @@ def _render(hook: str, fields: Fields, reply: Reply) -> dict[str, Any]:
     return events.context_output(hook, added and f"{_ESCAPING}\n\n{added}")
 
 
-def _expanded_command(prompt: str, folder: Path) -> events.Command | None:
+def _expanded_command(prompt: str, folder: Path) -> events.CommandStart | None:
     """A hook sees a command only expanded, so find the one whose fixed text is in the prompt."""
     best, longest = None, 0
     for path in folder.rglob("*.toml"):
@@ -261,7 +261,7 @@ def _expanded_command(prompt: str, folder: Path) -> events.Command | None:
         is_match = length > longest and prompt.lstrip().startswith(pieces[0])
         if is_match and all(piece in prompt for piece in pieces):
             name = ":".join(path.relative_to(folder).with_suffix("").parts)
-            best, longest = events.Command(name), length
+            best, longest = events.CommandStart(name), length
     return best
 
 

@@ -11,7 +11,7 @@ from isdlc_cache.base import files, launchers
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import UNCAPPED, Finding, Registration, Setup, SharedFile
-from isdlc_cache.clients.events import Command, Fields, Session, text
+from isdlc_cache.clients.events import CommandStart, Fields, Session, text
 from isdlc_cache.clients.hookfile import Entry
 
 _SLASH_COMMAND = r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?"
@@ -137,10 +137,10 @@ def session(name: str, fields: Fields, history: Callable[[], list[str]]) -> Sess
     return Session(name, os.getcwd(), text(fields, "cwd") or os.getcwd(), history)
 
 
-def command_in(prompt: str, pattern: str = _SLASH_COMMAND) -> Command | None:
+def command_in(prompt: str, pattern: str = _SLASH_COMMAND) -> CommandStart | None:
     """Return the command that a prompt runs. The pattern's groups are its name and arguments."""
     match = re.fullmatch(pattern, prompt)
-    return Command(match[1], match[2] or "") if match else None
+    return CommandStart(match[1], match[2] or "") if match else None
 
 
 def read_transcript(path: str) -> bytes:

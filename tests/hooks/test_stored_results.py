@@ -55,7 +55,7 @@ IGNORE_FILES = {
 }
 EVENTS = (
     (start, events.Start()),
-    (command, events.Command("ship")),
+    (command, events.CommandStart("ship")),
     (agent, events.AgentCall("rev", "Review it.\n@docs/a.md")),
 )
 

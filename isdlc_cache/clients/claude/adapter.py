@@ -115,10 +115,10 @@ def _answer_in_parts(hook: str, session: Session, fields: Fields, handle: Handle
         return ""
     elif call := jsonfile.members(fields, "tool_input"):
         event_name, subject = "PostToolUse", "Skill"
-        event = events.Command(text(call, "skill"), text(call, "args"))
+        event = events.CommandStart(text(call, "skill"), text(call, "args"))
     else:
         event_name, subject = "UserPromptExpansion", text(fields, "command_name")
-        event = events.Command(subject, text(fields, "command_args"))
+        event = events.CommandStart(subject, text(fields, "command_args"))
     count = settings.count_hooks(registered, event_name, subject, family)
     if number.isdecimal():
         count = max(count, min(int(number), 1_000))
