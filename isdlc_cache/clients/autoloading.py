@@ -18,6 +18,12 @@ def down_to(folder: str) -> list[str]:
     return ["", *accumulate(filter(None, folder.split("/")), posixpath.join)]
 
 
+def above(root: str) -> list[str]:
+    """Return the full paths of the folders above the project, outermost first."""
+    folders = accumulate(root.replace(os.sep, "/").split("/")[:-1], "{}/{}".format)
+    return [f"{folder}/" for folder in folders]
+
+
 def below(folder: str, folders: Iterable[str]) -> list[str]:
     return [one for one in folders if one.startswith(posixpath.join(folder, ""))]
 

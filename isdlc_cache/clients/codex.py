@@ -1,13 +1,13 @@
 """The adapter for Codex."""
 
 import contextlib
+import glob
 import json
 import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from isdlc_cache.base import files, git, jsonfile, launchers, paths, program
@@ -97,12 +97,11 @@ class Codex(uncapped.Uncapped):
         chain, above = [started_in], []
         if top := git.top_of_checkout(sources.root):
             chain = autoloading.down_to(started_in)
-            parents = Path(sources.root).parents
-            above = [one.as_posix() for one in parents if one.is_relative_to(top)]
+            above = [one for one in autoloading.above(sources.root) if files.is_inside(one, top)]
         names = names_for(self.name) + fallbacks
         loaded: list[str] = []
         cut: list[str] = []
-        for folder in [*reversed(above), *chain]:
+        for folder in above + chain:
             path = sources.first(*(posixpath.join(folder, name) for name in names))
             room -= sources.size(path)
             if folder in chain:
@@ -164,9 +163,9 @@ class Codex(uncapped.Uncapped):
         top, main_top = git.top_of_checkout(setup.root), paths.main_checkout(setup.root)
         if main_top in ("", top):
             return
-        main = Path(main_top, os.path.relpath(setup.root, top))
-        hooks = main / self.hook_file
-        if not hooks.is_file() or not self.is_ours(files.read_text(hooks)):
+        main = os.path.normpath(os.path.join(main_top, os.path.relpath(setup.root, top)))
+        hooks = os.path.join(main, self.hook_file)
+        if not os.path.isfile(hooks) or not self.is_ours(files.read_text(hooks)):
             message = "In a linked worktree Codex reads the hooks of the main checkout, and"
             remedy = "Run `isdlc init --client codex` there, or check this install out there."
             yield Finding("error", "hooks", f"{message} {main} has none of ours.", remedy)
@@ -236,8 +235,8 @@ def _our_texts(transcript: str) -> list[str]:
         if not isinstance(end, int):
             break
         # Transcripts are kept in `sessions/YEAR/MONTH/DAY/`.
-        pattern = f"../../../*/*/*/*-{about.get('forked_from_id')}.jsonl"
-        transcript = os.path.normpath(next(Path(transcript).parent.glob(pattern), ""))
+        top = glob.escape(os.path.normpath(f"{transcript}/../../../.."))
+        transcript = next(glob.iglob(f"{top}/*/*/*/*-{about.get('forked_from_id')}.jsonl"), "")
     return texts
 
 

@@ -1,11 +1,11 @@
 """The adapter for Copilot CLI."""
 
+import glob
 import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product, starmap
-from pathlib import Path
 from typing import Any
 
 from isdlc_cache.base import files, frontmatter, git, jsonfile, launchers, paths
@@ -113,8 +113,8 @@ class Copilot(uncapped.Uncapped):
         return handler
 
     def obstacles(self, setup: Setup) -> Iterator[Finding]:
-        for name in (str(_in_home("settings.json")), self.hook_file, *_SETTINGS):
-            path = Path(setup.root, name)
+        for name in (_in_home("settings.json"), self.hook_file, *_SETTINGS):
+            path = os.path.join(setup.root, name)
             if jsonfile.read_with_comments(path).get("disableAllHooks") is True:
                 yield Finding.turned_off("disableAllHooks", path)
         if git.in_repository(setup.root) and git.ask(setup.root, "rev-parse", "--show-prefix"):
@@ -133,13 +133,13 @@ class CopilotTranscript:
     """The client writes events late, so reading waits for the one with this hook's `timestamp`."""
 
     def __init__(self, session: str, timestamp: object) -> None:
-        self._folder = _in_home("session-state") / conversations.safe_name(session)
+        self._folder = _in_home(f"session-state/{conversations.safe_name(session)}")
         self._awaited = f'"timestamp":{timestamp}'.encode() if timestamp else b""
 
     def compaction(self) -> str:
         """Return the number of the last compaction's checkpoint file, or "" if there is none."""
-        checkpoints = self._folder.glob("checkpoints/[0-9]*")
-        return max((path.name.partition("-")[0] for path in checkpoints), default="")
+        checkpoints = glob.glob("[0-9]*", root_dir=f"{self._folder}/checkpoints")
+        return max((name.partition("-")[0] for name in checkpoints), default="")
 
     def our_texts(self) -> list[str]:
         """List our texts since the last compaction, except sessionStart's, which a resume drops."""
@@ -175,10 +175,10 @@ class CopilotTranscript:
 
     def _backwards(self, *kinds: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield the kind and data of the main conversation's events, newest first."""
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = time.monotonic() + (_WAIT_SECONDS if os.path.isdir(self._folder) else 0)
         while True:
-            written = uncapped.read_transcript(str(self._folder / "events.jsonl"))
-            if self._awaited in written or not self._folder.is_dir() or time.monotonic() > deadline:
+            written = uncapped.read_transcript(f"{self._folder}/events.jsonl")
+            if self._awaited in written or time.monotonic() >= deadline:
                 break
             time.sleep(0.03)
         openings = tuple(f'{{"type":"{kind}"'.encode() for kind in kinds)
@@ -227,5 +227,5 @@ def _patterns(rule: str) -> list[str]:
     return frontmatter.list_of(frontmatter.parse(rule, None)[0], "applyto")
 
 
-def _in_home(name: str) -> Path:
-    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot", name)
+def _in_home(name: str) -> str:
+    return os.path.join(os.environ.get("COPILOT_HOME") or os.path.expanduser("~/.copilot"), name)

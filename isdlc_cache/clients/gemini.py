@@ -3,6 +3,7 @@
 Its SessionStart hook loses text on /clear and resume, so the startup context goes with a prompt.
 """
 
+import glob
 import hashlib
 import json
 import os
@@ -12,7 +13,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from isdlc_cache.base import files, git, jsonfile
@@ -91,7 +91,7 @@ class Gemini(uncapped.Uncapped):
         # Started in a subfolder, it does not find the project's settings.
         own_settings = posixpath.join(started_in, self.hook_file)
         added = None
-        for path in filter(sources.watch, [str(_in_home("settings.json")), own_settings]):
+        for path in filter(sources.watch, [_in_home("settings.json"), own_settings]):
             # `doctor` reports a damaged file.
             with suppress(IsdlcError):
                 settings = jsonfile.read_with_comments(sources.full(path))
@@ -122,7 +122,7 @@ class Gemini(uncapped.Uncapped):
             )
             yield Finding("warning", "subfolders", message, f"Start it in {setup.root}.")
         is_decided = False
-        for place in (Path(setup.root, self.hook_file), _in_home("settings.json")):
+        for place in (os.path.join(setup.root, self.hook_file), _in_home("settings.json")):
             config = jsonfile.members(jsonfile.read_with_comments(place), "hooksConfig")
             if config.get("enabled") is False and not is_decided:
                 yield Finding.turned_off("hooksConfig.enabled", place)
@@ -135,9 +135,9 @@ class Gemini(uncapped.Uncapped):
         record = jsonfile.read_with_comments(_in_home("acknowledgments/agents.json"))
         accepted = jsonfile.members(record, setup.root).values()
         waiting = []
-        for path in sorted(Path(setup.root).glob(".gemini/agents/[!_]*.md")):
+        for path in sorted(glob.glob(f"{glob.escape(setup.root)}/.gemini/agents/[!_]*.md")):
             if hashlib.sha256(files.read_bytes(path)).hexdigest() not in accepted:
-                waiting.append(path.stem)
+                waiting.append(os.path.basename(path).removesuffix(".md"))
         if names := join_truncated(waiting):
             message = f"Gemini CLI does not offer agents that you have not accepted: {names}."
             yield Finding("warning", "approval", message, "Run `gemini` here, and accept them.")
@@ -145,12 +145,12 @@ class Gemini(uncapped.Uncapped):
 
 class GeminiTranscript:
     def __init__(self, path: str, session: str) -> None:
-        self._path = Path(path)
+        self._path = path
         self._session = session
 
     @cached_property
     def _data(self) -> bytes:
-        return uncapped.read_transcript(str(self._path))
+        return uncapped.read_transcript(self._path)
 
     @cached_property
     def our_texts(self) -> list[str]:
@@ -193,10 +193,11 @@ class GeminiTranscript:
 
     def is_subagent_at_work(self) -> bool:
         """Check whether a subagent ran the tool. The input does not say, so compare file times."""
-        if not self._path.is_file():
+        folder = os.path.join(os.path.dirname(self._path), conversations.safe_name(self._session))
+        if not os.path.isdir(folder) or not os.path.isfile(self._path):
             return False
-        theirs = self._path.with_name(conversations.safe_name(self._session)).glob("*")
-        return any(path.stat().st_mtime_ns > self._path.stat().st_mtime_ns for path in theirs)
+        written = os.stat(self._path).st_mtime_ns
+        return any(entry.stat().st_mtime_ns > written for entry in list(os.scandir(folder)))
 
 
 def _apply(change: dict[str, Any], messages: dict[str, Any]) -> None:
@@ -229,7 +230,7 @@ def _parse(hook: str, fields: Fields, transcript: GeminiTranscript) -> Event:
         # In a terminal, a typed skill is activated first, and its arguments follow as the prompt.
         command = events.CommandStart(skill, prompt, is_second_hook=True)
     project = os.environ.get("GEMINI_PROJECT_DIR") or text(fields, "cwd")
-    command = command or _expanded_command(prompt, Path(project, _COMMANDS))
+    command = command or _expanded_command(prompt, os.path.join(project, _COMMANDS))
     # A rewind or a cancelled request can take the startup context away again.
     is_lost = not transcript.our_texts
     return events.BeforeRequest(transcript.latest_start(), command, is_start_lost=is_lost)
@@ -248,20 +249,19 @@ def _render(hook: str, fields: Fields, reply: Reply) -> dict[str, Any]:
     return events.context_output(hook, added and f"{_ESCAPING}\n\n{added}")
 
 
-def _expanded_command(prompt: str, folder: Path) -> events.CommandStart | None:
+def _expanded_command(prompt: str, folder: str) -> events.CommandStart | None:
     """A hook sees a command only expanded, so find the one whose fixed text is in the prompt."""
     best, longest = None, 0
-    for path in folder.rglob("*.toml"):
+    for path in glob.glob("**/*.toml", root_dir=folder, recursive=True):
         pieces = []
         with suppress(IsdlcError):
-            if match := re.search(_PROMPT, files.read_text(path)):
+            if match := re.search(_PROMPT, files.read_text(os.path.join(folder, path))):
                 pieces = re.sub(_VARIABLE, "\n", match[2].lstrip()).split("\n")
         pieces = list(map(str.strip, pieces))
         length = sum(map(len, pieces))
         is_match = length > longest and prompt.lstrip().startswith(pieces[0])
         if is_match and all(piece in prompt for piece in pieces):
-            name = ":".join(path.relative_to(folder).with_suffix("").parts)
-            best, longest = events.CommandStart(name), length
+            best, longest = events.CommandStart(path[:-5].replace(os.sep, ":")), length
     return best
 
 
@@ -305,5 +305,6 @@ def _is_trusted(root: str) -> bool:
     return False
 
 
-def _in_home(name: str) -> Path:
-    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", name)
+def _in_home(name: str) -> str:
+    home = os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")
+    return os.path.join(home, ".gemini", name)

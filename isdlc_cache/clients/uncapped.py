@@ -4,7 +4,6 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from isdlc_cache.base import files, launchers
@@ -123,8 +122,8 @@ class Uncapped(ABC):
 
     def _check_file(self, setup: Setup) -> Finding:
         """The file is right if writing our hooks into it would change nothing."""
-        path = Path(setup.root, self.hook_file)
-        data = files.read_bytes(path) if path.exists() else None
+        path = os.path.join(setup.root, self.hook_file)
+        data = files.read_bytes(path) if os.path.exists(path) else None
         for has_folder_hook in (True, False):
             if self._editor(setup.runtime, has_folder_hook=has_folder_hook).add(data) == data:
                 return Finding("ok", "hooks", f"They are registered for {self.title}.")

@@ -16,7 +16,6 @@ from isdlc_cache.clients.claude import settings
 from isdlc_cache.diagnose.driver import PROMPT, Turn, write
 from isdlc_cache.diagnose.sandbox import Sandbox
 
-_TRIED_EVENTS = ("SessionStart", "SubagentStart", "PreToolUse", "UserPromptExpansion")
 _RUNS_SOMETHING = re.compile(r"(?i)command|helper|refresh|export|script|program|wrapper|args")
 # The client only matches text against these values, and never runs or opens them.
 _INERT_KEYS = ("$schema", "allow", "ask", "deny", "matcher", "if")
@@ -32,7 +31,7 @@ def copy_hooks(sandbox: Sandbox, setup: Setup, relay: Callable[[str], str]) -> I
             continue
         for hook in file.hooks():
             verbatim = launchers.hook_command(setup.runtime, settings.arguments_of(hook.command))
-            if hook.command == verbatim and hook.event in _TRIED_EVENTS:
+            if hook.command == verbatim and hook.event != "Stop":
                 handler = {"type": "command", "command": relay(hook.command), "timeout": 5}
                 entry = {"matcher": hook.matcher or "", "hooks": [handler]}
                 hooks.setdefault(hook.event, []).append(entry)

@@ -20,12 +20,8 @@ from isdlc_cache.diagnose.driver import ClientRun, Driver, Respond
 from isdlc_cache.diagnose.other_drivers import CodexDriver, CopilotDriver, GeminiDriver
 from isdlc_cache.diagnose.server import FakeApi
 
-DRIVERS: dict[str, Driver] = {
-    "claude": ClaudeDriver(),
-    "codex": CodexDriver(),
-    "gemini": GeminiDriver(),
-    "copilot": CopilotDriver(),
-}
+_ALL = (ClaudeDriver(), CodexDriver(), GeminiDriver(), CopilotDriver())
+DRIVERS: dict[str, Driver] = {driver.program: driver for driver in _ALL}
 
 T = TypeVar("T")
 

@@ -89,9 +89,9 @@ class Claude:
         return registration.describe(setup)
 
     def checks(self, setup: Setup) -> Iterable[Finding]:
-        from isdlc_cache.clients.claude import checks
+        from isdlc_cache.clients.claude import registration
 
-        return checks.examine(setup)
+        return registration.examine(setup)
 
 
 def _answer_in_parts(hook: str, session: Session, fields: Fields, handle: Handler) -> str:

@@ -23,8 +23,7 @@ _BOTH = "claude-md-and-agents-md"
 def describe(sources: Sources, folders: Sequence[str] = (), started_in: str = "") -> Reading:
     chain, below = autoloading.down_to(started_in), autoloading.below(started_in, folders)
     excluded, mode = _settings(sources)
-    above = itertools.accumulate(f"{name}/" for name in sources.root.split(os.sep)[:-1])
-    is_off_above = any(_has_memory(sources, folder) for folder in above)
+    is_off_above = any(_has_memory(sources, one) for one in autoloading.above(sources.root))
     is_off = is_off_above or any(_has_memory(sources, folder) for folder in chain)
 
     def files_of(folder: str) -> list[str]:
@@ -61,7 +60,7 @@ def describe(sources: Sources, folders: Sequence[str] = (), started_in: str = ""
 def _has_memory(sources: Sources, folder: str) -> bool:
     places = [posixpath.join(folder, name) for name in _MEMORY_FILES]
     # The user's own file is no project's.
-    personal = paths.claude_folder().replace(os.sep, "/") + "/CLAUDE.md"
+    personal = f"{paths.claude_folder()}/CLAUDE.md".replace(os.sep, "/")
     return any(sources.watch(place) for place in places if place != personal)
 
 

@@ -1,5 +1,6 @@
 """What Claude Code finds outside a project: the user's own folder, and plugins."""
 
+import glob
 import os
 import posixpath
 from collections.abc import Callable, Iterator
@@ -40,19 +41,22 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
 
 def agent_names() -> list[str]:
     """List the built-in, personal and plugin agents, by the names that the client uses."""
-    # Every hook imports this module, and none needs these names.
-    from pathlib import Path
-
-    personal = map(_declared_name, sorted(Path(claude_folder(), "agents").rglob("*.md")))
+    personal = map(_declared_name, _markdown_files(os.path.join(claude_folder(), "agents")))
     names = [*BUILT_IN_AGENTS, *filter(None, personal)]
     for plugin in _plugins("."):
         for place in plugin.agents:
-            top = Path(plugin.folder, place)
-            for path in [top] if top.is_file() else sorted(top.rglob("*.md")):
-                subfolders = path.relative_to(top).parts[:-1]
-                own_name = _declared_name(path) or path.stem
+            top = os.path.join(plugin.folder, place)
+            for path in _markdown_files(top):
+                *subfolders, _ = os.path.relpath(path, top).split(os.sep)
+                own_name = _declared_name(path) or os.path.basename(path).removesuffix(".md")
                 names.append(":".join([plugin.plugin, *subfolders, own_name]))
     return names
+
+
+def _markdown_files(top: str) -> list[str]:
+    if os.path.isfile(top):
+        return [top]
+    return sorted(glob.glob(f"{glob.escape(top)}/**/*.md", recursive=True))
 
 
 def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Installation]:
@@ -84,7 +88,7 @@ def _places(manifest: dict[str, object], kind: str) -> list[str]:
     return list(dict.fromkeys([kind, *named]))
 
 
-def _declared_name(path: files.StrPath) -> str:
+def _declared_name(path: str) -> str:
     # An agent that cannot be read must not keep the others from being named.
     with suppress(IsdlcError):
         return frontmatter.text_of(frontmatter.split(files.read_text(path))[0], "name")

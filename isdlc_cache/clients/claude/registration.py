@@ -1,15 +1,17 @@
-"""Decides which hooks and permission rules go into which of Claude Code's settings files."""
+"""Which hooks and permission rules belong in Claude Code's settings, and whether they are there."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from isdlc_cache.base import files, git, jsonfile, launchers, paths, program, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.clients import hookfile
-from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile
+from isdlc_cache.base.text import join_truncated
+from isdlc_cache.clients import hookfile, programs
+from isdlc_cache.clients.base import Finding, HookCounts, Registration, Setup, SharedFile
 from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.settings import numbered
 from isdlc_cache.clients.hookfile import Entry, Hooks, Settings
@@ -18,6 +20,12 @@ _LOCAL = launchers.SETTINGS_FILES["local"]
 _IN_PROJECT = r"""(?:CLAUDE_PROJECT_DIR\}?["']?/|(?<![^\s"'])(?:\./)?)"""
 _SH_IN_PROJECT = re.compile(_IN_PROJECT + re.escape(launchers.SCRIPTS["sh"]))
 _NODE = re.compile(r"""inject-session-cache\.cjs["']?( +(?:--user|[a-z]))?""")
+# An older client drops a whole settings file that has the hook for typed commands.
+_OLDEST = "2.1.150"
+# The oldest that was seen to obey the git root's local settings in a subfolder.
+_OLDEST_IN_SUBFOLDERS = "2.1.240"
+
+_Hooks = list[hookfile.RegisteredHook]
 
 
 def describe(setup: Setup) -> Registration:
@@ -222,3 +230,67 @@ def _restore_upstream_hook(content: Settings, original: Settings) -> None:
             if theirs := [one for one in handlers if is_upstream_hook(hookfile.command_of(one))]:
                 listed = content.setdefault("hooks", {}).setdefault(event, [])
                 listed.append({**entry, "hooks": theirs})
+
+
+def examine(setup: Setup) -> Iterator[Finding]:
+    loaded = settings.read(setup.root, ("user", "managed") if setup.is_user else settings.SCOPES)
+    hooks: dict[str, _Hooks] = {}
+    for file in loaded:
+        if file.error:
+            yield Finding.from_error("warning", "settings", file.error)
+        ours = [hook for hook in file.hooks() if is_ours(hook.command)]
+        if fault := file.fault():
+            yield Finding("error" if ours else "warning", "settings", fault, "Correct it.")
+        if file.scope in settings_files(setup):
+            hooks[file.scope] = ours
+            if any(is_upstream_hook(hook.command) for hook in file.hooks()):
+                message = "iSDLC's own cache hook is registered again, as its updater leaves it."
+                yield Finding("warning", "duplicates", message, setup.update_remedy)
+    yield from _check_registered(setup, list(chain(*hooks.values())), hooks.get(setup.scope, []))
+    for name, place in settings.disabled_hooks(loaded).items():
+        yield Finding.turned_off(name, place)
+    if not setup.is_user:
+        yield from _check_subfolders(setup)
+    yield programs.check_version("claude", "Claude Code", _OLDEST, _OLDEST_IN_SUBFOLDERS)
+
+
+def _check_registered(setup: Setup, ours: _Hooks, in_own_file: _Hooks) -> Iterator[Finding]:
+    # A teammate has only the install's own file, so the local one cannot make up for it.
+    for_anyone = HookCounts(start=min(setup.personal.start, 1), compact=0, brief=0, command=0)
+    running = [*_running(setup, for_anyone, in_own_file), *_running(setup, setup.personal, ours)]
+    if absent := list({name: None for name, commands in running if not commands}):
+        message = f"Not registered as they should be: {join_truncated(absent)}."
+        yield Finding("error", "hooks", message, setup.update_remedy)
+    else:
+        yield Finding("ok", "hooks", "They are registered for Claude Code.")
+    # The client runs identical commands once, so only those that differ are a fault.
+    if any(len(commands) > 1 for _, commands in running):
+        message = "Some are registered twice with different commands, so both run."
+        yield Finding("error", "duplicates", message, setup.update_remedy)
+
+
+def _running(setup: Setup, counts: HookCounts, hooks: _Hooks) -> Iterator[tuple[str, set[str]]]:
+    """Yield the name of each hook that is needed on each occasion, and the commands that run it."""
+    for wanted in hookfile.hooks({"hooks": all_hooks(setup, counts)}):
+        name = settings.arguments_of(wanted.command)
+        named = [hook for hook in hooks if settings.arguments_of(hook.command) == name]
+        for subject in str(wanted.matcher or "").split("|"):
+            yield name, {h.command for h in named if h.event == wanted.event and h.matches(subject)}
+
+
+def _check_subfolders(setup: Setup) -> Iterator[Finding]:
+    """Find why a conversation that starts below the project's root would get nothing."""
+    top = paths.main_checkout(setup.root)
+    local = os.path.join(top, launchers.SETTINGS_FILES["local"])
+    if not top:
+        if os.path.realpath(setup.run_from) == setup.root:
+            return
+        cause, remedy = "it looks above a subfolder only in a git repository", "Run `git init`."
+    elif not settings.are_current(settings.our_hooks(top, ["local"])):
+        cause, remedy = f"there it reads only {local}, which lacks our hooks", setup.update_remedy
+    elif not os.path.isfile(launchers.finder()):
+        cause, remedy = f"{launchers.finder()} is missing", setup.update_remedy
+    else:
+        return
+    message = f"Claude Code gets no context when it is started in a subfolder: {cause}."
+    yield Finding("warning", "subfolders", message, remedy)
