@@ -127,7 +127,7 @@ class Uncapped(ABC):
         for has_folder_hook in (True, False):
             if self._editor(setup.runtime, has_folder_hook=has_folder_hook).add(data) == data:
                 return Finding("ok", "hooks", f"They are registered for {self.title}.")
-        message = f"Not registered in {self.hook_file} as they should be."
+        message = f"In {self.hook_file} they are missing, changed, or not saved as plain UTF-8."
         return Finding("error", "hooks", message, setup.update_remedy)
 
 

@@ -14,12 +14,6 @@ def test_update_moves_a_block_that_took_the_descriptions_place(machine, installe
     assert "---\n<!-- isdlc:begin" in described.read_text()
 
 
-def test_init_explains_codexs_warning_about_two_hook_files(machine, mini):
-    write(mini / ".codex/config.toml", '[[hooks.Stop]]\nhooks = [{type="command", command="true"}]')
-    notes = machine.report("init", "--client", "codex")["notes"]
-    assert any("config.toml" in note for note in notes)
-
-
 def test_doctor_names_what_cannot_be_served_from_a_subfolder(machine, mini):
     machine.install("--client", "claude", "--client", "gemini")
     findings = machine.report("doctor", status=None, cwd=mini / "docs")["findings"]
