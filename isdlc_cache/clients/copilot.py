@@ -175,10 +175,11 @@ class CopilotTranscript:
 
     def _backwards(self, *kinds: str) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield the kind and data of the main conversation's events, newest first."""
-        deadline = time.monotonic() + (_WAIT_SECONDS if os.path.isdir(self._folder) else 0)
+        deadline = time.monotonic() + _WAIT_SECONDS
         while True:
             written = uncapped.read_transcript(f"{self._folder}/events.jsonl")
-            if self._awaited in written or time.monotonic() >= deadline:
+            is_coming = os.path.isdir(self._folder) and time.monotonic() < deadline
+            if self._awaited in written or not is_coming:
                 break
             time.sleep(0.03)
         openings = tuple(f'{{"type":"{kind}"'.encode() for kind in kinds)

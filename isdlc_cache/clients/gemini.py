@@ -109,8 +109,9 @@ class Gemini(uncapped.Uncapped):
         for folder in autoloading.below(started_in, folders):
             found = files_of([folder])
             (cut if sum(map(sources.size, found)) > ON_TOUCH_BYTES else on_touch).extend(found)
-        # Outside git it looks in no folder above the start.
-        chain = autoloading.down_to(started_in)[0 if git.top_of_checkout(sources.root) else -1 :]
+        chain = [started_in]
+        if git.top_of_checkout(sources.root):
+            chain = autoloading.down_to(started_in)
         deciding = {own_settings: json.dumps({"context": {"fileName": names}})}
         return Reading(files_of(chain), on_touch, cut, settings=deciding)
 

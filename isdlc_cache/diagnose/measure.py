@@ -114,9 +114,8 @@ class _Meter:
         """Measure these agents, and the main conversation if it is among them."""
         per_run = _AGENTS_PER_RUN if self._is_claude else 1
         agents = [name for name in names if name != MAIN]
-        parent = MAIN if MAIN in names else ""
         for start in range(0, len(agents) or len(names), per_run):
-            self._converse(PROMPT, parent, agents[start : start + per_run])
+            self._converse(PROMPT, MAIN if MAIN in names else "", agents[start : start + per_run])
 
     def commands(self, names: list[str]) -> None:
         if names and self._is_claude:

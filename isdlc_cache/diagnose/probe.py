@@ -170,8 +170,10 @@ def _copy_instructions(sandbox: Sandbox, found: Instructions) -> None:
     for path, text in reading.settings.items():
         place = sandbox.home / path[2:] if path.startswith("~/") else project / path
         text = text.replace(Path(root).as_posix(), project.as_posix())
-        # Gemini CLI has our hooks in the same file.
-        write(place, jsonfile.read_object(place) | jsonfile.parse(text) if place.exists() else text)
+        if place.exists():
+            # Gemini CLI has our hooks in the same file.
+            text = jsonfile.minify(jsonfile.read_object(place) | jsonfile.parse(text))
+        write(place, text)
     installed = lost_instructions.installed_clients(root)
     remedies = lost_instructions.Losses(root).remedies(installed)
     generated.sync(str(project), remedies)
