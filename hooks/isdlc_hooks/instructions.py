@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from isdlc_cache.base import files, paths, signing
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Touch
 from isdlc_cache.context import generated, instruction_files, markers
 from isdlc_cache.context.door import Door
@@ -68,14 +69,14 @@ def _lost(hook: Hook, started_in: str) -> Folders:
     if (stored := memo.load()) is not None:
         return dict(stored)
     # This imports every client, which a start with nothing new does without.
-    from isdlc_cache.sources.lost_instructions import Losses, installed_clients
+    from isdlc_cache.sources.lost_instructions import Losses
 
     losses, lost = Losses(root), []
     losses.sources.watch(os.path.join(hook.root, paths.RECEIPT))
     if client == "codex":
         lost = losses.of(client, "" if started_in == "." else started_in)
     else:
-        wanted = losses.remedies(installed_clients(hook.root))
+        wanted = losses.remedies(table.installed_names(hook.root, if_damaged=[client]))
         # Gemini CLI has looked for its root file before any hook runs.
         if (
             client == "gemini"

@@ -52,7 +52,7 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
     output.print_some([f"{change}: {path}" for path, change in changes.items()], _MOST_CHANGES)
     _print_sections(built, client)
     output.warn(*built.problems)
-    if client.name not in projects.installed_clients(selected.root):
+    if client.name not in table.installed_names(selected.root):
         cause = f"None of this is sent, because isdlc is not installed for {client.title}"
         output.warn(f"{cause}. Run `isdlc init --client {client.name}`.")
     return int(check and bool(changes))

@@ -14,6 +14,7 @@ from isdlc_cache.base.paths import Layout, find_project, local_dir
 from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import output, projects
 from isdlc_cache.cli.parsing import CliGroup, Invocation
+from isdlc_cache.clients import table
 from isdlc_cache.sources import freshness
 from isdlc_cache.work.workflow.definition import Definition
 from isdlc_installer.target import Target
@@ -70,7 +71,7 @@ def set_value(call: Invocation, name: str, text: str, user: bool) -> None:
     call.report({"key": key, "value": value, "path": path}, f"{key} = {_show(value)} in {path}")
     if settings.load(root, strict=False)[key] != value:
         output.warn(f"this project's {settings.PROJECT_FILE} overrides it.")
-    if key.startswith("cache.") and projects.installed_clients(root):
+    if key.startswith("cache.") and table.installed_names(root):
         projects.adjust_hooks(root)
         projects.rebuild_after_change(paths.select(root, call.folder), quiet=call.json)
 

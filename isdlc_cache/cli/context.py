@@ -127,7 +127,7 @@ def _show(
     if not overview.is_installed:
         output.advise(f"\nNothing was written. {_how_to_install(overview)}")
         root = overview.layout.root
-        if not projects.installed_clients(root) and Survey(Path(root)).wants_starter:
+        if not table.installed_names(root) and Survey(Path(root)).wants_starter:
             output.advise(_STARTER)
 
 
@@ -223,7 +223,7 @@ def _apply(
         edits.save(saving)
     if edits.all and not is_dry:
         edits.write()
-        if projects.installed_clients(layout.root):
+        if table.installed_names(layout.root):
             projects.rebuild_after_change(layout, quiet=True)
     changes = [{"file": edit.path, "diff": edit.diff()} for edit in edits.all]
     summary = f"{'Would change' if is_dry else 'Changed'} {output.count(len(changes), 'file')}."
@@ -266,7 +266,7 @@ def _add_or_drop(
         _warn_of_unsent(Overview(layout, overview.client, call.folder), patterns, names)
     else:
         _warn_of_idle_drops(overview, patterns)
-    if projects.installed_clients(root):
+    if table.installed_names(root):
         projects.rebuild_after_change(layout, quiet=True)
     elif not call.json:
         output.advise(_how_to_install(overview))

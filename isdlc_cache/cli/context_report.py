@@ -11,7 +11,8 @@ from isdlc_cache.base import program
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, join_truncated, tokens
-from isdlc_cache.cli import output, projects
+from isdlc_cache.cli import output
+from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import MAIN, merged
 from isdlc_cache.context.door import Door
@@ -47,7 +48,7 @@ class Overview:
         self, layout: Layout, client: Client, folder: str, door: Door | None = None
     ) -> None:
         self.layout, self.client, self._folder = layout, client, folder
-        self.is_installed = client.name in projects.installed_clients(layout.root)
+        self.is_installed = client.name in table.installed_names(layout.root)
         self.door = door or Door(layout.root)
         built = build.compile_index(layout, also=client.name, door=self.door)
         self.catalog, self._explanation = built.catalog, built.explanation

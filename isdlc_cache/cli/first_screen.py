@@ -26,7 +26,7 @@ _SEE_STATUS, _APPROVE = "see `isdlc workflow status`", "`isdlc workflow approve`
 
 def show(folder: str, *, is_just_installed: bool = False) -> None:
     selected = paths.select(find_workspace(folder), folder)
-    titles = [table.find(name).title for name in projects.installed_clients(selected.root)]
+    titles = [table.find(name).title for name in table.installed_names(selected.root)]
     client = projects.usual_client(selected.root)
     lines: dict[str, str] = {}
     state, fix = "isdlc is not installed", ""

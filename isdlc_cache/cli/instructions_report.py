@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isdlc_cache.base.text import join_truncated
-from isdlc_cache.cli import output, projects
+from isdlc_cache.cli import output
 from isdlc_cache.clients import arrivals, ignored_definitions, table
 from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival
 from isdlc_cache.clients.base import Client, Finding
@@ -43,7 +43,7 @@ class Column:
 class InstructionsReport:
     def __init__(self, root: str, started_in: str, catalog: Catalog, chosen: Client | None) -> None:
         """Judge `chosen`, or else each client that is installed or has a file of its own here."""
-        installed = projects.installed_clients(root)
+        installed = table.installed_names(root)
         self.sources = sources = instruction_files.WithoutGenerated(root)
         self.started_in = started_in
         self.found = instruction_files.find(sources)

@@ -1,9 +1,8 @@
 """Finds the clients of a project, and rebuilds its cache after a command has changed it."""
 
-import os
 import sys
 
-from isdlc_cache.base import jsonfile, paths
+from isdlc_cache.base import paths
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output
@@ -14,23 +13,9 @@ from isdlc_cache.sources import build, deliveries, report
 from isdlc_installer import registration
 
 
-def installed_clients(root: str) -> list[str]:
-    """List the clients that the project's receipt names, or none if it has no receipt."""
-    receipt = os.path.join(root, paths.RECEIPT)
-    if not os.path.exists(receipt):
-        return []
-    try:
-        names = jsonfile.read_object(receipt).get("clients")
-    except IsdlcError:
-        # `doctor` reports a damaged receipt.
-        names = None
-    known = [name for name in table.CLIENTS if isinstance(names, list) and name in names]
-    return known or [table.DEFAULT]
-
-
 def usual_client(root: str) -> Client:
     """Return the client whose sizes are shown unless the user names another."""
-    return table.find([*installed_clients(root), table.DEFAULT][0])
+    return table.find([*table.installed_names(root), table.DEFAULT][0])
 
 
 def rebuild(selected: Layout) -> report.CacheReport:
@@ -57,7 +42,7 @@ def rebuild_after_change(selected: Layout, *, quiet: bool = False) -> None:
 
 
 def _has_wrong_hook_counts(root: str, catalog: Catalog) -> bool:
-    for client in map(table.find, installed_clients(root)):
+    for client in map(table.find, table.installed_names(root)):
         if isinstance(client, SizeLimited):
             registered = client.registered(root)
             if registered.start and registered != deliveries.needed(catalog, client):

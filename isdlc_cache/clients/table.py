@@ -1,9 +1,12 @@
 """The table of supported clients."""
 
+import os
+from collections.abc import Collection
 from importlib import import_module
 
 from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import RECEIPT
 from isdlc_cache.clients.base import Client, ShellTool
 
 DEFAULT = "claude"
@@ -30,11 +33,13 @@ def shell_tools() -> list[ShellTool]:
     return [find(name).shell_tool() for name in CLIENTS]
 
 
-def installed(receipt: str, also: str = "") -> list[Client]:
-    """List the default client, `also`, and those in the receipt, or all if it cannot be read."""
+def installed_names(root: str, if_damaged: Collection[str] = (DEFAULT,)) -> list[str]:
+    """List the clients that the project's receipt names, or none if it has no receipt."""
+    if not os.path.exists(receipt := os.path.join(root, RECEIPT)):
+        return []
     try:
-        names = jsonfile.read_object(receipt).get("clients")
+        names = set(jsonfile.strings(jsonfile.read_object(receipt).get("clients")))
     except IsdlcError:
-        names = list(CLIENTS)
-    listed = names if isinstance(names, list) else []
-    return [find(name) for name in CLIENTS if name in (DEFAULT, also, *listed)]
+        # `doctor` reports a damaged receipt.
+        return list(if_damaged)
+    return [name for name in CLIENTS if name in names] or [DEFAULT]

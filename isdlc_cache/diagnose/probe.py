@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from isdlc_cache.base import files, git, isolation, jsonfile
 from isdlc_cache.base.text import join_truncated, without_frontmatter
-from isdlc_cache.clients import autoloading, hookfile
+from isdlc_cache.clients import autoloading, hookfile, table
 from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival, arrivals
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.uncapped import Uncapped
@@ -174,7 +174,7 @@ def _copy_instructions(sandbox: Sandbox, found: Instructions) -> None:
             # Gemini CLI has our hooks in the same file.
             text = jsonfile.minify(jsonfile.read_object(place) | jsonfile.parse(text))
         write(place, text)
-    installed = lost_instructions.installed_clients(root)
+    installed = table.installed_names(root)
     remedies = lost_instructions.Losses(root).remedies(installed)
     generated.sync(str(project), remedies)
     if sandbox.has_hooks:

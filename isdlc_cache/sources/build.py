@@ -43,7 +43,9 @@ def compile_index(
     settings = config.load(layout.root, sources.warn, strict=False, personal=personal)
     builder = CatalogBuilder(layout, sources, settings)
     uninstructed_agents: list[str] = []
-    for client in table.installed(sources.full(RECEIPT), also):
+    # Without a receipt that can be read, any client may be in use.
+    names = table.installed_names(layout.root, if_damaged=()) or table.CLIENTS
+    for client in map(table.find, dict.fromkeys([table.DEFAULT, *names, also or table.DEFAULT])):
         folders = (*client.agent_folders, *client.command_folders, *client.skill_folders)
         builder.clients[client.name] = tuple(f"{folder}/" for folder in folders)
         reading = client.reading(sources)

@@ -12,9 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import RECEIPT
 from isdlc_cache.clients import arrivals, table
 from isdlc_cache.clients.arrivals import Arrival
 from isdlc_cache.clients.codex import DEFAULT_BYTES
@@ -112,16 +110,9 @@ class Losses:
         return not self.sources.door.hidden_from("gemini", paths)
 
 
-def installed_clients(root: str) -> list[str]:
-    receipt = os.path.join(root, RECEIPT)
-    if not os.path.exists(receipt):
-        return []
-    return list(jsonfile.strings(jsonfile.read_object(receipt).get("clients", table.DEFAULT)))
-
-
 def served(root: str, rows: Iterable[Arrival]) -> set[tuple[str, str]]:
     """Return the path and client of each lost file that the install delivers whole."""
-    clients = installed_clients(root)
+    clients = table.installed_names(root)
     if not clients:
         return set()
     # Each start generates what is missing.
