@@ -33,7 +33,7 @@ def pytest_collection_modifyitems(items):
         if not runs_commands and not {"installed", "fake_api"} & set(item.fixturenames):
             item.add_marker("quick")
         # A workflow's repository needs git, and its test command needs sh.
-        if "repo" in item.fixturenames:
+        if {"repo", "reach"} & set(item.fixturenames):
             item.add_marker("posix")
     # The slowest tests go first, so that no worker is left to finish one alone.
     items.sort(key=lambda item: item.path.name not in ("test_packaging.py", "test_upgrade.py"))

@@ -3,16 +3,13 @@
 import hashlib
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from isdlc_cache.base import config, launchers
-from isdlc_cache.work.closing import pending_requests
 from isdlc_cache.work.delegation.jobs import Jobs
-from isdlc_cache.work.pull_request.description import Summary
-from tests.support import hooks, workflows
+from tests.support import hooks
 from tests.support.machine import snapshot, write
 
 
@@ -52,17 +49,6 @@ def test_goal_state_of_version_1(machine, project):
     assert status["waiting_pull_requests"] == [{"branch": "b", "purpose": "Old", "failed": True}]
 
 
-@pytest.mark.parametrize(("version", "written"), [(2, {}), (3, {"title": "T", "body": "B"})])
-def test_waiting_pull_requests_of_later_versions(project, version, written):
-    summary = {"purpose": "Old", "done_tasks": [], "open_tasks": [], "features": {}} | written
-    summary |= {"decisions": ["D"], "extra": {"Gates": "G"}, "draft": True, "held_back": True}
-    entry = {"summary": summary, "failed": False, "commit": True}
-    stored = {"version": version, "branches": {"b": entry}, "seal": "0"}
-    write(project / ".claude/session-lifecycle.local.pr.json", stored)
-    expected = entry | {"summary": asdict(Summary()) | summary}
-    assert asdict(pending_requests(str(project))["b"]) == expected
-
-
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stage_entry_lists_and_clears(machine, project, version):
     sample = (Path(__file__).parent / f"samples/stage-entry-{version}.json").read_bytes()
@@ -80,58 +66,6 @@ def test_a_delegated_task_of_version_1(machine, project):
     write(Jobs(str(project)).folder / "ab.json", sample)
     task = machine.report("delegate", "status", "ab")
     assert (task["status"], task["input_tokens"], task["result"]) == ("done", 4, "R")
-
-
-def test_a_workflow_state_of_version_1(machine, project):
-    workflows.lay_out(machine)
-    active = {"type": "fix", "description": "D", "artifact_folder": "old"}
-    active |= {"phases": ["01-requirements", "02-tracing"], "current_phase": "02-tracing"}
-    state = {"version": 1, "active_workflow": active | {"completed": ["01-requirements"]}}
-    write(project / ".isdlc/state.json", state)
-    write(project / "docs/requirements/old/root-cause.md", "Found.")
-    assert "'old' is finished" in machine.isdlc("workflow", "advance").stdout
-
-
-def test_a_workflow_state_of_version_2_and_a_gate_record_of_version_1(machine, project):
-    workflows.lay_out(machine)
-    spec = "docs/requirements/old/requirements-spec.md"
-    run = {"type": "feature", "name": "old", "description": "D", "started_at": "then"}
-    run |= {"phases": ["00-quick-scan", "01-requirements"], "branch": "", "base": "", "project": ""}
-    skipped = {"kind": "skipped", "phase": "00-quick-scan", "at": "then", "reason": "Small"}
-    approved = {"kind": "approved", "phase": "01-requirements", "at": "then"}
-    approved["artifacts"] = {spec: "6d68704f338baa3e43a1b0ae98967af0"}
-    record = {"version": 1, **run, "events": [skipped, approved]}
-    write(project / ".isdlc/state.json", {"version": 2, "active_workflow": run | {"events": []}})
-    write(project / "docs/requirements/old/gates.json", record)
-    write(project / spec, "Agreed.\n")
-    assert "'old' is finished" in machine.isdlc("workflow", "advance").stdout
-
-
-def test_a_finished_gate_record_of_version_1_still_holds(machine, project):
-    workflows.lay_out(machine)
-    passed = {"kind": "passed", "phase": "08-code-review", "at": "then"}
-    record = {"version": 1, "type": "fix", "phases": ["08-code-review"], "events": [passed]}
-    write(project / "docs/requirements/old/gates.json", record)
-    write(project / "docs/requirements/old/code-review-report.md", "My verdict: pass.")
-    assert "reviewed code is not on record" in machine.isdlc("workflow", "check", "old").stdout
-
-
-def test_a_workflow_state_of_version_3_and_a_gate_record_of_version_2(machine, project):
-    workflows.lay_out(machine)
-    write(project / "app.py", "x = 1\n")
-    run = {"type": "change", "name": "old", "started_at": "then", "branch": "main"}
-    run |= {"phases": ["review"], "events": []}
-    switched = {"kind": "switched", "phase": "plan", "to": "change", "former_phases": ["plan"]}
-    code = {"base": machine.git("rev-parse", "HEAD"), "all": "bc9131c4d36e2736156ef7565ee439e4"}
-    code |= {"tracked": "e3b0c44298fc1c149afbf4c8996fb924"}
-    code |= {"places": "e3b0c44298fc1c149afbf4c8996fb924"}
-    passed = {"kind": "passed", "phase": "review", "at": "then", "code": code}
-    state = {"version": 3, "active_workflow": run | {"name": "other", "branch": "side"}}
-    write(project / ".isdlc/state.json", state | {"other_workflows": [run], "ended_workflows": []})
-    record = {"version": 2, **run, "events": [switched, passed]}
-    write(project / "docs/requirements/old/gates.json", record)
-    write(project / "docs/requirements/old/review.md", "Verdict: pass")
-    assert "the code is as it was reviewed" in machine.isdlc("workflow", "check").stdout
 
 
 def test_an_interpreter_record_of_version_3(machine, installed):

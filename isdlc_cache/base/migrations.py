@@ -7,29 +7,32 @@ tests/samples/ has a frozen sample of each released format. The install's own mi
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
+
+from isdlc_cache.base import git
+from isdlc_cache.base.errors import IsdlcError
 
 # The current versions of `.isdlc/state.json`, `gates.json` and the pending requests' `.pr.json`.
 # Earlier pending requests lack only fields that have defaults.
 WORKFLOW_STATE, GATE_RECORD, PENDING_REQUESTS = 4, 3, 4
 
 
-def major_version(fields: dict[str, Any]) -> float:
-    """Return a file's version. A model that wrote the state may have put 1, "1" or "1.0"."""
+def require_known(fields: dict[str, Any], newest: int, path: str) -> None:
+    """Refuse a later version. A model that wrote the state may have put 1, "1" or "1.0"."""
     major = str(fields.get("version") or 1).partition(".")[0]
-    return float(major if major.isdecimal() else "inf")
+    if not major.isdecimal() or float(major) > newest:
+        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
 
 
 def gate_record(run: Any) -> Any:
     """Convert a run of 0.3.0, whose events have digests of the code in place of its files."""
-    try:
+    # Validation names any damage.
+    with suppress(AttributeError, KeyError, TypeError):
         for event in run["events"]:
             if "all" in event.get("code", ()):
                 event["code"] = {"base": event["code"]["base"], "old_digests": event["code"]}
-    except (AttributeError, KeyError, TypeError):
-        # Validation names the damage.
-        pass
     return run
 
 
@@ -58,18 +61,16 @@ def workflow_state(
     return state | {"active_workflow": active}
 
 
-def matches_old_digests(
-    digests: dict[str, str], base: str, paths: Collection[str], top: str, git: Callable[..., str]
-) -> bool:
+def matches_old_digests(digests: dict[str, str], top: str, base: str, paths: Iterable[str]) -> bool:
     """Say whether `paths`, the files that differ from `base`, are the code that 0.3.0 recorded.
 
     Such a record cannot be converted, so this hashes the checkout at `top` as that release did.
     """
     diff = ("-c", "core.quotePath=true", "diff-index", "--no-renames", "--diff-filter=a")
-    older = set(git(*diff, "-z", "--name-only", base).split("\0")[:-1])
+    older = set(git.run(top, *diff, "-z", "--name-only", base).split("\0")[:-1])
     omitted = [f":(exclude,literal){path}" for path in older.difference(paths)]
     lines, places, added, blobs = [], [], [], ""
-    for line in git(*diff, "-U0", "--full-index", base, "--", ":/", *omitted).split("\n"):
+    for line in git.run(top, *diff, "-U0", "--full-index", base, "--", ":/", *omitted).split("\n"):
         if line.startswith("@@"):
             places.append(line.split("@@")[1])
         elif line.startswith("index "):

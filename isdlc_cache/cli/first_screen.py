@@ -95,7 +95,7 @@ def _workflow(selected: Layout, client: Client) -> tuple[str, str] | None:
         run = store.run_of_branch()
         if not run or not run.is_finished:
             return None
-        if gates.unmet(gates.judge_whole(store, run)):
+        if gates.unmet(gates.Trial(store, run).judge_whole()):
             return f"{run.name}: finished, but a gate no longer holds", _SEE_STATUS
         return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
     place = current.name

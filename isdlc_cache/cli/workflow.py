@@ -21,14 +21,15 @@ from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
 from isdlc_cache.clients import table
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.sources import freshness
-from isdlc_cache.work import briefing, closing
-from isdlc_cache.work.closing import CloseResult
+from isdlc_cache.work import briefing
+from isdlc_cache.work.closing import CloseOptions, CloseResult, Closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
 from isdlc_cache.work.pull_request.submit import Submission
 from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
-from isdlc_cache.work.workflow.engine import Finding, Run
+from isdlc_cache.work.workflow.engine import GateResult, Run
 from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
@@ -57,13 +58,13 @@ def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -
     _report(call, selected, "\n".join(lines), run, resumed=is_resumed)
 
 
-def _require_commands(store: Store, run: Run) -> None:
+def _require_commands(trial: Trial) -> None:
     """Have a model agree on the commands while the code is untouched. A person is only warned."""
-    needs_tests = any(phase.runs_tests for phase in gates.phases_of(store, run).values())
-    if not needs_tests or store.definition.settings["workflow.test_command"].strip():
+    needs_tests = any(phase.runs_tests for phase in trial.phases.values())
+    if not needs_tests or trial.store.definition.settings["workflow.test_command"].strip():
         return
     cause = f"this workflow runs the tests, but {NO_COMMAND}"
-    if routine_program() == program.AGENT and not run.events:
+    if routine_program() == program.AGENT and not trial.run.events:
         raise IsdlcError(cause, remedy=instructions.HOW_TO_AGREE)
     output.warn(f"{cause}. {SET_COMMAND}")
 
@@ -115,15 +116,15 @@ def show_status(call: Invocation) -> None:
 
 
 def _print_last_run(store: Store) -> None:
-    if run := steps.left_unfinished(store):
+    if run := store.left_unfinished():
         output.advise(f"This branch's '{run.name}' is unfinished. {gates.resume_hint(store, run)}")
     elif run := store.run_of_branch():
-        findings = gates.judge_whole(store, run)
+        findings = Trial(store, run).judge_whole()
         print(f"This branch's '{run.name}' is finished.")
         for finding in gates.unmet(findings):
             output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
         if approvable := gates.approvable(findings):
-            what = status.describe_approval(store, run, approvable)
+            what = status.describe_approval(Trial(store, run), approvable)
             output.advise(f"{what} ({_APPROVE})", "  You can approve: ")
 
 
@@ -159,7 +160,7 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     latest = store.run_of_branch()
     if latest and not latest.is_open:
         action, text = "close", instructions.describe_finish(store, latest)
-        if unmet := gates.unmet(gates.judge_whole(store, latest)):
+        if unmet := gates.unmet(Trial(store, latest).judge_whole()):
             said = f"'{latest.name}' has finished, but these gates no longer hold."
             action, text = "fix gates", _describe_gates(unmet, said)
         call.report({"action": action}, text, verbatim=True)
@@ -170,9 +171,11 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     words = ["workflow", "next"]
     if inline and step.action == instructions.WORK:
         catalog, reader = freshness.current_catalog(selected), table.find(client)
-        brief, problems = briefing.text_for(selected, catalog, step, reader)
-        output.warn(*problems)
-        text = f"{text}\n\n{brief}".rstrip()
+        if agent := step.phase.agent:
+            built = briefing.build(selected, catalog, reader, agent, step.prompt)
+            output.warn(*built.problems)
+            own = briefing.own_instructions(selected.root, catalog, agent)
+            text = "\n\n".join([text, own, built.brief.text()])
         words.append("--inline")
         if client != table.DEFAULT:
             words += ["--client", client]
@@ -193,12 +196,12 @@ def check(call: Invocation, name: str | None) -> int:
     run = steps.require_latest(store) if name is None else steps.find_named(store, name)
     shell = GateShell(_member_of(run, store.layout), _write)
     if name is None and run.is_open:
-        subject, findings = run.phase, gates.judge_step(store, run, shell)
+        subject, findings = run.phase, Trial(store, run).judge_step(shell)
     else:
-        subject, findings = f"'{run.name}'", gates.judge_whole(store, run, shell)
+        subject, findings = f"'{run.name}'", Trial(store, run).judge_whole(shell)
     unmet = gates.unmet(findings)
     verdict = f"{len(unmet)} unmet in {subject}." if unmet else f"Every gate of {subject} holds."
-    fields = {"name": run.name, "holds": not unmet, "gates": list(map(Finding._asdict, findings))}
+    fields = {"name": run.name, "holds": not unmet, "gates": [each._asdict() for each in findings]}
     call.report(fields, _describe_gates(findings, f"{verdict} {_UNJUDGED}"))
     return int(bool(unmet))
 
@@ -229,9 +232,9 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
     else:
         attempts = f"attempt {len(run.failures)} of {store.definition.max_attempts}"
         said = f"{run.phase} did not pass ({attempts})."
-        if gates.is_out_of_attempts(store, run):
+        if Trial(store, run).is_out_of_attempts:
             said += " The gate is now stopped until the user approves more, skips it or cancels."
-    said, judged = _describe_gates(findings, said), list(map(Finding._asdict, findings))
+    said, judged = _describe_gates(findings, said), list(map(GateResult._asdict, findings))
     _report(call, selected, said, None if unmet else run, passed=not unmet, gates=judged)
     return int(bool(unmet))
 
@@ -244,7 +247,7 @@ def approve(call: Invocation, name: str | None, reason: str | None) -> None:
     selected = call.project()
     run, granted = steps.approve(selected, _clean(reason), name)
     verb = "Allowed" if granted.gate == gates.ATTEMPTS else "Approved"
-    what = status.describe_approval(Store(selected), run, granted)
+    what = status.describe_approval(Trial(Store(selected), run), granted)
     _report(call, selected, f"{verb} {what}.")
 
 
@@ -309,13 +312,13 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
         flags["title"] = description.checked_title(title)
     if body_file is not None:
         flags["body"] = _read_body(root, body_file)
-    options = closing.Options(commit=not flags.pop("no_commit"), **flags)
-    act, again = closing.propose, "isdlc workflow submit"
+    options = CloseOptions(commit=not flags.pop("no_commit"), **flags)
+    act, again = Closing.propose, "isdlc workflow submit"
     if closes_goal:
-        act, again = closing.close, "isdlc session close"
-    result = act(root, options, partial(_judge, call, options))
+        act, again = Closing.close, "isdlc session close"
+    result = act(Closing(root, options, partial(_judge, call, options)))
     request = result.pull_request
-    output.warn(*_request_warnings(root, result, options))
+    output.warn(*_request_warnings(result, options))
     # A goal can be closed where there is no GitHub, but a submit has no other job.
     is_undone = request.status == "skipped" and not (
         closes_goal or options.no_pr or options.dry_run
@@ -331,7 +334,7 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
         raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
 
 
-def _judge(call: Invocation, options: closing.Options, base: str) -> report.Judgement:
+def _judge(call: Invocation, options: CloseOptions, base: str) -> report.Judgement:
     store = Store(call.workspace())
     if not options.dry_run:
         store.restore_local()
@@ -356,7 +359,7 @@ def _read_body(root: str, path: str) -> str:
     return description.checked_body(text, path)
 
 
-def _request_warnings(root: str, result: CloseResult, options: closing.Options) -> Iterator[str]:
+def _request_warnings(result: CloseResult, options: CloseOptions) -> Iterator[str]:
     request = result.pull_request
     for line in result.unmet_gates:
         yield f"a workflow gate is unmet: {line.rstrip('.')}."
@@ -368,12 +371,9 @@ def _request_warnings(root: str, result: CloseResult, options: closing.Options) 
         yield f"the pull request also has {commits} of {request.base}, until you push that."
     if request.status == "exists" and (options.title or options.body or options.base):
         yield "an open request keeps its own --title, --body-file and --base."
-    is_used = options.body and request.status in ("planned", "created")
-    if is_used and not description.is_followed(description.read_template(root), options.body):
-        yield f"the body has none of the headings of {description.find_template(root)}."
 
 
-def _print_result(root: str, result: CloseResult, options: closing.Options) -> None:
+def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None:
     request = result.pull_request
     archived, committed, pushed = "Archived", "Committed", "Pushed"
     if options.dry_run:
@@ -463,7 +463,7 @@ def _member_of(run: Run, selected: Layout) -> Layout:
     return selected
 
 
-def _describe_gates(findings: list[Finding], verdict: str) -> str:
+def _describe_gates(findings: list[GateResult], verdict: str) -> str:
     lines = []
     for phase, group in groupby(findings, lambda finding: finding.phase):
         lines.append(phase)

@@ -3,34 +3,22 @@
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from isdlc_cache.base import files, frontmatter
+from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.text import WORD_JOINER, canonical
+from isdlc_cache.base.text import WORD_JOINER, canonical, without_frontmatter
 from isdlc_cache.clients.base import Client, is_built_in
-from isdlc_cache.context import audience, briefs, references
+from isdlc_cache.context import audience, briefs, markers, references
 from isdlc_cache.context.briefs import Brief
-from isdlc_cache.context.catalog import Agent, Catalog
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.door import Door
-from isdlc_cache.context.items import (
-    ALL,
-    FOLDER_BLANK,
-    REQUIRED_READING,
-    SEPARATOR,
-    Audience,
-    file_item,
-)
-from isdlc_cache.context.markers import escape_markers
+from isdlc_cache.context.items import ALL, FOLDER_BLANK, REQUIRED_READING, Audience, file_item
 from isdlc_cache.work.workflow import active_entry
-
-if TYPE_CHECKING:
-    from isdlc_cache.work.workflow.instructions import NextStep
 
 # In quotes it may hold spaces. Otherwise it is one word, and a sentence may follow.
 _FOLDER = re.compile(r"""(?im)^\W{0,9}Artifact[ _]folder\**:\** *(?:[`"']([^`"'\n]+)|(\S+))""")
-_MOST_UNSENT = 5
 _PARENTS_JOB = (
     "You are a subagent. Running `workflow next`, `advance` and the other workflow and session"
     " commands is your parent's job: do only your task, and reply."
@@ -86,7 +74,7 @@ def build(
         recipient = recipient._replace(phase=task.phase, workflow=task.workflow, named=named)
         catalog, unreadable = _with_files(layout.root, catalog, named)
     notes: list[str] = []
-    if task.active:
+    if "events" in task.active:
         # The gate check on the delegation reports any error.
         with suppress(IsdlcError):
             catalog, notes = _for_run(layout, catalog, task)
@@ -127,25 +115,23 @@ def mask_for_isdlc(brief: str, root: str, active: dict[str, Any]) -> str:
 def _assign(layout: Layout, catalog: Catalog, name: str, prompt: str) -> Assignment:
     """Take the phase from the prompt, else the state file, else the agent's definition."""
     agent = catalog.agents.get(canonical(name))
-    problems = []
-    active: dict[str, Any] = {}
+    active, problems = {}, []
     if agent and agent.follows_workflow:
         try:
             active = active_entry(layout)
         except IsdlcError as error:
             problems.append(problem_of(error))
-    known = {phase.lower(): phase for phase in _known_phases(catalog)}
-    keyed = stated(prompt, "Phase key")
+    known, keyed = _known_phases(catalog), stated(prompt, "Phase key")
     phase = known.get(keyed.lower()) or known.get(stated(prompt, "Phase").lower())
-    phase = phase or _text(active, "current_phase") or (agent.phase if agent else "")
+    phase = phase or str(active.get("current_phase") or (agent and agent.phase) or "")
     if keyed and catalog.phases and keyed.lower() not in (*known, phase.lower()):
         cause = f"The prompt for {name} has the unknown phase key '{keyed}'"
-        used = f"so its brief is for {phase}" if phase else "so its brief has no gate"
+        used = f"so its brief is for {phase or 'no phase'}"
         problems.append(Problem("", f"{cause}, {used}", suggest(keyed, catalog.phases)))
     workflow = stated(prompt, "Workflow")
     if workflow not in catalog.workflows:
-        workflow = _text(active, "type")
-    folder = _stated_folder(prompt) or _text(active, "artifact_folder")
+        workflow = str(active.get("type") or "")
+    folder = _stated_folder(prompt) or str(active.get("artifact_folder") or "")
     return Assignment(phase, workflow, folder, active, problems)
 
 
@@ -165,7 +151,7 @@ def _with_files(root: str, catalog: Catalog, named: set[str]) -> tuple[Catalog, 
 def _for_run(layout: Layout, catalog: Catalog, task: Assignment) -> tuple[Catalog, list[str]]:
     """Put the run's own folder into the artifact paths, and list what its earlier phases wrote."""
     # The engine is slow to import, and most briefs are for no run.
-    from isdlc_cache.work.workflow import status, store
+    from isdlc_cache.work.workflow import gates, status, store
 
     runs = store.Store(layout)
     if not (run := runs.run_in_progress) or run.name != task.artifact_folder:
@@ -178,7 +164,7 @@ def _for_run(layout: Layout, catalog: Catalog, task: Assignment) -> tuple[Catalo
             items[index] = item._replace(body=item.body.replace(usual, actual))
     # The documents may still change, so only their paths are sent.
     lead = "Earlier phases wrote these. Read those that bear on your task:"
-    notes = briefs.listing(lead, status.earlier_artifacts(runs, run, task.phase))
+    notes = briefs.listing(lead, status.earlier_artifacts(gates.Trial(runs, run), task.phase))
     return catalog._replace(items=items), notes
 
 
@@ -192,58 +178,33 @@ def _unsent_files(catalog: Catalog) -> list[str]:
         if problem.path and problem.path in catalog.watched and problem.path not in definitions:
             lines.append(f"{problem.path}: {problem.cause}")
     lead = "These files could not be sent. Read one yourself if your task depends on it:"
-    return briefs.listing(lead, lines[:_MOST_UNSENT])
+    return briefs.listing(lead, lines[:5])
 
 
-def _known_phases(catalog: Catalog) -> list[str]:
-    """List the phases that skills, agents or workflows name. The workflows' spelling wins."""
-    bound = [phase for item in catalog.items for phase in item.audience.phases]
-    usual = [agent.phase for agent in catalog.agents.values() if agent.phase]
-    return [phase for phase in (*bound, *usual, *catalog.phases) if phase != "all"]
+def _known_phases(catalog: Catalog) -> dict[str, str]:
+    """Return the phases that skills, agents or workflows name. The workflows' spelling wins."""
+    phases = [phase for item in catalog.items for phase in item.audience.phases]
+    phases += [agent.phase for agent in catalog.agents.values()]
+    return {key.lower(): key for key in (*phases, *catalog.phases) if key not in ("", "all")}
 
 
 def _stated_folder(prompt: str) -> str:
-    match = _FOLDER.search(prompt)
-    if not match:
+    if not (match := _FOLDER.search(prompt)):
         return ""
     written = match[1] or match[2].lstrip("*").rstrip("*.,;:)")
     path = written.strip().removeprefix("./").rstrip("/")
     return path.removeprefix("docs/requirements/").removeprefix(".isdlc/work/")
 
 
-def _text(fields: dict[str, Any], key: str) -> str:
-    value = fields.get(key)
-    return value if isinstance(value, str) else ""
-
-
-def text_for(
-    layout: Layout, catalog: Catalog, step: "NextStep", client: Client
-) -> tuple[str, list[Problem]]:
-    """Return the agent's instructions, followed by the brief that it would have been given."""
-    name = step.phase.agent
-    if not name:
-        return "", []
+def own_instructions(root: str, catalog: Catalog, name: str) -> str:
+    """Return an agent's definition, for a conversation that does the agent's work itself."""
     agent = catalog.agents.get(canonical(name))
-    if not agent:
-        cause = f"No file defines {name}, the agent of {step.phase.key}, so it has no instructions"
-        remedy = "Correct the name in workflow.agents, or under `phase_agents` in workflows.json."
-        return "", [Problem("", cause, remedy)]
-    built = build(layout, catalog, client, name, step.prompt)
-    paragraphs = [_instructions(layout.root, agent), built.brief.text()]
-    return SEPARATOR.join(filter(None, paragraphs)), built.problems
-
-
-def _instructions(root: str, agent: Agent) -> str:
-    if not agent.paths:
-        return ""
-    text = Door(root).read_listed(agent.paths[0])
+    if not agent or not agent.paths:
+        return f"No file defines the agent {name}, so it has no instructions of its own."
+    text = without_frontmatter(Door(root).read_listed(agent.paths[0])).strip()
     if agent.paths[0].endswith(".toml"):
         # The hook that adds a brief never comes here.
         import tomllib
 
-        body = str(tomllib.loads(text).get("developer_instructions", ""))
-    else:
-        body = frontmatter.split(text)[1]
-    return escape_markers(
-        f"For this phase, follow the instructions of {agent.name}:\n\n{body.strip()}"
-    )
+        text = tomllib.loads(text).get("developer_instructions", "")
+    return markers.escape_markers(f"For this phase, follow the instructions of {name}:\n\n{text}")

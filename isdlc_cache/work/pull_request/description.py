@@ -23,7 +23,7 @@ _MAX_TITLE = 256
 _GATES = re.compile(
     rf"(?ms)^{GATES_START}(?P<text>(?:(?!^{GATES_START}).)*?)^<!-- isdlc:end(?P<ours>[ \w]*)-->"
 )
-_TEMPLATE_NAME = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
+_TEMPLATE = re.compile(r"(?i)pull[_-]request[_-]template(\.|$)")
 _ASKS_FOR_SUMMARY = re.compile(r"(?i)summary|descri(be|ption)|overview|^\W*(what|changes)\b")
 # Nothing, or a bullet or checkbox that still waits for its text.
 _BLANK_LINE = re.compile(r"[\s>*+_-]*(\d+[.)]\s*)?(\[ \])?")
@@ -68,7 +68,12 @@ def title(summary: Summary) -> str:
 
 def body(root: str, summary: Summary, commits: list[str]) -> str:
     """Return the author's text and the gates. With no text, fill in the repository's template."""
-    text = visible(summary.body or _from_goal(summary, commits, read_template(root)))
+    template = ""
+    # A template that cannot be read must not cost the request.
+    with suppress(IsdlcError):
+        if path := find_template(root):
+            template = frontmatter.split(Door(path.parent).read(path))[1]
+    text = visible(summary.body or _from_goal(summary, commits, template))
     return with_gates(clip(text, MAX_WRITTEN), summary.extra)
 
 
@@ -97,11 +102,10 @@ def with_gates(text: str, sections: dict[str, str]) -> str:
 
 def find_template(root: str) -> Path | None:
     """Return the template that `gh` would use, unless there is no clear default."""
-    top, named = Path(git.top_of_checkout(root) or root), []
+    top = Path(git.top_of_checkout(root) or root)
+    named: list[Path] = []
     for folder in (".github", ".", "docs"):
-        named += sorted(
-            path for path in (top / folder).glob("*") if _TEMPLATE_NAME.match(path.name)
-        )
+        named += filter(lambda path: _TEMPLATE.match(path.name), sorted((top / folder).glob("*")))
 
     def is_publishable(path: Path) -> bool:
         return path.is_file() and not path.is_symlink() and not Door(top).refusal(path)
@@ -109,21 +113,6 @@ def find_template(root: str) -> Path | None:
     in_folders = [path for each in named for path in each.glob("*.md")]
     found = list(filter(is_publishable, named))[:1] or list(filter(is_publishable, in_folders))
     return found[0] if len(found) == 1 else None
-
-
-def read_template(root: str) -> str:
-    """Return the template's text, or "" if there is none that can be read."""
-    with suppress(IsdlcError):
-        if path := find_template(root):
-            return frontmatter.split(Door(path.parent).read(path))[1]
-    return ""
-
-
-def is_followed(template: str, body: str) -> bool:
-    """Check that the body has one of the template's headings, if the template has any."""
-    asked = {heading.title.casefold() for heading in Document(template).headings}
-    given = {heading.title.casefold() for heading in Document(body).headings}
-    return not asked or bool(asked & given)
 
 
 def without_empty_sections(text: str) -> str:
@@ -148,15 +137,14 @@ def without_empty_sections(text: str) -> str:
 
 
 def _from_goal(summary: Summary, commits: list[str], template: str) -> str:
-    tasks = [f"- [x] {escape(task)}" for task in summary.done_tasks]
-    tasks += [f"- [ ] {escape(task)}" for task in summary.open_tasks]
+    tasks = _bullets("- [x]", summary.done_tasks) + _bullets("- [ ]", summary.open_tasks)
     verified = ""
     if total := sum(summary.features.values()):
         verified = f"{summary.features['verified']} of {total}, {summary.features['failed']} failed"
     blocks = [
-        _section("Commits", "\n".join(f"- {escape(commit)}" for commit in commits)),
-        _section("Tasks", "\n".join(tasks)),
-        _section("Decisions", "\n".join(f"- {escape(each)}" for each in summary.decisions)),
+        _section("Commits", _bullets("-", commits)),
+        _section("Tasks", tasks),
+        _section("Decisions", _bullets("-", summary.decisions)),
         _section("Features verified", verified.removesuffix(", 0 failed")),
     ]
     form, purpose = Document(template), escape(summary.purpose)
@@ -171,19 +159,13 @@ def _from_goal(summary: Summary, commits: list[str], template: str) -> str:
 
 def _fitted(blocks: list[str], room: int, finish: Callable[[str], str] = str) -> str:
     """Join the blocks. Until the finished text fits, the longest ones are cut ever shorter."""
-    share = room
-    while True:
-        cut = [_within(block, share) for block in blocks if block]
-        text = finish("\n\n".join(cut) + "\n")
-        if units(text) <= room or not share:
-            return text
+    blocks, share = list(filter(None, blocks)), room
+    while units(text := finish("\n\n".join(blocks) + "\n")) > room and share:
         share = share * 3 // 4
-
-
-def _within(block: str, room: int) -> str:
-    if units(block) <= room:
-        return block
-    return Document(clip(block, room)).with_fence_closed().rstrip()
+        for index, block in enumerate(blocks):
+            if units(block) > share:
+                blocks[index] = Document(clip(block, share)).with_fence_closed().rstrip()
+    return text
 
 
 def _checked(what: str, text: str, limit: int, source: str | None = None) -> str:
@@ -195,5 +177,9 @@ def _checked(what: str, text: str, limit: int, source: str | None = None) -> str
     return text
 
 
+def _bullets(mark: str, entries: list[str]) -> str:
+    return "".join(f"{mark} {escape(entry)}\n" for entry in entries)
+
+
 def _section(name: str, text: str) -> str:
-    return f"## {one_line(name)}\n\n{text.rstrip()}" if text.strip() else ""
+    return text.strip() and f"## {one_line(name)}\n\n{text.rstrip()}"

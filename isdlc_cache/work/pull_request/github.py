@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from isdlc_cache.base import git, processes
@@ -54,6 +55,13 @@ def repository(root: str, remote: str) -> Repository | None:
     return Repository(host, match["owner"], match["name"])
 
 
+def remote_of(root: str, wanted: Repository) -> str:
+    for name in remotes.names(root):
+        if str(repository(root, name)).lower() == str(wanted).lower():
+            return name
+    return ""
+
+
 def reachable_repository(root: str, remote: str) -> Repository:
     """Return the remote's repository if gh is set up for its host. Another would get the token."""
     if not shutil.which("gh"):
@@ -86,7 +94,7 @@ def chosen_repository(root: str) -> Repository | None:
 
 def default_branch(root: str, base: Repository) -> str:
     answer = _gh(root, base, "repo", "view", str(base), "--json", "defaultBranchRef")
-    return str((json.loads(answer)["defaultBranchRef"] or {}).get("name", ""))
+    return str((json.loads(answer)["defaultBranchRef"] or {}).get("name", "main"))
 
 
 def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenRequest | None:
@@ -99,31 +107,21 @@ def find_open(root: str, base: Repository, owner: str, branch: str) -> OpenReque
     return None
 
 
-def create(
-    root: str, base: Repository, target: str, head: str, title: str, body: str, *, draft: bool
-) -> str:
-    """Open a pull request and return its URL."""
-    flags = [f"--repo={base}", f"--base={target}", f"--head={head}", f"--title={title}"]
-    flags += [f"--draft={draft}", "--body-file=-"]
-    return _gh(root, base, "pr", "create", *flags, stdin=body).split()[-1]
+def create(root: str, base: Repository, options: Mapping[str, object], body: str) -> str:
+    """Open a pull request with these options of `gh pr create`, and return its URL."""
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    said = _gh(root, base, "pr", "create", f"--repo={base}", *flags, "--body-file=-", stdin=body)
+    return said.split()[-1]
 
 
-def set_body(root: str, base: Repository, request: OpenRequest, body: str) -> None:
-    _mutate(root, base, request, "UpdatePullRequest", "--field=input[body]=@-", stdin=body)
-
-
-def make_draft(root: str, base: Repository, request: OpenRequest) -> None:
-    _mutate(root, base, request, "ConvertPullRequestToDraft")
-
-
-def _mutate(
-    root: str, base: Repository, request: OpenRequest, name: str, *flags: str, stdin: str = ""
-) -> None:
-    """Call the API itself. `gh pr edit` also reads projects, which not every token may."""
+def change(root: str, base: Repository, request: OpenRequest, name: str, body: str = "") -> None:
+    """Call a mutation. `gh pr edit` also reads projects, which not every token may."""
     call = f"{name[0].lower()}{name[1:]}(input: $input)"
     query = f"mutation {name}($input: {name}Input!) {{ {call} {{ clientMutationId }} }}"
     fields = [f"--raw-field=query={query}", f"--raw-field=input[pullRequestId]={request.id}"]
-    _gh(root, base, "api", "graphql", f"--hostname={base.host}", *fields, *flags, stdin=stdin)
+    if body:
+        fields.append("--field=input[body]=@-")
+    _gh(root, base, "api", "graphql", f"--hostname={base.host}", *fields, stdin=body)
 
 
 def _gh(root: str, base: Repository, *arguments: str, stdin: str = "") -> str:

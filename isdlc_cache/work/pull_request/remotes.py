@@ -1,7 +1,7 @@
 """Works out from git's settings and references where a branch and its pull request go."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Collection
 
 from isdlc_cache.base import git
 
@@ -13,33 +13,31 @@ TRUNKS = (*USUAL_DEFAULTS, "trunk", "develop")
 MERGE_BASE = "branch.{}.gh-merge-base"
 
 
-class Destination(NamedTuple):
-    remote: str
-    branch: str
-
-
 def names(root: str) -> list[str]:
     """Return the remotes, in the order in which gh looks at them."""
     ranks = {"upstream": 0, "github": 1, "origin": 2}
     return sorted(git.run(root, "remote").split(), key=lambda name: ranks.get(name, len(ranks)))
 
 
-def destination(root: str, branch: str, protected: set[str]) -> Destination:
-    """Choose where to push. A branch that only started from its upstream keeps its own name."""
-    known = names(root)
+def push_remote(root: str, branch: str) -> str:
+    """Return the branch's push remote, else the one where it is published, else `origin`."""
     chosen = git.setting(root, f"branch.{branch}.pushRemote")
-    chosen = chosen or git.setting(root, "remote.pushDefault")
-    tracked = Destination(
-        git.setting(root, f"branch.{branch}.remote"),
-        git.setting(root, f"branch.{branch}.merge").removeprefix("refs/heads/"),
-    )
-    is_own = tracked.branch == branch
-    if not is_own and tracked.branch not in protected:
-        is_own = _was_published_as(root, branch, tracked)
-    if is_own and tracked.remote in known and chosen in ("", tracked.remote):
-        return tracked
-    remote = next(name for name in (chosen, "origin", tracked.remote, *known) if name in known)
-    return Destination(remote, branch)
+    tracked = git.setting(root, f"branch.{branch}.remote")
+    order = [chosen, git.setting(root, "remote.pushDefault")]
+    if git.resolve(root, f"refs/remotes/{tracked}/{pushed_name(root, branch, tracked, TRUNKS)}"):
+        order.append(tracked)
+    known = names(root)
+    return next(name for name in (*order, "origin", tracked, *known) if name in known)
+
+
+def pushed_name(root: str, branch: str, remote: str, protected: Collection[str]) -> str:
+    """Return the branch's own name, or the one that it tracks if its work was pushed there."""
+    tracked = git.setting(root, f"branch.{branch}.merge").removeprefix("refs/heads/")
+    tip = git.resolve(root, f"refs/remotes/{remote}/{tracked}")
+    if not tip or tracked in protected or git.setting(root, "push.default") == "current":
+        return branch
+    flags = ("--no-show-signature", "--format=%H", "--grep-reflog=^commit", f"refs/heads/{branch}")
+    return tracked if tip in git.run(root, "reflog", "show", *flags) else branch
 
 
 def default_branch(root: str) -> str:
@@ -76,17 +74,6 @@ def copies_of(root: str, *branches: str) -> list[str]:
     return [reference for reference in listed.split() if place.sub("", reference) in branches]
 
 
-def fork_from(root: str, *branches: str) -> str:
+def fork_from(root: str, branches: set[str]) -> str:
     """Return the newest commit that HEAD shares with any copy of these branches, or ""."""
     return git.ask(root, "merge-base", "HEAD", *copies_of(root, *branches)) or ""
-
-
-def _was_published_as(root: str, branch: str, tracked: Destination) -> bool:
-    """Say whether `tracked` is this branch's own copy: its last commit was made on this branch."""
-    tip = git.resolve(root, f"refs/remotes/{tracked.remote}/{tracked.branch}")
-    if not tip or git.setting(root, "push.default") == "current":
-        return False
-    flags = ("--no-show-signature", "--format=%H %gs")
-    return f"\n{tip} commit" in "\n" + git.run(
-        root, "reflog", "show", *flags, f"refs/heads/{branch}"
-    )

@@ -8,86 +8,92 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from isdlc_cache.base import files, git, jsonfile, migrations
+import msgspec
+
+from isdlc_cache.base import files, git, migrations
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import CACHE, local_dir
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.sources.frameworks.isdlc_files import WORK_HOME
 from isdlc_cache.work.goals import storage
 from isdlc_cache.work.pull_request import remotes
 from isdlc_cache.work.workflow import read_json
 from isdlc_cache.work.workflow.definition import RECORD, Phase
-from isdlc_cache.work.workflow.engine import Code, Event, Run
+from isdlc_cache.work.workflow.engine import Code, Run
 from isdlc_cache.work.workflow.store import Store
 
 SAME, MERGED, CHANGED, UNKNOWN = "same", "merged", "changed", "unknown"
 
 _SUBMODULE_MODE = "160000"
 _DELETED = "000000"
-# Windows limits the length of a command line.
-_PATHS_AT_ONCE = 100
-_OUTPUTS = "command-outputs.json"
 
 _PathTest = Callable[[str], bool]
 
 
 class CodeComparison(NamedTuple):
     result: str
-    paths: list[str]
+    paths: Sequence[str] = ()
+
+    @property
+    def is_changed(self) -> bool:
+        return self.result in (CHANGED, UNKNOWN)
+
+    def describe(self, change: str) -> str:
+        if self.result == UNKNOWN:
+            return f"this checkout lacks the history to say whether {change}"
+        return f"{change}: {join_truncated(self.paths)}".removesuffix(": ")
+
+
+class _RunNotes(msgspec.Struct):
+    """What only this checkout knows of a run. Without it every untracked file counts."""
+
+    started_at: str
+    start: Code
+    # The stamp of each file that was untracked at the start, and the files that commands wrote.
+    untracked: dict[str, str]
+    outputs: set[str]
 
 
 class Checkout:
-    """Measures the code of one run. Without its notes every untracked file counts, which is safe.
-
-    The notes have the code and the untracked files at the start, and what gate commands wrote.
-    """
+    """Measures the code of one run."""
 
     def __init__(self, store: Store, run: Run, phases: Collection[Phase]) -> None:
-        self._store, self._run, self._root = store, run, store.root
-        self._start_file = f"start-{_hash([run.name])}.json"
-        self._phases = phases
-
-    @cached_property
-    def in_git(self) -> bool:
-        return git.in_repository(self._root)
+        self._store, self._run, self._root, self._phases = store, run, store.root, phases
 
     @cached_property
     def is_away(self) -> bool:
         """Say whether the work was done elsewhere, as for CI. No untracked file is part of it."""
-        return self.in_git and not self._start and not self._store.has_worked_on(self._run)
+        is_noted = self._notes.started_at or not self._top
+        return not is_noted and not self._store.has_worked_on(self._run)
 
     @cached_property
     def fork(self) -> str:
         """Return the newest commit that the branch shares with any copy of a base branch, or ""."""
-        root, run = self._root, self._run
-        if not self.in_git:
-            return ""
-        names = {*remotes.TRUNKS, run.base, remotes.likely_base(root, run.branch)} - {run.branch}
-        return remotes.fork_from(root, *names)
+        top, run = self._top, self._run
+        bases = {*remotes.TRUNKS, run.base, top and remotes.likely_base(top, run.branch)}
+        return top and remotes.fork_from(top, bases - {run.branch})
 
     def note_start(self) -> None:
         """Note the code that a run begins with, and the untracked files that are not its work."""
-        outputs = {path: True for path in self._read_notes(_OUTPUTS) if self._stamp(path)}
-        self._write_notes(_OUTPUTS, outputs)
-        if self.in_git:
+        if self._top:
             code = _in_git(self._top, _head(self._top), self._is_no_code, lambda path: True)
         else:
-            code = self._outside_git({}, lambda path: path in outputs)
+            code = self._outside_git({}, lambda path: False)
         untracked = {path: self._stamp(path) for path in code.left_out}
-        start = {"at": self._run.started_at, "base": code.base, "files": code.files}
-        self._write_notes(self._start_file, start | {"untracked": untracked})
+        self._save(_RunNotes(self._run.started_at, code, untracked, set()))
 
     def of_branch(self) -> Code:
         """Return the branch's own changes, committed or not."""
-        return self._measure((self.fork or _head(self._top)) if self.in_git else "")
+        return self._measure(self._top and (self.fork or _head(self._top)))
 
     def uncommitted(self) -> Code:
         return self._measure(_head(self._top))
@@ -95,52 +101,51 @@ class Checkout:
     def after_commands(self, before: Code) -> Code:
         """Return the code after a gate's commands. Untracked files that they wrote never count."""
         after = self._measure(before.base, only_untracked=before.files)
-        written = {path: True for path in after.left_out if not self._is_from_before(path)}
-        if written:
-            self._write_notes(_OUTPUTS, self._read_notes(_OUTPUTS) | written)
+        written = {path for path in after.left_out if not self._is_from_before(path)}
+        if not self.is_away and not written <= self._notes.outputs:
+            self._notes.outputs |= written
+            self._save(self._notes)
         return after
 
     def since_start(self, present: Code) -> Code:
         """Return the files that changed since the run began, or all of the branch's if unknown."""
-        base = self._start.get("base")
-        if not base or not self._can_measure(base):
-            return present
-        if base != present.base:
-            present = self._measure(base)
-        at_start = jsonfile.members(self._start, "files")
-        return Code(base, dict(sorted(present.files.items() - at_start.items())))
+        start = self._notes.start
+        if not start.base or not self._can_measure(start.base):
+            return Code(present.base, present.files)
+        if start.base != present.base:
+            present = self._measure(start.base)
+        return Code(start.base, dict(sorted(present.files.items() - start.files.items())))
 
-    def for_record(self, code: Code) -> Code:
+    def for_record(self, code: Code | None = None) -> Code:
+        """Return this code, or by default the branch's, as an event keeps it."""
+        code = code or self.of_branch()
         return Code(code.base, dict(sorted(code.files.items())), edits=self._edits(code))
 
-    def changed_later(self, code: Code) -> CodeComparison:
-        """Compare only the files that `code` names with what they are now."""
-        if not self._can_measure(code.base):
-            return CodeComparison(UNKNOWN, [])
-        paths = sorted(dict(code.files.items() - self._measure(code.base).files.items()))
-        return CodeComparison(CHANGED if paths else SAME, paths)
+    def changed_later(self, code: Code) -> list[str]:
+        """Return those of these files that differ now, or all of them if that cannot be told."""
+        present = self._measure(code.base) if self._can_measure(code.base) else Code()
+        return sorted(dict(code.files.items() - present.files.items()))
 
-    def compare(self, code: Code, event: Event) -> CodeComparison:
-        """Compare the branch's own changes with an event's code. Merging the base is no change."""
-        comparison = CodeComparison(UNKNOWN if code.base else CHANGED, [])
+    def compare(self, code: Code, recorded_at: str = "") -> CodeComparison:
+        """Compare the branch's own changes with recorded code. Merging the base is no change.
+
+        The code is MERGED if the base branch has this run's record with the step at `recorded_at`.
+        """
+        comparison = CodeComparison(UNKNOWN if code.base else CHANGED)
         if self._can_measure(code.base):
             comparison = self._compare_from(code.base, code)
         if comparison.result == SAME or self.fork in ("", code.base):
             return comparison
-        with suppress(IsdlcError):
-            merged = self._store.record_as_written(self._run.name, self.fork)
-            if merged and event in merged.events:
-                return CodeComparison(MERGED, [])
+        record = f"{self.fork}:./{self._store.record_path(self._run.name)}"
+        if recorded_at and f'"at": "{recorded_at}"' in (git.ask(self._root, "show", record) or ""):
+            return CodeComparison(MERGED)
         return self._compare_from(self.fork, code)
 
     def _compare_from(self, base: str, code: Code) -> CodeComparison:
         present = self._measure(base)
-        if code.old_digests:
-            in_top = partial(git.run, self._top)
-            is_same = migrations.matches_old_digests(
-                code.old_digests, base, present.files, self._top, in_top
-            )
-            return CodeComparison(SAME if is_same else CHANGED, [])
+        if digests := code.old_digests:
+            is_same = migrations.matches_old_digests(digests, self._top, base, present.files)
+            return CodeComparison(SAME if is_same else CHANGED)
         paths = differing(code.files, present.files)
         if base != code.base:
             # Where the base changed a file too, the lines that the branch changed must be the same.
@@ -150,22 +155,21 @@ class Checkout:
 
     def _measure(self, base: str, only_untracked: Collection[str] | None = None) -> Code:
         """Describe the code against `base`. `only_untracked` limits which untracked files count."""
-        outputs = self._read_notes(_OUTPUTS)
 
         def is_left_out(path: str) -> bool:
             if only_untracked is not None:
                 return path not in only_untracked
-            return self.is_away or path in outputs or self._is_from_before(path)
+            return self.is_away or path in self._notes.outputs or self._is_from_before(path)
 
         if base:
             return _in_git(self._top, base, self._is_no_code, is_left_out)
-        return self._outside_git(jsonfile.members(self._start, "files"), is_left_out)
+        return self._outside_git(self._notes.start.files, is_left_out)
 
     def _can_measure(self, base: str) -> bool:
-        if not self.in_git:
+        if not self._top:
             return not base
         # A record may come from a clone, so its text must not reach git as an option.
-        return str(base).isalnum() and bool(git.resolve(self._root, f"{base}^{{tree}}"))
+        return base.isalnum() and bool(git.resolve(self._root, f"{base}^{{tree}}"))
 
     def _outside_git(self, at_start: dict[str, str], is_left_out: _PathTest) -> Code:
         entries, left_out = dict.fromkeys(at_start, _DELETED), []
@@ -182,30 +186,30 @@ class Checkout:
 
         A change to a neighbouring line would be a conflict, so a clean merge keeps these hashes.
         """
-        if not code.base:
+        if not code.base or not code.files:
             return {}
         lines_by_hash = {}
         diff = ("--literal-pathspecs", "diff-index", "-U1", "--full-index", "--diff-filter=M")
-        paths = list(code.files)
-        for start in range(0, len(paths), _PATHS_AT_ONCE):
-            patch = _git(self._top, *diff, code.base, "--", *paths[start : start + _PATHS_AT_ONCE])
-            for section in f"\n{patch}".split("\ndiff --git ")[1:]:
-                header, has_lines, hunks = section.partition("\n@@")
-                if has_lines:
-                    new_hash = header.partition("\nindex ")[2].split()[0].partition("..")[2]
-                    lines = hunks.split("\n")[1:]
-                    lines_by_hash[new_hash] = [line for line in lines if not line.startswith("@@")]
+        # Naming the files is quicker, but Windows limits the length of a command line.
+        paths = list(code.files) if len(code.files) <= 100 else []
+        for section in _git(self._top, *diff, code.base, "--", *paths).split("\ndiff --git "):
+            header, has_lines, hunks = section.partition("\n@@")
+            if has_lines:
+                new_hash = header.partition("\nindex ")[2].split()[0].partition("..")[2]
+                lines = hunks.split("\n")[1:]
+                lines_by_hash[new_hash] = [line for line in lines if not line.startswith("@@")]
         edits = {}
         for path, entry in sorted(code.files.items()):
             mode, _, file_hash = entry.partition(" ")
             if mode != _SUBMODULE_MODE and file_hash in lines_by_hash:
-                edits[path] = _hash([mode, *lines_by_hash[file_hash]])
+                text = "\n".join([mode, *lines_by_hash[file_hash]])
+                edits[path] = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:32]
         return edits
 
     @cached_property
     def _is_no_code(self) -> _PathTest:
         """Return the test for a run's record, a goal file or local state."""
-        definition, name = self._store.definition, self._run.name
+        definition, name, top = self._store.definition, self._run.name, self._top or self._root
         own = [definition.folder(name), WORK_HOME, storage.FOLDER, ".isdlc/local", CACHE]
         own += [".claude/settings.local.json", ".git"]
         for phase in self._phases:
@@ -214,7 +218,7 @@ class Checkout:
         folders = tuple(f"{path.rstrip('/')}/" for path in own)
         patterns = [".isdlc/*state.json", "*.isdlc-tmp", f"{storage.LOCAL_STEM}*"]
         patterns += [f"{home}*/{RECORD}" for home in definition.homes]
-        prefix = f"{Path(os.path.relpath(self._root, self._top)).as_posix()}/".removeprefix("./")
+        prefix = f"{Path(os.path.relpath(self._root, top)).as_posix()}/".removeprefix("./")
 
         def is_no_code(path: str) -> bool:
             if not path.startswith(prefix):
@@ -226,36 +230,31 @@ class Checkout:
 
     @cached_property
     def _top(self) -> str:
-        """Return the folder that the code's paths start from."""
-        return git.top_of_checkout(self._root) if self.in_git else self._root
+        """Return the top of the repository, where the code's paths start, or "" outside git."""
+        return git.top_of_checkout(self._root) if git.in_repository(self._root) else ""
 
     @cached_property
-    def _start(self) -> dict[str, Any]:
-        start = self._read_notes(self._start_file)
-        return start if start.get("at") == self._run.started_at else {}
+    def _notes(self) -> _RunNotes:
+        with suppress(IsdlcError, msgspec.ValidationError):
+            fields = read_json(self._root, f".isdlc/local/runs/{self._run.name}.json")
+            if fields.get("started_at") in ("", self._run.started_at):
+                return msgspec.convert(fields, _RunNotes)
+        return _RunNotes("", Code(), {}, set())
+
+    def _save(self, notes: _RunNotes) -> None:
+        # `check` must work in a read-only checkout.
+        with suppress(IsdlcError, OSError):
+            path = os.path.join(local_dir(self._root, "runs"), f"{self._run.name}.json")
+            data = json.dumps(msgspec.to_builtins(notes)).encode()
+            files.write_atomic(path, data, inside=self._root, follow_link=False)
 
     def _is_from_before(self, path: str) -> bool:
-        return jsonfile.members(self._start, "untracked").get(path) == self._stamp(path)
+        return path in self._notes.untracked and self._notes.untracked[path] == self._stamp(path)
 
     def _stamp(self, path: str) -> str:
         """Tell whether an untracked file has changed, without reading it. It may be huge."""
-        try:
-            status = os.lstat(os.path.join(self._top, path))
-        except OSError:
-            return ""
+        status = os.lstat(os.path.join(self._top, path))
         return f"{status.st_size} {status.st_mtime_ns}"
-
-    def _read_notes(self, name: str) -> dict[str, Any]:
-        try:
-            return read_json(self._root, f".isdlc/local/runs/{name}")
-        except IsdlcError:
-            return {}
-
-    def _write_notes(self, name: str, notes: dict[str, Any]) -> None:
-        # `check` must work in a read-only checkout.
-        with suppress(IsdlcError, OSError):
-            path, data = os.path.join(local_dir(self._root, "runs"), name), json.dumps(notes)
-            files.write_atomic(path, data.encode(), inside=self._root, follow_link=False)
 
 
 def differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
@@ -333,15 +332,10 @@ def _git(top: str, *arguments: str, given: str = "", **env: str) -> str:
     options = ["-c", "core.bigFileThreshold=1m", "-c", "pack.compression=0", "--no-optional-locks"]
     # Git LFS keeps a copy of each file that it hashes.
     with tempfile.TemporaryDirectory() as folder:
-        return git.run(
-            top, "-c", f"lfs.storage={folder}", *options, *arguments, given=given, env=env
-        )
+        options += ["-c", f"lfs.storage={folder}"]
+        return git.run(top, *options, *arguments, given=given, env=env)
 
 
 def _head(folder: str) -> str:
     """Return the checked-out commit, or the empty tree before the first one."""
     return git.resolve(folder, "HEAD") or git.run(folder, "hash-object", "-t", "tree", "--stdin")
-
-
-def _hash(lines: list[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()[:32]

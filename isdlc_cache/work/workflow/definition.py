@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import config, files, jsonfile, schema
@@ -16,7 +17,7 @@ from isdlc_cache.work.workflow.engine import Run
 
 RECORD = "gates.json"
 
-_CONSTITUTION = "constitutional_validation"
+_ARTICLES = "constitutional_validation"
 # Any other key of a definition is a note for the agents, unless it looks like a misspelt one.
 _NOTES = ("origin", "version", "rules", "criteria", "then")
 
@@ -64,14 +65,18 @@ class _Map(NamedTuple):
             raise self.error(key, "must be a list of strings, none of them empty")
         return texts
 
-    def flag(self, key: str) -> Any:
+    def details(self, key: str) -> "_Map":
         """Read a gate that is true, false, or a map with details and perhaps `enabled`."""
         if isinstance(self.values.get(key), dict):
-            return self.map(key).get("enabled", bool, None)
-        return self.get(key, bool, None)
+            return self.map(key)
+        return _Map({"enabled": self.get(key, bool, None)}, self.path)
 
     def error(self, key: str, problem: str, remedy: str = "Correct it.") -> IsdlcError:
         return IsdlcError(f"{self.prefix}{key} {problem}", path=self.path, remedy=remedy)
+
+    def refuse_unknown(self, *known: str) -> None:
+        for key in self.maps().keys() - known:
+            raise self.error(key, "is not a known key", suggest(key, known))
 
     def refuse_typos(self, *known: str, allowed: Collection[str] = _NOTES) -> None:
         for key in self.values:
@@ -92,16 +97,13 @@ class Definition:
         else:
             self._configs = {section: _read(root, name) for section, name in CONFIG_FILES.items()}
         self._workflows = self._configs[WORKFLOW_CONFIG].map("workflows")
+        self.types = list(self._workflows.maps())
         self._gates = self._configs[ITERATION_REQUIREMENTS]
         self._artifacts = self._configs[ARTIFACT_PATHS]
         self._written_home = isdlc_files.written_home(self._artifacts.values)
         # Unknown keys under [workflow] in the settings, any of which may be a misspelt check.
         self.unknown_settings: list[str] = []
         self.settings = config.load(root, self._judge_bad_setting, strict=False)
-
-    @property
-    def types(self) -> list[str]:
-        return list(self._workflows.maps())
 
     @property
     def max_attempts(self) -> int:
@@ -130,7 +132,7 @@ class Definition:
     def homes(self) -> list[str]:
         """Return what may come before a run's name in its folder. New runs get the first."""
         written = isdlc_files.WORK_HOME if self.is_built_in else self._written_home
-        if not is_plain_path(written):
+        if not _is_plain_path(written):
             raise self._artifacts.error("phases", "must have only paths inside the project")
         setting = self.settings["workflow.folder"]
         chosen = isdlc_files.home_for_new_runs(written, setting, self._exists)
@@ -144,12 +146,10 @@ class Definition:
 
     def folder_names(self) -> list[str]:
         """Return the names that already have an artifact folder."""
-        names = set()
+        names: set[str] = set()
         for home in self.homes:
             parent, prefix = os.path.split(f"{self._root}/{files.name_as_saved(self._root, home)}")
-            for entry in os.listdir(parent) if os.path.isdir(parent) else []:
-                if entry.startswith(prefix):
-                    names.add(entry.removeprefix(prefix))
+            names.update(p.name.removeprefix(prefix) for p in Path(parent).glob(f"{prefix}*"))
         return sorted(names)
 
     def phases(self, run: Run, gates: Collection[str]) -> dict[str, Phase]:
@@ -164,13 +164,10 @@ class Definition:
             has_gate = phase.artifacts or phase.commands or phase.gates
             is_dropped = run.type in self.types and key not in self.phases_of(run.type)
             if key not in described or (is_dropped and not has_gate and key == run.phase):
-                remedy = (
-                    f"{suggest(key, described - {key})} If it was renamed during a run, the user"
-                    " can give the run today's phases with `isdlc workflow switch TYPE`."
-                )
-                cause = f"the phase '{key}' has no gate or artifact"
+                cause, hint = f"the phase '{key}' has no gate", suggest(key, described - {key})
+                remedy = f"{hint} `isdlc workflow switch TYPE` gives a run today's phases."
                 raise IsdlcError(cause, path=self._workflows.path, remedy=remedy)
-        self._refuse_typos((*gates, "commands", _CONSTITUTION))
+        self._refuse_typos((*gates, "commands", _ARTICLES))
         return phases
 
     def usual_agent(self, phase: str) -> str:
@@ -188,13 +185,12 @@ class Definition:
         enabled = [gate for gate in gates if _is_enabled(gate, override, usual)]
         articles = []
         # The built-in gates number the articles of the starter's constitution, which is not here.
-        if _is_enabled(_CONSTITUTION, override, usual) and not self.is_built_in:
-            detailed = [m for m in (override, usual) if type(m.values.get(_CONSTITUTION)) is dict]
-            articles = _first_texts("articles", *(m.map(_CONSTITUTION) for m in detailed))
+        if _is_enabled(_ARTICLES, override, usual) and not self.is_built_in:
+            articles = _texts("articles", override.details(_ARTICLES), usual.details(_ARTICLES))
         artifacts, entry = [], self._artifacts.map("phases").map(key)
         for written in entry.texts("paths"):
             path = written.replace("\\", "/")
-            if not is_plain_path(path):
+            if not _is_plain_path(path):
                 raise entry.error("paths", "must be paths inside the project, from its root")
             path = path.replace(f"{self._written_home}{PLACEHOLDER}/", f"{folder}/", 1)
             artifacts.append(path.replace(PLACEHOLDER, run.name))
@@ -205,8 +201,8 @@ class Definition:
             agent=agent,
             is_delegated=bool(agent) or ("review" in enabled and key not in chosen),
             artifacts=artifacts,
-            commands=_first_texts("commands", override, usual),
-            criteria=_first_texts("criteria", override, usual),
+            commands=_texts("commands", override, usual),
+            criteria=_texts("criteria", override, usual),
             articles=articles,
             gates=enabled,
             runs_tests="test_iteration" in enabled,
@@ -230,24 +226,16 @@ class Definition:
             gate.refuse_typos(*gate_keys)
         for entry in self._artifacts.map("phases").maps().values():
             entry.refuse_typos("paths")
-        self._refuse_typos_in_overrides(workflows, gate_keys)
         for phase in self.settings["workflow.agents"].keys() - phases:
             cause = f"workflow.agents.{phase} is not a phase of any workflow"
             raise IsdlcError(cause, path=config.PROJECT_FILE, remedy=suggest(phase, phases))
-
-    def _refuse_typos_in_overrides(
-        self, workflows: dict[str, list[str]], gate_keys: tuple[str, ...]
-    ) -> None:
         # The starter's own overrides are no typos, even if the user has removed what they apply to.
         shipped = isdlc_files.configs()[ITERATION_REQUIREMENTS]["workflow_overrides"]
         overrides = self._gates.map("workflow_overrides")
+        overrides.refuse_unknown(*workflows, *shipped)
         for workflow, entry in overrides.maps().items():
-            if workflow not in workflows and workflow not in shipped:
-                raise overrides.error(workflow, "is not a workflow", suggest(workflow, workflows))
-            known = [*workflows.get(workflow, []), *shipped.get(workflow, {})]
-            for phase, gate in entry.maps().items():
-                if phase not in known:
-                    raise entry.error(phase, "is not one of its phases", suggest(phase, known))
+            entry.refuse_unknown(*workflows.get(workflow, []), *shipped.get(workflow, {}))
+            for gate in entry.maps().values():
                 gate.refuse_typos(*gate_keys)
 
     def _judge_bad_setting(self, error: IsdlcError) -> None:
@@ -263,9 +251,9 @@ class Definition:
         return os.path.exists(files.find_file(self._root, path))
 
 
-def is_plain_path(path: str) -> bool:
+def _is_plain_path(path: str) -> bool:
     """Say whether the path is relative and has no `..` in it."""
-    is_absolute = path.startswith("/") or path[1:2] == ":" or "\\" in path
+    is_absolute = path.startswith("/") or path[1:2] == ":"
     return path.isprintable() and not is_absolute and ".." not in path.split("/")
 
 
@@ -276,22 +264,21 @@ def find_config(root: str, name: str) -> str:
 
 
 def _read(root: str, name: str) -> _Map:
-    path = find_config(root, name)
-    text = path and Door(root).read(path, Origin.OWN)
-    shown = os.path.relpath(path, root) if path else f"{CONFIG_FOLDERS[0]}/{name}"
-    if not text.strip():
+    path = find_config(root, name) or os.path.join(root, CONFIG_FOLDERS[0], name)
+    shown = os.path.relpath(path, root)
+    if not os.path.lexists(path) or not (text := Door(root).read(path, Origin.OWN)).strip():
         remedy = "Restore it from git. With none of the three files, the built-in workflows apply."
         raise IsdlcError("missing or empty, and workflows need it", path=shown, remedy=remedy)
     return _Map(jsonfile.parse_object(text, shown), shown)
 
 
-def _first_texts(key: str, *maps: _Map) -> list[str]:
-    return next((each.texts(key) for each in maps if each.values.get(key) is not None), [])
+def _texts(key: str, override: _Map, usual: _Map) -> list[str]:
+    return (usual if override.values.get(key) is None else override).texts(key)
 
 
 def _is_enabled(key: str, override: _Map, usual: _Map) -> bool:
     for each in (override, usual):
-        if (enabled := each.flag(key)) is not None:
+        if (enabled := each.details(key).get("enabled", bool, None)) is not None:
             return bool(enabled)
     # Details alone turn the usual gate on. In an override they leave it as it was.
     return usual.values.get(key) is not None

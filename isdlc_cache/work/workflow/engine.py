@@ -22,7 +22,7 @@ class EventKind(StrEnum):
     SWITCHED = "switched"
 
 
-class Finding(NamedTuple):
+class GateResult(NamedTuple):
     """Says whether one gate of one phase holds, with the evidence and any remedy."""
 
     phase: str
@@ -70,12 +70,22 @@ class Event(Struct, frozen=True, omit_defaults=True):
     # The run's phases before a switch.
     former_phases: tuple[str, ...] = ()
 
+    def findings(self, phase: str, gates: tuple[str, ...], form: str) -> list[GateResult]:
+        """Return the recorded findings of these gates, with the evidence put into `form`."""
+        findings, holds = [], self.kind != EventKind.FAILED
+        for label, evidence in self.gates.items():
+            gate, _, subject = label.partition(" ")
+            if gate in gates:
+                findings.append(GateResult(phase, gate, holds, form.format(evidence), "", subject))
+        return findings
+
 
 class Run(Struct, frozen=True, kw_only=True):
     """One piece of work on its way through a workflow's phases."""
 
     type: str
-    name: str
+    # A state may come with a clone, and the name says where a record is written.
+    name: Annotated[str, Meta(pattern=r"^(?!/|.*\.\.)[^\\:\x00-\x1f]+\Z")]
     description: str = ""
     phases: Annotated[tuple[str, ...], Meta(min_length=1)]
     # Tells two runs of one name apart. Empty unless `workflow start` began it.
@@ -115,11 +125,6 @@ class Run(Struct, frozen=True, kw_only=True):
         return not self.phase and not self.is_cancelled
 
     @property
-    def failures(self) -> list[Event]:
-        """Return the attempts at the current gate that count towards the limit."""
-        return _failures(self.events_of(self.phase))
-
-    @property
     def rework(self) -> Event | None:
         """Return the event that sent the work back, until the phase that sent it has ended."""
         due = set(self.phases).difference(self.outcomes)
@@ -145,11 +150,19 @@ class Run(Struct, frozen=True, kw_only=True):
         outcomes = self.outcomes
         return [key for key in self.phases if key in outcomes and outcomes[key].kind in kinds]
 
-    def passing_attempt(self, phase: str) -> int:
-        """Return the number of the attempt at which a phase last passed."""
-        earlier = self.events_of(phase)
-        earlier = earlier[: earlier.index(self.outcomes[phase])]
-        return len(_failures([e for e in earlier if e.kind != EventKind.MORE_ATTEMPTS])) + 1
+    @property
+    def failures(self) -> list[Event]:
+        """Return the attempts at the current gate that count towards the limit."""
+        failures: list[Event] = []
+        for event in [event for event in self.events if event.phase == self.phase]:
+            if event.kind in (EventKind.PASSED, EventKind.MORE_ATTEMPTS):
+                failures.clear()
+            elif event.kind == EventKind.SENT_BACK and failures and not failures[-1].to:
+                # Sending the work back is the remedy for that failure, so they are one attempt.
+                failures[-1] = event
+            elif event.kind in (EventKind.FAILED, EventKind.SENT_BACK):
+                failures.append(event)
+        return failures
 
     def sent_back_to(self, phase: str) -> Event | None:
         """Return the event with which another phase reopened this one, until it ends again."""
@@ -168,9 +181,6 @@ class Run(Struct, frozen=True, kw_only=True):
         count = len(self.events)
         return self.is_same(other) and self.events == other.events[:count] != other.events
 
-    def events_of(self, phase: str) -> list[Event]:
-        return [event for event in self.events if event.phase == phase]
-
     def before(self, phase: str) -> tuple[str, ...]:
         """Return the phases that come before this one, or all of them if it is unknown."""
         if phase not in self.phases:
@@ -186,16 +196,3 @@ class Run(Struct, frozen=True, kw_only=True):
         for event in reversed(self.events[index:]):
             phases = event.former_phases or phases
         return phases[phases.index(phase) + 1 :] if phase in phases else ()
-
-
-def _failures(events: list[Event]) -> list[Event]:
-    failures: list[Event] = []
-    for event in events:
-        if event.kind == EventKind.SENT_BACK and failures and failures[-1].kind == EventKind.FAILED:
-            # Sending the work back is the remedy for that failure, so they are one attempt.
-            failures[-1] = event
-        elif event.kind in (EventKind.FAILED, EventKind.SENT_BACK):
-            failures.append(event)
-        elif event.kind in (EventKind.PASSED, EventKind.MORE_ATTEMPTS):
-            failures.clear()
-    return failures

@@ -13,7 +13,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.work.workflow import changes
-from isdlc_cache.work.workflow.engine import Code
+from isdlc_cache.work.workflow.engine import Code, GateResult
 
 NO_COMMAND = "no test command is stored"
 SET_COMMAND = "Store one with `isdlc config set workflow.test_command 'COMMAND'`."
@@ -50,111 +50,93 @@ _NONE_RAN = (
 _FILE_COUNTS = r"(?m)^.*\bTest (Suites:|Files ).*"
 _UNITTEST_TOTALS = r"\bRan (\d+) tests? in .*\n\nOK\b(?: \(skipped=(\d+))?"
 _COLOUR = r"\x1b\[[0-9;]*[A-Za-z]"
-_MAX_LINE = 1_000
 _KEPT_BYTES = 500_000
 # Together they stay under what a client shows of one command, with room for the verdict.
 _SHOWN_HEAD_BYTES = 6_000
 _SHOWN_TAIL_BYTES = 12_000
-_SUMMARY_LINES = 3
-
-
-class GateCommand(NamedTuple):
-    text: str
-    # What the record and the pull request call it.
-    name: str
 
 
 class CommandResult(NamedTuple):
-    # None if it did not start, or did not run to its end.
-    status: int | None
-    evidence: str
-    remedy: str = ""
+    finding: GateResult
+    # False if it did not start, or did not run to its end.
+    has_run: bool = False
     sign_of_no_tests: str = ""
 
 
 class GateShell:
-    """Runs each command once, however many phases ask for it. Nothing is kept for later."""
+    """Runs each command once, however many phases ask for it. Nothing is kept for later.
+
+    Commands are given as a map from each one's text to its name in the record and the request.
+    """
 
     def __init__(self, layout: Layout, show: Callable[[bytes], None]) -> None:
         if os.environ.get(_NESTED) == layout.code_folder:
             cause = "a test or gate command runs `isdlc workflow`, which would run it again"
             raise IsdlcError(cause, remedy="Take that call out of the command.")
-        self._folder = layout.code_folder
-        self._show = show
-        self._settings = config.load(layout.root, strict=False)
-        self._shared_settings = config.load(layout.root, strict=False, personal=False)
+        self._folder, self._show = layout.code_folder, show
         self._results: dict[str, CommandResult] = {}
+        settings = config.load(layout.root, strict=False)
+        self._timeout = settings["workflow.timeout_seconds"]
+        shared = config.load(layout.root, strict=False, personal=False)
+        # The test command, and then the checks. One of the user's own may hold a password.
+        self.stored: dict[str, str] = {}
+        checks = filter(str.strip, settings["workflow.checks"])
+        for number, text in enumerate([settings["workflow.test_command"], *checks]):
+            self.stored.setdefault(text, f"check {number}" if number else "the tests")
+            if text in (shared["workflow.test_command"], *shared["workflow.checks"]):
+                self.stored[text] = f"`{text.strip()}`"
         # The code that the last commands ran on, and the files that changed under any tests.
         self.code = Code()
         self.changed_by_tests: list[str] = []
 
-    def stored_commands(self) -> list[GateCommand]:
-        """Return the test command and the checks.
-
-        One from the user's own settings may hold a password, so it is named by its gate.
-        """
-        names = {self._settings["workflow.test_command"]: "the tests"}
-        for number, text in enumerate(filter(str.strip, self._settings["workflow.checks"]), 1):
-            names.setdefault(text, f"check {number}")
-        shared = self._shared_settings
-        for text in names.keys() & {shared["workflow.test_command"], *shared["workflow.checks"]}:
-            names[text] = f"`{text.strip()}`"
-        return [GateCommand(text.strip(), name) for text, name in names.items()]
-
     def run(
-        self, checkout: changes.Checkout, commands: list[GateCommand], *, are_tests: bool
+        self, checkout: changes.Checkout, phase: str, gate: str, commands: dict[str, str]
     ) -> list[CommandResult]:
-        if due := [command for command in commands if command.text not in self._results]:
+        """Run a gate's commands. Only a phase's own, with the gate "command", may change code."""
+        if due := [text for text in commands if text not in self._results]:
             self.code = checkout.of_branch()
-            for command in due:
-                self._results[command.text] = self._run_one(command)
+            for text in due:
+                self._results[text] = self._run_one(text.strip(), commands[text])
             after = checkout.after_commands(self.code)
             if after.left_out:
-                self._say(
-                    f"These untracked files do not count: {join_truncated(after.left_out)}."
-                    " `git add` any that are part of the work, and commit none of the others."
-                )
-            if are_tests:
+                self._say(f"These untracked files do not count: {join_truncated(after.left_out)}.")
+                self._say("`git add` any that are part of the work, and commit none of the others.")
+            if gate != "command":
                 self.changed_by_tests += changes.differing(self.code.files, after.files)
-        return [self._results[command.text] for command in commands]
+        results = [self._results[text] for text in commands]
+        return [r._replace(finding=r.finding._replace(phase=phase, gate=gate)) for r in results]
 
-    def _run_one(self, command: GateCommand) -> CommandResult:
-        script, timeout = command.text, self._settings["workflow.timeout_seconds"]
+    def _run_one(self, script: str, name: str) -> CommandResult:
+        def unmet(evidence: str, remedy: str) -> GateResult:
+            return GateResult("", "", False, evidence, remedy, name.strip("`"))
+
         if not script:
-            return CommandResult(None, NO_COMMAND, SET_COMMAND)
+            return CommandResult(unmet(NO_COMMAND, SET_COMMAND))
         if "|" in script.replace("||", ""):
             # On Windows the shell is Git's, which brings bash.
             if sys.platform != "win32" and not shutil.which("bash"):
-                evidence = f"{command.name} has a pipe, which would hide a failure without bash"
-                return CommandResult(None, evidence, "Install bash, or take the pipe out.")
+                evidence = f"{name} has a pipe, which would hide a failure without bash"
+                return CommandResult(unmet(evidence, "Install bash, or take the pipe out."))
             script = f"exec bash -o pipefail -c {shlex.quote(script)}"
-        self._say(f"Running {command.name}")
-        output = CommandOutput()
+        self._say(f"Running {name}")
         # CI has a log for all of it. Elsewhere the output may go into a conversation.
-        is_live = bool(os.environ.get("CI"))
-
-        def receive(data: bytes) -> None:
-            output.add(data)
-            if is_live:
-                self._show(data)
-
+        output, limit = CommandOutput(self._show if os.environ.get("CI") else None), self._timeout
         # With `CI` set, runners neither watch nor write snapshots.
         env = {"PYTHONUNBUFFERED": "1", **os.environ, "CI": "true", _NESTED: self._folder}
-        status = processes.run_shell(script, receive, cwd=self._folder, env=env, timeout=timeout)
-        if not is_live:
+        status = processes.run_shell(script, output.add, cwd=self._folder, env=env, timeout=limit)
+        if not output.echo:
             self._show(output.summary() if status == 0 else output.both_ends())
-        evidence = f"{command.name} exited {status}"
         if status is None:
             remedy = "Find what hangs, or raise the setting workflow.timeout_seconds."
-            return CommandResult(
-                None, f"{command.name} was stopped after {timeout} seconds", remedy
-            )
+            return CommandResult(unmet(f"{name} was stopped after {limit} seconds", remedy))
+        finding = unmet(f"{name} exited {status}", "Fix what its output shows.")
         # A shell exits with one of these when it cannot start a program.
         if status in (126, 127):
-            remedy = "A program was not found: install it, or correct the command."
-            return CommandResult(None, evidence, remedy)
+            return CommandResult(finding._replace(remedy="A program was not found: install it."))
+        if status == 0:
+            finding = finding._replace(holds=True, remedy="")
         sign = clip(one_line(output.sign_of_no_tests()), 80)
-        return CommandResult(status, evidence, "Fix what its output shows." if status else "", sign)
+        return CommandResult(finding, True, sign and f"{name} ran no test ({sign})")
 
     def _say(self, line: str) -> None:
         self._show(f"{line}\n".encode(errors="backslashreplace"))
@@ -163,10 +145,9 @@ class GateShell:
 class CommandOutput:
     """Keeps the start and the end of what a command prints, however much that is."""
 
-    def __init__(self) -> None:
-        self._head = bytearray()
-        self._tail = bytearray()
-        self._size = 0
+    def __init__(self, echo: Callable[[bytes], None] | None = None) -> None:
+        self.echo = echo
+        self._head, self._tail, self._size = bytearray(), bytearray(), 0
 
     def add(self, data: bytes) -> None:
         room = _KEPT_BYTES - len(self._head)
@@ -174,6 +155,8 @@ class CommandOutput:
         self._tail += data[room:]
         del self._tail[:-_KEPT_BYTES]
         self._size += len(data)
+        if self.echo:
+            self.echo(data)
 
     def both_ends(self) -> bytes:
         kept = bytes(self._head + self._tail)
@@ -184,10 +167,10 @@ class CommandOutput:
         return kept[:_SHOWN_HEAD_BYTES] + gap + kept[-_SHOWN_TAIL_BYTES:]
 
     def summary(self) -> bytes:
-        """Return the last few lines that have words, which is where runners sum up."""
+        """Return the last three lines that have words, which is where runners sum up."""
         lines = _plain(self.both_ends()).splitlines()
         worded = [line for line in lines if any(map(str.isalpha, line))]
-        return "".join(f"  {clip(line, 120)}\n" for line in worded[-_SUMMARY_LINES:]).encode()
+        return "".join(f"  {clip(line, 120)}\n" for line in worded[-3:]).encode()
 
     def sign_of_no_tests(self) -> str:
         """Return a line which shows that no test ran, or "". Any sign that one ran cancels it."""
@@ -198,11 +181,10 @@ class CommandOutput:
         for ran, skipped in re.findall(_UNITTEST_TOTALS, text):
             if int(ran) > int(skipped or 0):
                 return ""
-        start = text.rfind("\n", 0, none_ran.start()) + 1
-        return text[start:].partition("\n")[0]
+        return text[text.rfind("\n", 0, none_ran.start()) + 1 :].partition("\n")[0]
 
 
 def _plain(output: bytes) -> str:
     """Return output as text, without colours, indentation, rules of `=` or endless lines."""
     lines = re.sub(_COLOUR, "", output.decode(errors="replace")).splitlines()
-    return "\n".join(line.strip("= \t")[:_MAX_LINE] for line in lines)
+    return "\n".join(line.strip("= \t")[:1_000] for line in lines)

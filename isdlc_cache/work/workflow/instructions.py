@@ -3,13 +3,13 @@
 import os
 from typing import NamedTuple
 
-from isdlc_cache.base import git
 from isdlc_cache.base.program import AGENT, PERSON
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_cache.work.pull_request import description
 from isdlc_cache.work.workflow import gates, status
 from isdlc_cache.work.workflow.definition import Phase
-from isdlc_cache.work.workflow.engine import EventKind, Finding, Run
+from isdlc_cache.work.workflow.engine import EventKind, GateResult, Run
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 WORK, ASK_APPROVAL, ASK_USER = "work", "ask for approval", "ask the user"
@@ -30,16 +30,16 @@ class NextStep(NamedTuple):
     task: str
     # The task with the lines that tell the hooks which brief to add.
     prompt: str
-    unmet: list[Finding]
+    unmet: list[GateResult]
 
 
 def next_step(store: Store, run: Run) -> NextStep:
-    unmet, phases = gates.unmet(gates.judge_step(store, run)), gates.phases_of(store, run)
-    action, phase = WORK, phases[run.phase]
-    if waiting := gates.waiting_for_user(store, run, unmet):
+    trial = Trial(store, run)
+    action, phase, unmet = WORK, trial.phases[run.phase], gates.unmet(trial.judge_step())
+    if waiting := trial.waiting_for_user(unmet):
         action = ASK_USER if waiting.gate == gates.ATTEMPTS else ASK_APPROVAL
-        phase = phases[waiting.phase]
-    task = _task(store, run, phase)
+        phase = trial.phases[waiting.phase]
+    task = _task(trial, phase)
     # Our lines come first, as the request may quote such a line.
     prompt = f"Phase key: {run.phase}\nWorkflow: {run.type}\nArtifact folder: {run.name}\n\n{task}"
     if phase.is_review:
@@ -53,9 +53,7 @@ def describe(step: NextStep, run: Run, *, inline: bool = False) -> str:
         failure = run.failures[-1]
         paragraphs = [
             f"Stop: this gate has failed {len(run.failures)} times.",
-            _listed(
-                "Tell the user what failed", [*failure.gates.values()] or [failure.reason]
-            ),
+            _listed("Tell the user what failed", [*failure.gates.values()] or [failure.reason]),
             f"They choose: `{PERSON} workflow approve` allows more attempts,"
             f" `{PERSON} workflow skip --reason 'TEXT'` goes on without this phase,"
             f" and `{PERSON} workflow cancel` ends the workflow.",
@@ -66,13 +64,12 @@ def describe(step: NextStep, run: Run, *, inline: bool = False) -> str:
         paragraphs = [
             f"{step.phase.key} waits for the user: {why}.",
             _listed("Summarise for them", step.phase.artifacts),
-            _listed("Yours to judge first, as no command checks them", step.phase.criteria),
+            _listed("No command checks these, so confirm them first", step.phase.criteria),
             f"On their yes, run `{PERSON} workflow approve`, then `{AGENT} workflow {then}`."
             " If they want changes, have those made first.",
         ]
     else:
-        is_delegated = step.phase.is_delegated and not inline
-        paragraphs = [*_assign(step, is_delegated), *_gate(step, is_delegated), _finish(step, run)]
+        paragraphs = [*_assign(step, inline), *_gate(step), _finish(step, run)]
     title = f"Workflow {run.type} '{run.name}', at {run.phase}"
     return "\n\n".join([title, *filter(None, paragraphs)])
 
@@ -82,13 +79,11 @@ def what_to_commit(store: Store, run: Run) -> str:
     endings = (EventKind.PASSED, EventKind.SKIPPED)
     if not run.branch or not run.events or run.events[-1].kind not in endings:
         return ""
-    phase = gates.phases_of(store, run)[run.events[-1].phase]
+    phase = Trial(store, run).phases[run.events[-1].phase]
     has_code = phase.runs_tests or not run.is_open
-    if git.ask(store.root, "check-ignore", "--", store.record_path(run.name)):
-        return "Commit the work, with its new files." if has_code else ""
-    if has_code or phase.needs_approval:
+    if not store.is_local(run.name) and (has_code or phase.needs_approval):
         return f"Commit the work, with {store.definition.folder(run.name)}/."
-    return ""
+    return "Commit the work, with its new files." if has_code else ""
 
 
 def describe_finish(store: Store, run: Run) -> str:
@@ -103,45 +98,35 @@ def describe_finish(store: Store, run: Run) -> str:
     return f"{text}\n{command}\nThe summary.\nEND_OF_BODY"
 
 
-def _task(store: Store, run: Run, phase: Phase) -> str:
-    paragraphs = [run.description]
+def _task(trial: Trial, phase: Phase) -> str:
+    run, paragraphs = trial.run, [trial.run.description]
     if run.rework:
         paragraphs.append(f"{run.rework.phase} sent the work back: {run.rework.reason}")
     for failure in run.failures[-1:]:
         paragraphs.append(_listed("The last attempt failed its gate", [*failure.gates.values()]))
     # The phase's usual agent has all this in its definition and its brief.
-    if not phase.agent or phase.agent != store.definition.usual_agent(phase.key):
+    if not phase.agent or phase.agent != trial.store.definition.usual_agent(phase.key):
         if steps := isdlc_files.instructions(phase.key):
             paragraphs.append(f"Steps:\n{steps}")
-        earlier = status.earlier_artifacts(store, run, run.phase)
-        paragraphs.append(_listed("Earlier phases wrote", earlier))
+        paragraphs += [_listed("Earlier phases wrote", status.earlier_artifacts(trial, run.phase))]
         if phase.is_delegated:
             paragraphs.append(_listed("It is done when", phase.criteria))
         paragraphs.append(_listed("Write", phase.artifacts))
+    if phase.is_review and (fork := trial.checkout.fork):
+        paragraphs.append(f"The change is `git diff {fork[:12]}`, and new files in `git status`.")
     if phase.is_review:
-        paragraphs.append(_review_notes(store, run))
+        paragraphs.append(
+            "Change no code, and leave the tests to the gate. End the report with its only verdict"
+            f" line, exactly `{gates.PASS_LINE}`, or `Verdict: send back` if a finding blocks."
+        )
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _review_notes(store: Store, run: Run) -> str:
-    notes = []
-    if fork := gates.checkout_of(store, run).fork:
-        notes.append(f"The change is `git diff {fork[:12]}`, and any new file in `git status -s`.")
-        notes.append(f"The files in {store.definition.folder(run.name)}/ need no review.")
-    if gates.code_under_review(store, run, run.phase):
-        notes.append("The gate takes care of the tests, so do not run them all again.")
-    notes.append(
-        f"Change no code. End the report with its only verdict line, exactly `{gates.PASS_LINE}`,"
-        " or `Verdict: send back` if a finding blocks."
-    )
-    return " ".join(notes)
-
-
-def _assign(step: NextStep, is_delegated: bool) -> list[str]:
+def _assign(step: NextStep, inline: bool) -> list[str]:
     fence = "```"
     while fence in step.prompt:
         fence += "`"
-    if not is_delegated:
+    if inline or not step.phase.is_delegated:
         return ["Do this phase yourself. The task:", f"{fence}\n{step.task}\n{fence}"]
     who = "a new general-purpose subagent, which has not seen this conversation,"
     if step.phase.agent:
@@ -155,7 +140,7 @@ def _assign(step: NextStep, is_delegated: bool) -> list[str]:
     ]
 
 
-def _gate(step: NextStep, is_delegated: bool) -> list[str]:
+def _gate(step: NextStep) -> list[str]:
     phase = step.phase
     checked = [f"{path} is written" for path in phase.artifacts]
     checked += [f"`{command}` exits 0" for command in phase.commands]
@@ -163,12 +148,10 @@ def _gate(step: NextStep, is_delegated: bool) -> list[str]:
     judged = list(phase.criteria)
     if phase.articles:
         judged.append(f"The constitution's articles {', '.join(phase.articles)} hold")
-    # The parent must not take these for a reason to do its agent's work again.
-    judge = "Confirm from its reply" if is_delegated else "Yours to judge"
     undone = [f"{f.phase}: {f.evidence}" for f in step.unmet if f.phase != phase.key]
     return [
         _listed("The gate checks that", checked),
-        _listed(f"{judge}, as no command checks them", judged),
+        _listed("No command checks these, so confirm them without repeating the work", judged),
         _listed("Fix first, from earlier phases", undone),
     ]
 
@@ -179,9 +162,7 @@ def _finish(step: NextStep, run: Run) -> str:
     if phase.artifacts and gates.ARTIFACT not in unmet and not run.rework:
         sentences.append("The artifacts are there already: if the work is done, do not repeat it.")
     if gates.APPROVAL in unmet:
-        sentences.append(
-            f"Show the user, and on their yes run `{PERSON} workflow approve`."
-        )
+        sentences.append(f"Show the user, and on their yes run `{PERSON} workflow approve`.")
     sentences.append(f"Then run `{AGENT} workflow advance`.")
     if unmet & {"tests", "check", "command", "reproduction"}:
         sentences.append("It runs the tests, so give it a long timeout.")
@@ -190,10 +171,7 @@ def _finish(step: NextStep, run: Run) -> str:
     elif run.before(run.phase):
         sentences.append("If earlier work must be redone, add `--back --reason 'WHY'` to it.")
     else:
-        sentences.append(
-            f"If the work is too large or too small for `{run.type}`, first offer the user"
-            f" `{PERSON} workflow switch TYPE`."
-        )
+        sentences.append(f"If `{run.type}` does not fit, offer `{PERSON} workflow switch TYPE`.")
     return " ".join(sentences)
 
 

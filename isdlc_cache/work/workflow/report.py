@@ -11,21 +11,16 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.work.pull_request import remotes
+from isdlc_cache.work.pull_request.description import MAX_BODY
 from isdlc_cache.work.workflow import gates
-from isdlc_cache.work.workflow.engine import EventKind, Finding, Run
+from isdlc_cache.work.workflow.changes import Checkout
+from isdlc_cache.work.workflow.engine import EventKind, GateResult, Run
 from isdlc_cache.work.workflow.gate_commands import GateShell
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 _MAX_CELL = 400
-_DECISIONS = {
-    EventKind.APPROVED: "Approved {phase}",
-    EventKind.SKIPPED: "Skipped {phase}",
-    EventKind.SENT_BACK: "Sent back from {phase} to {to}",
-    EventKind.MORE_ATTEMPTS: "Allowed more attempts at {phase}",
-    EventKind.ACCEPTED: "Accepted the work without repeating {phase}",
-    EventKind.SWITCHED: "Switched to the {to} workflow at {phase}",
-    EventKind.CANCELLED: "Cancelled at {phase}",
-}
+_NO_DECISIONS = (EventKind.PASSED, EventKind.FAILED, EventKind.UNCHECKED)
 
 
 @dataclass
@@ -50,14 +45,15 @@ def judge(store: Store, shell_for: Callable[[Run], GateShell | None], base: str)
         if runs and git.in_repository(store.root):
             judgement.commit = git.resolve(store.root, "HEAD") or ""
         for run in runs:
-            findings = gates.judge_whole(store, run, shell_for(run))
+            trial = Trial(store, run)
+            findings = trial.judge_whole(shell_for(run))
             if judgement.commit and run is runs[-1]:
-                findings += _judge_commit(store, run)
-            label = f"'{run.name}', " if len(runs) > 1 or run.is_cancelled else ""
-            judgement.unmet += [label + line for line in _unmet_lines(findings)]
+                findings += _judge_commit(trial.checkout)
+            judgement.unmet += [f"'{run.name}', {line}" for line in _unmet_lines(findings)]
             judgement.subject, judgement.base = run.description, run.base
             paragraphs += _describe(store, run, findings)
-            judgement.sections |= _documents(store, run, f" of '{run.name}'" if label else "")
+            if store.is_local(run.name):
+                judgement.sections |= _documents(trial)
     except IsdlcError as error:
         judgement.unmet.append(str(error))
         paragraphs.append("**The gates could not be judged.**")
@@ -79,8 +75,7 @@ def unmerged_names(store: Store, base: str = "") -> list[str]:
     if not remotes.copies_of(root, base):
         own = store.last_run()
         base = remotes.likely_base(root, store.branch, own.base if own else "")
-    fork = remotes.fork_from(root, base)
-    if not fork:
+    if not (fork := remotes.fork_from(root, {base})):
         return []
     homes = [os.path.dirname(home) or "." for home in store.definition.homes]
     changed = _paths(root, "diff", "--name-only", "--relative", "--no-renames", fork, "--", *homes)
@@ -88,13 +83,8 @@ def unmerged_names(store: Store, base: str = "") -> list[str]:
     # A record that is not in git counts by its branch: this one, or one that this builds on.
     flags = ("--format=%(refname:lstrip=2)", "--merged=HEAD", f"--no-merged={fork}")
     branches = git.run(root, "for-each-ref", *flags, "refs/heads").split()
-    held = {run.name for run in store.records() if run.branch in branches}
-    found = []
-    for name in names:
-        path = store.record_path(name)
-        if path in changed or (name in held and path not in tracked):
-            found.append(name)
-    return found
+    held = {store.record_path(run.name) for run in store.records() if run.branch in branches}
+    return [name for name in names if store.record_path(name) in changed | (held - tracked)]
 
 
 def _runs_to_judge(store: Store, base: str) -> list[Run]:
@@ -102,10 +92,8 @@ def _runs_to_judge(store: Store, base: str) -> list[Run]:
     if store.is_kept_by_upstream:
         return []
     runs = {name: store.record(name) for name in unmerged_names(store, base)}
-    if own := store.last_run():
-        is_unmerged = runs.pop(own.name, None)
-        if is_unmerged or not own.is_cancelled:
-            runs[own.name] = own
+    if (own := store.last_run()) and (runs.pop(own.name, None) or not own.is_cancelled):
+        runs[own.name] = own
     return list(filter(None, runs.values()))
 
 
@@ -113,39 +101,37 @@ def _paths(root: str, command: str, *arguments: str) -> set[str]:
     return set(git.run(root, "--literal-pathspecs", command, "-z", *arguments).split("\0"))
 
 
-def _judge_commit(store: Store, run: Run) -> list[Finding]:
+def _judge_commit(checkout: Checkout) -> list[GateResult]:
     """Report how the code that was just judged differs from the commit that will be pushed."""
-    checkout, findings = gates.checkout_of(store, run), []
-    code = checkout.uncommitted()
+    code, findings = checkout.uncommitted(), []
     uncommitted, left_out = sorted(code.files), code.left_out
     if checkout.is_away:
         # Only the checkout that did the work knows which untracked files are no part of it.
         uncommitted, left_out = uncommitted + left_out, []
     if uncommitted:
         evidence = f"the gates judged work that is not committed: {join_truncated(uncommitted, 10)}"
-        findings.append(Finding("commit", "commit", False, evidence))
+        findings.append(GateResult("commit", "commit", False, evidence))
     if left_out:
         evidence = f"untracked files were present but not counted: {join_truncated(left_out, 10)}"
-        findings.append(Finding("commit", "commit", True, evidence, is_warning=True))
+        findings.append(GateResult("commit", "commit", True, evidence, is_warning=True))
     return findings
 
 
-def _documents(store: Store, run: Run, suffix: str) -> dict[str, str]:
+def _documents(trial: Trial) -> dict[str, str]:
     """Return the documents of a run that git ignores, such as its plan and review, by title."""
-    door, phases, documents = Door(store.root), gates.phases_of(store, run), {}
-    for key in run.completed if store.is_local(run.name) else ():
-        for path in phases[key].artifacts:
-            title = os.path.basename(path).removesuffix(".md").replace("-", " ").capitalize()
-            try:
-                lines = door.read(path, Origin.OWN).strip().splitlines()
-            except IsdlcError as error:
-                lines = [f"Left out: {_inline(error.cause)}."]
-            # In a quote, its headings, fences and comments end where it does.
-            documents[title + suffix] = "\n".join(f"> {line}".rstrip() for line in lines)
+    door, documents = Door(trial.store.root), {}
+    for path in trial.fingerprints(*trial.run.completed):
+        title = os.path.basename(path).removesuffix(".md").replace("-", " ").capitalize()
+        try:
+            lines = clip(door.read(path, Origin.OWN).strip(), MAX_BODY).splitlines()
+        except IsdlcError as error:
+            lines = [f"Left out: {_inline(error.cause)}."]
+        # In a quote, its headings, fences and comments end where it does.
+        documents[f"{title} of '{trial.run.name}'"] = "> " + "\n> ".join(lines)
     return documents
 
 
-def _unmet_lines(findings: list[Finding]) -> list[str]:
+def _unmet_lines(findings: list[GateResult]) -> list[str]:
     """Return one line for each cause of an unmet gate, with the phases that share it."""
     phases_by_cause: dict[str, list[str]] = {}
     for finding in gates.unmet(findings):
@@ -153,7 +139,7 @@ def _unmet_lines(findings: list[Finding]) -> list[str]:
     return [f"{', '.join(phases)}: {cause}" for cause, phases in phases_by_cause.items()]
 
 
-def _describe(store: Store, run: Run, findings: list[Finding]) -> list[str]:
+def _describe(store: Store, run: Run, findings: list[GateResult]) -> list[str]:
     """Return Markdown paragraphs: what a reviewer should know, each gate, and the decisions."""
     notes = [f"- ✗ {_inline(line)}" for line in _unmet_lines(findings)]
     cells: dict[str, list[str]] = {}
@@ -166,11 +152,11 @@ def _describe(store: Store, run: Run, findings: list[Finding]) -> list[str]:
             cells.setdefault(finding.phase, []).append(f"{mark} {_inline(finding.evidence)}")
     table, decisions = ["| Phase | Outcome | Gates |", "|---|---|---|"], []
     for key in run.phases:
-        table.append(
-            f"| {_inline(key)} | {_outcome(run, key)} | {'<br>'.join(cells.get(key, []))} |"
-        )
+        shown = "<br>".join(cells.get(key, []))
+        table.append(f"| {_inline(key)} | {_outcome(run, key)} | {shown} |")
     for event in run.events:
-        if said := _DECISIONS.get(event.kind, "").format(phase=event.phase, to=event.to):
+        if event.kind not in _NO_DECISIONS:
+            said = f"{event.phase}: {event.kind} to {event.to}".removesuffix(" to ")
             decisions.append(_inline(f"- {said}: {event.reason}".removesuffix(": ")))
     title = f"The {_inline(run.type)} workflow '{_inline(run.name)}'"
     if not store.is_local(run.name):
@@ -179,14 +165,10 @@ def _describe(store: Store, run: Run, findings: list[Finding]) -> list[str]:
 
 
 def _outcome(run: Run, phase: str) -> str:
-    outcome = run.outcomes.get(phase)
-    if not outcome and phase != run.phase:
-        return "not reached"
-    if not outcome:
-        return "cancelled" if run.is_cancelled else "in progress"
-    if outcome.kind == EventKind.PASSED and (attempt := run.passing_attempt(phase)) > 1:
-        return f"passed at attempt {attempt}"
-    return outcome.kind
+    if phase not in run.outcomes:
+        return "unfinished" if phase == run.phase else "not reached"
+    failed = sum((event.kind, event.phase) == (EventKind.FAILED, phase) for event in run.events)
+    return f"{run.outcomes[phase].kind}, after {failed} failed".removesuffix(", after 0 failed")
 
 
 def _inline(text: str) -> str:

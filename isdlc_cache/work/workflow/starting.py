@@ -3,6 +3,7 @@
 import itertools
 import re
 import shlex
+import textwrap
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +15,12 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import RECEIPT, Layout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.work.pull_request import remotes
-from isdlc_cache.work.workflow import gates, steps
+from isdlc_cache.work.workflow import steps
 from isdlc_cache.work.workflow.engine import Run
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 _MAX_NAME = 60
-_MAX_DERIVED = 40
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
@@ -29,39 +30,32 @@ def start(
     description: str,
     name: str | None,
     base: str,
-    check: Callable[[Store, Run], None],
+    check: Callable[[Trial], None],
 ) -> tuple[Run, bool]:
     """Return the run, and whether it was taken up. `check` may refuse it before any write."""
     with steps.changing(layout) as store:
         store.restore_local()
         if (active := store.run_in_progress) and not store.is_stacked:
             _require_parkable(store, active, base)
-        new = Run(
-            type=store.definition.find_type(workflow),
-            name="",
-            description=description,
-            phases=store.definition.phases_of(workflow),
-            started_at=steps.now("milliseconds"),
-            project=layout.member,
-            events=(),
-        )
+        workflow, now = store.definition.find_type(workflow), steps.now("milliseconds")
+        phases = store.definition.phases_of(workflow)
+        new = Run(type=workflow, name="", phases=phases, started_at=now, events=())
+        new = replace(new, description=description, project=layout.member)
         run = _with_free_name(store, new) if name is None else _with_name(store, new, name)
         store.require_writable(run.name)
-        # A mistake in a later phase's gate is better found now.
-        gates.phases_of(store, run)
         run = _with_branch(store, run, base)
-        check(store, run)
+        # This also finds a mistake in any phase's gate.
+        check(Trial(store, run))
         if store.run_from_record and not store.run_from_record.is_open:
             # A kill, or a teammate, ended it in its record alone, which is about to be left.
             store.save_state(store.run_from_record)
         # The state is written last: after a kill, the same command finishes the job.
         _make_branch(layout.root, run)
-        store, is_taken_up = Store(layout), run.started_at != new.started_at
+        store, is_taken_up = Store(layout), run.started_at != now
         store.make_local(run.name)
         if not is_taken_up:
-            gates.checkout_of(store, run).note_start()
-        store.save(run)
-    return run, is_taken_up
+            Trial(store, run).checkout.note_start()
+        return store.save(run), is_taken_up
 
 
 def derive_name(text: str) -> str:
@@ -70,11 +64,7 @@ def derive_name(text: str) -> str:
     decomposed = unicodedata.normalize("NFKD", text)
     plain = re.sub("(?<=[A-Za-z])[\u0300-\u036f]+|['\u2019]", "", decomposed)
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain.lower())) or ["work"]
-    name = words[0][:_MAX_DERIVED]
-    for word in words[1:6]:
-        if len(name) + 1 + len(word) > _MAX_DERIVED:
-            break
-        name += f"-{word}"
+    name = textwrap.wrap(" ".join(words[:6]), 40)[0].replace(" ", "-")
     return f"{name}-work" if _WINDOWS_DEVICE.match(name) else name
 
 
@@ -107,17 +97,13 @@ def _with_name(store: Store, run: Run, name: str) -> Run:
         return run
     if _is_resumable(record, run):
         return record
-    cause = f"{'an unfinished' if record.is_open else 'a finished'} {record.type} workflow"
-    if record.project != run.project:
-        cause += f" in the project '{record.project}'"
-    path = store.record_path(run.name)
-    raise IsdlcError(f"{cause} has this name", path=path, remedy="Choose another --name.")
+    cause = f"another {record.type} workflow has this name"
+    raise IsdlcError(cause, path=store.record_path(run.name), remedy="Choose another --name.")
 
 
 def _named(store: Store, run: Run, name: str) -> Run:
     """Use an existing folder's letter case, since most file systems ignore the difference."""
-    matches = [known for known in store.definition.folder_names() if known.lower() == name.lower()]
-    return replace(run, name=name if name in matches or not matches else matches[0])
+    return replace(run, name=store.definition.folder(name)[-len(name) :])
 
 
 def _is_resumable(record: Run, run: Run) -> bool:
@@ -172,11 +158,9 @@ def _require_free_to_leave(store: Store, earlier: Run | None, base: str) -> None
     """Refuse to take another run's work along to `base`, or to leave the install behind."""
     root, left = store.root, store.branch or "HEAD"
     stay = f"To build on this branch instead, add `--base {shlex.quote(left)}`."
-    if earlier and (paths := sorted(gates.checkout_of(store, earlier).uncommitted().files)):
+    if earlier and (paths := sorted(Trial(store, earlier).checkout.uncommitted().files)):
         cause = f"'{earlier.name}' has uncommitted work: {join_truncated(paths)}"
-        raise IsdlcError(
-            cause, remedy=f"Commit or stash it to start from {base}. {stay}"
-        )
+        raise IsdlcError(cause, remedy=f"Commit or stash it to start from {base}. {stay}")
     target = remotes.copies_of(root, base)[0]
     if git.resolve(root, f"HEAD:./{RECEIPT}") and not git.resolve(root, f"{target}:./{RECEIPT}"):
         cause = f"isdlc is installed on {left}, but not on {base}"

@@ -7,7 +7,8 @@ from isdlc_cache.base.jsonfile import members
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, clip, one_line
 from isdlc_cache.work.workflow import active_entry, gates
-from isdlc_cache.work.workflow.engine import EventKind, Finding, Run
+from isdlc_cache.work.workflow.engine import EventKind, GateResult
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 ENDED = "The workflow has ended, and none is in progress."
@@ -64,10 +65,10 @@ def status(layout: Layout) -> Status | None:
 
 def own_status(store: Store) -> Status | None:
     """Return the status of the workflow in progress, unless iSDLC keeps it."""
-    run = store.run_in_progress
-    if not run:
+    if not (run := store.run_in_progress):
         return None
-    findings = gates.judge_step(store, run)
+    trial = Trial(store, run)
+    findings = trial.judge_step()
     approvable = gates.approvable(findings)
     return Status(
         type=run.type,
@@ -80,14 +81,14 @@ def own_status(store: Store) -> Status | None:
         skipped=run.ended_as(EventKind.SKIPPED),
         folder=store.definition.folder(run.name),
         branch=run.branch or None,
-        can_approve=approvable and describe_approval(store, run, approvable),
-        is_waiting=bool(gates.waiting_for_user(store, run, findings)),
+        can_approve=approvable and describe_approval(trial, approvable),
+        is_waiting=bool(trial.waiting_for_user(findings)),
     )
 
 
-def describe_approval(store: Store, run: Run, finding: Finding) -> str:
+def describe_approval(trial: Trial, finding: GateResult) -> str:
     """Say what the user grants by approving this gate."""
-    phase = gates.phases_of(store, run)[finding.phase]
+    phase = trial.phases[finding.phase]
     return {
         gates.ATTEMPTS: f"more attempts at {phase.key}",
         gates.REVIEW: f"the code as it is now, without repeating {phase.key}",
@@ -105,7 +106,7 @@ def headline(current: Status) -> str:
 
 def for_model(current: Status, cli: str) -> str:
     lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
-    lines += [f"Still needed: {blocker}" for blocker in current.blocked_by[:_MOST_BLOCKERS]]
+    lines += map("Still needed: {}".format, current.blocked_by[:_MOST_BLOCKERS])
     lines = [clip(one_line(line), _MAX_LINE) for line in lines]
     closing = (
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
@@ -121,43 +122,40 @@ def judge_delegation(layout: Layout, agent: str, stated_phase: str, cli: str) ->
         run = store.run_in_progress
         if not run or not run.started_at or store.definition.settings["workflow.enforce"] == "off":
             return Ruling(ALLOW)
-        wanted = _later_phase(store, run, agent, stated_phase)
-        if not wanted:
+        trial = Trial(store, run)
+        if not (wanted := _later_phase(trial, agent, stated_phase)):
             return Ruling(ALLOW)
-        blockers = _blockers(gates.judge_step(store, run))[:_MOST_BLOCKERS]
+        blockers = _blockers(trial.judge_step())[:_MOST_BLOCKERS]
     except IsdlcError as error:
         return Ruling(WARN, f"The delegation goes ahead without a check of its gates: {error}")
     reason = f"{agent} would work on {wanted}, but the workflow '{run.name}' is at {run.phase}"
-    if blockers:
-        reason += f" ({'; '.join(blockers)})"
+    reason = "; ".join([reason, *blockers])
     if store.definition.settings["workflow.enforce"] == "warn":
         return Ruling(WARN, f"{reason}. It goes ahead, as workflow.enforce is warn.")
     step = f"Run `{cli} workflow next` and do as it says. Only the user can skip a phase."
     return Ruling(DENY, f"{reason}. {step}")
 
 
-def earlier_artifacts(store: Store, run: Run, phase: str) -> list[str]:
+def earlier_artifacts(trial: Trial, phase: str) -> list[str]:
     """Return what the phases before `phase` wrote, and any report that sent the work back."""
-    phases, paths = gates.phases_of(store, run), []
-    for key in run.before(phase):
-        if key in run.outcomes:
-            paths += phases[key].artifacts
-    if run.rework and run.rework.phase != phase:
-        paths += phases[run.rework.phase].artifacts
-    return list(gates.fingerprints(store.root, paths))
+    keys = [key for key in trial.run.before(phase) if key in trial.run.outcomes]
+    if (rework := trial.run.rework) and rework.phase != phase:
+        keys.append(rework.phase)
+    return list(trial.fingerprints(*keys))
 
 
-def _blockers(findings: list[Finding]) -> list[str]:
+def _blockers(findings: list[GateResult]) -> list[str]:
     return [f"{finding.gate}: {finding.evidence}" for finding in gates.unmet(findings)]
 
 
-def _later_phase(store: Store, run: Run, agent: str, stated_phase: str) -> str:
+def _later_phase(trial: Trial, agent: str, stated_phase: str) -> str:
     """Return the later phase that the agent would work on: the stated one, else its first."""
-    later = run.phases[len(run.before(run.phase)) + 1 :]
+    run = trial.run
+    later = run.phases[run.phases.index(run.phase) + 1 :]
     for key in later:
         if key.lower() == stated_phase.lower():
             return key
-    for key, phase in gates.phases_of(store, run).items():
+    for key, phase in trial.phases.items():
         is_its_own = phase.agent and canonical(phase.agent) == canonical(agent)
         if is_its_own and key not in run.ended_as(EventKind.SKIPPED):
             return key if key in later else ""

@@ -23,11 +23,12 @@ from isdlc_cache.base.launchers import STATE_FOLDER
 from isdlc_cache.base.paths import RECEIPT, Layout
 from isdlc_cache.sources.frameworks.isdlc_files import ORIGIN, SKILLS_MANIFEST, WORK_HOME
 from isdlc_cache.work.workflow import STATE_REMEDY, read_json
-from isdlc_cache.work.workflow.definition import RECORD, Definition, find_config, is_plain_path
+from isdlc_cache.work.workflow.definition import RECORD, Definition, find_config
 from isdlc_cache.work.workflow.engine import Run
 
 # Every hook reads the state, so it keeps copies of only the last few runs that ended.
 _MOST_ENDED = 3
+_UPSTREAM_RECEIPT = ".isdlc/installed-files.json"
 _RECORD_REMEDY = "Correct it, or restore it from git."
 _IGNORE = b"# The pull request's body has these documents. To commit them, delete this file.\n*\n"
 
@@ -58,9 +59,7 @@ class Store:
     @cached_property
     def is_kept_by_upstream(self) -> bool:
         """Say whether iSDLC itself keeps the state. Then we neither write it nor enforce gates."""
-        if Path(self.root, ".isdlc/installed-files.json").exists():
-            return True
-        if "framework_version" in self._state:
+        if Path(self.root, _UPSTREAM_RECEIPT).exists() or "framework_version" in self._state:
             return True
         # We take over a handwritten state only if our own starter had the model write it.
         active = jsonfile.members(self._state, "active_workflow")
@@ -74,8 +73,7 @@ class Store:
     @cached_property
     def open_runs(self) -> list[Run]:
         """Return the state's copies of the open runs of all branches."""
-        active = self._copies.active_workflow
-        return [active, *self._copies.other_workflows] if active else []
+        return list(filter(None, [self._copies.active_workflow, *self._copies.other_workflows]))
 
     @cached_property
     def run_from_state(self) -> Run | None:
@@ -88,8 +86,7 @@ class Store:
     @cached_property
     def run_from_record(self) -> Run | None:
         """Return this branch's run in the state, updated from its record. It may have ended."""
-        copy = self.run_from_state
-        if not copy:
+        if not (copy := self.run_from_state):
             return None
         record = self.record(copy.name)
         if not record or not record.is_same(copy):
@@ -111,13 +108,12 @@ class Store:
     def is_stacked(self) -> bool:
         """Say whether the run in progress came along from another branch, which still exists."""
         run = self.run_from_state
-        return bool(run and run.branch not in ("", self.branch) and self._has_branch(run))
+        is_foreign = run and run.branch not in ("", self.branch)
+        return bool(run and is_foreign and git.resolve(self.root, f"refs/heads/{run.branch}"))
 
     def last_run(self) -> Run | None:
         """Return the last run that this branch was used for, here or in another checkout."""
-        if self.is_kept_by_upstream:
-            return None
-        if self.run_from_record:
+        if self.run_from_record or self.is_kept_by_upstream:
             return self.run_from_record
         runs = [run for run in self.records() if self.branch and run.branch == self.branch]
         # Read by its name, a run that ended here raises if its record is damaged.
@@ -128,6 +124,11 @@ class Store:
         """Return the run that is in progress on this branch, or that has finished on it."""
         run = self.last_run()
         return run if run and (run.is_finished or self.run_in_progress) else None
+
+    def left_unfinished(self) -> Run | None:
+        """Return this branch's unfinished run from its record, such as a teammate's."""
+        run = self.last_run()
+        return run if run and run.is_open and run.project == self.layout.member else None
 
     def has_worked_on(self, run: Run) -> bool:
         """Say whether the run is open or has ended in this checkout. A damaged state says yes."""
@@ -156,7 +157,7 @@ class Store:
 
     def record(self, name: str) -> Run | None:
         """Return a recorded run, with any later steps of this branch that git took out of it."""
-        record = self.record_as_written(name)
+        record = self._read_record(name)
         # A damaged state must not stop a record from being judged.
         with suppress(IsdlcError):
             for copy in (self.run_from_state, *self._ended_here):
@@ -164,42 +165,34 @@ class Store:
                     return replace(copy, branch=record.branch)
         return record
 
-    def record_as_written(self, name: str, commit: str = "") -> Run | None:
-        """Return a run as its record has it, on the disk or in a commit."""
-        path = self.record_path(name)
-        if commit:
-            text = git.ask(self.root, "show", f"{commit}:./{path}")
-            fields = jsonfile.parse_object(text or "{}", path)
-        else:
-            fields = read_json(self.root, path, _RECORD_REMEDY)
-        if not fields:
-            return None
-        _require_version(fields, migrations.GATE_RECORD, path)
-        # The folder names the run, also when someone has renamed it.
-        fields = migrations.gate_record(fields) | {"name": name}
-        return schema.convert(fields, Run, path, remedy=_RECORD_REMEDY)
+    def lacks_steps_of(self, run: Run) -> bool:
+        """Say whether git took steps out of a finished run's record. No next step writes them."""
+        written = run.is_finished and self._read_record(run.name)
+        return bool(written and written.is_behind(run))
 
-    def save(self, run: Run) -> None:
+    def save(self, run: Run) -> Run:
         """Write the record and then the state. The record wins, so a kill between loses nothing."""
         self.require_writable(run.name)
         path = self.record_path(run.name)
         replaced = read_json(self.root, path, _RECORD_REMEDY)
-        earlier = replaced.pop("earlier", [])
+        # A cancelled run of the same name stays in the record.
+        earlier, state = replaced.pop("earlier", []), self._state_with(run)
         if replaced and replaced.get("started_at") != run.started_at:
             earlier = [*earlier, replaced]
-        state = self._state_with(run)
-        fields = {"version": migrations.GATE_RECORD, **msgspec.to_builtins(run)}
-        self._write(path, fields | {"earlier": earlier} if earlier else fields)
+        fields = {"version": migrations.GATE_RECORD, **msgspec.to_builtins(run), "earlier": earlier}
+        self._write(path, fields)
         self._write(self.layout.state, state)
         if self.is_local(run.name) and git.top_of_checkout(self.root):
             # Git deletes ignored files along with a worktree, and without asking.
             folder = Path(self.root, path).parent
             with suppress(OSError):
                 shutil.copytree(folder, self._backups / run.name, ignore=_links, dirs_exist_ok=True)
+        return run
 
-    def save_state(self, run: Run) -> None:
+    def save_state(self, run: Run) -> Run:
         """Write only the state, for a run whose record is damaged or on another branch."""
         self._write(self.layout.state, self._state_with(run))
+        return run
 
     def require_writable(self, name: str) -> None:
         for path in (self.record_path(name), self.layout.state):
@@ -207,14 +200,10 @@ class Store:
 
     def make_local(self, name: str) -> None:
         """Keep a run out of git, unless the project defines, places or commits runs itself."""
-        folder = self.definition.folder(name)
-        is_ours = self.definition.is_built_in and not self.definition.settings["workflow.folder"]
-        if (
-            is_ours
-            and folder == WORK_HOME + name
-            and not git.is_tracked(Path(self.root, WORK_HOME))
-        ):
-            path = Path(self.root, folder, ".gitignore")
+        definition, home = self.definition, Path(self.root, WORK_HOME)
+        is_ours = definition.is_built_in and not definition.settings["workflow.folder"]
+        if is_ours and definition.folder(name) == WORK_HOME + name and not git.is_tracked(home):
+            path = home / name / ".gitignore"
             files.write_atomic(path, _IGNORE, inside=self.root, follow_link=False)
 
     def is_local(self, name: str) -> bool:
@@ -222,9 +211,7 @@ class Store:
 
     def restore_local(self) -> None:
         """Bring back the folders of this branch's local runs, where they are missing."""
-        if not self.branch:
-            return
-        for record in self._backups.glob(f"*/{RECORD}"):
+        for record in self._backups.glob(f"*/{RECORD}") if self.branch else ():
             folder = Path(self.root, WORK_HOME, record.parent.name)
             with suppress(IsdlcError):
                 if not folder.exists() and jsonfile.read_object(record)["branch"] == self.branch:
@@ -247,28 +234,27 @@ class Store:
     def _copies(self) -> _RunCopies:
         if not self._state or self.is_kept_by_upstream:
             return _RunCopies()
-        _require_version(self._state, migrations.WORKFLOW_STATE, self.layout.state)
+        migrations.require_known(self._state, migrations.WORKFLOW_STATE, self.layout.state)
         state = migrations.workflow_state(
             self._state, self.layout.member, lambda workflow: self.definition.phases_of(workflow)
         )
-        copies = schema.convert(state, _RunCopies, self.layout.state, remedy=STATE_REMEDY)
-        for run in (copies.active_workflow, *copies.other_workflows, *copies.ended_workflows):
-            # A state may come with a clone, and a name says where a record is written.
-            if run and not (run.name.strip("./") and is_plain_path(run.name)):
-                cause = f"{run.name!r} cannot name a folder"
-                raise IsdlcError(cause, path=self.layout.state, remedy=STATE_REMEDY)
-        return copies
+        return schema.convert(state, _RunCopies, self.layout.state, remedy=STATE_REMEDY)
+
+    def _read_record(self, name: str) -> Run | None:
+        path = self.record_path(name)
+        if not (fields := read_json(self.root, path, _RECORD_REMEDY)):
+            return None
+        migrations.require_known(fields, migrations.GATE_RECORD, path)
+        # The folder names the run, also when someone has renamed it.
+        fields = migrations.gate_record(fields) | {"name": name}
+        return schema.convert(fields, Run, path, remedy=_RECORD_REMEDY)
 
     @property
     def _ended_here(self) -> list[Run]:
         return [copy for copy in self._copies.ended_workflows if copy.branch == self.branch]
 
     def _state_with(self, run: Run) -> dict[str, Any]:
-        """Return the state with this run in it. Other tools read its history and first keys."""
-        history = self._state.get("workflow_history") or []
-        history = history[:] if isinstance(history, list) else [history]
-        if not run.is_open and any(map(run.is_same, self.open_runs)):
-            history.append(_history_entry(run))
+        """Return the state with this run in it. Briefs read the first keys of an entry."""
         entries = []
         for each in (run, *(other for other in self.open_runs if not other.is_same(run))):
             if each.is_open:
@@ -279,10 +265,9 @@ class Store:
             ended.append(replace(run, branch=self.branch))
         return self._state | {
             "version": migrations.WORKFLOW_STATE,
-            "active_workflow": entries[0] if entries else None,
+            "active_workflow": next(iter(entries), None),
             "other_workflows": entries[1:],
             "ended_workflows": msgspec.to_builtins(ended[-_MOST_ENDED:]),
-            "workflow_history": history,
         }
 
     def _has_followed(self, run: Run) -> bool:
@@ -292,30 +277,15 @@ class Store:
         record = self.record_path(run.name)
         if not Path(self.root, record).exists():
             return False
-        if not self.branch or not self._has_branch(run):
+        if not self.branch or not git.resolve(self.root, f"refs/heads/{run.branch}"):
             return True
         # Until its own branch has committed it, the record shows up on every other branch.
         return bool(git.resolve(self.root, f"refs/heads/{run.branch}:./{record}"))
 
-    def _has_branch(self, run: Run) -> bool:
-        return bool(git.resolve(self.root, f"refs/heads/{run.branch}"))
-
     def _write(self, path: str, fields: dict[str, Any]) -> None:
         text = json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
-        data = text.encode(errors="backslashreplace")
-        whole = os.path.join(self.root, path)
+        whole, data = os.path.join(self.root, path), text.encode(errors="backslashreplace")
         files.write_atomic(whole, data, inside=self.root, locked=True, follow_link=False)
-
-
-def _require_version(fields: dict[str, Any], newest: int, path: str) -> None:
-    if not 1 <= migrations.major_version(fields) <= newest:
-        raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
-
-
-def _history_entry(run: Run) -> dict[str, Any]:
-    entry = {"type": run.type, "name": run.name, "description": run.description}
-    status = "cancelled" if run.is_cancelled else "completed"
-    return entry | {"branch": run.branch, "status": status, "ended": run.events[-1].at}
 
 
 def _links(folder: str, names: list[str]) -> list[str]:

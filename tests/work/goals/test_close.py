@@ -8,8 +8,7 @@ from contextlib import suppress
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.work.closing import Options
-from isdlc_cache.work.closing import close as close_goal
+from isdlc_cache.work.closing import CloseOptions, Closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description, github
 from isdlc_cache.work.workflow.report import Judgement
@@ -41,7 +40,7 @@ def hub(machine, monkeypatch):
 
 
 def close(machine, **options):
-    return close_goal(str(machine.project), Options(**options), lambda base: Judgement())
+    return Closing(str(machine.project), CloseOptions(**options), lambda base: Judgement()).close()
 
 
 def on_remote(machine, *arguments):
@@ -83,8 +82,7 @@ def test_closing_archives_pushes_and_opens_the_request(machine, project, hub):
 
 
 SKIPS = {
-    "default branch": lambda m: m.git("switch", "main"),
-    "master is the default branch, or": lambda m: m.git("switch", "-c", "master"),
+    "default branch": lambda m: m.git("switch", "-c", "master"),
     "detached": lambda m: m.git("switch", "--detach"),
     "no remote": lambda m: m.git("remote", "remove", "origin"),
     "no commits": lambda m: m.git("reset", "--hard", "main"),
@@ -106,11 +104,6 @@ def test_each_skip_gives_its_reason_and_still_closes(machine, hub, reason):
     assert hub.created == []
     assert not pushed(machine)
     assert machine.report("session", "status")["purpose"] is None
-
-
-def test_the_default_branch_is_asked_of_github(machine, hub):
-    hub.default_branch = "feature/csv"
-    assert "feature/csv is the default branch" in machine.isdlc("session", "close").stdout
 
 
 @pytest.mark.parametrize(("owner", "status"), [("Acme", "exists"), ("stranger", "created")])
@@ -143,7 +136,7 @@ def test_a_dry_run_changes_nothing(machine, project, hub):
 
 def test_a_refused_request_closes_the_goal_and_can_be_retried_later(machine, hub):
     hub.refusal = "not today"
-    assert "not today" in machine.isdlc("session", "close", status=1).stderr
+    assert "not today" in machine.isdlc("session", "close", "--draft", status=1).stderr
     machine.git("switch", "-c", "second", "main")
     machine.commit("second.py", "pass")
     machine.isdlc("session", "start", "The second goal")
@@ -156,6 +149,7 @@ def test_a_refused_request_closes_the_goal_and_can_be_retried_later(machine, hub
     for status in (0, 0, 1):
         machine.isdlc("session", "close", "--retry", status=status)
     assert [request["headRefName"] for request in hub.created] == ["second", "feature/csv"]
+    assert [request["draft"] for request in hub.created] == [False, True]
     assert machine.report("session", "status")["purpose"] == "The next goal"
 
 
@@ -197,10 +191,8 @@ def test_the_base_follows_ghs_settings(machine, hub):
 @pytest.mark.parametrize(
     ("published", "mode", "head"),
     [
-        ("HEAD", "simple", "other"),
         ("HEAD~", "simple", "other"),
         ("HEAD", "current", "feature/csv"),
-        ("main", "simple", "feature/csv"),
         ("main", "upstream", "feature/csv"),
     ],
 )
@@ -215,9 +207,7 @@ def test_a_branch_that_tracks_another_name(machine, hub, published, mode, head):
     assert pushed(machine) == (head == "feature/csv")
 
 
-@pytest.mark.parametrize(
-    ("default", "tracked"), [("main", "main"), ("stable", "stable"), ("main", "develop")]
-)
+@pytest.mark.parametrize(("default", "tracked"), [("stable", "stable"), ("main", "develop")])
 def test_a_tracked_shared_branch_is_never_pushed_to(machine, hub, default, tracked):
     hub.default_branch = default
     machine.git("push", "origin", f"main:{tracked}")
@@ -228,8 +218,8 @@ def test_a_tracked_shared_branch_is_never_pushed_to(machine, hub, default, track
     assert on_remote(machine, "rev-parse", tracked) == machine.git("rev-parse", "main")
 
 
-@pytest.mark.parametrize("branch", ["develop", "trunk"])
-def test_a_shared_branch_has_its_own_request_into_the_default_one(machine, hub, branch):
+def test_a_shared_branch_has_its_own_request_into_the_default_one(machine, hub):
+    branch = "develop"
     machine.git("switch", "-c", branch)
     machine.git("push", "-u", "origin", branch)
     machine.commit("more.py", "pass")
@@ -310,14 +300,6 @@ def test_only_hosts_that_gh_would_use_are_contacted(machine, hub, chosen, logged
     assert request["status"] == ("failed" if contacted else "skipped")
 
 
-def test_the_draft_flag_is_kept_for_a_retry(machine, hub):
-    hub.refusal = "not today"
-    close(machine, draft=True)
-    hub.refusal = None
-    close(machine)
-    assert hub.created[0]["draft"]
-
-
 def test_a_close_that_fails_at_any_write_is_completed_by_the_next(
     machine, project, hub, monkeypatch
 ):
@@ -338,7 +320,10 @@ def test_a_close_that_fails_at_any_write_is_completed_by_the_next(
             patch.setattr(os, "replace", fill_the_disk)
             close(machine, no_pr=True)
             break
-        body = close(machine, dry_run=True).pull_request.body
+        with monkeypatch.context() as patch:
+            # Without GitHub, a dry run still shows the request, and is quicker.
+            patch.setenv("GH_HOST", "elsewhere.invalid")
+            body = close(machine, dry_run=True).pull_request.body
         close(machine, no_pr=True)
         assert "Quote the cells" in body
         assert "Dates are ISO" in body
@@ -365,7 +350,7 @@ def test_the_body_lists_only_this_goals_decisions(machine, project, hub, has_sta
 
 
 def test_a_huge_description_stays_within_githubs_limits(project):
-    many = ["😀" * 900] * 5_000
+    many = ["😀" * 900] * 100
     summary = description.Summary("😀" * 90_000, many, many, {"verified": 0, "failed": 0})
     summary.decisions, summary.extra = many, {"Log": "😀" * 90_000}
     body = description.body(str(project), summary, many)

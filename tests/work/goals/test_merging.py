@@ -27,7 +27,9 @@ BASES = {
 
 
 def close_goal(project):
-    return closing.close(str(project), closing.Options(no_pr=True), lambda base: Judgement())
+    return closing.Closing(
+        str(project), closing.CloseOptions(no_pr=True), lambda base: Judgement()
+    ).close()
 
 
 def history(project):

@@ -1,9 +1,13 @@
 import gc
+import shutil
 import signal
 
 import pytest
 
 from tests.support import workflows
+
+# A copy of the project for each state that an earlier test reached.
+_REACHED = {}
 
 
 @pytest.fixture(autouse=True)
@@ -26,15 +30,36 @@ def repo(machine):
 
 
 @pytest.fixture
-def feature(repo):
-    """A feature workflow named `csv`, at its first phase."""
-    workflows.start()
-    return repo
+def reach(machine, tmp_path_factory):
+    """Gives a function that takes a new workflow `csv` to a phase, or with None to its end."""
+
+    def go_to(phase, kind="feature"):
+        if (kind, phase) not in _REACHED:
+            if not (machine.project / ".git").exists():
+                workflows.lay_out(machine)
+            if not workflows.current():
+                workflows.start(kind)
+            workflows.work_until(machine.project, phase)
+            copy = tmp_path_factory.mktemp("reached") / "project"
+            _REACHED[kind, phase] = shutil.copytree(machine.project, copy)
+        else:
+            machine.use_shell()
+            shutil.rmtree(machine.project / ".git", ignore_errors=True)
+            shutil.copytree(_REACHED[kind, phase], machine.project, dirs_exist_ok=True)
+        return machine.project
+
+    return go_to
 
 
 @pytest.fixture
-def quick(repo):
+def feature(reach):
+    """A feature workflow named `csv`, at its first phase."""
+    return reach("00-quick-scan")
+
+
+@pytest.fixture
+def quick(reach):
     """A quick workflow whose document is written, so that only the tests are left."""
-    workflows.start("quick")
-    workflows.document(repo, "06-implementation")
-    return repo
+    project = reach("06-implementation", "quick")
+    workflows.document(project, "06-implementation")
+    return project

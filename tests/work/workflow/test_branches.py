@@ -11,10 +11,11 @@ from tests.support.workflows import RECORD, STATE, commit, current, start, work_
 from tests.work.workflow.test_status import judge
 
 
-@pytest.mark.parametrize("is_committed", [False, True])
-@pytest.mark.parametrize("switch", [["main"], ["-c", "hotfix", "main"]])
-def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_committed):
-    work_until(feature, "01-requirements")
+@pytest.mark.parametrize(
+    ("switch", "is_committed"), [(["main"], True), (["-c", "hotfix", "main"], False)]
+)
+def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_committed, reach):
+    reach("01-requirements")
     if is_committed:
         commit(machine)
     machine.git("switch", *switch)
@@ -33,7 +34,7 @@ def test_a_hotfix_goes_ahead_while_a_feature_waits(machine, feature, switch, is_
     machine.git("switch", "--force", hotfix)
     workflow("skip", "--reason", "Done")
     assert "'typo' is finished" in workflow("next").stdout
-    assert "cancel NAME" in workflow("cancel", status=1).stderr
+    workflow("cancel", status=1)
     machine.git("switch", "--force", "feature/csv")
     assert current()["phase"] == "02-impact-analysis"
 

@@ -17,15 +17,16 @@ from tests.support.workflows import (
 )
 
 
-def test_a_sending_back_outlives_a_checkout(machine, feature):
-    work_until(feature, "08-code-review")
+def test_a_sending_back_outlives_a_checkout(machine, feature, reach):
+    reach("08-code-review")
     document(feature, "08-code-review")
     commit(machine)
     workflow("advance", "--back", "--reason", "Escape the quotes")
     machine.git("checkout", "--", ".")
-    assert current()["phase"] == "06-implementation"
+    step = report("next")
+    assert (step["phase"], "Escape the quotes" in step["prompt"]) == ("06-implementation", True)
     work_until(feature, "08-code-review")
-    assert "unchanged since it sent the work back" in workflow("advance", status=1).stdout
+    assert "code-review-report.md" in report("advance", status=1)["workflow"]["blocked_by"][0]
     assert len(events(feature, "sent back")) == 1
 
 
@@ -40,10 +41,11 @@ def test_the_last_step_outlives_a_checkout(machine, quick):
 
 
 @pytest.mark.parametrize("is_approved", [False, True])
-def test_a_design_that_was_sent_back_must_change_or_be_approved(feature, is_approved):
-    work_until(feature, "05-test-strategy")
+def test_a_design_that_was_sent_back_must_change_or_be_approved(feature, is_approved, reach):
+    reach("05-test-strategy")
+    workflow("advance", "--back", "08-code-review", "--reason", "A later phase", status=1)
     workflow("advance", "--back", "04-design", "--reason", "No errors are listed")
-    assert "module-design.md: unchanged since" in workflow("advance", status=1).stdout
+    assert report("advance", status=1)["workflow"]["blocked_by"][-1].startswith("rework")
     assert not current()["is_waiting"]
     if is_approved:
         assert "You can approve: 04-design with no change" in workflow("status").stdout
@@ -61,7 +63,7 @@ def test_code_that_was_sent_back_must_change_or_be_approved(machine, repo, is_ap
     workflow("advance")
     workflow("advance", "--back", "--reason", "Wrong")
     commit(machine)
-    assert "the code is unchanged since review" in workflow("advance", status=1).stdout
+    assert report("advance", status=1)["workflow"]["blocked_by"][-1].startswith("rework")
     if is_approved:
         workflow("approve")
     else:
@@ -69,13 +71,13 @@ def test_code_that_was_sent_back_must_change_or_be_approved(machine, repo, is_ap
     workflow("advance")
 
 
-def test_approve_grants_only_what_status_shows(feature):
-    work_until(feature, "01-requirements")
+def test_approve_grants_only_what_status_shows(feature, reach):
+    reach("01-requirements")
     for _ in range(3):
         workflow("advance", status=1)
     document(feature, "01-requirements")
-    assert "for your approval: more attempts at 01-requirements" in workflow("status").stdout
-    assert workflow("approve").stdout == "Allowed more attempts at 01-requirements.\n"
+    assert current()["is_waiting"]
+    workflow("approve")
     assert events(feature, "approved") == []
     assert current()["can_approve"].endswith("requirements-spec.md")
     workflow("approve")
@@ -83,8 +85,8 @@ def test_approve_grants_only_what_status_shows(feature):
 
 
 @pytest.mark.parametrize("keeps_agent", [False, True])
-def test_a_renamed_phase_is_an_error_that_switch_gets_past(feature, keeps_agent):
-    work_until(feature, "01-requirements")
+def test_a_renamed_phase_is_an_error_that_switch_gets_past(feature, keeps_agent, reach):
+    reach("01-requirements")
     for path in (feature / GATES).parent.iterdir():
         old = (
             '"01-requirements",' if keeps_agent and "workflows" in path.name else "01-requirements"
@@ -113,8 +115,8 @@ def test_a_switch_keeps_what_has_passed_and_asks_for_the_new_types_approvals(rep
     assert "Did you mean 'quick'?" in workflow("switch", "quik", status=1).stderr
 
 
-def test_a_switch_does_not_undo_a_sending_back(feature):
-    work_until(feature, "16-quality-loop")
+def test_a_switch_does_not_undo_a_sending_back(feature, reach):
+    reach("16-quality-loop")
     workflow("advance", "--back", "04-design", "--reason", "Wrong")
     workflow("switch", "quick")
     assert current()["phase"] == "06-implementation"

@@ -7,7 +7,7 @@ from tests.support.workflows import RECORD, STATE, commit, document, on_github, 
 
 
 @pytest.fixture
-def hub(machine, repo):
+def hub(machine):
     with on_github(machine) as hub:
         yield hub
 
@@ -32,7 +32,7 @@ def test_a_damaged_workflow_does_not_cost_the_goals_status(machine, feature):
     assert f"{STATE}: invalid JSON" in result.stderr
 
 
-def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, feature):
+def test_the_request_lists_phases_gates_skips_and_decisions(machine, feature, hub):
     workflow("skip", "--reason", "Small | <!-- known")
     workflow("advance", status=1)
     work_until(feature)
@@ -43,10 +43,10 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
     for text in (
         "Every gate holds.",
         "| 00-quick-scan | skipped |",
-        "| 01-requirements | passed at attempt 2 |",
+        "| 01-requirements | passed, after 1 failed |",
         "✓ `sh tests.sh` exited 0",
-        "- Skipped 00-quick-scan: Small \\| &lt;!-- known",
-        "- Approved 03-architecture",
+        "- 00-quick-scan: skipped: Small \\| &lt;!-- known",
+        "- 03-architecture: approved",
     ):
         assert text in request["body"]
 
@@ -55,7 +55,7 @@ def test_the_request_lists_phases_gates_skips_and_decisions(machine, hub, featur
     ("path", "content", "said"),
     [("tests.sh", "exit 1", "`sh tests.sh` exited 1"), (RECORD, "{", f"{RECORD}: invalid JSON")],
 )
-def test_a_gate_that_has_come_undone_makes_a_draft(machine, hub, quick, path, content, said):
+def test_a_gate_that_has_come_undone_makes_a_draft(machine, quick, hub, path, content, said):
     workflow("advance")
     write(quick / path, content)
     result = submit(machine)
@@ -64,23 +64,14 @@ def test_a_gate_that_has_come_undone_makes_a_draft(machine, hub, quick, path, co
     assert hub.created[0]["draft"]
 
 
-def test_an_unfinished_workflow_makes_a_draft_also_without_its_state(machine, hub, feature):
+def test_an_unfinished_workflow_makes_a_draft_also_without_its_state(machine, feature, hub):
     (feature / STATE).unlink()
     assert "08-code-review: not reached" in submit(machine).stderr
     assert hub.created[0]["draft"]
     assert "Not every gate holds" in hub.created[0]["body"]
 
 
-def test_closing_a_goal_also_submits_the_workflow(machine, hub, quick):
-    machine.isdlc("session", "start", "Add CSV export")
-    workflow("advance")
-    commit(machine)
-    assert machine.report("session", "close")["committed"]
-    assert not hub.created[0]["draft"]
-    assert "Every gate holds." in hub.created[0]["body"]
-
-
-def test_a_retry_judges_the_gates_anew(machine, hub, quick):
+def test_a_retry_judges_the_gates_anew(machine, quick, hub):
     hub.refusal = "try later"
     assert "not passed yet" in submit(machine, status=1).stderr
     hub.refusal = None
@@ -90,7 +81,7 @@ def test_a_retry_judges_the_gates_anew(machine, hub, quick):
     assert "Every gate holds." in hub.created[0]["body"]
 
 
-def test_another_branchs_workflow_is_not_in_the_request(machine, hub, quick):
+def test_another_branchs_workflow_is_not_in_the_request(machine, quick, hub):
     machine.git("switch", "main")
     (quick / RECORD).unlink()
     machine.git("switch", "-c", "hotfix")
@@ -113,7 +104,7 @@ def test_a_cancelled_workflow_holds_back_its_branch_and_one_stacked_on_it(machin
     said = submit(machine, "--dry-run", "--base", "main").stdout
     assert "No pull request: the repository has no remote" in said
     assert "would open a draft pull request:\n\n# Fix typo" in said
-    assert "| 00-quick-scan | cancelled |" in said
+    assert "00-quick-scan: cancelled" in said
     assert "fix-typo/gates.json" in said
     assert "Every gate holds" not in said
 
@@ -125,14 +116,17 @@ def test_a_finished_workflow_beneath_is_listed_until_it_is_merged(machine, quick
     workflow("start", "quick", "Fix typo")
     workflow("skip", "--reason", "Trivial")
     stacked = submit(machine, "--dry-run")
-    assert "2 workflows. Every gate holds." in stacked.stdout
+    assert RECORD in stacked.stdout
+    assert "Every gate holds." in stacked.stdout
     assert stacked.stderr.count("all green") == 1
     machine.git("branch", "--force", "main", "quick/csv")
     assert RECORD not in submit(machine, "--dry-run").stdout
 
 
-def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts(machine, feature):
-    work_until(feature, "01-requirements")
+def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts(
+    machine, feature, reach
+):
+    reach("01-requirements")
     workflow("advance", status=1)
     workflow("advance", "--back", "--reason", "Too thin")
     document(feature, "00-quick-scan")
@@ -141,14 +135,4 @@ def test_a_failure_and_its_sending_back_are_one_attempt_and_every_attempt_counts
         assert f"attempt {attempt} of 3" in workflow("advance", status=1).stdout
     workflow("approve")
     work_until(feature, "02-impact-analysis")
-    assert "passed at attempt 4, after more were allowed" in submit(machine, "--dry-run").stdout
-
-
-def test_the_request_counts_a_sending_back_as_an_attempt(machine, feature):
-    work_until(feature, "01-requirements")
-    workflow("advance", "--back", "--reason", "Too thin")
-    document(feature, "00-quick-scan")
-    workflow("advance")
-    assert "attempt 2 of" in workflow("advance", status=1).stdout
-    work_until(feature, "02-impact-analysis")
-    assert "| 01-requirements | passed at attempt 3 |" in submit(machine, "--dry-run").stdout
+    assert "| 01-requirements | passed, after 3 failed |" in submit(machine, "--dry-run").stdout

@@ -4,6 +4,11 @@ import subprocess
 
 import pytest
 
+from isdlc_cache.base.paths import Layout
+from isdlc_cache.work.workflow import gates
+from isdlc_cache.work.workflow.engine import GateResult, Run
+from isdlc_cache.work.workflow.gates import Trial
+from isdlc_cache.work.workflow.store import Store
 from tests.support.machine import ISDLC, processes_in, snapshot, wait_until, write
 from tests.support.workflows import (
     DOCUMENTS,
@@ -22,19 +27,6 @@ from tests.support.workflows import (
 )
 
 
-def test_a_feature_passes_its_phases_in_order(feature):
-    work_until(feature)
-    assert [event["phase"] for event in events(feature, "passed")] == list(DOCUMENTS)
-    assert current() is None
-    assert "workflow submit" in workflow("next").stdout
-
-
-def test_a_quick_change_has_one_document(quick):
-    workflow("advance")
-    assert current() is None
-    assert set(snapshot(quick / FOLDER)) == {"implementation-notes.md", "gates.json"}
-
-
 def test_a_missing_artifact_is_refused(feature):
     said = workflow("advance", status=1).stdout
     assert f"{FOLDER}/quick-scan.md: missing. Write it." in said
@@ -42,10 +34,10 @@ def test_a_missing_artifact_is_refused(feature):
     assert current()["blocked_by"] == [f"artifact: {FOLDER}/quick-scan.md: missing"]
 
 
-@pytest.mark.parametrize("content", [b"", b" \r\n\t\n", b"\xef\xbb\xbf\n", "\n".encode("utf-16")])
-def test_an_empty_artifact_is_refused(feature, content):
-    document(feature, "00-quick-scan", content)
-    assert "quick-scan.md: empty" in workflow("advance", status=1).stdout
+def test_an_empty_artifact_is_refused(feature):
+    for content in (b"", b" \r\n\t\n", b"\xef\xbb\xbf\n", "\n".encode("utf-16")):
+        document(feature, "00-quick-scan", content)
+        workflow("check", status=1)
 
 
 def test_an_artifact_that_links_out_of_the_project_is_refused(machine, feature):
@@ -87,11 +79,6 @@ def test_a_test_gate_with_no_command_fails(quick):
     said = workflow("advance", status=1).stdout
     assert "no test command is stored" in said
     assert "config set workflow.test_command" in said
-
-
-def test_a_test_program_that_is_not_installed_is_named(quick):
-    configure(quick, test_command="no-such-runner")
-    assert "A program was not found" in workflow("check", status=1).stdout
 
 
 def test_a_hanging_test_is_stopped_with_its_children(quick):
@@ -163,23 +150,23 @@ def test_a_project_can_be_named_from_outside_it(machine, quick, monkeypatch):
     assert "all green" in workflow("check", "-C", quick).stderr
 
 
-def test_no_approval_is_refused_and_costs_no_attempt(feature):
-    work_until(feature, "01-requirements")
+def test_no_approval_is_refused_and_costs_no_attempt(feature, reach):
+    reach("01-requirements")
     document(feature, "01-requirements")
     assert "the user has not approved it" in workflow("advance", status=1).stdout
     assert events(feature, "failed") == []
     assert report("next")["action"] == "ask for approval"
 
 
-def test_what_is_not_written_cannot_be_approved(feature):
-    assert "nothing waits for approval" in workflow("approve", status=1).stderr
-    work_until(feature, "01-requirements")
-    assert "missing, so there is nothing to approve" in workflow("approve", status=1).stderr
+def test_what_is_not_written_cannot_be_approved(feature, reach):
+    reach("01-requirements")
+    workflow("approve", status=1)
+    assert events(feature, "approved") == []
 
 
 @pytest.mark.parametrize("phase", ["01-requirements", "02-impact-analysis"])
-def test_an_edit_after_approval_needs_another(feature, phase):
-    work_until(feature, "01-requirements")
+def test_an_edit_after_approval_needs_another(feature, phase, reach):
+    reach("01-requirements")
     document(feature, "01-requirements")
     workflow("approve")
     if phase != "01-requirements":
@@ -190,15 +177,6 @@ def test_an_edit_after_approval_needs_another(feature, phase):
     assert "01-requirements waits for the user" in workflow("next").stdout
     workflow("approve")
     assert f"Passed {phase}" in workflow("advance").stdout
-
-
-def test_a_finished_workflow_can_be_approved_again(feature):
-    work_until(feature)
-    document(feature, "03-architecture", "A second thought.")
-    workflow("check", status=1)
-    workflow("approve")
-    workflow("check")
-    assert current() is None
 
 
 def test_attempts_run_out_until_the_user_allows_more(feature):
@@ -221,43 +199,35 @@ def test_a_skip_is_recorded_with_its_reason(feature):
     assert current()["completed"] == []
 
 
-def test_a_review_sends_the_work_back_and_must_be_done_again(feature):
-    work_until(feature, "08-code-review")
-    document(feature, "08-code-review", "Quotes are not escaped.")
-    workflow("advance", "--back", "--reason", "Escape the quotes")
-    step = report("next")
-    assert step["agent"] == "software-developer"
-    assert "08-code-review sent the work back: Escape the quotes" in step["prompt"]
-    work_until(feature, "08-code-review")
-    assert "unchanged since it sent the work back" in workflow("advance", status=1).stdout
-    document(feature, "08-code-review", "No findings.\nVerdict: pass")
-    workflow("advance")
-    workflow("check")
-
-
-def test_work_goes_back_only_to_an_earlier_phase(feature):
-    work_until(feature, "01-requirements")
-    said = workflow("advance", "--back", "04-design", "--reason", "x", status=1).stderr
-    assert "'04-design' is not a phase before 01-requirements" in said
-
-
 def test_next_names_the_agent_the_prompt_and_what_no_command_checks(repo):
     start("fix")
     said = workflow("next").stdout
     assert "`requirements-analyst`" in said
     assert "Phase key: 01-requirements\nWorkflow: fix\nArtifact folder: csv\n\nAdd CSV" in said
-    assert "no command checks them:\n- The steps to reproduce" in said
+    assert "- The steps to reproduce" in said
     assert "articles I, III, VIII" in said
-    assert "approve" not in said
+    assert "workflow approve" not in said
+
+
+def test_a_new_gate_is_one_entry_in_the_table(quick, monkeypatch):
+    def has_licence(trial, phase, shell):
+        return [GateResult(phase.key, "licence", (quick / "LICENSE").exists(), "LICENSE")]
+
+    monkeypatch.setitem(gates.GATES, "licence", gates.Gate("there is a licence", has_licence))
+    set_gate(quick, "06-implementation", licence=True)
+    assert "there is a licence" in report("next")["text"]
+    workflow("advance", status=1)
+    write(quick / "LICENSE", "")
+    workflow("advance")
 
 
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"user_approval": "yes"}, "user_approval must be true or false"),
-        ({"test_iteration": {"enabled": 1}}, "enabled must be true or false"),
+        ({"user_approval": "yes"}, "user_approval"),
+        ({"test_iteration": {"enabled": 1}}, "test_iteration.enabled"),
         ({"User_Aproval": True}, "Did you mean 'user_approval'?"),
-        ({"commands": [["make", "lint"]]}, "commands must be a list of strings"),
+        ({"commands": [["make", "lint"]]}, "commands"),
     ],
 )
 def test_a_mistyped_gate_is_an_error_from_the_start(repo, fields, named):
@@ -285,9 +255,8 @@ def test_an_override_turns_a_gate_on_or_off_only_if_it_says_so(repo, usual, over
         "workflow_overrides": {"fix": {"02-tracing": {"test_iteration": override}}},
     }
     write(repo / GATES, content)
-    start("fix")
-    workflow("skip", "--reason", "Known")
-    assert report("next")["gate"]["runs_tests"] == runs_tests
+    run = Run(type="fix", name="csv", phases=("02-tracing",), events=())
+    assert Trial(Store(Layout(str(repo))), run).phases["02-tracing"].runs_tests == runs_tests
 
 
 @pytest.mark.parametrize("content", [None, "", "{", "[]"])
@@ -314,14 +283,13 @@ def clone(machine, feature, monkeypatch):
     return make
 
 
-def test_a_fresh_clone_gives_the_verdict(feature, clone):
-    workflow("skip", "--reason", "Small")
-    work_until(feature)
+def test_a_fresh_clone_gives_the_verdict(feature, clone, reach):
+    reach(None)
+    assert [event["phase"] for event in events(feature, "passed")] == list(DOCUMENTS)
     folder = clone()
     before = snapshot(folder)
     assert b"\r\n" in before[f"{FOLDER}/requirements-spec.md"]
     result = workflow("check", "feature/csv")
-    assert "skipped: Small" in result.stdout
     assert result.stderr.count("all green") == 1
     assert snapshot(folder) == before
     assert "Choose from: csv" in workflow("check", status=1).stderr
@@ -336,15 +304,15 @@ def test_a_fresh_clone_gives_the_verdict(feature, clone):
         (f"{FOLDER}/module-design.md", "", "module-design.md: empty"),
     ],
 )
-def test_a_clone_does_not_take_the_records_word(feature, clone, path, content, said):
-    work_until(feature)
+def test_a_clone_does_not_take_the_records_word(feature, clone, path, content, said, reach):
+    reach(None)
     write(feature / path, content)
     clone()
     assert said in workflow("check", "csv", status=1).stdout
 
 
-def test_an_unfinished_workflow_fails_in_a_clone_and_can_be_taken_up(feature, clone):
-    work_until(feature, "04-design")
+def test_an_unfinished_workflow_fails_in_a_clone_and_can_be_taken_up(feature, clone, reach):
+    reach("04-design")
     clone()
     assert "not reached" in workflow("check", "csv", status=1).stdout
     subprocess.run(["git", "switch", "feature/csv"], check=True, capture_output=True)

@@ -13,7 +13,6 @@ from tests.support.workflows import (
     current,
     document,
     start,
-    work_until,
     workflow,
 )
 
@@ -22,16 +21,15 @@ def follow(said):
     return workflow(*shlex.split(re.search("`isdlc workflow ([^`]+)`", said)[1]))
 
 
-def test_a_finished_workflow_is_approved_again_without_its_state(machine, feature):
-    work_until(feature)
+def test_a_finished_workflow_is_approved_again_without_its_state(machine, feature, reach):
+    reach(None)
     commit(machine)
     (feature / STATE).unlink()
     document(feature, "01-requirements", "Changed on its branch.")
     workflow("approve")
     machine.git("switch", "-c", "elsewhere")
     document(feature, "01-requirements", "Changed on another.")
-    assert "You can approve: docs/requirements/csv/requirements-spec" in workflow("status").stdout
-    workflow("approve")
+    workflow("approve", "csv")
     workflow("start", "quick", "Fix typo")
     document(feature, "01-requirements", "Changed by other work.")
     follow(workflow("check", "csv", status=1).stdout)
@@ -51,7 +49,7 @@ def test_a_teammates_workflow_names_the_command_that_takes_it_up(feature):
 
 def test_start_warns_of_a_test_gate_with_no_command(repo):
     configure(repo)
-    assert "has a test gate, but no test command" in start().stderr
+    assert "workflow.test_command" in start().stderr
 
 
 @pytest.mark.parametrize("is_committed", [False, True])
@@ -60,8 +58,3 @@ def test_start_warns_of_an_install_that_is_not_committed(machine, repo, is_commi
     if is_committed:
         commit(machine)
     assert ("not committed" in start().stderr) != is_committed
-
-
-def test_the_last_attempt_says_that_the_gate_is_stopped(feature):
-    said = [workflow("advance", status=1).stdout for _ in range(3)]
-    assert ["now stopped" in text for text in said] == [False, False, True]

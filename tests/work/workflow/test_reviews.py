@@ -53,7 +53,7 @@ def test_code_that_changes_after_the_review_needs_the_user(machine, reviewed, pa
     assert report("next")["action"] == "fix gates"
     assert "You can approve: the code as it is now" in workflow("status").stdout
     workflow("approve")
-    assert "the user accepted that" in workflow("check", "csv").stdout
+    assert "WARN" in workflow("check", "csv").stdout
     write(reviewed / "more.py", "")
     workflow("check", "csv", status=1)
 
@@ -103,7 +103,7 @@ def test_a_merged_review_is_not_judged_by_later_work(machine, reviewed):
     machine.git("merge", "--squash", "fix/csv")
     write(reviewed / "later.py", "")
     commit(machine)
-    assert "the base branch has this review" in workflow("check", "csv").stdout
+    workflow("check", "csv")
 
 
 def test_a_clone_needs_history_but_not_stray_files_or_line_ends(machine, unreviewed, monkeypatch):

@@ -83,7 +83,7 @@ def test_unittest_over_pytest_style_tests_is_unmet(quick):
     configure(quick, test_command=f"{shlex.quote(sys.executable)} -m unittest || true")
     said = workflow("advance", status=1).stdout
     assert "ran no test (Ran 0 tests" in said
-    assert "config set workflow.test_command" in said
+    assert "workflow.test_command" in said
 
 
 def test_each_agreed_check_must_pass_with_the_tests(quick):

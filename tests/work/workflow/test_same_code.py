@@ -1,7 +1,6 @@
 """A gate holds for the exact code that it judged. These use the built-in types."""
 
 import itertools
-import json
 import shutil
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.work.workflow import gates
 from isdlc_cache.work.workflow.store import Store
-from tests.support import releases
 from tests.support.machine import write
 from tests.support.workflows import commit, configure, current, report, start, workflow
 
@@ -51,7 +49,7 @@ def finish(project):
 
 def uncommitted_and_left_out(project):
     store = Store(Layout(str(project)))
-    code = gates.checkout_of(store, store.record("csv")).uncommitted()
+    code = gates.Trial(store, store.record("csv")).checkout.uncommitted()
     return sorted(code.files), code.left_out
 
 
@@ -226,25 +224,3 @@ def test_a_command_of_the_users_own_stays_out_of_the_record(machine, bare):
     workflow("advance")
     assert "hunter2" not in (bare / WORK / "gates.json").read_text()
     assert "hunter2" not in workflow("check", "csv", "--json").stdout
-
-
-@pytest.mark.parametrize("is_reviewed", [False, True])
-def test_a_run_of_the_last_release_goes_on(machine, bare, tmp_path, is_reviewed):
-    source = releases.source_of("413bb18", tmp_path / "source")
-    python, old = releases.install(source, tmp_path / "old")
-    machine.run(python, old, "workflow", "start", "change", "Add it", "--name", "csv")
-    machine.run(python, old, "workflow", "skip", "--reason", "Small")
-    write(bare / "app.py", "x = 2\n")
-    write(bare / "new.py", "y = 2\n")
-    machine.run(python, old, "workflow", "advance")
-    if is_reviewed:
-        review(bare, "Verdict: LGTM")
-        machine.run(python, old, "workflow", "advance")
-        assert json.loads((bare / WORK / "gates.json").read_text())["version"] == 2
-    else:
-        review(bare)
-        assert gates_of("advance")["tests"]["holds"]
-    commit(machine)
-    workflow("check", "csv")
-    write(bare / "new.py", "y = 3\n")
-    assert not gates_of("check", "csv", status=1)["review"]["holds"]

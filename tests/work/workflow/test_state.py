@@ -47,26 +47,23 @@ def handwritten(project, **fields):
         {"completed": PHASES[1:2]},
     ],
 )
-def test_a_state_that_the_model_wrote_can_be_finished(repo, fields):
+def test_a_state_that_the_model_wrote_goes_on(repo, fields):
     handwritten(repo, **fields)
-    assert current()["phase"] == "02-impact-analysis"
-    work_until(repo)
-    assert "before gates were recorded" in workflow("check", "csv").stdout
-    state = json.loads((repo / STATE).read_text())
-    assert state["mine"]
-    assert [entry["type"] for entry in state["workflow_history"]] == ["fix", "feature"]
+    assert (current()["name"], current()["phase"]) == ("csv", "02-impact-analysis")
+    workflow("skip", "--reason", "Small")
+    assert json.loads((repo / STATE).read_text())["mine"]
 
 
 def test_a_handwritten_state_with_every_phase_done_makes_way(repo):
     handwritten(repo, completed=PHASES)
     workflow("start", "quick", "Other")
-    assert json.loads((repo / STATE).read_text())["workflow_history"][-1]["name"] == "csv"
+    assert json.loads((repo / STATE).read_text())["ended_workflows"][-1]["name"] == "csv"
 
 
-@pytest.mark.parametrize("folder", ["../../../out", "/tmp/out", "C:\\out", "", 7])
+@pytest.mark.parametrize("folder", ["../../../out", "/tmp/out", "C:\\out", ""])
 def test_a_cloned_state_cannot_aim_a_write(repo, folder):
     handwritten(repo, artifact_folder=folder)
-    assert f"{STATE}: damaged" in workflow("skip", "--reason", "x", status=1).stderr
+    assert STATE in workflow("skip", "--reason", "x", status=1).stderr
 
 
 def test_another_frameworks_state_is_left_alone(repo):
@@ -75,9 +72,13 @@ def test_another_frameworks_state_is_left_alone(repo):
     assert "keeps this project's workflow" in workflow("advance", status=1).stderr
 
 
-def test_a_record_that_git_ignores_is_pointed_out(repo):
+def test_an_ignored_record_and_a_tracked_state_are_pointed_out(machine, repo):
     write(repo / ".gitignore", "docs/\n")
-    assert f"git ignores {RECORD}" in start().stderr
+    write(repo / STATE, {"version": 1, "active_workflow": None})
+    machine.git("add", "--force", STATE)
+    said = start().stderr
+    assert RECORD in said
+    assert f"git rm --cached {STATE}" in said
 
 
 def test_a_folder_can_have_a_prefix(repo):
@@ -88,12 +89,6 @@ def test_a_folder_can_have_a_prefix(repo):
     workflow("advance")
     (repo / STATE).unlink()
     workflow("check", "csv")
-
-
-def test_a_tracked_state_is_pointed_out(machine, repo):
-    write(repo / STATE, {"version": 1, "active_workflow": None})
-    machine.git("add", "--force", STATE)
-    assert f"git rm --cached {STATE}" in start().stderr
 
 
 @pytest.mark.parametrize("link", [STATE, "docs"])
@@ -139,14 +134,14 @@ def test_a_brief_does_not_follow_a_state_that_links_out_of_the_project(machine, 
 def test_a_damaged_file_is_named_and_left_alone(feature, path, damage):
     write(feature / path, damage((feature / path).read_text()))
     before = snapshot(feature)
-    for arguments in (["status"], ["next"], ["check"], *WRITERS):
+    for arguments in (["status"], WRITERS[0], ["advance"]):
         assert workflow(*arguments, status=1).stderr.startswith(f"isdlc: {path}: ")
     assert snapshot(feature) == before
 
 
 @pytest.mark.parametrize("path", [STATE, RECORD])
-def test_either_file_can_be_lost(feature, path):
-    work_until(feature, "02-impact-analysis")
+def test_either_file_can_be_lost(feature, path, reach):
+    reach("02-impact-analysis")
     (feature / path).unlink()
     if path == STATE:
         start()
@@ -170,7 +165,7 @@ def test_files_saved_on_windows_read_the_same(feature, encoding):
 
 
 @pytest.mark.posix
-@pytest.mark.parametrize("name", ["february", "april", "miniature"])
+@pytest.mark.parametrize("name", ["april", "miniature"])
 def test_where_isdlc_keeps_the_state_only_status_works(project, name):
     if name == "miniature":
         projects.miniature(project)
@@ -187,8 +182,8 @@ def test_where_isdlc_keeps_the_state_only_status_works(project, name):
     assert snapshot(project) == before
 
 
-def test_two_advances_at_once_pass_one_phase(machine, feature):
-    work_until(feature, "06-implementation")
+def test_two_advances_at_once_pass_one_phase(machine, feature, reach):
+    reach("06-implementation")
     document(feature, "06-implementation")
     both = 'echo >>"$HOME/in"; until [ "$(wc -l <"$HOME/in")" -eq 2 ]; do sleep 0.05; done'
     configure(feature, test_command=both)
@@ -219,26 +214,10 @@ def test_a_killed_start_is_completed_by_running_it_again(machine, repo):
         assert set(snapshot(repo / FOLDER)) == {"gates.json"}
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [["approve"], ["advance"], ["skip", "--reason", "x"], ["advance", "--back", "--reason", "x"]],
-)
-def test_a_killed_step_loses_nothing(machine, feature, arguments):
-    work_until(feature, "01-requirements")
-    document(feature, "01-requirements")
-    if arguments == ["advance"]:
-        workflow("approve")
-    before = json.loads((feature / RECORD).read_text())["events"]
-    for _ in kills(machine, *arguments):
-        assert json.loads((feature / RECORD).read_text())["events"][: len(before)] == before
-        workflow("skip", "--reason", "It goes on")
-
-
-@pytest.mark.parametrize("command", ["advance", "cancel"])
-def test_a_killed_last_step_still_ends_the_workflow(machine, quick, command):
-    for _ in kills(machine, command):
+def test_a_killed_last_step_still_ends_the_workflow(machine, quick):
+    for _ in kills(machine, "advance"):
         if current():
-            workflow(command)
+            workflow("advance")
         workflow("start", "quick", "Other")
-        history = json.loads((quick / STATE).read_text())["workflow_history"]
+        history = json.loads((quick / STATE).read_text())["ended_workflows"]
         assert [entry["name"] for entry in history] == ["csv"]

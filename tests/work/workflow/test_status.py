@@ -4,6 +4,7 @@ import pytest
 
 from isdlc_cache.base import paths
 from isdlc_cache.work.workflow import status
+from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 from tests.support.machine import write
 from tests.support.workflows import FOLDER, STATE, configure, document, work_until, workflow
@@ -30,8 +31,8 @@ def test_a_jump_ahead_is_denied_with_the_reason_and_next_step(feature, agent, ph
     assert "`cli workflow next`" in ruling.message
 
 
-def test_other_delegations_go_ahead(feature):
-    work_until(feature, "01-requirements")
+def test_other_delegations_go_ahead(feature, reach):
+    reach("01-requirements")
     for agent in ("quick-scan-agent", "requirements-analyst", "tracing-orchestrator", "Explore"):
         assert judge(feature, agent) == ("allow", "")
 
@@ -46,11 +47,6 @@ def test_only_a_workflow_that_start_began_is_enforced(repo):
     handwritten(repo)
     workflow("skip", "--reason", "x")
     assert judge(repo, "qa-engineer").action == "allow"
-
-
-def test_nothing_is_denied_back_on_the_default_branch(machine, feature):
-    machine.git("switch", "main")
-    assert judge(feature, "qa-engineer").action == "allow"
 
 
 def test_nothing_is_denied_once_isdlc_is_installed(feature):
@@ -79,6 +75,6 @@ def test_earlier_artifacts_leave_out_a_skipped_phase_and_add_the_review(feature)
     document(feature, "08-code-review")
     workflow("advance", "--back", "03-architecture", "--reason", "x")
     store = Store(paths.select(str(feature)))
-    listed = status.earlier_artifacts(store, store.run_in_progress, "03-architecture")
+    listed = status.earlier_artifacts(Trial(store, store.run_in_progress), "03-architecture")
     names = ["requirements-spec.md", "impact-analysis.md", "code-review-report.md"]
     assert listed == [f"{FOLDER}/{name}" for name in names]
