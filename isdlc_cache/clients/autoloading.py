@@ -10,8 +10,6 @@ from isdlc_cache.base import frontmatter
 from isdlc_cache.context.instruction_files import loadable
 from isdlc_cache.context.source_files import Sources
 
-_HAS_PATHS = re.compile(r"""(?m)^\s*["']?paths\b""")
-
 
 def down_to(folder: str) -> list[str]:
     """Return the folders from the root, which is "", down to this one."""
@@ -51,5 +49,5 @@ def claude_rules(sources: Sources) -> tuple[list[str], list[str]]:
     for path in loadable(sources, sources.walk(".claude/rules")):
         header = sources.peek(path, "rule header", frontmatter.header)
         if header is not None and path.endswith(".md"):
-            (scoped if _HAS_PATHS.search(header) else always).append(path)
+            (scoped if re.search(r"""(?m)^\s*["']?paths\b""", header) else always).append(path)
     return always, scoped

@@ -14,7 +14,6 @@ from isdlc_cache.base import isolation, processes
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.base import Finding
 
-_SECONDS = 30
 _ONLINE_FEATURES = (
     *("api_key_model_discovery", "apps", "daemon_auto_start", "daemon_updates"),
     *("in_app_updates", "plugins", "remote_plugin", "unbounded_connection_retries"),
@@ -63,7 +62,7 @@ def codex_hooks(project: str, trust: dict[str, Any]) -> list[dict[str, Any]]:
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "encoding": "utf-8"}
         env = isolation.environment(Path(home))
         with processes.start(command, cwd=home, env=env, **pipes) as server:
-            limit = threading.Timer(_SECONDS, processes.signal_group, [server.pid], {"force": True})
+            limit = threading.Timer(30, processes.signal_group, [server.pid], {"force": True})
             limit.start()
             try:
                 _ask(server, "initialize", clientInfo={"name": "isdlc", "version": "0"})

@@ -13,8 +13,6 @@ from isdlc_cache.diagnose.server import Body, FakeApi, Request, Response
 
 PROMPT = "Delivery check."
 
-_SECONDS = 120
-
 
 class Turn(NamedTuple):
     """One answer of the model: some text, or a tool call."""
@@ -102,7 +100,7 @@ class Driver(ABC):
     ) -> ClientRun:
         command = [isolation.find_program(self.program), *arguments]
         env = env | api.proxy_variables()
-        result = processes.run(command, cwd=cwd, env=env, stdin=stdin, timeout=_SECONDS)
+        result = processes.run(command, cwd=cwd, env=env, stdin=stdin, timeout=120)
         said = (result.stdout + result.stderr).decode(errors="replace")
         return ClientRun(api.requests, said, api.refused_hosts)
 

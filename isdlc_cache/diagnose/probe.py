@@ -88,7 +88,7 @@ def prove(sandbox: Sandbox, started_in: str = "", agent: str = "") -> Proof:
     rows = arrivals(sources, client, found, started_in)
     sandbox.started_in = started_in
     _copy_instructions(sandbox, found)
-    folders = autoloading.below(started_in, found.folders)[:_MOST_FOLDERS]
+    folders = [started_in, *autoloading.below(started_in, found.folders)[:_MOST_FOLDERS]]
     # Codex gets lost files from our hooks, which know only the real project's folders.
     place = Path(root) if client.name == "codex" else sandbox.project
     turns, options = [], []
@@ -160,11 +160,10 @@ def _letters(text: str) -> str:
 
 def _copy_instructions(sandbox: Sandbox, found: Instructions) -> None:
     """Copy the files, what we generate for them, and the settings that decide which load."""
-    root, project, started_in = sandbox.root, sandbox.project, sandbox.started_in
+    root, project = sandbox.root, sandbox.project
     if git.top_of_checkout(root):
         git.run(project, "init", "--template=")
-    (project / started_in).mkdir(parents=True, exist_ok=True)
-    reading = sandbox.client.reading(WithoutGenerated(root), found.folders, started_in)
+    reading = sandbox.client.reading(WithoutGenerated(root), found.folders, sandbox.started_in)
     for path in sorted({*found.paths, *reading.loaded, *reading.on_touch, *reading.cut}):
         sandbox.copy(path)
     for path, text in reading.settings.items():

@@ -30,7 +30,7 @@ _Hooks = list[hookfile.RegisteredHook]
 
 def describe(setup: Setup) -> Registration:
     shared, notes = [], []
-    for scope, path in settings_files(setup).items():
+    for scope, path in _settings_files(setup).items():
         edit = _SettingsEditor(setup, path, _hooks_in(scope, setup))
         shared.append(SharedFile(path, edit.add, edit.remove, is_personal=scope == "local"))
         if fault := settings.SettingsFile(scope, os.path.join(setup.root, path)).fault():
@@ -48,7 +48,7 @@ def describe(setup: Setup) -> Registration:
     return Registration({}, shared, notes, f"{folder}/skills/start/SKILL.md", rivals)
 
 
-def settings_files(setup: Setup) -> dict[str, str]:
+def _settings_files(setup: Setup) -> dict[str, str]:
     """Return the path of each of the install's own settings files, by scope."""
     if setup.is_user:
         return {"user": f"{_folder(setup)}/settings.json"}
@@ -241,7 +241,7 @@ def examine(setup: Setup) -> Iterator[Finding]:
         ours = [hook for hook in file.hooks() if is_ours(hook.command)]
         if fault := file.fault():
             yield Finding("error" if ours else "warning", "settings", fault, "Correct it.")
-        if file.scope in settings_files(setup):
+        if file.scope in _settings_files(setup):
             hooks[file.scope] = ours
             if any(is_upstream_hook(hook.command) for hook in file.hooks()):
                 message = "iSDLC's own cache hook is registered again, as its updater leaves it."

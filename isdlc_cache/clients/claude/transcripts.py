@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile, paths
-from isdlc_cache.base.errors import IsdlcError, from_os_error
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.jsonfile import lookup, members
 
 # The client shortens a longer folder name and adds a hash.
@@ -191,11 +191,8 @@ def _identify(path: Path, root: str) -> Transcript | None:
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    try:
-        with path.open("rb") as file:
-            yield from file
-    except OSError as error:
-        raise from_os_error(error, path) from error
+    with path.open("rb") as file:
+        yield from file
 
 
 def _events(entry: _Entry) -> Iterator[tuple[str, Event]]:
