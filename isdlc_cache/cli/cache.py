@@ -91,16 +91,14 @@ def show(call: Invocation, section: str, page: int | None) -> None:
     """Print the cache, or one section whole whatever the budget."""
     catalog = _for_this_client(call.project(), freshness.check(call.project()).upcoming)
     output.warn(*catalog.problems)
-    words = ["cache", "show"]
     if name := section.upper().replace("-", "_").replace(" ", "_"):
         sections = {group.section.name: group for group in startup.listed(catalog)}
         if name not in sections:
             raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
         text = sections[name].render()
-        words.append(name)
     else:
         text = startup.cache_file(catalog).text.rstrip("\n")
-    text = conversation.paged(text, page, words, is_json=call.json)
+    text = conversation.paged(text, page, call.argv, is_json=call.json)
     call.report({"section": name or None, "text": text}, text, verbatim=True)
 
 
@@ -125,12 +123,7 @@ def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int 
     built = briefing.build(selected, catalog, client, agent, f"Phase key: {phase}" if phase else "")
     output.warn(*catalog.problems, *built.problems)
     name, task = built.brief.agent, built.assignment
-    words = ["cache", "brief", name]
-    if phase:
-        words += ["--phase", phase]
-    if client.name != table.DEFAULT:
-        words += ["--client", client.name]
-    text = conversation.paged(built.brief.text(), page, words, is_json=call.json)
+    text = conversation.paged(built.brief.text(), page, call.argv, is_json=call.json)
     about = {"agent": name, "phase": task.phase or None, "workflow": task.workflow or None}
     call.report({**about, "text": text}, text, verbatim=True)
 

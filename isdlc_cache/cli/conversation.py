@@ -1,5 +1,6 @@
 """What differs when a model runs a command: what it may run, which program it uses, and pages."""
 
+import re
 import shlex
 from itertools import pairwise
 
@@ -69,12 +70,11 @@ def with_sandbox_advice(text: str) -> str:
     return text
 
 
-def paged(text: str, page: int | None, words: list[str], *, is_json: bool) -> str:
-    """Return a page of `text` if one is asked for or the shell tool would cut it, or else all.
-
-    `words` are the arguments that print the text, for the line that says how to get the next page.
-    """
-    tools, command = table.shell_tools(), f"{routine_program()} {shlex.join(words)}"
+def paged(text: str, page: int | None, argv: list[str], *, is_json: bool) -> str:
+    """Return a page of `text` if one is asked for or the shell tool would cut it, or else all."""
+    # Each page ends with this command and the next page's number.
+    command = f"{routine_program()} {re.sub(' --page[ =][0-9]+', '', shlex.join(argv))}"
+    tools = table.shell_tools()
     if page:
         most_bytes = min((tool.page_bytes for tool in tools if tool.page_bytes), default=0)
         return packing.page(text, page, command, most_bytes)

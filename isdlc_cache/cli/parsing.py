@@ -18,12 +18,7 @@ from isdlc_cache.cli import conversation, output
 
 # Each command's module, which is imported only when the command is chosen.
 COMMANDS = {
-    "cache": "cache",
-    "config": "config",
-    "context": "context",
-    "delegate": "delegate",
-    "stats": "stats",
-    "workflow": "workflow",
+    **{name: name for name in ("cache", "config", "context", "delegate", "stats", "workflow")},
     **dict.fromkeys(("init", "update", "uninstall", "doctor"), "install"),
     **dict.fromkeys(("session", "hook-activate", "hook-deactivate"), "session"),
     **dict.fromkeys(("skill", "discover"), "skills"),

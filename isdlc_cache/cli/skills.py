@@ -98,10 +98,10 @@ def remove(call: Invocation, name: str, delete: bool) -> None:
     """Unregister a skill."""
     selected = call.project()
     row = skill_registry.remove(selected, name, delete=delete)
-    fate = ""
-    if row.exists:
-        fate = " and deleted its files" if delete else f"; {row.path} is kept"
-    call.report(row._asdict(), f"Removed {row.name}{fate}.")
+    said = f"Removed {row.name}."
+    if row.exists and not delete:
+        said += f" {row.path} is kept."
+    call.report(row._asdict(), said)
     rebuild_after_change(selected, quiet=call.json)
 
 

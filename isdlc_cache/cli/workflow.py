@@ -168,18 +168,13 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     run = steps.require_active(store)
     step = instructions.next_step(store, run)
     text = with_sandbox_advice(instructions.describe(step, run, inline=inline))
-    words = ["workflow", "next"]
-    if inline and step.action == instructions.WORK:
-        catalog, reader = freshness.current_catalog(selected), table.find(client)
-        if agent := step.phase.agent:
-            built = briefing.build(selected, catalog, reader, agent, step.prompt)
-            output.warn(*built.problems)
-            own = briefing.own_instructions(selected.root, catalog, agent)
-            text = "\n\n".join([text, own, built.brief.text()])
-        words.append("--inline")
-        if client != table.DEFAULT:
-            words += ["--client", client]
-    text = paged(text, page, words, is_json=call.json)
+    if inline and step.action == instructions.WORK and (agent := step.phase.agent):
+        catalog = freshness.current_catalog(selected)
+        built = briefing.build(selected, catalog, table.find(client), agent, step.prompt)
+        output.warn(*built.problems)
+        own = briefing.own_instructions(selected.root, catalog, agent)
+        text = "\n\n".join([text, own, built.brief.text()])
+    text = paged(text, page, call.argv, is_json=call.json)
     gate = step.phase._asdict()
     about = {"action": step.action, "phase": gate.pop("key"), "agent": gate.pop("agent") or None}
     call.report({**about, "prompt": step.prompt, "gate": gate, "text": text}, text, verbatim=True)
@@ -313,25 +308,23 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
     if body_file is not None:
         flags["body"] = _read_body(root, body_file)
     options = CloseOptions(commit=not flags.pop("no_commit"), **flags)
-    act, again = Closing.propose, "isdlc workflow submit"
-    if closes_goal:
-        act, again = Closing.close, "isdlc session close"
-    result = act(Closing(root, options, partial(_judge, call, options)))
+    work = Closing(root, options, partial(_judge, call, options))
+    result = work.close() if closes_goal else work.propose()
     request = result.pull_request
     output.warn(*_request_warnings(result, options))
     # A goal can be closed where there is no GitHub, but a submit has no other job.
-    is_undone = request.status == "skipped" and not (
-        closes_goal or options.no_pr or options.dry_run
-    )
+    is_only_job = not (closes_goal or options.no_pr or options.dry_run)
+    is_undone = is_only_job and request.status == "skipped"
     if call.json:
         output.print_json({**asdict(result), "dry_run": options.dry_run})
     elif not is_undone:
         _print_result(root, result, options)
-    failure = request.reason if is_undone or request.status == "failed" else result.commit_error
+    failure = result.commit_error
+    if is_undone or request.status == "failed":
+        failure = request.reason
     if failure:
-        if options.retry:
-            again += " --retry"
-        raise IsdlcError(failure.rstrip("."), remedy=f"Nothing is lost: `{again}` tries again.")
+        remedy = "Nothing is lost: the same command tries again."
+        raise IsdlcError(failure.rstrip("."), remedy=remedy)
 
 
 def _judge(call: Invocation, options: CloseOptions, base: str) -> report.Judgement:

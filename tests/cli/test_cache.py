@@ -33,6 +33,16 @@ def test_show_and_brief_ignore_the_budget_and_need_no_cache_or_hooks(machine, in
     assert "c" * 200_000 in hooks.delegate(machine, "system-designer", "Design.")
 
 
+def test_each_page_names_the_command_for_the_next(machine, mini):
+    write(mini / CONSTITUTION, "A rule.\n" * 9_000)
+    command, pages = "isdlc cache show --page=1 constitution", []
+    while command:
+        pages.append(machine.isdlc(*command.split()[1:]).stdout)
+        command = pages[-1].partition("Next, run `")[2].partition("`")[0]
+    assert len(pages) > 2
+    assert "".join(pages).count("A rule.") == 9_000
+
+
 @pytest.mark.parametrize(
     ("command", "remedy"),
     [

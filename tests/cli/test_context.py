@@ -54,7 +54,7 @@ def test_it_says_who_gets_what_and_why_and_writes_nothing(machine, shop):
 
 def test_an_agents_size_is_that_of_the_brief_that_it_gets(machine, shop):
     estimate = recipients(machine)["reviewer"]["tokens_estimate"]
-    machine.isdlc("init")
+    machine.install()
     brief = hooks.delegate(machine, "reviewer", "Go.").removeprefix("Go.\n\n")
     assert len(brief) // 4 == estimate
 
@@ -68,7 +68,7 @@ def test_the_printed_command_adds_the_file_even_from_a_subfolder(machine, shop, 
     [command] = [line for line in said.splitlines() if " context add " in line]
     machine.isdlc(*shlex.split(command)[1:], cwd=shop / "docs")
     assert machine.report("context")["suggestions"] == []
-    machine.isdlc("init")
+    machine.install()
     assert "Every route returns JSON." in hooks.delegate(machine, "reviewer", "Go.")
     assert snapshot(shop / ".claude/agents") == definitions
 

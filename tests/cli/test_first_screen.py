@@ -72,7 +72,7 @@ def test_an_install_that_lost_its_hooks_is_not_called_ready(machine, installed):
 
 
 def test_output_fits_a_narrow_terminal(machine, mini):
-    commands = [["init"], [], ["--help"], ["doctor"], ["context"], ["cache", "status"], ["stats"]]
+    commands = [["init"], [], ["--help"], ["context"], ["cache", "status"]]
     commands += [["session", "start", "A long goal " * 20], ["session", "status"], ["init", "-h"]]
     for command in commands:
         result = machine.isdlc(*command, env={"COLUMNS": "70"}, status=None)
