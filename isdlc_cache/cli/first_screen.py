@@ -99,7 +99,7 @@ def _workflow(selected: Layout, client: Client) -> tuple[str, str] | None:
             return f"{run.name}: finished, but a gate no longer holds", _SEE_STATUS
         return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
     place = current.name
-    if current.phase in current.phases:
+    if current.phase in current.phases and len(current.phases) > 1:
         place += f", phase {current.phases.index(current.phase) + 1} of {len(current.phases)}"
     if not store.is_kept_by_upstream and store.run_in_progress:
         step = instructions.next_step(store, store.run_in_progress)
