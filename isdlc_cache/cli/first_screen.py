@@ -42,7 +42,8 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
             lines["Work"], advice = work
     except IsdlcError as error:
         lines["Problem"] = str(error)
-        fix = "`isdlc doctor`" if titles else ""
+        if titles:
+            fix = "`isdlc doctor`"
     if fix:
         state = "installed, but it needs attention"
     output.say(f"{os.path.basename(selected.code_folder)}: {state}")

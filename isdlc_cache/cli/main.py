@@ -76,6 +76,8 @@ def _stop_cleanly_on_signals() -> None:
 def _fail(message: str, status: int = 1) -> int:
     line = program.in_remedies(" ".join(message.splitlines()))
     # A script or a log gets the error as one line.
-    said = output.wrap(line, "isdlc: ") if sys.stderr.isatty() else f"isdlc: {line}"
+    said = f"isdlc: {line}"
+    if sys.stderr.isatty():
+        said = output.wrap(line, "isdlc: ")
     print(said, file=sys.stderr)
     return status
