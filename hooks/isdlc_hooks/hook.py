@@ -85,8 +85,9 @@ class Hook:
             return catalog
         # Started in a subfolder, a client loads less: Claude Code drops the root file's imports.
         sources = Sources(self.root)
-        loaded = self.client.reading(sources, (), self.started_in).loaded
-        return catalog.loading_only(loaded)._replace(watched=catalog.watched | sources.watched)
+        loaded = set(self.client.reading(sources, (), self.started_in).loaded)
+        native = {key: sorted(loaded.intersection(own)) for key, own in catalog.native.items()}
+        return catalog._replace(native=native, watched=catalog.watched | sources.watched)
 
     def in_time(self, work: Callable[[], _Result]) -> _Result:
         """Do the work in a thread, and raise `_Overdue` if it is not done by the deadline."""

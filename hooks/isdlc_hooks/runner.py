@@ -56,7 +56,7 @@ def answer(argv: list[str], began: float) -> str:
         # With no argument, the Node launcher prints the whole cache, as iSDLC's own hook does.
         hook = Hook(client, Session("", folder, folder), None, began + _SECONDS)
         startup = import_module("isdlc_cache.context.startup")
-        return str(startup.cache_file(hook.catalog()).text) if hook.root else ""
+        return str(startup.cache_file(hook.catalog())) if hook.root else ""
     except Exception as error:
         hooklog.record(folder, name, error)
         return ""

@@ -97,7 +97,7 @@ def show(call: Invocation, section: str, page: int | None) -> None:
             raise IsdlcError(f"no section {name} in this project", remedy=suggest(name, sections))
         text = sections[name].render()
     else:
-        text = startup.cache_file(catalog).text.rstrip("\n")
+        text = startup.cache_file(catalog).rstrip("\n")
     text = conversation.paged(text, page, call.argv, is_json=call.json)
     call.report({"section": name or None, "text": text}, text, verbatim=True)
 

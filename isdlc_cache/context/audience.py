@@ -53,14 +53,10 @@ def includes(audience: Audience, recipient: Recipient) -> bool:
 
 def once_each(items: Iterable[Item]) -> list[Item]:
     """Keep only the first of the items that share a key."""
-    keys: set[str] = set()
-    kept = []
-    for item in items:
-        if item.key not in keys:
-            kept.append(item)
-        if item.key:
-            keys.add(item.key)
-    return kept
+    kept: dict[object, Item] = {}
+    for position, item in enumerate(items):
+        kept.setdefault(item.key or position, item)
+    return list(kept.values())
 
 
 def of_command(catalog: Catalog, name: str, arguments: str, client: str) -> Recipient:

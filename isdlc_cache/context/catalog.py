@@ -29,7 +29,7 @@ class Agent(NamedTuple):
     omits_instructions: bool = False
 
 
-class Command(NamedTuple):
+class SlashCommand(NamedTuple):
     name: str
     path: str
     # Files that the client inlines with it.
@@ -46,7 +46,7 @@ class Framework(NamedTuple):
     note: str
 
 
-class Options(NamedTuple):
+class CacheSettings(NamedTuple):
     """The `cache.*` settings that decide how much is sent, and when."""
 
     budget: int
@@ -62,11 +62,11 @@ class Catalog(NamedTuple):
     built_at: str
     source_count: int
     content_hash: str
-    options: Options
+    options: CacheSettings
     items: list[Item]
     # Agents are keyed by canonical name, and commands by lower-case name.
     agents: dict[str, Agent]
-    commands: dict[str, Command]
+    commands: dict[str, SlashCommand]
     phases: list[str]
     workflows: list[str]
     frameworks: list[Framework]
@@ -92,12 +92,6 @@ class Catalog(NamedTuple):
     def header(self) -> str:
         facts = f"Generated {self.built_at} | Sources: {self.source_count}"
         return f"<!-- SESSION CACHE: {facts} | Hash: {self.content_hash} -->"
-
-    def loading_only(self, loaded: Iterable[str]) -> "Catalog":
-        """Return the catalog for a client that loads no files but these by itself."""
-        kept = set(loaded)
-        native = {key: sorted(kept.intersection(paths)) for key, paths in self.native.items()}
-        return self._replace(native=native)
 
 
 class Suggestion(NamedTuple):
@@ -189,10 +183,10 @@ def _unpack(stored: Any) -> Catalog:
     for topic, rows in stored["remarks"].items():
         remarks[topic] = list(map(Problem._make, rows))
     return Catalog(**stored)._replace(
-        options=Options(*stored["options"]),
+        options=CacheSettings(*stored["options"]),
         items=items,
         agents={name: Agent(*row) for name, row in stored["agents"].items()},
-        commands={name: Command(*row) for name, row in stored["commands"].items()},
+        commands={name: SlashCommand(*row) for name, row in stored["commands"].items()},
         frameworks=list(map(Framework._make, stored["frameworks"])),
         rules=Rules(*stored["rules"]),
         problems=list(map(Problem._make, stored["problems"])),

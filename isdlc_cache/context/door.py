@@ -10,13 +10,13 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from isdlc_cache.base import files
+from isdlc_cache.base import files, git, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.files import MAX_SOURCE_BYTES, StrPath
-from isdlc_cache.context import denials
-from isdlc_cache.context.ignored_files import IgnoredFiles
+from isdlc_cache.context.ignored_files import IgnoredFiles, Patterns
 
 DOCUMENTS = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 MAX_FILES = 200_000
@@ -55,6 +55,20 @@ class Refused(IsdlcError):
     """The door does not let this file pass."""
 
 
+class Denial(NamedTuple):
+    """A `Read` rule in Claude Code's `permissions.deny`."""
+
+    rule: str
+    settings_file: str
+    # The folder that the patterns start from, as `_portable` spells it, with a closing slash.
+    folder: str
+    patterns: Patterns
+
+    def covers(self, path: str) -> bool:
+        path = _portable(path)
+        return path.startswith(self.folder) and self.patterns.cover(path[len(self.folder) :])
+
+
 class Door:
     """Takes full paths, or paths from `root`. It remembers the rules, so make one for each job.
 
@@ -76,8 +90,6 @@ class Door:
 
     @functools.cached_property
     def _trusted(self) -> list[str]:
-        if self._outer:
-            return self._outer._trusted
         # Hooks import the door, and few files lie outside the project.
         from isdlc_cache.base import config
 
@@ -87,12 +99,17 @@ class Door:
         return list(map(os.path.expanduser, [*TRUSTED_FOLDERS, *settings[key]]))
 
     @functools.cached_property
-    def _denials(self) -> list[denials.Denial]:
-        if self._outer:
-            return self._outer._denials
-        for path in denials.sources(self.root):
+    def _denials(self) -> list[Denial]:
+        for path in denial_sources(self.root):
             self.watch(path)
-        return list(denials.read(self.root))
+        found: list[Denial] = []
+        for path, folders in _settings_files(self.root).items():
+            # The client has no rules from a damaged file either, and `doctor` reports it.
+            with contextlib.suppress(IsdlcError):
+                denied = jsonfile.lookup(jsonfile.read_object(path), "permissions", "deny")
+                for rule, folder in itertools.product(jsonfile.strings(denied), folders):
+                    found += parse_denial(rule.strip(), path, folder)
+        return found
 
     def watch(self, path: str) -> None:
         """Record the path's stamp, so that a change undoes any result that is stored with it."""
@@ -105,6 +122,7 @@ class Door:
         """Return a door with the same denials and trusted folders for another folder."""
         inner = Door(folder)
         inner.is_home, inner._outer = is_home, self
+        inner._trusted, inner._denials = self._trusted, self._denials
         return inner
 
     def around(self, path: StrPath) -> "Door":
@@ -140,13 +158,13 @@ class Door:
             return None
         return self._private_refusal(path, real)
 
-    def hidden_from(self, client: str, paths: Iterable[str]) -> list[Problem]:
+    def hidden_from(self, client: str, names: Iterable[str]) -> list[Problem]:
         """Pick the files that an ignore file of this one client hides. Others may get them."""
         name = _IGNORE_FILES.get(client)
         if not name:
             return []
         patterns, hidden = self._ignored.patterns_in(self._full(name)), []
-        for path in paths:
+        for path in names:
             real = self._real(path).removeprefix(self._prefix).replace(os.sep, "/")
             if patterns.cover(path) or patterns.cover(real):
                 cause = f"{name} lists it, so {client} does not get it"
@@ -176,12 +194,12 @@ class Door:
         door = self.within(os.path.dirname(self._real(path))) if os.path.isabs(path) else self
         return door.read(path, Origin.OWN)
 
-    def prepare(self, paths: Iterable[StrPath]) -> None:
+    def prepare(self, names: Iterable[StrPath]) -> None:
         """Ask git about many files at once. This changes no answer, and only saves time."""
         # If git fails, the question about each file says so.
         with contextlib.suppress(IsdlcError):
             if not self.is_home:
-                self._ignored.ask(filter(self._is_inside, map(self._real, paths)))
+                self._ignored.ask(filter(self._is_inside, map(self._real, names)))
 
     def candidates(self) -> list[str]:
         """List the root's files and links. No `.git` and no ignored folder is looked into."""
@@ -228,3 +246,49 @@ def holds_key(content: bytes) -> bool:
 
 def is_document(path: str) -> bool:
     return path.lower().endswith(DOCUMENTS)
+
+
+def denial_sources(root: str) -> list[str]:
+    """List the paths that the denials depend on."""
+    drop_ins = os.path.join(paths.CLAUDE_MANAGED_FOLDER, paths.CLAUDE_DROP_INS)
+    return [drop_ins, *_settings_files(root)]
+
+
+def parse_denial(rule: str, settings_file: str, folder: str) -> Iterator[Denial]:
+    """Yield what a rule covers, as a `.gitignore` pattern and also as a literal path."""
+    match = re.fullmatch(r"Read(?:\((.*)\))?", rule)
+    if not match:
+        return
+    pattern = (match[1] or "**").lower()
+    if pattern.startswith("//"):
+        folder, pattern = "/", pattern[1:]
+    elif pattern[1:3] in (":/", ":\\"):
+        folder, pattern = "/", _portable(pattern)
+    elif pattern.startswith(("~/", "~\\")):
+        folder, pattern = os.path.realpath(os.path.expanduser("~")), pattern[1:]
+    # A name such as `[user-id]` would not match itself as a pattern.
+    literal = re.sub(r"[][]", r"\\\g<0>", pattern.replace("\\", "/"))
+    # No rule may undo another, so a leading `!` is part of the name.
+    lines = {re.sub(r"^[!#]", r"\\\g<0>", one.removeprefix("./")) for one in (pattern, literal)}
+    yield Denial(rule, settings_file, _portable(folder).rstrip("/") + "/", Patterns(lines))
+
+
+def _settings_files(root: str) -> dict[str, list[str]]:
+    """Map each settings file to the folders that its relative patterns may start from."""
+    found = {}
+    for scope in ("user", "project", "local", "managed"):
+        for path in paths.claude_settings_files(scope):
+            found[os.path.normpath(os.path.join(root, path))] = [root]
+    [personal] = paths.claude_settings_files("user")
+    found[personal] = [root, os.path.realpath(paths.claude_folder())]
+    # In a subfolder or a worktree, the client also obeys the main checkout's local settings.
+    if main := paths.main_checkout(root):
+        top, [local] = git.top_of_checkout(root), paths.claude_settings_files("local")
+        for folder in (top, main, os.path.join(main, os.path.relpath(root, top))):
+            found.setdefault(os.path.normpath(os.path.join(folder, local)), [root, top])
+    return found
+
+
+def _portable(path: str) -> str:
+    """Spell a full path as the rules do, where `C:\\Work` is `/c/work`."""
+    return re.sub(r"^([a-z]):/", r"/\1/", path.replace("\\", "/").lower())

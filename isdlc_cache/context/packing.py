@@ -111,17 +111,15 @@ def fit_budget(
     # With thousands of items, their pointers alone would use up the budget.
     is_listed = pointers <= room // 4
     room -= pointers if is_listed else len(SEPARATOR + _UNLISTED)
-    kept, framed = set[Item](), set[Section]()
+    room -= sum(len(group.section.frame(["x"])) for group in groups)
+    kept = set()
     for item in ranked:
         cost = len(SEPARATOR + item.text)
-        if item.section not in framed:
-            cost += len(item.section.frame(["x"]))
         if is_listed:
             cost -= len(SEPARATOR + item.pointer)
         if cost <= room:
             room -= cost
             kept.add(item)
-            framed.add(item.section)
     fitted = [group.keeping(kept) for group in groups]
     if not is_listed:
         fitted = [group._replace(pointers=[]) for group in fitted]
@@ -215,10 +213,7 @@ def dump(value: Any) -> str:
 
 def page(text: str, number: int, command: str, most_bytes: int = 0) -> str:
     """Return one page of `text`, ending with the `command` that prints the next."""
-    if most_bytes:
-        pages = split_text(text, most_bytes, lambda one: len(one.encode(errors="replace")))
-    else:
-        pages = split_text(text, PAGE_SIZE)
+    pages = split_text(text, most_bytes or PAGE_SIZE, lambda one: len(one.encode(errors="replace")))
     if number > len(pages):
         raise IsdlcError(f"no page {number}", remedy=f"The last is page {len(pages)}.")
     if len(pages) == 1:
@@ -251,7 +246,7 @@ def bounded(lines: list[str]) -> str:
 
 
 def render_groups(groups: Sequence[Group]) -> str:
-    return "".join(SEPARATOR + text for text in map(Group.render, groups) if text)
+    return SEPARATOR.join(["", *filter(None, map(Group.render, groups))])
 
 
 def _by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Item]:

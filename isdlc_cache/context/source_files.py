@@ -78,18 +78,13 @@ class Sources:
 
     def as_saved(self, path: str) -> str:
         """Return the path in the letter case that it has on disk, as Windows and macOS find it."""
-        if self.watch(path) or os.path.isabs(path):
-            return self.spelling(path)
+        if os.path.isabs(path):
+            return path
         # Watching the root for any new spelling would make each new file there cause a rebuild.
+        self.watch(path)
         self.watch(path.capitalize())
         saved = files.name_as_saved(self.root, path)
-        return saved if saved != path and self.watch(saved) else path
-
-    def spelling(self, path: str) -> str:
-        """Return the true spelling of a path that exists, which a disk may open under any."""
-        if os.path.isabs(path) or not os.path.exists(self.root.swapcase()):
-            return path
-        return files.name_as_saved(self.root, path)
+        return saved if self.watch(saved) else path
 
     def names(self, folder: str) -> list[str]:
         """List a folder, without its hidden names."""

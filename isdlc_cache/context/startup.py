@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isdlc_cache.base.errors import Problem
 from isdlc_cache.context import audience, markers, packing
-from isdlc_cache.context.audience import Recipient
+from isdlc_cache.context.audience import EVERY_START, Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import Group, Item, grouped
 from isdlc_cache.context.packing import Limits, Packed
@@ -18,18 +18,10 @@ class Startup(NamedTuple):
     over_budget: list[Item]
 
 
-class CacheFile(NamedTuple):
-    """The content of `session-cache.md`."""
-
-    text: str
-    groups: list[Group]
-    over_budget: list[Item]
-
-
-def cache_file(catalog: Catalog) -> CacheFile:
-    groups, over_budget = _within_budget(catalog, audience.EVERY_START)
-    text = f"{catalog.header}{packing.render_groups(groups)}\n"
-    return CacheFile(text.encode(errors="replace").decode(), groups, over_budget)
+def cache_file(catalog: Catalog) -> str:
+    """Return the text of `session-cache.md`."""
+    text = f"{catalog.header}{packing.render_groups(within_budget(catalog)[0])}\n"
+    return text.encode(errors="replace").decode()
 
 
 def listed(catalog: Catalog) -> list[Group]:
@@ -42,10 +34,10 @@ def plan(catalog: Catalog, client: str, limits: Limits, *, is_compacted: bool = 
     recipient, loaded = _main_recipient(catalog), set(catalog.native.get(client, ()))
     if is_compacted and not catalog.options.after_compact:
         recipient = audience.AFTER_COMPACTION
-    sent, over_budget = _within_budget(catalog, recipient._replace(has=loaded))
+    sent, over_budget = within_budget(catalog, recipient._replace(has=loaded))
     not_sent = _not_sent(catalog, loaded, sent)
     if not (sent or not_sent or catalog.unreadable):
-        return Startup(Packed(), [], [])
+        return Startup(Packed(), sent, over_budget)
     guide = functools.partial(_guide, catalog, not_sent)
     packed = packing.pack(sent, guide, limits, catalog.options.priority)
     return Startup(packed, sent, over_budget)
@@ -64,14 +56,15 @@ def shortfalls(catalog: Catalog, start: Startup, most: int = 8) -> list[Problem]
     return packing.left_out(start.over_budget, cause, remedy, most) + start.packed.problems(most)
 
 
-def _main_recipient(catalog: Catalog) -> Recipient:
-    return audience.LEAN_START if catalog.options.delivery == "lean" else audience.EVERY_START
-
-
-def _within_budget(catalog: Catalog, recipient: Recipient) -> tuple[list[Group], list[Item]]:
+def within_budget(catalog: Catalog, who: Recipient = EVERY_START) -> tuple[list[Group], list[Item]]:
+    """Return the sections that fit `cache.budget`, and the items that do not."""
     room = catalog.options.budget - len(catalog.header) - 1
-    groups = grouped(audience.select(catalog.items, recipient))
+    groups = grouped(audience.select(catalog.items, who))
     return packing.fit_budget(groups, room, catalog.options.priority)
+
+
+def _main_recipient(catalog: Catalog) -> Recipient:
+    return audience.LEAN_START if catalog.options.delivery == "lean" else EVERY_START
 
 
 def _not_sent(catalog: Catalog, loaded: set[str], sent: list[Group]) -> list[Group]:
@@ -81,7 +74,7 @@ def _not_sent(catalog: Catalog, loaded: set[str], sent: list[Group]) -> list[Gro
         is_missing = item.section.name not in present and item.path not in loaded
         if is_missing and item.section.is_listed and (item.audience.main or item.audience.commands):
             items.append(item)
-    return grouped(audience.once_each(items))
+    return grouped(items)
 
 
 def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -> str:

@@ -96,7 +96,7 @@ def rebuild(layout: Layout) -> Catalog:
             if files.current_stamp(path) != before and (catalog := load_index(layout)):
                 return catalog
             catalog, digests, _ = _compile_settled(layout)
-            data = startup.cache_file(catalog).text.encode()
+            data = startup.cache_file(catalog).encode()
             files.write_atomic(
                 path, data, inside=layout.root, durable=False, locked=True, follow_link=False
             )

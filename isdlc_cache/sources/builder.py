@@ -13,7 +13,15 @@ from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context import catalog, instruction_files, references
 from isdlc_cache.context.audience import subagents_of
-from isdlc_cache.context.catalog import MAIN, Agent, Catalog, Command, Framework, Options, Refusal
+from isdlc_cache.context.catalog import (
+    MAIN,
+    Agent,
+    CacheSettings,
+    Catalog,
+    Framework,
+    Refusal,
+    SlashCommand,
+)
 from isdlc_cache.context.items import ALWAYS, REQUIRED_READING, Audience, Item, Section, file_item
 from isdlc_cache.context.source_files import Installation, Sources, digest
 
@@ -45,7 +53,7 @@ class CatalogBuilder:
         self.settings = settings
         self.items: list[Item] = []
         self.agents: dict[str, Agent] = {}
-        self.commands: dict[str, Command] = {}
+        self.commands: dict[str, SlashCommand] = {}
         self.phases: list[str] = []
         self.workflows: list[str] = []
         self.advice: list[str] = []
@@ -182,7 +190,9 @@ class CatalogBuilder:
             built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             source_count=len(sources.digests),
             content_hash=digest(repr(sorted(sources.digests.items())))[:8],
-            options=Options(*(self.settings[f"cache.{name}"] for name in Options._fields)),
+            options=CacheSettings(
+                *(self.settings[f"cache.{name}"] for name in CacheSettings._fields)
+            ),
             items=sorted(instruction_files.keyed_by_text(self.items), key=_rank),
             agents=self.agents,
             commands=self.commands,

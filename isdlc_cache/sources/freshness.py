@@ -40,7 +40,7 @@ def check(layout: Layout) -> Freshness:
     except IsdlcError:
         return Freshness({CACHE: "not built"}, catalog)
     # The time of the build stands before the first bar.
-    if saved.partition(" | ")[2] != startup.cache_file(catalog).text.partition(" | ")[2]:
+    if saved.partition(" | ")[2] != startup.cache_file(catalog).partition(" | ")[2]:
         changes = changes or {CACHE: "out of date"}
     return Freshness(changes, catalog)
 

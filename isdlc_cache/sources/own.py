@@ -11,7 +11,7 @@ from isdlc_cache.base.errors import Problem
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import DeclaresAgents
 from isdlc_cache.context import references
-from isdlc_cache.context.catalog import Command
+from isdlc_cache.context.catalog import SlashCommand
 from isdlc_cache.context.door import Origin
 from isdlc_cache.context.items import ALL, AT_START, Audience, Item, Section, file_item, new_item
 from isdlc_cache.context.source_files import Installation, Sources
@@ -118,7 +118,7 @@ def _add_command(builder: CatalogBuilder, name: str, path: str, *, expands: bool
         written = builder.parse_definition(path, "inlined", partial(re.findall, _INLINED_IN_TOML))
     inlined = [references.places(one, sources.root, references.NO_RULES)[0] for one in written]
     # The client itself sends the command's own file, and the files that it inlines.
-    builder.commands[name.lower()] = Command(name, path, [path, *inlined], [], expands)
+    builder.commands[name.lower()] = SlashCommand(name, path, [path, *inlined], [], expands)
 
 
 def add_home(project: CatalogBuilder) -> None:

@@ -63,7 +63,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> CacheReport:
     """Measure the cache, and the client's startup context with the hooks that are registered."""
     registered = client.registered(root).start if isinstance(client, SizeLimited) else 0
     start = startup.plan(catalog, client.name, Limits(client.capacity, registered or None))
-    text, groups, over_budget = startup.cache_file(catalog)
+    groups, over_budget = startup.within_budget(catalog)
     sizes = []
     for group in groups:
         if group.items:
@@ -77,7 +77,7 @@ def describe(root: str, catalog: Catalog, client: Client) -> CacheReport:
     problems = [*catalog.problems, *startup.shortfalls(catalog, start)]
     return CacheReport(
         catalog=catalog,
-        characters=len(text),
+        characters=len(startup.cache_file(catalog)),
         parts=len(start.packed.parts),
         parts_needed=start.packed.needed,
         parts_registered=registered,

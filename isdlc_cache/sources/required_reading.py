@@ -110,7 +110,7 @@ def _locate(builder: CatalogBuilder, source: str, mention: prose.Mention) -> lis
     # Only an order is watched, so that editing a document that is not sent causes no rebuild.
     for place in places:
         if sources.is_file(place):
-            return [sources.spelling(place)] if place != source else []
+            return [files.name_as_saved(sources.root, place)] if place != source else []
     if not mention.is_order:
         return []
     for place in places:

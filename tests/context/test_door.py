@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 import isdlc_cache
 import isdlc_hooks
 from isdlc_cache.base import files
-from isdlc_cache.context import denials
-from isdlc_cache.context.door import Door, Origin
+from isdlc_cache.context.door import Door, Origin, parse_denial
 from tests.support import hooks
 from tests.support.machine import write
 from tests.support.projects import LOCAL_SETTINGS, SETTINGS, markdown
@@ -66,12 +65,12 @@ def test_who_may_read_what_also_outside_git(project, path, origins):
     ],
 )
 def test_what_a_denial_covers(rule, path, is_covered):
-    assert any(one.covers(path) for one in denials.parse(rule, "", "D:\\p")) == is_covered
+    assert any(one.covers(path) for one in parse_denial(rule, "", "D:\\p")) == is_covered
 
 
 @given(st.text("ab/\\[]-!*?#^ .~:", max_size=12))
 def test_no_denial_is_an_error(pattern):
-    assert not any(one.covers("/other/a") for one in denials.parse(f"Read(./{pattern})", "", "/p"))
+    assert not any(one.covers("/other/a") for one in parse_denial(f"Read(./{pattern})", "", "/p"))
 
 
 @pytest.mark.posix

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from isdlc_cache.base import files, launchers
 from isdlc_cache.base.signing import Memo
 from isdlc_cache.base.text import clip, one_line, units
-from isdlc_cache.context import denials
+from isdlc_cache.context.door import denial_sources
 from isdlc_cache.work.goals import storage
 
 # How many finished tasks, notes and decisions are shown.
@@ -84,7 +84,7 @@ def _sources(root: str) -> list[str]:
     names = [storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES]
     names.append(storage.CLOSED_DECISIONS)
     names += storage.list_archive(root, storage.CLOSED_DECISIONS)[-RECENT:]
-    return [*paths, *denials.sources(root), *(storage.goal_file(root, name) for name in names)]
+    return [*paths, *denial_sources(root), *(storage.goal_file(root, name) for name in names)]
 
 
 def _memo(root: str) -> Memo:
