@@ -124,13 +124,13 @@ class Hook:
 
 def joined(*replies: Reply) -> Reply:
     """Make one reply of several. What two of them say alike is said once."""
-    parts: list[str] = []
-    notices: list[str] = []
+    parts, statuses, notices = list[str](), [], list[str]()
     for reply in replies:
         parts += reply.parts
+        statuses.append(reply.status)
         notices += reply.notices
     # A transcript shows a text as ours only if it opens with a tag.
-    statuses = sorted((one.status for one in replies), key=markers.is_tagged, reverse=True)
+    statuses.sort(key=markers.is_tagged, reverse=True)
     status = "\n\n".join(dict.fromkeys(filter(None, statuses)))
     return Reply(parts, status, list(dict.fromkeys(notices)))
 

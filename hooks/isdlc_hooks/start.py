@@ -36,9 +36,8 @@ def handle(hook: Hook, event: Start) -> Reply:
         launchers.save_if_missing(hook.opened_in)
         reply = joined(reply, instructions.at_start(hook, reply.context))
     room = reminders.ROOM - units(reply.status) - (_FORK_ROOM if event.source == "fork" else 0)
-    reply = joined(
-        hook.attempt("goal", "session status", lambda: _goal(hook, history, room)), reply
-    )
+    goal = hook.attempt("goal", "session status", lambda: _goal(hook, history, room))
+    reply = joined(goal, reply)
     if event.source == "fork" and (hook.root or reply.status):
         # A fork has no transcript yet, so everything is sent. The client drops exact repeats.
         reply = joined(reply, Reply(status=markers.name_current(reply.context)))

@@ -30,19 +30,20 @@ class Conversation:
 
     def already_sent(self) -> list[str] | None:
         """Return our texts since the last compaction, oldest first. None means no record."""
-        return _load(self._path)
+        sent: list[str] | None = signing.load(self._path)
+        return sent
 
     def of_other_sessions(self) -> list[list[str]]:
         """Return what the latest conversations were sent. A fork comes from one of them."""
         mains = [path for path in self._oldest_first() if path.endswith(".")]
-        return [_load(path) or [] for path in mains[-_FORKABLE:]]
+        return [signing.load(path) or [] for path in mains[-_FORKABLE:]]
 
     def record(self, sent: Sequence[str], path: str = "") -> None:
         with contextlib.suppress(OSError, IsdlcError):
             if len(os.listdir(local_dir(self._root, "sent"))) > _MOST_KEPT:
                 for old in self._oldest_first()[: _MOST_KEPT // 2]:
                     files.remove(old)
-            signing.save(path or self._path, {"texts": sent}, inside=self._root)
+            signing.save(path or self._path, sent, inside=self._root)
 
     def claim(self, key: str) -> bool:
         """Return True only to the first hook that claims `key`, even if several run at once."""
@@ -86,7 +87,7 @@ class Conversation:
             if self.claim(path.split(".")[-2]):
                 # It now counts as waiting for the calls that were made up to this moment.
                 _renew(path)
-                return [prompt for note in notes[position:] for prompt in _load(note) or ()]
+                return ["".join(signing.load(note) or ()) for note in notes[position:]]
         return []
 
     @contextlib.contextmanager
@@ -153,11 +154,6 @@ def discard(path: str) -> None:
         os.rmdir(path)
     else:
         files.remove(path)
-
-
-def _load(path: str) -> list[str] | None:
-    stored = signing.load(path)
-    return stored["texts"] if isinstance(stored, dict) else None
 
 
 def _renew(note: str) -> None:

@@ -87,8 +87,8 @@ class IgnoredFiles:
                         ending = "/" if entry.is_dir(follow_symlinks=False) else ""
                         if entry.name != ".git" and not is_skipped(folder + entry.name + ending):
                             names.append(folder + entry.name + ending)
-            yield from sorted(name for name in names if not name.endswith("/"))
             folders = sorted(name for name in names if name.endswith("/"))
+            yield from sorted(set(names).difference(folders))
             self.ask(map(self._full, folders))
             level = [name for name in folders if not self.has(self._full(name))]
 

@@ -7,7 +7,7 @@ into pieces, each with its own delimiters. An item too long for a part is cut in
 import bisect
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import jsonfile
@@ -138,12 +138,11 @@ def pack(
     `preface` writes the top of the first part, given the groups as they are finally sent.
     """
     ranked = _by_priority(groups, priority)
-    fragments = {item: divide(item, limits.capacity) for item in ranked}
 
     def arrange(count: int) -> list[_Part]:
         kept = set(ranked[:count])
         sent = [group.keeping(kept) for group in groups]
-        return _arrange(preface(sent), [_pieces(group, fragments) for group in sent], limits)
+        return _arrange(preface(sent), sent, limits)
 
     count = len(ranked)
     parts = arrange(count)
@@ -252,26 +251,29 @@ def render_groups(groups: Sequence[Group]) -> str:
 def _by_priority(groups: Sequence[Group], priority: Sequence[str]) -> list[Item]:
     """List the most important items first. Sections that `priority` does not name come last."""
     ranks = {name.upper(): rank for rank, name in enumerate(priority)}
-    items = [item for group in groups for item in group.items]
-    return sorted(items, key=lambda item: ranks.get(item.section.name, len(priority)))
+    items = []
+    for group in sorted(groups, key=lambda one: ranks.get(one.section.name, len(priority))):
+        items += group.items
+    return items
 
 
-def _pieces(group: Group, fragments: dict[Item, list[Piece]]) -> list[Piece]:
-    pieces = []
+def _pieces(group: Group, capacity: int) -> Iterator[Piece]:
     for item in group.items:
-        pieces += fragments[item]
-    if pieces:
-        pieces += [Piece(group.section, pointer) for pointer in group.pointers]
-    return [piece._replace(order=order) for order, piece in enumerate(pieces)]
+        yield from divide(item, capacity)
+    # Pointers that stand alone are in the preface.
+    for pointer in group.pointers if group.items else ():
+        yield Piece(group.section, pointer)
 
 
-def _arrange(preface: str, sections: list[list[Piece]], limits: Limits) -> list[_Part]:
+def _arrange(preface: str, groups: list[Group], limits: Limits) -> list[_Part]:
     """Pack section by section, so that an edit changes few parts, or tightly if hooks are few."""
     room = limits.capacity - TAG_ROOM
     apart, loose = [_Part(room, preface)], []
-    for pieces in filter(None, sections):
-        apart += _first_fit("", pieces, room)
-        loose += pieces
+    for group in groups:
+        pieces = enumerate(_pieces(group, limits.capacity))
+        if numbered := [piece._replace(order=order) for order, piece in pieces]:
+            apart += _first_fit("", numbered, room)
+            loose += numbered
     if limits.keeps_apart:
         return apart
     parts = _first_fit(preface, _pieces_in(apart), room)

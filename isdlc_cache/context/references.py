@@ -59,7 +59,7 @@ def inlined(text: str) -> list[str]:
 
 def _looks_like_file(written: str) -> bool:
     """Tell a path from a decorator, a person or a package, which start with `@` too."""
-    has_blank = any(mark in written for mark in "{$*")
+    has_blank = re.search(r"[{$*]", written)
     has_ending = bool(posixpath.splitext(written)[1] and _FOLDER.search(written))
     return not has_blank and (has_ending or bool(_FILE_ENDING.search(written)))
 

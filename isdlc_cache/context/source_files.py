@@ -74,7 +74,7 @@ class Sources:
 
     def first(self, *paths: str) -> str:
         """Return the first of these paths that exists, or ""."""
-        return next((path for path in paths if self.watch(path)), "")
+        return next(filter(self.watch, paths), "")
 
     def as_saved(self, path: str) -> str:
         """Return the path in the letter case that it has on disk, as Windows and macOS find it."""

@@ -159,43 +159,35 @@ def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
     assert list(map(Door(root).refusal, paths)) == without
 
 
-# The code that may read a file by itself, since none of that text goes to a model or into a copy.
-READS_FOR_ITSELF = (
-    # The door, and what lies beneath it.
-    *("context/door.py", "context/ignored_files.py", "base/"),
-    # Settings, records, transcripts and our own packaged files.
-    *("context/conversations.py", "clients/", "diagnose/", "cli/config.py", "cli/main.py"),
-    *("cli/context.py", "sources/freshness.py", "sources/edits.py", "work/delegation/jobs.py"),
-    *("sources/frameworks/isdlc_files.py", "sources/skill_registry.py"),
-    *("work/goals/state.py", "work/goals/storage.py", "work/pull_request/github.py"),
-    *("work/workflow/store.py", "work/workflow/gate_commands.py"),
-    # These hash, compare or save again a file that stays on this machine.
-    *("pipelines/keys.py", "pipelines/store.py", "pipelines/runner.py", "pipelines/decorator.py"),
-    *("context/instruction_files.py", "context/generated.py", "work/workflow/local_runs.py"),
-    *("work/workflow/artifacts.py", "work/workflow/changes.py", "work/goals/goal.py"),
-    *("sources/skill_manifest.py", "sources/project_skills.py", "cli/skills.py"),
-    # They look for one mark: a byte order mark, and our own entry in a hook file.
-    *("context/memory_imports.py", "instructions.py"),
-    # It asks the door about each file, and then copies it.
-    "work/delegation/copies.py",
-)
-READERS = {"open", "read_text", "read_bytes", "copy2", "copyfile", "copytree"}
+# The functions that may open a file by themselves, since none of its text goes to a model.
+READS_FOR_ITSELF = {
+@@}
+READERS = {"open", "read_text", "read_bytes", "copy", "copy2", "copyfile", "copytree"}
 
 
 def test_no_route_reads_a_file_without_the_door():
-    found = []
+    found = {}
     for package in (isdlc_cache, isdlc_hooks):
         folder = Path(package.__file__).parent
         for file in folder.rglob("*.py"):
-            if not file.relative_to(folder).as_posix().startswith(READS_FOR_ITSELF):
-                found += [f"{file}:{line}" for line in lines_that_read(file)]
-    assert not found, "Read it with `Door`, or list the module here if the text never leaves."
+            module = file.relative_to(folder).with_suffix("").as_posix()
+            # The door is built on `base`.
+            if not module.startswith("base/") and (names := set(functions_that_read(file))):
+                found[module] = " ".join(sorted(names))
+    assert found == READS_FOR_ITSELF, "Read it with `Door`, or list it if the text never leaves."
 
 
-def lines_that_read(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Call):
-            owner, _, name = ast.unparse(node.func).rpartition(".")
-            is_descriptor = node.args and isinstance(getattr(node.args[0], "value", ""), int)
-            if name in READERS and "door" not in owner.lower() and not is_descriptor:
-                yield node.lineno
+def functions_that_read(file):
+    for function in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(function, ast.FunctionDef) and any(map(is_read, ast.walk(function))):
+            yield function.name
+
+
+def is_read(node):
+    if not isinstance(node, ast.Call):
+        return False
+    owner, _, name = ast.unparse(node.func).rpartition(".")
+    is_write = any(getattr(argument, "value", "") in ("w", "wb", "ab") for argument in node.args)
+    if name == "copy":
+        return owner == "shutil"
+    return name in READERS and not is_write and owner != "os" and "door" not in owner.lower()
