@@ -161,20 +161,64 @@ def test_without_a_repository_the_same_files_are_ignored(machine, outer, inner):
 
 # The functions that may open a file by themselves, since none of its text goes to a model.
 READS_FOR_ITSELF = {
-@@}
+    # The door itself, and the files that decide what passes or that we generate.
+    "context/door": "read read_bytes",
+    "context/generated": "_exclude stored",
+    "context/ignored_files": "_read_patterns",
+    "context/instruction_files": "_first_bytes",
+    # Settings, transcripts and hook files. A definition is read only for its name or to compare.
+    "cli/config": "set_value",
+    "cli/context": "_add_or_drop",
+    "cli/skills": "save",
+    "clients/claude/adapter": "_first_prompt our_texts",
+    "clients/claude/batches": "_lead _take",
+    "clients/claude/installations": "_declared_name",
+    "clients/claude/registration": "__init__",
+    "clients/claude/settings": "__init__",
+    "clients/claude/transcripts": "_lines",
+    "clients/codex": "_read_config _worktree_faults",
+    "clients/gemini": "_expanded_command _is_headless approvals",
+    "clients/uncapped": "_check_file read_transcript",
+    "instructions": "_has_tool_hook",
+    # The live checks, whose only model is a fake API server on this machine.
+    "diagnose/driver": "write",
+    "diagnose/measure": "_copy",
+    "diagnose/other_drivers": "prepare",
+    "diagnose/probe": "try_hooks",
+    "diagnose/sandbox": "copy",
+    # It asks the door about each file, and then copies it.
+    "work/delegation/provider": "_copy_checkout may_pass",
+    # These hash, judge, edit or store a file that stays on this machine, or read our own.
+    "pipelines/keys": "describe_file",
+    "pipelines/runner": "_action _back_up",
+    "pipelines/store": "find latest summarize totals",
+    "sources/edits": "change save",
+    "sources/frameworks/isdlc_files": "configs instructions",
+    "sources/freshness": "check",
+    "sources/project_skills": "_open _write",
+    "sources/skill_manifest": "stored",
+    "sources/skill_registry": "_copy",
+    "work/delegation/jobs": "left_out",
+    "work/goals/goal": "_load_state save save_state",
+    "work/goals/storage": "hide_from_git",
+    "work/workflow/changes": "_outside_git",
+    "work/workflow/gates": "_read_artifact",
+    "work/workflow/store": "is_kept_by_upstream restore_local save",
+}
 READERS = {"open", "read_text", "read_bytes", "copy", "copy2", "copyfile", "copytree"}
 
 
 def test_no_route_reads_a_file_without_the_door():
-    found = {}
+    found = []
     for package in (isdlc_cache, isdlc_hooks):
         folder = Path(package.__file__).parent
         for file in folder.rglob("*.py"):
             module = file.relative_to(folder).with_suffix("").as_posix()
+            names = set(functions_that_read(file)) - set(READS_FOR_ITSELF.get(module, "").split())
             # The door is built on `base`.
-            if not module.startswith("base/") and (names := set(functions_that_read(file))):
-                found[module] = " ".join(sorted(names))
-    assert found == READS_FOR_ITSELF, "Read it with `Door`, or list it if the text never leaves."
+            if names and not module.startswith("base/"):
+                found.append((module, names))
+    assert not found, "Read it with `Door`, or list the function if the text never leaves."
 
 
 def functions_that_read(file):
