@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from isdlc_cache.pipelines.decorator import cached_stage
     from isdlc_cache.sources.build import CacheResult, rebuild_session_cache
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["CacheResult", "IsdlcError", "__version__", "cached_stage", "rebuild_session_cache"]
 
 _HOMES = {
