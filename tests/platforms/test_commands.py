@@ -28,7 +28,7 @@ def run_hooks(machine, event, **fields):
 
 def reach_test_gate(machine, command):
     """Start a quick workflow, and stop at the phase whose gate runs `command`."""
-    machine.isdlc("init")
+    machine.install()
     configure(machine.project, test_command=command)
     machine.isdlc("workflow", "start", "quick", "Add CSV export", "--name", "csv")
     for phase in DOCUMENTS:

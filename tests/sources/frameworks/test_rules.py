@@ -39,6 +39,7 @@ def test_always_on_rules_are_whole_scoped_ones_left_out_and_a_broken_one_is_name
         assert "ts.mdc" not in text
 
 
+@pytest.mark.posix
 def test_rules_that_are_the_clients_own_memory_are_not_sent(project):
     write(project / "CLAUDE.md", "SHARED-TEXT")
     (project / ".cursorrules").symlink_to("CLAUDE.md")
