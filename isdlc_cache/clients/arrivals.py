@@ -43,10 +43,8 @@ def arrivals(
     on_touch = Counter(reading.on_touch)
     by_folder = Counter((folder_of(path), essence(path)) for path in reading.on_touch)
     opened = {*reading.loaded, *reading.on_touch, *reading.cut}
-    own_names = {}
-    for path in sorted(opened):
-        if posixpath.basename(path) in instruction_files.NAMES:
-            own_names[folder_of(path)] = posixpath.basename(path)
+    named = [path for path in sorted(opened) if posixpath.basename(path) in instruction_files.NAMES]
+    own_names = {folder_of(path): posixpath.basename(path) for path in named}
     hidden = {problem.path for problem in sources.door.hidden_from(client.name, known)}
     result = []
     for file in found.files:

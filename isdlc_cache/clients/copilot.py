@@ -166,8 +166,7 @@ class CopilotTranscript:
 
     def latest(self, key: str, *kinds: str) -> str:
         """Return a field of the last event of these kinds, or ""."""
-        _, data = next(self._backwards(*kinds), ("", {}))
-        return text(data, key)
+        return next((text(data, key) for _, data in self._backwards(*kinds)), "")
 
     def is_headless(self) -> bool:
         """Check for `copilot -p`, which shows only in the opening of the system prompt."""

@@ -42,4 +42,6 @@ def in_turn(*replies):
 def is_for_summary(request):
     """Tell whether a request is part of a compaction, in any client's words."""
     signs = ("CONTEXT CHECKPOINT COMPACTION", "distilling chat history", "<overview>")
-    return any(sign in request.text for sign in signs) or "<summary>" in request.text[-6_000:]
+    if "anthropic-version" in request.headers:
+        return "<summary>" in request.text[-6_000:]
+    return any(sign in request.text for sign in signs)

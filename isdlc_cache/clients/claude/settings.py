@@ -127,11 +127,10 @@ def are_current(hooks: list[RegisteredHook]) -> bool:
 def is_served_by_project(opened_in: str, name: str) -> bool:
     """Check whether the project's install runs this hook, so that the user-wide one need not."""
     commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
+    folders = [find_workspace(opened_in), paths.main_checkout(opened_in)]
     for script in launchers.SCRIPTS.values():
         if script in "\n".join(commands):
-            folders = [find_workspace(opened_in), paths.main_checkout(opened_in)]
-            if any(os.path.exists(f"{folder}/{script}") for folder in folders):
-                return True
+            return any(os.path.exists(f"{folder}/{script}") for folder in folders)
     return False
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile, paths
-from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.jsonfile import lookup, members
 
 # The client shortens a longer folder name and adds a hash.
@@ -161,11 +160,8 @@ def read(transcript: Transcript) -> list[Record]:
 
 def agent_of(transcript: Transcript) -> str:
     """Return a subagent's type, or "" if the client did not record it beside the transcript."""
-    try:
-        about = jsonfile.read_object(transcript.path.with_suffix(".meta.json"))
-    except IsdlcError:
-        return ""
-    return _text(about.get("agentType"))
+    about = transcript.path.with_suffix(".meta.json")
+    return _text(jsonfile.parse_line(about.read_bytes()).get("agentType")) if about.exists() else ""
 
 
 def project_name(root: str, path: str) -> str:
