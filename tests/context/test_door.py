@@ -175,7 +175,7 @@ READS_FOR_ITSELF = {
     "clients/claude/installations": "_declared_name",
     "clients/claude/registration": "__init__",
     "clients/claude/settings": "__init__",
-    "clients/claude/transcripts": "_lines",
+    "clients/claude/transcripts": "_lines agent_of",
     "clients/codex": "_read_config _worktree_faults",
     "clients/gemini": "_expanded_command _is_headless approvals",
     "clients/uncapped": "_check_file read_transcript",
