@@ -8,7 +8,7 @@ from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_cache.work.pull_request import description
 from isdlc_cache.work.workflow import gates, status
 from isdlc_cache.work.workflow.definition import Phase
-from isdlc_cache.work.workflow.engine import EventKind, GateResult, Run
+from isdlc_cache.work.workflow.engine import GateResult, Run
 from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
@@ -76,8 +76,7 @@ def describe(step: NextStep, run: Run, *, inline: bool = False) -> str:
 
 def what_to_commit(store: Store, run: Run) -> str:
     """Say what to commit now that a phase has ended, or return "" if that can wait."""
-    endings = (EventKind.PASSED, EventKind.SKIPPED)
-    if not run.branch or not run.events or run.events[-1].kind not in endings:
+    if not run.branch or not run.events or run.events[-1] not in run.outcomes.values():
         return ""
     phase = Trial(store, run).phases[run.events[-1].phase]
     has_code = phase.runs_tests or not run.is_open

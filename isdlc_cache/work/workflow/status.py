@@ -14,9 +14,8 @@ from isdlc_cache.work.workflow.store import Store
 ENDED = "The workflow has ended, and none is in progress."
 ALLOW, WARN, DENY = "allow", "warn", "deny"
 
-# With these two limits, the status and the goal fit in one size-limited hook.
+# With this limit and short lines, the status and the goal fit in one size-limited hook.
 _MOST_BLOCKERS = 3
-_MAX_LINE = 200
 
 
 class Ruling(NamedTuple):
@@ -107,7 +106,7 @@ def headline(current: Status) -> str:
 def for_model(current: Status, cli: str) -> str:
     lines = [headline(current), f"Request: {current.description}", f"Folder: {current.folder}/"]
     lines += map("Still needed: {}".format, current.blocked_by[:_MOST_BLOCKERS])
-    lines = [clip(one_line(line), _MAX_LINE) for line in lines]
+    lines = [clip(one_line(line), 200) for line in lines]
     closing = (
         f"To go on, run `{cli} workflow next` from the project's root and do as it says."
         " Never edit the state. Only the user approves, skips, switches or cancels."

@@ -45,8 +45,7 @@ class Store:
     """Reads a project's workflow files once. To change them, use `steps.changing`."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.root = layout.root
+        self.layout, self.root = layout, layout.root
 
     @cached_property
     def definition(self) -> Definition:
@@ -107,9 +106,8 @@ class Store:
     @property
     def is_stacked(self) -> bool:
         """Say whether the run in progress came along from another branch, which still exists."""
-        run = self.run_from_state
-        is_foreign = run and run.branch not in ("", self.branch)
-        return bool(run and is_foreign and git.resolve(self.root, f"refs/heads/{run.branch}"))
+        own = self.run_from_state and self.run_from_state.branch
+        return bool(own and own != self.branch and git.resolve(self.root, f"refs/heads/{own}"))
 
     def last_run(self) -> Run | None:
         """Return the last run that this branch was used for, here or in another checkout."""
