@@ -166,8 +166,8 @@ def test_a_feature_goes_from_the_command_to_a_pull_request(machine, starter, fak
     (request,) = hub.created
     assert request["headRefName"] == "feature/csv"
     assert not request["draft"]
-    assert "| 06-implementation | passed at attempt 2 |" in request["body"]
-    assert "Skipped 02-impact-analysis: One new file" in request["body"]
+    assert "| 06-implementation | passed, after 1 failed |" in request["body"]
+    assert "02-impact-analysis: skipped: One new file" in request["body"]
     clone = machine.home / "clone"
     machine.git("clone", "--branch", "feature/csv", machine.home / "remote.git", clone)
     machine.isdlc("workflow", "check", "csv", cwd=clone)
@@ -187,7 +187,7 @@ def test_a_damaged_state_stops_no_delegation_and_the_user_is_told(machine, featu
     formats = ("--output-format", "stream-json", "--verbose")
     shown = machine.run("claude", "-p", "Go.", *formats).stdout
     assert "[isdlc brief" in request_with(fake_api.requests, "Write it.").text
-    assert "The workflow could not be read" in fake_api.requests[0].text
+    assert STATE in fake_api.requests[0].text
     assert "goes ahead without a check of its gates" in shown
 
 

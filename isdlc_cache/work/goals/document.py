@@ -7,13 +7,14 @@ HTML other than a closed comment is text, so that a note which begins with `<pre
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-
-from markdown_it import MarkdownIt, rules_block
-from markdown_it.rules_block import StateBlock
-from markdown_it.token import Token
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from isdlc_cache.base.text import one_line
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 # What a template has in place of content, such as `[Task 1]`.
 PLACEHOLDER = re.compile(r"\[[^\]]*\]\s*$")
@@ -66,7 +67,7 @@ class Document:
         self.text = text
         self.lines = text.split("\n")
         # Text copied from a page has no-break spaces after its markers.
-        self._tokens = _PARSER.parse(text.replace("\xa0", " "), {"last_end": text.rfind("-->")})
+        self._tokens = _parser().parse(text.replace("\xa0", " "), {"last_end": text.rfind("-->")})
 
     @cached_property
     def visible(self) -> list[str]:
@@ -186,7 +187,7 @@ def _is_box(mark: str, after: str) -> bool:
     return mark in (" ", "x", "!") or after[:1].isspace()
 
 
-def _lines_of(token: Token) -> range:
+def _lines_of(token: "Token") -> range:
     return range(*(token.map or (0, 0)))
 
 
@@ -206,20 +207,23 @@ def unescape(text: str) -> str:
     return re.sub(r"<\\(?=\\*!--)", "<", text)
 
 
-def _comment_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Let only a closed comment open an HTML block. Any other tag just ends a paragraph."""
-    position = state.bMarks[start] + state.tShift[start]
-    may_match = silent
-    if state.src.startswith("<!--", position):
-        may_match = position < state.env["last_end"]
-    return may_match and rules_block.html_block(state, start, end, silent)
-
-
 def _without_comments(text: str) -> str:
     """Remove a block's HTML comments, but keep their line ends."""
     return _COMMENT.sub(lambda m: "\n" * m[0].count("\n") if m["comment"] else m[0], text)
 
 
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 100})
-_PARSER.disable(["inline", "text_join", "reference"])
-_PARSER.block.ruler.at("html_block", _comment_block, {"alt": ["paragraph", "blockquote"]})
+@cache
+def _parser() -> "MarkdownIt":
+    # The import is a third of a workflow command's time, and most of those parse nothing.
+    from markdown_it import MarkdownIt, rules_block
+
+    def comment_block(state: rules_block.StateBlock, start: int, end: int, silent: bool) -> bool:
+        """Let only a closed comment open an HTML block. Any other tag just ends a paragraph."""
+        position, may_match = state.bMarks[start] + state.tShift[start], silent
+        if state.src.startswith("<!--", position):
+            may_match = position < state.env["last_end"]
+        return may_match and rules_block.html_block(state, start, end, silent)
+
+    parser = MarkdownIt("commonmark", {"maxNesting": 100})
+    parser.block.ruler.at("html_block", comment_block, {"alt": ["paragraph", "blockquote"]})
+    return parser.disable(["inline", "text_join", "reference"])

@@ -24,11 +24,10 @@ def active_entry(layout: Layout) -> dict[str, Any]:
     """Return the state's entry for this branch's run, or else that of the run changed last."""
     state = read_json(layout.root, layout.state)
     others = state.get("other_workflows")
-    if others and isinstance(others, list):
-        branch = git.current_branch(layout.root)
-        for entry in others:
-            if isinstance(entry, dict) and entry.get("branch") == branch:
-                return entry
+    branch = others and git.current_branch(layout.root)
+    for entry in others if isinstance(others, list) else ():
+        if isinstance(entry, dict) and entry.get("branch") == branch:
+            return entry
     return jsonfile.members(state, "active_workflow")
 
 

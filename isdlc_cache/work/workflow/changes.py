@@ -79,7 +79,7 @@ class Checkout:
     def fork(self) -> str:
         """Return the newest commit that the branch shares with any copy of a base branch, or ""."""
         top, run = self._top, self._run
-        bases = {*remotes.TRUNKS, run.base, top and remotes.likely_base(top, run.branch)}
+        bases = {*remotes.TRUNKS, run.base, top and remotes.likely_base(top, run.branch, run.base)}
         return top and remotes.fork_from(top, bases - {run.branch})
 
     def note_start(self) -> None:

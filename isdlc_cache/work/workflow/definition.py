@@ -240,12 +240,11 @@ class Definition:
 
     def _judge_bad_setting(self, error: IsdlcError) -> None:
         """Let a mistake in another table pass, so that it switches no gate off."""
-        if not isinstance(error, config.SettingError):
+        key = error.key if isinstance(error, config.SettingError) else ""
+        if key.startswith("workflow.") and key not in config.SETTINGS:
+            self.unknown_settings.append(key)
+        elif not key or key.startswith("workflow."):
             raise error
-        if error.key.startswith("workflow."):
-            if error.key in config.SETTINGS:
-                raise error
-            self.unknown_settings.append(error.key)
 
     def _exists(self, path: str) -> bool:
         return os.path.exists(files.find_file(self._root, path))
