@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks.bench import Bench, medians, run_hook, timed
+from benchmarks.bench import BASELINE, Bench, medians, run_hook, timed
 from tests.support import hooks
 from tests.support.machine import Machine, write
 from tests.support.projects import LOCAL_SETTINGS
@@ -58,6 +58,27 @@ def run(bench: Bench) -> None:
     for label, took in times.items():
         bench.row(label, took, "ms", most=100)
     _whole_events(bench, machine)
+    _against_baseline(bench)
+
+
+def _against_baseline(bench: Bench) -> None:
+    """Compare the CPU time of each event's registered hooks with the baseline's."""
+    machines = {}
+    for name, side in (("now", bench), ("before", bench.baseline)):
+        machines[name] = side.machine("april")
+        side.install(machines[name])
+        machines[name].run(side.isdlc, "session", "start", "Add an export")
+
+    def fire(machine: Machine, event: str, fields: dict[str, object]) -> float:
+        commands = hooks.commands(machine.project, event, "startup" if "source" in fields else "")
+        return _cpu(machine, commands, session_id=str(uuid.uuid4()), **fields)
+
+    events = {"SessionStart": _START.fields, "PreToolUse": {"tool_input": _CALL}, "PreCompact": {}}
+    for event, fields in events.items():
+        measures = {name: partial(fire, one, event, fields) for name, one in machines.items()}
+        times = medians(15, **measures)
+        label = f"{event} ({times['now']:.0f} ms) / {BASELINE}"
+        bench.row(label, times["now"] / times["before"], "x CPU", most=1.1)
 
 
 def _time(machine: Machine, hook: _Hook, transcript: str) -> float:
