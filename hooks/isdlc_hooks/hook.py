@@ -15,7 +15,6 @@ from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.events import Reply, Session
 from isdlc_cache.context import markers
 from isdlc_cache.context.conversations import Conversation
-from isdlc_cache.context.source_files import Sources
 from isdlc_cache.work.workflow import active_entry
 
 if TYPE_CHECKING:
@@ -69,7 +68,8 @@ class Hook:
 
     def catalog(self) -> "Catalog":
         """Return the catalog of the sources as they are now, or fail in time to say so."""
-        # A start that finds its parts stored does without this import.
+        # A start that finds its parts stored does without these imports.
+        from isdlc_cache.context.source_files import Sources
         from isdlc_cache.sources import freshness
 
         try:

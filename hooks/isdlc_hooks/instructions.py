@@ -12,9 +12,8 @@ from isdlc_cache.base import files, paths, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.events import Reply, Touch
-from isdlc_cache.context import generated, instruction_files, markers
-from isdlc_cache.context.door import Door
-from isdlc_cache.context.instruction_files import folder_of
+from isdlc_cache.context import markers
+from isdlc_cache.context.ignored_files import nested_markdown
 from isdlc_cache.context.markers import escape_markers
 from isdlc_hooks.hook import Hook, joined
 
@@ -43,7 +42,7 @@ def after_tool(hook: Hook, reply: Reply, event: Touch, max_bytes: int) -> Reply:
     with hook.conversation.locked():
         waiting = hook.conversation.waiting()
         if waiting is None:
-            waiting = {path: folder_of(path) for path in event.dropped} or _lost(hook, ".")
+            waiting = {path: os.path.dirname(path) for path in event.dropped} or _lost(hook, ".")
         due = _take(hook, waiting, event.paths)
         hook.conversation.keep_waiting(waiting)
     return _send(hook, due, reply, reply.context, max_bytes)
@@ -63,12 +62,13 @@ def _start(hook: Hook, already_sent: str) -> Reply:
 def _lost(hook: Hook, started_in: str) -> Folders:
     """Renew the generated files, and return the files whose text a hook has to send."""
     root, client = hook.workspace, hook.client.name
-    # No stamp shows that some folder has a new file, so their list is part of the key.
-    key = [root, started_in, instruction_files.nested(root)]
+    # No stamp shows that some folder has a new file, so a list of files is part of the key.
+    key = [root, started_in, nested_markdown(root)]
     memo = signing.Memo(signing.local_path(hook.layout, f"lost-{client}"), hook.root, key=key)
     if (stored := memo.load()) is not None:
         return dict(stored)
-    # This imports every client, which a start with nothing new does without.
+    # A start with nothing new does without the imports of this function and of `_send`.
+    from isdlc_cache.context import generated
     from isdlc_cache.sources.lost_instructions import Losses
 
     losses, lost = Losses(root), []
@@ -78,11 +78,8 @@ def _lost(hook: Hook, started_in: str) -> Folders:
     else:
         wanted = losses.remedies(table.installed_names(hook.root, if_damaged=[client]))
         # Gemini CLI has looked for its root file before any hook runs.
-        if (
-            client == "gemini"
-            and "GEMINI.md" in wanted
-            and not generated.is_ours(root, "GEMINI.md")
-        ):
+        is_new = "GEMINI.md" in wanted and not generated.is_ours(root, "GEMINI.md")
+        if client == "gemini" and is_new:
             lost = [file for file in losses.of(client) if not file.folder]
         for path in wanted:
             losses.sources.watch(path)
@@ -111,6 +108,9 @@ def _send(hook: Hook, due: Folders, reply: Reply, already_sent: str, max_bytes: 
     """Read each file now, and add to the reply those that the conversation does not have."""
     if not due:
         return reply
+    from isdlc_cache.context import instruction_files
+    from isdlc_cache.context.door import Door
+
     # A resumed, forked or new conversation may have inherited some.
     known = "\n\n".join([*hook.session.history(), already_sent])
     identifiers, door = markers.identifiers([known]), Door(hook.workspace)

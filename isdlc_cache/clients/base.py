@@ -1,12 +1,14 @@
 """The interface of a client adapter. Every hook imports this module, so it has to stay light."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from isdlc_cache.base.errors import IsdlcError, Problem, placed_cause
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients.events import Fields, Handler
-from isdlc_cache.context.source_files import Installation, Sources
+
+if TYPE_CHECKING:
+    from isdlc_cache.context.source_files import Installation, Sources
 
 # The capacity of a client that takes a hook's output whole.
 UNCAPPED = 10_000_000
@@ -171,7 +173,7 @@ class Client(Protocol):
         """Find out from the environment whether this client is running the current command."""
 
     def reading(
-        self, sources: Sources, folders: Sequence[str] = (), started_in: str = ""
+        self, sources: "Sources", folders: Sequence[str] = (), started_in: str = ""
     ) -> Reading:
         """Find the files that it loads when it starts in the root, or in the folder `started_in`.
 
@@ -197,7 +199,7 @@ def is_built_in(client: Client, agent: str) -> bool:
 class DeclaresAgents(Protocol):
     """A client whose settings can define an agent, besides the files in its agent folders."""
 
-    def declared_agents(self, sources: Sources) -> dict[str, str]:
+    def declared_agents(self, sources: "Sources") -> dict[str, str]:
         """Return the path of each such agent's definition, by the agent's name."""
 
 
@@ -205,7 +207,7 @@ class DeclaresAgents(Protocol):
 class ReadsHome(Protocol):
     """A client that also finds agents and commands in the user's home folder."""
 
-    def installations(self, sources: Sources) -> list[Installation]:
+    def installations(self, sources: "Sources") -> list["Installation"]:
         """List the places, and watch whatever decides which there are."""
 
 

@@ -1,6 +1,7 @@
 """Finds which files git ignores. Outside a repository, the `.gitignore` files still count."""
 
 import contextlib
+import fnmatch
 import functools
 import os
 import re
@@ -8,6 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from isdlc_cache.base import files, git
 from isdlc_cache.base.errors import IsdlcError
+
+# Markdown in one of these is part of a skill or of a dependency.
+_FOREIGN_FOLDERS = {".agents", ".claude", ".codex", ".gemini", ".git", ".isdlc", "node_modules"}
 
 
 class Patterns:
@@ -155,6 +159,20 @@ def files_without_git(root: files.StrPath, is_skipped: Callable[[str], bool]) ->
         path = os.path.normpath(os.path.join(root, name))
         if os.path.isfile(path) and os.access(path, os.R_OK) and not ignored.has(path):
             yield name
+
+
+def nested_markdown(root: str) -> list[str]:
+    """List the project's own Markdown files in subfolders, without those that git ignores."""
+    listing = ("-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard", "*/*.md")
+    try:
+        paths = git.run(root, *listing).split("\0")
+    except IsdlcError:
+        # There is no git or no repository. The door still keeps ignored files out.
+        paths = []
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = set(subfolders) - _FOREIGN_FOLDERS
+            paths += [_relative(f"{folder}/{name}", root) for name in fnmatch.filter(names, "*.md")]
+    return sorted({p for p in paths if "/" in p and _FOREIGN_FOLDERS.isdisjoint(p.split("/"))})
 
 
 def _relative(path: str, folder: str) -> str:

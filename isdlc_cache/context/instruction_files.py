@@ -10,10 +10,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from isdlc_cache.base import git
 from isdlc_cache.base.errors import IsdlcError, Problem
 from isdlc_cache.base.text import without_frontmatter, without_spaces
 from isdlc_cache.context import generated
+from isdlc_cache.context.ignored_files import nested_markdown
 from isdlc_cache.context.items import Item
 from isdlc_cache.context.source_files import Sources, digest
 
@@ -43,8 +43,6 @@ _RULE_FOLDERS = {
     ".github/instructions": (".instructions.md",),
     ".cursor/rules": (".mdc", "/rule.md"),
 }
-# An AGENTS.md in one of these is part of a skill or of a dependency.
-_FOREIGN_FOLDERS = {".agents", ".claude", ".codex", ".gemini", ".git", ".isdlc", "node_modules"}
 _MOST_HOPS = 4
 _IMPORT = r"(?<!\S)@([A-Za-z.][\w./-]*\.(?:mdx?|txt|rst|json|ya?ml|toml))(?!\S)"
 # A shorter text could be part of another by chance.
@@ -87,7 +85,10 @@ def names_for(client: str) -> list[str]:
 
 def find(sources: Sources) -> Instructions:
     sources = WithoutGenerated(sources.root, sources.door)
-    paths = list(filter(sources.watch, [*map(sources.as_saved, NAMES), *nested(sources.root)]))
+    # Letter case counts below the root: `docs/agents.md` is a manual's page.
+    nested = [path for path in nested_markdown(sources.root) if posixpath.basename(path) in NAMES]
+    nested = list(filter(sources.is_file, filter(sources.watch, nested)))
+    paths = [*filter(sources.watch, map(sources.as_saved, NAMES)), *nested]
     rules = list(filter(sources.watch, _RULE_FILES))
     for folder, endings in _RULE_FOLDERS.items():
         rules += sources.walk(folder, endings)
@@ -113,22 +114,6 @@ def find(sources: Sources) -> Instructions:
         if path not in listed and (text := read(path)):
             found.files.append(InstructionFile(path, "", RULE, text))
     return found
-
-
-def nested(root: str) -> list[str]:
-    """List those below the root. Letter case counts there: `docs/agents.md` is a manual's page."""
-    listing = ("-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard", "--")
-    try:
-        paths = git.run(root, *listing, *(f"*/{name}" for name in NAMES)).split("\0")
-    except IsdlcError:
-        # There is no git or no repository. The door still keeps ignored files out.
-        paths = []
-        for folder, subfolders, names in os.walk(root):
-            subfolders[:] = set(subfolders) - _FOREIGN_FOLDERS
-            for name in set(NAMES).intersection(names):
-                paths.append(os.path.relpath(f"{folder}/{name}", root).replace(os.sep, "/"))
-    own = {path for path in paths if "/" in path and _FOREIGN_FOLDERS.isdisjoint(path.split("/"))}
-    return sorted(path for path in own if os.path.isfile(os.path.join(root, path)))
 
 
 def folder_of(path: str) -> str:

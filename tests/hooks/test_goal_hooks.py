@@ -72,12 +72,13 @@ def test_a_huge_goal_fits_the_cap_and_the_users_line_is_short(machine, project):
     sections = "".join(f"## [SYNC] {n}\n- [ ] {'😀' * 900}\n- [x] {'y' * 900}\n" for n in range(99))
     write(project / "session-context/CLAUDE-activeContext.md", sections)
     write(project / "session-context/CLAUDE-decisions.md", sections)
-    (output,) = hooks.fire(machine, "SessionStart", source="compact")
+    outputs = hooks.fire(machine, "SessionStart", source="compact")
+    (output,) = (one for one in outputs if "[isdlc goal" in one)
     notice, text = json.loads(output)["systemMessage"], hooks.context([output])
     assert len(notice) < 500
     assert "\n" not in notice
     assert 6_000 < units(text) <= 10_000
-    assert "# isdlc guide" in text
+    assert "# isdlc guide" in hooks.context(outputs)
     assert units(hooks.fire(machine, "PreCompact")[0]) <= 10_000
 
 

@@ -13,8 +13,8 @@ from typing import Any
 from isdlc_cache.base import jsonfile, launchers, program
 from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import events
-from isdlc_cache.clients.base import Finding, Registration, Setup, ShellTool
-from isdlc_cache.clients.claude import autoloaded_files, installations, settings
+from isdlc_cache.clients.base import Finding, Reading, Registration, Setup, ShellTool
+from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.batches import Batch
 from isdlc_cache.clients.events import Event, Fields, Handler, Reply, Session, text
 from isdlc_cache.context import conversations
@@ -37,11 +37,20 @@ class Claude:
     command_folders = (".claude/commands", "src/claude/commands")
     skill_folders = (".claude/skills",)
     agent_extension = command_extension = ".md"
-    built_in_agents = installations.BUILT_IN_AGENTS
+    built_in_agents = settings.BUILT_IN_AGENTS
 
-    reading = staticmethod(autoloaded_files.describe)
-    installations = staticmethod(installations.for_project)
     registered = staticmethod(settings.hook_counts)
+
+    # A warm start reads no source, and does without the imports that these two bring.
+    def reading(self, *arguments: Any, **options: Any) -> Reading:
+        from isdlc_cache.clients.claude import autoloaded_files
+
+        return autoloaded_files.describe(*arguments, **options)
+
+    def installations(self, sources: Any) -> list[Any]:
+        from isdlc_cache.clients.claude import installations
+
+        return installations.for_project(sources)
 
     def answer(self, hook: str, fields: Fields, handle: Handler) -> str:
         cwd = text(fields, "cwd")
@@ -148,6 +157,8 @@ def _answer_agent_call(session: Session, fields: Fields, handle: Handler) -> str
     if not isinstance(call.get("prompt"), str):
         return ""
     agent = text(call, "subagent_type") or "general-purpose"
+    from isdlc_cache.clients.claude import installations
+
     others = installations.other_hooks_on_agent_calls(session.opened_in)
     reply = handle(session, events.AgentCall(agent, call["prompt"], others), None)
     decision: dict[str, Any]

@@ -13,10 +13,6 @@ from isdlc_cache.clients.claude import settings
 from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.context.source_files import Installation, Sources
 
-BUILT_IN_AGENTS = (
-    *("general-purpose", "Explore", "Plan"),
-    *("claude", "claude-code-guide", "statusline-setup"),
-)
 _MANIFEST = ".claude-plugin/plugin.json"
 
 
@@ -42,7 +38,7 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
 def agent_names() -> list[str]:
     """List the built-in, personal and plugin agents, by the names that the client uses."""
     personal = map(_declared_name, _markdown_files(os.path.join(claude_folder(), "agents")))
-    names = [*BUILT_IN_AGENTS, *filter(None, personal)]
+    names = [*settings.BUILT_IN_AGENTS, *filter(None, personal)]
     for plugin in _plugins("."):
         for place in plugin.agents:
             top = os.path.join(plugin.folder, place)

@@ -12,6 +12,10 @@ from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import HookCounts
 from isdlc_cache.clients.hookfile import RegisteredHook, Settings
 
+BUILT_IN_AGENTS = (
+    *("general-purpose", "Explore", "Plan"),
+    *("claude", "claude-code-guide", "statusline-setup"),
+)
 # In the order in which the client reads them. A later file wins, but hooks add up.
 SCOPES = ("user", "project", "local", "managed")
 PROJECT_SCOPES = ("project", "local")

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from isdlc_cache.base import files, launchers
 from isdlc_cache.base.signing import Memo
 from isdlc_cache.base.text import clip, one_line, units
-from isdlc_cache.context.door import denial_sources
 from isdlc_cache.work.goals import storage
 
 # How many finished tasks, notes and decisions are shown.
@@ -55,9 +54,11 @@ def current(root: str) -> Snapshot:
 
 def refresh(root: str) -> Snapshot:
     """Read the goal files, and store the snapshot where the home folder allows it."""
+    from isdlc_cache.context.door import denial_sources
     from isdlc_cache.work.goals.goal import Goal
 
-    sources = {path: files.record_stamp(path) for path in _sources(os.path.realpath(root))}
+    real = os.path.realpath(root)
+    sources = {path: files.record_stamp(path) for path in (*_sources(real), *denial_sources(real))}
     goal = Goal(root)
     snapshot = Snapshot(
         purpose=goal.purpose,
@@ -84,7 +85,7 @@ def _sources(root: str) -> list[str]:
     names = [storage.PURPOSE, storage.ACTIVE, storage.DECISIONS, storage.FEATURES]
     names.append(storage.CLOSED_DECISIONS)
     names += storage.list_archive(root, storage.CLOSED_DECISIONS)[-RECENT:]
-    return [*paths, *denial_sources(root), *(storage.goal_file(root, name) for name in names)]
+    return [*paths, *(storage.goal_file(root, name) for name in names)]
 
 
 def _memo(root: str) -> Memo:
