@@ -166,3 +166,17 @@ def test_a_clones_index_is_not_believed(machine, mini):
     (machine.bin / "isdlc-cache").symlink_to(ISDLC.with_name("isdlc-cache"))
     assert "Forged law." not in (text := hooks.start(machine))
     assert "Test first." in text
+
+
+def test_a_tool_call_that_enters_no_waiting_folder_starts_no_python(machine, project):
+    machine.commit("api/AGENTS.md", "The rule of the API.")
+    machine.isdlc("init", "--client", "codex")
+    hooks.fire_other(machine, "codex", "SessionStart", source="startup")
+    wrap_python(machine, COUNTING)
+    outputs = []
+    for command in ("ls web", "ls api", "ls api"):
+        call = {"cwd": str(project), "tool_input": {"command": command}, "tool_response": ""}
+        fields = {"session_id": "s", **call}
+        outputs.append(hooks.fire_other(machine, "codex", "PostToolUse", **fields))
+    assert ["The rule of the API." in output for output in outputs] == [False, True, False]
+    assert (machine.home / "runs").read_text() == "\n"
