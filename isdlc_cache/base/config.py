@@ -169,11 +169,13 @@ def load(
             try:
                 if key.startswith(only):
                     settings[key] = check(key, value, path)
-            except SettingError as error:
+            except IsdlcError as error:
+                refusal = SettingError(error.cause, path=error.path, remedy=error.remedy)
+                refusal.key = key
                 # A key from a later release, or one that a project may not set, only warns.
                 if strict and _is_allowed(key, path):
-                    raise
-                warn(error)
+                    raise refusal from None
+                warn(refusal)
     return settings
 
 
@@ -190,17 +192,30 @@ def parse(text: str, path: str) -> dict[str, Any]:
 
 def check(key: str, value: Any, path: str) -> Any:
     """Return `value` in its standard form, or raise if the file at `path` may not set it."""
+    if key not in SETTINGS:
+        raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
+    if not _is_allowed(key, path):
+        remedy = f"Run `isdlc config set --user {key} VALUE`."
+        raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
+    setting = SETTINGS[key]
+    if type(value) is not setting.kind:
+        from isdlc_cache.base import schema
+
+        if setting.kind in (_ExtraTable, _DropTable):
+            tables = value if isinstance(value, list) else [value]
+            value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
+        else:
+            remedy = f"Correct it. Its default is {json.dumps(setting.default)}."
+            value = schema.convert(value, setting.kind, path, key, remedy=remedy)
+    low, high = setting.within
     try:
-        if key not in SETTINGS:
-            raise IsdlcError(f"unknown setting '{key}'", path=path, remedy=suggest(key, SETTINGS))
-        if not _is_allowed(key, path):
-            remedy = f"Run `isdlc config set --user {key} VALUE`."
-            raise IsdlcError(f"a project cannot set {key}", path=path, remedy=remedy)
-        return _standard_form(key, value, path)
-    except IsdlcError as error:
-        refusal = SettingError(error.cause, path=error.path, remedy=error.remedy)
-        refusal.key = key
-        raise refusal from None
+        if setting.kind is int and not low <= value <= high:
+            raise ValueError(f"a whole number from {low:,} to {high:,}")
+        if setting.choices and (value := value.strip().lower()) not in setting.choices:
+            raise ValueError(" or ".join(setting.choices))
+        return setting.tidy(value)
+    except ValueError as error:
+        raise IsdlcError(f"{key} must be {error}", path=path, remedy="Correct it.") from None
 
 
 def from_text(key: str, text: str) -> Any:
@@ -257,28 +272,6 @@ def assign(table: dict[str, Any], key: str, value: Any) -> None:
     # An entry that moved forward is still there in its old place.
     while len(listed) > len(value):
         del listed[len(value)]
-
-
-def _standard_form(key: str, value: Any, path: str) -> Any:
-    setting = SETTINGS[key]
-    if type(value) is not setting.kind:
-        from isdlc_cache.base import schema
-
-        if setting.kind in (_ExtraTable, _DropTable):
-            tables = value if isinstance(value, list) else [value]
-            value = [schema.table(table, setting.kind, path, f"{key}.") for table in tables]
-        else:
-            remedy = f"Correct it. Its default is {json.dumps(setting.default)}."
-            value = schema.convert(value, setting.kind, path, key, remedy=remedy)
-    low, high = setting.within
-    try:
-        if setting.kind is int and not low <= value <= high:
-            raise ValueError(f"a whole number from {low:,} to {high:,}")
-        if setting.choices and (value := value.strip().lower()) not in setting.choices:
-            raise ValueError(" or ".join(setting.choices))
-        return setting.tidy(value)
-    except ValueError as error:
-        raise IsdlcError(f"{key} must be {error}", path=path, remedy="Correct it.") from None
 
 
 def _is_allowed(key: str, path: str) -> bool:

@@ -267,15 +267,14 @@ def current_stamp(path: str) -> str:
 
 
 def record_stamp(path: str) -> str:
-    """Return the stamp to record before reading a file, or "" if there is no such file."""
+    """Return the stamp to record before reading a file, or "" if there is no such file.
+
+    Any later edit changes it, even within one tick of the disk's clock.
+    """
     try:
-        return settled_stamp(os.stat(path))
+        status = os.stat(path)
     except (OSError, ValueError):
         return ""
-
-
-def settled_stamp(status: os.stat_result) -> str:
-    """Return a stamp that any later edit changes, even within one tick of the disk's clock."""
     changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
     age = time.time_ns() - changed
     if changed % _SECOND_NS == 0 and 0 <= age < 2 * _SECOND_NS:

@@ -69,10 +69,10 @@ def parse_line(line: bytes) -> dict[str, Any]:
         return {}
 
 
-def read_record(path: files.StrPath, version: int, *, oldest: int = 0) -> dict[str, Any]:
-    """Read one of our own files and drop its `version`, which must be `oldest` to `version`."""
+def read_record(path: files.StrPath, version: int) -> dict[str, Any]:
+    """Read one of our own files and drop its `version`, which must be this one."""
     fields = read_object(path, _MAX_RECORD_BYTES)
-    if fields.pop("version", version) not in range(oldest or version, version + 1):
+    if fields.pop("version", version) != version:
         raise IsdlcError("written by a newer isdlc", path=path, remedy="Upgrade isdlc.")
     return fields
 

@@ -1,21 +1,23 @@
 """`isdlc cache` rebuilds the session cache, shows its status, or prints a section or a brief."""
 
 import os
+import sys
 
 import click
 
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.base.text import canonical
-from isdlc_cache.cli import conversation, output, projects
+from isdlc_cache.cli import conversation, output
 from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client, ShellTool, is_built_in
+from isdlc_cache.clients.base import Client, ShellTool, SizeLimited, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.door import Door
-from isdlc_cache.sources import deliveries, freshness, recipients, report
+from isdlc_cache.sources import build, deliveries, freshness, recipients, report
 from isdlc_cache.work import briefing
+from isdlc_installer import registration
 
 _BAR_WIDTH = 20
 _MOST_CHANGES = 20
@@ -30,9 +32,42 @@ cache = CliGroup("cache", help="Rebuild, inspect or print the cache and briefs."
 def rebuild(call: Invocation) -> None:
     """Rebuild the cache now."""
     selected = call.project()
-    built = projects.rebuild(selected)
-    size = deliveries.conversation_size(built.catalog, projects.usual_client(selected.root))
+    built = _rebuild(selected)
+    size = deliveries.conversation_size(built.catalog, table.usual(selected.root))
     call.report(built.as_json(), f"{os.path.join(selected.root, CACHE)}: {size}", verbatim=True)
+
+
+def rebuild_after_change(selected: Layout, *, has_new_settings: bool = False) -> None:
+    """Rebuild after a command has done its own work, so a failure is only a warning."""
+    try:
+        _rebuild(selected, has_new_settings)
+    except IsdlcError as error:
+        output.warn(f"the cache was not rebuilt: {error}")
+
+
+def _rebuild(selected: Layout, has_new_settings: bool = False) -> report.CacheReport:
+    """Rebuild the cache, keep the number of hooks right, and warn of what went wrong."""
+    root, catalog = selected.root, build.rebuild(selected)
+    if has_new_settings or _has_wrong_hook_counts(root, catalog):
+        try:
+            for change in registration.adjust(root):
+                print(f"  {change.action}d  {change.path}, to fit the context", file=sys.stderr)
+        except IsdlcError as error:
+            output.warn(f"the hooks were not adjusted: {error}")
+        # The client's settings are among the files that the cache watches.
+        catalog = build.rebuild(selected)
+    built = report.describe(root, catalog, table.find(table.DEFAULT))
+    output.warn(*built.problems)
+    return built
+
+
+def _has_wrong_hook_counts(root: str, catalog: Catalog) -> bool:
+    for client in map(table.find, table.installed_names(root)):
+        if isinstance(client, SizeLimited):
+            registered = client.registered(root)
+            if registered.start and registered != deliveries.needed(catalog, client):
+                return True
+    return False
 
 
 @cache.command(example="--check")
@@ -43,18 +78,21 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
     selected, client = call.project(), table.find(client_name)
     changes, catalog = freshness.check(selected)
     built = report.describe(selected.root, catalog, client)
-    if call.json:
-        listed = [{"path": path, "change": change} for path, change in changes.items()]
-        fields = {"fresh": not changes, "changes": listed}
-        output.print_json(fields | built.as_json() | _recipients(catalog, client))
-        return int(check and bool(changes))
+    listed = [{"path": path, "change": change} for path, change in changes.items()]
+    fields = {"fresh": not changes, "changes": listed}
+    call.fields = fields | built.as_json() | _recipients(catalog, client)
     output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
     output.print_some([f"{change}: {path}" for path, change in changes.items()], _MOST_CHANGES)
-    _print_sections(built, client)
+    largest, rows = max((section.characters for section in built.sections), default=1), []
+    for section in built.sections:
+        bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))
+        rows.append((section.name, bar, section.tokens))
+    output.print_table(["Section", "", "Tokens"], rows)
+    size, delivery = deliveries.conversation_size(catalog, client), catalog.options.delivery
+    output.advise(f"{size}, with {delivery} delivery. `isdlc context` shows who gets what.")
     output.warn(*built.problems)
     if client.name not in table.installed_names(selected.root):
-        cause = f"None of this is sent, because isdlc is not installed for {client.title}"
-        output.warn(f"{cause}. Run `isdlc init --client {client.name}`.")
+        output.warn(f"none of this is sent until you run `isdlc init --client {client.name}`.")
     return int(check and bool(changes))
 
 
@@ -69,19 +107,6 @@ def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
         "agents": [one._asdict() for one in recipients.describe(catalog, agents)],
         "commands": [one._asdict() for one in recipients.describe(catalog, commands)],
     }
-
-
-def _print_sections(built: report.CacheReport, client: Client) -> None:
-    largest = max((section.characters for section in built.sections), default=1)
-    rows = []
-    for section in built.sections:
-        bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))
-        rows.append((section.name, bar, section.tokens))
-    if rows:
-        output.print_table(["Section", "", "Tokens"], rows)
-    size = deliveries.conversation_size(built.catalog, client)
-    delivery = built.catalog.options.delivery
-    output.advise(f"{size}, with {delivery} delivery. `isdlc context` shows who gets what.")
 
 
 @cache.command(example="CONSTITUTION")

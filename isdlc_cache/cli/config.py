@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,10 +11,10 @@ import click
 from isdlc_cache.base import config as settings
 from isdlc_cache.base import files, paths
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.files import Lock
-from isdlc_cache.base.paths import Layout, find_project, local_dir
+from isdlc_cache.base.paths import Layout, find_project
 from isdlc_cache.base.text import canonical
-from isdlc_cache.cli import output, projects
+from isdlc_cache.cli import output
+from isdlc_cache.cli.cache import rebuild_after_change
 from isdlc_cache.cli.parsing import CliGroup, Invocation
 from isdlc_cache.clients import table
 from isdlc_cache.sources import freshness
@@ -47,15 +49,8 @@ def set_value(call: Invocation, name: str, text: str, user: bool) -> None:
     Separate a list's values with commas. Write several commands in TOML: '["a", "b"]'.
     """
     key = name.lower()
-    if user:
-        root, path = call.root, settings.user_file()
-        # The user's own file may well be a link into their dotfiles.
-        lock_folder, inside = os.path.dirname(path), str(Path(path).resolve().parent)
-    else:
-        root = inside = find_project(call.folder)
-        path = os.path.join(root, settings.PROJECT_FILE)
-        Target(Path(root)).require_touchable(Path(path))
-        lock_folder = local_dir(root)
+    root = call.root if user else find_project(call.folder)
+    path = settings.user_file() if user else os.path.join(root, settings.PROJECT_FILE)
     if key.startswith("workflow.agents."):
         # One phase is set, and the others stay.
         key, phase = "workflow.agents", name[len("workflow.agents.") :]
@@ -64,16 +59,23 @@ def set_value(call: Invocation, name: str, text: str, user: bool) -> None:
         value = settings.check(key, settings.from_text(key, text), path)
     if key == "workflow.agents" and not user:
         _check_agents(paths.select(root, call.folder), value)
-    with Lock(os.path.join(lock_folder, "config.lock")):
-        original = files.read_bytes(path) if os.path.exists(path) else b""
-        edited = settings.with_value(original, path, key, value)
-        files.write_atomic(path, edited, inside=inside, locked=True)
+    rewrite(None if user else root, partial(settings.with_value, key=key, value=value))
     call.report({"key": key, "value": value, "path": path}, f"{key} = {_show(value)} in {path}")
     if settings.load(root, strict=False)[key] != value:
         output.warn(f"this project's {settings.PROJECT_FILE} overrides it.")
     if key.startswith("cache.") and table.installed_names(root):
-        projects.adjust_hooks(root)
-        projects.rebuild_after_change(paths.select(root, call.folder), quiet=call.json)
+        rebuild_after_change(paths.select(root, call.folder), has_new_settings=True)
+
+
+def rewrite(root: str | None, edit: Callable[[bytes, str], bytes]) -> None:
+    """Edit a project's settings file, or else the user's. `edit` gets its bytes and its path."""
+    path = Path(root, settings.PROJECT_FILE) if root else Path(settings.user_file())
+    if root:
+        Target(Path(root)).require_touchable(path)
+    with files.Lock(Path(paths.local_dir(root) if root else path.parent, "config.lock")):
+        edited = edit(files.read_bytes(path) if path.exists() else b"", str(path))
+        # The user's own file may well be a link into their dotfiles.
+        files.write_atomic(path, edited, inside=root or path.resolve().parent, locked=True)
 
 
 def _check_agents(selected: Layout, agents: dict[str, str]) -> None:
@@ -81,7 +83,7 @@ def _check_agents(selected: Layout, agents: dict[str, str]) -> None:
     definition = Definition(selected.root)
     phases = {phase for name in definition.types for phase in definition.phases_of(name)}
     known = [agent.name for agent in freshness.check(selected).upcoming.agents.values()]
-    known += projects.usual_client(selected.root).built_in_agents
+    known += table.usual(selected.root).built_in_agents
     for phase, name in agents.items():
         if phase not in phases:
             raise IsdlcError(f"no workflow has a phase '{phase}'", remedy=suggest(phase, phases))

@@ -1,17 +1,18 @@
 """`isdlc context` shows what each recipient is sent. `add`, `drop` and `--apply` change that."""
 
-import itertools
 import os
 from functools import partial
 from pathlib import Path
 
 import click
 
-from isdlc_cache.base import config, files, globs, paths
+from isdlc_cache.base import config, globs
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, join_truncated
-from isdlc_cache.cli import instructions_report, output, projects
+from isdlc_cache.cli import instructions_report, output
+from isdlc_cache.cli.cache import rebuild_after_change
+from isdlc_cache.cli.config import rewrite
 from isdlc_cache.cli.context_report import Overview
 from isdlc_cache.cli.instructions_report import InstructionsReport
 from isdlc_cache.cli.parsing import CliCommand, Invocation
@@ -24,13 +25,8 @@ from isdlc_cache.diagnose.measure import Original
 from isdlc_cache.sources import choices, savings
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.sources.edits import Edits
-from isdlc_installer.starter import Survey
 from isdlc_installer.target import Target
 
-_STARTER = (
-    "This project has no instructions, so that would also add the starter: a constitution, agents"
-    " and workflows to edit. `isdlc init --no-starter` leaves it out."
-)
 # The user's own memory files, from the home folder.
 _PERSONAL = {
     "claude": (".claude/CLAUDE.md", ".claude/rules/**/*.md"),
@@ -71,7 +67,7 @@ def context(
     if layout.problem:
         raise layout.problem
     chosen = table.find(client) if client else None
-    overview = Overview(layout, chosen or projects.usual_client(layout.root), call.folder)
+    overview = Overview(layout, chosen or table.usual(layout.root), call.folder)
     if words and words[0] in ("add", "drop"):
         _add_or_drop(call, overview, words[0], words[1:], names)
         return 0
@@ -86,11 +82,9 @@ def context(
         return _apply(call, overview, report, is_dry=flags["dry_run"])
     if flags["live"]:
         _prove_instructions(report, overview.client)
-    if not call.json:
-        instructions_report.show(report)
+    instructions_report.show(report)
     if flags["check"]:
-        if call.json:
-            output.print_json(instructions_report.as_json(report))
+        call.fields = instructions_report.as_json(report)
         return int(not report.passes)
     overview.leave_out(ignored_definitions.unlisted_skills(report.sources, overview.client))
     _show(call, overview, report, is_live=flags["live"])
@@ -115,10 +109,8 @@ def _show(
 ) -> None:
     if is_live:
         _add_measurements(overview)
-    if call.json:
-        instructions = instructions_report.as_json(report) if report else {}
-        output.print_json(instructions | overview.as_json(is_live=is_live))
-        return
+    instructions = instructions_report.as_json(report) if report else {}
+    call.fields = instructions | overview.as_json(is_live=is_live)
     if is_live or not overview.is_empty or not (report and report.found.files):
         if report:
             print()
@@ -126,9 +118,6 @@ def _show(
     overview.warn_of_problems()
     if not overview.is_installed:
         output.advise(f"\nNothing was written. {_how_to_install(overview)}")
-        root = overview.layout.root
-        if not table.installed_names(root) and Survey(Path(root)).wants_starter:
-            output.advise(_STARTER)
 
 
 def _how_to_install(overview: Overview) -> str:
@@ -149,23 +138,15 @@ def _prove_instructions(report: InstructionsReport, client: Client) -> None:
 def _add_measurements(found: Overview) -> None:
     """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
     original = _original(found.catalog, found.client, found.everyone)
-    names = list(dict.fromkeys(_measured_as(one) for one in found.shown))
+    names = list(dict.fromkeys(one.plain_name for one in found.shown))
     names = [name for name in names if name[0] != "/" or name in original.definitions]
     listings = [saving for saving in found.savings if saving.kind == savings.LISTINGS]
     disallowed = {saving.recipient: saving.disallowed for saving in listings}
-    begun = f"Running {found.client.title} on a copy of the project, against a fake API server"
-    total, done = len(names) + len(disallowed), itertools.count(1)
-    with output.spinner(begun) as show:
-
-        def check(box: sandbox.Sandbox) -> tuple[measure.Sizes, measure.Sizes]:
-            return measure.run(box, original, names, disallowed, advance)
-
-        def advance() -> None:
-            show(f"{begun}: {next(done)} of {total}")
-
+    check = partial(measure.run, original=original, names=names, disallowed=disallowed)
+    with output.spinner(f"Running {found.client.title} on a copy, against a fake API server"):
         now, changed = sandbox.run(found.client, found.layout.root, check)
     for one in found.shown:
-        if sizes := now.get(_measured_as(one)):
+        if sizes := now.get(one.plain_name):
             # A command is typed in a conversation that has the startup context.
             startup = found.everyone[0].tokens if one.kind == COMMAND else 0
             found.sources[one.name] = sizes | {"isdlc": startup + one.tokens}
@@ -173,16 +154,11 @@ def _add_measurements(found: Overview) -> None:
         output.warn(f"{found.client.title} sent no request for {join_truncated(missed)}.")
     for saving in listings:
         found.savings.remove(saving)
-        if saving.recipient in now and saving.recipient in changed:
+        if saving.recipient in now.keys() & changed.keys():
             saved = sum(now[saving.recipient].values()) - sum(changed[saving.recipient].values())
             if saved > 0:
                 found.savings.append(saving._replace(tokens=saved))
     found.savings.sort(key=lambda saving: -saving.tokens)
-
-
-def _measured_as(one: Delivery) -> str:
-    """Return the recipient's name, without a command's first argument."""
-    return one.name.partition(" ")[0] if one.kind == COMMAND else one.name
 
 
 def _original(catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
@@ -224,7 +200,7 @@ def _apply(
     if edits.all and not is_dry:
         edits.write()
         if table.installed_names(layout.root):
-            projects.rebuild_after_change(layout, quiet=True)
+            rebuild_after_change(layout)
     changes = [{"file": edit.path, "diff": edit.diff()} for edit in edits.all]
     summary = f"{'Would change' if is_dry else 'Changed'} {output.count(len(changes), 'file')}."
     text = "\n".join([*(change["diff"] for change in changes), summary])
@@ -236,9 +212,8 @@ def _apply(
 def _require_project(layout: Layout) -> None:
     path = Path(layout.root, config.PROJECT_FILE)
     if Path(layout.root) == Path.home() and not path.exists():
-        raise IsdlcError(
-            "this is your home folder", path=layout.root, remedy="Run it in a project."
-        )
+        remedy = "Run it in a project."
+        raise IsdlcError("this is your home folder", path=layout.root, remedy=remedy)
     Target(Path(layout.root)).require_touchable(path)
 
 
@@ -252,56 +227,32 @@ def _add_or_drop(
     for pattern in patterns:
         _check_file(overview, pattern, is_added=verb == "add")
     path = os.path.join(root, config.PROJECT_FILE)
-    edit, done = (
-        (choices.with_added, "Added") if verb == "add" else (choices.with_dropped, "Dropped")
-    )
-    with files.Lock(os.path.join(paths.local_dir(root), "config.lock")):
-        original = files.read_bytes(path) if os.path.exists(path) else b""
-        files.write_atomic(path, edit(original, path, patterns, names), inside=root, locked=True)
+    edit = choices.with_added if verb == "add" else choices.with_dropped
+    rewrite(root, lambda original, path: edit(original, path, patterns, names))
+    done = "Added" if verb == "add" else "Dropped"
     said = f"{done} {', '.join(patterns)} for {', '.join(names) or 'everyone'}"
-    call.report(
-        {"files": patterns, "for": names, "path": path}, f"{said}, in {config.PROJECT_FILE}."
-    )
-    if verb == "add":
-        _warn_of_unsent(Overview(layout, overview.client, call.folder), patterns, names)
-    else:
-        _warn_of_idle_drops(overview, patterns)
+    call.report({"files": patterns, "for": names, "path": path}, f"{said}, in {path}.")
+    _warn_if_in_vain(Overview(layout, overview.client, call.folder), verb, patterns, names)
     if table.installed_names(root):
-        projects.rebuild_after_change(layout, quiet=True)
-    elif not call.json:
+        rebuild_after_change(layout)
+    else:
         output.advise(_how_to_install(overview))
 
 
-def _warn_of_unsent(after: Overview, patterns: list[str], names: list[str]) -> None:
-    """Name each added file that none of those recipients is sent, and say why."""
-    root, sent = after.layout.root, set()
+def _warn_if_in_vain(after: Overview, verb: str, patterns: list[str], names: list[str]) -> None:
+    """Name each file that the change does not affect, and say why."""
+    sent: set[str] = set()
     for one in after.everyone:
-        if one.kind == MAIN or one.name.partition(" ")[0] in names:
+        if one.kind == MAIN or one.plain_name in names:
             sent.update(one.files)
     for pattern in patterns:
-        for path in globs.expand(root, pattern):
-            if path in sent:
-                continue
-            if problem := after.door.refusal(path):
+        for path in globs.expand(after.layout.root, pattern):
+            if verb == "add" and path not in sent and (problem := after.door.refusal(path)):
                 output.warn(f"{path} is not sent: {problem.cause}. {problem.remedy}")
-            elif path in after.catalog.native.get(after.client.name, ()):
-                output.warn(f"{path} is not sent, since {after.client.title} loads it by itself.")
-            elif path != pattern:
+            elif path in after.catalog.native.get(after.client.name, ()) and path not in sent:
+                output.warn(f"{after.client.title} loads {path} by itself, whatever isdlc sends.")
+            elif verb == "add" and path != pattern and path not in sent:
                 output.warn(f"{path} is still dropped for everyone. Add it by its own path.")
-
-
-def _warn_of_idle_drops(before: Overview, patterns: list[str]) -> None:
-    """Warn of a drop that changes nothing yet. It is kept, since the file may be required later."""
-    catalog, root = before.catalog, before.layout.root
-    loaded = catalog.native.get(before.client.name, ())
-    known = {item.path for item in catalog.items if item.path} | catalog.nameable.keys()
-    known.update(suggestion.path for suggestion in before.suggestions)
-    for path in loaded:
-        if globs.covers(root, patterns, path):
-            output.warn(f"{before.client.title} still loads {path} by itself.")
-    for pattern in patterns:
-        if not any(globs.covers(root, [pattern], path) for path in known):
-            output.warn(f"isdlc was not sending or suggesting {pattern} to anyone.")
 
 
 def _from_root(root: str, folder: str, written: str) -> str:

@@ -92,11 +92,8 @@ class Overview:
     def leave_out(self, definitions: Collection[str]) -> None:
         """Hide the recipients that these files define, and what is suggested only for others."""
         self.shown = [one for one in self.shown if one.definition not in definitions]
-        kept = []
-        for suggestion in self.suggestions:
-            if names := self._among_shown(suggestion.recipients):
-                kept.append(suggestion._replace(recipients=names))
-        self.suggestions = merged(kept)
+        kept = [s._replace(recipients=self._among_shown(s.recipients)) for s in self.suggestions]
+        self.suggestions = merged(one for one in kept if one.recipients)
         self.suggestions.sort(key=lambda one: (-len(one.recipients), one.characters))
 
     def _among_shown(self, names: Sequence[str]) -> list[str]:
@@ -104,10 +101,7 @@ class Overview:
 
     @cached_property
     def _shown_names(self) -> set[str]:
-        return {
-            canonical(one.name.split()[0] if one.kind == COMMAND else one.name)
-            for one in self.shown
-        }
+        return {canonical(one.plain_name) for one in self.shown}
 
     @cached_property
     def savings(self) -> list[Saving]:
@@ -160,7 +154,7 @@ class Overview:
         else:
             self._print_sent()
         for one in self._listed("Named, but not sent", self.suggestions):
-            print_entry(tokens(one.characters), f"{one.path}: {one.reason}\n{one.line}".strip())
+            _print_entry(tokens(one.characters), f"{one.path}: {one.reason}\n{one.line}".strip())
             print(_INDENT + add_command(self.layout.root, self._folder, one.path, one.recipients))
         for refusal in self._listed("Refused", self._refused):
             place = f" (named in {refusal.source})" if refusal.source else ""
@@ -170,10 +164,7 @@ class Overview:
         self._print_savings()
 
     def warn_of_problems(self) -> None:
-        shown = {(one.source, one.reason) for one in self._refused}
-        for problem in self.catalog.problems:
-            if not any(path == problem.path and why in problem.cause for path, why in shown):
-                output.warn(problem)
+        output.warn(*self.catalog.problems)
         absent = recipients.absent_agents(self.catalog, self.client)
         if absent and not self._is_narrow:
             output.advise(f"\n{recipients.absence(self.client, absent)}")
@@ -202,28 +193,22 @@ class Overview:
             output.say("\nNo agent or command is plainly told to read a document, so none is sent.")
         for summary in self._listed("Sent, in estimated tokens", list(alike)):
             names = [self._typed(one) for one in alike[summary]]
-            print_entry(alike[summary][0].tokens, join_truncated(names, 2 * _MOST))
+            _print_entry(alike[summary][0].tokens, join_truncated(names, 2 * _MOST))
             output.advise(summary, f"{_INDENT}  ")
 
     def _print_each_file(self) -> None:
         for one in self.shown:
             print("\nSent, in estimated tokens")
-            rest = one.tokens
             for detail in self._details(one):
-                print_entry(detail.tokens_estimate, f"{detail.file}: {detail.reason}")
-                rest -= detail.tokens_estimate
-            if rest:
-                print_entry(rest, "for our headings, and the lines that introduce these files")
-            print_entry(one.tokens, f"in all, to {self._typed(one)}")
+                _print_entry(detail.tokens_estimate, f"{detail.file}: {detail.reason}")
+            _print_entry(one.tokens, f"in all, with our headings, to {self._typed(one)}")
 
     def _print_requests(self) -> None:
         print("\nThe whole request after one tool call, by source")
-        rows: list[list[str | int]] = []
+        rows = []
         for one in self.shown:
             if sizes := self.sources.get(one.name):
-                rows.append(
-                    [self._typed(one), *map(sizes.__getitem__, _SOURCES), sum(sizes.values())]
-                )
+                rows.append([self._typed(one), *map(sizes.get, _SOURCES), sum(sizes.values())])
         output.print_table(["", *_SOURCES.values(), "All"], rows)
         output.say("Agents and Skills are the listings. No MCP server or hook was run.")
 
@@ -234,7 +219,7 @@ class Overview:
         title = f"Savings in each request, which `{program.name()} context --apply` makes"
         for text in self._listed(title, list(alike)):
             names = join_truncated([saving.recipient for saving in alike[text]], _MOST)
-            print_entry(alike[text][-1].tokens, f"{names}: {text}")
+            _print_entry(alike[text][-1].tokens, f"{names}: {text}")
 
     def _details(self, one: Delivery) -> list[_Detail]:
         sizes: dict[tuple[str, str], int] = {}
@@ -258,7 +243,7 @@ def add_command(root: str, folder: str, path: str, names: Sequence[str]) -> str:
     return f"{program.name()} {join(['context', 'add', path, '--for', *names])}"
 
 
-def print_entry(size: int, text: str) -> None:
+def _print_entry(size: int, text: str) -> None:
     output.advise(text, f"{size:>8,}  ")
 
 

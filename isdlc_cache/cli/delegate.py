@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from isdlc_cache.base import config, git
-from isdlc_cache.base.errors import IsdlcError, Problem
+from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.cli import output
 from isdlc_cache.cli.parsing import POSITIVE, CliGroup, Invocation
@@ -30,23 +30,12 @@ delegate = CliGroup(
 )
 
 
-@delegate.command(example="'Ways to export reports'")
-@click.argument("task")
-@_timeout_option
-def brainstorm(call: Invocation, task: str, timeout: int | None) -> None:
-    """Get options for an idea, read-only."""
-    _ask(call, "brainstorm", task, timeout)
-
-
 @delegate.command(example="'Where are dates parsed?'")
 @click.argument("task")
 @_timeout_option
 def research(call: Invocation, task: str, timeout: int | None) -> None:
-    """Get a question answered, read-only."""
-    _ask(call, "research", task, timeout)
-
-
-def _ask(call: Invocation, kind: str, task: str, timeout: int | None) -> None:
+    """Get an answer (research) or options for an idea (brainstorm), read-only."""
+    kind = str(click.get_current_context().info_name)
     provider = load_provider(call.folder)
     answer, left_out = provider.look(kind, _read(task), call.root, _seconds(call, timeout))
     _name_left_out(left_out)
@@ -56,14 +45,17 @@ def _ask(call: Invocation, kind: str, task: str, timeout: int | None) -> None:
     print(f"{provider.model}: {used}", file=sys.stderr)
 
 
+delegate.add_command(research, "brainstorm")
+
+
 @delegate.command(example="'Add a --csv flag'")
 @click.argument("task")
 @_timeout_option
 def implement(call: Invocation, task: str, timeout: int | None) -> None:
     """Start a change in a copy of its own."""
     provider, jobs, task = load_provider(call.folder), Jobs(call.root), _read(task)
-    _, problems = _knowledge(call)
-    output.warn(*problems)
+    # The background process cannot warn of what the delegate will lack.
+    _knowledge(call)
     job = jobs.start(provider, task, _seconds(call, timeout), call.folder)
     call.report(_fields(jobs, job), job.id)
     if git.attempt(jobs.root, "diff", "--quiet", "HEAD", "--").returncode:
@@ -74,7 +66,7 @@ def implement(call: Invocation, task: str, timeout: int | None) -> None:
 @click.argument("id")
 def supervise(call: Invocation, id: str) -> None:
     """Do a task. `implement` runs this in the background."""
-    Jobs(call.root).supervise(id, lambda: _knowledge(call)[0])
+    Jobs(call.root).supervise(id, lambda: _knowledge(call))
 
 
 @delegate.command()
@@ -87,13 +79,11 @@ def status(call: Invocation, id: str | None) -> None:
         said = f"{job.id} is {job.status}; tokens: {_tokens(job)}.\n{job.task}\n\n{job.result}"
         call.report(_fields(jobs, job), said.rstrip())
         _name_left_out(jobs.left_out(job))
-    elif call.json:
-        output.print_json({"tasks": [_fields(jobs, job) for job in jobs.all()]})
-    elif listed := jobs.all():
-        rows = [[j.id, j.status, _tokens(j), clip(one_line(j.task), 60)] for j in listed]
-        output.print_table(["ID", "Status", "Tokens", "Task"], rows)
-    else:
-        output.advise("No tasks. Start one with `isdlc delegate implement TASK`.")
+        return
+    listed = jobs.all()
+    call.fields = {"tasks": [_fields(jobs, job) for job in listed]}
+    rows = [[j.id, j.status, _tokens(j), clip(one_line(j.task), 60)] for j in listed]
+    output.print_table(["ID", "Status", "Tokens", "Task"], rows, "No tasks.")
 
 
 @delegate.command(example=_ID)
@@ -131,15 +121,16 @@ def discard(call: Invocation, id: str) -> None:
     call.report(_fields(jobs, job), f"Discarded {job.id}.")
 
 
-def _knowledge(call: Invocation) -> tuple[str, list[Problem]]:
+def _knowledge(call: Invocation) -> str:
     """Return all the context that a provider gets: the constitution and every agent's skills."""
     if not os.path.isdir(os.path.join(call.root, ".isdlc")):
-        return "", []
+        return ""
     catalog = freshness.current_catalog(call.workspace())
     wanted = (config.CONSTITUTION, config.EXTERNAL_SKILLS)
     shared = catalog._replace(items=[i for i in catalog.items if i.section.name in wanted])
     brief = briefs.compose(shared, "the delegate", Recipient(agents=[ALL]))
-    return brief.text(), [*catalog.problems, *brief.problems()]
+    output.warn(*catalog.problems, *brief.problems())
+    return brief.text()
 
 
 def _name_left_out(names: list[str]) -> None:

@@ -7,27 +7,26 @@ from isdlc_cache.base import config, paths, program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout, find_workspace
 from isdlc_cache.base.text import clip, one_line
-from isdlc_cache.cli import output, projects
+from isdlc_cache.cli import output
 from isdlc_cache.cli.instructions_report import InstructionsReport
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import Catalog, Explanation
 from isdlc_cache.sources import build, deliveries
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_cache.work.workflow import gates, instructions, status
+from isdlc_cache.work.workflow import gates, status
 from isdlc_cache.work.workflow.store import Store
 from isdlc_installer.install import plan_install
 from isdlc_installer.target import Target
 
 _LABEL_WIDTH = 10
 _LONGEST_GOAL = 160
-_SEE_STATUS, _APPROVE = "see `isdlc workflow status`", "`isdlc workflow approve`"
 
 
 def show(folder: str, *, is_just_installed: bool = False) -> None:
     selected = paths.select(find_workspace(folder), folder)
     titles = [table.find(name).title for name in table.installed_names(selected.root)]
-    client = projects.usual_client(selected.root)
+    client = table.usual(selected.root)
     lines: dict[str, str] = {}
     state, fix = "isdlc is not installed", ""
     advice = "look first: `isdlc context` · install: `isdlc init` · more: `isdlc --help`"
@@ -97,18 +96,17 @@ def _workflow(selected: Layout, client: Client) -> tuple[str, str] | None:
         if not run or not run.is_finished:
             return None
         if gates.unmet(gates.Trial(store, run).judge_whole()):
-            return f"{run.name}: finished, but a gate no longer holds", _SEE_STATUS
+            return (
+                f"{run.name}: finished, but a gate no longer holds",
+                "see `isdlc workflow status`",
+            )
         return f"{run.name}: finished", "open or update its pull request: `isdlc workflow submit`"
     place = current.name
     if current.phase in current.phases and len(current.phases) > 1:
         place += f", phase {current.phases.index(current.phase) + 1} of {len(current.phases)}"
-    if not store.is_kept_by_upstream and store.run_in_progress:
-        step = instructions.next_step(store, store.run_in_progress)
-        if step.action == instructions.ASK_APPROVAL:
-            documents = ", ".join(step.phase.artifacts) or "the work"
-            return f"{place}: waiting for your approval", f"read {documents}, then: {_APPROVE}"
-        if step.action == instructions.ASK_USER:
-            return f"{place}: out of attempts", f"{_SEE_STATUS}; to allow more: {_APPROVE}"
+    if current.is_waiting:
+        advice = f"to approve {current.can_approve}: `isdlc workflow approve`"
+        return f"{place}: waiting for your approval", advice
     return f"{place}: {current.phase}", f"run `{client.name}` and ask it to go on"
 
 

@@ -12,7 +12,8 @@ import click
 from isdlc_cache.base import launchers, paths, program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import find_project
-from isdlc_cache.cli import first_screen, output, projects
+from isdlc_cache.cli import first_screen, output
+from isdlc_cache.cli.cache import rebuild_after_change
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
 from isdlc_cache.sources import freshness, recipients, report
@@ -122,20 +123,17 @@ def update(
     target = Target.user() if scope == "user" else Target(Path(call.root))
     names = [os.path.abspath(os.path.join(call.folder, name)) for name in files]
     changes = conversion.plan(target, names or conversion.named_by_build(target), encoding)
-    if changes and dry_run:
-        # The update cannot be planned while the files that it reads are unconverted.
-        _show(call, target, changes, [], dry_run)
-        return
-    note = "No file was converted. To convert one that a message named, add its path."
-    if changes:
+    notes = [] if changes else ["No file was converted. To convert one, add its path."]
+    if changes and not dry_run:
         with apply.exclusive(target):
             conversion.convert(target, changes)
         backups = target.local / conversion.BACKUPS
-        note = f"Converted: check the text. The earlier bytes are in {backups}."
-    if target.receipt.exists():
-        _install(call, target, Choices(), dry_run, changes, [note])
+        notes = [f"Converted: check the text. The earlier bytes are in {backups}."]
+    # The update cannot be planned while the files that it reads are unconverted.
+    if target.receipt.exists() and not (changes and dry_run):
+        _install(call, target, Choices(), dry_run, changes, notes)
     else:
-        _show(call, target, changes, [note], dry_run)
+        _show(call, target, changes, notes, dry_run)
 
 
 @click.command(cls=CliCommand, example="--dry-run")
@@ -146,16 +144,15 @@ def uninstall(call: Invocation, dry_run: bool, scope: str | None, clients: list[
     """Undo an install and keep your own work."""
     target = _installed_target(call, scope)
     plan = plan_uninstall(target, clients)
-    is_partial = bool(plan.receipt.clients)
     changes = apply.checked_changes(plan)
     if not dry_run:
         with apply.exclusive(target):
             plan = plan_uninstall(target, clients)
-            if is_partial:
+            if plan.receipt.clients:
                 apply.install(plan)
             else:
                 apply.uninstall(plan)
-        if not is_partial:
+        if not plan.receipt.clients:
             apply.remove_local(target)
     _show(call, target, changes, plan.notes, dry_run)
 
@@ -176,18 +173,14 @@ def doctor(call: Invocation, live: bool, clients: list[str]) -> int:
     for one in found.findings:
         message, remedy = program.in_remedies(one.message), program.in_remedies(one.remedy)
         findings.append(one._asdict() | {"message": message, "remedy": remedy})
-        if not call.json:
-            output.say(f"{message}\n{remedy}".rstrip(), f"{one.level:8} {one.check:10} ")
-    if call.json:
-        arrivals = list(map(asdict, found.arrivals)) if live else None
-        output.print_json({"ok": is_working, "findings": findings, "live": arrivals})
-    elif found.arrivals:
-        rows = []
-        for row in found.arrivals:
-            share = f"{100 * row.arrived // max(1, row.expected)}%"
-            rows.append([row.client, row.to, row.section, share])
-        print()
-        output.print_table(["Client", "To", "Section", "Arrived"], rows)
+        output.say(f"{message}\n{remedy}".rstrip(), f"{one.level:8} {one.check:10} ")
+    arrivals = list(map(asdict, found.arrivals)) if live else None
+    call.fields = {"ok": is_working, "findings": findings, "live": arrivals}
+    rows = []
+    for row in found.arrivals:
+        share = f"{100 * row.arrived // max(1, row.expected)}%"
+        rows.append([row.client, row.to, row.section, share])
+    output.print_table(["Client", "To", "Section", "Arrived"], rows)
     return int(not is_working)
 
 
@@ -223,7 +216,7 @@ def _install(
     _show(call, target, changes, [*notes, *plan.notes], dry_run, records)
     if not dry_run and not target.is_user:
         root = str(target.root)
-        projects.rebuild_after_change(paths.select(root, root), quiet=True)
+        rebuild_after_change(paths.select(root, root))
     return plan
 
 
@@ -236,11 +229,9 @@ def _show(
     records: Sequence[str] = (),
 ) -> None:
     notes = [program.in_remedies(note) for note in dict.fromkeys(notes)]
-    if call.json:
-        listed = [{"path": change.path, "action": change.action} for change in changes]
-        about = {"root": str(target.root), "dry_run": dry_run}
-        output.print_json({**about, "changes": listed, "records": records, "notes": notes})
-        return
+    listed = [{"path": change.path, "action": change.action} for change in changes]
+    about = {"root": str(target.root), "dry_run": dry_run}
+    call.fields = {**about, "changes": listed, "records": records, "notes": notes}
     if dry_run:
         for change in changes:
             print(change.diff())

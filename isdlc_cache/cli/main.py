@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 
 from isdlc_cache.base import launchers, program
@@ -28,7 +29,8 @@ def main(argv: list[str] | None = None) -> int:
         # PowerShell runs the hooks this way.
         import_module("isdlc_hooks.main").main(argv[1:])
     _stop_cleanly_on_signals()
-    with output.showing_escapes():
+    stdout, stderr = output.VisibleStream(sys.stdout), output.VisibleStream(sys.stderr)
+    with redirect_stdout(stdout), redirect_stderr(stderr):
         try:
             status = _dispatch(argv)
             sys.stdout.flush()
@@ -76,8 +78,6 @@ def _stop_cleanly_on_signals() -> None:
 def _fail(message: str, status: int = 1) -> int:
     line = program.in_remedies(" ".join(message.splitlines()))
     # A script or a log gets the error as one line.
-    said = f"isdlc: {line}"
-    if sys.stderr.isatty():
-        said = output.wrap(line, "isdlc: ")
+    said = output.wrap(line, "isdlc: ") if sys.stderr.isatty() else f"isdlc: {line}"
     print(said, file=sys.stderr)
     return status

@@ -1,22 +1,24 @@
 """Print reports on stdout and warnings on stderr, within the terminal's width."""
 
 import io
-import json
 import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TextIO
 
 from isdlc_cache.base import program
 from isdlc_cache.base.text import visible
 
-_DEFAULT_WIDTH = 100
 
+class VisibleStream:
+    """Keeps a goal, reason or file name from controlling the terminal, whoever prints it.
 
-class _VisibleStream:
+    Bytes that are written to its `buffer`, such as a program's output, pass as they are.
+    """
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         if isinstance(stream, io.TextIOWrapper):
@@ -31,19 +33,9 @@ class _VisibleStream:
         return getattr(self._stream, name)
 
 
-@contextmanager
-def showing_escapes() -> Iterator[None]:
-    """Keep a goal, reason or file name from controlling the terminal, whoever prints it.
-
-    Bytes that are written to a stream's `buffer`, such as a program's output, pass as they are.
-    """
-    with redirect_stdout(_VisibleStream(sys.stdout)), redirect_stderr(_VisibleStream(sys.stderr)):
-        yield
-
-
 def width() -> int:
     """Return the terminal's width, or 100 where there is none. `COLUMNS` overrides both."""
-    return shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns
+    return shutil.get_terminal_size((100, 0)).columns
 
 
 def wrap(text: str, label: str = "") -> str:
@@ -75,10 +67,6 @@ def warn(*messages: object) -> None:
         print(wrap(program.in_remedies(str(message)), "warning: "), file=sys.stderr)
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
-
-
 def print_some(lines: Sequence[str], most: int, label: str = "  ") -> None:
     """Print the first lines of a list, and say how many more there are."""
     for line in lines[:most]:
@@ -87,8 +75,8 @@ def print_some(lines: Sequence[str], most: int, label: str = "  ") -> None:
         print(f"  and {len(lines) - most:,} more, which --json lists")
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
-    """Print a table with numbers grouped and aligned right. Text is never read as markup."""
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    """Print any rows, with numbers grouped and aligned right. Text is never read as markup."""
     # Every command imports this module, few print a table, and rich is slow to load.
     from rich import console, table
 
@@ -99,23 +87,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | int]]) -> 
             column.overflow = "fold"
             if isinstance(cell, int):
                 column.justify, cell = "right", f"{cell:,}"
-            cells.append(visible(cell))
+            cells.append(visible(str(cell)))
         grid.add_row(*cells)
     drawn = io.StringIO()
     plain: dict[str, Any] = {"color_system": None, "markup": False, "emoji": False}
     console.Console(file=drawn, width=width(), **plain).print(grid)
-    for line in drawn.getvalue().splitlines():
-        print(line.rstrip())
+    if grid.rows:
+        print(re.sub(r"(?m) +$", "", drawn.getvalue()), end="")
+    elif empty:
+        advise(empty)
 
 
-@contextmanager
-def spinner(label: str) -> Iterator[Callable[[str], object]]:
-    """Show in a terminal that work goes on. Yield a function that changes the label."""
+def spinner(label: str) -> AbstractContextManager[object]:
+    """Show in a terminal that work goes on."""
     from rich import console, text
 
     status = console.Console(file=sys.__stderr__).status(text.Text(visible(label)))
-    with status if sys.stderr.isatty() else nullcontext():
-        yield lambda said: status.update(text.Text(said))
+    return status if sys.stderr.isatty() else nullcontext()
 
 
 def count(number: int, noun: str) -> str:

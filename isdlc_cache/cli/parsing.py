@@ -1,8 +1,11 @@
 """The tree of commands, and what they all share: `-C`, `--json`, an example and completion."""
 
+import io
+import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -30,7 +33,6 @@ _HELP_SECTIONS = {
     "Skip repeated work": ("stage", "run"),
     "Set up": ("init", "doctor", "config", "update", "uninstall"),
 }
-_NOT_COMMANDS = {"status": "`isdlc` alone shows the state.", "help": "Use `isdlc --help`."}
 # A far larger number would overflow the system's timers.
 POSITIVE = click.IntRange(1, 10**9)
 
@@ -43,6 +45,8 @@ class Invocation:
     by_launcher: bool = False
     folder: str = "."
     json: bool = False
+    # What `--json` prints in place of the command's text.
+    fields: object = None
 
     @property
     def root(self) -> str:
@@ -60,13 +64,9 @@ class Invocation:
         return selected
 
     def report(self, fields: object, text: str, *, verbatim: bool = False) -> None:
-        """Print the fields as JSON, or else the text. A document, diff or prompt is `verbatim`."""
-        if self.json:
-            output.print_json(fields)
-        elif verbatim:
-            print(text)
-        else:
-            output.say(text)
+        """Set the fields and print the text. A document, diff or prompt is `verbatim`."""
+        self.fields = fields
+        print(text if verbatim else output.wrap(text))
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
@@ -103,7 +103,13 @@ class CliCommand(click.Command):
             ctx.fail(f"Unexpected '{ctx.args[0]}'. Put quotes around a text of several words.")
         call: Invocation = ctx.obj
         conversation.require_allowed(ctx, call.argv, call.folder, by_launcher=call.by_launcher)
-        return ctx.invoke(self.callback, call, **ctx.params)
+        try:
+            with redirect_stdout(io.StringIO() if call.json else sys.stdout):
+                return ctx.invoke(self.callback, call, **ctx.params)
+        finally:
+            # A command may fail after it has done part of its work.
+            if call.json and call.fields is not None:
+                print(json.dumps(call.fields, indent=2, ensure_ascii=False))
 
 
 class CliGroup(click.Group, CliCommand):
@@ -128,12 +134,9 @@ class _Program(CliGroup):
         return list(program.ROUTINE if program.is_agent() else COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
-            return load(cmd_name)
-        if not ctx.resilient_parsing:
-            remedy = _NOT_COMMANDS.get(cmd_name) or suggest(cmd_name, COMMANDS)
-            ctx.fail(f"No such command '{cmd_name}'. {remedy}")
-        return None
+        if cmd_name not in COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(f"No such command '{cmd_name}'. {suggest(cmd_name, COMMANDS)}")
+        return load(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if program.is_agent():

@@ -53,12 +53,8 @@ def list_entries(call: Invocation) -> None:
             note = "past stages.ttl_ms" if expired else ""
             sizes = (entry["tokens"], status.st_size)
             rows.append((entry["stage"], entry["key"][:8], *times, *sizes, note))
-    if call.json:
-        output.print_json({"entries": entries})
-    elif rows:
-        output.print_table(["Stage", "Key", "Age", "Took", "Tokens", "Bytes", ""], rows)
-    else:
-        print("No entries.")
+    call.fields = {"entries": entries}
+    output.print_table(["Stage", "Key", "Age", "Took", "Tokens", "Bytes", ""], rows, "No entries.")
 
 
 @stage.command()
@@ -112,13 +108,11 @@ def run(
             with output.spinner(label):
                 outcome = runner.run(step, seconds, partial(_progress, label))
             _progress(label, _describe(outcome))
-        if not call.json:
-            _print_outcome(label, outcome, dry_run)
+        _print_outcome(label, outcome, dry_run)
         outcomes.append(outcome)
-    if call.json:
-        stages = list(map(asdict, outcomes))
-        output.print_json({"pipeline": pipeline.name, "dry_run": dry_run, "stages": stages})
-    elif not dry_run and not outcomes[-1].documents:
+    stages = list(map(asdict, outcomes))
+    call.fields = {"pipeline": pipeline.name, "dry_run": dry_run, "stages": stages}
+    if not dry_run and not outcomes[-1].documents:
         last = outcomes[-1].outputs
         print(definition.as_text(last if pipeline.steps[-1].outputs else last["output"]))
 

@@ -48,20 +48,18 @@ def show_status(call: Invocation, directive: str) -> None:
     except IsdlcError as error:
         output.warn(error)
         current = None
-    if call.json:
-        waiting = [
-            {"branch": branch, "purpose": pending.summary.purpose, "failed": pending.failed}
-            for branch, pending in requests.items()
-        ]
-        more = {"waiting_pull_requests": waiting, "workflow": current and current._asdict()}
-        output.print_json(_fields(goal, directive) | more)
-        return
+    waiting: list[dict[str, object]] = []
+    more = {"waiting_pull_requests": waiting, "workflow": current and current._asdict()}
+    # The weight of a brainstorm may take a scan of the project.
+    call.fields = call.json and _fields(goal, directive) | more
     _print_goal(goal)
     if current:
         workflow.print_status(current)
     for branch, pending in requests.items():
+        purpose = pending.summary.purpose
+        waiting.append({"branch": branch, "purpose": purpose, "failed": pending.failed})
         if pending.failed or branch == git.current_branch(goal.root):
-            output.say(f"No pull request yet on {branch} for: {one_line(pending.summary.purpose)}")
+            output.say(f"No pull request yet on {branch} for: {one_line(purpose)}")
             output.advise("  `isdlc session close --retry` tries again.")
 
 

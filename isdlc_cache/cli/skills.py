@@ -13,14 +13,15 @@ from isdlc_cache.base import files, program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.cli import output
+from isdlc_cache.cli.cache import rebuild_after_change
 from isdlc_cache.cli.parsing import CliGroup, Invocation
-from isdlc_cache.cli.projects import rebuild_after_change
 from isdlc_cache.sources import freshness, skill_manifest, skill_registry
 from isdlc_cache.sources.project_skills import save_notes, write_skills
 from isdlc_cache.sources.scan import scan
 from isdlc_cache.sources.skill_manifest import MAX_INLINE_SKILL, Bindings, SkillRow
 
 _MAX_NOTES_BYTES = 200_000
+_TOO_LONG = f"is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer to it."
 _phase_option = click.option("--phase", multiple=True, metavar="KEY", help="Repeatable, or `all`.")
 _agent_option = click.option("--agent", multiple=True, metavar="NAME", help="Repeatable, or `all`.")
 _delivery_option = click.option(
@@ -52,14 +53,14 @@ def add(
     row = skill_registry.find(selected, new.name)
     output.warn(*new.warnings)
     if len(new.body) > MAX_INLINE_SKILL and row.delivery != "instruction":
-        output.warn(f"it is over {MAX_INLINE_SKILL:,} characters, so agents get a pointer to it.")
+        output.warn(f"it {_TOO_LONG}")
     said = f"Added {row.name} ({row.path}) for {_targets(row)}."
     if not asked.targets:
         said += program.in_remedies(" That is a suggestion; `isdlc skill wire` changes it.")
     for problem in left_out:
         said += f"\nLeft out {problem}"
     call.report(row._asdict() | {"left_out": [problem.path for problem in left_out]}, said)
-    rebuild_after_change(selected, quiet=call.json)
+    rebuild_after_change(selected)
 
 
 @skill.command(example="api-style --add --agent software-developer")
@@ -88,7 +89,7 @@ def wire(
         said += f"\nRemoved its bindings to {lost}; --add would have kept them."
     fields = {"removed": {"phases": removed.phases, "agents": removed.agents}}
     call.report(row._asdict() | fields, said)
-    rebuild_after_change(selected, quiet=call.json)
+    rebuild_after_change(selected)
 
 
 @skill.command(example="api-style --delete")
@@ -98,27 +99,22 @@ def remove(call: Invocation, name: str, delete: bool) -> None:
     """Unregister a skill."""
     selected = call.project()
     row = skill_registry.remove(selected, name, delete=delete)
-    said = f"Removed {row.name}."
-    if row.exists and not delete:
-        said += f" {row.path} is kept."
-    call.report(row._asdict(), said)
-    rebuild_after_change(selected, quiet=call.json)
+    kept = f" {row.path} is kept." if row.exists and not delete else ""
+    call.report(row._asdict(), f"Removed {row.name}.{kept}")
+    rebuild_after_change(selected)
 
 
 @skill.command("list")
 def list_skills(call: Invocation) -> None:
     """List the external skills and their bindings."""
     rows = skill_registry.rows(call.project())
-    if call.json:
-        output.print_json({"skills": list(map(SkillRow._asdict, rows))})
-    elif rows:
-        output.print_table(["Name", "Source", "Delivery", "Bound to"], map(_cells, rows))
-    else:
-        output.advise("No external skills. Use `isdlc skill add PATH` or `isdlc discover`.")
-
-
-def _cells(row: SkillRow) -> list[str]:
-    return [row.name, row.source, row.delivery if row.exists else "file missing", _targets(row)]
+    call.fields = {"skills": list(map(SkillRow._asdict, rows))}
+    cells = []
+    for row in rows:
+        delivery = row.delivery if row.exists else "file missing"
+        cells.append([row.name, row.source, delivery, _targets(row)])
+    empty = "No external skills. Use `isdlc skill add PATH` or `isdlc discover`."
+    output.print_table(["Name", "Source", "Delivery", "Bound to"], cells, empty)
 
 
 def _targets(row: SkillRow) -> str:
@@ -146,12 +142,10 @@ def discover(call: Invocation) -> None:
     manifest, commands = _manifest_change(selected, before), findings.commands
     tests, checks = " && ".join(commands("test")), commands("lint") + commands("types")
     output.warn(*findings.warnings)
-    if call.json:
-        skills = [one._asdict() for one in written]
-        settings = {"test_command": tests, "checks": checks}
-        more = {"skills": skills, "manifest": manifest, "workflow": settings}
-        output.print_json(asdict(findings) | more)
-    elif written:
+    settings = {"test_command": tests, "checks": checks}
+    more = {"skills": [one._asdict() for one in written], "manifest": manifest}
+    call.fields = asdict(findings) | more | {"workflow": settings}
+    if written:
         counts = (f"{name} ({output.count(n, 'file')})" for name, n in findings.languages.items())
         print(f"Languages: {', '.join(counts) or 'none found'}")
         for package in findings.packages:
@@ -164,14 +158,13 @@ def discover(call: Invocation) -> None:
         _print_commands(tests, checks)
     else:
         print("Found no code to describe. Run it again once the project has some.")
-    rebuild_after_change(selected, quiet=call.json)
+    rebuild_after_change(selected)
 
 
 def _print_commands(tests: str, checks: list[str]) -> None:
     """Print the test, lint and type commands that were found, and how to store them."""
-    print("Commands that the root manifests name:")
-    print(f"  tests: {tests or 'none found'}\n  checks: {', '.join(checks) or 'none found'}")
-    print("The project's instructions and CI may name better ones. These lines store them:")
+    print("These lines store the commands that the root manifests name; COMMAND is one not found.")
+    print("The project's instructions and CI may name better ones.")
     listed = json.dumps(checks or ["COMMAND"], ensure_ascii=False)
     for key, value in (("test_command", tests or "COMMAND"), ("checks", listed)):
         print(f"  {program.PERSON} config set workflow.{key} {shlex.quote(value)}")
@@ -187,14 +180,11 @@ def save(call: Invocation, name: str, text: str | None, description: str) -> Non
     before = skill_manifest.stored(selected)
     saved = save_notes(selected, name, _notes(text), description)
     if len(files.read_text(Path(selected.root, saved.path))) > MAX_INLINE_SKILL:
-        output.warn(
-            f"{saved.path} is over {MAX_INLINE_SKILL:,} characters, so agents get only a pointer"
-            " to it. Save a shorter text, and the rest under another name."
-        )
+        output.warn(f"{saved.path} {_TOO_LONG} Save the rest under another name.")
     manifest = _manifest_change(selected, before)
     said = f"{saved.action}  {saved.path}\n{manifest['action']}  {manifest['path']}"
     call.report({**saved._asdict(), "manifest": manifest}, said)
-    rebuild_after_change(selected, quiet=call.json)
+    rebuild_after_change(selected)
 
 
 def _notes(text: str | None) -> str:

@@ -43,11 +43,6 @@ class StageRequest(NamedTuple):
     folder: str = "."
 
 
-class _CommandFailed(Exception):
-    def __init__(self, status: int) -> None:
-        self.status = status
-
-
 def parse_plain(words: list[str]) -> StageRequest | None:
     """Read `ID [--dep GLOB | --out GLOB | --input K=V]… -- COMMAND…`. Leave the rest to click."""
     if "--" not in words[:-1] or words[0].startswith("-"):
@@ -118,15 +113,13 @@ def _run_cached(request: StageRequest, folder: str) -> int:
 
         recorder = commands.Recorder(store.max_bytes)
         if status := commands.run(command, folder, stdin, recorder.show):
-            raise _CommandFailed(status)
+            # A failure is not stored.
+            sys.exit(status)
         return recorder.result({})
 
     stage, report = keys.with_command(stage, command), partial(_report, request)
     call = Call(store, stage, report, ttl_ms=request.ttl_ms, force=request.force)
-    try:
-        result, lookup = call.run(execute)
-    except _CommandFailed as failure:
-        return failure.status
+    result, lookup = call.run(execute)
     if lookup.found:
         ago = age(lookup.found.entry["created_ms"])
         _report(request, f"hit: replayed from {ago} ago. The command did not run")

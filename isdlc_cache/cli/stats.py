@@ -3,12 +3,11 @@
 import re
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import click
 
 from isdlc_cache.base import paths
-from isdlc_cache.base.text import CHARACTERS_PER_TOKEN, join_truncated
+from isdlc_cache.base.text import CHARACTERS_PER_TOKEN
 from isdlc_cache.cli import context_report, output
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
@@ -51,15 +50,6 @@ def stats(call: Invocation, start: datetime | None) -> None:
             cached.add(item.path)
     tally = Tally(selected.root, cached, start or _ALL_TIME)
     usage = SectionUsage(catalog, tally.conversations)
-    suggestions: list[dict[str, Any]] = []
-    for one in tally.rereads(catalog, table.find(table.DEFAULT)):
-        command = context_report.add_command(selected.root, call.folder, one.path, one.recipients)
-        about = {"path": one.path, "reads": one.reads, "for": one.recipients}
-        suggestions.append({**about, "tokens_estimate": one.tokens, "command": command})
-    if call.json:
-        since = {"client": "claude", "since": start and _stamp(start)}
-        output.print_json({**since, **_as_json(tally, usage), "suggestions": suggestions})
-        return
     found = output.count(len(tally.conversations), "conversation")
     period = f" since {_stamp(start)}" if start else ""
     output.say(f"{found} of this project{period} in {transcripts.folder()}.")
@@ -67,14 +57,17 @@ def stats(call: Invocation, start: datetime | None) -> None:
     if tally.conversations:
         _print_conversations(tally.conversations)
         _print_tokens(tally.tokens, tally.our_tokens)
-        _print_sections(usage)
         _print_costs(usage)
-    if suggestions:
-        print("\nRead in most runs and never edited, in estimated tokens")
-    for file in suggestions:
-        runs = f"{file['reads']:,} runs of {', '.join(file['for'])}"
-        output.say(f"{file['path']}: read in {runs}", f"{file['tokens_estimate']:>8,}  ")
-        print(" " * 10 + file["command"])
+    suggestions = []
+    for one in tally.rereads(catalog, table.find(table.DEFAULT)):
+        command = context_report.add_command(selected.root, call.folder, one.path, one.recipients)
+        about = {"path": one.path, "reads": one.reads, "for": one.recipients}
+        suggestions.append({**about, "tokens_estimate": one.tokens, "command": command})
+        runs = f"{one.reads:,} runs of {', '.join(one.recipients)}"
+        output.say(f"\n{one.path} ({one.tokens:,} tokens) was read in {runs}, and never edited.")
+        print(f"  {command}")
+    since = {"client": "claude", "since": start and _stamp(start)}
+    call.fields = {**since, **_as_json(tally, usage), "suggestions": suggestions}
 
 
 def _as_json(tally: Tally, usage: SectionUsage) -> dict[str, object]:
@@ -133,17 +126,6 @@ def _print_tokens(tokens: Tokens, ours: Tokens) -> None:
         rows.append((kind, counted, estimated, f"{estimated / max(counted, 1):.0%}"))
     output.print_table(["Tokens", "Counted", "Ours (estimate)", "Share"], rows)
     print(f"The estimate takes {CHARACTERS_PER_TOKEN} characters of our text for a token.\n")
-
-
-def _print_sections(usage: SectionUsage) -> None:
-    rows = []
-    for use in usage.sections():
-        users = join_truncated(use.needed_by, 3) or "nothing"
-        rows.append((use.name, use.delivered, use.unneeded, use.unneeded_tokens_estimate, users))
-    if rows:
-        headers = ["Section", "Delivered", "Unneeded", "Unneeded tokens (estimate)", "Needed by"]
-        output.print_table(headers, rows)
-        print("Unneeded counts the conversations that got it and ran no command that uses it.\n")
 
 
 def _print_costs(usage: SectionUsage) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -25,7 +25,6 @@ from isdlc_cache.work import briefing
 from isdlc_cache.work.closing import CloseOptions, CloseResult, Closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
-from isdlc_cache.work.pull_request.submit import Submission
 from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
 from isdlc_cache.work.workflow.engine import GateResult, Run
 from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
@@ -54,8 +53,8 @@ def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -
     lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
     if run.branch:
         lines.append("Branch: " + ", from ".join(filter(None, [run.branch, run.base])))
-    lines += [f"Folder: {store.definition.folder(run.name)}/", *_waiting(store)]
-    _report(call, selected, "\n".join(lines), run, resumed=is_resumed)
+    lines.append(f"Folder: {store.definition.folder(run.name)}/")
+    _report(call, "\n".join(lines), run, resumed=is_resumed)
 
 
 def _require_commands(trial: Trial) -> None:
@@ -91,19 +90,14 @@ def _start_warnings(store: Store, run: Run) -> Iterator[str]:
             yield f"{folder}/ belongs to {other.branch}. Keep it out of this branch's commits."
 
 
-def _waiting(store: Store) -> list[str]:
-    return [f"'{run.name}' waits on the branch {run.branch}." for run in store.runs_elsewhere]
-
-
 @workflow.command("status")
 def show_status(call: Invocation) -> None:
     """Show the phase, and what it still needs."""
     store = Store(call.project())
-    if call.json:
-        elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
-        _report(call, store.layout, "", other_branches=elsewhere)
-        return
-    if current := status.status(store.layout):
+    current = status.status(store.layout)
+    elsewhere = {run.name: run.branch for run in store.runs_elsewhere}
+    call.fields = {"workflow": current and current._asdict(), "other_branches": elsewhere}
+    if current:
         print_status(current)
     else:
         print("No workflow is in progress.")
@@ -111,8 +105,8 @@ def show_status(call: Invocation) -> None:
             _print_last_run(store)
         except IsdlcError as error:
             output.warn(error)
-    for line in _waiting(store):
-        print(line)
+    for name, branch in elsewhere.items():
+        print(f"'{name}' waits on the branch {branch}.")
 
 
 def _print_last_run(store: Store) -> None:
@@ -212,7 +206,7 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
         raise IsdlcError("--back needs a reason, and --reason goes with --back", remedy=remedy)
     if back is not None:
         run = steps.send_back(selected, back, _clean(reason))
-        _report(call, selected, f"Sent the work back to {run.phase}.", run)
+        _report(call, f"Sent the work back to {run.phase}.", run)
         return 0
     before, run, findings = steps.advance(selected, GateShell(selected, _write))
     unmet, store = gates.unmet(findings), Store(selected)
@@ -230,7 +224,7 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
         if Trial(store, run).is_out_of_attempts:
             said += " The gate is now stopped until the user approves more, skips it or cancels."
     said, judged = _describe_gates(findings, said), list(map(GateResult._asdict, findings))
-    _report(call, selected, said, None if unmet else run, passed=not unmet, gates=judged)
+    _report(call, said, None if unmet else run, passed=not unmet, gates=judged)
     return int(bool(unmet))
 
 
@@ -243,16 +237,15 @@ def approve(call: Invocation, name: str | None, reason: str | None) -> None:
     run, granted = steps.approve(selected, _clean(reason), name)
     verb = "Allowed" if granted.gate == gates.ATTEMPTS else "Approved"
     what = status.describe_approval(Trial(Store(selected), run), granted)
-    _report(call, selected, f"{verb} {what}.")
+    _report(call, f"{verb} {what}.")
 
 
 @workflow.command(example="--reason 'No design choice to make'")
 @click.option("--reason", required=True, help="Kept in the record.")
 def skip(call: Invocation, reason: str) -> None:
     """Go on without this phase."""
-    selected = call.project()
-    run = steps.skip(selected, _clean(reason))
-    _report(call, selected, f"Skipped {run.events[-1].phase}.", run)
+    run = steps.skip(call.project(), _clean(reason))
+    _report(call, f"Skipped {run.events[-1].phase}.", run)
 
 
 @workflow.command(example="feature")
@@ -260,10 +253,9 @@ def skip(call: Invocation, reason: str) -> None:
 @_reason_option
 def switch(call: Invocation, kind: str, reason: str | None) -> None:
     """Change the workflow's type, and keep the phases that have passed."""
-    selected = call.project()
-    run = steps.switch(selected, kind, _clean(reason))
+    run = steps.switch(call.project(), kind, _clean(reason))
     kept = ", ".join(run.completed) or "no phase"
-    _report(call, selected, f"'{run.name}' is now a {run.type} workflow. Kept: {kept}.", run)
+    _report(call, f"'{run.name}' is now a {run.type} workflow. Kept: {kept}.", run)
 
 
 @workflow.command()
@@ -271,9 +263,8 @@ def switch(call: Invocation, kind: str, reason: str | None) -> None:
 @_reason_option
 def cancel(call: Invocation, name: str | None, reason: str | None) -> None:
     """End the workflow, and keep its work. NAME is one that waits on another branch."""
-    selected = call.project()
-    run = steps.cancel(selected, _clean(reason), name)
-    _report(call, selected, f"Cancelled '{run.name}'. Its branch and files are kept.")
+    run = steps.cancel(call.project(), _clean(reason), name)
+    _report(call, f"Cancelled '{run.name}'. Its branch and files are kept.")
 
 
 def request_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -315,9 +306,8 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
     # A goal can be closed where there is no GitHub, but a submit has no other job.
     is_only_job = not (closes_goal or options.no_pr or options.dry_run)
     is_undone = is_only_job and request.status == "skipped"
-    if call.json:
-        output.print_json({**asdict(result), "dry_run": options.dry_run})
-    elif not is_undone:
+    call.fields = {**asdict(result), "dry_run": options.dry_run}
+    if not is_undone:
         _print_result(root, result, options)
     failure = result.commit_error
     if is_undone or request.status == "failed":
@@ -332,15 +322,8 @@ def _judge(call: Invocation, options: CloseOptions, base: str) -> report.Judgeme
     if not options.dry_run:
         store.restore_local()
     # One shell for each member of a monorepo, so that its tests run once.
-    shells: dict[str, GateShell] = {}
-
-    def shell_for(run: Run) -> GateShell | None:
-        member = _member_of(run, store.layout)
-        if not options.no_pr and member.member not in shells:
-            shells[member.member] = GateShell(member, _write)
-        return shells.get(member.member)
-
-    return report.judge(store, shell_for, base)
+    shell_of = cache(lambda member: None if options.no_pr else GateShell(member, _write))
+    return report.judge(store, lambda run: shell_of(_member_of(run, store.layout)), base)
 
 
 def _read_body(root: str, path: str) -> str:
@@ -375,32 +358,21 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         output.say(f"{archived} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
     if result.committed:
         print(f"{committed} the archive.")
+    kind = "a draft pull request" if request.draft else "a pull request"
     if request.status == "created":
-        note = " as a draft" if request.draft else ""
-        output.say(f"Pushed {request.branch} and opened {request.url}{note}")
-    elif request.status == "exists":
-        output.say(f"{pushed} {request.branch} to {request.url}")
-        if request.made_draft:
-            print("It is now a draft." if request.pushed else "It would become a draft.")
-        elif request.draft and not result.unmet_gates and not options.draft:
-            output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
+        output.say(f"Pushed {request.branch} and opened {kind}: {request.url}")
+    elif request.status == "planned":
+        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
     elif request.status == "skipped":
         output.say(f"No pull request: {request.reason}")
+    elif request.status == "exists":
+        output.say(f"{pushed} {request.branch} to {request.url}")
+        if request.draft or request.made_draft:
+            print("It is a draft, until you mark it as ready.")
     if options.dry_run and request.body and request.status != "exists":
-        _print_preview(root, request, is_written=bool(options.body))
-
-
-def _print_preview(root: str, request: Submission, *, is_written: bool) -> None:
-    kind = "a draft pull request" if request.draft else "a pull request"
-    if request.status == "planned":
-        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
-    else:
-        output.say(f"Otherwise it would open {kind}:")
-    print(f"\n# {request.title}\n\n{request.body.rstrip()}")
-    if not is_written:
-        output.say("\nTo give the reviewer a written summary, pass --title and --body-file.")
-        if path := description.find_template(root):
-            output.say(f"The body should be this template, filled in: {path}")
+        print(f"\n# {request.title}\n\n{request.body.rstrip()}")
+        if not options.body and (path := description.find_template(root)):
+            output.say(f"\nFill in this template, and pass it as --body-file: {path}")
 
 
 def _what_next(store: Store, run: Run) -> str:
@@ -418,21 +390,18 @@ def _what_next(store: Store, run: Run) -> str:
     return with_sandbox_advice(f"{commit}\n\n{step}".strip())
 
 
-def _report(call: Invocation, at: Layout, said: str, run: Run | None = None, **more: Any) -> None:
+def _report(call: Invocation, said: str, run: Run | None = None, **more: Any) -> None:
     """Print the status as JSON, or else what was done and the next step of `run`."""
-    if call.json:
-        current = status.status(at)
-        output.print_json({"workflow": current and current._asdict(), **more})
-        return
     print(said)
-    if run:
-        print(_what_next(Store(at), run))
+    if call.json:
+        current = status.status(call.project())
+        call.fields = {"workflow": current and current._asdict(), **more}
+    elif run:
+        print(_what_next(Store(call.project()), run))
 
 
 def _clean(reason: str | None) -> str:
-    if reason is None:
-        return ""
-    return one_line(editing.clean(reason, "reason"))
+    return "" if reason is None else one_line(editing.clean(reason, "reason"))
 
 
 def _select_here(call: Invocation) -> Layout:

@@ -43,3 +43,8 @@ def installed_names(root: str, if_damaged: Collection[str] = (DEFAULT,)) -> list
         # `doctor` reports a damaged receipt.
         return list(if_damaged)
     return [name for name in CLIENTS if name in names] or [DEFAULT]
+
+
+def usual(root: str) -> Client:
+    """Return the client whose sizes are shown unless the user names another."""
+    return find([*installed_names(root), DEFAULT][0])

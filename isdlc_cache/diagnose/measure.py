@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -43,7 +43,6 @@ _AGENTS_PER_RUN = 25
 
 # For each recipient, the estimated tokens from each source.
 Sizes = dict[str, dict[str, int]]
-Progress = Callable[[], object]
 
 
 class Original(NamedTuple):
@@ -55,14 +54,10 @@ class Original(NamedTuple):
 
 
 def run(
-    sandbox: Sandbox,
-    original: Original,
-    names: Sequence[str],
-    disallowed: Mapping[str, str],
-    progress: Progress,
+    sandbox: Sandbox, original: Original, names: Sequence[str], disallowed: Mapping[str, str]
 ) -> tuple[Sizes, Sizes]:
     """Measure these recipients, and then the agents in `disallowed` with that `disallowedTools`."""
-    meter = _Meter(sandbox, original, progress)
+    meter = _Meter(sandbox, original)
     meter.agents([name for name in names if name[0] != "/"])
     meter.commands([name for name in names if name[0] == "/" and name in meter.texts])
     now, meter.sizes = meter.sizes, {}
@@ -73,10 +68,9 @@ def run(
 
 
 class _Meter:
-    def __init__(self, sandbox: Sandbox, original: Original, progress: Progress) -> None:
+    def __init__(self, sandbox: Sandbox, original: Original) -> None:
         self._sandbox = sandbox
         self._definitions = original.definitions
-        self._progress = progress
         self._is_claude = sandbox.client.name == "claude"
         self._options = ["--settings", '{"disableAllHooks": true}'] if self._is_claude else []
         self._memory = _lines("\n".join(map(self._copy, original.memory)))
@@ -190,7 +184,6 @@ class _Meter:
                 unseen[source][plain] -= 1
             sizes[source or self._listed_in(line)] += len(line) + 1
         self.sizes[name] = {source: tokens(characters) for source, characters in sizes.items()}
-        self._progress()
 
     def _listed_in(self, line: str) -> str:
         for name, description in self._descriptions.items():

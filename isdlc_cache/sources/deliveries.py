@@ -31,6 +31,11 @@ class Delivery(NamedTuple):
     definition: str = ""
 
     @property
+    def plain_name(self) -> str:
+        """Return the name without a command's first argument."""
+        return self.name.partition(" ")[0] if self.kind == COMMAND else self.name
+
+    @property
     def tokens(self) -> int:
         return tokens(self.characters)
 

@@ -115,12 +115,6 @@ def test_another_client_is_not_sent_what_it_loads_itself(machine, project):
     assert recipients(machine, "--client", "codex")["main"]["files"] == []
 
 
-def test_before_an_install_it_says_whether_the_starter_would_be_added(machine, project):
-    assert "would also add the starter" in machine.isdlc("context").stdout
-    write(project / ".claude/commands/ship.md", "Ship it.")
-    assert "starter" not in machine.isdlc("context").stdout
-
-
 def test_an_agent_whose_file_cannot_be_read_is_not_just_unknown(machine, project):
     write(project / ".claude/agents/tester.md", "---\nname: tester\n---\nCafé".encode("cp1252"))
     assert "--from-encoding" in machine.isdlc("context", "tester", status=1).stderr
@@ -130,13 +124,6 @@ def test_an_agent_whose_file_cannot_be_read_is_not_just_unknown(machine, project
 def test_adding_or_dropping_a_file_that_the_client_loads_is_warned_of(machine, project, words):
     write(project / "CLAUDE.md", "Our instructions.")
     assert "by itself" in machine.isdlc("context", *words).stderr
-
-
-def test_only_a_drop_that_changes_nothing_is_warned_of(machine, shop):
-    write(shop / "docs/history.md", "Nobody reads this.")
-    said = machine.isdlc("context", "drop", STYLE, API, "docs/history.md").stderr
-    assert said.count("was not sending") == 1
-    assert "was not sending or suggesting docs/history.md to anyone" in said
 
 
 def test_adding_a_folder_names_what_stays_dropped_for_everyone(machine, shop):

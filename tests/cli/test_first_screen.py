@@ -53,7 +53,7 @@ def test_it_shows_the_checks_and_what_waits_for_approval(machine, project):
     assert machine.isdlc().stdout.splitlines()[-3:] == [
         "Checks    make test · make lint",
         "Work      export, phase 1 of 3: waiting for your approval",
-        f"Next      read {plan}, then: isdlc workflow approve",
+        f"Next      to approve {plan}: isdlc workflow approve",
     ]
     machine.isdlc("workflow", "approve")
     machine.isdlc("workflow", "advance")

@@ -106,7 +106,7 @@ def test_an_open_request_follows_the_gates_and_keeps_what_people_wrote(machine, 
     assert not request["isDraft"]
 
     result = close(machine, "--body-file", "-", stdin="Another text")
-    assert "now a draft" in result.stdout
+    assert "is a draft" in result.stdout
     assert "--body-file" in result.stderr
     assert request["isDraft"]
     assert "✗ `sh tests.sh` exited 1" in request["body"]
