@@ -4,6 +4,7 @@ These clients take seconds to load, and that varies by more than a hook takes. S
 at the first timestamp in the client's own record of the session, which is before any hook.
 """
 
+import json
 import os
 import re
 import shlex
@@ -64,9 +65,12 @@ def _measure(bench: Bench, name: str, variant: str) -> partial[float]:
 
 def _set_start_hook(machine: Machine, client: OtherClient, command: str) -> None:
     """Leave the project with this hook, or with none."""
-    event, file = _START_EVENTS[client.name], client.hooks
-    hooks = {event: [file.entry(event, command, file.handlers[event])]} if command else {}
-    write(machine.project / file.path, {**file.header, "hooks": hooks})
+    path, event = machine.project / client.hook_file, _START_EVENTS[client.name]
+    settings = json.loads(path.read_text())
+    entry = settings["hooks"][event][0]
+    handler = entry["hooks"][0] if "hooks" in entry else entry
+    handler["bash" if "bash" in handler else "command"] = command
+    write(path, settings | {"hooks": {event: [entry]} if command else {}})
 
 
 def _first_request(machine: Machine, client: OtherClient, *, has_content: bool) -> float:

@@ -176,12 +176,20 @@ def _blocks(text: str) -> Iterator[_TextBlock]:
             fence = _fence_after(words, fence)
             words = ""
         begun = _new_block(number, line, words)
-        if block and begun and begun.kind == "paragraph" and block.kind not in ("row", "heading"):
+        if block and begun and begun.kind == "paragraph" and _goes_on(block):
             block = block._replace(text=f"{block.text} {words}"[:_LONGEST])
             continue
         if block:
             yield block
         block = begun
+
+
+def _goes_on(block: _TextBlock) -> bool:
+    """Check whether the next line is part of the block. Orders are often one to a line."""
+    if block.kind != "paragraph" or not block.text.endswith("."):
+        return block.kind not in ("row", "heading")
+    first, *others = _sentences(block)
+    return any(others) or not _ORDER.match(first) or bool(_CONDITION.search(first))
 
 
 def _fence_after(words: str, fence: str) -> str:

@@ -31,6 +31,7 @@ STYLE = "docs/style.md"
         "Before you write code, read:\n\n- `docs/style.md` - the rules",
         "## Required reading\n\n- [Style](/docs/style.md)",
         "Read every `docs/*.md`.",
+        "Read the diff.\nRead `docs/style.md`.",
     ],
 )
 def test_a_plain_order_sends_the_document(project, text):
@@ -54,6 +55,8 @@ def test_a_plain_order_sends_the_document(project, text):
         "| Intent | Do |\n|---|---|\n| Rename | Read `docs/style.md` |",
         "## First-time publication\nFollow `docs/style.md`.",
         "A name may be in doubt. Read `docs/style.md`.",
+        "A name may be in doubt.\nRead `docs/style.md`.",
+        "Read the diff if it is short.\nRead `docs/style.md`.",
         "Read the diff and ignore `docs/style.md`.",
         "Read the diff, then record the result in `docs/style.md`.",
         "Read the diff. Names are in `docs/style.md`.",
