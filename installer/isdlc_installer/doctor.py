@@ -1,11 +1,11 @@
 """Runs the checks of `isdlc doctor`, and collects their findings."""
 
-import functools
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from isdlc_cache import __version__
 from isdlc_cache.base import config, files, hooklog, launchers, processes, program
@@ -14,8 +14,8 @@ from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import join_truncated, one_line
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Finding, HookCounts, Setup
-from isdlc_cache.sources import deliveries, freshness
-from isdlc_cache.sources import report as cache_report
+from isdlc_cache.diagnose.sandbox import DRIVERS
+from isdlc_cache.sources import deliveries, freshness, report
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_installer import doctor_live, obstacles, registration
 from isdlc_installer.install import plan_install
@@ -65,78 +65,72 @@ def examine(
     result = Diagnosis()
     setup = registration.bare_setup(target, receipt)._replace(run_from=run_from)
     result.run("error", "launcher", lambda: obstacles.find(setup, receipt))
-    is_unsafe = result.run("error", "launcher", lambda: _foreign_launchers(target, setup))
+    is_unsafe = result.run("error", "launcher", lambda: _foreign_launchers(plan, setup))
     if not is_unsafe:
-        result.run("error", "launcher", lambda: _starts(target, setup, receipt))
+        result.run("error", "launcher", lambda: _starts(plan, setup, receipt))
     result.run("warning", "install", lambda: _install(target, setup))
     if selected:
         # With a stale cache this is a whole build, and several checks need it.
-        current = functools.cache(lambda: freshness.check(selected))
+        current = cache(lambda: freshness.check(selected))
         result.run("error", "cache", lambda: _cache(selected, current()))
         result.run("error", "goal", lambda: _goal(selected.root))
         result.run("warning", "log", lambda: _failures(target))
     for client in map(table.find, clients or receipt.clients):
         if selected:
             setup = setup._replace(personal=_fewest_hooks(client, current))
-        found = result.run("error", "hooks", functools.partial(client.checks, setup))
+        found = result.run("error", "hooks", partial(client.checks, setup))
         # A client that is too old may hang, and could add nothing to that finding.
         is_too_old = any(one.level == "error" and one.check == "client" for one in found)
         if is_live and is_unsafe:
             message = f"{client.title} was not tried, because it would run that launcher."
             result.findings.append(Finding("error", "live", message, "Fix the launcher first."))
         elif is_live and selected and not is_too_old:
-            arrivals, findings = doctor_live.measure(client, setup, selected)
-            result.arrivals += arrivals
-            result.run("error", "live", findings.copy)
+            measure = partial(doctor_live.measure, client, setup, selected, result.arrivals)
+            result.run("error" if client.name in DRIVERS else "warning", "live", measure)
     return result
 
 
-def _foreign_launchers(target: Target, setup: Setup) -> Iterator[Finding]:
+def _foreign_launchers(plan: Plan, setup: Setup) -> Iterator[Finding]:
     """Find a launcher that is missing, or could run code that is not ours."""
     name, remedy = launchers.SCRIPTS[setup.runtime], setup.update_remedy
     # A clone can bring a record beside the launcher.
     records = map(files.read_bytes, filter(os.path.isfile, launchers.fallback_paths(setup.root)))
     ours = launchers.paths_in(launchers.record())
-    if launchers.MARK not in _content(target, name):
+    if launchers.MARK not in (plan.read(name) or b""):
         yield Finding("error", "launcher", f"{name} is missing or was replaced.", remedy)
         return
     if any(launchers.paths_in(record) - ours for record in records):
         message = f"{name} does not start isdlc as it is installed here, so it was not run."
         yield Finding("error", "launcher", message, remedy)
     for script in sorted({launchers.script(setup.runtime, client) for client in table.CLIENTS}):
-        data = _content(target, script)
+        data = plan.read(script)
         if data and fingerprint(data) != fingerprint(launchers.shipped(script)):
             message = f"{script} is not this release's launcher, so it was not run."
             yield Finding("warning", "launcher", message, f"{remedy} Delete an edited one first.")
 
 
-def _starts(target: Target, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
+def _starts(plan: Plan, setup: Setup, receipt: Receipt) -> Iterator[Finding]:
     """Start isdlc as each client's hooks will, which also tests the recorded interpreter."""
     for script in launchers.EVERY_SCRIPT:
-        if script in receipt.files and not _content(target, script):
+        if script in receipt.files and not plan.read(script):
             yield Finding("error", "launcher", f"{script} is missing.", setup.update_remedy)
     if obstacles.in_powershell(setup, receipt.clients) and (found := shutil.which(program.PERSON)):
-        yield _start(target, "shell", found, [found], "Put this installation first on PATH.")
+        yield _start(setup, "shell", found, [found], "Put this installation first on PATH.")
     shell = obstacles.sh_program(receipt.clients) if setup.runtime == "sh" else shutil.which("node")
     if shell:
         name = launchers.SCRIPTS[setup.runtime]
-        command = [shell, (target.root / name).as_posix(), "cli"]
-        yield _start(target, "launcher", name, command, setup.update_remedy)
+        command = [shell, (plan.target.root / name).as_posix(), "cli"]
+        yield _start(setup, "launcher", name, command, setup.update_remedy)
 
 
-def _start(target: Target, check: str, name: str, command: list[str], remedy: str) -> Finding:
-    result = processes.run([*command, "--version"], cwd=target.root, timeout=30)
+def _start(setup: Setup, check: str, name: str, command: list[str], remedy: str) -> Finding:
+    result = processes.run([*command, "--version"], cwd=setup.root, timeout=30)
     said = one_line((result.stdout or result.stderr).decode(errors="replace"))[:200]
     if result.returncode:
         return Finding("error", check, f"{name} does not start isdlc: {said}", remedy)
     if said != f"isdlc {__version__}":
         return Finding("warning", check, f"{name} starts {said}; this is {__version__}.", remedy)
     return Finding("ok", check, f"{name} starts {said}.")
-
-
-def _content(target: Target, name: str) -> bytes:
-    path = target.root / name
-    return files.read_bytes(path) if path.is_file() else b""
 
 
 def _fewest_hooks(client: Client, current: Callable[[], freshness.Freshness]) -> HookCounts:
@@ -170,14 +164,14 @@ def _cache(selected: Layout, current: freshness.Freshness) -> Iterator[Finding]:
         yield Finding.from_error("warning", "settings", error)
         return
     client = table.find(table.DEFAULT)
-    built = cache_report.describe(selected.root, catalog, client)
+    built = report.describe(selected.root, catalog, client)
     if changes:
         listed = ", ".join(f"{path} {change}" for path, change in list(changes.items())[:3])
         remedy = "The next start rebuilds it; `isdlc cache rebuild` does it now."
         yield Finding("warning", "cache", f"Stale ({listed}).", remedy)
     else:
         yield Finding("ok", "cache", f"Fresh: {deliveries.conversation_size(catalog, client)}.")
-    if advice := cache_report.delivery_advice(catalog, client):
+    if advice := report.delivery_advice(catalog, client):
         yield Finding("ok", "delivery", advice)
     topics = dict.fromkeys(built.problems, "sources")
     for topic, remarks in catalog.remarks.items():

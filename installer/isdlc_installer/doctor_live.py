@@ -1,10 +1,10 @@
 """Measures how much of what we send is in a real client's requests."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import WORD_JOINER, clip
 from isdlc_cache.clients.base import Client, Finding, Setup, is_built_in
@@ -12,7 +12,7 @@ from isdlc_cache.context import command_context, markers, startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.packing import Limits
 from isdlc_cache.diagnose import probe, sandbox
-from isdlc_cache.sources import freshness, recipients
+from isdlc_cache.sources import deliveries, freshness
 from isdlc_cache.work import briefing
 from isdlc_cache.work.goals.goal import Goal
 
@@ -31,21 +31,12 @@ class SectionShare:
 
 
 def measure(
-    client: Client, setup: Setup, selected: Layout
-) -> tuple[list[SectionShare], list[Finding]]:
-    try:
-        return _measure(client, setup, selected)
-    except IsdlcError as error:
-        level = "error" if client.name in sandbox.DRIVERS else "warning"
-        return [], [Finding.from_error(level, "live", error)]
-
-
-def _measure(
-    client: Client, setup: Setup, selected: Layout
-) -> tuple[list[SectionShare], list[Finding]]:
-    """Try the main conversation, one agent and one command."""
+    client: Client, setup: Setup, selected: Layout, results: list[SectionShare]
+) -> Iterator[Finding]:
+    """Try the main conversation, one agent and one command, and add their sections to `results`."""
     catalog = freshness.check(selected).upcoming
-    agent = _agent_to_try(catalog, client)
+    absent = deliveries.absent_agents(catalog, client)
+    agent = _agent_to_try(catalog, client, absent)
     command, for_command = _command_to_try(catalog, client)
     typed = command and client.command_sign + command
     check = partial(
@@ -61,37 +52,30 @@ def _measure(
         brief = briefing.build(selected, catalog, client, agent).brief.text()
         arrivals += _compare(client.name, agent, brief, proof.subagent.replace(WORD_JOINER, ""))
     arrivals += _compare(client.name, f"/{command}", for_command, proof.command)
-    findings = list(filter(None, [*proof.findings, proof.verdict]))
-    findings.append(_verdict(client, arrivals, agent))
-    if agent in recipients.absent_agents(catalog, client):
-        absence = recipients.absence(client, [agent])
+    results += arrivals
+    yield from filter(None, [*proof.findings, proof.verdict, _verdict(client, arrivals, agent)])
+    if agent in absent:
+        absence = deliveries.absence(client, [agent])
         message = f"{absence.cause}. Its brief was tried on an agent made for this check."
-        findings.append(Finding("warning", "agents", message, absence.remedy))
-    return arrivals, findings
+        yield Finding("warning", "agents", message, absence.remedy)
 
 
-def _agent_to_try(catalog: Catalog, client: Client) -> str:
+def _agent_to_try(catalog: Catalog, client: Client, absent: list[str]) -> str:
     """Pick an agent that this client can start, or else any other agent that has a brief."""
-    defined = {agent.name for agent in catalog.agents.values() if agent.paths}
-    defined.difference_update(recipients.absent_agents(catalog, client))
+    defined = {agent.name for agent in catalog.agents.values() if agent.paths}.difference(absent)
+    sizes = deliveries.estimates(catalog, deliveries.agent_recipients(catalog, client))
     # A probe defines its agent, which it cannot do under a built-in one's name.
-    everyone = recipients.agents(catalog, client)
-    possible = [name for name in everyone if not is_built_in(client, name)]
-    for names in (sorted(defined), possible):
-        agents = {name: everyone[name] for name in names}
-        if _PREFERRED_AGENT in agents:
-            return _PREFERRED_AGENT
-        if name := recipients.largest(catalog.items, agents):
-            return name
-    return ""
+    possible = [name for name in sizes if name in defined or not is_built_in(client, name)]
+    return max(possible, key=lambda n: (n in defined, n == _PREFERRED_AGENT, sizes[n]), default="")
 
 
 def _command_to_try(catalog: Catalog, client: Client) -> tuple[str, str]:
     """Pick the command with the most context, unless the startup context already has it all."""
-    commands = recipients.commands(catalog, client.name)
-    name = recipients.largest(catalog.items, commands)
-    if not name or not startup.relies_on_commands(catalog):
+    commands = deliveries.command_recipients(catalog, client.name)
+    sizes = deliveries.estimates(catalog, commands)
+    if not sizes or not startup.relies_on_commands(catalog):
         return "", ""
+    name = max(sizes, key=sizes.__getitem__)
     planned = command_context.plan(catalog, commands[name], Limits(client.capacity))
     typed = name.removeprefix("/") if name.startswith("/") else "start"
     return typed, "\n".join(planned.parts)
@@ -103,18 +87,18 @@ def _compare(client: str, to: str, sent: str, received: str) -> list[SectionShar
     for section, pieces in markers.extract_sections(sent).items():
         expected = _lines(pieces)
         arrived = expected & _lines(found.get(section, []))
-        arrivals.append(SectionShare(client, to, section, _size(expected), _size(arrived)))
+        arrivals.append(SectionShare(client, to, section, expected.total(), arrived.total()))
     return arrivals
 
 
 def _lines(pieces: list[str]) -> Counter[str]:
-    lines = "\n".join(pieces).split("\n")
-    # Claude Code escapes its own tag, which loses nothing.
-    return Counter(line for line in lines if "system-reminder" not in line)
-
-
-def _size(lines: Counter[str]) -> int:
-    return sum(len(line) for line in lines.elements())
+    """Count the characters in all the copies of each line."""
+    sizes: Counter[str] = Counter()
+    for line in "\n".join(pieces).split("\n"):
+        # Claude Code escapes its own tag, which loses nothing.
+        if "system-reminder" not in line:
+            sizes[line] += len(line)
+    return sizes
 
 
 def _verdict(client: Client, arrivals: list[SectionShare], agent: str) -> Finding:

@@ -96,7 +96,7 @@ def strings(value: Any) -> Iterator[str]:
         yield value
     elif isinstance(value, dict):
         yield from strings(list(value.values()))
-    elif isinstance(value, list):
+    elif isinstance(value, (list, tuple)):
         for member in value:
             yield from strings(member)
 

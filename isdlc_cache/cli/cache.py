@@ -15,7 +15,7 @@ from isdlc_cache.clients.base import Client, ShellTool, SizeLimited, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.door import Door
-from isdlc_cache.sources import build, deliveries, freshness, recipients, report
+from isdlc_cache.sources import build, deliveries, freshness, report
 from isdlc_cache.work import briefing
 from isdlc_installer import registration
 
@@ -97,15 +97,14 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
 
 
 def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
-    agents = recipients.agents(catalog, client)
-    for name in recipients.absent_agents(catalog, client):
+    agents = deliveries.agent_recipients(catalog, client)
+    for name in deliveries.absent_agents(catalog, client):
         del agents[name]
-    commands = recipients.commands(catalog, client.name)
     return {
         "frameworks": [framework._asdict() for framework in catalog.frameworks],
         "start_characters": deliveries.main(catalog, client).characters,
-        "agents": [one._asdict() for one in recipients.describe(catalog, agents)],
-        "commands": [one._asdict() for one in recipients.describe(catalog, commands)],
+        "agents": report.contents(catalog, agents),
+        "commands": report.contents(catalog, deliveries.command_recipients(catalog, client.name)),
     }
 
 

@@ -16,7 +16,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import MAIN, merged
 from isdlc_cache.context.door import Door
-from isdlc_cache.sources import build, deliveries, recipients, savings
+from isdlc_cache.sources import build, deliveries, savings
 from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 from isdlc_cache.sources.savings import Saving
 
@@ -76,8 +76,8 @@ class Overview:
         """Show only this recipient. A command comes with each of its first arguments."""
         command, _, verb = name.partition(" ") if name.startswith("/") else (name, "", "")
         known = self.known_name(command)
-        if known in recipients.absent_agents(self.catalog, self.client):
-            absence = recipients.absence(self.client, [known])
+        if known in deliveries.absent_agents(self.catalog, self.client):
+            absence = deliveries.absence(self.client, [known])
             raise IsdlcError(absence.cause, remedy=absence.remedy)
         found = [one for one in self.everyone if known in (one.name, one.name.rpartition(" ")[0])]
         if verb:
@@ -165,9 +165,9 @@ class Overview:
 
     def warn_of_problems(self) -> None:
         output.warn(*self.catalog.problems)
-        absent = recipients.absent_agents(self.catalog, self.client)
+        absent = deliveries.absent_agents(self.catalog, self.client)
         if absent and not self._is_narrow:
-            output.advise(f"\n{recipients.absence(self.client, absent)}")
+            output.advise(f"\n{deliveries.absence(self.client, absent)}")
 
     def _listed(self, title: str, entries: list[Any]) -> list[Any]:
         """Print a list's title, and return as many of its entries as are shown."""

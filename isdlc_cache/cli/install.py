@@ -16,7 +16,7 @@ from isdlc_cache.cli import first_screen, output
 from isdlc_cache.cli.cache import rebuild_after_change
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import table
-from isdlc_cache.sources import freshness, recipients, report
+from isdlc_cache.sources import deliveries, freshness, report
 from isdlc_installer import apply, conversion
 from isdlc_installer.doctor import examine
 from isdlc_installer.install import Choices, plan_install, plan_uninstall
@@ -83,8 +83,8 @@ def init(
         catalog = freshness.check(paths.select(root, root)).upcoming
         if advice := report.delivery_advice(catalog, client):
             output.advise(advice)
-        if absent := recipients.absent_agents(catalog, client):
-            output.advise(str(recipients.absence(client, absent)))
+        if absent := deliveries.absent_agents(catalog, client):
+            output.advise(str(deliveries.absence(client, absent)))
     print()
     first_screen.show(root, is_just_installed=True)
 

@@ -122,15 +122,8 @@ def _targets(row: SkillRow) -> str:
 
 
 def _checked(selected: Layout, asked: Bindings, summary: str) -> Bindings:
-    """Check the bindings that the flags name, or else suggest some from the skill's text."""
     catalog = freshness.check(selected).upcoming
-    if not asked.targets:
-        suggested = skill_registry.suggest_bindings(summary, catalog.phases)
-        return suggested._replace(delivery=asked.delivery)
-    phases = skill_registry.check_phases(asked.phases, catalog.phases)
-    known = [agent.name for agent in catalog.agents.values()]
-    agents = skill_registry.check_agents(asked.agents, known, output.warn)
-    return Bindings(phases, agents, asked.delivery)
+    return skill_registry.choose_bindings(asked, summary, catalog, output.warn)
 
 
 @click.group(cls=CliGroup, invoke_without_command=True, json=True)

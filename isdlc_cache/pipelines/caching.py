@@ -36,7 +36,8 @@ class Result(NamedTuple):
 class Lookup:
     """A search for a stage's entry, with the reason if there is none. It changes nothing."""
 
-    def __init__(self, store: StageStore, stage: Stage, ttl_ms: int, force: bool) -> None:
+    def __init__(self, call: "Call") -> None:
+        store, stage = call.store, call.stage
         self._root = store.root
         self._written = keys.output_files(store.root, stage)
         self.fingerprint = keys.fingerprint(store.root, stage, self._written)
@@ -44,21 +45,17 @@ class Lookup:
         self.found: Found | None = None
         self.reason = "forced"
         try:
-            if not force:
-                self.reason = self._search(store, stage, ttl_ms)
+            if not call.force:
+                self.reason = self._search(store, stage, call.ttl_ms)
         except Unusable:
             self.reason = "its entry is damaged, or was not made by you on this machine"
 
-    @property
-    def status(self) -> str:
-        return "hit" if self.found else "miss"
-
-    def _search(self, store: StageStore, stage: Stage, ttl_ms: int) -> str:
+    def _search(self, store: StageStore, stage: Stage, ttl_ms: int | None) -> str:
+        ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         found = store.find(self.path)
         if not found:
-            if latest := store.latest(stage.id):
-                return self._compare_with(latest["parts"], stage)
-            return "new"
+            latest, parts = store.latest(stage.id), self.fingerprint.parts
+            return (latest and keys.explain(latest["parts"], parts, stage.own_files)) or "new"
         if is_expired(found.entry["created_ms"], ttl_ms):
             reason = f"expired (the TTL is {ttl_ms:,} ms)"
         else:
@@ -83,51 +80,32 @@ class Lookup:
             modules[name] = keys.describe_file(os.path.join(self._root, name))
         return keys.explain(parts, {"written": written, "modules": modules})
 
-    def _compare_with(self, old: keys.Parts, stage: Stage) -> str:
-        reason = keys.explain(old, self.fingerprint.parts) or "new"
-        for name in keys.changed_names(old["files"], self.fingerprint.parts["files"]):
-            if name in stage.own_files:
-                reason += f". {name} is this pipeline's own earlier output, not an edit of yours"
-        return reason
 
-
-class Call:
+class Call(NamedTuple):
     """One call of a stage. `report` gets its misses and warnings."""
 
-    def __init__(
-        self,
-        store: StageStore,
-        stage: Stage,
-        report: Callable[[str], object],
-        *,
-        ttl_ms: int | None = None,
-        force: bool = False,
-    ) -> None:
-        self._store = store
-        self._stage = stage
-        self._report = report
-        self._ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
-        self._force = force
-
-    def look_up(self) -> Lookup:
-        return Lookup(self._store, self._stage, self._ttl_ms, self._force)
+    store: StageStore
+    stage: Stage
+    report: Callable[[str], object]
+    ttl_ms: int | None = None
+    force: bool = False
 
     def run(self, execute: Callable[[], Result]) -> tuple[Result, Lookup]:
         """A failure raised by `execute` passes through, and nothing is stored."""
-        lookup = self.look_up()
+        lookup = Lookup(self)
         while not lookup.found:
             with contextlib.ExitStack() as stack:
                 lock = self._lock_name(lookup)
                 if not self._acquire(stack, lock):
-                    self._report(f"miss: {lookup.reason}")
+                    self.report(f"miss: {lookup.reason}")
                     return execute(), lookup
                 # Meanwhile another process may have stored it, or the files may have changed.
-                lookup = self.look_up()
+                lookup = Lookup(self)
                 if not lookup.found and self._lock_name(lookup) == lock:
                     return self._miss(lookup, execute), lookup
         entry, recording = lookup.found
-        self._store.touch(lookup.path)
-        self._store.add_to_totals(
+        self.store.touch(lookup.path)
+        self.store.add_to_totals(
             hits=1, saved_ms=entry["duration_ms"], saved_tokens=entry["tokens"]
         )
         return Result(entry["outputs"], entry["tokens"], recording=recording), lookup
@@ -136,31 +114,31 @@ class Call:
         """Leave out the files that words name, since a run in progress may be writing them."""
         parts, declared = lookup.fingerprint.parts, sorted(lookup.fingerprint.file_stamps)
         digests = [parts["files"][name] for name in declared]
-        return keys.digest([self._stage.id, {**parts, "files": digests}])
+        return keys.digest([self.stage.id, {**parts, "files": digests}])
 
     def _acquire(self, stack: contextlib.ExitStack, lock: str) -> bool:
         """Wait for the lock. Return False if the store cannot be written."""
         try:
-            self._store.prepare()
+            self.store.prepare()
             with contextlib.suppress(LockTimeout):
-                stack.enter_context(self._store.lock(lock, timeout=0))
+                stack.enter_context(self.store.lock(lock, timeout=0))
                 return True
-            self._report("waiting for another process that is running it")
-            stack.enter_context(self._store.lock(lock, timeout=None))
+            self.report("waiting for another process that is running it")
+            stack.enter_context(self.store.lock(lock, timeout=None))
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
             return False
         return True
 
     def _miss(self, lookup: Lookup, execute: Callable[[], Result]) -> Result:
-        self._report(f"miss: {lookup.reason}")
-        self._store.add_to_totals(misses=1)
+        self.report(f"miss: {lookup.reason}")
+        self.store.add_to_totals(misses=1)
         started = time.monotonic()
         result = execute()
         duration_ms = round((time.monotonic() - started) * 1_000)
         try:
             if unstorable := result.unstorable or self._save(lookup, result, duration_ms):
-                self._report(f"not stored: {unstorable}")
+                self.report(f"not stored: {unstorable}")
         except (OSError, IsdlcError) as error:
             self._warn_unwritable(error)
         if result.recording:
@@ -169,7 +147,7 @@ class Call:
 
     def _save(self, lookup: Lookup, result: Result, duration_ms: int) -> str:
         """Store the result and return "", or return the reason why it was not stored."""
-        root, stage = self._store.root, self._stage
+        root, stage = self.store.root, self.stage
         if missing := keys.unmatched(stage.folder, stage.output_globs, with_ignored=True):
             return f"the output '{missing[0]}' matches no file"
         written = keys.output_files(root, stage)
@@ -195,12 +173,12 @@ class Call:
             "outputs": result.outputs,
             "attachment": "",
         }
-        return "" if self._store.write(entry, result.recording) else TOO_LARGE
+        return "" if self.store.write(entry, result.recording) else TOO_LARGE
 
     def _warn_unwritable(self, error: OSError | IsdlcError) -> None:
         if isinstance(error, OSError):
             error = from_os_error(error)
-        self._report(f"warning: the result cannot be cached: {error}")
+        self.report(f"warning: the result cannot be cached: {error}")
 
 
 def replay(result: Result) -> None:

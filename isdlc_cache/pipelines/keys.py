@@ -174,7 +174,7 @@ def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
-def explain(old: Parts, new: Parts) -> str:
+def explain(old: Parts, new: Parts, own_files: Container[str] = ()) -> str:
     """Describe how each kind of part in `new` differs from `old`, or return ""."""
     reasons = []
     for kind, digests in new.items():
@@ -186,6 +186,8 @@ def explain(old: Parts, new: Parts) -> str:
                 reasons.append(f"{label}{name} was removed")
             else:
                 reasons.append(f"{label}{name} changed")
+            if name in own_files:
+                reasons[-1] += " (this pipeline's own earlier output, not an edit of yours)"
     return join_truncated(reasons)
 
 

@@ -157,8 +157,9 @@ class PipelineRunner:
                 result = execute()
             else:
                 result, lookup = self._call(step, execution, report).run(execute)
-                outcome.status, outcome.reason = lookup.status, lookup.reason
+                outcome.status, outcome.reason = "miss", lookup.reason
                 if lookup.found:
+                    outcome.status = "hit"
                     caching.replay(result)
             for output in step.write:
                 name = self._targets[f"{step.stage}.{output}"]
@@ -185,10 +186,10 @@ class PipelineRunner:
         awaited = [f"${name}" for name in step.references() if name not in self._values]
         if not awaited:
             execution = Execution(self._root, step, self._values)
-            lookup = self._call(step, execution, lambda message: None).look_up()
+            lookup = caching.Lookup(self._call(step, execution, lambda message: None))
             used = {*lookup.fingerprint.parts["files"], *execution.dependencies}
             awaited = sorted(self._unwritten & used)
-            outcome.status, outcome.reason = lookup.status, lookup.reason
+            outcome.status, outcome.reason = "hit" if lookup.found else "miss", lookup.reason
             if lookup.found and not awaited:
                 self._pass_on(outcome, lookup.found.entry["outputs"], lookup.found.entry["tokens"])
         if self._force:

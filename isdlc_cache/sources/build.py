@@ -60,7 +60,8 @@ def compile_index(
     skill_items.add(builder)
     for profile in profiles():
         builder.add_framework(profile)
-    own.add_home(builder)
+    for installation in builder.installations:
+        own.add_installation(builder, installation)
     extras.add(builder)
     required_files.add(builder)
     for name in builder.agents.keys() & uninstructed_agents:

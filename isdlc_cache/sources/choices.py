@@ -18,6 +18,7 @@ from isdlc_cache.base.jsonfile import lookup, strings
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.items import ADDED
+from isdlc_cache.sources.extras import named_in
 
 
 def with_added(original: bytes, path: str, added: Sequence[str], names: Sequence[str]) -> bytes:
@@ -44,7 +45,7 @@ def _moved(
 def _insert(text: str, path: str, kind: str, patterns: Sequence[str], name: str) -> str:
     document = tomlkit.parse(text)
     for table in _tables(document, path, kind):
-        if _is_only_for(table, name):
+        if (named_in(table) or [""]) == [canonical(name)]:
             listed = dict.fromkeys([*strings(table.get("files")), *patterns])
             config.assign(table, "files", list(map(str, listed)))
             return tomlkit.dumps(document)
@@ -63,7 +64,7 @@ def _remove(text: str, path: str, kind: str, patterns: Sequence[str], name: str)
     """Take what the patterns cover out of one recipient's table, or with no name everyone's."""
     document, root, emptied = tomlkit.parse(text), os.path.dirname(os.path.dirname(path)), []
     for table in _tables(document, path, kind):
-        if not name or _is_only_for(table, name):
+        if not name or named_in(table) == [canonical(name)]:
             listed = list(map(str, strings(table.get("files"))))
             kept = [one for one in listed if not globs.covers(root, patterns, one)]
             if kept != listed:
@@ -85,10 +86,3 @@ def _tables(document: tomlkit.TOMLDocument, path: str, kind: str) -> list[Any]:
         remedy = f"Write each of its tables under a [[cache.{kind}]] heading."
         raise IsdlcError(f"cache.{kind} cannot be edited", path=path, remedy=remedy)
     return [table for table in tables or () if kind == "drop" or table.get("name") == ADDED]
-
-
-def _is_only_for(table: dict[str, Any], name: str) -> bool:
-    names = [*strings(table.get("agents")), *(f"/{one}" for one in strings(table.get("commands")))]
-    if table.get("main", "name" in table):
-        names.append(MAIN)
-    return list(map(canonical, names or [""])) == [canonical(name)]

@@ -6,6 +6,7 @@ from typing import Any
 
 from isdlc_cache.base import config, globs
 from isdlc_cache.base.errors import IsdlcError, Problem, suggest
+from isdlc_cache.base.jsonfile import strings
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.context.catalog import MAIN
@@ -76,7 +77,7 @@ def drop(builder: CatalogBuilder) -> None:
     """Apply the drops, which win over every rule that sends or suggests a file."""
     for dropped in builder.settings["cache.drop"]:
         try:
-            _drop(builder, dropped["files"], _names(dropped))
+            _drop(builder, dropped["files"], named_in(dropped))
         except IsdlcError as error:
             builder.sources.warn(error)
 
@@ -93,7 +94,7 @@ def _drop(builder: CatalogBuilder, patterns: list[str], names: list[str]) -> Non
     for extra in builder.settings["cache.extra"]:
         if extra["name"] == ADDED:
             later = covered(covered(patterns, extra["files"]), dropped)
-            for name in _names({"main": True, **extra}):
+            for name in named_in(extra):
                 added.setdefault(name, set()).update(later)
     if not names:
         _drop_for_everyone(builder, dropped, added)
@@ -124,7 +125,7 @@ def _drop_for_everyone(
 ) -> None:
     items, builder.items = builder.items, []
     for item in items:
-        names = _names(item.audience._asdict()) if item.section.name == ADDED else []
+        names = named_in(item.audience._asdict()) if item.section.name == ADDED else []
         if item.path not in dropped or any(item.path in added.get(name, ()) for name in names):
             builder.items.append(item)
     nameable, builder.nameable = builder.nameable, {}
@@ -132,11 +133,11 @@ def _drop_for_everyone(
         builder.nameable[path] = [one for one in nameable[path] if one not in dropped]
 
 
-def _names(fields: dict[str, Any]) -> list[str]:
+def named_in(fields: dict[str, Any]) -> list[str]:
     """List the recipients that a table names: agents, `/commands` and `main`."""
-    names = [*fields.get("agents", [])]
-    for command in fields.get("commands", []):
-        names.append(f"/{command.lstrip('/')}")
-    if fields.get("main"):
+    names = [*strings(fields.get("agents"))]
+    names += [f"/{command.lstrip('/')}" for command in strings(fields.get("commands"))]
+    # A table with a name is an extra, which is for `main` unless it says otherwise.
+    if fields.get("main", "name" in fields):
         names.append(MAIN)
     return list(map(canonical, names))

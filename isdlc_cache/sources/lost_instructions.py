@@ -72,12 +72,9 @@ class Losses:
 
     def _imports_agents_file(self) -> bool:
         """Started in a subfolder, Claude Code drops the root file's imports, but follows a link."""
-        if os.path.islink(self.sources.full(".claude")):
-            return False
-        for file in self._found.files:
-            if file.path == "AGENTS.md" and "CLAUDE.md" in file.imported_by:
-                return True
-        return False
+        importers = {file.path: file.imported_by for file in self._found.files}
+        is_linked = os.path.islink(self.sources.full(".claude"))
+        return "CLAUDE.md" in importers.get("AGENTS.md", ()) and not is_linked
 
     def _pointers(self, lost: list[InstructionFile]) -> dict[str, str]:
         pointers = {}

@@ -121,16 +121,11 @@ def _add_command(builder: CatalogBuilder, name: str, path: str, *, expands: bool
     builder.commands[name.lower()] = SlashCommand(name, path, [path, *inlined], [], expands)
 
 
-def add_home(project: CatalogBuilder) -> None:
-    """Add the personal agents and commands, the plugins and a global GSD.
+def add_installation(project: CatalogBuilder, installation: Installation) -> None:
+    """Add the personal agents and commands with any global GSD, or those of a plugin.
 
     Each installation is built like a project of its own, so its references resolve only within it.
     """
-    for installation in project.installations:
-        _merge(_build_installation(installation, project), project)
-
-
-def _build_installation(installation: Installation, project: CatalogBuilder) -> CatalogBuilder:
     sources = project.sources.installation(os.path.realpath(installation.folder))
     inner = CatalogBuilder(project.layout, sources, project.settings)
     for place in installation.agents:
@@ -148,7 +143,7 @@ def _build_installation(installation: Installation, project: CatalogBuilder) -> 
         inner.add_framework(gsd.GSD)
     required_files.add(inner)
     required_reading.add(inner)
-    return inner
+    _merge(inner, project)
 
 
 def _merge(inner: CatalogBuilder, project: CatalogBuilder) -> None:

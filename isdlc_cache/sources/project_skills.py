@@ -1,6 +1,5 @@
 """Writes the skills of `isdlc discover`, keeping whatever the user or the model has added."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import Layout
+from isdlc_cache.context.source_files import digest
 from isdlc_cache.sources import skill_manifest, skill_registry
 from isdlc_cache.sources.scan import ScanResult
 from isdlc_cache.sources.skill_manifest import Bindings, Manifest, skill_folders
@@ -30,7 +30,7 @@ class MarkedBlock(NamedTuple):
     def wrap(self, text: str) -> str:
         # The text must not be able to end its block, or to open another.
         text = re.sub(r"<(?=!-- /?isdlc:)", "&lt;", text).encode(errors="replace").decode()
-        opening = f"<!-- isdlc:{self.kind} {_digest(text)} ({self.hint}) -->"
+        opening = f"<!-- isdlc:{self.kind} {digest(text)[:8]} ({self.hint}) -->"
         return f"{opening}\n{text}\n<!-- /isdlc:{self.kind} -->"
 
     def find(self, content: str) -> re.Match[str] | None:
@@ -40,7 +40,7 @@ class MarkedBlock(NamedTuple):
     def replace(self, content: str, text: str) -> str | None:
         """Return `content` with new text in this block, or None if it is missing or was edited."""
         found = self.find(content)
-        if not found or found["digest"] != _digest(found["text"]):
+        if not found or found["digest"] != digest(found["text"])[:8]:
             return None
         return content[: found.start()] + self.wrap(text) + content[found.end() :]
 
@@ -165,7 +165,3 @@ def _write(layout: Layout, path: str, content: str) -> str:
         return "unchanged"
     files.write_atomic(file, files.encode_like(content, original), inside=layout.root, locked=True)
     return "updated" if original else "created"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -6,9 +6,9 @@ from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.paths import CACHE
 from isdlc_cache.base.text import tokens
 from isdlc_cache.clients.base import Client, SizeLimited
-from isdlc_cache.context import startup
+from isdlc_cache.context import audience, startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.packing import Limits
+from isdlc_cache.context.packing import Limits, Packed
 from isdlc_cache.sources import deliveries
 
 # From this many tokens on, the user is told about lean delivery.
@@ -32,8 +32,7 @@ class LeftOut(NamedTuple):
 class CacheReport(NamedTuple):
     catalog: Catalog
     characters: int
-    parts: int
-    parts_needed: int
+    packed: Packed
     parts_registered: int
     sections: list[SectionSize]
     left_out: list[LeftOut]
@@ -49,8 +48,8 @@ class CacheReport(NamedTuple):
             "hash": catalog.content_hash,
             "sources": catalog.source_count,
             "delivery": catalog.options.delivery,
-            "parts": self.parts,
-            "parts_needed": self.parts_needed,
+            "parts": len(self.packed.parts),
+            "parts_needed": self.packed.needed,
             "parts_registered": self.parts_registered,
             "sections": [section._asdict() for section in self.sections],
             "left_out": [entry._asdict() for entry in self.left_out],
@@ -74,17 +73,22 @@ def describe(root: str, catalog: Catalog, client: Client) -> CacheReport:
     for reason, items in (("budget", over_budget), ("hooks", start.packed.no_room)):
         for item in items:
             left_out.append(LeftOut(item.section.name, item.label, item.path, reason))
-    problems = [*catalog.problems, *startup.shortfalls(catalog, start)]
-    return CacheReport(
-        catalog=catalog,
-        characters=len(startup.cache_file(catalog)),
-        parts=len(start.packed.parts),
-        parts_needed=start.packed.needed,
-        parts_registered=registered,
-        sections=sizes,
-        left_out=left_out,
-        problems=problems + catalog.remarks.get("sources", []),
-    )
+    problems = catalog.problems + startup.shortfalls(catalog, start)
+    problems += catalog.remarks.get("sources", [])
+    size = len(startup.cache_file(catalog))
+    return CacheReport(catalog, size, start.packed, registered, sizes, left_out, problems)
+
+
+def contents(catalog: Catalog, recipients: dict[str, audience.Recipient]) -> list[dict[str, Any]]:
+    """Describe as JSON what each recipient gets, leaving out those that get nothing."""
+    rows = []
+    for name, recipient in recipients.items():
+        if items := audience.select(catalog.items, recipient):
+            paths = list(dict.fromkeys(item.path for item in items if item.path))
+            sections = list(dict.fromkeys(item.section.name for item in items))
+            size = sum(len(item.text) for item in items)
+            rows.append({"name": name, "characters": size, "files": paths, "sections": sections})
+    return rows
 
 
 def delivery_advice(catalog: Catalog, client: Client) -> str:

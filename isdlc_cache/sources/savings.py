@@ -1,5 +1,6 @@
 """Finds what a project could stop sending, with the size and the exact change."""
 
+import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class Listings:
         self._door = door
         self._catalog = catalog
         self._explanation = explanation
-        self._texts: dict[str, str] = {}
+        self._read = functools.cache(self._read_file)
 
     def unused(self, client: Client, everyone: list[Delivery]) -> list[Saving]:
         if client.name != "claude":
@@ -99,11 +100,9 @@ class Listings:
     def _fields(self, one: Delivery) -> Fields:
         return frontmatter.split(self._read(one.definition))[0]
 
-    def _read(self, path: str) -> str:
-        if path not in self._texts:
-            try:
-                self._texts[path] = self._door.read_listed(path)
-            except IsdlcError:
-                # The build has reported it.
-                self._texts[path] = ""
-        return self._texts[path]
+    def _read_file(self, path: str) -> str:
+        try:
+            return self._door.read_listed(path)
+        except IsdlcError:
+            # The build has reported it.
+            return ""

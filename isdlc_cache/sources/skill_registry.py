@@ -13,7 +13,8 @@ from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError, Problem, pasting_remedy, suggest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import canonical, clip, one_line
-from isdlc_cache.clients.claude import installations
+from isdlc_cache.clients import table
+from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.door import Door, Origin, Refused, is_document
 from isdlc_cache.sources import skill_manifest
 from isdlc_cache.sources.skill_manifest import SKILLS_SH, Bindings, SkillRow, distinct
@@ -85,7 +86,31 @@ def describe(fields: frontmatter.Fields, body: str) -> str:
     return clip(one_line(first[0].lstrip("# \t")), 200) if first else ""
 
 
-def suggest_bindings(text: str, phases: Collection[str]) -> Bindings:
+def choose_bindings(
+    asked: Bindings, summary: str, catalog: Catalog, warn: Callable[[str], object]
+) -> Bindings:
+    """Spell the names as the project does, and refuse an unknown one. With none, suggest some."""
+    if not asked.targets:
+        return _suggested(summary, catalog.phases)._replace(delivery=asked.delivery)
+    phases = [_spell("phase", word, catalog.phases) for word in _words(asked.phases)]
+    known = [agent.name for agent in catalog.agents.values()]
+    known += table.find(table.DEFAULT).built_in_agents
+    plugins = {name.partition(":")[0] for name, agent in catalog.agents.items() if agent.paths}
+    agents = []
+    for word in _words(asked.agents):
+        # A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
+        if ":" in word and canonical(word).partition(":")[0] not in plugins:
+            warn(f"no installed plugin has the agent '{word}', so its spelling is unchecked.")
+            known.append(word)
+        agents.append(_spell("agent", word, known))
+    return Bindings(phases, agents, asked.delivery)
+
+
+def _words(typed: list[str]) -> list[str]:
+    return distinct(",".join(typed).split(","))
+
+
+def _suggested(text: str, phases: Collection[str]) -> Bindings:
     """Suggest the phases that a skill's name and description speak of, else who writes the code."""
     likely = []
     for phase in phases:
@@ -94,27 +119,6 @@ def suggest_bindings(text: str, phases: Collection[str]) -> Bindings:
             likely.append(phase)
     likely = likely or [phase for phase in phases if phase.endswith("-implementation")]
     return Bindings(likely, []) if likely else Bindings(["all"], ["all"])
-
-
-def check_phases(typed: list[str], known: Collection[str]) -> list[str]:
-    """Return the phases as the project spells them, and refuse an unknown one."""
-    return [_spell("phase", word, known) for word in distinct(",".join(typed).split(","))]
-
-
-def check_agents(
-    typed: list[str], in_project: Collection[str], warn: Callable[[str], object]
-) -> list[str]:
-    """Return the agents as the client spells them, and refuse an unknown one."""
-    installed, agents = installations.agent_names(), []
-    for word in distinct(",".join(typed).split(",")):
-        plugin, colon, _ = canonical(word).partition(":")
-        # A plugin that is not installed here may be a teammate's, or loaded with `--plugin-dir`.
-        if colon and not any(canonical(name).startswith(f"{plugin}:") for name in installed):
-            warn(f"no installed plugin has the agent '{word}', so its spelling is unchecked.")
-            agents.append(word)
-        else:
-            agents.append(_spell("agent", word, [*in_project, *installed]))
-    return agents
 
 
 def _spell(kind: str, word: str, known: Collection[str]) -> str:

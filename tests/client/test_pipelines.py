@@ -68,7 +68,7 @@ def test_create_prd_names_its_own_output_as_the_cause(machine, project, base):
     run(machine, "create-prd")
     assert (base / "PRD.md").read_text() == "# A document\n"
     assert [p.read_text() for p in project.glob(".ai/backups/*/PRD.*.md")] == ["My own draft."]
-    assert "PRD.md is this pipeline's own earlier output" in run(machine, "create-prd")[1]
+    assert "PRD.md changed (this pipeline's own" in run(machine, "create-prd")[1]
     assert run(machine, "create-prd")[0] == []
     write(base / "PRD.md", "Edited.")
     said = machine.isdlc("run", "create-prd", "--dry-run").stdout

@@ -153,7 +153,7 @@ def test_doctor_finds_a_hook_that_was_changed(isdlc, mini, name):
     isdlc("init", "--client", name)
     path = mini / FILES[name]
     write(path, re.sub(r'("timeout\w*": )5', r"\g<1>1", path.read_text(), count=1))
-    assert "Not registered" in errors(isdlc("doctor", "--json", status=1))[0]
+    assert "changed" in errors(isdlc("doctor", "--json", status=1))[0]
 
 
 def test_doctor_reads_geminis_trust_as_it_does(machine, isdlc, mini):

@@ -201,4 +201,5 @@ def test_a_miss_tells_the_pipelines_own_output_from_an_edit(machine, project):
     own = machine.report("run", "p", "--dry-run")["stages"][0]["reason"]
     write(project / "a.md", "edited")
     edited = machine.report("run", "p", "--dry-run")["stages"][0]["reason"]
-    assert (own.count("a.md"), edited.count("a.md")) == (2, 1)
+    assert edited.endswith("a.md changed")
+    assert own.startswith(f"{edited} (")

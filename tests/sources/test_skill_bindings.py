@@ -1,8 +1,5 @@
 import pytest
 
-from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.clients.claude import installations
-from isdlc_cache.sources import skill_registry
 from tests.support.machine import write
 from tests.support.projects import markdown
 from tests.support.scripts import delegating, request_with
@@ -27,13 +24,15 @@ def plugin(machine, fake_api):
     machine.run("claude", "plugin", "install", "kit@market")
 
 
-def test_every_agent_that_the_client_offers_is_known(machine, fake_api, plugin):
+def test_every_agent_that_the_client_offers_is_known(machine, mini, fake_api, plugin):
     fake_api.respond = delegating(("nobody", "Go."))
     refusal = machine.claude("Go")[-1].blocks("tool_result")[0]["content"]
     offered = set(refusal.partition("Available agents: ")[2].split(", "))
-    assert {"kit:deep:unnamed", "my-own"} < offered <= set(installations.agent_names())
-    with pytest.raises(IsdlcError, match="Did you mean 'kit:checker'"):
-        skill_registry.check_agents(["kit:cheker"], [], pytest.fail)
+    assert {"kit:deep:unnamed", "my-own"} < offered
+    wired = machine.report("skill", "wire", "house", "--agent", ",".join(offered))
+    assert set(wired["agents"]) == offered
+    refused = machine.isdlc("skill", "wire", "house", "--agent", "kit:cheker", status=1)
+    assert "Did you mean 'kit:checker'" in refused.stderr
 
 
 def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
@@ -47,9 +46,10 @@ def test_a_wired_skill_reaches_plugin_personal_and_built_in_agents(
         assert "Use nouns." in request_with(requests, f"Task of {name}.").text
 
 
-@pytest.mark.parametrize("typed", ["qa-engineer", "QA Engineer", "qa_engineer", "qaengineer"])
-def test_an_agent_is_stored_as_the_project_spells_it(typed):
-    assert skill_registry.check_agents([typed], ["qa-engineer"], pytest.fail) == ["qa-engineer"]
+@pytest.mark.parametrize("typed", ["Software Developer", "software_developer"])
+def test_an_agent_is_stored_as_the_project_spells_it(machine, mini, typed):
+    wired = machine.report("skill", "wire", "house", "--agent", typed)
+    assert wired["agents"] == ["software-developer"]
 
 
 def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
@@ -58,5 +58,7 @@ def test_an_agent_of_an_absent_plugin_is_taken_with_a_warning(machine, mini):
     assert "unchecked" in machine.isdlc("skill", "wire", "house", "--agent", "kit:other").stderr
 
 
-def test_a_project_without_phases_suggests_every_agent():
-    assert skill_registry.suggest_bindings("Schema design", []).agents == ["all"]
+def test_a_project_without_phases_suggests_every_agent(machine, project):
+    (project / ".isdlc").mkdir(exist_ok=True)
+    skill = write(machine.home / "schema.md", "Schema design")
+    assert machine.report("skill", "add", skill)["agents"] == ["all"]

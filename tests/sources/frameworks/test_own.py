@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from isdlc_cache.base import paths
 from isdlc_cache.clients import table
 from isdlc_cache.context import references
-from isdlc_cache.sources import build, recipients
+from isdlc_cache.sources import build, deliveries
 from isdlc_cache.work import briefing
 from tests.support import hooks, projects
 from tests.support.machine import write
@@ -211,7 +211,7 @@ def test_a_native_skill_needs_no_owner_and_may_name_one_in_its_metadata(project)
     catalog = compiled(project)
     assert catalog.problems == []
     assert catalog.remarks == {}
-    assert list(recipients.agents(catalog, table.find("claude"))) == ["reviewer"]
+    assert list(deliveries.agent_recipients(catalog, table.find("claude"))) == ["reviewer"]
     assert brief(project)[0].count("Does ") == 1
     assert "- | mine | Does mine" in brief(project)[0]
 
