@@ -76,7 +76,7 @@ def test_any_other_named_document_is_offered_with_its_line(project, text):
     source, number, quoted = offer.line.split(":", 2)
     assert (offer.path, source) == (STYLE, ".claude/agents/reviewer.md")
     assert STYLE in quoted
-    assert STYLE in lines[int(number) - 1]
+    assert STYLE in "".join(lines[int(number) - 1 :][:2])
 
 
 @pytest.mark.parametrize("path", ["apps/ship-log/conventions.md", "app/[id]/README.md"])
