@@ -87,7 +87,7 @@ class Target:
     def _is_git_roots_settings(self, path: Path) -> bool:
         """Recognise the one file above a project that we edit, for starts in a subfolder."""
         name = launchers.SETTINGS_FILES["local"]
-        top = path.as_posix().endswith(name) and paths.main_checkout(str(self.root))
+        top = Path(os.path.normpath(path)).match(name) and paths.main_checkout(str(self.root))
         return bool(top) and path.resolve() == Path(str(top), name)
 
 

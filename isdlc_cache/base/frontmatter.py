@@ -10,7 +10,7 @@ from typing import Any
 
 from isdlc_cache.base import jsonfile
 from isdlc_cache.base.errors import IsdlcError, pasting_remedy
-from isdlc_cache.base.text import one_line
+from isdlc_cache.base.text import HEADER, one_line
 
 # The keys are lower-case. Each value is a string, a list, a map or None.
 Fields = dict[str, Any]
@@ -19,7 +19,6 @@ MAX_NESTING = 100
 MAX_VALUES = 20_000
 FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
-_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:""")
 _NEXT_FIELD = re.compile(r"\n(?=[^\s-])")
 _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
@@ -43,7 +42,7 @@ def parse_yaml(text: str, path: object) -> Any:
 
 def parse(text: str, path: object) -> tuple[Fields, str]:
     """Return the header's fields and the body after it. Raise if the header cannot be read."""
-    block = _BLOCK.match(text)
+    block = HEADER.match(text)
     if not block:
         return {}, text
     try:
@@ -61,7 +60,7 @@ def parse(text: str, path: object) -> tuple[Fields, str]:
 
 def header(text: str) -> str:
     """Return the header as it is written, or "" if there is none."""
-    block = _BLOCK.match(text)
+    block = HEADER.match(text)
     return block[0] if block else ""
 
 
@@ -70,7 +69,7 @@ def split(text: str) -> tuple[Fields, str]:
     try:
         return parse(text, None)
     except IsdlcError:
-        return {}, _BLOCK.sub("", text, count=1)
+        return {}, HEADER.sub("", text, count=1)
 
 
 def is_strict(text: str) -> bool:
@@ -112,7 +111,7 @@ def update(text: str, fields: dict[str, str | bool]) -> str:
 
 def with_field(text: str, key: str, written: str) -> str:
     """Replace or add one field, whose value is already YAML. No other line changes."""
-    block = _BLOCK.match(text)
+    block = HEADER.match(text)
     if not block:
         return f"---\n{key}: {written}\n---\n{text}"
     field = find_field(text, key)
@@ -123,7 +122,7 @@ def with_field(text: str, key: str, written: str) -> str:
 def find_field(text: str, key: str) -> re.Match[str] | None:
     """Find a field's first line, with the indented lines and list entries that continue it."""
     lines = re.compile(rf"""(?mi)^["']?{key}["']?[ \t]*:.*\n(?:\n*[ \t-].*\n)*""")
-    block = _BLOCK.match(text)
+    block = HEADER.match(text)
     return block and lines.search(text, *block.span(1))
 
 

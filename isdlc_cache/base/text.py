@@ -7,6 +7,7 @@ from collections.abc import Sequence
 # Invisible, and it breaks no line.
 WORD_JOINER = "\u2060"
 CHARACTERS_PER_TOKEN = 4
+HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 
 # Control characters, less the tab and the line ends.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
@@ -52,9 +53,8 @@ def canonical(name: str) -> str:
 
 
 def without_frontmatter(text: str) -> str:
-    if text.startswith("---\n"):
-        return text.partition("\n---\n")[2] or text
-    return text
+    header = HEADER.match(text)
+    return (header and text[header.end() :]) or text
 
 
 def without_spaces(text: str) -> str:

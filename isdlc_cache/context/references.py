@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-_PATH = r"""(?:\\ |[^\s`'"<>()\[\]|,;])+"""
+# Brackets end a path, except around a name within it, as in `app/(shop)/[id]/README.md`.
+_PATH = r"""(?:\\ |/[(\[]+[\w.-]+[)\]]+(?=/|\.\w)|[^\s`'"<>()\[\]|,;])+"""
 _REFERENCE = re.compile(rf"""(?<![\w@/\[-])@("[^"\n]+"|'[^'\n]+'|`[^`\n]+`|{_PATH})""")
 # What may stand before the `@` of a required file: nothing but a list's mark.
 _LEAD = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?")

@@ -186,6 +186,14 @@ def test_a_clone_and_a_worktree_work_without_init(machine, installed):
     assert machine.git("status", "--porcelain", cwd=machine.home / "clone") == ""
 
 
+def test_a_worktree_within_the_client_folder_installs_at_the_git_root_too(machine, project):
+    machine.commit("CLAUDE.md", "Be brief.")
+    tree = project / ".claude/worktrees/one"
+    machine.git("worktree", "add", tree)
+    machine.report("init", tree)
+    assert "session-hooks" in (project / ".claude/settings.local.json").read_text()
+
+
 def test_changing_scope_moves_the_hooks(machine, installed):
     assert machine.report("init", "--scope", "local")["notes"]
     assert "session-hooks" in (installed / ".claude/settings.local.json").read_text()

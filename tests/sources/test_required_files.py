@@ -97,3 +97,11 @@ def test_references_are_followed_five_deep(project):
     report = Report(project)
     assert report.sent == {"reviewer": [f"{number}.md" for number in range(1, 6)]}
     assert list(report.refused) == ["6.md"]
+
+
+@pytest.mark.parametrize("path", ["app/[id]/a.md", "app/(shop)/[[...all]]/a.md", "app/[id].md"])
+def test_brackets_within_a_path_are_part_of_it(project, path):
+    documents(project, path, "app/other.md")
+    agent(project, f"@{path}")
+    report = Report(project)
+    assert (report.sent, report.problems) == ({"reviewer": [path]}, "")

@@ -217,3 +217,9 @@ def test_any_text_gives_only_paths_that_are_in_it(pieces):
     text = "".join(pieces)
     for mention in prose.find(text):
         assert mention.written.split()[0] in text.replace("\0", "")
+
+
+def test_spaces_after_a_headers_dashes_hide_no_order(project):
+    documents(project, STYLE)
+    write(project / ".claude/skills/s/SKILL.md", f"--- \nname: s\n--- \nRead `{STYLE}`.\n")
+    assert Report(project).sent == {"/s": [STYLE]}
