@@ -138,13 +138,11 @@ def name_as_saved(folder: StrPath, name: str) -> str:
 def _spellings(folder: StrPath, prefixes: list[str], name: str) -> Iterator[str]:
     """Yield each prefix with each spelling of `name` below it, the exact one first."""
     for prefix in prefixes:
-        try:
+        with contextlib.suppress(OSError, ValueError):
             entries = [".", "..", *os.listdir(os.path.join(folder, prefix) or ".")]
-        except (OSError, ValueError):
-            continue
-        matches = [entry for entry in entries if entry.lower() == name.lower()]
-        for entry in sorted(matches, key=lambda entry: (entry != name, entry)):
-            yield f"{prefix}{entry}/"
+            matches = [entry for entry in entries if entry.lower() == name.lower()]
+            for entry in sorted(matches, key=lambda entry: (entry != name, entry)):
+                yield f"{prefix}{entry}/"
 
 
 def locate_program(name: str, folder: StrPath = ".") -> str:

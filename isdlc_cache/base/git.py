@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from isdlc_cache.base.errors import READ_ONLY_REMEDY, IsdlcError
 from isdlc_cache.base.files import StrPath, folders_upwards, locate_program
+from isdlc_cache.base.text import one_line
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -53,7 +54,7 @@ def run(folder: StrPath, *arguments: str, **options: Any) -> str:
     """Return git's output without its last line end. A failure raises, with git's message."""
     result = attempt(folder, *arguments, **options)
     if result.returncode:
-        said = _message(result.stderr or result.stdout)
+        said = one_line(result.stderr or result.stdout).rstrip(".")
         top = top_of_checkout(folder)
         remedy = READ_ONLY_REMEDY if top and not os.access(git_folder_of(top), os.W_OK) else ""
         raise IsdlcError(f"git {_verb(arguments)} failed: {said}", path=folder, remedy=remedy)
@@ -126,7 +127,9 @@ def ignored(top: str, paths: list[str], *options: str) -> set[str]:
     given = "".join(f"./{path}\0" for path in paths)
     result = attempt(top, *NO_MONITOR, "check-ignore", *options, "-z", "--stdin", given=given)
     if result.returncode not in (0, 1):
-        raise IsdlcError(f"git check-ignore failed: {_message(result.stderr)}", path=top)
+        raise IsdlcError(
+            f"git check-ignore failed: {one_line(result.stderr).rstrip('.')}", path=top
+        )
     return {path.removeprefix("./") for path in result.stdout.split("\0") if path}
 
 
@@ -163,10 +166,6 @@ def _ask_any_owner(top: str, *arguments: str) -> str:
         return ""
     # Git checks the owner only of a repository that it has to find.
     return ask(top, "--git-dir=.git", *arguments, unset=LOCATING) or ""
-
-
-def _message(output: str) -> str:
-    return " ".join(output.split()).rstrip(".")
 
 
 def _verb(arguments: tuple[str, ...]) -> str:

@@ -80,11 +80,10 @@ class Layout(NamedTuple):
 
 def select(root: str, cwd: str = ".", member: str = "") -> Layout:
     """Choose by `member`, then ISDLC_PROJECT, then the working folder, then the default."""
-    path = os.path.join(root, MONOREPO)
-    if not os.path.exists(path):
+    if not os.path.exists(os.path.join(root, MONOREPO)):
         return Layout(root)
     try:
-        return _choose(root, path, cwd, member or os.environ.get("ISDLC_PROJECT"))
+        return _choose(root, cwd, member or os.environ.get("ISDLC_PROJECT"))
     except IsdlcError as problem:
         return Layout(root, problem=problem)
 
@@ -98,8 +97,8 @@ def members(root: str) -> list[str]:
     return list(jsonfile.members(monorepo, "projects"))
 
 
-def _choose(root: str, path: str, cwd: str, named: str | None) -> Layout:
-    monorepo = jsonfile.parse_object(files.read_text(path), MONOREPO)
+def _choose(root: str, cwd: str, named: str | None) -> Layout:
+    monorepo = jsonfile.parse_object(files.read_text(os.path.join(root, MONOREPO)), MONOREPO)
     projects = monorepo.get("projects", {})
     if not isinstance(projects, dict) or not all(isinstance(m, dict) for m in projects.values()):
         raise IsdlcError("`projects` is not a map of objects", path=MONOREPO, remedy="Correct it.")
@@ -127,11 +126,8 @@ def find_project(start: files.StrPath = ".") -> str:
     for folder in files.folders_upwards(start):
         if _is_project(folder):
             return folder
-    raise IsdlcError(
-        "no .isdlc folder here or above",
-        path=os.path.abspath(start),
-        remedy="Run `isdlc init`, or name the project with -C DIR.",
-    )
+    remedy = "Run `isdlc init`, or name the project with -C DIR."
+    raise IsdlcError("no .isdlc folder here or above", path=os.path.abspath(start), remedy=remedy)
 
 
 def find_workspace(start: files.StrPath = ".") -> str:

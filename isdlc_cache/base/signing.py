@@ -14,7 +14,6 @@ from typing import Any
 from isdlc_cache import __version__
 from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.files import Lock
 from isdlc_cache.base.paths import Layout
 
 KEY_FILE = ".local/state/isdlc/key"
@@ -69,7 +68,7 @@ def _secret() -> str:
     path = os.path.join(os.path.expanduser("~"), KEY_FILE)
     if secret := _read(path):
         return secret
-    with contextlib.suppress(OSError, IsdlcError), Lock(f"{path}.lock", 2, transient=True):
+    with contextlib.suppress(OSError, IsdlcError), files.Lock(f"{path}.lock", 2, transient=True):
         if not _read(path):
             lines = f"{os.urandom(_LENGTH // 2).hex()}\n{os.urandom(_LENGTH // 2).hex()}\n"
             files.write_atomic(path, lines.encode(), inside=os.path.dirname(path), mode=0o600)

@@ -82,7 +82,8 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
     fields = {"fresh": not changes, "changes": listed}
     call.fields = fields | built.as_json() | _recipients(catalog, client)
     output.say(f"{CACHE} is {'stale; the next start rebuilds it' if changes else 'fresh'}.")
-    output.print_some([f"{change}: {path}" for path, change in changes.items()], _MOST_CHANGES)
+    for path in output.first_entries("Since the last build", list(changes), _MOST_CHANGES):
+        output.say(f"  {changes[path]}: {path}")
     largest, rows = max((section.characters for section in built.sections), default=1), []
     for section in built.sections:
         bar = "█" * max(1, round(_BAR_WIDTH * section.characters / largest))

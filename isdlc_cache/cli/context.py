@@ -9,7 +9,7 @@ import click
 from isdlc_cache.base import config, globs
 from isdlc_cache.base.errors import IsdlcError, suggest
 from isdlc_cache.base.paths import Layout
-from isdlc_cache.base.text import canonical, join_truncated
+from isdlc_cache.base.text import join_truncated
 from isdlc_cache.cli import instructions_report, output
 from isdlc_cache.cli.cache import rebuild_after_change
 from isdlc_cache.cli.config import rewrite
@@ -18,22 +18,13 @@ from isdlc_cache.cli.instructions_report import InstructionsReport
 from isdlc_cache.cli.parsing import CliCommand, Invocation
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.clients.base import Client
-from isdlc_cache.context.catalog import MAIN, Catalog
+from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.door import Origin
 from isdlc_cache.diagnose import measure, probe, sandbox
-from isdlc_cache.diagnose.measure import Original
 from isdlc_cache.sources import choices, savings
-from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
+from isdlc_cache.sources.deliveries import COMMAND
 from isdlc_cache.sources.edits import Edits
 from isdlc_installer.target import Target
-
-# The user's own memory files, from the home folder.
-_PERSONAL = {
-    "claude": (".claude/CLAUDE.md", ".claude/rules/**/*.md"),
-    "codex": (".codex/AGENTS.md",),
-    "gemini": (".gemini/GEMINI.md",),
-    "copilot": (".copilot/copilot-instructions.md",),
-}
 
 
 class _ContextCommand(CliCommand):
@@ -137,12 +128,10 @@ def _prove_instructions(report: InstructionsReport, client: Client) -> None:
 
 def _add_measurements(found: Overview) -> None:
     """Fill in each recipient's sources, and replace the estimated savings with measured ones."""
-    original = _original(found.catalog, found.client, found.everyone)
     names = list(dict.fromkeys(one.plain_name for one in found.shown))
-    names = [name for name in names if name[0] != "/" or name in original.definitions]
     listings = [saving for saving in found.savings if saving.kind == savings.LISTINGS]
     disallowed = {saving.recipient: saving.disallowed for saving in listings}
-    check = partial(measure.run, original=original, names=names, disallowed=disallowed)
+    check = partial(measure.run, found.catalog, names, disallowed)
     with output.spinner(f"Running {found.client.title} on a copy, against a fake API server"):
         now, changed = sandbox.run(found.client, found.layout.root, check)
     for one in found.shown:
@@ -159,22 +148,6 @@ def _add_measurements(found: Overview) -> None:
             if saved > 0:
                 found.savings.append(saving._replace(tokens=saved))
     found.savings.sort(key=lambda saving: -saving.tokens)
-
-
-def _original(catalog: Catalog, client: Client, everyone: list[Delivery]) -> Original:
-    memory = list(catalog.native.get(client.name, ()))
-    for pattern in _PERSONAL.get(client.name, ()):
-        memory += map(str, sorted(Path.home().glob(pattern)))
-    definitions = {}
-    for one in everyone:
-        if one.kind == AGENT and one.definition:
-            preloaded = catalog.agents[canonical(one.name)].preloaded
-            definitions[one.name] = [one.definition, *preloaded]
-    for command in catalog.commands.values():
-        # Before an install, a client without commands of its own has only its skills.
-        if client.command_folders or command.path.startswith(client.skill_folders):
-            definitions[f"/{command.name}"] = [command.path, *command.inlined]
-    return Original(memory, definitions)
 
 
 def _apply(

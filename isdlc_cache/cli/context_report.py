@@ -169,14 +169,8 @@ class Overview:
         if absent and not self._is_narrow:
             output.advise(f"\n{deliveries.absence(self.client, absent)}")
 
-    def _listed(self, title: str, entries: list[Any]) -> list[Any]:
-        """Print a list's title, and return as many of its entries as are shown."""
-        if len(entries) > _MOST and not self._is_narrow:
-            print(f"\n{title}: {_MOST} of {len(entries):,}; --json lists all")
-            return entries[:_MOST]
-        if entries:
-            print(f"\n{title}")
-        return entries
+    def _listed(self, title: str, entries: list[Any]) -> Sequence[Any]:
+        return output.first_entries(title, entries, len(entries) if self._is_narrow else _MOST)
 
     def _print_sent(self) -> None:
         """Print the recipients that get something. Those that get the same share an entry."""

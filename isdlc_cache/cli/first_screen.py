@@ -34,7 +34,10 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
         catalog, _, explanation = build.compile_index(selected, also=client.name)
         lines["Context"] = _context(selected.root, catalog, explanation, client)
         if titles:
-            state, advice = f"ready for {', '.join(titles)}", _first_step(catalog, client)
+            state = f"ready for {', '.join(titles)}"
+            typed = [name for name in ("discover", "isdlc") if name in catalog.commands]
+            tried = " or ".join(client.command_sign + name for name in typed or ["start"])
+            advice = f"run `{client.name}` and try {tried} · who gets what: `isdlc context`"
             lines["Checks"] = _checks(selected)
             fix = _needed_fix(selected, catalog, is_just_installed)
         if work := _workflow(selected, client) or _goal(selected, client):
@@ -119,9 +122,3 @@ def _goal(selected: Layout, client: Client) -> tuple[str, str] | None:
     if goal.tasks:
         said += f" ({output.count(len(goal.open_tasks), 'open task')})"
     return said, f"run `{client.name}` and go on · when it is done: `isdlc session close`"
-
-
-def _first_step(catalog: Catalog, client: Client) -> str:
-    typed = [client.command_sign + n for n in ("discover", "isdlc") if n in catalog.commands]
-    tried = " or ".join(typed) or f"{client.command_sign}start"
-    return f"run `{client.name}` and try {tried} · who gets what: `isdlc context`"

@@ -123,11 +123,14 @@ def show(report: InstructionsReport) -> None:
         _print_verdict(columns)
     else:
         output.say("This project has no instruction file, such as AGENTS.md or CLAUDE.md.")
-    _print_list("Worth knowing", list(_remarks(columns)))
-    _print_list("Not read, so not in the table", list(map(str, report.found.refused.values())))
+    unread = list(map(str, report.found.refused.values()))
+    lists = {"Worth knowing": list(_remarks(columns)), "Not read, so not in the table": unread}
     for column in columns:
         lines = [f"{one.path}: {one.reason}. {one.fix}" for one in column.ignored]
-        _print_list(f"Ignored by {column.client.title}", lines)
+        lists[f"Ignored by {column.client.title}"] = lines
+    for title, lines in lists.items():
+        for line in output.first_entries(title, lines, _MOST_LINES):
+            output.advise(line, "- ")
     for column in columns:
         if column.verdict:
             output.say(f"\n{column.verdict.message} {column.verdict.remedy}")
@@ -220,9 +223,3 @@ def _init_command(clients: Sequence[Client]) -> str:
     if names == [table.DEFAULT]:
         return "isdlc init"
     return " --client ".join(["isdlc init", *names])
-
-
-def _print_list(title: str, lines: Sequence[str]) -> None:
-    if lines:
-        print(f"\n{title}")
-        output.print_some(lines, _MOST_LINES, "- ")

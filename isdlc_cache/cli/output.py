@@ -7,10 +7,12 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from isdlc_cache.base import program
 from isdlc_cache.base.text import visible
+
+Entry = TypeVar("Entry")
 
 
 class VisibleStream:
@@ -67,12 +69,18 @@ def warn(*messages: object) -> None:
         print(wrap(program.in_remedies(str(message)), "warning: "), file=sys.stderr)
 
 
-def print_some(lines: Sequence[str], most: int, label: str = "  ") -> None:
-    """Print the first lines of a list, and say how many more there are."""
-    for line in lines[:most]:
-        advise(line, label)
-    if len(lines) > most:
-        print(f"  and {len(lines) - most:,} more, which --json lists")
+def progress(label: str, message: str) -> None:
+    """Say on stderr what a stage does. It is not wrapped, as it often goes into a log."""
+    print(f"{label}: {program.in_remedies(message)}", file=sys.stderr)
+
+
+def first_entries(title: str, entries: Sequence[Entry], most: int) -> Sequence[Entry]:
+    """Print the title of a list that is not empty, and return the entries that are to be shown."""
+    if len(entries) > most:
+        title += f": {most} of {len(entries):,}; --json lists all"
+    if entries:
+        print(f"\n{title}")
+    return entries[:most]
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:

@@ -1,14 +1,12 @@
 """`isdlc stage` caches one command's output, and `isdlc run` runs a pipeline of such stages."""
 
-import sys
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import click
 
-from isdlc_cache.base import config, program
-from isdlc_cache.base.text import visible
+from isdlc_cache.base import config
 from isdlc_cache.cli import output, stage_run
 from isdlc_cache.cli.parsing import POSITIVE, CliCommand, CliGroup, Invocation, pairs_option
 from isdlc_cache.pipelines import definition
@@ -106,8 +104,8 @@ def run(
         else:
             seconds = timeout or step.timeout_seconds or settings["stages.timeout_seconds"]
             with output.spinner(label):
-                outcome = runner.run(step, seconds, partial(_progress, label))
-            _progress(label, _describe(outcome))
+                outcome = runner.run(step, seconds, partial(output.progress, label))
+            output.progress(label, _describe(outcome))
         _print_outcome(label, outcome, dry_run)
         outcomes.append(outcome)
     stages = list(map(asdict, outcomes))
@@ -133,7 +131,3 @@ def _print_outcome(label: str, outcome: StageResult, dry_run: bool) -> None:
             print(f"{document.action}  {document.path}{backup}", flush=True)
         elif document.action != "unchanged":
             print(f"  {document.path} would be {document.action}")
-
-
-def _progress(label: str, message: str) -> None:
-    print(visible(f"{label}: {program.in_remedies(message)}"), file=sys.stderr)

@@ -31,11 +31,10 @@ def start(call: Invocation, purpose: str, replace: bool) -> None:
     """Open a goal."""
     root = call.root
     replaced = editing.start(root, purpose, replace=replace, conversation=running_conversation())
-    purpose = Goal(root).purpose
-    said = f"Goal: {purpose}"
     if replaced:
-        said = f"Archived: {replaced}\n{said}"
-    call.report({"purpose": purpose, "replaced": replaced or None}, said)
+        output.say(f"Archived: {replaced}")
+    purpose = Goal(root).purpose
+    call.report({"purpose": purpose, "replaced": replaced or None}, f"Goal: {purpose}")
 
 
 @session.command("status")
@@ -48,10 +47,7 @@ def show_status(call: Invocation, directive: str) -> None:
     except IsdlcError as error:
         output.warn(error)
         current = None
-    waiting: list[dict[str, object]] = []
-    more = {"waiting_pull_requests": waiting, "workflow": current and current._asdict()}
-    # The weight of a brainstorm may take a scan of the project.
-    call.fields = call.json and _fields(goal, directive) | more
+    waiting = []
     _print_goal(goal)
     if current:
         workflow.print_status(current)
@@ -61,10 +57,7 @@ def show_status(call: Invocation, directive: str) -> None:
         if pending.failed or branch == git.current_branch(goal.root):
             output.say(f"No pull request yet on {branch} for: {one_line(purpose)}")
             output.advise("  `isdlc session close --retry` tries again.")
-
-
-def _fields(goal: Goal, directive: str) -> dict[str, object]:
-    return {
+    call.fields = {
         "purpose": goal.purpose or None,
         "reminder": goal.reminder_status,
         "started_at": goal.state and goal.state.started_at,
@@ -72,8 +65,11 @@ def _fields(goal: Goal, directive: str) -> dict[str, object]:
         "notes": goal.notes,
         "decisions": goal.decisions(),
         "features": goal.features(),
-        "brainstorm": _brainstorm_weight(Path(goal.root), directive),
-        "delegate": provider.has_key(),
+        # This may take a scan of the project.
+        "brainstorm": call.json and _brainstorm_weight(Path(goal.root), directive),
+        "delegate": call.json and provider.has_key(),
+        "waiting_pull_requests": waiting,
+        "workflow": current and current._asdict(),
     }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from isdlc_cache.base import config, program
+from isdlc_cache.base import config
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.cli import output
@@ -79,7 +79,7 @@ def run(request: StageRequest) -> int:
         reason = "input is piped in. Add --stdin to count it, or close it with </dev/null"
     else:
         return _run_cached(request, folder)
-    _report(request, f"not cached: {reason}")
+    output.progress(f"isdlc: {request.id}", f"not cached: {reason}")
     # Only a run loads the modules that start processes, which take as long as a whole hit.
     from isdlc_cache.pipelines import commands
 
@@ -117,18 +117,17 @@ def _run_cached(request: StageRequest, folder: str) -> int:
             sys.exit(status)
         return recorder.result({})
 
-    stage, report = keys.with_command(stage, command), partial(_report, request)
+    stage, report = (
+        keys.with_command(stage, command),
+        partial(output.progress, f"isdlc: {request.id}"),
+    )
     call = Call(store, stage, report, ttl_ms=request.ttl_ms, force=request.force)
     result, lookup = call.run(execute)
     if lookup.found:
         ago = age(lookup.found.entry["created_ms"])
-        _report(request, f"hit: replayed from {ago} ago. The command did not run")
+        report(f"hit: replayed from {ago} ago. The command did not run")
         caching.replay(result)
     return 0
-
-
-def _report(request: StageRequest, message: str) -> None:
-    print(f"isdlc: {request.id}: {program.in_remedies(message)}", file=sys.stderr)
 
 
 def _is_input_piped() -> bool:

@@ -52,8 +52,7 @@ def stats(call: Invocation, start: datetime | None) -> None:
     usage = SectionUsage(catalog, tally.conversations)
     found = output.count(len(tally.conversations), "conversation")
     period = f" since {_stamp(start)}" if start else ""
-    output.say(f"{found} of this project{period} in {transcripts.folder()}.")
-    print("Only Claude Code's transcripts are read.")
+    output.say(f"{found} of this project{period} in Claude Code's {transcripts.folder()}.")
     if tally.conversations:
         _print_conversations(tally.conversations)
         _print_tokens(tally.tokens, tally.our_tokens)
@@ -106,16 +105,13 @@ def _stamp(moment: datetime) -> str:
 
 def _print_conversations(conversations: list[Counts]) -> None:
     rows = []
-    for one in conversations[:_MOST_SHOWN]:
+    for one in output.first_entries("Conversations", conversations, _MOST_SHOWN):
         begun = (one.id[:8], f"{one.started_at:%Y-%m-%d %H:%M}")
         counts = (one.static_files.total(), one.reads, one.subagents, one.briefs)
         prompts = one.delegation_characters // CHARACTERS_PER_TOKEN
         rows.append((*begun, *counts, prompts, sum(one.tokens)))
     headers = ["ID", "Started (UTC)", "Needless reads", "Reads", "Agents", "Briefs"]
-    print()
     output.print_table([*headers, "Prompt tokens", "Tokens"], rows)
-    if older := len(conversations[_MOST_SHOWN:]):
-        print(f"and {older:,} older; --json lists all.")
     print("Needless reads are reads of files that isdlc sends now.\n")
 
 

@@ -5,15 +5,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
 import click
 
-from isdlc_cache.base import config, files, git, paths, program
+from isdlc_cache.base import files, program
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.paths import RECEIPT, Layout, find_project
+from isdlc_cache.base.paths import Layout, find_project
 from isdlc_cache.base.text import join_truncated, one_line
 from isdlc_cache.cli import output
 from isdlc_cache.cli.conversation import paged, routine_program, with_sandbox_advice
@@ -25,13 +24,14 @@ from isdlc_cache.work import briefing
 from isdlc_cache.work.closing import CloseOptions, CloseResult, Closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description
-from isdlc_cache.work.workflow import gates, instructions, report, starting, status, steps
+from isdlc_cache.work.workflow import gates, instructions, starting, status, steps
 from isdlc_cache.work.workflow.engine import GateResult, Run
 from isdlc_cache.work.workflow.gate_commands import NO_COMMAND, SET_COMMAND, GateShell
 from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
 
 _UNJUDGED = "Any written criteria are the model's to judge, and were not checked."
+_NO_LONGER = "The workflow has finished, but these gates no longer hold."
 _APPROVE = "`isdlc workflow approve`"
 _name_argument = click.argument("name", required=False)
 _reason_option = click.option("--reason", help="Kept in the record.")
@@ -49,12 +49,11 @@ def start(call: Invocation, kind: str, text: str, name: str | None, base: str) -
     selected, request = _select_here(call), editing.clean(text, "request")
     run, is_resumed = starting.start(selected, kind, request, name, base, _require_commands)
     store = Store(selected)
-    output.warn(*_start_warnings(store, run))
-    lines = [f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'."]
+    output.warn(*starting.warnings(store, run))
+    print(f"{'Took up' if is_resumed else 'Started'} the {run.type} workflow '{run.name}'.")
     if run.branch:
-        lines.append("Branch: " + ", from ".join(filter(None, [run.branch, run.base])))
-    lines.append(f"Folder: {store.definition.folder(run.name)}/")
-    _report(call, "\n".join(lines), run, resumed=is_resumed)
+        print("Branch:", ", from ".join(filter(None, [run.branch, run.base])))
+    _report(call, f"Folder: {store.definition.folder(run.name)}/", run, resumed=is_resumed)
 
 
 def _require_commands(trial: Trial) -> None:
@@ -66,28 +65,6 @@ def _require_commands(trial: Trial) -> None:
     if routine_program() == program.AGENT and not trial.run.events:
         raise IsdlcError(cause, remedy=instructions.HOW_TO_AGREE)
     output.warn(f"{cause}. {SET_COMMAND}")
-
-
-def _start_warnings(store: Store, run: Run) -> Iterator[str]:
-    root, state, record = store.root, store.layout.state, store.record_path(run.name)
-    if not run.branch:
-        yield "this is no git repository, so no branch was made."
-        return
-    if git.is_tracked(os.path.join(root, state)):
-        yield f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`."
-    if not store.is_local(run.name) and git.ask(root, "check-ignore", "--", record):
-        yield f"git ignores {record}, so no clone can check it. Take it off the ignore list."
-    if git.changed(root, RECEIPT, config.PROJECT_FILE):
-        yield (
-            "isdlc's install or settings are not committed yet. To keep them out of the pull"
-            f" request, commit them on the base branch, push that, and merge it into {run.branch}."
-        )
-    if beneath := join_truncated(sorted(set(report.unmerged_names(store)) - {run.name})):
-        yield f"the pull request will also hold another workflow's unmerged work ({beneath})."
-    for other in store.runs_elsewhere:
-        folder = store.definition.folder(other.name)
-        if git.changed(root, f":(literal){folder}"):
-            yield f"{folder}/ belongs to {other.branch}. Keep it out of this branch's commits."
 
 
 @workflow.command("status")
@@ -114,9 +91,7 @@ def _print_last_run(store: Store) -> None:
         output.advise(f"This branch's '{run.name}' is unfinished. {gates.resume_hint(store, run)}")
     elif run := store.run_of_branch():
         findings = Trial(store, run).judge_whole()
-        print(f"This branch's '{run.name}' is finished.")
-        for finding in gates.unmet(findings):
-            output.say(finding.evidence, f"  Unmet in {finding.phase}: ")
+        print(_describe_gates(gates.unmet(findings), f"This branch's '{run.name}' is finished."))
         if approvable := gates.approvable(findings):
             what = status.describe_approval(Trial(store, run), approvable)
             output.advise(f"{what} ({_APPROVE})", "  You can approve: ")
@@ -155,8 +130,7 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     if latest and not latest.is_open:
         action, text = "close", instructions.describe_finish(store, latest)
         if unmet := gates.unmet(Trial(store, latest).judge_whole()):
-            said = f"'{latest.name}' has finished, but these gates no longer hold."
-            action, text = "fix gates", _describe_gates(unmet, said)
+            action, text = "fix gates", _describe_gates(unmet, _NO_LONGER)
         call.report({"action": action}, text, verbatim=True)
         return
     run = steps.require_active(store)
@@ -183,7 +157,7 @@ def check(call: Invocation, name: str | None) -> int:
         remedy = f"Name one, as in `isdlc workflow check NAME`. {suggest('', store.names())}"
         raise IsdlcError("no workflow is in progress", remedy=remedy)
     run = steps.require_latest(store) if name is None else steps.find_named(store, name)
-    shell = GateShell(_member_of(run, store.layout), _write)
+    shell = GateShell(store.member_of(run), _write)
     if name is None and run.is_open:
         subject, findings = run.phase, Trial(store, run).judge_step(shell)
     else:
@@ -202,8 +176,7 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
     """Pass the phase if its gate holds."""
     selected = _select_here(call)
     if (back is None) != (reason is None):
-        remedy = "Give both, as in --back --reason 'WHAT MUST BE REDONE', or neither."
-        raise IsdlcError("--back needs a reason, and --reason goes with --back", remedy=remedy)
+        raise IsdlcError("--back and --reason go together", remedy="Give both, or neither.")
     if back is not None:
         run = steps.send_back(selected, back, _clean(reason))
         _report(call, f"Sent the work back to {run.phase}.", run)
@@ -211,7 +184,7 @@ def advance(call: Invocation, back: str | None, reason: str | None) -> int:
     before, run, findings = steps.advance(selected, GateShell(selected, _write))
     unmet, store = gates.unmet(findings), Store(selected)
     if before.is_finished and unmet:
-        said = f"'{run.name}' has finished, but these gates no longer hold."
+        said = _NO_LONGER
     elif before.is_finished:
         said = "Wrote the last steps into the record again."
     elif not unmet:
@@ -293,13 +266,12 @@ def submit(call: Invocation, **options: Any) -> None:
 
 def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags: Any) -> None:
     """Open or update the pull request, after closing the goal if asked to."""
-    root, title = call.root, flags.pop("title")
-    if title is not None:
-        flags["title"] = description.checked_title(title)
+    root, title = call.root, flags["title"]
+    flags["title"] = "" if title is None else description.checked_title(title)
     if body_file is not None:
         flags["body"] = _read_body(root, body_file)
-    options = CloseOptions(commit=not flags.pop("no_commit"), **flags)
-    work = Closing(root, options, partial(_judge, call, options))
+    options = CloseOptions(**flags)
+    work = Closing(call.workspace(), options, _write)
     result = work.close() if closes_goal else work.propose()
     request = result.pull_request
     output.warn(*_request_warnings(result, options))
@@ -315,15 +287,6 @@ def propose(call: Invocation, closes_goal: bool, body_file: str | None, **flags:
     if failure:
         remedy = "Nothing is lost: the same command tries again."
         raise IsdlcError(failure.rstrip("."), remedy=remedy)
-
-
-def _judge(call: Invocation, options: CloseOptions, base: str) -> report.Judgement:
-    store = Store(call.workspace())
-    if not options.dry_run:
-        store.restore_local()
-    # One shell for each member of a monorepo, so that its tests run once.
-    shell_of = cache(lambda member: None if options.no_pr else GateShell(member, _write))
-    return report.judge(store, lambda run: shell_of(_member_of(run, store.layout)), base)
 
 
 def _read_body(root: str, path: str) -> str:
@@ -413,15 +376,6 @@ def _select_here(call: Invocation) -> Layout:
     if here != selected.root:
         cause = "-C leads from this project into another, whose commands would run"
         raise IsdlcError(cause, path=selected.root, remedy="Run it from that folder.")
-    return selected
-
-
-def _member_of(run: Run, selected: Layout) -> Layout:
-    """Return the monorepo project whose tests judge this run."""
-    if run.project:
-        selected = paths.select(selected.root, member=run.project)
-    if selected.problem:
-        raise selected.problem
     return selected
 
 

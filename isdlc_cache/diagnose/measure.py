@@ -6,17 +6,19 @@ import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
 
 import tomlkit
 
 from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.text import tokens
-from isdlc_cache.context.catalog import MAIN
+from isdlc_cache.base.text import canonical, tokens
+from isdlc_cache.clients.base import Client
+from isdlc_cache.context.catalog import MAIN, Catalog
 from isdlc_cache.diagnose.driver import PROMPT, Turn, write
 from isdlc_cache.diagnose.sandbox import Sandbox
 from isdlc_cache.diagnose.server import Request
+from isdlc_cache.sources import deliveries
 
 SOURCES = ("client", "tools", "memory", "agent_listing", "skill_listing", "definition")
 
@@ -41,23 +43,23 @@ _STREAM = ["--input-format", "stream-json", "--output-format", "stream-json", "-
 # Each delegation makes its parent's later requests longer.
 _AGENTS_PER_RUN = 25
 
+# The user's own memory files, from the home folder.
+_PERSONAL = {
+    "claude": (".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+    "codex": (".codex/AGENTS.md",),
+    "gemini": (".gemini/GEMINI.md",),
+    "copilot": (".copilot/copilot-instructions.md",),
+}
+
 # For each recipient, the estimated tokens from each source.
 Sizes = dict[str, dict[str, int]]
 
 
-class Original(NamedTuple):
-    """What to copy. Paths are from the root, or absolute if they are in the user's home."""
-
-    memory: list[str]
-    # For each agent and `/command`: its own file, and then those that the client loads with it.
-    definitions: dict[str, list[str]]
-
-
 def run(
-    sandbox: Sandbox, original: Original, names: Sequence[str], disallowed: Mapping[str, str]
+    catalog: Catalog, names: Sequence[str], disallowed: Mapping[str, str], sandbox: Sandbox
 ) -> tuple[Sizes, Sizes]:
     """Measure these recipients, and then the agents in `disallowed` with that `disallowedTools`."""
-    meter = _Meter(sandbox, original)
+    meter = _Meter(sandbox, catalog)
     meter.agents([name for name in names if name[0] != "/"])
     meter.commands([name for name in names if name[0] == "/" and name in meter.texts])
     now, meter.sizes = meter.sizes, {}
@@ -68,17 +70,20 @@ def run(
 
 
 class _Meter:
-    def __init__(self, sandbox: Sandbox, original: Original) -> None:
+    def __init__(self, sandbox: Sandbox, catalog: Catalog) -> None:
         self._sandbox = sandbox
-        self._definitions = original.definitions
+        self._definitions = _definitions(catalog, sandbox.client)
         self._is_claude = sandbox.client.name == "claude"
         self._options = ["--settings", '{"disableAllHooks": true}'] if self._is_claude else []
-        self._memory = _lines("\n".join(map(self._copy, original.memory)))
+        memory = list(catalog.native.get(sandbox.client.name, ()))
+        for pattern in _PERSONAL.get(sandbox.client.name, ()):
+            memory += map(str, sorted(Path.home().glob(pattern)))
+        self._memory = _lines("\n".join(map(self._copy, memory)))
         # The text of each agent and `/command`, with what it loads.
         self.texts: dict[str, str] = {}
         self._descriptions: dict[str, str] = {}
         self.sizes: Sizes = {}
-        for name in original.definitions:
+        for name in self._definitions:
             # The build has reported any file that cannot be read.
             with suppress(IsdlcError):
                 self.define(name, {})
@@ -207,6 +212,19 @@ class _Meter:
         if path.lower().endswith(".md"):
             write(copy, _inert(files.read_text(copy), {}))
         return files.read_text(copy)
+
+
+def _definitions(catalog: Catalog, client: Client) -> dict[str, list[str]]:
+    """For each agent and `/command`, list its file and then those that the client loads with it."""
+    found = {}
+    for one in deliveries.agents(catalog, client):
+        if one.definition:
+            found[one.name] = [one.definition, *catalog.agents[canonical(one.name)].preloaded]
+    for command in catalog.commands.values():
+        # Before an install, a client without commands of its own has only its skills.
+        if client.command_folders or command.path.startswith(client.skill_folders):
+            found[f"/{command.name}"] = [command.path, *command.inlined]
+    return found
 
 
 def _local_name(name: str) -> str:

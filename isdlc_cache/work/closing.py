@@ -9,11 +9,13 @@ import msgspec
 
 from isdlc_cache.base import files, git, jsonfile, migrations, schema
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.goals.goal import Goal
 from isdlc_cache.work.pull_request.description import Summary
 from isdlc_cache.work.pull_request.submit import ARCHIVE_SUBJECT, Submission, submit
-from isdlc_cache.work.workflow.report import Judgement
+from isdlc_cache.work.workflow.report import Judgement, judge
+from isdlc_cache.work.workflow.store import Store
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class CloseOptions:
     no_pr: bool = False
     retry: bool = False
     dry_run: bool = False
-    commit: bool = True
+    no_commit: bool = False
     draft: bool = False
     title: str = ""
     body: str = ""
@@ -57,11 +59,11 @@ class CloseResult:
 class Closing:
     """One `session close` or `workflow submit` on the checked-out branch."""
 
-    def __init__(self, root: str, options: CloseOptions, judge: Callable[[str], Judgement]) -> None:
-        """`judge` judges the branch's workflows. It is given any base that the user named."""
-        self._root, self._options, self._judge = root, options, judge
-        self._branch, self._result = git.current_branch(root), CloseResult()
-        self._pending = pending_requests(root).get(self._branch)
+    def __init__(self, at: Layout, options: CloseOptions, show: Callable[[bytes], None]) -> None:
+        """`show` gets the output of the gates' commands."""
+        self._runs, self._root, self._options, self._show = Store(at), at.root, options, show
+        self._branch, self._result = git.current_branch(at.root), CloseResult()
+        self._pending = pending_requests(at.root).get(self._branch)
 
     def close(self) -> CloseResult:
         """Close the open goal, if there is one, and then do as `propose` does."""
@@ -75,8 +77,8 @@ class Closing:
                     self._store(self._take_request_from(locked))
                     editing.archive(locked)
         # Once the next goal is open, a commit of the files would take that goal along.
-        may_commit = options.commit and self._branch and (self._result.archived or not goal.purpose)
-        if may_commit and self._pending and self._pending.commit:
+        may_commit = self._branch and (self._result.archived or not goal.purpose)
+        if may_commit and not options.no_commit and self._pending and self._pending.commit:
             self._commit_archive()
             self._pending.commit = not self._result.committed
         if not self._submit():
@@ -97,7 +99,7 @@ class Closing:
         if not (self._pending and goal.is_half_closed):
             summary = Summary(goal.purpose, goal.done_tasks, goal.open_tasks, goal.features())
             summary.decisions = goal.own_decisions()
-            self._pending = PendingRequest(summary, commit=self._options.commit)
+            self._pending = PendingRequest(summary, commit=not self._options.no_commit)
         self._apply_flags(self._pending.summary)
         return self._pending
 
@@ -142,7 +144,10 @@ class Closing:
                 raise IsdlcError("no pull request is waiting", remedy="Run it without --retry.")
             self._branch, pending = failed.popitem()
         else:
-            judgement = self._judge(options.base or (pending and pending.summary.chosen_base) or "")
+            if not options.dry_run:
+                self._runs.restore_local()
+            base = options.base or (pending and pending.summary.chosen_base) or ""
+            judgement = judge(self._runs, base, None if options.no_pr else self._show)
         if not pending and not judgement.sections:
             return False
         pending = pending or PendingRequest(Summary(judgement.subject or self._branch))

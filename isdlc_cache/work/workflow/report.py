@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 from isdlc_cache.base import git
 from isdlc_cache.base.errors import IsdlcError
@@ -37,16 +38,21 @@ class Judgement:
     commit: str = ""
 
 
-def judge(store: Store, shell_for: Callable[[Run], GateShell | None], base: str) -> Judgement:
-    """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet."""
+def judge(store: Store, base: str, show: Callable[[bytes], None] | None) -> Judgement:
+    """Judge every workflow whose work the branch holds. Gates that cannot be read are unmet.
+
+    The gates' commands run only if there is a `show` for their output.
+    """
     judgement, paragraphs = Judgement(), []
+    # One shell for each member of a monorepo, so that its tests run once.
+    shell_of = cache(lambda member: show and GateShell(member, show))
     try:
         runs = _runs_to_judge(store, base)
         if runs and git.in_repository(store.root):
             judgement.commit = git.resolve(store.root, "HEAD") or ""
         for run in runs:
             trial = Trial(store, run)
-            findings = trial.judge_whole(shell_for(run))
+            findings = trial.judge_whole(shell_of(store.member_of(run)))
             if judgement.commit and run is runs[-1]:
                 findings += _judge_commit(trial.checkout)
             judgement.unmet += [f"'{run.name}', {line}" for line in _unmet_lines(findings)]

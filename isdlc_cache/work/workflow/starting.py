@@ -5,7 +5,7 @@ import re
 import shlex
 import textwrap
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import RECEIPT, Layout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.work.pull_request import remotes
-from isdlc_cache.work.workflow import steps
+from isdlc_cache.work.workflow import report, steps
 from isdlc_cache.work.workflow.engine import Run
 from isdlc_cache.work.workflow.gates import Trial
 from isdlc_cache.work.workflow.store import Store
@@ -56,6 +56,29 @@ def start(
         if not is_taken_up:
             Trial(store, run).checkout.note_start()
         return store.save(run), is_taken_up
+
+
+def warnings(store: Store, run: Run) -> Iterator[str]:
+    """Say what would spoil the pull request of a run that has just begun."""
+    root, state, record = store.root, store.layout.state, store.record_path(run.name)
+    if not run.branch:
+        yield "this is no git repository, so no branch was made."
+        return
+    if git.is_tracked(Path(root, state)):
+        yield f"git tracks {state}, which is this checkout's. Run `git rm --cached {state}`."
+    if not store.is_local(run.name) and git.ask(root, "check-ignore", "--", record):
+        yield f"git ignores {record}, so no clone can check it. Take it off the ignore list."
+    if git.changed(root, RECEIPT, config.PROJECT_FILE):
+        yield (
+            "isdlc's install or settings are not committed yet. To keep them out of the pull"
+            f" request, commit them on the base branch, push that, and merge it into {run.branch}."
+        )
+    if beneath := join_truncated(sorted(set(report.unmerged_names(store)) - {run.name})):
+        yield f"the pull request will also hold another workflow's unmerged work ({beneath})."
+    for other in store.runs_elsewhere:
+        folder = store.definition.folder(other.name)
+        if git.changed(root, f":(literal){folder}"):
+            yield f"{folder}/ belongs to {other.branch}. Keep it out of this branch's commits."
 
 
 def derive_name(text: str) -> str:

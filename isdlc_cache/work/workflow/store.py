@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from isdlc_cache.base import files, git, jsonfile, migrations, schema
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.launchers import STATE_FOLDER
-from isdlc_cache.base.paths import RECEIPT, Layout
+from isdlc_cache.base.paths import RECEIPT, Layout, select
 from isdlc_cache.sources.frameworks.isdlc_files import ORIGIN, SKILLS_MANIFEST, WORK_HOME
 from isdlc_cache.work.workflow import STATE_REMEDY, read_json
 from isdlc_cache.work.workflow.definition import RECORD, Definition, find_config
@@ -134,6 +134,13 @@ class Store:
             return any(map(run.is_same, [*self.open_runs, *self._copies.ended_workflows]))
         except IsdlcError:
             return True
+
+    def member_of(self, run: Run) -> Layout:
+        """Return the monorepo project whose tests judge this run."""
+        member = select(self.root, member=run.project) if run.project else self.layout
+        if member.problem:
+            raise member.problem
+        return member
 
     def names(self) -> list[str]:
         """Return the names of the runs that have a record in this checkout."""

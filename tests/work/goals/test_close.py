@@ -8,10 +8,10 @@ from contextlib import suppress
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.work.closing import CloseOptions, Closing
 from isdlc_cache.work.goals import editing, storage
 from isdlc_cache.work.pull_request import description, github
-from isdlc_cache.work.workflow.report import Judgement
 from tests.support.github import GitHub
 from tests.support.machine import snapshot, write
 
@@ -40,7 +40,7 @@ def hub(machine, monkeypatch):
 
 
 def close(machine, **options):
-    return Closing(str(machine.project), CloseOptions(**options), lambda base: Judgement()).close()
+    return Closing(Layout(str(machine.project)), CloseOptions(**options), print).close()
 
 
 def on_remote(machine, *arguments):

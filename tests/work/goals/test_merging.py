@@ -2,10 +2,10 @@
 
 import pytest
 
+from isdlc_cache.base.paths import Layout
 from isdlc_cache.work import closing
 from isdlc_cache.work.goals import editing, reminders, storage
 from isdlc_cache.work.goals.goal import Goal
-from isdlc_cache.work.workflow.report import Judgement
 from tests.support import workflows
 from tests.support.machine import write
 from tests.work.goals.test_goal_files import ACTIVE, PURPOSE, STATE, THEIR_ACTIVE, THEIR_PURPOSE
@@ -27,9 +27,7 @@ BASES = {
 
 
 def close_goal(project):
-    return closing.Closing(
-        str(project), closing.CloseOptions(no_pr=True), lambda base: Judgement()
-    ).close()
+    return closing.Closing(Layout(str(project)), closing.CloseOptions(no_pr=True), print).close()
 
 
 def history(project):
