@@ -127,9 +127,7 @@ def ignored(top: str, paths: list[str], *options: str) -> set[str]:
     given = "".join(f"./{path}\0" for path in paths)
     result = attempt(top, *NO_MONITOR, "check-ignore", *options, "-z", "--stdin", given=given)
     if result.returncode not in (0, 1):
-        raise IsdlcError(
-            f"git check-ignore failed: {one_line(result.stderr).rstrip('.')}", path=top
-        )
+        raise IsdlcError(f"git check-ignore failed: {one_line(result.stderr)}", path=top)
     return {path.removeprefix("./") for path in result.stdout.split("\0") if path}
 
 

@@ -35,8 +35,8 @@ def show(folder: str, *, is_just_installed: bool = False) -> None:
         lines["Context"] = _context(selected.root, catalog, explanation, client)
         if titles:
             state = f"ready for {', '.join(titles)}"
-            typed = [name for name in ("discover", "isdlc") if name in catalog.commands]
-            tried = " or ".join(client.command_sign + name for name in typed or ["start"])
+            typed = sorted(catalog.commands.keys() & {"discover", "isdlc"}) or ["start"]
+            tried = " or ".join(client.command_sign + name for name in typed)
             advice = f"run `{client.name}` and try {tried} · who gets what: `isdlc context`"
             lines["Checks"] = _checks(selected)
             fix = _needed_fix(selected, catalog, is_just_installed)

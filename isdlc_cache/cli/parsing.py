@@ -21,17 +21,12 @@ from isdlc_cache.cli import conversation, output
 
 # Each command's module, which is imported only when the command is chosen.
 COMMANDS = {
-    **{name: name for name in ("cache", "config", "context", "delegate", "stats", "workflow")},
-    **dict.fromkeys(("init", "update", "uninstall", "doctor"), "install"),
+    **dict.fromkeys(("init", "doctor", "update", "uninstall"), "install"),
+    **{name: name for name in ("config", "context", "stats", "cache")},
+    **dict.fromkeys(("discover", "skill"), "skills"),
     **dict.fromkeys(("session", "hook-activate", "hook-deactivate"), "session"),
-    **dict.fromkeys(("skill", "discover"), "skills"),
+    **{name: name for name in ("workflow", "delegate")},
     **dict.fromkeys(("stage", "run"), "pipelines"),
-}
-_HELP_SECTIONS = {
-    "Give your agents context": ("context", "discover", "skill", "stats", "cache"),
-    "Take work to a pull request": ("session", "workflow", "delegate"),
-    "Skip repeated work": ("stage", "run"),
-    "Set up": ("init", "doctor", "config", "update", "uninstall"),
 }
 # A far larger number would overflow the system's timers.
 POSITIVE = click.IntRange(1, 10**9)
@@ -143,10 +138,8 @@ class _Program(CliGroup):
             rows = [(name, " ".join(words).strip()) for name, words in program.ROUTINE.items()]
             with formatter.section(f"Routine commands ({program.PERSON} has the others)"):
                 formatter.write_dl(rows)
-            return
-        for title, names in _HELP_SECTIONS.items():
-            with formatter.section(title):
-                formatter.write_dl([(name, load(name).get_short_help_str(80)) for name in names])
+        else:
+            super().format_commands(ctx, formatter)
 
 
 @click.group(cls=_Program, invoke_without_command=True, example="context")

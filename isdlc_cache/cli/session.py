@@ -146,7 +146,7 @@ def close(call: Invocation, **options: Any) -> None:
     workflow.propose(call, closes_goal=True, **options)
 
 
-@click.command(cls=CliCommand, example="--soul-purpose 'Add CSV export'")
+@click.command(cls=CliCommand, hidden=True, example="--soul-purpose 'Add CSV export'")
 @click.option("--soul-purpose", required=True, help="The goal.")
 def hook_activate(call: Invocation, soul_purpose: str) -> None:
     """Turn on the reminder for a goal."""
@@ -154,7 +154,7 @@ def hook_activate(call: Invocation, soul_purpose: str) -> None:
     call.report({"purpose": purpose, "reminder": "on"}, f"The reminder is on for: {purpose}")
 
 
-@click.command(cls=CliCommand)
+@click.command(cls=CliCommand, hidden=True)
 def hook_deactivate(call: Invocation) -> None:
     """Turn off the reminder."""
     editing.deactivate(call.root)

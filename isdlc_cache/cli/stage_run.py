@@ -117,10 +117,8 @@ def _run_cached(request: StageRequest, folder: str) -> int:
             sys.exit(status)
         return recorder.result({})
 
-    stage, report = (
-        keys.with_command(stage, command),
-        partial(output.progress, f"isdlc: {request.id}"),
-    )
+    stage = keys.with_command(stage, command)
+    report = partial(output.progress, f"isdlc: {request.id}")
     call = Call(store, stage, report, ttl_ms=request.ttl_ms, force=request.force)
     result, lookup = call.run(execute)
     if lookup.found:
