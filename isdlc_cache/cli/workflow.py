@@ -330,8 +330,10 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         output.say(f"No pull request: {request.reason}")
     elif request.status == "exists":
         output.say(f"{pushed} {request.branch} to {request.url}")
-        if request.draft or request.made_draft:
-            print("It is a draft, until you mark it as ready.")
+        if request.draft and (result.unmet_gates or options.draft):
+            print("It is a draft." if request.pushed else "It would be a draft.")
+        elif request.draft:
+            output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
     if options.dry_run and request.body and request.status != "exists":
         print(f"\n# {request.title}\n\n{request.body.rstrip()}")
         if not options.body and (path := description.find_template(root)):
