@@ -1,6 +1,5 @@
 """A reply ends or a compaction begins: keep the open goal from being forgotten."""
 
-from isdlc_cache.base import program
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients.events import BeforeCompaction, Reply, Stop
 from isdlc_cache.work.goals import reminders
@@ -13,16 +12,7 @@ def handle(hook: Hook, event: Stop | BeforeCompaction) -> Reply:
     if isinstance(event, BeforeCompaction):
         goal = reminders.current(hook.workspace)
         return Reply(status=reminders.for_summariser(goal)) if goal.purpose else Reply()
-    reminder = reminders.due(
-        hook.workspace,
-        hook.session.id,
-        event.last_message,
-        is_continuing=event.is_continuing,
-        is_waiting=event.is_waiting,
-        is_headless=event.is_headless,
-        is_in_workflow=lambda: _is_in_workflow(hook),
-        cli=program.name(),
-    )
+    reminder = reminders.due(hook.workspace, hook.session.id, event, lambda: _is_in_workflow(hook))
     return Reply(status=reminder)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -60,6 +60,23 @@ def exclusive(target: Target) -> AbstractContextManager[None]:
     return files.Lock(target.local / "install.lock")
 
 
+def carry_out(make_plan: Callable[[], Plan], *, is_dry: bool) -> tuple[Plan, list[Change]]:
+    """Check a plan and, unless this is a dry run, apply it. One with no client uninstalls."""
+    # The first plan refuses bad input before even the lock is created.
+    plan = make_plan()
+    target, changes = plan.target, checked_changes(plan)
+    if is_dry:
+        return plan, changes
+    with exclusive(target):
+        plan = make_plan()
+        (install if plan.receipt.clients else _uninstall)(plan)
+    if not plan.receipt.clients:
+        # This machine's records go last, because the lock is among them.
+        shutil.rmtree(target.local)
+        _remove_empty_parents(target.root, target.local)
+    return plan, changes
+
+
 def install(plan: Plan) -> None:
     target, receipt = plan.target, plan.receipt.dump()
     if plan.changes or plan.interrupted or plan.receipt != plan.installed:
@@ -77,19 +94,13 @@ def install(plan: Plan) -> None:
     migrations.remove_earlier_record(target)
 
 
-def uninstall(plan: Plan) -> None:
+def _uninstall(plan: Plan) -> None:
     if not plan.target.is_user:
         generated.sync(str(plan.target.root), {})
     launchers.remove(str(plan.target.root))
     for change in plan.changes:
         _make(plan.target, change)
     files.remove(plan.target.receipt)
-
-
-def remove_local(target: Target) -> None:
-    """Remove this machine's records. Call it last, because the lock is in that folder."""
-    shutil.rmtree(target.local)
-    _remove_empty_parents(target.root, target.local)
 
 
 def _make(target: Target, change: Change) -> None:

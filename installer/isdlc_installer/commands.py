@@ -11,6 +11,7 @@ from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client, Registration
 from isdlc_cache.clients.codex import sandbox_advice
 from isdlc_cache.sources.frameworks import isdlc_files
+from isdlc_installer import upstream
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
 
 NAMES = ("isdlc", "discover")
@@ -78,10 +79,8 @@ def command_files(root: Path) -> dict[str, str]:
     """Find the project's /isdlc and /discover. Return each one's path by its name."""
     found: dict[str, str] = {}
     for name in NAMES:
-        for folder in isdlc_files.COMMAND_FOLDERS:
-            path = files.name_as_saved(root, f"{folder}/{name}.md")
-            if (root / path).is_file() and files.is_inside(root / path, root):
-                found.setdefault(name, path)
+        for path in upstream.existing(root, isdlc_files.COMMAND_FOLDERS, f"{name}.md"):
+            found.setdefault(name, path)
     return found
 
 

@@ -9,7 +9,6 @@ import os
 from typing import Any
 
 from isdlc_cache.base import config, files, jsonfile, launchers, paths, program
-from isdlc_cache.base.config import ARTIFACT_PATHS, ITERATION_REQUIREMENTS, WORKFLOW_CONFIG
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile
@@ -104,7 +103,7 @@ def migrate_starter(plan: Plan) -> None:
     before = copy.deepcopy(configs)
     _add_change_type(configs)
     # Only `max_gate_attempts` ever counted, and no command checks criteria.
-    gates = jsonfile.members(configs, ITERATION_REQUIREMENTS)
+    gates = jsonfile.members(configs, config.ITERATION_REQUIREMENTS)
     jsonfile.members(gates, "gate_blocking_rules").pop("block_on_unmet_criteria", None)
     for gate in jsonfile.members(gates, "phase_requirements").values():
         jsonfile.members(gate, "test_iteration").pop("max_iterations", None)
@@ -138,10 +137,10 @@ def remove_earlier_record(target: Target) -> None:
 def _add_change_type(configs: dict[str, Any]) -> None:
     """Add the workflow type `change` to whichever of the starter's configs lacks it."""
     built_in = isdlc_files.configs()
-    home = isdlc_files.written_home(configs.get(ARTIFACT_PATHS))
-    isdlc_files.move_artifacts(built_in[ARTIFACT_PATHS], home)
-    change = built_in[WORKFLOW_CONFIG]["workflows"][isdlc_files.USUAL_TYPE]
-    workflows = jsonfile.members(configs, WORKFLOW_CONFIG, "workflows")
+    home = isdlc_files.written_home(configs.get(config.ARTIFACT_PATHS))
+    isdlc_files.move_artifacts(built_in[config.ARTIFACT_PATHS], home)
+    change = built_in[config.WORKFLOW_CONFIG]["workflows"][isdlc_files.USUAL_TYPE]
+    workflows = jsonfile.members(configs, config.WORKFLOW_CONFIG, "workflows")
     theirs = workflows.setdefault(isdlc_files.USUAL_TYPE, change)
     if jsonfile.lookup(theirs, "phases") != change["phases"]:
         return
@@ -150,7 +149,7 @@ def _add_change_type(configs: dict[str, Any]) -> None:
     for name, workflow in workflows.items():
         if name != isdlc_files.USUAL_TYPE:
             taken.update(jsonfile.strings(jsonfile.lookup(workflow, "phases")))
-    for section in (ITERATION_REQUIREMENTS, ARTIFACT_PATHS):
+    for section in (config.ITERATION_REQUIREMENTS, config.ARTIFACT_PATHS):
         key = isdlc_files.PHASE_TABLES[section]
         table = jsonfile.members(configs, section).setdefault(key, {})
         for phase, entry in built_in[section][key].items():

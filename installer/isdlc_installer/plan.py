@@ -136,12 +136,6 @@ class Plan:
                 f"Kept your edited {path}. Delete it to have `isdlc update` renew it."
             )
 
-    def displace(self, path: str, data: bytes) -> None:
-        """Replace another tool's file with ours, keeping a backup for `disown` to restore."""
-        self.backups.note(path, self.read(path), data)
-        self.put(path, data)
-        self.receipt.files[path] = fingerprint(data)
-
     def disown(self, path: str) -> None:
         """Remove a file of ours, or restore the one that it replaced, unless it was edited."""
         if self.is_unedited(path):

@@ -120,8 +120,10 @@ def _plan_launcher(plan: Plan, client: str) -> None:
     if not current or launchers.MARK in current:
         plan.own_or_note(path, data)
     elif runtime == "node" and b"session-cache.md" in current:
-        # This is iSDLC's own cache hook.
-        plan.displace(path, data)
+        # This is iSDLC's own cache hook, which `Plan.disown` restores from this backup.
+        plan.backups.note(path, current, data)
+        plan.put(path, data)
+        plan.own(path, data)
     else:
         remedy = "Move it away, or choose the other --hook-runtime."
         raise IsdlcError("another script is in the launcher's place", path=path, remedy=remedy)

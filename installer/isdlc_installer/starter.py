@@ -15,7 +15,6 @@ from isdlc_cache.context.source_files import SourceLimitError, Sources
 from isdlc_cache.sources import freshness
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer import commands, migrations, upstream
-from isdlc_installer.commands import Templates
 from isdlc_installer.plan import Plan
 from isdlc_installer.target import fingerprint
 
@@ -95,13 +94,10 @@ def _definitions(root: Path) -> Iterator[str]:
         for kind in _KINDS:
             for path in sorted((root / folder / kind).glob("[!.]*")):
                 is_own = path.suffix.lower() in (".md", ".toml") and path.stem.lower() != "readme"
-                file = path
                 if path.is_dir():
                     # `discover` writes its skills into `external`.
-                    is_own, file = (
-                        path.name != "external" and any(path.iterdir()),
-                        path / "SKILL.md",
-                    )
+                    is_own = path.name != "external" and any(path.iterdir())
+                file = path / "SKILL.md" if path.is_dir() else path
                 if is_own and not _has_mark(file, paths.OWN_SKILL_MARK.encode()):
                     yield path.relative_to(root).as_posix()
 
@@ -131,7 +127,7 @@ def is_chosen(plan: Plan, survey: Survey, chosen: bool | None) -> bool:
     return survey.wants_starter
 
 
-def contents(templates: Templates) -> dict[str, bytes]:
+def contents(templates: commands.Templates) -> dict[str, bytes]:
     """Return each file of the starter by its path in a project."""
     texts = {templates.constitution: templates.render(_PACKAGED / "docs/constitution.md")}
     for name in isdlc_files.CONFIG_FILES.values():
@@ -148,7 +144,7 @@ def contents(templates: Templates) -> dict[str, bytes]:
     return {path: text.encode() for path, text in texts.items()}
 
 
-def plan_files(plan: Plan, survey: Survey, templates: Templates) -> None:
+def plan_files(plan: Plan, survey: Survey, templates: commands.Templates) -> None:
     for path, data in contents(templates).items():
         if migrations.is_persona_left_behind(plan, path):
             # Record it as ours but deleted, so that no later update adds it either.

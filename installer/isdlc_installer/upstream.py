@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 
 from isdlc_cache.base import files, frontmatter, jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import Layout
 from isdlc_cache.sources import skill_manifest
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer.plan import Plan
@@ -16,17 +16,18 @@ _LOOKUPS = ("path_lookup", "skill_paths")
 
 def signs(root: Path) -> Iterator[str]:
     """Yield the project's files that an iSDLC install has. The starter has some of them too."""
-    for name in (*isdlc_files.CONFIG_FILES.values(), isdlc_files.SKILLS_MANIFEST):
-        yield from _existing(root, isdlc_files.CONFIG_FOLDERS, name, only_inside=False)
-    yield from _existing(root, isdlc_files.COMMAND_FOLDERS, "isdlc.md", only_inside=False)
-    for name in ("installed-files.json", "monorepo.json"):
-        yield from _existing(root, [".isdlc"], name, only_inside=False)
+    configs = (*isdlc_files.CONFIG_FILES.values(), isdlc_files.SKILLS_MANIFEST)
+    places = [f"{folder}/{name}" for name, folder in product(configs, isdlc_files.CONFIG_FOLDERS)]
+    places += [f"{folder}/isdlc.md" for folder in isdlc_files.COMMAND_FOLDERS]
+    for place in (*places, ".isdlc/installed-files.json", paths.MONOREPO):
+        if (root / (path := files.name_as_saved(root, place))).is_file():
+            yield path
 
 
 def plan_manifests(plan: Plan) -> None:
     """Drop the lookup tables that the cache replaces, and give each external skill a source."""
     root = plan.target.root
-    for path in _existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
+    for path in existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
         data = plan.read(path) or b""
         content = jsonfile.parse_object(files.decode(data, path), path)
         if any(key in content for key in _LOOKUPS):
@@ -44,31 +45,30 @@ def plan_manifests(plan: Plan) -> None:
 
 def revert_manifests(plan: Plan) -> None:
     root = plan.target.root
-    for path in _existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
+    for path in existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
         plan.unpatch(path, _restore_lookups)
     for _, path in _external_manifests(root):
         plan.unpatch(path, _keep)
 
 
-def _external_manifests(root: Path) -> Iterator[tuple[Layout, str]]:
+def _external_manifests(root: Path) -> Iterator[tuple[paths.Layout, str]]:
     homes = (Path(files.find_file(root, "docs/isdlc/projects")), root / ".isdlc/projects")
     members = {name for home in homes if home.is_dir() for name in os.listdir(home)}
     for name in ["", *sorted(members)]:
-        member = Layout(str(root), name)
-        for path in _existing(root, member.manifest_folders, paths.EXTERNAL_MANIFEST):
+        member = paths.Layout(str(root), name)
+        for path in existing(root, member.manifest_folders, paths.EXTERNAL_MANIFEST):
             yield member, path
 
 
-def _existing(
-    root: Path, folders: Iterable[str], name: str, only_inside: bool = True
-) -> Iterator[str]:
+def existing(root: Path, folders: Iterable[str], name: str) -> Iterator[str]:
+    """Yield the file of this name in each folder, unless it links outside the project."""
     for folder in folders:
         path = files.name_as_saved(root, f"{folder}/{name}")
-        if (root / path).is_file() and (files.is_inside(root / path, root) or not only_inside):
+        if (root / path).is_file() and files.is_inside(root / path, root):
             yield path
 
 
-def _infer_source(member: Layout, name: str, entry: dict[str, object]) -> str:
+def _infer_source(member: paths.Layout, name: str, entry: dict[str, object]) -> str:
     if entry.get("sourcePhase") or str(entry.get("skill_id")).startswith("PROJ-"):
         return "discover"
     try:

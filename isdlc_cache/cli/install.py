@@ -143,17 +143,7 @@ def update(
 def uninstall(call: Invocation, dry_run: bool, scope: str | None, clients: list[str]) -> None:
     """Undo an install and keep your own work."""
     target = _installed_target(call, scope)
-    plan = plan_uninstall(target, clients)
-    changes = apply.checked_changes(plan)
-    if not dry_run:
-        with apply.exclusive(target):
-            plan = plan_uninstall(target, clients)
-            if plan.receipt.clients:
-                apply.install(plan)
-            else:
-                apply.uninstall(plan)
-        if not plan.receipt.clients:
-            apply.remove_local(target)
+    plan, changes = apply.carry_out(lambda: plan_uninstall(target, clients), is_dry=dry_run)
     _show(call, target, changes, plan.notes, dry_run)
 
 
@@ -204,13 +194,7 @@ def _install(
     notes: Sequence[str] = (),
 ) -> Plan:
     """Plan, apply and show an install. `earlier` and `notes` tell what the command did before."""
-    # The first plan refuses bad input before even the lock is created.
-    plan = plan_install(target, choices)
-    changes = apply.checked_changes(plan)
-    if not dry_run:
-        with apply.exclusive(target):
-            plan = plan_install(target, choices)
-            apply.install(plan)
+    plan, changes = apply.carry_out(lambda: plan_install(target, choices), is_dry=dry_run)
     changes = [*earlier, *changes]
     records = apply.records(plan) if changes else []
     _show(call, target, changes, [*notes, *plan.notes], dry_run, records)

@@ -43,7 +43,7 @@ def list_entries(call: Invocation) -> None:
     """List the entries, last used first."""
     store = stage_run.open_store(call.folder)
     entries, rows = [], []
-    for path, status in store.listing():
+    for path, status in store.listing().items():
         if entry := summarize(path):
             expired = is_expired(entry["created_ms"], store.ttl_ms)
             entries.append({**entry, "bytes": status.st_size, "expired": expired})
@@ -59,7 +59,7 @@ def list_entries(call: Invocation) -> None:
 def stats(call: Invocation) -> None:
     """Show hits, misses and savings."""
     store = stage_run.open_store(call.folder)
-    totals, sizes = store.totals(), [status.st_size for _, status in store.listing()]
+    totals, sizes = store.totals(), [status.st_size for status in store.listing().values()]
     lines = (
         f"Hits: {totals['hits']:,}",
         f"Misses: {totals['misses']:,}",

@@ -10,10 +10,8 @@ from typing import IO, Any, NamedTuple
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError, from_os_error
-from isdlc_cache.base.files import LockTimeout
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.pipelines import keys
-from isdlc_cache.pipelines.keys import Stage
 from isdlc_cache.pipelines.store import Entry, Found, StageStore, Unusable, is_expired
 
 TOO_LARGE = "it is larger than stages.max_bytes"
@@ -50,7 +48,7 @@ class Lookup:
         except Unusable:
             self.reason = "its entry is damaged, or was not made by you on this machine"
 
-    def _search(self, store: StageStore, stage: Stage, ttl_ms: int | None) -> str:
+    def _search(self, store: StageStore, stage: keys.Stage, ttl_ms: int | None) -> str:
         ttl_ms = store.ttl_ms if ttl_ms is None else ttl_ms
         found = store.find(self.path)
         if not found:
@@ -85,7 +83,7 @@ class Call(NamedTuple):
     """One call of a stage. `report` gets its misses and warnings."""
 
     store: StageStore
-    stage: Stage
+    stage: keys.Stage
     report: Callable[[str], object]
     ttl_ms: int | None = None
     force: bool = False
@@ -120,7 +118,7 @@ class Call(NamedTuple):
         """Wait for the lock. Return False if the store cannot be written."""
         try:
             self.store.prepare()
-            with contextlib.suppress(LockTimeout):
+            with contextlib.suppress(files.LockTimeout):
                 stack.enter_context(self.store.lock(lock, timeout=0))
                 return True
             self.report("waiting for another process that is running it")

@@ -25,7 +25,6 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.pipelines import keys
 from isdlc_cache.pipelines.caching import Call, Result
-from isdlc_cache.pipelines.keys import Stage
 from isdlc_cache.pipelines.store import StageStore
 
 Parameters = ParamSpec("Parameters")
@@ -71,7 +70,12 @@ def cached_stage(
 
     def decorate(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
         signature = inspect.signature(function)
-        inner = _unwrap(function, set(cache_key_inputs or ()) - set(signature.parameters))
+        inner = inspect.unwrap(function)
+        if not inspect.isfunction(inner) or inspect.iscoroutinefunction(inner):
+            raise IsdlcError("cached_stage needs a plain function", remedy="Wrap it in a `def`.")
+        if unknown := set(cache_key_inputs or ()) - set(signature.parameters):
+            cause = f"cache_key_inputs names no parameter: {', '.join(sorted(unknown))}"
+            raise IsdlcError(cause, remedy="Give a list of the function's parameter names.")
         definition = {
             "code": _describe_code(inner.__code__),
             "enclosing function's values": _captured(inner),
@@ -93,7 +97,7 @@ def cached_stage(
                 except _NotPlain as kind:
                     notify(f"not cached: `{name}` holds a {kind}. Leave it out of cache_key_inputs")
                     return function(*args, **kwargs)
-            stage = Stage(stage_id, os.getcwd(), definition, inputs)
+            stage = keys.Stage(stage_id, os.getcwd(), definition, inputs)
             stage = _with_files(stage, root, patterns, paths)
 
             def execute() -> Result:
@@ -112,17 +116,7 @@ def cached_stage(
     return decorate
 
 
-def _unwrap(decorated: Callable[..., object], unknown: set[str]) -> FunctionType:
-    function = inspect.unwrap(decorated)
-    if not inspect.isfunction(function) or inspect.iscoroutinefunction(function):
-        raise IsdlcError("cached_stage needs a plain function", remedy="Wrap the call in a `def`.")
-    if unknown:
-        cause = f"cache_key_inputs names no parameter: {', '.join(sorted(unknown))}"
-        raise IsdlcError(cause, remedy="Give a list of the function's parameter names.")
-    return function
-
-
-def _with_files(stage: Stage, root: str, patterns: list[str], paths: list[Any]) -> Stage:
+def _with_files(stage: keys.Stage, root: str, patterns: list[str], paths: list[Any]) -> keys.Stage:
     """Add the declared globs, which start at `root`, and the arguments that may name a file."""
     up = os.path.relpath(root, stage.folder)
     dependencies = [os.path.join(up, pattern).replace(os.sep, "/") for pattern in patterns]

@@ -16,7 +16,6 @@ from typing import IO, Any, NamedTuple, TypedDict
 
 from isdlc_cache.base import files, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.files import Lock
 from isdlc_cache.pipelines.keys import STORE_FOLDER, Parts, digest
 
 FORMAT = 3
@@ -50,11 +49,6 @@ class Found(NamedTuple):
     attachment: IO[bytes] | None
 
 
-class Listed(NamedTuple):
-    path: str
-    status: os.stat_result
-
-
 class Unusable(Exception):
     """The entry is damaged, or this user did not sign it."""
 
@@ -84,8 +78,8 @@ class StageStore:
             os.chmod(self.folder, 0o700)
             self._write(ignore, b"*\n")
 
-    def lock(self, key: str, timeout: float | None) -> Lock:
-        return Lock(os.path.join(self.root, _STATE, f"{key}.lock"), timeout, transient=True)
+    def lock(self, key: str, timeout: float | None) -> files.Lock:
+        return files.Lock(os.path.join(self.root, _STATE, f"{key}.lock"), timeout, transient=True)
 
     def find(self, path: str) -> Found | None:
         """Return the entry, if there is one, or raise `Unusable`."""
@@ -105,7 +99,7 @@ class StageStore:
         return None
 
     def latest(self, stage: str) -> Entry | None:
-        for path, _ in self.listing(stage):
+        for path in self.listing(stage):
             with contextlib.suppress(OSError, Unusable), open(path, "rb") as file:
                 return _decode(file.readline())
         return None
@@ -131,7 +125,7 @@ class StageStore:
         with contextlib.suppress(OSError):
             os.utime(path, ns=(time.time_ns(),) * 2)
 
-    def listing(self, stage: str | None = None) -> list[Listed]:
+    def listing(self, stage: str | None = None) -> dict[str, os.stat_result]:
         """List the entry files of one stage or of all, the most recently used first."""
         prefix = r"\w{12}-" if stage is None else _prefix(stage)
         # Other tools may keep files here too.
@@ -140,7 +134,7 @@ class StageStore:
     def clear(self, stage: str | None) -> int:
         refuse_link(self.root, _STATE)
         listed = self.listing(stage)
-        for path, _ in listed:
+        for path in listed:
             files.remove(path)
         return len(listed)
 
@@ -164,23 +158,23 @@ class StageStore:
 
     def _evict(self) -> None:
         size = 0
-        for count, (path, status) in enumerate(self.listing(), 1):
+        for count, (path, status) in enumerate(self.listing().items(), 1):
             size += status.st_size
             if count > self.max_entries or size > self.max_bytes:
                 files.remove(path)
-        for path, status in self._scan(r".*\.isdlc-tmp"):
+        for path, status in self._scan(r".*\.isdlc-tmp").items():
             if status.st_mtime < time.time() - _ABANDONED_SECONDS:
                 files.remove(path)
 
-    def _scan(self, pattern: str) -> list[Listed]:
+    def _scan(self, pattern: str) -> dict[str, os.stat_result]:
         if has_link(self.root, _STATE) or not os.path.isdir(self.folder):
-            return []
-        found = []
+            return {}
+        found = {}
         for entry in os.scandir(self.folder):
             with contextlib.suppress(FileNotFoundError):
                 if re.fullmatch(pattern, entry.name) and entry.is_file(follow_symlinks=False):
-                    found.append(Listed(entry.path, entry.stat()))
-        return sorted(found, key=lambda listed: -listed.status.st_mtime_ns)
+                    found[entry.path] = entry.stat()
+        return {path: found[path] for path in sorted(found, key=lambda p: -found[p].st_mtime_ns)}
 
 
 def summarize(path: str) -> dict[str, Any] | None:

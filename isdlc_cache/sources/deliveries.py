@@ -10,7 +10,6 @@ from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.text import canonical, join_truncated, tokens
 from isdlc_cache.clients.base import Client, DeclaresAgents, HookCounts, ReadsHome, is_built_in
 from isdlc_cache.context import audience, briefs, command_context, startup
-from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import MAIN, Catalog
 from isdlc_cache.context.items import ALL, Audience, Item
 from isdlc_cache.context.packing import Limits
@@ -89,7 +88,7 @@ def commands(catalog: Catalog, client: Client) -> list[Delivery]:
     return found
 
 
-def agent_recipients(catalog: Catalog, client: Client) -> dict[str, Recipient]:
+def agent_recipients(catalog: Catalog, client: Client) -> dict[str, audience.Recipient]:
     """Return each agent by name, in its usual phase and with no workflow running."""
     recipients = {}
     for name, agent in sorted(catalog.agents.items()):
@@ -100,7 +99,7 @@ def agent_recipients(catalog: Catalog, client: Client) -> dict[str, Recipient]:
     return recipients
 
 
-def command_recipients(catalog: Catalog, client: str) -> dict[str, Recipient]:
+def command_recipients(catalog: Catalog, client: str) -> dict[str, audience.Recipient]:
     """Return each command as it is typed. `NAME *` stands for any unlisted first argument."""
     named = {name for item in catalog.items for name in item.audience.commands}
     recipients = {}
@@ -111,7 +110,7 @@ def command_recipients(catalog: Catalog, client: str) -> dict[str, Recipient]:
             typed = f"/{command.name} {verb}".strip()
             recipients[typed] = audience.of_command(catalog, name, verb, client)
     if ALL in named:
-        recipients["any other command"] = Recipient(commands=[ALL])
+        recipients["any other command"] = audience.Recipient(commands=[ALL])
     return recipients
 
 
@@ -139,7 +138,7 @@ def absent_agents(catalog: Catalog, client: Client) -> list[str]:
     return absent
 
 
-def estimates(catalog: Catalog, recipients: dict[str, Recipient]) -> Counter[str]:
+def estimates(catalog: Catalog, recipients: dict[str, audience.Recipient]) -> Counter[str]:
     """Add up the characters of each recipient's items, leaving out those that get none."""
     by_audience: Counter[Audience] = Counter()
     for item in catalog.items:

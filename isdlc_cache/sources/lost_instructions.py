@@ -14,11 +14,9 @@ from pathlib import PurePosixPath
 
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import arrivals, table
-from isdlc_cache.clients.arrivals import Arrival
 from isdlc_cache.clients.codex import DEFAULT_BYTES
 from isdlc_cache.clients.gemini import ON_TOUCH_BYTES
 from isdlc_cache.context import door, generated, instruction_files
-from isdlc_cache.context.instruction_files import InstructionFile, heading
 from isdlc_cache.context.source_files import Sources, digest
 
 _IMPORT = re.compile(r"(?<!\S)@(\S+)")
@@ -37,7 +35,7 @@ class Losses:
         self.sources = Sources(root)
         self._found = instruction_files.find(self.sources)
 
-    def of(self, client: str, started_in: str = "") -> list[InstructionFile]:
+    def of(self, client: str, started_in: str = "") -> list[instruction_files.InstructionFile]:
         if not self._found.files:
             return []
         rows = arrivals.arrivals(self.sources, table.find(client), self._found, started_in)
@@ -76,7 +74,7 @@ class Losses:
         is_linked = os.path.islink(self.sources.full(".claude"))
         return "CLAUDE.md" in importers.get("AGENTS.md", ()) and not is_linked
 
-    def _pointers(self, lost: list[InstructionFile]) -> dict[str, str]:
+    def _pointers(self, lost: list[instruction_files.InstructionFile]) -> dict[str, str]:
         pointers = {}
         for folder in dict.fromkeys(file.folder for file in lost if file.is_main):
             main = self._main_file(folder)
@@ -107,7 +105,7 @@ class Losses:
         return not self.sources.door.hidden_from("gemini", paths)
 
 
-def served(root: str, rows: Iterable[Arrival]) -> set[tuple[str, str]]:
+def served(root: str, rows: Iterable[arrivals.Arrival]) -> set[tuple[str, str]]:
     """Return the path and client of each lost file that the install delivers whole."""
     clients = table.installed_names(root)
     if not clients:
@@ -128,7 +126,7 @@ def served(root: str, rows: Iterable[Arrival]) -> set[tuple[str, str]]:
     return found
 
 
-def limit(row: Arrival) -> str:
+def limit(row: arrivals.Arrival) -> str:
     """Say what the client makes impossible for this file, even with our help."""
     file = row.file
     if row.client == "gemini" and _is_cut_by_gemini(file):
@@ -158,7 +156,7 @@ def _false_import(text: str) -> str:
     return ""
 
 
-def _is_cut_by_gemini(file: InstructionFile) -> bool:
+def _is_cut_by_gemini(file: instruction_files.InstructionFile) -> bool:
     return bool(file.folder) and len(file.text.encode()) > ON_TOUCH_BYTES
 
 
@@ -166,12 +164,12 @@ def _pointer_path(folder: str) -> str:
     return posixpath.join(folder, "GEMINI.md")
 
 
-def _rule_path(file: InstructionFile) -> str:
+def _rule_path(file: instruction_files.InstructionFile) -> str:
     label = re.sub(r"[^A-Za-z0-9]+", "-", file.folder)[-40:].strip("-") or "root"
     return f"{generated.RULES}/{label}-{digest(file.folder + file.path)[:8]}.md"
 
 
-def _rule(file: InstructionFile) -> str:
+def _rule(file: instruction_files.InstructionFile) -> str:
     text = file.text
     if "@" in text:
         # Outside a code block, a rule's imports would load at the start, from the wrong folder.
@@ -182,4 +180,4 @@ def _rule(file: InstructionFile) -> str:
         pattern = json.dumps(f"/{generated.literal_pattern(file.folder)}/**", ensure_ascii=False)
         header = f"---\npaths: [{pattern}]\n---\n"
     note = "<!-- isdlc renews this copy at each start. Edit the original. -->"
-    return f"{header}{note}\n\n{heading(file.path, file.folder)}\n\n{text}\n"
+    return f"{header}{note}\n\n{instruction_files.heading(file.path, file.folder)}\n\n{text}\n"

@@ -10,7 +10,6 @@ from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context import references
 from isdlc_cache.context.door import Origin, is_document
-from isdlc_cache.context.references import Reference
 from isdlc_cache.sources.builder import CatalogBuilder
 
 MAX_DEPTH = 5
@@ -106,7 +105,7 @@ class _Resolver:
             self._builder.refuse(problem, source, name)
         return not problem
 
-    def _references(self, source: str) -> list[Reference]:
+    def _references(self, source: str) -> list[references.Reference]:
         if source in self._definition_files:
             find = partial(references.find, rules=self._builder.rules)
             return list(self._builder.parse_definition(source, "requirements", find))
@@ -124,7 +123,7 @@ class _Resolver:
             self._warn(source, join_truncated(missing), "it does not exist", _RESTORE)
         return list(paths)
 
-    def _resolve(self, reference: Reference, source: str) -> list[str]:
+    def _resolve(self, reference: references.Reference, source: str) -> list[str]:
         """Return the files at the first place that has any. A required file may be missing."""
         sources, rules = self._sources, self._builder.rules
         is_order = reference.is_required and not reference.is_listed

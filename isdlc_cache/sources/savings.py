@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from isdlc_cache.base import frontmatter
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.frontmatter import Fields
 from isdlc_cache.base.text import canonical, tokens
 from isdlc_cache.clients.base import Client
 from isdlc_cache.clients.claude import listings
 from isdlc_cache.context.catalog import MAIN, Catalog, Explanation
 from isdlc_cache.context.door import Door
 from isdlc_cache.sources import deliveries, report
-from isdlc_cache.sources.deliveries import AGENT, COMMAND, Delivery
 
 LISTINGS, LEAN = "listings", "lean"
 _OUR_COMMANDS = {"isdlc", "discover", "start"}
@@ -51,10 +49,10 @@ class Listings:
         self._explanation = explanation
         self._read = functools.cache(self._read_file)
 
-    def unused(self, client: Client, everyone: list[Delivery]) -> list[Saving]:
+    def unused(self, client: Client, everyone: list[deliveries.Delivery]) -> list[Saving]:
         if client.name != "claude":
             return []
-        tools = {AGENT: listings.AGENT, COMMAND: listings.SKILL}
+        tools = {deliveries.AGENT: listings.AGENT, deliveries.COMMAND: listings.SKILL}
         sizes = dict(listings.OWN_CHARACTERS)
         names: dict[str, set[str]] = {tool: set() for tool in sizes}
         for one in everyone:
@@ -69,7 +67,7 @@ class Listings:
         found = []
         for one in everyone:
             # A plugin's agent has a colon in its name, and is not the user's to edit.
-            if one.kind != AGENT or ":" in one.name or not (fields := self._fields(one)):
+            if one.kind != deliveries.AGENT or ":" in one.name or not (fields := self._fields(one)):
                 continue
             text = self._all_text(one)
             if text is not None and (unused := listings.unused_tools(fields, text, listed)):
@@ -82,7 +80,7 @@ class Listings:
                 )
         return found
 
-    def _all_text(self, agent: Delivery) -> str | None:
+    def _all_text(self, agent: deliveries.Delivery) -> str | None:
         """Join what the agent is sent or may read, or return None if some is not in English."""
         named = list(self._catalog.agents[canonical(agent.name)].pointers)
         for suggestion in self._explanation.suggestions:
@@ -97,7 +95,7 @@ class Listings:
                 return None
         return "\n".join(texts.values())
 
-    def _fields(self, one: Delivery) -> Fields:
+    def _fields(self, one: deliveries.Delivery) -> frontmatter.Fields:
         return frontmatter.split(self._read(one.definition))[0]
 
     def _read_file(self, path: str) -> str:

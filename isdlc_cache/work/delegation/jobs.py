@@ -15,7 +15,6 @@ import platformdirs
 
 from isdlc_cache.base import files, git, jsonfile, launchers, processes
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.files import Lock, LockTimeout
 from isdlc_cache.base.text import clip, one_line
 from isdlc_cache.clients.claude import running
 from isdlc_cache.context.door import Door
@@ -93,7 +92,7 @@ class Jobs:
         job = self._read(identifier)
         is_starting = not job.pid and time.time() - job.started_at < _STARTUP_SECONDS
         if job.status == "running" and not is_starting:
-            with contextlib.suppress(LockTimeout), self._supervision(identifier, timeout=0):
+            with contextlib.suppress(files.LockTimeout), self._supervision(identifier, timeout=0):
                 job = self._read(identifier)
                 if job.status == "running":
                     job.status, job.result = "failed", "Its process was killed."
@@ -169,7 +168,7 @@ class Jobs:
         _require_open(job)
         for seconds in (0.1, 1, 5, 10, 10):
             supervision = self._supervision(job.id, seconds)
-            with contextlib.suppress(LockTimeout), supervision, self._exclusive():
+            with contextlib.suppress(files.LockTimeout), supervision, self._exclusive():
                 # A supervisor that starts only now finds nothing to do.
                 return self._close(job, "discarded")
             if pid := self._read(job.id).pid:
@@ -184,13 +183,13 @@ class Jobs:
         except TypeError:
             raise IsdlcError("damaged", path=path, remedy="Delete it.") from None
 
-    def _supervision(self, identifier: str, timeout: float) -> Lock:
+    def _supervision(self, identifier: str, timeout: float) -> files.Lock:
         """Return the lock that a running task holds. The system frees it if the process dies."""
-        return Lock(self.folder / f"{identifier}.lock", timeout)
+        return files.Lock(self.folder / f"{identifier}.lock", timeout)
 
-    def _exclusive(self) -> Lock:
+    def _exclusive(self) -> files.Lock:
         """Return the lock that lets only one task at a time be merged or closed."""
-        return Lock(self.folder / "worktrees.lock", timeout=600)
+        return files.Lock(self.folder / "worktrees.lock", timeout=600)
 
     def _require_finished(self, job: Job) -> None:
         _require_open(job)

@@ -76,7 +76,7 @@ def start(root: str, purpose: str, *, replace: bool, conversation: str = "") -> 
             else:
                 goal.save(root, name, title)
         _write_purpose(root, purpose)
-        decided = " ".join(map(storage.fingerprint, Goal(root).listed_decisions()))
+        decided = " ".join(map(storage.fingerprint, Goal(root).listed_decisions))
         found = {"earlier_decisions": decided, "earlier_files": " ".join(present)}
         _remind_of(root, purpose, goal_file=True, opened_in=conversation, **found)
     return earlier

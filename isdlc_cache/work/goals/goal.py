@@ -11,7 +11,6 @@ from isdlc_cache.base.text import one_line
 from isdlc_cache.context.door import Door, Origin
 from isdlc_cache.work.goals import storage
 from isdlc_cache.work.goals.document import PLACEHOLDER, Document, Heading, escape, join, unescape
-from isdlc_cache.work.goals.storage import ACTIVE, DECISIONS, PURPOSE, fingerprint
 
 STATE_FORMAT = "1"
 # The heading that `session note --decision` writes.
@@ -158,7 +157,7 @@ class Goal:
     def __init__(self, root: str, *, must_be_open: bool = False) -> None:
         self.root = root
         self.state = _load_state(root)
-        self.purpose_file = PurposeFile(read(root, PURPOSE))
+        self.purpose_file = PurposeFile(read(root, storage.PURPOSE))
         own_purpose = self.state.own_purpose if self.state else ""
         self.purpose = self.purpose_file.purpose or own_purpose
         # The reminder prefers a purpose from `hook-activate` to the file's.
@@ -167,9 +166,14 @@ class Goal:
         # Whether a close was interrupted.
         self.is_half_closed = bool(self.state and self.state.closing)
         # All are read now, so that damage stops a command before it changes anything.
-        self.active = Document(read(root, ACTIVE) if self.purpose else "")
+        self.active = Document(read(root, storage.ACTIVE) if self.purpose else "")
         self.tasks = self.active.tasks
-        self.decisions_file = Document(read(root, DECISIONS))
+        self.open_tasks = [task.text for task in self.tasks if not task.done]
+        self.done_tasks = [task.text for task in self.tasks if task.done]
+        self.notes = [self.active.summary(one) for one in self.active.sections if one.is_note]
+        self.decisions_file = Document(read(root, storage.DECISIONS))
+        # Those that have not been moved to the archive.
+        self.listed_decisions = _decisions_in(self.decisions_file)
         self._archived_decisions: list[str] = []
         for name in storage.list_archive(root, storage.CLOSED_DECISIONS):
             self._archived_decisions += _decisions_in(Document(read(root, name)))
@@ -178,44 +182,28 @@ class Goal:
             self.require_open()
 
     @property
-    def open_tasks(self) -> list[str]:
-        return [task.text for task in self.tasks if not task.done]
-
-    @property
-    def done_tasks(self) -> list[str]:
-        return [task.text for task in self.tasks if task.done]
-
-    @property
-    def notes(self) -> list[str]:
-        return [self.active.summary(section) for section in self.active.sections if section.is_note]
-
-    @property
     def reminder_status(self) -> str:
         """Return "on", "off", "paused" or "ended"."""
         if not self.state or not self.purpose:
             return "off"
         if self.is_paused:
             return "paused"
-        if self.state.completed == fingerprint(self.reminded_purpose):
+        if self.state.completed == storage.fingerprint(self.reminded_purpose):
             return "ended"
         return "on"
 
     def decisions(self) -> list[str]:
         """Return the decisions of all goals, oldest first."""
-        listed, own = self.listed_decisions(), self.own_decisions()
+        listed, own = self.listed_decisions, self.own_decisions()
         first_own = listed.index(own[0]) if own else len(listed)
         return [*listed[:first_own], *self._archived_decisions, *listed[first_own:]]
 
-    def listed_decisions(self) -> list[str]:
-        """Return the decisions that have not been moved to the archive."""
-        return _decisions_in(self.decisions_file)
-
     def own_decisions(self) -> list[str]:
         """Return the decisions that were made since this goal was opened."""
-        listed = self.listed_decisions() if self.purpose else []
+        listed = self.listed_decisions if self.purpose else []
         if self.state and self.state.earlier_decisions is not None:
             earlier = set(self.state.earlier_decisions.split())
-            return [decision for decision in listed if fingerprint(decision) not in earlier]
+            return [decision for decision in listed if storage.fingerprint(decision) not in earlier]
         # The goal was opened elsewhere, so only the dates can tell.
         own, closed = [], self.purpose_file.closed
         last_archived = _date_in("".join(storage.list_archive(self.root, storage.CLOSED)[-1:]))

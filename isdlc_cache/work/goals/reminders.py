@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from isdlc_cache.base import files, launchers
+from isdlc_cache.base import files, launchers, program
 from isdlc_cache.base.signing import Memo
 from isdlc_cache.base.text import clip, one_line, units
+from isdlc_cache.clients.events import Stop
 from isdlc_cache.work.goals import storage
 
 # How many finished tasks, notes and decisions are shown.
@@ -130,22 +131,10 @@ def for_summariser(goal: Snapshot) -> str:
     )
 
 
-def due(
-    root: str,
-    conversation: str,
-    last_message: str,
-    *,
-    is_continuing: bool,
-    is_waiting: bool,
-    cli: str,
-    is_headless: Callable[[], bool] = bool,
-    is_in_workflow: Callable[[], bool] = bool,
-) -> str:
+def due(root: str, conversation: str, stop: Stop, is_in_workflow: Callable[[], bool] = bool) -> str:
     """Return the reminder that is due at the end of this reply, or "".
 
-    `is_continuing` means that a hook has already prolonged this reply. `is_waiting` means that the
-    reply has only paused, for work in the background. The two functions are called only if a
-    reminder would otherwise be due.
+    `is_in_workflow` is slow, so it is called only if a reminder would otherwise be due.
     """
     if not os.path.lexists(os.path.join(root, storage.STATE)):
         return ""
@@ -153,10 +142,10 @@ def due(
     if not goal.reminded_purpose:
         return ""
     claim = f"<soul-complete>{goal.reminded_purpose}</soul-complete>"
-    if "".join(claim.split()) in "".join(last_message.split()):
+    if "".join(claim.split()) in "".join(stop.last_message.split()):
         _record(root, goal, completed=storage.fingerprint(goal.reminded_purpose))
         return ""
-    if is_continuing or is_waiting:
+    if stop.is_continuing or stop.is_waiting:
         return ""
     conversation = conversation_key(conversation) or "unknown"
     if goal.opened_in in (conversation, UNNAMED):
@@ -170,12 +159,12 @@ def due(
     if remind == "never" or has_had_it or is_in_workflow():
         return ""
     # A script would get the reply to the reminder in place of its answer.
-    if remind == "once" and conversation != goal.set_by and is_headless():
+    if remind == "once" and conversation != goal.set_by and stop.is_headless():
         return ""
     # Where the mark cannot be written this raises: no reminder beats an endless one.
     if remind == "once" and not _record(root, goal, reminding=conversation):
         return ""
-    purpose = clip(goal.reminded_purpose, _PURPOSE_ROOM)
+    purpose, cli = clip(goal.reminded_purpose, _PURPOSE_ROOM), program.name()
     return _paragraphs(
         f"This goal is still open: {purpose}",
         _listed("Open tasks", goal.open_tasks, 800),

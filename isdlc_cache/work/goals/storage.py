@@ -5,7 +5,6 @@ import re
 import zlib
 
 from isdlc_cache.base import files, git, signing
-from isdlc_cache.base.files import Lock
 
 FOLDER = "session-context"
 PURPOSE = "CLAUDE-soul-purpose.md"
@@ -41,11 +40,11 @@ def list_archive(root: str, folder: str) -> list[str]:
     return [f"{os.path.basename(path)}/{name}" for name in names if re.fullmatch(ARCHIVED, name)]
 
 
-def lock(root: str, timeout: float = 60) -> Lock:
+def lock(root: str, timeout: float = 60) -> files.Lock:
     """Return the lock that every change to the goal files and the local files takes."""
     path = os.path.join(root, LOCK)
     files.require_inside(os.path.dirname(path), root)
-    return Lock(path, timeout)
+    return files.Lock(path, timeout)
 
 
 def exists(root: str, path: str) -> bool:

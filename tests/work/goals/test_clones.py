@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.clients.events import Stop
 from isdlc_cache.context.door import Refused
 from isdlc_cache.work import closing
 from isdlc_cache.work.goals import editing, reminders, storage
@@ -15,7 +16,7 @@ THEIR_STATE = "---\nactive: true\nsoul_purpose: Theirs\n---\n"
 
 
 def due(root):
-    return reminders.due(root, "one", "", is_continuing=False, is_waiting=False, cli="isdlc")
+    return reminders.due(root, "one", Stop(""))
 
 
 @pytest.fixture

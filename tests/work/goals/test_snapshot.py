@@ -5,6 +5,7 @@ import os
 import pytest
 
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.clients.events import Stop
 from isdlc_cache.work.goals import editing, reminders
 from tests.support.machine import snapshot as contents
 from tests.support.machine import write
@@ -13,8 +14,7 @@ PURPOSE = "session-context/CLAUDE-soul-purpose.md"
 
 
 def due(project, conversation="one", **flags):
-    flags = {"is_continuing": False, "is_waiting": False} | flags
-    return reminders.due(str(project), conversation, "ok", cli="our-cli", **flags)
+    return reminders.due(str(project), conversation, Stop("ok", **flags))
 
 
 def test_every_kind_of_edit_is_seen(project):
