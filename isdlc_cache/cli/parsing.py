@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -86,6 +87,15 @@ class CliCommand(click.Command):
         )
         if json:
             self.params.append(click.Option(["--json"], is_flag=True, help="Print JSON.", **shared))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Take a word such as "- item" for the command's text, since no flag has a space."""
+        valued = {flag for p in self.params if not getattr(p, "is_flag", True) for flag in p.opts}
+        for index, word in enumerate(args):
+            is_text = re.match(r"-[^=\s]*\s", word) and not (index and args[index - 1] in valued)
+            if is_text and self.allow_interspersed_args and "--" not in args:
+                return super().parse_args(ctx, [*args[:index], *args[index + 1 :], "--", word])
+        return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Example"):

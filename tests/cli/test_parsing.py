@@ -44,6 +44,12 @@ def test_the_folder_goes_before_or_after_any_word_and_text_may_follow_two_dashes
         assert machine.report(*words, cwd=machine.home)["purpose"] == "--json"
 
 
+def test_a_text_with_a_space_may_begin_with_a_dash(machine):
+    machine.isdlc("session", "start", "-C is slow", "--replace")
+    status = machine.report("session", "status", "--directive", "- go on")
+    assert status["purpose"] == "-C is slow"
+
+
 @pytest.mark.posix
 def test_a_stage_is_the_same_with_and_without_click(machine, project):
     write(project / "a", "")

@@ -5,6 +5,7 @@ To add a gate, write a method like `Trial.approval` and list it in `GATES`.
 
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -230,7 +231,7 @@ class Trial:
             report = b"\n".join(_read_artifact(self.store.root, path).values())
             for line in report.decode(errors="replace").lower().splitlines():
                 lines.append(" ".join(line.replace("**", "").replace("__", "").split()))
-        verdicts = [line for line in lines if "verdict:" in line]
+        verdicts = [line for line in lines if re.search(r"verdict[\W_]*:", line)]
         holding = GateResult(phase.key, "verdict", True, "the review's verdict is to pass")
         if verdicts == [PASS_LINE.lower()]:
             if SUBAGENT_LINE.lower() in lines:

@@ -113,7 +113,7 @@ class Store:
         """Return the last run that this branch was used for, here or in another checkout."""
         if self.run_from_record or self.is_kept_by_upstream:
             return self.run_from_record
-        runs = [run for run in self.records() if self.branch and run.branch == self.branch]
+        runs = [replace(run, branch=self.branch) for run in self.records() if self._is_here(run)]
         # Read by its name, a run that ended here raises if its record is damaged.
         runs += filter(None, [self.record(copy.name) for copy in self._ended_here])
         return max(runs, key=lambda run: run.started_at, default=None)
@@ -274,6 +274,17 @@ class Store:
             "other_workflows": entries[1:],
             "ended_workflows": msgspec.to_builtins(ended[-_MOST_ENDED:]),
         }
+
+    def _is_here(self, run: Run) -> bool:
+        """Say whether a run is this branch's, under its name of today or one before a rename."""
+        if not self.branch or run.branch == self.branch:
+            return bool(self.branch)
+        was_renamed = f"Branch: renamed refs/heads/{run.branch} to " in self._reflog
+        return was_renamed and not git.resolve(self.root, f"refs/heads/{run.branch}")
+
+    @cached_property
+    def _reflog(self) -> str:
+        return git.ask(self.root, "reflog", "--format=%gs", f"refs/heads/{self.branch}", "--") or ""
 
     def _has_followed(self, run: Run) -> bool:
         """Say whether a run goes on here because its branch was renamed, or this builds on it."""

@@ -63,6 +63,7 @@ def test_only_one_plain_verdict_line_passes(bare):
         "Verdict: approved": 1,
         "Final verdict: send back\nVerdict: pass": 1,
         "Verdict: pass\nVerdict: pass": 1,
+        "Verdict: pass\n*Verdict* : fail": 1,
         "## Verdict\r\n\r\n**VERDICT:** Pass \r": 0,
     }
     for text, status in verdicts.items():

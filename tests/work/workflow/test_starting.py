@@ -113,6 +113,8 @@ def test_a_renamed_branch_goes_on(machine, quick):
     machine.git("branch", "-m", "better-name")
     workflow("advance")
     assert "is finished" in workflow("next").stdout
+    machine.git("branch", "-m", "best-name")
+    assert "## Workflow" in report("submit", "--dry-run")["pull_request"]["body"]
 
 
 def test_each_worktree_has_its_own_workflow(machine, feature, monkeypatch):
