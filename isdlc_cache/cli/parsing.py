@@ -92,7 +92,7 @@ class CliCommand(click.Command):
         """Take a word such as "- item" for the command's text, since no flag has a space."""
         valued = {flag for p in self.params if not getattr(p, "is_flag", True) for flag in p.opts}
         for index, word in enumerate(args):
-            is_text = re.match(r"-[^=\s]*\s", word) and not (index and args[index - 1] in valued)
+            is_text = re.match(r"-(?!C)[^=]* ", word) and ["", *args][index] not in valued
             if is_text and self.allow_interspersed_args and "--" not in args:
                 return super().parse_args(ctx, [*args[:index], *args[index + 1 :], "--", word])
         return super().parse_args(ctx, args)

@@ -45,9 +45,9 @@ def test_the_folder_goes_before_or_after_any_word_and_text_may_follow_two_dashes
 
 
 def test_a_text_with_a_space_may_begin_with_a_dash(machine):
-    machine.isdlc("session", "start", "-C is slow", "--replace")
+    machine.isdlc("session", "start", "-v is slow", "--replace")
     status = machine.report("session", "status", "--directive", "- go on")
-    assert status["purpose"] == "-C is slow"
+    assert status["purpose"] == "-v is slow"
 
 
 @pytest.mark.posix
