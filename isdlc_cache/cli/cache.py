@@ -11,10 +11,9 @@ from isdlc_cache.base.text import canonical
 from isdlc_cache.cli import conversation, output
 from isdlc_cache.cli.parsing import CliGroup, Invocation, page_option
 from isdlc_cache.clients import table
-from isdlc_cache.clients.base import Client, ShellTool, SizeLimited, is_built_in
+from isdlc_cache.clients.base import Client, SizeLimited, is_built_in
 from isdlc_cache.context import startup
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.door import Door
 from isdlc_cache.sources import build, deliveries, freshness, report
 from isdlc_cache.work import briefing
 from isdlc_installer import registration
@@ -114,7 +113,7 @@ def _recipients(catalog: Catalog, client: Client) -> dict[str, object]:
 @page_option
 def show(call: Invocation, section: str, page: int | None) -> None:
     """Print the cache, or one section whole whatever the budget."""
-    catalog = _for_this_client(call.project(), freshness.check(call.project()).upcoming)
+    catalog = briefing.for_this_client(call.project(), freshness.check(call.project()).upcoming)
     output.warn(*catalog.problems)
     if name := section.upper().replace("-", "_").replace(" ", "_"):
         sections = {group.section.name: group for group in startup.listed(catalog)}
@@ -135,7 +134,7 @@ def show(call: Invocation, section: str, page: int | None) -> None:
 def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int | None) -> None:
     """Print what an agent gets when work is delegated to it."""
     selected, client = call.project(), table.find(client_name)
-    catalog = _for_this_client(selected, freshness.current_catalog(selected))
+    catalog = briefing.for_this_client(selected, freshness.current_catalog(selected))
     if canonical(agent) not in catalog.agents:
         if is_built_in(client, agent):
             cause = f"'{agent}' is built into {client.title}, and has no brief"
@@ -151,12 +150,3 @@ def brief(call: Invocation, agent: str, phase: str, client_name: str, page: int 
     text = conversation.paged(built.brief.text(), page, call.argv, is_json=call.json)
     about = {"agent": name, "phase": task.phase or None, "workflow": task.workflow or None}
     call.report({**about, "text": text}, text, verbatim=True)
-
-
-def _for_this_client(selected: Layout, catalog: Catalog) -> Catalog:
-    """Leave out what the ignore file of the client that runs this command hides from it."""
-    paths, door = {item.path for item in catalog.items}, Door(selected.root)
-    for name in table.CLIENTS:
-        if table.find(name).shell_tool() != ShellTool():
-            paths -= {problem.path for problem in door.hidden_from(name, paths - {""})}
-    return catalog._replace(items=[item for item in catalog.items if item.path in paths])

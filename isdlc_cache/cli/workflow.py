@@ -137,7 +137,7 @@ def show_next(call: Invocation, inline: bool, client: str, page: int | None) -> 
     step = instructions.next_step(store, run)
     text = with_sandbox_advice(instructions.describe(step, run, inline=inline))
     if inline and step.action == instructions.WORK and (agent := step.phase.agent):
-        catalog = freshness.current_catalog(selected)
+        catalog = briefing.for_this_client(selected, freshness.current_catalog(selected))
         built = briefing.build(selected, catalog, table.find(client), agent, step.prompt)
         output.warn(*built.problems)
         own = briefing.own_instructions(selected.root, catalog, agent)

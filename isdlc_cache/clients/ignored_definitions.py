@@ -131,7 +131,7 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
     fields = frontmatter.split(text)[0]
     stem = posixpath.basename(path.removesuffix("/SKILL.md")).partition(".")[0]
     values = {key: frontmatter.text_of(fields, key).strip() for key in _BOTH}
-    written = re.findall(r"(?m)^\W?(\w+)\W*:", header.lower() if demands.ignores_case else header)
+    written = re.findall(r"(\w+)['\" ]*:", header.lower() if demands.ignores_case else header)
     missing = [key for key in demands.fields if not (values[key] and key in written)]
     if "description" in missing and not values["description"]:
         fix = "Add a `description:` line that says when to use it, and check the YAML."

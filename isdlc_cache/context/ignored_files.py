@@ -75,7 +75,7 @@ class IgnoredFiles:
             self._answers[path] = self.has(os.path.dirname(path)) or self._is_matched(path)
         for top, group in by_top.items():
             # A nested repository is itself a name in the one around it.
-            is_hidden = len(top) > len(self._root) and self.has(top)
+            is_hidden = len(top) > len(self._root) and (self.has(top) or self._is_worktree(top))
             ignored = self._ask_git(top, group)
             for path in group:
                 self._answers[path] = is_hidden or _relative(path, top) in ignored
@@ -109,6 +109,11 @@ class IgnoredFiles:
             self._watch(os.path.join(folder, ".git", "config"))
             return ""
         return self._top_of(os.path.dirname(folder))
+
+    def _is_worktree(self, top: str) -> bool:
+        """Recognise another checkout of the project, where a denied file has another path."""
+        own = git.top_of_checkout(self._root)
+        return bool(own) and git.common_folder_of(top) == git.common_folder_of(own)
 
     def _can_ask(self, top: str) -> bool:
         """Check that git can answer for this repository, and watch its lists of patterns."""

@@ -9,7 +9,8 @@ from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError, Problem, problem_of, suggest
 from isdlc_cache.base.paths import Layout
 from isdlc_cache.base.text import WORD_JOINER, canonical, without_frontmatter
-from isdlc_cache.clients.base import Client, is_built_in
+from isdlc_cache.clients import table
+from isdlc_cache.clients.base import Client, ShellTool, is_built_in
 from isdlc_cache.context import audience, briefs, markers, references
 from isdlc_cache.context.briefs import Brief
 from isdlc_cache.context.catalog import Catalog
@@ -208,3 +209,12 @@ def own_instructions(root: str, catalog: Catalog, name: str) -> str:
 
         text = tomllib.loads(text).get("developer_instructions", "")
     return markers.escape_markers(f"For this phase, follow the instructions of {name}:\n\n{text}")
+
+
+def for_this_client(selected: Layout, catalog: Catalog) -> Catalog:
+    """Leave out what the ignore file of the client that runs this command hides from it."""
+    paths, door = {item.path for item in catalog.items}, Door(selected.root)
+    for name in table.CLIENTS:
+        if table.find(name).shell_tool() != ShellTool():
+            paths -= {problem.path for problem in door.hidden_from(name, paths - {""})}
+    return catalog._replace(items=[item for item in catalog.items if item.path in paths])

@@ -97,9 +97,25 @@ def test_geminiignore_hides_a_file_from_gemini_alone(machine, project):
         project / ".claude/agents/rev.md",
         markdown("@memory-bank/techContext.md", name="rev", description="x"),
     )
-    for words in (["show"], ["show", "MEMORY_BANK"], ["brief", "rev"]):
-        assert "Text of techContext" in machine.isdlc("cache", *words).stdout
-        assert "Text of techContext" not in machine.isdlc("cache", *words, env=IN_GEMINI).stdout
+    settings = '[workflow]\ntest_command = "true"\nagents = { build = "rev" }\n'
+    write(project / ".isdlc/isdlc.toml", settings)
+    machine.isdlc("workflow", "start", "quick", "Tidy")
+    for line in (
+        "cache show",
+        "cache show MEMORY_BANK",
+        "cache brief rev",
+        "workflow next --inline",
+    ):
+        assert "Text of techContext" in machine.isdlc(*line.split()).stdout
+        assert "Text of techContext" not in machine.isdlc(*line.split(), env=IN_GEMINI).stdout
+
+
+def test_a_worktree_within_the_project_is_no_way_round_a_denial(machine, project):
+    machine.commit("docs/plan.md", "Private")
+    write(project / LOCAL_SETTINGS, '{"permissions": {"deny": ["Read(./docs/plan.md)"]}}')
+    machine.git("worktree", "add", ".claude/worktrees/one")
+    door = Door(project)
+    assert [name for name in door.candidates() if not door.refusal(name)] == []
 
 
 @pytest.mark.posix
@@ -167,7 +183,7 @@ READS_FOR_ITSELF = {
     "context/ignored_files": "_read_patterns",
     "context/instruction_files": "_first_bytes",
     # Settings, transcripts and hook files. A definition is read only for its name or to compare.
-    "cli/config": "set_value",
+    "cli/config": "rewrite",
     "cli/context": "_add_or_drop",
     "cli/skills": "save",
     "clients/claude/adapter": "_first_prompt our_texts",
