@@ -92,7 +92,8 @@ def status(call: Invocation, check: bool, client_name: str) -> int:
     output.advise(f"{size}, with {delivery} delivery. `isdlc context` shows who gets what.")
     output.warn(*built.problems)
     if client.name not in table.installed_names(selected.root):
-        output.warn(f"none of this is sent until you run `isdlc init --client {client.name}`.")
+        cause = f"None of this is sent, because isdlc is not installed for {client.title}"
+        output.warn(f"{cause}. Run `isdlc init --client {client.name}`.")
     return int(check and bool(changes))
 
 
