@@ -1,9 +1,9 @@
 """Finds the agents and skills that a client passes over in silence, and how to fix each."""
 
-import codecs
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class _Header(NamedTuple):
 
     fields: tuple[str, ...] = ()
     needs_strict_yaml: bool = False
+    # It forgives a value that lacks quotes, if that is on one line.
+    needs_loose_yaml: bool = False
     refuses_bom: bool = False
     ignores_case: bool = False
 
@@ -27,7 +29,7 @@ class _Header(NamedTuple):
 _BOTH = ("name", "description")
 # A client that is not listed needs no header.
 _AGENT_HEADERS = {
-    "claude": _Header(_BOTH),
+    "claude": _Header(_BOTH, needs_loose_yaml=True),
     "gemini": _Header(_BOTH, needs_strict_yaml=True, refuses_bom=True),
     "copilot": _Header(("description",), needs_strict_yaml=True),
 }
@@ -40,6 +42,7 @@ _SKILL_HEADERS = {
 _BORROWED_FOLDERS = {"copilot": (".claude/skills",)}
 # A header that blank lines or headings have pushed down.
 _LATE_HEADER = re.compile(r"((?:[ \t]*(?:#.*|<!--.*-->)?\n)+)(---[ \t]*\n(?s:.*?)\n---[ \t]*\n)")
+_LOOSE_VALUE = re.compile(r"""(?m)^([\w-]+): +(?!(["']).*\2$).*(?:[][{}*&#!|>%@`]|: ).*""")
 _NOT_DEFINITIONS = re.compile(r"(?i)_.*|(?:readme|index|changelog|license|agents|claude)\.md")
 _OUR_SKILLS = {"isdlc", "discover", "start"}
 
@@ -111,7 +114,8 @@ def _check(sources: Sources, path: str, demands: _Header, is_sure: bool) -> Iter
     except IsdlcError:
         # The build names a file that it cannot read.
         return
-    if demands.refuses_bom and data.startswith(codecs.BOM_UTF8):
+    mark, encoding = files.saved_as(data)
+    if mark and (demands.refuses_bom or encoding != "utf-8"):
         yield Ignored(path, "it starts with a byte order mark", "Save it as UTF-8 without one.")
         return
     found = _fault(path, text, demands)
@@ -141,10 +145,23 @@ def _fault(path: str, text: str, demands: _Header) -> Ignored | None:
         key = missing[0]
         corrected = frontmatter.with_field(text, key, frontmatter.as_yaml(values[key]))
         return Ignored(path, f"it has no `{key}`", f"Add: {key}: {values[key]}", corrected)
-    if demands.needs_strict_yaml and not frontmatter.is_strict(text):
+    if not frontmatter.is_strict(text) and not _forgives(demands, header):
         quoted = frontmatter.update(text, {"description": values["description"]})
         reason = "its header is not valid YAML"
         if frontmatter.is_strict(quoted):
             return Ignored(path, reason, "Put the `description` in quotes.", quoted)
-        return Ignored(path, reason, "Correct it.")
+        return Ignored(path, reason, "Write a text of several lines indented, after `key: |`.")
     return None
+
+
+def _forgives(demands: _Header, header: str) -> bool:
+    """Check whether the client reads a header that is not strictly YAML."""
+    import yaml
+
+    if not demands.needs_loose_yaml:
+        return not demands.needs_strict_yaml
+    fields = header.strip()[3:-3].expandtabs()
+    for attempt in (fields, _LOOSE_VALUE.sub(r'\1: ""', fields)):
+        with suppress(yaml.YAMLError):
+            return bool(list(yaml.parse(attempt)))
+    return False

@@ -112,8 +112,11 @@ def test_ignored_agents_and_skills_fail_the_check_until_they_are_corrected(machi
     faulty = {
         ".claude/agents/nameless.md": "---\r\ndescription: Works.\r\n---\r\nWork.\r\n",
         ".claude/agents/team/late.md": "# Late\n\n---\ndescription: Works.\n---\nWork.\n",
+        ".claude/agents/long.md": "---\nname: long\ndescription: For: a\n  and b\n---\nWork.\n",
     }
     sound = {".claude/agents/README.md": "Ours.", ".claude/agents/team/notes.md": "Notes."}
+    sound[".claude/agents/indented.md"] = "---\n  name: indented\n  description: Works.\n---\n"
+    sound[".claude/agents/colon.md"] = "---\nname: colon\ndescription: For: a\n---\n"
     lay_out(project, {**faulty, **sound, ".claude/skills/loose.md": HEADER})
     report = machine.report("context", "--check", status=1)
     assert {one["file"] for one in report["ignored"]} == {*faulty, ".claude/skills/loose.md"}
@@ -135,3 +138,13 @@ def test_another_clients_skill_is_not_a_command_and_does_not_fail_the_check(mach
     assert [one["file"] for one in report["unlisted_skills"]] == [".agents/skills/a/SKILL.md"]
     assert [one["name"] for one in report["recipients"]] == ["main"]
     machine.isdlc("context", "--check")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [HEADER.encode("utf-16"), "---\nname: a\ndescription: Works.\n<example>\nuser: Go\n---\n"],
+)
+def test_an_agent_that_only_a_person_can_correct_fails_the_check(machine, project, content):
+    write(project / ".claude/agents/a.md", content)
+    [ignored] = machine.report("context", "--check", status=1)["ignored"]
+    assert ignored["file"] == ".claude/agents/a.md"
