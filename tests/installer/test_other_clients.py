@@ -176,7 +176,7 @@ def test_a_client_is_promised_only_the_agents_that_it_can_start(isdlc, project):
     assert "go with each agent" not in said
     assert "Codex cannot start agents that are defined for another client: reviewer" in said
     assert json.loads(isdlc("cache", "status", "--client", "codex", "--json"))["agents"] == []
-    assert "not installed for Gemini" in isdlc("cache", "status", "--client", "gemini")
+    assert "init --client gemini" in isdlc("cache", "status", "--client", "gemini")
 
     write(project / ".codex/agents/reviewer.toml", "name = 'reviewer'")
     [agent] = json.loads(isdlc("cache", "status", "--client", "codex", "--json"))["agents"]
