@@ -130,7 +130,7 @@ def joined(*replies: Reply) -> Reply:
         statuses.append(reply.status)
         notices += reply.notices
     # A transcript shows a text as ours only if it opens with a tag.
-    statuses.sort(key=markers.is_tagged, reverse=True)
+    statuses.sort(key=lambda status: status.startswith("[isdlc "), reverse=True)
     status = "\n\n".join(dict.fromkeys(filter(None, statuses)))
     return Reply(parts, status, list(dict.fromkeys(notices)))
 

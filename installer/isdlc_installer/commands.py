@@ -26,14 +26,6 @@ _DESCRIPTIONS = {
     "discover": "Learn this codebase, and write down what every agent should know. Use when the"
     " user names this skill.",
 }
-_PRECEDENCE = (
-    "These rules replace any step below that reads a static file, pastes one into a prompt,\n"
-    "manages skills or rebuilds the cache. "
-)
-_INLINE = (
-    "For a workflow's phase, `isdlc-agent workflow next --inline --client CLIENT --page 1` gives"
-    " you both at once."
-)
 
 
 class Templates:
@@ -72,7 +64,8 @@ class Templates:
         text = self.render(f"{name}.md")
         if with_starter and name == "isdlc":
             text += self.render("starter-news.md")
-        return text.replace("{{precedence}}", "" if with_starter else _PRECEDENCE)
+        precedence = "" if with_starter else f"{self.render('precedence.md').rstrip()} "
+        return text.replace("{{precedence}}", precedence)
 
 
 def command_files(root: Path) -> dict[str, str]:
@@ -148,7 +141,9 @@ def plan_skills(
         elif plan.receipt.starter or path in plan.receipt.files:
             body = files.decode(plan.read(path) or b"", path)
             if plan.receipt.starter and name == "isdlc":
-                body += f"\n{templates.render('skill-agents.md')}{_INLINE}\n"
+                body += "\n" + "".join(
+                    map(templates.render, ("skill-agents.md", "skill-inline.md"))
+                )
         else:
             body = templates.render("skill-pointer.md").replace("{{command}}", path)
             body += f"\n{templates.render('skill-agents.md')}"

@@ -216,18 +216,9 @@ def _has_earlier_rules(data: bytes) -> bool:
 def _remove_rules(data: bytes, rules: set[str], original: bytes | None) -> bytes:
     """Take `rules` out of a settings file, except those that it had before the install."""
     try:
-        before, theirs = hookfile.parse(data, None), hookfile.parse(original, None)
+        content, theirs = hookfile.parse(data, None), hookfile.parse(original, None)
     except IsdlcError:
         # The edit that follows names the fault.
         return data
-    after = copy.deepcopy(before)
-    lists = jsonfile.members(after, "permissions")
-    for kind in ("allow", "ask"):
-        ours = rules.difference(jsonfile.strings(jsonfile.lookup(theirs, "permissions", kind)))
-        if isinstance(lists.get(kind), list):
-            lists[kind] = [rule for rule in lists[kind] if str(rule) not in ours]
-            if not lists[kind]:
-                del lists[kind]
-    if not lists:
-        after.pop("permissions", None)
-    return jsonfile.update(data, after)
+    hookfile.remove_rules(content, {"allow": rules, "ask": rules}, theirs)
+    return jsonfile.update(data, content)

@@ -14,7 +14,6 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.source_files import SourceLimitError
 from isdlc_cache.sources import build, deliveries, freshness
 from isdlc_cache.sources.lost_instructions import Losses
 from isdlc_installer import apply, migrations, starter
@@ -23,20 +22,7 @@ from isdlc_installer.plan import COMMENT_BLOCK, Change, Plan
 from isdlc_installer.target import Receipt, Target
 
 _NO_HOOKS = HookCounts(start=0, compact=0, brief=0, command=0)
-# Used when the sources are past a limit. The build at the end of the install reports that.
-_FALLBACK_COUNTS = HookCounts(start=4, compact=3, brief=3, command=3)
 _CODEX_CONFIG = ".codex/config.toml"
-_NOT_INSTALLED_FOR_USER = (
-    "isdlc is not installed, so this project's context is not sent. Get its source folder from"
-    f" whoever set up the project, run `{launchers.INSTALL}`, then `isdlc-cache update` here."
-)
-_NOT_INSTALLED_FOR_MODEL = (
-    "# isdlc notice\nThis project's static context was not sent. Before you work, read any file"
-    " that .isdlc/isdlc.toml or your instructions name, and those of these that exist in its root:"
-    " docs/isdlc/constitution.md, .isdlc/constitution.md, CONSTITUTION.md, docs/constitution.md,"
-    " .specify/memory/constitution.md, .kiro/steering, memory-bank, agent-os/standards,"
-    " .planning/PROJECT.md, session-context/CLAUDE-soul-purpose.md."
-)
 
 
 def bare_setup(target: Target, receipt: Receipt) -> Setup:
@@ -139,12 +125,14 @@ def _plan_launcher(plan: Plan, client: str) -> None:
 
 def _plan_notices(plan: Plan) -> None:
     """Write what the launcher prints for a teammate who has no isdlc."""
-    context = {"additionalContext": _NOT_INSTALLED_FOR_MODEL}
+    render = Templates(plan.target.root).render
+    for_user = render("absent-for-user.md").strip().replace("{{install}}", launchers.INSTALL)
+    context = {"additionalContext": render("absent-for-model.md").strip()}
     specific = {"hookEventName": "SessionStart", **context}
-    output = {"systemMessage": _NOT_INSTALLED_FOR_USER, "hookSpecificOutput": specific}
+    output = {"systemMessage": for_user, "hookSpecificOutput": specific}
     plan.own(launchers.NOTICE, f"{json.dumps(output)}\n".encode())
     if "copilot" in plan.receipt.clients:
-        progress = json.dumps({"type": "progress", "message": _NOT_INSTALLED_FOR_USER})
+        progress = json.dumps({"type": "progress", "message": for_user})
         plan.own(launchers.COPILOT_NOTICE, f"{progress}\n{json.dumps(context)}\n".encode())
 
 
@@ -184,12 +172,9 @@ def _count_hooks(plan: Plan, *, personal: bool) -> HookCounts:
     settings = config.load(plan.target.root, personal=personal)
     delivery = plan.delivery or settings["cache.delivery"]
     counts = []
-    try:
-        for catalog in _catalogs(plan, personal=personal):
-            planned = catalog._replace(options=catalog.options._replace(delivery=delivery))
-            counts += [deliveries.needed(planned, client) for client in limited]
-    except SourceLimitError:
-        return _FALLBACK_COUNTS
+    for catalog in _catalogs(plan, personal=personal):
+        planned = catalog._replace(options=catalog.options._replace(delivery=delivery))
+        counts += [deliveries.needed(planned, client) for client in limited]
     return functools.reduce(HookCounts.covering, counts)
 
 

@@ -11,7 +11,7 @@ from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import ignored_definitions, table
 from isdlc_cache.context import instruction_files
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.context.source_files import SourceLimitError, Sources
+from isdlc_cache.context.source_files import Sources
 from isdlc_cache.sources import freshness
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer import commands, migrations, upstream
@@ -51,41 +51,32 @@ class Survey:
         return not self.upstream and (self.had_starter or not self.findings)
 
     @cached_property
-    def findings(self) -> list[str]:
-        """Say in a sentence each what the project has. Only a first install needs to look."""
-        try:
-            return list(self._findings())
-        except SourceLimitError:
-            # The build at the end of the install says which limit.
-            return ["Found more instructions than isdlc reads."]
-
-    @cached_property
     def constitutions(self) -> list[str]:
-        try:
-            items = self._catalog.items
-        except SourceLimitError:
-            return []
+        items = self._catalog.items
         return sorted({item.path for item in items if item.section.name == config.CONSTITUTION})
 
     @cached_property
     def _catalog(self) -> Catalog:
         return freshness.check(paths.select(str(self._root), str(self._root))).upcoming
 
-    def _findings(self) -> Iterator[str]:
-        root, sources = self._root, Sources(str(self._root))
+    @cached_property
+    def findings(self) -> list[str]:
+        """Say in a sentence each what the project has. Only a first install needs to look."""
+        root, sources, said = self._root, Sources(str(self._root)), []
         for title, marker, note in self._catalog.frameworks:
             # What one person has in their home must not decide the team's files.
             if not os.path.isabs(marker) and os.path.lexists(root / marker):
-                yield f"Found {title} ({marker}): {note}."
+                said.append(f"Found {title} ({marker}): {note}.")
         found = instruction_files.find(sources)
         own = [*self.constitutions, *(file.path for file in found.files), *found.refused]
         own += filter(lambda name: (root / name).exists(), _OTHER_TOOLS_FILES)
         if own := list(dict.fromkeys([*own, *_definitions(root)])):
-            yield f"Found instructions of the project's own: {join_truncated(own, 4)}."
+            said.append(f"Found instructions of the project's own: {join_truncated(own, 4)}.")
         client = table.find(table.DEFAULT)
         if ignored := sorted({one.path for one in ignored_definitions.ignored(sources, client)}):
             listed = join_truncated(ignored, 3)
-            yield f"{client.title} ignores {listed}. `isdlc context` has the fix."
+            said.append(f"{client.title} ignores {listed}. `isdlc context` has the fix.")
+        return said
 
 
 def _definitions(root: Path) -> Iterator[str]:

@@ -6,7 +6,7 @@ An event has a list of entries, and an entry has a matcher and a list of handler
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile
@@ -73,6 +73,23 @@ def command_of(handler: Any) -> str:
     command = str(jsonfile.lookup(handler, "command") or "")
     arguments = list(jsonfile.strings(jsonfile.lookup(handler, "args")))
     return shlex.join([command, *arguments]) if arguments else command
+
+
+def rules_in(settings: Settings, kind: str) -> list[object]:
+    rules = jsonfile.lookup(settings, "permissions", kind)
+    return rules if isinstance(rules, list) else []
+
+
+def remove_rules(content: Settings, ours: Mapping[str, Iterable[str]], original: Settings) -> None:
+    """Take our permission rules out, except those that `original` shows to be the user's."""
+    for kind, rules in ours.items():
+        before, theirs = rules_in(content, kind), rules_in(original, kind)
+        if kept := [rule for rule in before if str(rule) not in rules or rule in theirs]:
+            content["permissions"][kind] = kept
+        elif before:
+            del content["permissions"][kind]
+            if not content["permissions"]:
+                del content["permissions"]
 
 
 class HookEditor:

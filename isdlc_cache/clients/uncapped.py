@@ -11,7 +11,6 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import UNCAPPED, Finding, Registration, Setup, SharedFile
 from isdlc_cache.clients.events import CommandStart, Fields, Session, text
-from isdlc_cache.clients.hookfile import Entry
 
 _SLASH_COMMAND = r"(?s)\s*/([\w.:-]+)(?:\s+(.*))?"
 _MAX_TRANSCRIPT_BYTES = 500_000_000
@@ -39,7 +38,7 @@ class Uncapped(ABC):
     # The fields of each event's handler besides its command. Our hook is named after the event.
     handlers: Mapping[str, Mapping[str, Any]]
     # The fields of an event's entry besides its handlers, such as a matcher.
-    entry_fields: Mapping[str, Entry] = {}
+    entry_fields: Mapping[str, hookfile.Entry] = {}
     # The event at the end of a reply, and one that only the files of subfolders need.
     stop_event: str
     folder_event = ""
@@ -87,10 +86,10 @@ class Uncapped(ABC):
         """
         return f"{launchers.PROGRAMS[runtime]} {launchers.SCRIPTS[runtime]} {arguments}; exit 0"
 
-    def entry(self, event: str, handler: Entry) -> Entry:
+    def entry(self, event: str, handler: hookfile.Entry) -> hookfile.Entry:
         return {**self.entry_fields.get(event, {}), "hooks": [handler]}
 
-    def handler(self, runtime: str, event: str) -> Entry:
+    def handler(self, runtime: str, event: str) -> hookfile.Entry:
         arguments = f"--client {self.name} {event}"
         command = self.command(runtime, arguments)
         handler = {"type": "command", "command": command, **self.handlers[event]}

@@ -153,15 +153,10 @@ def merged(rows: Iterable[_Row]) -> list[_Row]:
 
 def load_index(layout: Layout) -> Catalog | None:
     """Return the stored catalog, or None if it is missing or a source has changed since."""
-    stored = _load(layout).get("catalog")
+    stored = load_stored(layout).get("catalog")
     if stored and files.are_unchanged(layout.root, stored["watched"]):
         return _unpack(stored)
     return None
-
-
-def load_digests(layout: Layout) -> dict[str, str] | None:
-    """Return the digest of each file that the last build read, to tell the user what changed."""
-    return _load(layout).get("digests")
 
 
 def save_index(layout: Layout, catalog: Catalog, digests: dict[str, str]) -> None:
@@ -169,8 +164,8 @@ def save_index(layout: Layout, catalog: Catalog, digests: dict[str, str]) -> Non
     signing.save(signing.local_path(layout, "index"), stored, inside=layout.root)
 
 
-def _load(layout: Layout) -> dict[str, Any]:
-    """Return nothing of a file that is damaged, or from another user, folder or release."""
+def load_stored(layout: Layout) -> dict[str, Any]:
+    """Return the index, unless it is damaged, or from another user, folder or release."""
     stored = signing.load(signing.local_path(layout, "index")) or {}
     return stored if stored.get("key") == [_FORMAT, layout.root] else {}
 

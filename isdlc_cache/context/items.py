@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from isdlc_cache.base.text import canonical, one_line
+from isdlc_cache.base.text import one_line
 from isdlc_cache.context.markers import escape_markers
 
 SEPARATOR = "\n\n"
@@ -27,13 +27,6 @@ class Audience(NamedTuple):
     phases: tuple[str, ...] = ()
     only_phase: str = ""
     only_workflow: str = ""
-
-    @classmethod
-    def of(cls, names: list[str]) -> "Audience":
-        """Make the audience of these agents and `/commands`."""
-        commands = tuple(name[1:].lower() for name in names if name.startswith("/"))
-        agents = tuple(canonical(name) for name in names if not name.startswith("/"))
-        return cls(commands=commands, agents=agents)
 
 
 class Section(NamedTuple):
@@ -81,11 +74,6 @@ class Item(NamedTuple):
     @property
     def text(self) -> str:
         return f"{self.heading}\n{self.body}" if self.heading else self.body
-
-    def required_by(self, audience: Audience) -> "Item":
-        """Copy the item for those who require its file. With the same key, nobody gets both."""
-        section = REQUIRED_READING if self.section.name == ADDED else self.section
-        return self._replace(section=section, audience=audience)
 
     @property
     def pointer(self) -> str:

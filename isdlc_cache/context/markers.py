@@ -95,10 +95,6 @@ def split_messages(joined: str) -> list[str]:
     return [text for text in texts if re.match(_MESSAGE_START, text)]
 
 
-def is_tagged(text: str) -> bool:
-    return text.startswith("[isdlc ")
-
-
 def is_first_part(text: str) -> bool:
     return text.startswith("[isdlc part 1,")
 

@@ -170,12 +170,6 @@ class Sources:
     def size(self, path: str) -> int:
         return os.path.getsize(self.full(path)) if self.is_file(path) else 0
 
-    def installation(self, folder: str) -> "Sources":
-        """Return sources that read only within a folder of the user's home, and count as ours."""
-        inner = Sources(folder, self.door.within(folder, is_home=True))
-        inner.digests = self.digests
-        return inner
-
     def _read(self, path: str, origin: Origin) -> str | None:
         name = self.full(path) if self.is_home else path
         self.digests.setdefault(name, "unread")

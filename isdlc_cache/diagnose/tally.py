@@ -137,7 +137,7 @@ class Tally:
             # Inherited and earlier events are not counted, but later requests carry their text.
             is_counted = at >= self._since and identifier not in self._seen
             self._seen.add(identifier)
-            text = _our_text(event)
+            text = event.text if isinstance(event, transcripts.OurText) else ""
             ours += len(text)
             sections += _startup_sections(text)
             is_briefed |= at >= self._since and f"{briefs.TAG} for " in text
@@ -172,7 +172,7 @@ class Tally:
             case transcripts.ModelCall():
                 counts.requests += 1
                 counts.tokens = counts.tokens.plus(event.tokens)
-            case transcripts.Context(text):
+            case transcripts.OurText(text):
                 counts.parts += text.startswith("[isdlc part ")
                 counts.shares += text.startswith("[isdlc share ")
                 counts.sections += _startup_sections(text)
@@ -210,15 +210,3 @@ def _startup_sections(text: str) -> Counter[str]:
     """Count the characters of each section in one part of the startup context."""
     sections = markers.extract_sections(text) if text.startswith("[isdlc part ") else {}
     return Counter({name: sum(map(len, pieces)) for name, pieces in sections.items()})
-
-
-def _our_text(event: transcripts.Event) -> str:
-    """Return our part of an event: a hook's or command's output, or the brief in a prompt."""
-    match event:
-        case transcripts.OurOutput(text):
-            return text
-        case transcripts.Context(text) if text.startswith(("[isdlc ", "# isdlc guide")):
-            return text
-        case transcripts.FirstPrompt(text) if briefs.TAG in text:
-            return text[text.index(briefs.TAG) :]
-    return ""

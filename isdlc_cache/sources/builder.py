@@ -11,18 +11,10 @@ from isdlc_cache.base import config, globs
 from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
 from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.base.text import canonical
-from isdlc_cache.context import catalog, instruction_files, references
+from isdlc_cache.context import catalog, instruction_files, items, references
 from isdlc_cache.context.audience import subagents_of
-from isdlc_cache.context.catalog import (
-    MAIN,
-    Agent,
-    CacheSettings,
-    Catalog,
-    Framework,
-    Refusal,
-    SlashCommand,
-)
-from isdlc_cache.context.items import ALWAYS, REQUIRED_READING, Audience, Item, Section, file_item
+from isdlc_cache.context.catalog import MAIN, Agent, CacheSettings, Catalog, Refusal, SlashCommand
+from isdlc_cache.context.items import ADDED, ALWAYS, REQUIRED_READING, Audience, Item, Section
 from isdlc_cache.context.source_files import Installation, Sources, digest
 
 # These change with every build, as `.isdlc` does, so they can be neither watched nor sent.
@@ -57,7 +49,7 @@ class CatalogBuilder:
         self.phases: list[str] = []
         self.workflows: list[str] = []
         self.advice: list[str] = []
-        self.frameworks: list[Framework] = []
+        self.frameworks: list[catalog.Framework] = []
         self.nameable: dict[str, list[str]] = {}
         self.native: dict[str, Sequence[str]] = {}
         self.rules = references.Rules([], {}, [], [])
@@ -145,21 +137,20 @@ class CatalogBuilder:
 
     def whole_files(self, section: Section, audience: Audience, paths: Iterable[str]) -> list[Item]:
         """Make an item of each file that has text, under a heading with its path."""
-        items = []
-        for path in paths:
-            if text := self.document(path):
-                items.append(file_item(section, audience, path, text))
-        return items
+        texts = {path: self.document(path) for path in paths}
+        return [items.file_item(section, audience, p, text) for p, text in texts.items() if text]
 
     def require(self, readers: Mapping[str, list[str]], reason: str) -> None:
         """Send each file to its readers: `main`, agents and `/commands`."""
         whole = self.whole_items()
         for path, names in readers.items():
-            audience = Audience.of([name for name in names if name != MAIN])
-            if MAIN in names:
-                audience = audience._replace(main=ALWAYS)
-            if path in whole:
-                self.items.append(whole[path].required_by(audience))
+            commands = tuple(name[1:].lower() for name in names if name.startswith("/"))
+            agents = tuple(canonical(name) for name in names if name != MAIN and name[0] != "/")
+            audience = Audience(ALWAYS if MAIN in names else "", commands, agents)
+            if item := whole.get(path):
+                # The copy has the same key, so nobody gets both.
+                section = REQUIRED_READING if item.section.name == ADDED else item.section
+                self.items.append(item._replace(section=section, audience=audience))
             else:
                 self.items += self.whole_files(REQUIRED_READING, audience, [path])
             for name in names:
@@ -170,7 +161,7 @@ class CatalogBuilder:
         marker = profile.detect(self.sources)
         if not marker:
             return
-        self.frameworks.append(Framework(profile.title, marker, profile.note))
+        self.frameworks.append(catalog.Framework(profile.title, marker, profile.note))
         self.rules.withheld.extend(profile.withheld)
         for name in map(str.lower, self.definitions()):
             if name.startswith(profile.not_scanned):
@@ -186,13 +177,12 @@ class CatalogBuilder:
             self.refuse(problem)
         self.explanation.suggestions = catalog.merged(self.explanation.suggestions)
         self.explanation.refused = catalog.merged(self.explanation.refused)
+        options = [self.settings[f"cache.{name}"] for name in CacheSettings._fields]
         return Catalog(
             built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             source_count=len(sources.digests),
             content_hash=digest(repr(sorted(sources.digests.items())))[:8],
-            options=CacheSettings(
-                *(self.settings[f"cache.{name}"] for name in CacheSettings._fields)
-            ),
+            options=CacheSettings(*options),
             items=sorted(instruction_files.keyed_by_text(self.items), key=_rank),
             agents=self.agents,
             commands=self.commands,

@@ -29,7 +29,7 @@ def add(builder: CatalogBuilder) -> None:
         builder.sources.door.prepare(found)
         section, audience = Section(extra["name"]), _audience(builder, extra)
         builder.explanation.note_section(section.name, "listed in [[cache.extra]]")
-        builder.items += builder.whole_files(section, audience, dict.fromkeys(found))
+        builder.items += builder.whole_files(section, audience, found)
 
 
 def _audience(builder: CatalogBuilder, extra: dict[str, Any]) -> Audience:

@@ -10,7 +10,7 @@ from isdlc_cache.base import files
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import CACHE, Layout
 from isdlc_cache.context import startup
-from isdlc_cache.context.catalog import Catalog, load_digests, load_index
+from isdlc_cache.context.catalog import Catalog, load_index, load_stored
 
 
 class Freshness(NamedTuple):
@@ -27,7 +27,7 @@ def check(layout: Layout) -> Freshness:
     from isdlc_cache.sources import build
 
     catalog, now, _ = build.compile_index(layout)
-    before, changes = load_digests(layout) or now, {}
+    before, changes = load_stored(layout).get("digests", now), {}
     for name in sorted(before | now):
         if name not in before:
             changes[name] = "added"

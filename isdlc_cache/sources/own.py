@@ -126,7 +126,9 @@ def add_installation(project: CatalogBuilder, installation: Installation) -> Non
 
     Each installation is built like a project of its own, so its references resolve only within it.
     """
-    sources = project.sources.installation(os.path.realpath(installation.folder))
+    folder = os.path.realpath(installation.folder)
+    sources = Sources(folder, project.sources.door.within(folder, is_home=True))
+    sources.digests = project.sources.digests
     inner = CatalogBuilder(project.layout, sources, project.settings)
     for place in installation.agents:
         for path in [place] if sources.is_file(place) else sources.walk(place, (".md", ".toml")):

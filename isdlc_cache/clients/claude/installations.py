@@ -1,16 +1,12 @@
 """What Claude Code finds outside a project: the user's own folder, and plugins."""
 
-import glob
 import os
 import posixpath
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
-from isdlc_cache.base import files, frontmatter, jsonfile
-from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base import jsonfile
 from isdlc_cache.base.paths import claude_folder
 from isdlc_cache.clients.claude import settings
-from isdlc_cache.clients.claude.settings import SettingsFile
 from isdlc_cache.context.source_files import Installation, Sources
 
 _MANIFEST = ".claude-plugin/plugin.json"
@@ -25,7 +21,7 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
     loaded = settings.read(root)
     for plugin in _plugins(root):
         for name in ("hooks/hooks.json", _MANIFEST):
-            loaded.append(SettingsFile("plugin", os.path.join(plugin.folder, name)))
+            loaded.append(settings.SettingsFile("plugin", os.path.join(plugin.folder, name)))
     commands = []
     for file in loaded:
         for hook in file.hooks():
@@ -35,33 +31,13 @@ def other_hooks_on_agent_calls(root: str) -> list[str]:
     return commands
 
 
-def agent_names() -> list[str]:
-    """List the built-in, personal and plugin agents, by the names that the client uses."""
-    personal = map(_declared_name, _markdown_files(os.path.join(claude_folder(), "agents")))
-    names = [*settings.BUILT_IN_AGENTS, *filter(None, personal)]
-    for plugin in _plugins("."):
-        for place in plugin.agents:
-            top = os.path.join(plugin.folder, place)
-            for path in _markdown_files(top):
-                *subfolders, _ = os.path.relpath(path, top).split(os.sep)
-                own_name = _declared_name(path) or os.path.basename(path).removesuffix(".md")
-                names.append(":".join([plugin.plugin, *subfolders, own_name]))
-    return names
-
-
-def _markdown_files(top: str) -> list[str]:
-    if os.path.isfile(top):
-        return [top]
-    return sorted(glob.glob(f"{glob.escape(top)}/**/*.md", recursive=True))
-
-
 def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Installation]:
     """Yield the installed plugins that are not off, or meant for another project."""
 
     def read(folder: str, name: str) -> dict[str, object]:
         # Most users have no plugins, and a plugin needs no manifest.
         watch(os.path.join(folder, name))
-        return SettingsFile("plugin", os.path.join(folder, name)).content
+        return settings.SettingsFile("plugin", os.path.join(folder, name)).content
 
     registry = jsonfile.members(read(claude_folder(), "plugins/installed_plugins.json"), "plugins")
     switches: dict[str, object] = {}
@@ -82,10 +58,3 @@ def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Insta
 def _places(manifest: dict[str, object], kind: str) -> list[str]:
     named = map(posixpath.normpath, jsonfile.strings(manifest.get(kind)))
     return list(dict.fromkeys([kind, *named]))
-
-
-def _declared_name(path: str) -> str:
-    # An agent that cannot be read must not keep the others from being named.
-    with suppress(IsdlcError):
-        return frontmatter.text_of(frontmatter.split(files.read_text(path))[0], "name")
-    return ""

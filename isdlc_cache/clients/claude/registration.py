@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from isdlc_cache.base import files, git, jsonfile, launchers, paths, program, signing
+from isdlc_cache.base import files, git, launchers, paths, program, signing
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import hookfile, programs
@@ -151,11 +151,6 @@ def _permissions(*, is_user: bool) -> dict[str, list[str]]:
     return rules
 
 
-def _listed(content: Settings, kind: str) -> list[object]:
-    rules = jsonfile.lookup(content, "permissions", kind)
-    return rules if isinstance(rules, list) else []
-
-
 class _SettingsEditor(hookfile.HookEditor):
     """Also writes our permission rules beside our hooks, and replaces iSDLC's own cache hook."""
 
@@ -173,20 +168,21 @@ class _SettingsEditor(hookfile.HookEditor):
         if self.hooks:
             self._add_rules(settings)
         elif self._has_our_hooks(settings):
-            self._remove_rules(settings, {})
+            hookfile.remove_rules(settings, self._rules, {})
         self.replace(settings, self.hooks, self._is_replaced)
 
     def delete(self, settings: Settings, original: bytes | None) -> None:
         earlier = {}
         with suppress(IsdlcError):
             earlier = hookfile.parse(original, None)
-        has_rules = all(rule in _listed(settings, "allow") for rule in self._rules["allow"])
+        allowed = hookfile.rules_in(settings, "allow")
+        has_rules = all(rule in allowed for rule in self._rules["allow"])
         had_hooks = self._has_our_hooks(settings)
         super().delete(settings, original)
         if had_hooks:
             _restore_upstream_hook(settings, earlier)
         if had_hooks or has_rules or original is not None:
-            self._remove_rules(settings, earlier)
+            hookfile.remove_rules(settings, self._rules, earlier)
 
     def _add_rules(self, content: Settings) -> None:
         permissions = content.setdefault("permissions", {})
@@ -196,18 +192,6 @@ class _SettingsEditor(hookfile.HookEditor):
                 raise IsdlcError(cause, path=self.path, remedy="Correct it.")
             present = permissions.setdefault(kind, [])
             present += [rule for rule in ours if rule not in present]
-
-    def _remove_rules(self, content: Settings, original: Settings) -> None:
-        """Take our rules out, except those that `original` shows to be the user's."""
-        for kind, ours in self._rules.items():
-            before, theirs = _listed(content, kind), _listed(original, kind)
-            kept = [rule for rule in before if rule not in ours or rule in theirs]
-            if kept:
-                content["permissions"][kind] = kept
-            elif before:
-                del content["permissions"][kind]
-                if not content["permissions"]:
-                    del content["permissions"]
 
     def _has_our_hooks(self, content: Settings) -> bool:
         return any(self.is_ours(hook.command) for hook in hookfile.hooks(content))

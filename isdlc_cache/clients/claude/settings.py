@@ -7,10 +7,8 @@ from typing import Any
 
 from isdlc_cache.base import files, jsonfile, launchers, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import find_workspace
 from isdlc_cache.clients import hookfile
 from isdlc_cache.clients.base import HookCounts
-from isdlc_cache.clients.hookfile import RegisteredHook, Settings
 
 BUILT_IN_AGENTS = (
     *("general-purpose", "Explore", "Plan"),
@@ -31,7 +29,7 @@ class SettingsFile:
     def __init__(self, scope: str, path: str) -> None:
         self.scope = scope
         self.path = path
-        self.content: Settings = {}
+        self.content: hookfile.Settings = {}
         self.error: IsdlcError | None = None
         try:
             data = files.read_bytes(path)
@@ -42,7 +40,7 @@ class SettingsFile:
         except IsdlcError as error:
             self.error = error
 
-    def hooks(self) -> list[RegisteredHook]:
+    def hooks(self) -> list[hookfile.RegisteredHook]:
         return hookfile.hooks(self.content)
 
     def fault(self) -> str:
@@ -102,7 +100,7 @@ def arguments_of(command: str) -> str:
     return ""
 
 
-def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[RegisteredHook]:
+def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[hookfile.RegisteredHook]:
     """Return the hooks that the project's own install has registered."""
     found = []
     for file in read(root, scopes):
@@ -113,7 +111,7 @@ def our_hooks(root: str, scopes: Collection[str] = PROJECT_SCOPES) -> list[Regis
     return found
 
 
-def running_hooks(opened_in: str) -> list[RegisteredHook]:
+def running_hooks(opened_in: str) -> list[hookfile.RegisteredHook]:
     """Return our hooks that the client has loaded, which depends on where it was started."""
     started_in = os.environ.get("ISDLC_STARTED_IN") or opened_in
     hooks = our_hooks(started_in)
@@ -123,7 +121,7 @@ def running_hooks(opened_in: str) -> list[RegisteredHook]:
     return hooks
 
 
-def are_current(hooks: list[RegisteredHook]) -> bool:
+def are_current(hooks: list[hookfile.RegisteredHook]) -> bool:
     """Check that these hooks are this release's, which find the project from any folder."""
     return any(launchers.FINDER in hook.command for hook in hooks)
 
@@ -131,7 +129,7 @@ def are_current(hooks: list[RegisteredHook]) -> bool:
 def is_served_by_project(opened_in: str, name: str) -> bool:
     """Check whether the project's install runs this hook, so that the user-wide one need not."""
     commands = [h.command for h in running_hooks(opened_in) if arguments_of(h.command) == name]
-    folders = [find_workspace(opened_in), paths.main_checkout(opened_in)]
+    folders = [paths.find_workspace(opened_in), paths.main_checkout(opened_in)]
     for script in launchers.SCRIPTS.values():
         if script in "\n".join(commands):
             return any(os.path.exists(f"{folder}/{script}") for folder in folders)
@@ -143,7 +141,7 @@ def numbered(family: str, count: int) -> list[str]:
     return [f"{family} {number}" for number in range(1, count + 1)]
 
 
-def count_hooks(hooks: list[RegisteredHook], event: str, subject: str, family: str) -> int:
+def count_hooks(hooks: list[hookfile.RegisteredHook], event: str, subject: str, family: str) -> int:
     """Count a family's numbered hooks whose matcher accepts `subject`."""
     names = {arguments_of(h.command) for h in hooks if h.event == event and h.matches(subject)}
     count = 0

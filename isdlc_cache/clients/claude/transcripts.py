@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.base import files, jsonfile, paths
 from isdlc_cache.base.jsonfile import lookup, members
+from isdlc_cache.context import briefs
 
 # The client shortens a longer folder name and adds a hash.
 _NAME_LENGTH = 200
@@ -56,14 +57,8 @@ class ModelCall(NamedTuple):
     is_advisor: bool
 
 
-class Context(NamedTuple):
-    """Text that a hook, ours or another's, added."""
-
-    text: str
-
-
-class FirstPrompt(NamedTuple):
-    """The prompt that a subagent received."""
+class OurText(NamedTuple):
+    """What we added: a hook's or a command's output, or the brief in a subagent's prompt."""
 
     text: str
 
@@ -96,14 +91,7 @@ class Script(NamedTuple):
     folder: str
 
 
-class OurOutput(NamedTuple):
-    """What one of our commands printed when the model ran it."""
-
-    text: str
-
-
-AddedText = Context | FirstPrompt | OurOutput
-Event = ModelCall | AddedText | Compaction | CommandUse | Delegation | FileUse | Script
+Event = ModelCall | OurText | Compaction | CommandUse | Delegation | FileUse | Script
 
 
 class Record(NamedTuple):
@@ -149,7 +137,8 @@ def read(transcript: Transcript) -> list[Record]:
         events = [*_events(entry), *_our_outputs(entry, our_calls)]
         if awaits_task and entry.get("type") == "user":
             awaits_task = False
-            events = [(str(entry["uuid"]), FirstPrompt(_text(lookup(entry, "message", "content"))))]
+            _, tag, brief = _text(lookup(entry, "message", "content")).partition(briefs.TAG)
+            events = [(str(entry["uuid"]), OurText(tag + brief))]
         for identifier, event in events:
             if isinstance(event, Script) and _RUNS_US.search(event.text):
                 our_calls.add(identifier)
@@ -203,10 +192,16 @@ def _events(entry: _Entry) -> Iterator[tuple[str, Event]]:
         yield line_id, CommandUse(typed[1], typed[2] or "")
     elif kind == "hook_additional_context" and isinstance(content, list):
         for number, text in enumerate(content):
-            yield f"{line_id} {number}", Context(_text(text))
+            yield f"{line_id} {number}", _ours(text)
     # Only at a start does a hook's plain output reach the model.
     elif kind == "hook_success" and attachment.get("hookEvent") == "SessionStart":
-        yield line_id, Context(_text(content))
+        yield line_id, _ours(content)
+
+
+def _ours(output: object) -> OurText:
+    """Keep a hook's output only if the hook was ours."""
+    text = _text(output)
+    return OurText(text if text.startswith(("[isdlc ", "# isdlc guide")) else "")
 
 
 def _reply(entry: _Entry) -> Iterator[tuple[str, Event]]:
@@ -236,7 +231,7 @@ def _our_outputs(entry: _Entry, our_calls: set[str]) -> Iterator[tuple[str, Even
     for block in _blocks(lookup(entry, "message", "content")):
         if (call := str(block.get("tool_use_id"))) in our_calls:
             our_calls.remove(call)
-            yield f"{call} result", OurOutput(_text(block.get("content")))
+            yield f"{call} result", OurText(_text(block.get("content")))
 
 
 def _call(block: _Entry, cwd: str) -> Event | None:
