@@ -141,9 +141,7 @@ def plan_skills(
         elif plan.receipt.starter or path in plan.receipt.files:
             body = files.decode(plan.read(path) or b"", path)
             if plan.receipt.starter and name == "isdlc":
-                body += "\n" + "".join(
-                    map(templates.render, ("skill-agents.md", "skill-inline.md"))
-                )
+                body += f"\n{templates.render('skill-inline.md')}"
         else:
             body = templates.render("skill-pointer.md").replace("{{command}}", path)
             body += f"\n{templates.render('skill-agents.md')}"

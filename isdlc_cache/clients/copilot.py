@@ -95,7 +95,8 @@ class Copilot(uncapped.Uncapped):
     ) -> Reading:
         always, scoped = autoloading.claude_rules(sources)
         for path in loadable(sources, sources.walk(".github/instructions", (".instructions.md",))):
-            patterns = sources.peek(path, "applyTo", _patterns)
+            fields = sources.peek(path, "applyTo", lambda rule: frontmatter.parse(rule, None)[0])
+            patterns = None if fields is None else frontmatter.list_of(fields, "applyto")
             # A rule with no patterns applies to every file too.
             if patterns in ([], ["**"], ["**/*"]):
                 always.append(path)
@@ -221,10 +222,6 @@ def _with_imports(sources: Sources, importers: list[str]) -> list[str]:
     for path in importers:
         found += [path] if path.endswith("GEMINI.md") else with_imports(sources, path)
     return found
-
-
-def _patterns(rule: str) -> list[str]:
-    return frontmatter.list_of(frontmatter.parse(rule, None)[0], "applyto")
 
 
 def _in_home(name: str) -> str:

@@ -182,7 +182,9 @@ def _loaded_modules() -> dict[str, str]:
     for module in list(sys.modules.values()):
         # An ordinary attribute access would make a lazy module load.
         path = inspect.getattr_static(module, "__file__", None)
-        if not isinstance(path, str) or not path.endswith(".py") or _is_library(path):
+        if not isinstance(path, str) or not path.endswith(".py"):
+            continue
+        if path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path:
             continue
         # Reloading a module gives it a new spec.
         loaded = (path, id(inspect.getattr_static(module, "__spec__", None)))
@@ -190,10 +192,6 @@ def _loaded_modules() -> dict[str, str]:
             _first_seen[loaded] = keys.describe_file(path)
         described[os.path.abspath(path)] = _first_seen[loaded]
     return described
-
-
-def _is_library(path: str) -> bool:
-    return "site-packages" in path or "dist-packages" in path or path.startswith(_LIBRARY_FOLDERS)
 
 
 def _result(root: str, value: object) -> Result:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from isdlc_cache.base import files, git
@@ -84,22 +85,18 @@ def fingerprint(root: str, stage: Stage, written: Mapping[str, str]) -> Fingerpr
         "list of dependencies": sorted(set(stage.dependencies)),
         "list of output files": sorted(set(stage.output_globs)),
     }
-    parts = {
-        "definition": _digests(definition),
-        "inputs": _digests(stage.inputs),
-        "variables": _digests(stage.variables),
-        "files": {name: describe_file(path) for name, path in read.items()},
-    }
+    values = {"definition": definition, "inputs": stage.inputs, "variables": stage.variables}
+    parts = {}
+    for kind, named in values.items():
+        parts[kind] = {name: digest(value) for name, value in named.items()}
+    parts["files"] = {name: describe_file(path) for name, path in read.items()}
     return Fingerprint(digest(json.dumps([stage.id, parts], sort_keys=True)), parts, file_stamps)
 
 
 def output_files(root: str, stage: Stage) -> dict[str, str]:
     """Return the full path of each file that the stage's output globs match now, by its name."""
-    found = {}
-    for pattern in stage.output_globs:
-        for path in match(stage.folder, pattern, with_ignored=True):
-            found[name_of(root, path)] = path
-    return found
+    matches = (match(stage.folder, pattern, with_ignored=True) for pattern in stage.output_globs)
+    return {name_of(root, path): path for path in chain.from_iterable(matches)}
 
 
 def named_files(
@@ -189,10 +186,6 @@ def explain(old: Parts, new: Parts, own_files: Container[str] = ()) -> str:
             if name in own_files:
                 reasons[-1] += " (this pipeline's own earlier output, not an edit of yours)"
     return join_truncated(reasons)
-
-
-def _digests(values: Mapping[str, object]) -> dict[str, str]:
-    return {name: digest(value) for name, value in values.items()}
 
 
 def _files_at(path: str, with_ignored: bool, above: tuple[str, ...]) -> Iterator[str]:

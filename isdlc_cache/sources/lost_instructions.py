@@ -46,7 +46,10 @@ class Losses:
         wanted: dict[str, str] = {}
         if "claude" in clients:
             wanted |= {_rule_path(file): _rule(file) for file in self.of("claude")}
-            if self._imports_agents_file():
+            # Started in a subfolder, it drops the root file's imports, but follows a link.
+            importers = {file.path: file.imported_by for file in self._found.files}
+            is_linked = os.path.islink(self.sources.full(".claude"))
+            if "CLAUDE.md" in importers.get("AGENTS.md", ()) and not is_linked:
                 wanted[generated.LINK] = generated.LINK_TARGET
         if "gemini" in clients:
             wanted |= self._pointers(self.of("gemini"))
@@ -68,27 +71,15 @@ class Losses:
                 return f"{lines}project_doc_max_bytes = 1_000_000\n"
         return lines
 
-    def _imports_agents_file(self) -> bool:
-        """Started in a subfolder, Claude Code drops the root file's imports, but follows a link."""
-        importers = {file.path: file.imported_by for file in self._found.files}
-        is_linked = os.path.islink(self.sources.full(".claude"))
-        return "CLAUDE.md" in importers.get("AGENTS.md", ()) and not is_linked
-
     def _pointers(self, lost: list[instruction_files.InstructionFile]) -> dict[str, str]:
         pointers = {}
         for folder in dict.fromkeys(file.folder for file in lost if file.is_main):
-            main = self._main_file(folder)
+            places = (posixpath.join(folder, name) for name in instruction_files.MAIN_NAMES)
+            main = next(filter(self.sources.size, map(self.sources.as_saved, places)), "")
             if main and self._passes_with_imports(main):
                 name = posixpath.relpath(main, folder or ".")
-                pointers[_pointer_path(folder)] = generated.pointer(name)
+                pointers[posixpath.join(folder, "GEMINI.md")] = generated.pointer(name)
         return pointers
-
-    def _main_file(self, folder: str) -> str:
-        for name in instruction_files.MAIN_NAMES:
-            path = self.sources.as_saved(posixpath.join(folder, name))
-            if self.sources.size(path):
-                return path
-        return ""
 
     def _passes_with_imports(self, path: str) -> bool:
         """Ask the door about each file that Gemini CLI might import, since it will not ask."""
@@ -118,7 +109,8 @@ def served(root: str, rows: Iterable[arrivals.Arrival]) -> set[tuple[str, str]]:
             is_linked = row.file.path == "AGENTS.md" and generated.is_ours(root, generated.LINK)
             is_served = is_linked or _rule_path(row.file) in wanted
         elif row.client == "gemini":
-            is_served = _pointer_path(row.file.folder) in wanted and not _is_cut_by_gemini(row.file)
+            pointer = posixpath.join(row.file.folder, "GEMINI.md")
+            is_served = pointer in wanted and not _is_cut_by_gemini(row.file)
         else:
             is_served = row.client in clients and row.client == "codex"
         if row.is_lost and is_served:
@@ -158,10 +150,6 @@ def _false_import(text: str) -> str:
 
 def _is_cut_by_gemini(file: instruction_files.InstructionFile) -> bool:
     return bool(file.folder) and len(file.text.encode()) > ON_TOUCH_BYTES
-
-
-def _pointer_path(folder: str) -> str:
-    return posixpath.join(folder, "GEMINI.md")
 
 
 def _rule_path(file: instruction_files.InstructionFile) -> str:

@@ -137,7 +137,8 @@ class Closing:
         options, result, pending = self._options, self._result, self._pending
         root, judgement = self._root, Judgement()
         # Asked first, as the tests may leave files behind.
-        result.uncommitted = storage.uncommitted_work(self._root)
+        if git.in_repository(root):
+            result.uncommitted = git.changed(root, ":/", f":!{storage.FOLDER}")
         if options.retry and not pending:
             failed = {name: old for name, old in pending_requests(self._root).items() if old.failed}
             if not failed:

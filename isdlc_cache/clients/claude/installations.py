@@ -51,10 +51,8 @@ def _plugins(root: str, watch: Callable[[str], object] = bool) -> Iterator[Insta
             if isinstance(folder, str) and is_here and switches.get(identifier) is not False:
                 about = read(folder, _MANIFEST)
                 name = str(about.get("name") or identifier.partition("@")[0])
-                places = (_places(about, kind) for kind in ("agents", "commands", "skills"))
+                places = []
+                for kind in ("agents", "commands", "skills"):
+                    named = map(posixpath.normpath, jsonfile.strings(about.get(kind)))
+                    places.append(list(dict.fromkeys([kind, *named])))
                 yield Installation(folder, name, *places)
-
-
-def _places(manifest: dict[str, object], kind: str) -> list[str]:
-    named = map(posixpath.normpath, jsonfile.strings(manifest.get(kind)))
-    return list(dict.fromkeys([kind, *named]))

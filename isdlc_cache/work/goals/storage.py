@@ -82,8 +82,3 @@ def hide_from_git(root: str) -> None:
     before = files.read_bytes(path) if os.path.exists(path) else b""
     if pattern not in before:
         files.write_atomic(path, before + b"\n" + pattern, inside=git_folder)
-
-
-def uncommitted_work(root: str) -> list[str]:
-    """Return the changed and untracked paths, apart from the goal files."""
-    return git.changed(root, ":/", f":!{FOLDER}") if git.in_repository(root) else []
