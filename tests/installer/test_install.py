@@ -194,6 +194,15 @@ def test_a_worktree_within_the_client_folder_installs_at_the_git_root_too(machin
     assert "session-hooks" in (project / ".claude/settings.local.json").read_text()
 
 
+def test_doctor_counts_the_main_checkouts_local_hooks_in_a_worktree(machine):
+    machine.commit("CLAUDE.md", "Be brief.")
+    machine.isdlc("init", "--scope", "local")
+    machine.git("add", "--all")
+    machine.git("commit", "-m", "Install")
+    machine.git("worktree", "add", machine.home / "tree")
+    machine.isdlc("-C", machine.home / "tree", "doctor")
+
+
 def test_changing_scope_moves_the_hooks(machine, installed):
     assert machine.report("init", "--scope", "local")["notes"]
     assert "session-hooks" in (installed / ".claude/settings.local.json").read_text()

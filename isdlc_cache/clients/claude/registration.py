@@ -230,6 +230,9 @@ def examine(setup: Setup) -> Iterator[Finding]:
             if any(is_upstream_hook(hook.command) for hook in file.hooks()):
                 message = "iSDLC's own cache hook is registered again, as its updater leaves it."
                 yield Finding("warning", "duplicates", message, setup.update_remedy)
+    if not setup.is_user and not hooks.get("local") and (top := paths.main_checkout(setup.root)):
+        # A new worktree has no local file, and the client runs the hooks of the main checkout's.
+        hooks["local"] = settings.our_hooks(top, ["local"])
     yield from _check_registered(setup, list(chain(*hooks.values())), hooks.get(setup.scope, []))
     for name, place in settings.disabled_hooks(loaded).items():
         yield Finding.turned_off(name, place)
