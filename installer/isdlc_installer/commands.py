@@ -5,11 +5,10 @@ import posixpath
 import re
 from pathlib import Path
 
-from isdlc_cache.base import files, frontmatter, jsonfile, paths
+from isdlc_cache.base import files, frontmatter, paths
 from isdlc_cache.base.errors import IN_CODEX
-from isdlc_cache.clients import table
+from isdlc_cache.clients import codex, table
 from isdlc_cache.clients.base import Client, Registration
-from isdlc_cache.clients.codex import sandbox_advice
 from isdlc_cache.sources.frameworks import isdlc_files
 from isdlc_installer import upstream
 from isdlc_installer.plan import MARKDOWN_BLOCK, Plan
@@ -18,14 +17,6 @@ NAMES = ("isdlc", "discover")
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _OURS = paths.OWN_SKILL_MARK.encode()
-_DESCRIPTIONS = {
-    "start": "Set, resume or settle the goal of this work. Use when the user names this skill, or"
-    " asks to set a goal or to close one with a pull request.",
-    "isdlc": "Take a change through this project's workflow and its gates. Use when the user names"
-    " this skill.",
-    "discover": "Learn this codebase, and write down what every agent should know. Use when the"
-    " user names this skill.",
-}
 
 
 class Templates:
@@ -153,8 +144,8 @@ def _plan_skill(plan: Plan, folder: str, name: str, command: str) -> None:
     """Write a command as a skill, without the header and `$ARGUMENTS` of Claude Code's format."""
     body = frontmatter.split(command)[1].replace(f"{paths.OWN_SKILL_MARK}\n", "").strip()
     body = body.replace("$ARGUMENTS", "the words that came with this skill's name.")
-    header = f"---\nname: {name}\ndescription: {jsonfile.minify(_DESCRIPTIONS[name])}\n---\n"
-    in_codex = f"**In Codex only.** {sandbox_advice(IN_CODEX)}"
+    header = (_TEMPLATES / f"header-{name}.md").read_text("utf-8")
+    in_codex = f"**In Codex only.** {codex.sandbox_advice(IN_CODEX)}"
     text = f"{header}{paths.OWN_SKILL_MARK}\n{body}\n\n{in_codex}\n"
     root, path = plan.target.root, f"{folder}/{name}/SKILL.md"
     # If the folder is a link to another client's, one skill serves both.

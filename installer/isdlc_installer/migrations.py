@@ -83,7 +83,7 @@ def keep_other_tools_rules(plan: Plan) -> None:
     if rules:
         path = config.PROJECT_FILE
         full = str(plan.target.root / path)
-        plan.put(path, choices.with_added(plan.read(path) or b"", full, rules, [MAIN, ALL]))
+        plan.put(path, choices.edited(plan.read(path) or b"", full, rules, [MAIN, ALL]))
         plan.notes.append(
             f"{path} now names {join_truncated(rules)}, so that they are still sent. A new install"
             " would leave them out, and `isdlc context drop FILE` does that."

@@ -14,9 +14,8 @@ from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.source_files import Sources
 from isdlc_cache.sources import freshness
 from isdlc_cache.sources.frameworks import isdlc_files
-from isdlc_installer import commands, migrations, upstream
+from isdlc_installer import commands, migrations, target, upstream
 from isdlc_installer.plan import Plan
-from isdlc_installer.target import fingerprint
 
 _PACKAGED = Path(__file__).parent / "starter"
 # Packaging tools skip hidden folders, so the package has them under plain names.
@@ -139,7 +138,7 @@ def plan_files(plan: Plan, survey: Survey, templates: commands.Templates) -> Non
     for path, data in contents(templates).items():
         if migrations.is_persona_left_behind(plan, path):
             # Record it as ours but deleted, so that no later update adds it either.
-            plan.receipt.files[path] = fingerprint(data)
+            plan.receipt.files[path] = target.fingerprint(data)
             continue
         if path == templates.constitution and plan.read(path) is None:
             if survey.constitutions:

@@ -40,7 +40,7 @@ def plan_manifests(plan: Plan) -> None:
         for name, entry in unsourced.items():
             entry["source"] = _infer_source(member, name, entry)
         if unsourced:
-            plan.patch(path, jsonfile.update(data, listed.data), _keep)
+            plan.patch(path, jsonfile.update(data, listed.data), lambda edited, backup: edited)
 
 
 def revert_manifests(plan: Plan) -> None:
@@ -48,7 +48,8 @@ def revert_manifests(plan: Plan) -> None:
     for path in existing(root, isdlc_files.CONFIG_FOLDERS, isdlc_files.SKILLS_MANIFEST):
         plan.unpatch(path, _restore_lookups)
     for _, path in _external_manifests(root):
-        plan.unpatch(path, _keep)
+        # Once the user has edited a manifest, its `source` fields are theirs too.
+        plan.unpatch(path, lambda edited, backup: edited)
 
 
 def _external_manifests(root: Path) -> Iterator[tuple[paths.Layout, str]]:
@@ -90,8 +91,3 @@ def _restore_lookups(data: bytes, original: bytes | None) -> bytes:
         return data
     dropped = {key: before[key] for key in _LOOKUPS if key in before and key not in now}
     return jsonfile.update(data, now | dropped)
-
-
-def _keep(data: bytes, original: bytes | None) -> bytes:
-    """Once the user has edited a manifest, its `source` fields are theirs too."""
-    return data

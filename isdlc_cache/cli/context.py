@@ -200,8 +200,7 @@ def _add_or_drop(
     for pattern in patterns:
         _check_file(overview, pattern, is_added=verb == "add")
     path = os.path.join(root, config.PROJECT_FILE)
-    edit = choices.with_added if verb == "add" else choices.with_dropped
-    rewrite(root, lambda original, path: edit(original, path, patterns, names))
+    rewrite(root, lambda original, path: choices.edited(original, path, patterns, names, verb))
     done = "Added" if verb == "add" else "Dropped"
     said = f"{done} {', '.join(patterns)} for {', '.join(names) or 'everyone'}"
     call.report({"files": patterns, "for": names, "path": path}, f"{said}, in {path}.")

@@ -16,8 +16,7 @@ from isdlc_cache.base.text import join_truncated, shell_words
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Fields, Handler, text
-from isdlc_cache.context import markers
-from isdlc_cache.context.instruction_files import loadable, names_for
+from isdlc_cache.context import instruction_files, markers
 from isdlc_cache.context.source_files import Sources
 
 # Codex loads no more of all the instruction files together, unless its settings say so.
@@ -98,14 +97,14 @@ class Codex(uncapped.Uncapped):
         if top := git.top_of_checkout(sources.root):
             chain = autoloading.down_to(started_in)
             above = [one for one in autoloading.above(sources.root) if files.is_inside(one, top)]
-        names = names_for(self.name) + fallbacks
+        names = instruction_files.names_for(self.name) + fallbacks
         loaded: list[str] = []
         cut: list[str] = []
         for folder in above + chain:
             path = sources.first(*(posixpath.join(folder, name) for name in names))
             room -= sources.size(path)
             if folder in chain:
-                (loaded if room >= 0 else cut).extend(loadable(sources, [path]))
+                (loaded if room >= 0 else cut).extend(instruction_files.loadable(sources, [path]))
         return Reading(loaded, cut=cut, settings={_CONFIG: deciding})
 
     def declared_agents(self, sources: Sources) -> dict[str, str]:

@@ -21,8 +21,7 @@ from isdlc_cache.base.text import join_truncated
 from isdlc_cache.clients import autoloading, events, uncapped
 from isdlc_cache.clients.base import Finding, Reading, Setup, ShellTool
 from isdlc_cache.clients.events import Event, Fields, Handler, Reply, text
-from isdlc_cache.context import conversations, markers
-from isdlc_cache.context.instruction_files import names_for, with_imports
+from isdlc_cache.context import conversations, instruction_files, markers
 from isdlc_cache.context.source_files import Sources
 
 # A folder's files come with a tool's result, which is cut at 64 KiB.
@@ -96,12 +95,12 @@ class Gemini(uncapped.Uncapped):
             with suppress(IsdlcError):
                 settings = jsonfile.read_with_comments(sources.full(path))
                 added = jsonfile.lookup(settings, "context", "fileName") or added
-        names = [*names_for(self.name), *jsonfile.strings(added)]
+        names = [*instruction_files.names_for(self.name), *jsonfile.strings(added)]
 
         def files_of(folders: list[str]) -> list[str]:
             found = []
             for path in autoloading.named(sources, folders, names):
-                found += with_imports(sources, path, trips_on_bom=True)
+                found += instruction_files.with_imports(sources, path, trips_on_bom=True)
             return found
 
         on_touch: list[str] = []

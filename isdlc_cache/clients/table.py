@@ -4,9 +4,8 @@ import os
 from collections.abc import Collection
 from importlib import import_module
 
-from isdlc_cache.base import jsonfile
+from isdlc_cache.base import jsonfile, paths
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import RECEIPT
 from isdlc_cache.clients.base import Client, ShellTool
 
 DEFAULT = "claude"
@@ -35,7 +34,7 @@ def shell_tools() -> list[ShellTool]:
 
 def installed_names(root: str, if_damaged: Collection[str] = (DEFAULT,)) -> list[str]:
     """List the clients that the project's receipt names, or none if it has no receipt."""
-    if not os.path.exists(receipt := os.path.join(root, RECEIPT)):
+    if not os.path.exists(receipt := os.path.join(root, paths.RECEIPT)):
         return []
     try:
         names = set(jsonfile.strings(jsonfile.read_object(receipt).get("clients")))

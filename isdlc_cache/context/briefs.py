@@ -6,11 +6,10 @@ from typing import NamedTuple
 from isdlc_cache.base.errors import Problem
 from isdlc_cache.base.program import AGENT
 from isdlc_cache.base.text import without_frontmatter, without_spaces
-from isdlc_cache.context import audience, packing
+from isdlc_cache.context import audience, markers, packing
 from isdlc_cache.context.audience import Recipient
 from isdlc_cache.context.catalog import Catalog
 from isdlc_cache.context.items import FOLDER_BLANK, PHASE_BLANK, SEPARATOR, Group, Item, grouped
-from isdlc_cache.context.markers import escape_markers
 from isdlc_cache.context.packing import Limits, Packed
 
 TAG = "[isdlc brief"
@@ -48,8 +47,8 @@ class Brief(NamedTuple):
         return [*self.unreadable, *too_large]
 
     def _tag(self) -> str:
-        phase = escape_markers(f", phase {self.phase}") if self.phase else ""
-        return f"{TAG} for {escape_markers(self.agent)}{phase}]"
+        phase = markers.escape_markers(f", phase {self.phase}") if self.phase else ""
+        return f"{TAG} for {markers.escape_markers(self.agent)}{phase}]"
 
 
 def compose(
@@ -91,7 +90,7 @@ def _pointers(catalog: Catalog, recipient: Recipient, sent: set[str]) -> list[st
 
 def listing(lead: str, entries: Sequence[str]) -> list[str]:
     """Return the lines of a list for the head of a brief, or none if it is empty."""
-    lines = [escape_markers(f"- {entry}") for entry in dict.fromkeys(entries)]
+    lines = [markers.escape_markers(f"- {entry}") for entry in dict.fromkeys(entries)]
     return [lead, *lines] if lines else []
 
 

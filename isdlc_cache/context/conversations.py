@@ -9,9 +9,8 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
-from isdlc_cache.base import files, signing
+from isdlc_cache.base import files, paths, signing
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.paths import local_dir
 from isdlc_cache.base.text import canonical
 
 _MOST_KEPT = 200
@@ -40,7 +39,7 @@ class Conversation:
 
     def record(self, sent: Sequence[str], path: str = "") -> None:
         with contextlib.suppress(OSError, IsdlcError):
-            if len(os.listdir(local_dir(self._root, "sent"))) > _MOST_KEPT:
+            if len(os.listdir(paths.local_dir(self._root, "sent"))) > _MOST_KEPT:
                 for old in self._oldest_first()[: _MOST_KEPT // 2]:
                     files.remove(old)
             signing.save(path or self._path, sent, inside=self._root)
@@ -48,7 +47,7 @@ class Conversation:
     def claim(self, key: str) -> bool:
         """Return True only to the first hook that claims `key`, even if several run at once."""
         try:
-            local_dir(self._root, "sent")
+            paths.local_dir(self._root, "sent")
             os.close(os.open(self._file("served", key), os.O_CREAT | os.O_EXCL, 0o666))
         except (OSError, IsdlcError):
             return False
@@ -95,7 +94,7 @@ class Conversation:
         """Take turns with the hooks of other tools that end at the same moment."""
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(OSError, IsdlcError):
-                local_dir(self._root, "sent")
+                paths.local_dir(self._root, "sent")
                 stack.enter_context(files.Lock(f"{self._path}.lock", 2, transient=True))
             yield
 
@@ -124,7 +123,7 @@ class Conversation:
     def _oldest_first(self, since: float = 0) -> list[str]:
         times = {}
         with contextlib.suppress(OSError, IsdlcError):
-            for entry in list(os.scandir(local_dir(self._root, "sent"))):
+            for entry in list(os.scandir(paths.local_dir(self._root, "sent"))):
                 # Another hook may just have moved it.
                 with contextlib.suppress(FileNotFoundError):
                     times[entry.path] = entry.stat(follow_symlinks=False).st_mtime

@@ -20,9 +20,8 @@ from isdlc_cache.clients import autoloading, hookfile, table
 from isdlc_cache.clients.arrivals import CUT, NEVER, START, TOUCH, TWICE, Arrival, arrivals
 from isdlc_cache.clients.base import Finding, Setup
 from isdlc_cache.clients.uncapped import Uncapped
-from isdlc_cache.context import conversations, generated, instruction_files
+from isdlc_cache.context import conversations, generated, instruction_files, source_files
 from isdlc_cache.context.instruction_files import InstructionFile, Instructions, WithoutGenerated
-from isdlc_cache.context.source_files import digest
 from isdlc_cache.diagnose import claude_settings
 from isdlc_cache.diagnose.driver import PROMPT, write
 from isdlc_cache.diagnose.sandbox import Sandbox
@@ -213,6 +212,6 @@ def _relay(sandbox: Sandbox, member: str, command: str) -> str:
     swap = shlex.join([sys.executable, "-ISc", _SWAP, copy, real, str(sandbox.folder / "inputs")])
     lines.append(f'cd "$CLAUDE_PROJECT_DIR" && {swap} | sh -c {shlex.quote(command)}')
     # Equal commands stay equal, because a client may run those only once.
-    script = sandbox.folder / f"{digest(command)}.sh"
+    script = sandbox.folder / f"{source_files.digest(command)}.sh"
     write(script, "\n".join(lines))
     return f"sh {shlex.quote(script.as_posix())}"

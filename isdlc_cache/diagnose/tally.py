@@ -13,10 +13,8 @@ from typing import NamedTuple
 from isdlc_cache.base.text import canonical, is_operator, shell_commands, tokens
 from isdlc_cache.clients.base import Client, is_built_in
 from isdlc_cache.clients.claude import transcripts
-from isdlc_cache.clients.claude.transcripts import Tokens
-from isdlc_cache.context import briefs, markers, references
+from isdlc_cache.context import briefs, door, markers, references
 from isdlc_cache.context.catalog import MAIN, Catalog
-from isdlc_cache.context.door import is_document
 from isdlc_cache.context.source_files import Sources
 from isdlc_cache.sources import deliveries
 
@@ -48,8 +46,8 @@ class Counts:
     # Reads of files that the cache holds today.
     static_files: Counter[str] = field(default_factory=Counter)
     requests: int = 0
-    tokens: Tokens = field(default_factory=Tokens)
-    our_tokens: Tokens = field(default_factory=Tokens)
+    tokens: transcripts.Tokens = field(default_factory=transcripts.Tokens)
+    our_tokens: transcripts.Tokens = field(default_factory=transcripts.Tokens)
     # The characters of each section that were sent as startup context.
     sections: Counter[str] = field(default_factory=Counter)
     # The commands of the main conversation. A subagent has its own copy of what it needs.
@@ -72,7 +70,7 @@ class Footprint:
 
     sent: int = 0
 
-    def share_of(self, request: Tokens, new_characters: int) -> Tokens:
+    def share_of(self, request: transcripts.Tokens, new_characters: int) -> transcripts.Tokens:
         """Count text that was already sent as prompt cache reads, and new text as writes."""
         reads = min(self.sent, request.cache_reads)
         self.sent += tokens(new_characters)
@@ -80,7 +78,7 @@ class Footprint:
         uncached = min(self.sent - reads - writes, request.input)
         # Another conversation may have put the new text in the cache.
         reads = min(self.sent - writes - uncached, request.cache_reads)
-        return Tokens(input=uncached, cache_writes=writes, cache_reads=reads)
+        return transcripts.Tokens(input=uncached, cache_writes=writes, cache_reads=reads)
 
 
 class Tally:
@@ -95,7 +93,7 @@ class Tally:
         self._readers: dict[str, Counter[str]] = {}
         self._by_id: dict[str, Counts] = {}
         # All the tokens, and an estimate of how many were our text.
-        self.tokens = self.our_tokens = Tokens()
+        self.tokens = self.our_tokens = transcripts.Tokens()
         for transcript in transcripts.find(root):
             if transcript.changed_at >= since:
                 self._count(transcript)
@@ -116,7 +114,7 @@ class Tally:
                 is_known = canonical(name) in sent or is_built_in(client, name)
                 if is_usual and is_known and path not in sent.get(canonical(name), ()):
                     names.append(name)
-            is_static = is_document(path) and not references.is_withheld(path, catalog.rules)
+            is_static = door.is_document(path) and not references.is_withheld(path, catalog.rules)
             if names and is_static and sources.is_file(path) and not sources.why_refused(path):
                 reads = sum(self._readers[path][name] for name in names)
                 found.append(Reread(path, names, reads, tokens(sources.size(path))))
@@ -141,7 +139,7 @@ class Tally:
             ours += len(text)
             sections += _startup_sections(text)
             is_briefed |= at >= self._since and f"{briefs.TAG} for " in text
-            share = Tokens()
+            share = transcripts.Tokens()
             match event:
                 case transcripts.Compaction():
                     footprint, ours = Footprint(), 0

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from isdlc_cache.base import files, git, globs, jsonfile
+from isdlc_cache.base import files, git, globs, jsonfile, launchers
 from isdlc_cache.base.errors import IsdlcError, Problem
-from isdlc_cache.base.launchers import SETTINGS_FILES
 from isdlc_cache.clients.claude import running, settings
 from isdlc_cache.context.door import Door, Origin, Refused
 from isdlc_cache.pipelines import keys
@@ -123,7 +122,7 @@ class Prompt:
     def _trusted_scopes(self) -> list[str]:
         """List the settings that the client may load. Refuse an untrusted file that routes."""
         scopes = ["user"]
-        for scope, name in SETTINGS_FILES.items():
+        for scope, name in launchers.SETTINGS_FILES.items():
             written = self._scopes.get(scope, {})
             is_shared = scope != "local" or (written and git.is_tracked(Path(self._root, name)))
             if not is_shared or _is_trusted(self._root):

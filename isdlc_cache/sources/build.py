@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from isdlc_cache.base import config, files, hooklog, paths
 from isdlc_cache.base.errors import IsdlcError, from_os_error
-from isdlc_cache.base.paths import CACHE, MONOREPO, RECEIPT, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import ReadsHome
@@ -29,14 +28,14 @@ class Build(NamedTuple):
 
 
 def compile_index(
-    layout: Layout, *, personal: bool = True, also: str = "", door: Door | None = None
+    layout: paths.Layout, *, personal: bool = True, also: str = "", door: Door | None = None
 ) -> Build:
     """Read the sources and write nothing. `personal=False` leaves out the user's settings and home.
 
     `also` names a client to treat as installed.
     """
     sources = Sources(layout.root, door or Door(layout.root, personal=personal))
-    for path in (config.user_file(), config.PROJECT_FILE, MONOREPO, RECEIPT):
+    for path in (config.user_file(), config.PROJECT_FILE, paths.MONOREPO, paths.RECEIPT):
         sources.watch(path)
     if layout.problem:
         sources.warn(layout.problem)
@@ -87,9 +86,9 @@ def has_personal_sources(root: str) -> bool:
     return any(map(os.path.exists, found))
 
 
-def rebuild(layout: Layout) -> Catalog:
+def rebuild(layout: paths.Layout) -> Catalog:
     """Read the sources, and write the cache file and the index."""
-    path = os.path.join(layout.root, CACHE)
+    path = os.path.join(layout.root, paths.CACHE)
     before = files.current_stamp(path)
     try:
         with files.Lock(os.path.join(paths.local_dir(layout.root), "build.lock")):
@@ -101,14 +100,14 @@ def rebuild(layout: Layout) -> Catalog:
             files.write_atomic(
                 path, data, inside=layout.root, durable=False, locked=True, follow_link=False
             )
-            catalog.watched[CACHE] = files.current_stamp(path)
+            catalog.watched[paths.CACHE] = files.current_stamp(path)
             save_index(layout, catalog, digests)
             return catalog
     except OSError as error:
         raise from_os_error(error) from error
 
 
-def refresh(layout: Layout) -> Catalog:
+def refresh(layout: paths.Layout) -> Catalog:
     """Rebuild for a hook. If the result cannot be written, log that and return it anyway."""
     try:
         # Another hook may have rebuilt it while this one was importing.
@@ -120,7 +119,7 @@ def refresh(layout: Layout) -> Catalog:
         return _compile_settled(layout).catalog
 
 
-def _compile_settled(layout: Layout) -> Build:
+def _compile_settled(layout: paths.Layout) -> Build:
     """Compile, and try again if a source changed meanwhile, as during a `git checkout`."""
     for _ in range(2):
         built = compile_index(layout)
@@ -150,7 +149,7 @@ def rebuild_session_cache(project: str | os.PathLike[str] = ".") -> CacheResult:
     catalog = rebuild(paths.select(root, os.fspath(project)))
     built = report.describe(root, catalog, table.find(table.DEFAULT))
     return CacheResult(
-        path=Path(root, CACHE),
+        path=Path(root, paths.CACHE),
         size=built.characters,
         hash=catalog.content_hash,
         sections=tuple(section.name for section in built.sections),

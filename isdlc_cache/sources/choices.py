@@ -12,32 +12,23 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
-from isdlc_cache.base import config, files, globs
+from isdlc_cache.base import config, files, globs, jsonfile
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.base.jsonfile import lookup, strings
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context.catalog import MAIN
 from isdlc_cache.context.items import ADDED
 from isdlc_cache.sources.extras import named_in
 
 
-def with_added(original: bytes, path: str, added: Sequence[str], names: Sequence[str]) -> bytes:
-    """Return the settings file at `path`, now `original`, with files added for these recipients."""
-    return _moved(original, path, added, names, out_of="drop", into="extra")
-
-
-def with_dropped(original: bytes, path: str, dropped: Sequence[str], names: Sequence[str]) -> bytes:
-    """Do as `with_added` does, but drop the files. With no names, drop them for everyone."""
-    return _moved(original, path, dropped, names or [""], out_of="extra", into="drop")
-
-
-def _moved(
-    original: bytes, path: str, moved: Sequence[str], names: Sequence[str], out_of: str, into: str
+def edited(
+    original: bytes, path: str, patterns: Sequence[str], names: Sequence[str], verb: str = "add"
 ) -> bytes:
+    """Return the settings at `path`, now `original`, after an `add` or a `drop` for `names`."""
+    out_of, into = ("drop", "extra") if verb == "add" else ("extra", "drop")
     text = files.decode(original, path) or f"version = {config.FORMAT}\n"
     config.parse(text, path)
-    for name in names:
-        text = _insert(_remove(text, path, out_of, moved, name), path, into, moved, name)
+    for name in names or [""]:
+        text = _insert(_remove(text, path, out_of, patterns, name), path, into, patterns, name)
     config.parse(text, path)
     return files.encode_like(text.rstrip() + "\n", original)
 
@@ -46,7 +37,7 @@ def _insert(text: str, path: str, kind: str, patterns: Sequence[str], name: str)
     document = tomlkit.parse(text)
     for table in _tables(document, path, kind):
         if (named_in(table) or [""]) == [canonical(name)]:
-            listed = dict.fromkeys([*strings(table.get("files")), *patterns])
+            listed = dict.fromkeys([*jsonfile.strings(table.get("files")), *patterns])
             config.assign(table, "files", list(map(str, listed)))
             return tomlkit.dumps(document)
     fields: dict[str, Any] = {"name": ADDED} if kind == "extra" else {}
@@ -65,7 +56,7 @@ def _remove(text: str, path: str, kind: str, patterns: Sequence[str], name: str)
     document, root, emptied = tomlkit.parse(text), os.path.dirname(os.path.dirname(path)), []
     for table in _tables(document, path, kind):
         if not name or named_in(table) == [canonical(name)]:
-            listed = list(map(str, strings(table.get("files"))))
+            listed = list(map(str, jsonfile.strings(table.get("files"))))
             kept = [one for one in listed if not globs.covers(root, patterns, one)]
             if kept != listed:
                 config.assign(table, "files", kept)
@@ -81,7 +72,7 @@ def _remove(text: str, path: str, kind: str, patterns: Sequence[str], name: str)
 
 def _tables(document: tomlkit.TOMLDocument, path: str, kind: str) -> list[Any]:
     """Return the tables of this kind that the commands may edit."""
-    tables = lookup(document, "cache", kind)
+    tables = jsonfile.lookup(document, "cache", kind)
     if not isinstance(tables, AoT | None):
         remedy = f"Write each of its tables under a [[cache.{kind}]] heading."
         raise IsdlcError(f"cache.{kind} cannot be edited", path=path, remedy=remedy)

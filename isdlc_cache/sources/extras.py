@@ -4,9 +4,8 @@ import posixpath
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from isdlc_cache.base import config, globs
+from isdlc_cache.base import config, globs, jsonfile
 from isdlc_cache.base.errors import IsdlcError, Problem, suggest
-from isdlc_cache.base.jsonfile import strings
 from isdlc_cache.base.text import canonical
 from isdlc_cache.clients import table
 from isdlc_cache.context.catalog import MAIN
@@ -135,8 +134,8 @@ def _drop_for_everyone(
 
 def named_in(fields: dict[str, Any]) -> list[str]:
     """List the recipients that a table names: agents, `/commands` and `main`."""
-    names = [*strings(fields.get("agents"))]
-    names += [f"/{command.lstrip('/')}" for command in strings(fields.get("commands"))]
+    names = [*jsonfile.strings(fields.get("agents"))]
+    names += [f"/{command.lstrip('/')}" for command in jsonfile.strings(fields.get("commands"))]
     # A table with a name is an extra, which is for `main` unless it says otherwise.
     if fields.get("main", "name" in fields):
         names.append(MAIN)

@@ -13,9 +13,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from isdlc_cache.base.errors import IsdlcError
-from isdlc_cache.clients import arrivals, table
-from isdlc_cache.clients.codex import DEFAULT_BYTES
-from isdlc_cache.clients.gemini import ON_TOUCH_BYTES
+from isdlc_cache.clients import arrivals, codex, gemini, table
 from isdlc_cache.context import door, generated, instruction_files
 from isdlc_cache.context.source_files import Sources, digest
 
@@ -67,7 +65,7 @@ class Losses:
                     lines += f'project_doc_fallback_filenames = ["{file.path}"]\n'
         # Its limit is for all the files from the root down to the folder that it starts in.
         for folder in sizes:
-            if sum(sizes[one] for one in (folder, *folder.parents)) > DEFAULT_BYTES:
+            if sum(sizes[one] for one in (folder, *folder.parents)) > codex.DEFAULT_BYTES:
                 return f"{lines}project_doc_max_bytes = 1_000_000\n"
         return lines
 
@@ -122,7 +120,7 @@ def limit(row: arrivals.Arrival) -> str:
     """Say what the client makes impossible for this file, even with our help."""
     file = row.file
     if row.client == "gemini" and _is_cut_by_gemini(file):
-        return f"Gemini CLI cuts a folder's file of over {ON_TOUCH_BYTES:,} bytes. Split it."
+        return f"Gemini CLI cuts a folder's file of over {gemini.ON_TOUCH_BYTES:,} bytes. Split it."
     if row.arrives == arrivals.NEVER and not row.is_lost:
         return ""
     if row.client == "gemini" and (word := _false_import(file.text)):
@@ -149,7 +147,7 @@ def _false_import(text: str) -> str:
 
 
 def _is_cut_by_gemini(file: instruction_files.InstructionFile) -> bool:
-    return bool(file.folder) and len(file.text.encode()) > ON_TOUCH_BYTES
+    return bool(file.folder) and len(file.text.encode()) > gemini.ON_TOUCH_BYTES
 
 
 def _rule_path(file: instruction_files.InstructionFile) -> str:

@@ -1,5 +1,7 @@
 """The settings that `isdlc context add` and `drop` write win over every rule."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,8 @@ from isdlc_cache.base import config
 from isdlc_cache.sources import choices
 from tests.support.machine import write
 from tests.support.reading import Report, agent, documents
+
+ADD, DROP = (partial(choices.edited, verb=verb) for verb in ("add", "drop"))
 
 ORIGINAL = b"\xef\xbb\xbf# Ours\r\nversion = 1\r\n[cache]\r\nbudget = 9000\r\n"
 ORIGINAL += b'[session]\r\nremind = "never"\r\n'
@@ -25,15 +29,15 @@ def test_the_last_choice_wins_over_the_rules(project):
     for name in ("one", "two"):
         agent(project, "Read a.md. See b.md.", name)
     write(project / ".claude/commands/my-ship.md", "Read a.md.")
-    report = edit(project, choices.with_dropped, ["CONSTITUTION.md"], "main", "one", "two")
+    report = edit(project, DROP, ["CONSTITUTION.md"], "main", "one", "two")
     assert report.sent == {"one": ["a.md"], "two": ["a.md"], "/my-ship": ["a.md"]}
-    report = edit(project, choices.with_added, ["b.md"], "one")
+    report = edit(project, ADD, ["b.md"], "one")
     assert set(report.sent["one"]) == {"a.md", "b.md"}
     assert [one.recipients for one in report.explanation.suggestions] == [["two"]]
-    assert "/my-ship" not in edit(project, choices.with_dropped, ["a.md"], "/my-ship").sent
-    report = edit(project, choices.with_dropped, ["a.md", "b.md"])
+    assert "/my-ship" not in edit(project, DROP, ["a.md"], "/my-ship").sent
+    report = edit(project, DROP, ["a.md", "b.md"])
     assert (report.sent, report.suggested) == ({}, {})
-    report = edit(project, choices.with_added, ["a.md"], "main", "two")
+    report = edit(project, ADD, ["a.md"], "main", "two")
     assert report.sent == {"main": ["a.md"], "two": ["a.md"]}
     assert (project / config.PROJECT_FILE).read_bytes().startswith(b"\xef\xbb\xbf# Ours\r\n")
 
@@ -60,9 +64,9 @@ def test_folders_and_globs_mean_the_same_to_add_and_drop(project, dropped_for, s
     [name] = dropped_for or ["one"]
     for step in steps:
         if step[0] == "+":
-            report = edit(project, choices.with_added, [step[1:]], name)
+            report = edit(project, ADD, [step[1:]], name)
         else:
-            report = edit(project, choices.with_dropped, [step[1:]], *dropped_for)
+            report = edit(project, DROP, [step[1:]], *dropped_for)
     assert sorted(report.sent.get(name, [])) == sent
 
 
@@ -79,8 +83,8 @@ files = [
 
 
 def test_comments_inside_a_list_are_kept():
-    data = choices.with_added(_COMMENTED.encode(), "x", ["c.md"], ["main"])
-    text = choices.with_dropped(data, "x", ["b.md"], ["main"]).decode()
+    data = ADD(_COMMENTED.encode(), "x", ["c.md"], ["main"])
+    text = DROP(data, "x", ["b.md"], ["main"]).decode()
     assert config.parse(text, "x")["cache"]["extra"][0]["files"] == ["a.md", "c.md"]
     assert [
         one for one in ("# The style guide", "# for now", "# The plan") if one not in text
@@ -106,7 +110,7 @@ _STEP = st.tuples(st.booleans(), st.sampled_from(_FILES), st.sampled_from(_NAMES
 def test_any_run_of_edits_leaves_only_the_last_choice_for_each_pair(steps):
     data, last = ORIGINAL, {}
     for is_added, file, name in steps:
-        data = (choices.with_added if is_added else choices.with_dropped)(data, "x", [file], [name])
+        data = (ADD if is_added else DROP)(data, "x", [file], [name])
         last[file, name] = "extra" if is_added else "drop"
     data = config.with_value(data, "x", "cache.budget", 9001)
     tables = config.parse(data.decode("utf-8-sig"), "x")

@@ -10,8 +10,7 @@ from functools import partial
 from mmap import ACCESS_READ, mmap
 from typing import Any
 
-from isdlc_cache.base import jsonfile, launchers, program
-from isdlc_cache.base.paths import find_workspace
+from isdlc_cache.base import jsonfile, launchers, paths, program
 from isdlc_cache.clients import events
 from isdlc_cache.clients.base import Finding, Reading, Registration, Setup, ShellTool
 from isdlc_cache.clients.claude import settings
@@ -176,7 +175,7 @@ def _answer_copilot(hook: str, root: str, session: str) -> str:
     if hook != _STATUS_HOOK or os.path.exists(os.path.join(root, ".github/hooks/isdlc.json")):
         return ""
     # It runs this hook once for each of the two settings files.
-    if not conversations.Conversation(find_workspace(root), session).claim("copilot"):
+    if not conversations.Conversation(paths.find_workspace(root), session).claim("copilot"):
         return ""
     message = (
         "isdlc: not set up for Copilot CLI, so no context is sent."

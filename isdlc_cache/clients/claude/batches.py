@@ -11,10 +11,9 @@ import os
 import time
 from collections.abc import Callable
 
-from isdlc_cache.base import files
+from isdlc_cache.base import files, paths
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.files import Lock, LockTimeout
-from isdlc_cache.base.paths import find_workspace, local_dir
 from isdlc_cache.clients.events import Fields, Session, text
 from isdlc_cache.context import conversations
 
@@ -33,7 +32,7 @@ class Batch:
 
     def __init__(self, session: Session, family: str, fields: Fields, hook: str) -> None:
         self._hook = hook
-        self._root = find_workspace(session.opened_in)
+        self._root = paths.find_workspace(session.opened_in)
         self._is_shared = not session.is_user_wide and os.path.isdir(f"{self._root}/.isdlc")
         process = os.environ.get("CLAUDE_PID", "")
         is_nameless_start = family == "part" and not process
@@ -49,7 +48,7 @@ class Batch:
             return work(hooks).get(self._hook, "")
         with contextlib.ExitStack() as stack:
             try:
-                local_dir(self._root, "starts")
+                paths.local_dir(self._root, "starts")
                 stack.enter_context(Lock(f"{self._folder}.lock", _WAIT_SECONDS, transient=True))
                 stack.callback(self._end_lead)
                 if (output := self._take()) is not None:

@@ -236,4 +236,4 @@ def test_a_misspelt_agent_in_an_extra_and_a_required_folder_are_named(machine, p
     assert warnings.count("has no agent") == 1
     assert "no agent 'reviwer'. Did you mean 'reviewer'" in warnings
     assert "src/a.py" in warnings
-    assert "not installed for Claude Code" in warnings
+    assert "isdlc init --client claude" in warnings
