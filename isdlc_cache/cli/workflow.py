@@ -323,7 +323,8 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         print(f"{committed} the archive.")
     kind = "a draft pull request" if request.draft else "a pull request"
     if request.status == "created":
-        output.say(f"Pushed {request.branch} and opened {kind}: {request.url}")
+        note = " as a draft" if request.draft else ""
+        output.say(f"Pushed {request.branch} and opened {request.url}{note}")
     elif request.status == "planned":
         output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
     elif request.status == "skipped":
@@ -335,6 +336,8 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         elif request.draft:
             output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
     if options.dry_run and request.body and request.status != "exists":
+        if request.status != "planned":
+            print(f"Otherwise it would open {kind}:")
         print(f"\n# {request.title}\n\n{request.body.rstrip()}")
         if not options.body and (path := description.find_template(root)):
             output.say(f"\nFill in this template, and pass it as --body-file: {path}")
