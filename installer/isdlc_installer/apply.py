@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -23,23 +23,19 @@ def checked_changes(plan: Plan) -> list[Change]:
         changes.append(Change(target.receipt.relative_to(target.root).as_posix(), before, after))
     written = [plan.journal, target.local / "backups/index.json", target.receipt]
     if not target.is_user:
-        changes += _generated_changes(plan)
+        # The files that deliver lost instructions, which git ignores.
+        root = str(target.root)
+        stored = {name: generated.stored(root, name) or "" for name in generated.existing(root)}
+        for name in sorted({*stored, *plan.generated}):
+            old = stored.get(name, "").encode(errors="replace")
+            new = plan.generated.get(name, "").encode(errors="replace")
+            if old != new:
+                changes.append(Change(name, old or None, new or None))
         if is_staying:
             written.append(target.root / paths.CACHE)
     for path in [*written, *(target.root / change.path for change in changes)]:
         target.require_writable(path)
     return changes
-
-
-def _generated_changes(plan: Plan) -> Iterator[Change]:
-    """Yield the changes to the files that deliver lost instructions, which git ignores."""
-    root = str(plan.target.root)
-    before = {path: generated.stored(root, path) or "" for path in generated.existing(root)}
-    for path in sorted({*before, *plan.generated}):
-        old = before.get(path, "").encode(errors="replace")
-        new = plan.generated.get(path, "").encode(errors="replace")
-        if old != new:
-            yield Change(path, old or None, new or None)
 
 
 def records(plan: Plan) -> list[str]:

@@ -18,7 +18,7 @@ AGENT, COMMAND = "agent", "command"
 # Only commands adjust the hooks, so leave room for this many more characters in between.
 GROWTH = 25_000
 # A brief is large from this many characters on. Only the agents that have one run its hooks.
-_LARGE = 25_000
+_LARGE_BRIEF = 25_000
 
 
 class Delivery(NamedTuple):
@@ -167,7 +167,7 @@ def needed(catalog: Catalog, client: Client, growth: int = GROWTH) -> HookCounts
         start = startup.plan(catalog, client.name, Limits(client.capacity, most)).packed.needed
     by_name = agent_recipients(catalog, client)
     sizes = estimates(catalog, by_name)
-    large = tuple(sorted(name for name in sizes if sizes[name] >= _LARGE))
+    large = tuple(sorted(name for name in sizes if sizes[name] >= _LARGE_BRIEF))
 
     def parts_of_largest(names: Iterable[str]) -> int:
         if not (name := max(sorted(names), key=sizes.__getitem__, default="")):

@@ -12,7 +12,7 @@ from isdlc_cache.context.packing import Limits, Packed
 from isdlc_cache.sources import deliveries
 
 # From this many tokens on, the user is told about lean delivery.
-_LARGE = 10_000
+_LARGE_START = 10_000
 
 
 class SectionSize(NamedTuple):
@@ -94,7 +94,7 @@ def contents(catalog: Catalog, recipients: dict[str, audience.Recipient]) -> lis
 def delivery_advice(catalog: Catalog, client: Client) -> str:
     """Say what each delivery mode costs and how to switch, or "" for a small cache."""
     full, lean = (deliveries.main(catalog, client, mode).tokens for mode in ("full", "lean"))
-    if full < _LARGE or full == lean:
+    if full < _LARGE_START or full == lean:
         return ""
     current = catalog.options.delivery
     other = "lean" if current == "full" else "full"
