@@ -321,12 +321,9 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         output.say(f"{archived} in {storage.FOLDER}/{storage.CLOSED}/: {result.purpose}")
     if result.committed:
         print(f"{committed} the archive.")
-    kind = "a draft pull request" if request.draft else "a pull request"
     if request.status == "created":
         note = " as a draft" if request.draft else ""
         output.say(f"Pushed {request.branch} and opened {request.url}{note}")
-    elif request.status == "planned":
-        output.say(f"Would push {request.branch} and open {kind} into {request.base}:")
     elif request.status == "skipped":
         output.say(f"No pull request: {request.reason}")
     elif request.status == "exists":
@@ -336,8 +333,9 @@ def _print_result(root: str, result: CloseResult, options: CloseOptions) -> None
         elif request.draft:
             output.say(f"It is still a draft. `gh pr ready {request.url}` marks it as ready.")
     if options.dry_run and request.body and request.status != "exists":
-        if request.status != "planned":
-            print(f"Otherwise it would open {kind}:")
+        kind = "a draft pull request" if request.draft else "a pull request"
+        plan = f"Would push {request.branch} and open {kind} into {request.base}:"
+        output.say(plan if request.status == "planned" else f"Otherwise it would open {kind}:")
         print(f"\n# {request.title}\n\n{request.body.rstrip()}")
         if not options.body and (path := description.find_template(root)):
             output.say(f"\nFill in this template, and pass it as --body-file: {path}")
