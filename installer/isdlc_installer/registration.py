@@ -14,7 +14,7 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Registration, Setup, SharedFile, SizeLimited
 from isdlc_cache.context.catalog import Catalog
-from isdlc_cache.sources import build, deliveries, freshness
+from isdlc_cache.sources import build, deliveries
 from isdlc_cache.sources.lost_instructions import Losses
 from isdlc_installer import apply, migrations, starter
 from isdlc_installer.commands import Templates
@@ -32,15 +32,13 @@ def bare_setup(target: Target, receipt: Receipt) -> Setup:
 
 def register(plan: Plan) -> dict[str, Registration]:
     """Register our hooks with each client in the new receipt, and remove them from any other."""
-    root, clients = str(plan.target.root), plan.receipt.clients
+    clients = plan.receipt.clients
     for client in ("", *launchers.OWN_COPIES.keys() & clients):
         _plan_launcher(plan, client)
     unregister(plan, [name for name in plan.known_clients() if name not in clients])
     setup = bare_setup(plan.target, plan.receipt)
     if not plan.target.is_user:
-        team = personal = _count_hooks(plan, personal=False)
-        if build.has_personal_sources(root):
-            personal = _count_hooks(plan, personal=True)
+        team, personal = _count_hooks(plan, personal=False), _count_hooks(plan, personal=True)
         losing = _plan_lost_instructions(plan)
         setup = setup._replace(team=team, personal=personal, losing_nested_files=losing)
         # Only a project with some context has hooks that send it again after a compaction.
@@ -182,11 +180,7 @@ def _catalogs(plan: Plan, *, personal: bool) -> Iterator[Catalog]:
     root = str(plan.target.root)
     # One settings file serves every project of a monorepo.
     for member in paths.members(root) or [""]:
-        selected = paths.select(root, root, member)
-        if personal or not build.has_personal_sources(root):
-            yield freshness.check(selected).upcoming
-        else:
-            yield build.compile_index(selected, personal=False).catalog
+        yield build.compile_index(paths.select(root, root, member), personal=personal).catalog
     if plan.receipt.starter and not (plan.installed and plan.installed.starter):
         # The starter is not in the project yet.
         with tempfile.TemporaryDirectory(prefix="isdlc-") as scratch:

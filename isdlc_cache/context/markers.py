@@ -12,11 +12,7 @@ from isdlc_cache.base.program import AGENT
 
 GOAL = "goal"
 WORKFLOW = "workflow"
-RECOVERY_ADVICE = (
-    f"When you need a section or piece that is missing, run `{AGENT} cache show SECTION` from"
-    " the project's root; with `--page 1` it comes in pages, each naming the next. If that"
-    " fails, read its files."
-)
+RECOVERY_ADVICE = f"For a missing section or piece, run `{AGENT} cache show SECTION --page 1`."
 _TAG = r"\[isdlc (part \d+|goal|workflow|instructions \w+), id ([0-9a-f]{8})\]"
 _MESSAGE_START = r"\[isdlc (?:part|goal|workflow|share|instructions)\b"
 _LOOKALIKE = (

@@ -24,7 +24,7 @@ _LABEL_ROOM = 30
 _LIST_LIMIT = 1_500
 # From the most natural place to break a text to the least. Each keeps every character.
 _BREAKS = (r"(?m)^(?=#{1,6} )", r"(?<=\n\n)", r"(?<=\n)", r"(?<= )", r"(?s)(.{1,10})")
-_TEXT_NOTE = " One item, too long for a part, continues across pieces: {label}, {place}."
+_TEXT_NOTE = " It holds {label}, {place}."
 _JSON_NOTE = " This JSON is too long for a part: merge the pieces by key."
 _UNLISTED = "More was left out for size than can be listed here. `isdlc cache status` names it."
 

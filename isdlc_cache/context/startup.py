@@ -79,23 +79,18 @@ def _not_sent(catalog: Catalog, loaded: set[str], sent: list[Group]) -> list[Gro
 
 def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -> str:
     """Tell the model which sections it has, and how to get the others."""
-    lines, missing = ["# isdlc guide"], []
+    lines = ["# isdlc guide"]
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(
-            "This project's static context is in this conversation, whole and current, in"
-            " numbered parts that arrive in any order. A section can have several pieces; together"
-            " they are the section. Use it from here and do not read its files, except to edit"
-            " one. Where a part appears twice, the later text replaces the earlier."
+            "This project's static context is here, whole and current, in numbered parts that arrive"
+            " in any order. Do not read its files, except to edit one."
         )
         lines.append(packing.bounded(present))
-    for group in not_sent:
-        missing.append(_describe(group))
-        if any(item.audience.commands for item in group.items):
-            missing[-1] += " (for the commands that need it)"
+    missing = list(map(_describe, not_sent))
     missing += packing.lone_pointers(sent)
     missing += map("- `{}`: it could not be read.".format, catalog.unreadable)
     if missing:
-        lines += ["Not in this conversation:", packing.bounded(missing)]
+        lines += ["Not in this conversation, unless a command sends it:", packing.bounded(missing)]
     return markers.escape_markers("\n".join([*lines, markers.RECOVERY_ADVICE, *catalog.advice]))
 
 

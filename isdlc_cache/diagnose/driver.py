@@ -29,7 +29,6 @@ class ClientRun(NamedTuple):
 
     requests: list[Request]
     said: str
-    refused_hosts: list[str]
 
 
 Respond = Callable[[Request], Turn]
@@ -102,7 +101,7 @@ class Driver(ABC):
         env = env | api.proxy_variables()
         result = processes.run(command, cwd=cwd, env=env, stdin=stdin, timeout=120)
         said = (result.stdout + result.stderr).decode(errors="replace")
-        return ClientRun(api.requests, said, api.refused_hosts)
+        return ClientRun(api.requests, said)
 
 
 def write(path: Path, content: str | Body) -> None:

@@ -67,8 +67,6 @@ class FakeApi(ThreadingHTTPServer):
         self.respond = respond
         self.requests: list[Request] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
-        # The hosts that a client asked for through `proxy_variables`. None is contacted.
-        self.refused_hosts: list[str] = []
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -97,13 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self._send(self.server.answer(self.path.partition("?")[0], headers, data))
-
-    def do_CONNECT(self) -> None:
-        self.server.refused_hosts.append(self.path)
-        self._send(_NOT_SERVED)
-
-    def _send(self, response: Response) -> None:
+        response = self.server.answer(self.path.partition("?")[0], headers, data)
         data = response.text.encode()
         # The client may have been stopped while it waited.
         with suppress(ConnectionError):

@@ -75,17 +75,6 @@ def compile_index(
     return Build(catalog, digests, builder.explanation)
 
 
-def has_personal_sources(root: str) -> bool:
-    """Check whether this user's settings or home folder may add to what the team gets."""
-    found = [config.user_file()]
-    for client in map(table.find, table.CLIENTS):
-        if isinstance(client, ReadsHome):
-            for one in client.installations(Sources(root)):
-                for place in (*one.agents, *one.commands, *one.skills):
-                    found.append(f"{one.folder}/{place}")
-    return any(map(os.path.exists, found))
-
-
 def rebuild(layout: paths.Layout) -> Catalog:
     """Read the sources, and write the cache file and the index."""
     path = os.path.join(layout.root, paths.CACHE)

@@ -92,11 +92,11 @@ def _lacking(builder: CatalogBuilder) -> Iterator[_Named]:
 def _named_documents(builder: CatalogBuilder) -> Iterator[_Named]:
     instructions = [path for name in builder.clients for path in builder.native[name]]
     for name, paths in [(MAIN, instructions), *builder.definitions().items()]:
-        find = partial(prose.find, serves_every_task=name == MAIN)
+        parse = partial(prose.find, serves_every_task=name == MAIN)
         for source in dict.fromkeys(paths):
             if name.lower() in builder.not_scanned or os.path.isabs(source):
                 continue
-            for mention in builder.parse_definition(source, "named documents", find):
+            for mention in builder.parse_definition(source, "named documents", parse):
                 for path in _locate(builder, source, mention):
                     yield _Named(name, source, path, mention)
 

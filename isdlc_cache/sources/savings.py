@@ -1,7 +1,6 @@
 """Finds what a project could stop sending, with the size and the exact change."""
 
 import functools
-from collections.abc import Collection
 from typing import NamedTuple
 
 from isdlc_cache.base import frontmatter
@@ -14,7 +13,6 @@ from isdlc_cache.context.door import Door
 from isdlc_cache.sources import deliveries, report
 
 LISTINGS, LEAN = "listings", "lean"
-_OUR_COMMANDS = {"isdlc", "discover", "start"}
 
 
 class Saving(NamedTuple):
@@ -52,18 +50,12 @@ class Listings:
     def unused(self, client: Client, everyone: list[deliveries.Delivery]) -> list[Saving]:
         if client.name != "claude":
             return []
-        tools = {deliveries.AGENT: listings.AGENT, deliveries.COMMAND: listings.SKILL}
-        sizes = dict(listings.OWN_CHARACTERS)
-        names: dict[str, set[str]] = {tool: set() for tool in sizes}
+        listed: dict[str, dict[str, int]] = {listings.AGENT: {}, listings.SKILL: {}}
         for one in everyone:
-            name = one.name.lstrip("/").split()[0].lower()
-            if one.kind in tools and one.definition and name not in names[tools[one.kind]]:
-                names[tools[one.kind]].add(name)
-                sizes[tools[one.kind]] += listings.entry_characters(name, self._fields(one))
-        listed: dict[str, Collection[str]] = {
-            listings.AGENT: names[listings.AGENT],
-            listings.SKILL: names[listings.SKILL] - _OUR_COMMANDS,
-        }
+            if one.definition:
+                name = one.plain_name.lstrip("/").lower()
+                tool = listings.AGENT if one.kind == deliveries.AGENT else listings.SKILL
+                listed[tool][name] = listings.entry_characters(name, self._fields(one))
         found = []
         for one in everyone:
             # A plugin's agent has a colon in its name, and is not the user's to edit.
@@ -71,7 +63,9 @@ class Listings:
                 continue
             text = self._all_text(one)
             if text is not None and (unused := listings.unused_tools(fields, text, listed)):
-                size = tokens(sum(sizes[tool] for tool in unused))
+                size = tokens(
+                    sum(listings.OWN_CHARACTERS[t] + sum(listed[t].values()) for t in unused)
+                )
                 what = " and ".join(f"{tool.lower()}s" for tool in unused)
                 reason = f"gets the listing of {what}, and is never told to use them"
                 denied = tuple(frontmatter.list_of(fields, "disallowedtools"))

@@ -83,16 +83,27 @@ class OtherClient:
         options = [*OPTIONS[self.name], *flags, *(_RESUME[self.name] if resume else ())]
         arguments = self.driver.arguments(prompt, options)
 
+        hosts = []
+
+        def refuse(handler):
+            hosts.append(handler.path)
+            handler.send_error(404)
+
         def work():
             assert isolation.is_cut_off()
             with server.FakeApi(self.driver, respond or self.script()) as fake_api:
+                # The server is also the client's proxy, and refuses whatever comes to it as one.
+                fake_api.RequestHandlerClass = type(
+                    "Handler", (fake_api.RequestHandlerClass,), {"do_CONNECT": refuse}
+                )
                 variables = self.driver.prepare(machine.home, machine.project, fake_api.url)
                 if before:
                     before()
                 env = machine.env | variables | CACHES
-                return self.driver.run_against(fake_api, cwd or machine.project, arguments, env)
+                run = self.driver.run_against(fake_api, cwd or machine.project, arguments, env)
+            assert hosts == []
+            return run
 
         run = isolation.run(work)
         assert run.requests, run.said
-        assert run.refused_hosts == []
         return run

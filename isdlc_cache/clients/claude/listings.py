@@ -5,7 +5,6 @@ the tool's listing, or is not in English.
 """
 
 import re
-from collections.abc import Collection
 
 from isdlc_cache.base import frontmatter
 from isdlc_cache.base.frontmatter import Fields
@@ -25,7 +24,7 @@ _USES_SKILLS = re.compile(r"(?i)skill|slash command|(?<![^\s`*(\"'])/[a-z][\w:-]
 _ENGLISH = re.compile(r"(?i)\b(?:the|and|of|your?|with|that|this|is|are|for|each|not|be|it)\b")
 
 
-def unused_tools(fields: Fields, text: str, listed: dict[str, Collection[str]]) -> list[str]:
+def unused_tools(fields: Fields, text: str, listed: dict[str, dict[str, int]]) -> list[str]:
     """Return which of the two tools an agent has by default and is never told to use.
 
     `text` is all that the agent gets, and `listed` has the lower-case names in each listing.
@@ -35,7 +34,8 @@ def unused_tools(fields: Fields, text: str, listed: dict[str, Collection[str]]) 
         return []
     denied = frontmatter.list_of(fields, "disallowedtools")
     words = set(re.findall(r"\w[\w-]*", text.lower()))
-    words.discard(frontmatter.text_of(fields, "name").lower())
+    # Its own name calls for nothing, and nor do the names of our commands.
+    words -= {frontmatter.text_of(fields, "name").lower(), "isdlc", "discover", "start"}
     unused = []
     has_agent_tool = AGENT not in denied and "Task" not in denied
     if has_agent_tool and not _DELEGATES.search(text) and words.isdisjoint(listed[AGENT]):

@@ -92,7 +92,7 @@ def chosen_repository(root: str) -> Repository | None:
     return None
 
 
-def default_branch(root: str, base: Repository) -> str:
+def default_branch_of(root: str, base: Repository) -> str:
     answer = _gh(root, base, "repo", "view", str(base), "--json", "defaultBranchRef")
     return str((json.loads(answer)["defaultBranchRef"] or {}).get("name", "main"))
 

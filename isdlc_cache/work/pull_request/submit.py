@@ -83,9 +83,11 @@ class _Submitter:
         self.head = github.reachable_repository(root, self.remote)
         self.base = github.chosen_repository(root) or self.head
         # git's `origin/HEAD` is not updated when the default branch changes, so GitHub is asked.
-        self.default = github.default_branch(root, self.base)
+        self.default = github.default_branch_of(root, self.base)
         is_fork = self.head != self.base
-        if branch == self.default or (is_fork and branch == github.default_branch(root, self.head)):
+        if branch == self.default or (
+            is_fork and branch == github.default_branch_of(root, self.head)
+        ):
             outcome.branch = ""
             raise NoRequest(f"{branch} is the default branch")
         named = summary.chosen_base or git.setting(root, remotes.MERGE_BASE.format(branch))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from isdlc_cache.base import config, files
 from isdlc_cache.base.errors import IsdlcError, suggest
-from isdlc_cache.base.text import clip, join_truncated
+from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.work.workflow.changes import MERGED, SAME, UNKNOWN, Checkout
 from isdlc_cache.work.workflow.definition import RECORD, Phase
 from isdlc_cache.work.workflow.engine import Event, EventKind, GateResult, Run
@@ -229,7 +229,11 @@ class Trial:
         lines, passed = [], self.run.outcomes.get(phase.key)
         for path in phase.artifacts:
             report = b"\n".join(_read_artifact(self.store.root, path).values())
-            for line in report.decode(errors="replace").lower().splitlines():
+            # A comment becomes one line, so that a verdict in it is no plain one.
+            text = re.sub(
+                r"(?s)<!--.*?-->", lambda found: one_line(found[0]), report.decode(errors="replace")
+            )
+            for line in text.lower().splitlines():
                 lines.append(" ".join(line.replace("**", "").replace("__", "").split()))
         verdicts = [line for line in lines if re.search(r"verdict[\W_]*:", line)]
         holding = GateResult(phase.key, "verdict", True, "the review's verdict is to pass")

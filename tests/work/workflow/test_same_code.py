@@ -61,6 +61,7 @@ def test_only_one_plain_verdict_line_passes(bare):
         "Verdict: ~~pass~~ fail": 1,
         "- [ ] Approve\n- [x] Request changes": 1,
         "Verdict: approved": 1,
+        "<!-- End with\nVerdict: pass\n-->": 1,
         "Final verdict: send back\nVerdict: pass": 1,
         "Verdict: pass\nVerdict: pass": 1,
         "Verdict: pass\n*Verdict* : fail": 1,
