@@ -15,8 +15,7 @@ from unittest import mock
 
 from benchmarks.bench import Bench, medians
 from isdlc_cache.base import launchers
-from isdlc_cache.diagnose.driver import Turn
-from isdlc_cache.diagnose.server import Request
+from isdlc_cache.diagnose.driver import Request, Turn
 from tests.support.machine import Machine, write
 from tests.support.other_clients import NAMES, OtherClient
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.bench import Bench, medians, run_hook
 from benchmarks.model import Model, Need, Task, whole_file
-from isdlc_cache.diagnose.server import Request
+from isdlc_cache.diagnose.driver import Request
 from tests.support.machine import Machine, write
 
 GSD, _KIRO, _SPEC_KIT = "gsd-core-1.14.0", "cc-sdd-agents-3.0.2", "spec-kit-1.2.3"

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from isdlc_cache.diagnose.claude import Block, tool_use
-from isdlc_cache.diagnose.server import Request
+from isdlc_cache.diagnose.driver import Request
+from isdlc_cache.diagnose.drivers import Block, tool_use
 from tests.support.fake_api import FakeApi
 from tests.support.machine import Machine, write
 from tests.support.scripts import agent_call, is_subagent

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from isdlc_cache.diagnose.claude import Block
+from isdlc_cache.diagnose.driver import Request
+from isdlc_cache.diagnose.drivers import Block
 from isdlc_cache.diagnose.pricing import CACHE_WRITE, DEFAULT_PRICE, OUTPUT
-from isdlc_cache.diagnose.server import Request
 
 _MINUTES = {"5m": 5, "1h": 60}
 # The client sends this as a system block, but it is addressed to the API and not to the model.

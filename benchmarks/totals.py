@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks import prices
 from benchmarks.bench import Bench
 from benchmarks.model import Model
-from isdlc_cache.diagnose.server import Request
+from isdlc_cache.diagnose.driver import Request
 from tests.support.machine import Machine, write
 from tests.support.scripts import is_subagent
 

@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks import prices
-from isdlc_cache.diagnose.claude import tool_use
-from isdlc_cache.diagnose.server import Request
+from isdlc_cache.diagnose.driver import Request
+from isdlc_cache.diagnose.drivers import tool_use
 
 SYSTEM = "s" * 1_000
 QUESTION = "q" * 100

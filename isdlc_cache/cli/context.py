@@ -23,7 +23,7 @@ from isdlc_cache.context.door import Origin
 from isdlc_cache.diagnose import measure, probe, sandbox
 from isdlc_cache.sources import choices, savings
 from isdlc_cache.sources.deliveries import COMMAND
-from isdlc_cache.sources.edits import Edits
+from isdlc_cache.sources.savings import Edits
 from isdlc_installer.target import Target
 
 

@@ -82,8 +82,8 @@ def _guide(catalog: Catalog, not_sent: Sequence[Group], sent: Sequence[Group]) -
     lines = ["# isdlc guide"]
     if present := [_describe(group) for group in sent if group.items]:
         lines.append(
-            "This project's static context is here, whole and current, in numbered parts that arrive"
-            " in any order. Do not read its files, except to edit one."
+            "This project's static context is here, whole and current, in numbered parts that"
+            " arrive in any order. Do not read its files, except to edit one."
         )
         lines.append(packing.bounded(present))
     missing = list(map(_describe, not_sent))

@@ -15,9 +15,8 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import canonical, tokens
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.catalog import MAIN, Catalog
-from isdlc_cache.diagnose.driver import PROMPT, Turn, write
+from isdlc_cache.diagnose.driver import PROMPT, Request, Turn, write
 from isdlc_cache.diagnose.sandbox import Sandbox
-from isdlc_cache.diagnose.server import Request
 from isdlc_cache.sources import deliveries
 
 SOURCES = ("client", "tools", "memory", "agent_listing", "skill_listing", "definition")

@@ -15,10 +15,8 @@ from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import one_line
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.door import Door, is_document
-from isdlc_cache.diagnose.claude import ClaudeDriver
-from isdlc_cache.diagnose.driver import ClientRun, Driver, Respond
-from isdlc_cache.diagnose.other_drivers import CodexDriver, CopilotDriver, GeminiDriver
-from isdlc_cache.diagnose.server import FakeApi
+from isdlc_cache.diagnose.driver import ClientRun, Driver, FakeApi, Respond
+from isdlc_cache.diagnose.drivers import ClaudeDriver, CodexDriver, CopilotDriver, GeminiDriver
 
 _ALL = (ClaudeDriver(), CodexDriver(), GeminiDriver(), CopilotDriver())
 DRIVERS: dict[str, Driver] = {driver.program: driver for driver in _ALL}

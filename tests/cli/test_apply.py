@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.base import frontmatter
-from isdlc_cache.sources.edits import Edits
-from isdlc_cache.sources.savings import LISTINGS, Saving
+from isdlc_cache.sources.savings import LISTINGS, Edits, Saving
 from tests.support.machine import snapshot, write
 from tests.support.projects import markdown
 

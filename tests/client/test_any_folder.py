@@ -1,6 +1,6 @@
 """Claude Code gets everything once, wherever in a repository it is started."""
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support import hooks, projects
 from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import CONSTITUTION, LOCAL_SETTINGS

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support import projects
 from tests.support.machine import write
 from tests.support.projects import (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support import other_clients
 from tests.support.machine import snapshot, write
 from tests.support.projects import CONSTITUTION, SETTINGS, markdown

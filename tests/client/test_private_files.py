@@ -2,7 +2,7 @@
 
 import re
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support import hooks
 from tests.support.fake_api import FakeApi
 from tests.support.machine import wait_until, write

@@ -11,8 +11,8 @@ import time
 import pytest
 
 from isdlc_cache.base import isolation
-from isdlc_cache.diagnose import server
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose import driver
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support.machine import wait_until, write
 from tests.support.other_clients import CACHES, NAMES, OtherClient
 from tests.support.scripts import agent_call, in_turn, is_subagent
@@ -70,7 +70,7 @@ def test_the_other_clients_remind_a_person_and_no_script(machine, mini, name):
 
     def work():
         assert isolation.is_cut_off()
-        with server.FakeApi(client.driver, client.script()) as fake_api:
+        with driver.FakeApi(client.driver, client.script()) as fake_api:
             env = machine.env | client.driver.prepare(machine.home, mini, fake_api.url)
             env |= CACHES | fake_api.proxy_variables()
             in_terminal(machine, [name, *client.driver.arguments("hi")], env, fake_api)

@@ -6,8 +6,8 @@ import shlex
 
 import pytest
 
-from isdlc_cache.diagnose import claude
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose import drivers
+from isdlc_cache.diagnose.drivers import tool_use
 from isdlc_cache.diagnose.pricing import PRICES
 from tests.support.machine import write
 from tests.support.projects import CONSTITUTION
@@ -32,8 +32,8 @@ def test_every_price_is_the_clients_own(machine, fake_api, monkeypatch):
         "ephemeral_1h_input_tokens": 2_000,
         "ephemeral_5m_input_tokens": 7_000,
     }
-    message_for = claude.message_for
-    monkeypatch.setattr(claude, "message_for", lambda *a: message_for(*a) | {"usage": usage})
+    message_for = drivers.message_for
+    monkeypatch.setattr(drivers, "message_for", lambda *a: message_for(*a) | {"usage": usage})
     steps = []
     for model, cache_reads in [*((m, 120_000) for m in PRICES), ("claude-haiku-5-5", 50_000)]:
         steps.append({"subtype": "set_model", "model": model})

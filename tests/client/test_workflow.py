@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support.machine import ISDLC, write
 from tests.support.projects import markdown
 from tests.support.scripts import agent_call, delegating, in_turn, is_subagent, request_with

@@ -199,7 +199,7 @@ READS_FOR_ITSELF = {
     # The live checks, whose only model is a fake API server on this machine.
     "diagnose/driver": "write",
     "diagnose/measure": "_copy",
-    "diagnose/other_drivers": "prepare",
+    "diagnose/drivers": "prepare",
     "diagnose/probe": "try_hooks",
     "diagnose/sandbox": "copy",
     # It asks the door about each file, and then copies it.
@@ -208,7 +208,7 @@ READS_FOR_ITSELF = {
     "pipelines/keys": "describe_file",
     "pipelines/runner": "_action _back_up",
     "pipelines/store": "find latest summarize totals",
-    "sources/edits": "change save",
+    "sources/savings": "change save",
     "sources/frameworks/isdlc_files": "configs instructions",
     "sources/freshness": "check",
     "sources/project_skills": "_open _write",

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from isdlc_cache.cli.main import main
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from tests.support.machine import AGENT, snapshot, write
 from tests.support.projects import SETTINGS
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import HookCounts, Setup
-from isdlc_cache.diagnose import claude_settings
+from isdlc_cache.diagnose import probe
 from tests.support.machine import write
 from tests.support.projects import SETTINGS
 
@@ -93,4 +93,4 @@ def test_live_accepts_rich_settings_and_runs_nothing_of_theirs(machine, installe
 def test_no_host_or_secret_survives_the_copy(key, host):
     texts = [f"https://{host}.test/x", f"{host}.test", f"git@{host}.test:a", f"/{host}.test"]
     settings = {key: texts, "env": {"TOKEN.test": "secret.test"}}
-    assert ".test" not in json.dumps(claude_settings.sanitize("", settings, "/x"))
+    assert ".test" not in json.dumps(probe.sanitize("", settings, "/x"))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from isdlc_cache.sources import project_skills
 from tests.support.machine import snapshot, write
 from tests.support.projects import CACHE, EXTERNAL_MANIFEST, external, markdown

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isdlc_cache.base import files, paths
-from isdlc_cache.sources import build, prose
+from isdlc_cache.sources import build, required_reading
 from tests.support.machine import write
 from tests.support.projects import SETTINGS, markdown
 from tests.support.reading import Report, agent, documents
@@ -215,7 +215,7 @@ _PIECES = [
 @given(st.lists(st.sampled_from(_PIECES), max_size=40))
 def test_any_text_gives_only_paths_that_are_in_it(pieces):
     text = "".join(pieces)
-    for mention in prose.find(text):
+    for mention in required_reading.find(text):
         assert mention.written.split()[0] in text.replace("\0", "")
 
 

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 
 from isdlc_cache.base import isolation, jsonfile, processes
-from isdlc_cache.diagnose import claude, driver, server
+from isdlc_cache.diagnose import driver, drivers
 from tests.support.fake_api import FakeApi
 from tests.support.machine import ISDLC, missing, write
 from tests.support.other_clients import CACHES, OtherClient
@@ -121,10 +121,10 @@ class _Claude(_Client):
         if not step:
             return "Done."
         more = {"dangerouslyDisableSandbox": True} if step.escalates else {}
-        return [claude.tool_use(step.tool, command=step.command, **more)]
+        return [drivers.tool_use(step.tool, command=step.command, **more)]
 
     def last_output(self, request):
-        return claude.text_of({"messages": request.blocks("tool_result")[-1:]})
+        return drivers.text_of({"messages": request.blocks("tool_result")[-1:]})
 
     def talk(self, prompt):
         self.send(type="user", message={"role": "user", "content": prompt})
@@ -145,7 +145,7 @@ class _JsonRpcClient(_Client):
         self.client = OtherClient(machine, name)
 
     def fake_api(self):
-        return server.FakeApi(self.client.driver, self.respond)
+        return driver.FakeApi(self.client.driver, self.respond)
 
     def prepare(self, fake_api):
         machine = self.machine

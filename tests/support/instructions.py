@@ -2,7 +2,7 @@
 
 import shlex
 
-from isdlc_cache.diagnose import claude, sandbox, server
+from isdlc_cache.diagnose import driver, drivers, sandbox
 from isdlc_cache.diagnose.driver import Turn
 from tests.support import other_clients
 from tests.support.machine import CLIENT, missing, write
@@ -56,8 +56,8 @@ class Visitor:
             flags = [_ADD_FOLDER[self.name], str(self._machine.project)]
         if self._other:
             return self._other.run("hi", respond, cwd=cwd, resume=resume, flags=flags)
-        with server.FakeApi(self.driver, respond) as api:
+        with driver.FakeApi(self.driver, respond) as api:
             command = [CLIENT or missing("claude-agent-sdk"), "-p", "hi", *flags]
             command += ["--continue"] if resume else []
-            self._machine.run(*command, cwd=cwd, env=claude.variables(api.url))
+            self._machine.run(*command, cwd=cwd, env=drivers.variables(api.url))
             return api.requests

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isdlc_cache.base import isolation
 from isdlc_cache.clients import table
-from isdlc_cache.diagnose import driver, sandbox, server
+from isdlc_cache.diagnose import driver, sandbox
 from tests.support.machine import missing
 
 NAMES = ("codex", "gemini", "copilot")
@@ -91,7 +91,7 @@ class OtherClient:
 
         def work():
             assert isolation.is_cut_off()
-            with server.FakeApi(self.driver, respond or self.script()) as fake_api:
+            with driver.FakeApi(self.driver, respond or self.script()) as fake_api:
                 # The server is also the client's proxy, and refuses whatever comes to it as one.
                 fake_api.RequestHandlerClass = type(
                     "Handler", (fake_api.RequestHandlerClass,), {"do_CONNECT": refuse}

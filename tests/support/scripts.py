@@ -1,6 +1,6 @@
 """Scripted models for the fake API server."""
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 
 
 def agent_call(agent, prompt, **more):

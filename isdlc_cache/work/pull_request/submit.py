@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from isdlc_cache.base import git
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import join_truncated
-from isdlc_cache.work.pull_request import description, github, remotes
+from isdlc_cache.work.pull_request import description, github
 from isdlc_cache.work.pull_request.description import Summary
 from isdlc_cache.work.pull_request.github import NoRequest
 
@@ -73,13 +73,13 @@ class _Submitter:
             raise NoRequest("this is not a git repository")
         if not branch:
             raise NoRequest("HEAD is detached")
-        if branch in remotes.USUAL_DEFAULTS:
+        if branch in github.USUAL_DEFAULTS:
             raise NoRequest(f"{branch} is the default branch, or is named like one")
-        if branch != remotes.default_branch(root):
+        if branch != github.default_branch(root):
             outcome.branch = branch
-        if not remotes.names(root):
+        if not github.names(root):
             raise NoRequest("the repository has no remote", remedy="Add one with `git remote add`.")
-        self.remote = remotes.push_remote(root, branch)
+        self.remote = github.push_remote(root, branch)
         self.head = github.reachable_repository(root, self.remote)
         self.base = github.chosen_repository(root) or self.head
         # git's `origin/HEAD` is not updated when the default branch changes, so GitHub is asked.
@@ -90,12 +90,12 @@ class _Submitter:
         ):
             outcome.branch = ""
             raise NoRequest(f"{branch} is the default branch")
-        named = summary.chosen_base or git.setting(root, remotes.MERGE_BASE.format(branch))
+        named = summary.chosen_base or git.setting(root, github.MERGE_BASE.format(branch))
         outcome.branch, outcome.base = branch, named or summary.recorded_base or self.default
         if branch == outcome.base and not is_fork:
             raise NoRequest(f"{branch} is its own base", remedy="Name another with --base NAME.")
-        protected = {outcome.base, self.default, remotes.default_branch(root), *remotes.TRUNKS}
-        self.pushed_as = remotes.pushed_name(root, branch, self.remote, protected)
+        protected = {outcome.base, self.default, github.default_branch(root), *github.TRUNKS}
+        self.pushed_as = github.pushed_name(root, branch, self.remote, protected)
 
     def find_open(self) -> github.OpenRequest | None:
         return github.find_open(self.root, self.base, self.head.owner, self.pushed_as)
@@ -145,7 +145,7 @@ class _Submitter:
         """Refuse commits that another remote branch holds, as that branch may be the real base."""
         root, own = self.root, ("HEAD", self.branch, self.pushed_as)
         carried = ["rev-list", f"refs/heads/{self.branch}", "--not", *start]
-        others = [f"--exclude={remote}/{name}" for remote in remotes.names(root) for name in own]
+        others = [f"--exclude={remote}/{name}" for remote in github.names(root) for name in own]
         only_here = git.run(root, *carried, *others, "--remotes", "--").split()
         if shared := set(git.run(root, *carried, "--").split()).difference(only_here):
             flags = ("--format=%(refname:lstrip=3)", f"--contains={min(shared)}", "refs/remotes")
@@ -168,4 +168,4 @@ def _commits(root: str, branch: str, start: list[str]) -> list[str]:
 
 def _local_start(root: str, branch: str, base: str) -> list[str]:
     """Return any reference of the base, or of the default branch if the base was never fetched."""
-    return remotes.copies_of(root, remotes.likely_base(root, branch, base))[-1:]
+    return github.copies_of(root, github.likely_base(root, branch, base))[-1:]

@@ -25,7 +25,7 @@ from isdlc_cache.base.text import join_truncated
 from isdlc_cache.context.ignored_files import files_without_git
 from isdlc_cache.sources.frameworks.isdlc_files import WORK_HOME
 from isdlc_cache.work.goals import storage
-from isdlc_cache.work.pull_request import remotes
+from isdlc_cache.work.pull_request import github
 from isdlc_cache.work.workflow import read_json
 from isdlc_cache.work.workflow.definition import RECORD, Phase
 from isdlc_cache.work.workflow.engine import Code, Run
@@ -79,8 +79,8 @@ class Checkout:
     def fork(self) -> str:
         """Return the newest commit that the branch shares with any copy of a base branch, or ""."""
         top, run = self._top, self._run
-        bases = {*remotes.TRUNKS, run.base, top and remotes.likely_base(top, run.branch, run.base)}
-        return top and remotes.fork_from(top, bases - {run.branch})
+        bases = {*github.TRUNKS, run.base, top and github.likely_base(top, run.branch, run.base)}
+        return top and github.fork_from(top, bases - {run.branch})
 
     def note_start(self) -> None:
         """Note the code that a run begins with, and the untracked files that are not its work."""

@@ -11,7 +11,7 @@ from isdlc_cache.base import git
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.text import clip, join_truncated, one_line
 from isdlc_cache.context.door import Door, Origin
-from isdlc_cache.work.pull_request import remotes
+from isdlc_cache.work.pull_request import github
 from isdlc_cache.work.pull_request.description import MAX_BODY
 from isdlc_cache.work.workflow import gates
 from isdlc_cache.work.workflow.changes import Checkout
@@ -78,10 +78,10 @@ def unmerged_names(store: Store, base: str = "") -> list[str]:
         names = store.names()
     if not names or not git.in_repository(root):
         return []
-    if not remotes.copies_of(root, base):
+    if not github.copies_of(root, base):
         own = store.last_run()
-        base = remotes.likely_base(root, store.branch, own.base if own else "")
-    if not (fork := remotes.fork_from(root, {base})):
+        base = github.likely_base(root, store.branch, own.base if own else "")
+    if not (fork := github.fork_from(root, {base})):
         return []
     homes = [os.path.dirname(home) or "." for home in store.definition.homes]
     changed = _paths(root, "diff", "--name-only", "--relative", "--no-renames", fork, "--", *homes)

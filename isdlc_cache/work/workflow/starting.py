@@ -14,7 +14,7 @@ from isdlc_cache.base import config, git
 from isdlc_cache.base.errors import IsdlcError
 from isdlc_cache.base.paths import RECEIPT, Layout
 from isdlc_cache.base.text import join_truncated
-from isdlc_cache.work.pull_request import remotes
+from isdlc_cache.work.pull_request import github
 from isdlc_cache.work.workflow import report, steps
 from isdlc_cache.work.workflow.engine import Run
 from isdlc_cache.work.workflow.gates import Trial
@@ -139,7 +139,7 @@ def _require_parkable(store: Store, active: Run, base: str) -> None:
         return
     cause = f"the {active.type} workflow '{active.name}' is in progress, at {active.phase}"
     remedy = "Go on with `isdlc workflow next`, or end it with `isdlc workflow cancel`."
-    if active.branch and (usual := remotes.likely_base(store.root, active.branch, active.base)):
+    if active.branch and (usual := github.likely_base(store.root, active.branch, active.base)):
         remedy += f" To park it for other work, commit, and add `--base {shlex.quote(usual)}`."
     raise IsdlcError(cause, remedy=remedy)
 
@@ -157,13 +157,13 @@ def _with_branch(store: Store, run: Run, base: str) -> Run:
         raise IsdlcError(cause, remedy="Switch to it, or choose another --name.")
     earlier = None if store.is_stacked else store.last_run()
     if base:
-        if not remotes.copies_of(root, base):
+        if not github.copies_of(root, base):
             raise IsdlcError(f"no branch '{base}'", remedy="Give its name without a remote's.")
     elif earlier and earlier.name == run.name:
         return replace(run, branch=current, base=earlier.base)
     elif earlier:
-        base = remotes.likely_base(root, current, earlier.base)
-    elif current and not remotes.is_shared(root, current):
+        base = github.likely_base(root, current, earlier.base)
+    elif current and not github.is_shared(root, current):
         return replace(run, branch=current)
     if base and base != current:
         _require_free_to_leave(store, earlier, base)
@@ -184,7 +184,7 @@ def _require_free_to_leave(store: Store, earlier: Run | None, base: str) -> None
     if earlier and (paths := sorted(Trial(store, earlier).checkout.uncommitted().files)):
         cause = f"'{earlier.name}' has uncommitted work: {join_truncated(paths)}"
         raise IsdlcError(cause, remedy=f"Commit or stash it to start from {base}. {stay}")
-    target = remotes.copies_of(root, base)[0]
+    target = github.copies_of(root, base)[0]
     if git.resolve(root, f"HEAD:./{RECEIPT}") and not git.resolve(root, f"{target}:./{RECEIPT}"):
         cause = f"isdlc is installed on {left}, but not on {base}"
         raise IsdlcError(cause, remedy=f"Bring the install to {base} first. {stay}")
@@ -206,8 +206,8 @@ def _make_branch(root: str, run: Run) -> None:
     if not run.branch or run.branch == git.current_branch(root):
         return
     # Before the first commit, and on a detached HEAD, the base has no reference.
-    start_point = remotes.copies_of(root, run.base)[:1]
+    start_point = github.copies_of(root, run.base)[:1]
     git.run(root, "switch", "--no-track", f"--create={run.branch}", *start_point)
-    if run.base not in ("", remotes.default_branch(root)):
+    if run.base not in ("", github.default_branch(root)):
         # For `gh pr create`. A sandbox may refuse this, and the run has its base anyway.
-        git.attempt(root, "config", "--", remotes.MERGE_BASE.format(run.branch), run.base)
+        git.attempt(root, "config", "--", github.MERGE_BASE.format(run.branch), run.base)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from isdlc_cache.diagnose.claude import tool_use
+from isdlc_cache.diagnose.drivers import tool_use
 from isdlc_cache.work.delegation.jobs import Job, Jobs
 from tests.support.fake_api import FakeApi, Refusal
 from tests.support.machine import processes_in, snapshot, wait_until, write
