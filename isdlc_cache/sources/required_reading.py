@@ -197,10 +197,11 @@ def _blocks(text: str) -> Iterator[_TextBlock]:
 
 def _goes_on(block: _TextBlock) -> bool:
     """Check whether the next line is part of the block. Orders are often one to a line."""
-    if block.kind != "paragraph" or not block.text.endswith("."):
+    is_whole_order = block.text.endswith(".") and _ORDER.match(block.text.lower())
+    if block.kind != "paragraph" or not is_whole_order:
         return block.kind not in ("row", "heading")
     first, *others = _sentences(block)
-    return any(others) or not _ORDER.match(first) or bool(_CONDITION.search(first))
+    return any(others) or bool(_CONDITION.search(first))
 
 
 def _fence_after(words: str, fence: str) -> str:

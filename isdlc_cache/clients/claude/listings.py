@@ -4,6 +4,7 @@ An agent keeps a tool if any text that it gets has a word for using the tool, na
 the tool's listing, or is not in English.
 """
 
+import functools
 import re
 
 from isdlc_cache.base import frontmatter
@@ -45,6 +46,7 @@ def unused_tools(fields: Fields, text: str, listed: dict[str, dict[str, int]]) -
     return unused
 
 
+@functools.cache
 def is_english(prose: str) -> bool:
     """Check that nearly all letters are ASCII, and that a longer text has the commonest words."""
     words = re.findall(r"[^\W\d_]+", prose)
