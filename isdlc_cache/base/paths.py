@@ -15,6 +15,8 @@ EXTERNAL_MANIFEST = "external-skills-manifest.json"
 MONOREPO = ".isdlc/monorepo.json"
 RECEIPT = ".isdlc/receipt.json"
 CACHE = ".isdlc/session-cache.md"
+# The commands that we install, as command files or as skills.
+OWN_COMMANDS = frozenset({"isdlc", "discover", "start"})
 # This marks the skills that we install for the main conversation. No agent owns them.
 OWN_SKILL_MARK = "<!-- isdlc:skill -->"
 # Where an administrator puts the settings that users cannot override.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from isdlc_cache.base import files, frontmatter
 from isdlc_cache.base.errors import IsdlcError
+from isdlc_cache.base.paths import OWN_COMMANDS
 from isdlc_cache.clients import table
 from isdlc_cache.clients.base import Client
 from isdlc_cache.context.door import Origin
@@ -44,7 +45,6 @@ _BORROWED_FOLDERS = {"copilot": (".claude/skills",)}
 _LATE_HEADER = re.compile(r"((?:[ \t]*(?:#.*|<!--.*-->)?\n)+)(---[ \t]*\n(?s:.*?)\n---[ \t]*\n)")
 _LOOSE_VALUE = re.compile(r"""(?m)^([\w-]+): +(?!(["']).*\2$).*(?:[][{}*&#!|>%@`]|: ).*""")
 _NOT_DEFINITIONS = re.compile(r"(?i)_.*|(?:readme|index|changelog|license|agents|claude)\.md")
-_OUR_SKILLS = {"isdlc", "discover", "start"}
 
 
 class Ignored(NamedTuple):
@@ -88,7 +88,7 @@ def repaired(path: str, text: str, client: Client) -> str:
 def unlisted_skills(sources: Sources, client: Client) -> list[str]:
     """Return the skills that are only in other clients' folders."""
     borrowed = _BORROWED_FOLDERS.get(client.name, ())
-    listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | _OUR_SKILLS
+    listed = _skills(sources, [*client.skill_folders, *borrowed]).keys() | OWN_COMMANDS
     for folder in client.command_folders:
         listed.update(posixpath.splitext(name)[0] for name in sources.names(folder))
     theirs = _skills(sources, chain(*(table.find(name).skill_folders for name in table.CLIENTS)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from isdlc_cache.base import config, globs
 from isdlc_cache.base.errors import IsdlcError, Problem, from_os_error
-from isdlc_cache.base.paths import CACHE, Layout
+from isdlc_cache.base.paths import CACHE, OWN_COMMANDS, Layout
 from isdlc_cache.base.text import canonical
 from isdlc_cache.context import catalog, instruction_files, items, references
 from isdlc_cache.context.audience import subagents_of
@@ -63,7 +63,7 @@ class CatalogBuilder:
         self.clients: dict[str, tuple[str, ...]] = {}
         self.installations: list[Installation] = []
         # The agents and `/commands` whose framework decides what they read, in lower case.
-        self.not_scanned = {"/isdlc", "/discover", "/start"}
+        self.not_scanned = {f"/{name}" for name in OWN_COMMANDS}
 
     def agent(self, name: str, **changes: Any) -> Agent:
         """Add the agent if it is new, apply `changes` to its fields, and return it."""

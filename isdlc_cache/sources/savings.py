@@ -1,12 +1,11 @@
 """Finds what a project could stop sending, and edits its files so. Every other byte stays."""
 
 import difflib
-import functools
 import io
 import os
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from isdlc_cache.base import config, files, frontmatter
@@ -19,6 +18,9 @@ from isdlc_cache.context.door import Door
 from isdlc_cache.sources import deliveries, report
 
 LISTINGS, LEAN = "listings", "lean"
+
+_KEY = "disallowedTools"
+_UNSAFE = "its header cannot be edited safely"
 
 
 class Saving(NamedTuple):
@@ -51,7 +53,7 @@ class Listings:
         self._door = door
         self._catalog = catalog
         self._explanation = explanation
-        self._read = functools.cache(self._read_file)
+        self._read = cache(self._read_file)
 
     def unused(self, client: Client, everyone: list[deliveries.Delivery]) -> list[Saving]:
         if client.name != "claude":
@@ -104,10 +106,6 @@ class Listings:
         except IsdlcError:
             # The build has reported it.
             return ""
-
-
-_KEY = "disallowedTools"
-_UNSAFE = "its header cannot be edited safely"
 
 
 class Edit(NamedTuple):

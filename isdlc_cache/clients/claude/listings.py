@@ -9,6 +9,7 @@ import re
 
 from isdlc_cache.base import frontmatter
 from isdlc_cache.base.frontmatter import Fields
+from isdlc_cache.base.paths import OWN_COMMANDS
 
 AGENT, SKILL = "Agent", "Skill"
 # The characters of each tool's definition and of the client's own entries, on the pinned client.
@@ -36,7 +37,7 @@ def unused_tools(fields: Fields, text: str, listed: dict[str, dict[str, int]]) -
     denied = frontmatter.list_of(fields, "disallowedtools")
     words = set(re.findall(r"\w[\w-]*", text.lower()))
     # Its own name calls for nothing, and nor do the names of our commands.
-    words -= {frontmatter.text_of(fields, "name").lower(), "isdlc", "discover", "start"}
+    words -= {frontmatter.text_of(fields, "name").lower(), *OWN_COMMANDS}
     unused = []
     has_agent_tool = AGENT not in denied and "Task" not in denied
     if has_agent_tool and not _DELEGATES.search(text) and words.isdisjoint(listed[AGENT]):
